@@ -1,0 +1,1 @@
+"""Bayesian analyses from a short YAML spec."""

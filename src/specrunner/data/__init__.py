@@ -1,0 +1,1 @@
+"""Files and inline values to labelled arrays."""

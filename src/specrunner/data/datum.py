@@ -1,0 +1,40 @@
+"""One named value of a spec's data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from specrunner.errors import Span
+
+
+@dataclass(frozen=True)
+class Dimension:
+    """One axis of a value.
+
+    A plain list has neither name nor labels; a mapping has labels; a column of a file is named `row`;
+    a wide table has the names given in `axes`, and labels where the file or a data list gives them.
+    """
+
+    name: str | None = None
+    labels: tuple[str | float, ...] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Datum:
+    """`values` is float64 with NaN for missing, or an object array of `str` with None for missing.
+
+    `locate` gives the place of one element: its cell in a file, or its item in the spec.
+    `unreadable` is the mistake to raise if the model uses the value, so that a flaw in an unused column harms nothing.
+    """
+
+    values: np.ndarray
+    dimensions: tuple[Dimension, ...]
+    span: Span
+    locate: Callable[[tuple[int, ...]], Span]
+    from_file: bool = False
+    unreadable: Exception | None = None
+
+    @property
+    def is_text(self) -> bool:
+        return self.values.dtype == object

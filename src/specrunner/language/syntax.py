@@ -1,0 +1,129 @@
+"""The tree that the grammar gives. Nodes compare by content, whatever their place in the file."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from specrunner.errors import Span
+
+
+@dataclass(frozen=True, kw_only=True)
+class Expression:
+    span: Span = field(default=Span("<built in>"), compare=False, repr=False)
+    source: str = field(default="", compare=False, repr=False)
+
+    @property
+    def parts(self) -> tuple["Expression", ...]:
+        return ()
+
+    def walk(self) -> Iterator["Expression"]:
+        pending: list[Expression] = [self]
+        while pending:
+            yield (expression := pending.pop())
+            pending.extend(reversed(expression.parts))
+
+
+@dataclass(frozen=True)
+class Number(Expression):
+    """True and False are read as 1 and 0."""
+
+    value: float
+
+
+@dataclass(frozen=True)
+class Label(Expression):
+    text: str
+
+
+@dataclass(frozen=True)
+class Name(Expression):
+    """An identifier, without any backticks."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Everything(Expression):
+    """The `:` of `B[:, 0]`."""
+
+
+@dataclass(frozen=True)
+class ListOf(Expression):
+    items: tuple[Expression, ...]
+
+    @property
+    def parts(self) -> tuple[Expression, ...]:
+        return self.items
+
+
+@dataclass(frozen=True)
+class Operation(Expression):
+    """`+ - * / ^ @ < <= > >= == != and or |` of two operands, or `-` and `not` of one.
+
+    `**` is read as `^`, and the chain `a < b < c` as `a < b and b < c`. `|` conditions a query.
+    """
+
+    operator: str
+    operands: tuple[Expression, ...]
+
+    @property
+    def parts(self) -> tuple[Expression, ...]:
+        return self.operands
+
+
+@dataclass(frozen=True)
+class Argument:
+    value: Expression
+    name: Name | None = None
+
+
+@dataclass(frozen=True)
+class Call(Expression):
+    """Named and unnamed arguments may come in any order."""
+
+    function: Name
+    arguments: tuple[Argument, ...]
+
+    @property
+    def parts(self) -> tuple[Expression, ...]:
+        return tuple(argument.value for argument in self.arguments)
+
+    @property
+    def unnamed(self) -> list[Expression]:
+        return [argument.value for argument in self.arguments if argument.name is None]
+
+    @property
+    def named(self) -> dict[str, Expression]:
+        return {argument.name.name: argument.value for argument in self.arguments if argument.name}
+
+
+@dataclass(frozen=True)
+class Index(Expression):
+    base: Expression
+    indices: tuple[Expression, ...]
+
+    @property
+    def parts(self) -> tuple[Expression, ...]:
+        return (self.base, *self.indices)
+
+
+@dataclass(frozen=True)
+class Target:
+    """One declared name: `mu`, `beta[3]` or `ab[diet, sex]`."""
+
+    name: Name
+    axes: tuple[Expression, ...] = ()
+
+
+@dataclass(frozen=True)
+class Statement:
+    """An entry of `priors`, `derived` or `likelihood`.
+
+    `a, b: ...` is two statements with one target each; only the joint prior `(a, b): ...` has several.
+    """
+
+    targets: tuple[Target, ...]
+    value: Expression
+
+    @property
+    def span(self) -> Span:
+        return self.targets[0].name.span

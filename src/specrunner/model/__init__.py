@@ -1,0 +1,1 @@
+"""The checked graph of a scenario: names, axes, labels, supports, and its evaluation."""

@@ -1,0 +1,1 @@
+"""Integration and root finding on plain arrays, in log space."""

@@ -1,0 +1,1 @@
+"""Queries and outputs: an analysis to tables, equations and figure data."""

@@ -1,0 +1,1 @@
+"""The one representation of a posterior, and what can be asked of it."""

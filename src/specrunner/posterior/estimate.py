@@ -1,0 +1,21 @@
+"""An answer, with how far it can be trusted."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """`value` is made of JSON types, and is None exactly when `reason` says why there is no answer.
+
+    `error` is 0 for a closed form, the estimated error of a quadrature, or a Monte Carlo standard error when `drawn`.
+    It is one number, or has the shape of `value`. `exact` is the closed form as text, such as `1/8`.
+    `labels` names the elements when the value is a list with one entry per element of a vector.
+    """
+
+    value: Any
+    error: Any = 0.0
+    exact: Any = None
+    reason: str | None = None
+    drawn: bool = False
+    labels: tuple[str, ...] | None = None

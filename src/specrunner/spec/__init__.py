@@ -1,0 +1,1 @@
+"""YAML to checked records, every node with its line and column."""

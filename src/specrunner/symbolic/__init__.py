@@ -1,0 +1,1 @@
+"""A model as factors, the kernels in them, and their elimination."""
