@@ -1,0 +1,136 @@
+"""Figures as data: a grid of panels holding marks. Marks carry a role, never a colour.
+
+| Plot | Marks |
+|---|---|
+| posterior, laplace | `Curve` or `Stems` for each law, `Band` from 0 under the interval, `Stems` for a point mass |
+| forest, compare | `Intervals`, one per scenario, and a `Rule` |
+| trace | `Curve`, with one `series` per chain |
+| pairs | `Surface` or `Points` below the diagonal, `Histogram` on it, `None` above |
+| ppc, prior_predictive | one `Curve` with a row of `y` per replicate, or `Histogram`s, or `Stems` and `Points` |
+| fit, survival | `Points`, `Curve` and `Band`, with `steps` for Kaplan-Meier |
+| Pareto k | `Points`, naming the influential rows, and a horizontal `Rule` |
+
+All text is shown as it is, never read as LaTeX; `language.typeset_names.figure_name` turns `beta0` into `β₀`.
+Values that are not finite leave a gap.
+"""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+type Role = Literal["posterior", "prior", "likelihood", "observed", "replicate", "approximation", "reference"]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Mark:
+    """`series` (0, 1, ...) tells scenarios, chains or groups apart. Each distinct `label` is in the legend once."""
+
+    role: Role = "posterior"
+    series: int | None = None
+    label: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Curve(Mark):
+    """`y` may hold one row per curve. With `steps`, each value holds until the next `x`."""
+
+    x: "ArrayLike"
+    y: "ArrayLike"
+    steps: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Band(Mark):
+    """The area between `low` and `high`, either of which may be one number."""
+
+    x: "ArrayLike"
+    low: "ArrayLike"
+    high: "ArrayLike"
+    steps: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Stems(Mark):
+    """Probability mass. Several in one panel are set side by side; beside a density they show their mass in figures."""
+
+    x: "ArrayLike"
+    mass: "ArrayLike"
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram(Mark):
+    """One more edge than heights."""
+
+    edges: "ArrayLike"
+    heights: "ArrayLike"
+
+
+@dataclass(frozen=True, eq=False)
+class Points(Mark):
+    """`names` holds (position in `x`, text) for the few points worth naming."""
+
+    x: "ArrayLike"
+    y: "ArrayLike"
+    names: tuple[tuple[int, str], ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Intervals(Mark):
+    """Labelled rows, from the top down. Repeat a row's label for each piece of a several-piece interval.
+
+    Several in one panel share the rows whose labels agree.
+    """
+
+    rows: tuple[str, ...]
+    centre: "ArrayLike"
+    low: "ArrayLike"
+    high: "ArrayLike"
+
+
+@dataclass(frozen=True, eq=False)
+class Surface(Mark):
+    """A joint density on a grid, where `density[i, j]` belongs to `x[i]` and `y[j]`."""
+
+    x: "ArrayLike"
+    y: "ArrayLike"
+    density: "ArrayLike"
+
+
+@dataclass(frozen=True, eq=False)
+class Rule(Mark):
+    """A line across the panel."""
+
+    at: float
+    horizontal: bool = False
+    role: Role = field(default="reference", kw_only=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """`categories` names the positions 0, 1, ... of the x axis. `y_ticks=False` suits a density, read by its shape."""
+
+    marks: tuple[Mark, ...]
+    title: str = ""
+    x_label: str = ""
+    y_label: str = ""
+    x_range: tuple[float, float] | None = None
+    y_range: tuple[float, float] | None = None
+    categories: tuple[str, ...] = ()
+    log_x: bool = False
+    y_ticks: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Chart:
+    """A figure, and a block of the report. Its file is called after `name`, made safe and unique.
+
+    Panels fill the grid row by row, and `None` leaves a cell empty. Each costs about 15 ms to draw, so beyond a dozen
+    or two unknowns prefer one panel of `Intervals`.
+    """
+
+    name: str
+    panels: tuple[Panel | None, ...]
+    caption: str = ""
+    columns: int | None = None

@@ -1,0 +1,212 @@
+"""Everything that a run found, and its stored form, results.json."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from specrunner.errors import Span, SpecError
+from specrunner.outputs.blocks import Block, Fixed, Prose, Symbol, Table, UserText
+from specrunner.posterior.estimate import Estimate
+
+FORMAT = 1
+WITHHELD = Estimate(None, reason="withheld, because the computation could not be trusted")
+_STATISTICS = ("mean", "sd", "median", "eti", "hdi")
+
+
+@dataclass(frozen=True)
+class Convergence:
+    """NaN where a diagnostic is undefined, as for a constant."""
+
+    ess_bulk: float
+    ess_tail: float
+    r_hat: float
+
+
+@dataclass(frozen=True)
+class SummaryRow:
+    """One scalar, named as in `beta[Acetic]`. The errors of a drawn `mean` and `sd` are their MCSEs."""
+
+    name: str
+    mean: Estimate
+    sd: Estimate
+    median: Estimate
+    eti: Estimate
+    hdi: Estimate
+    convergence: Convergence | None = None
+
+
+@dataclass(frozen=True)
+class ScenarioResult:
+    """`why` holds sentences on the choice of method. `details` adds keys, such as "divergences", to results.json.
+
+    When `withheld`, the answers and the summary's estimates are blanked here, so that nothing downstream shows them.
+    """
+
+    name: str
+    method: str
+    why: tuple[str, ...] = ()
+    summary: tuple[SummaryRow, ...] = ()
+    answers: Mapping[str, Estimate] = field(default_factory=dict)
+    withheld: bool = False
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.withheld:
+            blanks: dict[str, Any] = dict.fromkeys(_STATISTICS, WITHHELD)
+            object.__setattr__(self, "answers", dict.fromkeys(self.answers, WITHHELD))
+            object.__setattr__(self, "summary", tuple(replace(row, **blanks) for row in self.summary))
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """`versions` is by package name, and `data_hash` is a SHA-256 in hex."""
+
+    versions: Mapping[str, str] = field(default_factory=dict)
+    seed: int | None = None
+    data_hash: str = ""
+
+
+@dataclass(frozen=True)
+class ReportSettings:
+    """The spec's `report` section. `digits` counts significant digits."""
+
+    level: float = 0.95
+    interval: Literal["hdi", "eti"] = "hdi"
+    digits: int = 4
+
+    @property
+    def interval_name(self) -> str:
+        return f"{self.level * 100:.10g}% {self.interval.upper()}"
+
+
+@dataclass(frozen=True)
+class Results:
+    """A report is the title, the description, `blocks` in order, and a footer; it adds nothing from `scenarios`."""
+
+    title: str
+    scenarios: tuple[ScenarioResult, ...]
+    blocks: tuple[Block, ...] = ()
+    description: UserText | None = None
+    provenance: Provenance = Provenance()
+    settings: ReportSettings = ReportSettings()
+
+    def to_json(self) -> str:
+        """Strict JSON, in ASCII: a number that is not finite is written as null."""
+        stored = {
+            "format": FORMAT,
+            "title": self.title,
+            "scenarios": [_stored_scenario(scenario) for scenario in self.scenarios],
+            "report": asdict(self.settings),
+            "provenance": vars(self.provenance),
+        }
+        return json.dumps(_strict(stored), indent=2, allow_nan=False) + "\n"
+
+
+def summary_table(rows: tuple[SummaryRow, ...], settings: ReportSettings) -> Table:
+    """The summary as reports and the terminal show it; sampled rows add their diagnostics."""
+    sampled = any(row.convergence for row in rows)
+    header = ("", "mean", "sd", "median", settings.interval_name)
+    diagnostics = ("MCSE mean", "MCSE sd", "ESS bulk", "ESS tail", "R-hat") if sampled else ()
+
+    def cells(row: SummaryRow) -> tuple[Prose, ...]:
+        estimates = (Symbol(row.name), row.mean, row.sd, row.median, getattr(row, settings.interval))
+        if not (found := row.convergence):
+            return estimates + (None,) * len(diagnostics)
+        errors = (None if part.value is None else float(f"{part.error:.2g}") for part in (row.mean, row.sd))
+        return (*estimates, *errors, Fixed(found.ess_bulk), Fixed(found.ess_tail), Fixed(found.r_hat, 3))
+
+    return Table(header + diagnostics, tuple(map(cells, rows)), terse=True)
+
+
+def read_results(path: Path) -> Results:
+    """Open a stored results.json. It holds the numbers, and not the report's blocks."""
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format"] != FORMAT:
+            message = f"this file has format {stored['format']}, and this version reads format {FORMAT}"
+            raise SpecError(Span(str(path)), message, "Run the spec again to rewrite it.")
+        return Results(
+            stored["title"],
+            tuple(map(_read_scenario, stored["scenarios"])),
+            provenance=_record(Provenance, stored.get("provenance", {})),
+            settings=_record(ReportSettings, stored.get("report", {})),
+        )
+    except OSError as error:
+        raise SpecError(Span(str(path)), f"cannot read this file: {error.strerror}") from None
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        span = Span(str(path), getattr(error, "lineno", 1), getattr(error, "colno", 1))
+        raise SpecError(span, "this is not a results.json", "`specrunner run` writes one beside report.md.") from None
+
+
+def _strict(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _reason(estimate: Estimate) -> str | None:
+    if isinstance(estimate.value, float) and not math.isfinite(estimate.value):
+        return "the value is undefined" if math.isnan(estimate.value) else f"the value is {estimate.value:+}inity"
+    return estimate.reason
+
+
+def _stored_answer(answer: Estimate) -> dict[str, Any]:
+    extras = {"exact": answer.exact, "reason": _reason(answer), "drawn": answer.drawn, "labels": answer.labels}
+    return {"value": answer.value, "error": answer.error} | {key: item for key, item in extras.items() if item}
+
+
+def _stored_row(row: SummaryRow) -> dict[str, Any]:
+    parts = {key: _stored_answer(getattr(row, key)) for key in _STATISTICS}
+    stored = {key: part["value"] for key, part in parts.items()}
+    for extra in ("error", "exact", "reason", "drawn"):
+        if found := {key: part[extra] for key, part in parts.items() if _strict(part.get(extra))}:
+            stored[extra] = found
+    if row.convergence:
+        stored |= {"mcse_mean": row.mean.error, "mcse_sd": row.sd.error} if row.mean is not WITHHELD else {}
+        stored |= asdict(row.convergence)
+    return stored
+
+
+def _stored_scenario(scenario: ScenarioResult) -> dict[str, Any]:
+    return {
+        "name": scenario.name,
+        "method": scenario.method,
+        "why": scenario.why,
+        "withheld": scenario.withheld,
+        "summary": {row.name: _stored_row(row) for row in scenario.summary},
+        "questions": {key: _stored_answer(answer) for key, answer in scenario.answers.items()},
+        "details": scenario.details,
+    }
+
+
+def _record(kind: Any, stored: Mapping[str, Any]) -> Any:
+    """Later versions may add keys."""
+    return kind(**{entry.name: stored[entry.name] for entry in fields(kind) if entry.name in stored})
+
+
+def _read_row(name: str, stored: dict[str, Any]) -> SummaryRow:
+    def part(key: str) -> Estimate:
+        extras = {extra: found[key] for extra, found in stored.items() if isinstance(found, dict) and key in found}
+        return _record(Estimate, {"value": stored[key], **extras})
+
+    numbers = {key: math.nan if value is None else value for key, value in stored.items()}
+    convergence = _record(Convergence, numbers) if "r_hat" in stored else None
+    return SummaryRow(name, convergence=convergence, **{key: part(key) for key in _STATISTICS})
+
+
+def _read_scenario(stored: dict[str, Any]) -> ScenarioResult:
+    answers = {
+        key: _record(Estimate, answer | {"labels": tuple(answer.get("labels", ())) or None})
+        for key, answer in stored["questions"].items()
+    }
+    summary = tuple(_read_row(name, row) for name, row in stored["summary"].items())
+    return _record(
+        ScenarioResult, stored | {"why": tuple(stored.get("why", ())), "summary": summary, "answers": answers}
+    )
