@@ -1,0 +1,26 @@
+"""Arrow arrays to and from NumPy by their buffers, since Arrow's own conversions import pandas."""
+
+import numpy as np
+import pyarrow as pa
+
+
+def flags(array: pa.Array) -> np.ndarray:
+    """A boolean array without nulls."""
+    if not len(array):
+        return np.zeros(0, dtype=bool)
+    bits = np.unpackbits(np.frombuffer(array.buffers()[1], dtype=np.uint8), bitorder="little")
+    return bits[array.offset : array.offset + len(array)].astype(bool)
+
+
+def numbers(array: pa.Array, dtype: type) -> np.ndarray:
+    """A numeric array without nulls."""
+    if not len(array):
+        return np.zeros(0, dtype=dtype)
+    return np.frombuffer(array.buffers()[1], dtype=dtype)[array.offset : array.offset + len(array)]
+
+
+def selected(array: pa.Array, keep: np.ndarray) -> pa.Array:
+    if keep.all():
+        return array
+    bits = pa.py_buffer(np.packbits(keep, bitorder="little"))
+    return array.filter(pa.Array.from_buffers(pa.bool_(), len(keep), [None, bits]))

@@ -1,0 +1,158 @@
+"""A column of text cells to numbers or labels, decided deliberately and never guessed."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from specrunner.data import arrow
+from specrunner.data.layout import Layout
+from specrunner.data.splitting import Table
+from specrunner.errors import SpecError
+
+_MISSING_LABELS = ("", "NA", "NaN", "nan", "#N/A", "<NA>")
+_MISSING_NUMBER = r"(?i)^(|na|n/a|nan|#n/a|#nv|<na>|null|\.)$"
+_TRUE, _FALSE = "(?i)^(true|wahr|vrai|verdadero)$", "(?i)^(false|falsch|faux|falso)$"
+# A leading zero marks a code, and so does a length at which two integers could become the same float.
+_CODE = r"^(0[0-9]+|[0-9]{17,})$"
+_GROUPING = " '’\u00a0\u202f\u2009"
+
+
+def _number_pattern(decimal: str) -> str:
+    mark, other = (r"\.", ",") if decimal == "." else (",", ".")
+    digits = rf"([0-9]+|[1-9][0-9]{{0,2}}([{other}{_GROUPING}][0-9]{{3}})+|[1-9][0-9]?(,[0-9]{{2}})+,[0-9]{{3}})"
+    return rf"^[-+]?(({digits}({mark}[0-9]*)?|{mark}[0-9]+)([eE][-+]?[0-9]+|%)?|[iI]nf|Infinity)$"
+
+
+_NUMBER = {decimal: _number_pattern(decimal) for decimal in ".,"}
+_RESPELLINGS = [
+    ("^[−–]", "-"),
+    ("([eE])−", r"\1-"),
+    (r"^(-?)[$€£¥][ \x{a0}]?|[ \x{a0}]?[$€£¥]$", r"\1"),
+    (r"[ \x{a0}\x{202f}]%$", "%"),
+    (_TRUE, "1"),
+    (_FALSE, "0"),
+]
+
+
+@dataclass(frozen=True)
+class Column:
+    """`values` is as in a `Datum`; `flaw` is why it must not be used."""
+
+    values: np.ndarray
+    flaw: SpecError | None = None
+
+    @property
+    def missing(self) -> np.ndarray:
+        return np.equal(self.values, np.array(None)) if self.values.dtype == object else np.isnan(self.values)
+
+
+def read_column(table: Table, index: int, decimal: str | None, as_labels: bool = False) -> Column:
+    key = (index, decimal, as_labels)
+    if not isinstance(column := table.converted.get(key), Column):
+        column = Column(_labels(table.columns[index], ("",))) if as_labels else _convert(table, index, decimal)
+        column.values.flags.writeable = False
+        table.converted[key] = column
+    return column
+
+
+def _matching(cells: pa.Array, pattern: str) -> np.ndarray:
+    return arrow.flags(pc.match_substring_regex(cells, pattern))
+
+
+def _labels(cells: pa.Array, missing: tuple[str, ...] = _MISSING_LABELS) -> np.ndarray:
+    encoded = cells.dictionary_encode()
+    distinct = [None if label in missing else label for label in encoded.dictionary.to_pylist()]
+    return np.array(distinct, dtype=object)[arrow.numbers(encoded.indices, np.int32)]
+
+
+def _convert(table: Table, index: int, decimal: str | None) -> Column:
+    cells = table.columns[index]
+    marks = decimal or _likely_marks(table.layout)
+    if marks == "." and (plain := _plain_numbers(cells)) is not None:
+        return Column(plain)
+    # Each distinct cell is read once.
+    encoded = cells.dictionary_encode()
+    distinct, rows = encoded.dictionary, arrow.numbers(encoded.indices, np.int32)
+    spelt = distinct
+    if _matching(distinct, "[^-+0-9.,]").any():
+        for pattern, replacement in _RESPELLINGS:
+            spelt = pc.replace_substring_regex(spelt, pattern, replacement)
+    present = ~_matching(distinct, _MISSING_NUMBER)
+    readings = {mark: _reading(spelt, mark) for mark in decimal or ".,"}
+    counts = {mark: int((~np.isnan(values))[rows].sum()) for mark, values in readings.items()}
+    best = max(counts, key=lambda mark: (counts[mark], mark in marks))
+    values, strays = readings[best], present & np.isnan(readings[best])
+
+    def flawed(where: np.ndarray, problem: str, hint: str) -> Column:
+        row = int(np.argmax(where[rows]))
+        name = table.header[index] or f"column {index + 1}"
+        message = f"{cells[row].as_py()[:60]} in row {row + 1} of {name} {problem}."
+        return Column(values[rows], SpecError(table.span(row, index), message, hint))
+
+    if (formulas := _matching(distinct, "^=")).any() and (formulas | ~strays).all():
+        return flawed(formulas, "is a formula with no saved result", "Open the file in a spreadsheet and save it.")
+    other_mark = strays & _matching(spelt, "|".join(_NUMBER.values()))
+    if (strays & ~other_mark)[rows].sum() > counts[best] or (not strays.any() and _matching(distinct, _CODE).any()):
+        return Column(_labels(cells))
+    if other_mark.any():
+        hint = "Use one decimal mark throughout, or correct the file's decimal option."
+        return flawed(other_mark, f'is not a number with "{best}" as its decimal mark', hint)
+    if strays.any():
+        hint = "Correct it, or write NA if it is missing. If the column holds labels, list it under the file's labels."
+        return flawed(strays, "is not a number", hint)
+    if len(set(counts.values())) == 1 and len(readings) == 2:
+        differs = present & (readings["."] != readings[","])
+        has_commas = _matching(spelt, ",").any()
+        if differs.any() and (len(marks) == 2 or (has_commas and not _evident_marks(table.layout))):
+            hint = f'Say which: file: {{path: ..., decimal: "{best}"}}, or "{".,".replace(best, "")}".'
+            return flawed(differs, "could have a decimal mark or a thousands separator", hint)
+    percentages = _matching(spelt, "%$")
+    if percentages.any() and (bare := present & ~percentages & (values != 0)).any():
+        return flawed(bare, "has no % sign, unlike other cells", "Write all of them as percentages, or none.")
+    return Column(values[rows])
+
+
+def _plain_numbers(cells: pa.Array) -> np.ndarray | None:
+    """The numbers, if every cell is missing or written as a program would write it."""
+    with suppress(pa.ArrowInvalid):
+        lengths = arrow.numbers(pc.binary_length(cells), np.int32)
+        present = lengths > 0
+        if (short := lengths == 2).any():
+            present[short] = ~_matching(arrow.selected(cells, short), "NA")
+        values = np.full(len(cells), np.nan)
+        values[present] = arrow.numbers(arrow.selected(cells, present).cast(pa.float64()), np.float64)
+        if not _matching(arrow.selected(cells, (values == np.floor(values)) & (lengths > 1)), _CODE).any():
+            return values
+    return None
+
+
+def _reading(cells: pa.Array, decimal: str) -> np.ndarray:
+    """Each cell's number under one decimal mark, or NaN."""
+    readable = _matching(cells, _NUMBER[decimal])
+    text = arrow.selected(cells, readable)
+    separators = f"[{',' if decimal == '.' else '.'}{_GROUPING}]"
+    if _matching(text, separators).any():
+        text = pc.replace_substring_regex(text, separators, "")
+    # As an exponent, 7% gives the same float as 0.07; dividing by 100 does not.
+    text = pc.replace_substring(pc.replace_substring(text, ",", "."), "%", "e-2")
+    values = np.full(len(cells), np.nan)
+    values[readable] = arrow.numbers(text.cast(pa.float64()), np.float64)
+    return values
+
+
+@lru_cache(maxsize=8)
+def _evident_marks(layout: Layout) -> str:
+    """The decimal marks of those cells near the top of the file that can be read only one way."""
+    cells = {cell for row in layout.sample for cell in row.cells[:200] if "." in cell or "," in cell}
+    point, comma = ({cell for cell in cells if re.match(_NUMBER[mark], cell)} for mark in ".,")
+    return "." * bool(point - comma) + "," * bool(comma - point)
+
+
+def _likely_marks(layout: Layout) -> str:
+    """Semicolons are how spreadsheets save files where the comma is the decimal mark."""
+    return _evident_marks(layout) or (".," if layout.separator == ";" else ".")

@@ -1,0 +1,161 @@
+"""A table with one name per column."""
+
+import re
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+import numpy as np
+
+from specrunner.data.cells import Column, read_column
+from specrunner.data.datum import Datum, Dimension
+from specrunner.data.layout import folded, is_number
+from specrunner.data.tables import Table, read_table
+from specrunner.errors import Span, SpecError, suggestion
+from specrunner.spec.records import DataFile, Text
+
+ROW_LABEL = "row_label"
+_CELLS_ALWAYS_READ = 200_000
+_SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|summe|gesamt|mean|average):?", re.IGNORECASE)
+
+
+def open_table(file: DataFile, folder: Path, wanted: Collection[str], has_header: bool) -> Table:
+    path = folder / file.path.value.replace("\\", "/")
+    if re.match(r"\w\w+://", file.path.value):
+        raise SpecError(file.path.span, "Data is read from files, not addresses.", "Save a copy beside the spec.")
+    width = len(file.columns) if file.columns else None
+    table = read_table(
+        path,
+        file.path.span,
+        wanted=wanted,
+        sheet=file.sheet,
+        separator=file.separator,
+        encoding=file.encoding,
+        has_header=has_header,
+        width=width,
+    )
+    if file.columns and width != len(table.header):
+        message = f"There are {width} names in columns, but {path.name} has {len(table.header)} columns."
+        raise SpecError(file.columns[0].span, message, "Give one name for each, in order.")
+    return table
+
+
+def column_data(file: DataFile, folder: Path, used: Collection[str] | None) -> dict[str, Datum]:
+    table = _table(file, folder, used or ())
+    names = [name.value for name in file.columns] if file.columns else _header_names(table, used or ())
+    as_labels = set(indices_of(file.labels, names))
+    dropped_by = indices_of(file.drop_missing, names) if isinstance(file.drop_missing, tuple) else []
+    in_use = [at for at, name in enumerate(names) if name and (used is None or name in used)]
+    is_small = len(table) * len(names) <= _CELLS_ALWAYS_READ
+    columns = {
+        at: read_column(table, at, file.decimal, at in as_labels)
+        for at in (range(len(names)) if is_small else {*in_use, *dropped_by})
+    }
+    _refuse_summary_row(table, columns.values())
+    rows = complete_rows(table, [columns[at] for at in (in_use if file.drop_missing is True else dropped_by)], file)
+    data: dict[str, Datum] = {}
+    for at, name in enumerate(names):
+        span = file.columns[at].span if file.columns else table.header_span(at)
+        column = columns.get(at) or _unread(table, span)
+        if name in data:
+            message = f"Two columns are named {name}."
+            column = Column(column.values, SpecError(span, message, "Rename or delete one of them."))
+        is_index = name == ROW_LABEL and not table.header[at] and name not in (used or ()) and _counts(column.values)
+        if name and not is_index:
+            data[name] = _datum(table, at, column, rows, span)
+    return data
+
+
+def _table(file: DataFile, folder: Path, used: Collection[str]) -> Table:
+    has_header = file.columns is None if file.header is None else file.header
+    if not has_header and not file.columns:
+        raise SpecError(file.span, "A file without a header needs names.", "Give them as columns: [x, y].")
+    table = open_table(file, folder, used, has_header)
+    if file.columns and file.header is None and len(table):
+        first_row = [folded(column[0].as_py()) for column in table.columns]
+        if first_row == [folded(name.value) for name in file.columns]:
+            return open_table(file, folder, used, has_header=True)
+    is_data = all(is_number(name) or name in ("", "NA", "nan") for name in table.header)
+    if has_header and file.header is None and is_data and not set(table.header) & set(used):
+        hint = f"Add one, or name the columns in the spec: file: {{path: {file.path.value}, columns: [x, y]}}."
+        raise SpecError(table.header_span(0), "The file has no header: its first row holds numbers.", hint)
+    return table
+
+
+def _header_names(table: Table, used: Collection[str]) -> list[str]:
+    """The header, in which a name takes the spec's spelling if they differ only in letter case or spaces."""
+    names = list(table.header)
+    first = next(
+        (
+            at
+            for at, name in enumerate(names)
+            if name or any(r.cells[at : at + 1] != ("",) for r in table.layout.sample)
+        ),
+        0,
+    )
+    if not names[first] and ROW_LABEL not in names:
+        names[first] = ROW_LABEL
+    places: dict[str, list[int]] = {}
+    for at, name in enumerate(names):
+        places.setdefault(folded(name), []).append(at)
+    spellings: dict[str, list[str]] = {}
+    for name in used:
+        spellings.setdefault(folded(name), []).append(name)
+    for key, (name, *others) in spellings.items():
+        if not others and len(places.get(key, ())) == 1:
+            names[places[key][0]] = name
+    return names
+
+
+def indices_of(chosen: Iterable[Text], names: list[str]) -> list[int]:
+    indices = []
+    for text in chosen:
+        name = text.value.strip("`")
+        found = [at for at, other in enumerate(names) if other == name]
+        found = found or [at for at, other in enumerate(names) if folded(other) == folded(name)]
+        if not found:
+            hint = suggestion(name, filter(None, names), "columns")
+            raise SpecError(text.span, f"The file has no column {name}.", hint)
+        indices.extend(found)
+    return indices
+
+
+def complete_rows(table: Table, columns: list[Column], file: DataFile) -> np.ndarray:
+    """The rows that have a value in each of `columns`."""
+    if not len(table):
+        raise SpecError(table.header_span(0), "The file has a header but no rows.", "For no data, write y: [].")
+    keep = np.ones(len(table), dtype=bool)
+    for column in columns:
+        if column.flaw:
+            raise column.flaw
+        keep &= ~column.missing
+    if not keep.any():
+        hint = "List the columns that matter: drop_missing: [x, y]."
+        raise SpecError(file.path.span, "Every row has a missing value, so drop_missing leaves none.", hint)
+    return np.flatnonzero(keep)
+
+
+def _refuse_summary_row(table: Table, columns: Iterable[Column]) -> None:
+    """A last row headed Total, holding the sum or mean of those above it, would pass for an observation."""
+    if len(table) < 3:
+        return
+    last = [cells[-1].as_py() for cells in table.columns[:3]]
+    titled = [at for at, cell in enumerate(last) if _SUMMARY_ROW.fullmatch(cell)]
+    for values in (column.values for column in columns if titled and column.values.dtype == float):
+        above = values[:-1][np.isfinite(values[:-1])]
+        if len(above) and np.isclose(values[-1], [above.sum(), above.mean()], rtol=5e-3).any():
+            span = table.span(len(table) - 1, titled[0])
+            raise SpecError(span, "This row summarises the others; it is not an observation.", "Delete it.")
+
+
+def _counts(values: np.ndarray) -> bool:
+    return values.dtype == float and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+
+
+def _unread(table: Table, span: Span) -> Column:
+    flaw = SpecError(span, "This column of a large file was not read, since the model does not use it.")
+    return Column(np.broadcast_to(np.nan, len(table)), flaw)
+
+
+def _datum(table: Table, at: int, column: Column, rows: np.ndarray, span: Span) -> Datum:
+    values = column.values if len(rows) == len(table) else column.values[rows]
+    return Datum(values, (Dimension("row"),), span, lambda index: table.span(rows[index[0]], at), True, column.flaw)

@@ -1,0 +1,196 @@
+"""Where the table is in a file's text: what separates its cells, which row is its header, and where its rows start."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from specrunner.errors import Span, SpecError
+
+WHITESPACE = " "
+ONE_COLUMN = "\x1f"
+_SAMPLE_ROWS = 200
+_SAMPLE_CHARACTERS = 2_000_000
+_MOST_TITLE_ROWS = 50
+_NUMBER = re.compile(r"[-+−]?[$€£]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?%?")
+_COMMA_NUMBER = re.compile(r"[-+−]?\d[\d.]*(,\d+|(,\d{3})+(\.\d+)?)?([eE][-+]?\d+)?%?|NA|nan|NaN")
+_SPACED_CELL = re.compile(r'"[^"\n]*(?:""[^"\n]*)*"(?!\S)|\S+')
+
+
+@dataclass(frozen=True)
+class Row:
+    """`line` counts from 0, and `end` is the line after the row's last."""
+
+    line: int
+    end: int
+    cells: tuple[str, ...]
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+    @property
+    def is_comment(self) -> bool:
+        return self.cells[0].startswith("#")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`header` has a name for each cell of a row. `header_shift` is 1 where the file gives none for the first."""
+
+    separator: str
+    header: tuple[str, ...]
+    header_line: int | None
+    header_shift: int
+    first_line: int
+    sample: tuple[Row, ...]
+
+
+def folded(name: str) -> str:
+    return " ".join(name.split()).casefold()
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def with_tabs(text: str) -> str:
+    """Whitespace-separated text as tab-separated text."""
+    split = _SPACED_CELL.findall if '"' in text else str.split
+    return "\n".join(["\t".join(split(line)) for line in text.split("\n")])
+
+
+def rows_of(text: str, separator: str) -> Iterator[Row]:
+    """The rows that are not blank, as far as they can be read."""
+    if separator == WHITESPACE:
+        text, separator = with_tabs(text), "\t"
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    line = 0
+    try:
+        for cells in reader:
+            row = Row(line, reader.line_num, tuple(cell.strip() for cell in cells))
+            line = row.end
+            if row.filled:
+                yield row
+    except csv.Error:
+        return
+
+
+def find_layout(
+    text: str, file: str, separator: str | None, width: int | None, has_header: bool, wanted: Collection[str]
+) -> Layout:
+    """`width` is the number of columns if that is known, and `wanted` names that the header is likely to hold."""
+    lines = text[:_SAMPLE_CHARACTERS].split("\n")
+    head = "\n".join(lines[: -1 if len(text) > _SAMPLE_CHARACTERS and len(lines) > 2 else None][: 5 * _SAMPLE_ROWS])
+    if declared := re.match(r'"?sep=([ !#-~\t])"?\n', head):
+        separator, head = separator or declared[1], head[declared.end() - 1 :]
+    separator = separator or _separator(head, width)
+    rows = list(islice(rows_of(head, separator), _SAMPLE_ROWS))
+    if not any(not row.is_comment for row in rows):
+        raise SpecError(Span(file), "The file holds no table.", "It needs a header, then a row for each observation.")
+    width = _usual_width(rows)
+    if not has_header:
+        first = next((row for row in rows if not row.is_comment and not _is_title(row, width)), rows[0])
+        return Layout(separator, ("",) * width, None, 0, first.line, tuple(rows[rows.index(first) :]))
+    header = _header(rows, width, wanted)
+    body = rows[rows.index(header) + 1 :]
+    names = _names(header, width)
+    # R writes no name above the row names; other programs end each row, but not the header, with a separator.
+    ends_blank = all(not row.cells[-1] for row in body if len(row.cells) == width)
+    shift = int(len(names) == width - 1 and not ends_blank and _has_row_names(body))
+    if len(names) < width and ends_blank:
+        names += ("",) * (width - len(names))
+    while len(names) > width and not names[-1]:
+        names = names[:-1]
+    return Layout(separator, ("",) * shift + names, header.line, shift, header.end, tuple(body))
+
+
+def _has_row_names(body: list[Row]) -> bool:
+    return len({row.cells[0] for row in body}) == len(body)
+
+
+def _usual_width(rows: list[Row]) -> int:
+    """The commonest number of cells among the rows of data, which are those with numbers if any have them."""
+    table = [row for row in rows if not row.is_comment] or rows
+    data = [row for row in table if any(map(is_number, row.cells))]
+    counts = Counter(len(row.cells) for row in (data if 2 * len(data) >= len(table) else table))
+    return max(counts, key=lambda width: (counts[width], width))
+
+
+def _separator(head: str, width: int | None) -> str:
+    """The separator under which the most rows are equally wide. Rarer signs win ties, as in 1,5;2,5."""
+    lines = [line.strip() for line in head.split("\n") if line.strip() and not line.startswith("#")]
+    worded = [at for at, line in enumerate(lines) if not _COMMA_NUMBER.fullmatch(line)]
+    names = lines[worded[-1]] if worded else ""
+    if width == 1 or (width is None and names and worded[-1] < len(lines) / 2 and "," not in names):
+        return "," if any(line.endswith(",") for line in lines) else ONE_COLUMN
+    scores = {}
+    for separator in ("\t", ";", ",", "|", WHITESPACE):
+        rows = [row for row in islice(rows_of(head, separator), _SAMPLE_ROWS) if not row.is_comment]
+        if not rows or (usual := _usual_width(rows)) == 1:
+            continue
+        even = [row for row in rows if len(row.cells) == usual]
+        if separator == WHITESPACE and (scores or not _is_spaced(even, lines)) and usual != width:
+            # Beside a sign, spaces win only where that sign is a decimal comma.
+            if list(scores) != [","] or not all(_has_only_decimal_commas(row) for row in even[1:] or even):
+                continue
+        scores[separator] = (usual == width, len(even) / len(rows))
+    return max(scores, key=scores.__getitem__, default=ONE_COLUMN)
+
+
+def _is_spaced(rows: list[Row], lines: list[str]) -> bool:
+    """Whether spaces separate columns here, rather than the words of one column of labels."""
+    return any(is_number(cell) for row in rows for cell in row.cells) or any("  " in s or '" "' in s for s in lines)
+
+
+def _has_only_decimal_commas(row: Row) -> bool:
+    return all(_COMMA_NUMBER.fullmatch(cell) for cell in row.cells if "," in cell)
+
+
+def _names(header: Row, width: int) -> tuple[str, ...]:
+    names = tuple(" ".join(cell.split()) for cell in header.cells)
+    # NumPy writes its header as a comment.
+    if names[0] == "#" and len(names) > width:
+        names = names[1:]
+    elif names[0].startswith("# "):
+        names = (names[0][2:], *names[1:])
+    return tuple("" if name == "Unnamed: 0" else name for name in names)
+
+
+def _is_title(row: Row, width: int) -> bool:
+    return not any(map(is_number, row.cells)) and row.filled == 1 and bool(row.cells[0]) and width > 1
+
+
+def _header(rows: list[Row], width: int, wanted: Collection[str]) -> Row:
+    """Of the rows above the first full row of data, the one that looks most like a header."""
+    names = {folded(name) for name in wanted}
+    table = [row for row in rows if len(row.cells) == width] or rows
+    in_use = {at for row in table[len(table) // 2 :] for at, cell in enumerate(row.cells) if cell}
+    needed = len(in_use - {0}) or 1
+    numeric = {
+        at for at in in_use if 2 * sum(at < len(r.cells) and is_number(r.cells[at]) for r in table) >= len(table)
+    }
+    candidates: list[Row] = []
+    for row in rows[:_MOST_TITLE_ROWS]:
+        cells = _names(row, width)
+        is_data = len(cells) == width and any(is_number(cells[at]) for at in numeric if at < width)
+        if is_data and candidates and not row.is_comment:
+            break
+        spans = width - 1 <= len(cells) and not any(cells[width:]) and sum(map(bool, cells)) >= needed
+        if (spans and not (_is_title(row, width) and len(row.cells) == width and len(in_use) > 1)) or (
+            names & set(map(folded, cells))
+        ):
+            candidates.append(row)
+            if not numeric and not row.is_comment:
+                break
+
+    def likeness(row: Row) -> tuple[int, bool, bool, bool, int]:
+        cells = _names(row, width)
+        after_gap = row.line > 0 and all(other.end != row.line for other in rows)
+        is_full = len(cells) == width and all(cells[at] for at in in_use - {0} if at < width)
+        return len(names & set(map(folded, cells))), is_full, not row.is_comment, after_gap, -row.line
+
+    return max(candidates, key=likeness, default=rows[0])

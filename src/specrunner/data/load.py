@@ -1,0 +1,87 @@
+"""A `data` section to named arrays."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+from specrunner.data.datum import Datum
+from specrunner.data.frames import from_frame
+from specrunner.data.inline import inline_datum
+from specrunner.errors import Mistakes, SpecError, suggestion
+from specrunner.spec.records import DataFile, DataSection
+
+__all__ = ["from_frame", "load_data"]
+
+
+def load_data(section: DataSection, folder: Path, used: Collection[str] | None = None) -> dict[str, Datum]:
+    """Every name of the section with its value; paths are relative to `folder`.
+
+    `used` holds the names that the spec needs from its data, so not those that it defines under `priors` or `derived`.
+    It says which columns `drop_missing: true` looks at, and lets a header differ from the spec in case and spaces.
+    """
+    mistakes = Mistakes()
+    inline: dict[str, Datum] = {}
+    for name, value in section.values.items():
+        with mistakes.gathering():
+            if not value.node.is_null:
+                inline[name] = inline_datum(value.node, value.span)
+            elif not value.layer:
+                raise SpecError(value.span, f"{name} has no value.", "Write a number, a label or a list after it.")
+    if used is not None:
+        replacing = {name for name, value in section.values.items() if value.layer > section.file_layer}
+        beside = {name for name, value in section.values.items() if value.layer == section.file_layer}
+        used = (set(used) | replacing) - beside
+    columns: dict[str, Datum] = {}
+    for file in section.files or ():
+        with mistakes.gathering():
+            _add_file(columns, inline, file, folder, used)
+    mistakes.raise_if_any()
+    for name in section.values:
+        with mistakes.gathering():
+            _settle(name, section, inline, columns)
+    mistakes.raise_if_any()
+    return columns | inline
+
+
+def _add_file(
+    columns: dict[str, Datum], inline: dict[str, Datum], file: DataFile, folder: Path, used: Collection[str] | None
+) -> None:
+    # Arrow is slow to import, and most specs hold their data inline.
+    from specrunner.data.columns import column_data
+    from specrunner.data.wide import wide_data
+
+    for name, datum in (wide_data(file, folder, inline) if file.matrix else column_data(file, folder, used)).items():
+        if not datum.from_file:
+            inline[name] = datum
+        elif name in columns and not _same(columns[name], datum):
+            message = f"{name} is also in {columns[name].span.file}, with other values."
+            columns[name] = replace(datum, unreadable=SpecError(datum.span, message, "Rename one of the two."))
+        else:
+            columns.setdefault(name, datum)
+
+
+def _same(first: Datum, second: Datum) -> bool:
+    is_alike = first.dimensions == second.dimensions and not second.unreadable
+    return is_alike and first.values.tolist() == second.values.tolist()
+
+
+def _settle(name: str, section: DataSection, inline: dict[str, Datum], columns: dict[str, Datum]) -> None:
+    """Of a written value and a column with its name, keep the one that overrides the other."""
+    value = section.values[name]
+    if name not in columns:
+        if value.must_exist:
+            known = [other for other in (*columns, *section.values) if other != name]
+            raise SpecError(value.span, f"There is no {name} in data.", suggestion(name, known))
+    elif value.layer == section.file_layer and name in inline:
+        message = f"{name} is also a column of {Path(columns[name].span.file).name}."
+        raise SpecError(value.span, message, "Rename one of the two. To replace a column, use a scenario.")
+    elif value.layer < section.file_layer:
+        inline.pop(name, None)
+    else:
+        column = columns.pop(name)
+        if (
+            name in inline
+            and inline[name].values.shape == column.values.shape
+            and not inline[name].dimensions[0].labels
+        ):
+            inline[name] = replace(inline[name], dimensions=column.dimensions)

@@ -1,0 +1,94 @@
+"""Any table file, as people save it, to text cells."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from specrunner import limits
+from specrunner.data import workbooks
+from specrunner.data.layout import Layout, find_layout, folded
+from specrunner.data.splitting import Table, split
+from specrunner.errors import Span, SpecError, listed, suggestion
+from specrunner.spec import files
+from specrunner.spec.forms import Text
+from specrunner.spec.nodes import Source
+
+__all__ = ["Table", "read_table"]
+
+_FILES_KEPT = 8
+
+
+@dataclass
+class _File:
+    """A text file has one sheet, named None."""
+
+    sheets: dict[str | None, str]
+    tables: dict[tuple[str | None, Layout], Table] = field(default_factory=dict)
+
+
+_recent: dict[tuple[object, ...], _File] = {}
+
+
+def read_table(
+    path: Path,
+    span: Span | None = None,
+    *,
+    wanted: Collection[str] = (),
+    sheet: Text | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    has_header: bool = True,
+    width: int | None = None,
+) -> Table:
+    """The table in a CSV, TSV, text or xlsx file. An unchanged file is read only once.
+
+    `span` is where the file was named. `wanted` holds names that the header probably has, which helps to tell it from
+    a title, and one sheet from another. `width` is the number of columns, if known.
+    """
+    span = span or Span(str(path))
+    file = _open(path, span, encoding)
+
+    def layout_of(name: str | None) -> Layout:
+        return find_layout(file.sheets[name], str(path), separator if name is None else ",", width, has_header, wanted)
+
+    name = _named_sheet(file, sheet) if sheet else None
+    if not sheet and None not in file.sheets:
+        filled = [name for name, text in file.sheets.items() if text.strip()]
+        names = {folded(name) for name in wanted}
+        fitting = filled if len(filled) == 1 else [n for n in filled if names & set(map(folded, layout_of(n).header))]
+        if not filled:
+            raise SpecError(span, "The workbook is empty.")
+        if len(fitting) != 1:
+            hint = f"Choose one, as in file: {{path: {path.name}, sheet: {filled[0]}}}."
+            raise SpecError(span, f"The workbook has several sheets: {listed(filled)}.", hint)
+        name = fitting[0]
+    layout = layout_of(name)
+    if (name, layout) not in file.tables:
+        file.tables[name, layout] = split(Source(str(path), file.sheets[name]), layout)
+    return file.tables[name, layout]
+
+
+def _open(path: Path, span: Span, encoding: str | None) -> _File:
+    status = files.status_of(path, span)
+    key = (path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, encoding)
+    if key not in _recent:
+        content = files.read_bytes(path, span, limits.DATA_FILE_BYTES)
+        sheets: dict[str | None, str] = {}
+        if workbooks.is_workbook(content, span):
+            sheets.update(workbooks.sheet_texts(content, span).items())
+        else:
+            sheets[None] = files.decode(content, span, encoding)
+        if len(_recent) >= _FILES_KEPT:
+            del _recent[next(iter(_recent))]
+        _recent[key] = _File(sheets)
+    return _recent[key]
+
+
+def _named_sheet(file: _File, sheet: Text) -> str:
+    names = [name for name in file.sheets if name is not None]
+    if not names:
+        raise SpecError(sheet.span, "Only an xlsx workbook has sheets.", "Remove sheet.")
+    choices = {str(number): name for number, name in enumerate(names, 1)} | {folded(name): name for name in names}
+    if folded(sheet.value) not in choices:
+        raise SpecError(sheet.span, f"There is no sheet {sheet.value}.", suggestion(sheet.value, names, "sheets"))
+    return choices[folded(sheet.value)]

@@ -1,0 +1,119 @@
+"""A wide table: one name with two named axes."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from specrunner.data.cells import read_column
+from specrunner.data.columns import complete_rows, open_table
+from specrunner.data.datum import Datum, Dimension
+from specrunner.data.layout import folded, is_number
+from specrunner.data.tables import Table
+from specrunner.errors import Span, SpecError
+from specrunner.spec.records import DataFile, Text
+
+
+def wide_data(file: DataFile, folder: Path, inline: Mapping[str, Datum]) -> dict[str, Datum]:
+    """The matrix, and under each axis's name its labels as a value along that axis."""
+    assert file.matrix and file.axes
+    down, across = file.axes
+    if file.matrix.value in (down.value, across.value):
+        raise SpecError(file.matrix.span, "The matrix needs a name that differs from those of its axes.")
+    table = _table(file, folder, inline.get(across.value))
+    header = [name.value for name in file.columns] if file.columns else table.header
+    read = {at: read_column(table, at, file.decimal) for at in range(len(header))}
+    read = {at: column for at, column in read.items() if header[at] or not column.missing.all()} or read
+    first = min(read)
+    named = table.layout.header_line is not None and not header[first]
+    has_row_labels = named or folded(header[first]) == folded(down.value) or read[first].values.dtype == object
+    row_labels = read.pop(first) if has_row_labels and len(read) > 1 else None
+    for at, column in read.items():
+        if column.values.dtype == object and len(table):
+            hint = "A wide table holds numbers, with labels only in its header and its first column."
+            raise SpecError(table.span(0, at), f"Column {at + 1} holds text.", hint)
+    if flaw := next((column.flaw for column in (row_labels, *read.values()) if column and column.flaw), None):
+        raise flaw
+    if isinstance(file.drop_missing, tuple):
+        raise SpecError(file.span, "A wide table has no columns to name in drop_missing.", "Write drop_missing: true.")
+    rows, places = complete_rows(table, list(read.values()) if file.drop_missing else [], file), list(read)
+
+    down_axis = _axis(down, row_labels and row_labels.values, len(table), inline, lambda at: table.span(at, first))
+    if len(rows) < len(table):
+        down_axis = _labelled(down, down_axis.values[rows], down_axis.span, lambda at: table.span(rows[at], first))
+    names = _header_labels([header[at] for at in places])
+    across_axis = _axis(across, names, len(places), inline, lambda at: table.header_span(places[at]))
+    matrix = Datum(
+        np.column_stack([column.values for column in read.values()])[rows],
+        down_axis.dimensions + across_axis.dimensions,
+        file.matrix.span,
+        lambda index: table.span(rows[index[0]], places[index[1]]),
+        from_file=True,
+    )
+    return {file.matrix.value: matrix, down.value: down_axis, across.value: across_axis}
+
+
+def _header_labels(names: list[str]) -> np.ndarray | None:
+    if not any(names):
+        return None
+    try:
+        if all(is_number(name) and not (name[0] == "0" and name[1:2].isdigit()) for name in names):
+            return np.array([float(name.replace(",", ".")) for name in names])
+    except ValueError:
+        pass
+    return np.array([name or None for name in names], dtype=object)
+
+
+def _table(file: DataFile, folder: Path, listed: Datum | None) -> Table:
+    """A first row of numbers may be labels, such as ages, or data."""
+    if file.header is not None or file.columns:
+        return open_table(file, folder, (), bool(file.header))
+    table = open_table(file, folder, (), has_header=True)
+    if not table.header[0] or not all(is_number(name) or name in ("", "NA", "nan") for name in table.header):
+        return table
+    first_row = _header_labels(list(table.header))
+    if first_row is None or first_row.dtype == object:
+        return open_table(file, folder, (), has_header=False)
+    if listed is not None and np.array_equal(listed.values, first_row):
+        return table
+    below = [read_column(table, at, file.decimal).values for at in range(len(first_row))]
+    stands_out = [_is_far(label, column) for label, column in zip(first_row, below, strict=True)]
+    increases = (np.diff(first_row) > 0).all()
+    if listed is None and increases and 2 * sum(stands_out) > len(below):
+        return table
+    if listed is not None and not (increases and all(stands_out)):
+        return open_table(file, folder, (), has_header=False)
+    hint = "Say which with header: true or header: false beside path."
+    raise SpecError(table.header_span(0), "This row of numbers could be the header or the first row of data.", hint)
+
+
+def _is_far(label: float, column: np.ndarray) -> bool:
+    """Whether `label` lies further from the column's values than they do from each other."""
+    values = column[np.isfinite(column)] if column.dtype == float else column[:0]
+    return len(values) > 2 and not values.min() - np.ptp(values) <= label <= values.max() + np.ptp(values)
+
+
+def _axis(
+    name: Text, from_file: np.ndarray | None, size: int, inline: Mapping[str, Datum], locate: Callable[[int], Span]
+) -> Datum:
+    given = inline.get(name.value)
+    if given is None:
+        return _labelled(name, np.arange(float(size)) if from_file is None else from_file, name.span, locate)
+    if given.values.shape != (size,):
+        message = f"{name.value} labels an axis of length {size}, so it must be a list of {size} values."
+        raise SpecError(given.span, message, "If the first column names the rows, head it with that axis's name.")
+    if from_file is not None and set(from_file) == set(given.values) and list(from_file) != list(given.values):
+        hint = "List them in the file's order, or leave the list out."
+        raise SpecError(given.span, f"{name.value} has the file's labels in another order.", hint)
+    return replace(_labelled(name, given.values, given.span, lambda at: given.locate((at,))), from_file=False)
+
+
+def _labelled(name: Text, values: np.ndarray, span: Span, locate: Callable[[int], Span]) -> Datum:
+    labels, seen = tuple(values.tolist()), set()
+    for at, label in enumerate(labels):
+        if label is None or label != label or label in seen:
+            problem = "appears twice" if label in seen else "is missing"
+            raise SpecError(locate(at), f"This label of {name.value} {problem}.", "Give each a label of its own.")
+        seen.add(label)
+    return Datum(values, (Dimension(name.value, labels),), span, lambda index: locate(index[0]), from_file=True)

@@ -1,0 +1,279 @@
+"""The forms that a value may take in a spec. Each knows how to read a node and how to describe itself to an editor."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import core_schema
+
+from specrunner.errors import Mistakes, Span, SpecError, listed, suggestion
+from specrunner.language.grammar import parse
+from specrunner.language.syntax import Expression, ListOf, Number
+from specrunner.spec import yaml_traps
+from specrunner.spec.nodes import Entries, Items, Node, Scalar, described
+
+type Schema = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Form:
+    """As the annotation of a record's field, it validates that field and gives its JSON Schema."""
+
+    read: Callable[[Node], Any]
+    schema: Callable[[], Schema]
+
+    def __get_pydantic_core_schema__(self, _type: Any, _handler: Any) -> core_schema.CoreSchema:
+        def validate(value: Any) -> Any:
+            try:
+                return self.read(value) if isinstance(value, Node) else value
+            except SpecError as error:
+                # Pydantic goes on to the other fields only after a ValueError.
+                raise ValueError(error) from None
+
+        return core_schema.no_info_plain_validator_function(validate)
+
+    def __get_pydantic_json_schema__(self, _schema: Any, _handler: Any) -> Schema:
+        return self.schema()
+
+
+class Record(BaseModel):
+    """A mapping of a spec. Fields annotated with a `Form` are the keys that users write; the loader fills the rest."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, extra="forbid")
+
+    @classmethod
+    def spelling(cls, key: str) -> str:
+        """The key that users write for a field."""
+        return key
+
+    @classmethod
+    def written_keys(cls) -> dict[str, str]:
+        """Each key that users may write, with its field."""
+        return {
+            cls.spelling(name): name
+            for name, info in cls.model_fields.items()
+            if any(isinstance(note, Form) and note is not FILLED for note in info.metadata)
+        }
+
+    @classmethod
+    def read(cls, node: Node, /, **filled: Any) -> Self:
+        keys, mistakes = cls.written_keys(), Mistakes()
+        given: dict[str, Any] = {}
+        for key, value in entries_of(node, f"a mapping with {listed(keys, 'or')}"):
+            with mistakes.gathering():
+                if key.text not in keys:
+                    raise unknown_key(key, list(keys))
+                if not value.is_null:
+                    given[keys[key.text]] = value
+        misspelt = bool(mistakes.found)
+        try:
+            record = cls.model_validate(filled | given)
+        except ValidationError as failure:
+            for error in failure.errors():
+                with mistakes.gathering():
+                    if error["type"] != "missing":
+                        raise error["ctx"]["error"].args[0] from None
+                    if not misspelt:
+                        raise cls._lacking(str(error["loc"][0]), filled.get("span", node.span)) from None
+        mistakes.raise_if_any()
+        return record
+
+    @classmethod
+    def _lacking(cls, name: str, span: Span) -> SpecError:
+        key, about = cls.spelling(name), cls.model_fields[name].description
+        return SpecError(span, f"The key {key} is missing.", f"Add {key}: {about}")
+
+    @classmethod
+    def typed_schema(cls) -> Schema:
+        """The JSON Schema of the mapping as users type it."""
+        whole, keys = cls.model_json_schema(), cls.written_keys()
+        properties = {
+            key: {
+                word: value
+                for word, value in whole["properties"][name].items()
+                if word != "title" and value is not None
+            }
+            for key, name in keys.items()
+        }
+        required = [key for key, name in keys.items() if name in whole.get("required", [])]
+        return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+
+
+_OTHER_WORDS = {
+    "model": "likelihood",
+    "parameters": "priors",
+    "observed": "likelihood",
+    "deterministic": "derived",
+    "queries": "questions",
+    "plots": "outputs",
+    "tune": "warmup",
+    "burnin": "warmup",
+    "burn_in": "warmup",
+    "iter": "draws",
+    "iterations": "draws",
+    "samples": "draws",
+    "adapt_delta": "target_accept",
+    "random_seed": "seed",
+    "delimiter": "separator",
+    "sep": "separator",
+    "query": "answer",
+    "type": "kind",
+}
+
+
+def unknown_key(key: Scalar, keys: list[str]) -> SpecError:
+    if (
+        key.text
+        and key.text in key.span.excerpt
+        and (found := yaml_traps.misspelt_entry(key.source, key.span.line - 1))
+    ):
+        return found
+    meant = _OTHER_WORDS.get(key.text.casefold())
+    hint = f"Did you mean {meant}?" if meant in keys else suggestion(key.text, keys, "keys")
+    return SpecError(key.span, f"There is no key {described(key)} here.", hint or "It takes no options.")
+
+
+def expected(what: str, node: Node, hint: str = "") -> SpecError:
+    return SpecError(node.span, f"Expected {what}, but found {described(node)}.", hint)
+
+
+def entries_of(node: Node, what: str) -> list[tuple[Scalar, Node]]:
+    if isinstance(node, Entries):
+        return node.entries
+    if node.is_null:
+        return []
+    first = node.items[0] if isinstance(node, Items) and node.items else node
+    if isinstance(first, Scalar) and (mistake := yaml_traps.misspelt_entry(node.source, first.span_at(0, 1).line - 1)):
+        raise mistake
+    dashes = ", with no dash before it" if isinstance(node, Items) else ""
+    raise expected(what, node, f"Write each entry on a line of its own as name: value{dashes}.")
+
+
+def as_option(key: str, value: Node) -> Entries:
+    """The mapping `{key: value}`, for which a bare value is short."""
+    return Entries(value.source, value.start, value.end, [(Scalar(value.source, value.start, value.end, key), value)])
+
+
+def each[T, R](read: Callable[[T], R], things: Iterable[T]) -> tuple[R, ...]:
+    """Read every one, and report their mistakes together."""
+    mistakes, results = Mistakes(), []
+    for thing in things:
+        try:
+            results.append(read(thing))
+        except SpecError as error:
+            mistakes.found.extend(error.mistakes)
+    mistakes.raise_if_any()
+    return tuple(results)
+
+
+@dataclass(frozen=True)
+class Text:
+    value: str
+    span: Span
+    scalar: Scalar | None = field(default=None, compare=False, repr=False)
+
+    def line_span(self, number: int) -> Span:
+        """The place in the file of a line of `value`, counting from 1."""
+        lines = self.value.split("\n")
+        if self.scalar is None or not 1 <= number <= len(lines):
+            return self.span
+        line = lines[number - 1]
+        offset = sum(len(earlier) + 1 for earlier in lines[: number - 1]) + len(line) - len(line.lstrip())
+        return self.scalar.span_at(offset, len(line.strip()))
+
+
+def read_text(node: Node) -> Text:
+    if not isinstance(node, Scalar) or node.is_null:
+        raise expected("text", node, "Put text in quotes if it starts with a bracket or holds a colon.")
+    return Text(node.text, node.span_at(0, len(node.text)), node)
+
+
+def read_expression(node: Node) -> Expression:
+    if isinstance(node, Items):
+        source = " ".join(node.written[:1000].split())
+        return ListOf(each(read_expression, node.items), span=node.span, source=source)
+    if not isinstance(node, Scalar) or node.is_null:
+        raise expected("an expression", node, "Write it on one line, as in Normal(mean=0, sd=1) or a + b * x.")
+    if isinstance(value := node.value, float) and not math.isnan(value):
+        return Number(value, span=node.span, source=node.text)
+    return parse(node.text, node.span_at)
+
+
+def _read_flag(node: Node) -> bool:
+    if isinstance(node, Scalar) and isinstance(value := node.value, bool):
+        return value
+    raise expected("true or false", node)
+
+
+def number(low: float, high: float = math.inf, *, strict: bool = False) -> Form:
+    """A finite number from `low` to `high`, or with `strict` between them."""
+    what = f"a number between {low:g} and {high:g}" if high < math.inf else f"a number of at least {low:g}"
+
+    def read(node: Node) -> float:
+        value = node.value if isinstance(node, Scalar) else None
+        if (
+            isinstance(value, float)
+            and math.isfinite(value)
+            and (low < value < high if strict else low <= value <= high)
+        ):
+            return value
+        is_percentage = described(node).endswith("%") or (high == 1 and isinstance(value, float) and 50 <= value < 100)
+        raise expected(what, node, "Write a percentage as a fraction: 0.95 for 95%." if is_percentage else "")
+
+    words = ("exclusiveMinimum", "exclusiveMaximum") if strict else ("minimum", "maximum")
+    bounds = {word: bound for word, bound in zip(words, (low, high), strict=True) if math.isfinite(bound)}
+    return Form(read, lambda: {"type": "number", **bounds})
+
+
+def whole(low: int, high: int) -> Form:
+    def read(node: Node) -> int:
+        if isinstance(node, Scalar) and isinstance(value := node.value, float) and value.is_integer():
+            exact = int(node.text) if node.text.isdigit() and len(node.text) < 100 else int(value)
+            if low <= exact <= high:
+                return exact
+        hint = "Write it without commas." if "," in described(node) else ""
+        raise expected(f"a whole number of at least {low} and at most {high}", node, hint)
+
+    return Form(read, lambda: {"type": "integer", "minimum": low, "maximum": high})
+
+
+def choice(kind: str, words: Iterable[str]) -> Form:
+    """One of `words`, in any letter case. `kind` is their plural noun."""
+    options = list(words)
+
+    def read(node: Node) -> str:
+        if isinstance(node, Scalar) and node.text.lower() in options:
+            return node.text.lower()
+        hint = suggestion(described(node), options, kind)
+        raise SpecError(node.span, f"{described(node)} is not one of the {kind}.", hint)
+
+    return Form(read, lambda: {"enum": options})
+
+
+def several(form: Form) -> Form:
+    """A list, whose brackets may be left out around a single item."""
+    return Form(
+        lambda node: each(form.read, node.items if isinstance(node, Items) else [node]),
+        lambda: {"anyOf": [form.schema(), {"type": "array", "items": form.schema()}]},
+    )
+
+
+def named(what: str, read: Callable[[Scalar, Node], Any], schema: Callable[[], Schema]) -> Form:
+    """A mapping whose keys the user chooses, as a tuple of `read(key, value)`."""
+    return Form(
+        lambda node: each(lambda entry: read(*entry), entries_of(node, what)),
+        lambda: {"type": "object", "additionalProperties": schema()},
+    )
+
+
+def record(kind: type[Record]) -> Form:
+    return Form(lambda node: kind.read(node, span=node.span), kind.typed_schema)
+
+
+FILLED = Form(lambda node: node, dict)
+TEXT = Form(read_text, lambda: {"type": ["string", "number"]})
+WORD = Form(lambda node: read_text(node).value, TEXT.schema)
+FLAG = Form(_read_flag, lambda: {"type": "boolean"})
+EXPRESSION = Form(read_expression, lambda: {"type": ["string", "number", "boolean", "array"]})

@@ -1,0 +1,31 @@
+"""A spec file to its records."""
+
+import unicodedata
+from pathlib import Path
+
+from specrunner import limits
+from specrunner.errors import Mistakes, Span, SpecError
+from specrunner.spec import files
+from specrunner.spec.compose import compose
+from specrunner.spec.records import Spec
+
+
+def load_spec(path: Path) -> Spec:
+    start = Span(str(path))
+    return load_text(files.decode(files.read_bytes(path, start, limits.SPEC_BYTES), start), str(path), path.parent)
+
+
+def load_text(text: str, file: str, folder: Path) -> Spec:
+    """`file` names the text in messages, and paths in it are relative to `folder`."""
+    if len(text) > limits.SPEC_BYTES:
+        raise SpecError(Span(file), f"The spec is too large: the limit is {limits.SPEC_BYTES // 1_000_000} MB.")
+    mistakes = Mistakes()
+    with mistakes.gathering():
+        root = compose(unicodedata.normalize("NFC", text), file, mistakes)
+        spec = Spec.read(root, span=root.source.span(0, 1), file=file, folder=folder, source=text)
+        if not spec.priors and not any(scenario.priors for scenario in spec.scenarios):
+            hint = "Give each unknown a distribution:\npriors:\n  theta: Beta(1, 1)"
+            raise SpecError(spec.span, "The spec has no priors.", hint)
+    del mistakes.found[limits.MISTAKES_SHOWN :]
+    mistakes.raise_if_any()
+    return spec

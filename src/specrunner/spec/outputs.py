@@ -1,0 +1,167 @@
+"""What a report may hold, and the options of each part."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import Field
+
+from specrunner import limits
+from specrunner.errors import SpecError
+from specrunner.language.syntax import Expression
+from specrunner.spec import forms, sections
+from specrunner.spec.forms import EXPRESSION, FILLED, FLAG, TEXT, Form, Record, Text, several
+from specrunner.spec.nodes import Entries, Items, Node, Scalar, described
+from specrunner.spec.sections import DATA, NOWHERE, DataSection, Place
+
+OUTPUT_KINDS = {
+    "text": "Markdown, which may show {{ answers.id }}.",
+    "data": "The first rows of the data.",
+    "summary": "Mean, sd, median and interval of each unknown, or of a list of names.",
+    "derivation": "Prior, likelihood, joint, marginal and posterior in LaTeX.",
+    "conditionals": "Each unknown's full conditional.",
+    "predict": "The mean response and a new observation, at the values given or for each row of a file.",
+    "r2": "Bayesian R².",
+    "diagnostics": "Whether the sampler converged.",
+    "loo": "LOO, WAIC, deviance and CPO, with influential rows.",
+    "sensitivity": "Power-scaling of the prior and the likelihood.",
+    "compare": "Scenarios fitted to the same data, by LOO and by Bayes factor.",
+    "plot": "A figure.",
+}
+PLOT_KINDS = ("posterior", "forest", "trace", "pairs", "ppc", "prior_predictive", "fit", "survival", "laplace", "graph")
+_OUTPUT_KIND, _PLOT_KIND = forms.choice("outputs", OUTPUT_KINDS), forms.choice("plots", PLOT_KINDS)
+
+
+class Output(Record):
+    """An entry of `outputs`. Kinds that take options have a subclass."""
+
+    kind: Annotated[str, FILLED]
+    span: Place = NOWHERE
+
+
+class TextOutput(Output):
+    text: Annotated[Text, TEXT] = Field(description=OUTPUT_KINDS["text"])
+
+
+class DataOutput(Output):
+    rows: Annotated[int | None, forms.whole(1, 10_000)] = Field(None, description="How many rows to show.")
+
+
+class SummaryOutput(Output):
+    of: Annotated[tuple[Expression, ...] | None, several(EXPRESSION)] = Field(
+        None, description="The names or expressions to summarise. Left out: every unknown."
+    )
+
+
+def _read_size(node: Node) -> int | str:
+    if isinstance(node, Scalar) and isinstance(node.value, str) and node.text.isidentifier():
+        return node.text
+    return forms.whole(1, limits.DERIVATION_SIZE).read(node)
+
+
+class DerivationOutput(Output):
+    n: Annotated[tuple[int | str, ...] | None, several(Form(_read_size, lambda: {"type": ["integer", "string"]}))] = (
+        Field(None, description="Sample sizes to write the derivation out for; n stands for any size.")
+    )
+
+
+class PredictOutput(Output):
+    data: Annotated[DataSection, FILLED] = Field(default_factory=DataSection)
+    unseen_groups: Annotated[bool, FLAG] = Field(
+        False, description="Draw the effect of a label that the data never had from the hierarchy."
+    )
+
+
+class PlotOutput(Output):
+    """`kind` is "plot", and `plot` the kind of plot."""
+
+    plot: Annotated[str, _PLOT_KIND] = Field(description="The kind of plot.")
+    of: Annotated[tuple[Expression, ...] | None, several(EXPRESSION)] = Field(
+        None, description="The names or expressions to plot."
+    )
+    title: Annotated[Text | None, TEXT] = Field(None, description="The figure's title.")
+    x: Annotated[Expression | None, EXPRESSION] = Field(None, description="For fit: the predictor on the x axis.")
+    at: Annotated[DataSection | None, DATA] = Field(
+        None, description="For survival: values of the predictors, one curve per row."
+    )
+
+    @classmethod
+    def spelling(cls, key: str) -> str:
+        return "kind" if key == "plot" else key
+
+
+# The record of each kind with options, and the option that a value other than a mapping stands for.
+_WITH_OPTIONS: dict[str, tuple[type[Output], str]] = {
+    "text": (TextOutput, "text"),
+    "data": (DataOutput, "rows"),
+    "summary": (SummaryOutput, "of"),
+    "derivation": (DerivationOutput, "n"),
+    "plot": (PlotOutput, "kind"),
+}
+
+
+def _read_output(node: Node) -> Output:
+    if isinstance(node, Entries) and len(node.entries) > 1:
+        hint = "Start each output with a dash, and put options under its name: plot: {kind: posterior, of: theta}."
+        raise SpecError(node.entries[1][0].span, f"{node.entries[1][0].text} is a second key in one output.", hint)
+    if isinstance(node, Entries) and node.entries:
+        return _output(*node.entries[0])
+    return _output(node, Scalar(node.source, node.start, node.end, ""))
+
+
+def _output(name: Node, options: Node) -> Output:
+    if described(name) in PLOT_KINDS:
+        raise SpecError(name.span, f"{described(name)} is a plot.", f"Write plot: {described(name)}")
+    kind = _OUTPUT_KIND.read(name)
+    if kind == "predict":
+        return _prediction(name, options)
+    record, main_option = _WITH_OPTIONS.get(kind, (Output, ""))
+    if not main_option and not options.is_null and described(options) != "true":
+        raise SpecError(options.span, f"The output {kind} takes no options.", f"Write just: - {kind}")
+    if kind == "text" and not options.is_null:
+        options = forms.as_option("text", options)
+    elif not main_option or described(options) == "true":
+        options = Entries(name.source, name.start, name.end, [])
+    elif not isinstance(options, Entries):
+        options = forms.as_option(main_option, options)
+    output = record.read(options, kind=kind, span=name.span)
+    if isinstance(output, PlotOutput) and isinstance(options, Entries):
+        for key, owner in (("x", "fit"), ("at", "survival")):
+            if (misplaced := options.get(key)) and output.plot != owner:
+                raise SpecError(misplaced.span, f"Only the {owner} plot takes {key}.", "Name what to plot with of.")
+    return output
+
+
+def _prediction(name: Node, options: Node) -> Output:
+    if options.is_null:
+        return PredictOutput(kind="predict", span=name.span)
+    if isinstance(options, Items):
+        raise forms.expected("a mapping", options, "Give each predictor a list of values: predict: {x: [1, 2]}.")
+    if not isinstance(options, Entries):
+        return PredictOutput(kind="predict", span=name.span, data=sections.read_data(options))
+    own = replace(options, entries=[entry for entry in options.entries if entry[0].text == "unseen_groups"])
+    data = sections.read_data(options.without("unseen_groups"))
+    return PredictOutput.read(own, kind="predict", span=name.span, data=data)
+
+
+def _read_outputs(node: Node) -> tuple[Output, ...]:
+    if isinstance(node, Entries):
+        return forms.each(lambda entry: _output(*entry), node.entries)
+    return forms.each(_read_output, node.items if isinstance(node, Items) else [node])
+
+
+def _schema() -> forms.Schema:
+    options: dict[str, forms.Schema] = {kind: {"type": "null"} for kind in OUTPUT_KINDS}
+    for kind, (record, main_option) in _WITH_OPTIONS.items():
+        whole = record.typed_schema()
+        options[kind] = {"anyOf": [whole["properties"][main_option], *([] if kind == "text" else [whole])]}
+    options["predict"] = DATA.schema()
+    options["predict"]["anyOf"][-1]["properties"] |= PredictOutput.typed_schema()["properties"]
+    properties = {kind: options[kind] | {"description": about} for kind, about in OUTPUT_KINDS.items()}
+    bare = [
+        {"const": kind, "description": about} for kind, about in OUTPUT_KINDS.items() if kind not in ("text", "plot")
+    ]
+    keyed = {"type": "object", "properties": properties, "additionalProperties": False, "maxProperties": 1}
+    return {"type": "array", "items": {"anyOf": [*bare, keyed]}}
+
+
+OUTPUTS = Form(_read_outputs, _schema)

@@ -1,0 +1,197 @@
+"""A spec as loaded: frozen records in which every part knows its place in the file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from specrunner import limits
+from specrunner.errors import SpecError
+from specrunner.language.syntax import Expression
+from specrunner.spec import forms
+from specrunner.spec.forms import EXPRESSION, FILLED, TEXT, Form, Record, Text, choice, named, number, record, whole
+from specrunner.spec.nodes import Entries, Items, Node, Scalar
+from specrunner.spec.outputs import (
+    OUTPUTS,
+    DataOutput,
+    DerivationOutput,
+    Output,
+    PlotOutput,
+    PredictOutput,
+    SummaryOutput,
+    TextOutput,
+)
+from specrunner.spec.sections import NOWHERE, DataFile, DataSection, Place, Sections, data_name
+
+__all__ = [
+    "METHODS",
+    "DataFile",
+    "DataOutput",
+    "DataSection",
+    "DerivationOutput",
+    "Exercise",
+    "Inference",
+    "Output",
+    "PlotOutput",
+    "PredictOutput",
+    "Question",
+    "Report",
+    "Spec",
+    "SummaryOutput",
+    "Text",
+    "TextOutput",
+    "Tolerance",
+    "Variation",
+]
+
+METHODS = ("auto", "exact", "quadrature", "mcmc")
+_SEED = whole(0, 2**63 - 1)
+_FRACTION = number(0, 1, strict=True)
+
+
+class Inference(Record):
+    """`span` is that of the method, where one is written."""
+
+    span: Place = NOWHERE
+    method: Annotated[str, choice("methods", METHODS)] = Field(
+        "auto", description="How to find the posterior. auto takes the first of exact, quadrature and mcmc that fits."
+    )
+    draws: Annotated[int | None, whole(1, limits.DRAWS)] = Field(None, description="Draws kept per chain.")
+    warmup: Annotated[int | None, whole(0, limits.DRAWS)] = Field(None, description="Tuning steps per chain.")
+    chains: Annotated[int | None, whole(1, limits.CHAINS)] = Field(None, description="The number of chains.")
+    target_accept: Annotated[float | None, _FRACTION] = Field(
+        None, description="The sampler's target acceptance rate. Higher takes smaller steps."
+    )
+    seed: Annotated[int | None, _SEED] = Field(None, description="The same spec and seed give the same results.")
+
+
+def _read_inference(node: Node) -> Inference:
+    options = node if isinstance(node, Entries) or node.written not in METHODS else forms.as_option("method", node)
+    method = options.get("method") if isinstance(options, Entries) else None
+    return Inference.read(options, span=(method or node).span)
+
+
+class Tolerance(Record):
+    span: Place = NOWHERE
+    absolute: Annotated[float | None, number(0)] = Field(None, description="An answer this near the key passes.")
+    relative: Annotated[float | None, number(0)] = Field(
+        None, description="An answer within this fraction of the key passes: 0.01 is 1%."
+    )
+
+
+def _read_tolerance(node: Node) -> Tolerance:
+    if isinstance(node, Scalar):
+        hint = "Write tolerance: {absolute: 0.01} or tolerance: {relative: 0.01}."
+        raise SpecError(node.span, "This tolerance could be absolute or relative.", hint)
+    return Tolerance.read(node, span=node.span)
+
+
+class Question(Record):
+    id: Annotated[str, FILLED]
+    span: Place = NOWHERE
+    text: Annotated[Text | None, TEXT] = Field(None, description="The question as a student reads it, in Markdown.")
+    answer: Annotated[Expression, EXPRESSION] = Field(description="The query that answers it, such as P(theta < 0.5).")
+    points: Annotated[float, number(0)] = Field(1.0, description="What the question is worth.")
+    tolerance: Annotated[Tolerance | None, Form(_read_tolerance, Tolerance.typed_schema)] = Field(
+        None, description="How near a student's answer must be. Left out: 1% relative."
+    )
+
+
+def _read_question(key: Scalar, value: Node) -> Question:
+    options = value if isinstance(value, Entries) else forms.as_option("answer", value)
+    return Question.read(options, id=key.text, span=key.span)
+
+
+class Report(Record):
+    span: Place = NOWHERE
+    level: Annotated[float, _FRACTION] = Field(0.95, description="The probability that intervals hold.")
+    interval: Annotated[str, choice("intervals", ("hdi", "eti"))] = Field(
+        "hdi", description="Highest-density or equal-tailed intervals."
+    )
+    digits: Annotated[int | None, whole(1, 15)] = Field(None, description="Significant digits shown.")
+    template: Annotated[Text | None, TEXT] = Field(None, description="A Jinja template of your own, by its path.")
+
+
+class Variation(Record):
+    name: Annotated[str, FILLED]
+    span: Place = NOWHERE
+    draw: Annotated[Expression, EXPRESSION] = Field(description="A distribution to draw from, or an expression.")
+    size: Annotated[Expression | None, EXPRESSION] = Field(
+        None, description="How many values to draw. Left out: as many as the value replaced."
+    )
+    round: Annotated[int | None, whole(-15, 15)] = Field(None, description="Decimal places that the student sees.")
+
+
+def _read_variation(key: Scalar, value: Node) -> Variation:
+    options = value if isinstance(value, Entries) else forms.as_option("draw", value)
+    return Variation.read(options, name=data_name(key), span=key.span)
+
+
+_VARY = named(
+    "names with distributions", _read_variation, lambda: {"anyOf": [EXPRESSION.schema(), Variation.typed_schema()]}
+)
+
+
+class Exercise(Record):
+    span: Place = NOWHERE
+    seed: Annotated[int, _SEED] = Field(0, description="With the student's ID, it fixes that student's variant.")
+    vary: Annotated[tuple[Variation, ...], _VARY] = Field(
+        (), description="Data redrawn for each student. Names found only here are hidden truths."
+    )
+
+
+class ScenarioSections(Sections):
+    label: Annotated[str, FILLED]
+
+
+@dataclass(frozen=True)
+class Sweep:
+    key: Scalar
+    values: tuple[Node, ...]
+
+
+def _read_sweep(key: Scalar, value: Node) -> Sweep:
+    if not isinstance(value, Items) or not value.items:
+        raise forms.expected("a list of one or more values", value, f"Write {key.text}: [1, 5, 10].")
+    return Sweep(key, tuple(value.items))
+
+
+_SCENARIOS = named(
+    "labels with sections under them",
+    lambda key, value: ScenarioSections.read(value, label=key.text, span=key.span),
+    lambda: ScenarioSections.typed_schema() | {"type": ["object", "null"]},
+)
+_SWEEP = named("names with lists of values", _read_sweep, lambda: {"type": "array", "minItems": 1})
+_QUESTIONS = named(
+    "ids with queries", _read_question, lambda: {"anyOf": [EXPRESSION.schema(), Question.typed_schema()]}
+)
+
+
+class Spec(Sections):
+    """The base sections are as written; `scenarios.expand` gives the models to solve."""
+
+    file: Annotated[str, FILLED]
+    folder: Annotated[Path, FILLED]
+    source: Annotated[str, FILLED] = Field(repr=False)
+    title: Annotated[Text | None, TEXT] = Field(None, description="The report's title.")
+    description: Annotated[Text | None, TEXT] = Field(None, description="Markdown, which may show data as {{ n }}.")
+    inference: Annotated[Inference, Form(_read_inference, Inference.typed_schema)] = Field(
+        default_factory=Inference, description="How the posterior is found."
+    )
+    scenarios: Annotated[tuple[ScenarioSections, ...], _SCENARIOS] = Field(
+        (), description="Variants that run in place of the base, each replacing, adding or (null) removing entries."
+    )
+    sweep: Annotated[tuple[Sweep, ...], _SWEEP] = Field(
+        (), description="name: [values] for a data value: one scenario per value. Several names are crossed."
+    )
+    outputs: Annotated[tuple[Output, ...] | None, OUTPUTS] = Field(
+        None, description="What the report holds, in order. Left out: a default that suits the method."
+    )
+    questions: Annotated[tuple[Question, ...], _QUESTIONS] = Field(
+        (), description="id: query, or under the id: text, answer, points and tolerance."
+    )
+    report: Annotated[Report, record(Report)] = Field(default_factory=Report, description="How results are shown.")
+    exercise: Annotated[Exercise | None, record(Exercise)] = Field(
+        None, description="Gives each student a variant of the data."
+    )

@@ -1,0 +1,226 @@
+"""The sections that state a model: its data and its statements."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Annotated
+
+from pydantic import Field
+
+from specrunner.errors import Span, SpecError
+from specrunner.language.grammar import parse_targets
+from specrunner.language.syntax import Expression, Name, Operation, Target
+from specrunner.spec import forms
+from specrunner.spec.forms import FILLED, TEXT, WORD, Form, Record, Text, several
+from specrunner.spec.nodes import Entries, Items, Node, Scalar
+
+Place = Annotated[Span, FILLED]
+NOWHERE = Span("<default>")
+_WRONG_ENTRY = re.compile(r"\w+\s*(=|<-|:)\s*(c\(|[-\d\[])")
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " ", "whitespace": " "}
+
+
+def _read_separator(node: Node) -> str:
+    word = WORD.read(node)
+    separator = _SEPARATORS.get(word.lower(), word)
+    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
+        raise forms.expected("one character, tab or whitespace", node, 'Put a sign in quotes: separator: ";"')
+    return separator
+
+
+def _read_decimal(node: Node) -> str:
+    if (mark := WORD.read(node)) not in (".", ","):
+        raise forms.expected('"." or ","', node)
+    return mark
+
+
+def _read_drop_missing(node: Node) -> bool | tuple[Text, ...]:
+    is_flag = isinstance(node, Scalar) and isinstance(node.value, bool)
+    return forms.FLAG.read(node) if is_flag else several(TEXT).read(node)
+
+
+class DataFile(Record):
+    """A table to read, and how."""
+
+    span: Place = NOWHERE
+    path: Annotated[Text, TEXT] = Field(description="The CSV, TSV, text or xlsx file, relative to the spec.")
+    columns: Annotated[tuple[Text, ...] | None, several(TEXT)] = Field(
+        None, description="Names for the columns of a file that has no header."
+    )
+    header: Annotated[bool | None, forms.FLAG] = Field(
+        None, description="Whether the first row holds names. Left out: it does, unless columns is given."
+    )
+    sheet: Annotated[Text | None, TEXT] = Field(
+        None, description="The workbook's sheet: its name, or its number from 1."
+    )
+    separator: Annotated[str | None, Form(_read_separator, TEXT.schema)] = Field(
+        None, description="What separates the cells: one character, tab or whitespace. Detected if left out."
+    )
+    decimal: Annotated[str | None, Form(_read_decimal, lambda: {"enum": [".", ","]})] = Field(
+        None, description="The decimal mark. Needed only where a number such as 1,234 could be read both ways."
+    )
+    encoding: Annotated[str | None, WORD] = Field(
+        None, description="The encoding, such as cp1250. UTF-8, UTF-16 and Western European Windows are detected."
+    )
+    drop_missing: Annotated[
+        bool | tuple[Text, ...], Form(_read_drop_missing, lambda: {"type": ["boolean", "string", "array"]})
+    ] = Field(False, description="Drop rows with a missing value: true for the columns in use, or a list of columns.")
+    labels: Annotated[tuple[Text, ...], several(TEXT)] = Field(
+        (), description="Columns to read as text labels even though most of their cells look like numbers."
+    )
+    matrix: Annotated[Text | None, TEXT] = Field(None, description="Read a wide table as one value with this name.")
+    axes: Annotated[tuple[Text, ...] | None, several(TEXT)] = Field(
+        None, description="Names for the rows and the columns of a wide table, such as [rat, age]."
+    )
+
+
+def _read_file(node: Node) -> DataFile:
+    if not isinstance(node, Entries):
+        path = TEXT.read(node)
+        return DataFile(span=path.span, path=path)
+    file = DataFile.read(node, span=node.span)
+    example = "A wide table takes matrix: y with axes: [rat, age]."
+    if (file.matrix is None) != (file.axes is None):
+        raise SpecError(node.span, "The keys matrix and axes go together.", example)
+    if file.axes is not None and (len(file.axes) != 2 or file.axes[0].value == file.axes[1].value):
+        raise SpecError((node.get("axes") or node).span, "A wide table has two axes, with different names.", example)
+    return file
+
+
+FILES = several(Form(_read_file, lambda: {"anyOf": [{"type": "string"}, DataFile.typed_schema()]}))
+
+
+@dataclass(frozen=True)
+class InlineValue:
+    """A value written in the spec; a null one removes the name. `span` is that of its name.
+
+    `layer` is 0 in the base and higher in an override, which replaces a file's column from a lower layer.
+    With `must_exist`, it is a mistake if no file has such a column.
+    """
+
+    span: Span
+    node: Node
+    layer: int = 0
+    must_exist: bool = False
+
+
+@dataclass(frozen=True)
+class DataSection:
+    """`files` is None where the section does not speak of files; `file_layer` is as `InlineValue.layer`."""
+
+    span: Span = NOWHERE
+    values: Mapping[str, InlineValue] = field(default_factory=dict)
+    files: tuple[DataFile, ...] | None = None
+    file_layer: int = 0
+
+
+def data_name(key: Scalar) -> str:
+    return key.text[1:-1] if len(key.text) > 2 and key.text[0] == key.text[-1] == "`" else key.text
+
+
+def read_data(node: Node) -> DataSection:
+    if isinstance(node, Items) and any(
+        isinstance(item, Scalar) and isinstance(item.value, float) for item in node.items
+    ):
+        raise SpecError(node.span, "These values need a name.", "Write them under data as y: [1, 2, 3].")
+    if isinstance(node, Items) or (isinstance(node, Scalar) and not _WRONG_ENTRY.match(node.text)):
+        return DataSection(node.span, files=FILES.read(node))
+    entries = _with_file_options(forms.entries_of(node, "a file's path or a mapping of names to values"))
+    values: dict[str, InlineValue] = {}
+    files = None
+    for key, value in entries:
+        if key.text == "file":
+            files = () if value.is_null else FILES.read(value)
+        elif data_name(key) in values:
+            raise SpecError(key.span, f"The key {data_name(key)} appears twice.", "Keep one of them.")
+        else:
+            values[data_name(key)] = InlineValue(key.span, value)
+    return DataSection(node.span, values, files)
+
+
+def _with_file_options(entries: list[tuple[Scalar, Node]]) -> list[tuple[Scalar, Node]]:
+    """Options written beside a lone `file:` are moved under it, unless they could well be data."""
+    by_name = {key.text: value for key, value in entries}
+    file, path = by_name.get("file"), by_name.get("path")
+    if (file is None or file.is_null) and isinstance(path, Scalar) and re.search(r"\.(csv|tsv|txt|xlsx)$", path.text):
+        raise SpecError(path.span, "A file is named with file, not path.", "Write file: {path: ...} or file: ...")
+    options = {"sheet", "separator", "decimal", "encoding", "drop_missing", "header"}
+    options |= {"matrix", "axes"} if "axes" in by_name else set()
+    options |= {"columns"} if isinstance(by_name.get("columns"), Items) else set()
+    if file is None or file.is_null or isinstance(file, Items):
+        return entries
+    mapping = file if isinstance(file, Entries) else forms.as_option("path", file)
+    moved = [entry for entry in entries if entry[0].text in options and mapping.get(entry[0].text) is None]
+    mapping = replace(mapping, entries=mapping.entries + moved)
+    return [(key, mapping if key.text == "file" else value) for key, value in entries if (key, value) not in moved]
+
+
+def _data_schema() -> forms.Schema:
+    file = FILES.schema()
+    file["anyOf"].append({"type": "null"})
+    file["description"] = "A table, or a list of them. Each column becomes a name."
+    return {"anyOf": [FILES.schema()["anyOf"][1], {"type": "string"}, {"type": "object", "properties": {"file": file}}]}
+
+
+DATA = Form(read_data, _data_schema)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A statement as written. In a scenario, a `value` of None removes the names."""
+
+    targets: tuple[Target, ...]
+    value: Expression | None
+
+
+def _read_entries(key: Scalar, value: Node) -> list[Entry]:
+    def expression() -> Expression | None:
+        if value.is_null and isinstance(value, Scalar) and not value.text:
+            hint = "Write a distribution or formula after the colon. In a scenario, null removes a name."
+            raise SpecError(key.span, f"{key.text} has no value.", hint)
+        return None if value.is_null else forms.read_expression(value)
+
+    groups, formula = forms.each(lambda read: read(), [lambda: parse_targets(key.text, key.span_at), expression])
+    match formula:
+        case Operation("<", (Name(name), Operation("-", _))) if f"{name} <- " in formula.source:
+            raise SpecError(formula.span, "<- does not assign.", "Write only the formula after the colon.")
+    return [Entry(targets, formula) for targets in groups]
+
+
+def _read_statements(node: Node) -> tuple[Entry, ...]:
+    groups = forms.each(lambda entry: _read_entries(*entry), forms.entries_of(node, "entries such as name: formula"))
+    entries = tuple(entry for group in groups for entry in group)
+    seen: dict[str, Name] = {}
+
+    def check_once(name: Name) -> None:
+        if name.name in seen:
+            hint = f"It is already on line {seen[name.name].span.line}. Keep one of them."
+            raise SpecError(name.span, f"{name.name} appears twice in this section.", hint)
+        seen[name.name] = name
+
+    forms.each(check_once, (target.name for entry in entries for target in entry.targets))
+    return entries
+
+
+STATEMENTS = Form(
+    _read_statements,
+    lambda: {"type": "object", "additionalProperties": {"anyOf": [forms.EXPRESSION.schema(), {"type": "null"}]}},
+)
+
+
+class Sections(Record):
+    """The four sections that a scenario may override."""
+
+    span: Place = NOWHERE
+    data: Annotated[DataSection, DATA] = Field(
+        default_factory=DataSection, description="A file's path, or names with their values, with file: for tables."
+    )
+    priors: Annotated[tuple[Entry, ...], STATEMENTS] = Field(
+        (), description="name: Distribution(...), one per unknown. (a, b): Density(...) is a joint prior."
+    )
+    derived: Annotated[tuple[Entry, ...], STATEMENTS] = Field(
+        (), description="name: expression. Of data alone it is prepared data; otherwise it has a posterior."
+    )
+    likelihood: Annotated[tuple[Entry, ...], STATEMENTS] = Field(
+        (), description="name: Distribution(...), where the name is data or prepared data."
+    )
