@@ -1,0 +1,62 @@
+"""Prose and tables as text, for any medium that can say how its pieces look."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from specrunner.language.typeset_names import number_text
+from specrunner.outputs.blocks import Code, Fixed, Math, Prose, Strong, Symbol, Table, UserText
+from specrunner.posterior.estimate import Estimate
+from specrunner.report.rounding import Rounding, width_around
+
+type Marked = str | Math | Symbol | Code | Strong | UserText
+type Medium = Callable[[Marked], str]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`numeric` says which columns go to the right, and `notes` why cells are empty."""
+
+    header: list[str]
+    rows: list[list[str]]
+    numeric: list[bool]
+    notes: list[str]
+
+
+def prose_text(prose: Prose, medium: Medium, rounding: Rounding, spread: float = 0.0) -> str:
+    match prose:
+        case None:
+            return ""
+        case tuple():
+            return "".join(prose_text(piece, medium, rounding) for piece in prose)
+        case Estimate():
+            return medium(rounding.text(prose, spread))
+        case Fixed(value, decimals):
+            return f"{value:z.{decimals}f}" if math.isfinite(value) else "—"
+        case str() | Math() | Symbol() | Code() | Strong() | UserText():
+            return medium(prose)
+    return "NA" if math.isnan(prose) else number_text(prose)
+
+
+def grid(table: Table, medium: Medium, digits: int) -> Grid:
+    rounding, rows = Rounding(digits, table.terse), []
+    reasons: dict[str, dict[str, None]] = {}
+    for row in table.rows:
+        estimates = [cell for cell in row if isinstance(cell, Estimate)]
+        spreads = [width_around(getattr(cell, "value", None), estimates) for cell in row]
+        rows.append([prose_text(cell, medium, rounding, spread) for cell, spread in zip(row, spreads, strict=True)])
+        for cell in estimates:
+            if table.terse and cell.value is None and cell.reason:
+                reasons.setdefault(cell.reason, {})[rows[-1][0]] = None
+
+    def is_numeric(column: int) -> bool:
+        cells = [row[column] for row in table.rows if row[column] is not None]
+        numbers = all(isinstance(cell, int | float | Fixed | Estimate) for cell in cells)
+        return numbers and (table.terse or not any(isinstance(cell, Estimate) for cell in cells))
+
+    notes = [
+        f"{', '.join(list(names)[:6])}{', …' * (len(names) > 6)}: {medium(reason.rstrip('.'))}."
+        for reason, names in reasons.items()
+    ]
+    header = [prose_text(cell, medium, rounding) for cell in table.header]
+    return Grid(header, rows, [is_numeric(column) for column in range(len(header))], notes)

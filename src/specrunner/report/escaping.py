@@ -1,0 +1,78 @@
+"""Text, code and LaTeX as pieces of Markdown that cannot turn into anything else."""
+
+import re
+
+from specrunner.language.typeset_names import printable
+
+MATH = re.compile(
+    r"""\$`(?P<quoted>[^`]+)`\$
+      | \$\$(?P<display>(?:\\.|[^$\\])+)\$\$
+      | \$(?![\s$])(?P<inline>(?:\\.|[^$\\`])+)(?<!\s)\$(?![0-9])
+      | \\\((?P<round>(?:\\[^()]|[^\\])+)\\\)
+      | \\\[(?P<square>(?:\\[^][]|[^\\])+)\\\]""",
+    re.VERBOSE | re.DOTALL,
+)
+_MARKUP = re.compile(r"[\\`*\[<$|~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|#(?=#*\s*$)")
+_LINE_START = re.compile(r"^(\s*)(?:([>#]|[-+=](?=[-+=\s]|$))|([0-9]+)([.)])(?=\s|$))")
+_LATEX_TOKEN = re.compile(r"\\text\{[^{}]*\}|\\operatorname\*?|\\.|[|<>`%]")
+# A bare per cent sign would comment out the rest of a formula, which is seldom what was meant.
+_PORTABLE = {"|": r"\vert ", r"\|": r"\Vert ", "<": r"\lt ", ">": r"\gt ", "`": "‘", "%": r"\%"}
+# These link, load or restyle things, or define macros that may expand without end.
+_ACTIVE_LATEX = re.compile(
+    r"\\(href|url|includegraphics|require|style|class|cssId|html[A-Z]\w*|mmlToken|bbox|unicode|[gex]?def|let"
+    r"|(re)?new(command|environment)|DeclareMathOperator)(?![a-zA-Z])"
+)
+
+
+class Markdown(str):
+    """Text that is already Markdown, and must not be escaped again."""
+
+
+def escape(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", printable(text))
+
+
+def as_line(markdown: str) -> str:
+    """Keep a line from starting a list, a quote, a heading or indented code."""
+    return _LINE_START.sub(lambda m: f"\\{m[2]}" if m[2] else f"{m[3]}\\{m[4]}", markdown).strip()
+
+
+def _ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def code(text: str) -> str:
+    ticks, pad = _ticks(text, 1), " " * ("`" in text)
+    return f"{ticks}{pad}{printable(text)}{pad}{ticks}" if text else ""
+
+
+def fence(text: str, language: str = "") -> str:
+    lines = "\n".join(printable(line.expandtabs(4)) for line in text.splitlines())
+    return f"{_ticks(text, 3)}{language}\n{lines}\n{_ticks(text, 3)}"
+
+
+def in_cell(markdown: str) -> str:
+    """A table ends its cell at any bar that is not escaped, even within code."""
+    return re.sub(r"(?<!\\)\|", r"\\|", markdown)
+
+
+def _portable(latex: str) -> str:
+    def replace(match: re.Match[str]) -> str:
+        token = match[0]
+        if token.startswith(r"\operatorname"):
+            return r"\mathrm"
+        if token.startswith(r"\text{"):
+            return token.replace("`", "‘").replace("<", r"}\lt\text{").replace("|", r"}\vert\text{")
+        return _PORTABLE.get(token, token)
+
+    return _LATEX_TOKEN.sub(replace, latex).strip()
+
+
+def inline_math(latex: str) -> str:
+    if _ACTIVE_LATEX.search(latex) or not latex.strip():
+        return code(latex.strip())
+    return f"$`{_portable(printable(latex))}`$"
+
+
+def display_math(latex: str) -> str:
+    return fence(latex, "latex") if _ACTIVE_LATEX.search(latex) else fence(_portable(latex), "math")

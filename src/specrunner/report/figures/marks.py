@@ -1,0 +1,126 @@
+"""Each kind of mark, drawn on one panel."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+from matplotlib.patches import Patch
+
+from specrunner.outputs.charts import Band, Curve, Histogram, Intervals, Mark, Panel, Points, Rule, Stems, Surface
+from specrunner.report.figures.style import FONT_SIZE, colour, line, marker, shortened
+
+_ENVELOPE_STEPS = 400
+_CONTOUR_MASSES = (0.95, 0.8, 0.5, 0.2)
+
+
+def finite(values: Any) -> np.ndarray:
+    array = np.atleast_1d(np.asarray(values, dtype=float))
+    # Matplotlib's own arithmetic overflows near the largest doubles.
+    return np.where(np.abs(array) < 1e300, array, np.nan)
+
+
+def row_labels(panel: Panel) -> list[str]:
+    return list(dict.fromkeys(row for mark in panel.marks if isinstance(mark, Intervals) for row in mark.rows))
+
+
+def draw_mark(axes: Axes, mark: Mark, panel: Panel) -> Artist:
+    """Returns what stands for the mark in a legend."""
+    match mark:
+        case Curve():
+            return _curve(axes, mark)
+        case Band(x, low, high, steps):
+            shade = to_rgba(colour(mark), 0.2)
+            step: Any = "post" if steps else None
+            return axes.fill_between(finite(x), finite(low), finite(high), step=step, facecolor=shade, linewidth=0)
+        case Histogram(edges, heights):
+            shade = to_rgba(colour(mark), 0.35)
+            return axes.stairs(finite(heights), finite(edges), fill=True, facecolor=shade, linewidth=0)
+        case Stems():
+            return _stems(axes, mark, panel)
+        case Points():
+            return _points(axes, mark)
+        case Intervals():
+            return _intervals(axes, mark, panel)
+        case Surface():
+            return _surface(axes, mark)
+        case Rule(at, horizontal):
+            return (axes.axhline if horizontal else axes.axvline)(finite(at)[0], **line(mark))
+    raise TypeError(f"cannot draw {type(mark).__name__}")
+
+
+def _curve(axes: Axes, curve: Curve) -> Artist:
+    x, rows, look = finite(curve.x), np.atleast_2d(finite(curve.y)), line(curve)
+    if len(x) > 2 * _ENVELOPE_STEPS and not curve.steps and np.abs(np.diff(rows)).mean() > 0.02 * np.ptp(rows):
+        # A trace: its least and greatest value in each narrow strip look the same as all of its values.
+        starts = np.linspace(0, len(x), _ENVELOPE_STEPS, endpoint=False).astype(int)
+        extremes = [extreme.reduceat(rows, starts, axis=1) for extreme in (np.minimum, np.maximum)]
+        x, rows = np.repeat(x[starts], 2), np.stack(extremes, axis=-1).reshape(len(rows), -1)
+        look |= {"linewidth": 0.5, "alpha": 0.6}
+    if len(rows) > 1:
+        # One line with gaps is much quicker than many.
+        x, rows = np.tile(np.append(x, np.nan), len(rows)), np.pad(rows, ((0, 0), (0, 1)), constant_values=np.nan)
+        look |= {"linewidth": 0.6, "alpha": 0.55, "zorder": 1.5}
+    return axes.plot(x, rows.ravel(), drawstyle="steps-post" if curve.steps else "default", **look)[0]
+
+
+def _offset(mark: Mark, panel: Panel) -> tuple[float, int]:
+    """Where the mark sits among those of its kind, within -0.5 to 0.5, and how many they are."""
+    peers = [other for other in panel.marks if type(other) is type(mark)]
+    return (peers.index(mark) + 0.5) / len(peers) - 0.5, len(peers)
+
+
+def _segments(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    return np.column_stack([start, end, np.full(len(start), np.nan)]).ravel()
+
+
+def _stems(axes: Axes, stems: Stems, panel: Panel) -> Artist:
+    x, mass, look = finite(stems.x), finite(stems.mass), line(stems) | {"linestyle": "-"}
+    offset, count = _offset(stems, panel)
+    place: dict[str, Any] = {}
+    if any(isinstance(mark, Curve) and mark.role == stems.role for mark in panel.marks):
+        # Mass and density have different units: the stem is drawn against the panel's height, and labelled.
+        place, mass_shown = {"transform": axes.get_xaxis_transform()}, 0.9 * mass
+        axes.update_datalim([(at, 0) for at in x], updatey=False)
+        for at, value in zip(x[:8], mass[:8], strict=False):
+            side = "right" if offset < 0 else "left"
+            axes.text(at, 0.9 * value, f"  {value:.3g}  ", color=colour(stems), ha=side, va="bottom", **place)
+    else:
+        positions = np.unique(np.concatenate([finite(mark.x) for mark in panel.marks if isinstance(mark, Stems)]))
+        gap = np.nanmin(np.diff(positions)) if len(positions) > 1 else 1.0
+        x, mass_shown = x + offset * gap * min(0.2 * count, 0.8), mass
+    crowded = len(x) * count > 60
+    look["linewidth"] = 1.0 if crowded else 2.0
+    axes.plot(_segments(x, x), _segments(np.zeros_like(mass), mass_shown), solid_capstyle="butt", **look, **place)
+    size = 2 if crowded else 5
+    return axes.plot(x, mass_shown, marker(stems), color=colour(stems), markersize=size, **place)[0]
+
+
+def _points(axes: Axes, points: Points) -> Artist:
+    x, y = finite(points.x), finite(points.y)
+    size, alpha = (4.5, 0.85) if len(x) <= 200 else (2.5, 0.4) if len(x) <= 5000 else (1.5, 0.2)
+    for position, name in points.names:
+        place = (x[position], y[position])
+        axes.annotate(shortened(name, 20), place, (4, 3), textcoords="offset points", fontsize=FONT_SIZE - 1)
+    return axes.plot(x, y, marker(points), color=colour(points), markersize=size, markeredgewidth=0, alpha=alpha)[0]
+
+
+def _intervals(axes: Axes, intervals: Intervals, panel: Panel) -> Artist:
+    positions = {label: position for position, label in enumerate(row_labels(panel))}
+    y = np.array([positions[row] for row in intervals.rows]) + 0.7 * _offset(intervals, panel)[0]
+    ends = _segments(finite(intervals.low), finite(intervals.high))
+    axes.plot(ends, _segments(y, y), color=colour(intervals), linewidth=1.6, solid_capstyle="butt")
+    return axes.plot(finite(intervals.centre), y, marker(intervals), color=colour(intervals), markersize=4)[0]
+
+
+def _surface(axes: Axes, surface: Surface) -> Artist:
+    """Contours of the highest-density regions, which mean the same whatever the scale."""
+    x, y, density = finite(surface.x), finite(surface.y), np.nan_to_num(finite(surface.density))
+    if min(len(x), len(y)) > 1 and density.max() > 0:
+        order = np.argsort(density, axis=None)[::-1]
+        mass = np.cumsum((density * np.abs(np.outer(np.gradient(x), np.gradient(y)))).ravel()[order])
+        levels = np.unique(density.ravel()[order][np.searchsorted(mass, mass[-1] * np.array(_CONTOUR_MASSES))])
+        shades = [to_rgba(colour(surface), 0.18 + 0.2 * step) for step in range(len(levels))]
+        axes.contourf(x, y, density.T, levels=[*levels * (1 - 1e-9), density.max() * 1.01], colors=shades)
+    return Patch(facecolor=to_rgba(colour(surface), 0.5))

@@ -1,0 +1,157 @@
+"""A chart laid out as a grid of panels, with margins fixed beforehand: a layout engine would draw everything twice."""
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+
+from specrunner.language.typeset_names import number_text
+from specrunner.outputs.charts import Band, Chart, Curve, Histogram, Intervals, Panel, Stems
+from specrunner.report.figures.marks import draw_mark, finite, row_labels
+from specrunner.report.figures.style import CHARACTER, FONT_SIZE, shortened
+
+# All lengths are in inches.
+_WIDTHS = {1: 6.4, 2: 8.0}
+_FULL_WIDTH = 8.6
+_NARROWEST = 1.5
+_LEGEND_ROW = 0.22
+_LONGEST_LABEL = 36
+_MOST_IN_LEGEND = 30
+_MOST_CATEGORIES = 40
+
+
+def chart_figure(chart: Chart) -> Figure:
+    panels = [panel for panel in chart.panels if panel]
+    count = max(1, len(chart.panels))
+    columns = chart.columns or (count if count <= 3 else 2 if count == 4 else 3 if count <= 9 else 4)
+    width = max(_WIDTHS.get(columns, _FULL_WIDTH), _NARROWEST * columns)
+    cell_width = width / columns
+    left = min(max(map(_left_margin, panels), default=0), 0.55 * cell_width)
+    plot_width = cell_width - left - 0.22
+    above = 0.32 if any(panel.title for panel in panels) else 0.18
+    below = max((_bottom_margin(panel, plot_width) for panel in panels), default=0)
+    usual = 2.9 if count == 1 else 1.1 if columns == 1 else min(2.1, max(1.0, 0.7 * plot_width))
+    plot_height = max((_forest_height(panel) or usual for panel in panels), default=usual)
+
+    labels = list(dict.fromkeys(mark.label for panel in panels for mark in panel.marks if mark.label))
+    texts = [shortened(label, _LONGEST_LABEL) for label in labels[:_MOST_IN_LEGEND]]
+    across = max(1, int(width / (max(map(len, texts), default=0) * CHARACTER + 0.6)))
+    legend_height = math.ceil(len(texts) / across) * _LEGEND_ROW + 0.08 * bool(texts)
+    cell_height = above + plot_height + below
+    height = legend_height + math.ceil(count / columns) * cell_height
+
+    figure = Figure((width, height))
+    handles: dict[str, Artist] = {}
+    for position, panel in enumerate(chart.panels):
+        if panel:
+            row, column = divmod(position, columns)
+            x, y = column * cell_width + left, height - legend_height - (row + 1) * cell_height + below
+            axes = figure.add_axes((x / width, y / height, plot_width / width, plot_height / height))
+            for mark in panel.marks:
+                handles.setdefault(mark.label, draw_mark(axes, mark, panel))
+            _frame(axes, panel, plot_width, plot_height, left)
+    if texts:
+        shown = [handles[label] for label in labels[: len(texts)]]
+        figure.legend(shown, texts, loc="upper center", ncols=across, columnspacing=1.4, borderaxespad=0.3)
+    return figure
+
+
+def _left_margin(panel: Panel) -> float:
+    if rows := row_labels(panel):
+        return 0.25 + CHARACTER * min(_LONGEST_LABEL, max(map(len, rows)))
+    return 0.22 + 0.38 * panel.y_ticks + 0.2 * bool(panel.y_label)
+
+
+def _is_slanted(panel: Panel, width: float) -> bool:
+    return len(panel.categories) * (max(map(len, panel.categories), default=0) + 1) * CHARACTER > width
+
+
+def _bottom_margin(panel: Panel, width: float) -> float:
+    slant = 0.7 * CHARACTER * min(16, max(map(len, panel.categories))) if _is_slanted(panel, width) else 0
+    return 0.32 + 0.2 * bool(panel.x_label) + slant
+
+
+def _forest_height(panel: Panel) -> float:
+    rows, series = len(row_labels(panel)), sum(isinstance(mark, Intervals) for mark in panel.marks)
+    return max(0.8, min(100.0, rows * ((0.22 if rows <= 30 else 0.15) + 0.08 * (series - 1)))) if rows else 0.0
+
+
+def _frame(axes: Axes, panel: Panel, width: float, height: float, left: float) -> None:
+    room = int(width / CHARACTER)
+    # With their places given, Matplotlib does not measure every tick to find them.
+    axes.set_title(shortened(panel.title, room), y=1.0)
+    axes.set_xlabel(shortened(panel.x_label, room + 4))
+    axes.xaxis.set_label_coords(0.5, -(_bottom_margin(panel, width) - 0.22) / height)
+    axes.set_ylabel(shortened(panel.y_label, int(height / CHARACTER) + 6))
+    axes.yaxis.set_label_coords(-(left - 0.22 if panel.y_ticks else 0.08) / width, 0.5)
+    _x_axis(axes, panel, width)
+    if rows := row_labels(panel):
+        _name_rows(axes, rows, height, int((left - 0.24) / CHARACTER))
+    else:
+        _y_axis(axes, panel, height)
+
+
+def _usable(limits: tuple[float, float] | None) -> Any:
+    return limits if limits and np.isfinite(finite(limits)).all() and limits[0] != limits[1] else None
+
+
+def _x_axis(axes: Axes, panel: Panel, width: float) -> None:
+    if panel.log_x:
+        axes.set_xscale("log")
+        axes.xaxis.set_minor_locator(NullLocator())
+        axes.xaxis.get_major_locator().set_params(numticks=max(3, int(width * 1.5)))  # type: ignore[call-arg]
+        # The usual labels are mathtext, which is slow.
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: number_text(float(f"{value:.3g}"))))
+    if limits := _usable(panel.x_range):
+        axes.set_xlim(limits)
+    elif all(isinstance(mark, Curve | Band) for mark in panel.marks):
+        axes.set_xmargin(0)
+    if panel.categories:
+        step = math.ceil(len(panel.categories) / min(_MOST_CATEGORIES, width / 0.18))
+        slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if _is_slanted(panel, width) else {}
+        names = [shortened(name, 16 if slant else _LONGEST_LABEL) for name in panel.categories[::step]]
+        axes.set_xticks(range(0, len(panel.categories), step), names, **slant)
+        axes.set_xlim(-0.6, len(panel.categories) - 0.4)
+    elif not panel.log_x:
+        stems = [finite(mark.x) for mark in panel.marks if isinstance(mark, Stems)]
+        whole = bool(stems) and all((x % 1 == 0).all() for x in stems)
+        whole &= not any(isinstance(mark, Curve) for mark in panel.marks)
+        low, high = axes.get_xlim()
+        digits = max(len(f"{tick:.7g}") for tick in MaxNLocator(5).tick_values(low, high))
+        bins = max(2, min(7, int(width / (CHARACTER * (min(digits, 8) + 2.5)))))
+        axes.xaxis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=3 - whole))
+
+
+def _y_axis(axes: Axes, panel: Panel, height: float) -> None:
+    axes.yaxis.set_major_locator(
+        MaxNLocator(5 if height > 2 else 4, steps=[1, 2, 5, 10]) if panel.y_ticks else NullLocator()
+    )
+    axes.spines["left"].set_visible(panel.y_ticks)
+    axes.ticklabel_format(axis="y", scilimits=(-3, 5))
+    curves = [(mark.role, finite(mark.y)) for mark in panel.marks if isinstance(mark, Curve)]
+    has_mass = any(isinstance(mark, Stems | Histogram) for mark in panel.marks)
+    is_density = bool(curves) and not panel.y_ticks and not any((y < 0).any() for _, y in curves)
+    if limits := _usable(panel.y_range):
+        axes.set_ylim(limits)
+    elif has_mass or is_density:
+        top = axes.get_ylim()[1]
+        peak = max((np.nanmax(y, initial=0) for role, y in curves if role == "posterior"), default=0)
+        # A prior's spike must not flatten the posterior.
+        axes.set_ylim(0, min(top, 3 * peak) if peak > 0 and not has_mass else top)
+
+
+def _name_rows(axes: Axes, rows: list[str], height: float, room: int) -> None:
+    """As plain text, which costs a fifth of what a tick does."""
+    axes.yaxis.set_major_locator(NullLocator())
+    axes.spines["left"].set_visible(False)
+    axes.set_ylim(len(rows) - 0.4, -0.6)
+    axes.grid(axis="x", color="#e6e6e6")
+    axes.set_axisbelow(True)
+    axes.tick_params(labeltop=height > 8)
+    look: dict[str, Any] = {"ha": "right", "va": "center_baseline", "transform": axes.get_yaxis_transform()}
+    for position in range(0, len(rows), math.ceil(0.14 * len(rows) / height)):
+        axes.text(-0.015, position, shortened(rows[position], room), fontsize=FONT_SIZE - 0.5, **look)

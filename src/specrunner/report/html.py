@@ -1,0 +1,82 @@
+"""A document as HTML: one page that works offline, or a fragment for a quiz or a notebook."""
+
+import base64
+from collections.abc import Callable, Mapping
+from html import escape
+
+from markdown_it.renderer import RendererHTML
+from markdown_it.token import Token
+
+from specrunner.language.typeset_names import printable
+from specrunner.report.commonmark import parser
+from specrunner.report.markdown import Document
+from specrunner.report.painter import Drawable, Painter
+from specrunner.report.templating import our_templates
+
+type ImageSource = Callable[[str, bytes], str]
+"""From a figure's file name and content to its `src`."""
+
+
+def data_address(name: str, content: bytes) -> str:
+    kind = "svg+xml" if name.endswith(".svg") else "png"
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def html_page(document: Document, figures: Mapping[str, bytes] | None = None, painter: Painter | None = None) -> str:
+    """Math is MathML, and figures are inside. `figures` holds those already drawn, by their path in the document."""
+    from specrunner.report.mathml import mathml
+
+    drawn = dict(figures or {})
+    drawn |= (painter or Painter()).draw({path: d for path, d in _drawables(document).items() if path not in drawn})
+    body = _body(document, mathml, {path: data_address(path, content) for path, content in drawn.items()})
+    return our_templates().get_template("report.html.j2").render(title=printable(document.title), body=body)
+
+
+def html_fragment(document: Document, image_source: ImageSource = data_address, png: bool = False) -> str:
+    r"""Math stays LaTeX between `\( \)` or `\[ \]`, for the host's MathJax. `png` is for hosts that refuse SVG."""
+    drawables = _drawables(document)
+    names = {path: path.removeprefix("figures/") for path in drawables}
+    names = {path: name.replace(".svg", ".png") if png else name for path, name in names.items()}
+    drawn = Painter().draw({names[path]: drawable for path, drawable in drawables.items()})
+    return _body(document, _delimited, {path: image_source(name, drawn[name]) for path, name in names.items()})
+
+
+def _delimited(latex: str, display: bool) -> str:
+    return rf"\[{escape(latex.strip())}\]" if display else rf"\({escape(latex.strip())}\)"
+
+
+def _diagram_paths(document: Document) -> dict[str, str]:
+    return {source: f"figures/graph_{number}.svg" for number, source in enumerate(document.diagrams, 1)}
+
+
+def _drawables(document: Document) -> dict[str, Drawable]:
+    return {**document.charts, **{path: document.diagrams[source] for source, path in _diagram_paths(document).items()}}
+
+
+def _body(document: Document, typeset: Callable[[str, bool], str], sources: Mapping[str, str]) -> str:
+    diagrams = _diagram_paths(document)
+    tokens = parser().parse(document.markdown)
+
+    def image(path: str, alt: str) -> str:
+        return f'<img src="{escape(sources[path])}" alt="{escape(alt)}">' if path in sources else escape(alt)
+
+    def replacement(token: Token) -> str | None:
+        if token.type in ("math_inline", "math_display"):
+            return typeset(token.content, False)
+        if token.type == "image":
+            return image(str(token.attrs["src"]), "".join(child.content for child in token.children or ()))
+        if token.type == "fence" and token.info == "math":
+            return f"<div>{typeset(token.content, True)}</div>\n"
+        if token.type == "fence" and token.content.strip() in diagrams:
+            return f"<p>{image(diagrams[token.content.strip()], 'The model as a graph')}</p>\n"
+        return None
+
+    for position, outer in enumerate(tokens):
+        if outer.type == "blockquote_open" and any(
+            later.content.startswith("**Warning.**") for later in tokens[position + 2 : position + 3]
+        ):
+            outer.attrSet("class", "warning")
+        for token in (outer, *(outer.children or ())):
+            if (markup := replacement(token)) is not None:
+                token.type, token.content = "html_inline", markup
+    return RendererHTML().render(tokens, parser().options, {})

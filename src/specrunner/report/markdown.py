@@ -1,0 +1,165 @@
+"""Blocks and whole reports as Markdown, through the templates."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from specrunner.language.typeset_names import element_latex, printable
+from specrunner.outputs import blocks as b
+from specrunner.outputs.charts import Chart
+from specrunner.outputs.results import Provenance, Results
+from specrunner.report.cells import Marked, grid, prose_text
+from specrunner.report.commonmark import sanitised, sanitised_line
+from specrunner.report.escaping import Markdown, as_line, code, display_math, escape, fence, in_cell, inline_math
+from specrunner.report.figure_format import best_format
+from specrunner.report.rounding import Rounding
+from specrunner.report.templating import (
+    REPORT_TEMPLATE,
+    UserTemplate,
+    check_template_source,
+    fill,
+    fill_template,
+    our_templates,
+)
+
+_CONTEXT = ("title", "description", "blocks", "footer", "answers", "scenarios")
+_SHAPES = {"unknown": "([{}])", "observed": "([{}]):::observed", "derived": "{{{{{}}}}}", "constant": "[{}]"}
+
+
+@dataclass(frozen=True)
+class Document:
+    """Markdown, the charts that it links by relative path, and the diagrams by their Mermaid source."""
+
+    markdown: str
+    charts: Mapping[str, Chart]
+    diagrams: Mapping[str, b.Diagram]
+    title: str = ""
+
+
+def report_document(results: Results, template: UserTemplate | None = None) -> Document:
+    writer = _Writer(results.settings.digits, "")
+    context = writer.context(results.title, results.blocks) | {
+        "description": writer.item(results.description)["text"] if results.description else "",
+        "footer": Markdown(escape(_footer(results.provenance))),
+        "answers": results.scenarios[0].answers if len(results.scenarios) == 1 else {},
+        "scenarios": [
+            {"name": s.name, "method": s.method, "why": s.why, "withheld": s.withheld, "answers": s.answers}
+            for s in results.scenarios
+        ],
+    }
+    if template is None:
+        return writer.document(our_templates().get_template(REPORT_TEMPLATE).render(context), results.title)
+    filled = fill_template(template, context, results.settings.digits)
+    return writer.document(sanitised(filled, {*writer.charts, *writer.diagrams}), results.title)
+
+
+def blocks_document(blocks: Iterable[b.Block], title: str = "", digits: int = 4, figure_prefix: str = "") -> Document:
+    """Any list of blocks. `figure_prefix` keeps apart the figures of documents that share a folder."""
+    writer = _Writer(digits, figure_prefix)
+    context = writer.context(title, blocks)
+    return writer.document(our_templates().get_template(REPORT_TEMPLATE).render(context), title)
+
+
+def check_template(template: UserTemplate) -> None:
+    """Raise for a report template that is missing or malformed, or that uses an unknown name."""
+    check_template_source(template, _CONTEXT)
+
+
+def safe_name(text: str, taken: Iterable[str] = ()) -> str:
+    """A stem for a file on any system: lower-case ASCII, not a device's name, and not among `taken`."""
+    letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode().lower()
+    stem = re.sub(r"[^a-z0-9]+", "-", letters)[:60].strip("-") or "untitled"
+    stem += "-file" * bool(re.fullmatch(r"con|prn|aux|nul|(com|lpt)[0-9]", stem))
+    used, name, count = set(taken), stem, 1
+    while name in used:
+        name = f"{stem}-{(count := count + 1)}"
+    return name
+
+
+def _footer(provenance: Provenance) -> str:
+    parts = [", ".join(f"{package} {version}" for package, version in provenance.versions.items())]
+    parts += [f"seed {provenance.seed}"] * (provenance.seed is not None)
+    parts += [f"data SHA-256 {provenance.data_hash[:16]}"] * bool(provenance.data_hash)
+    return " · ".join(filter(None, parts))
+
+
+def _mermaid(diagram: b.Diagram) -> str:
+    numbers = {node.name: number for number, node in enumerate(diagram.nodes)}
+    lines = ["flowchart TD"]
+    for node in diagram.nodes:
+        label = re.sub(r"[^\w ]", lambda match: f"#{ord(match[0])};", printable(node.label)) or " "
+        lines.append(f"  n{numbers[node.name]}" + _SHAPES[node.kind].format(f'"{label}"'))
+    lines += [f"  n{numbers[parent]} --> n{numbers[child]}" for parent, child in diagram.edges]
+    return "\n".join([*lines, "  classDef observed fill:#ccc,color:#000"])
+
+
+@dataclass
+class _Writer:
+    digits: int
+    figure_prefix: str
+    charts: dict[str, Chart] = field(default_factory=dict)
+    diagrams: dict[str, b.Diagram] = field(default_factory=dict)
+
+    def context(self, title: str, blocks: Iterable[b.Block]) -> dict[str, Any]:
+        return dict.fromkeys(_CONTEXT, "") | {"title": self._line(title), "blocks": [*map(self.item, blocks)]}
+
+    def document(self, markdown: str, title: str) -> Document:
+        linked = {path: chart for path, chart in self.charts.items() if f"]({path})" in markdown}
+        return Document(markdown.strip() + "\n", linked, self.diagrams, title)
+
+    def item(self, block: b.Block) -> dict[str, Any]:
+        """What the template gets for one block: its `kind`, and its parts as Markdown."""
+        match block:
+            case b.Heading(text, level):
+                return {"kind": "heading", "text": self._line(text), "level": level}
+            case b.Paragraph(text):
+                return {"kind": "paragraph", "text": self._line(text)}
+            case b.Bullets(items):
+                return {"kind": "bullets", "lines": [*map(self._line, items)]}
+            case b.Note(text, warning):
+                return {"kind": "note", "text": self._line(text), "warning": warning}
+            case b.Equation(latex):
+                return {"kind": "equation", "text": Markdown(display_math(latex))}
+            case b.UserText():
+                return {"kind": "text", "text": Markdown(sanitised(fill(block, self.digits)))}
+            case b.Table():
+                return self._table(block)
+            case b.Diagram():
+                self.diagrams[source := _mermaid(block)] = block
+                drawing = Markdown(fence(source, "mermaid"))
+                return {"kind": "diagram", "text": drawing, "caption": self._line(block.caption)}
+        taken = (path.removeprefix("figures/").partition(".")[0] for path in self.charts)
+        path = f"figures/{safe_name(f'{self.figure_prefix} {block.name}', taken)}.{best_format(block)}"
+        self.charts[path] = block
+        alt = Markdown(escape(block.caption or block.name).replace("]", "&#93;"))
+        return {"kind": "figure", "path": Markdown(path), "alt": alt, "caption": self._line(block.caption)}
+
+    def _table(self, table: b.Table) -> dict[str, Any]:
+        cells = grid(table, self._piece, self.digits)
+        return {
+            "kind": "table",
+            "caption": self._line(table.caption),
+            "header": [Markdown(in_cell(cell)) for cell in cells.header],
+            "numeric": cells.numeric,
+            "rows": [[Markdown(in_cell(cell)) for cell in row] for row in cells.rows],
+            "notes": [Markdown(as_line(note)) for note in cells.notes],
+        }
+
+    def _line(self, prose: b.Prose) -> Markdown:
+        return Markdown(as_line(prose_text(prose, self._piece, Rounding(self.digits))))
+
+    def _piece(self, piece: Marked) -> str:
+        match piece:
+            case b.Math(latex):
+                return inline_math(latex)
+            case b.Symbol(name):
+                return inline_math(element_latex(name))
+            case b.Code(text):
+                return code(text)
+            case b.Strong(text):
+                return re.sub(r"\S(.*\S)?", r"**\g<0>**", escape(text))
+            case b.UserText():
+                return sanitised_line(fill(piece, self.digits))
+        return escape(piece)

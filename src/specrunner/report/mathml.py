@@ -1,0 +1,34 @@
+"""LaTeX as MathML, which browsers typeset without scripts."""
+
+import html
+import re
+from xml.etree.ElementTree import Element, tostring
+
+from latex2mathml.converter import convert_to_element
+
+_ATTRIBUTES = re.compile(
+    r"display(style)?|math(variant|size)|stretchy|fence|form|separator|accent(under)?|movablelimits|largeop"
+    r"|[lr]space|m(in|ax)size|width|height|depth|linethickness|scriptlevel|columnalign|notation"
+)
+
+
+def mathml(latex: str, display: bool) -> str:
+    """LaTeX that cannot be read is shown as it was written."""
+    # The converter knows `aligned` only as `align*`.
+    known = re.sub(r"\\(begin|end)\{aligned\}", r"\\\1{align*}", latex)
+    try:
+        root = convert_to_element(known, display="block" if display else "inline")
+    except Exception:  # Its errors have no common class.
+        return f"<code>{html.escape(latex)}</code>"
+    for element in root.iter():
+        _tidy(element)
+    root.set("alttext", latex.strip())
+    return tostring(root, encoding="unicode", short_empty_elements=False)
+
+
+def _tidy(element: Element) -> None:
+    # The converter leaves character references in its text, and would write users' text out unescaped.
+    element.text = html.unescape(element.text or "")
+    element.attrib = {name: value for name, value in element.attrib.items() if _ATTRIBUTES.fullmatch(name)}
+    if element.tag == "mi" and len(element.text) == 1 and "Α" <= element.text <= "Ω":
+        element.set("mathvariant", "normal")

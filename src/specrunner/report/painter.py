@@ -1,0 +1,84 @@
+"""Drawing figures, here or in a second process that loads Matplotlib while the model is being solved."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Self
+
+from specrunner.outputs.blocks import Diagram
+from specrunner.outputs.charts import Chart, Curve, Panel
+
+type Drawable = Chart | Diagram
+
+
+def _draw_here(drawables: Mapping[str, Drawable]) -> dict[str, bytes]:
+    from specrunner.report.figures.canvas import drawn
+
+    return {name: drawn(drawable, "png" if name.endswith(".png") else "svg") for name, drawable in drawables.items()}
+
+
+class Painter:
+    """`with Painter(parallel=True) as painter:` starts the second process; enter it as early as possible.
+
+    It is an ordinary child process, so it needs no fork and never imports the caller's main module. Where it could not
+    help (Matplotlib is loaded already, this is a notebook, there is one core) or fails, drawing is done here.
+    """
+
+    def __init__(self, parallel: bool = False) -> None:
+        self._parallel = parallel
+        self._worker: subprocess.Popen[bytes] | None = None
+
+    def __enter__(self) -> Self:
+        if self._parallel and (os.cpu_count() or 1) > 1 and not {"matplotlib.figure", "ipykernel"} & sys.modules.keys():
+            with suppress(OSError):
+                # -P keeps the current folder, which may be a stranger's, off the import path.
+                self._worker = subprocess.Popen(
+                    [sys.executable, "-P", "-m", __name__],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.DEVNULL,
+                    env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "MPLBACKEND": "agg"},
+                )
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if worker := self._worker:
+            self._worker = None
+            worker.kill()
+            with suppress(OSError):
+                worker.__exit__(None, None, None)
+
+    def draw(self, drawables: Mapping[str, Drawable]) -> dict[str, bytes]:
+        """The content of each file, in the format that its name ends in."""
+        if not drawables:
+            return {}
+        if self._worker and self._worker.stdin and self._worker.stdout:
+            try:
+                pickle.dump(dict(drawables), self._worker.stdin)
+                self._worker.stdin.flush()
+                return dict(pickle.load(self._worker.stdout))
+            except BaseException as error:
+                # After an interruption its next reply would answer the wrong request.
+                self.__exit__()
+                if not isinstance(error, OSError | EOFError | pickle.PickleError):
+                    raise
+        return _draw_here(drawables)
+
+
+def _serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    requests, replies, sys.stdout = sys.stdin.buffer, sys.stdout.buffer, sys.stderr
+    # A first small figure loads the fonts and the backend.
+    _draw_here({"warm.svg": Chart("warm", (Panel((Curve([0, 1], [0, 1]),)),))})
+    with suppress(EOFError):
+        while True:
+            pickle.dump(_draw_here(pickle.load(requests)), replies)
+            replies.flush()
+
+
+if __name__ == "__main__":
+    _serve()

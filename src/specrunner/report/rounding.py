@@ -1,0 +1,133 @@
+"""Numbers as text, with no more digits than their error supports."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import ROUND_HALF_UP, Context, Decimal
+from typing import Any
+
+from specrunner.language.typeset_names import number_text
+from specrunner.posterior.estimate import Estimate
+
+_LONGEST_EXACT = 60
+_MOST_DIGITS = 15
+_DECIMALS = Context(prec=700, rounding=ROUND_HALF_UP)
+
+
+def _place(number: float) -> int:
+    """The power of ten of the leading digit."""
+    return Decimal(repr(float(number))).adjusted()
+
+
+def _error_place(error: float) -> int:
+    return _place(float(f"{error:.0e}"))
+
+
+def rounded(value: float, error: float = 0.0, digits: int = 4, spread: float = 0.0) -> str:
+    """`digits` significant digits, and never one below the leading digit of `error`.
+
+    Digits are added where that many would hide the point: to keep a whole number whole, to tell 0.99999 from 1, and to
+    resolve `spread`, the width of the interval that the number lies in.
+    """
+    if not math.isfinite(value) or (not error and value == int(value) and abs(value) < 1e15):
+        return number_text(value)
+    place = _place(value) - digits + 1
+    if abs(value) < 1e12:
+        place = min(place, 0)
+    if 1e-12 < 1 - value < 10.0**-digits:
+        place = _place(1 - value) - 1
+    if 0 < spread < math.inf:
+        place = min(place, _place(spread) - min(digits, 2) + 1)
+    place = max(place, _place(value) - _MOST_DIGITS + 1)
+    if 0 < error < math.inf:
+        place = max(place, _error_place(error)) if value else _error_place(error)
+    full = Decimal(repr(float(value)))
+    short = full.quantize(Decimal(1).scaleb(place), context=_DECIMALS)
+    if not short:
+        return f"{abs(short):f}" if -7 < place < 0 else "0"
+    if not error and abs(short - full) <= abs(full).scaleb(-_MOST_DIGITS):
+        short = short.normalize()
+    return f"{short:f}" if -5 < short.adjusted() < 12 else f"{short:e}".replace("e+", "e")
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float)
+
+
+def is_interval(value: Any) -> bool:
+    return isinstance(value, list | tuple) and len(value) == 2 and all(map(is_number, value))
+
+
+def parts(estimate: Estimate) -> dict[Any, Estimate]:
+    """The estimates inside a list or mapping, by label or else by position."""
+    value = estimate.value
+    keys = list(value) if isinstance(value, Mapping) else range(len(value))
+    labels = estimate.labels if estimate.labels and len(estimate.labels) == len(keys) else keys
+
+    def share(whole: Any, key: Any, default: Any) -> Any:
+        if isinstance(whole, Mapping):
+            return whole.get(key, default)
+        return whole[key] if isinstance(whole, list | tuple) else whole if is_number(whole) else default
+
+    return {
+        label: Estimate(
+            value[key],
+            share(estimate.error, key, 0.0),
+            share(estimate.exact, key, None),
+            estimate.reason,
+            estimate.drawn,
+        )
+        for key, label in zip(keys, labels, strict=True)
+    }
+
+
+def width_around(number: Any, others: list[Estimate]) -> float:
+    """The width of an interval among `others` that holds `number`, or 0."""
+    for other in others:
+        if is_number(number) and isinstance(other.value, list | tuple) and other.value and not other.labels:
+            pieces = [other.value] if is_interval(other.value) else other.value
+            if all(map(is_interval, pieces)) and pieces[0][0] <= number <= pieces[-1][1]:
+                return float(pieces[-1][1] - pieces[0][0])
+    return 0.0
+
+
+@dataclass(frozen=True)
+class Rounding:
+    """`terse` leaves out the ±, the exact form and the reason for a missing answer."""
+
+    digits: int = 4
+    terse: bool = False
+
+    def text(self, estimate: Estimate, spread: float = 0.0) -> str:
+        value = estimate.value
+        if value is None:
+            return "—" if self.terse or not estimate.reason else f"no answer ({estimate.reason})"
+        if isinstance(value, str):
+            return value
+        if is_number(value):
+            return self._number(estimate, spread)
+        inner = parts(estimate)
+        if isinstance(value, Mapping) and isinstance(value.get("family"), str):
+            return self._family(inner)
+        if isinstance(value, Mapping) or estimate.labels:
+            return "; ".join(f"{label}: {self.text(part)}" for label, part in inner.items())
+        if value and all(map(is_interval, value)):
+            return " ∪ ".join(map(self.text, inner.values()))
+        width = value[1] - value[0] if is_interval(value) else 0.0
+        return f"[{', '.join(self.text(part, width) for part in inner.values())}]"
+
+    def _number(self, estimate: Estimate, spread: float) -> str:
+        error = float(estimate.error or 0.0)
+        text = rounded(estimate.value, error, self.digits, spread)
+        if self.terse:
+            return text
+        if error > 0 and (estimate.drawn or text != rounded(estimate.value, error * 1e-20, self.digits, spread)):
+            return f"{text} ± {number_text(float(f'{error:.0e}'))}"
+        exact = str(estimate.exact or "")
+        return f"{text} (exactly {exact})" if exact not in ("", text) and len(exact) <= _LONGEST_EXACT else text
+
+    def _family(self, inner: dict[Any, Estimate]) -> str:
+        family = inner.pop("family").value
+        if len(inner) == 1 and isinstance((only := next(iter(inner.values()))).value, Mapping):
+            inner = parts(only)
+        return f"{family}({', '.join(f'{name}={self.text(part)}' for name, part in inner.items())})"

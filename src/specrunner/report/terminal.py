@@ -1,0 +1,67 @@
+"""The summary and the answers as plain text, for the command line to print as it is."""
+
+import unicodedata
+from dataclasses import astuple
+
+from specrunner.language.typeset_names import printable
+from specrunner.outputs.blocks import Table
+from specrunner.outputs.results import ReportSettings, Results, ScenarioResult, summary_table
+from specrunner.report.cells import Marked, grid
+from specrunner.report.rounding import Rounding, parts
+
+_MOST_ROWS = 40
+_LONGEST_ANSWER = 80
+
+
+def terminal_text(results: Results) -> str:
+    """It holds no control character but the line break, and no markup."""
+    sections = [printable(results.title)]
+    for scenario in results.scenarios:
+        name = f"{printable(scenario.name)}: " if len(results.scenarios) > 1 else ""
+        sections.append(f"{name}method {scenario.method}{', answers withheld' * scenario.withheld}")
+        sections += [_summary(scenario, results.settings), _answers(scenario, Rounding(results.settings.digits))]
+    return "\n\n".join(filter(None, sections)) + "\n"
+
+
+def _plain(piece: Marked) -> str:
+    return printable(piece if isinstance(piece, str) else astuple(piece)[0])
+
+
+def _width(text: str) -> int:
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+
+
+def _aligned(rows: list[list[str]], right: list[bool]) -> list[str]:
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+
+    def padded(cell: str, column: int) -> str:
+        space = " " * (widths[column] - _width(cell))
+        return space + cell if right[column] else cell + space
+
+    return ["  " + "  ".join(padded(cell, column) for column, cell in enumerate(row)).rstrip() for row in rows]
+
+
+def _summary(scenario: ScenarioResult, settings: ReportSettings) -> str:
+    if not scenario.summary:
+        return ""
+    whole = summary_table(scenario.summary[:_MOST_ROWS], settings)
+    # Without the MCSEs, which the rounding already reflects, the table fits a terminal.
+    kept = [column for column, name in enumerate(whole.header) if not str(name).startswith("MCSE")]
+    header, *rows = (tuple(row[column] for column in kept) for row in (whole.header, *whole.rows))
+    table = grid(Table(header, tuple(rows), terse=True), _plain, settings.digits)
+    lines = _aligned([table.header, *table.rows], table.numeric) + [f"  {note}" for note in table.notes]
+    if (more := len(scenario.summary) - _MOST_ROWS) > 0:
+        lines.append(f"  and {more} more in results.json")
+    return "\n".join(lines)
+
+
+def _answers(scenario: ScenarioResult, rounding: Rounding) -> str:
+    rows = []
+    for name, answer in scenario.answers.items():
+        texts = [rounding.text(answer)]
+        if len(texts[0]) > _LONGEST_ANSWER and (answer.labels or isinstance(answer.value, dict)):
+            texts = [f"{label}: {rounding.text(part)}" for label, part in parts(answer).items()]
+        if (more := len(texts) - _MOST_ROWS) > 0:
+            texts[_MOST_ROWS:] = [f"and {more} more in results.json"]
+        rows += [["" if line else printable(name), printable(text)] for line, text in enumerate(texts)]
+    return "\n".join(_aligned(rows, [False, False]))
