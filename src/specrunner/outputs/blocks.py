@@ -1,6 +1,6 @@
 """What a report is made of. Outputs return these; the report layer escapes, rounds and draws them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -46,12 +46,14 @@ class UserText:
     """Markdown from the spec, with its `{{ ... }}` still to be filled from `values`.
 
     `values` holds numbers, text, lists, arrays, mappings and `Estimate`s; answers go under "answers", by question id.
-    `span` is the place of the first character; later lines are taken to start in the same column.
+    `span` is the place of the text. `span_at(offset, length)` places a stretch of it, as the spec's `Scalar` does;
+    without that, each line is taken to start in the column of the first.
     """
 
     source: str
     span: Span
     values: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    span_at: Callable[[int, int], Span] | None = field(default=None, compare=False, repr=False)
 
 
 type Piece = str | int | float | Fixed | Estimate | Math | Symbol | Code | Strong | UserText | None

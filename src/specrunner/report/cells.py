@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from specrunner.language.typeset_names import number_text
 from specrunner.outputs.blocks import Code, Fixed, Math, Prose, Strong, Symbol, Table, UserText
 from specrunner.posterior.estimate import Estimate
+from specrunner.report.escaping import joined
 from specrunner.report.rounding import Rounding, width_around
 
 type Marked = str | Math | Symbol | Code | Strong | UserText
@@ -28,7 +29,7 @@ def prose_text(prose: Prose, medium: Medium, rounding: Rounding, spread: float =
         case None:
             return ""
         case tuple():
-            return "".join(prose_text(piece, medium, rounding) for piece in prose)
+            return joined(prose_text(piece, medium, rounding) for piece in prose)
         case Estimate():
             return medium(rounding.text(prose, spread))
         case Fixed(value, decimals):

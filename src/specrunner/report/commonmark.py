@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from functools import cache
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
 from markdown_it.tree import SyntaxTreeNode
-from mdit_py_plugins.dollarmath.index import math_block_dollar
 
-from specrunner.report.escaping import MATH, as_line, code, display_math, escape, fence, in_cell, inline_math
+from specrunner.report.escaping import MATH, as_line, code, display_math, escape, fence, in_cell, inline_math, joined
 
 _EMPHASIS = {"em": "*", "strong": "**", "s": "~~"}
 _ALIGNMENTS = {"text-align:right": "--:", "text-align:center": ":-:"}
@@ -21,16 +21,33 @@ _ALIGNMENTS = {"text-align:right": "--:", "text-align:center": ":-:"}
 _DRAWN_LANGUAGES = ("mermaid", "geojson", "topojson", "stl")
 
 
+def _formula(source: str, start: int, end: int) -> re.Match[str] | None:
+    match = MATH.match(source, start, end)
+    # Markdown also writes plain square brackets with backslashes.
+    return None if match and match["square"] and not re.search(r"[\\^_=]", match["square"]) else match
+
+
 def _read_math(state: StateInline, silent: bool) -> bool:
-    if not (match := MATH.match(state.src, state.pos, state.posMax)):
-        return False
-    latex = match[match.lastgroup or 0]
-    # Markdown also writes plain square brackets this way.
-    if match["square"] and not re.search(r"[\\^_=]", latex):
+    if not (match := _formula(state.src, state.pos, state.posMax)):
         return False
     if not silent:
-        state.push("math_display" if match["display"] or match["square"] else "math_inline", "math", 0).content = latex
+        kind = "math_display" if match["display"] or match["square"] else "math_inline"
+        state.push(kind, "math", 0).content = match[match.lastgroup or 0]
     state.pos = match.end()
+    return True
+
+
+def _read_equation(state: StateBlock, line: int, last: int, silent: bool) -> bool:
+    # Read before the lines within it can pass for a list or a heading.
+    match = None if state.level else _formula(state.src, state.bMarks[line] + state.tShift[line], len(state.src))
+    if not match or not (latex := match["display"] or match["square"]):
+        return False
+    closing = line + latex.count("\n")
+    if closing >= last or state.src[match.end() : state.eMarks[closing]].strip():
+        return False
+    if not silent:
+        state.push("math_block", "math", 0).content = latex
+        state.line = closing + 1
     return True
 
 
@@ -42,20 +59,26 @@ def _is_harmless(address: str) -> bool:
 def parser() -> MarkdownIt:
     reader = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
     reader.inline.ruler.before("escape", "math", _read_math)
-    reader.block.ruler.before("fence", "math_block", math_block_dollar(allow_labels=False), {"alt": ["paragraph"]})
+    reader.block.ruler.before("fence", "math_block", _read_equation, {"alt": ["paragraph"]})
     reader.validateLink = _is_harmless  # type: ignore[method-assign,assignment]
     return reader
 
 
 def sanitised(markdown: str, ours: Collection[str] = ()) -> str:
     """Images become links, and drawn fences plain ones, unless `ours` holds the address or the fence's content."""
-    return _Writer(ours).blocks(SyntaxTreeNode(parser().parse(markdown)))
+    try:
+        return _Writer(ours).blocks(SyntaxTreeNode(parser().parse(markdown)))
+    except RecursionError:  # The parser bounds all nesting but that of emphasis.
+        return fence(markdown)
 
 
 def sanitised_line(markdown: str) -> str:
     """The same on one line, for a table cell or a sentence."""
-    (inline,) = SyntaxTreeNode(parser().parseInline(" ".join(markdown.split()))).children
-    return _Writer(()).inlines(inline)
+    try:
+        (inline,) = SyntaxTreeNode(parser().parseInline(" ".join(markdown.split()))).children
+        return _Writer(()).inlines(inline)
+    except RecursionError:
+        return escape(markdown)
 
 
 @dataclass(frozen=True)
@@ -66,11 +89,7 @@ class _Writer:
         return gap.join(map(self._block, parent.children))
 
     def inlines(self, parent: SyntaxTreeNode) -> str:
-        written = ""
-        for piece in map(self._inline, parent.children):
-            # An exclamation mark before a link would make an image of it.
-            written = (written[:-1] + "&#33;" if written.endswith("!") and piece[:1] == "[" else written) + piece
-        return written
+        return joined(map(self._inline, parent.children))
 
     def _block(self, node: SyntaxTreeNode) -> str:
         match node.type:
@@ -87,7 +106,7 @@ class _Writer:
             case "table":
                 return self._table(node)
             case "hr":
-                return "___"
+                return "___" if node.level else "---"
         language = "math" if node.type == "math_block" else "".join(re.findall(r"^[\w+-]+", node.info.strip().lower()))
         if language == "math":
             return self._equation(node, node.content)

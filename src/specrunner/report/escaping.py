@@ -1,6 +1,7 @@
 """Text, code and LaTeX as pieces of Markdown that cannot turn into anything else."""
 
 import re
+from collections.abc import Iterable
 
 from specrunner.language.typeset_names import printable
 
@@ -12,7 +13,7 @@ MATH = re.compile(
       | \\\[(?P<square>(?:\\[^][]|[^\\])+)\\\]""",
     re.VERBOSE | re.DOTALL,
 )
-_MARKUP = re.compile(r"[\\`*\[<$|~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|#(?=#*\s*$)")
+_MARKUP = re.compile(r"[\\`*\[<$|~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|#(?=[#\s]|$)")
 _LINE_START = re.compile(r"^(\s*)(?:([>#]|[-+=](?=[-+=\s]|$))|([0-9]+)([.)])(?=\s|$))")
 _LATEX_TOKEN = re.compile(r"\\text\{[^{}]*\}|\\operatorname\*?|\\.|[|<>`%]")
 # A bare per cent sign would comment out the rest of a formula, which is seldom what was meant.
@@ -30,6 +31,18 @@ class Markdown(str):
 
 def escape(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", printable(text))
+
+
+def joined(pieces: Iterable[str]) -> str:
+    """Pieces side by side, where no two of them combine into an image or a longer run of backticks."""
+    written: list[str] = []
+    for piece in filter(None, pieces):
+        if written and written[-1][-1] + piece[0] == "![":
+            written[-1] = written[-1][:-1] + "&#33;"
+        elif written and written[-1][-1] + piece[0] == "``":
+            written.append(" ")
+        written.append(piece)
+    return "".join(written)
 
 
 def as_line(markdown: str) -> str:
@@ -65,7 +78,7 @@ def _portable(latex: str) -> str:
             return token.replace("`", "‘").replace("<", r"}\lt\text{").replace("|", r"}\vert\text{")
         return _PORTABLE.get(token, token)
 
-    return _LATEX_TOKEN.sub(replace, latex).strip()
+    return re.sub(" {2,}", " ", _LATEX_TOKEN.sub(replace, latex)).strip()
 
 
 def inline_math(latex: str) -> str:

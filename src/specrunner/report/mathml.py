@@ -30,5 +30,7 @@ def _tidy(element: Element) -> None:
     # The converter leaves character references in its text, and would write users' text out unescaped.
     element.text = html.unescape(element.text or "")
     element.attrib = {name: value for name, value in element.attrib.items() if _ATTRIBUTES.fullmatch(name)}
+    if element.tag == "mi" and element.text == "~":
+        element.tag, element.text = "mo", "∼"
     if element.tag == "mi" and len(element.text) == 1 and "Α" <= element.text <= "Ω":
         element.set("mathvariant", "normal")

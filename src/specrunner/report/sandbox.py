@@ -7,6 +7,8 @@ a budget, and the few operations that could make a large value from small ones a
 import re
 import time
 from collections.abc import Iterable, Iterator
+from functools import reduce
+from operator import add
 from typing import Any, TypeGuard
 
 from jinja2 import BaseLoader, StrictUndefined, nodes, pass_context
@@ -19,11 +21,20 @@ from specrunner.report.escaping import Markdown
 from specrunner.report.template_values import Unanswered, as_text, computed, to_places
 
 BUDGET = 3_000_000
-SECONDS = 3.0
+SECONDS = 2.0
 # Unicode sets these aside for a program's own use; they bracket the number of a value that is yet to be escaped.
 SLOT_START, SLOT_END = "\ufdd0", "\ufdd1"
 _MOST_BITS = 4096
 _MOST_STEPS = 100_000
+_MOST_NODES = 5_000
+_REFUSED_TAGS: Any = (
+    nodes.FilterBlock,
+    nodes.EvalContextModifier,
+    nodes.CallBlock,
+    nodes.AssignBlock,
+    nodes.Import,
+    nodes.FromImport,
+)
 _LOOP_FIELDS = ("index", "index0", "revindex", "first", "last", "length")
 _JINJA_FILTERS = "abs capitalize count default first float int items last length list lower max min reverse sort title"
 
@@ -59,7 +70,7 @@ def _formatted(pattern: str, *values: Any) -> str:
 
 
 def _total(numbers: Iterable[float]) -> float:
-    return sum(numbers)
+    return reduce(lambda total, number: computed(add, total, number), numbers, 0)
 
 
 class Sandbox(ImmutableSandboxedEnvironment):
@@ -86,6 +97,10 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
     def metered(self, tree: nodes.Template, name: str) -> nodes.Template:
         """The tree with a charge on every expression, after checks that need no values."""
+        if sum(1 for _ in tree.find_all(nodes.Node)) > _MOST_NODES:
+            raise TemplateRefusedError(
+                "this template is too long", f"It may have {_MOST_NODES:,} names and operations."
+            )
         for node in tree.find_all((nodes.Filter, nodes.Test, nodes.Getattr)):
             if isinstance(node, nodes.Filter) and node.name not in self.public_filters:
                 raise unknown("filter", node.name, self.public_filters, node.lineno)
@@ -94,15 +109,18 @@ class Sandbox(ImmutableSandboxedEnvironment):
             if isinstance(node, nodes.Getattr) and node.attr.startswith("__"):
                 hint = "A template can show data and answers, and nothing else."
                 raise TemplateRefusedError(f"{node.attr} is not allowed in a template", hint, node.attr, node.lineno)
-        for node in tree.find_all(
-            (nodes.FilterBlock, nodes.EvalContextModifier, nodes.CallBlock, nodes.Import, nodes.FromImport)
-        ):
-            raise TemplateRefusedError("this tag is not allowed in a template", line=node.lineno)
+        for power in tree.find_all(nodes.Pow):
+            if isinstance(power.left, nodes.Pow):
+                # Jinja reads it from the left, unlike mathematics and the rest of the spec.
+                raise TemplateRefusedError("a power of a power is not allowed in a template", line=power.lineno)
+        if tag := tree.find(_REFUSED_TAGS):
+            hint = "The tags are if, for, set (with =), macro, block, extends and include."
+            raise TemplateRefusedError("this tag is not allowed in a template", hint, line=tag.lineno)
         metered: nodes.Template = _Meter(name).visit(tree)
         metered.set_environment(self)
         return metered
 
-    def _spend(self, amount: int) -> None:
+    def spend(self, amount: int) -> None:
         self.remaining -= amount
         if self.remaining < 0 or time.thread_time() > self.deadline:
             raise _too_much()
@@ -114,10 +132,10 @@ class Sandbox(ImmutableSandboxedEnvironment):
         pending = [[value] if whole else [None]]
         while pending:
             items = pending.pop()
-            self._spend(len(items))
+            self.spend(len(items))
             for item in items:
                 if isinstance(item, str):
-                    self._spend(len(item))
+                    self.spend(len(item))
                 elif isinstance(item, list | tuple | dict):
                     pending.append([*item.items()] if isinstance(item, dict) else [*item])
                 elif isinstance(item, int) and item.bit_length() > _MOST_BITS:
@@ -129,12 +147,12 @@ class Sandbox(ImmutableSandboxedEnvironment):
             return value
         if isinstance(value, StrictUndefined):
             str(value)
-        self._spend(len(as_text(value)))
+        self.spend(len(as_text(value)))
         self.shown.append(value)
         return f"{SLOT_START}{len(self.shown) - 1}{SLOT_END}"
 
     def _join(self, items: Any, separator: str = "") -> str:
-        self._spend(len(items) * len(separator))
+        self.spend(len(items) * len(separator))
         return separator.join(map(as_text, items))
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:

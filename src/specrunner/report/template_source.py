@@ -2,11 +2,10 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Sequence
-from typing import Any
+from collections.abc import Callable, Collection
 
 from specrunner.report.escaping import MATH, escape
-from specrunner.report.sandbox import SLOT_END, SLOT_START, TemplateRefusedError
+from specrunner.report.sandbox import SLOT_END, SLOT_START, Sandbox, TemplateRefusedError
 from specrunner.report.template_values import as_latex, as_text
 
 _BRACE = "\ufdd2"
@@ -61,12 +60,14 @@ def protected(source: str, names: Collection[str]) -> str:
     return re.sub(r"\{(?=[{%#])", lambda match: "{" if is_jinja(match.start()) else _BRACE, source)
 
 
-def completed(rendered: str, shown: Sequence[Any]) -> str:
+def completed(rendered: str, sandbox: Sandbox) -> str:
     """Put each value in its slot, escaped to suit the place."""
     kind = _regions(rendered)
 
     def fill(slot: re.Match[str]) -> str:
-        value, place = shown[int(slot[1])], kind(slot.start())
+        value, place = sandbox.shown[int(slot[1])], kind(slot.start())
+        # A macro's result can repeat a slot, so it is paid for here as well.
+        sandbox.spend(len(as_text(value)))
         if place == "math":
             return as_latex(value)
         return as_text(value).replace("`", "‘") if place == "code" else escape(as_text(value))

@@ -29,6 +29,12 @@ class Answer(float):
     def __str__(self) -> str:
         return self.rounding.text(Estimate(float(self), self.error))
 
+    def __neg__(self) -> "Answer":
+        return Answer.of(-float(self), self.error, self.rounding)
+
+    def __abs__(self) -> "Answer":
+        return -self if self < 0 else self
+
 
 class Answers(list[Any]):
     """An interval, or the pieces of one."""
@@ -50,6 +56,7 @@ class Unanswered:
         raise UnansweredError(self.reason)
 
     __bool__ = __eq__ = __lt__ = __le__ = __gt__ = __ge__ = __iter__ = __len__ = __float__ = __neg__ = refuse
+    __str__ = __abs__ = __int__ = __add__ = __radd__ = refuse
 
 
 def exposed(value: Any, digits: int) -> Any:

@@ -1,5 +1,6 @@
 """Filling in users' text and templates. Every failure is a SpecError at its place in their file."""
 
+import os
 import re
 from collections.abc import Collection, Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
@@ -10,15 +11,17 @@ from typing import Any
 
 from jinja2 import BaseLoader, Environment, FileSystemLoader, StrictUndefined, Template, TemplateError, meta, nodes
 
-from specrunner.errors import Span, SpecError
+from specrunner.errors import Span, SpecError, listed
 from specrunner.outputs.blocks import UserText
 from specrunner.report.escaping import escape
 from specrunner.report.sandbox import Sandbox, TemplateRefusedError, unknown
 from specrunner.report.template_source import completed, protected
 from specrunner.report.template_values import UnansweredError, exposed
+from specrunner.spec import files
 
 REPORT_TEMPLATE = "report.md.j2"
 MOST_CHARACTERS = 200_000
+_MOST_BYTES = 1_000_000
 _SUFFIXES = (".j2", ".jinja", ".jinja2", ".md", ".txt")
 _MAIN = "<main>"
 _TEMPLATE_NAMES = ("item", "loop", "super", "self")
@@ -48,7 +51,7 @@ def fill(text: UserText, digits: int = 4) -> str:
     try:
         return _Filling(text, _nested(text.values)).render(digits)
     except UnansweredError as reason:
-        return f"*This text is left out, because it needs an answer that is missing ({escape(str(reason))}).*"
+        return f"*This text is left out, because it {_needs(reason)}.*"
 
 
 def check_text(text: UserText, names: Collection[str] = (), questions: Collection[str] = ()) -> None:
@@ -70,14 +73,19 @@ def fill_template(template: UserTemplate, context: Mapping[str, Any], digits: in
     filling = _Filling(_read(template), context, template.folder)
     try:
         return filling.render(digits)
-    except UnansweredError:
-        return our_templates().get_template(REPORT_TEMPLATE).render(context)
+    except UnansweredError as reason:
+        note = f"> **Note.** The spec's template is not used, because it {_needs(reason)}."
+        return f"{note}\n\n{our_templates().get_template(REPORT_TEMPLATE).render(context)}"
 
 
 def check_template_source(template: UserTemplate, names: Collection[str]) -> None:
     filling = _Filling(_read(template), dict.fromkeys(names), template.folder)
     with filling.located():
         filling.sandbox.get_template(_MAIN)
+
+
+def _needs(reason: UnansweredError) -> str:
+    return f"needs an answer that is missing ({escape(str(reason))})"
 
 
 def _check_length(text: UserText) -> None:
@@ -97,21 +105,21 @@ def _nested(values: Mapping[str, Any]) -> dict[str, Any]:
 
 def _read(template: UserTemplate) -> UserText:
     shown = template.folder / template.name
-    try:
-        path, folder = shown.resolve(), template.folder.resolve()
-        if not path.is_relative_to(folder) or any(part.startswith(".") for part in path.relative_to(folder).parts):
-            raise SpecError(template.span, f"{template.name!r} is hidden, or lies outside the spec's folder")
-        if path.suffix.lower() not in _SUFFIXES or not path.is_file():
-            hint = f"A template is a file in the spec's folder ending in {', '.join(_SUFFIXES)}; ours is {REPORT_TEMPLATE}."
-            raise SpecError(template.span, f"there is no template {template.name!r}", hint)
-        with path.open(encoding="utf-8-sig") as file:
-            text = UserText(file.read(MOST_CHARACTERS + 1), Span(str(shown)))
-    except UnicodeError:
-        raise SpecError(template.span, f"{template.name!r} is not UTF-8 text", "Save it as UTF-8.") from None
-    except (OSError, ValueError, RuntimeError) as error:
-        raise SpecError(template.span, f"cannot read {template.name!r}: {error}") from None
+    hint = f"A template is a file in the spec's folder, ending in {listed(_SUFFIXES, 'or')}. Ours is {REPORT_TEMPLATE}."
+    if shown.suffix.lower() not in _SUFFIXES or "\0" in template.name or not _lies_within(shown, template.folder):
+        raise SpecError(template.span, f"{template.name!r} cannot be used as a template", hint)
+    start = Span(str(shown))
+    text = UserText(files.decode(files.read_bytes(shown, template.span, _MOST_BYTES), start), start)
     _check_length(text)
     return text
+
+
+def _lies_within(path: Path, folder: Path) -> bool:
+    """Wherever its links lead, and not in a hidden folder."""
+    if not Path(os.path.abspath(path)).is_relative_to(os.path.abspath(folder)):
+        return False
+    real, root = Path(os.path.realpath(path)), os.path.realpath(folder)
+    return real.is_relative_to(root) and not any(part.startswith(".") for part in real.relative_to(root).parts)
 
 
 class _Filling(BaseLoader):
@@ -128,7 +136,7 @@ class _Filling(BaseLoader):
             template = self.sandbox.get_template(_MAIN)
             wanted = self.values.keys() if self.folder else self.used & self.values.keys()
             rendered = template.render({name: exposed(self.values[name], digits) for name in wanted})
-            return completed(rendered, self.sandbox.shown)
+            return completed(rendered, self.sandbox)
 
     def load(self, environment: Environment, name: str, globals: MutableMapping[str, Any] | None = None) -> Template:
         if name == REPORT_TEMPLATE and self.folder:
@@ -189,6 +197,7 @@ class _Filling(BaseLoader):
         start = tag.start() if tag else 0
         found = re.compile(rf"(?<!\w){re.escape(word[:80])}(?!\w)").search(content, start) if word else None
         start, end = found.span() if found else (start, start + 2)
-        in_place = line == 1 and text.span.excerpt[text.span.column - 1 :].startswith(content[:end])
-        excerpt = text.span.excerpt if in_place else " " * (text.span.column - 1) + content
+        if text.span_at:
+            return text.span_at(sum(len(earlier) + 1 for earlier in lines[: line - 1]) + start, end - start)
+        excerpt = " " * (text.span.column - 1) + content
         return Span(text.span.file, text.span.line + line - 1, text.span.column + start, end - start, excerpt)

@@ -4,6 +4,7 @@ from graphlib import TopologicalSorter
 from statistics import fmean
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch
 
@@ -11,6 +12,7 @@ from specrunner.outputs.blocks import Diagram
 from specrunner.report.figures.style import CHARACTER, INK, shortened
 
 _LAYER_HEIGHT = 0.85
+_CLEARANCE = 0.33
 _LONGEST_LABEL = 32
 _BOXES: dict[str, dict[str, Any]] = {
     "unknown": {"boxstyle": "round,pad=0.55,rounding_size=1", "facecolor": "white"},
@@ -38,6 +40,17 @@ def _layers(diagram: Diagram) -> list[list[str]]:
     return layers[::-1]
 
 
+def _bow(start: np.ndarray, end: np.ndarray, others: np.ndarray) -> float:
+    """The gentlest bend that passes the other nodes. Places are complex numbers, in inches."""
+    along = np.linspace(0, 1, 25)[:, None]
+
+    def clearance(bow: float) -> float:
+        arc = start + (end - start) * (along - 2j * bow * along * (1 - along))
+        return float(np.abs(arc - others).min(initial=_CLEARANCE))
+
+    return max((0.0, 0.2, -0.2, 0.45, -0.45), key=clearance)
+
+
 def diagram_figure(diagram: Diagram) -> Figure:
     layers = _layers(diagram)
     labels = {node.name: shortened(node.label, _LONGEST_LABEL).center(3) for node in diagram.nodes}
@@ -49,14 +62,13 @@ def diagram_figure(diagram: Diagram) -> Figure:
         for depth, layer in enumerate(layers)
         for position, name in enumerate(layer)
     }
-    boxes = {}
+    boxes, inches = {}, figure.get_size_inches() * [1, 1j]
     for node in diagram.nodes:
         box = {"edgecolor": INK} | _BOXES[node.kind]
         boxes[node.name] = figure.text(*places[node.name], labels[node.name], ha="center", va="center", bbox=box)
     for parent, child in diagram.edges:
-        # An edge that skips a layer bows outward, to pass the nodes between.
-        skips = (places[parent][1] - places[child][1]) * len(layers) > 1.5
-        bow = (0.35 if places[parent][0] < 0.5 else -0.35) * skips
+        others = [place for name, place in places.items() if name not in (parent, child)]
+        bow = _bow(*(np.reshape(at, (-1, 2)) @ inches for at in (places[parent], places[child], others)))
         arrow = FancyArrowPatch(
             places[parent],
             places[child],

@@ -76,7 +76,7 @@ def _segments(start: np.ndarray, end: np.ndarray) -> np.ndarray:
 
 
 def _stems(axes: Axes, stems: Stems, panel: Panel) -> Artist:
-    x, mass, look = finite(stems.x), finite(stems.mass), line(stems) | {"linestyle": "-"}
+    x, mass = finite(stems.x), finite(stems.mass)
     offset, count = _offset(stems, panel)
     place: dict[str, Any] = {}
     if any(isinstance(mark, Curve) and mark.role == stems.role for mark in panel.marks):
@@ -85,13 +85,15 @@ def _stems(axes: Axes, stems: Stems, panel: Panel) -> Artist:
         axes.update_datalim([(at, 0) for at in x], updatey=False)
         for at, value in zip(x[:8], mass[:8], strict=False):
             side = "right" if offset < 0 else "left"
-            axes.text(at, 0.9 * value, f"  {value:.3g}  ", color=colour(stems), ha=side, va="bottom", **place)
+            axes.text(
+                at, 0.9 * value + 0.02, f"\u00a0{value:.3g}\u00a0", color=colour(stems), ha=side, va="bottom", **place
+            )
     else:
         positions = np.unique(np.concatenate([finite(mark.x) for mark in panel.marks if isinstance(mark, Stems)]))
         gap = np.nanmin(np.diff(positions)) if len(positions) > 1 else 1.0
         x, mass_shown = x + offset * gap * min(0.2 * count, 0.8), mass
     crowded = len(x) * count > 60
-    look["linewidth"] = 1.0 if crowded else 2.0
+    look: dict[str, Any] = {"color": colour(stems), "linewidth": 1.0 if crowded else 2.0}
     axes.plot(_segments(x, x), _segments(np.zeros_like(mass), mass_shown), solid_capstyle="butt", **look, **place)
     size = 2 if crowded else 5
     return axes.plot(x, mass_shown, marker(stems), color=colour(stems), markersize=size, **place)[0]
