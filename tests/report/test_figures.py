@@ -53,7 +53,11 @@ def test_a_long_trace_keeps_its_extremes():
     chart = trace_chart()
     drawn, draws = chart_figure(chart).axes[0].lines[0].get_ydata(), chart.panels[0].marks[0].y
     assert len(drawn) < len(draws) and (drawn.min(), drawn.max()) == (draws.min(), draws.max())
-    assert (best_format(chart), best_format(posterior_chart())) == ("png", "svg")
+
+
+def test_only_a_dense_scatter_is_a_png():
+    scatter = c.Chart("c", (c.Panel((c.Points(np.arange(5000), np.arange(5000)),)),))
+    assert (best_format(scatter), best_format(posterior_chart())) == ("png", "svg")
 
 
 def test_the_user_s_own_settings_neither_matter_nor_change():

@@ -32,7 +32,7 @@ def chart_figure(chart: Chart) -> Figure:
     cell_width = width / columns
     left = min(max(map(_left_margin, panels), default=0), 0.55 * cell_width)
     plot_width = cell_width - left - 0.22
-    above = 0.32 if any(panel.title for panel in panels) else 0.18
+    above = 0.32 if any(panel.title for panel in panels) else 0.26
     below = max((_bottom_margin(panel, plot_width) for panel in panels), default=0)
     usual = 2.9 if count == 1 else 1.1 if columns == 1 else min(2.1, max(1.0, 0.7 * plot_width))
     plot_height = max((_forest_height(panel) or usual for panel in panels), default=usual)
@@ -151,7 +151,7 @@ def _name_rows(axes: Axes, rows: list[str], height: float, room: int) -> None:
     axes.set_ylim(len(rows) - 0.4, -0.6)
     axes.grid(axis="x", color="#e6e6e6")
     axes.set_axisbelow(True)
-    axes.tick_params(labeltop=height > 8)
+    axes.tick_params(labeltop=height > 8 and not axes.get_title())
     look: dict[str, Any] = {"ha": "right", "va": "center_baseline", "transform": axes.get_yaxis_transform()}
     for position in range(0, len(rows), math.ceil(0.14 * len(rows) / height)):
         axes.text(-0.015, position, shortened(rows[position], room), fontsize=FONT_SIZE - 0.5, **look)
