@@ -4,17 +4,18 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from specrunner.data import arrow
-from specrunner.data.layout import Layout
+from specrunner.data.layout import MISSING_MARKS, Layout
 from specrunner.data.splitting import Table
 from specrunner.errors import SpecError
 
-_MISSING_LABELS = ("", "NA", "NaN", "nan", "#N/A", "<NA>")
+_MISSING_LABELS = ("", *MISSING_MARKS)
 _MISSING_NUMBER = r"(?i)^(|na|n/a|nan|#n/a|#nv|<na>|null|\.)$"
 _TRUE, _FALSE = "(?i)^(true|wahr|vrai|verdadero)$", "(?i)^(false|falsch|faux|falso)$"
 # A leading zero marks a code, and so does a length at which two integers could become the same float.
@@ -109,7 +110,7 @@ def _convert(table: Table, index: int, decimal: str | None) -> Column:
         differs = present & (readings["."] != readings[","])
         has_commas = _matching(spelt, ",").any()
         if differs.any() and (len(marks) == 2 or (has_commas and not _evident_marks(table.layout))):
-            hint = f'Say which: file: {{path: ..., decimal: "{best}"}}, or "{".,".replace(best, "")}".'
+            hint = f'Name the decimal mark, "." or ",", as in file: {{path: {Path(table.source.file).name}, decimal: ","}}.'
             return flawed(differs, "could have a decimal mark or a thousands separator", hint)
     percentages = _matching(spelt, "%$")
     if percentages.any() and (bare := present & ~percentages & (values != 0)).any():

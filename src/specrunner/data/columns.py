@@ -8,7 +8,7 @@ import numpy as np
 
 from specrunner.data.cells import Column, read_column
 from specrunner.data.datum import Datum, Dimension
-from specrunner.data.layout import folded, is_number
+from specrunner.data.layout import MISSING_MARKS, folded, is_number
 from specrunner.data.tables import Table, read_table
 from specrunner.errors import Span, SpecError, suggestion
 from specrunner.spec.records import DataFile, Text
@@ -20,8 +20,10 @@ _SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|summe|gesamt|mean|average):?",
 
 def open_table(file: DataFile, folder: Path, wanted: Collection[str], has_header: bool) -> Table:
     path = folder / file.path.value.replace("\\", "/")
-    if re.match(r"\w\w+://", file.path.value):
-        raise SpecError(file.path.span, "Data is read from files, not addresses.", "Save a copy beside the spec.")
+    if re.match(r"\w\w+://|[/\\]{2}", file.path.value):
+        raise SpecError(
+            file.path.span, "Data is read from files, not network addresses.", "Save a copy beside the spec."
+        )
     width = len(file.columns) if file.columns else None
     table = read_table(
         path,
@@ -74,7 +76,7 @@ def _table(file: DataFile, folder: Path, used: Collection[str]) -> Table:
         first_row = [folded(column[0].as_py()) for column in table.columns]
         if first_row == [folded(name.value) for name in file.columns]:
             return open_table(file, folder, used, has_header=True)
-    is_data = all(is_number(name) or name in ("", "NA", "nan") for name in table.header)
+    is_data = all(is_number(name) or name in ("", *MISSING_MARKS) for name in table.header)
     if has_header and file.header is None and is_data and not set(table.header) & set(used):
         hint = f"Add one, or name the columns in the spec: file: {{path: {file.path.value}, columns: [x, y]}}."
         raise SpecError(table.header_span(0), "The file has no header: its first row holds numbers.", hint)

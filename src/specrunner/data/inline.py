@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 
 import numpy as np
 
@@ -23,9 +24,11 @@ _NOT_LABELS = [
 ]
 
 
+@lru_cache(maxsize=64)  # scenarios share most of their data
 def inline_datum(node: Node, span: Span) -> Datum:
     """A number, a label, or lists and mappings of them nested to a rectangle."""
-    shape, dimensions, level = [], [], [node]
+    shape: list[int] = []
+    dimensions, level = [], [node]
     while level and not isinstance(first := level[0], Scalar):
         if len(shape) == _MOST_AXES:
             raise SpecError(first.span, f"This value is nested too deeply: the limit is {_MOST_AXES} axes.")
@@ -38,7 +41,9 @@ def inline_datum(node: Node, span: Span) -> Datum:
     def locate(index: tuple[int, ...]) -> Span:
         return leaves[np.ravel_multi_index(index, shape) if index else 0].span if leaves else span
 
-    return Datum(_array(leaves).reshape(shape), tuple(dimensions), span, locate)
+    values = _array(leaves).reshape(shape)
+    values.flags.writeable = False
+    return Datum(values, tuple(dimensions), span, locate)
 
 
 def _leaf(node: Node) -> Scalar:

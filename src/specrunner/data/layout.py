@@ -12,6 +12,7 @@ from specrunner.errors import Span, SpecError
 
 WHITESPACE = " "
 ONE_COLUMN = "\x1f"
+MISSING_MARKS = ("NA", "NaN", "nan", "#N/A", "<NA>")
 _SAMPLE_ROWS = 200
 _SAMPLE_CHARACTERS = 2_000_000
 _MOST_TITLE_ROWS = 50
@@ -100,7 +101,9 @@ def find_layout(
     names = _names(header, width)
     # R writes no name above the row names; other programs end each row, but not the header, with a separator.
     ends_blank = all(not row.cells[-1] for row in body if len(row.cells) == width)
-    shift = int(len(names) == width - 1 and not ends_blank and _has_row_names(body))
+    # Unquoted and between commas, the extra cell could be the second half of a decimal number.
+    could_be_r = separator != "," or '"' in lines[header.line]
+    shift = int(len(names) == width - 1 and not ends_blank and could_be_r and _has_row_names(body))
     if len(names) < width and ends_blank:
         names += ("",) * (width - len(names))
     while len(names) > width and not names[-1]:
@@ -127,16 +130,16 @@ def _separator(head: str, width: int | None) -> str:
     names = lines[worded[-1]] if worded else ""
     if width == 1 or (width is None and names and worded[-1] < len(lines) / 2 and "," not in names):
         return "," if any(line.endswith(",") for line in lines) else ONE_COLUMN
-    scores = {}
+    scores: dict[str, tuple[bool, float]] = {}
     for separator in ("\t", ";", ",", "|", WHITESPACE):
         rows = [row for row in islice(rows_of(head, separator), _SAMPLE_ROWS) if not row.is_comment]
         if not rows or (usual := _usual_width(rows)) == 1:
             continue
         even = [row for row in rows if len(row.cells) == usual]
-        if separator == WHITESPACE and (scores or not _is_spaced(even, lines)) and usual != width:
-            # Beside a sign, spaces win only where that sign is a decimal comma.
-            if list(scores) != [","] or not all(_has_only_decimal_commas(row) for row in even[1:] or even):
-                continue
+        # Beside another sign, spaces compete only where that sign is a decimal comma.
+        unrivalled = not scores or (list(scores) == [","] and all(map(_has_only_decimal_commas, even[1:] or even)))
+        if separator == WHITESPACE and usual != width and not (unrivalled and _is_spaced(even, lines)):
+            continue
         scores[separator] = (usual == width, len(even) / len(rows))
     return max(scores, key=scores.__getitem__, default=ONE_COLUMN)
 
@@ -176,7 +179,9 @@ def _header(rows: list[Row], width: int, wanted: Collection[str]) -> Row:
     candidates: list[Row] = []
     for row in rows[:_MOST_TITLE_ROWS]:
         cells = _names(row, width)
-        is_data = len(cells) == width and any(is_number(cells[at]) for at in numeric if at < width)
+        is_data = len(cells) == width and any(
+            is_number(cells[at]) or cells[at] in MISSING_MARKS for at in numeric if at < width
+        )
         if is_data and candidates and not row.is_comment:
             break
         spans = width - 1 <= len(cells) and not any(cells[width:]) and sum(map(bool, cells)) >= needed
@@ -187,10 +192,11 @@ def _header(rows: list[Row], width: int, wanted: Collection[str]) -> Row:
             if not numeric and not row.is_comment:
                 break
 
-    def likeness(row: Row) -> tuple[int, bool, bool, bool, int]:
+    def likeness(row: Row) -> tuple[int, ...]:
         cells = _names(row, width)
         after_gap = row.line > 0 and all(other.end != row.line for other in rows)
         is_full = len(cells) == width and all(cells[at] for at in in_use - {0} if at < width)
-        return len(names & set(map(folded, cells))), is_full, not row.is_comment, after_gap, -row.line
+        is_wordy = not any(map(is_number, cells))
+        return len(names & set(map(folded, cells))), is_full, not row.is_comment, is_wordy, after_gap, -row.line
 
     return max(candidates, key=likeness, default=rows[0])

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
+from specrunner import limits
 from specrunner.data.datum import Datum
 from specrunner.data.frames import from_frame
 from specrunner.data.inline import inline_datum
@@ -31,6 +32,8 @@ def load_data(section: DataSection, folder: Path, used: Collection[str] | None =
         replacing = {name for name, value in section.values.items() if value.layer > section.file_layer}
         beside = {name for name, value in section.values.items() if value.layer == section.file_layer}
         used = (set(used) | replacing) - beside
+    if section.files and len(section.files) > limits.DATA_FILES:
+        raise SpecError(section.files[-1].span, f"There are too many files: the limit is {limits.DATA_FILES}.")
     columns: dict[str, Datum] = {}
     for file in section.files or ():
         with mistakes.gathering():

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -49,19 +49,18 @@ class Table:
         return self._span(self.layout.header_line, max(0, column - self.layout.header_shift))
 
     def _span(self, line: int, column: int) -> Span:
-        excerpt = _line(self.source, line)
+        excerpt, extents = _cell_extents(self.source, line, self.layout.separator)
         if self.layout.separator == WHITESPACE and line == self.layout.header_line and excerpt.startswith("# "):
             column += 1
-        cell = next((found for at, found in enumerate(self._cell.finditer(excerpt)) if at == column), None)
-        start, length = (cell.start(1), len(cell[1].rstrip())) if cell else (0, 1)
+        start, length = extents[column] if column < len(extents) else (0, 1)
         return Span(self.source.file, line + 1, start + 1, max(1, length), excerpt)
 
-    @cached_property
-    def _cell(self) -> re.Pattern[str]:
-        if self.layout.separator == WHITESPACE:
-            return re.compile(r'("[^"]*"|\S+)')
-        sign = re.escape(self.layout.separator)
-        return re.compile(rf' *((?:"[^"]*")*[^{sign}]*)(?:{sign}|$)')
+
+@lru_cache(maxsize=2)
+def _cell_extents(source: Source, line: int, separator: str) -> tuple[str, list[tuple[int, int]]]:
+    excerpt, sign = _line(source, line), re.escape(separator)
+    cell = r'("[^"]*"|\S+)' if separator == WHITESPACE else rf' *((?:"[^"]*")*[^{sign}]*)(?:{sign}|$)'
+    return excerpt, [(found.start(1), len(found[1].rstrip())) for found in re.finditer(cell, excerpt)]
 
 
 def _line(source: Source, line: int) -> str:
@@ -128,10 +127,27 @@ def _body(text: str, layout: Layout) -> tuple[str, str]:
     body = text[start:].rstrip("\n\x1a").replace("\ufeff", "") + "\n"
     if layout.separator == WHITESPACE:
         return with_tabs(body), "\t"
+    if len(layout.header) > 1:
+        body = _without_footnotes(body, layout.separator)
     if ' "' in body:
         sign = re.escape(layout.separator)
         body = re.sub(rf'(?m)(^|{sign}) *("[^"]*(?:""[^"]*)*") *(?={sign}|$)', r"\1\2", body)
     return body, layout.separator
+
+
+def _without_footnotes(body: str, separator: str) -> str:
+    """Sentences below a blank row, each alone on its row, are not observations."""
+    tail = body[-5000:].split("\n")[1:-1]
+    sign = re.escape(separator)
+    note = re.compile(rf'("[^\W\d][^"]* [^"]*"|[^\W\d][^{sign}]* [^{sign}]*){sign}*')
+    length = 0
+    for line in reversed(tail):
+        if length and not line.strip(separator + " "):
+            return body[:-length]
+        if not note.fullmatch(line[:500]):
+            break
+        length += len(line) + 1
+    return body
 
 
 def _record_lines(body: str, separator: str, source: Source, first_line: int) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from specrunner.data.cells import read_column
 from specrunner.data.columns import complete_rows, open_table
 from specrunner.data.datum import Datum, Dimension
-from specrunner.data.layout import folded, is_number
+from specrunner.data.layout import MISSING_MARKS, folded, is_number
 from specrunner.data.tables import Table
 from specrunner.errors import Span, SpecError
 from specrunner.spec.records import DataFile, Text
@@ -39,7 +39,8 @@ def wide_data(file: DataFile, folder: Path, inline: Mapping[str, Datum]) -> dict
         raise SpecError(file.span, "A wide table has no columns to name in drop_missing.", "Write drop_missing: true.")
     rows, places = complete_rows(table, list(read.values()) if file.drop_missing else [], file), list(read)
 
-    down_axis = _axis(down, row_labels and row_labels.values, len(table), inline, lambda at: table.span(at, first))
+    row_names = row_labels.values if row_labels else None
+    down_axis = _axis(down, row_names, len(table), inline, lambda at: table.span(at, first))
     if len(rows) < len(table):
         down_axis = _labelled(down, down_axis.values[rows], down_axis.span, lambda at: table.span(rows[at], first))
     names = _header_labels([header[at] for at in places])
@@ -70,7 +71,7 @@ def _table(file: DataFile, folder: Path, listed: Datum | None) -> Table:
     if file.header is not None or file.columns:
         return open_table(file, folder, (), bool(file.header))
     table = open_table(file, folder, (), has_header=True)
-    if not table.header[0] or not all(is_number(name) or name in ("", "NA", "nan") for name in table.header):
+    if not table.header[0] or not all(is_number(name) or name in ("", *MISSING_MARKS) for name in table.header):
         return table
     first_row = _header_labels(list(table.header))
     if first_row is None or first_row.dtype == object:

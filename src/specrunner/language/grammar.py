@@ -76,13 +76,14 @@ def parse(text: str, span_at: SpanAt | None = None) -> Expression:
             f"This expression is too long: the limit is {limits.EXPRESSION_CHARACTERS:,} characters.",
             "Put long lists of values under data.",
         )
+    if fault := grammar_hints.assignment(text):
+        raise fault.located(span_at)
     try:
         tree = _parser().parse(text)
     except UnexpectedInput as error:
         at_end = getattr(getattr(error, "token", None), "type", "") == "$END"
         offset = len(text.rstrip()) if at_end else error.pos_in_stream or 0
-        fault = grammar_hints.diagnose(text, offset)
-        raise SpecError(span_at(fault.offset, fault.length), fault.message, fault.hint) from None
+        raise grammar_hints.diagnose(text, offset).located(span_at) from None
     return _Builder(text, span_at).build(tree)
 
 
@@ -103,7 +104,8 @@ def parse_targets(text: str, span_at: SpanAt | None = None) -> list[tuple[Target
     # A key reads as the items of a list, and a joint group as a list within it.
     bracketed = grammar_hints.outside_quotes(text, {"(": "[", ")": "]"})
     try:
-        groups = parse(f"[{bracketed}]", lambda offset, length: locate(max(offset - 1, 0), length)).parts
+        whole = parse(f"[{bracketed}]", lambda offset, length: locate(max(offset - 1, 0), length))
+        groups = whole.items if isinstance(whole, ListOf) else ()
     except SpecError:
         groups = ()
     if not groups or not all(group.parts for group in groups if isinstance(group, ListOf)) or _has_call(text):
@@ -195,7 +197,7 @@ class _Builder:
 
     def number(self, token: Token, place: dict[str, Any]) -> Number:
         if fault := grammar_hints.split_number(self.text, token.start_pos or 0):
-            raise SpecError(self.span_at(fault.offset, fault.length), fault.message, fault.hint)
+            raise fault.located(self.span_at)
         value = float(token.replace("−", "-"))
         if math.isinf(value) or (value == 0 and token.lower().partition("e")[0].strip("0.")):
             raise SpecError(place["span"], f"{token[:40]} is out of range.", grammar_hints.NUMBER_RANGE)

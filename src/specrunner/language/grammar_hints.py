@@ -1,7 +1,10 @@
 """Why an expression does not parse, in the terms of what its writer probably meant."""
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
+
+from specrunner.errors import Span, SpecError
 
 NUMBER_RANGE = "Numbers other than 0 must lie between about 1e-308 and 1e308 in size."
 
@@ -46,6 +49,9 @@ class Fault(NamedTuple):
     message: str
     hint: str
 
+    def located(self, span_at: Callable[[int, int], Span]) -> SpecError:
+        return SpecError(span_at(self.offset, self.length), self.message, self.hint)
+
 
 def masked(text: str) -> str:
     """The text with each label and backticked name blanked out by letters, keeping offsets."""
@@ -61,6 +67,15 @@ def split_number(text: str, offset: int) -> Fault | None:
     group = re.compile(r"0\d\d(?!\d)").match(text, offset)
     if group and (head := re.search(r"(?<![\w.])\d{1,3},$", text[max(0, offset - 5) : offset])):
         return _comma_in_number(offset - len(head[0]), head[0] + group[0])
+    return None
+
+
+def assignment(text: str) -> Fault | None:
+    """The fault in R's `mu <- a + b`, which would pass for `mu < -a + b`."""
+    if arrow := re.match(r"\s*[^\W\d][\w.]*(\[[\w, ]*\])? (<-) ", text):
+        return Fault(
+            arrow.start(2), 2, "<- does not assign.", "Write mu: a + b * x to define mu, or x < -1 to compare."
+        )
     return None
 
 
@@ -81,8 +96,6 @@ def diagnose(text: str, offset: int) -> Fault:
         if quote[0] in "'’" and plain[: quote.start()][-1:].isalnum():
             hint = "A name cannot hold a prime. For a transpose write transpose(X)."
         return Fault(quote.start(), 1, f"This {quote[0]} is never closed.", hint)
-    if arrow := re.match(r"\s*[\w.]+\s*(<-)\s.*~|\s*[\w.]+\s*(<<-)", plain):
-        return Fault(arrow.end() - 1, 1, "<- does not assign.", "Under derived, write mu: a + b * x.")
     for pattern, message, hint in _HABITS:
         for found in re.compile(pattern).finditer(plain, max(0, offset - 20), offset + 40):
             if found.start() <= offset < found.end():

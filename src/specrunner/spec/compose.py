@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from specrunner import limits
-from specrunner.errors import Mistakes, SpecError
+from specrunner.errors import Mistakes, Span, SpecError
 from specrunner.spec import yaml_traps
 from specrunner.spec.nodes import Entries, Items, Node, Scalar, Source
 
@@ -62,19 +62,19 @@ class _Composer:
         self.size = 0
 
     def take(self, event: Any) -> None:
-        start, end = event.start_mark.index, event.end_mark.index
         if getattr(event, "tag", None) not in (None, _STRING_TAG):
             hint = (
                 "A spec holds only text, numbers, lists and mappings. Quote text that starts with !; write not for !."
             )
-            raise SpecError(self.source.span(start, end), "YAML tags are not allowed.", hint)
+            raise SpecError(self.span(event), "YAML tags are not allowed.", hint)
         if isinstance(event, yaml.ScalarEvent):
-            self.count(1 + len(event.value) // limits.CHARACTERS_PER_NODE, 0, event)
-            self.add(_Branch(self.scalar(event), 1 + len(event.value) // limits.CHARACTERS_PER_NODE), event.anchor)
+            size = 1 + len(event.value) // limits.CHARACTERS_PER_NODE
+            self.count(size, 0, event)
+            self.add(_Branch(self.scalar(event), size), event.anchor)
         elif isinstance(event, yaml.AliasEvent):
             if (branch := self.anchors.get(event.anchor or "")) is None:
                 hint = f"Mark an earlier value with &{event.anchor}, or quote text that starts with *."
-                raise SpecError(self.source.span(start, end), f"The alias *{event.anchor} refers to nothing.", hint)
+                raise SpecError(self.span(event), f"The alias *{event.anchor} refers to nothing.", hint)
             self.count(branch.size, branch.height, event)
             self.add(branch, None)
         elif isinstance(event, yaml.CollectionStartEvent):
@@ -82,18 +82,20 @@ class _Composer:
             self.open.append(_Open(event, []))
         elif isinstance(event, yaml.CollectionEndEvent):
             opened = self.open.pop()
-            self.add(_Branch(self.collection(opened, end), opened.size, opened.height), opened.event.anchor)
+            self.add(
+                _Branch(self.collection(opened, event.end_mark.index), opened.size, opened.height), opened.event.anchor
+            )
 
     def count(self, size: int, height: int, event: Any) -> None:
         self.size += size
         if self.size > limits.YAML_NODES:
             message = f"The spec is too large: the limit is {limits.YAML_NODES:,} values, with aliases written out."
-            hint = "Put large data in a CSV file."
-        elif len(self.open) + height > limits.YAML_DEPTH:
-            message, hint = f"The spec is nested too deeply: the limit is {limits.YAML_DEPTH} levels.", ""
-        else:
-            return
-        raise SpecError(self.source.span(event.start_mark.index, event.end_mark.index), message, hint)
+            raise SpecError(self.span(event), message, "Put large data in a CSV file.")
+        if len(self.open) + height > limits.YAML_DEPTH:
+            raise yaml_traps.too_deep(self.span(event))
+
+    def span(self, event: Any) -> Span:
+        return self.source.span(event.start_mark.index, event.end_mark.index)
 
     def add(self, branch: _Branch, anchor: str | None) -> None:
         if anchor:
@@ -129,7 +131,10 @@ class _Composer:
         merged: dict[str, tuple[Scalar, Node]] = {}
         for key, value in zip(children[::2], children[1::2], strict=True):
             if not isinstance(key, Scalar):
-                hint = "Write b0, b1: for several names, (a, b): for a joint prior, and quote text that starts with {{."
+                if self.source.text[key.start - 1 : key.start + 1] == "{{":
+                    hint = "Put the whole text in quotes."
+                    raise SpecError(key.span, "YAML reads text that starts with {{ as a mapping.", hint)
+                hint = "Write b0, b1: for several names, and (a, b): for a joint prior."
                 raise SpecError(key.span, "A key must be a name, not a list or mapping.", hint)
             with self.mistakes.gathering():
                 if key.text in own:

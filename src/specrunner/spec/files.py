@@ -1,5 +1,6 @@
 """Reading the files that a user names."""
 
+import codecs
 import os
 import stat
 import unicodedata
@@ -10,7 +11,9 @@ from pathlib import Path
 from specrunner.errors import Span, SpecError, suggestion
 
 # Left to choose among every code page, the detector mistakes short Western European files for exotic ones.
-_LIKELY_ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252"]
+_NARROW_ENCODINGS = ["utf_8", "cp1252"]
+_WIDE_ENCODINGS = ["utf_32", "utf_16", "utf_16_le", "utf_16_be"]
+_NOT_FOR_FILES = {"idna", "punycode", "unicode-escape", "raw-unicode-escape"}
 
 
 def status_of(path: Path, span: Span) -> os.stat_result:
@@ -52,6 +55,8 @@ def _nearest_file(path: Path) -> str:
 def decode(content: bytes, span: Span, encoding: str | None = None) -> str:
     """Text with composed accents, `\\n` for every line end, and no byte-order mark."""
     try:
+        if encoding and codecs.lookup(encoding).name in _NOT_FOR_FILES:
+            raise LookupError(encoding)
         text = content.decode(encoding or _encoding_of(content))
         text.encode()
     except (LookupError, ValueError):
@@ -68,9 +73,14 @@ def _encoding_of(content: bytes) -> str:
         return "ascii"
     from charset_normalizer import from_bytes
 
-    matches = from_bytes(content, cp_isolation=_LIKELY_ENCODINGS, threshold=100, preemptive_behaviour=False)
-    readable = {name for match in matches if "\0" not in str(match) for name in match.could_be_from_charset}
-    for name in ("utf_8", "utf_32", "utf_16", "cp1252", "utf_16_le", "utf_16_be"):
-        if name in readable:
-            return name
-    raise LookupError
+    likely = _WIDE_ENCODINGS if b"\0" in content else _NARROW_ENCODINGS
+    matches = from_bytes(content, cp_isolation=likely, threshold=100, preemptive_behaviour=False)
+    # UTF-16 in the wrong byte order decodes too, but has no line ends.
+    readable = {
+        name for match in matches if _is_text(str(match), b"\0" in content) for name in match.could_be_from_charset
+    }
+    return min(readable, key=likely.index)
+
+
+def _is_text(text: str, is_wide: bool) -> bool:
+    return "\0" not in text and (not is_wide or "\n" in text or "\r" in text or " " in text)

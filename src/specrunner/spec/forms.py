@@ -1,6 +1,7 @@
 """The forms that a value may take in a spec. Each knows how to read a node and how to describe itself to an editor."""
 
 import math
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -8,6 +9,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import core_schema
 
+from specrunner import limits
 from specrunner.errors import Mistakes, Span, SpecError, listed, suggestion
 from specrunner.language.grammar import parse
 from specrunner.language.syntax import Expression, ListOf, Number
@@ -132,6 +134,8 @@ def unknown_key(key: Scalar, keys: list[str]) -> SpecError:
         return found
     meant = _OTHER_WORDS.get(key.text.casefold())
     hint = f"Did you mean {meant}?" if meant in keys else suggestion(key.text, keys, "keys")
+    if hint.startswith("The keys") and key.span.column == 1:
+        hint = f"If it belongs to the section above, indent it. The sections are {listed(keys, most=len(keys))}."
     return SpecError(key.span, f"There is no key {described(key)} here.", hint or "It takes no options.")
 
 
@@ -141,6 +145,8 @@ def expected(what: str, node: Node, hint: str = "") -> SpecError:
 
 def entries_of(node: Node, what: str) -> list[tuple[Scalar, Node]]:
     if isinstance(node, Entries):
+        if len(node.entries) > limits.SECTION_ENTRIES:
+            raise SpecError(node.span, f"There are too many entries here: the limit is {limits.SECTION_ENTRIES:,}.")
         return node.entries
     if node.is_null:
         return []
@@ -164,6 +170,8 @@ def each[T, R](read: Callable[[T], R], things: Iterable[T]) -> tuple[R, ...]:
             results.append(read(thing))
         except SpecError as error:
             mistakes.found.extend(error.mistakes)
+            if len(mistakes.found) >= limits.MISTAKES_SHOWN:
+                break
     mistakes.raise_if_any()
     return tuple(results)
 
@@ -187,6 +195,9 @@ class Text:
 def read_text(node: Node) -> Text:
     if not isinstance(node, Scalar) or node.is_null:
         raise expected("text", node, "Put text in quotes if it starts with a bracket or holds a colon.")
+    if not node.style and re.compile(r" #\d").match(node.source.text, node.end):
+        span = node.source.span(node.end + 1, node.end + 2)
+        raise SpecError(span, "YAML reads this # as the start of a comment.", "Put the whole text in quotes.")
     return Text(node.text, node.span_at(0, len(node.text)), node)
 
 
@@ -234,7 +245,7 @@ def whole(low: int, high: int) -> Form:
             if low <= exact <= high:
                 return exact
         hint = "Write it without commas." if "," in described(node) else ""
-        raise expected(f"a whole number of at least {low} and at most {high}", node, hint)
+        raise expected(f"a whole number of at least {low} and at most {high:,}", node, hint)
 
     return Form(read, lambda: {"type": "integer", "minimum": low, "maximum": high})
 

@@ -43,12 +43,12 @@ class TextOutput(Output):
 
 
 class DataOutput(Output):
-    rows: Annotated[int | None, forms.whole(1, 10_000)] = Field(None, description="How many rows to show.")
+    rows: Annotated[int | None, forms.whole(1, 10_000)] = Field(default=None, description="How many rows to show.")
 
 
 class SummaryOutput(Output):
     of: Annotated[tuple[Expression, ...] | None, several(EXPRESSION)] = Field(
-        None, description="The names or expressions to summarise. Left out: every unknown."
+        default=None, description="The names or expressions to summarise. Left out: every unknown."
     )
 
 
@@ -60,14 +60,14 @@ def _read_size(node: Node) -> int | str:
 
 class DerivationOutput(Output):
     n: Annotated[tuple[int | str, ...] | None, several(Form(_read_size, lambda: {"type": ["integer", "string"]}))] = (
-        Field(None, description="Sample sizes to write the derivation out for; n stands for any size.")
+        Field(default=None, description="Sample sizes to write the derivation out for; n stands for any size.")
     )
 
 
 class PredictOutput(Output):
     data: Annotated[DataSection, FILLED] = Field(default_factory=DataSection)
     unseen_groups: Annotated[bool, FLAG] = Field(
-        False, description="Draw the effect of a label that the data never had from the hierarchy."
+        default=False, description="Draw the effect of a label that the data never had from the hierarchy."
     )
 
 
@@ -76,12 +76,14 @@ class PlotOutput(Output):
 
     plot: Annotated[str, _PLOT_KIND] = Field(description="The kind of plot.")
     of: Annotated[tuple[Expression, ...] | None, several(EXPRESSION)] = Field(
-        None, description="The names or expressions to plot."
+        default=None, description="The names or expressions to plot."
     )
-    title: Annotated[Text | None, TEXT] = Field(None, description="The figure's title.")
-    x: Annotated[Expression | None, EXPRESSION] = Field(None, description="For fit: the predictor on the x axis.")
+    title: Annotated[Text | None, TEXT] = Field(default=None, description="The figure's title.")
+    x: Annotated[Expression | None, EXPRESSION] = Field(
+        default=None, description="For fit: the predictor on the x axis."
+    )
     at: Annotated[DataSection | None, DATA] = Field(
-        None, description="For survival: values of the predictors, one curve per row."
+        default=None, description="For survival: values of the predictors, one curve per row."
     )
 
     @classmethod

@@ -55,15 +55,18 @@ class Inference(Record):
 
     span: Place = NOWHERE
     method: Annotated[str, choice("methods", METHODS)] = Field(
-        "auto", description="How to find the posterior. auto takes the first of exact, quadrature and mcmc that fits."
+        default="auto",
+        description="How to find the posterior. auto takes the first of exact, quadrature and mcmc that fits.",
     )
-    draws: Annotated[int | None, whole(1, limits.DRAWS)] = Field(None, description="Draws kept per chain.")
-    warmup: Annotated[int | None, whole(0, limits.DRAWS)] = Field(None, description="Tuning steps per chain.")
-    chains: Annotated[int | None, whole(1, limits.CHAINS)] = Field(None, description="The number of chains.")
+    draws: Annotated[int | None, whole(1, limits.DRAWS)] = Field(default=None, description="Draws kept per chain.")
+    warmup: Annotated[int | None, whole(0, limits.DRAWS)] = Field(default=None, description="Tuning steps per chain.")
+    chains: Annotated[int | None, whole(1, limits.CHAINS)] = Field(default=None, description="The number of chains.")
     target_accept: Annotated[float | None, _FRACTION] = Field(
-        None, description="The sampler's target acceptance rate. Higher takes smaller steps."
+        default=None, description="The sampler's target acceptance rate. Higher takes smaller steps."
     )
-    seed: Annotated[int | None, _SEED] = Field(None, description="The same spec and seed give the same results.")
+    seed: Annotated[int | None, _SEED] = Field(
+        default=None, description="The same spec and seed give the same results."
+    )
 
 
 def _read_inference(node: Node) -> Inference:
@@ -74,9 +77,11 @@ def _read_inference(node: Node) -> Inference:
 
 class Tolerance(Record):
     span: Place = NOWHERE
-    absolute: Annotated[float | None, number(0)] = Field(None, description="An answer this near the key passes.")
+    absolute: Annotated[float | None, number(0)] = Field(
+        default=None, description="An answer this near the key passes."
+    )
     relative: Annotated[float | None, number(0)] = Field(
-        None, description="An answer within this fraction of the key passes: 0.01 is 1%."
+        default=None, description="An answer within this fraction of the key passes: 0.01 is 1%."
     )
 
 
@@ -90,11 +95,13 @@ def _read_tolerance(node: Node) -> Tolerance:
 class Question(Record):
     id: Annotated[str, FILLED]
     span: Place = NOWHERE
-    text: Annotated[Text | None, TEXT] = Field(None, description="The question as a student reads it, in Markdown.")
+    text: Annotated[Text | None, TEXT] = Field(
+        default=None, description="The question as a student reads it, in Markdown."
+    )
     answer: Annotated[Expression, EXPRESSION] = Field(description="The query that answers it, such as P(theta < 0.5).")
-    points: Annotated[float, number(0)] = Field(1.0, description="What the question is worth.")
+    points: Annotated[float, number(0)] = Field(default=1.0, description="What the question is worth.")
     tolerance: Annotated[Tolerance | None, Form(_read_tolerance, Tolerance.typed_schema)] = Field(
-        None, description="How near a student's answer must be. Left out: 1% relative."
+        default=None, description="How near a student's answer must be. Left out: 1% relative."
     )
 
 
@@ -105,12 +112,14 @@ def _read_question(key: Scalar, value: Node) -> Question:
 
 class Report(Record):
     span: Place = NOWHERE
-    level: Annotated[float, _FRACTION] = Field(0.95, description="The probability that intervals hold.")
+    level: Annotated[float, _FRACTION] = Field(default=0.95, description="The probability that intervals hold.")
     interval: Annotated[str, choice("intervals", ("hdi", "eti"))] = Field(
-        "hdi", description="Highest-density or equal-tailed intervals."
+        default="hdi", description="Highest-density or equal-tailed intervals."
     )
-    digits: Annotated[int | None, whole(1, 15)] = Field(None, description="Significant digits shown.")
-    template: Annotated[Text | None, TEXT] = Field(None, description="A Jinja template of your own, by its path.")
+    digits: Annotated[int | None, whole(1, 15)] = Field(default=None, description="Significant digits shown.")
+    template: Annotated[Text | None, TEXT] = Field(
+        default=None, description="A Jinja template of your own, by its path."
+    )
 
 
 class Variation(Record):
@@ -118,9 +127,11 @@ class Variation(Record):
     span: Place = NOWHERE
     draw: Annotated[Expression, EXPRESSION] = Field(description="A distribution to draw from, or an expression.")
     size: Annotated[Expression | None, EXPRESSION] = Field(
-        None, description="How many values to draw. Left out: as many as the value replaced."
+        default=None, description="How many values to draw. Left out: as many as the value replaced."
     )
-    round: Annotated[int | None, whole(-15, 15)] = Field(None, description="Decimal places that the student sees.")
+    round: Annotated[int | None, whole(-15, 15)] = Field(
+        default=None, description="Decimal places that the student sees."
+    )
 
 
 def _read_variation(key: Scalar, value: Node) -> Variation:
@@ -135,9 +146,11 @@ _VARY = named(
 
 class Exercise(Record):
     span: Place = NOWHERE
-    seed: Annotated[int, _SEED] = Field(0, description="With the student's ID, it fixes that student's variant.")
+    seed: Annotated[int, _SEED] = Field(
+        default=0, description="With the student's ID, it fixes that student's variant."
+    )
     vary: Annotated[tuple[Variation, ...], _VARY] = Field(
-        (), description="Data redrawn for each student. Names found only here are hidden truths."
+        default=(), description="Data redrawn for each student. Names found only here are hidden truths."
     )
 
 
@@ -174,24 +187,27 @@ class Spec(Sections):
     file: Annotated[str, FILLED]
     folder: Annotated[Path, FILLED]
     source: Annotated[str, FILLED] = Field(repr=False)
-    title: Annotated[Text | None, TEXT] = Field(None, description="The report's title.")
-    description: Annotated[Text | None, TEXT] = Field(None, description="Markdown, which may show data as {{ n }}.")
+    title: Annotated[Text | None, TEXT] = Field(default=None, description="The report's title.")
+    description: Annotated[Text | None, TEXT] = Field(
+        default=None, description="Markdown, which may show data as {{ n }}."
+    )
     inference: Annotated[Inference, Form(_read_inference, Inference.typed_schema)] = Field(
         default_factory=Inference, description="How the posterior is found."
     )
     scenarios: Annotated[tuple[ScenarioSections, ...], _SCENARIOS] = Field(
-        (), description="Variants that run in place of the base, each replacing, adding or (null) removing entries."
+        default=(),
+        description="Variants that run in place of the base, each replacing, adding or (null) removing entries.",
     )
     sweep: Annotated[tuple[Sweep, ...], _SWEEP] = Field(
-        (), description="name: [values] for a data value: one scenario per value. Several names are crossed."
+        default=(), description="name: [values] for a data value: one scenario per value. Several names are crossed."
     )
     outputs: Annotated[tuple[Output, ...] | None, OUTPUTS] = Field(
-        None, description="What the report holds, in order. Left out: a default that suits the method."
+        default=None, description="What the report holds, in order. Left out: a default that suits the method."
     )
     questions: Annotated[tuple[Question, ...], _QUESTIONS] = Field(
-        (), description="id: query, or under the id: text, answer, points and tolerance."
+        default=(), description="id: query, or under the id: text, answer, points and tolerance."
     )
     report: Annotated[Report, record(Report)] = Field(default_factory=Report, description="How results are shown.")
     exercise: Annotated[Exercise | None, record(Exercise)] = Field(
-        None, description="Gives each student a variant of the data."
+        default=None, description="Gives each student a variant of the data."
     )

@@ -7,9 +7,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from specrunner.errors import Span, SpecError
+from specrunner.errors import Mistakes, Span, SpecError
 from specrunner.language.grammar import parse_targets
-from specrunner.language.syntax import Expression, Name, Operation, Target
+from specrunner.language.syntax import Expression, Name, Target
 from specrunner.spec import forms
 from specrunner.spec.forms import FILLED, TEXT, WORD, Form, Record, Text, several
 from specrunner.spec.nodes import Entries, Items, Node, Scalar
@@ -45,32 +45,37 @@ class DataFile(Record):
     span: Place = NOWHERE
     path: Annotated[Text, TEXT] = Field(description="The CSV, TSV, text or xlsx file, relative to the spec.")
     columns: Annotated[tuple[Text, ...] | None, several(TEXT)] = Field(
-        None, description="Names for the columns of a file that has no header."
+        default=None, description="Names for the columns of a file that has no header."
     )
     header: Annotated[bool | None, forms.FLAG] = Field(
-        None, description="Whether the first row holds names. Left out: it does, unless columns is given."
+        default=None, description="Whether the first row holds names. Left out: it does, unless columns is given."
     )
     sheet: Annotated[Text | None, TEXT] = Field(
-        None, description="The workbook's sheet: its name, or its number from 1."
+        default=None, description="The workbook's sheet: its name, or its number from 1."
     )
     separator: Annotated[str | None, Form(_read_separator, TEXT.schema)] = Field(
-        None, description="What separates the cells: one character, tab or whitespace. Detected if left out."
+        default=None, description="What separates the cells: one character, tab or whitespace. Detected if left out."
     )
     decimal: Annotated[str | None, Form(_read_decimal, lambda: {"enum": [".", ","]})] = Field(
-        None, description="The decimal mark. Needed only where a number such as 1,234 could be read both ways."
+        default=None, description="The decimal mark. Needed only where a number such as 1,234 could be read both ways."
     )
     encoding: Annotated[str | None, WORD] = Field(
-        None, description="The encoding, such as cp1250. UTF-8, UTF-16 and Western European Windows are detected."
+        default=None,
+        description="The encoding, such as cp1250. UTF-8, UTF-16 and Western European Windows are detected.",
     )
     drop_missing: Annotated[
         bool | tuple[Text, ...], Form(_read_drop_missing, lambda: {"type": ["boolean", "string", "array"]})
-    ] = Field(False, description="Drop rows with a missing value: true for the columns in use, or a list of columns.")
-    labels: Annotated[tuple[Text, ...], several(TEXT)] = Field(
-        (), description="Columns to read as text labels even though most of their cells look like numbers."
+    ] = Field(
+        default=False, description="Drop rows with a missing value: true for the columns in use, or a list of columns."
     )
-    matrix: Annotated[Text | None, TEXT] = Field(None, description="Read a wide table as one value with this name.")
+    labels: Annotated[tuple[Text, ...], several(TEXT)] = Field(
+        default=(), description="Columns to read as text labels even though most of their cells look like numbers."
+    )
+    matrix: Annotated[Text | None, TEXT] = Field(
+        default=None, description="Read a wide table as one value with this name."
+    )
     axes: Annotated[tuple[Text, ...] | None, several(TEXT)] = Field(
-        None, description="Names for the rows and the columns of a wide table, such as [rat, age]."
+        default=None, description="Names for the rows and the columns of a wide table, such as [rat, age]."
     )
 
 
@@ -174,17 +179,20 @@ class Entry:
 
 
 def _read_entries(key: Scalar, value: Node) -> list[Entry]:
-    def expression() -> Expression | None:
-        if value.is_null and isinstance(value, Scalar) and not value.text:
-            hint = "Write a distribution or formula after the colon. In a scenario, null removes a name."
-            raise SpecError(key.span, f"{key.text} has no value.", hint)
-        return None if value.is_null else forms.read_expression(value)
-
-    groups, formula = forms.each(lambda read: read(), [lambda: parse_targets(key.text, key.span_at), expression])
-    match formula:
-        case Operation("<", (Name(name), Operation("-", _))) if f"{name} <- " in formula.source:
-            raise SpecError(formula.span, "<- does not assign.", "Write only the formula after the colon.")
+    mistakes = Mistakes()
+    with mistakes.gathering():
+        groups = parse_targets(key.text, key.span_at)
+    with mistakes.gathering():
+        formula = _read_formula(key, value)
+    mistakes.raise_if_any()
     return [Entry(targets, formula) for targets in groups]
+
+
+def _read_formula(key: Scalar, value: Node) -> Expression | None:
+    if value.is_null and not value.written:
+        hint = "Write a distribution or formula after the colon. In a scenario, null removes a name."
+        raise SpecError(key.span, f"{key.text} has no value.", hint)
+    return None if value.is_null else forms.read_expression(value)
 
 
 def _read_statements(node: Node) -> tuple[Entry, ...]:
@@ -216,11 +224,11 @@ class Sections(Record):
         default_factory=DataSection, description="A file's path, or names with their values, with file: for tables."
     )
     priors: Annotated[tuple[Entry, ...], STATEMENTS] = Field(
-        (), description="name: Distribution(...), one per unknown. (a, b): Density(...) is a joint prior."
+        default=(), description="name: Distribution(...), one per unknown. (a, b): Density(...) is a joint prior."
     )
     derived: Annotated[tuple[Entry, ...], STATEMENTS] = Field(
-        (), description="name: expression. Of data alone it is prepared data; otherwise it has a posterior."
+        default=(), description="name: expression. Of data alone it is prepared data; otherwise it has a posterior."
     )
     likelihood: Annotated[tuple[Entry, ...], STATEMENTS] = Field(
-        (), description="name: Distribution(...), where the name is data or prepared data."
+        default=(), description="name: Distribution(...), where the name is data or prepared data."
     )

@@ -1,0 +1,256 @@
+import io
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from specrunner import limits
+from specrunner.data.datum import Dimension
+from specrunner.data.tables import read_table
+from specrunner.errors import SpecError
+
+CLEAN = "site,dose,count\nZürich,1.5,1200\nNone,-0.25,\nSt. Gallen,3,7\n"
+TABLE = {"site": ["Zürich", "None", "St. Gallen"], "dose": [1.5, -0.25, 3], "count": [1200, None, 7]}
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
+SAVED = {
+    "clean": CLEAN,
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")},
+    "decomposed": CLEAN.replace("ü", "u\u0308"),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "declared": "sep=;\n" + CLEAN.replace(",", ";"),
+    "german": "site;dose;count\nZürich;1,5;1.200\nNone;−0,25;\nSt. Gallen;3;7",
+    "thousands": CLEAN.replace("1200", '"1,200"'),
+    "title": "Trial 2026\nBy site, in mg\n\n" + CLEAN,
+    "padded title": "Trial,,\nYear,2026,\n,,\n" + CLEAN,
+    "gaps": CLEAN.replace("\n", "\n\n,,\n  \n,\n"),
+    "comments": "# made by hand, twice, today\n" + CLEAN + "# end\n",
+    "footnotes": CLEAN + '\nSource: our trial\n"Doses in mg, rounded",,\n',
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "trailing below the header": CLEAN.replace("\n", ",\n").replace("count,", "count"),
+    "spaces": ' site , dose,count \n "Zürich" , 1.5, 1200\nNone ,-0.25, NA\n"St. Gallen",3 ,7\n',
+    "pandas": pd.DataFrame(TABLE).to_csv(),
+    "r": '"site" "dose" "count"\n"1" "Zürich" 1.5 1200\n"2" "None" -0.25 NA\n"3" "St. Gallen" 3 7\n',
+    "aligned": 'My 2026 trial\nsite   dose count\nZürich  1.5  1200\nNone  -0.25   nan\n"St. Gallen" 3 7\n',
+    "aligned commas": 'site dose count\nZürich 1,5 1200\nNone -0,25 NA\n"St. Gallen" 3,0 7\n',
+    "xlsx": workbook(Data=[["Trial"], [], list(TABLE), *zip(*TABLE.values(), strict=True)]),
+    "xlsx off the corner": workbook(Data=[[None, *row] for row in [TABLE, *zip(*TABLE.values(), strict=True)]]),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+@pytest.mark.parametrize("used", [None, ("dose", "count")])
+def test_files_as_people_save_them(values, form, used):
+    assert values("t.csv", SAVED[form], used) == TABLE
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ("01 1 10", ["01", "1", "10"]),
+        ("12345678901234567890 12345678901234567891", ["12345678901234567890", "12345678901234567891"]),
+        ("True FALSE NA", [1, 0, None]),
+        ("T F F", ["T", "F", "F"]),
+        ("7% 12.5% 0", [0.07, 0.125, 0]),
+        ("$1,200.50 $3", [1200.5, 3]),
+        ("1,5 2,25 3", [1.5, 2.25, 3]),
+        ("1,234,567 1,000", [1234567, 1000]),
+        ("1.234 2.500", [1.234, 2.5]),
+        ("0,125 1,250", [0.125, 1.25]),
+        ("1 n/a #N/A . nan 1e-3", [1, None, None, None, None, 0.001]),
+        ("null None NA 3 x", ["null", "None", None, "3", "x"]),
+    ],
+)
+def test_the_type_of_a_column(values, cells, expected):
+    assert values("t.csv", "x,k\n" + "".join(f'"{cell}",1\n' for cell in cells.split()))["x"] == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("x\n1,5\n2,25\n", [1.5, 2.25]),
+        ("x\n1,5\n2,25\nNA\n3\n", [1.5, 2.25, None, 3]),
+        ("x\nNew York\nSan Diego\n", ["New York", "San Diego"]),
+        ("Heights\n\nx\n1\n2\n", [1, 2]),
+        ("Heights, by day\nx\n1\n2\n", [1, 2]),
+        ("# x y\n1.0e+00 2\n3.0e+00 4\n", [1, 3]),
+        ("x,note\n1,a;b\n2,c;d\n", [1, 2]),
+        ("x,y\nNA,NA\n1,2\n", [None, 1]),
+        ("x,y\n#1,2\n#2,3\n", ["#1", "#2"]),
+        ("x,2020,2021\na,1,2\nb,3,4\n", ["a", "b"]),
+    ],
+)
+def test_narrow_and_unusual_tables(values, content, expected):
+    assert values("t.csv", content, ["x"])["x"] == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "place", "words"),
+    [
+        ("x,y\n1,2\n\n3,4\n5, oops\n", "5:4", "oops in row 3 of y"),
+        ('n,y\n"two\nlines",2\nb,4\nc,?\n', "5:3", "not a number"),
+        ("y\noops\n1\n2\n", "2:1", "not a number"),
+        ('y,k\n"1,234",1\n850,2\n', "2:1", "decimal"),
+        ("y;k\n1.234;1\n2.500;2\n", "2:1", "decimal"),
+        ("y;k\n1,5;1\n2,5;1\n2.5;2\n", "4:1", "decimal"),
+        ("y,k\n5%,1\n7,2\n", "3:1", "%"),
+        ("x,y\n1,2\n3,4,5\n6,7\n", "3:1", "3 cells"),
+        ("x,y\n1,2,5\n1,4,5\n", "2:1", "3 cells"),
+        ("x,y\n1,2,5\n3,4,5\n", "2:1", "3 cells"),
+        ('y,n\n1,"a\n2,b\n3,c\n', "2:1", "quote"),
+        ("y,y\n1,2\n", "1:3", "Two columns"),
+        ("1,2\n3,4\n", "1:1", "columns"),
+        ("x,y\n", "1:1", "no rows"),
+        ("g,y\na,1\nb,2\nTotal,3\n", "4:1", "summarises"),
+        (workbook(S=[["y"], [1], ["=A2+1"]]), "3:1", "formula"),
+    ],
+    ids=lambda value: "xlsx" if isinstance(value, bytes) else None,
+)
+def test_flaws_name_their_cell(values, content, place, words):
+    with pytest.raises(SpecError, match=words) as caught:
+        values("t.csv", content, ["y"])
+    assert f"t.csv:{place}:" in str(caught.value)
+
+
+def test_options_settle_what_is_ambiguous(values):
+    assert values("{file: {path: t.csv, decimal: ','}}", "y;k\n1.234;1,250\n") == {"y": [1234], "k": [1.25]}
+    assert values("{file: {path: t.csv, labels: y}}", "y\n1\n2\n3+\nNA\n") == {"y": ["1", "2", "3+", "NA"]}
+    assert values("{file: {path: t.csv, encoding: cp1250}}", "y\nŁódź\n".encode("cp1250")) == {"y": ["Łódź"]}
+    assert values("{file: {path: t.csv, separator: ':'}}", "a:b\n1:2\n") == {"a": [1], "b": [2]}
+    for content in ("1,5\n2,6\n", "1 5\n2 6\n", "a,b\n1,5\n2,6\n", "Title\n1,5\n2,6\n"):
+        assert values("{file: {path: t.csv, columns: [a, b]}}", content) == {"a": [1, 2], "b": [5, 6]}
+
+
+def test_a_flaw_in_one_column_spares_the_others(load):
+    data = load("t.csv", "x,y\n1,2\n3,4\n5,?\n")
+    assert (data["x"].unreadable, bool(data["y"].unreadable)) == (None, True)
+
+
+def test_headers_answer_to_the_specs_spelling_when_unambiguous(load):
+    assert list(load("t.csv", "GROWTH ,n,N,Ab,aB\n1,2,3,4,5\n", ["growth", "n", "ab"])) == [
+        "growth",
+        "n",
+        "N",
+        "Ab",
+        "aB",
+    ]
+    assert list(load("{file: t.csv, n: 3}", "N\n1\n", ["n"])) == ["N", "n"]
+
+
+def test_row_labels(values):
+    assert values("t.csv", ",x\nFiat,1\nVolvo,2\n") == {"row_label": ["Fiat", "Volvo"], "x": [1, 2]}
+
+
+def test_drop_missing(load, values):
+    content = "x,y,z\n1,,1\n2,2,\n3,3,3\n"
+    assert values("{file: t.csv, drop_missing: true}", content, ["x", "y"])["x"] == [2, 3]
+    listed = load("{file: {path: t.csv, drop_missing: [z]}}", content, ["x", "y"])["x"]
+    assert (listed.values.tolist(), listed.locate((1,)).line) == ([1, 3], 4)
+
+
+def test_overriding_a_column(values):
+    content = "x,y\n1,2\n"
+    assert values("t.csv", content, settings=["x=[5]"]) == {"x": [5], "y": [2]}
+    assert values("t.csv", more="scenarios: {s: {data: {x: null}}}") == {"y": [2]}
+    assert values("{x: 9}", more="scenarios: {s: {data: t.csv}}") == {"x": [1], "y": [2]}
+    with pytest.raises(SpecError, match="also a column"):
+        values("{file: t.csv, x: 5}")
+    with pytest.raises(SpecError, match="no xx in data"):
+        values("t.csv", settings=["xx=5"])
+
+
+def test_several_files(values, tmp_path):
+    (tmp_path / "u.csv").write_text("z\n1\n2\n")
+    assert values("{file: [t.csv, {path: u.csv}]}", "x\n7\n") == {"x": [7], "z": [1, 2]}
+    with pytest.raises(SpecError, match="also in"):
+        values("[t.csv, u.csv]", "z\n7\n")
+
+
+WEIGHTS = "151,199\n145,200\n147,214\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "more", "rats"),
+    [
+        ("8,15\n" + WEIGHTS, "", (0, 1, 2)),
+        ("8,15\n" + WEIGHTS, "age: [8, 15]", (0, 1, 2)),
+        ("day8,day15\n" + WEIGHTS, "age: [8, 15]", (0, 1, 2)),
+        (WEIGHTS, "age: [8, 15], rat: [a, b, c]", ("a", "b", "c")),
+        ("Rat,8,15\n7,151,199\n5,145,200\n6,147,214\n", "", (7, 5, 6)),
+        (",8,15\na,151,199\nb,145,200\nc,147,214\n", "", ("a", "b", "c")),
+    ],
+)
+def test_wide_tables(load, content, more, rats):
+    data = load(f"{{file: {{path: t.csv, matrix: y, axes: [rat, age]}}, {more}}}", content)
+    assert data["y"].values.tolist() == [[151, 199], [145, 200], [147, 214]]
+    assert data["y"].dimensions == (Dimension("rat", rats), Dimension("age", (8, 15)))
+    assert (data["age"].values.tolist(), data["age"].dimensions) == ([8, 15], (Dimension("age", (8, 15)),))
+
+
+def test_a_wide_table_whose_first_row_could_be_data(values):
+    with pytest.raises(SpecError, match="header: false"):
+        values("{file: t.csv, matrix: y, axes: [rat, age]}", WEIGHTS)
+    assert values("{file: t.csv, matrix: y, axes: [rat, age], header: false}")["y"][0] == [151, 199]
+
+
+def test_sheets(values):
+    content = workbook(Notes=[["about"], ["rats"]], Data=[["y"], [0.1]])
+    assert values("t.csv", content, ["y"]) == values("{file: {path: t.csv, sheet: data}}") == {"y": [0.1]}
+    with pytest.raises(SpecError, match="several sheets"):
+        values("t.csv")
+
+
+def test_a_workbook_that_unpacks_too_large(values, monkeypatch):
+    monkeypatch.setattr(limits, "WORKBOOK_BYTES", 100_000)
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/workbook.xml", " " * 200_000)
+    with pytest.raises(SpecError, match="too large"):
+        values("t.csv", packed.getvalue())
+
+
+def test_large_files_keep_every_digit_and_skip_unused_columns(load):
+    numbers = np.random.default_rng(0).normal(size=110_000)
+    data = load("t.csv", "x,y\n" + "".join(f"{number!r},1\n" for number in numbers.tolist()), ["x"])
+    assert np.array_equal(data["x"].values, numbers)
+    assert data["x"].locate((109_999,)).line == 110_001
+    assert data["y"].unreadable
+
+
+def test_a_table_as_text_is_read_once_until_it_changes(tmp_path):
+    path = tmp_path / "roster.csv"
+    path.write_text("Class of 2026\nstudent;answer\n007;1,5\n007;NA\n")
+    table = read_table(path, wanted=["student"])
+    assert (table.header, table.cells(0), table.cells(1)) == (("student", "answer"), ["007", "007"], ["1,5", "NA"])
+    assert (table.span(1, 1).line, table.span(1, 1).column) == (4, 5)
+    assert read_table(path, wanted=["student", "answer"]) is table
+    path.write_text("student\nAnn Lee\n")
+    assert read_table(path).cells(0) == ["Ann Lee"]
+
+
+def test_reading_a_file_does_not_import_pandas(tmp_path):
+    (tmp_path / "t.csv").write_text("g;x\na;1,5\n\nb;NA\n")
+    script = """
+import pathlib, sys
+from specrunner.data.load import load_data
+from specrunner.spec.load import load_text
+spec = load_text("priors: {a: 1}\\ndata: t.csv", "", pathlib.Path())
+assert load_data(spec.data, spec.folder)["x"].values[0] == 1.5 and "pandas" not in sys.modules
+"""
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 0

@@ -1,0 +1,3 @@
+data: data-ambiguous-number.csv
+priors:
+  mu: Normal(0, sd=1)

@@ -1,0 +1,3 @@
+data: data-stray-word.csv
+priors:
+  mu: Normal(0, sd=1)

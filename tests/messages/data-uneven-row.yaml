@@ -1,0 +1,3 @@
+data: data-uneven-row.csv
+priors:
+  mu: Normal(0, sd=1)

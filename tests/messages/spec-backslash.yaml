@@ -1,0 +1,3 @@
+data: "C:\Users\me\d.csv"
+priors:
+  mu: Normal(0, sd=1)

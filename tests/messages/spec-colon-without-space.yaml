@@ -1,0 +1,5 @@
+data:
+  n:5
+  k: 2
+priors:
+  mu: Normal(0, sd=1)

@@ -1,0 +1,3 @@
+priors:
+  mu:
+    distribution: Normal

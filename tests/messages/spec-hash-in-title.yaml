@@ -1,0 +1,3 @@
+title: Homework #3
+priors:
+  mu: Flat()

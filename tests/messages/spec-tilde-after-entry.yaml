@@ -1,0 +1,5 @@
+priors:
+  mu: Normal(0, sd=1)
+  s ~ HalfNormal(scale=1)
+likelihood:
+  y: Normal(mu, sd=s)

@@ -1,0 +1,3 @@
+priors:
+  s ~ HalfNormal(scale=1)
+  mu: Normal(0, sd=1)

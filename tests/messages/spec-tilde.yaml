@@ -1,0 +1,4 @@
+priors:
+  mu: Normal(0, sd=1)
+likelihood:
+  y ~ Normal(mu, sd=1)

@@ -1,0 +1,5 @@
+priors:
+  mu: Normal(0, sd=1)
+---
+priors:
+  mu: Normal(0, sd=1)
