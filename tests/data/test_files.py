@@ -92,6 +92,7 @@ def test_the_type_of_a_column(values, cells, expected):
         ("Heights, by day\nx\n1\n2\n", [1, 2]),
         ("# x y\n1.0e+00 2\n3.0e+00 4\n", [1, 3]),
         ("x,note\n1,a;b\n2,c;d\n", [1, 2]),
+        ("Course,Bayes\nx,email\nAnn,a\nBob,b\n", ["Ann", "Bob"]),
         ("x,y\nNA,NA\n1,2\n", [None, 1]),
         ("x,y\n#1,2\n#2,3\n", ["#1", "#2"]),
         ("x,2020,2021\na,1,2\nb,3,4\n", ["a", "b"]),
@@ -110,6 +111,7 @@ def test_narrow_and_unusual_tables(values, content, expected):
         ('y,k\n"1,234",1\n850,2\n', "2:1", "decimal"),
         ("y;k\n1.234;1\n2.500;2\n", "2:1", "decimal"),
         ("y;k\n1,5;1\n2,5;1\n2.5;2\n", "4:1", "decimal"),
+        ('y,k\n1.234,"1,5"\n2.500,"2,3"\n', "2:1", "decimal"),
         ("y,k\n5%,1\n7,2\n", "3:1", "%"),
         ("x,y\n1,2\n3,4,5\n6,7\n", "3:1", "3 cells"),
         ("x,y\n1,2,5\n1,4,5\n", "2:1", "3 cells"),
@@ -215,6 +217,10 @@ def test_sheets(values):
     assert values("t.csv", content, ["y"]) == values("{file: {path: t.csv, sheet: data}}") == {"y": [0.1]}
     with pytest.raises(SpecError, match="several sheets"):
         values("t.csv")
+
+
+def test_a_workbooks_own_numbers_are_never_ambiguous(values):
+    assert values("t.csv", workbook(S=[["y", "typed"], [1.234, "1,5"]])) == {"y": [1.234], "typed": [1.5]}
 
 
 def test_a_workbook_that_unpacks_too_large(values, monkeypatch):

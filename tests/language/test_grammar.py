@@ -9,8 +9,19 @@ from specrunner.language.grammar import parse, parse_targets
 from specrunner.language.syntax import Everything, Index, Label, ListOf, Name, Number, Operation
 
 PYTHON_OPERATORS = {
-    **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "^", ast.MatMult: "@"},
-    **{ast.USub: "-", ast.Not: "not", ast.And: "and", ast.Or: "or", ast.Lt: "<", ast.Eq: "==", ast.GtE: ">="},
+    ast.Add: "+",
+    ast.Sub: "-",
+    ast.Mult: "*",
+    ast.Div: "/",
+    ast.Pow: "^",
+    ast.MatMult: "@",
+    ast.USub: "-",
+    ast.Not: "not",
+    ast.And: "and",
+    ast.Or: "or",
+    ast.Lt: "<",
+    ast.Eq: "==",
+    ast.GtE: ">=",
 }
 
 

@@ -114,8 +114,9 @@ def test_aliases_and_merge_keys():
         "a0: &a0 [1]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}]\n" for i in range(100)),
         "a0: &a0 [1]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}, *a{i}]\n" for i in range(30)),
         f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 1000}]",
+        "priors:\n" + "".join(f"  a{i}: f({'1,' * 40_000})\n" for i in range(5)),
     ],
-    ids=["nesting", "nesting by alias", "expansion", "long text by alias"],
+    ids=["nesting", "nesting by alias", "expansion", "long text by alias", "formulas"],
 )
 def test_limits(text):
     with pytest.raises(SpecError, match="limit"):

@@ -20,6 +20,7 @@ _MISSING_NUMBER = r"(?i)^(|na|n/a|nan|#n/a|#nv|<na>|null|\.)$"
 _TRUE, _FALSE = "(?i)^(true|wahr|vrai|verdadero)$", "(?i)^(false|falsch|faux|falso)$"
 # A leading zero marks a code, and so does a length at which two integers could become the same float.
 _CODE = r"^(0[0-9]+|[0-9]{17,})$"
+_POWERS_OF_TEN = 10.0 ** np.arange(17)
 _GROUPING = " '’\u00a0\u202f\u2009"
 
 
@@ -74,7 +75,8 @@ def _labels(cells: pa.Array, missing: tuple[str, ...] = _MISSING_LABELS) -> np.n
 def _convert(table: Table, index: int, decimal: str | None) -> Column:
     cells = table.columns[index]
     marks = decimal or _likely_marks(table.layout)
-    if marks == "." and (plain := _plain_numbers(cells)) is not None:
+    # Failing is slow in Arrow, so the first cells are tried alone.
+    if _plain_numbers(cells[:100], marks) is not None and (plain := _plain_numbers(cells, marks)) is not None:
         return Column(plain)
     # Each distinct cell is read once.
     encoded = cells.dictionary_encode()
@@ -110,7 +112,8 @@ def _convert(table: Table, index: int, decimal: str | None) -> Column:
         differs = present & (readings["."] != readings[","])
         has_commas = _matching(spelt, ",").any()
         if differs.any() and (len(marks) == 2 or (has_commas and not _evident_marks(table.layout))):
-            hint = f'Name the decimal mark, "." or ",", as in file: {{path: {Path(table.source.file).name}, decimal: ","}}.'
+            path = Path(table.source.file).name
+            hint = f'Name the decimal mark, "." or ",", as in file: {{path: {path}, decimal: ","}}.'
             return flawed(differs, "could have a decimal mark or a thousands separator", hint)
     percentages = _matching(spelt, "%$")
     if percentages.any() and (bare := present & ~percentages & (values != 0)).any():
@@ -118,8 +121,12 @@ def _convert(table: Table, index: int, decimal: str | None) -> Column:
     return Column(values[rows])
 
 
-def _plain_numbers(cells: pa.Array) -> np.ndarray | None:
+def _plain_numbers(cells: pa.Array, marks: str) -> np.ndarray | None:
     """The numbers, if every cell is missing or written as a program would write it."""
+    if marks != ".":
+        if len(marks) > 1 or arrow.flags(pc.match_substring(cells, ".")).any():
+            return None
+        cells = pc.replace_substring(cells, ",", ".")
     with suppress(pa.ArrowInvalid):
         lengths = arrow.numbers(pc.binary_length(cells), np.int32)
         present = lengths > 0
@@ -127,7 +134,9 @@ def _plain_numbers(cells: pa.Array) -> np.ndarray | None:
             present[short] = ~_matching(arrow.selected(cells, short), "NA")
         values = np.full(len(cells), np.nan)
         values[present] = arrow.numbers(arrow.selected(cells, present).cast(pa.float64()), np.float64)
-        if not _matching(arrow.selected(cells, (values == np.floor(values)) & (lengths > 1)), _CODE).any():
+        is_padded = (values >= 0) & (values < _POWERS_OF_TEN[np.minimum(lengths, 17) - 1]) & (lengths > 1)
+        could_be_code = (values == np.floor(values)) & (is_padded | (lengths >= 17))
+        if not _matching(arrow.selected(cells, could_be_code), _CODE).any():
             return values
     return None
 
@@ -156,4 +165,8 @@ def _evident_marks(layout: Layout) -> str:
 
 def _likely_marks(layout: Layout) -> str:
     """Semicolons are how spreadsheets save files where the comma is the decimal mark."""
-    return _evident_marks(layout) or (".," if layout.separator == ";" else ".")
+    evident = _evident_marks(layout)
+    if evident == "," == layout.separator:
+        # A quoted "1,5" may be a pair of codes, which says nothing of the 1.234 beside it.
+        return ".,"
+    return evident or (".," if layout.separator == ";" else ".")

@@ -189,7 +189,7 @@ def _header(rows: list[Row], width: int, wanted: Collection[str]) -> Row:
             names & set(map(folded, cells))
         ):
             candidates.append(row)
-            if not numeric and not row.is_comment:
+            if not numeric and not row.is_comment and (not names or names & set(map(folded, cells))):
                 break
 
     def likeness(row: Row) -> tuple[int, ...]:

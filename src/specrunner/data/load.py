@@ -38,6 +38,7 @@ def load_data(section: DataSection, folder: Path, used: Collection[str] | None =
     for file in section.files or ():
         with mistakes.gathering():
             _add_file(columns, inline, file, folder, used)
+    del mistakes.found[limits.MISTAKES_SHOWN :]
     mistakes.raise_if_any()
     for name in section.values:
         with mistakes.gathering():

@@ -17,6 +17,7 @@ from specrunner.data.layout import ONE_COLUMN, WHITESPACE, Layout, with_tabs
 from specrunner.errors import Span, SpecError
 from specrunner.spec.nodes import Source
 
+_LONGEST_ROW_BYTES = 2**21
 _SEPARATOR_NAMES = {"\t": "tabs", ",": "commas", ";": "semicolons", WHITESPACE: "spaces"}
 
 
@@ -81,7 +82,7 @@ def split(source: Source, layout: Layout) -> Table:
         raise SpecError(Span(source.file), f"The table has too many columns: the limit is {limits.DATA_COLUMNS:,}.")
     body, separator = _body(source.text, layout)
     lines = _record_lines(body, separator, source, layout.first_line)
-    if width * len(lines) > 2 * limits.ARRAY_ELEMENTS:
+    if width * len(lines) > limits.ARRAY_ELEMENTS:
         raise SpecError(Span(source.file), f"The table is too large: the limit is {limits.ARRAY_ELEMENTS:,} cells.")
     skipped: list[int] = []
     uneven: list[pyarrow.csv.InvalidRow] = []
@@ -98,7 +99,7 @@ def split(source: Source, layout: Layout) -> Table:
     try:
         table = pyarrow.csv.read_csv(
             pa.py_buffer(content),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_LONGEST_ROW_BYTES),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
                 newlines_in_values=True,
@@ -109,7 +110,9 @@ def split(source: Source, layout: Layout) -> Table:
         )
     except pa.ArrowInvalid:
         if not uneven:
-            raise SpecError(Span(source.file), "The file cannot be read as a table.", "Save it as CSV.") from None
+            raise SpecError(
+                Span(source.file), f"A row is too long: the limit is {_LONGEST_ROW_BYTES >> 20} MB."
+            ) from None
         raise _uneven(source, layout, int(lines[uneven[0].number - 1]), uneven[0].actual_columns) from None
     columns = [pc.utf8_trim_whitespace(column).combine_chunks() for column in table.columns]
     keep = np.zeros(table.num_rows, dtype=bool)

@@ -6,6 +6,7 @@ import io
 import unicodedata
 import warnings
 import zipfile
+from itertools import chain
 from typing import Any
 
 from specrunner import limits
@@ -67,8 +68,8 @@ def _is_formula(cell: Any) -> bool:
 
 def _with_results(rows: list[tuple[Any, ...]], saved: list[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
     """Formulas give way to their saved results. If the sheet was never calculated they stay, as words."""
-    pairs = [list(zip(row, results, strict=True)) for row, results in zip(rows, saved, strict=True)]
-    calculated = any(result is not None for row in pairs for cell, result in row if _is_formula(cell))
+    pairs = zip(chain.from_iterable(rows), chain.from_iterable(saved), strict=True)
+    calculated = any(result is not None for cell, result in pairs if _is_formula(cell))
     return saved if calculated else rows
 
 
@@ -88,5 +89,7 @@ def _cell_text(cell: Any) -> str:
     if isinstance(cell, float):
         # Excel keeps 15 digits; what lies beyond is the noise of its arithmetic.
         shown = f"{cell:.15g}"
-        return shown if len(shown) < 12 else repr(cell)
+        shown = shown if len(shown) < 12 else repr(cell)
+        # A fourth decimal keeps 1.234 from looking like a grouped 1234.
+        return shown + "0" if shown[-4:-3] == "." and shown[-3:].isdigit() else shown
     return "" if cell is None else " ".join(str(cell).splitlines())

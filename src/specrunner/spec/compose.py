@@ -82,9 +82,7 @@ class _Composer:
             self.open.append(_Open(event, []))
         elif isinstance(event, yaml.CollectionEndEvent):
             opened = self.open.pop()
-            self.add(
-                _Branch(self.collection(opened, event.end_mark.index), opened.size, opened.height), opened.event.anchor
-            )
+            self.add(_Branch(self.collection(opened, event), opened.size, opened.height), opened.event.anchor)
 
     def count(self, size: int, height: int, event: Any) -> None:
         self.size += size
@@ -117,8 +115,8 @@ class _Composer:
             text, style = text[1:-1], "“"
         return Scalar(self.source, event.start_mark.index, event.end_mark.index, text, style)
 
-    def collection(self, opened: _Open, end: int) -> Node:
-        start, children = opened.event.start_mark.index, opened.children
+    def collection(self, opened: _Open, closing: Any) -> Node:
+        start, end, children = opened.event.start_mark.index, closing.end_mark.index, opened.children
         is_list = isinstance(opened.event, yaml.SequenceStartEvent)
         if opened.event.flow_style:
             yaml_traps.check_commas(children, is_list)

@@ -7,6 +7,7 @@ from specrunner import limits
 from specrunner.errors import Mistakes, Span, SpecError
 from specrunner.spec import files
 from specrunner.spec.compose import compose
+from specrunner.spec.nodes import Entries, Items, Node, Scalar
 from specrunner.spec.records import Spec
 
 
@@ -22,6 +23,7 @@ def load_text(text: str, file: str, folder: Path) -> Spec:
     mistakes = Mistakes()
     with mistakes.gathering():
         root = compose(unicodedata.normalize("NFC", text), file, mistakes)
+        _check_formula_size(root)
         spec = Spec.read(root, span=root.source.span(0, 1), file=file, folder=folder, source=text)
         if not spec.priors and not any(scenario.priors for scenario in spec.scenarios):
             hint = "Give each unknown a distribution:\npriors:\n  theta: Beta(1, 1)"
@@ -29,3 +31,21 @@ def load_text(text: str, file: str, folder: Path) -> Spec:
     del mistakes.found[limits.MISTAKES_SHOWN :]
     mistakes.raise_if_any()
     return spec
+
+
+def _check_formula_size(root: Node) -> None:
+    """Expressions cost far more to read than data or prose, so they have a smaller limit of their own."""
+    pending, size = [(root, False)], 0
+    while pending:
+        node, holds_formulas = pending.pop()
+        if isinstance(node, Entries):
+            for key, value in node.entries:
+                size += len(key.text) * holds_formulas
+                is_statements = key.text in ("priors", "derived", "likelihood", "vary", "questions")
+                if holds_formulas or key.text not in ("data", "sweep", "predict", "text", "description"):
+                    pending.append((value, holds_formulas or is_statements))
+        elif isinstance(node, Items):
+            pending.extend((item, holds_formulas) for item in node.items)
+        elif isinstance(node, Scalar) and (size := size + len(node.text)) > limits.FORMULA_CHARACTERS:
+            message = f"The spec's formulas are too long: the limit is {limits.FORMULA_CHARACTERS:,} characters in all."
+            raise SpecError(node.span, message, "Put long lists of values under data.")
