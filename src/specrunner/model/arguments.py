@@ -1,0 +1,103 @@
+"""Matching the arguments of a distribution's call to one of its forms, and saying what would be accepted."""
+
+from collections.abc import Sequence
+
+from specrunner.errors import SpecError, listed, suggestion
+from specrunner.language import syntax
+from specrunner.language.distributions import DISTRIBUTION_NAMES, Construction
+from specrunner.language.families import Family, Form
+from specrunner.language.spellings import ARGUMENT_SPELLINGS, FAMILY_SPELLINGS
+
+type Written = dict[str, syntax.Expression]
+
+
+def distribution_call(expression: syntax.Expression) -> syntax.Call:
+    """The expression, if it is a call of a distribution that we know."""
+    if isinstance(expression, syntax.Name) and expression.name in DISTRIBUTION_NAMES:
+        raise SpecError(expression.span, f"{expression.name} needs its brackets.", f"Write {expression.name}(...).")
+    if not isinstance(expression, syntax.Call):
+        hint = "Write one such as Normal(0, sd=1). A fixed value belongs under data, and a formula under derived."
+        raise SpecError(expression.span, "A distribution is needed here.", hint)
+    name = expression.function.name
+    if name in DISTRIBUTION_NAMES:
+        return expression
+    plain = name.rpartition(".")[2].replace("_", "")
+    spelling = FAMILY_SPELLINGS.get(plain.casefold())
+    hint = f"Write {spelling}." if spelling else suggestion(plain, DISTRIBUTION_NAMES, "distributions")
+    raise SpecError(expression.function.span, f"There is no distribution {name}.", hint)
+
+
+def signature(family: Family, form: Form) -> str:
+    arguments = [name if name in family.unnamed else f"{name}=..." for name in form.arguments]
+    choice = ['{}="{}"'.format(*form.choice)] if form.choice else []
+    return f"{family.name}({', '.join(arguments + choice)})"
+
+
+def _named(call: syntax.Call, accepted: Sequence[str], usage: str) -> Written:
+    for argument in call.arguments:
+        if argument.name and (name := argument.name.name) not in accepted:
+            ours = next((word for word in ARGUMENT_SPELLINGS.get(name, ()) if word in accepted), None)
+            near = f"Here it is called {ours}." if ours else suggestion(name, accepted, "arguments")
+            hint = f"{near}\n{usage}" if ours or near.startswith("Did") else usage
+            raise SpecError(argument.name.span, f"{call.function.name} has no argument {name}.", hint)
+    return call.named
+
+
+def choose_form(call: syntax.Call, family: Family) -> tuple[Form, Written]:
+    usage = f"Write {listed((signature(family, form) for form in family.forms), 'or')}."
+    accepted = [name for form in family.forms for name in (*form.arguments, *(form.choice or ())[:1])]
+    written = _named(call, list(dict.fromkeys(accepted)), usage)
+    free = [name for name in family.unnamed if name not in written]
+    written |= dict(zip(free, call.unnamed, strict=False))
+    if extra := call.unnamed[len(free) :]:
+        raise _unnamed_error(call, family, written, extra, usage)
+    for form in family.forms:
+        chosen = {form.choice[0]: syntax.Label(form.choice[1])} if form.choice else {}
+        if set(written) == {*form.arguments, *chosen} and all(_says(written[k], v) for k, v in chosen.items()):
+            return form, {name: written[name] for name in form.arguments}
+    lacks = [
+        listed(name for name in (*form.arguments, *(form.choice or ())[:1]) if name not in written)
+        for form in family.forms
+        if set(written) < {*form.arguments, *(form.choice or ())[:1]}
+    ]
+    problem = (
+        f"also needs {listed(dict.fromkeys(lacks), 'or')}" if lacks else f"cannot take {listed(written)} like this"
+    )
+    raise SpecError(call.span, f"{family.name} {problem}.", usage)
+
+
+def _says(expression: syntax.Expression, label: syntax.Label) -> bool:
+    return expression in (label, syntax.Name(label.text))
+
+
+def _unnamed_error(
+    call: syntax.Call, family: Family, written: Written, extra: list[syntax.Expression], usage: str
+) -> SpecError:
+    readings = {}
+    for form in family.forms:
+        open_names = [name for name in form.arguments if name not in written]
+        if set(written) <= set(form.arguments) and len(open_names) == len(extra):
+            before = [a.value.source if not a.name else f"{a.name.name}={a.value.source}" for a in call.arguments]
+            before = [
+                text for text, a in zip(before, call.arguments, strict=True) if not any(a.value is e for e in extra)
+            ]
+            added = [f"{name}={value.source}" for name, value in zip(open_names, extra, strict=True)]
+            readings[open_names[-1]] = readings.get(open_names[-1], f"{family.name}({', '.join(before + added)})")
+    if not readings:
+        return SpecError(extra[0].span, f"This is one argument too many for {family.name}.", usage)
+    problem = (
+        f"This could be the {listed(readings, 'or')}" if len(readings) > 1 else "Textbooks differ on this argument"
+    )
+    return SpecError(extra[-1].span, f"{problem}, so it must be named.", f"Write {listed(readings.values(), 'or')}.")
+
+
+def bind_construction(call: syntax.Call, construction: Construction) -> Written:
+    usage = f"Write it as in {construction.example}."
+    written = _named(call, (*construction.required, *construction.optional), usage)
+    free = [] if construction.all_named else [name for name in construction.required if name not in written]
+    if extra := call.unnamed[len(free) :]:
+        raise SpecError(extra[0].span, f"This argument of {construction.name} must be named.", usage)
+    written |= dict(zip(free, call.unnamed, strict=False))
+    if missing := [name for name in construction.required if name not in written]:
+        raise SpecError(call.span, f"{construction.name} also needs {listed(missing)}.", usage)
+    return written

@@ -1,0 +1,384 @@
+"""Distributions whose parameters are nodes of the graph."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields, replace
+from functools import reduce
+from typing import Any, Self
+
+import numpy as np
+
+from specrunner.errors import Span
+from specrunner.language.distributions import FAMILIES
+from specrunner.language.families import Family
+from specrunner.model import operations as op
+from specrunner.model.arrays import element, reduce_over, select, substitute, total
+from specrunner.model.axes import Axis, fresh_axis
+from specrunner.model.evaluation import constant_value
+from specrunner.model.formulas import formula
+from specrunner.model.graph import INFINITY, MINUS_INFINITY, ONE, ZERO, Node, array, positions, unknowns_of
+
+
+@dataclass(frozen=True, eq=False)
+class Distribution:
+    """Parameters broadcast against the variable: a distribution with scalar parameters serves a vector too."""
+
+    @property
+    def event(self) -> tuple[Axis, ...]:
+        """The axes that one draw spans."""
+        return ()
+
+    @property
+    def discrete(self) -> bool:
+        return False
+
+    @property
+    def proper(self) -> bool:
+        """Whether `log_density` is known to integrate to one."""
+        return True
+
+    def support(self) -> tuple[Node, Node]:
+        raise NotImplementedError
+
+    def log_density(self, x: Node) -> Node:
+        """Meaningful only where `allows(x)`."""
+        raise NotImplementedError
+
+    def allows(self, x: Node) -> Node:
+        lower, upper = self.support()
+        return op.every(op.compare("<=", lower, x), op.compare("<=", x, upper))
+
+    def log_density_anywhere(self, x: Node) -> Node:
+        inside = reduce_over("min", self.allows(x), self.event)
+        return op.where(inside, self.log_density(x), MINUS_INFINITY)
+
+    def tail(self, x: Node, above: bool) -> Node | None:
+        """P(X > x) if `above`, else P(X ≤ x), for any x; None if there is no formula."""
+        return None
+
+    def mean(self) -> Node | None:
+        return None
+
+    def variance(self) -> Node | None:
+        return None
+
+    def map(self, change: Callable[[Node], Node]) -> Self:
+        """The same distribution with every parameter rewritten."""
+
+        def visit(value: Any) -> Any:
+            if isinstance(value, Node):
+                return change(value)
+            if isinstance(value, Distribution):
+                return value.map(change)
+            if isinstance(value, dict):
+                return {key: visit(item) for key, item in value.items()}
+            return tuple(map(visit, value)) if isinstance(value, tuple) else value
+
+        return replace(self, **{field.name: visit(getattr(self, field.name)) for field in fields(self)})
+
+    def nodes(self) -> list[Node]:
+        found: list[Node] = []
+
+        def note(node: Node) -> Node:
+            found.append(node)
+            return node
+
+        self.map(note)
+        return found
+
+    def parents(self) -> frozenset[Node]:
+        return frozenset(u for u in unknowns_of(self.nodes()) if u.symbol.region != "placeholder")
+
+
+@dataclass(frozen=True, eq=False)
+class Standard(Distribution):
+    """An entry of the table of families, in its canonical parameters."""
+
+    family: Family
+    parameters: Mapping[str, Node]
+    axis: Axis | None = None
+
+    @property
+    def event(self) -> tuple[Axis, ...]:
+        return (self.axis, self.axis.twin)[: self.family.rank] if self.axis else ()
+
+    @property
+    def discrete(self) -> bool:
+        return self.family.discrete
+
+    def formula(self, text: str, **more: Node) -> Node:
+        return formula(text, {**self.parameters, **more}, self.axis)
+
+    def support(self) -> tuple[Node, Node]:
+        return self.formula(self.family.support[0]), self.formula(self.family.support[1])
+
+    def log_density(self, x: Node) -> Node:
+        return self.formula(self.family.log_density, x=x)
+
+    def allows(self, x: Node) -> Node:
+        if self.family.region == "counts":
+            return op.every(super().allows(x), op.compare("==", total(x, self.event), self.parameters["n"]))
+        return super().allows(x)
+
+    def tail(self, x: Node, above: bool) -> Node | None:
+        if (text := self.family.sf if above else self.family.cdf) is None:
+            return None
+        lower, upper = self.support()
+        x = op.apply("floor", x) if self.discrete else x
+        before = op.compare("<" if self.discrete else "<=", x, lower) if lower is not MINUS_INFINITY else ZERO
+        after = op.compare(">=", x, upper) if upper is not INFINITY else ZERO
+        return op.where(before, int(above), op.where(after, int(not above), self.formula(text, x=x)))
+
+    def mean(self) -> Node | None:
+        return self.formula(self.family.mean) if self.family.mean else None
+
+    def variance(self) -> Node | None:
+        return self.formula(self.family.variance) if self.family.variance else None
+
+
+def standard(name: str, axis: Axis | None = None, **parameters: op.Operand) -> Standard:
+    return Standard(FAMILIES[name], {key: op.as_node(value) for key, value in parameters.items()}, axis)
+
+
+def is_family(distribution: Distribution | None, *names: str) -> bool:
+    return isinstance(distribution, Standard) and distribution.family.name in names
+
+
+@dataclass(frozen=True, eq=False)
+class Finite(Distribution):
+    """One of `values`, which are distinct constants along `axis`. With `levels`, they are codes of text labels."""
+
+    values: Node
+    probabilities: Node
+    axis: Axis
+    levels: tuple[str, ...] | None = None
+
+    @property
+    def discrete(self) -> bool:
+        return True
+
+    def support(self) -> tuple[Node, Node]:
+        return reduce_over("min", self.values, [self.axis]), reduce_over("max", self.values, [self.axis])
+
+    def _position(self, x: Node) -> Node:
+        return op.apply("position", x, attr=(self.axis, tuple(constant_value(self.values).tolist())))
+
+    def log_density(self, x: Node) -> Node:
+        if not x.unknowns:
+            return op.log(select(self.probabilities, {self.axis: op.apply("maximum", self._position(x), 0)}))
+        states = fresh_axis(len(self.axis))
+        chosen = op.compare("==", self._position(x), positions(states))
+        return total(op.scaled(chosen, op.log(select(self.probabilities, {self.axis: positions(states)}))), [states])
+
+    def allows(self, x: Node) -> Node:
+        return op.compare(">=", self._position(x), 0)
+
+    def tail(self, x: Node, above: bool) -> Node | None:
+        return total(op.scaled(op.compare(">" if above else "<=", self.values, x), self.probabilities), [self.axis])
+
+
+@dataclass(frozen=True, eq=False)
+class Point(Distribution):
+    value: Node
+
+    @property
+    def discrete(self) -> bool:
+        return True
+
+    def support(self) -> tuple[Node, Node]:
+        return self.value, self.value
+
+    def log_density(self, x: Node) -> Node:
+        return ZERO
+
+    def tail(self, x: Node, above: bool) -> Node | None:
+        return op.compare(">" if above else "<=", self.value, x)
+
+
+def probability_between(distribution: Distribution, lower: Node, upper: Node) -> Node | None:
+    """P(lower < X ≤ upper), from whichever tail keeps its digits."""
+    if upper is INFINITY:
+        return ONE if lower is MINUS_INFINITY else distribution.tail(lower, above=True)
+    if lower is MINUS_INFINITY or (up_to := distribution.tail(upper, above=False)) is None:
+        return distribution.tail(upper, above=False)
+    before, beyond, after = (distribution.tail(x, above) for x, above in ((lower, False), (lower, True), (upper, True)))
+    assert before and beyond and after
+    between = op.where(op.compare("<", before, 0.5), op.sub(up_to, before), op.sub(beyond, after))
+    return op.where(op.compare("<", lower, upper), between, ZERO)
+
+
+def just_below(bound: Node, discrete: bool) -> Node:
+    """The largest value that X ≥ bound excludes, as far as probability goes."""
+    return op.sub(op.neg(op.apply("floor", op.neg(bound))), 1) if discrete else bound
+
+
+@dataclass(frozen=True, eq=False)
+class Truncated(Distribution):
+    base: Distribution
+    lower: Node
+    upper: Node
+
+    @property
+    def discrete(self) -> bool:
+        return self.base.discrete
+
+    def support(self) -> tuple[Node, Node]:
+        lower, upper = self.base.support()
+        return op.apply("maximum", lower, self.lower), op.apply("minimum", upper, self.upper)
+
+    def allows(self, x: Node) -> Node:
+        return op.every(self.base.allows(x), op.compare("<=", self.lower, x), op.compare("<=", x, self.upper))
+
+    def mass(self, after: Node = MINUS_INFINITY, up_to: Node = INFINITY) -> Node:
+        """What the base distribution gives to the part of the interval in (after, up_to]."""
+        lower = op.apply("maximum", just_below(self.lower, self.discrete), after)
+        found = probability_between(self.base, lower, op.apply("minimum", self.upper, up_to))
+        assert found
+        return found
+
+    def log_density(self, x: Node) -> Node:
+        return op.sub(self.base.log_density(x), op.log(self.mass()))
+
+    def tail(self, x: Node, above: bool) -> Node | None:
+        return op.div(self.mass(after=x) if above else self.mass(up_to=x), self.mass())
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture(Distribution):
+    """Beside continuous components, a discrete one adds mass at its values, never density."""
+
+    weights: Node
+    components: tuple[Distribution, ...]
+    axis: Axis
+
+    @property
+    def event(self) -> tuple[Axis, ...]:
+        return self.components[0].event
+
+    @property
+    def discrete(self) -> bool:
+        return all(component.discrete for component in self.components)
+
+    @property
+    def proper(self) -> bool:
+        return all(component.proper for component in self.components)
+
+    def weighted(self) -> list[tuple[Node, Distribution]]:
+        return [(element(self.weights, [i], [self.axis]), part) for i, part in enumerate(self.components)]
+
+    def support(self) -> tuple[Node, Node]:
+        lowers, uppers = zip(*(component.support() for component in self.components), strict=True)
+        return reduce(lambda a, b: op.apply("minimum", a, b), lowers), reduce(
+            lambda a, b: op.apply("maximum", a, b), uppers
+        )
+
+    def allows(self, x: Node) -> Node:
+        return op.some(*(component.allows(x) for component in self.components))
+
+    def log_density(self, x: Node) -> Node:
+        def has_mass(part: Distribution) -> Node:
+            whole = op.compare("==", x, op.apply("floor", x))
+            return part.allows(x) if isinstance(part, Point | Finite) else op.every(part.allows(x), whole)
+
+        at_atom = op.some(*(has_mass(part) for part in self.components if part.discrete))
+        terms = []
+        for weight, part in self.weighted():
+            counts = has_mass(part) if part.discrete else op.negate(at_atom)
+            counts = ONE if self.event else counts
+            terms.append(op.add(op.log(weight), op.where(counts, part.log_density_anywhere(x), MINUS_INFINITY)))
+        return reduce(lambda a, b: op.apply("logaddexp", a, b), terms)
+
+    def tail(self, x: Node, above: bool) -> Node | None:
+        tails = [(weight, part.tail(x, above)) for weight, part in self.weighted()]
+        return op.add(*(op.mul(w, tail) for w, tail in tails if tail)) if all(tail for _, tail in tails) else None
+
+
+@dataclass(frozen=True, eq=False)
+class Ordered(Distribution):
+    base: Distribution
+    axis: Axis
+
+    @property
+    def event(self) -> tuple[Axis, ...]:
+        return (self.axis,)
+
+    @property
+    def exchangeable(self) -> bool:
+        return all(self.axis not in op.bare(node).axes for node in self.base.nodes())
+
+    @property
+    def proper(self) -> bool:
+        # Unless the elements are exchangeable, the chance that they fall in order is not simply 1 / k!.
+        return self.base.proper and self.exchangeable
+
+    def support(self) -> tuple[Node, Node]:
+        return self.base.support()
+
+    def allows(self, x: Node) -> Node:
+        earlier = array(np.maximum(np.arange(len(self.axis)) - 1, 0), self.event)
+        return op.every(self.base.allows(x), op.compare("<=", select(x, {self.axis: earlier}), x))
+
+    def log_density(self, x: Node) -> Node:
+        each = op.spread(self.base.log_density(x), self.event)
+        return op.add(total(each, self.event), op.apply("lgamma", len(self.axis) + 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Custom(Distribution):
+    """A log density, up to a constant, in the placeholder `variable`.
+
+    `log_normaliser` is None until the model is prepared for solving, and stays None if the density is improper.
+    `log_tails` gives the log integrals below and above `variable`, where they are needed or have a closed form.
+    """
+
+    variable: Node
+    log_formula: Node
+    lower: Node
+    upper: Node
+    span: Span
+    log_normaliser: Node | None = None
+    log_tails: tuple[Node, Node] | None = None
+
+    @property
+    def discrete(self) -> bool:
+        return self.variable.symbol.discrete
+
+    @property
+    def proper(self) -> bool:
+        return self.log_normaliser is not None
+
+    def support(self) -> tuple[Node, Node]:
+        return self.lower, self.upper
+
+    def log_density(self, x: Node) -> Node:
+        return op.sub(substitute(self.log_formula, {self.variable: x}), self.log_normaliser or ZERO)
+
+    def tail(self, x: Node, above: bool) -> Node | None:
+        if self.log_tails is None or self.log_normaliser is None:
+            return None
+        inside = op.exp(op.sub(substitute(self.log_tails[above], {self.variable: x}), self.log_normaliser))
+        before, after = op.compare("<" if self.discrete else "<=", x, self.lower), op.compare(">=", x, self.upper)
+        return op.where(before, int(above), op.where(after, int(not above), inside))
+
+
+@dataclass(frozen=True, eq=False)
+class Unnormalised(Distribution):
+    """Bounds alone. `Jeffreys()` is this until the likelihood gives its formula; so is each part of a joint prior."""
+
+    lower: Node
+    upper: Node
+    whole: bool = False
+    jeffreys: bool = False
+
+    @property
+    def discrete(self) -> bool:
+        return self.whole
+
+    @property
+    def proper(self) -> bool:
+        return False
+
+    def support(self) -> tuple[Node, Node]:
+        return self.lower, self.upper
+
+    def log_density(self, x: Node) -> Node:
+        return ZERO

@@ -1,0 +1,152 @@
+"""Random values from a distribution, for a whole batch of values of its parents."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from specrunner.model import operations as op
+from specrunner.model.arrays import element, matrix_function, without
+from specrunner.model.axes import Axis
+from specrunner.model.distributions import (
+    Custom,
+    Distribution,
+    Finite,
+    Mixture,
+    Ordered,
+    Point,
+    Standard,
+    Truncated,
+    is_family,
+    just_below,
+)
+from specrunner.model.evaluation import Bindings, Evaluator, constant_value, evaluate
+from specrunner.model.graph import Node
+from specrunner.numerics.inversion import invert_density
+
+
+def draw(
+    law: Distribution, axes: tuple[Axis, ...], bindings: Bindings, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """An array of shape (count, *axes)."""
+    shape = (count, *map(len, axes))
+
+    def value(node: Node, along: tuple[Axis, ...] = axes) -> np.ndarray:
+        return evaluate(op.arranged(node, along), bindings, count)
+
+    match law:
+        case Standard() if law.event:
+            return _multivariate(law, axes, value, shape, rng)
+        case Standard(parameters=parameters) if is_family(law, "Normal"):
+            return value(parameters["mean"]) + value(parameters["sd"]) * rng.standard_normal(shape)
+        case Standard():
+            frozen, shift = in_scipy(law, value)
+            return frozen.rvs(size=shape, random_state=rng) + shift
+        case Mixture(weights, components, axis):
+            batch = without(axes, law.event)
+            chosen = _category(value(weights, (*batch, axis)), rng.random(shape[: 1 + len(batch)]))
+            options = np.stack([draw(part, axes, bindings, count, rng) for part in components])
+            return np.take_along_axis(options, chosen.reshape(1, *chosen.shape, *[1] * len(law.event)), axis=0)[0]
+        case Ordered(base):
+            return np.sort(draw(base, axes, bindings, count, rng), axis=-1)
+    return quantiles(law, axes, bindings, rng.random(shape))
+
+
+def in_scipy(law: Standard, value: Callable[[Node], np.ndarray]) -> tuple[Any, np.ndarray]:
+    """The frozen SciPy counterpart, and what to add to its values."""
+    import scipy.stats
+
+    assert (counterpart := law.family.scipy)
+    arguments = {name: value(law.formula(text)) for name, text in counterpart.arguments.items()}
+    # A count that was computed may be a rounding away from whole.
+    arguments |= {
+        name: np.rint(arguments[name]).astype(int)
+        for name in ("n", "low", "high")
+        if name in arguments and law.family.name != "NegativeBinomial"
+    }
+    return getattr(scipy.stats, counterpart.name)(**arguments), value(law.formula(counterpart.shift))
+
+
+def _category(probabilities: np.ndarray, u: np.ndarray) -> np.ndarray:
+    cumulative = np.cumsum(probabilities, axis=-1)
+    return (cumulative[..., :-1] <= u[..., None] * cumulative[..., -1:]).sum(axis=-1)
+
+
+def quantiles(law: Distribution, axes: tuple[Axis, ...], bindings: Bindings, u: np.ndarray) -> np.ndarray:
+    """The inverse CDF of a distribution of one variable, at probabilities of shape (count, *axes)."""
+
+    def value(node: Node, along: tuple[Axis, ...] = axes) -> np.ndarray:
+        return evaluate(op.arranged(node, along), bindings, len(u))
+
+    match law:
+        case Point(point):
+            return value(point)
+        case Finite(values, probabilities, axis):
+            return constant_value(values)[_category(value(probabilities, (*axes, axis)), u)]
+        case Standard():
+            frozen, shift = in_scipy(law, value)
+            return frozen.ppf(u) + shift
+        case Truncated(Standard() as base, lower, upper):
+            frozen, shift = in_scipy(base, value)
+            low, high = value(just_below(lower, law.discrete)) - shift, value(upper) - shift
+            from_below = frozen.ppf(frozen.cdf(low) + u * (frozen.cdf(high) - frozen.cdf(low)))
+            from_above = frozen.isf(frozen.sf(low) - u * (frozen.sf(low) - frozen.sf(high)))
+            return np.where(frozen.cdf(low) < 0.5, from_below, from_above) + shift
+    return _by_inversion(law, axes, bindings, u)
+
+
+def _by_inversion(law: Distribution, axes: tuple[Axis, ...], bindings: Bindings, u: np.ndarray) -> np.ndarray:
+    from specrunner.model.binding import placeholder
+
+    x = law.variable if isinstance(law, Custom) else placeholder("x", law.discrete)
+    density, (lower, upper) = op.bare(law.log_density_anywhere(x)), law.support()
+    varying = [axis for axis in axes if any(axis in node.axes for node in (density, lower, upper))]
+    found = np.empty(u.shape)
+    for index in np.ndindex(*map(len, varying)):
+        nodes = [element(op.spread(node, varying), index, varying) for node in (density, lower, upper)]
+        at = (slice(None), *(index[varying.index(axis)] if axis in varying else slice(None) for axis in axes))
+        lines = len(u) if law.parents() else 1
+        evaluator = Evaluator(nodes[:1])
+        parents = {parent: np.broadcast_to(bindings[parent], (lines, *parent.shape)) for parent in law.parents()}
+
+        def log_density(
+            line: np.ndarray, points: np.ndarray, evaluator: Evaluator = evaluator, parents: Bindings = parents
+        ) -> np.ndarray:
+            return evaluator.over({x: points, **{key: value[line] for key, value in parents.items()}}, len(points))[0]
+
+        low, high = (evaluate(node, bindings, lines) for node in nodes[1:])
+        found[at] = invert_density(log_density, low, high, u[at].reshape(lines, -1), law.discrete).reshape(u[at].shape)
+    return found
+
+
+def _multivariate(
+    law: Standard,
+    axes: tuple[Axis, ...],
+    value: Callable[..., np.ndarray],
+    shape: tuple[int, ...],
+    rng: np.random.Generator,
+) -> np.ndarray:
+    parameters, batch, axis = law.parameters, without(axes, law.event), law.event[0]
+    match law.family.name:
+        case "Dirichlet":
+            # In logs, since a gamma variable with a small shape is often too small for a float.
+            concentration = value(parameters["concentration"])
+            logs = np.log(rng.gamma(concentration + 1)) + np.log(rng.random(shape)) / concentration
+            weights = np.exp(logs - logs.max(axis=-1, keepdims=True))
+            return weights / weights.sum(axis=-1, keepdims=True)
+        case "Multinomial":
+            p = value(parameters["p"])
+            return rng.multinomial(
+                np.rint(value(parameters["n"], batch)).astype(int), p / p.sum(axis=-1, keepdims=True)
+            ).astype(float)
+        case "MvNormal":
+            root = value(
+                matrix_function("cholesky", parameters["covariance"], axis, axis.twin), (*batch, axis, axis.twin)
+            )
+            return value(parameters["mean"]) + np.matvec(root, rng.standard_normal(shape))
+    # LKJ: the correlations of a Wishart matrix with size - 1 + 2 eta degrees of freedom, by Bartlett's decomposition.
+    size = len(axis)
+    freedom = size - 1 + 2 * value(parameters["eta"], batch)[..., None] - np.arange(size)
+    root = np.tril(rng.standard_normal(shape), -1) + np.sqrt(rng.chisquare(freedom))[..., None] * np.eye(size)
+    root /= np.linalg.norm(root, axis=-1, keepdims=True)
+    return root @ np.swapaxes(root, -1, -2)

@@ -1,0 +1,91 @@
+"""What names mean while an expression is turned into a graph."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from specrunner.data.datum import Datum
+from specrunner.errors import Span, SpecError, listed
+from specrunner.language import syntax
+from specrunner.language.functions import Function
+from specrunner.model.broadcasting import AxisBook
+from specrunner.model.evaluation import constant_value
+from specrunner.model.graph import Node
+from specrunner.model.labels import levels_of
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """Something that must hold of `value`, for the data and for every value that the priors allow.
+
+    `holds` is a truth. `subject` and `wanted` make the message: "sd must be positive".
+    """
+
+    value: Node
+    holds: Node
+    span: Span
+    subject: str
+    wanted: str
+    hint: str = ""
+
+
+class AlreadyReported(Exception):
+    """An expression uses a name whose own definition was at fault."""
+
+
+@dataclass(frozen=True)
+class Scope:
+    """`calls` gives meaning to functions beyond the table: `new`, `rep` and the queries."""
+
+    values: dict[str, Node]
+    data: Mapping[str, Datum]
+    book: AxisBook
+    requirements: list[Requirement] = field(default_factory=list)
+    calls: Mapping[str, Callable[[syntax.Call, "Scope"], Node]] = field(default_factory=dict)
+    broken: set[str] = field(default_factory=set)
+
+
+def numeric(value: Node, expression: syntax.Expression) -> Node:
+    if levels := levels_of(value):
+        hint = f'Compare it with a label, as in {expression.source} == "{levels[0]}", or use it as an index.'
+        hint = "A name is written without quotes." if isinstance(expression, syntax.Label) else hint
+        raise SpecError(expression.span, f"{expression.source} is text, where a number is needed.", hint)
+    return value
+
+
+def known(value: Node, expression: syntax.Expression) -> np.ndarray:
+    """The values of something that must be fixed by the data."""
+    if value.unknowns:
+        names = listed(sorted(unknown.symbol.name for unknown in value.unknowns))
+        raise SpecError(expression.span, f"This must be fixed by the data, but it depends on {names}.")
+    return constant_value(value)
+
+
+def whole_number(value: Node, expression: syntax.Expression, least: float = -np.inf) -> int:
+    found = known(numeric(value, expression), expression)
+    if found.size != 1 or not np.isfinite(found).all() or abs(found.item() - round(found.item())) > 1e-9:
+        raise SpecError(expression.span, f"{expression.source} must be one whole number.")
+    if found.item() < least:
+        raise SpecError(expression.span, f"{expression.source} must be at least {least:g}, but is {found.item():g}.")
+    return round(found.item())
+
+
+def bind(call: syntax.Call, function: Function) -> dict[str, syntax.Expression]:
+    """A call's arguments by the names that the function gives them."""
+    names = [argument.rstrip("?") for argument in function.arguments]
+    usage = f"Write {function.signature}."
+    if len(call.unnamed) > len(names):
+        raise SpecError(call.unnamed[len(names)].span, f"This is one argument too many for {function.name}.", usage)
+    bound = dict(zip(names, call.unnamed, strict=False))
+    for argument in call.arguments:
+        if argument.name:
+            name = argument.name.name
+            if name in bound or name not in (*names, *function.options):
+                problem = f"{name} is given twice." if name in bound else f"{function.name} has no argument {name}."
+                hint = f"{usage} To test for equality, write {name} == {argument.value.source}."
+                raise SpecError(argument.name.span, problem, hint)
+            bound[name] = argument.value
+    if missing := [name for name in function.arguments if not name.endswith("?") and name not in bound]:
+        raise SpecError(call.span, f"{function.name} needs {listed(missing)}.", usage)
+    return bound

@@ -1,0 +1,112 @@
+"""The variable that a distribution is being written for, and fitting parameters to its axes."""
+
+from dataclasses import dataclass
+
+from specrunner.errors import SpecError
+from specrunner.language import syntax
+from specrunner.language.families import Domain
+from specrunner.model import operations as op
+from specrunner.model.arrays import matrix_function, rename, select, total, without
+from specrunner.model.axes import Axis, fresh_axis
+from specrunner.model.graph import INFINITY, MINUS_INFINITY, Node, positions
+from specrunner.model.lowering import lower_number
+from specrunner.model.scope import Requirement, Scope
+
+
+@dataclass(frozen=True)
+class Site:
+    """`variable` is the unknown, or the data with any missing values imputed; `recorded` is the data as given."""
+
+    name: str
+    variable: Node
+    scope: Scope
+    recorded: Node | None = None
+
+    @property
+    def observed(self) -> bool:
+        return self.recorded is not None
+
+    @property
+    def responses(self) -> Node:
+        return self.recorded or self.variable
+
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        return self.variable.axes
+
+    def require(
+        self, value: Node, holds: Node, at: syntax.Expression, subject: str, wanted: str, hint: str = ""
+    ) -> None:
+        self.scope.requirements.append(Requirement(value, holds, at.span, subject, wanted, hint))
+
+    def fit(self, value: Node, at: syntax.Expression, axes: tuple[Axis, ...] | None = None) -> Node:
+        """A value on the variable's axes. In the prior of a[county], a column has one value per county."""
+        axes = self.axes if axes is None else axes
+        for axis in axes:
+            grouping = self.scope.book.groupings.get(axis)
+            if grouping and grouping.rows in value.axes and grouping.rows not in axes:
+                per_group = select(value, {grouping.rows: grouping.first_row})
+                same = op.compare("==", value, select(per_group, {axis: grouping.group_of_row}))
+                self.require(value, same, at, at.source, f"the same in all rows of one {axis.name}")
+                value = per_group
+        return self.scope.book.conform(value, axes, at.span, self.name)
+
+    def fit_vector(self, value: Node, at: syntax.Expression, own: tuple[Axis, ...], axes: tuple[Axis, ...]) -> Node:
+        """A value whose last axes become `own`, and whose others lie along `axes`."""
+        if len(value.axes) < len(own):
+            raise SpecError(at.span, f"{at.source} must be a {'matrix' if len(own) == 2 else 'vector'}.")
+        aside = {axis: fresh_axis(len(axis)) for axis in own}
+        leading = {axis: fresh_axis(len(axis)) for axis in value.axes[: -len(own)]}
+        value = rename(value, leading)
+        for have, wanted in zip(value.axes[-len(own) :], own, strict=True):
+            others = {axis: fresh_axis(len(axis)) for axis in value.axes if axis is not have and axis in own}
+            value = self.scope.book.matching(rename(value, others), have, wanted, at.span)
+            value = rename(value, {wanted: aside[wanted]} | {new: old for old, new in others.items()})
+        value = rename(value, {new: old.base for old, new in leading.items()})
+        value = self.fit(value, at, (*axes, *aside.values()))
+        return rename(value, {new: old for old, new in aside.items()})
+
+    def parameter(self, name: str, at: syntax.Expression, domain: Domain, event: tuple[Axis, ...] = ()) -> Node:
+        value = lower_number(at, self.scope)
+        batch = without(self.axes, event)
+        if domain.rank == 0:
+            value = self.fit(value, at, batch)
+        elif domain.rank == 1 and not value.axes:
+            value = op.spread(value, event)
+        else:
+            value = self.fit_vector(value, at, (event[0], event[0].twin)[: domain.rank], batch)
+        self.require_domain(value, domain, at, name, event[0] if event else None)
+        return value
+
+    def bounds(self, written: dict[str, syntax.Expression]) -> tuple[Node, Node]:
+        lower, upper = (
+            self.fit(lower_number(written[name], self.scope), written[name]) if name in written else default
+            for name, default in (("lower", MINUS_INFINITY), ("upper", INFINITY))
+        )
+        for name, bound in (("lower", lower), ("upper", upper)):
+            if name in written:
+                fixed = not lower.unknowns | upper.unknowns
+                ordered = op.compare("<=", lower, upper) if fixed else op.compare("==", bound, bound)
+                self.require(bound, ordered, written[name], name, "a number, with lower below upper")
+        return lower, upper
+
+    def require_domain(self, value: Node, domain: Domain, at: syntax.Expression, name: str, axis: Axis | None) -> None:
+        # Far out in a prior a positive value may round to 0 or overflow; only a constant is held to the strict bound.
+        fixed = not value.unknowns
+        tests = [op.compare("<" if domain.open_low and fixed else "<=", domain.low, value)]
+        tests.append(op.compare("<=", value, domain.high))
+        tests.append(op.compare("<", op.apply("abs", value), 1e300) if fixed else op.compare("==", value, value))
+        if domain.whole:
+            tests.append(op.compare("<", op.apply("abs", op.sub(value, op.apply("floor", op.add(value, 0.5)))), 1e-9))
+        self.require(value, op.every(*tests), at, name, domain.description)
+        if axis and domain.sums_to_one:
+            summed = total(value, [axis])
+            near = op.compare("<", op.apply("abs", op.sub(summed, 1)), 1e-9)
+            self.require(summed, near, at, f"The sum of {name}", "1", "Write thirds as 1/3, or divide by the sum.")
+        if axis and domain.rank == 2:
+            mirrored = select(value, {axis: positions(axis.twin), axis.twin: positions(axis)})
+            gap, size = op.apply("abs", op.sub(value, mirrored)), op.apply("abs", op.add(value, mirrored))
+            self.require(value, op.compare("<=", gap, op.mul(1e-6, op.add(size, 1e-6))), at, name, domain.description)
+            if fixed:
+                root = matrix_function("cholesky", value, axis, axis.twin)
+                self.require(value, op.compare("==", root, root), at, name, domain.description)

@@ -1,0 +1,60 @@
+"""Linear algebra on stacks of matrices, where one bad matrix gives NaN and spares the rest."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+
+def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The sum of a * b along the last dimension, by matrix multiplication wherever the two form a matrix product."""
+    rank = max(a.ndim, b.ndim)
+    a, b = a.reshape((1,) * (rank - a.ndim) + a.shape), b.reshape((1,) * (rank - b.ndim) + b.shape)
+    shape = np.broadcast_shapes(a.shape[:-1], b.shape[:-1])
+    if a.dtype == object or np.prod(shape) * a.shape[-1] < 20_000:
+        return np.sum(a * b, axis=-1)
+    left, right = ([d for d in range(rank) if x.shape[d] > 1 or d == rank - 1] for x in (a, b))
+    kept = [d for d in range(rank - 1) if shape[d] > 1]
+    a, b = a.reshape([a.shape[d] for d in left]), b.reshape([b.shape[d] for d in right])
+    return np.einsum(a, left, b, right, kept, optimize=True).reshape(shape)
+
+
+def segment_sums(x: np.ndarray, index: np.ndarray, count: int) -> np.ndarray:
+    """Add each element of the last dimension to the one of `count` sums that `index` names."""
+    order = np.argsort(index, kind="stable")
+    present, starts = np.unique(index[order], return_index=True)
+    sums = np.zeros((*x.shape[:-1], count), dtype=x.dtype)
+    sums[..., present] = np.add.reduceat(x[..., order], starts, axis=-1)
+    return sums
+
+
+def _each(function: Callable[[np.ndarray], np.ndarray], matrices: np.ndarray) -> np.ndarray:
+    try:
+        return function(matrices)
+    except np.linalg.LinAlgError:
+        if matrices.ndim == 2:
+            return np.full(matrices.shape, np.nan)
+        return np.stack([_each(function, matrix) for matrix in matrices])
+
+
+def inverse(matrices: np.ndarray) -> np.ndarray:
+    return _each(np.linalg.inv, matrices)
+
+
+def cholesky(matrices: np.ndarray) -> np.ndarray:
+    return _each(np.linalg.cholesky, matrices)
+
+
+def triangular(matrices: np.ndarray) -> np.ndarray:
+    """The square R with R'R = M'M, without forming M'M, which would square the condition number."""
+    rows, columns = matrices.shape[-2:]
+    if rows <= 20 * columns:
+        # Householder reflections keep light rows accurate only if the heavy rows come first.
+        order = np.argsort(-np.abs(matrices[..., :-1]).max(axis=-1), axis=-1, kind="stable")
+        matrices = np.take_along_axis(matrices, order[..., None], axis=-2)
+    found = np.zeros((*matrices.shape[:-2], columns, columns))
+    found[..., : min(rows, columns), :] = np.linalg.qr(matrices, mode="r")
+    if matrices.ndim == 2:
+        # In data, a pivot at the level of rounding is a column that the others explain exactly.
+        exact = np.abs(np.diagonal(found)) < 1e-14 * np.linalg.norm(found, axis=0)
+        found[exact, exact] = 0
+    return found

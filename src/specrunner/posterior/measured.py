@@ -1,0 +1,58 @@
+"""Numbers found from a posterior, and the distribution of one expression under it."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from specrunner.model.graph import Node
+
+
+class NoAnswer(Exception):
+    """The query has no answer, or none that can be trusted. The message says why, as a sentence."""
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A value in the shape of the expression asked about, with NaN at any element that has none, for `reason`.
+
+    `error` is 0 for a closed form, an estimate for quadrature, and the Monte Carlo standard error if `drawn`.
+    `closed` is a graph without unknowns that equals the value exactly, where there is one.
+    """
+
+    value: np.ndarray
+    error: np.ndarray
+    closed: Node | None = None
+    drawn: bool = False
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What to draw of one scalar: a density at increasing `x`, and point masses. Either may be empty."""
+
+    x: np.ndarray = field(default_factory=lambda: np.empty(0))
+    density: np.ndarray = field(default_factory=lambda: np.empty(0))
+    values: np.ndarray = field(default_factory=lambda: np.empty(0))
+    masses: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+
+class Marginal(Protocol):
+    """The distribution of each element of an expression. Any method may raise `NoAnswer`."""
+
+    def quantile(self, q: float) -> Measured:
+        """The smallest value with CDF ≥ q."""
+
+    def hdi(self, level: float) -> list[Measured]:
+        """For each element in C order, its pieces in an array of shape (pieces, 2).
+
+        If discrete, the smallest set that reaches the level, with neighbouring values joined into one piece.
+        """
+
+    def mode(self) -> Measured: ...
+
+    def density(self, at: float) -> Measured:
+        """The density; or the probability, for a discrete expression."""
+
+    def shape(self, window: tuple[float, float] | None = None) -> Shape:
+        """Of a scalar, over `window` or else over nearly all its mass."""

@@ -1,0 +1,216 @@
+"""Unknowns that are jointly Gaussian given the others, integrated out by weighted least squares.
+
+Residuals stay residuals throughout: expanding their squares would cancel for data far from zero.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from specrunner.model import operations as op
+from specrunner.model.arrays import concatenate, diagonal, dot, element, matrix_function, rewriter, select, total
+from specrunner.model.axes import Axis, fresh_axis, union
+from specrunner.model.calculus import slope
+from specrunner.model.distributions import standard
+from specrunner.model.evaluation import evaluate
+from specrunner.model.extent import extent
+from specrunner.model.graph import ONE, PI, ZERO, Node, array, positions
+from specrunner.model.priors import variable_of
+from specrunner.symbolic.access import flat_positions, sole_access, summed_by_element
+from specrunner.symbolic.joint import Joint, factors, summands
+
+LARGEST_DENSE_BLOCK = 1500
+_LARGEST_DESIGN = 60_000_000
+_STANDARD_NORMAL = standard("Normal", mean=0, sd=1)
+_HALF_LOG_TWO_PI = op.div(op.log(op.mul(2, PI)), 2)
+
+
+@dataclass(frozen=True)
+class Square:
+    """The term −weight × residual² / 2, summed over `axes`."""
+
+    weight: Node
+    residual: Node
+    axes: tuple[Axis, ...]
+
+    @property
+    def rows(self) -> int:
+        return math.prod(map(len, self.axes))
+
+
+@dataclass(frozen=True)
+class Marginalised:
+    """The terms that replace the block's, and each unknown as an affine function of standard normal noise."""
+
+    terms: tuple[Node, ...]
+    definitions: dict[Node, Node]
+    full_rank: bool = True
+
+
+def standard_noise(axes: tuple[Axis, ...] = ()) -> Node:
+    return variable_of("noise", _STANDARD_NORMAL, axes, forward=True)
+
+
+def is_noise(variable: Node) -> bool:
+    return variable.symbol.law is _STANDARD_NORMAL
+
+
+def squares_in(block: Sequence[Node], joint: Joint) -> tuple[list[Square], list[Node]] | None:
+    """The block's terms as squares of affine residuals, and the parts of them that do not involve it."""
+    own, inside = joint.split(block)[0], frozenset(block)
+    if own.constraints or any(v.symbol.discrete or v.symbol.region for v in block):
+        return None
+
+    def moves(node: Node) -> bool:
+        return not inside.isdisjoint(node.unknowns)
+
+    squares, rest = [], []
+    for part in (part for term in own.terms for part in summands(term, moves)):
+        if not moves(part.core):
+            rest.append(part.whole())
+            continue
+        pieces = factors(part.core)
+        moving = [piece for piece in pieces if moves(piece)]
+        if len(moving) == 2 and moving[0] is moving[1]:
+            moving = [op.square(moving[0])]
+        if len(moving) != 1 or moving[0].op != "pow" or op.rational(moving[0].args[1]) != 2:
+            return None
+        weight = op.mul(-2, part.coefficient, *(piece for piece in pieces if not moves(piece)))
+        if extent(weight)[1] <= 0 or slope(moving[0].args[0], dict.fromkeys(block, ONE)) is None:
+            return None
+        squares.append(Square(weight, moving[0].args[0], part.axes))
+    return squares, rest
+
+
+def largest_block(joint: Joint, candidates: Sequence[Node]) -> list[Node]:
+    block: list[Node] = []
+    alone = [variable for variable in candidates if squares_in([variable], joint)]
+    alone.sort(key=lambda variable: -variable.size)
+    if alone and squares_in(alone, joint):
+        return alone
+    for variable in alone:
+        if squares_in([*block, variable], joint):
+            block.append(variable)
+    return block
+
+
+def marginalise(block: Sequence[Node], joint: Joint) -> Marginalised | None:
+    """None if the block is too large to be worth it. The largest unknown comes first in `block`."""
+    found = squares_in(block, joint)
+    assert found
+    squares, terms = found
+    definitions: dict[Node, Node] = {}
+    if _worth_peeling(block, squares):
+        squares, term, definitions[block[0]] = _peel(block[0], squares)
+        terms, block = [*terms, term], block[1:]
+    size = sum(variable.size for variable in block)
+    if size > LARGEST_DENSE_BLOCK or sum(square.rows for square in squares) * size > _LARGEST_DESIGN:
+        return None
+    if not block:
+        terms += [op.spread(op.mul(-0.5, s.weight, op.square(s.residual)), s.axes) for s in squares]
+        return Marginalised(tuple(terms), definitions)
+    dense = _least_squares(block, squares)
+    return Marginalised((*terms, *dense.terms), definitions | dense.definitions, dense.full_rank)
+
+
+def _worth_peeling(block: Sequence[Node], squares: list[Square]) -> bool:
+    """Group effects, of which each row has one, cost less one at a time than in a dense matrix."""
+    own = [square for square in squares if block[0] in square.residual.unknowns]
+    others = sum(variable.size for variable in block[1:])
+    cheaper = block[0].size ** 3 > 10 * sum(square.rows for square in own) * (others + 1) ** 2
+    return cheaper and len(own) > 1 and all(sole_access(square.residual, block[0]) for square in own)
+
+
+def _peel(variable: Node, squares: list[Square]) -> tuple[list[Square], Node, Node]:
+    at_zero = rewriter({variable: ZERO})
+    precisions, pulls = [], []
+    for square in squares:
+        if access := sole_access(square.residual, variable):
+            steepness = slope(square.residual, {variable: ONE})
+            assert steepness
+            weighted = op.mul(square.weight, steepness)
+            precisions.append(summed_by_element(op.mul(weighted, steepness), square.axes, access, variable))
+            pulls.append(
+                summed_by_element(op.scaled(weighted, at_zero(square.residual)), square.axes, access, variable)
+            )
+    precision = op.add(*precisions)
+    mean = op.neg(op.div(op.add(*pulls), precision))
+    at_mean = rewriter({variable: mean})
+    return (
+        [Square(square.weight, at_mean(square.residual), square.axes) for square in squares],
+        op.spread(op.sub(_HALF_LOG_TWO_PI, op.div(op.log(precision), 2)), variable.axes),
+        op.add(mean, op.div(standard_noise(variable.axes), op.sqrt(precision))),
+    )
+
+
+def _least_squares(block: Sequence[Node], squares: list[Square]) -> Marginalised:
+    """QR of the design with the residuals at zero as its last column."""
+    size = sum(variable.size for variable in block)
+    columns, unknowns = fresh_axis(size + 1), fresh_axis(size)
+    starts = np.cumsum([0, *(variable.size for variable in block)])
+    places = {v: op.add(flat_positions(v.axes), int(start)) for v, start in zip(block, starts, strict=False)}
+    seeds = {variable: op.compare("==", place, positions(columns)) for variable, place in places.items()}
+    at_zero = rewriter(dict.fromkeys(block, ZERO))
+    scaled_parts, plain_parts = [], []
+    for square in squares:
+        design = slope(square.residual, seeds)
+        assert design
+        design = op.where(op.compare("==", positions(columns), size), at_zero(square.residual), design)
+        by_row = op.mul(*(factor for factor in factors(square.weight) if factor.axes))
+        overall = op.mul(*(factor for factor in factors(square.weight) if not factor.axes))
+        if extent(overall)[1] <= 0:
+            overall, by_row = op.neg(overall), op.neg(by_row)
+        matrix, rows = _as_matrix(op.scaled(op.sqrt(by_row), design), square.axes, columns)
+        if rows and len(rows) > len(columns):
+            # What does not depend on the other unknowns is reduced once, however many rows there are.
+            matrix, rows = matrix_function("triangular", matrix, rows, columns), columns.twin
+        scaled_parts.append((op.mul(op.sqrt(overall), matrix), rows))
+        plain_parts.append((matrix, rows))
+    stacked = fresh_axis(sum(len(rows) if rows else 1 for _, rows in scaled_parts))
+    if not scaled_parts:
+        return Marginalised((), {}, full_rank=False)
+    r = matrix_function("triangular", concatenate(scaled_parts, stacked), stacked, columns)
+    root = select(r, {columns.twin: _first(unknowns), columns: _first(unknowns.twin)})
+    offset = select(r, {columns.twin: _first(unknowns), columns: op.as_node(size)})
+    misfit = op.mul(-0.5, op.square(element(r, [size, size], [columns.twin, columns])))
+    volume = op.sub(_HALF_LOG_TWO_PI, op.apply("logabs", diagonal(root, unknowns)))
+    shocks = select(op.sub(standard_noise((unknowns,)), offset), {unknowns: positions(unknowns.twin)})
+    values = dot(matrix_function("inverse", root, unknowns, unknowns.twin), shocks, unknowns.twin)
+    definitions = {
+        variable: op.arranged(select(values, {unknowns: place}), variable.axes) for variable, place in places.items()
+    }
+    design = select(concatenate(plain_parts, stacked), {columns: _first(unknowns)})
+    return Marginalised((misfit, total(volume)), definitions, _has_full_rank(op.arranged(design, (stacked, unknowns))))
+
+
+def _first(axis: Axis) -> Node:
+    return array(np.arange(len(axis)), (axis,))
+
+
+def _as_matrix(x: Node, axes: tuple[Axis, ...], columns: Axis) -> tuple[Node, Axis | None]:
+    x = op.spread(x, union([axes, (columns,)]))
+    if len(axes) <= 1:
+        return x, axes[0] if axes else None
+    rows = fresh_axis(math.prod(map(len, axes)))
+    indices = np.unravel_index(np.arange(len(rows)), tuple(map(len, axes)))
+    return select(x, {axis: array(index, (rows,)) for axis, index in zip(axes, indices, strict=True)}), rows
+
+
+def _has_full_rank(design: Node) -> bool:
+    """At one ordinary value of the other unknowns."""
+    rng = np.random.default_rng(0)
+    probe = {}
+    for other in sorted(design.unknowns, key=lambda unknown: unknown.symbol.serial):
+        low, high = other.symbol.low, other.symbol.high
+        start = low if math.isfinite(low) else min(0, high - 1)
+        probe[other] = start + min(1, high - start) * rng.uniform(0.3, 0.7, (1, *other.shape))
+        if other.symbol.discrete or other.symbol.region:
+            return True
+    matrix = evaluate(design, probe, 1)[0]
+    if not np.isfinite(matrix).all():
+        return True
+    if matrix.shape[0] < matrix.shape[1] or not (norms := np.linalg.norm(matrix, axis=0)).all():
+        return False
+    return bool(np.linalg.svd(matrix / norms, compute_uv=False)[-1] > 1e-14)
