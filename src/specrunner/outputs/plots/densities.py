@@ -1,0 +1,101 @@
+"""One scalar's distribution as marks: the window that shows it well, its curve and stems, and its interval."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from specrunner.language.typeset_names import number_text
+from specrunner.model.extent import extent
+from specrunner.model.graph import Node
+from specrunner.outputs.charts import Band, Curve, Mark, Stems
+from specrunner.outputs.results import ReportSettings
+from specrunner.posterior.measured import Marginal, Measured, Shape
+
+type Window = tuple[float, float]
+
+_FEW_STATES = 30
+
+
+def intervals(marginal: Marginal, settings: ReportSettings) -> list[Measured]:
+    """For each element, the pieces of the report's kind of interval, in an array of shape (pieces, 2)."""
+    if settings.interval == "hdi":
+        return marginal.hdi(settings.level)
+    ends = [marginal.quantile((1 + sign * settings.level) / 2) for sign in (-1, 1)]
+    values = np.stack([np.ravel(end.value) for end in ends], axis=-1)
+    errors = np.stack([np.broadcast_to(end.error, np.shape(end.value)).ravel() for end in ends], axis=-1)
+    return [
+        Measured(value[None], error[None], drawn=ends[0].drawn) for value, error in zip(values, errors, strict=True)
+    ]
+
+
+def bulk(marginal: Marginal) -> Window:
+    """Nearly all the mass; but of a heavy tail, little more than the central 95% needs."""
+    far_low, low, high, far_high = (float(marginal.quantile(q).value) for q in (0.0005, 0.025, 0.975, 0.9995))
+    if low == high:
+        return far_low, far_high
+    return max(far_low, low - 0.4 * (high - low)), min(far_high, high + 0.4 * (high - low))
+
+
+def hull(windows: Iterable[Window]) -> Window:
+    lows, highs = zip(*windows, strict=True)
+    return min(lows), max(highs)
+
+
+def width(window: Window) -> float:
+    return window[1] - window[0]
+
+
+def framed(window: Window, nodes: Iterable[Node]) -> Window:
+    """With a margin, and out to any end of the support that is near."""
+    nodes = list(nodes)
+    support, (low, high) = hull(map(extent, nodes)), window
+    unknowns = [unknown.symbol for node in nodes for unknown in node.unknowns]
+    countable = all(symbol.discrete for symbol in unknowns)
+    listed = all(symbol.states and symbol.states.size <= _FEW_STATES for symbol in unknowns)
+    span = width(window) or abs(low) or 1.0
+    if width(support) <= 4 * width(window) or (countable and width(support) <= _FEW_STATES):
+        return support
+    if listed and math.isfinite(width(support)):
+        return support
+    return (
+        support[0] if low - support[0] < 0.35 * span else low - 0.05 * span,
+        support[1] if support[1] - high < 0.35 * span else high + 0.05 * span,
+    )
+
+
+def shape_marks(shape: Shape, **look: Any) -> list[Mark]:
+    marks: list[Mark] = [Curve(shape.x, shape.density, **look)] if len(shape.x) else []
+    return [*marks, Stems(shape.values, shape.masses, **look)] if len(shape.values) else marks
+
+
+def shading(shape: Shape, pieces: np.ndarray, **look: Any) -> list[Mark]:
+    bands: list[Mark] = []
+    for low, high in pieces if len(shape.x) else ():
+        low, high = max(low, shape.x[0]), min(high, shape.x[-1])
+        if low < high:
+            x = np.concatenate([[low], shape.x[(shape.x > low) & (shape.x < high)], [high]])
+            bands.append(Band(x, 0, np.interp(x, shape.x, shape.density), **look))
+    return bands
+
+
+def ceiling(shapes: Iterable[Shape]) -> Window | None:
+    """A range for the y axis, if a density has a pole at an end that would flatten the rest."""
+    curves = [np.nan_to_num(shape.density, posinf=1e300) for shape in shapes if len(shape.x) > 50]
+    inner = max((curve[len(curve) // 50 : -(len(curve) // 50)].max() for curve in curves), default=0)
+    return (0, 1.5 * inner) if inner > 0 and max(curve.max() for curve in curves) > 2 * inner else None
+
+
+def short_number(value: float, unit: float) -> str:
+    """Down to the leading digit of `unit`, and at least two digits."""
+    if not value or not math.isfinite(value) or not 0 < unit < math.inf:
+        return number_text(float(f"{value:.6g}"))
+    digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(unit)) + 1
+    return number_text(float(f"{value:.{min(12, max(2, digits))}g}"))
+
+
+def interval_text(interval: Measured) -> str:
+    unit = max(np.ptp(interval.value) / 50, float(np.max(np.nan_to_num(interval.error))))
+    pieces = [dict.fromkeys(short_number(float(end), unit) for end in piece) for piece in interval.value]
+    return ", ".join(" to ".join(piece) for piece in pieces)

@@ -1,0 +1,113 @@
+"""`plot: forest`: the median and the interval of every element."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from specrunner.language.typeset_names import figure_name
+from specrunner.model.axes import element_names
+from specrunner.model.labels import levels_of
+from specrunner.outputs.analysis import Analysis
+from specrunner.outputs.blocks import Block, Note
+from specrunner.outputs.charts import Band, Chart, Curve, Intervals, Mark, Panel, Rule
+from specrunner.outputs.plots.densities import intervals
+from specrunner.outputs.plots.subjects import Named, check_subjects, heading, interval_settings, sizes, subjects
+from specrunner.posterior.measured import NoAnswer
+from specrunner.spec.outputs import PlotOutput
+
+check = check_subjects
+
+_ROWS_IN_A_COLUMN = 50
+_MOST_COLUMNS = 4
+_MOST_NAMED_ROWS = 400
+_SAME_SCALE = 25
+
+
+@dataclass(frozen=True)
+class _Row:
+    """One piece of one element's interval, in the scenario numbered `series`."""
+
+    label: str
+    series: int
+    median: float
+    low: float
+    high: float
+
+
+def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
+    found = [{name: x for name, x in named.items() if not levels_of(x)} for named in subjects(analyses, output)]
+    shown = forests(analyses, found, together=output.of is not None)
+    return [heading(output, "Posterior intervals"), *(shown or [Note("There is no numerical unknown to show.")])]
+
+
+def forests(analyses: Sequence[Analysis], found: Sequence[Named], together: bool = False) -> list[Block]:
+    """One figure if the rows are few and on one scale; else one for each vector, and one for the scalars."""
+    rows: dict[str, list[_Row]] = {}
+    notes: list[Block] = []
+    for name in sizes(found):
+        try:
+            rows[name] = _rows(name, analyses, found)
+        except NoAnswer as reason:
+            notes.append(Note(f"{name} is left out. {reason}"))
+    every = [row for own in rows.values() for row in own]
+    reach = [max(row.high for row in own) - min(row.low for row in own) for own in rows.values()]
+    one_scale = together or max(reach, default=0) <= _SAME_SCALE * min(reach, default=0)
+    groups = {"": every}
+    if not one_scale or len(_labels(every)) > _ROWS_IN_A_COLUMN:
+        groups = {name: own for name, own in rows.items() if len(_labels(own)) > 1}
+        groups[""] = [row for name, own in rows.items() if name not in groups for row in own]
+    return [*(_chart(name, own, analyses) for name, own in groups.items() if own), *notes]
+
+
+def _rows(name: str, analyses: Sequence[Analysis], found: Sequence[Named]) -> list[_Row]:
+    rows = []
+    for series, (analysis, named) in enumerate(zip(analyses, found, strict=True)):
+        if name in named:
+            marginal = analysis.posterior.marginal(named[name], rough=True)
+            medians, spans = np.ravel(marginal.quantile(0.5).value), intervals(marginal, interval_settings(analysis))
+            for label, median, span in zip(element_names(name, named[name].axes), medians, spans, strict=True):
+                rows += [_Row(figure_name(label), series, median, low, high) for low, high in span.value]
+    return rows
+
+
+def _labels(rows: list[_Row]) -> list[str]:
+    return list(dict.fromkeys(row.label for row in rows))
+
+
+def _chart(name: str, rows: list[_Row], analyses: Sequence[Analysis]) -> Chart:
+    labels, kind = _labels(rows), interval_settings(analyses[0]).interval_name
+    file = f"forest-{name}" if name else "forest"
+    if len(labels) > _MOST_NAMED_ROWS:
+        caption = (
+            f"The {len(labels):,} elements of {figure_name(name)} in order of their medians, each with its {kind}."
+        )
+        return Chart(file, (_caterpillar(name, rows, analyses),), caption)
+    low, high = np.nanmin([row.low for row in rows]), np.nanmax([row.high for row in rows])
+    window = (low - 0.04 * (high - low), high + 0.04 * (high - low))
+    columns = min(_MOST_COLUMNS, math.ceil(len(labels) / _ROWS_IN_A_COLUMN))
+    panels = []
+    for part in np.array_split(np.array(labels, dtype=object), columns):
+        marks: list[Mark] = [Rule(0)] if low < 0 < high else []
+        here = set(part)
+        for series in range(len(analyses)):
+            if own := [row for row in rows if row.series == series and row.label in here]:
+                numbers = np.transpose([(row.median, row.low, row.high) for row in own])
+                marks.append(Intervals(tuple(row.label for row in own), *numbers, **_look(series, analyses)))
+        panels.append(Panel(tuple(marks), x_range=window))
+    return Chart(file, tuple(panels), f"Posterior medians, each with its {kind}.", columns)
+
+
+def _look(series: int, analyses: Sequence[Analysis]) -> dict:
+    return {"series": series, "label": analyses[series].name} if len(analyses) > 1 else {}
+
+
+def _caterpillar(name: str, rows: list[_Row], analyses: Sequence[Analysis]) -> Panel:
+    marks: list[Mark] = []
+    for series in range(len(analyses)):
+        if own := sorted((row.median, row.low, row.high) for row in rows if row.series == series):
+            median, low, high = np.transpose(own)
+            rank, look = np.arange(1, len(own) + 1), _look(series, analyses)
+            marks += [Curve(rank, median, **look), Band(rank, low, high, steps=True, **look)]
+    return Panel(tuple(marks), x_label="rank", y_label=figure_name(name))

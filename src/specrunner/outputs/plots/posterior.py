@@ -1,0 +1,178 @@
+"""`plot: posterior`: each unknown's posterior beside its prior, with scenarios overlaid."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from specrunner.errors import listed
+from specrunner.language.typeset_names import figure_name
+from specrunner.model import operations as op
+from specrunner.model.extent import extent
+from specrunner.model.graph import Node
+from specrunner.model.labels import codes_of, levels_of, shared_levels
+from specrunner.outputs.analysis import Analysis
+from specrunner.outputs.blocks import Block, Note
+from specrunner.outputs.charts import Chart, Mark, Panel
+from specrunner.outputs.plots import densities
+from specrunner.outputs.plots.densities import Window, bulk, hull, width
+from specrunner.outputs.plots.forest import forests
+from specrunner.outputs.plots.subjects import check_subjects, heading, interval_settings, scalars, sizes, subjects
+from specrunner.posterior.base import Posterior
+from specrunner.posterior.measured import Marginal, NoAnswer, Shape
+from specrunner.spec.outputs import PlotOutput
+
+check = check_subjects
+
+_MOST_PANELS = 12
+_MOST_SHADED = 3
+# How many times wider than the posterior a prior may be, for the window to hold all of it; and for its draws to be used.
+_WIDEST_SHOWN = 6
+_WIDEST_DRAWN = 20
+_SKEW_FOR_LOG_AXIS = 40
+
+
+@dataclass(frozen=True)
+class _Scalar:
+    """One element in one scenario. `series` is None if there is no other scenario."""
+
+    analysis: Analysis
+    node: Node
+    series: int | None
+
+    def marginal(self, source: Posterior, log: bool = False) -> Marginal:
+        return source.marginal(op.log(self.node) if log else codes_of(self.node), rough=True)
+
+
+@dataclass
+class _Remarks:
+    """What the caption must add: for each sentence, the names that fill its {}."""
+
+    names: dict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
+
+    def add(self, sentence: str, name: str) -> None:
+        self.names[sentence][name] = None
+
+    def sentences(self) -> list[str]:
+        return [sentence.replace("{}", listed(names), 1) for sentence, names in self.names.items()]
+
+
+def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
+    found = subjects(analyses, output)
+    curved = _given_panels(sizes(found))
+    members: dict[str, list[_Scalar]] = defaultdict(list)
+    for series, (analysis, named) in enumerate(zip(analyses, found, strict=True)):
+        for label, node in scalars({name: x for name, x in named.items() if name in curved}).items():
+            members[figure_name(label)].append(_Scalar(analysis, node, series if len(analyses) > 1 else None))
+    remarks, panels = _Remarks(), []
+    for name, own in members.items():
+        try:
+            panels.append(_panel(name, own, remarks, roomy=len(members) <= 9))
+        except NoAnswer as reason:
+            remarks.add(f"There is no panel for {{}}. {reason}", name)
+    labels = {mark.label for panel in panels for mark in panel.marks}
+    kind = interval_settings(analyses[0]).interval_name
+    lead = "Prior and posterior." if any(label.startswith("prior") for label in labels) else "Posterior."
+    caption = " ".join([lead, *(text.replace("{interval}", kind) for text in remarks.sentences())])
+    rest = [{name: x for name, x in named.items() if name not in curved and not levels_of(x)} for named in found]
+    shown: list[Block] = [Chart("posterior", tuple(panels), caption)] if panels else [*map(Note, remarks.sentences())]
+    shown += forests(analyses, rest)
+    return [heading(output, "Posterior distribution"), *(shown or [Note("There is no unknown to show.")])]
+
+
+def _given_panels(counts: dict[str, int]) -> set[str]:
+    """The names whose elements get a panel each, shortest first. The others are shown as intervals."""
+    order = sorted(counts, key=counts.__getitem__)
+    totals = np.cumsum([counts[name] for name in order])
+    return {name for name, total in zip(order, totals, strict=True) if total <= _MOST_PANELS}
+
+
+def _panel(name: str, members: list[_Scalar], remarks: _Remarks, roomy: bool) -> Panel:
+    settings = interval_settings(members[0].analysis)
+    plain = [member.marginal(member.analysis.posterior) for member in members]
+    log = all(map(_spans_decades, members, plain))
+    marginals = [member.marginal(member.analysis.posterior, log) for member in members] if log else plain
+    window = hull(map(bulk, marginals))
+    priors = _priors(name, members, window, log, remarks)
+    if width(wider := hull([window, *(reach for _, _, reach in priors)])) <= _WIDEST_SHOWN * width(window):
+        window = wider
+    window = window if log else densities.framed(window, (codes_of(member.node) for member in members))
+    levels = shared_levels([member.node for member in members])
+
+    def shape_of(member: _Scalar, marginal: Marginal) -> Shape:
+        shape = marginal.shape(window)
+        if own := levels_of(member.node):
+            return replace(shape, values=np.array([levels.index(own[int(code)]) for code in shape.values]))
+        return replace(shape, x=np.exp(shape.x), values=np.exp(shape.values)) if log else shape
+
+    marks, title = _prior_marks([(member, shape_of(member, prior)) for member, prior, _ in priors], len(members)), ""
+    shapes = list(map(shape_of, members, marginals))
+    for member, marginal, shape in zip(members, plain, shapes, strict=True):
+        label = "posterior" if member.series is None else member.analysis.name
+        marks += densities.shape_marks(shape, series=member.series, label=label)
+        if len(shape.x) and len(members) <= _MOST_SHADED:
+            (interval,) = densities.intervals(marginal, settings)
+            marks += densities.shading(shape, interval.value, series=member.series)
+            remarks.add("The shaded area is the {interval}.", name)
+            if member.series is None:
+                title = f"{settings.interval_name}: " * roomy + densities.interval_text(interval)
+        if len(shape.x) and len(shape.values):
+            remarks.add("A stem beside a density is a point mass, with its probability.", name)
+    if log:
+        remarks.add("The axis of {} is logarithmic, and the density is that of the logarithm.", name)
+    continuous = any(len(shape.x) for shape in shapes)
+    return Panel(
+        tuple(marks),
+        title,
+        name,
+        "density" if continuous else "probability",
+        y_range=densities.ceiling(shapes),
+        categories=levels,
+        log_x=log,
+        y_ticks=not continuous or roomy,
+    )
+
+
+def _spans_decades(member: _Scalar, marginal: Marginal) -> bool:
+    if extent(member.node)[0] < 0 or any(unknown.symbol.discrete for unknown in member.node.unknowns):
+        return False
+    median, high = (float(marginal.quantile(q).value) for q in (0.5, 0.975))
+    return high > _SKEW_FOR_LOG_AXIS * median and float(marginal.quantile(0.0005).value) > 0
+
+
+def _priors(
+    name: str, members: list[_Scalar], window: Window, log: bool, remarks: _Remarks
+) -> list[tuple[_Scalar, Marginal, Window]]:
+    """Those that can be shown, each with the window that would hold it."""
+    found = []
+    for member in members:
+        if not member.analysis.model.observations:
+            continue
+        try:
+            marginal = member.marginal(member.analysis.prior, log)
+            reach = bulk(marginal)
+            if marginal.quantile(0.975).drawn and width(window) and not width(reach) <= _WIDEST_DRAWN * width(window):
+                remarks.add("The prior of {} is too wide to show on this scale.", name)
+            else:
+                found.append((member, marginal, reach if np.isfinite(reach).all() else (-np.inf, np.inf)))
+        except NoAnswer as reason:
+            remarks.add(f"No prior is shown for {{}}. {reason}", name)
+    return found
+
+
+def _prior_marks(priors: list[tuple[_Scalar, Shape]], scenarios: int) -> list[Mark]:
+    if len(priors) == scenarios and all(_alike(priors[0][1], shape) for _, shape in priors[1:]):
+        return densities.shape_marks(priors[0][1], role="prior", label="prior")
+    return [
+        mark
+        for member, shape in priors
+        for mark in densities.shape_marks(
+            shape, role="prior", series=member.series, label=f"prior, {member.analysis.name}"
+        )
+    ]
+
+
+def _alike(first: Shape, second: Shape) -> bool:
+    pairs = zip(vars(first).values(), vars(second).values(), strict=True)
+    return all(a.shape == b.shape and np.allclose(a, b, rtol=1e-4, atol=0, equal_nan=True) for a, b in pairs)
