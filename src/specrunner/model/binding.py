@@ -11,6 +11,7 @@ from specrunner.model import operations as op
 from specrunner.model.arguments import Written, bind_construction, choose_form, distribution_call
 from specrunner.model.arrays import elementwise_substitute
 from specrunner.model.axes import fresh_axis
+from specrunner.model.beliefs import from_belief
 from specrunner.model.categories import categorical, choice, labelled_categorical, ordered_logistic
 from specrunner.model.distributions import (
     Custom,
@@ -50,6 +51,8 @@ def bind_distribution(expression: syntax.Expression, site: Site) -> Distribution
 
 
 def _standard(call: syntax.Call, family: Family, site: Site) -> Standard:
+    if "between" in call.named or "mass" in call.named:
+        return from_belief(call, family, site.scope)
     form, written = choose_form(call, family)
     event = site.axes[len(site.axes) - family.rank :] if family.rank else ()
     if len(site.axes) < family.rank or (family.rank == 2 and event[0].twin is not event[1]):

@@ -10,6 +10,7 @@ from specrunner.errors import Span, SpecError, listed
 from specrunner.language import syntax
 from specrunner.language.functions import Function
 from specrunner.model.broadcasting import AxisBook
+from specrunner.model.distributions import Standard
 from specrunner.model.evaluation import constant_value
 from specrunner.model.graph import Node
 from specrunner.model.labels import levels_of
@@ -44,6 +45,7 @@ class Scope:
     requirements: list[Requirement] = field(default_factory=list)
     calls: Mapping[str, Callable[[syntax.Call, "Scope"], Node]] = field(default_factory=dict)
     broken: set[str] = field(default_factory=set)
+    solved: dict[Span, Standard] = field(default_factory=dict)  # by the call that gave it as a belief
 
 
 def numeric(value: Node, expression: syntax.Expression) -> Node:
