@@ -22,7 +22,7 @@ ANSWERS = {
     "drawn": Estimate(0.98712, 0.0012, drawn=True),
     "pieces": Estimate([[0.0, 0.21234], [0.78766, 1.0]]),
     "vector": Estimate([0.25, 0.75], exact=["1/4", "3/4"], labels=("A", "B")),
-    "family": Estimate({"family": "Beta", "a": 3, "b": 9.5}),
+    "family": Estimate({"family": "Beta", "arguments": {"a": 3, "b": 9.5}}),
     "cauchy": Estimate(None, reason="the mean does not exist"),
 }
 

@@ -32,7 +32,7 @@ from specrunner.report.rounding import Rounding, rounded
         (Estimate([1.234, 5.678], [0.1, 0.01], drawn=True), "[1.2 ± 0.1, 5.68 ± 0.01]"),
         (Estimate([[0, 1], [2, 3]], labels=("a", "b")), "a: [0, 1]; b: [2, 3]"),
         (Estimate({"yes": 0.5}, exact={"yes": "1/2"}), "yes: 0.5 (exactly 1/2)"),
-        (Estimate({"family": "Beta", "arguments": {"a": 1, "b": 2}}), "Beta(a=1, b=2)"),
+        (Estimate({"family": "Beta", "arguments": {"a": 1, "b": 2}}), "Beta(1, 2)"),
         (Estimate(None, reason="it diverges"), "no answer (it diverges)"),
     ],
 )

@@ -1,10 +1,13 @@
 """What every output is given: one scenario's model, with its posterior and prior solved on first use."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 from specrunner.backends.progress import Progress, silent
 from specrunner.backends.solve import solve, solve_prior
+from specrunner.errors import SpecError
 from specrunner.language.syntax import Expression
 from specrunner.model.graph import Node
 from specrunner.model.lowering import lower
@@ -23,6 +26,7 @@ class Analysis:
     model: Model
     inference: Inference
     progress: Progress = silent
+    _found: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def name(self) -> str:
@@ -39,7 +43,28 @@ class Analysis:
 
     def scope(self) -> Scope:
         """For one question: within it, the same call of `new` or `rep` is the same draw."""
-        return replace(self.model.scope, calls=Predictor(self.model).calls())
+        return replace(self.model.scope, calls=Predictor(self.model).calls(), requirements=[])
 
     def lower(self, expression: Expression) -> Node:
         return lower(expression, self.scope())
+
+    def once[T](self, key: Hashable, compute: Callable[[], T]) -> T:
+        """For what both the report and results.json need."""
+        if key not in self._found:
+            self._found[key] = compute()
+        return self._found[key]
+
+
+def wherever_possible[T](analyses: Sequence[Analysis], attempt: Callable[[Analysis], T]) -> dict[Analysis, T]:
+    """What `attempt` gives for each scenario that has all it needs. It is a mistake only if none has."""
+    found: dict[Analysis, T] = {}
+    failures: list[SpecError] = []
+    for analysis in analyses:
+        try:
+            found[analysis] = attempt(analysis)
+        except SpecError as error:
+            failures.append(error)
+    if failures and not found:
+        # A scenario that has the names shows the real mistake.
+        raise min(failures, key=lambda error: error.mistakes[0].message.endswith("is not defined."))
+    return found

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from specrunner.errors import Span, SpecError
 from specrunner.outputs.blocks import Block, Fixed, Prose, Symbol, Table, UserText
+from specrunner.outputs.parts import parts
 from specrunner.posterior.estimate import Estimate
 
 FORMAT = 1
@@ -42,6 +43,7 @@ class SummaryRow:
 class ScenarioResult:
     """`why` holds sentences on the choice of method. `details` adds keys, such as "divergences", to results.json.
 
+    `states` gives, for each scalar whose values are labels, the probability of each label.
     When `withheld`, the answers and the summary's estimates are blanked here, so that nothing downstream shows them.
     """
 
@@ -52,11 +54,14 @@ class ScenarioResult:
     answers: Mapping[str, Estimate] = field(default_factory=dict)
     withheld: bool = False
     details: Mapping[str, Any] = field(default_factory=dict)
+    states: Mapping[str, Estimate] = field(default_factory=dict)
+    advice: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.withheld:
             blanks: dict[str, Any] = dict.fromkeys(_STATISTICS, WITHHELD)
             object.__setattr__(self, "answers", dict.fromkeys(self.answers, WITHHELD))
+            object.__setattr__(self, "states", dict.fromkeys(self.states, WITHHELD))
             object.__setattr__(self, "summary", tuple(replace(row, **blanks) for row in self.summary))
 
 
@@ -79,7 +84,11 @@ class ReportSettings:
 
     @property
     def interval_name(self) -> str:
-        return f"{self.level * 100:.10g}% {self.interval.upper()}"
+        return interval_name(self.level, self.interval)
+
+
+def interval_name(level: float, kind: str) -> str:
+    return f"{level * 100:.10g}% {kind.upper()}"
 
 
 @dataclass(frozen=True)
@@ -121,6 +130,15 @@ def summary_table(rows: tuple[SummaryRow, ...], settings: ReportSettings) -> Tab
     return Table(header + diagnostics, tuple(map(cells, rows)), terse=True)
 
 
+def states_tables(states: Mapping[str, Estimate], heading: str = "") -> list[Table]:
+    """A row for each name and a column for each label. Names with the same labels share a table."""
+    rows: dict[tuple[str, ...], list[tuple[Prose, ...]]] = {}
+    for name, table in states.items():
+        cells = parts(table) if table.value else {"probabilities": table}
+        rows.setdefault(tuple(cells), []).append((Symbol(name), *cells.values()))
+    return [Table((heading, *labels), tuple(own), terse=True) for labels, own in rows.items()]
+
+
 def read_results(path: Path) -> Results:
     """Open a stored results.json. It holds the numbers, and not the report's blocks."""
     try:
@@ -157,16 +175,16 @@ def _reason(estimate: Estimate) -> str | None:
     return estimate.reason
 
 
-def _stored_answer(answer: Estimate) -> dict[str, Any]:
+def stored_answer(answer: Estimate) -> dict[str, Any]:
     extras = {"exact": answer.exact, "reason": _reason(answer), "drawn": answer.drawn, "labels": answer.labels}
     return {"value": answer.value, "error": answer.error} | {key: item for key, item in extras.items() if item}
 
 
-def _stored_row(row: SummaryRow) -> dict[str, Any]:
-    parts = {key: _stored_answer(getattr(row, key)) for key in _STATISTICS}
-    stored = {key: part["value"] for key, part in parts.items()}
+def stored_row(row: SummaryRow) -> dict[str, Any]:
+    each = {key: stored_answer(getattr(row, key)) for key in _STATISTICS}
+    stored = {key: part["value"] for key, part in each.items()}
     for extra in ("error", "exact", "reason", "drawn"):
-        if found := {key: part[extra] for key, part in parts.items() if _strict(part.get(extra))}:
+        if found := {key: part[extra] for key, part in each.items() if _strict(part.get(extra))}:
             stored[extra] = found
     if row.convergence:
         stored |= {"mcse_mean": row.mean.error, "mcse_sd": row.sd.error} if row.mean is not WITHHELD else {}
@@ -175,15 +193,16 @@ def _stored_row(row: SummaryRow) -> dict[str, Any]:
 
 
 def _stored_scenario(scenario: ScenarioResult) -> dict[str, Any]:
+    states = {name: stored_answer(table) for name, table in scenario.states.items()}
     return {
         "name": scenario.name,
         "method": scenario.method,
         "why": scenario.why,
         "withheld": scenario.withheld,
-        "summary": {row.name: _stored_row(row) for row in scenario.summary},
-        "questions": {key: _stored_answer(answer) for key, answer in scenario.answers.items()},
+        "summary": {row.name: stored_row(row) for row in scenario.summary},
+        "questions": {key: stored_answer(answer) for key, answer in scenario.answers.items()},
         "details": scenario.details,
-    }
+    } | {key: found for key, found in (("states", states), ("advice", scenario.advice)) if found}
 
 
 def _record(kind: Any, stored: Mapping[str, Any]) -> Any:
@@ -202,11 +221,15 @@ def _read_row(name: str, stored: dict[str, Any]) -> SummaryRow:
 
 
 def _read_scenario(stored: dict[str, Any]) -> ScenarioResult:
-    answers = {
-        key: _record(Estimate, answer | {"labels": tuple(answer.get("labels", ())) or None})
-        for key, answer in stored["questions"].items()
+    def estimates(section: Mapping[str, Any]) -> dict[str, Estimate]:
+        return {
+            key: _record(Estimate, answer | {"labels": tuple(answer.get("labels", ())) or None})
+            for key, answer in section.items()
+        }
+
+    read = {
+        "summary": tuple(_read_row(name, row) for name, row in stored["summary"].items()),
+        "answers": estimates(stored["questions"]),
+        "states": estimates(stored.get("states", {})),
     }
-    summary = tuple(_read_row(name, row) for name, row in stored["summary"].items())
-    return _record(
-        ScenarioResult, stored | {"why": tuple(stored.get("why", ())), "summary": summary, "answers": answers}
-    )
+    return _record(ScenarioResult, stored | read | {key: tuple(stored.get(key, ())) for key in ("why", "advice")})

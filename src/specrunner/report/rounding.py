@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Context, Decimal
 from typing import Any
 
+from specrunner.language.distributions import FAMILIES
 from specrunner.language.typeset_names import number_text
+from specrunner.outputs.parts import is_number, parts
 from specrunner.posterior.estimate import Estimate
 
 _LONGEST_EXACT = 60
@@ -50,35 +52,8 @@ def rounded(value: float, error: float = 0.0, digits: int = 4, spread: float = 0
     return f"{short:f}" if -5 < short.adjusted() < 12 else f"{short:e}".replace("e+", "e")
 
 
-def is_number(value: Any) -> bool:
-    return isinstance(value, int | float)
-
-
 def is_interval(value: Any) -> bool:
     return isinstance(value, list | tuple) and len(value) == 2 and all(map(is_number, value))
-
-
-def parts(estimate: Estimate) -> dict[Any, Estimate]:
-    """The estimates inside a list or mapping, by label or else by position."""
-    value = estimate.value
-    keys = list(value) if isinstance(value, Mapping) else range(len(value))
-    labels = estimate.labels if estimate.labels and len(estimate.labels) == len(keys) else keys
-
-    def share(whole: Any, key: Any, default: Any) -> Any:
-        if isinstance(whole, Mapping):
-            return whole.get(key, default)
-        return whole[key] if isinstance(whole, list | tuple) else whole if is_number(whole) else default
-
-    return {
-        label: Estimate(
-            value[key],
-            share(estimate.error, key, 0.0),
-            share(estimate.exact, key, None),
-            estimate.reason,
-            estimate.drawn,
-        )
-        for key, label in zip(keys, labels, strict=True)
-    }
 
 
 def width_around(number: Any, others: list[Estimate]) -> float:
@@ -101,7 +76,7 @@ class Rounding:
     def text(self, estimate: Estimate, spread: float = 0.0) -> str:
         value = estimate.value
         if value is None:
-            return "—" if self.terse or not estimate.reason else f"no answer ({estimate.reason})"
+            return "—" if self.terse or not estimate.reason else f"no answer ({estimate.reason.rstrip('.')})"
         if isinstance(value, str):
             return value
         if is_number(value):
@@ -128,6 +103,15 @@ class Rounding:
 
     def _family(self, inner: dict[Any, Estimate]) -> str:
         family = inner.pop("family").value
-        if len(inner) == 1 and isinstance((only := next(iter(inner.values()))).value, Mapping):
-            inner = parts(only)
-        return f"{family}({', '.join(f'{name}={self.text(part)}' for name, part in inner.items())})"
+        unnamed = FAMILIES[family].unnamed if family in FAMILIES else ()
+        arguments = []
+        for name, part in parts(inner["arguments"]).items():
+            shown = self._argument(part)
+            arguments.append(shown if name in unnamed else f"{name}={shown}")
+        return f"{family}({', '.join(arguments)})"
+
+    def _argument(self, estimate: Estimate) -> str:
+        """As a spec would have it."""
+        if isinstance(estimate.value, list):
+            return f"[{', '.join(map(self._argument, parts(estimate).values()))}]"
+        return Rounding(self.digits, terse=True).text(estimate)

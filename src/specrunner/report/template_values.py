@@ -6,8 +6,9 @@ from dataclasses import replace
 from typing import Any, NoReturn
 
 from specrunner.language.typeset_names import label_latex, number_latex, number_text
+from specrunner.outputs.parts import is_number, parts
 from specrunner.posterior.estimate import Estimate
-from specrunner.report.rounding import Rounding, is_number, parts
+from specrunner.report.rounding import Rounding
 
 
 class UnansweredError(Exception):

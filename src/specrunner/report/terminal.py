@@ -2,12 +2,14 @@
 
 import unicodedata
 from dataclasses import astuple
+from itertools import islice
 
 from specrunner.language.typeset_names import printable
 from specrunner.outputs.blocks import Table
-from specrunner.outputs.results import ReportSettings, Results, ScenarioResult, summary_table
+from specrunner.outputs.parts import parts
+from specrunner.outputs.results import ReportSettings, Results, ScenarioResult, states_tables, summary_table
 from specrunner.report.cells import Marked, grid
-from specrunner.report.rounding import Rounding, parts
+from specrunner.report.rounding import Rounding
 
 _MOST_ROWS = 40
 _LONGEST_ANSWER = 80
@@ -19,7 +21,11 @@ def terminal_text(results: Results) -> str:
     for scenario in results.scenarios:
         name = f"{printable(scenario.name)}: " if len(results.scenarios) > 1 else ""
         sections.append(f"{name}method {scenario.method}{', answers withheld' * scenario.withheld}")
-        sections += [_summary(scenario, results.settings), _answers(scenario, Rounding(results.settings.digits))]
+        sections.append(_summary(scenario, results.settings))
+        for table in states_tables(dict(islice(scenario.states.items(), _MOST_ROWS))):
+            sections.append("\n".join(_lines(table, results.settings)))
+        sections.append(_answers(scenario, Rounding(results.settings.digits)))
+        sections += map(printable, scenario.advice)
     return "\n\n".join(filter(None, sections)) + "\n"
 
 
@@ -41,6 +47,11 @@ def _aligned(rows: list[list[str]], right: list[bool]) -> list[str]:
     return ["  " + "  ".join(padded(cell, column) for column, cell in enumerate(row)).rstrip() for row in rows]
 
 
+def _lines(table: Table, settings: ReportSettings) -> list[str]:
+    cells = grid(table, _plain, settings.digits)
+    return _aligned([cells.header, *cells.rows], cells.numeric) + [f"  {note}" for note in cells.notes]
+
+
 def _summary(scenario: ScenarioResult, settings: ReportSettings) -> str:
     if not scenario.summary:
         return ""
@@ -48,8 +59,7 @@ def _summary(scenario: ScenarioResult, settings: ReportSettings) -> str:
     # Without the MCSEs, which the rounding already reflects, the table fits a terminal.
     kept = [column for column, name in enumerate(whole.header) if not str(name).startswith("MCSE")]
     header, *rows = (tuple(row[column] for column in kept) for row in (whole.header, *whole.rows))
-    table = grid(Table(header, tuple(rows), terse=True), _plain, settings.digits)
-    lines = _aligned([table.header, *table.rows], table.numeric) + [f"  {note}" for note in table.notes]
+    lines = _lines(Table(header, tuple(rows), terse=True), settings)
     if (more := len(scenario.summary) - _MOST_ROWS) > 0:
         lines.append(f"  and {more} more in results.json")
     return "\n".join(lines)

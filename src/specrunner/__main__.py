@@ -1,0 +1,5 @@
+"""`python -m specrunner`."""
+
+from specrunner.cli import main
+
+main()

@@ -1,0 +1,62 @@
+"""Every mistake that can be found without solving."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from specrunner.api.loading import DataChange, Settings, Source, analyses_of, load, texts_of
+from specrunner.backends.progress import Progress, silent
+from specrunner.errors import Mistakes
+from specrunner.outputs.analysis import Analysis
+from specrunner.outputs.assembly import check_outputs
+from specrunner.outputs.user_text import differs, user_text
+from specrunner.report.templating import UserTemplate, check_text
+from specrunner.spec.records import Spec, TextOutput
+
+
+def check(spec: Source, *, data: Any = None, set: Settings = ()) -> None:
+    """Raise `SpecError` for the mistakes in a spec and its data. The arguments are those of `run`."""
+    checked_analyses(load(spec), data=data, settings=set)
+
+
+def checked_analyses(
+    spec: Spec,
+    *,
+    data: Any = None,
+    method: str | None = None,
+    seed: int | None = None,
+    settings: Settings = (),
+    change_data: DataChange | None = None,
+    progress: Progress = silent,
+) -> list[Analysis]:
+    mistakes = Mistakes()
+    analyses: list[Analysis] = []
+    with mistakes.gathering():
+        analyses = analyses_of(
+            spec, data=data, method=method, seed=seed, settings=settings, change_data=change_data, progress=progress
+        )
+        check_outputs(analyses)
+    if analyses:
+        _check_texts(analyses, mistakes)
+    if template := template_of(spec):
+        from specrunner.report.markdown import check_template
+
+        with mistakes.gathering():
+            check_template(template)
+    mistakes.raise_if_any()
+    return analyses
+
+
+def template_of(spec: Spec) -> UserTemplate | None:
+    written = spec.report.template
+    return UserTemplate(written.value, spec.folder, written.span) if written else None
+
+
+def _check_texts(analyses: Sequence[Analysis], mistakes: Mistakes) -> None:
+    spec = analyses[0].spec
+    outputs = [output.text for output in spec.outputs or () if isinstance(output, TextOutput)]
+    for text in texts_of(spec):
+        is_output = any(text is output for output in outputs)
+        questions = [question.id for question in spec.questions if is_output]
+        with mistakes.gathering():
+            for group in [[each] for each in analyses] if is_output and differs(text, analyses) else [analyses]:
+                check_text(user_text(text, group), questions=questions)

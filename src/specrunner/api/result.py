@@ -1,0 +1,159 @@
+"""What `run` returns."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from specrunner.api import handover
+from specrunner.api.checking import template_of
+from specrunner.errors import suggestion
+from specrunner.language.grammar import parse
+from specrunner.outputs.analysis import Analysis
+from specrunner.outputs.answers import answer_to, check_question
+from specrunner.outputs.results import WITHHELD, Results, ScenarioResult
+from specrunner.posterior.estimate import Estimate
+from specrunner.report.painter import Painter
+
+if TYPE_CHECKING:
+    import pandas
+    import pymc
+    import sympy
+    import xarray
+
+    from specrunner.report.markdown import Document
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution:
+    """One scenario's part of a result."""
+
+    analysis: Analysis
+    found: ScenarioResult
+
+    @property
+    def method(self) -> str:
+        return self.found.method
+
+    @property
+    def answers(self) -> Mapping[str, Estimate]:
+        """By question id. An `Estimate` has `value`, `error`, `exact` and, where there is no value, `reason`."""
+        return self.found.answers
+
+    def ask(self, query: str) -> Estimate:
+        """The answer to a further question, such as `P(theta > 0.5)`, from the same posterior."""
+        expression = parse(query.strip())
+        check_question([self.analysis], expression)
+        return WITHHELD if self.found.withheld else answer_to(self.analysis, expression)
+
+    @property
+    def summary(self) -> "pandas.DataFrame":
+        """A row for each element."""
+        return handover.summary_frame(self.found.summary)
+
+    def density(self) -> "sympy.Expr":
+        """The posterior density in SymPy, over symbols named like the unknowns."""
+        return handover.density(self.analysis)
+
+    def pymc_model(self) -> "pymc.Model":
+        from specrunner.backends.pymc.model import pymc_model
+
+        return pymc_model(self.analysis.model)
+
+    def draws(self) -> "xarray.DataTree":
+        """For ArviZ: the sampler's chains, or else independent draws as one chain."""
+        return handover.draws(self.analysis)
+
+    def __repr__(self) -> str:
+        return f"<scenario {self.found.name!r}, solved by {self.method}>"
+
+
+class Result:
+    """It displays as the report. With several scenarios, pick one by name first: `result["x = 1"].answers`."""
+
+    def __init__(self, analyses: Sequence[Analysis], results: Results) -> None:
+        self.spec, self.results = analyses[0].spec, results
+        pairs = zip(analyses, results.scenarios, strict=True)
+        self.scenarios = {found.name: Solution(analysis, found) for analysis, found in pairs}
+
+    def __getitem__(self, name: str) -> Solution:
+        if name not in self.scenarios:
+            raise KeyError(f"There is no scenario {name!r}. {suggestion(str(name), self.scenarios, 'scenarios')}")
+        return self.scenarios[name]
+
+    @property
+    def withheld(self) -> bool:
+        """Whether some scenario's answers could not be trusted."""
+        return any(scenario.withheld for scenario in self.results.scenarios)
+
+    @property
+    def method(self) -> str:
+        return self._only.method
+
+    @property
+    def answers(self) -> Mapping[str, Estimate]:
+        return self._only.answers
+
+    def ask(self, query: str) -> Estimate:
+        return self._only.ask(query)
+
+    @property
+    def summary(self) -> "pandas.DataFrame":
+        return self._only.summary
+
+    def density(self) -> "sympy.Expr":
+        return self._only.density()
+
+    def pymc_model(self) -> "pymc.Model":
+        return self._only.pymc_model()
+
+    def draws(self) -> "xarray.DataTree":
+        return self._only.draws()
+
+    def to_json(self) -> str:
+        """The text of results.json."""
+        return self.results.to_json()
+
+    @property
+    def markdown(self) -> str:
+        """The text of report.md."""
+        return self._document.markdown
+
+    def write(self, folder: str | os.PathLike[str], *, html: bool = False, painter: Painter | None = None) -> None:
+        """Write the report, its figures, results.json and any draws. Files that we did not write are never touched."""
+        from specrunner.report.files import document_files
+        from specrunner.report.markdown import safe_name
+        from specrunner.report.publish import Content, publish
+
+        files: dict[str, Content] = {"results.json": self.to_json().encode()}
+        stems: list[str] = []
+        for name, solution in self.scenarios.items():
+            if (posterior := solution.analysis.posterior).chains:
+                stems.append(safe_name("draws" if len(self.scenarios) == 1 else f"draws {name}", stems))
+                files[f"{stems[-1]}.nc"] = posterior.write_draws  # type: ignore[attr-defined]
+        publish(Path(folder), files | document_files(self._document, html=html, painter=painter))
+
+    @property
+    def _only(self) -> Solution:
+        first, *others = self.scenarios.values()
+        if others:
+            raise ValueError(f"There are several scenarios. Pick one first, as in result[{first.found.name!r}].")
+        return first
+
+    @cached_property
+    def _document(self) -> "Document":
+        from specrunner.report.markdown import report_document
+
+        return report_document(self.results, template_of(self.spec))
+
+    def __repr__(self) -> str:
+        from specrunner.report.terminal import terminal_text
+
+        return terminal_text(self.results).rstrip()
+
+    def _repr_html_(self) -> str:
+        from specrunner.report.html import html_fragment
+
+        return html_fragment(self._document)

@@ -1,0 +1,37 @@
+"""From a spec to its result."""
+
+import os
+from typing import Any
+
+from specrunner.api.checking import checked_analyses
+from specrunner.api.loading import DataChange, Settings, Source, load
+from specrunner.api.result import Result
+from specrunner.backends.progress import Progress, silent
+from specrunner.outputs.assembly import results_of
+
+
+def run(
+    spec: Source,
+    *,
+    data: Any = None,
+    method: str | None = None,
+    seed: int | None = None,
+    set: Settings = (),
+    output: str | os.PathLike[str] | None = None,
+    html: bool = False,
+    change_data: DataChange | None = None,
+    progress: Progress = silent,
+) -> Result:
+    """Check a spec, solve it and answer its questions. A mistake in it or in its data raises `SpecError`.
+
+    `spec` is a path, YAML text or a dict. `data` is a DataFrame, which replaces the spec's files, or a dict, which
+    replaces values by name. `method`, `seed` and `set` are the command's options; `set` may be a dict.
+    Nothing is written unless `output` names a folder.
+    """
+    analyses = checked_analyses(
+        load(spec), data=data, method=method, seed=seed, settings=set, change_data=change_data, progress=progress
+    )
+    result = Result(analyses, results_of(analyses))
+    if output is not None:
+        result.write(output, html=html)
+    return result

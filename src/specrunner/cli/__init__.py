@@ -1,0 +1,37 @@
+"""The command. Each subcommand is a module, registered in `app`; only this layer prints."""
+
+import atexit
+import gc
+import io
+import os
+import sys
+from contextlib import suppress
+
+_THREAD_COUNTS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+def main() -> None:
+    # The cores are taken by the chains and by the figures, and the matrices here are small.
+    for name in _THREAD_COUNTS:
+        os.environ.setdefault(name, "1")
+    # Imports make many objects and no garbage.
+    gc.set_threshold(100_000, 20, 20)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    status: list[int] = []
+    atexit.register(_leave, status)
+
+    from specrunner.cli.app import execute
+
+    status.append(execute(sys.argv[1:]))
+    sys.exit(status[0])
+
+
+def _leave(status: list[int]) -> None:
+    """Registered first, this runs after every library's own clean-up, and skips only the freeing of memory."""
+    if status:
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError, ValueError):
+                stream.flush()
+        os._exit(status[0])

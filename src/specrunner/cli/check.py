@@ -1,0 +1,26 @@
+"""`specrunner check`."""
+
+from functools import partial
+from pathlib import Path
+
+import typer
+
+from specrunner.cli.exits import gravest, status_of
+from specrunner.cli.options import Settings, Specs
+
+
+def check(specs: Specs, settings: Settings = None) -> None:
+    """Find the mistakes in specs and their data, without solving.
+
+    \b
+    Example:
+      specrunner check week1/*.yaml
+    """
+    raise typer.Exit(gravest([status_of(partial(_check, spec, settings or []), spec) for spec in specs]))
+
+
+def _check(spec: Path, settings: list[str]) -> None:
+    from specrunner import api
+
+    api.check(spec, set=settings)
+    print(f"{spec}: no mistakes found")

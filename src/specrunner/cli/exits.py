@@ -1,0 +1,39 @@
+"""Exit statuses, and what is said for each kind of failure."""
+
+import os
+import sys
+import traceback
+from collections.abc import Callable, Iterable
+
+from specrunner.errors import SpecError
+
+ANSWERED, OUR_BUG, SPEC_AT_FAULT, WITHHELD, INTERRUPTED = 0, 1, 2, 3, 130
+_BY_GRAVITY = (ANSWERED, WITHHELD, SPEC_AT_FAULT, OUR_BUG)
+
+
+def status_of(work: Callable[[], int | None], spec: object = "specrunner") -> int:
+    """Do the work, and explain any failure on standard error."""
+    try:
+        return work() or ANSWERED
+    except SpecError as error:
+        complain(str(error))
+        return SPEC_AT_FAULT
+    except MemoryError:
+        complain(f"{spec}:1:1: This needs more memory than there is.\n  Use fewer draws, rows or unknowns.")
+        return SPEC_AT_FAULT
+    except Exception as error:
+        if os.environ.get("SPECRUNNER_DEBUG"):
+            traceback.print_exc()
+        cause = traceback.format_exception_only(error)[0].partition("\n")[0][:300]
+        complain(f"{spec}: This is a bug in specrunner, not in your spec ({cause}).")
+        complain("  Please report it, with the spec. Set SPECRUNNER_DEBUG=1 to see where it happened.")
+        return OUR_BUG
+
+
+def gravest(statuses: Iterable[int]) -> int:
+    return max(statuses, key=_BY_GRAVITY.index)
+
+
+def complain(message: str) -> None:
+    """Messages quote the spec, whose control characters must not reach the terminal."""
+    print("".join(c if c.isprintable() or c == "\n" else " " for c in message), file=sys.stderr)

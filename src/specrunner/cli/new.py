@@ -1,0 +1,85 @@
+"""`specrunner new`: the gallery of examples."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from specrunner.cli.schema import schema_text
+from specrunner.errors import Span, SpecError, suggestion
+
+SCHEMA_FILE = "specrunner.schema.json"
+
+
+def gallery_folder() -> Path:
+    """Inside an installed package, or at the root of a checkout."""
+    package = Path(__file__).resolve().parents[1]
+    return package / "specs" if (package / "specs").is_dir() else package.parents[1] / "specs"
+
+
+def examples() -> list[str]:
+    """In teaching order."""
+    return [line for line in _index() if not line.startswith("#")]
+
+
+def new(
+    example: Annotated[
+        str | None, typer.Argument(metavar="[EXAMPLE]", help="Left out: list them.", autocompletion=examples)
+    ] = None,
+) -> None:
+    """Copy an example spec and its data here, or list the examples.
+
+    \b
+    Example:
+      specrunner new cheese && specrunner run cheese.yaml
+    """
+    print(_listing() if example is None else _copy(example.removesuffix(".yaml")))
+
+
+def _index() -> list[str]:
+    lines = (gallery_folder() / "index.txt").read_text(encoding="utf-8").splitlines()
+    return [line.strip() for line in lines if line.strip()]
+
+
+def _listing() -> str:
+    import yaml
+
+    width, lines = max(map(len, examples())), []
+    for line in _index():
+        if line.startswith("#"):
+            lines += ["", line.lstrip("# ")]
+        else:
+            title = yaml.load((gallery_folder() / f"{line}.yaml").read_bytes(), yaml.BaseLoader).get("title", "")
+            lines.append(f"  {line:<{width}}  {title}")
+    return "\n".join([*lines, "", "Copy one here with: specrunner new NAME"]).lstrip()
+
+
+def _copy(example: str) -> str:
+    from specrunner.api.loading import files_of, load
+
+    if example not in (known := examples()):
+        hint = f"{suggestion(example, known, 'examples')} For the list, run specrunner new."
+        raise SpecError(Span("specrunner new"), f"There is no example {example}.", hint)
+    spec = gallery_folder() / f"{example}.yaml"
+    files = {spec.name: f"# yaml-language-server: $schema={SCHEMA_FILE}\n".encode() + spec.read_bytes()}
+    files |= {name: (spec.parent / name).read_bytes() for name in files_of(load(spec))}
+    # Any schema that is here already will serve.
+    files |= {} if os.path.lexists(SCHEMA_FILE) else {SCHEMA_FILE: schema_text().encode()}
+    try:
+        absent = {name: content for name, content in files.items() if not _is_here(Path(name), content)}
+        for name, content in absent.items():
+            Path(name).parent.mkdir(parents=True, exist_ok=True)
+            with open(name, "xb") as file:
+                file.write(content)
+    except OSError as error:
+        raise SpecError(Span(str(error.filename or ".")), f"Cannot write here: {error.strerror}.") from None
+    done = f"Wrote {', '.join(absent)}." if absent else f"{spec.name} is here already."
+    return f"{done}\nNext: specrunner run {spec.name}"
+
+
+def _is_here(path: Path, content: bytes) -> bool:
+    if os.path.lexists(path) and not (path.is_file() and path.read_bytes() == content):
+        hint = "Nothing was changed. Move it, or run this in another folder."
+        raise SpecError(Span(str(path)), "A different file has this name, and will not be overwritten.", hint)
+    return path.exists()

@@ -1,0 +1,94 @@
+"""`specrunner run`."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from specrunner.cli.exits import ANSWERED, INTERRUPTED, WITHHELD, complain, gravest, status_of
+from specrunner.cli.options import Settings, Specs
+from specrunner.cli.progress import progress_line
+from specrunner.errors import Span, SpecError
+from specrunner.report.painter import Painter
+
+
+@dataclass(frozen=True)
+class _Options:
+    method: str | None
+    seed: int | None
+    settings: list[str]
+    json: bool
+    html: bool
+
+
+def run(
+    specs: Specs,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="DIR", readable=False, help="Where to write. [default: reports/NAME]"),
+    ] = None,
+    method: Annotated[
+        Literal["auto", "exact", "quadrature", "mcmc"] | None, typer.Option(help="Override the spec's method.")
+    ] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="Override the spec's seed.")] = None,
+    settings: Settings = None,
+    json: Annotated[bool, typer.Option("--json", help="Print results.json, and nothing else.")] = False,
+    html: Annotated[bool, typer.Option("--html", help="Also write report.html, which works offline.")] = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Run again whenever the spec or its data is saved.")] = False,
+) -> None:
+    """Solve specs, print their answers and write their reports.
+
+    \b
+    Examples:
+      specrunner run cheese.yaml
+      specrunner run coin.yaml --set n=50 --set 'prior=[2, 2]' --json
+      specrunner run cheese.yaml --html --watch
+      specrunner run week1/*.yaml -o marked
+
+    \b
+    Exit status:
+      0 answered; 2 the spec or its data is at fault; 3 answers withheld; 1 our bug
+    """
+    options, folders = _Options(method, seed, settings or [], json, html), _folders(specs, output)
+    try:
+        # The painter loads Matplotlib in a second process, while this one imports and solves.
+        with Painter(parallel=True) as painter:
+
+            def run_one(spec: Path) -> int:
+                return status_of(partial(_run, spec, folders[spec], options, painter), spec)
+
+            if watch:
+                from specrunner.cli.watch import watch_specs
+
+                watch_specs(list(folders), run_one)
+            status = gravest([run_one(spec) for spec in folders])
+    except KeyboardInterrupt:
+        complain("Stopped." if watch else "Interrupted. Earlier reports are as they were.")
+        status = ANSWERED if watch else INTERRUPTED
+    raise typer.Exit(status)
+
+
+def _folders(specs: list[Path], output: Path | None) -> dict[Path, Path]:
+    if output is not None and len(specs) == 1:
+        return {specs[0]: output}
+    owners: dict[str, Path] = {}
+    for spec in specs:
+        if (first := owners.setdefault(spec.stem.casefold(), spec)) != spec:
+            message = f"Its report would go to the same folder as that of {first}."
+            raise SpecError(Span(str(spec)), message, "Rename one of the two, or run them apart, each with its own -o.")
+    return {spec: (output or Path("reports")) / (spec.stem.strip(".") or "spec") for spec in specs}
+
+
+def _run(spec: Path, folder: Path, options: _Options, painter: Painter) -> int:
+    from specrunner import api
+
+    with progress_line() as progress:
+        result = api.run(spec, method=options.method, seed=options.seed, set=options.settings, progress=progress)
+        result.write(folder, html=options.html, painter=painter)
+    report = folder / ("report.html" if options.html else "report.md")
+    print(result.to_json() if options.json else f"{result!r}\n\nReport: {report}\n", end="", flush=True)
+    if result.withheld:
+        complain(f"{spec}: Answers are withheld, because the draws cannot be trusted. {report} says why.")
+    return WITHHELD if result.withheld else ANSWERED

@@ -1,0 +1,129 @@
+"""From the scenarios' analyses to `Results`: the parts of every report, then the spec's outputs or the usual ones."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib import import_module
+from pathlib import PurePath
+from types import ModuleType
+from typing import Any
+
+from specrunner.errors import Mistakes
+from specrunner.outputs import answers, method
+from specrunner.outputs.analysis import Analysis
+from specrunner.outputs.blocks import Block
+from specrunner.outputs.provenance import provenance_of
+from specrunner.outputs.results import WITHHELD, Results, ScenarioResult
+from specrunner.outputs.summary import settings_of, stored_summary
+from specrunner.outputs.user_text import user_text
+from specrunner.spec.records import DerivationOutput, Output, PlotOutput, SummaryOutput
+
+type Shown = tuple[Output, Sequence[Analysis]]
+
+_SAMPLER_CHECKS = (Output(kind="diagnostics"), PlotOutput(kind="plot", plot="trace"))
+
+
+def check_outputs(analyses: Sequence[Analysis]) -> None:
+    """Raise for the mistakes in questions and outputs that show without solving."""
+    mistakes = Mistakes()
+    with mistakes.gathering():
+        answers.check_questions(analyses)
+    for output in analyses[0].spec.outputs or ():
+        with mistakes.gathering():
+            if check := getattr(_module(output), "check", None):
+                check(analyses, output)
+    mistakes.raise_if_any()
+
+
+def results_of(analyses: Sequence[Analysis]) -> Results:
+    spec, progress = analyses[0].spec, analyses[0].progress
+    scenarios = {}
+    for done, analysis in enumerate(analyses):
+        progress("Solving", done, len(analyses))
+        scenarios[analysis] = _scenario_result(analysis)
+    progress("Writing the report", 0, 0)
+    details = _details(analyses)
+    return Results(
+        spec.title.value if spec.title else PurePath(spec.file).stem.strip("<>"),
+        tuple(replace(found, details=details[analysis]) for analysis, found in scenarios.items()),
+        tuple(_blocks(analyses)),
+        user_text(spec.description, analyses) if spec.description else None,
+        provenance_of(analyses),
+        settings_of(spec.report),
+    )
+
+
+def _scenario_result(analysis: Analysis) -> ScenarioResult:
+    posterior, summary = analysis.posterior, stored_summary(analysis)
+    withheld = {question.id: WITHHELD for question in analysis.spec.questions}
+    return ScenarioResult(
+        analysis.name,
+        posterior.method,
+        posterior.why,
+        summary.rows,
+        answers.answers_of(analysis) if posterior.trusted else withheld,
+        not posterior.trusted,
+        states=summary.states,
+        advice=method.advice_for(analysis),
+    )
+
+
+def _details(analyses: Sequence[Analysis]) -> dict[Analysis, dict[str, Any]]:
+    """What the outputs add to results.json. The lists of an output that is there twice are joined."""
+    found: dict[Analysis, dict[str, Any]] = {
+        each: {"divergences": getattr(each.posterior, "divergences", 0)} if each.posterior.chains else {}
+        for each in analyses
+    }
+    trusted = _trusted(analyses)
+    for output in analyses[0].spec.outputs or ():
+        if trusted and (details := getattr(_module(output), "details", None)):
+            for analysis, added in details(trusted, output).items():
+                for key, value in added.items():
+                    earlier = found[analysis].get(key)
+                    found[analysis][key] = earlier + value if isinstance(earlier, list) else value
+    return found
+
+
+def _kind(output: Output) -> str:
+    return f"plots.{output.plot}" if isinstance(output, PlotOutput) else output.kind
+
+
+def _module(output: Output) -> ModuleType:
+    return import_module(f"specrunner.outputs.{_kind(output)}")
+
+
+def _blocks(analyses: Sequence[Analysis]) -> list[Block]:
+    from specrunner.outputs import equations
+
+    written = analyses[0].spec.outputs
+    shown = _usual(analyses) if written is None else _written(written, analyses)
+    # An introduction and the data, where they come first, also come before the model.
+    opening = next((i for i, (output, _) in enumerate(shown) if output.kind not in ("text", "data")), 0)
+    parts: list[list[Block]] = [_module(output).blocks(own, output) if own else [] for output, own in shown]
+    parts.insert(opening, [*equations.blocks(analyses), *method.blocks(analyses)])
+    if trusted := _trusted(analyses):
+        parts.append(answers.blocks(trusted))
+    return [block for part in parts for block in part]
+
+
+def _trusted(analyses: Sequence[Analysis]) -> list[Analysis]:
+    return [analysis for analysis in analyses if analysis.posterior.trusted]
+
+
+def _usual(analyses: Sequence[Analysis]) -> list[Shown]:
+    trusted = _trusted(analyses)
+    return [
+        (DerivationOutput(kind="derivation"), [each for each in trusted if each.posterior.method == "exact"]),
+        (SummaryOutput(kind="summary"), trusted),
+        # With many elements, this one turns into a forest.
+        (PlotOutput(kind="plot", plot="posterior"), trusted),
+        *((output, [each for each in analyses if each.posterior.chains]) for output in _SAMPLER_CHECKS),
+    ]
+
+
+def _written(outputs: Sequence[Output], analyses: Sequence[Analysis]) -> list[Shown]:
+    """Where answers are withheld, the sampler's checks are shown whether or not the spec lists them."""
+    trusted, kinds = _trusted(analyses), {*map(_kind, outputs)}
+    withheld = [analysis for analysis in analyses if analysis not in trusted]
+    for_all = {*map(_kind, _SAMPLER_CHECKS), "data"}
+    shown: list[Shown] = [(output, analyses if _kind(output) in for_all else trusted) for output in outputs]
+    return shown + [(output, withheld) for output in _SAMPLER_CHECKS if _kind(output) not in kinds]

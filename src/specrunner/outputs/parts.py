@@ -1,0 +1,33 @@
+"""Taking an estimate of a vector or a mapping apart."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from specrunner.posterior.estimate import Estimate
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float)
+
+
+def parts(estimate: Estimate) -> dict[Any, Estimate]:
+    """The estimates inside a list or mapping, by label or else by position."""
+    value = estimate.value
+    keys = list(value) if isinstance(value, Mapping) else range(len(value))
+    labels = estimate.labels if estimate.labels and len(estimate.labels) == len(keys) else keys
+
+    def share(whole: Any, key: Any, default: Any) -> Any:
+        if isinstance(whole, Mapping):
+            return whole.get(key, default)
+        return whole[key] if isinstance(whole, list | tuple) else whole if is_number(whole) else default
+
+    return {
+        label: Estimate(
+            value[key],
+            share(estimate.error, key, 0.0),
+            share(estimate.exact, key, None),
+            estimate.reason,
+            estimate.drawn,
+        )
+        for key, label in zip(keys, labels, strict=True)
+    }

@@ -1,0 +1,31 @@
+"""What a report's numbers rest on: versions, the seed and the data."""
+
+import hashlib
+from collections.abc import Sequence
+from functools import cache
+from importlib.metadata import version
+
+from specrunner.outputs.analysis import Analysis
+from specrunner.outputs.results import Provenance
+
+
+def provenance_of(analyses: Sequence[Analysis]) -> Provenance:
+    packages = ["specrunner", "numpy", "scipy"]
+    packages += ["pymc", "nutpie"] * any(analysis.posterior.chains is not None for analysis in analyses)
+    return Provenance({name: _version(name) for name in packages}, analyses[0].posterior.seed, _data_hash(analyses))
+
+
+@cache
+def _version(package: str) -> str:
+    return version(package)
+
+
+def _data_hash(analyses: Sequence[Analysis]) -> str:
+    """Of the values as read, so that it is the same however the file was saved."""
+    digest, is_empty = hashlib.sha256(), True
+    for analysis in analyses:
+        for name, datum in sorted(analysis.model.scope.data.items()):
+            values, is_empty = datum.values, False
+            digest.update(repr((name, values.shape, [each.labels for each in datum.dimensions])).encode())
+            digest.update(repr(values.tolist()).encode() if datum.is_text else values.astype("<f8").tobytes())
+    return "" if is_empty else digest.hexdigest()

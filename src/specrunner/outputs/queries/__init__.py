@@ -1,0 +1,1 @@
+"""A question: planned without solving, measured on a posterior, and given as an `Estimate`."""

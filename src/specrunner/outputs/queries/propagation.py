@@ -1,0 +1,81 @@
+"""Arithmetic on measured values, which carries their errors and closed forms along."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from specrunner.model import operations as op
+from specrunner.model.arrays import stack, substitute
+from specrunner.model.axes import Axis
+from specrunner.model.evaluation import Evaluator
+from specrunner.model.graph import Node, array, in_order
+from specrunner.posterior.measured import Measured
+
+_ROUNDING = 4 * np.finfo(float).eps
+_NEGLIGIBLE = 1e-9
+# Longer vectors are nudged in this many interleaved groups.
+_MOST_NUDGES = 64
+
+
+def unmeasured(shape: tuple[int, ...], reason: str) -> Measured:
+    return Measured(np.full(shape, np.nan), np.zeros(shape), reason=reason)
+
+
+def as_constant(measured: Measured, axes: tuple[Axis, ...]) -> Node:
+    return op.arranged(measured.closed, axes) if measured.closed else array(measured.value, axes)
+
+
+def stacked(parts: Sequence[Measured], axes: tuple[Axis, ...], along: Axis) -> Measured:
+    """Values on `axes`, joined along a new last axis."""
+    closed = [op.arranged(part.closed, axes) for part in parts if part.closed]
+    return Measured(
+        np.stack([part.value for part in parts], axis=-1),
+        np.stack([np.broadcast_to(part.error, np.shape(part.value)) for part in parts], axis=-1),
+        stack(closed, along) if len(closed) == len(parts) else None,
+        any(part.drawn for part in parts),
+        next((part.reason for part in parts if part.reason), None),
+    )
+
+
+def propagated(root: Node, known: Mapping[Node, Measured]) -> Measured:
+    """Errors add at their worst, since answers from the same draws or grid are not independent."""
+    if root in known:
+        return known[root]
+    inputs = {variable: known[variable] for variable in in_order(root.unknowns)}
+    evaluator = Evaluator([root])
+    centre = {variable: np.asarray(measured.value, dtype=float)[None] for variable, measured in inputs.items()}
+    value = evaluator.over(centre, 1)[0][0]
+
+    def moved_by(variable: Node, error: np.ndarray) -> np.ndarray:
+        count = min(variable.size, _MOST_NUDGES)
+        groups = np.arange(variable.size).reshape(variable.shape) % count
+        steps = np.stack([np.where((groups == group) & np.isfinite(error), error, 0) for group in range(count)])
+        if not steps.any():
+            return np.zeros(root.shape)
+        up, down = (evaluator.over(centre | {variable: centre[variable] + s * steps}, count)[0] for s in (1, -1))
+        with np.errstate(invalid="ignore"):
+            return np.nansum(np.fmax(np.abs(up - value), np.abs(down - value)), axis=0)
+
+    error, rounding = np.zeros(root.shape), np.zeros(root.shape)
+    for variable, measured in inputs.items():
+        error += moved_by(variable, np.broadcast_to(measured.error, variable.shape))
+        rounding += moved_by(variable, _ROUNDING * np.abs(centre[variable][0]))
+    closed = None
+    if all(measured.closed for measured in inputs.values()):
+        closed = substitute(root, {variable: as_constant(inputs[variable], variable.axes) for variable in inputs})
+    # Where results nearly cancel, as in 1 - P(...), their last bits are all that is left.
+    if (cancelled := rounding > _NEGLIGIBLE * np.abs(value)).any():
+        rational = _rational_values(op.arranged(closed, root.axes)) if closed else np.full(root.shape, np.nan)
+        value = np.where(np.isnan(rational), value, rational)
+        error += np.where(cancelled & np.isnan(rational), rounding, 0)
+    reason = next((measured.reason for measured in inputs.values() if measured.reason), None)
+    return Measured(value, error, closed, any(measured.drawn for measured in inputs.values()), reason)
+
+
+def _rational_values(closed: Node) -> np.ndarray:
+    """NaN where exact arithmetic does not give a fraction."""
+    from specrunner.symbolic.algebra.exact import exact_values
+
+    if (found := exact_values(closed)) is None:
+        return np.full(closed.shape, np.nan)
+    return np.reshape([np.nan if x.rational is None else float(x) for x in found.flat], closed.shape)

@@ -1,0 +1,66 @@
+"""Mistakes that show only in values: missing data, a level out of range, an index that can leave its labels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from specrunner.errors import Span, SpecError
+from specrunner.model.arrays import rewriter
+from specrunner.model.evaluation import evaluate
+from specrunner.model.gaps import first_gap, lag_stopgap, stopgaps
+from specrunner.model.graph import Node, in_order, unknowns_of
+from specrunner.model.probes import probe, verify
+from specrunner.model.records import Model, Prior
+from specrunner.model.scope import Requirement
+from specrunner.outputs.queries.plan import Plan
+
+
+def verify_plan(plan: Plan, model: Model) -> None:
+    """Requirements that rest on the result of a query are left until that is known."""
+    results = frozenset(query.result for query in plan.queries)
+    nodes = [plan.root, *(node for query in plan.queries for node in query.nodes)]
+    requirements = [each for each in plan.requirements if each.holds.unknowns.isdisjoint(results)]
+    verify_values(nodes, requirements, model, plan.expression.span, results)
+
+
+def verify_values(
+    nodes: Sequence[Node],
+    requirements: Sequence[Requirement],
+    model: Model,
+    span: Span,
+    results: frozenset[Node] = frozenset(),
+) -> None:
+    forward = _forward(nodes, span)
+    nodes = [*nodes, *(node for prior in forward for node in prior.distribution.nodes())]
+    patches = stopgaps(nodes)
+    if not patches and not any(requirement.holds.unknowns for requirement in requirements):
+        verify(requirements, {}, np.ones(1, dtype=bool), model.scope.data)
+        return
+    priors = [*model.priors, *forward]
+    values, count = probe(priors, max(node.size for node in (*nodes, *(prior.unknown for prior in priors))))
+    values |= {result: np.ones((1, *result.shape)) for result in results}
+    verify(requirements, values, np.ones(count, dtype=bool), model.scope.data)
+    without_lags = rewriter(lag_stopgap(nodes))
+    for node in map(without_lags, nodes):
+        if (filled := rewriter(patches)(node)) is not node:
+            lost = np.isnan(evaluate(node, values, count)) & ~np.isnan(evaluate(filled, values, count))
+            if lost.any():
+                _refuse_gap(node, model, span)
+
+
+def _forward(nodes: Sequence[Node], span: Span) -> list[Prior]:
+    """The variables of `new` and `rep` that the nodes rest on, parents first."""
+    found: dict[Node, Prior] = {}
+    pending = list(unknowns_of(nodes))
+    while pending:
+        if (variable := pending.pop()) not in found and (law := variable.symbol.law):
+            found[variable] = Prior(variable, law, span)
+            pending += law.parents()
+    return [found[variable] for variable in in_order(found)]
+
+
+def _refuse_gap(node: Node, model: Model, span: Span) -> None:
+    hint = "Fill it in, or leave such rows out of a file with drop_missing: true."
+    if gap := first_gap([node], model.scope.data):
+        hint = f"{gap.mistakes[0].span}: {gap.mistakes[0].message}\n{gap.mistakes[0].hint}"
+    raise SpecError(span, "This uses a data value that is missing.", hint)
