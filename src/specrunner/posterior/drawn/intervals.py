@@ -1,0 +1,71 @@
+"""The shortest sets that hold a given number of draws. Draws come in increasing order, and pieces as their ranks."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+
+type Piece = tuple[int, int]
+
+_STEPS = 400
+
+
+def basins(ordered: np.ndarray, effective: float) -> list[int]:
+    """The ranks that cut the draws into one stretch for each clear mode, both ends included."""
+    count, cells = len(ordered), int(min(200, effective / 50))
+    if cells < 3:
+        return [0, count]
+    edges = np.linspace(0, count - 1, cells + 1).astype(int)
+    with np.errstate(all="ignore"):
+        sparseness = np.log(np.diff(ordered[edges]))
+    # Cells of equal mass have log widths with this much noise, so a rise and fall of several times it is a valley.
+    clear = 7.5 * math.sqrt(cells / effective)
+    cuts, densest, valley = [0], sparseness[0], 0
+    for cell, width in enumerate(sparseness):
+        if sparseness[valley] - max(densest, width) > clear:
+            gaps = np.diff(ordered[edges[valley] : edges[valley + 1] + 1])
+            cuts.append(int(edges[valley] + np.argmax(gaps)) + 1)
+            densest, valley = width, cell
+        elif width < densest:
+            densest, valley = width, cell
+        elif width > sparseness[valley]:
+            valley = cell
+    return [*cuts, count]
+
+
+def shortest(ordered: np.ndarray, held: int) -> tuple[float, Piece]:
+    with np.errstate(invalid="ignore"):
+        widths = np.nan_to_num(ordered[held - 1 :] - ordered[: len(ordered) - held + 1], posinf=np.inf)
+    first = int(np.argmin(widths))
+    return float(widths[first]), (first, first + held - 1)
+
+
+def shortest_pieces(ordered: np.ndarray, held: int, cuts: list[int]) -> list[Piece]:
+    """At most one piece from each stretch between cuts, with the draws shared out to give the least total length."""
+    length, whole = shortest(ordered, held)
+    if len(cuts) == 2:
+        return [whole]
+    unit = max(1, held // _STEPS)
+    # For each number of draws, rounded to units: the least length, the draws really held, and the pieces.
+    best: dict[int, tuple[float, int, list[Piece]]] = {0: (0.0, 0, [])}
+    for start, stop in pairwise(cuts):
+        options = []
+        for size in {*range(unit, stop - start, unit), stop - start}:
+            width, (first, last) = shortest(ordered[start:stop], size)
+            options.append((width, size, (start + first, start + last)))
+        for so_far, has, pieces in list(best.values()):
+            for width, size, piece in options if has < held else ():
+                key = -1 if has + size >= held else (has + size) // unit
+                if key not in best or so_far + width < best[key][0]:
+                    best[key] = (so_far + width, has + size, [*pieces, piece])
+    if -1 not in best or best[-1][0] > 0.99 * length:
+        return [whole]
+    return best[-1][2]
+
+
+def smallest_set(values: np.ndarray, counts: np.ndarray, held: int, whole: bool) -> np.ndarray:
+    """The commonest of increasing values, until they hold enough; neighbours are joined."""
+    order = np.argsort(-counts, kind="stable")
+    chosen = np.sort(order[: np.searchsorted(np.cumsum(counts[order]), held) + 1])
+    apart = np.diff(values[chosen] if whole else chosen) > 1
+    return values[np.column_stack([chosen[np.append(True, apart)], chosen[np.append(apart, True)]])]
