@@ -79,7 +79,8 @@ def _solve(name: str, low: float, high: float, tail: float) -> dict[str, float] 
     inner, outer = family.parameters[:: 1 if domains[family.parameters[0]] is REAL else -1]
 
     def misfit(at: float, above: bool) -> _Misfit:
-        assert (probability := law.tail(number(at), above))
+        probability = law.tail(number(at), above)
+        assert probability
         compute = Evaluator([probability])
         return lambda a, b: compute.at({law.parameters[inner]: a, law.parameters[outer]: b})[0] / tail - 1
 

@@ -13,7 +13,8 @@ from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.blocks import Block, Note
 from specrunner.outputs.charts import Band, Chart, Curve, Intervals, Mark, Panel, Rule
 from specrunner.outputs.plots.densities import intervals
-from specrunner.outputs.plots.subjects import Named, check_subjects, heading, interval_settings, sizes, subjects
+from specrunner.outputs.plots.subjects import Named, check_subjects, heading, sizes, subjects
+from specrunner.outputs.summary import settings_of
 from specrunner.posterior.measured import NoAnswer
 from specrunner.spec.outputs import PlotOutput
 
@@ -66,7 +67,10 @@ def _rows(name: str, analyses: Sequence[Analysis], found: Sequence[Named]) -> li
     for series, (analysis, named) in enumerate(zip(analyses, found, strict=True)):
         if name in named:
             marginal = analysis.posterior.marginal(named[name], rough=True)
-            medians, spans = np.ravel(marginal.quantile(0.5).value), intervals(marginal, interval_settings(analysis))
+            medians, spans = (
+                np.ravel(marginal.quantile(0.5).value),
+                intervals(marginal, settings_of(analysis.spec.report)),
+            )
             for label, median, span in zip(element_names(name, named[name].axes), medians, spans, strict=True):
                 rows += [_Row(figure_name(label), series, median, low, high) for low, high in span.value]
     return rows
@@ -77,7 +81,7 @@ def _labels(rows: list[_Row]) -> list[str]:
 
 
 def _chart(name: str, rows: list[_Row], analyses: Sequence[Analysis]) -> Chart:
-    labels, kind = _labels(rows), interval_settings(analyses[0]).interval_name
+    labels, kind = _labels(rows), settings_of(analyses[0].spec.report).interval_name
     file = f"forest-{name}" if name else "forest"
     if len(labels) > _MOST_NAMED_ROWS:
         caption = (

@@ -18,7 +18,8 @@ from specrunner.outputs.charts import Chart, Mark, Panel
 from specrunner.outputs.plots import densities
 from specrunner.outputs.plots.densities import Window, bulk, hull, width
 from specrunner.outputs.plots.forest import forests
-from specrunner.outputs.plots.subjects import check_subjects, heading, interval_settings, scalars, sizes, subjects
+from specrunner.outputs.plots.subjects import check_subjects, heading, scalars, sizes, subjects
+from specrunner.outputs.summary import settings_of
 from specrunner.posterior.base import Posterior
 from specrunner.posterior.measured import Marginal, NoAnswer, Shape
 from specrunner.spec.outputs import PlotOutput
@@ -27,7 +28,7 @@ check = check_subjects
 
 _MOST_PANELS = 12
 _MOST_SHADED = 3
-# How many times wider than the posterior a prior may be, for the window to hold all of it; and for its draws to be used.
+# How many times wider than the posterior a prior may be, for the window to hold it; and for its draws to be used.
 _WIDEST_SHOWN = 6
 _WIDEST_DRAWN = 20
 _SKEW_FOR_LOG_AXIS = 40
@@ -63,7 +64,7 @@ def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
     curved = _given_panels(sizes(found))
     members: dict[str, list[_Scalar]] = defaultdict(list)
     for series, (analysis, named) in enumerate(zip(analyses, found, strict=True)):
-        for label, node in scalars({name: x for name, x in named.items() if name in curved}).items():
+        for label, node in scalars({name: x for name, x in named.items() if name in curved}, _MOST_PANELS).items():
             members[figure_name(label)].append(_Scalar(analysis, node, series if len(analyses) > 1 else None))
     remarks, panels = _Remarks(), []
     for name, own in members.items():
@@ -72,7 +73,7 @@ def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
         except NoAnswer as reason:
             remarks.add(f"There is no panel for {{}}. {reason}", name)
     labels = {mark.label for panel in panels for mark in panel.marks}
-    kind = interval_settings(analyses[0]).interval_name
+    kind = settings_of(analyses[0].spec.report).interval_name
     lead = "Prior and posterior." if any(label.startswith("prior") for label in labels) else "Posterior."
     caption = " ".join([lead, *(text.replace("{interval}", kind) for text in remarks.sentences())])
     rest = [{name: x for name, x in named.items() if name not in curved and not levels_of(x)} for named in found]
@@ -89,7 +90,7 @@ def _given_panels(counts: dict[str, int]) -> set[str]:
 
 
 def _panel(name: str, members: list[_Scalar], remarks: _Remarks, roomy: bool) -> Panel:
-    settings = interval_settings(members[0].analysis)
+    settings = settings_of(members[0].analysis.spec.report)
     plain = [member.marginal(member.analysis.posterior) for member in members]
     log = all(map(_spans_decades, members, plain))
     marginals = [member.marginal(member.analysis.posterior, log) for member in members] if log else plain

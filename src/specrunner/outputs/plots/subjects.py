@@ -1,18 +1,21 @@
 """What a plot is of, and what it is called."""
 
 from collections.abc import Sequence
+from functools import partial
+from itertools import islice
 
 import numpy as np
 
-from specrunner.errors import SpecError
+from specrunner.errors import SpecError, suggestion
 from specrunner.language import syntax
 from specrunner.model.arrays import element
 from specrunner.model.axes import element_names
-from specrunner.model.graph import Node
-from specrunner.model.records import Model
-from specrunner.outputs.analysis import Analysis
+from specrunner.model.graph import ZERO, Node
+from specrunner.model.lowering import lower
+from specrunner.model.records import Model, Observation
+from specrunner.outputs.analysis import Analysis, wherever_possible
 from specrunner.outputs.blocks import Heading
-from specrunner.outputs.results import ReportSettings
+from specrunner.outputs.queries.validity import verify_values
 from specrunner.spec.outputs import PlotOutput
 
 type Named = dict[str, Node]
@@ -20,11 +23,6 @@ type Named = dict[str, Node]
 
 def heading(output: PlotOutput, usual: str) -> Heading:
     return Heading(output.title.value if output.title else usual)
-
-
-def interval_settings(analysis: Analysis) -> ReportSettings:
-    report = analysis.spec.report
-    return ReportSettings(report.level, "hdi" if report.interval == "hdi" else "eti")
 
 
 def name_of(expression: syntax.Expression) -> str:
@@ -44,20 +42,36 @@ def subjects(analyses: Sequence[Analysis], output: PlotOutput) -> list[Named]:
     """For each scenario, what `of` names there, or else its parameters. Only one scenario need have each."""
     if output.of is None:
         return [parameters(analysis.model) for analysis in analyses]
-    found: list[Named] = [{} for _ in analyses]
-    for expression in output.of:
-        name, errors = name_of(expression), []
-        for analysis, named in zip(analyses, found, strict=True):
-            try:
-                if not (node := analysis.lower(expression)).unknowns:
-                    hint = "Name an unknown, or an expression that depends on one."
-                    raise SpecError(expression.span, f"{expression.source} is fixed, so it has no posterior.", hint)
-                named[name] = node
-            except SpecError as error:
-                errors.append(error)
-        if errors and len(errors) == len(analyses):
-            raise errors[0]
-    return found
+    found = {name_of(each): wherever_possible(analyses, partial(subject, each)) for each in output.of}
+    return [{name: nodes[analysis] for name, nodes in found.items() if analysis in nodes} for analysis in analyses]
+
+
+def subject(expression: syntax.Expression, analysis: Analysis) -> Node:
+    def lowered() -> Node:
+        scope = analysis.scope()
+        if not (node := lower(expression, scope)).unknowns:
+            hint = "Name an unknown, or an expression that depends on one."
+            raise SpecError(expression.span, f"{expression.source} is fixed, so it has no posterior.", hint)
+        verify_values([node], scope.requirements, analysis.model, expression.span)
+        return node
+
+    return analysis.once(("subject", expression), lowered)
+
+
+def lines_of(analyses: Sequence[Analysis], output: PlotOutput) -> list[tuple[Analysis, Observation]]:
+    """The likelihood lines that `of` names, or else all; but none without data."""
+    lines = [(analysis, line) for analysis in analyses for line in analysis.model.observations]
+    observed = [line.name for _, line in lines]
+    for expression in output.of or ():
+        if name_of(expression) not in observed:
+            message = f"The {output.plot} plot is of observed data, and {expression.source} has no likelihood line."
+            raise SpecError(expression.span, message, suggestion(name_of(expression), observed, "observed names"))
+    wanted = list(map(name_of, output.of)) if output.of else observed
+    return [(analysis, line) for analysis, line in lines if line.name in wanted and line.counted(ZERO).size]
+
+
+def check_lines(analyses: Sequence[Analysis], output: PlotOutput) -> None:
+    lines_of(analyses, output)
 
 
 def check_subjects(analyses: Sequence[Analysis], output: PlotOutput) -> None:
@@ -70,14 +84,15 @@ def sizes(found: Sequence[Named]) -> dict[str, int]:
     return {name: max(named[name].size for named in found if name in named) for name in names}
 
 
-def scalars(named: Named) -> Named:
-    """Each element on its own. Of a correlation matrix, those above the diagonal."""
-    return {
-        label: element(node, index)
+def scalars(named: Named, most: int) -> Named:
+    """The first few elements, each on its own. Of a correlation matrix, those above the diagonal."""
+    elements = (
+        (label, element(node, index))
         for name, node in named.items()
         for label, index in zip(element_names(name, node.axes), np.ndindex(node.shape), strict=True)
         if not (node.op == "unknown" and node.symbol.region == "correlation" and index[-2] >= index[-1])
-    }
+    )
+    return dict(islice(elements, most))
 
 
 def in_scenario(analysis: Analysis, analyses: Sequence[Analysis], text: str = "") -> str:

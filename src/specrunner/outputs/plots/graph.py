@@ -1,0 +1,75 @@
+"""`plot: graph`: which name depends on which."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from specrunner.errors import SpecError, listed
+from specrunner.language import syntax
+from specrunner.language.typeset_names import figure_name
+from specrunner.model.ordering import mentions
+from specrunner.model.records import Model
+from specrunner.outputs.analysis import Analysis
+from specrunner.outputs.blocks import Block, Diagram, Node
+from specrunner.outputs.plots.subjects import heading
+from specrunner.spec.outputs import PlotOutput
+
+type _Kind = Literal["unknown", "observed", "derived", "constant"]
+
+
+def check(analyses: Sequence[Analysis], output: PlotOutput) -> None:
+    if output.of:
+        raise SpecError(output.of[0].span, "The graph is of the whole model.", "Write just: plot: graph")
+
+
+def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
+    sharing: dict[Diagram, list[str]] = {}
+    for analysis in analyses:
+        sharing.setdefault(_diagram(analysis.model), []).append(analysis.name)
+    diagrams = (
+        Diagram(each.nodes, each.edges, f"{listed(names)}: {each.caption}") if len(sharing) > 1 else each
+        for each, names in sharing.items()
+    )
+    return [heading(output, "The model as a graph"), *diagrams]
+
+
+def _diagram(model: Model) -> Diagram:
+    scenario = model.scenario
+    sections: dict[_Kind, Sequence[syntax.Statement]] = {
+        "unknown": scenario.priors,
+        "derived": scenario.derived,
+        "observed": scenario.likelihood,
+    }
+    nodes: dict[str, Node] = {}
+    parents: dict[str, list[str]] = {}
+    circular = False
+    for kind, statements in sections.items():
+        for statement in statements:
+            for target in statement.targets:
+                name = target.name.name
+                nodes[name] = Node(name, _label(target, statement, kind), kind)
+                for parent in mentions([statement.value]):
+                    if _descends(parent, name, parents):
+                        circular |= kind == "observed" and parent != name
+                    elif parent in model.values:
+                        parents.setdefault(name, []).append(parent)
+    edges = tuple(dict.fromkeys((parent, child) for child, own in parents.items() for parent in own))
+    for name, _ in edges:
+        nodes.setdefault(name, Node(name, figure_name(name), "constant"))
+    caption = "Arrows run from each name to those that depend on it. Observed data are shaded."
+    return Diagram(tuple(nodes.values()), edges, caption + " Arrows that would close a loop are left out." * circular)
+
+
+def _descends(name: str, ancestor: str, parents: dict[str, list[str]]) -> bool:
+    seen, pending = set(), [name]
+    while pending and ancestor not in seen:
+        if (here := pending.pop()) not in seen:
+            seen.add(here)
+            pending += parents.get(here, ())
+    return ancestor in seen
+
+
+def _label(target: syntax.Target, statement: syntax.Statement, kind: _Kind) -> str:
+    label = figure_name(target.name.name)
+    label += f"[{', '.join(axis.source for axis in target.axes)}]" if target.axes else ""
+    call = statement.value
+    return f"{label} ~ {call.function.name}" if kind != "derived" and isinstance(call, syntax.Call) else label
