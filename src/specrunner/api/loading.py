@@ -2,16 +2,16 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from specrunner.api.given_data import data_of, refuse_unused, with_room_for
 from specrunner.backends.prepare import prepare
 from specrunner.backends.progress import Progress, silent
 from specrunner.data.datum import Datum
-from specrunner.data.load import from_frame, load_data
+from specrunner.data.load import from_frame
 from specrunner.errors import Mistakes, Span, SpecError, listed
 from specrunner.language.syntax import Expression
 from specrunner.model.build import build_model, data_needed
@@ -54,11 +54,13 @@ def analyses_of(
     asked = mentions(_expressions(spec))
     shown = [*asked, *(word for text in texts_of(spec) for word in words_in(text))]
     given = {} if data is None else from_frame(data)
-    base = spec if data is None else _leaving_room_for(spec, given, is_table=not isinstance(data, Mapping))
+    is_table = data is not None and not isinstance(data, Mapping)
+    scenarios = expand(with_room_for(given, spec, is_table), _as_settings(settings))
+    refuse_unused(given, {name for scenario in scenarios for name in data_needed(scenario, shown)}, is_table)
     mistakes, analyses = Mistakes(), []
-    for scenario in expand(base, _as_settings(settings)):
+    for scenario in scenarios:
         with mistakes.gathering():
-            loaded = _data_of(scenario, spec.folder, data_needed(scenario, asked), given)
+            loaded = data_of(scenario, spec.folder, data_needed(scenario, asked), given)
             model = build_model(scenario, change_data(scenario, loaded) if change_data else loaded, shown)
             analyses.append(Analysis(spec, prepare(model), inference, progress))
     # A sweep would otherwise repeat one mistake for each of its values.
@@ -97,21 +99,6 @@ def _inference(written: Inference, method: str | None, seed: int | None) -> Infe
         raise SpecError(Span("--seed"), f"The seed must be a whole number, zero or more, but is {seed}.")
     changes = {"method": method, "seed": None if seed is None else int(seed)}
     return written.model_copy(update={key: value for key, value in changes.items() if value is not None})
-
-
-def _leaving_room_for(spec: Spec, given: Mapping[str, Datum], is_table: bool) -> Spec:
-    """A DataFrame takes the place of the spec's files. Its columns, like a dict's values, can be set and swept."""
-    values = {name: value for name, value in spec.data.values.items() if name not in given}
-    files = () if is_table else spec.data.files
-    return spec.model_copy(update={"data": replace(spec.data, values=values, files=files)})
-
-
-def _data_of(scenario: Scenario, folder: Path, used: set[str], given: Mapping[str, Datum]) -> Mapping[str, Datum]:
-    """What the caller gave replaces the spec's own data, and gives way to a scenario's."""
-    section = scenario.data
-    loaded = load_data(section, folder, used - given.keys() if not section.file_layer else used)
-    kept = {name: datum for name, datum in given.items() if name not in section.values}
-    return kept | loaded if section.file_layer else loaded | kept
 
 
 def _plain(value: Any) -> Any:

@@ -1,7 +1,6 @@
 """From the scenarios' analyses to `Results`: the parts of every report, then the spec's outputs or the usual ones."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from importlib import import_module
 from pathlib import PurePath
 from types import ModuleType
@@ -36,15 +35,14 @@ def check_outputs(analyses: Sequence[Analysis]) -> None:
 
 def results_of(analyses: Sequence[Analysis]) -> Results:
     spec, progress = analyses[0].spec, analyses[0].progress
-    scenarios = {}
+    scenarios = []
     for done, analysis in enumerate(analyses):
         progress("Solving", done, len(analyses))
-        scenarios[analysis] = _scenario_result(analysis)
+        scenarios.append(_scenario_result(analysis))
     progress("Writing the report", 0, 0)
-    details = _details(analyses)
     return Results(
         spec.title.value if spec.title else PurePath(spec.file).stem.strip("<>"),
-        tuple(replace(found, details=details[analysis]) for analysis, found in scenarios.items()),
+        tuple(scenarios),
         tuple(_blocks(analyses)),
         user_text(spec.description, analyses) if spec.description else None,
         provenance_of(analyses),
@@ -62,25 +60,20 @@ def _scenario_result(analysis: Analysis) -> ScenarioResult:
         summary.rows,
         answers.answers_of(analysis) if posterior.trusted else withheld,
         not posterior.trusted,
-        states=summary.states,
-        advice=method.advice_for(analysis),
+        _details(analysis),
+        summary.states,
+        method.advice_for(analysis),
     )
 
 
-def _details(analyses: Sequence[Analysis]) -> dict[Analysis, dict[str, Any]]:
-    """What the outputs add to results.json. The lists of an output that is there twice are joined."""
-    found: dict[Analysis, dict[str, Any]] = {
-        each: {"divergences": getattr(each.posterior, "divergences", 0)} if each.posterior.chains else {}
-        for each in analyses
-    }
-    trusted = _trusted(analyses)
-    for output in analyses[0].spec.outputs or ():
-        if trusted and (details := getattr(_module(output), "details", None)):
-            for analysis, added in details(trusted, output).items():
-                for key, value in added.items():
-                    earlier = found[analysis].get(key)
-                    found[analysis][key] = earlier + value if isinstance(earlier, list) else value
-    return found
+def _details(analysis: Analysis) -> dict[str, Any]:
+    """What the sampler and the outputs add to results.json."""
+    posterior = analysis.posterior
+    details: dict[str, Any] = {"divergences": getattr(posterior, "divergences", 0)} if posterior.chains else {}
+    for output in analysis.spec.outputs or ():
+        if posterior.trusted and (stored := getattr(_module(output), "stored", None)):
+            details.setdefault(output.kind, []).extend(stored(analysis, output))
+    return details
 
 
 def _kind(output: Output) -> str:

@@ -63,11 +63,7 @@ def blocks(analyses: Sequence[Analysis], output: PredictOutput) -> list[Block]:
     return found
 
 
-def details(analyses: Sequence[Analysis], output: PredictOutput) -> dict[Analysis, dict[str, Any]]:
-    return {analysis: {"predict": _stored(analysis, output)} for analysis in analyses}
-
-
-def _stored(analysis: Analysis, output: PredictOutput) -> list[dict[str, Any]]:
+def stored(analysis: Analysis, output: PredictOutput) -> list[dict[str, Any]]:
     """For results.json: an entry for each response and new row."""
     try:
         predictions = _predictions(analysis, output)

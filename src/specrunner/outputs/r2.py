@@ -60,11 +60,7 @@ def blocks(analyses: Sequence[Analysis], output: Output) -> list[Block]:
     ]
 
 
-def details(analyses: Sequence[Analysis], output: Output) -> dict[Analysis, dict[str, Any]]:
-    return {analysis: {"r2": _stored(analysis)} for analysis in analyses}
-
-
-def _stored(analysis: Analysis) -> list[dict[str, Any]]:
+def stored(analysis: Analysis, output: Output) -> list[dict[str, Any]]:
     summaries = _summaries(analysis).items()
     return [{"response": name} | {row.name: stored_row(row) for row in summary.rows} for name, summary in summaries]
 

@@ -12,11 +12,9 @@ from specrunner.model.axes import element_names
 from specrunner.model.evaluation import constant_value
 from specrunner.model.graph import Node
 from specrunner.model.labels import levels_of, text
-from specrunner.model.lowering import lower
 from specrunner.outputs.analysis import Analysis, wherever_possible
 from specrunner.outputs.blocks import Block, Heading, Paragraph, Prose, Table
-from specrunner.outputs.plots.subjects import name_of, parameters
-from specrunner.outputs.queries.validity import verify_values
+from specrunner.outputs.plots.subjects import name_of, parameters, subject
 from specrunner.outputs.results import ReportSettings, states_tables, summary_table
 from specrunner.outputs.statistics import Summary, summarise
 from specrunner.outputs.user_text import given_values
@@ -36,7 +34,7 @@ def check(analyses: Sequence[Analysis], output: SummaryOutput) -> None:
     mistakes = Mistakes()
     for expression in output.of or ():
         with mistakes.gathering():
-            wherever_possible(analyses, partial(_subject, expression=expression))
+            wherever_possible(analyses, partial(subject, expression))
     mistakes.raise_if_any()
 
 
@@ -84,22 +82,10 @@ def summary_blocks(summaries: dict[Analysis, Summary]) -> list[Block]:
     return found
 
 
-def _subject(analysis: Analysis, expression: Expression) -> Node:
-    def lowered() -> Node:
-        scope = analysis.scope()
-        if not (f := lower(expression, scope)).unknowns:
-            hint = "Name an unknown, or an expression that depends on one."
-            raise SpecError(expression.span, f"{expression.source} is fixed, so it has no posterior.", hint)
-        verify_values([f], scope.requirements, analysis.model, expression.span)
-        return f
-
-    return analysis.once(("subject", expression), lowered)
-
-
 def _named(analysis: Analysis, of: Sequence[Expression]) -> Iterator[tuple[Node, list[str]]]:
     for expression in of:
         try:
-            f = _subject(analysis, expression)
+            f = subject(expression, analysis)
         except SpecError:
             continue
         yield f, element_names(name_of(expression), f.axes)
