@@ -79,7 +79,7 @@ def test_least_squares():
 
 def test_kernel_integrals():
     rate = op.apply("kernel", 1, 0, -3, 0, 0, 1, 1, 1, -1, attr=Shape("gamma", Fraction(1), (2,)))
-    assert text_of(op.exp(rate)) == "1/27 + 5*exp(-3)/27"
+    assert text_of(op.exp(rate)) == "(1 + 5*exp(-3))/27"
     truncated = op.apply("kernel", 1, 2, 0, 0, 0.5, 1, attr=Shape("beta", Fraction(1), ()))
     assert text_of(op.exp(truncated)) == "5/192"
 

@@ -17,7 +17,7 @@ from specrunner.symbolic.algebra import number_functions as special
 from specrunner.symbolic.algebra.number_text import exact_number_text
 from specrunner.symbolic.algebra.numbers import PI, UNKNOWN, ZERO, Exact, exact, exp, log, power_of
 
-LONGEST_TEXT = 60
+_LONGEST_TEXT = 60
 _MOST_WORK = 12_000
 
 # Floating point gets these right: always, and from whole arguments.
@@ -154,7 +154,7 @@ def exact_text(closed: Node, value: np.ndarray) -> Any:
         return None
     texts = []
     for x, expected in zip(np.broadcast_to(found.ravel(), value.size), value.flat, strict=True):
-        if not confirmed(x, expected) or (text := exact_number_text(x)) is None or len(text) > LONGEST_TEXT:
+        if not confirmed(x, expected) or (text := exact_number_text(x)) is None or len(text) > _LONGEST_TEXT:
             return None
         texts.append(text)
     return np.array(texts, dtype=object).reshape(value.shape).tolist()

@@ -26,8 +26,8 @@ def _text(x: Exact) -> str:
         return "0" if x.special is None else "undefined"
     terms = [(monomial, coefficient * _sign(monomial)) for monomial, coefficient in x.terms]
     shared = frozenset.intersection(*(frozenset(f for f in m if f[0].kind == "sum" and f[1] < 0) for m, _ in terms))
-    if len(terms) > 1 and shared:
-        scale = math.lcm(*(coefficient.denominator for _, coefficient in terms))
+    scale = math.lcm(*(coefficient.denominator for _, coefficient in terms))
+    if len(terms) > 1 and (shared or (scale > 1 and {coefficient.denominator for _, coefficient in terms} == {scale})):
         above = _sum([(monomial - shared, coefficient * scale) for monomial, coefficient in terms])
         return f"({above})" + _term(shared, Fraction(1, scale)).removeprefix("1")
     return _sum(terms)
@@ -52,7 +52,8 @@ def _term(monomial: Monomial, coefficient: Fraction) -> str:
     if max(coefficient.numerator, coefficient.denominator) > _LONGEST_WHOLE:
         raise OverflowError
     roots: dict[Fraction, int] = {}
-    above, below = [], []
+    above: list[str] = []
+    below: list[str] = []
     for atom, p in monomial:
         if atom.kind == "whole":
             roots[p] = roots.get(p, 1) * atom.of

@@ -1,0 +1,106 @@
+"""The working: in general once for the scenarios that share it, then for each scenario's data."""
+
+from collections.abc import Sequence
+
+from specrunner.errors import listed
+from specrunner.model.graph import ZERO
+from specrunner.outputs.analysis import Analysis
+from specrunner.outputs.blocks import Block, Equation, Heading, Note, Paragraph
+from specrunner.outputs.derivation import finite, outline
+from specrunner.outputs.derivation import wording as w
+from specrunner.outputs.equations.statements import aligned
+from specrunner.spec.outputs import DerivationOutput
+from specrunner.symbolic.elimination import Improper, eliminate
+from specrunner.symbolic.joint import Joint
+from specrunner.symbolic.reduction import Reduction, factorise
+
+MOST_SCENARIOS = 12
+
+
+def blocks(analyses: Sequence[Analysis], output: DerivationOutput) -> list[Block]:
+    sizes = [size for size in dict.fromkeys(output.n or ()) if isinstance(size, int)]
+    groups: list[tuple[list[Block], dict[str, list[Block]]]] = []
+    for analysis in analyses[:MOST_SCENARIOS]:
+        worked = work(analysis, sizes)
+        worked = w.Worked(*(w.lettered(part, analysis.model) for part in (worked.general, worked.for_data)))
+        if (group := next((own for general, own in groups if general == worked.general), None)) is None:
+            groups.append((worked.general, group := {}))
+        group[analysis.name] = worked.for_data
+    found: list[Block] = [Heading("Derivation")]
+    for general, scenarios in groups:
+        if len(groups) > 1:
+            found.append(Heading(f"In general, for {listed(scenarios)}", 3))
+        elif any(scenarios.values()):
+            found.append(Heading("In general", 3))
+        found += general
+        for name, for_data in scenarios.items():
+            title = "For the data" if len(analyses) == 1 and name == "default" else f"For {name}"
+            found += [Heading(title, 3), *for_data] if for_data else []
+    if len(analyses) > MOST_SCENARIOS:
+        found.append(Note(f"The working is shown for the first {MOST_SCENARIOS} of {len(analyses):,} scenarios."))
+    return found
+
+
+def work(analysis: Analysis, sizes: Sequence[int] = ()) -> w.Worked:
+    model = analysis.model
+    if not any(line.counted(ZERO).size for line in model.observations):
+        return _without_data(analysis)
+    try:
+        reduction = eliminate(factorise(model))
+    except Improper:
+        reduction = None
+    if analysis.posterior.method == "mcmc" or reduction is None:
+        return w.Worked([*outline.joint_blocks(model), *outline.sampled_blocks(analysis, reduction)])
+    left = reduction.joint.unknowns
+    closing = outline.remaining_blocks(analysis, left)
+    table = finite.bayes_table(model, reduction) if finite.is_finite(left) else []
+    evidence = w.evidence_latex(analysis)
+    if reduction.indicators and (found := finite.mixture(model)):
+        return w.Worked([*outline.joint_blocks(model), *found.general], found.for_data)
+    if _suits_symbols(reduction) and (found := _in_symbols(analysis, reduction, sizes, closing, evidence)):
+        return w.Worked(found.general, [*found.for_data, *table])
+    found = outline.eliminations(model, reduction)
+    unwritten = [Note(w.NOT_BY_SIZE)] * bool(sizes)
+    return w.Worked(
+        [*outline.joint_blocks(model), *found.general, *closing, *unwritten],
+        [*found.for_data, *table, *([Equation(aligned([evidence]))] if evidence and not table else [])],
+    )
+
+
+def _without_data(analysis: Analysis) -> w.Worked:
+    model = analysis.model
+    unknowns = tuple(prior.unknown for prior in model.priors)
+    general = [*outline.joint_blocks(model), Paragraph("There are no data, so the posterior is the prior.")]
+    if not finite.is_finite(unknowns) or model.joint_priors:
+        return w.Worked(general)
+    joint = Joint().plus(unknowns, (prior.distribution.log_density_anywhere(prior.unknown) for prior in model.priors))
+    rule = "An event's probability is the sum over the states in which it holds; a conditional one is a ratio of sums."
+    return w.Worked([*general, Paragraph(rule), *finite.bayes_table(model, Reduction(joint))])
+
+
+def _suits_symbols(reduction: Reduction) -> bool:
+    """Decided before SymPy is imported. A finite model reads better as a table."""
+    steps = reduction.steps
+    blocks_of_several = any(len(step.unknowns) > 1 and any(v.axes for v in step.unknowns) for step in steps)
+    few = sum(len(step.unknowns) for step in steps) + len(reduction.joint.unknowns) <= 6
+    summed = any(step.how == "sum" for step in steps) or reduction.indicators
+    return few and not (blocks_of_several or summed) and (bool(steps) or not finite.is_finite(reduction.joint.unknowns))
+
+
+def _in_symbols(
+    analysis: Analysis, reduction: Reduction, sizes: Sequence[int], closing: list[Block], evidence: str | None
+) -> w.Worked | None:
+    from specrunner.outputs.derivation import for_data, general
+    from specrunner.outputs.derivation import sizes as by_size
+    from specrunner.symbolic.algebra.expressions import Unprintable
+    from specrunner.symbolic.algebra.working import work_out
+
+    try:
+        writer = general.Writer(analysis.model, work_out(analysis.model, reduction))
+        worked = w.Worked([*writer.blocks(), *closing], for_data.blocks(writer, evidence))
+    except Unprintable:
+        return None
+    try:
+        return w.Worked([*worked.general, *(by_size.blocks(writer, sizes) if sizes else [])], worked.for_data)
+    except Unprintable:
+        return w.Worked([*worked.general, by_size.UNAVAILABLE], worked.for_data)

@@ -1,0 +1,163 @@
+"""Bayes' rule as a table: for unknowns with few states, and for the components of a mixture prior."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from specrunner.language.typeset_names import element_latex
+from specrunner.model import operations as op
+from specrunner.model.arrays import grand_total, reduce_over, rewriter, select, stack
+from specrunner.model.axes import Axis, fresh_axis
+from specrunner.model.distributions import Mixture
+from specrunner.model.evaluation import constant_value
+from specrunner.model.graph import ZERO, Node, array, walk
+from specrunner.model.labels import label_at
+from specrunner.model.records import Model
+from specrunner.outputs.blocks import Block, Equation, Math, Note, Piece, Table
+from specrunner.outputs.derivation import wording as w
+from specrunner.outputs.equations.statements import aligned
+from specrunner.symbolic.algebra.numerals import Numeral, exponentials
+from specrunner.symbolic.discrete import state_count, states_of
+from specrunner.symbolic.elimination import eliminate, without_kernel
+from specrunner.symbolic.reduction import Reduction, factorise
+
+_MOST_ROWS = 32
+_MOST_STATES = 5000
+_MOST_CELLS = 3_000_000
+
+
+def is_finite(unknowns: Sequence[Node]) -> bool:
+    return bool(unknowns) and all(not v.axes and math.isfinite(state_count(v)) for v in unknowns)
+
+
+def bayes_table(model: Model, reduction: Reduction) -> list[Block]:
+    """Of the unknowns that remain. What was integrated out is part of their likelihood."""
+    joint, resolve = reduction.joint, rewriter(reduction.definitions)
+    priors = [
+        resolve(p.distribution.log_density_anywhere(p.unknown))
+        for p in model.priors
+        if resolve(p.unknown).unknowns & set(joint.unknowns)
+    ]
+    priors += [resolve(op.sub(prior.log_formula, prior.log_normaliser or ZERO)) for prior in model.joint_priors]
+    if reduction.indicators or not all(prior.unknowns <= set(joint.unknowns) for prior in priors):
+        return []
+    counts = [int(state_count(variable)) for variable in joint.unknowns]
+    width = max(node.size for node in walk([joint.log_density()]) if node.unknowns or not node.axes)
+    if math.prod(counts) > min(_MOST_STATES, _MOST_CELLS / width):
+        return [Note("There are too many states to list in a table.")]
+    axis = fresh_axis(math.prod(counts))
+    states = {}
+    for variable, index in zip(joint.unknowns, np.indices(counts), strict=True):
+        own = states_of(variable)
+        states[variable] = select(own, {own.axes[0]: array(index, (axis,))})
+    log_prior, log_joint = (op.spread(rewriter(states)(x), [axis]) for x in (grand_total(priors), joint.log_density()))
+    labels = [
+        [label_at(_as_named(model, v), x) for x in constant_value(values).tolist()] for v, values in states.items()
+    ]
+    header = [Math(element_latex(variable.symbol.name)) for variable in joint.unknowns]
+    return [
+        _table(header, list(zip(*labels, strict=True)), log_prior, log_joint, axis, observed=bool(model.observations))
+    ]
+
+
+def _as_named(model: Model, variable: Node) -> Node:
+    return model.values.get(variable.symbol.name) or model.values.get(variable.symbol.name.partition("[")[0], variable)
+
+
+def _table(
+    header: Sequence[Piece],
+    labels: Sequence[Sequence[Piece]],
+    log_prior: Node,
+    log_joint: Node,
+    axis: Axis,
+    *,
+    observed: bool = True,
+) -> Table:
+    log_total = reduce_over("logsumexp", log_joint, [axis])
+    possible = np.flatnonzero(constant_value(log_prior) > -np.inf)
+    kept = np.sort(
+        possible[
+            np.argsort(-constant_value(log_joint)[possible], kind="stable")[
+                : _MOST_ROWS if len(possible) <= _MOST_ROWS else 10
+            ]
+        ]
+    )
+    logs = (
+        [log_prior, op.sub(log_joint, log_prior), log_joint, op.sub(log_joint, log_total)]
+        if observed
+        else [op.sub(log_joint, log_total)]
+    )
+    shown = array(kept, (fresh_axis(len(kept)),))
+    columns = [_column(exponentials(select(x, {axis: shown}))) for x in logs]
+    rows = [(*labels[state], *(column[k] for column in columns)) for k, state in enumerate(kept)]
+    if observed:
+        rows.append(("Total", *[None] * (len(header) + 1), *_column(exponentials(log_total)), Math("1")))
+    caption = (
+        f"The {len(kept)} most probable of {len(possible):,} states; the total is over all."
+        if len(kept) < len(possible)
+        else None
+    )
+    titles = ("Prior", "Likelihood", "Product", "Posterior") if observed else ("Probability",)
+    return Table((*header, *titles), tuple(rows), caption)
+
+
+def _column(entries: list[Numeral]) -> list[Math]:
+    """Decimals if they all end; otherwise fractions, where those are short."""
+    if all(entry.terminates for entry in entries):
+        return [Math(entry.decimal) for entry in entries]
+    return [
+        Math(rf"{x.closed} {'=' if x.terminates else r'\approx'} {x.decimal}" if x.closed and x.rational else x.decimal)
+        for x in entries
+    ]
+
+
+def mixture(model: Model) -> w.Worked | None:
+    """A scalar with a mixture prior, each of whose components gives a closed form."""
+    reduction = factorise(model)
+    found = [p for p in model.priors if isinstance(p.distribution, Mixture) and p.unknown in reduction.definitions]
+    if len(found) != 1 or len(reduction.indicators) != 1 or found[0].unknown.axes:
+        return None
+    variable, law = found[0].unknown, found[0].distribution
+    assert isinstance(law, Mixture)
+    if law.weights.unknowns or len(law.components) > w.MOST_ELEMENTS:
+        return None
+    logs, described = [], []
+    for k in range(len(law.components)):
+        fixed = reduction.fix(reduction.indicators[0], op.as_node(k))
+        value = fixed.definitions[variable]
+        fixed = eliminate((without_kernel(fixed, value) if value.op == "unknown" else None) or fixed)
+        if fixed.joint.unknowns:
+            return None
+        logs.append(fixed.joint.log_density())
+        posterior = (
+            w.law_latex(fixed.laws.get(value)) if value.unknowns else rf"\mathrm{{Point}}({w.values_latex(value)})"
+        )
+        described.append(Math(posterior) if posterior else "no named family")
+    log_joint = stack(logs, law.axis)
+    table = _table(
+        ["Component"],
+        [[k + 1] for k in range(len(logs))],
+        op.log(op.spread(law.weights, [law.axis])),
+        log_joint,
+        law.axis,
+    )
+    rows = tuple((*row, described[row[0] - 1] if isinstance(row[0], int) else None) for row in table.rows)
+    header = ("Component", "Prior weight", "Marginal likelihood", "Product", "Posterior weight", "Posterior")
+    return w.Worked(_mixture_rule(model, variable), [Table(header, rows)])
+
+
+def _mixture_rule(model: Model, variable: Node) -> list[Block]:
+    name, data = w.listed_latex([variable]), w.data_latex(model)
+    p = w.DENSITY
+    rows = [
+        rf"{p}({name}) &= \sum_j w_j \, {p}_j({name})",
+        rf"{p}_j({data}) &= \int {p}({data} \mid {name}) \, {p}_j({name}) \, d{name}",
+        rf"w'_j &= \frac{{w_j \, {p}_j({data})}}{{\sum_k w_k \, {p}_k({data})}}",
+        rf"{p}({name} \mid {data}) &= \sum_j w'_j \, {p}_j({name} \mid {data})",
+    ]
+    text = (
+        "Each component is updated as if it were the whole prior, and its weight is multiplied by its marginal"
+        " likelihood. For a point mass, that is the likelihood at the point."
+    )
+    return [w.lead("Mixture", text), Equation(aligned(rows))]

@@ -1,0 +1,107 @@
+"""The general rule with one scenario's numbers put in."""
+
+from typing import Any
+
+from specrunner.language.typeset_names import index_latex, name_latex
+from specrunner.model import operations as op
+from specrunner.model.axes import element_labels
+from specrunner.model.graph import Node
+from specrunner.outputs.blocks import Block, Equation, Math, Paragraph, Table
+from specrunner.outputs.derivation import wording as w
+from specrunner.outputs.derivation.general import Writer, named_law, with_conditions
+from specrunner.outputs.equations import inline_list
+from specrunner.outputs.equations.statements import aligned, interval_latex
+from specrunner.symbolic.algebra.numerals import exponentials, numerals
+from specrunner.symbolic.algebra.printing import Printer
+from specrunner.symbolic.algebra.updates import Update, actual_integral
+
+_LONGEST_ARITHMETIC = 160
+
+
+def blocks(writer: Writer, evidence: str | None) -> list[Block]:
+    working = writer.working
+    values = {symbol: working.notation.value_of(symbol) for symbol in working.constants()}
+    stated = [_stated(writer.printer.plain(s), node) for s, node in values.items() if node.size <= w.MOST_ELEMENTS]
+    found: list[Block] = [Paragraph(("Here ", *inline_list(stated), "."))] if stated and working.updates else []
+    scalars = {symbol: node for symbol, node in values.items() if not node.axes}
+    rows: list[str] = []
+    tables: list[Block] = []
+    for update in working.updates:
+        if update.variable.axes and update.family and not update.given and update.family != "Dirichlet":
+            tables.append(_by_element(writer, update))
+        else:
+            rows += _update_rows(writer, update, scalars) if update.family and (scalars or not update.given) else []
+            rows += _density_rows(writer, update, scalars) if not update.integral else []
+    rows += [evidence] if evidence else []
+    return [*found, *tables, *[Equation(aligned(rows))] * bool(rows)]
+
+
+def _stated(name: str, node: Node) -> str:
+    if node.axes:
+        return f"{name} = {w.values_latex(node)}"
+    (plain,), (squared,) = numerals(node), numerals(op.square(node))
+    return (
+        f"{name}^{{2}} {squared.stated}"
+        if plain.rational is None and squared.is_exact and "^" not in name
+        else f"{name} {plain.stated}"
+    )
+
+
+def _with_numbers(writer: Writer, x: Any, scalars: dict[Any, Node]) -> Any:
+    numbers = {symbol: writer.working.translator.constant(node) for symbol, node in scalars.items()}
+    return x.xreplace(writer.working.notation.named).xreplace(numbers)
+
+
+def _update_rows(writer: Writer, update: Update, scalars: dict[Any, Node]) -> list[str]:
+    working, rows, arguments = writer.working, [], {}
+    values = {symbol: numerals(node)[0] for symbol, node in scalars.items()}
+    values |= {symbol**2: numerals(op.square(scalars[symbol]))[0] for symbol, x in values.items() if not x.rational}
+    shown = Printer(working.notation, {x: value.short for x, value in values.items() if x in scalars or value.is_exact})
+    for key, x in update.parameters.items():
+        value, letter = working.notation.value_of(x), writer.printer.plain(writer.letters[update.variable][key])
+        if value.unknowns or value.size > w.MOST_ELEMENTS or (value.axes and update.given):
+            arguments[key] = writer.printer.latex(_with_numbers(writer, x, scalars))
+        elif value.axes:
+            arguments[key] = w.values_latex(value)
+        else:
+            (numeral,), arithmetic = numerals(value), shown.latex(x)
+            worth_showing = arithmetic != numeral.short and len(arithmetic) < _LONGEST_ARITHMETIC
+            rows.append(f"{letter} &{f'= {arithmetic} ' * worth_showing}{numeral.stated}")
+            arguments[key] = numeral.short
+    return [
+        *rows,
+        named_law(update, writer.given(update), arguments, working.translator, _support(writer, update, scalars)),
+    ]
+
+
+def _support(writer: Writer, update: Update, scalars: dict[Any, Node]) -> str:
+    ends = (_with_numbers(writer, x, scalars) for x in (update.parts.lower, update.parts.upper))
+    return interval_latex(
+        writer.printer.latex(update.symbol), *(None if x.is_infinite else writer.printer.latex(x) for x in ends)
+    )
+
+
+def _density_rows(writer: Writer, update: Update, scalars: dict[Any, Node]) -> list[str]:
+    if (integral := actual_integral(update, writer.working.translator)) is None or update.variable.axes:
+        return []
+    name = writer.printer.latex(update.symbol)
+    letter = writer.working.notation.indices.fresh("ZCK")
+    normaliser = writer.working.translator.letter(name_latex(letter), op.exp(integral.log_value))
+    formula = writer.printer.divided(_with_numbers(writer, update.log_kernel, scalars), normaliser, update.symbol)
+    support = _support(writer, update, scalars)
+    density = rf"{w.probability(name, given=[writer.data])} &= {formula}"
+    return [with_conditions(density, support), f"{name_latex(letter)} &{exponentials(integral.log_value)[0].stated}"]
+
+
+def _by_element(writer: Writer, update: Update) -> Table:
+    axes, notation = update.variable.axes, writer.working.notation
+    columns = [numerals(op.arranged(notation.value_of(x), axes)) for x in update.parameters.values()]
+    labels = element_labels(axes)[: w.MOST_ELEMENTS]
+    letters = (Math(writer.printer.plain(letter)) for letter in writer.letters[update.variable].values())
+    rows = (
+        (Math(index_latex(label)), *(Math(column[k].short) for column in columns)) for k, label in enumerate(labels)
+    )
+    caption = (
+        f"The first {len(labels)} of {update.variable.size:,} elements." if update.variable.size > len(labels) else None
+    )
+    return Table((Math(", ".join(map(notation.indices.letter, axes))), *letters), tuple(rows), caption)

@@ -1,0 +1,314 @@
+"""The derivation in symbols: prior, likelihood, joint, each kernel, marginal, posterior and predictive."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from specrunner.language.typeset_names import name_latex
+from specrunner.model.distributions import Distribution, Standard
+from specrunner.model.graph import INFINITY, MINUS_INFINITY, Node
+from specrunner.model.records import Model, Observation
+from specrunner.outputs.blocks import Block, Equation, Math, Paragraph, Piece
+from specrunner.outputs.derivation import wording as w
+from specrunner.outputs.derivation.remarks import likelihood_remarks, prior_remarks
+from specrunner.outputs.equations import joined
+from specrunner.outputs.equations.statements import aligned, family_latex, interval_latex
+from specrunner.symbolic.algebra.printing import Printer
+from specrunner.symbolic.algebra.translation import Translator
+from specrunner.symbolic.algebra.updates import Update
+from specrunner.symbolic.algebra.working import Working, posterior_law, posterior_letters, predictive_of
+
+# By the posterior and the likelihood, where the unknown is itself the likelihood's parameter.
+_PREDICTIVES = {
+    ("Beta", "Binomial"): "beta-binomial",
+    ("Beta", "Bernoulli"): "Bernoulli",
+    ("Beta", "Geometric"): "beta-geometric",
+    ("Gamma", "Poisson"): "negative binomial",
+    ("Gamma", "Exponential"): "Lomax",
+}
+_SPECIAL_FUNCTIONS = {
+    "lower_gamma": (r"\gamma(k, z) = \int_0^z u^{k-1} e^{-u} \, du", "the lower incomplete gamma function"),
+    "upper_gamma": (r"\Gamma(k, z) = \int_z^\infty u^{k-1} e^{-u} \, du", "the upper incomplete gamma function"),
+    "beta": (r"\mathrm{B}(k, l) = \Gamma(k) \, \Gamma(l) / \Gamma(k + l)", "the beta function"),
+    "lower_beta": (r"\mathrm{B}(z; k, l) = \int_0^z u^{k-1} (1 - u)^{l-1} \, du", "the incomplete beta function"),
+    "normal_cdf": (r"\Phi", "the standard normal CDF"),
+    "betainc": (r"F_{\mathrm{B}}(z; k, l)", "the CDF of a beta distribution"),
+    "gammainc": (r"F_{\Gamma}(z; k)", "the CDF of a gamma distribution with rate 1"),
+    "t_cdf": (r"F_t(z; k)", "the CDF of Student's t"),
+}
+
+
+def bounds_latex(name: str, lower: Node, upper: Node, translator: Translator, *, closed: bool = False) -> str:
+    ends = (
+        None if x in (INFINITY, MINUS_INFINITY) else Printer(translator.notation).latex(translator.formula(x))
+        for x in (lower, upper)
+    )
+    return interval_latex(name, *ends, closed=closed)
+
+
+def with_conditions(formula: str, *conditions: str) -> str:
+    return r", \quad ".join([formula, *filter(None, conditions)])
+
+
+def subject_latex(update: Update, printer: Printer) -> str:
+    """One element, unless the family describes the whole vector."""
+    whole = update.variable.symbol.region == "simplex" and len(update.variable.axes) == 1
+    return w.listed_latex([update.variable]) if whole else printer.latex(update.symbol)
+
+
+def named_law(update: Update, given: str, arguments: dict[str, str], translator: Translator, kept: str = "") -> str:
+    """`kept` says where a truncated variable lies, if not in the general terms."""
+    assert update.family
+    name = subject_latex(update, Printer(translator.notation))
+    if update.family == "Dirichlet":
+        ((key, each),), index = arguments.items(), translator.indices.letter(update.variable.axes[-1])
+        arguments = {
+            key: rf"{each} \text{{ for each }} {index}" if each[0] != "(" or ",\\ " not in each else each[1:-1]
+        }
+    kept = kept or bounds_latex(name, update.kernel.lower, update.kernel.upper, translator)
+    law = family_latex(update.family, arguments) + rf" \text{{ truncated to }} {kept}" * update.truncated
+    return rf"{w.raised_latex(name, update.power)} \mid {given} &\sim {law}"
+
+
+def kernel_latex(update: Update, given: str, translator: Translator) -> str:
+    printer, kernel = Printer(translator.notation), update.kernel
+    name = subject_latex(update, printer)
+    if update.variable.symbol.region == "simplex":
+        whole = translator.notation.total(update.log_kernel, update.variable.axes[-1:])
+        return rf"{w.probability(name, given=[given])} \propto {printer.density(whole)}"
+    formula = rf"{w.probability(name, given=[given])} \propto {printer.density(update.log_kernel, of=[update.symbol])}"
+    return with_conditions(formula, bounds_latex(name, kernel.lower, kernel.upper, translator))
+
+
+@dataclass(frozen=True)
+class Writer:
+    model: Model
+    working: Working
+
+    @cached_property
+    def printer(self) -> Printer:
+        return Printer(self.working.notation)
+
+    @cached_property
+    def letters(self) -> dict[Node, dict[str, Any]]:
+        return posterior_letters(self.working)
+
+    @property
+    def data(self) -> str:
+        return w.data_latex(self.model)
+
+    @property
+    def unknowns(self) -> str:
+        return w.listed_latex(prior.unknown for prior in self.working.priors)
+
+    @property
+    def proper(self) -> bool:
+        joint = {v for p in self.model.joint_priors if p.log_normaliser for v in p.unknowns}
+        return all(prior.distribution.proper or prior.unknown in joint for prior in self.working.priors)
+
+    @property
+    def relation(self) -> str:
+        return "=" if self.proper else r"\propto"
+
+    def blocks(self) -> list[Block]:
+        working = self.working
+        found = [*self._prior(), *self._likelihood(), *self._joint()]
+        for update in working.updates:
+            found += self._kernel(update)
+        found += [*(self._remaining() if working.remaining else self._marginal()), *self._special_functions()]
+        found += [] if working.remaining else self._posterior()
+        return found + [block for line in self.model.observations for block in self._predictive(line)]
+
+    def support(self, name: str, law: Distribution) -> str:
+        ends = map(self.working.notation.stand_ins.general, law.support())
+        return "" if law.event else bounds_latex(name, *ends, self.working.translator, closed=law.discrete)  # type: ignore[call-arg,misc]
+
+    def kernel_support(self, update: Update) -> str:
+        name, kernel = self.printer.latex(update.symbol), update.kernel
+        return "" if update.variable.axes else bounds_latex(name, kernel.lower, kernel.upper, self.working.translator)
+
+    def given(self, update: Update) -> str:
+        return ", ".join(filter(None, [w.listed_latex(update.given), self.data]))
+
+    def prior_rows(self) -> list[str]:
+        rows, translator = [], self.working.translator
+        for prior, density in self.working.priors.items():
+            law, element = prior.distribution, self.printer.latex(translator.formula(prior.unknown))
+            left = w.probability(
+                w.listed_latex([prior.unknown]) if law.event else element,
+                given=[w.listed_latex(sorted(law.parents() - {prior.unknown}, key=lambda v: v.symbol.serial))],
+            )
+            rows.append(
+                with_conditions(
+                    rf"{left} &{'=' if law.proper else r'\propto'} {self.printer.density(density)}",
+                    self.support(element, law),
+                )
+            )
+        if not self.model.joint_priors:
+            return rows
+        supports = (self.support(w.listed_latex([p.unknown]), p.distribution) for p in self.working.priors)
+        return [
+            with_conditions(
+                f"{w.probability(self.unknowns)} &{self.relation} {self.printer.density(self.working.log_prior)}",
+                *supports,
+            )
+        ]
+
+    def _prior(self) -> list[Block]:
+        return [w.lead("Prior", *prior_remarks(self.model, self.working.priors)), Equation(aligned(self.prior_rows()))]
+
+    def likelihood_conditions(self) -> list[str]:
+        """Where the support of the data depends on an unknown."""
+        translator, general = self.working.translator, self.working.notation.stand_ins.general
+        lines = (line for line in self.model.observations if any(x.unknowns for x in line.distribution.support()))
+        return [
+            self.support(self.printer.latex(translator.formula(general(line.counted(line.value)))), line.distribution)
+            for line in lines
+        ]
+
+    def _likelihood(self) -> list[Block]:
+        formula = (
+            f"{w.probability(self.data, given=[self.unknowns])} = {self.printer.density(self.working.log_likelihood)}"
+        )
+        found: list[Block] = [
+            w.lead("Likelihood", *likelihood_remarks(self.model)),
+            Equation(with_conditions(formula, *self.likelihood_conditions())),
+        ]
+        if statistics := self.working.notation.statistics:
+            found += [
+                Paragraph("where"),
+                Equation(self.definitions({s.symbol: s.definition for s in statistics}, self.printer)),
+            ]
+        return found + self._sufficiency()
+
+    def definitions(self, formulas: dict[Any, Any], printer: Printer) -> str:
+        rows = [f"{printer.plain(symbol)} &= {printer.plain(x)}" for symbol, x in formulas.items()]
+        return aligned(rows) if len(rows) > 3 else r", \qquad ".join(aligned([row]) for row in rows)
+
+    def _sufficiency(self) -> list[Block]:
+        if (found := self.working.sufficient()) is None:
+            return []
+        counts, statistics = found
+        phrases = [(f"{s.description} ", Math(self.printer.plain(s.symbol))) for s in statistics]
+        phrases += [("the number of observations ", Math(self.printer.plain(n))) for n in counts]
+        ending = ", which is a sufficient statistic." if len(phrases) == 1 else ": together they are sufficient."
+        return [Paragraph(("The posterior depends on the data only through ", *joined(phrases), ending))]
+
+    def _joint(self) -> list[Block]:
+        working = self.working
+        left = f"{w.probability(self.unknowns, self.data)} {self.relation}"
+        formula = self.printer.density(working.log_prior + working.log_likelihood)
+        supports = [self.kernel_support(update) for update in working.updates if len(working.priors) == 1]
+        return [
+            w.lead("Joint", "The prior times the likelihood:"),
+            Equation(with_conditions(f"{left} {formula}", *supports)),
+        ]
+
+    def _kernel(self, update: Update) -> list[Block]:
+        translator, updates = self.working.translator, self.working.updates
+        name, place = subject_latex(update, self.printer), updates.index(update)
+        earlier = [other.variable for other in updates[:place] if update.variable in other.given]
+        opening = ("With ", Math(w.listed_latex(earlier)), " integrated out, dropping") if earlier else ("Dropping",)
+        title = "Next kernel" if place else "First kernel" if len(updates) > 1 else "Kernel"
+        found: list[Block] = [
+            w.lead(title, *opening, " every factor that does not involve ", Math(name), " leaves"),
+            Equation(kernel_latex(update, self.given(update), translator)),
+        ]
+        if not update.family:
+            termwise = update.parts.polynomials or (update.parts.powers and update.parts.b != 0)
+            text = "This is a polynomial times a standard kernel, so it is integrated term by term."
+            return [*found, *[Paragraph(text)] * bool(termwise)]
+        letters = {key: self.printer.plain(x) for key, x in self.letters[update.variable].items()}
+        rows = [named_law(update, self.given(update), letters, translator)]
+        rows += [f"{letters[key]} &= {self.printer.latex(x)}" for key, x in update.parameters.items()]
+        how: tuple[Piece, ...] = ("Completing the square shows that this" if update.family == "Normal" else "This",)
+        if update.power != 1:
+            how = ("After a change of variable to ", Math(w.raised_latex(name, update.power)), ", this")
+        ending = f" is the kernel of {w.family_words(update.family)} distribution"
+        ending += ", cut off at the bounds:" if update.truncated else ":"
+        return [*found, Paragraph((*how, ending)), Equation(aligned(rows))]
+
+    def _marginal(self) -> list[Block]:
+        working, order = self.working, [update.variable for update in self.working.updates]
+        integral = w.integral_latex(order, w.probability(self.unknowns, self.data))
+        if not self.proper:
+            return [
+                w.lead("Marginal", "An improper prior has no scale, so the data have no marginal density under it.")
+            ]
+        if working.log_marginal is None:
+            return [
+                w.lead("Marginal", "This integral is evaluated for the data."),
+                Equation(f"{w.probability(self.data)} = {integral}"),
+            ]
+        formula = self.printer.density(working.log_marginal)
+        return [
+            w.lead("Marginal", "Integrating the joint density gives"),
+            Equation(f"{w.probability(self.data)} = {integral} = {formula}"),
+        ]
+
+    def _special_functions(self) -> list[Block]:
+        used = [_SPECIAL_FUNCTIONS[name] for name in self.working.notation.functions if name in _SPECIAL_FUNCTIONS]
+        return [Paragraph(("Here ", *joined([(Math(latex), f" is {words}") for latex, words in used]), "."))] * bool(
+            used
+        )
+
+    def _posterior(self) -> list[Block]:
+        (update, *others), working = self.working.updates, self.working
+        left = w.probability(self.unknowns, given=[self.data])
+        if others:
+            names = ((w.listed_latex([u.variable]), self.given(u)) for u in reversed(working.updates))
+            product = r" \, ".join(w.probability(name, given=[given]) for name, given in names)
+            return [
+                w.lead("Posterior", "It is the product of the distributions above:"),
+                Equation(f"{left} = {product}"),
+            ]
+        if (law := posterior_law(update, self.letters[update.variable], working)) and (
+            law.event or not update.variable.axes
+        ):
+            density = working.translator.formula(law.log_density(update.variable))
+        elif (normaliser := working.normalisers.get(update.variable)) is not None:
+            density = update.log_kernel - normaliser
+        else:
+            return []
+        formula = f"{left} = {self.printer.density(density, of=[update.symbol])}"
+        return [
+            w.lead("Posterior", "The kernel divided by its integral:"),
+            Equation(with_conditions(formula, self.kernel_support(update))),
+        ]
+
+    def _remaining(self) -> list[Block]:
+        working = self.working
+        if not working.updates or working.log_marginal is None:
+            return []
+        integral = w.integral_latex([u.variable for u in working.updates], w.probability(self.unknowns, self.data))
+        rows = [
+            f"{w.probability(w.listed_latex(working.remaining), self.data)} &= {integral}",
+            f"&{self.relation} {self.printer.density(working.log_marginal)}",
+        ]
+        return [w.lead("Integrating out", "Each kernel has a known integral, which gives"), Equation(aligned(rows))]
+
+    def _predictive(self, line: Observation) -> list[Block]:
+        name = name_latex(line.name)
+        new = rf"\tilde{{{name}}}" if len(line.name) == 1 or name[1:].isalpha() else rf"{{{name}}}^{{\text{{new}}}}"
+        if self.working.remaining or (found := predictive_of(self.working, line, self.letters, new)) is None:
+            return []
+        left, unknown = w.probability(new, given=[self.data]), w.listed_latex([found.source.variable])
+        mixed = rf"{w.probability(new, given=[unknown])} \, {w.probability(unknown, given=[self.data])}"
+        integral = f"{left} = {w.integral_latex([found.source.variable], mixed)}"
+        if found.update:
+            arguments = {key: self.printer.latex(x) for key, x in found.update.parameters.items()}
+            rows = [
+                integral.replace(" = ", " &= ", 1),
+                named_law(found.update, self.data, arguments, self.working.translator),
+            ]
+        else:
+            rows = [f"{integral} = {self.printer.density(found.log_density, of=())}"]
+        law = line.distribution
+        direct = isinstance(law, Standard) and found.source.variable in law.parameters.values()
+        kind = (
+            _PREDICTIVES.get((found.source.family or "", law.family.name))
+            if direct and isinstance(law, Standard)
+            else None
+        )
+        text = "A new observation's density, averaged over the posterior" + (f", is {kind}:" if kind else ":")
+        return [w.lead("Predictive", text), Equation(aligned(rows))]

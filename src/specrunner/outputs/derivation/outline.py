@@ -1,0 +1,96 @@
+"""Any model: its joint density as a product of named distributions, what was eliminated, and what remains."""
+
+from collections.abc import Sequence
+
+from specrunner.language.typeset_names import name_latex
+from specrunner.model.graph import Node
+from specrunner.model.records import Model
+from specrunner.outputs.analysis import Analysis
+from specrunner.outputs.blocks import Block, Equation, Math, Paragraph
+from specrunner.outputs.derivation import gaussian
+from specrunner.outputs.derivation import wording as w
+from specrunner.outputs.derivation.remarks import likelihood_remarks, prior_remarks
+from specrunner.outputs.equations.statements import Blackboard, product_latex
+from specrunner.symbolic.reduction import Reduction, Step
+
+_MOST_STEPS = 8
+
+
+def joint_blocks(model: Model) -> list[Block]:
+    board, scenario = Blackboard(model), model.scenario
+    factors = [board.factor(statement) for statement in (*scenario.priors, *scenario.likelihood)]
+    proper = all(prior.distribution.proper for prior in model.priors)
+    left = w.probability(
+        ", ".join(map(name_latex, model.declared[:30])), *[r"\ldots"] * (len(model.declared) > 30), w.data_latex(model)
+    )
+    remarks = [*prior_remarks(model, model.priors), *likelihood_remarks(model, usual=False)]
+    opening = w.lead("Joint", "There is one factor for each line of the model. ", *remarks)
+    return [opening, Equation(product_latex(f"{left} &{'=' if proper else r'\propto'}", factors))]
+
+
+def eliminations(model: Model, reduction: Reduction) -> w.Worked:
+    general: list[Block] = []
+    for_data: list[Block] = []
+    for k, step in enumerate(reduction.steps[:_MOST_STEPS]):
+        later = [*(v for after in reduction.steps[k + 1 :] for v in after.unknowns), *reduction.joint.unknowns]
+        if step.how == "gaussian":
+            general += gaussian.general(model, step.unknowns, later)
+            for_data += gaussian.for_data(model, step.unknowns)
+            continue
+        general.append(_step(step))
+        if step.integral and (law := w.law_latex(step.integral.law)):
+            subject = w.raised_latex(w.listed_latex(step.unknowns), step.integral.power)
+            for_data.append(Equation(rf"{subject} \mid {w.data_latex(model)} \sim {law}"))
+    if further := reduction.steps[_MOST_STEPS:]:
+        general.append(Paragraph(f"Another {len(further)} unknowns are eliminated in the same way."))
+    return w.Worked(general, for_data)
+
+
+def _step(step: Step) -> Paragraph:
+    name = Math(w.listed_latex(step.unknowns))
+    if step.integral is None:
+        return w.lead(
+            "Summing out",
+            "Each element of ",
+            name,
+            " has few states and appears in factors of its own, so it is summed out.",
+        )
+    each = " in each element of " if step.unknowns[0].axes and not step.integral.law.event else " in "
+    kernel = w.family_words(step.integral.family)
+    return w.lead("Integrating out", f"What is left is {kernel} kernel{each}", name, ", whose integral is known.")
+
+
+def remaining_blocks(analysis: Analysis, remaining: Sequence[Node]) -> list[Block]:
+    """Bayes' rule for the unknowns that no kernel took out."""
+    if not remaining:
+        return []
+    names, data = w.listed_latex(remaining), w.data_latex(analysis.model)
+    joint = w.probability(names, data)
+    if all(variable.symbol.discrete for variable in remaining):
+        how = "What is left is discrete, so the marginal is a sum over its values."
+    elif analysis.posterior.method == "exact":
+        how = "What is left is no standard kernel, but its integral has a closed form."
+    else:
+        how = "What is left is no standard kernel, so this integral is found by quadrature."
+    rule = rf"{w.probability(names, given=[data])} = \frac{{{joint}}}{{{w.integral_latex(remaining, joint)}}}"
+    return [w.lead("Posterior", how), Equation(rule)]
+
+
+def sampled_blocks(analysis: Analysis, reduction: Reduction | None) -> list[Block]:
+    left = reduction.joint.unknowns if reduction else ()
+    if (count := sum(variable.size for variable in left)) > 3:
+        why = (
+            "No standard kernel takes out ",
+            Math(w.listed_latex(left[:12])),
+            f". That leaves an integral in {count:,} dimensions, so ",
+        )
+    else:
+        why = ("Here ",)  # type: ignore[assignment]
+    return [
+        w.lead(
+            "Posterior",
+            "It is proportional to the joint density. ",
+            *why,
+            "it is sampled by MCMC, which needs no normalising constant.",
+        )
+    ]

@@ -1,0 +1,64 @@
+"""What truncation, censoring, missing values and unusual priors change, in a sentence each."""
+
+from collections.abc import Iterable
+
+from specrunner.language import syntax
+from specrunner.model.distributions import Truncated
+from specrunner.model.graph import ZERO
+from specrunner.model.ordering import names_of
+from specrunner.model.records import Model, Prior
+from specrunner.outputs.blocks import Math, Piece, Symbol
+
+
+def prior_remarks(model: Model, priors: Iterable[Prior]) -> list[Piece]:
+    written = {
+        name: s.value.function.name
+        for s in model.scenario.priors
+        for name in names_of(s)
+        if isinstance(s.value, syntax.Call)
+    }
+    joint = {variable for prior in model.joint_priors for variable in prior.unknowns}
+    found: list[Piece] = []
+    for prior in (prior for prior in priors if prior.unknown not in joint and not prior.imputed):
+        name = Symbol(prior.unknown.symbol.name)
+        if written.get(name.name) == "Jeffreys":
+            found += [
+                "Jeffreys's prior for ",
+                name,
+                " is ",
+                Math(r"\sqrt{I}"),
+                ", the root of its Fisher information. ",
+            ]
+        if isinstance(prior.distribution, Truncated):
+            found += [
+                "Truncating the prior of ",
+                name,
+                " keeps its shape, and divides it by the probability between the bounds. ",
+            ]
+        if not prior.distribution.proper:
+            found += ["The prior of ", name, " is improper: its integral is infinite, so only its shape counts. "]
+    return found
+
+
+def likelihood_remarks(model: Model, *, usual: bool = True) -> list[Piece]:
+    found: list[Piece] = []
+    for line in model.observations:
+        name = Symbol(line.name)
+        for flags, side in ((line.right, "at least"), (line.left, "at most")):
+            if flags is not ZERO:
+                found += [
+                    "A censored value of ",
+                    name,
+                    f" contributes not its density but the probability of being {side} that large. ",
+                ]
+        if isinstance(line.distribution, Truncated):
+            found += ["Since ", name, " is truncated, each density is divided by the probability between the bounds. "]
+        if left_out := line.value.size - line.counted(line.value).size:
+            found += [
+                f"Left out are the {left_out:,} values of " if left_out > 1 else "Left out is the one value of ",
+                name,
+            ]
+            found += [f" that {'are' if left_out > 1 else 'is'} missing or conditioned on. "]
+    if usual and not found and any(line.rows for line in model.observations):
+        return ["The observations are independent given the unknowns, so their densities multiply:"]
+    return found

@@ -1,0 +1,88 @@
+"""The model as equations: what all scenarios share, then what each has of its own."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from specrunner.language.typeset_names import label_latex, name_latex, number_latex
+from specrunner.model.ordering import names_of, needs
+from specrunner.model.records import Model
+from specrunner.outputs.analysis import Analysis
+from specrunner.outputs.blocks import Block, Bullets, Equation, Heading, Math, Note, Paragraph, Piece, Strong
+from specrunner.outputs.equations.statements import Blackboard, aligned
+from specrunner.spec.outputs import Output
+
+_MOST_SCENARIOS = 20
+_MOST_LINES = 60
+_MOST_VALUES = 12
+
+
+class _Written(NamedTuple):
+    equations: list[str]
+    values: list[str]
+
+
+def blocks(analyses: Sequence[Analysis], output: Output | None = None) -> list[Block]:
+    written = {analysis.name: _written(analysis.model) for analysis in analyses[:_MOST_SCENARIOS]}
+    if not written:
+        return []
+    first = next(iter(written.values()))
+    shared = _Written(
+        *([x for x in part if all(x in own[k] for own in written.values())] for k, part in enumerate(first))
+    )
+    found: list[Block] = [Heading("Model"), *_equations(shared.equations)]
+    if shared.values:
+        found.append(Paragraph(("Here ", *inline_list(shared.values), ".")))
+    changes = {
+        name: _Written(*([x for x in part if x not in common] for part, common in zip(own, shared, strict=True)))
+        for name, own in written.items()
+    }
+    if any(own.equations for own in changes.values()):
+        for name, own in changes.items():
+            found += [Paragraph((Strong(name), *(": ", *inline_list(own.values)) * bool(own.values)))]
+            found += _equations(own.equations)
+    elif items := [(Strong(name), ": ", *inline_list(own.values)) for name, own in changes.items() if own.values]:
+        found.append(Bullets(tuple(items)))
+    if len(analyses) > _MOST_SCENARIOS:
+        found.append(Note(f"This is the model of the first {_MOST_SCENARIOS} of {len(analyses):,} scenarios."))
+    return found
+
+
+def joined(phrases: Sequence[Sequence[Piece]]) -> list[Piece]:
+    """`a`, `a and b`, `a, b and c`."""
+    joins = ["", *[", "] * (len(phrases) - 2), " and "]
+    return [piece for join, phrase in zip(joins, phrases, strict=False) for piece in (join, *phrase) if piece]
+
+
+def inline_list(formulas: Sequence[str]) -> list[Piece]:
+    return joined([[Math(latex)] for latex in formulas])
+
+
+def _equations(rows: list[str]) -> list[Block]:
+    more = [Note(f"{len(rows) - _MOST_LINES:,} further lines are in the spec.")] if len(rows) > _MOST_LINES else []
+    return [Equation(aligned(rows[:_MOST_LINES])), *more] if rows else []
+
+
+def _written(model: Model) -> _Written:
+    board, scenario = Blackboard(model), model.scenario
+    equations = [
+        *map(board.equation, scenario.likelihood),
+        *(board.equation(statement, derived=True) for statement in scenario.derived),
+        *map(board.equation, scenario.priors),
+    ]
+    statements = (*scenario.likelihood, *scenario.derived, *scenario.priors)
+    used = dict.fromkeys(name for statement in statements for name in (*names_of(statement), *needs(statement)))
+    values = [f"{count} = {len(axis)}" for axis, count in board.indices.counts.items()]
+    for name in used:
+        datum = model.scope.data.get(name)
+        if datum and not datum.from_file and datum.values.ndim <= 1 and datum.values.size <= _MOST_VALUES:
+            shown = [*map(_value, datum.values.ravel().tolist())]
+            if datum.dimensions and (labels := datum.dimensions[0].labels):
+                shown = [f"{_value(label)}: {x}" for label, x in zip(labels, shown, strict=True)]
+            values.append(f"{name_latex(name)} = " + (f"({r',\ '.join(shown)})" if datum.dimensions else shown[0]))
+    return _Written(equations, values[:_MOST_LINES])
+
+
+def _value(value: str | float | None) -> str:
+    if value is None or value != value:
+        return label_latex("NA")
+    return label_latex(value) if isinstance(value, str) else number_latex(value)

@@ -1,0 +1,209 @@
+"""A model's statements as on a blackboard: one element at a time, with the range of its indices."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from specrunner.language import syntax
+from specrunner.language.distributions import CONSTRUCTIONS, FAMILIES
+from specrunner.language.syntax import Call, Everything, Expression, Index, ListOf, Name, Operation, Statement
+from specrunner.language.typeset import expression_latex
+from specrunner.language.typeset_names import index_latex, name_latex, number_latex
+from specrunner.model.arguments import bind_construction
+from specrunner.model.axes import Axis, label_text
+from specrunner.model.evaluation import constant_value
+from specrunner.model.graph import Node
+from specrunner.model.ordering import mentions, names_of
+from specrunner.model.records import Model
+from specrunner.symbolic.algebra.indices import Indices
+from specrunner.symbolic.algebra.numerals import bracketed
+
+_ELEMENTWISE = {
+    *("exp", "log", "log10", "log1p", "sqrt", "abs", "sin", "cos", "floor", "round", "logit", "invlogit"),
+    *("normal_cdf", "normal_quantile", "gamma", "lgamma", "choose", "where"),
+    *("Density", "LogDensity", "Mass", "Truncated", "Censored", "Point", "Flat", "Jeffreys"),
+    *(name for name, family in FAMILIES.items() if not family.rank),
+}
+_REDUCTIONS = {"sum", "prod", "mean", "sd", "var", "min", "max", "all", "any", "len"}
+_FORMULAS = ("Density", "LogDensity", "Mass", "Flat")
+_MOST_LABELS = 6
+_MOST_FACTORS = 30
+
+
+class _WholeVector(Exception):
+    """The statement is about a vector as a whole, and is shown as it was written."""
+
+
+@dataclass(frozen=True)
+class Line:
+    """`left` is the LaTeX of what is described, and `value` the right side, both indexed along `axes`."""
+
+    left: str
+    value: Expression
+    axes: tuple[Axis, ...]
+
+
+class Blackboard:
+    def __init__(self, model: Model) -> None:
+        self.model, self.indices = model, Indices(model)
+        self.density = name_latex(self.indices.fresh(("p", "f", "pi", "g")))
+
+    def line(self, statement: Statement) -> Line:
+        names = names_of(statement)
+        value = self.model.values[names[0]]
+        observed = any(statement is line for line in self.model.scenario.likelihood)
+        if len(names) == 1 and value.axes and (value.unknowns or observed):
+            try:
+                indexed = self._indexed(statement.value, value.axes)
+                return Line(name_latex(names[0], [*map(self.indices.letter, value.axes)]), indexed, value.axes)
+            except _WholeVector:
+                pass
+        left = ", ".join(map(name_latex, names))
+        return Line(left, statement.value, ())
+
+    def equation(self, statement: Statement, *, derived: bool = False) -> str:
+        """A row of `aligned`."""
+        line = self.line(statement)
+        conditions = [self.index_range(axis) for axis in line.axes]
+        if derived:
+            main = f"{line.left} &= {expression_latex(line.value)}"
+        elif formula := _formula(line):
+            main, conditions = rf"{self.density}({line.left}) &\propto {formula[0]}", [*formula[1], *conditions]
+        else:
+            main = rf"{line.left} &\sim {expression_latex(line.value)}"
+            # A prior given as a belief, such as an interval and its probability, is shown with what it comes to.
+            for call in (
+                part
+                for part in statement.value.walk()
+                if part.span in self.model.scope.solved and isinstance(part, Call)
+            ):
+                law = self.model.scope.solved[call.span]
+                values = {
+                    key: number_latex(float(f"{float(constant_value(x)):.4g}")) for key, x in law.parameters.items()
+                }
+                solved = family_latex(law.family.name, values)
+                main += rf" \approx {solved}" if call is statement.value else rf", \quad \text{{with }} {solved}"
+        return r", \quad ".join([main, *conditions])
+
+    def factor(self, statement: Statement) -> str:
+        """Its part of the joint density."""
+        line = self.line(statement)
+        assert isinstance(line.value, Call)
+        if line.value.function.name in (*_FORMULAS, "Jeffreys"):
+            given = [n for n in self.unknowns_in(statement) if n not in names_of(statement)]
+            density = f"{self.density}({line.left}{r' \mid ' * bool(given)}{', '.join(map(name_latex, given))})"
+        else:
+            name = rf"\mathrm{{{line.value.function.name}}}"
+            written = expression_latex(line.value).removeprefix(name)
+            opening = r"\left(" if written.startswith(r"\left(") else "("
+            density = rf"{name}{opening}{line.left} \mid {written.removeprefix(opening)}"
+        return "".join(rf"\prod_{self.indices.limits(axis)} " for axis in line.axes) + density
+
+    def unknowns_in(self, statement: Statement) -> list[str]:
+        """The declared names on which it depends, through derived values too."""
+        used = {unknown for node in self._nodes(mentions([statement.value])) for unknown in node.unknowns}
+        return [name for name in self.model.declared if self.model.values[name].unknowns & used]
+
+    def index_range(self, axis: Axis) -> str:
+        letter = self.indices.letter(axis)
+        if axis.holds_rows:
+            return rf"{letter} = 1, \ldots, {self.indices.count(axis)}"
+        labels = axis.labels if len(axis) <= _MOST_LABELS else [*axis.labels[:2], axis.labels[-1]]
+        shown = [index_latex(label_text(label)) for label in labels]
+        shown[2:2] = [r"\ldots"] * (len(axis) > _MOST_LABELS)
+        return rf"{letter} \in \lbrace {', '.join(shown)} \rbrace"
+
+    def _nodes(self, names: Sequence[str]) -> list[Node]:
+        return [self.model.values[name] for name in names if name in self.model.values]
+
+    def _letters(self, own: Sequence[Axis], axes: tuple[Axis, ...]) -> tuple[Expression, ...]:
+        """A plain list lines up with the one axis of its length."""
+        found = []
+        for axis in own:
+            matches = [axis] if axis in axes else [a for a in axes if axis.kind == "plain" and len(a) == len(axis)]
+            if len(matches) != 1:
+                raise _WholeVector
+            found.append(Name(self.indices.name(matches[0])))
+        return tuple(found)
+
+    def _indexed(self, expression: Expression, axes: tuple[Axis, ...]) -> Expression:
+        def inner(part: Expression) -> Expression:
+            return self._indexed(part, axes)
+
+        def axes_of(name: str) -> tuple[Axis, ...]:
+            return self.model.values[name].axes if name in self.model.values else ()
+
+        match expression:
+            case Name(name) if own := axes_of(name):
+                letters = self._letters(own, axes)
+                is_axis = len(own) == 1 and own[0].name == name
+                return letters[0] if is_axis else Index(expression, letters)
+            case Index(Name(name) as base, picks) if len(picks) == len(axes_of(name)) and Everything() not in picks:
+                return Index(base, tuple(map(inner, picks)))
+            case Operation("@", (Name(name) as matrix, vector)) if len(axes_of(name)) == 2 and len(axes) == 1:
+                if any(len(node.axes) > 1 for node in self._nodes(mentions([vector]))):
+                    raise _WholeVector
+                return Operation("@", (Index(matrix, (*self._letters(axes_of(name)[:1], axes), Everything())), vector))
+            case Operation(operator, operands) if operator != "@":
+                return Operation(operator, tuple(map(inner, operands)))
+            case Call(Name("lag"), _) if isinstance(source := expression.parts[0], Name) and not expression.named:
+                steps = (*expression.parts, syntax.Number(1))[1]
+                if len(own := axes_of(source.name)) == 1:
+                    return Index(source, (Operation("-", (*self._letters(own, axes), steps)),))
+            case Call(Name(name), arguments) if name in _ELEMENTWISE or (
+                name in ("min", "max") and len(expression.unnamed) == 2
+            ):
+                return replace(expression, arguments=tuple(replace(a, value=inner(a.value)) for a in arguments))
+            case Call(Name(name), (_,)) if name in _REDUCTIONS:
+                return expression
+            case Call(Name("Mixture"), (weights, parts)) if isinstance(weights.value, ListOf) and isinstance(
+                parts.value, ListOf
+            ):
+                lists = (replace(a, value=ListOf(tuple(map(inner, a.value.parts)))) for a in (weights, parts))
+                return replace(expression, arguments=tuple(lists))
+        if isinstance(expression, syntax.Number | syntax.Label | Name):
+            return expression
+        raise _WholeVector
+
+
+def _formula(line: Line) -> tuple[str, list[str]] | None:
+    """A density that is written out, with its bounds."""
+    if not isinstance(call := line.value, Call) or call.function.name not in _FORMULAS:
+        return None
+    written = bind_construction(call, CONSTRUCTIONS[call.function.name])
+    formula = written.pop("formula", syntax.Number(1))
+    if any(isinstance(bound, ListOf) for bound in written.values()):
+        return None
+    if call.function.name == "LogDensity":
+        formula = Call(Name("exp"), (syntax.Argument(formula),))
+    lower, upper = (expression_latex(written[side]) if side in written else None for side in ("lower", "upper"))
+    bounds = interval_latex(line.left, lower, upper, closed=call.function.name == "Mass")
+    return expression_latex(formula), [bounds] * bool(bounds) + [r"\text{whole numbers}"] * (
+        call.function.name == "Mass"
+    )
+
+
+def family_latex(family: str, arguments: Mapping[str, str]) -> str:
+    """As the spec would have it: arguments on which textbooks differ are named."""
+    shown = (x if key in FAMILIES[family].unnamed else rf"\mathrm{{{key}}} = {x}" for key, x in arguments.items())
+    return rf"\mathrm{{{family}}}" + bracketed(r",\ ".join(shown))
+
+
+def interval_latex(name: str, lower: str | None, upper: str | None, *, closed: bool = False) -> str:
+    below, above = (r"\le", r"\ge") if closed else (r"\lt", r"\gt")
+    if upper is None:
+        return f"{name} {above} {lower}" if lower else ""
+    return f"{f'{lower} {below} ' if lower else ''}{name} {below} {upper}"
+
+
+def product_latex(left: str, factors: Sequence[str]) -> str:
+    """`left` ends with its relation. Long products take a line for each factor."""
+    shown = [*factors[:_MOST_FACTORS], *[r"\cdots"] * (len(factors) > _MOST_FACTORS)]
+    if sum(map(len, shown)) < 160:
+        return aligned([f"{left} {r' \times '.join(shown)}"])
+    return aligned([f"{left} {shown[0]}", *(rf"&\quad \times {factor}" for factor in shown[1:])])
+
+
+def aligned(rows: Sequence[str]) -> str:
+    if len(rows) == 1:
+        return rows[0].replace(" &", " ", 1).removeprefix("&")
+    return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"

@@ -1,0 +1,40 @@
+"""The posterior density as a SymPy expression, for work in a notebook."""
+
+import sympy
+
+from specrunner.model import operations as op
+from specrunner.model.arrays import grand_total
+from specrunner.model.records import Model
+from specrunner.symbolic.algebra.normal_equations import prior_and_likelihood
+from specrunner.symbolic.algebra.sympy_forms import converter, exponential
+from specrunner.symbolic.algebra.trees import trees_of
+from specrunner.symbolic.elimination import eliminate
+from specrunner.symbolic.joint import Joint
+from specrunner.symbolic.kernels import recognise
+from specrunner.symbolic.reduction import Reduction
+
+
+def posterior_density(model: Model) -> sympy.Expr:
+    """The joint density of the continuous scalar unknowns, in real symbols with their names; zero off its support.
+
+    Raises ValueError if there is no such formula.
+    """
+    prior, likelihood = prior_and_likelihood(model)
+    joint = prior.plus((), likelihood.terms, likelihood.constraints)
+    if any(variable.axes or variable.symbol.discrete for variable in joint.unknowns):
+        raise ValueError("A density is given only for a model whose unknowns are all continuous scalars.")
+    if (rest := eliminate(Reduction(joint)).joint).unknowns:
+        raise ValueError("This posterior has no closed form in the table of kernels.")
+    evidence = grand_total(rest.terms)
+    if len(joint.unknowns) == 1 and (kernel := recognise(variable := joint.unknowns[0], joint)):
+        # However many rows there are, the kernel is short.
+        inside = (op.compare("<=", kernel.lower, variable), op.compare("<=", variable, kernel.upper))
+        joint = Joint().plus(joint.unknowns, [kernel.log_formula(variable), *kernel.rest.terms], inside)
+    moving, constant = joint.split(joint.unknowns)
+    log_scale = op.sub(grand_total(constant.terms), evidence)
+    names = {variable: variable.symbol.name for variable in joint.unknowns}
+    if (trees := trees_of([grand_total(moving.terms), log_scale, joint.satisfied()], names)) is None:
+        raise ValueError("This posterior's formula is too long to write out.")
+    value, truth = converter({name: sympy.Symbol(name, real=True) for name in names.values()})
+    density = exponential(sympy.expand_mul(value(trees[0]), deep=False)) * sympy.exp(value(trees[1]))
+    return sympy.Piecewise((density, truth(trees[2])), (0, True))
