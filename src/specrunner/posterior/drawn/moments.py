@@ -1,6 +1,7 @@
 """Means, covariances and convergence."""
 
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -55,7 +56,18 @@ def covariance(posterior: Posterior, f: Node, g: Node, given: Node = ONE) -> Mea
     return _moment(posterior, [op.arranged(f, axes), op.arranged(g, axes)], given)
 
 
+_convergences: WeakKeyDictionary[Posterior, dict[Node, Convergence]] = WeakKeyDictionary()
+
+
 def convergence(posterior: Posterior, f: Node) -> Convergence:
+    """Found once, though the sampler, the summary and the diagnostics all ask."""
+    known = _convergences.setdefault(posterior, {})
+    if f not in known:
+        known[f] = _convergence(posterior, f)
+    return known[f]
+
+
+def _convergence(posterior: Posterior, f: Node) -> Convergence:
     parts = []
     for sample in blocks_of(posterior, f):
         x = sample.values

@@ -1,0 +1,100 @@
+"""The peaks of a log density, so that chains can start at each and be held to visiting all that matter."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+type WithGradient = Callable[[np.ndarray], tuple[float, np.ndarray]]
+
+_LEAST_SHARE = 0.005
+_MOST_ITERATIONS = 300
+
+
+@dataclass(frozen=True)
+class Mode:
+    """A peak, with the normal approximation `position + root @ z`."""
+
+    position: np.ndarray
+    height: float
+    root: np.ndarray
+
+    @property
+    def log_mass(self) -> float:
+        return self.height + float(np.linalg.slogdet(self.root)[1])
+
+    def log_density(self, positions: np.ndarray) -> np.ndarray:
+        return self.height - np.square(np.linalg.solve(self.root, (positions - self.position).T)).sum(axis=0) / 2
+
+
+def modes_from(density: WithGradient, starts: Iterable[np.ndarray]) -> list[Mode]:
+    """Those that hold a noticeable share of the mass, the largest first."""
+    modes: list[Mode] = []
+    with np.errstate(all="ignore"):
+        for position, height, covariance in sorted((_climbed(density, start) for start in starts), key=lambda x: -x[1]):
+            known = any(_joined(density, position, height, mode) for mode in modes)
+            if not known and (root := _curvature_root(density, position, covariance)) is not None:
+                modes.append(Mode(position, height, root))
+    modes.sort(key=lambda mode: -mode.log_mass)
+    return [mode for mode in modes if mode.log_mass > modes[0].log_mass + math.log(_LEAST_SHARE)]
+
+
+def unvisited(modes: list[Mode], positions: np.ndarray) -> int:
+    """How many modes have no draw that they explain better than the others do."""
+    if len(modes) < 2:
+        return 0
+    return len(modes) - len(np.unique(np.argmax([mode.log_density(positions) for mode in modes], axis=0)))
+
+
+def _climbed(density: WithGradient, position: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:
+    """BFGS with steps that halve and double. SciPy's gives up at the first point where the density is zero."""
+    height, slope = density(position)
+    covariance = np.eye(len(position))
+    for _ in range(_MOST_ITERATIONS):
+        direction = covariance @ slope
+        if not (promise := slope @ direction) > 1e-7:
+            break
+        length = min(1.0, max(2.0, np.abs(position).max()) / np.abs(direction).max())
+        higher, next_slope = density(position + length * direction)
+        while higher < height + 1e-4 * length * promise and length * promise > 1e-9:
+            length /= 3
+            higher, next_slope = density(position + length * direction)
+        if not higher > height:
+            break
+        while (
+            next_slope @ direction > 0.9 * promise and (far := density(position + 3 * length * direction))[0] > higher
+        ):
+            length, (higher, next_slope) = 3 * length, far
+        step, change = length * direction, slope - next_slope
+        if (bend := step @ change) > 0:
+            pull = covariance @ change
+            cross = np.outer(step, ((bend + change @ pull) / (2 * bend) * step - pull) / bend)
+            covariance += cross + cross.T
+        position, height, slope = position + step, higher, next_slope
+    return position, height, covariance
+
+
+def _joined(density: WithGradient, position: np.ndarray, height: float, mode: Mode) -> bool:
+    """Whether no valley lies between a point and a higher mode."""
+    shares = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9)
+    return all(density(position + share * (mode.position - position))[0] > height - 0.5 for share in shares)
+
+
+def _curvature_root(density: WithGradient, position: np.ndarray, covariance: np.ndarray) -> np.ndarray | None:
+    """Differences of the gradient, each time in the scales that the last gave. None if this is no peak."""
+    if not np.isfinite(covariance).all():
+        return None
+    sizes, directions = np.linalg.eigh(covariance)
+    root = directions * np.sqrt(np.abs(sizes))
+    for _ in range(4):
+        sides = [[density(position + step * column) for column in root.T] for step in (-0.01, 0.01)]
+        if not all(math.isfinite(height) for side in sides for height, _ in side):
+            root = root / 100
+            continue
+        curvature = np.array([(before - after) / 0.02 for (_, before), (_, after) in zip(*sides, strict=True)]) @ root
+        sizes, directions = np.linalg.eigh((curvature + curvature.T) / 2)
+        root = root @ directions / np.sqrt(np.maximum(np.abs(sizes), 1e-8))
+        if sizes[0] > 0.1 and sizes[-1] < 10:
+            return root if np.square(density(position)[1] @ root).sum() < 0.1 else None
+    return None

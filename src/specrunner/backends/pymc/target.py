@@ -1,0 +1,148 @@
+"""What a sampler explores: a log density over coordinates that are free of constraints, and the way back from them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from specrunner.backends.pymc import transforms
+from specrunner.backends.pymc.merging import merged
+from specrunner.backends.pymc.noncentring import Standardised, noncentred
+from specrunner.backends.pymc.structure import Structure, structure_of
+from specrunner.backends.pymc.summing import Window, summed
+from specrunner.model import operations as op
+from specrunner.model.arrays import grand_total, matrix_function, rewriter
+from specrunner.model.distributions import Ordered, Unnormalised
+from specrunner.model.evaluation import Evaluator
+from specrunner.model.graph import INFINITY, MINUS_INFINITY, Node, number
+from specrunner.model.records import Model
+from specrunner.posterior.base import Conditionals
+from specrunner.symbolic.joint import Joint
+from specrunner.symbolic.reduction import Reduction
+from specrunner.symbolic.regions import bounds_of, tighter
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The unknowns that are left centred, and the widths of windows that have had to grow."""
+
+    centred: frozenset[Node] = frozenset()
+    widths: Mapping[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """The joint's unknowns are the coordinates; any that are discrete could not be summed out.
+
+    Its constraints are those that no transform has met. `sources` gives the unknown that a transformed block stands for.
+    """
+
+    joint: Joint
+    conditionals: Conditionals
+    standardised: Mapping[Node, Standardised]
+    sources: Mapping[Node, Node]
+    windows: tuple[Window, ...]
+    summed: tuple[str, ...]
+
+    @property
+    def free(self) -> tuple[Node, ...]:
+        return self.joint.unknowns
+
+    @property
+    def size(self) -> int:
+        return sum(node.size for node in self.free)
+
+    @property
+    def stepped(self) -> list[Node]:
+        return [node for node in self.free if node.symbol.discrete]
+
+    @cached_property
+    def places(self) -> dict[Node, slice]:
+        ends = np.cumsum([node.size for node in self.free]).tolist()
+        return {node: slice(end - node.size, end) for node, end in zip(self.free, ends, strict=True)}
+
+    @cached_property
+    def density(self) -> Node:
+        """The log density, up to a constant."""
+        return op.where(self.joint.satisfied(), grand_total(merged(self.joint.terms)), MINUS_INFINITY)
+
+    @cached_property
+    def structure(self) -> Structure:
+        return structure_of(self.density, self.free)
+
+    def role(self, node: Node) -> tuple[bool, bool]:
+        """Whether a block of coordinates is a transformed unknown, and whether it is a non-centred one's noise."""
+        return node in self.sources, any(node is found.noise for found in self.standardised.values())
+
+    def bindings(self, positions: np.ndarray) -> dict[Node, np.ndarray]:
+        """From an array whose last dimension runs over all coordinates."""
+        leading = positions.shape[:-1]
+        return {node: positions[..., at].reshape((*leading, *node.shape)) for node, at in self.places.items()}
+
+    def log_density(self, positions: np.ndarray) -> np.ndarray:
+        """In NumPy, for each row of positions."""
+        return self._evaluator.over(self.bindings(positions), len(positions))[0]
+
+    def log_density_at(self, position: np.ndarray) -> float:
+        return float(self.log_density(position[None])[0])
+
+    @cached_property
+    def _evaluator(self) -> Evaluator:
+        return Evaluator([self.density])
+
+
+def target_of(model: Model, plan: Plan | None = None) -> Target:
+    plan = plan or Plan()
+    reduction, standardised = noncentred(model, plan.centred)
+    discrete = [variable.symbol.name for variable in reduction.joint.unknowns if variable.symbol.discrete]
+    reduction, windows = summed(reduction, plan.widths)
+    remaining = {variable.symbol.name for variable in reduction.joint.unknowns}
+    sources: dict[Node, Node] = {}
+    # Children first: their bounds may be in terms of their parents, and may in turn bound those.
+    for variable in reversed(reduction.joint.unknowns):
+        if not variable.symbol.discrete:
+            reduction, free = _freed(reduction, variable)
+            sources |= {} if free is variable else {free: variable}
+    gone = tuple(name for name in dict.fromkeys(discrete) if name not in remaining)
+    conditionals = Conditionals(reduction.definitions, reduction.laws)
+    return Target(reduction.joint, conditionals, standardised, sources, tuple(windows), gone)
+
+
+def _freed(reduction: Reduction, variable: Node) -> tuple[Reduction, Node]:
+    """The unknown replaced by a function of coordinates, which are also returned."""
+    symbol, joint = variable.symbol, reduction.joint
+    hull = Unnormalised(number(symbol.low), number(symbol.high))
+    met = (Ordered(hull, variable.axes[-1]) if symbol.region == "ordered" else hull).allows(variable)
+    own = Joint().plus(constraints=[met]).constraints
+    others = [test for test in joint.constraints if variable not in test.unknowns]
+    tests = [test for test in joint.constraints if variable in test.unknowns and test not in own]
+    if symbol.region == "simplex":
+        free, value, log_jacobian = transforms.simplex(variable)
+    elif symbol.region == "correlation":
+        free, value, log_jacobian, root = transforms.correlation(variable)
+        known_root = rewriter({matrix_function("cholesky", variable, *variable.axes[-2:]): root})
+        joint = joint.map(known_root, joint.unknowns)
+    else:
+        bounds = bounds_of(variable, tuple(test for test in tests if _can_bound(test, variable, joint)))
+        lower = transforms.plain(tighter("maximum", hull.lower, bounds.lower))
+        upper = transforms.plain(tighter("minimum", hull.upper, bounds.upper))
+        if symbol.region == "ordered" and variable.axes[-1] in (*lower.axes, *upper.axes):
+            lower, upper = hull.support()
+        else:
+            tests = [*(t for t in tests if not _can_bound(t, variable, joint)), *bounds.unsolved, *bounds.implied]
+        if (lower, upper, symbol.region) == (MINUS_INFINITY, INFINITY, None):
+            return replace(reduction, joint=_constrained(joint, [*others, *tests])), variable
+        free = transforms.coordinates_for(variable)
+        value, log_jacobian = (transforms.increasing if symbol.region else transforms.between)(free, lower, upper)
+    reduction = replace(reduction, joint=_constrained(joint, [*others, *tests]).plus(terms=[log_jacobian]))
+    return reduction.define({variable: op.arranged(value, variable.axes)}, [free] * bool(free.size)), free
+
+
+def _can_bound(test: Node, variable: Node, joint: Joint) -> bool:
+    """Only unknowns that come earlier may set a bound, so that the change of variables is triangular."""
+    return test.unknowns <= set(joint.unknowns[: joint.unknowns.index(variable) + 1])
+
+
+def _constrained(joint: Joint, constraints: list[Node]) -> Joint:
+    return replace(joint, constraints=()).plus(constraints=constraints)
