@@ -60,6 +60,16 @@ def align(value: Any, have: Sequence[Axis], want: Sequence[Axis | None]) -> Any:
     return change(value) if change else value
 
 
+def _work(node: Node) -> float:
+    """Roughly, in units of one addition on one element."""
+    if node.op in MATRIX_FUNCTIONS:
+        return 300 + node.args[0].size * (6 + node.shape[-1] / 4)
+    if node.op == "dot":
+        return node.size * (1 + len(node.attr) / 4)
+    cheap = node.op in ("add", "mul", "scaled", "sum", "gather", "broadcast", "where", "concat")
+    return max(node.size, node.args[0].size) * (1 if cheap else 15 if node.op in ("lgamma", "lbeta") else 5)
+
+
 class Program:
     """The steps that compute some nodes from the values of `inputs` and of their unknowns."""
 
@@ -84,7 +94,7 @@ class Program:
             for node in steps
         ]
         self.width = max((node.size for node in [*steps, *self.inputs]), default=1)
-        self.work = sum(node.size * (len(node.attr) if node.op == "dot" else 1) for node in steps)
+        self.work = sum(map(_work, steps))
 
     def __call__(self, bindings: Mapping[Node, Any]) -> list[Any]:
         operations = self.operations

@@ -276,6 +276,7 @@ _RULES: dict[str, Callable[..., Node | None]] = {
     "log1p": _log1p,
     "exp": lambda x: {ZERO: ONE, MINUS_INFINITY: ZERO, INFINITY: INFINITY}.get(x),
     "floor": lambda x: None if x.op != "number" else x if rational(x) is None else number(math.floor(x.attr)),
+    "lbeta": lambda a, b: neg(log(b if a is ONE else a)) if ONE in (a, b) else None,
     "where": _where,
     "and": _connective(ONE, ZERO),
     "or": _connective(ZERO, ONE),

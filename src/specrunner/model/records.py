@@ -97,6 +97,8 @@ class Model:
     priors: tuple[Prior, ...]
     joint_priors: tuple[JointPrior, ...]
     observations: tuple[Observation, ...]
+    # For each numerical normaliser of a custom density, how far a finer rule moves its log; and where it was written.
+    approximations: tuple[tuple[Node, Span], ...] = ()
 
     @property
     def values(self) -> Mapping[str, Node]:

@@ -10,7 +10,7 @@ from specrunner.model.graph import INFINITY, Node
 from specrunner.model.priors import variable_of
 from specrunner.symbolic import gaussian, kernels
 from specrunner.symbolic.discrete import state_count, sum_out
-from specrunner.symbolic.joint import always
+from specrunner.symbolic.joint import almost_surely, always
 from specrunner.symbolic.reduction import Reduction, Step
 
 _LONGEST_SPLIT = 24
@@ -74,7 +74,7 @@ def without_kernel(reduction: Reduction, variable: Node) -> Reduction | None:
         raise Improper([variable], f"its density has a {integral.family} kernel whose integral diverges")
     batch = without(variable.axes, integral.law.event)
     finite = reduce_over("min", integral.finite, [a for a in integral.law.event if a in integral.finite.axes])
-    value = integral.log_value if always(finite) else op.where(finite, integral.log_value, INFINITY)
+    value = integral.log_value if almost_surely(finite) else op.where(finite, integral.log_value, INFINITY)
     rest = reduction.joint.split([variable])[1].plus(
         (), [*kernel.rest.terms, op.spread(value, batch)], kernel.rest.constraints
     )

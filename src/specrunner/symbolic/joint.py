@@ -9,6 +9,7 @@ from specrunner.model import operations as op
 from specrunner.model.arrays import grand_total, reduce_over, rename, without
 from specrunner.model.axes import Axis, fresh_axis
 from specrunner.model.evaluation import constant_value
+from specrunner.model.extent import extent
 from specrunner.model.graph import MINUS_INFINITY, ONE, ZERO, Node, in_order
 
 _MOST_SUMMANDS = 2000
@@ -64,6 +65,11 @@ class Joint:
             groups = [group for group in groups if not group & linked] + ([set().union(*touched)] if touched else [])
         return [self.split(group)[0] for group in sorted(groups, key=lambda group: in_order(group)[0].symbol.serial)]
 
+    def possible(self) -> bool:
+        """False if a constraint already fails, or a term is already −inf, whatever the unknowns are."""
+        constants = [node for node in (*self.terms, *map(op.log, self.constraints)) if not node.unknowns]
+        return not any(np.isneginf(constant_value(node)).any() for node in constants)
+
     def satisfied(self) -> Node:
         return op.every(*(op.truth(reduce_over("min", test, test.axes)) for test in self.constraints))
 
@@ -73,6 +79,19 @@ class Joint:
 
 def always(test: Node) -> bool:
     return not test.unknowns and not np.any(constant_value(test) == 0)
+
+
+def almost_surely(test: Node) -> bool:
+    """Whether the test can fail only where a continuous unknown is at the very edge of its support."""
+    test = op.bare(test)
+    if not test.unknowns:
+        return always(test)
+    if test.op in ("and", "min"):
+        return all(map(almost_surely, test.args))
+    if test.op != "lt":
+        return False
+    (_, small), (large, largest) = map(extent, test.args)
+    return small < large or (small == large < largest and not any(u.symbol.discrete for u in test.unknowns))
 
 
 def never(test: Node) -> bool:

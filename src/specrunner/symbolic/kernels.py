@@ -103,6 +103,12 @@ def recognise(variable: Node, joint: Joint) -> Kernel | None:
     )
 
 
+def _plus_one(exponent: Node) -> Node:
+    """With the written numbers added first, so that (shape - 1) + 1 is a tiny shape again and not 0."""
+    parts = [op.bare(part.whole()) for part in summands(exponent, lambda node: node.op in ("add", "broadcast"))]
+    return op.add(op.add(*(x for x in parts if x.op == "number"), 1), *(x for x in parts if x.op != "number"))
+
+
 def _is(bound: Node, value: float) -> bool:
     return extent(bound) == (value, value)
 
@@ -123,7 +129,7 @@ def _entry(family: str, log_value: str, finite: str, **parameters: Node) -> Inte
 def _beta(k: Kernel) -> Integral | None:
     if k.powers or not (_is(k.lower, 0) and _is(k.upper, 1)):
         return None
-    return _entry("Beta", "lbeta(a, b)", "a > 0 and b > 0", a=op.add(k.a, 1), b=op.add(k.b, 1))
+    return _entry("Beta", "lbeta(a, b)", "a > 0 and b > 0", a=_plus_one(k.a), b=_plus_one(k.b))
 
 
 def _gamma(k: Kernel) -> Integral | None:
@@ -131,7 +137,7 @@ def _gamma(k: Kernel) -> Integral | None:
     if len(k.powers) != 1 or k.b is not ZERO or not (_is(k.lower, 0) and _is(k.upper, math.inf)):
         return None
     ((p, coefficient),) = k.powers.items()
-    shape, rate = op.div(op.add(k.a, 1), p), op.neg(coefficient)
+    shape, rate = op.div(_plus_one(k.a), p), op.neg(coefficient)
     if p == -1:
         return _entry(
             "InverseGamma", "lgamma(shape) - shape * log(scale)", "shape > 0 and scale > 0", shape=shape, scale=rate
@@ -154,6 +160,8 @@ def _normal(k: Kernel) -> Integral | None:
 
 def _log_power_integral(s: Node, lower: Node, upper: Node) -> Node:
     """Of t^(s − 1)."""
+    if _is(lower, 0):
+        return op.sub(op.mul(s, op.log(upper)), op.log(s))
     text = "s * log(where(s > 0, upper, lower)) + log(-expm1(-abs(s) * (log(upper) - log(lower)))) - log(abs(s))"
     return formula(f"where(s == 0, log(log(upper / lower)), {text})", {"s": s, "lower": lower, "upper": upper})
 
@@ -165,7 +173,7 @@ def _power_law(k: Kernel) -> Integral | None:
         return _entry("Uniform", "log(upper - lower)", "upper - lower < inf", lower=k.lower, upper=k.upper)
     if extent(k.lower)[0] < 0:
         return None
-    s = op.add(k.a, 1)
+    s = _plus_one(k.a)
     if _is(k.upper, math.inf):
         return _entry(
             "Pareto",
@@ -184,7 +192,7 @@ def _dirichlet(k: Kernel) -> Integral | None:
     if k.powers or k.polynomials or k.b is not ZERO or not (_is(k.lower, 0) and _is(k.upper, 1)):
         return None
     axis = k.variable.axes[-1]
-    values = {"c": op.spread(op.add(k.a, 1), [axis])}
+    values = {"c": op.spread(_plus_one(k.a), [axis])}
     law = standard("Dirichlet", axis, concentration=values["c"])
     return Integral(
         "Dirichlet", formula("sum(lgamma(c)) - lgamma(sum(c))", values, axis), formula("c > 0", values), law

@@ -1,0 +1,2 @@
+def with_closed_integrals(p, insist):
+    return p

@@ -1,0 +1,46 @@
+"""In plain words, how a model was integrated."""
+
+from collections.abc import Iterable, Sequence
+
+from specrunner.errors import listed
+from specrunner.model.graph import Node
+from specrunner.posterior.branch import Branch
+from specrunner.posterior.partition import continuous_in
+from specrunner.symbolic.reduction import Step
+
+
+def names(variables: Iterable[Node]) -> str:
+    return listed(dict.fromkeys(variable.symbol.name.partition("[")[0] for variable in variables))
+
+
+def _step(step: Step) -> str:
+    who = names(step.unknowns)
+    if step.how == "gaussian":
+        several = len(step.unknowns) > 1 or step.unknowns[0].size > 1
+        return f"The density is {'jointly ' * several}normal in {who}, which gives a closed integral."
+    if step.integral:
+        family = step.integral.family
+        return f"In {who} the density has {'an' if family[0] in 'AEIOaeio' else 'a'} {family} kernel, which gives a closed integral."
+    return f"The values of {who} were summed out."
+
+
+def explain(branches: Sequence[Branch]) -> tuple[str, ...]:
+    sentences = [f"The model was solved separately in each of its {len(branches)} discrete cases."] * (
+        len(branches) > 1
+    )
+    sentences += dict.fromkeys(_step(step) for branch in branches for step in branch.reduction.steps)
+    grids = [grid for branch in branches for grid in branch.grids]
+    for complete, ending in ((True, "were all listed"), (False, "were summed until what is left was negligible")):
+        listing = [
+            v
+            for grid in grids
+            for v in grid.joint.unknowns
+            if v.symbol.discrete and (v.symbol.high - v.symbol.low < float("inf")) == complete
+        ]
+        sentences += [f"The values of {names(listing)} {ending}."] * bool(listing)
+    if remaining := [variable for grid in grids for variable in continuous_in(grid.joint)]:
+        count = sum(grid.count for grid in grids)
+        sentences.append(
+            f"The integral over {names(remaining)} has no closed form that we recognise, and was taken numerically on {count:,} nodes."
+        )
+    return tuple(sentences) or ("No data bear on the unknowns, so their priors are their distribution.",)

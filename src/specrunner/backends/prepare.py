@@ -1,0 +1,97 @@
+"""What a model needs before any method can solve it: its custom densities normalised, and Jeffreys's priors derived."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from specrunner.backends.jeffreys import jeffreys_prior
+from specrunner.backends.normalising import Normaliser, approximate
+from specrunner.backends.planning import plan
+from specrunner.errors import Mistakes, SpecError
+from specrunner.model import operations as op
+from specrunner.model.arrays import grand_total
+from specrunner.model.distributions import Custom, Distribution, Mixture, Ordered, Truncated, Unnormalised
+from specrunner.model.evaluation import constant_value
+from specrunner.model.graph import ZERO, Node, unknowns_of
+from specrunner.model.records import JointPrior, Model, Observation, Prior
+from specrunner.posterior.branch import Branch
+from specrunner.posterior.patch import TooHard
+from specrunner.symbolic.elimination import Improper, eliminate
+from specrunner.symbolic.joint import Joint
+from specrunner.symbolic.reduction import Reduction
+
+_OPERATIONS = 2e9
+
+
+def prepare(model: Model) -> Model:
+    normaliser, mistakes = Normaliser(), Mistakes()
+    lines, priors, joint_priors = [], [], []
+    for line in model.observations:
+        with mistakes.gathering():
+            lines.append(_observation(line, normaliser))
+    mistakes.raise_if_any()
+    model = replace(model, observations=tuple(lines))
+    for prior in model.priors:
+        with mistakes.gathering():
+            priors.append(_prior(prior, model, normaliser))
+    for joint in model.joint_priors:
+        with mistakes.gathering():
+            joint_priors.append(replace(joint, log_normaliser=_joint_normaliser(joint, model)))
+    mistakes.raise_if_any()
+    return replace(model, priors=tuple(priors), joint_priors=tuple(joint_priors), approximations=tuple(normaliser.gaps))
+
+
+def _normalised(law: Distribution, normaliser: Normaliser, typical: np.ndarray | None, tails: bool) -> Distribution:
+    match law:
+        case Custom():
+            return normaliser.normalised(law, typical, tails)
+        case Truncated(base) | Ordered(base):
+            return replace(law, base=_normalised(base, normaliser, typical, isinstance(law, Truncated)))
+        case Mixture(components=components):
+            parts = tuple(_normalised(part, normaliser, typical, tails) for part in components)
+            for part in parts:
+                if isinstance(part, Custom) and not part.proper:
+                    raise SpecError(part.span, "A component of a mixture must be proper, or its weight means nothing.")
+            return replace(law, components=parts)
+    return law
+
+
+def _observation(line: Observation, normaliser: Normaliser) -> Observation:
+    typical = None if line.value.unknowns else constant_value(line.value)
+    law = _normalised(line.distribution, normaliser, typical, tails=line.censored is not ZERO)
+    if not law.proper:
+        message = f"A likelihood must have a finite integral over {line.name}, and this one does not."
+        raise SpecError(line.statement.value.span, message, "Give lower= and upper= to say where the formula holds.")
+    return replace(line, distribution=law)
+
+
+def _prior(prior: Prior, model: Model, normaliser: Normaliser) -> Prior:
+    law = prior.distribution
+    if isinstance(law, Unnormalised) and law.jeffreys:
+        law = jeffreys_prior(prior, model)
+    return replace(prior, distribution=_normalised(law, normaliser, None, tails=False))
+
+
+def _joint_normaliser(joint: JointPrior, model: Model) -> Node | None:
+    """None if it is improper, or cannot be found and does not matter to the posterior."""
+    bounds = [model.prior_of(variable).distribution.allows(variable) for variable in joint.unknowns]
+    start = Reduction(Joint().plus(joint.unknowns, [joint.log_formula], bounds))
+    has_parents = bool(unknowns_of([joint.log_formula, *bounds]) - set(joint.unknowns))
+    try:
+        reductions = plan(start) if not has_parents else [eliminate(start)]
+        if has_parents:
+            if reductions[0].joint.unknowns:
+                message = "This joint density depends on other unknowns, and its integral has no closed form."
+                raise SpecError(
+                    joint.span, message, "Put those unknowns in the same joint prior, or write it as conditionals."
+                )
+            return grand_total(reductions[0].joint.terms)
+        masses = [Branch(reduction, _OPERATIONS).log_mass for reduction in reductions]
+    except (Improper, TooHard):
+        return None
+    if not masses or not np.isfinite(value := np.logaddexp.reduce([mass.values[0] for mass in masses])):
+        raise SpecError(joint.span, "This density is zero everywhere between its bounds.")
+    closed = [mass.closed for mass in masses if mass.closed]
+    return (
+        op.log(op.add(*map(op.exp, closed))) if len(closed) == len(masses) and abs(value) < 500 else approximate(value)
+    )

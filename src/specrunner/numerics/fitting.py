@@ -1,0 +1,44 @@
+"""Choosing and fitting the rules for a log density."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from specrunner.numerics.elementary import logsumexp
+from specrunner.numerics.lattice import Escapes, lattice_rule
+from specrunner.numerics.peaks import LogDensity, Peak
+from specrunner.numerics.rules import ACCEPTABLE, NotConverged, Rule, line_rule, plane_rule
+
+_MOST_MODES = 8
+
+
+def fit_rules(f: LogDensity, peaks: Sequence[Peak], unbounded: np.ndarray, smooth: bool) -> list[Rule]:
+    """Rules whose sum is the integral of f."""
+    if len(unbounded) == 1:
+        return [_checked(line_rule(f, peaks, bool(unbounded[0])))]
+    try:
+        if (not smooth and len(unbounded) == 2) or len(peaks) > _MOST_MODES:
+            raise NotConverged("it has too many modes")
+        return [lattice_rule(_share(f, peaks, peak), peak) for peak in peaks]
+    except NotConverged as failure:
+        if len(unbounded) > 2 or isinstance(failure, Escapes):
+            raise
+    return [_checked(plane_rule(f, peaks, unbounded))]
+
+
+def _checked(rule: Rule) -> Rule:
+    if not rule.disagreement < ACCEPTABLE:
+        raise NotConverged("it is too rough to reach six digits")
+    return rule
+
+
+def _share(f: LogDensity, peaks: Sequence[Peak], own: Peak) -> LogDensity:
+    """One peak's part in a smooth partition of the density, so that each mode has a lattice at its own scale."""
+    if len(peaks) == 1:
+        return f
+
+    def part(points: np.ndarray) -> np.ndarray:
+        claims = np.stack([peak.height - 20 * np.log1p(peak.distance(points) ** 2 / 40) for peak in peaks])
+        return f(points) + claims[[peak is own for peak in peaks]][0] - logsumexp(claims, axis=0)
+
+    return part

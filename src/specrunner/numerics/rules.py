@@ -1,0 +1,149 @@
+"""A quadrature rule fitted to one log density, and how it is fitted on a line and, failing a lattice, in the plane."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from specrunner.numerics.elementary import logsumexp
+from specrunner.numerics.inversion import invert_density
+from specrunner.numerics.panels import COARSE, FINE, Panels, Table, refine
+from specrunner.numerics.peaks import LogDensity, Peak
+
+ACCEPTABLE = 2e-6
+_DEPTH = 60.0
+
+
+class NotConverged(Exception):
+    """The message says what kept the error from coming down."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Points with two sets of log weights, density included: the rule itself and a coarser one to check it by.
+
+    Mass more than `depth` nats below the top is left out. `first` gives the first coordinate's marginal by the fine
+    rule or, if asked, the coarse one. `sample` draws independent points from the density itself.
+    """
+
+    points: np.ndarray
+    values: np.ndarray
+    fine: np.ndarray
+    coarse: np.ndarray
+    depth: float
+    first: Callable[[bool], Table]
+    sample: Callable[[np.random.Generator, int], np.ndarray]
+
+    @property
+    def disagreement(self) -> float:
+        return abs(float(logsumexp(self.fine) - logsumexp(self.coarse)))
+
+
+def _breaks(f: Callable[[np.ndarray], np.ndarray], peaks: Sequence[Peak], unbounded: bool) -> tuple[np.ndarray, float]:
+    """Panels that widen away from each peak until the mass is gone, and the log of what lies beyond their reach."""
+    top, breaks, beyond = peaks[0].log_mass, [], -np.inf
+    for peak in peaks:
+        centre, scale = peak.point[0], peak.root[0, 0]
+        breaks.append([centre])
+        for sign in (-1, 1):
+            distances = 1.5 * scale * 2.2 ** np.arange(np.log((1e140 if unbounded else 800) / scale) / np.log(2.2) + 1)
+            values = np.empty(0)
+            for count in (12, 40, len(distances)):
+                values = np.concatenate([values, f(centre + sign * distances[len(values) : count])])
+                mass = values + np.log(distances[: len(values)])
+                if not (mass[-3:] > top - _DEPTH).any():
+                    break
+            needed = np.flatnonzero(mass > top - _DEPTH)
+            last = min(needed[-1] + 1 if len(needed) else 0, len(values) - 1)
+            ends = centre + sign * distances[: last + 1]
+            if np.isnan(values[last]) or np.isposinf(values[last]):
+                ends[-1], remainder = _last_known(f, ends[-2] if last else centre, ends[-1])
+                beyond = np.logaddexp(beyond, remainder)
+            breaks.append(ends)
+    return np.unique(np.concatenate(breaks)), float(beyond)
+
+
+def _last_known(f: Callable[[np.ndarray], np.ndarray], inner: float, outer: float) -> tuple[float, float]:
+    """The last point that can be computed, and the log mass past it if the density goes on falling as it does there."""
+    z = np.linspace(inner, outer, 65)
+    values = f(z)
+    known = np.flatnonzero(~np.isnan(values) & ~np.isposinf(values))
+    if len(known) < 2 or np.isneginf(values[known[-1]]):
+        return z[known[-1]] if len(known) else inner, -np.inf if len(known) > 1 else f(z[:1])[0]
+    before = known[max(0, len(known) - 8)]
+    fall = (values[before] - values[known[-1]]) / abs(z[known[-1]] - z[before])
+    return z[known[-1]], values[known[-1]] - np.log(max(fall, 1e-6))
+
+
+def line_panels(
+    f: Callable[[np.ndarray], np.ndarray], peaks: Sequence[Peak], unbounded: bool, tolerance: float
+) -> Panels:
+    breaks, beyond = _breaks(f, peaks, unbounded)
+    panels = refine(lambda _, z: f(z), breaks[None], tolerance)
+    if beyond - panels.log_totals(1)[0] > np.log(ACCEPTABLE / 4):
+        raise NotConverged("too much of its mass lies nearer to a bound, or farther out, than floating point can reach")
+    return panels
+
+
+def line_rule(f: LogDensity, peaks: Sequence[Peak], unbounded: bool) -> Rule:
+    panels = line_panels(lambda z: f(z[:, None]), peaks, unbounded, 1e-10)
+    values = panels.values.ravel()
+    return Rule(
+        panels.points.reshape(-1, 1),
+        values,
+        values + panels.log_volumes(FINE).ravel(),
+        values + panels.log_volumes(COARSE).ravel(),
+        _DEPTH - 10,
+        lambda coarse: Table(panels, coarse),
+        lambda rng, count: Table(panels).quantiles(rng.random(count))[:, None],
+    )
+
+
+def plane_rule(f: LogDensity, peaks: Sequence[Peak], unbounded: np.ndarray) -> Rule:
+    """Panels within panels: slower than a lattice, but kinks, jumps and funnels do not stop it."""
+    roots = [
+        np.linalg.cholesky(peak.root @ peak.root.T + 1e-14 * np.diag(np.sum(peak.root**2, axis=1))) for peak in peaks
+    ]
+    steps = 2.0 * 5.0 ** np.arange(9 if unbounded[1] else 4)
+    offsets = np.concatenate([-steps, [0], steps])
+
+    def across(outer: np.ndarray) -> Panels:
+        centres = [
+            peak.point[1] + root[1, 0] * np.clip((outer - peak.point[0]) / root[0, 0], -6, 6)
+            for peak, root in zip(peaks, roots, strict=True)
+        ]
+        breaks = [centre[:, None] + root[1, 1] * offsets for centre, root in zip(centres, roots, strict=True)]
+        breaks += [] if unbounded[1] else [np.tile([-60.0, 60.0], (len(outer), 1))]
+        return refine(
+            lambda line, z: f(np.stack([outer[line], z], axis=1)),
+            np.sort(np.concatenate(breaks, axis=1)),
+            3e-9,
+            most=300,
+        )
+
+    def marginal(outer: np.ndarray) -> np.ndarray:
+        return across(outer).log_totals(len(outer)) if len(outer) else outer
+
+    ridge = [Peak(p.point[:1], p.height + np.log(r[1, 1]), r[:1, :1]) for p, r in zip(peaks, roots, strict=True)]
+    outer = line_panels(marginal, ridge, bool(unbounded[0]), 1e-8)
+    weights = [(outer.values + outer.log_volumes(w)).ravel() for w in (FINE, COARSE)]
+    kept = weights[0] > weights[0].max() - 32
+    first = outer.points.ravel()[kept]
+    inner = across(first)
+    volumes = [
+        (outer.log_volumes(w).ravel()[kept][inner.line, None] + inner.log_volumes(w)).ravel() for w in (FINE, COARSE)
+    ]
+    points = np.stack([np.repeat(first[inner.line], len(FINE)), inner.points.ravel()], axis=1)
+
+    def sample(rng: np.random.Generator, count: int) -> np.ndarray:
+        z = Table(outer).quantiles(rng.random(count))
+        line = np.full(count, np.inf)
+        given = invert_density(
+            lambda at, y: f(np.stack([z[at], y], axis=1)), -line, line, rng.random((count, 1)), False
+        )
+        return np.column_stack([z, given])
+
+    values = inner.values.ravel()
+    return Rule(
+        points, values, values + volumes[0], values + volumes[1], 26, lambda coarse: Table(outer, coarse), sample
+    )

@@ -1,0 +1,62 @@
+"""Whether an integral diverges, from the exponent of its integrand far along a ray.
+
+Convergence of a rule proves nothing: a plateau a hundred nats below the mode passes every such test.
+"""
+
+from itertools import product
+
+import numpy as np
+
+# Distances in a logarithmic coordinate, where a power law is a straight line.
+STEPS = np.concatenate([np.arange(0.0, 64), np.arange(64.0, 340, 12)])
+_STRAIGHT, _LEVEL, _RUN = 1e-4, -1e-4, 5
+
+
+def ray_points(centre: np.ndarray, root: np.ndarray, unbounded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Points of shape (rays, steps, dimensions), and the log of the length that each stands for.
+
+    Rays follow the axes, the diagonals and the principal directions of `root`, a square root of the covariance.
+    A coordinate that is `unbounded` on both sides moves geometrically; the others are logarithms already.
+    """
+    size, scale = len(centre), np.linalg.norm(root, axis=1)
+    directions = np.array([d for d in product((-1.0, 0.0, 1.0), repeat=size) if any(d)])
+    start = centre + (0.3 * root.sum(axis=1) if size > 1 else 0)
+    moves = np.where(unbounded, scale * np.sinh(STEPS[:, None]), STEPS[:, None])
+    points = start + directions[:, None, :] * moves
+    geometric = (directions * unbounded).any(axis=1)
+    if unbounded.sum() > 1:
+        principal = (np.linalg.svd(root * unbounded[:, None])[0] * scale.max()).T[: unbounded.sum()]
+        extra = np.concatenate([principal, -principal])
+        points = np.concatenate([points, start + extra[:, None, :] * np.sinh(STEPS[:, None])])
+        geometric = np.concatenate([geometric, np.ones(len(extra), dtype=bool)])
+    return points, geometric[:, None] * np.log(np.cosh(STEPS))
+
+
+def _slopes(values: np.ndarray) -> tuple[float | None, float, int]:
+    """The slope of the last straight run, the slope at the last known point, and the steps between the two."""
+    known = np.flatnonzero(~(np.isnan(values) | np.isposinf(values)))
+    if len(known) < 3:
+        return None, -np.inf, 0
+    with np.errstate(invalid="ignore"):
+        slopes = np.nan_to_num(
+            np.diff(values[known]) / np.diff(STEPS[known]), nan=-np.inf, posinf=np.inf, neginf=-np.inf
+        )
+        straight = np.abs(np.diff(slopes)) < _STRAIGHT
+    runs = np.flatnonzero(np.convolve(straight, np.ones(_RUN), mode="valid") == _RUN) if len(straight) >= _RUN else []
+    if not len(runs):
+        return None, float(slopes[-1]), 0
+    return float(np.median(slopes[runs[-1] : runs[-1] + _RUN + 1])), float(slopes[-1]), len(straight) - runs[-1] - _RUN
+
+
+def diverges(sturdy: np.ndarray, fragile: np.ndarray | None = None) -> bool:
+    """The log integrand along one ray is the sum of two parts. NaN marks points too far out to compute.
+
+    Rounding may spoil the `fragile` part without notice far out, so its last straight run is taken as its asymptote.
+    """
+    straight, last, since = _slopes(sturdy)
+    # Just before the values give out, rounding blurs them.
+    slope = straight if straight is not None and since <= 10 and abs(last - straight) < 0.05 else last
+    if fragile is not None:
+        straight, last, _ = _slopes(fragile)
+        slope += last if straight is None else straight
+    return slope > _LEVEL

@@ -1,0 +1,160 @@
+"""The mean of an expression in the unknowns that remain, with its error, or the finding that it has none."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from specrunner.model import operations as op
+from specrunner.model.arrays import rewriter, select, total
+from specrunner.model.axes import fresh_axis
+from specrunner.model.evaluation import constant_value
+from specrunner.model.extent import extent
+from specrunner.model.graph import ONE, ZERO, Node, array
+from specrunner.model.logarithms import log_of_product
+from specrunner.numerics.elementary import position_among
+from specrunner.posterior.grid import Grid
+from specrunner.posterior.partition import continuous_in, scalar_kink
+from specrunner.posterior.patch import TooHard
+from specrunner.symbolic.elimination import Improper
+from specrunner.symbolic.joint import Joint, never
+
+type Grids = Callable[[Joint], Grid]
+
+_AGREED, _ACCEPTED = 3e-7, 1e-4
+_MOST_CUTS = 4
+_LONGEST_CLOSED_SUM = 5000
+
+
+@dataclass(frozen=True)
+class Average:
+    """`values` has the fine rule's result and the coarse rule's along its first dimension; they agree if `exact`."""
+
+    values: np.ndarray
+    exact: bool
+    closed: Node | None = None
+
+    @staticmethod
+    def of_constant(node: Node) -> "Average":
+        return Average(np.stack([constant_value(node)] * 2), True, node)
+
+
+class Unsettled(TooHard):
+    """A vector's elements need grids of their own."""
+
+
+def average(g: Node, joint: Joint, grids: Grids) -> Average:
+    grid = grids(joint)
+    if grid.finite:
+        return Average(_weighted(g, grid)[0], True, closed_sum(grid, g))
+    return Average(_by_sides(g, joint, grid, grids, _MOST_CUTS), False)
+
+
+def closed_sum(grid: Grid, g: Node | None = None) -> Node | None:
+    """The mean of g over a short list of states as a graph; without g, the log of their total weight."""
+    if not grid.finite or not 0 < grid.count * (g.size if g else 1) <= _LONGEST_CLOSED_SUM:
+        return None
+    axis, listed = fresh_axis(grid.count), {}
+    for variable, values in grid.values.items():
+        if states := variable.symbol.states:
+            listed[variable] = select(
+                states, {states.axes[0]: array(position_among(constant_value(states), values), (axis,))}
+            )
+        else:
+            listed[variable] = array(values, (axis,))
+    at_states = rewriter(listed)
+    shift = float(np.rint(grid.log_totals[0])) if abs(grid.log_totals[0]) > 500 else 0
+    weights = op.spread(op.exp(op.sub(at_states(op.add(*map(total, grid.joint.terms))), shift)), [axis])
+    if g is None:
+        return op.add(op.log(total(weights)), shift)
+    return op.arranged(op.div(total(op.scaled(weights, at_states(g)), [axis]), total(weights)), g.axes)
+
+
+def _weighted(g: Node, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+    """The means by both rules, and for each element whether the grid is good enough for it."""
+    evaluator, bindings = grid.evaluator([g])
+    means, size, outlying = np.zeros((2, g.size)), np.zeros(g.size), np.zeros(g.size)
+    for part, (values,) in evaluator.chunks(bindings, grid.count):
+        values, weights = values.reshape(len(values), -1), grid.weights[:, part]
+        # Far out, a value may overflow where its weight makes nothing of it; the tails are judged apart.
+        lost = ~np.isfinite(values) & (weights.max(axis=0) < (0 if grid.finite else 1e-13))[:, None]
+        values = np.where(lost, 0, values)
+        with np.errstate(invalid="ignore", over="ignore"):
+            means += weights @ values
+            size += weights[0] @ np.abs(values)
+            outlying += (weights[0] * grid.outskirts[part]) @ np.abs(values) + np.where(lost.any(axis=0), np.inf, 0)
+    with np.errstate(invalid="ignore"):
+        settled = (np.abs(means[0] - means[1]) <= _AGREED * size) & (outlying <= _AGREED / 10 * size) & (size > 0)
+    return means.reshape(2, *g.shape), (settled | ~np.isfinite(size)).reshape(g.shape)
+
+
+def _by_sides(g: Node, joint: Joint, base: Grid, grids: Grids, cuts: int) -> np.ndarray:
+    """The integral of g over `joint`, as a share of the base grid's mass. A threshold becomes a limit of integration."""
+    if never(g):
+        return np.zeros((2, *g.shape))
+    grid = grids(joint)
+    if not grid.count:
+        return np.zeros((2, *g.shape))
+    kink = scalar_kink((g,), continuous_in(joint), solvable=True) if cuts else None
+    if kink is None:
+        share = np.exp(grid.log_totals - base.log_totals)
+        return _smooth(g, grid, grids) * share.reshape(2, *[1] * len(g.axes))
+    evaluator, bindings = grid.evaluator([kink[0][0]])
+    holds = evaluator.over(bindings, grid.count)[0] != 0
+    if holds.all() or not holds.any():
+        # The other side has next to no mass, and counts only if this side gives next to nothing.
+        found = _by_sides(rewriter(kink[not holds.any()][1])(g), joint, base, grids, cuts)
+        if (np.abs(found) > 1e-3).all() and extent(g) != (0, 1):
+            return found
+    return sum(_by_sides(rewriter(side)(g), joint.plus((), (), [test]), base, grids, cuts - 1) for test, side in kink)  # type: ignore[return-value]
+
+
+def _smooth(g: Node, grid: Grid, grids: Grids) -> np.ndarray:
+    if not g.unknowns:
+        return np.stack([constant_value(g)] * 2)
+    means, settled = _weighted(g, grid)
+    if not np.isfinite(extent(g)).all():
+        diverges = _diverges(g, grid)
+        means, settled = np.where(diverges, np.inf, means), settled | diverges
+    # A vector may well have elements that are always zero.
+    if (settled | (bool(g.axes) & (means == 0).all(axis=0) & (extent(g) != (0, 1)))).all():
+        return means
+    if g.axes:
+        raise Unsettled("its elements need grids of their own")
+    return _refitted(g, grid, grids, abs(float(means[0])))
+
+
+def _diverges(g: Node, grid: Grid) -> np.ndarray:
+    patches = dict.fromkeys(part.patch for part in grid.parts if part.rule)
+    found = [
+        [bool(along) for along in patch.divergent_coordinates(op.arranged(log_of_product(g), g.axes))]
+        for patch in patches
+    ]
+    return np.any([*found, np.zeros(g.size, dtype=bool)], axis=0).reshape(g.shape)
+
+
+def _refitted(g: Node, grid: Grid, grids: Grids, size: float) -> np.ndarray:
+    """On a grid fitted to the integrand itself, as a far tail probability or a high moment needs."""
+    log_size = log_of_product(g)
+    # A floor keeps the emphasis smooth where g passes through zero.
+    floor = 2 * np.log(size) if size > 0 else -1400.0
+    emphasis = op.mul(0.5, op.apply("logaddexp", op.mul(2, log_size), float(floor)))
+    try:
+        fitted = grids(Joint(grid.joint.unknowns, (*grid.joint.terms, emphasis), grid.joint.constraints))
+    except Improper:
+        return np.full(2, np.inf)
+    sign = ONE if extent(g)[0] >= 0 else op.where(op.compare("<", g, ZERO), -1, 1)
+    ratios = _weighted(op.mul(sign, op.exp(op.sub(log_size, emphasis))), fitted)[0]
+    if not abs(ratios[0] - ratios[1]) < _ACCEPTED or (size == 0 and not ratios.any() and _has_steps(g, grid)):
+        raise TooHard("it is too rough to integrate")
+    return ratios * np.exp(fitted.log_totals - grid.log_totals)
+
+
+def _has_steps(g: Node, grid: Grid) -> bool:
+    """Whether g could be non-zero in a region too small for any node to have met it."""
+    return scalar_kink((g,), continuous_in(grid.joint)) is not None
+
+
+def stacked(averages: Sequence[Average], shape: tuple[int, ...]) -> Average:
+    values = np.stack([each.values for each in averages], axis=-1).reshape(2, *shape)
+    return Average(values, all(each.exact for each in averages))

@@ -1,0 +1,250 @@
+"""A posterior found by elimination and quadrature. Only here does a query fall back to independent draws."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from specrunner.model import operations as op
+from specrunner.model.arrays import element, total
+from specrunner.model.axes import fresh_axis
+from specrunner.model.distributions import Standard
+from specrunner.model.extent import extent
+from specrunner.model.graph import ONE, Node, array, walk
+from specrunner.model.interpreter import align
+from specrunner.numerics.elementary import logsumexp
+from specrunner.posterior.averaging import Average
+from specrunner.posterior.base import Posterior
+from specrunner.posterior.branch import Branch
+from specrunner.posterior.marginals import distribution_in, listed_values
+from specrunner.posterior.measured import Marginal, Measured, NoAnswer
+from specrunner.posterior.naming import named_family
+from specrunner.posterior.patch import TooHard
+from specrunner.posterior.poles import has_pole
+from specrunner.posterior.solved_marginal import Block, SolvedMarginal
+from specrunner.symbolic.elimination import Improper
+
+# Marks a constant that was found numerically, so that nothing built on it passes for a closed form.
+APPROXIMATE = "≈"
+NO_MOMENT = (
+    "This moment does not exist: its integral diverges or is undefined. The median and other quantiles do exist."
+)
+_MOST_ELEMENTS_APART = 40
+_ONLY_DRAWS = (TooHard, Improper)
+
+
+@dataclass(eq=False)
+class Integrated(Posterior):
+    """`no_evidence` says why the branches' total mass is not the evidence, if it is not."""
+
+    branches: Sequence[Branch]
+    method: str
+    why: tuple[str, ...]
+    seed: int
+    draw_count: int
+    no_evidence: str | None = None
+    _means: dict[Node, Average] = field(default_factory=dict)
+    _marginals: dict[tuple[Node, Node, bool], Marginal] = field(default_factory=dict)
+
+    @cached_property
+    def _weights(self) -> list[Average]:
+        if len(self.branches) == 1:
+            return [Average.of_constant(ONE)]
+        masses = [branch.log_mass for branch in self.branches]
+        whole = logsumexp(np.array([mass.values for mass in masses]), axis=0)
+        shifted = [op.exp(op.sub(m.closed, round(whole[0]) if abs(whole[0]) > 500 else 0)) for m in masses if m.closed]
+        closed = [op.div(x, op.add(*shifted)) for x in shifted] if len(shifted) == len(masses) else [None] * len(masses)
+        exact = all(mass.exact for mass in masses)
+        return [Average(np.exp(mass.values - whole), exact, form) for mass, form in zip(masses, closed, strict=True)]
+
+    def _average(self, f: Node) -> Average:
+        if f not in self._means:
+            pairs = [(weight, branch.mean(f)) for weight, branch in zip(self._weights, self.branches, strict=True)]
+            with np.errstate(invalid="ignore"):
+                values = sum(weight.values.reshape(2, *[1] * len(f.axes)) * mean.values for weight, mean in pairs)
+            forms = [op.mul(weight.closed, mean.closed) for weight, mean in pairs if weight.closed and mean.closed]
+            closed = op.add(*forms) if len(forms) == len(pairs) else None
+            self._means[f] = Average(np.asarray(values), all(w.exact and mean.exact for w, mean in pairs), closed)
+        return self._means[f]
+
+    def _probability_of_condition(self, given: Node) -> Average:
+        if not (whole := self._average(given)).values[0] > 0:
+            raise NoAnswer(
+                "The condition has probability 0. For a continuous value, condition on a range, or make it data."
+            )
+        return whole
+
+    def _conditional_average(self, f: Node, given: Node) -> Average:
+        if any(has_pole(f, given, branch) for branch in self.branches):
+            return Average(np.full((2, *f.shape), np.inf), True)
+        if given is ONE:
+            return self._average(f)
+        whole = self._probability_of_condition(given)
+        part = self._average(op.arranged(op.every(given, f) if f.op in op.TRUTHS else op.scaled(given, f), f.axes))
+        closed = op.div(part.closed, whole.closed) if part.closed and whole.closed else None
+        return Average(part.values / whole.values.reshape(2, *[1] * len(f.axes)), part.exact and whole.exact, closed)
+
+    def mean(self, f: Node, given: Node = ONE) -> Measured:
+        try:
+            found = self._conditional_average(f, given)
+        except _ONLY_DRAWS:
+            return super().mean(f, given)
+        low, high = extent(f)
+        return _measured(
+            Average(
+                np.where(np.isfinite(found.values), found.values.clip(low, high), np.nan), found.exact, found.closed
+            )
+        )
+
+    def covariance(self, f: Node, g: Node, given: Node = ONE) -> Measured:
+        try:
+            centred, missing, closed_centres = [], np.zeros((), dtype=bool), True
+            product = op.mul(f, g)
+            for x in (f, g):
+                mean = self._conditional_average(x, given)
+                exists = np.isfinite(mean.values[0])
+                centre = (
+                    mean.closed if mean.closed and exists.all() else array(np.where(exists, mean.values[0], 0), x.axes)
+                )
+                centred.append(op.sub(x, centre))
+                missing = missing | _spread(~exists, x, product)
+                closed_centres &= mean.closed is not None
+            if missing.all():
+                return _measured(Average(np.full((2, *product.shape), np.nan), True))
+            found = self._conditional_average(op.square(centred[0]) if f is g else op.mul(*centred), given)
+        except _ONLY_DRAWS:
+            return super().covariance(f, g, given)
+        return _measured(
+            Average(np.where(missing, np.nan, found.values), found.exact, found.closed if closed_centres else None)
+        )
+
+    def marginal(self, f: Node, given: Node = ONE, *, rough: bool = False) -> Marginal:
+        key = (f, given, rough)
+        if key not in self._marginals:
+            try:
+                self._marginals[key] = SolvedMarginal(self._blocks(f, given, rough), f.shape)
+            except _ONLY_DRAWS:
+                self._marginals[key] = super().marginal(f, given)
+        return self._marginals[key]
+
+    def _given(self, given: Node) -> list[tuple[np.ndarray, Branch]]:
+        """The branches in which the condition can hold, with their weights under it."""
+        whole = self._probability_of_condition(given).values
+        weights = [
+            w.values * branch.mean(given).values / whole for w, branch in zip(self._weights, self.branches, strict=True)
+        ]
+        return [(weight, branch) for weight, branch in zip(weights, self.branches, strict=True) if weight[0] > 0]
+
+    def _blocks(self, f: Node, given: Node, rough: bool) -> list[Block]:
+        def atoms() -> np.ndarray:
+            repeated = [
+                np.unique(column, return_counts=True) for column in self.draws([f], 4000)[0].reshape(-1, f.size).T
+            ]
+            return np.unique(np.concatenate([[0.0], *(values[counts > 1] for values, counts in repeated)]))
+
+        try:
+            found = [(weight, distribution_in(branch, f, given, rough, atoms)) for weight, branch in self._given(given)]
+            return [
+                Block(found, f.size, len(found) == 1 or (self._weights[0].exact and self._average(given).exact), rough)
+            ]
+        except _ONLY_DRAWS:
+            if not f.axes or f.size > (8 if rough else _MOST_ELEMENTS_APART):
+                raise
+        return [block for index in np.ndindex(f.shape) for block in self._blocks(element(f, index), given, rough)]
+
+    def table(self, f: Node, given: Node = ONE) -> tuple[np.ndarray, Measured]:
+        try:
+            values = np.unique(
+                np.concatenate([self._values_in(branch, f, given) for _, branch in self._given(given)]), axis=0
+            )
+            if len(values) <= 64:
+                return self._table_by_events(f, given, values)
+            (_, branch), *others = self._given(given)
+            if others:
+                raise TooHard("it has too many values")
+            resolve = branch.standardised.resolve
+            values, masses, exact, _ = listed_values(branch, op.arranged(resolve(f), f.axes), resolve(given))
+        except _ONLY_DRAWS:
+            return super().table(f, given)
+        shown = masses[0] > (0 if exact else 1e-12)
+        return values[shown], _measured(Average(masses[:, shown], exact))
+
+    def _values_in(self, branch: Branch, f: Node, given: Node) -> np.ndarray:
+        resolved = op.arranged(branch.standardised.resolve(f), f.axes)
+        if op.is_truth(f) and not f.axes:
+            return np.arange(2.0)
+        if not resolved.unknowns:
+            return branch.mean(f).values[:1]
+        if not all(variable.symbol.discrete for variable in resolved.unknowns):
+            raise TooHard("it depends on continuous unknowns")
+        values, masses, exact, _ = listed_values(branch, resolved, branch.standardised.resolve(given))
+        return values[masses[0] > (0 if exact else 1e-12)]
+
+    def _table_by_events(self, f: Node, given: Node, values: np.ndarray) -> tuple[np.ndarray, Measured]:
+        """Each value's probability as an event of its own, which keeps its closed form."""
+        axis = fresh_axis(len(values))
+        differs = total(op.compare("!=", f, array(values, (axis, *f.axes))), f.axes)
+        event = op.compare("==", differs, 0) if f.axes else op.compare("==", f, array(values, (axis,)))
+        found = self._conditional_average(event, given)
+        return values, _measured(found)
+
+    def family(self, f: Node) -> Standard | None:
+        return named_family(f, self.branches[0].standardised) if len(self.branches) == 1 else None
+
+    def log_evidence(self) -> Measured:
+        if self.no_evidence:
+            raise NoAnswer(self.no_evidence)
+        masses = [branch.log_mass for branch in self.branches]
+        values, forms = (
+            logsumexp(np.array([mass.values for mass in masses]), axis=0),
+            [m.closed for m in masses if m.closed],
+        )
+        closed = forms[0] if len(masses) == 1 and forms else None
+        if len(forms) == len(masses) > 1 and abs(values[0]) < 500:
+            closed = op.log(op.add(*map(op.exp, forms)))
+        return _measured(Average(values, all(mass.exact for mass in masses), closed))
+
+    def stream(self, nodes: Sequence[Node], count: int | None = None) -> Iterator[list[np.ndarray]]:
+        count, rng = count or self.draw_count, np.random.default_rng(self.seed)
+        if len(self.branches) == 1:
+            yield from self._stream_in(self.branches[0], nodes, count, rng)
+            return
+        # Branches are interleaved, since those who estimate errors split the draws into batches.
+        step = max(1, min(count, 4_000_000 // max(1, sum(node.size for node in nodes))))
+        chances = np.array([weight.values[0] for weight in self._weights])
+        for start in range(0, count, step):
+            chosen = rng.choice(len(chances), size=min(step, count - start), p=chances / chances.sum())
+            chunk = [np.empty((len(chosen), *node.shape)) for node in nodes]
+            for i in np.unique(chosen):
+                parts = zip(*self._stream_in(self.branches[i], nodes, int((chosen == i).sum()), rng), strict=True)
+                for whole, part in zip(chunk, parts, strict=True):
+                    whole[chosen == i] = np.concatenate(part)
+            yield chunk
+
+    def _stream_in(
+        self, branch: Branch, nodes: Sequence[Node], count: int, rng: np.random.Generator
+    ) -> Iterator[list[np.ndarray]]:
+        resolved = [op.arranged(branch.conditionals.resolve(node), node.axes) for node in nodes]
+        values = branch.values(branch.conditionals.ancestry(resolved)[1], rng, count)
+        return branch.conditionals.complete(resolved, values, count, rng)
+
+
+def _spread(mask: np.ndarray, own: Node, whole: Node) -> np.ndarray:
+    return np.broadcast_to(align(np.asarray(mask), own.axes, whole.axes), whole.shape)
+
+
+def _measured(average: Average) -> Measured:
+    fine, coarse = average.values
+    exists = np.isfinite(fine)
+    approximate = average.closed is not None and any(
+        n.op == "named" and n.attr == APPROXIMATE for n in walk([average.closed])
+    )
+    with np.errstate(invalid="ignore"):
+        error = (
+            np.zeros_like(fine) if average.exact and not approximate else np.abs(fine - coarse) + 1e-10 * np.abs(fine)
+        )
+    closed = average.closed if exists.all() and not approximate else None
+    return Measured(
+        np.where(exists, fine, np.nan), np.where(exists, error, 0), closed, reason=None if exists.all() else NO_MOMENT
+    )

@@ -1,0 +1,31 @@
+"""Shortcuts from YAML text to what the tests look at."""
+
+from pathlib import Path
+from textwrap import dedent
+
+from specrunner.backends.prepare import prepare
+from specrunner.data.load import load_data
+from specrunner.language.grammar import parse
+from specrunner.model.build import build_model, data_needed
+from specrunner.model.ordering import mentions
+from specrunner.outputs.analysis import Analysis
+from specrunner.spec.load import load_text
+from specrunner.spec.scenarios import expand
+
+
+def analyses_of(text, folder=Path(), **inference):
+    spec = load_text(dedent(text), "spec.yaml", folder)
+    asked = mentions(question.answer for question in spec.questions)
+    settings = spec.inference.model_copy(update=inference)
+    return [
+        Analysis(spec, prepare(build_model(s, load_data(s.data, folder, data_needed(s, asked)), asked)), settings)
+        for s in expand(spec)
+    ]
+
+
+def analysis_of(text, folder=Path(), **inference):
+    return analyses_of(text, folder, **inference)[0]
+
+
+def node(analysis, expression):
+    return analysis.lower(parse(expression))
