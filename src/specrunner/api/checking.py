@@ -1,7 +1,7 @@
 """Every mistake that can be found without solving."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from specrunner.api.loading import DataChange, Settings, Source, analyses_of, load, texts_of
 from specrunner.backends.progress import Progress, silent
@@ -9,8 +9,10 @@ from specrunner.errors import Mistakes
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.assembly import check_outputs
 from specrunner.outputs.user_text import differs, user_text
-from specrunner.report.templating import UserTemplate, check_text
 from specrunner.spec.records import Spec, TextOutput
+
+if TYPE_CHECKING:
+    from specrunner.report.templating import UserTemplate
 
 
 def check(spec: Source, *, data: Any = None, set: Settings = ()) -> None:
@@ -35,7 +37,7 @@ def checked_analyses(
             spec, data=data, method=method, seed=seed, settings=settings, change_data=change_data, progress=progress
         )
         check_outputs(analyses)
-    if analyses:
+    if analyses and texts_of(spec):
         _check_texts(analyses, mistakes)
     if template := template_of(spec):
         from specrunner.report.markdown import check_template
@@ -46,12 +48,17 @@ def checked_analyses(
     return analyses
 
 
-def template_of(spec: Spec) -> UserTemplate | None:
-    written = spec.report.template
-    return UserTemplate(written.value, spec.folder, written.span) if written else None
+def template_of(spec: Spec) -> "UserTemplate | None":
+    if (written := spec.report.template) is None:
+        return None
+    from specrunner.report.templating import UserTemplate
+
+    return UserTemplate(written.value, spec.folder, written.span)
 
 
 def _check_texts(analyses: Sequence[Analysis], mistakes: Mistakes) -> None:
+    from specrunner.report.templating import check_text
+
     spec = analyses[0].spec
     outputs = [output.text for output in spec.outputs or () if isinstance(output, TextOutput)]
     for text in texts_of(spec):

@@ -8,6 +8,7 @@ from specrunner.api.loading import DataChange, Settings, Source, load
 from specrunner.api.result import Result
 from specrunner.backends.progress import Progress, silent
 from specrunner.outputs.assembly import results_of
+from specrunner.report.painter import Painter
 
 
 def run(
@@ -21,17 +22,18 @@ def run(
     html: bool = False,
     change_data: DataChange | None = None,
     progress: Progress = silent,
+    painter: Painter | None = None,
 ) -> Result:
     """Check a spec, solve it and answer its questions. A mistake in it or in its data raises `SpecError`.
 
     `spec` is a path, YAML text or a dict. `data` is a DataFrame, which replaces the spec's files, or a dict, which
     replaces values by name. `method`, `seed` and `set` are the command's options; `set` may be a dict.
-    Nothing is written unless `output` names a folder.
+    Nothing is written unless `output` names a folder; a parallel `painter` then draws the figures meanwhile.
     """
     analyses = checked_analyses(
         load(spec), data=data, method=method, seed=seed, settings=set, change_data=change_data, progress=progress
     )
-    result = Result(analyses, results_of(analyses))
+    result = Result(analyses, results_of(analyses, painter.begin if painter else None))
     if output is not None:
-        result.write(output, html=html)
+        result.write(output, html=html, painter=painter)
     return result

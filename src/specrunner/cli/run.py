@@ -85,8 +85,16 @@ def _run(spec: Path, folder: Path, options: _Options, painter: Painter) -> int:
     from specrunner import api
 
     with progress_line() as progress:
-        result = api.run(spec, method=options.method, seed=options.seed, set=options.settings, progress=progress)
-        result.write(folder, html=options.html, painter=painter)
+        result = api.run(
+            spec,
+            method=options.method,
+            seed=options.seed,
+            set=options.settings,
+            output=folder,
+            html=options.html,
+            progress=progress,
+            painter=painter,
+        )
     report = folder / ("report.html" if options.html else "report.md")
     print(result.to_json() if options.json else f"{result!r}\n\nReport: {report}\n", end="", flush=True)
     if result.withheld:

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 from specrunner.backends.progress import Progress, silent
-from specrunner.backends.solve import solve, solve_prior
 from specrunner.errors import SpecError
 from specrunner.language.syntax import Expression
 from specrunner.model.graph import Node
@@ -34,11 +33,15 @@ class Analysis:
 
     @cached_property
     def posterior(self) -> Posterior:
+        from specrunner.backends.solve import solve
+
         return solve(self.model, self.inference, self.progress)
 
     @cached_property
     def prior(self) -> Posterior:
         """Its queries raise `NoAnswer` where they involve an improper prior."""
+        from specrunner.backends.solve import solve_prior
+
         return solve_prior(self.model, self.inference)
 
     def scope(self) -> Scope:

@@ -1,6 +1,6 @@
 """From the scenarios' analyses to `Results`: the parts of every report, then the spec's outputs or the usual ones."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import PurePath
 from types import ModuleType
@@ -10,12 +10,14 @@ from specrunner.errors import Mistakes
 from specrunner.outputs import answers, method
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.blocks import Block
+from specrunner.outputs.charts import Chart
 from specrunner.outputs.provenance import provenance_of
 from specrunner.outputs.results import WITHHELD, Results, ScenarioResult
 from specrunner.outputs.summary import settings_of, stored_summary
 from specrunner.outputs.user_text import user_text
 from specrunner.spec.records import DerivationOutput, Output, PlotOutput, SummaryOutput
 
+type OnChart = Callable[[Chart], None]
 type Shown = tuple[Output, Sequence[Analysis]]
 
 _SAMPLER_CHECKS = (Output(kind="diagnostics"), PlotOutput(kind="plot", plot="trace"))
@@ -33,17 +35,18 @@ def check_outputs(analyses: Sequence[Analysis]) -> None:
     mistakes.raise_if_any()
 
 
-def results_of(analyses: Sequence[Analysis]) -> Results:
+def results_of(analyses: Sequence[Analysis], on_chart: OnChart | None = None) -> Results:
+    """`on_chart` gets each chart as soon as it is made, so that drawing can overlap the remaining work."""
     spec, progress = analyses[0].spec, analyses[0].progress
-    scenarios = []
     for done, analysis in enumerate(analyses):
         progress("Solving", done, len(analyses))
-        scenarios.append(_scenario_result(analysis))
+        _ = analysis.posterior
     progress("Writing the report", 0, 0)
+    blocks = _blocks(analyses, on_chart)
     return Results(
         spec.title.value if spec.title else PurePath(spec.file).stem.strip("<>"),
-        tuple(scenarios),
-        tuple(_blocks(analyses)),
+        tuple(map(_scenario_result, analyses)),
+        tuple(blocks),
         user_text(spec.description, analyses) if spec.description else None,
         provenance_of(analyses),
         settings_of(spec.report),
@@ -84,14 +87,19 @@ def _module(output: Output) -> ModuleType:
     return import_module(f"specrunner.outputs.{_kind(output)}")
 
 
-def _blocks(analyses: Sequence[Analysis]) -> list[Block]:
+def _blocks(analyses: Sequence[Analysis], on_chart: OnChart | None) -> list[Block]:
     from specrunner.outputs import equations
 
     written = analyses[0].spec.outputs
     shown = _usual(analyses) if written is None else _written(written, analyses)
     # An introduction and the data, where they come first, also come before the model.
     opening = next((i for i, (output, _) in enumerate(shown) if output.kind not in ("text", "data")), 0)
-    parts: list[list[Block]] = [_module(output).blocks(own, output) if own else [] for output, own in shown]
+    parts: list[list[Block]] = [[] for _ in shown]
+    for place, (output, own) in sorted(enumerate(shown), key=lambda entry: entry[1][0].kind != "plot"):
+        parts[place] = _module(output).blocks(own, output) if own else []
+        for block in parts[place]:
+            if on_chart and isinstance(block, Chart):
+                on_chart(block)
     parts.insert(opening, [*equations.blocks(analyses), *method.blocks(analyses)])
     if trusted := _trusted(analyses):
         parts.append(answers.blocks(trusted))

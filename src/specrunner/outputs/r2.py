@@ -54,7 +54,7 @@ def blocks(analyses: Sequence[Analysis], output: Output) -> list[Block]:
         Paragraph(
             "The variances are over the rows, for each draw from the posterior. With the fitted means as f, R² is the "
             "share of the variation that the model explains. Predictive draws also hold the noise of new observations, "
-            "which pulls R² towards 1/3 for a model that explains nothing."
+            "so with them a model that explains nothing scores about 1/3, not 0."
         ),
         Table(header, rows, terse=True),
     ]

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Self
 
@@ -31,6 +32,9 @@ class Painter:
     def __init__(self, parallel: bool = False) -> None:
         self._parallel = parallel
         self._worker: subprocess.Popen[bytes] | None = None
+        # One thread does all the talking, so that requests and replies stay in step whatever interrupts this one.
+        self._courier = ThreadPoolExecutor(max_workers=1)
+        self._begun: dict[tuple[int, str], Future[tuple[Drawable, bytes]]] = {}
 
     def __enter__(self) -> Self:
         if self._parallel and (os.cpu_count() or 1) > 1 and not {"matplotlib.figure", "ipykernel"} & sys.modules.keys():
@@ -49,24 +53,40 @@ class Painter:
         if worker := self._worker:
             self._worker = None
             worker.kill()
+            self._courier.shutdown(cancel_futures=True)
             with suppress(OSError):
                 worker.__exit__(None, None, None)
 
+    def begin(self, chart: Chart) -> None:
+        """Have the second process start on a chart that `draw` will be asked for, while this one goes on."""
+        from specrunner.report.figure_format import best_format
+
+        if self._worker:
+            suffix = best_format(chart)
+            self._begun[id(chart), suffix] = self._courier.submit(_request, self._worker, f".{suffix}", chart)
+
     def draw(self, drawables: Mapping[str, Drawable]) -> dict[str, bytes]:
         """The content of each file, in the format that its name ends in."""
-        if not drawables:
-            return {}
-        if self._worker and self._worker.stdin and self._worker.stdout:
-            try:
-                pickle.dump(dict(drawables), self._worker.stdin)
-                self._worker.stdin.flush()
-                return dict(pickle.load(self._worker.stdout))
-            except BaseException as error:
-                # After an interruption its next reply would answer the wrong request.
-                self.__exit__()
-                if not isinstance(error, OSError | EOFError | pickle.PickleError):
-                    raise
-        return _draw_here(drawables)
+        begun, self._begun = self._begun, {}
+        pending = {
+            name: begun.get((id(drawable), name[-3:])) or self._courier.submit(_request, worker, name, drawable)
+            for name, drawable in drawables.items()
+            if (worker := self._worker)
+        }
+        try:
+            if pending:
+                return {name: future.result()[1] for name, future in pending.items()}
+        except (OSError, EOFError, pickle.PickleError):
+            self.__exit__()
+        return _draw_here(drawables) if drawables else {}
+
+
+def _request(worker: subprocess.Popen[bytes], name: str, drawable: Drawable) -> tuple[Drawable, bytes]:
+    """The drawable comes back with its file, so that its id stays its own for as long as the reply is kept."""
+    assert worker.stdin and worker.stdout
+    pickle.dump({name: drawable}, worker.stdin)
+    worker.stdin.flush()
+    return drawable, pickle.load(worker.stdout)[name]
 
 
 def _serve() -> None:
