@@ -6,14 +6,15 @@ from specrunner.errors import listed
 from specrunner.language.syntax import Statement
 from specrunner.language.typeset_names import name_latex
 from specrunner.model.graph import Node
+from specrunner.model.operations import is_truth
 from specrunner.model.ordering import names_of
 from specrunner.model.records import Model
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.blocks import Block, Equation, Heading, Math, Note, Paragraph
 from specrunner.outputs.derivation import MOST_SCENARIOS
 from specrunner.outputs.derivation import wording as w
-from specrunner.outputs.derivation.general import kernel_latex, named_law, subject_latex
-from specrunner.outputs.equations.statements import Blackboard, aligned, product_latex
+from specrunner.outputs.derivation.laws import counts_defined, kernel_latex, named_law, subject_latex
+from specrunner.outputs.equations.statements import Blackboard, aligned, family_latex, product_latex
 from specrunner.spec.outputs import Output
 from specrunner.symbolic.algebra.expressions import Unprintable
 from specrunner.symbolic.algebra.gibbs import Gibbs
@@ -43,9 +44,10 @@ def _conditionals(model: Model) -> list[Block]:
     found: list[Block] = []
     for variable in variables[:_MOST_UNKNOWNS]:
         try:
-            found += _named(gibbs, variable) or _multivariate_normal(gibbs, variable) or _product(board, variable)
+            found += _named(gibbs, variable) or _multivariate_normal(gibbs, variable) or _product(board, variable, None)
         except Unprintable:
-            found += _product(board, variable)
+            found += _product(board, variable, gibbs.family(variable))
+    found += counts_defined(gibbs.translator.notation)
     if len(variables) > _MOST_UNKNOWNS:
         found.append(Note(f"These are the first {_MOST_UNKNOWNS} of {len(variables):,} unknowns."))
     return found
@@ -56,7 +58,7 @@ def _named(gibbs: Gibbs, variable: Node) -> list[Block]:
         return []
     printer = Printer(gibbs.translator.notation)
     name = subject_latex(update, printer)
-    subject = (*["Each "] * (bool(variable.axes) and update.family != "Dirichlet"), Math(name))
+    subject = ("Each " if variable.axes and update.family != "Dirichlet" else "", Math(name))
     if not update.family:
         opening = Paragraph((*subject, " has a kernel of no named family:"))
         return [opening, Equation(kernel_latex(update, _REST, gibbs.translator))]
@@ -73,30 +75,30 @@ def _multivariate_normal(gibbs: Gibbs, variable: Node) -> list[Block]:
     printer, name = Printer(notation), w.listed_latex([variable])
     matrix, vector = (name_latex(notation.indices.fresh(wishes)) for wishes in (("Lambda", "Q", "P"), ("h", "r", "c")))
     first, second = map(notation.indices.letter, (axis, axis.twin))
+    law = family_latex("MvNormal", {"mean": f"{{{matrix}}}^{{-1}} {vector}", "precision": matrix})
     rows = [
-        rf"{name} \mid {_REST} &\sim \mathrm{{MvNormal}}({{{matrix}}}^{{-1}} {vector},\ \mathrm{{precision}} = {matrix})",
+        rf"{name} \mid {_REST} &\sim {law}",
         f"{{{matrix}}}_{{{first},{second}}} &= {printer.latex(precision)}",
         f"{{{vector}}}_{{{first}}} &= {printer.latex(pull)}",
     ]
     return [Paragraph((Math(name), " is multivariate normal:")), Equation(aligned(rows))]
 
 
-def _product(board: Blackboard, variable: Node) -> list[Block]:
+def _product(board: Blackboard, variable: Node, family: str | None) -> list[Block]:
     name, scenario = variable.symbol.name, board.model.scenario
 
     def involves(statement: Statement) -> bool:
         return name in (*names_of(statement), *board.unknowns_in(statement))
 
     factors = [board.factor(statement) for statement in (*scenario.priors, *scenario.likelihood) if involves(statement)]
+    subject = Math(name_latex(name))
     if state_count(variable) < float("inf"):
-        kind = (
-            "Bernoulli"
-            if (variable.symbol.low, variable.symbol.high) == (0, 1) and state_count(variable) == 2
-            else "categorical"
-        )
-        text = f" is {kind}{' in each element' * bool(variable.axes)}"
-        text += ": evaluate its own factors at each state, and divide by their sum."
+        kind = "Bernoulli" if is_truth(variable) else "categorical"
+        how = ": evaluate its own factors at each state, and divide by their sum."
+        text = ("Each element of " * bool(variable.axes), subject, f" is {kind}{how}")
+    elif family:
+        text = ("", subject, f" has {w.family_words(family)} distribution, proportional to its own factors:")
     else:
-        text = " is proportional to its own factors, from which a Metropolis or slice step can draw:"
+        text = ("For ", subject, ", a Metropolis or slice step can draw from the product of its own factors:")
     left = rf"{w.probability(name_latex(name), given=[_REST])} &\propto"
-    return [Paragraph((Math(name_latex(name)), text)), Equation(product_latex(left, factors))]
+    return [Paragraph(text), Equation(product_latex(left, factors))]

@@ -48,10 +48,10 @@ def work(analysis: Analysis, sizes: Sequence[int] = ()) -> w.Worked:
     try:
         reduction = eliminate(factorise(model))
     except Improper:
-        reduction = None
-    if analysis.posterior.method == "mcmc" or reduction is None:
-        return w.Worked([*outline.joint_blocks(model), *outline.sampled_blocks(analysis, reduction)])
+        return w.Worked(outline.joint_blocks(model))
     left = reduction.joint.unknowns
+    if analysis.posterior.method == "mcmc" and left:
+        return w.Worked([*outline.joint_blocks(model), *outline.sampled_blocks(left)])
     closing = outline.remaining_blocks(analysis, left)
     table = finite.bayes_table(model, reduction) if finite.is_finite(left) else []
     evidence = w.evidence_latex(analysis)
@@ -84,7 +84,9 @@ def _suits_symbols(reduction: Reduction) -> bool:
     blocks_of_several = any(len(step.unknowns) > 1 and any(v.axes for v in step.unknowns) for step in steps)
     few = sum(len(step.unknowns) for step in steps) + len(reduction.joint.unknowns) <= 6
     summed = any(step.how == "sum" for step in steps) or reduction.indicators
-    return few and not (blocks_of_several or summed) and (bool(steps) or not finite.is_finite(reduction.joint.unknowns))
+    left = reduction.joint.unknowns
+    one_density = len(left) == 1 and not finite.is_finite(left)
+    return few and not (blocks_of_several or summed) and (bool(steps) or one_density)
 
 
 def _in_symbols(

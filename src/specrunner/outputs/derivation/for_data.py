@@ -2,13 +2,17 @@
 
 from typing import Any
 
+import numpy as np
+
 from specrunner.language.typeset_names import index_latex, name_latex
 from specrunner.model import operations as op
-from specrunner.model.axes import element_labels
-from specrunner.model.graph import Node
+from specrunner.model.arrays import select
+from specrunner.model.axes import element_labels, fresh_axis
+from specrunner.model.graph import Node, array
 from specrunner.outputs.blocks import Block, Equation, Math, Paragraph, Table
 from specrunner.outputs.derivation import wording as w
-from specrunner.outputs.derivation.general import Writer, named_law, with_conditions
+from specrunner.outputs.derivation.general import Writer
+from specrunner.outputs.derivation.laws import named_law, with_conditions
 from specrunner.outputs.equations import inline_list
 from specrunner.outputs.equations.statements import aligned, interval_latex
 from specrunner.symbolic.algebra.numerals import exponentials, numerals
@@ -95,8 +99,11 @@ def _density_rows(writer: Writer, update: Update, scalars: dict[Any, Node]) -> l
 
 def _by_element(writer: Writer, update: Update) -> Table:
     axes, notation = update.variable.axes, writer.working.notation
-    columns = [numerals(op.arranged(notation.value_of(x), axes)) for x in update.parameters.values()]
     labels = element_labels(axes)[: w.MOST_ELEMENTS]
+    shown = fresh_axis(len(labels))
+    places = np.unravel_index(range(len(labels)), update.variable.shape)
+    first = {axis: array(index, (shown,)) for axis, index in zip(axes, places, strict=True)}
+    columns = [numerals(select(op.arranged(notation.value_of(x), axes), first)) for x in update.parameters.values()]
     letters = (Math(writer.printer.plain(letter)) for letter in writer.letters[update.variable].values())
     rows = (
         (Math(index_latex(label)), *(Math(column[k].short) for column in columns)) for k, label in enumerate(labels)

@@ -11,7 +11,7 @@ from specrunner.model.axes import element_names, fresh_axis
 from specrunner.model.evaluation import constant_value
 from specrunner.model.graph import Node
 from specrunner.model.records import Model
-from specrunner.outputs.blocks import Block, Equation, Math, Paragraph
+from specrunner.outputs.blocks import Block, Equation, Math, Paragraph, Piece
 from specrunner.outputs.derivation import wording as w
 from specrunner.outputs.equations.statements import aligned
 from specrunner.symbolic.algebra.indices import Indices
@@ -32,9 +32,10 @@ def general(model: Model, block: Sequence[Node], others: Sequence[Node]) -> list
     z, design, r, weights, precision, mean = _letters(model)
     rest, data = w.listed_latex(others), w.data_latex(model)
     given = ", ".join(filter(None, [rest, data]))
-    text = (
+    opening: list[Piece] = ["Given ", Math(rest), ", the"] if others else ["The"]
+    text: tuple[Piece, ...] = (
         *("Collect ", Math(w.listed_latex(block)), " in one vector ", Math(z), ". "),
-        *(("Given ", Math(rest), ", the") if others else ("The",)),
+        *opening,
         *(" log joint density is quadratic in it. The likelihood has residuals ", Math(f"{r} - {design}{z}")),
         *(
             " with precisions ",

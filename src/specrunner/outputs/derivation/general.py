@@ -6,15 +6,22 @@ from typing import Any
 
 from specrunner.language.typeset_names import name_latex
 from specrunner.model.distributions import Distribution, Standard
-from specrunner.model.graph import INFINITY, MINUS_INFINITY, Node
+from specrunner.model.graph import Node
 from specrunner.model.records import Model, Observation
 from specrunner.outputs.blocks import Block, Equation, Math, Paragraph, Piece
 from specrunner.outputs.derivation import wording as w
+from specrunner.outputs.derivation.laws import (
+    bounds_latex,
+    counts_defined,
+    kernel_latex,
+    named_law,
+    subject_latex,
+    with_conditions,
+)
 from specrunner.outputs.derivation.remarks import likelihood_remarks, prior_remarks
 from specrunner.outputs.equations import joined
-from specrunner.outputs.equations.statements import aligned, family_latex, interval_latex
+from specrunner.outputs.equations.statements import aligned
 from specrunner.symbolic.algebra.printing import Printer
-from specrunner.symbolic.algebra.translation import Translator
 from specrunner.symbolic.algebra.updates import Update
 from specrunner.symbolic.algebra.working import Working, posterior_law, posterior_letters, predictive_of
 
@@ -36,48 +43,6 @@ _SPECIAL_FUNCTIONS = {
     "gammainc": (r"F_{\Gamma}(z; k)", "the CDF of a gamma distribution with rate 1"),
     "t_cdf": (r"F_t(z; k)", "the CDF of Student's t"),
 }
-
-
-def bounds_latex(name: str, lower: Node, upper: Node, translator: Translator, *, closed: bool = False) -> str:
-    ends = (
-        None if x in (INFINITY, MINUS_INFINITY) else Printer(translator.notation).latex(translator.formula(x))
-        for x in (lower, upper)
-    )
-    return interval_latex(name, *ends, closed=closed)
-
-
-def with_conditions(formula: str, *conditions: str) -> str:
-    return r", \quad ".join([formula, *filter(None, conditions)])
-
-
-def subject_latex(update: Update, printer: Printer) -> str:
-    """One element, unless the family describes the whole vector."""
-    whole = update.variable.symbol.region == "simplex" and len(update.variable.axes) == 1
-    return w.listed_latex([update.variable]) if whole else printer.latex(update.symbol)
-
-
-def named_law(update: Update, given: str, arguments: dict[str, str], translator: Translator, kept: str = "") -> str:
-    """`kept` says where a truncated variable lies, if not in the general terms."""
-    assert update.family
-    name = subject_latex(update, Printer(translator.notation))
-    if update.family == "Dirichlet":
-        ((key, each),), index = arguments.items(), translator.indices.letter(update.variable.axes[-1])
-        arguments = {
-            key: rf"{each} \text{{ for each }} {index}" if each[0] != "(" or ",\\ " not in each else each[1:-1]
-        }
-    kept = kept or bounds_latex(name, update.kernel.lower, update.kernel.upper, translator)
-    law = family_latex(update.family, arguments) + rf" \text{{ truncated to }} {kept}" * update.truncated
-    return rf"{w.raised_latex(name, update.power)} \mid {given} &\sim {law}"
-
-
-def kernel_latex(update: Update, given: str, translator: Translator) -> str:
-    printer, kernel = Printer(translator.notation), update.kernel
-    name = subject_latex(update, printer)
-    if update.variable.symbol.region == "simplex":
-        whole = translator.notation.total(update.log_kernel, update.variable.axes[-1:])
-        return rf"{w.probability(name, given=[given])} \propto {printer.density(whole)}"
-    formula = rf"{w.probability(name, given=[given])} \propto {printer.density(update.log_kernel, of=[update.symbol])}"
-    return with_conditions(formula, bounds_latex(name, kernel.lower, kernel.upper, translator))
 
 
 @dataclass(frozen=True)
@@ -120,8 +85,8 @@ class Writer:
         return found + [block for line in self.model.observations for block in self._predictive(line)]
 
     def support(self, name: str, law: Distribution) -> str:
-        ends = map(self.working.notation.stand_ins.general, law.support())
-        return "" if law.event else bounds_latex(name, *ends, self.working.translator, closed=law.discrete)  # type: ignore[call-arg,misc]
+        lower, upper = map(self.working.notation.stand_ins.general, law.support())
+        return "" if law.event else bounds_latex(name, lower, upper, self.working.translator, closed=law.discrete)
 
     def kernel_support(self, update: Update) -> str:
         name, kernel = self.printer.latex(update.symbol), update.kernel
@@ -179,7 +144,7 @@ class Writer:
                 Paragraph("where"),
                 Equation(self.definitions({s.symbol: s.definition for s in statistics}, self.printer)),
             ]
-        return found + self._sufficiency()
+        return [*found, *counts_defined(self.working.notation), *self._sufficiency()]
 
     def definitions(self, formulas: dict[Any, Any], printer: Printer) -> str:
         rows = [f"{printer.plain(symbol)} &= {printer.plain(x)}" for symbol, x in formulas.items()]

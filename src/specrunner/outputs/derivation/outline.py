@@ -6,7 +6,7 @@ from specrunner.language.typeset_names import name_latex
 from specrunner.model.graph import Node
 from specrunner.model.records import Model
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.blocks import Block, Equation, Math, Paragraph
+from specrunner.outputs.blocks import Block, Equation, Math, Paragraph, Piece
 from specrunner.outputs.derivation import gaussian
 from specrunner.outputs.derivation import wording as w
 from specrunner.outputs.derivation.remarks import likelihood_remarks, prior_remarks
@@ -76,21 +76,11 @@ def remaining_blocks(analysis: Analysis, remaining: Sequence[Node]) -> list[Bloc
     return [w.lead("Posterior", how), Equation(rule)]
 
 
-def sampled_blocks(analysis: Analysis, reduction: Reduction | None) -> list[Block]:
-    left = reduction.joint.unknowns if reduction else ()
-    if (count := sum(variable.size for variable in left)) > 3:
-        why = (
-            "No standard kernel takes out ",
-            Math(w.listed_latex(left[:12])),
-            f". That leaves an integral in {count:,} dimensions, so ",
-        )
-    else:
-        why = ("Here ",)  # type: ignore[assignment]
-    return [
-        w.lead(
-            "Posterior",
-            "It is proportional to the joint density. ",
-            *why,
-            "it is sampled by MCMC, which needs no normalising constant.",
-        )
-    ]
+def sampled_blocks(remaining: Sequence[Node]) -> list[Block]:
+    text: list[Piece] = ["It is proportional to the joint density. "]
+    if count := sum(variable.size for variable in remaining):
+        text += ["No standard kernel takes out ", Math(w.listed_latex(remaining[: w.MOST_ELEMENTS]))]
+        text += [
+            f", so the normalising constant is a {count:,}-dimensional integral or sum with no known closed form. "
+        ]
+    return [w.lead("Posterior", *text, "MCMC draws from the posterior without that constant.")]

@@ -8,6 +8,7 @@ from specrunner.model.graph import ZERO
 from specrunner.model.ordering import names_of
 from specrunner.model.records import Model, Prior
 from specrunner.outputs.blocks import Math, Piece, Symbol
+from specrunner.outputs.equations import joined
 
 
 def prior_remarks(model: Model, priors: Iterable[Prior]) -> list[Piece]:
@@ -19,6 +20,7 @@ def prior_remarks(model: Model, priors: Iterable[Prior]) -> list[Piece]:
     }
     joint = {variable for prior in model.joint_priors for variable in prior.unknowns}
     found: list[Piece] = []
+    improper: list[list[Piece]] = []
     for prior in (prior for prior in priors if prior.unknown not in joint and not prior.imputed):
         name = Symbol(prior.unknown.symbol.name)
         if written.get(name.name) == "Jeffreys":
@@ -35,8 +37,14 @@ def prior_remarks(model: Model, priors: Iterable[Prior]) -> list[Piece]:
                 name,
                 " keeps its shape, and divides it by the probability between the bounds. ",
             ]
-        if not prior.distribution.proper:
-            found += ["The prior of ", name, " is improper: its integral is infinite, so only its shape counts. "]
+        improper += [[name]] * (not prior.distribution.proper)
+    if improper:
+        before, after = ("priors of ", " are") if len(improper) > 1 else ("prior of ", " is")
+        found += [
+            f"The {before}",
+            *joined(improper),
+            f"{after} improper: the integral is infinite, so only the shape counts. ",
+        ]
     return found
 
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 from specrunner.language.typeset_names import name_latex
 from specrunner.outputs.blocks import Block, Equation, Heading, Math, Note, Paragraph
 from specrunner.outputs.derivation import wording as w
-from specrunner.outputs.derivation.general import Writer, named_law, with_conditions
+from specrunner.outputs.derivation.general import Writer
+from specrunner.outputs.derivation.laws import named_law, with_conditions
 from specrunner.outputs.equations.statements import aligned, interval_latex
 from specrunner.symbolic.algebra.printing import Printer
 from specrunner.symbolic.algebra.sample_sizes import at_size
@@ -43,9 +44,8 @@ def _for_size(writer: Writer, size: int) -> list[Block]:
     ]
     if writer.proper:
         integral = w.integral_latex([update.variable], w.probability(unknown, data))
-        rows.append(
-            f"{w.probability(data)} &= {integral if sized.log_marginal is None else printer.density(sized.log_marginal)}"
-        )
+        marginal = integral if sized.log_marginal is None else printer.density(sized.log_marginal)
+        rows.append(f"{w.probability(data)} &= {marginal}")
     if update.integral:
         arguments = {key: printer.latex(x) for key, x in sized.parameters.items()}
         rows.append(named_law(replace(update, parameters=sized.parameters), data, arguments, working.translator))

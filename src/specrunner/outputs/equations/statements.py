@@ -142,7 +142,11 @@ class Blackboard:
             case Operation("@", (Name(name) as matrix, vector)) if len(axes_of(name)) == 2 and len(axes) == 1:
                 if any(len(node.axes) > 1 for node in self._nodes(mentions([vector]))):
                     raise _WholeVector
-                return Operation("@", (Index(matrix, (*self._letters(axes_of(name)[:1], axes), Everything())), vector))
+                row = Index(matrix, (*self._letters(axes_of(name)[:1], axes), Everything()))
+                # A call without a name keeps the brackets that tell X (a * b) from (X a) * b.
+                return Operation(
+                    "@", (row, Call(Name(""), (syntax.Argument(vector),)) if isinstance(vector, Operation) else vector)
+                )
             case Operation(operator, operands) if operator != "@":
                 return Operation(operator, tuple(map(inner, operands)))
             case Call(Name("lag"), _) if isinstance(source := expression.parts[0], Name) and not expression.named:

@@ -29,7 +29,11 @@ def posterior_density(model: Model) -> sympy.Expr:
     if len(joint.unknowns) == 1 and (kernel := recognise(variable := joint.unknowns[0], joint)):
         # However many rows there are, the kernel is short.
         inside = (op.compare("<=", kernel.lower, variable), op.compare("<=", variable, kernel.upper))
-        joint = Joint().plus(joint.unknowns, [kernel.log_formula(variable), *kernel.rest.terms], inside)
+        joint = Joint().plus(
+            joint.unknowns,
+            [kernel.log_formula(variable), *kernel.rest.terms, *joint.split([variable])[1].terms],
+            inside,
+        )
     moving, constant = joint.split(joint.unknowns)
     log_scale = op.sub(grand_total(constant.terms), evidence)
     names = {variable: variable.symbol.name for variable in joint.unknowns}

@@ -5,6 +5,7 @@ from dataclasses import replace
 from sympy import Add, Expr
 
 from specrunner.model.axes import Axis
+from specrunner.model.distributions import Standard
 from specrunner.model.graph import Node
 from specrunner.model.records import Model
 from specrunner.symbolic.algebra.expressions import terms_of
@@ -12,6 +13,8 @@ from specrunner.symbolic.algebra.normal_equations import normal_equations, prior
 from specrunner.symbolic.algebra.notation import Notation
 from specrunner.symbolic.algebra.translation import Translator
 from specrunner.symbolic.algebra.updates import Update, update_of
+from specrunner.symbolic.gaussian import squares_in
+from specrunner.symbolic.kernels import integrate, recognise
 
 
 class Gibbs:
@@ -23,6 +26,13 @@ class Gibbs:
     def update(self, variable: Node) -> Update | None:
         return update_of(variable, self.joint, self.translator)
 
+    def family(self, variable: Node) -> str | None:
+        """Without its parameters, which may have no short formula."""
+        if squares_in([variable], self.joint):
+            return "multivariate normal" if variable.axes else "Normal"
+        integral = (kernel := recognise(variable, self.joint)) and integrate(kernel)
+        return integral.family if integral and integral.power == 1 and isinstance(integral.law, Standard) else None
+
     def normal_equations(self, variable: Node) -> tuple[Axis, Expr, Expr] | None:
         """Of a vector whose elements are not independent: see `normal_equations`."""
         if len(variable.axes) != 1:
@@ -30,5 +40,7 @@ class Gibbs:
         axis = replace(variable.axes[0], holds_rows=False, twin_of=None)
         if (found := normal_equations([variable], self.joint, axis)) is None:
             return None
+        for own in (axis, axis.twin):
+            self.translator.indices.name(own)
         precision, pull = (Add(*terms_of(self.translator.formula(node))) for node in found)
         return axis, precision, pull

@@ -1,5 +1,6 @@
 """The process that runs `sympy.integrate`, which may never return. It answers pickled requests until its input ends."""
 
+import contextlib
 import faulthandler
 import pickle
 import sys
@@ -65,7 +66,7 @@ def integral(log_density: Tree, f: Tree, limits: Limits) -> tuple[float, int, st
 
 
 def serve() -> None:
-    while sys.stdin.buffer.peek():
+    while True:
         seconds, *request = pickle.load(sys.stdin.buffer)
         # In case the process that would have stopped us is itself gone.
         faulthandler.dump_traceback_later(seconds + 1, exit=True)
@@ -79,4 +80,5 @@ def serve() -> None:
 
 
 if __name__ == "__main__":
-    serve()
+    with contextlib.suppress(EOFError):
+        serve()

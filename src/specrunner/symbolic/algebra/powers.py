@@ -74,11 +74,12 @@ def _without_neighbouring_gammas(powers: Powers) -> Powers:
 
 
 def _with_numbers_joined(powers: Powers) -> Powers:
-    small = {
-        b: p
+    short = (
+        b
         for b, p in powers.items()
-        if b.is_Rational and p.is_Integer and abs(p) * max(abs(b.p), b.q).bit_length() < 40
-    }
+        if b.is_Rational and p.is_Rational and abs(p) * max(abs(b.p), b.q).bit_length() < 40
+    )
+    small = {base: powers[base] for base in short if powers[base].q <= 2 and (base ** powers[base]).is_Rational}
     ratio = Mul(*(base**p for base, p in small.items()))
     powers = {base: p for base, p in powers.items() if base not in small}
     if S.Pi in powers and powers.get(S(2)) == powers[S.Pi]:

@@ -89,7 +89,8 @@ class Printer:
         return x if squares and sympy.count_ops(x) < 36 else ex.tidy(x)
 
     def _powers(self, powers: dict[Expr, Expr]) -> list[str]:
-        return [self._power(base, powers[base]) for base in sorted(powers, key=self._place)]
+        order = sorted(powers, key=lambda base: (not (base.is_Rational and powers[base] == 1), self._place(base)))
+        return [self._power(base, powers[base]) for base in order]
 
     def _place(self, factor: Expr) -> tuple:
         """Numbers, constants, unknowns, exponentials, then sums over rows."""
@@ -103,8 +104,7 @@ class Printer:
         if x in self.shown or x in self.notation.entries:
             return self.shown.get(x) or self.notation.entries[x].latex
         if x.is_Rational:
-            decimal = 10**8 % x.q == 0 and x.q > 1 and (x.q > 8 or x.q == 5 or abs(x.p) > 9)
-            return number_latex(float(x) if decimal else Fraction(x.p, x.q))
+            return number_latex(float(x) if _is_decimal(x) else Fraction(x.p, x.q))
         if x.is_Add:
             return self._sum(x)
         if x.is_Mul or x.is_Pow:
@@ -162,8 +162,9 @@ class Printer:
                 base, coefficient = -base, coefficient * (-1) ** p
             (below if p.is_negative else above)[base] = abs(p) if p.is_number else p
         sign, coefficient = "-" * bool(coefficient < 0), abs(coefficient)
-        above |= {S(coefficient.p): S.One} if coefficient.p != 1 else {}
-        below |= {S(coefficient.q): S.One} if coefficient.q != 1 else {}
+        ratio = (coefficient, S.One) if coefficient.p > 1 and _is_decimal(coefficient) else coefficient.as_numer_denom()
+        for side, whole in zip((above, below), ratio, strict=True):
+            side |= {whole: side.get(whole, S.Zero) + 1} if whole != 1 else {}
         sums = {
             base: above.pop(base)
             for base in list(above)
@@ -195,7 +196,7 @@ class Printer:
             return self.plain(exponent)
         top = Add(*map(sympy.numer, Add.make_args(exponent)))
         above = self._power(top, S.One) if top.is_Add else self.plain(top)
-        return latex if r"\sum" in above else f"{above}/{self._power(bottom, S.One)}"
+        return latex if re.search(r"\\(sum|times)", latex) else f"{above}/{self._power(bottom, S.One)}"
 
     def _exponential(self, x: Expr) -> str:
         inline = self._small(x)
@@ -214,7 +215,7 @@ class Printer:
         if name == "pow":
             return self._power(*args)
         if name == "gamma" and (args[0] - 1).is_integer and args[0].as_coeff_Add()[0] == 1:
-            return f"{self._power(args[0] - 1, S.One)}!"
+            return f"{self.plain(args[0] - 1) if (args[0] - 1).is_Atom else bracketed(self.plain(args[0] - 1))}!"
         shown = [*map(self.plain, args)]
         self.notation.functions[name] = None
         if name in _ENCLOSED:
@@ -228,6 +229,11 @@ class Printer:
         if rows.condition or len(rows.axes) > 1 or kind in ("max", "min") or not rows.axes[0].holds_rows:
             return f"{{{rows.condition or ', '.join(map(indices.letter, rows.axes))}}}"
         return f"{{{indices.letter(rows.axes[0])}=1}}^{{{self.plain(self.notation.count(rows.axes[0]))}}}"
+
+
+def _is_decimal(x: Expr) -> bool:
+    """Whether a rational reads better as 0.1 or 12.5 than as a fraction."""
+    return x.q > 1 and 10**8 % x.q == 0 and abs(x.p) < 10**12 and (x.q > 8 or x.q == 5 or abs(x.p) > 9)
 
 
 def _divides(base: Expr, p: Expr) -> bool:

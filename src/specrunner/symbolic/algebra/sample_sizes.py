@@ -1,5 +1,6 @@
 """The working for one unknown, written out for a given number of observations."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from sympy import Add, Expr, S
@@ -10,7 +11,7 @@ from specrunner.symbolic.algebra.normalisers import Parts, log_integral
 from specrunner.symbolic.algebra.notation import Notation
 from specrunner.symbolic.algebra.working import Working
 
-_REBUILT = {"log": ex.log, "exp": ex.exp, "gamma": ex.gamma, "pow": ex.power}
+_REBUILT: dict[str, Callable[..., Expr]] = {"log": ex.log, "exp": ex.exp, "gamma": ex.gamma, "pow": ex.power}
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The data as unknowns, so that recognising a kernel gives the general rule and not one data set's numbers."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -35,7 +35,7 @@ _LIKELIHOOD_LETTERS = {"n": ("n", "m", "N"), "sd": ("sigma", "s")}
 def with_letters(model: Model, variables: Collection[Node], indices: Indices) -> Model:
     """The same model, with names for the numbers in these unknowns' priors and in the likelihood."""
 
-    def lettered(law: Distribution, letters: dict[str, tuple[str, ...]]) -> Distribution:
+    def lettered(law: Distribution, letters: Mapping[str, tuple[str, ...]]) -> Distribution:
         if isinstance(law, Truncated):
             return replace(law, base=lettered(law.base, letters))
         if not isinstance(law, Standard) or (letters is _PRIOR_LETTERS and law.family.name not in _CONJUGATE):

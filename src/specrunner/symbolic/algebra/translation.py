@@ -75,7 +75,9 @@ class Translator:
             return S.NaN if np.isnan(value) else S.Infinity * int(np.sign(value))
         (numeral,) = numerals(node)
         exact = numeral.rational
-        simple = exact is not None and (exact.denominator <= 12 or abs(exact.numerator) == 1)
+        simple = exact is not None and (
+            exact.denominator <= 12 or 10**6 % exact.denominator == 0 or abs(exact.numerator) == 1
+        )
         if exact is not None and simple and max(abs(exact.numerator), exact.denominator) < 10**12:
             return sympy.Rational(exact)
         if value < 0:

@@ -1,0 +1,57 @@
+from support import analyses_of
+
+from specrunner.outputs import equations
+from specrunner.report.markdown import blocks_document
+
+
+def markdown(text):
+    return blocks_document(equations.blocks(analyses_of(text))).markdown
+
+
+def test_a_hierarchy_is_written_element_by_element():
+    text = markdown("""
+        data: {g: [A, B, A], x: [1, 2, 3], y: [1, 3, 2], s: 2}
+        priors:
+          a[g]: Normal(0, sd=s)
+          b: Flat(lower=0)
+        derived:
+          mu: a[g] + b * (x - mean(x))
+        likelihood:
+          y: Normal(mu, sd=1)
+    """)
+    assert r"y_{i} &\sim \mathrm{Normal}(\mu_{i},\ \mathrm{sd}=1), \quad i = 1, \ldots, n" in text
+    assert r"\mu_{i} &= a_{g_{i}} + b \, (x_{i} - \overline{x})" in text
+    assert r"j \in \lbrace \text{A}, \text{B} \rbrace" in text
+    assert r"p(b) &\propto 1, \quad b \gt 0" in text
+    assert "s = 2" in text
+
+
+def test_letters_that_the_spec_uses_are_not_taken_for_indices():
+    text = markdown(
+        "data: {i: [1, 2], n: 3}\npriors:\n  p: Density(p, lower=0, upper=1)\nlikelihood:\n  i: Binomial(n, p)"
+    )
+    assert r"i_{j} &\sim \mathrm{Binomial}(n,\ p), \quad j = 1, \ldots, N" in text
+    assert r"f(p) &\propto p" in text
+
+
+def test_scenarios_show_only_what_they_change():
+    text = markdown("""
+        data: {k: 2}
+        priors:
+          theta: Beta(1, 1)
+        likelihood:
+          k: Binomial(5, theta)
+        scenarios:
+          flat: {}
+          firm:
+            priors:
+              theta: Beta(9, 9)
+    """)
+    assert text.count("Binomial") == text.count("k = 2") == 1
+    assert text.index("Binomial") < text.index("flat") < text.index(r"(1,\ 1)") < text.index("firm") < text.index("(9,")
+
+
+def test_a_belief_is_shown_with_its_parameters():
+    # The central half of a uniform distribution.
+    text = markdown("priors:\n  theta: Beta(between=[0.25, 0.75], mass=0.5)")
+    assert r"\approx \mathrm{Beta}(1,\ 1)" in text
