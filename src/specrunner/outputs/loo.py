@@ -75,7 +75,7 @@ def stored(analysis: Analysis, output: Output) -> list[dict[str, Any]]:
 
 
 def se_cell(se: float) -> Prose:
-    return Estimate(float(f"{se:.2g}"), se / 20) if math.isfinite(se) else None
+    return Fixed(se, min(6, max(0, 1 - math.floor(math.log10(se or 1))))) if math.isfinite(se) else None
 
 
 def elpd_of(found: Pointwise) -> tuple[Estimate, float]:

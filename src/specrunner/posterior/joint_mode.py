@@ -156,8 +156,10 @@ class _Search:
         nudges = np.random.default_rng(0).normal(size=(2, len(best.u))) @ self.root.T / math.sqrt(1 + len(best.u))
         again = []
         for nudge in nudges:
-            starts = (best.u + size * nudge for size in (0.3, -0.3, 0.03, -0.03, 0.003, -0.003))
-            if (start := next((u for u in starts if self.at(u, best.states).height > -math.inf), None)) is not None:
+            starts = (best.u + size * nudge for size in 0.3 * (-0.3) ** np.arange(20))
+            if (
+                start := next((u for u in starts if self.at(u, best.states).height > best.height - 1), None)
+            ) is not None:
                 again.append(self.climb(start, best.states))
         level = [peak for peak in [*peaks, *again] if peak is not best and peak.level_with(best)]
         gaps = [self.distance(best, peak) for peak in level]

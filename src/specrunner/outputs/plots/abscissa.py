@@ -13,6 +13,7 @@ from specrunner.model.graph import ONE, Node, walk
 from specrunner.model.labels import codes_of, levels_of
 from specrunner.model.records import Observation
 from specrunner.outputs.analysis import Analysis
+from specrunner.outputs.mean_response import mean_response
 from specrunner.outputs.observed import recorded
 from specrunner.outputs.plots.predictors import Column, columns_under
 from specrunner.outputs.plots.subjects import name_of
@@ -64,7 +65,8 @@ def abscissa(analysis: Analysis, line: Observation, written: Expression | None) 
     elif candidates:
         with np.errstate(all="ignore"):
             response = recorded(line, line.value) / recorded(line, trials)
-        best = max(candidates, key=lambda column: _promise(column, response))
+        in_mean = {column.name for column in columns_under(model, line, [mean_response(law) or ONE])}
+        best = max(candidates, key=lambda column: (column.name in in_mean, *_promise(column, response)))
         name, node = best.name, best.node
     else:
         return None

@@ -1,7 +1,7 @@
 """One scalar's distribution as marks: the window that shows it well, its curve and stems, and its interval."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -80,22 +80,29 @@ def shading(shape: Shape, pieces: np.ndarray, **look: Any) -> list[Mark]:
     return bands
 
 
-def ceiling(shapes: Iterable[Shape]) -> Window | None:
-    """A range for the y axis, if a density has a pole at an end that would flatten the rest."""
-    curves = [np.nan_to_num(shape.density, posinf=1e300) for shape in shapes if len(shape.x) > 50]
-    inner = max((curve[len(curve) // 50 : -(len(curve) // 50)].max() for curve in curves), default=0)
-    return (0, 1.5 * inner) if inner > 0 and max(curve.max() for curve in curves) > 2 * inner else None
+def heights(shapes: Sequence[Shape], priors: Sequence[Shape] = ()) -> Window | None:
+    """A range for the y axis of densities, which neither a pole at an end nor a prior's spike may flatten."""
+
+    def peak(shape: Shape) -> float:
+        margin, density = np.ptp(shape.x) / 100, np.nan_to_num(shape.density, posinf=1e300)
+        inner = density[(shape.x >= shape.x[0] + margin) & (shape.x <= shape.x[-1] - margin)]
+        return float(min(density.max(), 1.6 * inner.max(initial=0) or math.inf))
+
+    top, prior_top = (max((peak(shape) for shape in own if len(shape.x)), default=0) for own in (shapes, priors))
+    return (0, 1.06 * max(top, min(prior_top, 2.5 * top))) if top > 0 else None
 
 
-def short_number(value: float, unit: float) -> str:
-    """Down to the leading digit of `unit`, and at least two digits."""
+def _short_number(value: float, unit: float) -> str:
+    """Down to the leading digit of `unit`; but a small value that is not zero keeps two digits."""
     if not value or not math.isfinite(value) or not 0 < unit < math.inf:
         return number_text(float(f"{value:.6g}"))
-    digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(unit)) + 1
-    return number_text(float(f"{value:.{min(12, max(2, digits))}g}"))
+    place = math.floor(math.log10(unit))
+    if -6 <= place <= 0 and abs(value) >= unit:
+        return f"{value:.{-place}f}"
+    return number_text(float(f"{value:.{min(12, max(2, math.floor(math.log10(abs(value))) - place + 1))}g}"))
 
 
 def interval_text(interval: Measured) -> str:
     unit = max(np.ptp(interval.value) / 50, float(np.max(np.nan_to_num(interval.error))))
-    pieces = [dict.fromkeys(short_number(float(end), unit) for end in piece) for piece in interval.value]
+    pieces = [dict.fromkeys(_short_number(float(end), unit) for end in piece) for piece in interval.value]
     return ", ".join(" to ".join(piece) for piece in pieces)

@@ -158,7 +158,8 @@ def _panel(analysis: Analysis, line: Observation, x: Abscissa, output: PlotOutpu
         y_label = name if trials_of(line.distribution) is ONE else f"{name}, as a proportion"
         has_mean, binary = mean_response(line.distribution), is_family(line.distribution, "Bernoulli")
         parts = [f"the mean response with its {interval}" if has_mean else "the median of a new observation"]
-        parts += [] if binary else [f"in the {'paler ' * bool(has_mean)}band, the {interval} of a new observation"]
+        where = "between the thin lines" if len(tracks) > 1 else "in the pale band"
+        parts += [] if binary else [f"{where}, the {interval} of a new observation"]
         caption = f"The data; {'; and '.join(parts)}."
     if len(x.values) > _MOST_POINTS:
         holding += f" One row in {1 + len(x.values) // _MOST_POINTS} is shown."
@@ -172,8 +173,8 @@ def _responses(analysis: Analysis, line: Observation, x: Abscissa, tracks: list[
     if not is_family(track.law, "Bernoulli"):
         new = Predictor(analysis.model).variable(line.name, track.law, (track.axis,), None)
         ends = _quantiles(analysis, op.div(new, trials), len(track.x))
-        label = "new observation" * alone
-        marks.append(_ribbon(track.x, ends, apart, role="replicate", series=series, label=label))
+        band = _ribbon(track.x, ends, apart, role="replicate", label="new observation")
+        marks.append(band if alone else Curve(track.x, ends[::2], role="replicate", series=series))
         centre = ends[1]
     if mean := mean_response(track.law):
         ends = _quantiles(analysis, op.div(mean, trials), len(track.x))

@@ -10,7 +10,7 @@ from specrunner.language.typeset_names import figure_name
 from specrunner.model.graph import Node
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.blocks import Block, Note, Symbol, Table
-from specrunner.outputs.charts import Chart, Curve, Panel
+from specrunner.outputs.charts import Chart, Panel
 from specrunner.outputs.plots import densities
 from specrunner.outputs.plots.subjects import Named, check_subjects, heading, in_scenario, scalars, subjects
 from specrunner.outputs.queries.estimates import elements
@@ -18,7 +18,7 @@ from specrunner.outputs.queries.measures import standard_deviation
 from specrunner.posterior.base import Posterior
 from specrunner.posterior.estimate import Estimate
 from specrunner.posterior.joint_mode import normal_approximation
-from specrunner.posterior.measured import Measured, NoAnswer
+from specrunner.posterior.measured import Measured, NoAnswer, Shape
 from specrunner.spec.outputs import PlotOutput
 
 check = check_subjects
@@ -61,11 +61,12 @@ def _approximation(analysis: Analysis, named: Named, titled: Callable[[str], str
 def _panel(name: str, node: Node, mode: float, sd: float, posterior: Posterior) -> Panel:
     marginal, z = posterior.marginal(node, rough=True), np.linspace(-4, 4, 161)
     window = densities.hull([densities.bulk(marginal), (mode - 3.3 * sd, mode + 3.3 * sd)])
-    marks = densities.shape_marks(marginal.shape(densities.framed(window, [node])), label="posterior")
+    shapes = [marginal.shape(densities.framed(window, [node]))]
+    marks = densities.shape_marks(shapes[0], label="posterior")
     if sd > 0:
-        bell = np.exp(-(z**2) / 2) / (sd * math.sqrt(2 * math.pi))
-        marks.append(Curve(mode + sd * z, bell, role="approximation", label="normal approximation"))
-    return Panel(tuple(marks), "", figure_name(name), "density", window)
+        shapes.append(Shape(mode + sd * z, np.exp(-(z**2) / 2) / (sd * math.sqrt(2 * math.pi))))
+        marks += densities.shape_marks(shapes[1], role="approximation", label="normal approximation")
+    return Panel(tuple(marks), "", figure_name(name), "density", window, densities.heights(shapes))
 
 
 def _moment(find: Callable[[], Measured]) -> Estimate:

@@ -53,7 +53,7 @@ def _chart(analysis: Analysis, named: Named, caption: str) -> Chart:
         elif row > column:
             title, y_label = _rank_correlation(draws[column], draws[row]), names[row] * (column == 0)
             points = (Points(scattered[column], scattered[row]),)
-            panels.append(Panel(points, title, x_label, y_label, window, windows[row], levels))
+            panels.append(Panel(points, title, x_label, y_label, window, windows[row], levels, y_ticks=len(names) <= 3))
         else:
             panels.append(None)
     caption += " ρ is the rank correlation of the draws."

@@ -29,9 +29,10 @@ check = check_subjects
 _MOST_PANELS = 12
 _MOST_SHADED = 3
 # How many times wider than the posterior a prior may be, for the window to hold it; and for its draws to be used.
-_WIDEST_SHOWN = 6
+_WIDEST_SHOWN = 3.5
 _WIDEST_DRAWN = 20
 _SKEW_FOR_LOG_AXIS = 40
+_IMPROPER = "The prior of {} is improper, and is not shown."
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
     remarks, panels = _Remarks(), []
     for name, own in members.items():
         try:
-            panels.append(_panel(name, own, remarks, roomy=len(members) <= 9))
+            panels.append(_panel(name, own, remarks, len(members)))
         except NoAnswer as reason:
             remarks.add(f"There is no panel for {{}}. {reason}", name)
     labels = {mark.label for panel in panels for mark in panel.marks}
@@ -89,7 +90,7 @@ def _given_panels(counts: dict[str, int]) -> set[str]:
     return {name for name, total in zip(order, totals, strict=True) if total <= _MOST_PANELS}
 
 
-def _panel(name: str, members: list[_Scalar], remarks: _Remarks, roomy: bool) -> Panel:
+def _panel(name: str, members: list[_Scalar], remarks: _Remarks, panels: int) -> Panel:
     settings = settings_of(members[0].analysis.spec.report)
     plain = [member.marginal(member.analysis.posterior) for member in members]
     log = all(map(_spans_decades, members, plain))
@@ -107,7 +108,8 @@ def _panel(name: str, members: list[_Scalar], remarks: _Remarks, roomy: bool) ->
             return replace(shape, values=np.array([levels.index(own[int(code)]) for code in shape.values]))
         return replace(shape, x=np.exp(shape.x), values=np.exp(shape.values)) if log else shape
 
-    marks, title = _prior_marks([(member, shape_of(member, prior)) for member, prior, _ in priors], len(members)), ""
+    prior_shapes = {member: shape_of(member, prior) for member, prior, _ in priors}
+    marks, title = _prior_marks(list(prior_shapes.items()), len(members)), ""
     shapes = list(map(shape_of, members, marginals))
     for member, marginal, shape in zip(members, plain, shapes, strict=True):
         label = "posterior" if member.series is None else member.analysis.name
@@ -117,7 +119,7 @@ def _panel(name: str, members: list[_Scalar], remarks: _Remarks, roomy: bool) ->
             marks += densities.shading(shape, interval.value, series=member.series)
             remarks.add("The shaded area is the {interval}.", name)
             if member.series is None:
-                title = f"{settings.interval_name}: " * roomy + densities.interval_text(interval)
+                title = f"{settings.interval_name}: " * (panels <= 9) + densities.interval_text(interval)
         if len(shape.x) and len(shape.values):
             remarks.add("A stem beside a density is a point mass, with its probability.", name)
     if log:
@@ -128,10 +130,11 @@ def _panel(name: str, members: list[_Scalar], remarks: _Remarks, roomy: bool) ->
         title,
         name,
         "density" if continuous else "probability",
-        y_range=densities.ceiling(shapes),
-        categories=levels,
-        log_x=log,
-        y_ticks=not continuous or roomy,
+        window if continuous and not log and not any(len(shape.values) for shape in shapes) else None,
+        densities.heights(shapes, list(prior_shapes.values())),
+        levels,
+        log,
+        y_ticks=not continuous or panels <= 2,
     )
 
 
@@ -158,7 +161,8 @@ def _priors(
             else:
                 found.append((member, marginal, reach if np.isfinite(reach).all() else (-np.inf, np.inf)))
         except NoAnswer as reason:
-            remarks.add(f"No prior is shown for {{}}. {reason}", name)
+            improper = "improper" in str(reason)
+            remarks.add(_IMPROPER if improper else f"No prior is shown for {{}}. {reason}", name)
     return found
 
 

@@ -1,6 +1,7 @@
 """The data beside replicates of them, drawn from the prior or from the posterior."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from specrunner.posterior.measured import NoAnswer
 from specrunner.spec.outputs import PlotOutput
 
 _CURVES = 40
+_FURTHEST = 1000  # from the data, in their ranges
 _MOST_COUNTED_VALUES = 40
 _MOST_ROWS_SHOWN = 120
 _MOST_COMPONENTS = 12
@@ -34,24 +36,25 @@ def predictive_check(analyses: Sequence[Analysis], output: PlotOutput, before_da
     shown: list[Block] = []
     for analysis, line in lines_of(analyses, output):
         responses = responses_of(analysis.model, line)
-        name, lead = f"{output.plot}-{line.name}", in_scenario(analysis, analyses, line.name)
+        name, titled = f"{output.plot}-{line.name}", partial(in_scenario, analysis, analyses)
         present = [each for each in responses[:_MOST_COMPONENTS] if not np.isnan(each.observed).all()]
         try:
             source = analysis.prior if before_data else analysis.posterior
             if len(responses[0].observed) == 1:
-                shown += _single_values(name, lead, present, source)
+                shown += _single_values(name, titled, present, source)
             else:
                 for response in present:
-                    lead = in_scenario(analysis, analyses, response.name)
-                    shown += _series(name, lead, response, source, analysis.spec.report.level)
+                    shown += _series(name, titled, response, source, analysis.spec.report.level)
         except NoAnswer as reason:
-            shown.append(Note(f"{lead} cannot be replicated. {reason}"))
+            shown.append(Note(titled(f"{line.name} cannot be replicated. {reason}")))
         if len(responses) > _MOST_COMPONENTS:
             shown.append(Note(f"Only the first {_MOST_COMPONENTS} components of {line.name} are shown."))
     return shown or [Note("There are no data to set beside the model's predictions.")]
 
 
-def _single_values(name: str, lead: str, responses: list[Response], source: Posterior) -> list[Block]:
+def _single_values(
+    name: str, titled: Callable[[str], str], responses: list[Response], source: Posterior
+) -> list[Block]:
     """One observation needs no statistic: its predictive distribution is asked for directly, and may be exact."""
     panels = []
     rows: list[tuple[Prose, ...]] = []
@@ -64,7 +67,7 @@ def _single_values(name: str, lead: str, responses: list[Response], source: Post
         )
         if codes:
             shape = type(shape)(values=np.searchsorted(codes, shape.values), masses=shape.masses)
-        marks = densities.shape_marks(shape, role="replicate", label="predictive distribution")
+        marks = densities.shape_marks(shape, label="predictive distribution")
         label = "observed" if response.completed is None else "observed bound"
         marks.append(Rule(codes.index(value) if codes else value, role="observed", label=label))
         y_label, categories = "density" if len(shape.x) else "probability", tuple(response.categories.values())
@@ -73,11 +76,13 @@ def _single_values(name: str, lead: str, responses: list[Response], source: Post
         cells = (Estimate(float(tail.value), float(tail.error), drawn=tail.drawn) for tail in tails)
         rows.append((Symbol(response.name), response.categories.get(value, value), *cells))
     header = ("", "observed", *(("P(replicate = observed)",) if responses[0].categories else TAIL_HEADERS))
-    caption = f"{lead}: the observation, and the distribution of a replicate of it."
+    caption = titled(f"The observed {figure_name(responses[0].line.name)}, and the distribution of a replicate of it.")
     return [Chart(name, tuple(panels), caption), Table(header, tuple(rows), terse=True)]
 
 
-def _series(name: str, lead: str, response: Response, source: Posterior, level: float) -> list[Block]:
+def _series(
+    name: str, titled: Callable[[str], str], response: Response, source: Posterior, level: float
+) -> list[Block]:
     simulation = simulate(response, source)
     observed, replicates = response.observed[~np.isnan(response.observed)], simulation.kept
     parts = []
@@ -86,17 +91,16 @@ def _series(name: str, lead: str, response: Response, source: Posterior, level: 
             parts.append(_survival(response, replicates))
         elif response.categories or len(observed) >= _FEWEST_FOR_A_SHAPE:
             parts.append(_frequencies(response, observed, replicates, level) or _shapes(response, observed, replicates))
-        if len(observed) <= _MOST_ROWS_SHOWN and not response.categories and response.completed is None:
+        by_rows = len(observed) <= _MOST_ROWS_SHOWN and not response.categories and response.completed is None
+        if not parts or (by_rows and not simulation.overflowed):
             parts.append(_row_by_row(response, observed, replicates, level))
     panels, sentences = zip(*parts, strict=True)
-    caption = f"{lead}: {', and '.join(sentences)}."
-    shown: list[Block] = [Chart(name, panels, caption), *statistics_table(response, simulation, level)]
+    caption = titled(f"{figure_name(response.name)}: {'; and '.join(sentences)}.")
+    chart = Chart(name, panels, caption)
     if simulation.overflowed:
         share = f"{simulation.overflowed:,} of the {simulation.count:,} replicates"
-        shown.append(
-            Note(f"{share} hold values too large to compute with: the model allows absurd data.", warning=True)
-        )
-    return shown
+        return [chart, Note(f"{share} hold values too large to compute with: the model allows absurd data.", True)]
+    return [chart, *statistics_table(response, simulation, level)]
 
 
 def boxes(x: np.ndarray, low: np.ndarray, high: np.ndarray, **look: Any) -> Band:
@@ -108,6 +112,8 @@ def boxes(x: np.ndarray, low: np.ndarray, high: np.ndarray, **look: Any) -> Band
 
 def _ranges(x: np.ndarray, draws: np.ndarray, level: float) -> list[Mark]:
     ends = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2, 0.25, 0.75], axis=0, method="nearest")
+    # A range of no width must still be seen.
+    ends = ends + np.nan_to_num(np.ptp(ends) / 300 or 0.02, posinf=0) * np.array([[-1], [1], [-1], [1]])
     label = f"replicates: 50% and {level * 100:.10g}% ETI"
     return [boxes(x, ends[0], ends[1], label=label), boxes(x, ends[2], ends[3]), boxes(x, ends[2], ends[3])]
 
@@ -149,8 +155,9 @@ def _shapes(response: Response, observed: np.ndarray, replicates: np.ndarray) ->
     """Densities where they can be compared by eye, and otherwise cumulative shares, which suit any scale."""
     some, observed, name = _some(replicates), np.sort(observed), figure_name(response.name)
     own = np.quantile(observed, [0.001, 0.999], method="nearest")
-    ends = [end for end in np.nanquantile(some, [0.1, 0.9], method="nearest") if np.isfinite(end)]
-    low, high = min(own[0], *ends, own[0]), max(own[1], *ends, own[1])
+    reach = own + _FURTHEST * (np.ptp(own) or 1) * np.array([-1, 1])
+    ends = np.quantile(np.nan_to_num(some), [0.1, 0.9], method="nearest").clip(*reach)
+    low, high = min(own[0], ends[0]), max(own[1], ends[1])
     support, margin = extent(response.replicate), 0.25 * (high - low or 1)
     x = np.linspace(max(low - margin, support[0]), min(high + margin, support[1]), 250)
     spread = min(observed.std(), np.ptp(np.quantile(observed, [0.25, 0.75])) / 1.34)

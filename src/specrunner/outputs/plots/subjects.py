@@ -96,5 +96,5 @@ def scalars(named: Named, most: int) -> Named:
 
 
 def in_scenario(analysis: Analysis, analyses: Sequence[Analysis], text: str = "") -> str:
-    """A title or caption that names the scenario, where there are several."""
-    return ": ".join(filter(None, (analysis.name if len(analyses) > 1 else "", text)))
+    """A caption that names the scenario, where there are several."""
+    return f"{text} Scenario: {analysis.name}.".lstrip() if len(analyses) > 1 else text

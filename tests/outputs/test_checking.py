@@ -1,0 +1,176 @@
+"""loo, compare and sensitivity, against closed forms."""
+
+import json
+
+import numpy as np
+import pytest
+from scipy import special, stats
+from support import analyses_of, analysis_of
+
+import specrunner
+from specrunner.errors import SpecError
+from specrunner.numerics.pareto import smoothed_weights
+from specrunner.outputs import compare, loo
+from specrunner.outputs.blocks import Table
+from specrunner.outputs.pointwise import pointwise
+from specrunner.outputs.sensitivity import sensitivities
+from specrunner.spec.outputs import Output
+
+Y = np.random.default_rng(5).normal(1, 1, 20).round(2)
+COUNTS = np.array([2, 0, 3, 1, 4, 2, 2, 5, 1, 3])
+
+
+def normal(y=Y, prior="Normal(0, sd=2)"):
+    return f"data: {{y: {y.tolist()}}}\npriors:\n  m: {prior}\nlikelihood:\n  y: Normal(m, sd=1)\n"
+
+
+def normal_loo(y, prior_sd=2, prior_mean=0):
+    precision = prior_sd**-2 + len(y) - 1
+    return stats.norm.logpdf(y, (y.sum() - y + prior_mean / prior_sd**2) / precision, np.sqrt(1 + 1 / precision))
+
+
+def criteria(text, **inference):
+    return loo.stored(analysis_of(text, **inference), Output(kind="loo"))[0]
+
+
+def near(answer, expected):
+    return abs(answer["value"] - expected) < 4 * answer["error"] < 0.5
+
+
+def test_smoothing_agrees_with_arviz():
+    from arviz_stats.base import array_stats
+
+    ratios = np.random.default_rng(0).normal(size=(4, 2000)) * [[0.1], [1], [2], [4]]
+    weights, k = smoothed_weights(ratios)
+    log_weights, expected = array_stats.psislw(-ratios, axis=-1)
+    assert k == pytest.approx(expected, abs=1e-9)
+    assert weights == pytest.approx(np.exp(log_weights), rel=1e-8)
+
+
+def test_criteria_of_a_normal_mean():
+    found, exact = criteria(normal()), normal_loo(Y)
+    variance = 1 / (0.25 + len(Y))
+    residuals = Y - Y.sum() * variance
+    penalty = (variance * residuals**2 + variance**2 / 2).sum()
+    deviance = -2 * stats.norm.logpdf(residuals).sum() + len(Y) * variance
+    assert near(found["elpd_loo"], exact.sum())
+    assert found["elpd_loo"]["se"] == pytest.approx(np.sqrt(len(Y) * exact.var(ddof=1)), rel=0.02)
+    assert [row["log_cpo"] for row in found["rows"].values()] == pytest.approx(exact, abs=0.03)
+    assert near(found["p_waic"], penalty)
+    assert near(found["elpd_waic"], stats.norm.logpdf(residuals, 0, np.sqrt(1 + variance)).sum() - penalty)
+    assert near(found["deviance"], deviance)
+    assert near(found["dic"], deviance + len(Y) * variance)
+
+
+def test_an_outlier_is_fitted_again():
+    y = np.array([0.1, -0.4, 0.3, 0.5, -0.2, 0.0, 0.2, -0.1, 0.4, -0.3, 45])
+    found = pointwise(analysis_of(normal(y)))
+    assert found.refitted[-1] and not found.unreliable.any()
+    assert found.elpd[-1] == pytest.approx(normal_loo(y)[-1], rel=1e-9)
+
+
+def test_a_row_that_bounds_the_unknown_is_fitted_again():
+    y = np.array([2.0, 7.5, 3.0, 4.0, 1.0])
+    text = f"data: {{y: {y.tolist()}}}\npriors:\n  t: Pareto(shape=2, minimum=1)\nlikelihood:\n  y: Uniform(0, t)"
+    found = pointwise(analysis_of(text))
+    assert found.refitted[1]
+    assert np.exp(found.elpd) == pytest.approx([6 / 7 / 7.5, 6 / 7 * 4**6 / 7.5**7, *[6 / 7 / 7.5] * 3], rel=0.01)
+
+
+def test_a_row_that_rules_out_a_state_is_fitted_again():
+    text = "data: {y: [1, 1, 0]}\npriors:\n  p: Choice([0.5, 1])\nlikelihood:\n  y: Bernoulli(p)"
+    assert np.exp(pointwise(analysis_of(text)).elpd) == pytest.approx([0.5, 0.5, 0.125 / 1.25])
+
+
+def test_unreliable_loo_is_withheld():
+    y = np.random.default_rng(2).normal(0, 5, 80).round(2)
+    text = f"data: {{y: {y.tolist()}}}\npriors:\n  t[row]: Normal(0, sd=5)\nlikelihood:\n  y: Normal(t, sd=0.2)"
+    found = criteria(text)
+    assert not found["reliable"]
+    assert found["elpd_loo"]["value"] is found["looic"]["value"] is None
+
+
+def test_several_lines_and_a_missing_row():
+    text = f"""
+data: {{y: {[*Y.tolist(), None]}, c: {COUNTS.tolist()}}}
+priors:
+  m: Normal(0, sd=2)
+  r: Gamma(2, rate=1)
+likelihood:
+  y: Normal(m, sd=1)
+  c: Poisson(r)
+""".replace("None", "NA")
+    counts = stats.nbinom.logpmf(COUNTS, 2 + COUNTS.sum() - COUNTS, len(COUNTS) / (len(COUNTS) + 1))
+    found = criteria(text)
+    assert near(found["elpd_loo"], normal_loo(Y).sum() + counts.sum())
+    assert len(found["rows"]) == 30
+
+
+def test_comparison_by_loo_and_by_evidence():
+    analyses = analyses_of(normal() + "scenarios:\n  wide:\n  wrong:\n    priors:\n      m: Normal(-1, sd=0.3)\n")
+    by_loo, by_evidence = (
+        block for block in compare.blocks(analyses, Output(kind="compare")) if isinstance(block, Table)
+    )
+    gaps = normal_loo(Y, 0.3, -1) - normal_loo(Y)
+    name, *_, gap, se = by_loo.rows[1]
+    assert name == "wrong"
+    assert gap.value == pytest.approx(gaps.sum(), abs=4 * gap.error)
+    assert se.value == pytest.approx(np.sqrt(len(Y) * gaps.var(ddof=1)), rel=0.05)
+    evidence = [stats.multivariate_normal.logpdf(Y - m, cov=np.eye(20) + sd**2) for m, sd in ((0, 2), (-1, 0.3))]
+    assert by_evidence.rows[1][2].value == pytest.approx(np.exp(evidence[0] - evidence[1]), rel=1e-8)
+    assert by_evidence.rows[1][3].value == pytest.approx(special.expit(evidence[1] - evidence[0]), rel=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("other", "words"),
+    [
+        ("data: {y: [1, 2, 4]}", "different values of y"),
+        ("data: {y: [1, 2]}", "different rows of y"),
+        ("data: {y: [1, NA, 3]}", "different rows of y"),
+        ("likelihood: {y: Poisson(m)}", "a probability, and the other a density"),
+        ("likelihood:\n      y: Normal(m * lag(y), sd=1)", "different rows of y"),
+        ("likelihood:\n      y: Censored(Exponential(rate=m), right=y > 2)", "censor different rows"),
+    ],
+)
+def test_scenarios_with_other_data_are_refused_by_check(other, words):
+    text = (
+        normal(np.array([1, 2, 3]), "Gamma(2, rate=1)") + f"scenarios:\n  a:\n  b:\n    {other}\noutputs: [compare]\n"
+    )
+    with pytest.raises(SpecError, match=words):
+        specrunner.check(text)
+
+
+def test_sensitivity_against_the_scaled_posteriors_themselves():
+    y, prior_precision = np.array([2.5, 3.1, 2.0, 2.8]), 4.0
+    x = np.linspace(-2, 5, 20001)
+
+    def cdf(prior_power, data_power):
+        precision = prior_power * prior_precision + data_power * len(y)
+        return stats.norm.cdf(x, data_power * y.sum() / precision, precision**-0.5)
+
+    def distance(p, q):
+        # Draws reach about four standard deviations, which sets the range that the distance is normalised over.
+        p, q = (f[(cdf(1, 1) > 3e-5) & (cdf(1, 1) < 1 - 3e-5)] for f in (p, q))
+        return np.sqrt((p * np.log2(2 * p / (p + q)) + q * np.log2(2 * q / (p + q))).sum() / (p + q).sum())
+
+    expected = [
+        max(distance(cdf(1, 1), cdf(*powers)), distance(1 - cdf(1, 1), 1 - cdf(*powers))) / np.log2(1.01)
+        for powers in ((1.01, 1), (1, 1.01))
+    ]
+    assert sensitivities(analysis_of(normal(y, "Normal(0, sd=0.5)")))["m"] == pytest.approx(expected, rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("prior", "reading"),
+    [
+        ("Flat()", "hardly matters"),
+        ("Normal(0, sd=50)", "hardly matters"),
+        ("Normal(-2, sd=0.3)", "conflict"),
+        ("Normal(1, sd=0.02)", "dominates"),
+    ],
+)
+def test_readings_reach_the_results(prior, reading):
+    stored = json.loads(specrunner.run(normal(prior=prior) + "outputs: [sensitivity, loo]").to_json())
+    details = stored["scenarios"][0]["details"]
+    assert reading in details["sensitivity"][0]["reading"]
+    assert details["loo"][0]["reliable"]
