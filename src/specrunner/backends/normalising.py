@@ -9,9 +9,8 @@ from specrunner.model import operations as op
 from specrunner.model.arrays import element, reduce_over, rewriter, substitute
 from specrunner.model.axes import fresh_axis, union
 from specrunner.model.distributions import Custom
-from specrunner.model.evaluation import constant_value
-from specrunner.model.extent import extent
-from specrunner.model.graph import MINUS_INFINITY, Node, array, in_order, number, positions
+from specrunner.model.extent import extent, ordinary_values
+from specrunner.model.graph import MINUS_INFINITY, Node, array, number, positions
 from specrunner.model.priors import variable_of
 from specrunner.posterior.closure import elementwise_log_integral
 from specrunner.posterior.grid import build_grid
@@ -99,9 +98,11 @@ class Normaliser:
     def _constant(self, law: Custom) -> float | None:
         """The log normaliser, if it is the same at several values of the parents and in several rows."""
         axes, rng, found = union(node.axes for node in law.nodes()), np.random.default_rng(0), []
-        for _ in range(_PROBES if axes or law.parents() else 1):
+        for seed in range(_PROBES if axes or law.parents() else 1):
             index = [int(rng.integers(len(axis))) for axis in axes]
-            fix = rewriter({parent: array(_ordinary(parent, rng), parent.axes) for parent in in_order(law.parents())})
+            fix = rewriter(
+                {parent: array(value, parent.axes) for parent, value in ordinary_values(law.parents(), seed).items()}
+            )
             try:
                 found.append(
                     _by_quadrature(law.map(lambda node, fix=fix, index=index: element(fix(node), index, axes)))
@@ -124,15 +125,6 @@ class Normaliser:
         gap = op.where(op.compare("==", *rules), 0, gap)
         self.gaps.append((substitute(gap, {law.variable: number(middle)}), law.span))
         return rules[0]
-
-
-def _ordinary(parent: Node, rng: np.random.Generator) -> np.ndarray:
-    symbol = parent.symbol
-    if symbol.states:
-        return rng.choice(constant_value(symbol.states), parent.shape)
-    low = symbol.low if np.isfinite(symbol.low) else min(-2.0, symbol.high - 4)
-    values = low + min(symbol.high - low, 4.0) * rng.uniform(0.05, 0.95, parent.shape)
-    return np.rint(values) if symbol.discrete else values
 
 
 def _log_integral(law: Custom, lower: Node, upper: Node, typical: np.ndarray | None, fineness: float) -> Node:

@@ -1,13 +1,14 @@
 """Bounds that a node is sure to stay within, whatever its unknowns are."""
 
 import math
+from collections.abc import Iterable
 from functools import cache
 
 import numpy as np
 
 from specrunner.model import operations as op
 from specrunner.model.evaluation import NUMPY, constant_value
-from specrunner.model.graph import Node
+from specrunner.model.graph import Node, in_order
 
 type Interval = tuple[float, float]
 
@@ -32,6 +33,23 @@ def extent(root: Node) -> Interval:
         return (-math.inf if math.isnan(low) else float(low)), (math.inf if math.isnan(high) else float(high))
 
     return visit(root)
+
+
+def ordinary_values(unknowns: Iterable[Node], seed: int = 0) -> dict[Node, np.ndarray]:
+    """One unremarkable value of each unknown, inside its hull, as a batch of one."""
+    rng, found = np.random.default_rng(seed), {}
+    for unknown in in_order(unknowns):
+        symbol, shape = unknown.symbol, (1, *unknown.shape)
+        low = symbol.low if math.isfinite(symbol.low) else min(-2.0, symbol.high - 4)
+        values = low + min(symbol.high - low, 4.0) * rng.uniform(0.05, 0.95, shape)
+        found[unknown] = (
+            rng.choice(constant_value(symbol.states), shape)
+            if symbol.states
+            else np.rint(values)
+            if symbol.discrete
+            else values
+        )
+    return found
 
 
 def _combine(node: Node, parts: list[Interval]) -> Interval:

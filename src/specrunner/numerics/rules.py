@@ -1,7 +1,7 @@
 """A quadrature rule fitted to one log density, and how it is fitted on a line and, failing a lattice, in the plane."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -33,6 +33,7 @@ class Rule:
     depth: float
     first: Callable[[bool], Table]
     sample: Callable[[np.random.Generator, int], np.ndarray]
+    lengths: np.ndarray = field(default_factory=lambda: np.empty(0))  # on a line, each point's share of it
 
     @property
     def disagreement(self) -> float:
@@ -96,6 +97,7 @@ def line_rule(f: LogDensity, peaks: Sequence[Peak], unbounded: bool) -> Rule:
         _DEPTH - 10,
         lambda coarse: Table(panels, coarse),
         lambda rng, count: Table(panels).quantiles(rng.random(count))[:, None],
+        np.exp(panels.log_volumes(FINE)).ravel(),
     )
 
 

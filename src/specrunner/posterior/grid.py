@@ -105,6 +105,13 @@ def _sample_part(part: Part, rng: np.random.Generator, count: int) -> dict[Node,
         return patch.values_at(
             rng.choice(part.state, size=count, p=np.exp(part.fine - logsumexp(part.fine))), np.empty(0)
         )
+    if patch.state_count > 1 and len(patch.coordinates) == 1:
+        # Each node of a panel owns a cell as long as its weight, about a tenth of a standard deviation.
+        chosen = rng.choice(len(part.fine), size=count, p=np.exp(part.fine - logsumexp(part.fine)))
+        edges = part.rule.points[0] + np.append(0, np.cumsum(part.rule.lengths))
+        return patch.values_at(
+            part.state[chosen], rng.uniform(edges[part.point[chosen]], edges[part.point[chosen] + 1])[:, None]
+        )
     points, state = part.rule.sample(rng, count), np.zeros(count, dtype=int)
     if patch.state_count > 1:
         # Only states that ever have weight are worth trying.

@@ -121,7 +121,7 @@ def _closed_mixture(branch: Branch, f: Node, given: Node, rough: bool, atoms: Ca
         branch, [op.arranged(x, f.axes) for x in (below, above, density)], given if inner is ONE else ONE
     )
     grid = branch.grid(joint) if joint.unknowns else None
-    points = Found() if never(equal) else _at_values(branch, f, given, atoms())
+    points = _at_values(branch, f, given, atoms()) if _may_have_atoms(branch, equal, c) else Found()
     scale = branch.mean(inner).values
     lower, upper = (np.full(f.size, bound) for bound in _support(f, branch))
 
@@ -148,6 +148,18 @@ def _closed_mixture(branch: Branch, f: Node, given: Node, rough: bool, atoms: Ca
     return replace(
         points, densities=lambda rule: [(1.0, (fine, coarse)[rule])], exact=exact, lost=_lost(grid) if grid else 0.0
     )
+
+
+def _may_have_atoms(branch: Branch, equal: Node, c: Node) -> bool:
+    """`equal` is P(f = c) at a node; it must be positive for some c at some node."""
+    if never(equal):
+        return False
+    for_some_c = {node: ONE for node in walk([equal]) if node.op in op.COMPARISONS and c in node.unknowns}
+    (possible,), joint = branch.reopener.joint_for([substitute(equal, for_some_c)])
+    if c in possible.unknowns or not possible.unknowns:
+        return not never(possible)
+    evaluator, bindings = (grid := branch.grid(joint)).evaluator([possible])
+    return bool(evaluator.over(bindings, grid.count)[0].any())
 
 
 def _support(f: Node, branch: Branch) -> tuple[float, float]:

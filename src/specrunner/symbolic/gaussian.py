@@ -15,7 +15,7 @@ from specrunner.model.axes import Axis, fresh_axis, union
 from specrunner.model.calculus import slope
 from specrunner.model.distributions import standard
 from specrunner.model.evaluation import evaluate
-from specrunner.model.extent import extent
+from specrunner.model.extent import extent, ordinary_values
 from specrunner.model.graph import ONE, PI, ZERO, Node, array, positions
 from specrunner.model.priors import variable_of
 from specrunner.symbolic.access import flat_positions, sole_access, summed_by_element
@@ -200,15 +200,9 @@ def _as_matrix(x: Node, axes: tuple[Axis, ...], columns: Axis) -> tuple[Node, Ax
 
 def _has_full_rank(design: Node) -> bool:
     """At one ordinary value of the other unknowns."""
-    rng = np.random.default_rng(0)
-    probe = {}
-    for other in sorted(design.unknowns, key=lambda unknown: unknown.symbol.serial):
-        low, high = other.symbol.low, other.symbol.high
-        start = low if math.isfinite(low) else min(0, high - 1)
-        probe[other] = start + min(1, high - start) * rng.uniform(0.3, 0.7, (1, *other.shape))
-        if other.symbol.discrete or other.symbol.region:
-            return True
-    matrix = evaluate(design, probe, 1)[0]
+    if any(other.symbol.discrete or other.symbol.region for other in design.unknowns):
+        return True
+    matrix = evaluate(design, ordinary_values(design.unknowns), 1)[0]
     if not np.isfinite(matrix).all():
         return True
     if matrix.shape[0] < matrix.shape[1] or not (norms := np.linalg.norm(matrix, axis=0)).all():

@@ -6,10 +6,10 @@ import numpy as np
 
 from specrunner.model import operations as op
 from specrunner.model.arrays import substitute
-from specrunner.model.calculus import slope
-from specrunner.model.evaluation import constant_value
-from specrunner.model.extent import extent
-from specrunner.model.graph import INFINITY, MINUS_INFINITY, ONE, ZERO, Node
+from specrunner.model.calculus import STEPS, slope
+from specrunner.model.evaluation import constant_value, evaluate
+from specrunner.model.extent import extent, ordinary_values
+from specrunner.model.graph import INFINITY, MINUS_INFINITY, ONE, ZERO, Node, walk
 from specrunner.symbolic.access import extreme_by_element, sole_access
 from specrunner.symbolic.joint import always, never
 
@@ -115,14 +115,13 @@ class _Solver:
 
     def product(self, factor: Node, inner: Node, sign: str, c: Node) -> list[Piece]:
         low, high = extent(factor)
-        # A continuous factor of one sign is zero with probability zero.
-        surely = not any(unknown.symbol.discrete for unknown in factor.unknowns) and bool(factor.unknowns)
-        positive = ONE if low > 0 or (low >= 0 and surely and _never_zero(factor)) else op.compare(">", factor, 0)
-        negative = ONE if high < 0 or (high <= 0 and surely and _never_zero(factor)) else op.compare("<", factor, 0)
+        nonzero = _never_zero(factor)
+        positive = ONE if low > 0 or (low >= 0 and nonzero) else op.compare(">", factor, 0)
+        negative = ONE if high < 0 or (high <= 0 and nonzero) else op.compare("<", factor, 0)
         bound = c if c in (INFINITY, MINUS_INFINITY) and low >= 0 else op.div(c, factor)
         pieces = [] if high <= 0 else _guarded(positive, self.solve(inner, sign, bound))
         pieces += [] if low >= 0 else _guarded(negative, self.solve(inner, _MIRROR[sign], bound))
-        if ONE not in (positive, negative) and not (surely and _never_zero(factor)):
+        if ONE not in (positive, negative) and not nonzero:
             pieces += _guarded(op.every(op.compare("==", factor, 0), op.compare(sign, ZERO, c)), [Piece()])
         return pieces
 
@@ -146,13 +145,13 @@ class _Solver:
 
 
 def _never_zero(factor: Node) -> bool:
-    """Almost surely: it is built from its continuous unknowns without a step or a zero coefficient."""
-    factor = op.bare(factor)
-    if not factor.unknowns:
-        return bool(np.all(constant_value(factor) != 0))
-    if factor.op in ("mul", "pow", "gather"):
-        return all(map(_never_zero, factor.args[: 2 if factor.op == "mul" else 1]))
-    return factor.op in ("unknown", "exp")
+    """Almost surely: a smooth function of continuous unknowns is zero everywhere or almost nowhere."""
+    steps = STEPS | {"minimum", "maximum", "min", "max"}
+    if any(node.op in steps and node.unknowns for node in walk([factor])):
+        return False
+    if any(unknown.symbol.discrete or unknown.symbol.region for unknown in factor.unknowns):
+        return False
+    return bool(np.all(np.abs(evaluate(factor, ordinary_values(factor.unknowns), 1)) > 0))
 
 
 def _unit(c: Node) -> Node:
