@@ -107,6 +107,7 @@ def shortest(law, level):
         ("E((theta - E(theta))^2)", AFTER.var()),
         ("P(theta > Median(theta))", 0.5),
         ("1 - P(theta < 0.9)", special.betaincc(11, 24, 0.9)),
+        ("(1 - P(theta < 0.999)) / 2", special.betaincc(11, 24, 0.999) / 2),
         ("E(new(y, n=10))", 110 / 35),
         ("E(theta * x[2])", 33 / 35),
         ("y / n", 0.3),

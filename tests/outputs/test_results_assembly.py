@@ -177,3 +177,10 @@ def test_data_shows_values_as_recorded():
     report = specrunner.run(GROUPS + "outputs:\n  - data: 2").markdown
     assert "The first 2 of 3 rows." in report
     assert "| 1 | A | NA |" in report
+
+
+def test_a_long_answer_is_a_table_with_a_column_for_each_scenario():
+    spec = "priors:\n  k: Binomial(n, 0.5)\nsweep: {n: [3, 4]}\noutputs: []\nquestions:\n  k: Table(k)"
+    report = specrunner.run(spec).markdown
+    assert "|  | n = 3 | n = 4 |" in report
+    assert "| 4 |  | 0.0625 (exactly 1/16) |" in report

@@ -25,7 +25,7 @@ def examples() -> list[str]:
 
 def new(
     example: Annotated[
-        str | None, typer.Argument(metavar="[EXAMPLE]", help="Left out: list them.", autocompletion=examples)
+        str | None, typer.Argument(metavar="EXAMPLE", help="Left out: list them.", autocompletion=examples)
     ] = None,
 ) -> None:
     """Copy an example spec and its data here, or list the examples.

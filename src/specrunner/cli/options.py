@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-Specs = Annotated[list[Path], typer.Argument(metavar="SPEC...", help="One or more YAML files.", readable=False)]
+Specs = Annotated[list[Path], typer.Argument(metavar="SPEC", help="One or more YAML files.", readable=False)]
 Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="NAME=VALUE", help="Replace a data value. It may be given several times."),

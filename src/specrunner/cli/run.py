@@ -1,5 +1,6 @@
 """`specrunner run`."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -96,7 +97,8 @@ def _run(spec: Path, folder: Path, options: _Options, painter: Painter) -> int:
             painter=painter,
         )
     report = folder / ("report.html" if options.html else "report.md")
-    print(result.to_json() if options.json else f"{result!r}\n\nReport: {report}\n", end="", flush=True)
+    with suppress(BrokenPipeError):
+        print(result.to_json() if options.json else f"{result!r}\n\nReport: {report}\n", end="", flush=True)
     if result.withheld:
         complain(f"{spec}: Answers are withheld, because the draws cannot be trusted. {report} says why.")
     return WITHHELD if result.withheld else ANSWERED

@@ -6,6 +6,7 @@ from specrunner.errors import Mistakes, SpecError
 from specrunner.language.syntax import Call, Expression
 from specrunner.outputs.analysis import Analysis, wherever_possible
 from specrunner.outputs.blocks import Block, Code, Heading, Paragraph, Piece, Table
+from specrunner.outputs.parts import parts
 from specrunner.outputs.queries.answer import answer
 from specrunner.outputs.queries.plan import Plan, plan_of
 from specrunner.outputs.queries.validity import verify_plan
@@ -13,6 +14,8 @@ from specrunner.outputs.results import interval_name
 from specrunner.outputs.user_text import user_text
 from specrunner.posterior.estimate import Estimate
 from specrunner.spec.records import Question
+
+_MOST_IN_A_LINE, _MOST_ROWS = 3, 100
 
 
 def check_question(analyses: Sequence[Analysis], expression: Expression) -> None:
@@ -50,8 +53,8 @@ def blocks(analyses: Sequence[Analysis]) -> list[Block]:
     if not questions:
         return []
     found: list[Block] = [Heading("Answers")]
-    if len(analyses) == 1 and not any(question.text for question in questions):
-        answers = answers_of(analyses[0])
+    answers = answers_of(analyses[0])
+    if len(analyses) == 1 and not any(each.text or _elements(answers[each.id]) for each in questions):
         rows = tuple((each.id, _query(each, analyses), answers[each.id]) for each in questions)
         found.append(Table(("Question", "Query", "Answer"), rows))
     else:
@@ -70,9 +73,23 @@ def _question_blocks(question: Question, analyses: Sequence[Analysis]) -> list[B
     answers = [(analysis.name, answers_of(analysis)[question.id]) for analysis in analyses]
     found: list[Block] = [Heading(question.id, 3)]
     found += [user_text(question.text, analyses)] if question.text else []
+    tables = {name: _elements(answer) for name, answer in answers}
+    if labels := list(dict.fromkeys(label for table in tables.values() for label in table)):
+        header = tuple(tables) if len(analyses) > 1 else ("Answer",)
+        rows = tuple((label, *(table.get(label) for table in tables.values())) for label in labels[:_MOST_ROWS])
+        found.append(Table(("", *header), rows, query))
+        found += [Paragraph((f"{name}: ", answer)) for name, answer in answers if not tables[name]]
+        more = len(labels) - len(rows)
+        return found + [Paragraph(f"There are {more:,} more rows in results.json.")] * bool(more)
     if len(analyses) == 1:
         return [*found, Paragraph((*query, ": ", answers[0][1]))]
     return [*found, Table(("Scenario", query), tuple(answers))]
+
+
+def _elements(answer: Estimate) -> dict[str, Estimate]:
+    """The parts of a vector's answer or of a `Table`, if they are too many for a line."""
+    is_table = isinstance(answer.value, dict) and not isinstance(answer.value.get("family"), str)
+    return parts(answer) if (answer.labels or is_table) and len(answer.value) > _MOST_IN_A_LINE else {}
 
 
 def _query(question: Question, analyses: Sequence[Analysis]) -> tuple[Piece, ...]:

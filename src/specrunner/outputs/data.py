@@ -72,4 +72,5 @@ def _wide(name: str, node: Node, rows: int | None) -> Table:
     cells = _cells(node, count * width)
     body = tuple((label_text(axis.labels[i]), *cells[i * width : (i + 1) * width][:_COLUMNS]) for i in range(count))
     by = f" by {' and '.join(each.name for each in node.axes)}" if all(each.name for each in node.axes) else ""
-    return Table((axis.name, *labels[:_COLUMNS]), body, (Symbol(name), f"{by}. {_caption(count, len(axis), width)}"))
+    caption = ("The table ", Symbol(name), f"{by}. {_caption(count, len(axis), width)}".rstrip())
+    return Table((axis.name, *labels[:_COLUMNS]), body, caption)

@@ -6,7 +6,7 @@ from specrunner.errors import listed
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.blocks import Block, Bullets, Heading, Note, Paragraph, Strong
 
-_NAMES = {"exact": "Exact", "quadrature": "Quadrature", "mcmc": "MCMC"}
+_NAMES = {"exact": "Exactly", "quadrature": "By quadrature", "mcmc": "By sampling"}
 
 
 def advice_for(analysis: Analysis) -> tuple[str, ...]:

@@ -13,14 +13,14 @@ from specrunner.errors import SpecError, suggestion
 from specrunner.model import operations as op
 from specrunner.model.axes import element_labels
 from specrunner.model.build import data_needed
-from specrunner.model.graph import Node, walk
+from specrunner.model.graph import Node
 from specrunner.model.labels import levels_of
 from specrunner.model.new_rows import NewRows, Rewriting
 from specrunner.model.prediction import Predictor
 from specrunner.model.records import Model, Observation
 from specrunner.outputs.analysis import Analysis, wherever_possible
 from specrunner.outputs.blocks import Block, Heading, Note, Paragraph, Piece, Symbol, Table
-from specrunner.outputs.mean_response import mean_response
+from specrunner.outputs.mean_response import mean_response, response_lines
 from specrunner.outputs.new_inputs import new_rows, refuse_flaws
 from specrunner.outputs.results import states_tables, stored_answer, stored_row, summary_table
 from specrunner.outputs.statistics import Summary, summarise
@@ -86,7 +86,7 @@ def _predictions(analysis: Analysis, output: PredictOutput) -> list[_Prediction]
 
 def _planned(analysis: Analysis, output: PredictOutput) -> list[_Prediction]:
     model = analysis.model
-    responses = _responses(model)
+    responses = response_lines(model)
     if not responses:
         raise SpecError(output.span, "There is no likelihood, so there is nothing to predict.")
     # A file of test rows may hold the responses too.
@@ -104,16 +104,6 @@ def _planned(analysis: Analysis, output: PredictOutput) -> list[_Prediction]:
     if not (concerned := [each for each in found if each.places[0].keys() & data.keys()]) and failures:
         raise failures[0]
     return concerned or found
-
-
-def _responses(model: Model) -> list[Observation]:
-    """The likelihood lines that are not the predictors of another."""
-
-    def feeds(line: Observation, other: Observation) -> bool:
-        return other is not line and model.values[line.name] in walk(other.distribution.nodes())
-
-    lines = model.observations
-    return [line for line in lines if not any(feeds(line, other) for other in lines)] or list(lines)
 
 
 def _prediction(model: Model, line: Observation, data: Mapping[str, Datum], rows: NewRows) -> _Prediction:

@@ -14,7 +14,7 @@ from specrunner.model.records import Observation
 from specrunner.outputs.analysis import Analysis, wherever_possible
 from specrunner.outputs.blocks import Block, Equation, Heading, Note, Paragraph, Table
 from specrunner.outputs.kept_draws import KeptDraws
-from specrunner.outputs.mean_response import mean_response
+from specrunner.outputs.mean_response import mean_response, response_lines
 from specrunner.outputs.results import stored_row, summary_table
 from specrunner.outputs.statistics import Summary, summarise
 from specrunner.outputs.summary import settings_of
@@ -71,7 +71,7 @@ def _lines(analysis: Analysis) -> list[Observation]:
         is_number = not law.event and not (isinstance(law, Finite) and law.levels)
         return is_number and len(line.kept_positions()) > 1 and not constant_value(line.censored).any()
 
-    return [line for line in analysis.model.observations if suits(line)]
+    return [line for line in response_lines(analysis.model) if suits(line)]
 
 
 def _spread(x: Node) -> Node:

@@ -96,7 +96,9 @@ class Rounding:
         text = rounded(estimate.value, error, self.digits, spread)
         if self.terse:
             return text
-        if error > 0 and (estimate.drawn or text != rounded(estimate.value, error * 1e-20, self.digits, spread)):
+        if error > 0 and (
+            estimate.drawn or not estimate.value or text != rounded(estimate.value, error * 1e-20, self.digits, spread)
+        ):
             return f"{text} ± {number_text(float(f'{error:.0e}'))}"
         exact = str(estimate.exact or "")
         return f"{text} (exactly {exact})" if exact not in ("", text) and len(exact) <= _LONGEST_EXACT else text

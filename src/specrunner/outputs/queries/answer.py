@@ -77,6 +77,8 @@ def _likeliest(table: Estimate, level: float) -> Estimate:
 
 
 def _family(query: Query, posterior: Posterior, exact: bool) -> Estimate:
+    from specrunner.symbolic.algebra.exact import exact_text
+
     f = query.subjects[0]
     if query.given.unknowns:
         raise NoAnswer("A conditional posterior is not named; the output conditionals shows those that have a family.")
@@ -84,14 +86,11 @@ def _family(query: Query, posterior: Posterior, exact: bool) -> Estimate:
     if law is None:
         how = "is known only through draws" if posterior.chains else "is not one of the named families"
         raise NoAnswer(f"This distribution {how}.")
-    arguments = []
-    for node in (law.parameters[name] for name in law.family.parameters):
-        value = constant_value(node)
-        parts = elements(Measured(value, np.zeros(value.shape), node), node.axes, exact)
-        arguments.append(joined(parts, node.axes))
-    found = keyed(arguments, law.family.parameters)
-    texts = {"arguments": found.exact} if found.exact else None
-    return Estimate({"family": law.family.name, "arguments": found.value}, exact=texts)
+    parameters = {name: law.parameters[name] for name in law.family.parameters}
+    values = {name: constant_value(node) + 0.0 for name, node in parameters.items()}
+    texts = {name: text for name in values if exact and (text := exact_text(parameters[name], values[name]))}
+    arguments = {name: value.tolist() for name, value in values.items()}
+    return Estimate({"family": law.family.name, "arguments": arguments}, exact={"arguments": texts} if texts else None)
 
 
 _STRUCTURED: dict[str, Callable[[Query, Posterior, bool], Estimate]] = {

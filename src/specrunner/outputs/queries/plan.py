@@ -1,5 +1,6 @@
 """A question as arithmetic on the results of its queries. Making the plan finds its mistakes, and needs no solving."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,9 +10,10 @@ from specrunner.errors import SpecError
 from specrunner.language import syntax
 from specrunner.language.functions import PREDICTIONS, QUERIES
 from specrunner.model import operations as op
+from specrunner.model.arrays import substitute
 from specrunner.model.axes import Axis, union
 from specrunner.model.evaluation import constant_value
-from specrunner.model.graph import ONE, Node, Symbol, number, unknown
+from specrunner.model.graph import ONE, Node, Symbol, number, unknown, walk
 from specrunner.model.labels import codes_of, levels_of, text
 from specrunner.model.lowering import lower, lower_number
 from specrunner.model.scope import Requirement, Scope, bind, numeric
@@ -69,7 +71,8 @@ def plan_of(expression: syntax.Expression, analysis: Analysis) -> Plan:
     planner = _Planner(analysis.spec.report.level)
     scope = analysis.scope()
     scope = planner.scope(scope, before_data=False)
-    plan = Plan(expression, lower(expression, scope), tuple(planner.queries.values()), tuple(scope.requirements))
+    root = planner.with_complements(lower(expression, scope))
+    plan = Plan(expression, root, tuple(planner.queries.values()), tuple(scope.requirements))
     if plan.root.unknowns - planner.results:
         loose = _loose(expression, scope) or expression
         hint = f"Ask something of it, such as E({expression.source}), or HDI({expression.source})."
@@ -137,7 +140,7 @@ def _condition(call: syntax.Call, scope: Scope) -> tuple[syntax.Call, Node]:
 class _Planner:
     def __init__(self, level: float) -> None:
         self.level = level
-        self.queries: dict[tuple[syntax.Call, bool], Query] = {}
+        self.queries: dict[Hashable, Query] = {}
 
     @property
     def results(self) -> set[Node]:
@@ -146,6 +149,15 @@ class _Planner:
     def scope(self, scope: Scope, before_data: bool) -> Scope:
         calls = dict.fromkeys(QUERIES, partial(self._call, before_data=before_data))
         return replace(scope, calls={**scope.calls, **calls, "Prior": self._prior})
+
+    def with_complements(self, root: Node) -> Node:
+        """`1 - P(event)` as `P(not event)`, which keeps its digits far out in a tail."""
+        parts, complements = set(walk([root])), {}
+        for query in list(self.queries.values()):
+            if query.kind == "P" and (complement := op.sub(1, query.result)) in parts:
+                complements[complement] = result = unknown(Symbol(f"1 - {query.call.source}"), query.result.axes)
+                self.queries[result] = replace(query, result=result, subjects=(op.negate(query.subjects[0]),))
+        return substitute(root, complements) if complements else root
 
     def _prior(self, call: syntax.Call, scope: Scope) -> Node:
         written = bind(call, QUERIES["Prior"])["query"]

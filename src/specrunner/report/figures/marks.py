@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 from specrunner.outputs.charts import Band, Curve, Histogram, Intervals, Mark, Panel, Points, Rule, Stems, Surface
 from specrunner.report.figures.style import FONT_SIZE, colour, line, marker, shortened
 
-_ENVELOPE_STEPS = 400
+_ENVELOPE_STEPS, _FEWEST_IN_TRACE = 400, 200
 _CONTOUR_MASSES = (0.95, 0.8, 0.5, 0.2)
 
 
@@ -52,9 +52,9 @@ def draw_mark(axes: Axes, mark: Mark, panel: Panel) -> Artist:
 
 def _curve(axes: Axes, curve: Curve) -> Artist:
     x, rows, look = finite(curve.x), np.atleast_2d(finite(curve.y)), line(curve)
-    if len(x) > 2 * _ENVELOPE_STEPS and not curve.steps and np.abs(np.diff(rows)).mean() > 0.02 * np.ptp(rows):
+    if len(x) > _FEWEST_IN_TRACE and not curve.steps and np.abs(np.diff(rows)).mean() > 0.02 * np.ptp(rows):
         # A trace: its least and greatest value in each narrow strip look the same as all of its values.
-        starts = np.linspace(0, len(x), _ENVELOPE_STEPS, endpoint=False).astype(int)
+        starts = np.linspace(0, len(x), min(len(x) // 2, _ENVELOPE_STEPS), endpoint=False).astype(int)
         extremes = [extreme.reduceat(rows, starts, axis=1) for extreme in (np.minimum, np.maximum)]
         x, rows = np.repeat(x[starts], 2), np.stack(extremes, axis=-1).reshape(len(rows), -1)
         look |= {"linewidth": 0.5, "alpha": 0.6}

@@ -22,6 +22,7 @@ _LEGEND_ROW = 0.22
 _LONGEST_LABEL = 36
 _MOST_IN_LEGEND = 30
 _MOST_CATEGORIES = 40
+_SMALLEST_TITLE = 0.7
 
 
 def chart_figure(chart: Chart) -> Figure:
@@ -82,8 +83,10 @@ def _forest_height(panel: Panel) -> float:
 
 def _frame(axes: Axes, panel: Panel, width: float, height: float, left: float) -> None:
     room = int(width / CHARACTER)
+    # A title may hold numbers, so it is set smaller before any of it is cut.
+    shrink = min(1.0, max(_SMALLEST_TITLE, (room + 3) / max(len(panel.title), 1)))
     # With their places given, Matplotlib does not measure every tick to find them.
-    axes.set_title(shortened(panel.title, room), y=1.0)
+    axes.set_title(shortened(panel.title, round((room + 3) / shrink)), y=1.0, fontsize=(FONT_SIZE + 1) * shrink)
     axes.set_xlabel(shortened(panel.x_label, room + 4))
     axes.xaxis.set_label_coords(0.5, -(_bottom_margin(panel, width) - 0.22) / height)
     axes.set_ylabel(shortened(panel.y_label, int(height / CHARACTER) + 6))
