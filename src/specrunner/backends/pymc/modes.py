@@ -9,7 +9,8 @@ import numpy as np
 type WithGradient = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 _LEAST_SHARE = 0.005
-_MOST_ITERATIONS = 300
+_MOST_ITERATIONS = 200
+_HOPELESS = 50
 
 
 @dataclass(frozen=True)
@@ -28,16 +29,31 @@ class Mode:
         return self.height - np.square(np.linalg.solve(self.root, (positions - self.position).T)).sum(axis=0) / 2
 
 
-def modes_from(density: WithGradient, starts: Iterable[np.ndarray]) -> list[Mode]:
+@np.errstate(all="ignore")
+def modes_from(density: WithGradient, starts: Iterable[np.ndarray], known: Iterable[Mode] = ()) -> list[Mode]:
     """Those that hold a noticeable share of the mass, the largest first."""
-    modes: list[Mode] = []
-    with np.errstate(all="ignore"):
-        for position, height, covariance in sorted((_climbed(density, start) for start in starts), key=lambda x: -x[1]):
-            known = any(_joined(density, position, height, mode) for mode in modes)
-            if not known and (root := _curvature_root(density, position, covariance)) is not None:
-                modes.append(Mode(position, height, root))
+    modes = list(known)
+    for position, height, covariance in sorted((_climbed(density, start) for start in starts), key=lambda x: -x[1]):
+        hopeless = bool(modes) and height < modes[0].height - _HOPELESS - 10 * len(position)
+        if hopeless or any(_joined(density, position, height, mode) for mode in modes):
+            continue
+        if (root := _curvature_root(density, position, covariance)) is not None:
+            modes.append(Mode(position, height, root))
     modes.sort(key=lambda mode: -mode.log_mass)
     return [mode for mode in modes if mode.log_mass > modes[0].log_mass + math.log(_LEAST_SHARE)]
+
+
+def rises_around(density: WithGradient, mode: Mode, landmarks: np.ndarray, points: int) -> list[np.ndarray]:
+    """Where the density rises again as one coordinate leaves a mode, or all change sign: the highest first."""
+    found = [(density(-mode.position)[0], -mode.position)]
+    offsets = np.geomspace(2, 5000, points)
+    for place, (centre, sd) in enumerate(zip(mode.position, np.linalg.norm(mode.root, axis=1), strict=True)):
+        values = np.unique([centre, -centre, *(centre - sd * offsets), *(centre + sd * offsets), *landmarks])
+        line = np.where(np.arange(len(mode.position)) == place, values[:, None], mode.position)
+        heights = np.array([density(point)[0] for point in line])
+        peaks = 1 + np.flatnonzero((heights[1:-1] > heights[:-2] + 1e-6) & (heights[1:-1] >= heights[2:]))
+        found += [(heights[peak], line[peak]) for peak in peaks if abs(values[peak] - centre) > sd]
+    return [point for height, point in sorted(found, key=lambda pair: -pair[0]) if math.isfinite(height)]
 
 
 def unvisited(modes: list[Mode], positions: np.ndarray) -> int:
@@ -76,9 +92,10 @@ def _climbed(density: WithGradient, position: np.ndarray) -> tuple[np.ndarray, f
 
 
 def _joined(density: WithGradient, position: np.ndarray, height: float, mode: Mode) -> bool:
-    """Whether no valley lies between a point and a higher mode."""
+    """Whether no valley lies between a point and a mode."""
     shares = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9)
-    return all(density(position + share * (mode.position - position))[0] > height - 0.5 for share in shares)
+    floor = min(height, mode.height) - 0.5
+    return all(density(position + share * (mode.position - position))[0] > floor for share in shares)
 
 
 def _curvature_root(density: WithGradient, position: np.ndarray, covariance: np.ndarray) -> np.ndarray | None:
@@ -96,5 +113,8 @@ def _curvature_root(density: WithGradient, position: np.ndarray, covariance: np.
         sizes, directions = np.linalg.eigh((curvature + curvature.T) / 2)
         root = root @ directions / np.sqrt(np.maximum(np.abs(sizes), 1e-8))
         if sizes[0] > 0.1 and sizes[-1] < 10:
-            return root if np.square(density(position)[1] @ root).sum() < 0.1 else None
+            # Rounding makes false peaks at extreme values, but not smooth ones.
+            height, slope = density(position)
+            smooth = all(abs(density(position + column / 100)[0] - height) < 0.01 for column in root.T)
+            return root if smooth and np.square(slope @ root).sum() < 0.1 else None
     return None

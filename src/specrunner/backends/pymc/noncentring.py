@@ -18,7 +18,7 @@ _FAMILIES = {"Normal", "StudentT", "Cauchy", "Laplace", "Logistic", "LogNormal",
 
 @dataclass(frozen=True)
 class Standardised:
-    """`value` is the unknown in terms of `noise`, which has `law`. `linear` is the value, or its log if lognormal."""
+    """`value` is the unknown in terms of `noise`, which has `law`. `linear` is the unknown, or its log if lognormal."""
 
     noise: Node
     law: Distribution
@@ -69,7 +69,7 @@ def _standardised(variable: Node, law: Distribution) -> Standardised | None:
         root = matrix_function("cholesky", covariance, axis, axis.twin)
         value = op.add(parameters["mean"], dot(root, rename(noise, {axis: axis.twin}), axis.twin))
         value = op.arranged(value, variable.axes)
-        return Standardised(noise, unit, value, value, op.sqrt(diagonal(covariance, axis)))
+        return Standardised(noise, unit, value, variable, op.sqrt(diagonal(covariance, axis)))
     if name not in _FAMILIES:
         return None
     location = next((parameters[key] for key in _LOCATIONS if key in parameters), ZERO)
@@ -85,4 +85,6 @@ def _standardised(variable: Node, law: Distribution) -> Standardised | None:
         own = Truncated(own, ZERO, INFINITY)
     noise = variable_of(variable.symbol.name, own, variable.axes)
     linear = op.arranged(op.add(location, op.mul(scale, noise)), variable.axes)
-    return Standardised(noise, own, op.exp(linear) if name == "LogNormal" else linear, linear, scale)
+    if name == "LogNormal":
+        return Standardised(noise, own, op.exp(linear), op.log(variable), scale)
+    return Standardised(noise, own, linear, variable, scale)

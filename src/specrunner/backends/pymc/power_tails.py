@@ -14,6 +14,7 @@ from specrunner.symbolic.reduction import factorise
 
 _FAR = np.array([1e30, 1e45, 1e60])
 _MOST_SCALARS = 60
+_NEGLIGIBLE = math.log(1e-7)
 
 
 def power_tails(model: Model, posterior: Posterior) -> dict[Node, tuple[float, float, float]]:
@@ -35,7 +36,11 @@ def power_tails(model: Model, posterior: Posterior) -> dict[Node, tuple[float, f
             with np.errstate(all="ignore"):
                 log_masses = evaluator.over(point | {variable: far}, len(far))[0] + np.log(np.abs(far))
                 nearer, farther = -np.diff(log_masses) / np.abs(np.diff(np.log(np.abs(far))))
-            steady = math.isfinite(farther) and abs(nearer - farther) < 1e-3
+                # Carried back to the draws, the power law says how much of the mass is in it.
+                here = point[variable]
+                share = log_masses[0] + farther * abs(np.log(abs(far[0] / here[0]))) - np.log(abs(here[0]))
+                share -= evaluator.over(point, 1)[0][0]
+            steady = math.isfinite(farther) and abs(nearer - farther) < 1e-3 and share > _NEGLIGIBLE
             indices.append(max(round(farther, 6), 0.0) if steady else math.inf)
         found.setdefault(variable, (indices[0], indices[1] if variable.symbol.low == 0 else math.inf, indices[2]))
         # A flat location ranges as widely as its scale does, and so shares its tail.

@@ -48,7 +48,7 @@ def sample_posterior(model: Model, inference: Inference, progress: Progress = si
             tried.append((posterior, verdict))
         if (verdict.mixed and not verdict.divergences) or len(tried) == _MOST_ATTEMPTS:
             break
-        if verdict.split and len(tried) > 1:
+        if (verdict.split or verdict.trusted) and len(tried) > 1:
             break
         centred = pinned_by_data(posterior, scales) if may_centre and not plan.centred else frozenset[Node]()
         if centred:

@@ -7,7 +7,7 @@ from itertools import count, islice
 import numpy as np
 
 from specrunner.backends.pymc.gradient import Gradient
-from specrunner.backends.pymc.modes import Mode, modes_from
+from specrunner.backends.pymc.modes import Mode, modes_from, rises_around
 from specrunner.backends.pymc.target import Target
 from specrunner.errors import SpecError
 from specrunner.model.evaluation import constant_value
@@ -15,7 +15,7 @@ from specrunner.model.graph import Node
 from specrunner.model.records import Model
 
 _LARGEST_SEARCH = 120
-_SEARCH_WORK = 10_000_000
+_SEARCH_WORK, _PER_CALL = 10_000_000, 10_000
 _MOST_TRIES = 3000
 # A reach of None takes values from the data.
 _REACHES = (2.0, 0.1, None, 1.0, 10.0, None, 2.0, 0.001, None, 4.0, 100.0, None)
@@ -86,10 +86,15 @@ def _block(
 def starts_and_modes(
     model: Model, target: Target, gradient: Gradient, chains: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, list[Mode]]:
-    tries = int(np.clip(_SEARCH_WORK / (target.structure.work + 10 * target.size**2), 4, 24))
+    work = int(target.structure.work + _PER_CALL * target.size)
+    tries = int(np.clip(_SEARCH_WORK / work / 5, 4, 36))
     points = possible_points(model, target, lambda point: gradient(point)[0], rng)
     candidates = list(islice(points, max(tries, 3 * chains, len(_REACHES))))
     modes = modes_from(gradient, candidates[:tries]) if target.size <= _LARGEST_SEARCH else []
+    if modes and (points_each_way := min(100, 5 * _SEARCH_WORK // (work * target.size))) >= 4:
+        shares = np.linspace(0, 1, min(points_each_way, 21))
+        landmarks = np.concatenate([np.quantile(values, shares) for values in telling_values(model)])
+        modes = modes_from(gradient, rises_around(gradient, modes[0], np.unique(landmarks), points_each_way)[:tries], modes)
     if not modes:
         return np.array(sorted(candidates, key=lambda point: -gradient(point)[0])[:chains]), []
     return np.array([_beside(modes[chain % len(modes)], gradient, rng) for chain in range(chains)]), modes

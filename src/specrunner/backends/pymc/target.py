@@ -13,7 +13,7 @@ from specrunner.backends.pymc.structure import Structure, structure_of
 from specrunner.backends.pymc.summing import Window, summed
 from specrunner.model import operations as op
 from specrunner.model.arrays import grand_total, matrix_function, rewriter
-from specrunner.model.distributions import Ordered, Unnormalised
+from specrunner.model.distributions import Unnormalised
 from specrunner.model.evaluation import Evaluator
 from specrunner.model.graph import INFINITY, MINUS_INFINITY, Node, number
 from specrunner.model.records import Model
@@ -113,8 +113,8 @@ def _freed(reduction: Reduction, variable: Node) -> tuple[Reduction, Node]:
     """The unknown replaced by a function of coordinates, which are also returned."""
     symbol, joint = variable.symbol, reduction.joint
     hull = Unnormalised(number(symbol.low), number(symbol.high))
-    met = (Ordered(hull, variable.axes[-1]) if symbol.region == "ordered" else hull).allows(variable)
-    own = Joint().plus(constraints=[met]).constraints
+    own = [*Joint().plus(constraints=[hull.allows(variable)]).constraints]
+    own += [test for test in joint.constraints if symbol.region == "ordered" and _is_order_of(test, variable)]
     others = [test for test in joint.constraints if variable not in test.unknowns]
     tests = [test for test in joint.constraints if variable in test.unknowns and test not in own]
     if symbol.region == "simplex":
@@ -137,6 +137,10 @@ def _freed(reduction: Reduction, variable: Node) -> tuple[Reduction, Node]:
         value, log_jacobian = (transforms.increasing if symbol.region else transforms.between)(free, lower, upper)
     reduction = replace(reduction, joint=_constrained(joint, [*others, *tests]).plus(terms=[log_jacobian]))
     return reduction.define({variable: op.arranged(value, variable.axes)}, [free] * bool(free.size)), free
+
+
+def _is_order_of(test: Node, variable: Node) -> bool:
+    return test.op == "le" and test.args[1] is variable and test.args[0].args[:1] == (variable,)
 
 
 def _can_bound(test: Node, variable: Node, joint: Joint) -> bool:

@@ -77,6 +77,13 @@ def _logsumexp(x: Tensor, axis: tuple[int, ...]) -> Tensor:
     return level + pt.log(pt.sum(pt.exp(x - pt.shape_padright(level, len(axis))), axis=axis))
 
 
+def _log_beta(a: Tensor, b: Tensor) -> Tensor:
+    """The log gammas of two large numbers cancel, so their difference comes from Stirling's series."""
+    small, large = pt.switch(a < b, a, b), pt.switch(a < b, b, a)
+    series = small - small * pt.log(large) - (a + b - 0.5) * pt.log1p(small / large) + small / (12 * large * (a + b))
+    return pt.gammaln(small) + pt.switch(large > 1e4, series, pt.gammaln(large) - pt.gammaln(a + b))
+
+
 def _log_normal_cdf(x: Tensor) -> Tensor:
     below, above = pt.minimum(x, 0.0), pt.switch(x > 0, x, 0.0)
     left = pt.log(pt.erfcx(-below * _ROOT_HALF) / 2) - pt.sqr(below) / 2
@@ -169,7 +176,7 @@ _FUNCTIONS: dict[str, Callable[..., Tensor]] = {
     "logsumexp": reduction(_logsumexp),
     "invlogit": pt.sigmoid,
     "lgamma": pt.gammaln,
-    "lbeta": lambda a, b: pt.gammaln(a) + pt.gammaln(b) - pt.gammaln(a + b),
+    "lbeta": _log_beta,
     "trigamma": pt.tri_gamma,
     "betaincc": lambda a, b, x: pt.betainc(b, a, 1 - x),
     "normal_cdf": lambda x: pt.erfc(-x * _ROOT_HALF) / 2,

@@ -11,6 +11,7 @@ from specrunner.model.distributions import Distribution, Mixture, Standard, Trun
 from specrunner.model.evaluation import constant_value
 from specrunner.model.extent import extent
 from specrunner.model.graph import ONE, Node, walk
+from specrunner.numerics.pareto import pareto_fit
 from specrunner.posterior.base import Posterior
 from specrunner.posterior.drawn.sample import Sample
 from specrunner.posterior.measured import NoAnswer
@@ -72,16 +73,9 @@ def _tail_shapes(ordered: np.ndarray, order: int) -> np.ndarray:
 
 
 def _pareto_shape(excesses: np.ndarray) -> float:
-    """Zhang and Stephens' (2009) estimate, from increasing excesses over a threshold."""
+    """From increasing excesses over a threshold. A few distinct values show no tail."""
     x = excesses[excesses > 0]
-    if len(np.unique(x)) < 20:
-        return 0.0
-    points = 30 + int(math.sqrt(len(x)))
-    rates = 1 / x[-1] + (1 - np.sqrt(points / (np.arange(points) + 0.5))) / (3 * x[len(x) // 4])
-    shapes = np.log1p(-rates[:, None] * x).mean(axis=1)
-    profile = len(x) * (np.log(-rates / shapes) - shapes - 1)
-    weights = np.exp(profile - profile.max())
-    return float(np.log1p(-(weights @ rates) / weights.sum() * x).mean())
+    return float(pareto_fit(x[None])[0][0]) if len(np.unique(x)) >= 20 else 0.0
 
 
 class _Tails:
