@@ -10,7 +10,7 @@ import mpmath
 import numpy as np
 import pytest
 from scipy import integrate, stats
-from support import analysis_of
+from support import analyses_of, analysis_of
 
 from specrunner.outputs import derivation
 from specrunner.outputs.blocks import Equation, Note, Table
@@ -216,7 +216,7 @@ REGRESSION = "data: {x: [0, 1, 2], y: [1, 3, 4]}\npriors:\n  a, b: Flat()\nlikel
 def test_a_normal_block_has_its_matrices():
     text = markdown(REGRESSION)
     assert r"\begin{pmatrix} 3 & 3 \\ 3 & 5 \end{pmatrix}" in text
-    assert r"\begin{pmatrix} \frac{7}{6} & 1.5 \end{pmatrix}" in text
+    assert r"\frac{7}{6},\ 1.5" in text
 
 
 def test_quadrature_shows_what_was_integrated_out_and_what_remains():
@@ -237,7 +237,7 @@ def test_a_size_that_cannot_be_written_out_is_noted():
     [
         spec("Gamma(2, rate=1.0000001^1e9)", "Poisson(theta)", [10**9]),
         spec("Beta(1e7, 1e7)", "Binomial(1e9, theta)", [4 * 10**8]),
-        spec("Density((1 + theta)^300, lower=0, upper=1)", "Bernoulli(theta)", FLIPS),
+        spec("Density((1 + theta)^40, lower=0, upper=1)", "Bernoulli(theta)", FLIPS),
         "data: {k: 3}\nderived:\n  x: repeat(k, 1000000)\npriors:\n  p: Gamma(1, rate=1)\nlikelihood:\n  x: Poisson(p)",
         'data: {"a $_{b}%": [1]}\npriors:\n  "`\\\\rate^`": Gamma(1, rate=1)\n'
         'likelihood:\n  "`a $_{b}%`": Poisson(`\\rate^`)',
@@ -259,3 +259,18 @@ def test_a_finite_model_does_not_import_sympy():
     )
     text = spec("Choice([0.25, 0.5])", "Bernoulli(theta)", FLIPS)
     subprocess.run([sys.executable, "-c", script, text], cwd=Path(__file__).parents[1], check=True)
+
+
+def test_a_list_of_probabilities_is_written_out():
+    text = markdown(spec("Uniform(0, 1)", "Multinomial(6, [1/2 + theta/4, (1 - theta)/2, theta/4])", [1, 2, 3]))
+    assert r"\theta^{x_{2}}" in text
+    # The integral of t^3 (1 - t)^2 (1/2 + t/4) is B(4, 3)/2 + B(5, 3)/4.
+    assert r"Z &= \frac{3}{280}" in text
+
+
+def test_scenarios_share_the_general_part_and_a_long_sweep_is_cut_short():
+    text = spec(FALLING[0], "Exponential(rate=theta)", [1]) + f"sweep:\n  x: {[[k] for k in range(1, 16)]}"
+    shown = blocks_document(derivation.blocks(analyses_of(text), DerivationOutput(kind="derivation"))).markdown
+    assert shown.count("**Prior.**") == 1
+    assert shown.count("### For ") == 12
+    assert "first 12 of 15" in shown

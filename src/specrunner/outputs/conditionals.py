@@ -16,7 +16,7 @@ from specrunner.outputs.derivation import wording as w
 from specrunner.outputs.derivation.laws import counts_defined, kernel_latex, named_law, subject_latex
 from specrunner.outputs.equations.statements import Blackboard, aligned, family_latex, product_latex
 from specrunner.spec.outputs import Output
-from specrunner.symbolic.algebra.expressions import Unprintable
+from specrunner.symbolic.algebra.expressions import FAILURES
 from specrunner.symbolic.algebra.gibbs import Gibbs
 from specrunner.symbolic.algebra.printing import Printer
 from specrunner.symbolic.discrete import state_count
@@ -45,7 +45,7 @@ def _conditionals(model: Model) -> list[Block]:
     for variable in variables[:_MOST_UNKNOWNS]:
         try:
             found += _named(gibbs, variable) or _multivariate_normal(gibbs, variable) or _product(board, variable, None)
-        except Unprintable:
+        except FAILURES:
             found += _product(board, variable, gibbs.family(variable))
     found += counts_defined(gibbs.translator.notation)
     if len(variables) > _MOST_UNKNOWNS:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from specrunner.errors import listed
-from specrunner.model.graph import ZERO
+from specrunner.model.graph import ZERO, Node
+from specrunner.model.records import Model
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.blocks import Block, Equation, Heading, Note, Paragraph
 from specrunner.outputs.derivation import finite, outline
@@ -12,9 +13,11 @@ from specrunner.outputs.equations.statements import aligned
 from specrunner.spec.outputs import DerivationOutput
 from specrunner.symbolic.elimination import Improper, eliminate
 from specrunner.symbolic.joint import Joint
+from specrunner.symbolic.kernels import recognise
 from specrunner.symbolic.reduction import Reduction, factorise
 
 MOST_SCENARIOS = 12
+_MOST_UNKNOWNS = 6
 
 
 def blocks(analyses: Sequence[Analysis], output: DerivationOutput) -> list[Block]:
@@ -57,12 +60,14 @@ def work(analysis: Analysis, sizes: Sequence[int] = ()) -> w.Worked:
     evidence = w.evidence_latex(analysis)
     if reduction.indicators and (found := finite.mixture(model)):
         return w.Worked([*outline.joint_blocks(model), *found.general], found.for_data)
-    if _suits_symbols(reduction) and (found := _in_symbols(analysis, reduction, sizes, closing, evidence)):
-        return w.Worked(found.general, [*found.for_data, *table])
+    notes = [Note(w.NOT_BY_SIZE)] * bool(sizes)
+    if _suits_symbols(model, reduction):
+        if found := _in_symbols(analysis, reduction, sizes, closing, evidence):
+            return w.Worked(found.general, [*found.for_data, *table])
+        notes.append(Note("This model's formulas could not be written compactly, so its steps are given in words."))
     found = outline.eliminations(model, reduction)
-    unwritten = [Note(w.NOT_BY_SIZE)] * bool(sizes)
     return w.Worked(
-        [*outline.joint_blocks(model), *found.general, *closing, *unwritten],
+        [*outline.joint_blocks(model), *found.general, *closing, *notes],
         [*found.for_data, *table, *([Equation(aligned([evidence]))] if evidence and not table else [])],
     )
 
@@ -78,15 +83,22 @@ def _without_data(analysis: Analysis) -> w.Worked:
     return w.Worked([*general, Paragraph(rule), *finite.bayes_table(model, Reduction(joint))])
 
 
-def _suits_symbols(reduction: Reduction) -> bool:
-    """Decided before SymPy is imported. A finite model reads better as a table."""
-    steps = reduction.steps
-    blocks_of_several = any(len(step.unknowns) > 1 and any(v.axes for v in step.unknowns) for step in steps)
-    few = sum(len(step.unknowns) for step in steps) + len(reduction.joint.unknowns) <= 6
-    summed = any(step.how == "sum" for step in steps) or reduction.indicators
-    left = reduction.joint.unknowns
-    one_density = len(left) == 1 and not finite.is_finite(left)
-    return few and not (blocks_of_several or summed) and (bool(steps) or one_density)
+def _suits_symbols(model: Model, reduction: Reduction) -> bool:
+    """Decided before SymPy is imported. A finite model reads better as a table, and a normal block as matrices."""
+    steps, left = reduction.steps, reduction.joint.unknowns
+    if reduction.indicators or sum(len(step.unknowns) for step in steps) + len(left) > _MOST_UNKNOWNS:
+        return False
+    if not steps:
+        censored = any(line.censored is not ZERO for line in model.observations)
+        return len(left) == 1 and not finite.is_finite(left) and not censored
+    joint = factorise(model).joint
+
+    def stands_alone(variable: Node, block: Sequence[Node]) -> bool:
+        kernel = recognise(variable, joint)
+        return kernel is not None and kernel.log_formula(variable).unknowns.isdisjoint(set(block) - {variable})
+
+    blocks = [step.unknowns for step in steps if step.how == "gaussian"]
+    return all(step.how != "sum" for step in steps) and all(stands_alone(v, block) for block in blocks for v in block)
 
 
 def _in_symbols(
@@ -94,15 +106,15 @@ def _in_symbols(
 ) -> w.Worked | None:
     from specrunner.outputs.derivation import for_data, general
     from specrunner.outputs.derivation import sizes as by_size
-    from specrunner.symbolic.algebra.expressions import Unprintable
+    from specrunner.symbolic.algebra.expressions import FAILURES
     from specrunner.symbolic.algebra.working import work_out
 
     try:
         writer = general.Writer(analysis.model, work_out(analysis.model, reduction))
         worked = w.Worked([*writer.blocks(), *closing], for_data.blocks(writer, evidence))
-    except Unprintable:
+    except FAILURES:
         return None
     try:
         return w.Worked([*worked.general, *(by_size.blocks(writer, sizes) if sizes else [])], worked.for_data)
-    except Unprintable:
+    except FAILURES:
         return w.Worked([*worked.general, by_size.UNAVAILABLE], worked.for_data)

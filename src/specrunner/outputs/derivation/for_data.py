@@ -26,7 +26,7 @@ def blocks(writer: Writer, evidence: str | None) -> list[Block]:
     working = writer.working
     values = {symbol: working.notation.value_of(symbol) for symbol in working.constants()}
     stated = [_stated(writer.printer.plain(s), node) for s, node in values.items() if node.size <= w.MOST_ELEMENTS]
-    found: list[Block] = [Paragraph(("Here ", *inline_list(stated), "."))] if stated and working.updates else []
+    found: list[Block] = [Paragraph(("Here ", *inline_list(stated), "."))] if stated else []
     scalars = {symbol: node for symbol, node in values.items() if not node.axes}
     rows: list[str] = []
     tables: list[Block] = []

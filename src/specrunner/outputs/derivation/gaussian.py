@@ -73,7 +73,7 @@ def for_data(model: Model, block: Sequence[Node]) -> list[Block]:
     (prior, prior_pull), (observed, pull) = parts[0], parts[1]
     whole = op.add(prior, observed)
     scales = np.sqrt(np.diag(constant_value(whole)))
-    if not np.linalg.cond(constant_value(whole) / np.outer(scales, scales)) < _WORST_CONDITION:
+    if not scales.all() or not np.linalg.cond(constant_value(whole) / np.outer(scales, scales)) < _WORST_CONDITION:
         return []
     covariance = matrix_function("inverse", whole, axis, axis.twin)
     centre = dot(covariance, rename(op.add(prior_pull, pull), {axis: axis.twin}), axis.twin)
@@ -94,6 +94,8 @@ def for_data(model: Model, block: Sequence[Node]) -> list[Block]:
 def _matrix(node: Node) -> str:
     """With its relation. A vector is written as a row, transposed."""
     entries, width = numerals(node), node.shape[-1]
-    rows = [" & ".join(entry.short for entry in entries[k : k + width]) for k in range(0, len(entries), width)]
     sign = "=" if all(entry.is_exact for entry in entries) else r"\approx"
-    return rf"{sign} \begin{{pmatrix}} {r' \\ '.join(rows)} \end{{pmatrix}}" + r"^\top" * (len(node.axes) == 1)
+    if len(node.axes) == 1:
+        return rf"{sign} {{{w.values_latex(node)}}}^\top"
+    rows = [" & ".join(entry.short for entry in entries[k : k + width]) for k in range(0, len(entries), width)]
+    return rf"{sign} \begin{{pmatrix}} {r' \\ '.join(rows)} \end{{pmatrix}}"

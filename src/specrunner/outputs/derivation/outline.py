@@ -33,7 +33,7 @@ def eliminations(model: Model, reduction: Reduction) -> w.Worked:
     for_data: list[Block] = []
     for k, step in enumerate(reduction.steps[:_MOST_STEPS]):
         later = [*(v for after in reduction.steps[k + 1 :] for v in after.unknowns), *reduction.joint.unknowns]
-        if step.how == "gaussian":
+        if step.how == "gaussian" and not reduction.indicators:
             general += gaussian.general(model, step.unknowns, later)
             for_data += gaussian.for_data(model, step.unknowns)
             continue
@@ -48,15 +48,16 @@ def eliminations(model: Model, reduction: Reduction) -> w.Worked:
 
 def _step(step: Step) -> Paragraph:
     name = Math(w.listed_latex(step.unknowns))
-    if step.integral is None:
+    if step.how == "sum":
         return w.lead(
             "Summing out",
             "Each element of ",
             name,
             " has few states and appears in factors of its own, so it is summed out.",
         )
-    each = " in each element of " if step.unknowns[0].axes and not step.integral.law.event else " in "
-    kernel = w.family_words(step.integral.family)
+    elementwise = step.integral and step.unknowns[0].axes and not step.integral.law.event
+    each = " in each element of " if elementwise else " in "
+    kernel = w.family_words(step.integral.family if step.integral else "Normal")
     return w.lead("Integrating out", f"What is left is {kernel} kernel{each}", name, ", whose integral is known.")
 
 

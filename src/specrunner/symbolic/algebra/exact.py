@@ -19,7 +19,15 @@ from specrunner.symbolic.algebra.numbers import PI, UNKNOWN, ZERO, Exact, exact,
 
 _LONGEST_TEXT = 60
 _MOST_WORK = 12_000
+APPROXIMATE = "≈"  # the name of a constant that quadrature found, and that is not the decimal it prints as
 
+# Operations for each term of a series.
+_SERIES = {
+    "gamma": 0.2,
+    "lgamma": 0.2,
+    "lbeta": 0.2,
+    **dict.fromkeys(("betainc", "betaincc", "gammainc", "gammaincc", "t_cdf"), 4),
+}
 # Floating point gets these right: always, and from whole arguments.
 _DECISIONS = op.TRUTHS | {"position", "positions", "floor"}
 _KEEP_WHOLE = set(STRUCTURAL) | {"array", "add", "mul", "scaled", "where", "minimum", "maximum", "abs", "dot"}
@@ -88,6 +96,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **STRUCTURAL,
     **{name: each(function) for name, function in _ELEMENTWISE.items()},
     **{name: _by_matrix(getattr(special, name)) for name in MATRIX_FUNCTIONS},
+    "named": lambda node, x: np.full(x.shape, UNKNOWN) if node.attr == APPROXIMATE else x,
     "max": _extreme("maximum"),
     "min": _extreme("minimum"),
     "scatter": lambda node, x: each(exact)(STRUCTURAL["scatter"](node, x)),
@@ -103,11 +112,17 @@ def _leaf(node: Node) -> np.ndarray:
     return each(exact)(constant_value(node))
 
 
-def _cost(node: Node) -> int:
+def _cost(node: Node) -> float:
+    """In operations on fractions. A series has as many terms as its arguments say."""
     if node.op in MATRIX_FUNCTIONS:
         return 2 * node.args[0].size * len(node.attr[1])
-    if node.op in ("betainc", "betaincc", "gammainc", "gammaincc", "t_cdf", "kernel", "lbeta"):
-        return node.size * {"kernel": 500, "lbeta": 5}.get(node.op, 50)
+    if node.op in _SERIES and node.size <= _MOST_WORK:
+        weight, counts = _SERIES[node.op], node.args[: 2 if "beta" in node.op else 1]
+        length = op.apply("minimum", *counts) if node.op == "lbeta" else op.add(*counts)
+        terms = np.nan_to_num(constant_value(op.spread(length, node.axes))).clip(1, special.LONGEST_SERIES)
+        return node.size + weight * terms.sum()
+    if node.op == "kernel" or (node.op == "pow" and not ((p := op.rational(node.args[1])) and p.is_integer())):
+        return node.size * (1000 if node.op == "kernel" else 5)
     return node.size * len(node.attr) if node.op == "dot" else max([node.size, *(arg.size for arg in node.args[:1])])
 
 
@@ -127,7 +142,7 @@ def exact_values(closed: Node) -> np.ndarray | None:
 
     operations = Operations(
         {name: on_objects(function) for name, function in _FUNCTIONS.items()},
-        NUMPY.with_node,
+        NUMPY.with_node | {"named"},
         _leaf,
         lambda node: not node.args or is_whole(node),
     )

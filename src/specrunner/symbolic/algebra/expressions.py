@@ -10,6 +10,7 @@ from collections.abc import Callable
 import sympy
 from sympy import Add, Expr, Mul, S
 from sympy.core.function import AppliedUndef
+from sympy.polys.polyerrors import BasePolynomialError
 
 _MOST_TERMS = 150
 _MOST_TO_FACTOR = 40
@@ -18,6 +19,10 @@ _HIGHEST_DEGREE = 30
 
 class Unprintable(Exception):
     """There is no formula for this that is worth reading."""
+
+
+# A derivation that SymPy trips over must not cost the user the answers, which do not depend on it.
+FAILURES = (Unprintable, ArithmeticError, TypeError, ValueError, RecursionError, BasePolynomialError)
 
 
 def applied(name: str, *args: Expr | int) -> Expr:

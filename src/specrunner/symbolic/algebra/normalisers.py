@@ -125,7 +125,7 @@ def _normal(parts: Parts, precision: Expr, pull: Expr) -> Expr:
     def below(x: Expr) -> Expr:
         if x in (S.Infinity, S.NegativeInfinity):
             return S(int(x == S.Infinity))
-        return applied("normal_cdf", (x * precision - pull) / sympy.sqrt(precision))
+        return applied("normal_cdf", (x - ex.tidy(pull / precision)) * sympy.sqrt(precision))
 
     mass = below(parts.upper) - below(parts.lower)
     return pull**2 / (2 * precision) + (ex.log(2 * S.Pi) - ex.log(precision)) / 2 + ex.log(mass)

@@ -11,18 +11,24 @@ from specrunner.numerics.kernel_integral import Shape, expanded
 from specrunner.symbolic.algebra.numbers import ONE, PI, UNKNOWN, ZERO, Exact, call, exact, exp, log, power_of, total
 
 _LARGEST_FACTORIAL = 400
-_LONGEST_SERIES = 200
+LONGEST_SERIES = 200
 _HALF, _PI = Fraction(1, 2), power_of(PI)
 
 
 def _count(x: Exact) -> int | None:
     """x, if it is a number of terms that a series can afford."""
     value = x.rational
-    return int(value) if value is not None and value.denominator == 1 and 0 < value <= _LONGEST_SERIES else None
+    return int(value) if value is not None and value.denominator == 1 and 0 < value <= LONGEST_SERIES else None
 
 
 def absolute(x: Exact) -> Exact:
     return -x if math.copysign(1, float(x)) < 0 else x
+
+
+def _rising(x: Fraction, count: int) -> Fraction:
+    """x (x + 1) ... (x + count − 1)."""
+    top, bottom = x.as_integer_ratio()
+    return Fraction(math.prod(range(top, top + count * bottom, bottom)), bottom**count)
 
 
 @lru_cache(maxsize=1024)
@@ -31,13 +37,18 @@ def gamma(x: Exact) -> Exact:
         return UNKNOWN
     start = value % 1 or Fraction(1)
     first = ONE if start == 1 else _PI**_HALF if start == _HALF else call("gamma", exact(start), math.gamma(start))
-    return first * math.prod(start + k for k in range(int(value - start)))
+    return first * _rising(start, int(value - start))
 
 
 def beta(a: Exact, b: Exact) -> Exact:
     for short, other in ((a, b), (b, a)):
-        if (n := _count(short)) and (value := other.rational) is not None and value > 0:
-            return gamma(short) / math.prod((other + k for k in range(n)), start=ONE)
+        if (
+            (n := _count(short))
+            and (value := other.rational) is not None
+            and value > 0
+            and value.numerator * value.denominator < 2**64
+        ):
+            return gamma(short) / _rising(value, n)
     return gamma(a) * gamma(b) / gamma(a + b)
 
 

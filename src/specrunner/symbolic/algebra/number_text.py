@@ -14,15 +14,15 @@ def exact_number_text(x: Exact) -> str | None:
         return None
     try:
         forms = [_text(x)]
-        if "log" in _kinds(x) and (raised := exp(x)).special is None and _kinds(raised).isdisjoint(("e", "exp")):
+        if _is_logarithm(x) and (raised := exp(x)).special is None:
             forms.insert(0, "0" if raised == ONE else f"log({_text(raised)})")
     except OverflowError:
         return None
     return min(forms, key=len)
 
 
-def _kinds(x: Exact) -> set[str]:
-    return {atom.kind for monomial, _ in x.terms for atom, _ in monomial}
+def _is_logarithm(x: Exact) -> bool:
+    return bool(x.terms) and all([(atom.kind, p) for atom, p in monomial] == [("log", 1)] for monomial, _ in x.terms)
 
 
 def _text(x: Exact) -> str:

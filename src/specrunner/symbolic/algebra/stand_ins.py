@@ -8,12 +8,13 @@ import numpy as np
 
 from specrunner.language.typeset_names import name_latex
 from specrunner.model import operations as op
-from specrunner.model.arrays import rebuild, rewriter
+from specrunner.model.arrays import element, rebuild, rewriter
 from specrunner.model.axes import Axis
 from specrunner.model.distributions import Distribution, Standard, Truncated
 from specrunner.model.evaluation import constant_value
-from specrunner.model.graph import ONE, Node, Symbol, unknown
+from specrunner.model.graph import ONE, Node, Symbol, unknown, walk
 from specrunner.model.records import Model
+from specrunner.symbolic.algebra.exact import APPROXIMATE
 from specrunner.symbolic.algebra.indices import Indices
 from specrunner.symbolic.joint import Joint, always, never
 
@@ -28,6 +29,7 @@ _PRIOR_LETTERS = {
     "minimum": ("m", "c"),
     "concentration": ("alpha", "a"),
 }
+_LONGEST_LIST = 8
 _CONJUGATE = ("Beta", "Gamma", "InverseGamma", "Normal", "Pareto", "Dirichlet")
 _LIKELIHOOD_LETTERS = {"n": ("n", "m", "N"), "sd": ("sigma", "s")}
 
@@ -98,12 +100,15 @@ class StandIns:
         if node.op == "where" and (always(args[0]) or never(args[0])):
             return self.general(args[1 if always(args[0]) else 2])
         rewritten = rebuild(node, tuple(map(self.general, args)))
+        if node.op == "sum" and len(node.attr) == 1 and _listed_axes(args[0]) == list(node.attr):
+            return op.add(*_written_out(self.general(args[0])))
         if node.op == "add" and [arg.op for arg in args] == ["log1p", "lbeta"] and _is_binomial(*args):
             return op.apply("named", rewritten, attr=BINOMIAL)
         return rewritten
 
     def joint(self, joint: Joint) -> Joint:
-        return self.tallied(joint.map(self.general, joint.unknowns))
+        terms = (each for term in joint.terms for each in _written_out(self.general(term)))
+        return self.tallied(Joint().plus(joint.unknowns, terms, map(self.general, joint.constraints)))
 
     def tallied(self, joint: Joint) -> Joint:
         """Without this, a sum of equal terms would be multiplied out by the number of rows that happen to be there."""
@@ -121,9 +126,22 @@ class StandIns:
 
 
 def data_name(node: Node) -> str | None:
-    if node.op == "named" and node.attr is not BINOMIAL:
+    if node.op == "named" and node.attr not in (BINOMIAL, APPROXIMATE):
         return node.attr
     return node.attr.name if node.op == "array" else None
+
+
+def _listed_axes(node: Node) -> list[Axis]:
+    """Those along which the spec lists a few expressions, as in [1/2 + t/4, (1 − t)/2, t/4]."""
+    tests = (n for n in walk([node]) if n.op in ("eq", "ne") and [arg.op for arg in n.args] == ["positions", "number"])
+    listed = {test.axes[0] for test in tests}
+    return [axis for axis in node.axes if axis in listed and len(axis) <= _LONGEST_LIST]
+
+
+def _written_out(node: Node) -> list[Node]:
+    if len(axes := _listed_axes(node)) != 1:
+        return [node]
+    return [element(node, [k], axes) for k in range(len(axes[0]))]
 
 
 def _mean_of_data(node: Node) -> tuple[int, Node] | None:

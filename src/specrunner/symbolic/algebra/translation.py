@@ -15,6 +15,7 @@ from specrunner.model.extent import extent
 from specrunner.model.graph import ONE, ZERO, Node, positions
 from specrunner.model.labels import codes_of, levels_of
 from specrunner.symbolic.algebra import expressions as ex
+from specrunner.symbolic.algebra.exact import APPROXIMATE
 from specrunner.symbolic.algebra.expressions import Unprintable, applied
 from specrunner.symbolic.algebra.notation import OVER_ROWS, Notation, Rows
 from specrunner.symbolic.algebra.numerals import exponentials, numerals
@@ -122,6 +123,12 @@ class Translator:
             return S.Pi
         if node.op == "number":
             return self.constant(node)
+        if node.op == "named" and node.attr == APPROXIMATE:
+            value = float(constant_value(op.exp(node)))
+            rounded = float(f"{value:.4g}")
+            return ex.log(
+                self._closed(op.as_node(rounded) if value > 0 and abs(rounded / value - 1) < 1e-11 else op.exp(node))
+            )
         if node.op in ("lgamma", "lbeta", "kernel") and not node.axes:
             (numeral,) = exponentials(node)
             if (numeral.closed and numeral.is_exact) or numeral.terminates or node.op == "kernel":

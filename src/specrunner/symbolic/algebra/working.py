@@ -1,6 +1,7 @@
 """A model's eliminations replayed in symbols."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from sympy import Add, Expr
@@ -13,7 +14,7 @@ from specrunner.model.evaluation import constant_value
 from specrunner.model.graph import ZERO, Node, walk
 from specrunner.model.priors import variable_of
 from specrunner.model.records import Model, Observation, Prior
-from specrunner.symbolic.algebra.expressions import Unprintable
+from specrunner.symbolic.algebra.expressions import Unprintable, terms_of
 from specrunner.symbolic.algebra.normalisers import precise_value
 from specrunner.symbolic.algebra.notation import Notation, Statistic
 from specrunner.symbolic.algebra.stand_ins import data_name, with_letters
@@ -61,16 +62,20 @@ class Working:
         found = list(self.normalisers.values())
         return None if None in found else Add(self.log_rest, *found)
 
-    def _in_kernels(self) -> set[Expr]:
+    def _givens(self, formulas: Iterable[Expr]) -> set[Expr]:
         """The symbols of data, constants and statistics, and not the numbers that are held as symbols."""
         notation = self.notation
-        formulas = [x for u in self.updates for x in (u.log_kernel, u.parts.lower, u.parts.upper)]
         symbols = {s for x in formulas for s in x.xreplace(notation.named).free_symbols if s in notation.entries}
-        return {s for s in symbols if not notation.unknowns_in(s) and not notation.entries[s].node.literal}
+        return {s for s in symbols if not notation.unknowns_in(s) and notation.entries[s].node.unknowns}
+
+    def _in_kernels(self) -> set[Expr]:
+        return self._givens(x for u in self.updates for x in (u.log_kernel, u.parts.lower, u.parts.upper))
 
     def constants(self) -> list[Expr]:
-        """What the updates depend on, in the order of first use."""
-        return sorted(self._in_kernels(), key=self.notation.rank)
+        """What the updates depend on, and every other scalar that has a letter, in the order of first use."""
+        others = self._givens([self.log_prior, self.log_likelihood])
+        scalars = {symbol for symbol in others if not self.notation.entries[symbol].node.axes}
+        return sorted(self._in_kernels() | scalars, key=self.notation.rank)
 
     def sufficient(self) -> tuple[list[Expr], list[Statistic]] | None:
         """The counts and statistics through which alone the data reach the posterior, if there are such."""
@@ -115,6 +120,9 @@ def work_out(model: Model, solved: Reduction) -> Working:
     for update in updates:
         for x in (update.parts.a, update.parts.b, update.log_kernel, update.parts.lower, update.parts.upper):
             notation.name_statistics(x)
+    for term in () if updates else terms_of(log_likelihood):
+        if notation.unknowns_in(term):
+            notation.name_statistics(term)
     normalisers = {update.variable: log_normaliser(update, translator) for update in updates if not update.integral}
     log_rest = Add(*map(translator.total, joint.terms))
     lines = model.observations
