@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from specrunner.api.loading import DataChange, Settings, Source, analyses_of, load, texts_of
-from specrunner.backends.progress import Progress, silent
+from specrunner.api.loading import Settings, Source, analyses_of, load, texts_of
 from specrunner.errors import Mistakes
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.assembly import check_outputs
@@ -20,22 +19,12 @@ def check(spec: Source, *, data: Any = None, set: Settings = ()) -> None:
     checked_analyses(load(spec), data=data, settings=set)
 
 
-def checked_analyses(
-    spec: Spec,
-    *,
-    data: Any = None,
-    method: str | None = None,
-    seed: int | None = None,
-    settings: Settings = (),
-    change_data: DataChange | None = None,
-    progress: Progress = silent,
-) -> list[Analysis]:
+def checked_analyses(spec: Spec, **options: Any) -> list[Analysis]:
+    """Those of `analyses_of`, with its options, once the questions, outputs, texts and template have passed too."""
     mistakes = Mistakes()
     analyses: list[Analysis] = []
     with mistakes.gathering():
-        analyses = analyses_of(
-            spec, data=data, method=method, seed=seed, settings=settings, change_data=change_data, progress=progress
-        )
+        analyses = analyses_of(spec, **options)
         check_outputs(analyses)
     if analyses and texts_of(spec):
         _check_texts(analyses, mistakes)

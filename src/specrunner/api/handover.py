@@ -49,14 +49,12 @@ def density(analysis: Analysis) -> "sympy.Expr":
 def draws(analysis: Analysis) -> "xarray.DataTree":
     import xarray
 
-    posterior = analysis.posterior
-    if posterior.chains:
-        return posterior.to_datatree()  # type: ignore[attr-defined]
+    if analysis.sampled:
+        return analysis.sampled.to_datatree()
     named = parameters(analysis.model)
+    drawn = analysis.posterior.draws([*map(codes_of, named.values())], _INDEPENDENT_DRAWS)
     variables = {}
-    for (name, f), values in zip(
-        named.items(), posterior.draws([*map(codes_of, named.values())], _INDEPENDENT_DRAWS), strict=True
-    ):
+    for (name, f), values in zip(named.items(), drawn, strict=True):
         dimensions = {f"{name}_dim_{i}": list(axis.labels) for i, axis in enumerate(f.axes)}
         values = np.array(levels)[values.astype(int)] if (levels := levels_of(f)) else values
         coordinates = {"chain": [0], "draw": np.arange(len(values)), **dimensions}

@@ -130,9 +130,9 @@ class Result:
         files: dict[str, Content] = {"results.json": self.to_json().encode()}
         stems: list[str] = []
         for name, solution in self.scenarios.items():
-            if (posterior := solution.analysis.posterior).chains:
+            if sampled := solution.analysis.sampled:
                 stems.append(safe_name("draws" if len(self.scenarios) == 1 else f"draws {name}", stems))
-                files[f"{stems[-1]}.nc"] = posterior.write_draws  # type: ignore[attr-defined]
+                files[f"{stems[-1]}.nc"] = sampled.write_draws
         publish(Path(folder), files | document_files(self._document, html=html, painter=painter))
 
     @property

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from specrunner.backends.progress import Progress, silent
 from specrunner.errors import SpecError
@@ -15,6 +15,9 @@ from specrunner.model.records import Model
 from specrunner.model.scope import Scope
 from specrunner.posterior.base import Posterior
 from specrunner.spec.records import Inference, Spec
+
+if TYPE_CHECKING:
+    from specrunner.backends.pymc.chains import Sampled
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +39,11 @@ class Analysis:
         from specrunner.backends.solve import solve
 
         return solve(self.model, self.inference, self.progress)
+
+    @property
+    def sampled(self) -> "Sampled | None":
+        """The posterior, if it came from a sampler."""
+        return cast("Sampled", self.posterior) if self.posterior.chains else None
 
     @cached_property
     def prior(self) -> Posterior:

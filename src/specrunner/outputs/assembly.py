@@ -71,10 +71,9 @@ def _scenario_result(analysis: Analysis) -> ScenarioResult:
 
 def _details(analysis: Analysis) -> dict[str, Any]:
     """What the sampler and the outputs add to results.json."""
-    posterior = analysis.posterior
-    details: dict[str, Any] = {"divergences": getattr(posterior, "divergences", 0)} if posterior.chains else {}
+    details: dict[str, Any] = {"divergences": analysis.sampled.divergences} if analysis.sampled else {}
     for output in analysis.spec.outputs or ():
-        if posterior.trusted and (stored := getattr(_module(output), "stored", None)):
+        if analysis.posterior.trusted and (stored := getattr(_module(output), "stored", None)):
             details.setdefault(output.kind, []).extend(stored(analysis, output))
     return details
 

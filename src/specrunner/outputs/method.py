@@ -10,7 +10,7 @@ _NAMES = {"exact": "Exactly", "quadrature": "By quadrature", "mcmc": "By samplin
 
 
 def advice_for(analysis: Analysis) -> tuple[str, ...]:
-    return () if analysis.posterior.trusted else tuple(getattr(analysis.posterior, "advice", ()))
+    return analysis.sampled.advice if analysis.sampled else ()
 
 
 def blocks(analyses: Sequence[Analysis]) -> list[Block]:

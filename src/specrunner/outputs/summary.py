@@ -56,7 +56,7 @@ def stored_summary(analysis: Analysis) -> Summary:
 def blocks(analyses: Sequence[Analysis], output: SummaryOutput) -> list[Block]:
     found: list[Block] = [Heading("Summary")]
     found += summary_blocks({analysis: summary_of(analysis, output.of) for analysis in analyses})
-    if counts := [(each.name, getattr(each.posterior, "divergences", 0)) for each in analyses if each.posterior.chains]:
+    if counts := [(each.name, each.sampled.divergences) for each in analyses if each.sampled]:
         shown = "; ".join(f"{count}{f' ({name})' * (len(analyses) > 1)}" for name, count in counts)
         found.append(Paragraph(f"Divergences: {shown}."))
     return found
