@@ -1,5 +1,6 @@
 """The `data` output: single values, the first rows of the columns, and tables."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from specrunner.model.axes import Axis, element_labels, label_text
@@ -36,7 +37,8 @@ def _data_blocks(analysis: Analysis, rows: int | None) -> Iterator[Block]:
         yield Paragraph(tuple(piece for scalar in scalars for piece in scalar)[1:])
     columns: dict[Axis, dict[str, Node]] = {}
     for name, node in values.items():
-        if len(node.axes) == 1:
+        # The labels of a wide table's axes are shown with the table.
+        if len(node.axes) == 1 and name != node.axes[0].name:
             columns.setdefault(node.axes[0], {})[name] = node
     for axis, named in columns.items():
         yield _columns(axis, named, rows)
@@ -46,7 +48,8 @@ def _data_blocks(analysis: Analysis, rows: int | None) -> Iterator[Block]:
 
 
 def _cells(node: Node, count: int) -> list[Piece]:
-    return ["NA" if value is None or value != value else value for value in plain_values(node).ravel()[:count].tolist()]
+    values = plain_values(node).ravel()[:count].tolist()
+    return [math.nan if value is None or value != value else value for value in values]
 
 
 def _count(axis: Axis, rows: int | None) -> int:
@@ -61,7 +64,7 @@ def _caption(rows: int, all_rows: int, all_columns: int) -> str:
 
 
 def _columns(axis: Axis, named: Mapping[str, Node], rows: int | None) -> Table:
-    count, names = _count(axis, rows), [name for name in named if name != axis.name or len(named) == 1][:_COLUMNS]
+    count, names = _count(axis, rows), list(named)[:_COLUMNS]
     body = zip(map(label_text, axis.labels[:count]), *(_cells(named[name], count) for name in names), strict=True)
     return Table((axis.name, *names), tuple(body), _caption(count, len(axis), len(named)) or None)
 
