@@ -37,6 +37,7 @@ def mode_of(text):
         ("y: [5, 0, 3]", ["p: Dirichlet([1, 1, 1])"], "y: Multinomial(8, p)", {"p": [5 / 8, 0, 3 / 8]}),
         ("y: [0.3]", ["m: Laplace(location=0, scale=1)"], "y: Normal(m, sd=1)", {"m": 0}),
         ("y: [3]", ["m: Laplace(location=0, scale=1)"], "y: Normal(m, sd=1)", {"m": 2}),
+        ("y: [9, 2]", ["(a, b): Density(a < b, lower=0, upper=1)"], "y: Binomial(10, [a, b])", {"a": 0.55, "b": 0.55}),
         ("y: 7", ["p: Choice([0.2, 0.5, 0.8])"], "y: Binomial(10, p)", {"p": 0.8}),
         ("y: 3", ["n: Poisson(4.5)"], "y: Binomial(n, 0.5)", {"n": 5}),
         ("y: [3, 1]", ["m[2]: Ordered(Normal(0, sd=1))"], "y: Normal(m, sd=1)", {"m": [1, 1]}),
@@ -65,6 +66,14 @@ def test_the_higher_of_two_modes():
     y = np.array([-6, -5.5, 4, 4.4, 4.5])
     found = mode_of(spec(f"y: {y.tolist()}", ["m: Flat()"], "y: Cauchy(location=m, scale=1)"))
     assert found["m"] == pytest.approx(optimize.brentq(lambda m: ((y - m) / (1 + (y - m) ** 2)).sum(), 3, 5), rel=1e-8)
+
+
+def test_a_cubic_in_calendar_years():
+    x = np.arange(1990.0, 2020)
+    y = (0.002 * (x - 2000) ** 3 + np.random.default_rng(0).normal(size=30)).round(2)
+    data, line = f"x: {x.tolist()}, y: {y.tolist()}", "y: Normal(columns(1, x, x^2, x^3) @ b, sd=1)"
+    expected = np.polynomial.Polynomial.fit(x, y, 3).convert().coef
+    assert mode_of(spec(data, ["b[4]: Flat()"], line))["b"] == pytest.approx(expected, rel=1e-7)
 
 
 def test_hundreds_of_unknowns():

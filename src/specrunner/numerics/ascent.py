@@ -15,8 +15,11 @@ _TRIALS = 60
 _LEVEL_STEPS = 30
 
 
-def ascend(function: Sloped, start: np.ndarray) -> np.ndarray:
-    """`function` gives a value and its gradient, in coordinates where a step of 1 is a natural one."""
+def ascend(function: Sloped, start: np.ndarray, rounding: float) -> np.ndarray:
+    """`function` gives a value and its gradient, in coordinates where a step of 1 is a natural one.
+
+    Values that differ by less than `rounding` count as level.
+    """
     x, (value, slope) = start, function(start)
     inverse, level_steps = np.eye(len(x)), 0
     for _ in range(300 + 10 * len(x)):
@@ -25,7 +28,7 @@ def ascend(function: Sloped, start: np.ndarray) -> np.ndarray:
         level_steps += gain < 1e-13
         if not gain > 1e-25 or level_steps > _LEVEL_STEPS:
             break
-        found = _line_search(function, x, direction, value, gain)
+        found = _line_search(function, x, direction, value, gain, rounding)
         step, change = found[0] - x, slope - found[2]
         x, value, slope = found if step.any() else (x, value, slope)
         if not (bend := step @ change) > 0:
@@ -37,9 +40,8 @@ def ascend(function: Sloped, start: np.ndarray) -> np.ndarray:
 
 
 def _line_search(
-    function: Sloped, x: np.ndarray, direction: np.ndarray, value: float, gain: float
+    function: Sloped, x: np.ndarray, direction: np.ndarray, value: float, gain: float, rounding: float
 ) -> tuple[np.ndarray, float, np.ndarray]:
-    rounding = 1e-13 * (1 + abs(value))
     short, long, length = 0.0, np.inf, min(1.0, 10 / np.linalg.norm(direction))
     best = (x, value, np.zeros_like(x))
     for _ in range(_TRIALS):

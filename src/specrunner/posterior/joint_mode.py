@@ -38,9 +38,6 @@ class _Peak:
     states: np.ndarray
     height: float
 
-    def level_with(self, other: "_Peak") -> bool:
-        return abs(self.height - other.height) <= 1e-10 + 1e-13 * abs(self.height)
-
 
 class _Search:
     """Climbs from posterior draws, in coordinates that their spread makes round."""
@@ -66,6 +63,17 @@ class _Search:
         stacked = np.vstack([centred * full, np.diag(self.scale) * (1e-8 if full and sd.all() else 1)])
         self.root = np.linalg.qr(stacked, mode="r").T if len(sd) else np.empty((0, 0))
         self.options = [_options(v) for v in self.landscape.discrete for _ in range(v.size)]
+        self.rounding = self._rounding(self.u[0], self.states[0])
+
+    def _rounding(self, u: np.ndarray, states: np.ndarray) -> float:
+        """How far heights can be trusted: over so short a step, any bend is rounding error."""
+        steps = 1e-7 * np.random.default_rng(0).normal(size=(8, len(u))) @ self.root.T
+        ahead, here, behind = (self.landscape.heights(u + sign * steps, states[None]) for sign in (1, 0, -1))
+        bends = np.nan_to_num(np.abs(ahead + behind - 2 * here), posinf=0)
+        return float(1e-13 * (1 + abs(here[0])) + 10 * np.median(bends))
+
+    def level(self, first: _Peak, second: _Peak) -> bool:
+        return abs(first.height - second.height) <= 1e-10 + self.rounding
 
     def values(self, peak: _Peak, nodes: Sequence[Node] | None = None) -> dict[Node, np.ndarray]:
         nodes = self.joint.unknowns if nodes is None else nodes
@@ -84,9 +92,9 @@ class _Search:
 
         if not len(u):
             return self.at(u, states)
-        peak = self.at(u + self.root @ ascend(function, np.zeros_like(u)), states)
+        peak = self.at(u + self.root @ ascend(function, np.zeros_like(u), self.rounding), states)
         snapped = self.at(np.where(self.on_boundary(peak), self.landscape.nearest_ends(peak.u), peak.u), states)
-        return snapped if snapped.height > peak.height or snapped.level_with(peak) else peak
+        return snapped if snapped.height > peak.height or self.level(snapped, peak) else peak
 
     def on_boundary(self, peak: _Peak) -> np.ndarray:
         return np.abs(peak.u - self.landscape.nearest_ends(peak.u)) < _SAME_PLACE * self.scale
@@ -116,8 +124,8 @@ class _Search:
             if best.height <= peak.height and len(states) <= _FEW_DISCRETE:
                 moves = [self.climb(move.u, move.states) for move in moves if move.height > -math.inf]
                 best = max(moves, key=lambda move: move.height, default=peak)
-            if best.height <= peak.height or best.level_with(peak):
-                return [peak, *(move for move in moves if move.level_with(peak))]
+            if best.height <= peak.height or self.level(best, peak):
+                return [peak, *(move for move in moves if self.level(move, peak))]
             peak = self.climb(best.u, best.states)
         raise NoAnswer("The joint mode was not found: the density still rises after a long search.")
 
@@ -161,11 +169,11 @@ class _Search:
                 start := next((u for u in starts if self.at(u, best.states).height > best.height - 1), None)
             ) is not None:
                 again.append(self.climb(start, best.states))
-        level = [peak for peak in [*peaks, *again] if peak is not best and peak.level_with(best)]
+        level = [peak for peak in [*peaks, *again] if peak is not best and self.level(peak, best)]
         gaps = [self.distance(best, peak) for peak in level]
         if max(gaps, default=0) > _APART:
             raise NoAnswer("The joint mode is not unique: the density is equally high at different points.")
-        if min(gaps, default=1) > _SAME_PLACE or any(p.height > best.height and not p.level_with(best) for p in again):
+        if min(gaps, default=1) > _SAME_PLACE or any(p.height > best.height and not self.level(p, best) for p in again):
             raise NoAnswer("The joint mode was not found: searches from different starts did not agree.")
         return best
 

@@ -9,25 +9,28 @@ import numpy as np
 from specrunner.language.typeset_names import number_text
 from specrunner.model.extent import extent
 from specrunner.model.graph import Node
+from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.charts import Band, Curve, Mark, Stems
-from specrunner.outputs.results import ReportSettings
-from specrunner.posterior.measured import Marginal, Measured, Shape
+from specrunner.outputs.results import SummaryRow
+from specrunner.outputs.summary import summary_of
+from specrunner.posterior.measured import Marginal, Measured, NoAnswer, Shape
+from specrunner.spec.outputs import PlotOutput
 
 type Window = tuple[float, float]
 
 _FEW_STATES = 30
 
 
-def intervals(marginal: Marginal, settings: ReportSettings) -> list[Measured]:
-    """For each element, the pieces of the report's kind of interval, in an array of shape (pieces, 2)."""
-    if settings.interval == "hdi":
-        return marginal.hdi(settings.level)
-    ends = [marginal.quantile((1 + sign * settings.level) / 2) for sign in (-1, 1)]
-    values = np.stack([np.ravel(end.value) for end in ends], axis=-1)
-    errors = np.stack([np.broadcast_to(end.error, np.shape(end.value)).ravel() for end in ends], axis=-1)
-    return [
-        Measured(value[None], error[None], drawn=ends[0].drawn) for value, error in zip(values, errors, strict=True)
-    ]
+def summarised(analysis: Analysis, output: PlotOutput) -> dict[str, SummaryRow]:
+    """Figures take their medians and intervals from the summary, so that the two agree and are found once."""
+    return {row.name: row for row in summary_of(analysis, output.of).rows}
+
+
+def interval_of(row: SummaryRow, analysis: Analysis) -> Measured:
+    """The pieces of the report's kind of interval, in an array of shape (pieces, 2)."""
+    if (found := getattr(row, analysis.spec.report.interval)).value is None:
+        raise NoAnswer(found.reason)
+    return Measured(np.reshape(found.value, (-1, 2)), np.asarray(found.error))
 
 
 def bulk(marginal: Marginal) -> Window:
@@ -85,6 +88,8 @@ def heights(shapes: Sequence[Shape], priors: Sequence[Shape] = ()) -> Window | N
 
     def peak(shape: Shape) -> float:
         margin, density = np.ptp(shape.x) / 100, np.nan_to_num(shape.density, posinf=1e300)
+        if 1 < density.argmax() < len(density) - 2:
+            return float(density.max())
         inner = density[(shape.x >= shape.x[0] + margin) & (shape.x <= shape.x[-1] - margin)]
         return float(min(density.max(), 1.6 * inner.max(initial=0) or math.inf))
 

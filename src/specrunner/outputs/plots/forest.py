@@ -1,7 +1,7 @@
 """`plot: forest`: the median and the interval of every element."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +12,9 @@ from specrunner.model.labels import levels_of
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.blocks import Block, Note
 from specrunner.outputs.charts import Band, Chart, Curve, Intervals, Mark, Panel, Rule
-from specrunner.outputs.plots.densities import intervals
+from specrunner.outputs.plots.densities import interval_of, summarised
 from specrunner.outputs.plots.subjects import Named, check_subjects, heading, sizes, subjects
+from specrunner.outputs.results import SummaryRow
 from specrunner.outputs.summary import settings_of
 from specrunner.posterior.measured import NoAnswer
 from specrunner.spec.outputs import PlotOutput
@@ -24,6 +25,7 @@ _ROWS_IN_A_COLUMN = 50
 _MOST_COLUMNS = 4
 _MOST_NAMED_ROWS = 400
 _SAME_SCALE = 25
+_MOST_ALONE = 4
 
 
 @dataclass(frozen=True)
@@ -39,41 +41,42 @@ class _Row:
 
 def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
     found = [{name: x for name, x in named.items() if not levels_of(x)} for named in subjects(analyses, output)]
-    shown = forests(analyses, found, together=output.of is not None)
+    shown = forests(analyses, found, output)
     return [heading(output, "Posterior intervals"), *(shown or [Note("There is no numerical unknown to show.")])]
 
 
-def forests(analyses: Sequence[Analysis], found: Sequence[Named], together: bool = False) -> list[Block]:
+def forests(analyses: Sequence[Analysis], found: Sequence[Named], output: PlotOutput) -> list[Block]:
     """One figure if the rows are few and on one scale; else one for each vector, and one for the scalars."""
     rows: dict[str, list[_Row]] = {}
     notes: list[Block] = []
+    summaries = {analysis: summarised(analysis, output) for analysis in analyses}
     for name in sizes(found):
         try:
-            rows[name] = _rows(name, analyses, found)
+            rows[name] = _rows(name, summaries, found)
         except NoAnswer as reason:
             notes.append(Note(f"{name} is left out. {reason}"))
     every = [row for own in rows.values() for row in own]
-    reach = [max(row.high for row in own) - min(row.low for row in own) for own in rows.values()]
-    one_scale = together or max(reach, default=0) <= _SAME_SCALE * min(reach, default=0)
     groups = {"": every}
-    if not one_scale or len(_labels(every)) > _ROWS_IN_A_COLUMN:
-        groups = {name: own for name, own in rows.items() if len(_labels(own)) > 1}
-        groups[""] = [row for name, own in rows.items() if name not in groups for row in own]
+    if not (output.of or _one_scale(rows.values())) or len(_labels(every)) > _ROWS_IN_A_COLUMN:
+        single = {name: own for name, own in rows.items() if len(_labels(own)) == 1}
+        joined = single if _one_scale(single.values()) or len(single) > _MOST_ALONE else {}
+        groups = {name: own for name, own in rows.items() if name not in joined}
+        groups[""] = [row for own in joined.values() for row in own]
     return [*(_chart(name, own, analyses) for name, own in groups.items() if own), *notes]
 
 
-def _rows(name: str, analyses: Sequence[Analysis], found: Sequence[Named]) -> list[_Row]:
-    rows = []
-    for series, (analysis, named) in enumerate(zip(analyses, found, strict=True)):
-        if name in named:
-            marginal = analysis.posterior.marginal(named[name], rough=True)
-            medians, spans = (
-                np.ravel(marginal.quantile(0.5).value),
-                intervals(marginal, settings_of(analysis.spec.report)),
-            )
-            for label, median, span in zip(element_names(name, named[name].axes), medians, spans, strict=True):
-                rows += [_Row(figure_name(label), series, median, low, high) for low, high in span.value]
-    return rows
+def _one_scale(groups: Iterable[list[_Row]]) -> bool:
+    reach = [max(row.high for row in own) - min(row.low for row in own) for own in groups]
+    return max(reach, default=0) <= _SAME_SCALE * min(reach, default=0)
+
+
+def _rows(name: str, summaries: dict[Analysis, dict[str, SummaryRow]], found: Sequence[Named]) -> list[_Row]:
+    return [
+        _Row(figure_name(label), series, summary[label].median.value, low, high)
+        for series, ((analysis, summary), named) in enumerate(zip(summaries.items(), found, strict=True))
+        for label in (element_names(name, named[name].axes) if name in named else ())
+        for low, high in interval_of(summary[label], analysis).value
+    ]
 
 
 def _labels(rows: list[_Row]) -> list[str]:
@@ -97,7 +100,7 @@ def _chart(name: str, rows: list[_Row], analyses: Sequence[Analysis]) -> Chart:
         here = set(part)
         for series in range(len(analyses)):
             if own := [row for row in rows if row.series == series and row.label in here]:
-                numbers = np.transpose([(row.median, row.low, row.high) for row in own])
+                numbers = np.array([(row.median, row.low, row.high) for row in own], dtype=float).T
                 marks.append(Intervals(tuple(row.label for row in own), *numbers, **_look(series, analyses)))
         panels.append(Panel(tuple(marks), x_range=window))
     return Chart(file, tuple(panels), f"Posterior medians, each with its {kind}.", columns)

@@ -19,6 +19,7 @@ from specrunner.outputs.plots import densities
 from specrunner.outputs.plots.densities import Window, bulk, hull, width
 from specrunner.outputs.plots.forest import forests
 from specrunner.outputs.plots.subjects import check_subjects, heading, scalars, sizes, subjects
+from specrunner.outputs.results import SummaryRow
 from specrunner.outputs.summary import settings_of
 from specrunner.posterior.base import Posterior
 from specrunner.posterior.measured import Marginal, NoAnswer, Shape
@@ -42,6 +43,7 @@ class _Scalar:
     analysis: Analysis
     node: Node
     series: int | None
+    row: SummaryRow | None = field(compare=False)
 
     def marginal(self, source: Posterior, log: bool = False) -> Marginal:
         return source.marginal(op.log(self.node) if log else codes_of(self.node), rough=True)
@@ -65,8 +67,11 @@ def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
     curved = _given_panels(sizes(found))
     members: dict[str, list[_Scalar]] = defaultdict(list)
     for series, (analysis, named) in enumerate(zip(analyses, found, strict=True)):
+        rows = densities.summarised(analysis, output)
         for label, node in scalars({name: x for name, x in named.items() if name in curved}, _MOST_PANELS).items():
-            members[figure_name(label)].append(_Scalar(analysis, node, series if len(analyses) > 1 else None))
+            members[figure_name(label)].append(
+                _Scalar(analysis, node, series if len(analyses) > 1 else None, rows.get(label))
+            )
     remarks, panels = _Remarks(), []
     for name, own in members.items():
         try:
@@ -79,7 +84,7 @@ def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
     caption = " ".join([lead, *(text.replace("{interval}", kind) for text in remarks.sentences())])
     rest = [{name: x for name, x in named.items() if name not in curved and not levels_of(x)} for named in found]
     shown: list[Block] = [Chart("posterior", tuple(panels), caption)] if panels else [*map(Note, remarks.sentences())]
-    shown += forests(analyses, rest)
+    shown += forests(analyses, rest, output)
     return [heading(output, "Posterior distribution"), *(shown or [Note("There is no unknown to show.")])]
 
 
@@ -111,11 +116,11 @@ def _panel(name: str, members: list[_Scalar], remarks: _Remarks, panels: int) ->
     prior_shapes = {member: shape_of(member, prior) for member, prior, _ in priors}
     marks, title = _prior_marks(list(prior_shapes.items()), len(members)), ""
     shapes = list(map(shape_of, members, marginals))
-    for member, marginal, shape in zip(members, plain, shapes, strict=True):
+    for member, shape in zip(members, shapes, strict=True):
         label = "posterior" if member.series is None else member.analysis.name
         marks += densities.shape_marks(shape, series=member.series, label=label)
-        if len(shape.x) and len(members) <= _MOST_SHADED:
-            (interval,) = densities.intervals(marginal, settings)
+        if member.row and len(shape.x) and len(members) <= _MOST_SHADED:
+            interval = densities.interval_of(member.row, member.analysis)
             marks += densities.shading(shape, interval.value, series=member.series)
             remarks.add("The shaded area is the {interval}.", name)
             if member.series is None:
@@ -155,11 +160,13 @@ def _priors(
             continue
         try:
             marginal = member.marginal(member.analysis.prior, log)
-            reach = bulk(marginal)
-            if marginal.quantile(0.975).drawn and width(window) and not width(reach) <= _WIDEST_DRAWN * width(window):
+            low, high = marginal.quantile(0.025), marginal.quantile(0.975)
+            spread = float(high.value) - float(low.value)
+            if high.drawn and width(window) and not spread <= _WIDEST_DRAWN * width(window):
                 remarks.add("The prior of {} is too wide to show on this scale.", name)
             else:
-                found.append((member, marginal, reach if np.isfinite(reach).all() else (-np.inf, np.inf)))
+                near = spread <= _WIDEST_SHOWN * width(window)
+                found.append((member, marginal, bulk(marginal) if near else (-np.inf, np.inf)))
         except NoAnswer as reason:
             improper = "improper" in str(reason)
             remarks.add(_IMPROPER if improper else f"No prior is shown for {{}}. {reason}", name)
