@@ -4,6 +4,7 @@ from fractions import Fraction
 import mpmath
 import numpy as np
 import pytest
+from support import analysis_of, node
 
 from specrunner.model import operations as op
 from specrunner.model.arrays import dot, matrix_function, reduce_over, total
@@ -15,8 +16,8 @@ from specrunner.numerics.kernel_integral import Shape
 from specrunner.symbolic.algebra.exact import exact_text
 
 
-def text_of(node):
-    return exact_text(node, constant_value(node))
+def text_of(graph):
+    return exact_text(graph, constant_value(graph))
 
 
 @pytest.mark.parametrize(
@@ -97,8 +98,18 @@ def test_random_expressions_print_as_what_they_equal():
     shown = 0
     for _ in range(400):
         written = draw(3)
-        node = formula(written, {})
-        if (text := text_of(node)) is not None:
+        graph = formula(written, {})
+        if (text := text_of(graph)) is not None:
             shown += 1
-            assert mpmath.almosteq(float(constant_value(formula(text, {}))), float(constant_value(node)), 1e-8), written
+            assert mpmath.almosteq(float(constant_value(formula(text, {}))), float(constant_value(graph)), 1e-8), (
+                written
+            )
     assert shown > 200
+
+
+def test_a_grid_posterior_is_rational():
+    analysis = analysis_of("data: {k: 2}\npriors:\n  p: Choice(range(0, 100) / 100)\nlikelihood:\n  k: Binomial(3, p)")
+    found = analysis.posterior.mean(node(analysis, "p"))
+    weights = [k**2 * (100 - k) for k in range(101)]
+    expected = Fraction(sum(k * weight for k, weight in enumerate(weights)), 100 * sum(weights))
+    assert exact_text(found.closed, found.value) == str(expected)

@@ -274,3 +274,9 @@ def test_scenarios_share_the_general_part_and_a_long_sweep_is_cut_short():
     assert shown.count("**Prior.**") == 1
     assert shown.count("### For ") == 12
     assert "first 12 of 15" in shown
+
+
+def test_an_integral_that_sympy_found_is_shown_in_closed_form():
+    # Twice the integral of 4 t^2 (1 - t) from 0 to 1/2.
+    triangle = "Density(2 - 2 * abs(2 * theta - 1), lower=0, upper=1)"
+    assert r"p(x) = \frac{5}{24}" in markdown(spec(triangle, "Bernoulli(theta)", [1, 0]))

@@ -55,3 +55,20 @@ def test_a_belief_is_shown_with_its_parameters():
     # The central half of a uniform distribution.
     text = markdown("priors:\n  theta: Beta(between=[0.25, 0.75], mass=0.5)")
     assert r"\approx \mathrm{Beta}(1,\ 1)" in text
+
+
+def test_a_sweep_over_the_sample_size_is_one_model():
+    text = markdown("""
+        data: {n: 1}
+        derived:
+          x: repeat(3, n)
+        priors:
+          theta: Gamma(1, rate=1)
+        likelihood:
+          x: Exponential(rate=theta)
+        sweep:
+          n: [1, 2, 5]
+    """)
+    assert text.count("Exponential") == 1
+    assert r"i = 1, \ldots, n" in text
+    assert "n = 5" not in text

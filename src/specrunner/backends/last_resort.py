@@ -136,7 +136,7 @@ def worth_trying(joint: Joint) -> bool:
             smooth.append(part.core)
             continue
         counts, degree = constant_value(op.spread(part.coefficient, part.axes)), _degree(part.core.args[0])
-        if np.any(counts % 1) or (np.any(counts < 0) and degree > 2):
+        if math.isinf(degree) or np.any(counts % 1) or (np.any(counts < 0) and degree > 2):
             return False
         above, below = above + degree * counts.clip(min=0).sum(), below - degree * counts.clip(max=0).sum()
     bounds = [x for pair in limits.values() for x in pair]

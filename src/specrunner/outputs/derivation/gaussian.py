@@ -1,6 +1,7 @@
 """Unknowns that are jointly normal: the matrix formulas, and their numbers."""
 
 from collections.abc import Sequence
+from fractions import Fraction
 
 import numpy as np
 
@@ -54,7 +55,7 @@ def general(model: Model, block: Sequence[Node], others: Sequence[Node]) -> list
     ]
     peak = w.probability(f"{z} = {mean}", rest, data)
     integral = rf"{w.probability(rest, data)} = \int {w.probability(z, rest, data)} \, d{z}"
-    integral += rf" = (2\pi)^{{{size}/2}} \, (\det {precision})^{{-1/2}} \, {peak}"
+    integral += rf" = (2\pi)^{{{Fraction(size, 2)}}} \, (\det {precision})^{{-1/2}} \, {peak}"
     return [
         w.lead("Normal block", *text),
         Equation(aligned(rows)),

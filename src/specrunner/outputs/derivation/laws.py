@@ -28,7 +28,7 @@ def counts_defined(notation: Notation) -> list[Block]:
     phrases = [
         (Math(notation.indices.count(axis)), " is the number of values of ", Math(notation.indices.letter(axis)))
         for axis in notation.counts
-        if not axis.holds_rows
+        if not notation.indices.is_rows(axis)
     ]
     return [Paragraph(("Here ", *joined(phrases), "."))] if phrases else []
 

@@ -36,6 +36,7 @@ def blocks(analyses: Sequence[Analysis], output: Output | None = None) -> list[B
         name: _Written(*([x for x in part if x not in common] for part, common in zip(own, shared, strict=True)))
         for name, own in written.items()
     }
+    changes = {name: own._replace(values=_beyond(name, own.values)) for name, own in changes.items()}
     if any(own.equations for own in changes.values()):
         for name, own in changes.items():
             found += [Paragraph((Strong(name), *(": ", *inline_list(own.values)) * bool(own.values)))]
@@ -45,6 +46,12 @@ def blocks(analyses: Sequence[Analysis], output: Output | None = None) -> list[B
     if len(analyses) > _MOST_SCENARIOS:
         found.append(Note(f"This is the model of the first {_MOST_SCENARIOS} of {len(analyses):,} scenarios."))
     return found
+
+
+def _beyond(label: str, values: list[str]) -> list[str]:
+    """Those that a label such as `n = 5` does not already give."""
+    said = {f"{name_latex(name)} = {value}" for name, _, value in (part.partition(" = ") for part in label.split(", "))}
+    return [value for value in values if value not in said]
 
 
 def joined(phrases: Sequence[Sequence[Piece]]) -> list[Piece]:
@@ -78,8 +85,8 @@ def _written(model: Model) -> _Written:
             shown = [*map(_value, datum.values.ravel().tolist())]
             if datum.dimensions and (labels := datum.dimensions[0].labels):
                 shown = [f"{_value(label)}: {x}" for label, x in zip(labels, shown, strict=True)]
-            values.append(f"{name_latex(name)} = " + (f"({r',\ '.join(shown)})" if datum.dimensions else shown[0]))
-    return _Written(equations, values[:_MOST_LINES])
+            values.append(f"{name_latex(name)} = " + (f"({r',\ '.join(shown)})" if len(shown) != 1 else shown[0]))
+    return _Written(equations, list(dict.fromkeys(values))[:_MOST_LINES])
 
 
 def _value(value: str | float | None) -> str:

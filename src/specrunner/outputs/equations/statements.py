@@ -105,7 +105,7 @@ class Blackboard:
 
     def index_range(self, axis: Axis) -> str:
         letter = self.indices.letter(axis)
-        if axis.holds_rows:
+        if self.indices.is_rows(axis):
             return rf"{letter} = 1, \ldots, {self.indices.count(axis)}"
         labels = axis.labels if len(axis) <= _MOST_LABELS else [*axis.labels[:2], axis.labels[-1]]
         shown = [index_latex(label_text(label)) for label in labels]

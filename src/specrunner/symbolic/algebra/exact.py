@@ -19,6 +19,7 @@ from specrunner.symbolic.algebra.numbers import PI, UNKNOWN, ZERO, Exact, exact,
 
 _LONGEST_TEXT = 60
 _MOST_WORK = 12_000
+_COST_OF_ZERO = 0.05  # picking from a table multiplies it by a matrix that is nearly all zeros
 APPROXIMATE = "≈"  # the name of a constant that quadrature found, and that is not the decimal it prints as
 
 # Operations for each term of a series.
@@ -121,6 +122,9 @@ def _cost(node: Node) -> float:
         length = op.apply("minimum", *counts) if node.op == "lbeta" else op.add(*counts)
         terms = np.nan_to_num(constant_value(op.spread(length, node.axes))).clip(1, special.LONGEST_SERIES)
         return node.size + weight * terms.sum()
+    if node.op in ("scaled", "sum") and max(node.size, node.args[0].size) * _COST_OF_ZERO <= _MOST_WORK:
+        terms = constant_value(node.args[0] if node.op == "sum" else node)
+        return terms.size * _COST_OF_ZERO + np.count_nonzero(terms)
     if node.op == "kernel" or (node.op == "pow" and not ((p := op.rational(node.args[1])) and p.is_integer())):
         return node.size * (1000 if node.op == "kernel" else 5)
     return node.size * len(node.attr) if node.op == "dot" else max([node.size, *(arg.size for arg in node.args[:1])])
@@ -148,7 +152,9 @@ def exact_values(closed: Node) -> np.ndarray | None:
     )
     program = Program([closed], operations)
     steps = [node for node, _, _ in program.steps]
-    work = sum(map(_cost, steps)) + sum(node.size for node in program.constants)
+    work = sum(map(_cost, steps)) + sum(
+        node.size * (_COST_OF_ZERO if node.op in op.TRUTHS else 1) for node in program.constants
+    )
     if work > _MOST_WORK or any(node.op not in _FUNCTIONS for node in steps):
         return None
     with np.errstate(all="ignore"):

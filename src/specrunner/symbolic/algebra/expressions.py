@@ -6,6 +6,7 @@ SymPy does the polynomial algebra only. Left to itself it would multiply out 1.0
 import itertools
 import math
 from collections.abc import Callable
+from functools import lru_cache
 
 import sympy
 from sympy import Add, Expr, Mul, S
@@ -105,6 +106,7 @@ def _expanded_size(x: Expr) -> float:
     return sum(map(_expanded_size, x.args)) if x.is_Add else math.prod(map(_expanded_size, x.args))
 
 
+@lru_cache(maxsize=1024)
 def tidy(x: Expr) -> Expr:
     """The shortest of a few equal forms."""
     return masked(_shortest, x) if x.args else x

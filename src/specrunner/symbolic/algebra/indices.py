@@ -3,8 +3,10 @@
 import itertools
 from collections.abc import Iterable
 
+from specrunner.language.syntax import Argument, Call, Name, Statement
 from specrunner.language.typeset_names import name_latex
 from specrunner.model.axes import Axis
+from specrunner.model.evaluation import constant_value
 from specrunner.model.ordering import names_of, needs
 from specrunner.model.records import Model
 
@@ -16,6 +18,14 @@ class Indices:
         self.taken = {name_latex(name) for s in statements for name in (*names_of(s), *needs(s))}
         self.names: dict[Axis, str] = {}
         self.counts: dict[Axis, str] = {}
+        self._observed = {
+            line.rows[0] for line in model.observations if len(line.rows) == 1 and line.rows[0].kind == "plain"
+        }
+        self._repeats = dict(filter(None, (_repeated(model, statement) for statement in scenario.derived)))
+
+    def is_rows(self, axis: Axis) -> bool:
+        """Whether its index runs from 1 to n."""
+        return axis.holds_rows or axis in self._observed
 
     def fresh(self, wishes: Iterable[str]) -> str:
         """The first of these names that is free; failing that, the first with a number."""
@@ -27,7 +37,7 @@ class Indices:
 
     def name(self, axis: Axis) -> str:
         if axis not in self.names:
-            self.names[axis] = self.fresh("ijkl" if _is_rows(axis) else "jklh")
+            self.names[axis] = self.fresh("ijkl" if self._is_observed(axis) else "jklh")
         return self.names[axis]
 
     def letter(self, axis: Axis) -> str:
@@ -35,13 +45,24 @@ class Indices:
 
     def count(self, axis: Axis) -> str:
         if axis not in self.counts:
-            self.counts[axis] = name_latex(self.fresh("nNm" if _is_rows(axis) else "JKL"))
+            self.counts[axis] = name_latex(
+                self._repeats.get(axis) or self.fresh("nNm" if self._is_observed(axis) else "JKL")
+            )
         return self.counts[axis]
 
     def limits(self, axis: Axis) -> str:
         """What follows the underscore of a sum or product."""
-        return f"{{{self.letter(axis)}=1}}^{{{self.count(axis)}}}" if axis.holds_rows else f"{{{self.letter(axis)}}}"
+        return f"{{{self.letter(axis)}=1}}^{{{self.count(axis)}}}" if self.is_rows(axis) else f"{{{self.letter(axis)}}}"
+
+    def _is_observed(self, axis: Axis) -> bool:
+        return self.is_rows(axis) or axis.name == "observed"
 
 
-def _is_rows(axis: Axis) -> bool:
-    return axis.holds_rows or axis.name == "observed"
+def _repeated(model: Model, statement: Statement) -> tuple[Axis, str] | None:
+    """After `x: repeat(3, n)`, the spec's n is the length of x."""
+    match statement.value:
+        case Call(Name("repeat"), (_, Argument(Name(count)))) if count in model.values:
+            axes, times = model.values[names_of(statement)[0]].axes, model.values[count]
+            if len(axes) == 1 and not times.axes and constant_value(times) == len(axes[0]):
+                return axes[0], count
+    return None

@@ -5,6 +5,7 @@ It is the same sum over the polynomial's terms that `numerics.kernel_integral` e
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
+from functools import lru_cache
 from typing import Any
 
 import mpmath
@@ -39,6 +40,7 @@ class Parts:
         return replace(self, **{field.name: visit(getattr(self, field.name)) for field in fields(self)})
 
 
+@lru_cache(maxsize=1024)
 def log_integral(parts: Parts) -> Expr:
     """The formula assumes that exponentials decay, so confirm it for the data."""
     powers, whole_b = dict(parts.powers), parts.b.is_Integer and parts.b >= 0

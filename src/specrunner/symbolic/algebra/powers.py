@@ -1,6 +1,8 @@
 """A log density taken apart into the powers, and the one exponential, of which the density is the product."""
 
 from collections import defaultdict
+from collections.abc import Mapping
+from functools import lru_cache
 
 import sympy
 from sympy import Add, Expr, Mul, S
@@ -11,7 +13,8 @@ from specrunner.symbolic.algebra.expressions import name_of
 type Powers = dict[Expr, Expr]
 
 
-def as_powers(log_density: Expr) -> tuple[Powers, Expr]:
+@lru_cache(maxsize=1024)
+def as_powers(log_density: Expr) -> tuple[Mapping[Expr, Expr], Expr]:
     """Each base with its exponent, and what is left for e."""
     powers: Powers = defaultdict(lambda: S.Zero)
     by_row: dict[tuple[Expr, Expr], list[tuple[Expr, Expr]]] = defaultdict(list)

@@ -79,7 +79,7 @@ class Printer:
     def divided(self, log_kernel: Expr, normaliser: Expr, variable: Expr) -> str:
         return self.density(log_kernel - ex.applied("log", normaliser), of=[variable])
 
-    def _unwrapped(self, powers: dict[Expr, Expr], pieces: list[str]) -> str:
+    def _unwrapped(self, powers: Mapping[Expr, Expr], pieces: list[str]) -> str:
         alone = len(powers) == 1 and next(iter(powers.values())) == 1
         return self.plain(next(iter(powers))) if alone else _side_by_side(pieces)
 
@@ -226,7 +226,7 @@ class Printer:
 
     def _limits(self, kind: str, marker: Expr) -> str:
         rows, indices = self.notation.rows[marker], self.notation.indices
-        if rows.condition or len(rows.axes) > 1 or kind in ("max", "min") or not rows.axes[0].holds_rows:
+        if rows.condition or len(rows.axes) > 1 or kind in ("max", "min") or not indices.is_rows(rows.axes[0]):
             return f"{{{rows.condition or ', '.join(map(indices.letter, rows.axes))}}}"
         return f"{{{indices.letter(rows.axes[0])}=1}}^{{{self.plain(self.notation.count(rows.axes[0]))}}}"
 
