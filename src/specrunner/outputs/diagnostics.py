@@ -26,8 +26,10 @@ def blocks(analyses: Sequence[Analysis], output: Output) -> list[Block]:
 
 
 def _tables(posterior: Sampled) -> list[Block]:
-    if not (mixing := mixing_of(posterior)):
+    if not posterior.target.free:
         return [Note("Every unknown was summed out or drawn directly, so the draws are independent.")]
+    if not (mixing := mixing_of(posterior)):
+        return [Note("The chains are too short, or moved too little, to be judged.", warning=True)]
     r_hat, bulk, tail = np.array(list(mixing.values())).T
     run, allowed = posterior.run, int(TOLERATED_DIVERGENCES * posterior.draw_count)
     rows = [

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from specrunner.model.distributions import Unnormalised
 from specrunner.model.evaluation import Evaluator
 from specrunner.model.graph import Node
 from specrunner.model.records import Model
@@ -51,10 +50,9 @@ def power_tails(model: Model, posterior: Posterior) -> dict[Node, tuple[float, f
 
 def scaled_with(model: Model, joint: Joint, scale: Node) -> list[Node]:
     """The unknowns with a flat prior over the whole line that enter the density only together with this scale."""
+    loose = [prior for prior in model.priors if not (prior.distribution.proper or prior.imputed)]
     flat = [
-        prior.unknown
-        for prior in model.priors
-        if isinstance(prior.distribution, Unnormalised) and prior.unknown in joint.unknowns and not prior.imputed
+        p.unknown for p in loose if p.unknown in joint.unknowns and not p.distribution.log_density(p.unknown).unknowns
     ]
     unbounded = [v for v in flat if (v.symbol.low, v.symbol.high) == (-math.inf, math.inf) and not v.symbol.discrete]
     return [v for v in unbounded if all(scale in term.unknowns for term in joint.terms if v in term.unknowns)]

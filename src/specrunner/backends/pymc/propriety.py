@@ -36,11 +36,16 @@ def refuse_improper(model: Model, target: Target) -> None:
         for prior in model.priors
         if not (prior.distribution.proper or prior.imputed or prior.unknown in normalised)
     }
-    if not loose or not target.free:
+    if not loose:
+        return
+    # Any count has a finite sum over a window.
+    widths = {window.name: math.inf for window in target.windows}
+    target = target_of(model, Plan(widths=widths)) if widths else target
+    if not target.free:
         return
     rng = np.random.default_rng(0)
     # As a group's sd shrinks its effects must shrink with it; as it grows they need not grow.
-    forms = [target_of(model, Plan(frozenset(target.standardised)))] if target.standardised else []
+    forms = [target_of(model, Plan(frozenset(target.standardised), widths))] if target.standardised else []
     for form in (target, *forms):
         bases = np.array(list(islice(possible_points(model, form, form.log_density_at, rng), 12)))
         bases = bases[np.argsort(-form.log_density(bases))[:3]]
@@ -65,7 +70,8 @@ def _profiles(target: Target, bases: np.ndarray, direction: np.ndarray, distance
 
 def _along_coordinates(model: Model, target: Target, node: Node, prior: Prior, bases: np.ndarray) -> None:
     logarithmic, symbol = node in target.sources, prior.unknown.symbol
-    distances = _ALONG_LOG if logarithmic else np.array([1e5, 1e7, 1e9]) if symbol.discrete else _ALONG_LINE
+    logarithmic &= math.isfinite(symbol.low) or math.isfinite(symbol.high) or not symbol.discrete
+    distances = _ALONG_LOG if logarithmic else _ALONG_LINE
     carried = scaled_with(model, target.joint, node) if symbol.low == 0 and not node.axes else []
     names = element_names(symbol.name, node.axes) if node.axes == prior.unknown.axes else [symbol.name] * node.size
     for element, name in enumerate(names[:_MOST_COORDINATES]):

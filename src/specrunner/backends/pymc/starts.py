@@ -74,7 +74,7 @@ def _block(
         spread = low + rng.random(size) * min(symbol.high - low + 1, 10 ** rng.uniform(0, 5))
         values = np.floor(picked * rng.uniform(1, 3) if reach is None else spread).clip(symbol.low, symbol.high)
     elif transformed and reach is None:
-        values = np.log(np.abs(picked) + 0.1) * rng.uniform(-1, 1) + rng.uniform(-1, 1, size)
+        values = np.log(np.abs(picked) + 0.1) * rng.choice([1, 1, 0.5, -1]) + rng.uniform(-1, 1, size)
     elif reach is None and not noise:
         values = picked + rng.uniform(-0.1, 0.1, size)
     else:
@@ -94,7 +94,9 @@ def starts_and_modes(
     if modes and (points_each_way := min(100, 5 * _SEARCH_WORK // (work * target.size))) >= 4:
         shares = np.linspace(0, 1, min(points_each_way, 21))
         landmarks = np.concatenate([np.quantile(values, shares) for values in telling_values(model)])
-        modes = modes_from(gradient, rises_around(gradient, modes[0], np.unique(landmarks), points_each_way)[:tries], modes)
+        modes = modes_from(
+            gradient, rises_around(gradient, modes[0], np.unique(landmarks), points_each_way)[:tries], modes
+        )
     if not modes:
         return np.array(sorted(candidates, key=lambda point: -gradient(point)[0])[:chains]), []
     return np.array([_beside(modes[chain % len(modes)], gradient, rng) for chain in range(chains)]), modes

@@ -13,7 +13,7 @@ from specrunner.symbolic.elimination import without_discrete
 from specrunner.symbolic.reduction import Reduction
 from specrunner.symbolic.regions import bounds_of
 
-FIRST_WINDOW = 100
+_FIRST_WINDOW, _WIDEST_WINDOW = 100, 1000
 _LONGEST_SPLIT = 64
 _WIDEST_SUM = 3_000_000
 _WIDEST_JOINT_SUM = 40_000
@@ -29,14 +29,14 @@ class Window:
     variable: Node
 
 
-def summed(reduction: Reduction, widths: Mapping[str, int]) -> tuple[Reduction, list[Window]]:
+def summed(reduction: Reduction, widths: Mapping[str, float]) -> tuple[Reduction, list[Window]]:
     """`widths` gives windows other than the first, by name; with one too wide to sum, the unknown remains."""
     windows = []
     for variable in [variable for variable in reversed(reduction.joint.unknowns) if variable.symbol.discrete]:
         if state_count(variable) <= MOST_STATES:
             reduction = _without(reduction, variable) or reduction
-        elif variable.symbol.region is None and widths.get(variable.symbol.name, 0) <= MOST_STATES:
-            window = _window(reduction, variable, widths.get(variable.symbol.name, FIRST_WINDOW))
+        elif variable.symbol.region is None and widths.get(variable.symbol.name, 0) <= _WIDEST_WINDOW:
+            window = _window(reduction, variable, int(widths.get(variable.symbol.name, _FIRST_WINDOW)))
             if further := _without(reduction.define({variable: window.variable}, [window.variable]), window.variable):
                 reduction = further
                 windows.append(window)

@@ -18,6 +18,7 @@ from specrunner.model.evaluation import Evaluator
 from specrunner.model.graph import INFINITY, MINUS_INFINITY, Node, number
 from specrunner.model.records import Model
 from specrunner.posterior.base import Conditionals
+from specrunner.symbolic.discrete import MOST_STATES, state_count
 from specrunner.symbolic.joint import Joint
 from specrunner.symbolic.reduction import Reduction
 from specrunner.symbolic.regions import bounds_of, tighter
@@ -28,7 +29,7 @@ class Plan:
     """The unknowns that are left centred, and the widths of windows that have had to grow."""
 
     centred: frozenset[Node] = frozenset()
-    widths: Mapping[str, int] = field(default_factory=dict)
+    widths: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +102,7 @@ def target_of(model: Model, plan: Plan | None = None) -> Target:
     sources: dict[Node, Node] = {}
     # Children first: their bounds may be in terms of their parents, and may in turn bound those.
     for variable in reversed(reduction.joint.unknowns):
-        if not variable.symbol.discrete:
+        if not variable.symbol.discrete or (state_count(variable) > MOST_STATES and not variable.symbol.region):
             reduction, free = _freed(reduction, variable)
             sources |= {} if free is variable else {free: variable}
     gone = tuple(name for name in dict.fromkeys(discrete) if name not in remaining)
@@ -125,16 +126,17 @@ def _freed(reduction: Reduction, variable: Node) -> tuple[Reduction, Node]:
         joint = joint.map(known_root, joint.unknowns)
     else:
         bounds = bounds_of(variable, tuple(test for test in tests if _can_bound(test, variable, joint)))
-        lower = transforms.plain(tighter("maximum", hull.lower, bounds.lower))
+        lower = transforms.plain(tighter("maximum", number(symbol.low - symbol.discrete), bounds.lower))
         upper = transforms.plain(tighter("minimum", hull.upper, bounds.upper))
         if symbol.region == "ordered" and variable.axes[-1] in (*lower.axes, *upper.axes):
             lower, upper = hull.support()
         else:
             tests = [*(t for t in tests if not _can_bound(t, variable, joint)), *bounds.unsolved, *bounds.implied]
-        if (lower, upper, symbol.region) == (MINUS_INFINITY, INFINITY, None):
+        if (lower, upper, symbol.region, symbol.discrete) == (MINUS_INFINITY, INFINITY, None, False):
             return replace(reduction, joint=_constrained(joint, [*others, *tests])), variable
         free = transforms.coordinates_for(variable)
-        value, log_jacobian = (transforms.increasing if symbol.region else transforms.between)(free, lower, upper)
+        transform = transforms.whole_between if symbol.discrete else transforms.between
+        value, log_jacobian = (transforms.increasing if symbol.region else transform)(free, lower, upper)
     reduction = replace(reduction, joint=_constrained(joint, [*others, *tests]).plus(terms=[log_jacobian]))
     return reduction.define({variable: op.arranged(value, variable.axes)}, [free] * bool(free.size)), free
 

@@ -10,6 +10,7 @@ import pytensor.tensor as pt
 from pytensor.gradient import disconnected_grad
 from pytensor.graph import Apply, Op
 
+from specrunner.backends.pymc.transforms import SMOOTHED
 from specrunner.model import operations as op
 from specrunner.model.arrays import REDUCTIONS
 from specrunner.model.evaluation import NUMPY, reduction
@@ -32,6 +33,7 @@ def operations_with(inputs: Mapping[Node, Tensor]) -> Operations:
         return _shaped(pt.inc_subtensor(pt.zeros(node.size)[inputs[node]], _flat(x)), node.shape)
 
     with_node = REDUCTIONS | {"broadcast", "gather", "scatter", "concat", "position", "kernel", "mul", "pow", "inverse"}
+    with_node |= {"floor"}
     return Operations({**_FUNCTIONS, "gather": gather, "scatter": scatter}, with_node, inputs.__getitem__)
 
 
@@ -60,6 +62,10 @@ def _power(node: Node, base: Tensor, exponent: Tensor) -> Tensor:
         return base**exponent
     raised = base if abs(p) == 1 else pt.sqr(base) if abs(p) == 2 else pt.sqrt(base)
     return raised if p > 0 else 1.0 / raised
+
+
+def _floor(node: Node, x: Tensor) -> Tensor:
+    return pt.floor(x) + (x - disconnected_grad(x)) if node.attr == SMOOTHED else pt.floor(x)
 
 
 def _level(top: Tensor) -> Tensor:
@@ -156,7 +162,7 @@ def _truth(test: Callable[[Tensor, Tensor], Tensor]) -> Callable[[Tensor, Tensor
 
 
 _FUNCTIONS: dict[str, Callable[..., Tensor]] = {
-    **{name: getattr(pt, name) for name in ("add", "minimum", "maximum", "abs", "floor", "sin", "cos", "arctan")},
+    **{name: getattr(pt, name) for name in ("add", "minimum", "maximum", "abs", "sin", "cos", "arctan")},
     **{name: getattr(pt, name) for name in ("exp", "expm1", "log", "log1p", "softplus", "gamma", "digamma")},
     **{name: getattr(pt, name) for name in ("gammainc", "gammaincc", "betainc")},
     **{name: reduction(getattr(pt, name)) for name in ("sum", "prod", "max", "min")},
@@ -171,6 +177,7 @@ _FUNCTIONS: dict[str, Callable[..., Tensor]] = {
     "scaled": lambda weight, x: pt.switch(pt.eq(weight, 0), 0.0, weight * x),
     "where": lambda test, a, b: pt.switch(pt.neq(test, 0), a, b),
     "pow": _power,
+    "floor": _floor,
     "logabs": lambda x: pt.log(pt.abs(x)),
     "logaddexp": _logaddexp,
     "logsumexp": reduction(_logsumexp),

@@ -11,6 +11,10 @@ from specrunner.model.evaluation import constant_value
 from specrunner.model.graph import INFINITY, MINUS_INFINITY, ZERO, Node, Symbol, array, number, positions, unknown, walk
 
 
+# Marks a `floor` through which the gradient passes. Any force that depends only on the position leaves HMC exact.
+SMOOTHED = "smoothed"
+
+
 def coordinates_for(variable: Node, axes: tuple[Axis, ...] | None = None) -> Node:
     return unknown(Symbol(variable.symbol.name), variable.axes if axes is None else axes)
 
@@ -40,6 +44,12 @@ def _is_finite(bound: Node) -> Node:
     if bound.unknowns and {INFINITY, MINUS_INFINITY}.isdisjoint(walk([bound])):
         return op.as_node(1)
     return plain(op.compare("!=", op.apply("abs", bound), INFINITY))
+
+
+def whole_between(free: Node, lower: Node, upper: Node) -> tuple[Node, Node]:
+    """A whole number in (lower, upper], as the floor of a continuous value. It suits a count with a wide posterior."""
+    value, log_jacobian = between(free, plain(op.add(lower, 1)), plain(op.add(upper, 1)))
+    return op.apply("floor", value, attr=SMOOTHED), log_jacobian
 
 
 def increasing(free: Node, lower: Node, upper: Node) -> tuple[Node, Node]:
