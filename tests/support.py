@@ -3,12 +3,15 @@
 from pathlib import Path
 from textwrap import dedent
 
+import numpy as np
+
 from specrunner.backends.prepare import prepare
 from specrunner.data.load import load_data
 from specrunner.language.grammar import parse
 from specrunner.model.build import build_model, data_needed
 from specrunner.model.ordering import mentions
 from specrunner.outputs.analysis import Analysis
+from specrunner.outputs.answers import answer_to
 from specrunner.spec.load import load_text
 from specrunner.spec.scenarios import expand
 
@@ -29,3 +32,18 @@ def analysis_of(text, folder=Path(), **inference):
 
 def node(analysis, expression):
     return analysis.lower(parse(expression))
+
+
+def ask(analysis, query):
+    return answer_to(analysis, parse(query))
+
+
+def assert_answers(analysis, expected, rtol=1e-6):
+    """Each query must be answered without draws; None expects no answer."""
+    for query, truth in expected.items():
+        found = ask(analysis, query)
+        if truth is None:
+            assert found.value is None and found.reason, query
+        else:
+            assert found.value is not None and not found.drawn, (query, found)
+            np.testing.assert_allclose(found.value, truth, rtol=rtol, atol=0 if np.all(truth) else 1e-9, err_msg=query)

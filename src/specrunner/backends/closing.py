@@ -1,2 +1,38 @@
-def with_closed_integrals(p, insist):
-    return p
+"""Asking SymPy for the integrals that elimination leaves. Each answer must agree with the quadrature already done."""
+
+from dataclasses import replace
+
+from specrunner.backends.explaining import explain
+from specrunner.backends.last_resort import closed_integral, worth_trying
+from specrunner.model import operations as op
+from specrunner.model.graph import ONE, Node
+from specrunner.posterior.integrated import Integrated
+from specrunner.symbolic.algebra.exact import APPROXIMATE
+from specrunner.symbolic.joint import Joint
+
+_SECONDS = {False: 4.0, True: 8.0}
+
+
+def with_closed_integrals(posterior: Integrated, insist: bool) -> Integrated:
+    """The posterior as an exact one, if every integral that remains has a closed form. `insist` tries the unlikely too."""
+    open_grids = [(branch, grid) for branch in posterior.branches for grid in branch.grids if not grid.finite]
+    if not insist and (len(open_grids) > 4 or not all(worth_trying(grid.joint) for _, grid in open_grids)):
+        return posterior
+    failed = False
+
+    def integral(joint: Joint, f: Node) -> Node | None:
+        """After one failure, the rest is left to quadrature, so that the time spent stays bounded."""
+        nonlocal failed
+        found = None if failed else closed_integral(joint, f, seconds=_SECONDS[insist and f is ONE])
+        failed = found is None
+        return found and (
+            found.closed or op.mul(found.sign, op.exp(op.apply("named", found.log_value, attr=APPROXIMATE)))
+        )
+
+    masses = [(branch, grid, integral(grid.joint, ONE)) for branch, grid in open_grids]
+    if not all(mass and grid.confirms(op.log(mass)) for _, grid, mass in masses):
+        return posterior
+    for branch, grid, mass in masses:
+        assert mass
+        branch.close_with(grid.joint, mass, integral)
+    return replace(posterior, method="exact", why=explain(posterior.branches))

@@ -25,11 +25,11 @@ def _step(step: Step) -> str:
 
 
 def explain(branches: Sequence[Branch]) -> tuple[str, ...]:
-    sentences = [f"The model was solved separately in each of its {len(branches)} discrete cases."] * (
-        len(branches) > 1
-    )
+    sentences = [f"The model was solved separately in each of its {len(branches)} cases."] * (len(branches) > 1)
     sentences += dict.fromkeys(_step(step) for branch in branches for step in branch.reduction.steps)
-    grids = [grid for branch in branches for grid in branch.grids]
+    if closed := [variable for branch in branches for joint in branch.closed_masses for variable in joint.unknowns]:
+        sentences.append(f"The integral over {names(closed)} was found by SymPy, and confirmed numerically.")
+    grids = [grid for branch in branches for grid in branch.grids if grid.joint not in branch.closed_masses]
     for complete, ending in ((True, "were all listed"), (False, "were summed until what is left was negligible")):
         listing = [
             v

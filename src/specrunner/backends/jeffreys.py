@@ -1,5 +1,7 @@
 """Jeffreys's prior for one parameter, from the Fisher information of the likelihood."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -9,18 +11,37 @@ from specrunner.model import operations as op
 from specrunner.model.arrays import substitute, total
 from specrunner.model.binding import placeholder
 from specrunner.model.calculus import NoDerivative, derivative
-from specrunner.model.distributions import Custom, Distribution, Finite, Standard, is_family
+from specrunner.model.distributions import Custom, Distribution, Finite, Standard, Unnormalised, is_family
 from specrunner.model.evaluation import evaluate
-from specrunner.model.graph import Node, in_order
-from specrunner.model.priors import variable_of
+from specrunner.model.extent import ordinary_values
+from specrunner.model.graph import INFINITY, MINUS_INFINITY, ONE, ZERO, Node, in_order
+from specrunner.model.priors import describe, variable_of
 from specrunner.model.probes import probe
-from specrunner.model.records import Model, Prior
+from specrunner.model.records import Model, Observation, Prior
 from specrunner.numerics.transforms import constrain
 from specrunner.posterior.closure import close
 from specrunner.posterior.standardised import Standardised
 
 # In these the scores of the parameters are uncorrelated, so their informations add.
 _ORTHOGONAL = ("Normal", "LogNormal", "Cauchy", "Laplace", "Logistic", "StudentT", "NegativeBinomial")
+
+
+def within_its_likelihood(prior: Prior, lines: Sequence[Observation]) -> Prior:
+    """Without written bounds, the support stops where a custom likelihood ceases to have an integral."""
+    theta, (lower, upper) = prior.unknown, prior.distribution.support()
+    customs = [law for line in lines if isinstance(law := line.distribution, Custom) and law.log_normaliser]
+
+    def fails_at(value: float) -> bool:
+        normalisers = [
+            law.log_normaliser for law in customs if law.log_normaliser and theta in law.log_normaliser.unknowns
+        ]
+        there = [ordinary_values(x.unknowns) | {theta: np.full((1, *theta.shape), value)} for x in normalisers]
+        return not all(np.isfinite(evaluate(x, values, 1)).all() for x, values in zip(normalisers, there, strict=True))
+
+    lower = ZERO if lower is MINUS_INFINITY and fails_at(-0.5) else lower
+    upper = ONE if upper is INFINITY and fails_at(1.5) and not fails_at(0.5) else upper
+    describe(theta.symbol, law := Unnormalised(lower, upper, jeffreys=True))
+    return replace(prior, distribution=law)
 
 
 def jeffreys_prior(prior: Prior, model: Model) -> Custom:

@@ -14,9 +14,9 @@ from specrunner.model.graph import MINUS_INFINITY, Node, array, number, position
 from specrunner.model.priors import variable_of
 from specrunner.posterior.closure import elementwise_log_integral
 from specrunner.posterior.grid import build_grid
-from specrunner.posterior.integrated import APPROXIMATE
 from specrunner.posterior.patch import TooHard
 from specrunner.symbolic import kernels
+from specrunner.symbolic.algebra.exact import APPROXIMATE
 from specrunner.symbolic.elimination import Improper
 from specrunner.symbolic.joint import Joint, always
 

@@ -1,16 +1,20 @@
 """Choosing what to eliminate, and on which switches to branch, so that as little as possible remains."""
 
 import math
+from dataclasses import replace
 from itertools import product
 
-from specrunner.model.arrays import element
+from specrunner.model.arrays import element, rewriter
 from specrunner.model.graph import Node
-from specrunner.posterior.partition import continuous_in
+from specrunner.posterior.partition import continuous_in, scalar_kink, smooth_parts
 from specrunner.symbolic.discrete import state_count, states_of
 from specrunner.symbolic.elimination import eliminate, sum_until
+from specrunner.symbolic.joint import Joint, never
 from specrunner.symbolic.reduction import Reduction
+from specrunner.symbolic.regions import bounds_of
 
 _MOST_BRANCHES = 32
+_MOST_CUTS = 12
 _STATES_WORTH_LISTING = 2**14
 
 
@@ -25,6 +29,8 @@ def plan(start: Reduction) -> list[Reduction]:
     if switches and _combinations(switches) <= _MOST_BRANCHES:
         return _branched(start, switches)
     whole = _reduced(start)
+    if dimensions(whole) == 1 and (pieces := _in_closed_pieces(start)):
+        return pieces
     switches = [v for v in start.joint.unknowns if v.symbol.discrete and not v.axes and v in whole.joint.unknowns]
     if switches and dimensions(whole) and _combinations(switches) <= _MOST_BRANCHES:
         branches = _branched(start, switches)
@@ -32,6 +38,27 @@ def plan(start: Reduction) -> list[Reduction]:
         if max(map(dimensions, branches)) < dimensions(whole) or dimensions(whole) > 1:
             return branches
     return [whole]
+
+
+def _in_closed_pieces(start: Reduction, cuts: int = _MOST_CUTS) -> list[Reduction] | None:
+    """A density given piece by piece, if each piece has a closed form."""
+    kink = scalar_kink(start.joint.terms, continuous_in(start.joint), solvable=True)
+    if kink is None or not cuts:
+        reduced = _reduced(start) if kink is None and cuts < _MOST_CUTS else None
+        return [reduced] if reduced and not dimensions(reduced) else None
+    pieces: list[Reduction] = []
+    for test, side in kink:
+        joint = start.joint.map(rewriter(side), start.joint.unknowns).plus((), (), [test])
+        for part in filter(_has_room, smooth_parts(joint, kinks=False)):
+            if (closed := _in_closed_pieces(replace(start, joint=part), cuts - 1)) is None:
+                return None
+            pieces += closed
+    return pieces
+
+
+def _has_room(joint: Joint) -> bool:
+    bounds = (bounds_of(variable, joint.split([variable])[0].constraints) for variable in continuous_in(joint))
+    return not any(never(test) for each in bounds for test in each.implied)
 
 
 def _combinations(switches: list[Node]) -> float:

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from specrunner.backends.jeffreys import jeffreys_prior
+from specrunner.backends.jeffreys import jeffreys_prior, within_its_likelihood
 from specrunner.backends.normalising import Normaliser, approximate
 from specrunner.backends.planning import plan
-from specrunner.errors import Mistakes, SpecError
+from specrunner.errors import SpecError
 from specrunner.model import operations as op
 from specrunner.model.arrays import grand_total
 from specrunner.model.distributions import Custom, Distribution, Mixture, Ordered, Truncated, Unnormalised
@@ -16,29 +16,31 @@ from specrunner.model.graph import ZERO, Node, unknowns_of
 from specrunner.model.records import JointPrior, Model, Observation, Prior
 from specrunner.posterior.branch import Branch
 from specrunner.posterior.patch import TooHard
+from specrunner.spec.forms import each
 from specrunner.symbolic.elimination import Improper, eliminate
 from specrunner.symbolic.joint import Joint
 from specrunner.symbolic.reduction import Reduction
 
-_OPERATIONS = 2e9
+_OPERATIONS = 1e8
 
 
 def prepare(model: Model) -> Model:
-    normaliser, mistakes = Normaliser(), Mistakes()
-    lines, priors, joint_priors = [], [], []
-    for line in model.observations:
-        with mistakes.gathering():
-            lines.append(_observation(line, normaliser))
-    mistakes.raise_if_any()
-    model = replace(model, observations=tuple(lines))
-    for prior in model.priors:
-        with mistakes.gathering():
-            priors.append(_prior(prior, model, normaliser))
-    for joint in model.joint_priors:
-        with mistakes.gathering():
-            joint_priors.append(replace(joint, log_normaliser=_joint_normaliser(joint, model)))
-    mistakes.raise_if_any()
-    return replace(model, priors=tuple(priors), joint_priors=tuple(joint_priors), approximations=tuple(normaliser.gaps))
+    if any(map(_is_jeffreys, model.priors)):
+        lines = [_observation(line, Normaliser()) for line in model.observations]
+        model = replace(
+            model, priors=tuple(within_its_likelihood(p, lines) if _is_jeffreys(p) else p for p in model.priors)
+        )
+    normaliser = Normaliser()
+    model = replace(model, observations=each(lambda line: _observation(line, normaliser), model.observations))
+    priors = each(lambda prior: _prior(prior, model, normaliser), model.priors)
+    joint_priors = each(
+        lambda joint: replace(joint, log_normaliser=_joint_normaliser(joint, model)), model.joint_priors
+    )
+    return replace(model, priors=priors, joint_priors=joint_priors, approximations=tuple(normaliser.gaps))
+
+
+def _is_jeffreys(prior: Prior) -> bool:
+    return isinstance(prior.distribution, Unnormalised) and prior.distribution.jeffreys
 
 
 def _normalised(law: Distribution, normaliser: Normaliser, typical: np.ndarray | None, tails: bool) -> Distribution:
@@ -66,9 +68,7 @@ def _observation(line: Observation, normaliser: Normaliser) -> Observation:
 
 
 def _prior(prior: Prior, model: Model, normaliser: Normaliser) -> Prior:
-    law = prior.distribution
-    if isinstance(law, Unnormalised) and law.jeffreys:
-        law = jeffreys_prior(prior, model)
+    law = jeffreys_prior(prior, model) if _is_jeffreys(prior) else prior.distribution
     return replace(prior, distribution=_normalised(law, normaliser, None, tails=False))
 
 

@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from specrunner.backends.closing import with_closed_integrals
 from specrunner.backends.explaining import explain, names
+from specrunner.backends.last_resort import worth_trying
 from specrunner.backends.planning import dimensions, plan, unreduced
 from specrunner.backends.progress import Progress, silent
 from specrunner.errors import Span, SpecError
@@ -74,9 +76,13 @@ def _improper_priors(model: Model) -> list[str]:
 def _integrated(model: Model, inference: Inference) -> Integrated:
     start = factorise(model)
     reductions = plan(start)
-    numerical = inference.method == "quadrature" and not any(map(dimensions, reductions))
-    if numerical and 0 < sum(variable.size for variable in start.joint.unknowns) <= 2 and not start.indicators:
-        reductions = [unreduced(start)]
+    if 0 < sum(variable.size for variable in start.joint.unknowns) <= 2 and not start.indicators:
+        plain = unreduced(start)
+        if not any(map(dimensions, reductions)):
+            reductions = [plain] if inference.method == "quadrature" else reductions
+        elif inference.method in ("auto", "exact") and all(map(worth_trying, plain.joint.components())):
+            # SymPy does better with the density as it was written than with part of it integrated.
+            reductions = [plain]
     for reduction in reductions:
         for part in reduction.joint.components():
             require_few(part)
@@ -97,8 +103,6 @@ def _integrated(model: Model, inference: Inference) -> Integrated:
         no_evidence,
     )
     if not exact and inference.method in ("auto", "exact"):
-        from specrunner.backends.closing import with_closed_integrals
-
         posterior = with_closed_integrals(posterior, insist=inference.method == "exact")
     if inference.method == "exact" and posterior.method != "exact":
         remaining = [v for branch in branches for grid in branch.grids if not grid.finite for v in grid.joint.unknowns]

@@ -60,6 +60,7 @@ class Rewriting:
             book.rows,
             *book.tables.values(),
         }
+        self.moving -= {axis for line in self.model.observations for axis in line.distribution.event}
         self.moving |= {axis for axis in subject.axes if axis.name in rows.inputs}
         self.names = {node: name for name, node in self.model.values.items()}
         self.done: dict[Node, Node] = {}

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 HIGHEST_DEGREE = 400
-_MOST_DIGITS = 2000
+_MOST_DIGITS = 3000
 
 
 @dataclass(frozen=True)
@@ -42,29 +42,41 @@ def kernel_integral(shape: Shape, arguments: Sequence[np.ndarray]) -> np.ndarray
     return np.vectorize(lambda *values: _log_integral(shape, values), otypes=[float])(*arguments)
 
 
+@lru_cache(maxsize=64)
+def _whole_coefficients(lengths: tuple[int, ...], factors: tuple[float, ...]) -> tuple[list[int], int]:
+    """The expanded polynomial as whole numbers, and their common denominator."""
+    whole, denominator, start = [], 1, 0
+    for length in lengths:
+        coefficients = [Fraction(repr(float(x))) for x in factors[start + 1 : start + 1 + length]]
+        scale = math.lcm(*(x.denominator for x in coefficients))
+        whole += [factors[start], *(int(x * scale) for x in coefficients)]
+        denominator, start = denominator * scale ** round(factors[start]), start + 1 + length
+    return expanded(Shape("", Fraction(1), lengths), whole), denominator
+
+
 @lru_cache(maxsize=4096)
 def _log_integral(shape: Shape, values: tuple[float, ...]) -> float:
     import mpmath
 
-    if any(map(math.isnan, values)):
+    if any(map(math.isnan, values)) or not all(map(math.isfinite, values[:4] + values[6:])):
         return math.nan
     if values[4] >= values[5]:
         return -math.inf
-    digits, previous = 30, None
+    coefficients, denominator = _whole_coefficients(shape.lengths, values[6:])
+    digits, previous = 25 + len(coefficients), None
     while digits < _MOST_DIGITS:
         with mpmath.workdps(digits):
-            a, b, c, d, lower, upper, *factors = (mpmath.mpf(repr(float(value))) for value in values)
-            coefficients = expanded(shape, factors)
+            numbers = tuple(mpmath.mpf(repr(float(value))) for value in values[:6])
             try:
-                integrals = _monomials(mpmath, shape, (a, b, c, d, lower, upper), [bool(x) for x in coefficients])
+                integrals = _monomials(mpmath, shape, numbers, list(map(bool, coefficients)))
             except (ValueError, mpmath.libmp.NoConvergence):
                 return math.nan
             if any(map(mpmath.isinf, integrals)):
                 return math.inf
-            found = abs(mpmath.fdot(coefficients, integrals))
+            found = abs(mpmath.fdot(coefficients, integrals)) / denominator
             if previous and abs(found / previous - 1) < 1e-17:
                 return float(mpmath.log(found))
-        digits, previous = digits * 2, found
+        digits, previous = digits + 20 if previous is None else digits * 2, found
     return math.nan
 
 
@@ -75,7 +87,19 @@ def _monomials(mp: Any, shape: Shape, values: tuple[Any, ...], needed: list[bool
         return _normal_moments(mp, c, d, lower, upper, len(needed))
     one = {"beta": _beta, "gamma": _gamma, "growth": _growth}[shape.kind]
     p = mp.mpf(shape.power.numerator) / shape.power.denominator
-    return [one(mp, a + k + 1, (b + 1, c, d, p), lower, upper) if need else 0 for k, need in enumerate(needed)]
+    found: list[Any] = []
+    for k, need in enumerate(needed):
+        s = a + k
+        # Integration by parts gives each from the one before.
+        if k and needed[k - 1] and s > 0 and p == 1 and mp.isfinite(found[-1]) and (b or shape.kind != "beta"):
+            ends = [
+                0 if mp.isinf(x) else x**s * (mp.exp((c + d) * x) if c or d else (1 - x) ** (b + 1))
+                for x in (lower, upper)
+            ]
+            found.append((s * found[-1] + ends[0] - ends[1]) / (-(c + d) or s + b + 1))
+        else:
+            found.append(one(mp, s + 1, (b + 1, c, d, p), lower, upper) if need else 0)
+    return found
 
 
 def _beta(mp: Any, s: Any, rest: tuple[Any, ...], lower: Any, upper: Any) -> Any:
@@ -90,6 +114,9 @@ def _beta(mp: Any, s: Any, rest: tuple[Any, ...], lower: Any, upper: Any) -> Any
         return mp.log(upper / lower) if s == 0 else (upper**s - lower**s) / s
     if s <= 0 or b <= 0:
         raise ValueError
+
+    if (lower, upper) == (0, 1):
+        return mp.beta(s, b)
 
     def up_to(x: Any, first: Any, second: Any) -> Any:
         """This series has no cancellation, and converges quickly below the mean."""

@@ -61,7 +61,7 @@ def points_of(start: np.ndarray, end: np.ndarray) -> np.ndarray:
 
 
 def refine(f: LineDensity, breaks: np.ndarray, tolerance: float, most: int = 600) -> Panels:
-    """From increasing `breaks` of shape (lines, points), halve panels until the two rules agree, or `most` to a line."""
+    """From increasing `breaks` of shape (lines, points), halve panels until the two rules agree, or `most` more to a line."""
     lines = len(breaks)
 
     def sampled(line: np.ndarray, start: np.ndarray, end: np.ndarray) -> Panels:
@@ -73,7 +73,7 @@ def refine(f: LineDensity, breaks: np.ndarray, tolerance: float, most: int = 600
         fine, coarse, _ = panels.sums(lines)
         rough = np.abs(fine - coarse) > tolerance * np.bincount(panels.line, fine, lines)[panels.line]
         rough &= panels.end - panels.start > 1e-14 * np.abs(panels.start)
-        rough &= np.bincount(panels.line, minlength=lines)[panels.line] < most
+        rough &= np.bincount(panels.line, minlength=lines)[panels.line] < breaks.shape[1] + most
         if not rough.any():
             break
         start, end = panels.start[rough], panels.end[rough]

@@ -68,7 +68,7 @@ def peaks_on_line(f: LogDensity, unbounded: bool) -> list[Peak]:
             spans = max(width, 1e-15 * abs(point)) * 2.0 ** np.arange(-2, 44, 1.5)
             fallen = line(point + np.stack([-spans, spans])) < height - 1
             sides = [spans[side.argmax()] for side in fallen if side.any() and side.argmax()] or [width]
-            found.append(Peak(np.array([point]), float(height), np.array([[min(sides) / 1.5]])))
+            found.append(Peak(np.array([point]), float(height), np.array([[max(min(sides), max(sides) / 300) / 1.5]])))
         best = max(found, key=lambda peak: peak.log_mass)
         z = best.point[0] + _offsets(best.root[0, 0], min(_reach(unbounded), 1e5 * best.root[0, 0]), 0.15)
     return _significant(found)

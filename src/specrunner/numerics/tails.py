@@ -20,6 +20,8 @@ def ray_points(centre: np.ndarray, root: np.ndarray, unbounded: np.ndarray) -> t
     """
     size, scale = len(centre), np.linalg.norm(root, axis=1)
     directions = np.array([d for d in product((-1.0, 0.0, 1.0), repeat=size) if any(d)])
+    # A density that rises without end has its peak at the edge of what can be computed.
+    centre = np.where(unbounded | (np.abs(centre) < 100), centre, 0)
     start = centre + (0.3 * root.sum(axis=1) if size > 1 else 0)
     moves = np.where(unbounded, scale * np.sinh(STEPS[:, None]), STEPS[:, None])
     points = start + directions[:, None, :] * moves

@@ -1,6 +1,6 @@
 """The posterior under one choice of the mixture components and other switches of a model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +19,8 @@ from specrunner.posterior.standardised import Standardised
 from specrunner.symbolic.joint import Joint
 from specrunner.symbolic.reduction import Reduction
 
+type ClosedIntegral = Callable[[Joint, Node], Node | None]
+
 # Operations allowed for one grid of a query: a second or two, past which draws are the better bargain.
 _QUERY_OPERATIONS = 2e9
 _MOST_ELEMENTS_APART = 40
@@ -34,6 +36,8 @@ class Branch:
         self.possible = reduction.joint.possible()
         self.reopener = Reopener(self.standardised, tuple(reduction.joint.components()) if self.possible else ())
         self._grids: dict[tuple[Joint, Node | None], Grid | TooHard] = {}
+        self.closed_masses: dict[Joint, Node] = {}
+        self._closed_integral: ClosedIntegral | None = None
         self.grids = [self.grid(component, operations=operations) for component in self.reopener.components]
         self._operations = max(
             [_QUERY_OPERATIONS, *(4e4 * part.patch.work for grid in self.grids for part in grid.parts)]
@@ -51,15 +55,24 @@ class Branch:
             raise found
         return found
 
+    def close_with(self, joint: Joint, mass: Node, integral: ClosedIntegral) -> None:
+        """Record the closed integral of one group of unknowns, and how to find those of its queries."""
+        self.closed_masses[joint], self._closed_integral = mass, integral
+        vars(self).pop("log_mass", None)
+
     @cached_property
     def log_mass(self) -> Average:
         """The log integral of the joint density."""
         constant = grand_total(term for term in self.reduction.joint.terms if not term.unknowns)
         constant = constant if self.possible else MINUS_INFINITY
-        values = constant_value(constant) + sum((grid.log_totals for grid in self.grids), np.zeros(2))
-        sums = [closed for grid in self.grids if (closed := closed_sum(grid))]
-        closed = op.add(constant, *sums) if len(sums) == len(self.grids) else None
-        return Average(values, all(grid.finite for grid in self.grids), closed)
+        known = {joint: op.log(mass) for joint, mass in self.closed_masses.items()}
+        logs = [constant_value(known[grid.joint]) if grid.joint in known else grid.log_totals for grid in self.grids]
+        forms = [form for grid in self.grids if (form := known.get(grid.joint) or closed_sum(grid))]
+        return Average(
+            constant_value(constant) + sum(logs, np.zeros(2)),
+            all(grid.finite or grid.joint in known for grid in self.grids),
+            op.add(constant, *forms) if len(forms) == len(self.grids) else None,
+        )
 
     def mean(self, f: Node) -> Average:
         """Raises `TooHard` where only draws will do."""
@@ -70,12 +83,21 @@ class Branch:
             return Average.of_constant(g)
         try:
             (g_in_scalars,), joint = self.reopener.joint_for([g])
-            return average(op.arranged(g_in_scalars, g.axes), joint, self.grid)
+            return self._closed(g_in_scalars, joint, average(op.arranged(g_in_scalars, g.axes), joint, self.grid))
         except TooHard:
             if not g.axes or g.size > _MOST_ELEMENTS_APART:
                 raise
         parts = (close(element(g, index), self.standardised) for index in np.ndindex(g.shape))
         return stacked(list(map(self._average, parts)), g.shape)
+
+    def _closed(self, g: Node, joint: Joint, found: Average) -> Average:
+        if g.axes or joint not in self.closed_masses or not self._closed_integral or not np.isfinite(found.values[0]):
+            return found
+        if integral := self._closed_integral(joint, g):
+            closed = Average.of_constant(op.div(integral, self.closed_masses[joint]))
+            if np.isclose(closed.values[0], found.values[0], rtol=1e-6, atol=0 if g.op in op.TRUTHS else 1e-9):
+                return closed
+        return found
 
     def values(self, variables: Sequence[Node], rng: np.random.Generator, count: int) -> dict[Node, np.ndarray]:
         """Independent draws of unknowns that remain."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from specrunner.model import operations as op
 from specrunner.model.arrays import MATRIX_FUNCTIONS
-from specrunner.model.evaluation import Evaluator
+from specrunner.model.evaluation import Evaluator, constant_value
 from specrunner.model.graph import Node, walk
 from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.fitting import fit_rules
@@ -85,6 +85,9 @@ class Grid:
             found = Evaluator(new, frozenset(self._kept)).over(self.values | self._kept, self.count)
             self._kept.update(zip(new, found, strict=True))
         return Evaluator(roots, frozenset(self._kept)), self.values | self._kept
+
+    def confirms(self, log_total: Node) -> bool:
+        return bool(abs(constant_value(log_total) - self.log_totals[0]) < 1e-6)
 
     def sample(self, rng: np.random.Generator, count: int) -> dict[Node, np.ndarray]:
         """Independent draws, of the density between the nodes too."""

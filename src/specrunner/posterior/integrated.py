@@ -23,10 +23,9 @@ from specrunner.posterior.naming import named_family
 from specrunner.posterior.patch import TooHard
 from specrunner.posterior.poles import has_pole
 from specrunner.posterior.solved_marginal import Block, SolvedMarginal
+from specrunner.symbolic.algebra.exact import APPROXIMATE
 from specrunner.symbolic.elimination import Improper
 
-# Marks a constant that was found numerically, so that nothing built on it passes for a closed form.
-APPROXIMATE = "≈"
 NO_MOMENT = (
     "This moment does not exist: its integral diverges or is undefined. The median and other quantiles do exist."
 )

@@ -33,7 +33,7 @@ def require_few(joint: Joint) -> None:
         raise TooHard(f"{listed(vectors)} cannot be summed or integrated element by element")
 
 
-def smooth_parts(joint: Joint, cuts: int = _MOST_CUTS) -> Iterator[Joint]:
+def smooth_parts(joint: Joint, cuts: int = _MOST_CUTS, *, kinks: bool = True) -> Iterator[Joint]:
     """Parts that add up to the whole, in which constraints are intervals and scalar kinks lie on the boundary."""
     continuous = continuous_in(joint)
     if not joint.possible():
@@ -42,9 +42,9 @@ def smooth_parts(joint: Joint, cuts: int = _MOST_CUTS) -> Iterator[Joint]:
         for constraint in (c for c in joint.constraints if not c.axes):
             if (parts := _pieces(joint, constraint, continuous)) is not None:
                 for part in parts:
-                    yield from smooth_parts(part, cuts - 1)
+                    yield from smooth_parts(part, cuts - 1, kinks=kinks)
                 return
-        if len(continuous) > 1 and (kink := scalar_kink(joint.terms, continuous, solvable=True)):
+        if kinks and len(continuous) > 1 and (kink := scalar_kink(joint.terms, continuous, solvable=True)):
             for test, decide in kink:
                 yield from smooth_parts(joint.map(rewriter(decide), joint.unknowns).plus((), (), [test]), cuts - 1)
             return

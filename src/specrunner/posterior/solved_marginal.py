@@ -1,7 +1,7 @@
 """A marginal found without draws, whose errors are the differences between a fine rule and a coarse one."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -58,6 +58,7 @@ class Block:
 class SolvedMarginal:
     blocks: Sequence[Block]
     dimensions: tuple[int, ...]
+    _intervals: dict[float, list[Measured]] = field(default_factory=dict)
 
     def _measured(self, find: Callable[[Univariate], np.ndarray]) -> Measured:
         value, error = (
@@ -113,6 +114,11 @@ class SolvedMarginal:
         return found
 
     def hdi(self, level: float) -> list[Measured]:
+        if level not in self._intervals:
+            self._intervals[level] = self._hdi(level)
+        return self._intervals[level]
+
+    def _hdi(self, level: float) -> list[Measured]:
         self._require_listed(1 - level)
         found = []
         try:
