@@ -24,7 +24,7 @@ def normal_evidence(y, covariance):
 
 SCHOOLS, ERRORS = np.array([28, 8, -3, 7, -1, 1, 18, 12]), np.array([15, 10, 16, 11, 9, 11, 10, 18])
 COUNTS = np.arange(410, 2000)
-FLIPS = (np.arange(600) % 3 == 0).astype(int).tolist()
+FLIPS = ", ".join("100" * 200)
 ONE_OBSERVATION = "data: {y: 1}\nlikelihood:\n  y: Normal(%s, sd=1)\npriors:\n"
 # With a weight of zero on the unknown, the posterior is the prior; yet it is sampled.
 UNINFORMED = "data: {y: 1, w: 0}\nlikelihood:\n  y: Normal(w * (%s), sd=1)\npriors:\n"
@@ -74,7 +74,7 @@ MODELS = {
         {"a": 0.4 * np.sqrt(2 / np.pi), "log(b)": 0.4, "c": 0.4 * np.sqrt(2 / np.pi)},
     ),
     "merged rows and a missing response": (
-        f"data: {{y: {str([*FLIPS, 'NA']).replace("'", '')}}}\npriors:\n  p: Beta(1, 1)\nlikelihood:\n  y: Bernoulli(p)",
+        f"data: {{y: [{FLIPS}, NA]}}\npriors:\n  p: Beta(1, 1)\nlikelihood:\n  y: Bernoulli(p)",
         {"p": 201 / 602, "y[600]": 201 / 602},
     ),
     "censoring": (

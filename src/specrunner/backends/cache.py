@@ -3,7 +3,6 @@
 import hashlib
 import os
 import tempfile
-import zipfile
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -33,8 +32,8 @@ def digest(parts: Iterable[object]) -> str:
 def remembered(key: str, compute: Callable[[], Arrays]) -> Arrays:
     """`key` is a digest of all that the arrays depend on."""
     path = folder() / f"{key}.npz"
-    # The archive's checksums catch a damaged file.
-    with suppress(OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile), path.open("rb") as file:
+    # A damaged archive fails its checksums, or in any of a dozen other ways.
+    with suppress(Exception), path.open("rb") as file:
         found = dict(np.load(file, allow_pickle=False))
         if found.pop("contents", np.array([])).tolist() == [key, *found]:
             with suppress(OSError):

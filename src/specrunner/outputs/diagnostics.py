@@ -56,7 +56,7 @@ def _tables(posterior: Sampled) -> list[Block]:
         Table(
             ("", "R-hat", "Bulk ESS", "Tail ESS"),
             tuple((Symbol(name), *map(Fixed, mixing[name], (3, 0, 0))) for name in worst),
-            f"{which}, the worst first. R-hat compares the chains; ESS counts the independent draws that they are worth.",
+            f"{which}, the worst first. R-hat compares the chains; ESS is their worth in independent draws.",
         ),
     ]
 

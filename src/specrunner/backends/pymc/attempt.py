@@ -12,6 +12,7 @@ from specrunner.backends.pymc.nuts import Settings, run_chains
 from specrunner.backends.pymc.starts import impossible, possible_points, starts_and_modes, telling_values
 from specrunner.backends.pymc.target import Target
 from specrunner.model.evaluation import constant_value
+from specrunner.model.graph import walk
 from specrunner.model.records import Model
 
 # The cost of a step in units of work, which are about a nanosecond or two: a budget in these never reads the clock.
@@ -20,7 +21,10 @@ _PER_GRADIENT, _PER_COORDINATE, _PER_PYTHON_GRADIENT, _PER_PYTHON_DRAW = 500, 10
 
 def attempt(model: Model, target: Target, settings: Settings, progress: Progress) -> Arrays:
     """Arrays by chain and draw; and the `cost`, the count of `modes` found, and how many of those were `missed`."""
-    fixed = [term for term in target.joint.terms if not term.unknowns]
+    # Normalising constants are finite, and would cost an import.
+    fixed = [
+        t for t in target.joint.terms if not t.unknowns and all(n.op not in ("lgamma", "lbeta") for n in walk([t]))
+    ]
     ruled_out = [test for test in target.joint.constraints if not test.unknowns]
     if ruled_out or any(np.isneginf(constant_value(term)).any() for term in fixed):
         raise impossible(model)
@@ -45,8 +49,8 @@ def _sampled(model: Model, target: Target, settings: Settings, progress: Progres
         points = possible_points(model, target, target.log_density_at, rng)
         candidates = np.array(list(islice(points, 3 * settings.chains)))
         starts = candidates[np.argsort(-target.log_density(candidates), kind="stable")[: settings.chains]]
-        cost = steps * (_PER_PYTHON_DRAW + (20 + target.size) * target.structure.work)
-        return step_chains(target, starts, settings, report) | {"cost": np.array(float(cost))}
+        cost = float(steps * (_PER_PYTHON_DRAW + (20 + target.size) * target.structure.work))
+        return step_chains(target, starts, settings, report) | {"cost": np.array(cost)}
     gradient = Gradient(target)
     progress("Looking for modes", 0, 0)
     starts, modes = starts_and_modes(model, target, gradient, settings.chains, rng)

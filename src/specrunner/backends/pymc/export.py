@@ -25,14 +25,17 @@ class Group:
     variables: dict[str, tuple[tuple[str, ...], np.ndarray, dict[str, str]]] = field(default_factory=dict)
 
 
+def kept_names(model: Model) -> list[str]:
+    rows = {axis for line in model.observations for axis in line.rows}
+    small = [name for name in model.derived if model.values[name].size <= _LARGEST_DERIVED]
+    return [*model.declared, *(n for n in small if not any(a.holds_rows or a in rows for a in model.values[n].axes))]
+
+
 def groups_of(model: Model, posterior: Posterior, run: Arrays) -> dict[str, Group]:
     shape = run["position"].shape[:2]
     counters = {"chain": np.arange(shape[0]), "draw": np.arange(shape[1])}
     statistics = Group(counters, {name: (tuple(counters), run[name], {}) for name in STATISTICS if name in run})
-    rows = {axis for line in model.observations for axis in line.rows}
-    small = [name for name in model.derived if model.values[name].size <= _LARGEST_DERIVED]
-    derived = [name for name in small if not any(a.holds_rows or a in rows for a in model.values[name].axes)]
-    names = [name for name in (*model.declared, *derived) if model.values[name].size * np.prod(shape) <= _MOST_VALUES]
+    names = [name for name in kept_names(model) if model.values[name].size * np.prod(shape) <= _MOST_VALUES]
     draws, taken = Group(dict(counters)), set(counters)
     stored = [_unique(name, taken) for name in names]
     dimensions: dict[Axis, str] = {}

@@ -64,7 +64,8 @@ def _differentiated(target: Target) -> tuple[list[Any], list[Any], list[Any]]:
     coordinates = [built.model.rvs_to_values[variable] for variable in built.variables.values()]
     # The variables are flat, so the potential is the whole log density.
     (density,) = built.model.replace_rvs_by_values(built.model.potentials)
-    return [density, *grad(density, coordinates, disconnected_inputs="ignore")], coordinates, built.inputs
+    slopes: Any = grad(density, coordinates, disconnected_inputs="ignore")
+    return [density, *slopes], coordinates, built.inputs
 
 
 def _compiled(target: Target) -> Arrays:

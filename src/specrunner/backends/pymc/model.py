@@ -9,6 +9,7 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 
+from specrunner.backends.pymc.export import kept_names
 from specrunner.backends.pymc.structure import structure_of
 from specrunner.backends.pymc.target import Target, target_of
 from specrunner.backends.pymc.tensors import Tensor, operations_with
@@ -40,14 +41,13 @@ def build(target: Target) -> Built:
 
 
 def pymc_model(model: Model) -> pm.Model:
-    """For use in a notebook. Each declared unknown is a `Deterministic`, unless it is summed out or drawn afterwards."""
+    """For use in a notebook. Each unknown is a `Deterministic`, unless it is summed out or drawn afterwards."""
     target = target_of(model)
     built = build(target)
     with built.model:
-        for name in (*model.declared, *model.derived):
+        for name in kept_names(model):
             node = target.conditionals.resolve(model.values[name])
-            per_row = name in model.derived and any(axis.holds_rows for axis in node.axes)
-            if node.unknowns and unknowns_of([node]) <= built.variables.keys() and not per_row:
+            if node.unknowns and unknowns_of([node]) <= built.variables.keys():
                 inputs = _shared(structure_of(node, ()).inputs)
                 pm.Deterministic(name.replace("/", "_"), _tensor(node, built.variables, inputs))
     return built.model

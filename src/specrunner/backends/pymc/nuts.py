@@ -108,10 +108,11 @@ def _started(gradient: Gradient, start: np.ndarray, settings: Settings, seed: in
             "target_accept": settings.target_accept,
         }
     )
+    sizes: dict[str, int] = {}
     model = library.PyMcModel(
         library.LogpFunc(gradient.function.address, gradient.inputs_address, gradient),
         library.ExpandFunc(size, size, _copier().address, 0, _copier()),
-        library.PyVariable.new_variables(["position"], ["float64"], [(size,)], sizes := {}, {}),
+        library.PyVariable.new_variables(["position"], ["float64"], [(size,)], sizes, {}),
         size,
         sizes,
         {},

@@ -27,7 +27,7 @@ def power_tails(model: Model, posterior: Posterior) -> dict[Node, tuple[float, f
     if reduction.indicators or not scalars:
         return {}
     point = {v: x[:1] for v, x in zip(joint.unknowns, posterior.draws(joint.unknowns, posterior.chains), strict=True)}
-    found = {}
+    found: dict[Node, tuple[float, float, float]] = {}
     for variable in scalars:
         evaluator, indices = Evaluator([joint.split([variable])[0].log_density()]), []
         carried = scaled_with(model, joint, variable) if variable.symbol.low == 0 else []

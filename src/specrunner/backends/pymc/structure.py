@@ -41,7 +41,7 @@ def structure_of(density: Node, free: tuple[Node, ...]) -> Structure:
 
     inputs = {node: np.array(constant_value(node), order="C") for node in program.constants}
     inputs |= {node: _places(node) for node in steps if node.op in ("gather", "scatter")}
-    return Structure(digest(map(line, (*free, *program.constants, *steps))), inputs, program.work)
+    return Structure(digest(map(line, (*free, *program.constants, *steps))), inputs, int(program.work))
 
 
 def _places(node: Node) -> np.ndarray:

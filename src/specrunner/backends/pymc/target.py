@@ -36,7 +36,7 @@ class Plan:
 class Target:
     """The joint's unknowns are the coordinates; any that are discrete could not be summed out.
 
-    Its constraints are those that no transform has met. `sources` gives the unknown that a transformed block stands for.
+    Its constraints are those that no transform has met. `sources` gives the unknown behind a transformed block.
     """
 
     joint: Joint

@@ -12,7 +12,6 @@ from pytensor.graph import Apply, Op
 
 from specrunner.backends.pymc.transforms import SMOOTHED
 from specrunner.model import operations as op
-from specrunner.model.arrays import REDUCTIONS
 from specrunner.model.evaluation import NUMPY, reduction
 from specrunner.model.graph import MINUS_ONE, Node
 from specrunner.model.interpreter import Operations
@@ -32,8 +31,7 @@ def operations_with(inputs: Mapping[Node, Tensor]) -> Operations:
     def scatter(node: Node, x: Tensor) -> Tensor:
         return _shaped(pt.inc_subtensor(pt.zeros(node.size)[inputs[node]], _flat(x)), node.shape)
 
-    with_node = REDUCTIONS | {"broadcast", "gather", "scatter", "concat", "position", "kernel", "mul", "pow", "inverse"}
-    with_node |= {"floor"}
+    with_node = NUMPY.with_node | {"concat", "mul", "pow", "floor", "inverse"}
     return Operations({**_FUNCTIONS, "gather": gather, "scatter": scatter}, with_node, inputs.__getitem__)
 
 
@@ -121,7 +119,8 @@ def _cholesky(matrix: Tensor) -> Tensor:
 def _inverse(node: Node, matrix: Tensor) -> Tensor:
     size = matrix.type.shape[-1]
     if size > _LARGEST_UNROLLED or node.args[0].op != "cholesky":
-        return pt.specify_shape(pt.linalg.inv(matrix), node.shape)
+        general: Tensor = pt.linalg.inv(matrix)
+        return pt.specify_shape(general, node.shape)
     inverse = pt.zeros(node.shape)
     for unit in np.eye(size):
         row = pt.sum(matrix * unit[:, None], axis=-2)
@@ -146,8 +145,8 @@ class _InNumPy(Op):
     def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Tensor]:
         def slope(i: int) -> Tensor:
             step = 1e-5 * pt.abs(inputs[i]) + 1e-9
-            above, below = (self(*inputs[:i], inputs[i] + shift, *inputs[i + 1 :]) for shift in (step, -step))
-            return (above - below) / (2 * step)
+            sides: list[Tensor] = [self(*inputs[:i], inputs[i] + shift, *inputs[i + 1 :]) for shift in (step, -step)]
+            return (sides[0] - sides[1]) / (2 * step)
 
         return [cotangents[0] * slope(i) for i in range(len(inputs))]
 

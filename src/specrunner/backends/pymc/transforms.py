@@ -10,7 +10,6 @@ from specrunner.model.axes import Axis, fresh_axis
 from specrunner.model.evaluation import constant_value
 from specrunner.model.graph import INFINITY, MINUS_INFINITY, ZERO, Node, Symbol, array, number, positions, unknown, walk
 
-
 # Marks a `floor` through which the gradient passes. Any force that depends only on the position leaves HMC exact.
 SMOOTHED = "smoothed"
 

@@ -59,7 +59,8 @@ class Verdict:
 
 def mixing_of(posterior: Sampled) -> dict[str, tuple[float, float, float]]:
     """R-hat, bulk ESS and tail ESS by name. Left out are constants, and what is drawn without regard to the chains."""
-    mixing, target = {}, posterior.target
+    mixing: dict[str, tuple[float, float, float]] = {}
+    target = posterior.target
     for variable in (prior.unknown for prior in posterior.model.priors):
         if not target.conditionals.resolve(variable).unknowns.isdisjoint(target.free):
             found, names = posterior.convergence(variable), element_names(variable.symbol.name, variable.axes)

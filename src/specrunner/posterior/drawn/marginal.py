@@ -175,7 +175,7 @@ class _Element:
         if counts.sum() >= held:
             whole = bool((atoms == np.rint(atoms)).all())
             pieces = intervals.smallest_set(atoms, counts, held, whole)
-            ranks = np.searchsorted(self.ordered, pieces).ravel()
+            ranks = np.searchsorted(self.ordered, pieces).ravel().tolist()
             errors = [_error_at(self.ordered, rank, self.effective, True) * self.discrete for rank in ranks]
             return pieces, np.reshape(errors, pieces.shape)
         effective = self.effective * self.share

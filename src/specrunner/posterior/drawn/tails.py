@@ -113,7 +113,7 @@ class _Tails:
             case "exp" | "expm1":
                 return 0.0 if self.index(args[0], 1) < _LIGHT else _LIGHT
             case "mul" | "scaled" | "dot" if args[0].unknowns.isdisjoint(args[1].unknowns):
-                return min(self._of_product(*args, side), self._of_product(*args[::-1], side))
+                return min(self._of_product(x, factor, side) for x, factor in (args, args[::-1]))
             case "pow" if not args[1].unknowns and not args[1].axes and (p := float(constant_value(args[1]))):
                 return self.heavier(args[0]) / p if p > 0 else self._near_zero(args[0]) / -p
             case "pow" if not args[0].unknowns and extent(args[0])[0] > 1:

@@ -3,8 +3,13 @@
 _MATH = "@llvm.{}.f64"
 _CALLED = {
     **{name: _MATH.format(name.lower()) for name in ("Exp", "Log", "Sqrt", "Sin", "Cos", "Floor", "Pow")},
-    **{"Abs": _MATH.format("fabs"), "Log1p": "@log1p", "Expm1": "@expm1", "ArcTan": "@atan", "Erfc": "@erfc"},
-    **{"GammaLn": "@lgamma", "Gamma": "@tgamma"},
+    "Abs": _MATH.format("fabs"),
+    "Log1p": "@log1p",
+    "Expm1": "@expm1",
+    "ArcTan": "@atan",
+    "Erfc": "@erfc",
+    "GammaLn": "@lgamma",
+    "Gamma": "@tgamma",
 }
 _COMPARED = {"LT": "olt", "LE": "ole", "GT": "ogt", "GE": "oge", "EQ": "oeq", "NEQ": "une"}
 _TRUTH = "{r} = uitofp i1 {r}t to double"

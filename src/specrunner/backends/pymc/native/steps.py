@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import toposort
+from pytensor.tensor.subtensor import indices_from_subtensor
 
 from specrunner.backends.pymc.native.instructions import FORMULAS
 
@@ -159,9 +160,8 @@ class _Reader:
         raise Unsupported(str(operation))
 
     def sliced(self, operation: Any, x: Step, bounds: list[Step]) -> Step:
-        from pytensor.tensor.subtensor import indices_from_subtensor
-
-        index = indices_from_subtensor([int(_known(bound)) for bound in bounds], operation.idx_list)
+        values: list[Any] = [int(_known(bound)) for bound in bounds]
+        index: Any = indices_from_subtensor(values, operation.idx_list)
         return self.constant(np.arange(x.size).reshape(x.shape)[tuple(index)])
 
     def put(self, x: Step, added: Step, places: Step) -> Step:

@@ -1,0 +1,155 @@
+"""Simulation-based calibration of `method: mcmc` (Talts et al., 2018), with default settings.
+
+Unknowns are drawn from the prior and data from the likelihood, by NumPy alone. If sampling is right, each true value
+is equally likely to fall anywhere among its posterior draws, and 90% intervals cover it nine times in ten.
+
+    python benchmarks/calibration.py [--runs 100] [FAMILY ...]
+"""
+
+import argparse
+import json
+import os
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from scipy import special, stats
+
+from specrunner.backends.prepare import prepare
+from specrunner.backends.pymc.sample import sample_posterior
+from specrunner.data.load import load_data
+from specrunner.model.build import build_model, data_needed
+from specrunner.spec.load import load_text
+from specrunner.spec.scenarios import expand
+
+X, GROUP = np.linspace(-1.5, 1.5, 40), np.arange(40) % 8
+
+
+def robust_regression(rng):
+    """
+    priors:
+      a, b: Normal(0, sd=3)
+      s: HalfNormal(scale=2)
+    likelihood:
+      y: StudentT(df=4, location=a + b * x, scale=s)
+    """
+    (a, b), s = rng.normal(0, 3, 2), abs(rng.normal(0, 2))
+    return {"a": a, "b": b, "s": s}, {"x": X, "y": a + b * X + s * rng.standard_t(4, len(X))}
+
+
+def hierarchical_logistic(rng):
+    """
+    priors:
+      m, b: Normal(0, sd=1)
+      s: HalfNormal(scale=1)
+      u[g]: Normal(m, sd=s)
+    likelihood:
+      y: Binomial(5, logit=u[g] + b * x)
+    """
+    (m, b), s = rng.normal(size=2), abs(rng.normal())
+    u = rng.normal(m, s, 8)
+    return {"m": m, "b": b, "s": s, "u": u[0]}, {
+        "x": X,
+        "g": GROUP,
+        "y": rng.binomial(5, special.expit(u[GROUP] + b * X)),
+    }
+
+
+def negative_binomial(rng):
+    """
+    priors:
+      a, b: Normal(0.5, sd=0.7)
+      k: Gamma(3, rate=1)
+    likelihood:
+      y: NegativeBinomial(mean=exp(a + b * x), dispersion=k)
+    """
+    (a, b), k = rng.normal(0.5, 0.7, 2), rng.gamma(3)
+    return {"a": a, "b": b, "k": k}, {"x": X, "y": rng.poisson(np.exp(a + b * X) * rng.gamma(k, 1 / k, len(X)))}
+
+
+def censored_weibull(rng):
+    """
+    priors:
+      k: Gamma(6, rate=4)
+      a, b: Normal(0, sd=0.5)
+    likelihood:
+      t: Censored(Weibull(k, scale=exp(a + b * x)), right=t >= 2)
+    """
+    (a, b), k = rng.normal(0, 0.5, 2), rng.gamma(6, 1 / 4)
+    return {"a": a, "b": b, "k": k}, {"x": X, "t": np.minimum(np.exp(a + b * X) * rng.weibull(k, len(X)), 2)}
+
+
+def latent_classes(rng):
+    """
+    priors:
+      m[2]: Ordered(Normal(0, sd=2))
+      w: Beta(4, 4)
+      z[row]: Bernoulli(w)
+    likelihood:
+      y: Normal(m[z], sd=1)
+    """
+    m, w = np.sort(rng.normal(0, 2, 2)), rng.beta(4, 4)
+    return {"m": m[0], "w": w}, {"y": rng.normal(m[rng.binomial(1, w, 40)])}
+
+
+def varying_slopes(rng):
+    """
+    derived:
+      X: columns(1, x)
+      r: R["Intercept", "x"]
+    priors:
+      s[X]: HalfNormal(scale=1)
+      R[X, X]: LKJ(2)
+      B[g, X]: MvNormal([0, 0], covariance=diag(s) @ R @ diag(s))
+    likelihood:
+      y: Normal(B[g, "Intercept"] + B[g, "x"] * x, sd=1)
+    """
+    s, r = np.abs(rng.normal(size=2)), 2 * rng.beta(2, 2) - 1
+    effects = s * rng.multivariate_normal([0, 0], [[1, r], [r, 1]], 8)
+    y = rng.normal(effects[GROUP, 0] + effects[GROUP, 1] * X)
+    return {"s": s[0], "r": r, "B": effects[0, 0]}, {"x": X, "g": GROUP, "y": y}
+
+
+FAMILIES = (
+    robust_regression,
+    hierarchical_logistic,
+    negative_binomial,
+    censored_weibull,
+    latent_classes,
+    varying_slopes,
+)
+
+
+def places_of_truths(family, seed):
+    """The share of draws below each true value (of a vector, its first element); None if the answers are withheld."""
+    truths, data = family(np.random.default_rng([FAMILIES.index(family), seed]))
+    values = json.dumps({name: column.tolist() for name, column in data.items()})
+    spec = load_text(f"    data: {values}\n    inference: {{seed: {seed}}}{family.__doc__}", "calibration.yaml", Path())
+    (scenario,) = expand(spec)
+    model = prepare(build_model(scenario, load_data(scenario.data, spec.folder, data_needed(scenario))))
+    posterior = sample_posterior(model, spec.inference)
+    if not posterior.trusted:
+        return None
+    draws = posterior.draws([model.values[name] for name in truths])
+    return [np.mean(x.reshape(len(x), -1)[:, 0] < truth) for x, truth in zip(draws, truths.values(), strict=True)]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--runs", type=int, default=100)
+    parser.add_argument("families", nargs="*", choices=[family.__name__ for family in FAMILIES])
+    options = parser.parse_args()
+    print("| Family | Runs | Withheld | Coverage of 90% intervals | Uniform ranks, p |\n|---|---|---|---|---|")
+    for family in (each for each in FAMILIES if not options.families or each.__name__ in options.families):
+        places = np.array([found for seed in range(options.runs) if (found := places_of_truths(family, seed))])
+        covered = (np.abs(places - 0.5) < 0.45).mean(axis=1)
+        # Kolmogorov and Smirnov's test for each unknown, with Bonferroni's correction.
+        p = min(1, places.shape[1] * stats.kstest(places, "uniform").pvalue.min())
+        coverage = f"{covered.mean():.1%} ± {stats.sem(covered):.1%}"
+        name = family.__name__.replace("_", " ")
+        print(f"| {name} | {options.runs} | {options.runs - len(places)} | {coverage} | {p:.2f} |", flush=True)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as os.environ["SPECRUNNER_CACHE"]:
+        main()
