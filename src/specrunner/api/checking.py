@@ -42,7 +42,7 @@ def template_of(spec: Spec) -> "UserTemplate | None":
         return None
     from specrunner.report.templating import UserTemplate
 
-    return UserTemplate(written.value, spec.folder, written.span)
+    return UserTemplate(written.value, spec.folder, written.span, (written.packed or {}).get(None))
 
 
 def _check_texts(analyses: Sequence[Analysis], mistakes: Mistakes) -> None:

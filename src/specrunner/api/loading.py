@@ -75,7 +75,7 @@ def files_of(spec: Spec) -> list[str]:
     sections += [output.data for output in spec.outputs or () if isinstance(output, PredictOutput)]
     sections += [output.at for output in spec.outputs or () if isinstance(output, PlotOutput) and output.at]
     names = [file.path for section in sections for file in section.files or ()]
-    return list(dict.fromkeys(name.value for name in (*names, spec.report.template) if name))
+    return list(dict.fromkeys(name.value for name in (*names, spec.report.template) if name and not name.packed))
 
 
 def texts_of(spec: Spec) -> list[Text]:

@@ -34,6 +34,7 @@ def open_table(file: DataFile, folder: Path, wanted: Collection[str], has_header
         encoding=file.encoding,
         has_header=has_header,
         width=width,
+        packed=file.path.packed,
     )
     if file.columns and width != len(table.header):
         message = f"There are {width} names in columns, but {path.name} has {len(table.header)} columns."

@@ -39,14 +39,15 @@ def read_table(
     encoding: str | None = None,
     has_header: bool = True,
     width: int | None = None,
+    packed: dict[str | None, str] | None = None,
 ) -> Table:
     """The table in a CSV, TSV, text or xlsx file. An unchanged file is read only once.
 
     `span` is where the file was named. `wanted` holds names that the header probably has, which helps to tell it from
-    a title, and one sheet from another. `width` is the number of columns, if known.
+    a title, and one sheet from another. `width` is the number of columns, if known. `packed` stands in for the file.
     """
     span = span or Span(str(path))
-    file = _open(path, span, encoding)
+    file = _File(packed) if packed else _open(path, span, encoding)
 
     def layout_of(name: str | None) -> Layout:
         return find_layout(file.sheets[name], str(path), separator if name is None else ",", width, has_header, wanted)

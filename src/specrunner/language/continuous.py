@@ -33,6 +33,7 @@ CONTINUOUS = (
         variance="sd^2",
         information={"mean": "1 / sd^2", "sd": "2 / sd^2"},
         scipy=Counterpart("norm", {"loc": "mean", "scale": "sd"}),
+        numpy=Counterpart("normal", {"loc": "mean", "scale": "sd"}),
         pymc=Counterpart("Normal", {"mu": "mean", "sigma": "sd"}),
     ),
     Family(
@@ -142,6 +143,7 @@ CONTINUOUS = (
         variance="1 / rate^2",
         information={"rate": "1 / rate^2"},
         scipy=Counterpart("expon", {"scale": "1 / rate"}),
+        numpy=Counterpart("exponential", {"scale": "1 / rate"}),
         pymc=Counterpart("Exponential", {"lam": "rate"}),
     ),
     Family(
@@ -161,6 +163,7 @@ CONTINUOUS = (
         variance="shape / rate^2",
         information={"shape": "trigamma(shape)", "rate": "shape / rate^2"},
         scipy=Counterpart("gamma", {"a": "shape", "scale": "1 / rate"}),
+        numpy=Counterpart("gamma", {"shape": "shape", "scale": "1 / rate"}),
         pymc=Counterpart("Gamma", {"alpha": "shape", "beta": "rate"}),
     ),
     Family(
@@ -218,6 +221,7 @@ CONTINUOUS = (
         variance="a * b / ((a + b)^2 * (a + b + 1))",
         information={"a": "trigamma(a) - trigamma(a + b)", "b": "trigamma(b) - trigamma(a + b)"},
         scipy=Counterpart("beta", {"a": "a", "b": "b"}),
+        numpy=Counterpart("beta", {"a": "a", "b": "b"}),
         pymc=Counterpart("Beta", {"alpha": "a", "beta": "b"}),
     ),
     Family(
@@ -233,6 +237,7 @@ CONTINUOUS = (
         variance="(upper - lower)^2 / 12",
         information={"lower": "1 / (upper - lower)^2", "upper": "1 / (upper - lower)^2"},
         scipy=Counterpart("uniform", {"loc": "lower", "scale": "upper - lower"}),
+        numpy=Counterpart("uniform", {"low": "lower", "high": "upper"}),
         pymc=Counterpart("Uniform", {"lower": "lower", "upper": "upper"}),
     ),
     Family(

@@ -29,6 +29,7 @@ DISCRETE = (
         variance="p * (1 - p)",
         information={"p": "1 / (p * (1 - p))"},
         scipy=Counterpart("bernoulli", {"p": "p"}),
+        numpy=Counterpart("binomial", {"n": "1", "p": "p"}),
         pymc=Counterpart("Bernoulli", {"p": "p"}),
     ),
     Family(
@@ -45,6 +46,7 @@ DISCRETE = (
         variance="n * p * (1 - p)",
         information={"p": "n / (p * (1 - p))"},
         scipy=Counterpart("binom", {"n": "n", "p": "p"}),
+        numpy=Counterpart("binomial", {"n": "n", "p": "p"}),
         pymc=Counterpart("Binomial", {"n": "n", "p": "p"}),
     ),
     Family(
@@ -74,6 +76,7 @@ DISCRETE = (
         variance="rate",
         information={"rate": "1 / rate"},
         scipy=Counterpart("poisson", {"mu": "rate"}),
+        numpy=Counterpart("poisson", {"lam": "rate"}),
         pymc=Counterpart("Poisson", {"mu": "rate"}),
     ),
     Family(

@@ -72,6 +72,7 @@ class Family:
     log_density: str
     scipy: Counterpart | None
     pymc: Counterpart | None
+    numpy: Counterpart | None = None  # a `Generator` method, for the commonest families: it spares importing SciPy
     unnamed: tuple[str, ...] = ()
     support: tuple[str, str] = ("-inf", "inf")
     discrete: bool = False

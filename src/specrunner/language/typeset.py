@@ -136,12 +136,12 @@ def _binary(operator: str, left: Expression, right: Expression) -> _Set:
         if binds < _Binds.SUM or (binds == _Binds.SUM and (operator == "-" or second.startswith("-"))):
             second = _bracket(second)
         return _Set(f"{_within(left, _Binds.SUM)} {operator} {second}", _Binds.SUM)
-    return _product(left, right)
+    return _product(left, right, _Binds.FRACTION if operator == "@" else _Binds.PRODUCT)
 
 
-def _product(left: Expression, right: Expression) -> _Set:
+def _product(left: Expression, right: Expression, tightness: _Binds) -> _Set:
     negated = isinstance(left, Operation) and left.operator == "-" and len(left.operands) == 1
-    first, second = _within(left, _Binds.SUM if negated else _Binds.PRODUCT), _within(right, _Binds.PRODUCT)
+    first, second = _within(left, _Binds.SUM if negated else _Binds.PRODUCT), _within(right, tightness)
     # Side by side, 2 and 3 would read as 23, 2 and a half as a mixed number, and two words as one.
     dotted = second[0].isdigit() or second.startswith(r"\frac") or (second.startswith(r"\text") and r"\text" in first)
     return _Set(first + (r" \cdot " if dotted else r" \, ") + second, _Binds.SUM if negated else _Binds.PRODUCT)

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from specrunner.errors import SpecError, listed, suggestion
 from specrunner.language import syntax
-from specrunner.language.distributions import DISTRIBUTION_NAMES, Construction
+from specrunner.language.distributions import DISTRIBUTION_NAMES, FAMILIES, Construction
 from specrunner.language.families import Family, Form
 from specrunner.language.spellings import ARGUMENT_SPELLINGS, FAMILY_SPELLINGS
+from specrunner.spec.forms import each
 
 type Written = dict[str, syntax.Expression]
 
@@ -24,6 +25,8 @@ def distribution_call(expression: syntax.Expression) -> syntax.Call:
     plain = name.rpartition(".")[2].replace("_", "")
     spelling = FAMILY_SPELLINGS.get(plain.casefold())
     hint = f"Write {spelling}." if spelling else suggestion(plain, DISTRIBUTION_NAMES, "distributions")
+    if "." in name and plain in FAMILIES:
+        hint = f"Write {signature(FAMILIES[plain], FAMILIES[plain].forms[0])}, without a prefix or a name in quotes."
     raise SpecError(expression.function.span, f"There is no distribution {name}.", hint)
 
 
@@ -34,12 +37,14 @@ def signature(family: Family, form: Form) -> str:
 
 
 def _named(call: syntax.Call, accepted: Sequence[str], usage: str) -> Written:
-    for argument in call.arguments:
+    def check(argument: syntax.Argument) -> None:
         if argument.name and (name := argument.name.name) not in accepted:
             ours = next((word for word in ARGUMENT_SPELLINGS.get(name, ()) if word in accepted), None)
             near = f"Here it is called {ours}." if ours else suggestion(name, accepted, "arguments")
             hint = f"{near}\n{usage}" if ours or near.startswith("Did") else usage
             raise SpecError(argument.name.span, f"{call.function.name} has no argument {name}.", hint)
+
+    each(check, call.arguments)
     return call.named
 
 
@@ -63,7 +68,10 @@ def choose_form(call: syntax.Call, family: Family) -> tuple[Form, Written]:
     problem = (
         f"also needs {listed(dict.fromkeys(lacks), 'or')}" if lacks else f"cannot take {listed(written)} like this"
     )
-    raise SpecError(call.span, f"{family.name} {problem}.", usage)
+    read = listed(f"{value.source} as {name}" for name, value in zip(free, call.unnamed, strict=False))
+    raise SpecError(
+        call.span, f"{family.name} {problem}.", f"Without names, we read {read}.\n{usage}" if read else usage
+    )
 
 
 def _says(expression: syntax.Expression, label: syntax.Label) -> bool:

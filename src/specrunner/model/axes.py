@@ -45,7 +45,9 @@ class Axis:
         return {label: position for position, label in enumerate(self.labels)}
 
     def describe(self) -> str:
-        return f"{len(self)} rows" if self.holds_rows else f"{len(self)} {f'by {self.name}' if self.name else 'values'}"
+        return (
+            f"{len(self)} rows" if self.holds_rows else f"{len(self)} values{f' by {self.name}' if self.name else ''}"
+        )
 
 
 def fresh_axis(size: int, name: str = "") -> Axis:

@@ -23,7 +23,7 @@ from specrunner.model.distributions import (
     Truncated,
     Unnormalised,
 )
-from specrunner.model.formulas import formula
+from specrunner.model.formulas import CONSTANTS, formula
 from specrunner.model.graph import ZERO, Node, Symbol, unknown, unknowns_of
 from specrunner.model.logarithms import log_of_product
 from specrunner.model.lowering import lower_number
@@ -77,6 +77,11 @@ def placeholder(name: str, discrete: bool) -> Node:
 
 def log_formula(call: syntax.Call, written: Written, site: Site) -> Node:
     """The logarithm of a `Density`, `LogDensity` or `Mass`."""
+    names = [part for part in written["formula"].walk() if isinstance(part, syntax.Name)]
+    strangers = [part for part in names if part.name not in {*site.scope.values, *site.scope.broken, *CONSTANTS}]
+    if strangers and syntax.Name(site.name) not in names:
+        hint = f"Write the formula in {site.name}, the variable's own name."
+        raise SpecError(strangers[0].span, f"{strangers[0].name} is not defined.", hint)
     value = lower_number(written["formula"], site.scope)
     if call.function.name == "LogDensity":
         return value

@@ -68,16 +68,13 @@ class AxisBook:
 
     def conform(self, value: Node, target: tuple[Axis, ...], span: Span, owner: str) -> Node:
         """A parameter on the axes of the variable that it describes."""
-        for own, wanted in self._pairs(value.axes, target, span):
+        for own, wanted in self._pairs(value.axes, target, span, owner):
             value = _moved(value, own, wanted)
         for axis in without(value.axes, target):
             if len(axis) == 1:
                 value = element(value, [0], [axis])
                 continue
-            has = " × ".join(axis.describe() for axis in target) or "one value"
-            hint = f"Give each row its own element by indexing, as in a[{axis.name}]." if axis in self.groupings else ""
-            hint = hint or f"Pick one element by indexing, or give {owner} the same length."
-            raise SpecError(span, f"The lengths differ: this has {axis.describe()}, but {owner} has {has}.", hint)
+            raise _mismatch(axis, target, span, owner)
         return value
 
     def matching(self, value: Node, own: Axis, other: Axis, span: Span) -> Node:
@@ -86,7 +83,9 @@ class AxisBook:
             raise _mismatch(own, [other], span)
         return _moved(value, own, other)
 
-    def _pairs(self, left: tuple[Axis, ...], right: tuple[Axis, ...], span: Span) -> list[tuple[Axis, Axis]]:
+    def _pairs(
+        self, left: tuple[Axis, ...], right: tuple[Axis, ...], span: Span, owner: str = ""
+    ) -> list[tuple[Axis, Axis]]:
         for few, many in ((left, right), (right, left)):
             if len(few) == 1 and few[0] in many and few[0].twin in many and not few[0].holds_rows:
                 hint = "Multiply by diag(v), or index the matrix."
@@ -107,7 +106,11 @@ class AxisBook:
             for axis in without(mine, paired):
                 crosses = axis.kind == "named" and not axis.holds_rows
                 if rivals and not crosses and not _may_cross(axis, rivals):
-                    raise _mismatch(axis, rivals, span)
+                    raise (
+                        _mismatch(axis, rivals, span, owner)
+                        if mine is ours
+                        else _mismatch(rivals[0], [axis], span, owner)
+                    )
         return pairs
 
     def _refuse_reordering(self, pair: tuple[Axis, Axis], span: Span) -> None:
@@ -132,12 +135,27 @@ def _may_cross(axis: Axis, rivals: list[Axis]) -> bool:
     return axis.kind == "keyed" and all(rival.holds_rows for rival in rivals)
 
 
-def _mismatch(axis: Axis, rivals: list[Axis], span: Span) -> SpecError:
-    rival = rivals[0]
-    if "plain" in (axis.kind, rival.kind) or len(axis) != len(rival):
-        message = f"The lengths differ: {axis.describe()} meet {' × '.join(r.describe() for r in rivals)}."
-        return SpecError(span, message, "Values combine element by element, so they need the same length.")
-    first, second = (listed(map(label_text, a.labels), most=6) for a in (axis, rival))
+def _mismatch(axis: Axis, rivals: Sequence[Axis], span: Span, owner: str = "") -> SpecError:
+    """`owner` names the variable whose axes `rivals` are, if a parameter is being fitted to it."""
+    theirs = " × ".join(rival.describe() for rival in rivals) or "one value"
+    if owner and axis.kind == "named" and not axis.holds_rows:
+        hint = (
+            f"To give each row its own, put [{axis.name}] after the name."
+            if axis.name != "column"
+            else "Write X @ beta."
+        )
+        return SpecError(span, f"This has one value for each {axis.name}, but {owner} has {theirs}.", hint)
+    if not rivals or "plain" in (axis.kind, rivals[0].kind) or len(axis) != len(rivals[0]):
+        message = (
+            f"this has {axis.describe()}, but {owner} has {theirs}" if owner else f"{axis.describe()} meet {theirs}"
+        )
+        hint = "Values combine element by element, so they need the same length."
+        return SpecError(
+            span,
+            f"The lengths differ: {message}.",
+            hint if rivals else f"To make it a vector, declare {owner}[{len(axis)}].",
+        )
+    first, second = (listed(map(label_text, a.labels), most=6) for a in (axis, rivals[0]))
     return SpecError(span, f"The labels differ: {first} meet {second}.", "Labelled values combine by label only.")
 
 

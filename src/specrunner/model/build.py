@@ -117,7 +117,9 @@ class _Builder:
         if name not in self.responses:
             if name in self.scope.values:
                 raise SpecError(
-                    target.name.span, f"{name} is an unknown, not data.", "Give its values under data instead."
+                    target.name.span,
+                    f"{name} is an unknown, not data.",
+                    "The data go on the left, as in y: Normal(mu, sd=1).",
                 )
             hint = suggestion(name, self.scope.data, "data") or "Give its values under data."
             raise SpecError(target.name.span, f"There are no data named {name}.", hint)

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from specrunner.language.families import Counterpart
 from specrunner.model import operations as op
 from specrunner.model.arrays import element, matrix_function, without
 from specrunner.model.axes import Axis
+from specrunner.model.binding import placeholder
 from specrunner.model.distributions import (
     Custom,
     Distribution,
@@ -21,8 +23,12 @@ from specrunner.model.distributions import (
     just_below,
 )
 from specrunner.model.evaluation import Bindings, Evaluator, constant_value, evaluate
-from specrunner.model.graph import Node
+from specrunner.model.graph import ZERO, Node
 from specrunner.numerics.inversion import invert_density
+
+type Value = Callable[[Node], np.ndarray]
+
+_LARGEST_COUNT = 1e15
 
 
 def draw(
@@ -37,11 +43,8 @@ def draw(
     match law:
         case Standard() if law.event:
             return _multivariate(law, axes, value, shape, rng)
-        case Standard(parameters=parameters) if is_family(law, "Normal"):
-            return value(parameters["mean"]) + value(parameters["sd"]) * rng.standard_normal(shape)
         case Standard():
-            frozen, shift = in_scipy(law, value)
-            return frozen.rvs(size=shape, random_state=rng) + shift
+            return _univariate(law, value, shape, rng)
         case Mixture(weights, components, axis):
             batch = without(axes, law.event)
             chosen = _category(value(weights, (*batch, axis)), rng.random(shape[: 1 + len(batch)]))
@@ -52,19 +55,44 @@ def draw(
     return quantiles(law, axes, bindings, rng.random(shape))
 
 
-def in_scipy(law: Standard, value: Callable[[Node], np.ndarray]) -> tuple[Any, np.ndarray]:
+def _univariate(law: Standard, value: Value, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    """Far out in a vague prior a parameter may overflow or vanish. The mean then stands for the draw, or NaN does."""
+    if is_family(law, "Normal"):
+        with np.errstate(invalid="ignore"):
+            return value(law.parameters["mean"]) + value(law.parameters["sd"]) * rng.standard_normal(shape)
+    mean = value(law.mean() or ZERO)
+    usable = ~(np.abs(mean) > _LARGEST_COUNT) if law.discrete else np.ones(shape, dtype=bool)
+    for name, domain in law.family.forms[0].arguments.items():
+        x = value(law.parameters[name])
+        usable &= np.isfinite(x) & (x <= domain.high) & (x > domain.low if domain.open_low else x >= domain.low)
+
+    def where_usable(node: Node) -> np.ndarray:
+        return value(node)[usable]
+
+    drawn = np.array(mean if law.discrete else np.where(np.isinf(mean), np.nan, mean))
+    if counterpart := law.family.numpy:
+        drawn[usable] = getattr(rng, counterpart.name)(**_arguments(law, counterpart, where_usable))
+    elif usable.any():
+        frozen, shift = in_scipy(law, where_usable)
+        drawn[usable] = frozen.rvs(size=int(usable.sum()), random_state=rng) + shift
+    return drawn
+
+
+def _arguments(law: Standard, counterpart: Counterpart, value: Value) -> dict[str, np.ndarray]:
+    found = {name: value(law.formula(text)) for name, text in counterpart.arguments.items()}
+    # A count that was computed may be a rounding away from whole.
+    counts = ("n", "low", "high") if law.discrete and not is_family(law, "NegativeBinomial") else ()
+    return {name: np.rint(x).astype(int) if name in counts else x for name, x in found.items()}
+
+
+def in_scipy(law: Standard, value: Value) -> tuple[Any, np.ndarray]:
     """The frozen SciPy counterpart, and what to add to its values."""
     import scipy.stats
 
-    assert (counterpart := law.family.scipy)
-    arguments = {name: value(law.formula(text)) for name, text in counterpart.arguments.items()}
-    # A count that was computed may be a rounding away from whole.
-    arguments |= {
-        name: np.rint(arguments[name]).astype(int)
-        for name in ("n", "low", "high")
-        if name in arguments and law.family.name != "NegativeBinomial"
-    }
-    return getattr(scipy.stats, counterpart.name)(**arguments), value(law.formula(counterpart.shift))
+    counterpart = law.family.scipy
+    assert counterpart
+    frozen = getattr(scipy.stats, counterpart.name)(**_arguments(law, counterpart, value))
+    return frozen, value(law.formula(counterpart.shift))
 
 
 def _category(probabilities: np.ndarray, u: np.ndarray) -> np.ndarray:
@@ -96,8 +124,6 @@ def quantiles(law: Distribution, axes: tuple[Axis, ...], bindings: Bindings, u: 
 
 
 def _by_inversion(law: Distribution, axes: tuple[Axis, ...], bindings: Bindings, u: np.ndarray) -> np.ndarray:
-    from specrunner.model.binding import placeholder
-
     x = law.variable if isinstance(law, Custom) else placeholder("x", law.discrete)
     density, (lower, upper) = op.bare(law.log_density_anywhere(x)), law.support()
     varying = [axis for axis in axes if any(axis in node.axes for node in (density, lower, upper))]

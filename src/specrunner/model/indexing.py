@@ -73,7 +73,9 @@ def checked_lookup(index: Node, axis: Axis, owner: str, span: Span) -> Node:
         label = label_at(index, float(constant_value(index)[values < 0].flat[0]))
         labels = [label_text(each) for each in axis.labels[:10_000]]
         hint = f"Its labels run from {labels[0]} to {label_text(axis.labels[-1])}." if labels else ""
-        if isinstance(label, str) or not isinstance(axis.labels, range):
+        if isinstance(label, str) and axis.kind == "plain":
+            hint += f" For labels, declare it by labelled data, as in {owner}[counts]."
+        elif isinstance(label, str) or not isinstance(axis.labels, range):
             hint = suggestion(label if isinstance(label, str) else "", labels, "labels")
         raise SpecError(span, f"{owner} has no element labelled {label_text(label)}.", hint)
     return number(float(values)) if index.literal and not index.axes else found

@@ -8,7 +8,7 @@ from specrunner.model import operations as op
 from specrunner.model.arrays import select
 from specrunner.model.axes import Axis, Label, label_text
 from specrunner.model.evaluation import constant_value
-from specrunner.model.graph import Node, array
+from specrunner.model.graph import Node, array, number
 
 
 def text(codes: Node, levels: Sequence[str]) -> Node:
@@ -43,7 +43,8 @@ def lookup(x: Node, axis: Axis) -> Node:
 
 def recoded(x: Node, levels: Sequence[str]) -> Node:
     """The codes of a text value among other levels, which include its own."""
-    return codes_of(x) if levels_of(x) == tuple(levels) else lookup(x, Axis("", tuple(levels)))
+    found = lookup(x, Axis("", tuple(levels)))
+    return number(float(constant_value(found))) if x.literal and not x.axes else found
 
 
 def shared_levels(values: Sequence[Node]) -> tuple[str, ...]:

@@ -136,7 +136,7 @@ def _check_values(line: Observation, recorded: Node, site: Site) -> None:
             datum = site.scope.data.get(site.name)
             span: Span = datum.locate(index) if datum else line.statement.span
             shown = label_text(label_at(site.variable, float(values[index])))
-            message = f"{site.name} is {shown}{_place(recorded, index)}, but {reason}."
+            message = f"{site.name}{_place(recorded, index).removeprefix(' at ')} is {shown}, but {reason}."
             raise SpecError(span, message, f"The likelihood is at {line.statement.span}." if datum else "")
 
     def on_rows(node: Node) -> np.ndarray:
@@ -155,7 +155,7 @@ def _check_values(line: Observation, recorded: Node, site: Site) -> None:
         beyond = (sign * values > sign * limit + 1e-14 * np.abs(limit)) & (on_rows(free) == 0)
         if beyond.any() and not isinstance(law, Finite):
             at = label_text(float(np.broadcast_to(limit, beyond.shape)[beyond].flat[0]))
-            refuse(beyond, f"under this model it cannot be {side} {at}")
+            refuse(beyond, f"with this {family} it cannot be {side} {at}")
     if not (allowed := law.allows(recorded)).unknowns:
         counts = "the counts must add up to n" if law.event else f"{family} never gives that value"
         refuse((on_rows(allowed) == 0) & exact, counts)

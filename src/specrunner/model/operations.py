@@ -244,7 +244,9 @@ def _comparison(op: str) -> Callable[[Node, Node], Node | None]:
     def rule(a: Node, b: Node) -> Node | None:
         if a.op == b.op == "number" and not (math.isnan(a.attr) or math.isnan(b.attr)):
             return ONE if COMPARISONS[op](a.attr, b.attr) else ZERO
-        return ONE if op in ("lt", "le") and (a is MINUS_INFINITY or b is INFINITY) else None
+        # An unknown is never infinite, but a constant may be.
+        certain = op == "le" or (op == "lt" and bool(a.unknowns | b.unknowns))
+        return ONE if certain and (a is MINUS_INFINITY or b is INFINITY) else None
 
     return rule
 

@@ -3,7 +3,7 @@
 Each gives a variable that carries its own distribution, so a posterior needs to know nothing about it in advance.
 """
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import replace
 
 import numpy as np
@@ -53,10 +53,15 @@ class Predictor(Variables):
         """A new observation of `name`, or its value if it is derived. `strict` refuses inputs that go unused."""
         rewriting = Rewriting(self, rows, self.model.values[name], rows.ahead, set())
         line = self.model.observation(name)
+
+        def refuse_all_but(usable: Collection[str]) -> None:
+            if strict and (unused := [given for given in rows.inputs if given not in usable]):
+                hint = suggestion(unused[0], sorted(rewriting.inputs_under(name) - {unused[0]}), "inputs")
+                raise SpecError(rows.spans[unused[0]], f"{name} does not depend on {unused[0]}.", hint)
+
+        refuse_all_but({*self.model.values, *rewriting.inputs_under(name)})
         value = rewriting.observation(line) if line else rewriting.visit(self.model.values[name])
-        if strict and (unused := [given for given in rows.inputs if given not in rewriting.used]):
-            hint = suggestion(unused[0], sorted(rewriting.used | rewriting.inputs_under(name)), "inputs")
-            raise SpecError(rows.spans[unused[0]], f"{name} does not depend on {unused[0]}.", hint)
+        refuse_all_but(rewriting.used)
         if rows.ahead > 1 and not rewriting.steps:
             raise SpecError(rows.span, f"{name} has no lag, so there is nothing to forecast through.")
         rewriting.verify()

@@ -130,10 +130,10 @@ def _failure(requirement: Requirement, holds: Node, values: Bindings, at: tuple[
     unknowns = in_order(holds.unknowns)
     example = listed(f"{u.symbol.name} = {there[u].item():.3g}" for u in unknowns if u.size == 1)
     names = listed(dict.fromkeys(u.symbol.name for u in unknowns))
-    outcome = f"make it {shown}{place}" if says_value else "break this"
-    message = f"{demand}, but the prior of {names} allows values that {outcome}{f' ({example})' if example else ''}."
-    hint = (
-        "Use a prior with the right support, such as HalfNormal, Gamma, Beta or Truncated(..., lower=0),\n"
-        "or a link such as exp(...) or invlogit(...)."
-    )
-    return SpecError(requirement.span, message, requirement.hint or hint)
+    if op.bare(requirement.value) in unknowns:
+        found = f"the prior of {names} allows {value:.3g}"
+    elif not says_value:
+        found = f"the prior of {names} allows values that break this{f', such as {example}' if example else ''}"
+    else:
+        found = f"it is {shown if np.isnan(value) else f'{value:.3g}'}{place} at {example or f'some values of {names}'}"
+    return SpecError(requirement.span, f"{demand}, but {found}.", requirement.hint)

@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from specrunner.errors import SpecError
 from specrunner.language import syntax
-from specrunner.language.families import Domain
+from specrunner.language.families import REAL, Domain
 from specrunner.model import operations as op
 from specrunner.model.arrays import matrix_function, rename, select, total, without
 from specrunner.model.axes import Axis, fresh_axis
-from specrunner.model.graph import INFINITY, MINUS_INFINITY, Node, positions
+from specrunner.model.evaluation import constant_value, evaluate
+from specrunner.model.extent import ordinary_values
+from specrunner.model.graph import INFINITY, MINUS_INFINITY, Node, positions, walk
 from specrunner.model.lowering import lower_number
 from specrunner.model.scope import Requirement, Scope
 
@@ -76,7 +80,25 @@ class Site:
         else:
             value = self.fit_vector(value, at, (event[0], event[0].twin)[: domain.rank], batch)
         self.require_domain(value, domain, at, name, event[0] if event else None)
+        if domain is REAL:
+            self._require_finite_data(value, at)
         return value
+
+    def _require_finite_data(self, value: Node, at: syntax.Expression) -> None:
+        """Such as the log of a dose of 0, which no value of the unknowns can mend."""
+        fixed = [node for node in walk([value], lambda node: node.unknowns) if not node.unknowns and not node.literal]
+        if value.unknowns and (infinite := [node for node in fixed if np.isinf(constant_value(node)).any()]):
+            at_ordinary = evaluate(value, ordinary_values(value.unknowns), 1)
+            if np.isinf(at_ordinary).any():
+                finite = op.compare("<", op.apply("abs", infinite[0]), INFINITY)
+                self.require(
+                    infinite[0],
+                    finite,
+                    at,
+                    "What the data put into this",
+                    "finite",
+                    "Look for log(0) or a division by 0.",
+                )
 
     def bounds(self, written: dict[str, syntax.Expression]) -> tuple[Node, Node]:
         lower, upper = (
@@ -98,7 +120,7 @@ class Site:
         tests.append(op.compare("<", op.apply("abs", value), 1e300) if fixed else op.compare("==", value, value))
         if domain.whole:
             tests.append(op.compare("<", op.apply("abs", op.sub(value, op.apply("floor", op.add(value, 0.5)))), 1e-9))
-        self.require(value, op.every(*tests), at, name, domain.description)
+        self.require(value, op.every(*tests), at, name, domain.description, "" if fixed else _remedy(domain))
         if axis and domain.sums_to_one:
             summed = total(value, [axis])
             near = op.compare("<", op.apply("abs", op.sub(summed, 1)), 1e-9)
@@ -110,3 +132,13 @@ class Site:
             if fixed:
                 root = matrix_function("cholesky", value, axis, axis.twin)
                 self.require(value, op.compare("==", root, root), at, name, domain.description)
+
+
+def _remedy(domain: Domain) -> str:
+    if domain.whole:
+        return "Give it a prior on whole numbers, such as Poisson or DiscreteUniform."
+    if domain.high == 1:
+        return "Use a prior between 0 and 1, such as Beta(1, 1); for a regression, write logit= or invlogit(...)."
+    if domain.low == 0:
+        return "Use a positive prior, such as HalfNormal, Gamma or Truncated(..., lower=0); for a regression, write exp(...)."
+    return "Look for a log, a root or a division that is undefined for some values."

@@ -7,6 +7,7 @@ import numpy as np
 from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.lattice import Escapes, lattice_rule
 from specrunner.numerics.peaks import LogDensity, Peak
+from specrunner.numerics.ridges import ridges
 from specrunner.numerics.rules import ACCEPTABLE, NotConverged, Rule, line_rule, plane_rule
 
 _MOST_MODES = 8
@@ -21,9 +22,19 @@ def fit_rules(f: LogDensity, peaks: Sequence[Peak], unbounded: np.ndarray, smoot
             raise NotConverged("it has too many modes")
         return [lattice_rule(_share(f, peaks, peak), peak) for peak in peaks]
     except NotConverged as failure:
+        followed = list(ridges(f, peaks[0], unbounded))
+        if any(len(masses) > 7 and masses[-1] > max(masses[-3] - 0.02, masses[0] - 30) for _, _, masses in followed):
+            raise Escapes("its mass goes on along a ridge") from None
         if len(unbounded) > 2 or isinstance(failure, Escapes):
             raise
-    return [_checked(plane_rule(f, peaks, unbounded))]
+    rule = _checked(plane_rule(f, peaks, unbounded))
+    total = logsumexp(rule.fine)
+    covered = rule.points[rule.fine > total - 30]
+    for axis, places, masses in followed:
+        heavy = places[masses > total - 12]
+        if ((heavy < covered[:, axis].min()) | (heavy > covered[:, axis].max())).any():
+            raise NotConverged("its mass lies along a ridge too narrow to follow")
+    return [rule]
 
 
 def _checked(rule: Rule) -> Rule:

@@ -97,7 +97,7 @@ def peaks_in_space(f: LogDensity, unbounded: np.ndarray, starts: int) -> list[Pe
         line = swept + np.outer(_offsets(0.1, _reach(unbounded[axis]), 0.4), np.eye(size)[axis])
         swept = line[_known(f(line)).argmax()]
     spread = order[np.unique(np.geomspace(1, len(order) / 3 + 1, starts).astype(int) - 1)]
-    found = _significant(_climb(f, np.concatenate([[swept], candidates[spread]])))
+    found = _significant(climb(f, np.concatenate([[swept], candidates[spread]])))
     best, others = found[0], []
     swaps = [
         best.point[np.where(np.arange(size) == i, j, np.where(np.arange(size) == j, i, np.arange(size)))]
@@ -117,18 +117,17 @@ def peaks_in_space(f: LogDensity, unbounded: np.ndarray, starts: int) -> list[Pe
         [mirrored, -np.array(swaps), [s * np.where(np.arange(size) == i, -1, 1) for s in swaps for i in range(size)]]
     )
     others += list(mirrored[(_known(f(mirrored)) > best.height - NEGLIGIBLE) & (best.distance(mirrored) > 2)])
-    return _significant(found + _climb(f, np.array(others))) if others else found
+    return _significant(found + climb(f, np.array(others))) if others else found
 
 
-def _climb(f: LogDensity, points: np.ndarray) -> list[Peak]:
+def climb(f: LogDensity, points: np.ndarray, root: np.ndarray | None = None) -> list[Peak]:
     """Derivatives are differences in coordinates that each step whitens further, so any scale or correlation will do."""
     size = points.shape[1]
     eye, pairs = np.eye(size), list(combinations(range(size), 2))
-    stencil = 0.1 * np.concatenate(
-        [eye, -eye, [eye[i] + eye[j] for i, j in pairs], [-eye[i] - eye[j] for i, j in pairs]]
-    )
+    diagonals = np.array([eye[i] + eye[j] for i, j in pairs]).reshape(-1, size)
+    stencil = 0.1 * np.concatenate([eye, -eye, diagonals, -diagonals])
     lengths = np.array([64, 8, 2, 1, 0.5, 0.125, 1 / 64, 1e-3])
-    heights, roots, done = _known(f(points)), np.tile(0.1 * eye, (len(points), 1, 1)), []
+    heights, roots, done = _known(f(points)), np.tile(0.1 * eye if root is None else root, (len(points), 1, 1)), []
     for iteration in range(80):
         count = len(points)
         around = (points[:, None] + stencil @ roots.transpose(0, 2, 1)).reshape(-1, size)

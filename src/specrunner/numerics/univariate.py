@@ -243,7 +243,7 @@ class Univariate:
         points, real = crossings(height)
         sets = [points[real[:, i], i].reshape(-1, 2) for i in range(x.shape[1])]
         if (missed := np.abs(excess(height)) > 1e-6).any():
-            central = np.stack([self.quantile(0.5 - level.max() / 2), self.quantile(0.5 + level.max() / 2)])
+            central = np.stack([self.quantile(0.5 + side * float(level.max())) for side in (-0.5, 0.5)])
             if (missed & (self._log_density(central).min(axis=0) < height - 1e-7)).any() or len(self.values):
                 raise NotUnique("many sets, since the density is flat at the threshold")
             sets = [central[None, :, i] if missed[i] else pieces for i, pieces in enumerate(sets)]

@@ -21,7 +21,8 @@ from specrunner.symbolic.joint import Joint, never
 
 type Grids = Callable[[Joint], Grid]
 
-_AGREED, _ACCEPTED = 3e-7, 1e-4
+# The rules differ by the coarse one's error; on a smooth integrand the fine one has half as many digits again.
+_AGREED, _ACCEPTED = 1e-5, 1e-4
 _MOST_CUTS = 4
 _LONGEST_CLOSED_SUM = 5000
 
@@ -83,8 +84,13 @@ def _weighted(g: Node, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
             means += weights @ values
             size += weights[0] @ np.abs(values)
             outlying += (weights[0] * grid.outskirts[part]) @ np.abs(values) + np.where(lost.any(axis=0), np.inf, 0)
+    stepped = _has_steps(g, grid)
     with np.errstate(invalid="ignore"):
-        settled = (np.abs(means[0] - means[1]) <= _AGREED * size) & (outlying <= _AGREED / 10 * size) & (size > 0)
+        settled = (
+            (np.abs(means[0] - means[1]) <= _AGREED / (1000 if stepped else 1) * size)
+            & (outlying <= _AGREED * size)
+            & (size > 0)
+        )
     return means.reshape(2, *g.shape), (settled | ~np.isfinite(size)).reshape(g.shape)
 
 
@@ -137,7 +143,7 @@ def _refitted(g: Node, grid: Grid, grids: Grids, size: float) -> np.ndarray:
     """On a grid fitted to the integrand itself, as a far tail probability or a high moment needs."""
     log_size = log_of_product(g)
     # A floor keeps the emphasis smooth where g passes through zero.
-    floor = 2 * np.log(size) if size > 0 else -1400.0
+    floor = 2 * np.log(3 * size) if size > 0 else -1400.0
     emphasis = op.mul(0.5, op.apply("logaddexp", op.mul(2, log_size), float(floor)))
     try:
         fitted = grids(Joint(grid.joint.unknowns, (*grid.joint.terms, emphasis), grid.joint.constraints))

@@ -13,7 +13,7 @@ from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.univariate import Density
 from specrunner.posterior.branch import Branch
 from specrunner.posterior.found import MOST_TERMS, Found, at_values, conditioned, lost_by
-from specrunner.posterior.mixtures import closed_mixture
+from specrunner.posterior.mixtures import NoMixture, closed_mixture
 from specrunner.posterior.patch import TooHard
 from specrunner.posterior.tabulated import pushed_forward
 from specrunner.symbolic.joint import Joint, never
@@ -40,7 +40,7 @@ def distribution_in(branch: Branch, f: Node, given: Node, rough: bool, atoms: Ca
     if any(branch.standardised.law_of(variable) for variable in f.unknowns):
         try:
             return closed_mixture(branch, f, given, rough, atoms)
-        except TooHard:
+        except NoMixture:
             pass
     return _tabulated(branch, f, given)
 

@@ -25,6 +25,10 @@ _AGREED = 1e-4
 _WORTH_A_SERIES = 3000
 
 
+class NoMixture(TooHard):
+    """The closed forms are at fault, not the grid, so a table of the marginal may still do."""
+
+
 def closed_mixture(branch: Branch, f: Node, given: Node, rough: bool, atoms: Callable[[], np.ndarray]) -> Found:
     conditionals, c = branch.standardised, unknown(Symbol("c", region="placeholder"), f.axes)
     inner = given if any(conditionals.law_of(variable) for variable in given.unknowns) else ONE
@@ -37,9 +41,9 @@ def closed_mixture(branch: Branch, f: Node, given: Node, rough: bool, atoms: Cal
     try:
         density = op.arranged(derivative(below, c), f.axes)
     except NoDerivative:
-        raise TooHard("its CDF has no derivative") from None
+        raise NoMixture("its CDF has no derivative") from None
     if op.bare(density) is ZERO:
-        raise TooHard("its CDF has no closed form")
+        raise NoMixture("its CDF has no closed form")
     formulas, joint = conditioned(branch, [below, above, density], given if inner is ONE else ONE)
     grid = branch.grid(joint) if joint.unknowns else None
     # A spread that may vanish, or a choice, shows as a step with no density.
@@ -64,7 +68,7 @@ def closed_mixture(branch: Branch, f: Node, given: Node, rough: bool, atoms: Cal
     if grid and not grid.finite:
         checked = guide[[6, 20, 34]]
         if not (gap := np.abs(mixed(0).tail(checked, False) - mixed(1).tail(checked, False)).max()) < _AGREED:
-            raise TooHard("the grid is too coarse for its conditional distribution")
+            raise NoMixture("the grid is too coarse for its conditional distribution")
         # The coarse rule has fewer nodes, and is good enough for a summary if it agrees this well.
         best = int(rough and gap < 3e-7)
     fine = replace(mixed(best), guide=guide)

@@ -34,6 +34,7 @@ class UserTemplate:
     name: str
     folder: Path
     span: Span
+    packed: str | None = None
 
 
 @cache
@@ -109,7 +110,7 @@ def _read(template: UserTemplate) -> UserText:
     if shown.suffix.lower() not in _SUFFIXES or "\0" in template.name or not _lies_within(shown, template.folder):
         raise SpecError(template.span, f"{template.name!r} cannot be used as a template", hint)
     start = Span(str(shown))
-    text = UserText(files.decode(files.read_bytes(shown, template.span, _MOST_BYTES), start), start)
+    text = UserText(template.packed or files.decode(files.read_bytes(shown, template.span, _MOST_BYTES), start), start)
     _check_length(text)
     return text
 

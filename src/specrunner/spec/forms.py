@@ -182,6 +182,11 @@ class Text:
     span: Span
     scalar: Scalar | None = field(default=None, compare=False, repr=False)
 
+    @property
+    def packed(self) -> dict[str | None, str] | None:
+        """For a path: the file's content, if the spec holds it under `files`."""
+        return self.scalar.source.packed.get(self.value) if self.scalar else None
+
     def line_span(self, number: int) -> Span:
         """The place in the file of a line of `value`, counting from 1."""
         lines = self.value.split("\n")

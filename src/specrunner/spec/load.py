@@ -42,7 +42,7 @@ def _check_formula_size(root: Node) -> None:
             for key, value in node.entries:
                 size += len(key.text) * holds_formulas
                 is_statements = key.text in ("priors", "derived", "likelihood", "vary", "questions")
-                if holds_formulas or key.text not in ("data", "sweep", "predict", "text", "description"):
+                if holds_formulas or key.text not in ("data", "sweep", "predict", "text", "description", "files"):
                     pending.append((value, holds_formulas or is_statements))
         elif isinstance(node, Items):
             pending.extend((item, holds_formulas) for item in node.items)

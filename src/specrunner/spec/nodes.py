@@ -26,8 +26,11 @@ _WRITTEN_CHARACTER = {
 
 @dataclass(frozen=True, eq=False)
 class Source:
+    """`packed` holds the files that a spec carries inside it: by path, the text of each sheet, or of None."""
+
     file: str
     text: str = field(repr=False)
+    packed: dict[str, dict[str | None, str]] = field(default_factory=dict, repr=False)
 
     @cached_property
     def lines(self) -> list[str]:

@@ -181,6 +181,15 @@ _QUESTIONS = named(
 )
 
 
+def _read_packed(key: Scalar, value: Node) -> str:
+    sheets = [(name.text, text) for name, text in value.entries] if isinstance(value, Entries) else [(None, value)]
+    key.source.packed[key.text] = {name: forms.WORD.read(text) for name, text in sheets}
+    return key.text
+
+
+_PACKED = named("paths with the text of each file", _read_packed, lambda: {"type": ["string", "object"]})
+
+
 class Spec(Sections):
     """The base sections are as written; `scenarios.expand` gives the models to solve."""
 
@@ -210,4 +219,7 @@ class Spec(Sections):
     report: Annotated[Report, record(Report)] = Field(default_factory=Report, description="How results are shown.")
     exercise: Annotated[Exercise | None, record(Exercise)] = Field(
         default=None, description="Gives each student a variant of the data."
+    )
+    files: Annotated[tuple[str, ...], _PACKED] = Field(
+        default=(), description="The text of files that the spec names, by path. specrunner pack writes it."
     )

@@ -22,6 +22,7 @@ type Basis = Fraction | str | tuple[Node, ...]
 type Form = dict[Basis, Node]
 
 _HIGHEST_EXPANSION = 24
+_DEGREES = {"triangular": Fraction(1), "inverse": Fraction(-1), "cholesky": Fraction(1, 2)}
 
 
 class NotInBasis(Exception):
@@ -70,12 +71,12 @@ def collect(root: Node, t: Node, positive: bool) -> Form:
         return _logarithm(visit(u), positive)
 
     def of_structure(node: Node) -> Form:
-        """A scalar passes through linear operations, and its single powers through QR and inversion."""
+        """A scalar passes through linear operations, and its single powers through factorisations and inversion."""
         moving = [arg for arg in node.args if variable in arg.unknowns]
-        if node.op in ("triangular", "inverse"):
+        if node.op in _DEGREES:
             if len(form := visit(moving[0])) != 1 or not isinstance(p := next(iter(form)), Fraction) or not positive:
                 raise NotInBasis
-            return {p if node.op == "triangular" else -p: rebuild(node, (op.spread(form[p], moving[0].axes),))}
+            return {p * _DEGREES[node.op]: rebuild(node, (op.spread(form[p], moving[0].axes),))}
         if node.op not in LINEAR | {"gather", "scatter", "dot"}:
             raise NotInBasis
         if node.op == "dot":
