@@ -1,0 +1,2 @@
+priors:
+  mu: dnorm(0, 0.001)

@@ -1,0 +1,4 @@
+priors:
+  a: Normal(b, sd=1)
+derived:
+  b: 2 * a

@@ -1,0 +1,4 @@
+priors:
+  mu: Normal(0, sd=1)
+derived:
+  noise: Normal(0, sd=1)

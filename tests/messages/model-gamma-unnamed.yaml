@@ -1,0 +1,2 @@
+priors:
+  rate: Gamma(2, 4)

@@ -1,0 +1,5 @@
+data: model-plants.csv
+priors:
+  mu[soil]: Normal(0, sd=10)
+likelihood:
+  growth: Normal(mu, sd=1)

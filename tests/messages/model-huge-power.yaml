@@ -1,0 +1,2 @@
+priors:
+  mu: Normal(9^9^9^9, sd=1)

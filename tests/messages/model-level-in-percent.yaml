@@ -1,0 +1,4 @@
+priors:
+  theta: Beta(1, 1)
+questions:
+  interval: HDI(theta, 95)

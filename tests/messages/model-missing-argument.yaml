@@ -1,0 +1,5 @@
+data: {y: 3}
+priors:
+  p: Beta(1, 1)
+likelihood:
+  y: Binomial(p)

@@ -1,0 +1,2 @@
+priors:
+  mu: Normal(mean=0, varience=4)

@@ -1,0 +1,2 @@
+priors:
+  rate: Exponental(rate=1)

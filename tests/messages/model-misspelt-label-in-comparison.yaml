@@ -1,0 +1,4 @@
+priors:
+  urn: Categorical(red=0.5, blue=0.5)
+questions:
+  q: P(urn == "Red")

@@ -1,0 +1,2 @@
+priors:
+  theta: Density(1 - 2 * theta, lower=0, upper=1)

@@ -1,0 +1,2 @@
+priors:
+  mu: Normal(0, 10)

@@ -1,0 +1,4 @@
+data: {y: [1.2, 0.7]}
+priors:
+  mu: Normal(0, sd=10)
+  y: Normal(mu, sd=1)

@@ -1,0 +1,2 @@
+priors:
+  urn: Categorical(red=0.5, blue=0.3)

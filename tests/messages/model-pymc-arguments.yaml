@@ -1,0 +1,2 @@
+priors:
+  mu: Normal(mu=0, sigma=10)

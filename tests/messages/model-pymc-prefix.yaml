@@ -1,0 +1,2 @@
+priors:
+  mu: pm.Normal("mu", mu=0, sigma=10)

@@ -1,0 +1,4 @@
+priors:
+  theta: Beta(1, 1)
+derived:
+  centred: theta - E(theta)

@@ -1,0 +1,4 @@
+priors:
+  k: Poisson(2)
+questions:
+  three: P(k = 3)

@@ -1,0 +1,2 @@
+priors:
+  theta: beta(1, 1)

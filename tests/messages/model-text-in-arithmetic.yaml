@@ -1,0 +1,5 @@
+data: model-plants.csv
+priors:
+  a, b: Normal(0, sd=10)
+likelihood:
+  growth: Normal(a + b * soil, sd=1)

@@ -1,0 +1,2 @@
+priors:
+  beta[5000000]: Normal(0, sd=1)
