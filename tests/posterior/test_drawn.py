@@ -168,3 +168,10 @@ def test_a_wide_expression_is_streamed():
     agrees(posterior.mean(f), offsets, 0.03)
     agrees(posterior.covariance(f, f), 1, 0.04)
     agrees(posterior.marginal(f).quantile(0.5), offsets, 0.04)
+
+
+def test_the_ends_of_a_gap_in_a_shallow_valley_have_honest_errors():
+    law = stats.beta(0.5, 0.5)
+    for seed in range(8):
+        posterior, x = of(law.rvs(10_000, random_state=seed), low=0, high=1)
+        agrees(posterior.marginal(x).hdi(0.95)[0], law.ppf([[0, 0.475], [0.525, 1]]), 0.2)

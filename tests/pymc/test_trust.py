@@ -107,6 +107,15 @@ def test_strong_data_are_sampled_centred():
     assert posterior.trusted and "took u centred" in " ".join(posterior.why)
 
 
+def test_many_correlated_unknowns_get_low_rank_adaptation():
+    walk = np.cumsum(np.random.default_rng(0).normal(size=60)).round(2)
+    posterior = sampled(
+        f"data: {{y: {walk.tolist()}}}\npriors:\n  e[row]: Normal(0, sd=1)\nlikelihood:\n  y: Normal(cumsum(e), sd=0.1)",
+        draws=300,
+    )
+    assert posterior.settings.low_rank and posterior.run["n_steps"].mean() < 60
+
+
 def test_a_moment_that_draws_cannot_show_to_be_infinite():
     analysis = analysis_of(
         "data: {y: [0.1, 0.3, 0.2, 0.6, 0.4, 0.2, 0.3, 0.1, 0.5, 0.3]}\npriors:\n  m: Flat()\n"

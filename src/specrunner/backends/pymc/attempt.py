@@ -22,9 +22,8 @@ _PER_GRADIENT, _PER_COORDINATE, _PER_PYTHON_GRADIENT, _PER_PYTHON_DRAW = 500, 10
 def attempt(model: Model, target: Target, settings: Settings, progress: Progress) -> Arrays:
     """Arrays by chain and draw; and the `cost`, the count of `modes` found, and how many of those were `missed`."""
     # Normalising constants are finite, and would cost an import.
-    fixed = [
-        t for t in target.joint.terms if not t.unknowns and all(n.op not in ("lgamma", "lbeta") for n in walk([t]))
-    ]
+    fixed = [term for term in target.joint.terms if not term.unknowns]
+    fixed = [term for term in fixed if all(node.op not in ("lgamma", "lbeta") for node in walk([term]))]
     ruled_out = [test for test in target.joint.constraints if not test.unknowns]
     if ruled_out or any(np.isneginf(constant_value(term)).any() for term in fixed):
         raise impossible(model)

@@ -30,6 +30,9 @@ STATISTICS = {
     "acceptance_rate": "mean_tree_accept",
 }
 
+# Each update of a low-rank mass matrix costs the cube of the size.
+_LARGEST_OFTEN_UPDATED = 40
+
 # nutpie asks what to record of each draw: the position itself.
 _COPY = """
 declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
@@ -109,6 +112,10 @@ def _started(gradient: Gradient, start: np.ndarray, settings: Settings, seed: in
         }
     )
     sizes: dict[str, int] = {}
+    if settings.low_rank and size > _LARGEST_OFTEN_UPDATED:
+        written = options.as_dict()["settings"]
+        written["adapt_options"]["mass_matrix_update_freq"] = 80
+        options.update_settings(written)
     model = library.PyMcModel(
         library.LogpFunc(gradient.function.address, gradient.inputs_address, gradient),
         library.ExpandFunc(size, size, _copier().address, 0, _copier()),

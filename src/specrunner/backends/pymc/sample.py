@@ -16,7 +16,7 @@ from specrunner.model.graph import Node
 from specrunner.model.records import Model
 from specrunner.spec.records import Inference
 
-_MOST_ATTEMPTS = 6
+_MOST_ATTEMPTS, _LONG_PATH = 6, 60
 # In units of work: a minute or so on two cores.
 _BUDGET = 8e10
 _SMALL_WORK = 10_000
@@ -54,7 +54,7 @@ def sample_posterior(model: Model, inference: Inference, progress: Progress = si
         if centred:
             target = target_of(model, plan := replace(plan, centred=centred))
             continue
-        harder, factor = _harder(posterior.settings, target, verdict, inference, [each.settings for each, _ in tried])
+        harder, factor = _harder(posterior, verdict, inference, [each.settings for each, _ in tried])
         if harder is None or spent + cost * factor > _BUDGET:
             break
         settings = harder
@@ -95,22 +95,27 @@ def _run(model: Model, target: Target, settings: Settings, inference: Inference,
 
 
 def _harder(
-    last: Settings, target: Target, verdict: Verdict, inference: Inference, earlier: list[Settings]
+    posterior: Sampled, verdict: Verdict, inference: Inference, earlier: list[Settings]
 ) -> tuple[Settings | None, float]:
     """The next settings to try, with what the user wrote left alone, and how many times the last run they may cost."""
+    last, target = posterior.settings, posterior.target
     settings, factor = last, 1.0
     if verdict.divergences and inference.target_accept is None and last.target_accept < 0.99:
         settings, factor = replace(settings, target_accept=0.95 if last.target_accept < 0.9 else 0.99), 2.0
-    stuck = verdict.ess[0] < SMALLEST_ESS / 2 or (verdict.divergences and settings == last and not verdict.trusted)
+    # With many unknowns low-rank adaptation is costly, and pays only where paths are long or chains barely move.
+    long_paths = not target.stepped and posterior.run["n_steps"].mean() > _LONG_PATH
+    stuck = verdict.ess[0] < SMALLEST_ESS / (2 if long_paths or last.low_rank else 8)
+    stuck |= verdict.mixed and not verdict.trusted and settings == last
     untried = all(each.low_rank == last.low_rank for each in earlier)
     may_switch = untried and target.size <= _LOW_RANK_AT_MOST and not target.stepped
     if not verdict.mixed and inference.warmup is None:
-        settings = replace(settings, warmup=min(2 * last.warmup, 4000))
+        settings = replace(settings, warmup=min(2 * last.warmup, 2000))
     if may_switch and (stuck or (inference.draws and not verdict.mixed)):
-        return replace(settings, low_rank=not last.low_rank), 2 * factor
+        warmup = settings.warmup if last.low_rank or inference.warmup is not None else 800
+        return replace(settings, low_rank=not last.low_rank, warmup=warmup), 2 * factor
     if not verdict.mixed and inference.draws is None:
         most = max(last.draws, min(_MOST_DRAWS, _MOST_VALUES // (last.chains * target.size)))
-        times = min(max(2, math.ceil(2 * SMALLEST_ESS / max(verdict.ess[0], 1))), 5)
+        times = min(max(2, math.ceil(2 * SMALLEST_ESS / max(verdict.ess[0], 1))), 8)
         settings = replace(settings, draws=min(last.draws * times, most))
     return None if settings == last else settings, factor * max(settings.draws / last.draws, 1)
 

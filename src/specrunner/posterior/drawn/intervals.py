@@ -7,7 +7,7 @@ import numpy as np
 
 type Piece = tuple[int, int]
 
-_STEPS = 400
+_STEPS = 150
 
 
 def basins(ordered: np.ndarray, effective: float) -> list[int]:
@@ -60,7 +60,30 @@ def shortest_pieces(ordered: np.ndarray, held: int, cuts: list[int]) -> list[Pie
                     best[key] = (so_far + width, has + size, [*pieces, piece])
     if -1 not in best or best[-1][0] > 0.99 * length:
         return [whole]
-    return best[-1][2]
+    return _with_widest_gaps(ordered, best[-1][2])
+
+
+def _with_widest_gaps(ordered: np.ndarray, pieces: list[Piece]) -> list[Piece]:
+    """A cut marks its valley only roughly, so each gap may slide."""
+    moved = pieces[:1]
+    for first, last in pieces[1:]:
+        start, skipped = moved[-1][0], first - moved[-1][1]
+        end = start + int(np.argmax(ordered[start + skipped : last + 1] - ordered[start : last + 1 - skipped]))
+        moved[-1:] = [(start, end), (end + skipped, last)]
+    return moved
+
+
+def wandering(values: np.ndarray, share: float, cuts: np.ndarray, pieces: int) -> np.ndarray:
+    """The standard errors of the ends, from eight stretches of the draws as they came. `cuts` are values here.
+
+    A shortest set settles only as the cube root of the number of draws, and more slowly still on a plateau.
+    """
+    ends = []
+    for part in map(np.sort, np.array_split(values, 8)):
+        ranks = sorted({0, *np.searchsorted(part, cuts).tolist(), len(part)})
+        found = shortest_pieces(part, math.ceil(share * len(part)), ranks) if len(part) else []
+        ends += [part[np.array(found)]] if len(found) == pieces else []
+    return np.std(ends, axis=0, ddof=1) / 2 if len(ends) > 2 else np.zeros((pieces, 2))
 
 
 def smallest_set(values: np.ndarray, counts: np.ndarray, held: int, whole: bool) -> np.ndarray:

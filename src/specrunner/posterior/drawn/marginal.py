@@ -176,21 +176,28 @@ class _Element:
             whole = bool((atoms == np.rint(atoms)).all())
             pieces = intervals.smallest_set(atoms, counts, held, whole)
             ranks = np.searchsorted(self.ordered, pieces).ravel().tolist()
-            errors = [_error_at(self.ordered, rank, self.effective, True) * self.discrete for rank in ranks]
-            return pieces, np.reshape(errors, pieces.shape)
+            steps = [_error_at(self.ordered, rank, self.effective, True) * self.discrete for rank in ranks]
+            return pieces, np.reshape(steps, pieces.shape)
         effective = self.effective * self.share
-        found = intervals.shortest_pieces(x, held - int(counts.sum()), intervals.basins(x, effective))
-        rows = [(*self._end(first, 0, effective), *self._end(last, 1, effective)) for first, last in found]
+        held, cuts = held - int(counts.sum()), intervals.basins(x, effective)
+        found = intervals.shortest_pieces(x, held, cuts)
+        smooth = self.values[~np.isin(self.values, atoms)]
+        errors = intervals.wandering(smooth, held / len(x), x[cuts[1:-1]], len(found)).tolist()
+        rows = [
+            (*self._end(first, 0, effective, low), *self._end(last, 1, effective, high))
+            for (first, last), (low, high) in zip(found, errors, strict=True)
+        ]
         rows += [(atom, 0, atom, 0) for atom in atoms if not any(row[0] <= atom <= row[2] for row in rows)]
         ends = np.array(sorted(rows), dtype=float)
         return ends[:, 0::2], ends[:, 1::2]
 
-    def _end(self, rank: int, side: int, effective: float) -> tuple[float, float]:
+    def _end(self, rank: int, side: int, effective: float, wandering: float) -> tuple[float, float]:
         """An end of a shortest interval wanders more than a quantile does: as the cube root of the draws."""
         x, bound = self.spread[::-1] if side else self.spread, self.bounds[side]
         if (len(x) - 1 - rank if side else rank) < 3 and abs(x[0] - bound) <= abs(x[min(20, len(x) - 1)] - x[0]):
-            return bound, abs(x[2] - bound)
-        return self.spread[rank], _error_at(self.spread, rank, effective, False) * max(1, effective ** (1 / 6) / 2)
+            return bound, max(abs(x[2] - bound), wandering)
+        usual = _error_at(self.spread, rank, effective, False) * max(1, effective ** (1 / 6) / 2)
+        return self.spread[rank], max(usual, wandering)
 
     def mode(self) -> tuple[float, float]:
         atoms, counts = self.atoms
