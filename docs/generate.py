@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from specrunner.errors import listed
-from specrunner.language.distributions import CONSTRUCTIONS, FAMILIES
+from specrunner.language.distributions import CONSTRUCTIONS, FAMILIES, Construction
 from specrunner.language.families import Family, Form
 from specrunner.language.functions import FUNCTIONS, PREDICTIONS, QUERIES, Function
 from specrunner.model.beliefs import takes_beliefs
@@ -46,23 +46,17 @@ def _family(family: Family) -> str:
     return "\n\n".join([f"### {family.name}", family.summary, forms, " ".join(facts)])
 
 
+def _construction(each: Construction) -> tuple[str, ...]:
+    arguments = [name + "=" * each.all_named for name in each.required] + [f"{name}=?" for name in each.optional]
+    return each.name, ", ".join(arguments), each.summary, _code(each.example)
+
+
 def _families(title: str, families: Iterable[Family]) -> list[str]:
     return [f"## {title}", *map(_family, families)]
 
 
 def distributions() -> list[str]:
     families = FAMILIES.values()
-    constructions = (
-        (
-            each.name,
-            ", ".join(
-                [*(name + "=" * each.all_named for name in each.required), *(f"{name}=?" for name in each.optional)]
-            ),
-            each.summary,
-            _code(each.example),
-        )
-        for each in CONSTRUCTIONS.values()
-    )
     return [
         "# Distributions",
         "An argument shown with `=` must be named, because textbooks differ on it. The others may also go unnamed, in "
@@ -72,7 +66,7 @@ def distributions() -> list[str]:
         f"`Beta(between=[0.2, 0.6], mass=0.9)`: {listed(each.name for each in families if takes_beliefs(each))}.",
         "## Built from lists, formulas and other distributions",
         "An argument with `?` may be left out.",
-        _table(("Name", "Arguments", "Is", "Example"), constructions),
+        _table(("Name", "Arguments", "Is", "Example"), map(_construction, CONSTRUCTIONS.values())),
         "## Reading the formulas",
         "The variable is `x`. `xlogy(a, b)` is a log(b) and `xlog1py(a, b)` is a log(1 + b), both 0 where a is 0. "
         "`expm1(a)` is exp(a) − 1 and `softplus(a)` is log(1 + exp(a)). "

@@ -5,7 +5,7 @@ description: |
 data:
   votes: {Blue: 88, Green: 38, Red: 74}
 priors:
-  share: Dirichlet([1, 1, 1])
+  share[votes]: Dirichlet([1, 1, 1])
 likelihood:
   votes: Multinomial(200, share)
 outputs:

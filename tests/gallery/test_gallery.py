@@ -1,0 +1,65 @@
+"""Every spec of the gallery is run, and its answers are compared with independent values.
+
+Some of the integrable ones are sampled too; with SAMPLE_WHOLE_GALLERY=1, all of them are.
+"""
+
+import os
+
+import numpy as np
+import pytest
+from gallery import closed_forms, integrals  # noqa: F401 - importing them fills PINNED
+from gallery.pinning import PINNED, SPECS, Simulated
+
+import specrunner
+from specrunner.cli.new import examples
+
+STANDARD_ERRORS = 4.5
+ACCURACY_OF_PINNED = {"exact": 1e-9, "quadrature": 1e-7, "mcmc": 1e-7}
+NOT_FROM_DRAWS = {("exercise-coin", "posterior"), ("line-or-curve", "evidence")}
+SAMPLED_TOO = ["germination", "bus-waits", "stopping-distance", "eight-schools", "nile", "remission"]
+if os.environ.get("SAMPLE_WHOLE_GALLERY"):
+    SAMPLED_TOO = [name for name, (method, _) in PINNED.items() if method != "mcmc"]
+
+
+def assert_agrees(answer, expected, accuracy, what):
+    if isinstance(expected, dict):
+        assert answer.value == expected, what
+        return
+    value, error = expected if isinstance(expected, Simulated) else (expected, 0)
+    assert np.shape(answer.value) == np.shape(value), f"{what}: {answer}"
+    if not answer.drawn:
+        assert np.all(np.array(answer.error) <= 1e-6 * np.abs(value)), f"{what} has under six digits: {answer}"
+    allowed = STANDARD_ERRORS * np.hypot(answer.error, error) + accuracy * np.abs(value)
+    assert np.all(np.abs(np.subtract(answer.value, value)) <= allowed), f"{what}: {answer}, but expected {expected}"
+
+
+def assert_as_pinned(result, name):
+    method, answers = PINNED[name]
+    by_scenario = answers() if isinstance(answers(), list) else [answers()]
+    for (label, solution), expected in zip(result.scenarios.items(), by_scenario, strict=True):
+        assert solution.answers.keys() == expected.keys()
+        for key, answer in solution.answers.items():
+            if solution.method == "mcmc" and (name, key) in NOT_FROM_DRAWS:
+                assert answer.value is None and answer.reason
+            else:
+                assert_agrees(answer, expected[key], ACCURACY_OF_PINNED[method], f"{key} in {label}")
+
+
+def test_every_spec_is_listed_once_and_pinned():
+    assert sorted(examples()) == sorted(path.stem for path in SPECS.glob("*.yaml")) == sorted(PINNED)
+
+
+@pytest.mark.parametrize("name", examples())
+def test_answers(name, tmp_path):
+    result = specrunner.run(SPECS / f"{name}.yaml", output=tmp_path)
+    assert result.spec.title and result.spec.description and result.spec.questions
+    assert {solution.method for solution in result.scenarios.values()} == {PINNED[name][0]}
+    assert_as_pinned(result, name)
+    assert (tmp_path / "report.md").read_text(encoding="utf-8").startswith("# ")
+
+
+@pytest.mark.parametrize("name", SAMPLED_TOO)
+def test_sampling_agrees(name):
+    result = specrunner.run(SPECS / f"{name}.yaml", method="mcmc")
+    assert {solution.method for solution in result.scenarios.values()} == {"mcmc"}
+    assert_as_pinned(result, name)
