@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from specrunner.cli import check, new, run, schema
+from specrunner.cli import check, course, new, run, schema
 from specrunner.cli.exits import status_of
 
 _HELP = """Bayesian analyses from a short YAML spec: exact where the model allows, with the working shown.
@@ -25,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (run.run, check.check, new.new, schema.schema):
+for command in (run.run, check.check, new.new, schema.schema, course.pack, course.handout, course.grade, course.export):
     app.command()(command)
 
 

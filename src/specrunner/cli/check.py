@@ -22,5 +22,10 @@ def check(specs: Specs, settings: Settings = None) -> None:
 def _check(spec: Path, settings: list[str]) -> None:
     from specrunner import api
 
-    api.check(spec, set=settings)
+    if (loaded := api.load(spec)).exercise:
+        from specrunner.exercises.exercise import Exercise
+
+        Exercise(loaded).check(settings)
+    else:
+        api.check(loaded, set=settings)
     print(f"{spec}: no mistakes found")

@@ -20,6 +20,7 @@ class _Options:
     method: str | None
     seed: int | None
     settings: list[str]
+    student: str | None
     json: bool
     html: bool
 
@@ -35,6 +36,7 @@ def run(
     ] = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="Override the spec's seed.")] = None,
     settings: Settings = None,
+    student: Annotated[str | None, typer.Option(metavar="ID", help="Use this student's variant of the data.")] = None,
     json: Annotated[bool, typer.Option("--json", help="Print results.json, and nothing else.")] = False,
     html: Annotated[bool, typer.Option("--html", help="Also write report.html, which works offline.")] = False,
     watch: Annotated[bool, typer.Option("--watch", help="Run again whenever the spec or its data is saved.")] = False,
@@ -52,7 +54,7 @@ def run(
     Exit status:
       0 answered; 2 the spec or its data is at fault; 3 answers withheld; 1 our bug
     """
-    options, folders = _Options(method, seed, settings or [], json, html), _folders(specs, output)
+    options, folders = _Options(method, seed, settings or [], student, json, html), _folders(specs, output)
     try:
         # The painter loads Matplotlib in a second process, while this one imports and solves.
         with Painter(parallel=True) as painter:
@@ -85,9 +87,15 @@ def _folders(specs: list[Path], output: Path | None) -> dict[Path, Path]:
 def _run(spec: Path, folder: Path, options: _Options, painter: Painter) -> int:
     from specrunner import api
 
+    loaded, change_data = api.load(spec), None
+    if options.student is not None:
+        from specrunner.exercises.exercise import data_of_student
+
+        change_data = data_of_student(loaded, options.student)
     with progress_line() as progress:
         result = api.run(
-            spec,
+            loaded,
+            change_data=change_data,
             method=options.method,
             seed=options.seed,
             set=options.settings,

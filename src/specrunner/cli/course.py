@@ -1,0 +1,155 @@
+"""`specrunner handout`, `grade`, `export` and `pack`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from specrunner.cli.exits import complain
+from specrunner.cli.progress import progress_line
+from specrunner.errors import Span, SpecError, listed
+
+if TYPE_CHECKING:
+    from specrunner.exercises.submissions import Problem
+
+_PROBLEMS_SHOWN = 20
+
+OneSpec = Annotated[Path, typer.Argument(metavar="SPEC", help="A YAML file.", readable=False)]
+Roster = Annotated[
+    Path | None, typer.Option(metavar="FILE", readable=False, help="A table with the IDs in a column student.")
+]
+Folder = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", metavar="DIR", readable=False, help="Where to write. [default: exercises/NAME]"),
+]
+File = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", readable=False, help="Where to write.")]
+
+
+def handout(spec: OneSpec, roster: Roster = None, output: Folder = None) -> None:
+    """Write each student's problem, and apart from them the worked solutions.
+
+    Every variant is solved first. Without a roster there is one handout, with the spec's own data.
+
+    \b
+    Example:
+      specrunner handout coin.yaml --roster roster.csv
+    """
+    from specrunner.exercises.handouts import hand_out
+    from specrunner.exercises.keys import open_exercise
+    from specrunner.exercises.students import read_roster
+
+    exercise, folder = open_exercise(spec), output or _folder(spec)
+    students = read_roster(roster) if roster else None
+    with progress_line() as progress:
+        hand_out(exercise, students, folder, progress)
+    print(f"{_count(len(students or [None]), 'handout')}: {folder / 'handouts'}")
+    print(f"Solutions, not for students: {folder / 'solutions'}")
+
+
+def grade(
+    spec: OneSpec,
+    submissions: Annotated[
+        Path, typer.Argument(metavar="SUBMISSIONS", readable=False, help="A table of the students' answers.")
+    ],
+    roster: Roster = None,
+    output: Folder = None,
+    duplicates: Annotated[
+        Literal["report", "first", "last"], typer.Option(help="Which of several different answers to mark.")
+    ] = "report",
+) -> None:
+    """Mark submissions, and write grades.csv and feedback for each student.
+
+    The table has the columns student, question and answer, or student and one for each question. The roster defaults
+    to those who were given handouts in the same folder.
+
+    \b
+    Example:
+      specrunner grade coin.yaml answers.csv
+    """
+    from specrunner.exercises import gradebook, grading
+    from specrunner.exercises.keys import open_exercise
+    from specrunner.exercises.students import read_roster
+
+    exercise, folder = open_exercise(spec), output or _folder(spec)
+    students = read_roster(roster) if roster else None
+    with progress_line() as progress:
+        grades = grading.grade(exercise, submissions, folder, students, duplicates, progress)
+    gradebook.write_grades(exercise, grades, folder)
+    for problem in grades.problems[:_PROBLEMS_SHOWN]:
+        complain(_line(problem, submissions))
+    if not grades.has_roster:
+        complain("There is no roster, so a mistyped ID is graded as another student. Give one with --roster.")
+    points = [gradebook.earned(marks, grades.items) for marks in grades.marks.values()]
+    mean = f", mean {sum(points) / len(points):.3g} of {gradebook.possible(grades.items):g}" if points else ""
+    print(f"{_count(len(points), 'student')}{mean}: {folder / 'grades.csv'}\nFeedback: {folder / 'feedback'}")
+    if kinds := Counter(problem.kind for problem in grades.problems):
+        print(f"To look at ({listed(f'{count} {kind}' for kind, count in kinds.items())}): {folder / 'problems.csv'}")
+
+
+def export(
+    spec: OneSpec,
+    to: Annotated[Literal["moodle", "canvas"], typer.Option(help="Moodle XML, or a QTI 1.2 zip for Canvas.")],
+    output: File = None,
+    variants: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="How many variants to draw.")] = 20,
+    roster: Roster = None,
+) -> None:
+    """Write a pool of variants, with their worked solutions, for a quiz system.
+
+    With a roster, the pool holds those students' variants.
+
+    \b
+    Example:
+      specrunner export coin.yaml --to moodle --variants 30
+    """
+    from specrunner.exercises.canvas import canvas_zip
+    from specrunner.exercises.keys import open_exercise
+    from specrunner.exercises.moodle import moodle_xml
+    from specrunner.exercises.pool import numbered_students, pool_of
+    from specrunner.exercises.students import read_roster
+    from specrunner.report.publish import publish_file
+
+    exercise, is_moodle = open_exercise(spec), to == "moodle"
+    students = read_roster(roster) if roster else numbered_students(variants)
+    with progress_line() as progress:
+        pool = pool_of(exercise, students, is_moodle, progress)
+    path = output or _folder(spec) / ("moodle.xml" if is_moodle else "canvas.zip")
+    title = exercise.title
+    publish_file(path, moodle_xml(title, pool) if is_moodle else canvas_zip(title, pool, exercise.spec.span))
+    print(f"{_count(len(pool), 'variant')}: {path}")
+
+
+def pack(spec: OneSpec, output: File = None) -> None:
+    """Write a spec as one file, with its data inside and its comments kept.
+
+    It goes to NAME.packed.yaml, or with -o - to standard output.
+
+    \b
+    Example:
+      specrunner pack cheese.yaml
+    """
+    from specrunner.exercises.packing import packed
+    from specrunner.report.publish import publish_file
+    from specrunner.spec.load import load_spec
+
+    path, text = output or Path(f"{spec.stem}.packed.yaml"), packed(load_spec(spec))
+    if str(path) == "-":
+        typer.get_binary_stream("stdout").write(text.encode())
+    elif path.resolve() == spec.resolve():
+        raise SpecError(Span(str(path)), "This would replace the spec itself.", "Choose another name with -o.")
+    else:
+        publish_file(path, text.encode())
+        print(f"Wrote {path}.")
+
+
+def _folder(spec: Path) -> Path:
+    return Path("exercises") / (spec.stem.strip(".") or "spec")
+
+
+def _count(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _line(problem: "Problem", submissions: Path) -> str:
+    whose = ", ".join(filter(None, (problem.student[:60], problem.item[:60])))
+    return f"{problem.span or submissions}: {problem.kind}{f' ({whose})' * bool(whose)}: {problem.detail[:300]}"

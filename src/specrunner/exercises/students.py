@@ -1,0 +1,90 @@
+"""Student IDs, as people and spreadsheets write them, and the roster."""
+
+import hashlib
+import re
+import unicodedata
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from specrunner import limits
+from specrunner.errors import Mistakes, Span, SpecError, listed
+
+if TYPE_CHECKING:
+    from specrunner.data.tables import Table
+
+_HEADER = re.compile(r"(your|whatisyour)?(student(id|idnumber|number|no)?|id|idnumber)")
+_SHORTENED = re.compile(r"[0-9][.,][0-9]+e\+[0-9]+")
+_LONGEST_ID, _LONGEST_STEM = 200, 32
+
+
+@dataclass(frozen=True)
+class Student:
+    """`written` is the ID as given. The variant depends on `identity` alone."""
+
+    written: str
+    identity: str
+
+    @property
+    def stem(self) -> str:
+        """For file names. It differs between students, and does not depend on who else is on the roster."""
+        from specrunner.report.markdown import safe_name
+
+        stem = safe_name(self.written[:_LONGEST_STEM])
+        if stem == self.written.lower() and self.written.isascii():
+            return stem
+        return f"{stem}-{hashlib.sha256(self.identity.encode()).hexdigest()[:8]}"
+
+
+def student_of(written: str, span: Span) -> Student:
+    """Letter case, spaces and what a spreadsheet does to a number make no difference: 007, 7 and 7.0 are one ID."""
+    letters = (c for c in unicodedata.normalize("NFKC", written) if c.isprintable() and not c.isspace())
+    identity = "".join(letters).casefold().lstrip("'")
+    if not identity:
+        raise SpecError(span, "The student's ID is blank.")
+    if len(identity) > _LONGEST_ID:
+        raise SpecError(span, f"This ID is too long: the limit is {_LONGEST_ID} characters.")
+    if _SHORTENED.fullmatch(identity):
+        hint = "Format the column as text, and enter the IDs again."
+        raise SpecError(span, f"{written} looks like a long ID that a spreadsheet has cut short.", hint)
+    if whole := re.fullmatch(r"([0-9]+|[0-9]{1,3}(?:,[0-9]{3})+)(?:[.,]00?)?", identity):
+        identity = str(int(whole[1].replace(",", "")))
+    return Student(written.strip(), identity)
+
+
+def squeezed(text: str) -> str:
+    """A header or a question's id, without case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", text.casefold())
+
+
+def student_column(table: "Table") -> int:
+    headers = [*map(squeezed, table.header)]
+    found = [at for at, header in enumerate(headers) if _HEADER.fullmatch(header)]
+    found = [at for at in found if headers[at] != "id"] or found
+    if len(found) == 1:
+        return found[0]
+    if found:
+        message = f"Both {table.header[found[0]]} and {table.header[found[1]]} could hold the IDs."
+        raise SpecError(table.header_span(found[1]), message, "Head the IDs student, and give the other another name.")
+    hint = f"Head the column of IDs student. The columns here are {listed(filter(None, table.header)) or 'unnamed'}."
+    raise SpecError(table.header_span(0), "There is no column student.", hint)
+
+
+def read_roster(path: Path) -> list[Student]:
+    from specrunner.data.tables import read_table
+
+    table = read_table(path, wanted=("student", "student id"))
+    column, mistakes = student_column(table), Mistakes()
+    students: dict[str, Student] = {}
+    for row, cell in enumerate(table.cells(column)):
+        with mistakes.gathering():
+            student = student_of(cell, span := table.span(row, column))
+            if first := students.get(student.identity):
+                hint = "Letter case, spaces and leading zeros do not tell IDs apart. List each student once."
+                raise SpecError(span, f"{cell} is on the roster already, as {first.written}.", hint)
+            students[student.identity] = student
+    del mistakes.found[limits.MISTAKES_SHOWN :]
+    mistakes.raise_if_any()
+    if not students:
+        raise SpecError(table.header_span(column), "The roster has no students.", "Put one ID on each row.")
+    return list(students.values())

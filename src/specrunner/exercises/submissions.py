@@ -1,0 +1,106 @@
+"""A table of submissions: a row for each answer, or a row for each student as a form exports it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from specrunner.data.tables import Table, read_table
+from specrunner.errors import Span, SpecError, listed, suggestion
+from specrunner.exercises.keys import Item, item_named
+from specrunner.exercises.students import Student, squeezed, student_column, student_of
+
+_FORM_COLUMNS = re.compile(r"timestamp|(start|completion|lastmodified)time|e?mail(address)?|(first|last|user)?name|id|")
+
+
+@dataclass(frozen=True)
+class Submission:
+    student: Student
+    item: str
+    answer: str
+    span: Span
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something for the instructor to look at. `kind` is a word or two, such as "unreadable"."""
+
+    kind: str
+    detail: str
+    span: Span | None = None
+    student: str = ""
+    item: str = ""
+    answer: str = ""
+
+
+def read_submissions(path: Path, items: Sequence[Item]) -> tuple[list[Submission], list[Problem]]:
+    table = read_table(path, wanted=("student", "student id", "question", "answer", *(item.id for item in items)))
+    whose, headers = student_column(table), [*map(squeezed, table.header)]
+    problems: list[Problem] = []
+    if "question" in headers and "answer" in headers:
+        places = list(_long(table, headers.index("question"), headers.index("answer"), whose, items, problems))
+    else:
+        places = _wide(table, whose, items, problems)
+    cells, submissions = [*map(table.cells, range(len(headers)))], []
+    for row, column, item in places:
+        written, answer = cells[whose][row], cells[column][row]
+        try:
+            student = student_of(written, table.span(row, whose))
+        except SpecError as error:
+            mistake = error.mistakes[0]
+            problems.append(Problem("unknown student", mistake.message, mistake.span, written, item.id, answer))
+        else:
+            submissions.append(Submission(student, item.id, answer, table.span(row, column)))
+    return submissions, problems
+
+
+def _long(
+    table: Table, asked: int, answered: int, whose: int, items: Sequence[Item], problems: list[Problem]
+) -> Iterator[tuple[int, int, Item]]:
+    rows = list(zip(table.cells(whose), table.cells(asked), table.cells(answered), strict=True))
+    known = {question: _item_for(question, items) for question in {question for _, question, _ in rows}}
+    for row, (student, question, answer) in enumerate(rows):
+        if item := known[question]:
+            yield row, answered, item
+        # Answer sheets that are joined end to end repeat their header.
+        elif (question, answer) != (table.header[asked], table.header[answered]):
+            detail = f"There is no such question. {suggestion(question, (item.id for item in items), 'questions')}"
+            problems.append(Problem("unknown question", detail, table.span(row, asked), student, question, answer))
+
+
+def _wide(table: Table, whose: int, items: Sequence[Item], problems: list[Problem]) -> list[tuple[int, int, Item]]:
+    columns = {at: _item_for(header, items) for at, header in enumerate(table.header) if at != whose}
+    if not any(columns.values()):
+        hint = f"Give it the columns question and answer, or one column for each of {listed(i.id for i in items)}."
+        raise SpecError(table.header_span(0), "No column here holds answers.", hint)
+    for at, item in columns.items():
+        if not item and not _FORM_COLUMNS.fullmatch(squeezed(table.header[at])):
+            detail = f"{table.header[at]} is no question, and is left out. To grade it, start its header with the id."
+            problems.append(Problem("unknown question", detail, table.header_span(at)))
+    return [(row, at, item) for row in range(len(table)) for at, item in columns.items() if item]
+
+
+def _item_for(header: str, items: Sequence[Item]) -> Item | None:
+    """By its id, by an id before a colon or bracket, or by its text, with or without a number in front."""
+    if item := item_named(header, items):
+        return item
+    starts = (header[: mark.start()] for mark in re.finditer(r"[:(.]| [-–]", header))
+    if item := next(filter(None, (item_named(start, items) for start in starts)), None):
+        return item
+    words = {squeezed(header), squeezed(re.sub(r"^\s*(Q|Question )?\d+[.):]\s", "", header))}
+    fitting = [item for item in items if any(_is_text_of(item, each) for each in words)]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def _is_text_of(item: Item, words: str) -> bool:
+    """Anything may stand where the text shows data."""
+    question = item.question
+    first, *later = map(squeezed, re.split(r"\{\{.*?\}\}", question.text.value if question.text else ""))
+    if words == squeezed(question.answer.source) or not later:
+        return bool(words) and words in (first, squeezed(question.answer.source))
+    rest = words.removeprefix(first)
+    for part in later[:-1]:
+        if part not in rest:
+            return False
+        rest = rest[rest.index(part) + len(part) :]
+    return any((first, *later)) and words.startswith(first) and rest.endswith(later[-1])

@@ -1,0 +1,157 @@
+"""One task for each of many students, on all cores once that pays.
+
+The helpers are ordinary child processes, so they need no fork and never import the caller's main module.
+"""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from specrunner import limits
+from specrunner.backends.progress import Progress, silent
+from specrunner.errors import Mistake, Mistakes, SpecError, listed
+from specrunner.exercises.exercise import Exercise
+from specrunner.exercises.students import Student
+from specrunner.spec.load import load_text
+
+type Task[T] = Callable[..., T]
+"""A module-level function of the exercise, a student and any further arguments."""
+
+type Job = tuple[Student | None, *tuple[Any, ...]]
+
+_SECONDS_WORTH_HELP, _SECONDS_A_BATCH, _MOST_HELPERS = 2.0, 0.15, 31
+
+
+def for_each[T](
+    task: Task[T], exercise: Exercise, jobs: Sequence[Job], stage: str = "Solving", progress: Progress = silent
+) -> list[T]:
+    """The results, in order. Every job is tried, and the mistakes of all are raised together."""
+    board = _Board(task, exercise, jobs)
+    times: list[float] = []
+    try:
+        while len(board.results) < len(jobs):
+            progress(stage, len(board.results), len(jobs))
+            if not (batch := board.take(1)):
+                time.sleep(0.01)
+                continue
+            began = time.perf_counter()
+            board.results[batch[0]] = _attempt(task, exercise, jobs[batch[0]])
+            times.append(time.perf_counter() - began)
+            # The first job also pays for the imports.
+            if not board.has_help and (len(times) > 1 or times[0] > 2 * _SECONDS_WORTH_HELP):
+                seconds = sum(times[1:] or times) / len(times[1:] or times)
+                if seconds * len(board.waiting) > _SECONDS_WORTH_HELP:
+                    board.call_helpers(max(1, int(_SECONDS_A_BATCH / seconds)))
+    finally:
+        board.dismiss()
+    results = [board.results[i] for i in range(len(jobs))]
+    _raise_failures([(job[0], found) for job, found in zip(jobs, results, strict=True) if isinstance(found, SpecError)])
+    return results
+
+
+def _attempt(task: Task[Any], exercise: Exercise, job: Job) -> Any:
+    try:
+        return task(exercise, *job)
+    except SpecError as error:
+        return error
+
+
+def _raise_failures(failures: Sequence[tuple[Student | None, SpecError]]) -> None:
+    """One message for each place in the spec, with the students whom it concerns."""
+    places: dict[object, tuple[Mistake, list[str]]] = {}
+    for student, error in failures:
+        for mistake in error.mistakes:
+            places.setdefault(mistake.span, (mistake, []))[1].extend([student.written] if student else [])
+    mistakes = Mistakes()
+    for mistake, names in list(places.values())[: limits.MISTAKES_SHOWN]:
+        first, *others = dict.fromkeys(names) or [""]
+        also = [f"The variants of {listed(others)} fail here too."] if others else []
+        message = f"For {first}: {mistake.message}" if first else mistake.message
+        mistakes.found.append(replace(mistake, message=message, hint="\n".join([*also, mistake.hint]).strip()))
+    mistakes.raise_if_any()
+
+
+class _Board:
+    """The jobs that wait, and the results so far, shared with one thread for each helper."""
+
+    def __init__(self, task: Task[Any], exercise: Exercise, jobs: Sequence[Job]) -> None:
+        self.task, self.spec, self.jobs = task, exercise.spec, jobs
+        self.waiting = deque(range(len(jobs)))
+        self.results: dict[int, Any] = {}
+        self.has_help = False
+        self._helpers: list[tuple[subprocess.Popen[bytes], threading.Thread]] = []
+
+    def take(self, count: int) -> list[int]:
+        taken: list[int] = []
+        with suppress(IndexError):
+            while len(taken) < count:
+                taken.append(self.waiting.popleft())
+        return taken
+
+    def call_helpers(self, batch_size: int) -> None:
+        self.has_help = True
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        with suppress(OSError):
+            for _ in range(min(cores - 1, len(self.waiting) - 1, _MOST_HELPERS)):
+                # -P keeps the current folder, which may be a stranger's, off the import path.
+                helper = subprocess.Popen(
+                    [sys.executable, "-P", "-m", __name__],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.DEVNULL,
+                    env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "MPLBACKEND": "agg"},
+                )
+                thread = threading.Thread(target=self._talk, args=(helper, batch_size), daemon=True)
+                self._helpers.append((helper, thread))
+                thread.start()
+
+    def dismiss(self) -> None:
+        for helper, thread in self._helpers:
+            helper.kill()
+            thread.join()
+            with suppress(OSError):
+                helper.__exit__(None, None, None)
+
+    def _talk(self, helper: subprocess.Popen[bytes], batch_size: int) -> None:
+        def ask(request: object) -> Any:
+            assert helper.stdin and helper.stdout
+            pickle.dump(request, helper.stdin)
+            helper.stdin.flush()
+            return pickle.load(helper.stdout)
+
+        batch: list[int] = []
+        try:
+            # The helper warms up on a job that is done already, so that nobody waits for its imports.
+            warm_up = [self.jobs[0]] * (batch_size > 1)
+            with suppress(OSError, EOFError, pickle.PickleError):
+                ask((self.task, (self.spec.source, self.spec.file, self.spec.folder), warm_up))
+                while batch := self.take(batch_size):
+                    self.results.update(zip(batch, ask([self.jobs[i] for i in batch]), strict=True))
+        finally:
+            # What a failed helper leaves is done by the main process, where any bug will show.
+            self.waiting.extend(batch)
+
+
+def _serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    requests, replies, sys.stdout = sys.stdin.buffer, sys.stdout.buffer, sys.stderr
+    task, source, jobs = pickle.load(requests)
+    exercise = Exercise(load_text(*source))
+    with suppress(EOFError):
+        while True:
+            pickle.dump([_attempt(task, exercise, job) for job in jobs], replies)
+            replies.flush()
+            jobs = pickle.load(requests)
+
+
+if __name__ == "__main__":
+    _serve()
