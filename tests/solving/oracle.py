@@ -1,5 +1,7 @@
 """Brute-force posteriors from SciPy's densities, sharing no code with the product."""
 
+from itertools import pairwise
+
 import numpy as np
 from scipy import integrate, optimize
 
@@ -13,7 +15,7 @@ class Line:
 
     def integral(self, f, low=-np.inf, high=np.inf):
         edges = np.unique(np.clip(self.points, low, high))
-        parts = zip(edges[:-1], edges[1:], strict=True)
+        parts = pairwise(edges)
         return sum(
             integrate.quad(lambda t: f(t) * self.density(t), a, b, epsabs=0, epsrel=1e-10, limit=200)[0]
             for a, b in parts

@@ -10,11 +10,11 @@ from specrunner.posterior.integrated import Integrated
 from specrunner.symbolic.algebra.exact import APPROXIMATE
 from specrunner.symbolic.joint import Joint
 
-_SECONDS = {False: 4.0, True: 8.0}
+_SECONDS = {False: 4.0, True: 6.0}
 
 
 def with_closed_integrals(posterior: Integrated, insist: bool) -> Integrated:
-    """The posterior as an exact one, if every integral that remains has a closed form. `insist` tries the unlikely too."""
+    """The posterior as an exact one, if each remaining integral has a closed form. `insist` tries unlikely ones."""
     open_grids = [(branch, grid) for branch in posterior.branches for grid in branch.grids if not grid.finite]
     if not insist and (len(open_grids) > 4 or not all(worth_trying(grid.joint) for _, grid in open_grids)):
         return posterior
@@ -25,9 +25,9 @@ def with_closed_integrals(posterior: Integrated, insist: bool) -> Integrated:
         nonlocal failed
         found = None if failed else closed_integral(joint, f, seconds=_SECONDS[insist and f is ONE])
         failed = found is None
-        return found and (
-            found.closed or op.mul(found.sign, op.exp(op.apply("named", found.log_value, attr=APPROXIMATE)))
-        )
+        if found is None:
+            return None
+        return found.closed or op.mul(found.sign, op.exp(op.apply("named", found.log_value, attr=APPROXIMATE)))
 
     masses = [(branch, grid, integral(grid.joint, ONE)) for branch, grid in open_grids]
     if not all(mass and grid.confirms(op.log(mass)) for _, grid, mass in masses):

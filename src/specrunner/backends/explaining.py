@@ -20,7 +20,8 @@ def _step(step: Step) -> str:
         return f"The density is {'jointly ' * several}normal in {who}, which gives a closed integral."
     if step.integral:
         family = step.integral.family
-        return f"In {who} the density has {'an' if family[0] in 'AEIOaeio' else 'a'} {family} kernel, which gives a closed integral."
+        article = "an" if family[0] in "AEIOaeio" else "a"
+        return f"In {who} the density has {article} {family} kernel, which gives a closed integral."
     return f"The values of {who} were summed out."
 
 
@@ -41,6 +42,7 @@ def explain(branches: Sequence[Branch]) -> tuple[str, ...]:
     if remaining := [variable for grid in grids for variable in continuous_in(grid.joint)]:
         count = sum(grid.count for grid in grids)
         sentences.append(
-            f"The integral over {names(remaining)} has no closed form that we recognise, and was taken numerically on {count:,} nodes."
+            f"No closed form was found for the integral over {names(remaining)}, "
+            f"so it was taken numerically, on {count:,} nodes."
         )
     return tuple(sentences) or ("No data bear on the unknowns, so their priors are their distribution.",)

@@ -102,7 +102,7 @@ def _information(law: Distribution, theta: Node) -> Node:
 def _exponents(information: Node, theta: Node, model: Model) -> tuple[Fraction, Fraction] | None:
     """a and b, if the information is θ^a (1 − θ)^b times a factor of the other unknowns: the form that kernels show."""
     low, high = theta.symbol.low, theta.symbol.high
-    t = constrain(np.linspace(-3, 3, 13), np.float64(low), np.float64(high))[0]
+    t = constrain(np.linspace(-3, 3, 13), np.array(low), np.array(high))[0]
     used = np.array([True, low >= 0, low >= 0 and high <= 1])
     with np.errstate(all="ignore"):
         basis = np.stack([np.ones_like(t), np.log(t), np.log1p(-t)], axis=1)[:, used]

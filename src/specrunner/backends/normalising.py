@@ -7,7 +7,7 @@ import numpy as np
 from specrunner.errors import Span, SpecError
 from specrunner.model import operations as op
 from specrunner.model.arrays import element, reduce_over, rewriter, substitute
-from specrunner.model.axes import fresh_axis, union
+from specrunner.model.axes import Axis, fresh_axis, union
 from specrunner.model.distributions import Custom
 from specrunner.model.extent import extent, ordinary_values
 from specrunner.model.graph import MINUS_INFINITY, Node, array, number, positions
@@ -97,16 +97,10 @@ class Normaliser:
 
     def _constant(self, law: Custom) -> float | None:
         """The log normaliser, if it is the same at several values of the parents and in several rows."""
-        axes, rng, found = union(node.axes for node in law.nodes()), np.random.default_rng(0), []
+        axes, found = union(node.axes for node in law.nodes()), []
         for seed in range(_PROBES if axes or law.parents() else 1):
-            index = [int(rng.integers(len(axis))) for axis in axes]
-            fix = rewriter(
-                {parent: array(value, parent.axes) for parent, value in ordinary_values(law.parents(), seed).items()}
-            )
             try:
-                found.append(
-                    _by_quadrature(law.map(lambda node, fix=fix, index=index: element(fix(node), index, axes)))
-                )  # type: ignore[misc]
+                found.append(_by_quadrature(_instance(law, axes, seed)))
             except TooHard as obstacle:
                 if not (axes or law.parents()):
                     raise SpecError(law.span, f"This density cannot be normalised: {obstacle}.") from None
@@ -125,6 +119,13 @@ class Normaliser:
         gap = op.where(op.compare("==", *rules), 0, gap)
         self.gaps.append((substitute(gap, {law.variable: number(middle)}), law.span))
         return rules[0]
+
+
+def _instance(law: Custom, axes: tuple[Axis, ...], seed: int) -> Custom:
+    """One row of the law, at ordinary values of its parents."""
+    index = np.random.default_rng(seed).integers([len(axis) for axis in axes]).tolist() if axes else []
+    fix = rewriter({parent: array(x, parent.axes) for parent, x in ordinary_values(law.parents(), seed).items()})
+    return law.map(lambda node: element(fix(node), index, axes))
 
 
 def _log_integral(law: Custom, lower: Node, upper: Node, typical: np.ndarray | None, fineness: float) -> Node:
@@ -151,10 +152,10 @@ def _log_integral(law: Custom, lower: Node, upper: Node, typical: np.ndarray | N
         z = array(np.sinh(t) * (np.pi if has_lower and has_upper else 1), (axis,))
         log_weights = array(np.log(np.cosh(t) * (t[1] - t[0]) * (np.pi if has_lower and has_upper else 1)), (axis,))
         if has_lower and has_upper:
-            width, share = op.sub(upper, lower), op.apply("invlogit", z)
+            length, share = op.sub(upper, lower), op.apply("invlogit", z)
             x, log_slope = (
-                op.add(lower, op.mul(width, share)),
-                op.add(op.log(width), op.log(share), op.log(op.apply("invlogit", op.neg(z)))),
+                op.add(lower, op.mul(length, share)),
+                op.add(op.log(length), op.log(share), op.log(op.apply("invlogit", op.neg(z)))),
             )
         elif has_lower or has_upper:
             known = extent(lower if has_lower else upper)[0]

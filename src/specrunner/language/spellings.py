@@ -4,7 +4,7 @@
 FAMILY_SPELLINGS = {
     spelling: ours
     for ours, spellings in {
-        "Normal(mean, sd=...), or with variance= or precision=; BUGS's dnorm takes a precision": "dnorm norm n gaussian",
+        "Normal(mean, sd=...), or with variance= or precision= (which BUGS means)": "dnorm norm n gaussian",
         "LogNormal(meanlog=..., sdlog=...)": "dlnorm lnorm lognorm",
         "Gamma(shape, rate=...)": "dgamma ga",
         "InverseGamma(shape=..., scale=...)": "invgamma dinvgamma ig",

@@ -81,7 +81,7 @@ def _says(expression: syntax.Expression, label: syntax.Label) -> bool:
 def _unnamed_error(
     call: syntax.Call, family: Family, written: Written, extra: list[syntax.Expression], usage: str
 ) -> SpecError:
-    readings = {}
+    readings: dict[str, str] = {}
     for form in family.forms:
         open_names = [name for name in form.arguments if name not in written]
         if set(written) <= set(form.arguments) and len(open_names) == len(extra):

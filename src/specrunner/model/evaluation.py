@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -29,7 +28,7 @@ def constant_value(node: Node) -> np.ndarray:
 def _computed(node: Node) -> Any:
     match node.op:
         case "number":
-            return _to_float(node.attr)
+            return float(node.attr) if not abs(node.attr) > 1e308 else math.inf * (1 if node.attr > 0 else -1)
         case "array":
             return node.attr.values
         case "positions":
@@ -47,10 +46,6 @@ def _computed(node: Node) -> Any:
         return Program([node], known)({})[0]
 
 
-def _to_float(value: Fraction | float) -> float:
-    return float(value) if abs(value) < 1e308 or value != value else math.inf if value > 0 else -math.inf
-
-
 def whole_values(node: Node) -> np.ndarray:
     return np.rint(constant_value(node)).astype(np.intp)
 
@@ -63,7 +58,7 @@ def gather_indices(node: Node) -> tuple[np.ndarray, ...]:
 
 
 def _gather(node: Node, source: np.ndarray) -> np.ndarray:
-    indices = gather_indices(node)
+    indices: tuple[Any, ...] = gather_indices(node)
     return source.take(indices[0], axis=-1) if len(indices) == 1 else source[(..., *indices)]
 
 

@@ -1,7 +1,7 @@
 """The formulas of our own tables, as graphs."""
 
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial
 
 from specrunner.language import syntax
 from specrunner.language.grammar import parse
@@ -12,14 +12,14 @@ from specrunner.model.graph import INFINITY, PI, Node, number, positions
 
 ARITHMETIC: dict[str, Callable[..., Node]] = {
     "+": op.add,
-    "-": lambda *operands: op.sub(*operands) if len(operands) == 2 else op.neg(*operands),
+    "-": lambda a, b=None: op.sub(a, b) if b else op.neg(a),
     "*": op.mul,
     "/": op.div,
     "^": op.power,
     "and": lambda a, b: op.every(op.truth(a), op.truth(b)),
     "or": lambda a, b: op.some(op.truth(a), op.truth(b)),
     "not": op.negate,
-    **{sign: (lambda a, b, sign=sign: op.compare(sign, a, b)) for sign in ("<", "<=", ">", ">=", "==", "!=")},
+    **{sign: partial(op.compare, sign) for sign in ("<", "<=", ">", ">=", "==", "!=")},
 }
 CONSTANTS = {"pi": PI, "inf": INFINITY}
 

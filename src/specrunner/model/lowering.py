@@ -10,7 +10,7 @@ from specrunner.language.functions import FUNCTIONS, PREDICTIONS, QUERIES
 from specrunner.language.spellings import FUNCTION_SPELLINGS
 from specrunner.model import operations as op
 from specrunner.model.arrays import dot, rename, stack
-from specrunner.model.axes import fresh_axis
+from specrunner.model.axes import Label, fresh_axis
 from specrunner.model.broadcasting import settled
 from specrunner.model.formulas import ARITHMETIC, CONSTANTS
 from specrunner.model.functions import call_function
@@ -65,8 +65,7 @@ def _name(expression: syntax.Name, scope: Scope) -> Node:
         return scope.values[name]
     if name in CONSTANTS:
         return CONSTANTS[name]
-    labels = {level for value in scope.values.values() for level in levels_of(value) or ()}
-    labels |= {label for value in scope.values.values() for axis in value.axes for label in axis.labels[:1000]}  # type: ignore[misc]
+    labels = {label for value in scope.values.values() for label in (*(levels_of(value) or ()), *_axis_labels(value))}
     if name in labels:
         hint = f'A label is written in quotes: "{name}".'
     elif name == "row":
@@ -76,6 +75,10 @@ def _name(expression: syntax.Name, scope: Scope) -> Node:
     else:
         hint = suggestion(name, scope.values) or "Give it a value under data, or a distribution under priors."
     raise SpecError(expression.span, f"{name} is not defined.", hint)
+
+
+def _axis_labels(value: Node) -> list[Label]:
+    return [label for axis in value.axes if axis.kind != "plain" and not axis.holds_rows for label in axis.labels]
 
 
 def _one_kind(values: Sequence[Node], expressions: Sequence[syntax.Expression]) -> tuple[list[Node], tuple[str, ...]]:
@@ -118,7 +121,7 @@ def _operation(expression: syntax.Operation, scope: Scope) -> Node:
     else:
         operands = [numeric(value, operand) for value, operand in zip(operands, written, strict=True)]
     if operator == "@":
-        return _matrix_product(*operands, expression, scope)  # type: ignore[call-arg]
+        return _matrix_product(operands[0], operands[1], expression, scope)
     return ARITHMETIC[operator](*scope.book.meet(operands, expression.span))
 
 

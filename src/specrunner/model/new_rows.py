@@ -56,10 +56,8 @@ class Rewriting:
         self.predictor, self.model, self.rows, self.step, self.used = predictor, predictor.model, rows, step, used
         self.subject = subject
         book = self.model.scope.book
-        self.moving = {axis for line in self.model.observations for axis in line.rows} | {
-            book.rows,
-            *book.tables.values(),
-        }
+        self.moving = {axis for line in self.model.observations for axis in line.rows} | set(book.tables.values())
+        self.moving |= {book.rows} if book.rows else set()
         self.moving -= {axis for line in self.model.observations for axis in line.distribution.event}
         self.moving |= {axis for axis in subject.axes if axis.name in rows.inputs}
         self.names = {node: name for name, node in self.model.values.items()}
@@ -115,7 +113,7 @@ class Rewriting:
         name = self.names.get(node)
         line = self.model.observation(name) if name else None
         moves = [axis for axis in node.axes if axis in self.moving]
-        if name in self.rows.inputs and (line or not node.unknowns):
+        if name and name in self.rows.inputs and (line or not node.unknowns):
             return self._input(name, node)
         if line and moves:
             return self.observation(line)

@@ -29,7 +29,7 @@ class Prior:
 
 @dataclass(frozen=True)
 class JointPrior:
-    """A log density over several unknowns, whose own priors hold only their bounds. `None` marks no known normaliser."""
+    """A log density over several unknowns, whose own priors hold only their bounds. It may have no normaliser."""
 
     unknowns: tuple[Node, ...]
     log_formula: Node

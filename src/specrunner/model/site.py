@@ -140,5 +140,5 @@ def _remedy(domain: Domain) -> str:
     if domain.high == 1:
         return "Use a prior between 0 and 1, such as Beta(1, 1); for a regression, write logit= or invlogit(...)."
     if domain.low == 0:
-        return "Use a positive prior, such as HalfNormal, Gamma or Truncated(..., lower=0); for a regression, write exp(...)."
+        return "Use a positive prior, such as HalfNormal or Truncated(..., lower=0); for a regression, write exp(...)."
     return "Look for a log, a root or a division that is undefined for some values."

@@ -3,6 +3,7 @@
 import numpy as np
 
 from specrunner.numerics.panels import LineDensity
+from specrunner.numerics.roots import Function
 from specrunner.numerics.transforms import constrain
 
 _LINES_AT_ONCE = 2000
@@ -35,7 +36,7 @@ def _interpolate(u: np.ndarray, cumulative: np.ndarray, z: np.ndarray) -> np.nda
     return np.interp(u + shift, (cumulative + shift).ravel(), z.ravel())
 
 
-def _continuous(f, lower: np.ndarray, upper: np.ndarray, u: np.ndarray) -> np.ndarray:  # type: ignore[no-untyped-def]
+def _continuous(f: Function, lower: np.ndarray, upper: np.ndarray, u: np.ndarray) -> np.ndarray:
     """Each pass lays its points where the pass before found the mass."""
     count = 4000 if len(u) == 1 else 160
     reach = np.where(np.isfinite(lower) | np.isfinite(upper), 6.5, 28)
@@ -59,7 +60,7 @@ def _continuous(f, lower: np.ndarray, upper: np.ndarray, u: np.ndarray) -> np.nd
     return np.where(cumulative[:, -1:] > 0, constrain(drawn, lower, upper)[0], np.nan)
 
 
-def _whole_numbers(f, lower: np.ndarray, upper: np.ndarray, u: np.ndarray) -> np.ndarray:  # type: ignore[no-untyped-def]
+def _whole_numbers(f: Function, lower: np.ndarray, upper: np.ndarray, u: np.ndarray) -> np.ndarray:
     count = 64
     while True:
         first = np.ceil(np.where(np.isfinite(lower), lower, np.minimum(upper - count + 1, -count // 2)))

@@ -15,7 +15,7 @@ from specrunner.numerics.rules import ACCEPTABLE, NotConverged, Rule
 _STRETCH = 6.0  # cells widen beyond this many standard deviations
 _DEPTH = 25.0
 _RADIUS = {2: 1500, 3: 220}
-_MOST_POINTS = {2: 150_000, 3: 700_000}
+_MOST_POINTS = {2: 150_000, 3: 900_000}
 _ENOUGH = 1e-7
 
 
@@ -180,7 +180,8 @@ def _sample(f: LogDensity, level: _Level, rng: np.random.Generator, count: int) 
         ]
         envelope += 0.65 * np.maximum(np.maximum(*rises), 0)
     chances = np.exp(envelope - logsumexp(envelope))
-    rate, kept = float(np.exp(logsumexp(weights) - logsumexp(envelope))), []
+    rate = float(np.exp(logsumexp(weights) - logsumexp(envelope)))
+    kept: list[np.ndarray] = []
     while (lacking := count - sum(map(len, kept))) > 0:
         chosen = rng.choice(len(cells), size=int(min(1.05 * lacking / rate + 20, 1e6)), p=chances)
         points, volumes = level.frame.place(cells[chosen] + rng.uniform(-0.5, 0.5, (len(chosen), cells.shape[1])))

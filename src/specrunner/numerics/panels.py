@@ -21,8 +21,8 @@ def _to_series(points: np.ndarray) -> np.ndarray:
 
 
 _SERIES = {False: _to_series(POINTS), True: _to_series(POINTS[::2])}
-FINE, COARSE = chebyshev.chebval(1, chebyshev.chebint(_SERIES[False], lbnd=-1)), np.zeros(len(POINTS))
-COARSE[::2] = chebyshev.chebval(1, chebyshev.chebint(_SERIES[True], lbnd=-1))
+FINE, COARSE = chebyshev.chebint(_SERIES[False], lbnd=-1).sum(axis=0), np.zeros(len(POINTS))
+COARSE[::2] = chebyshev.chebint(_SERIES[True], lbnd=-1).sum(axis=0)
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def points_of(start: np.ndarray, end: np.ndarray) -> np.ndarray:
 
 
 def refine(f: LineDensity, breaks: np.ndarray, tolerance: float, most: int = 600) -> Panels:
-    """From increasing `breaks` of shape (lines, points), halve panels until the two rules agree, or `most` more to a line."""
+    """From increasing `breaks` of shape (lines, points), halve panels until the rules agree: `most` times a line."""
     lines = len(breaks)
 
     def sampled(line: np.ndarray, start: np.ndarray, end: np.ndarray) -> Panels:

@@ -121,7 +121,7 @@ def peaks_in_space(f: LogDensity, unbounded: np.ndarray, starts: int) -> list[Pe
 
 
 def climb(f: LogDensity, points: np.ndarray, root: np.ndarray | None = None) -> list[Peak]:
-    """Derivatives are differences in coordinates that each step whitens further, so any scale or correlation will do."""
+    """Derivatives are differences in coordinates that each step whitens further, so any scale or slant will do."""
     size = points.shape[1]
     eye, pairs = np.eye(size), list(combinations(range(size), 2))
     diagonals = np.array([eye[i] + eye[j] for i, j in pairs]).reshape(-1, size)

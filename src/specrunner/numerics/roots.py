@@ -47,9 +47,9 @@ def find_root(
 def zoom_to_maximum(
     f: Function, a: np.ndarray, b: np.ndarray, flat: float, points: int = 9
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The highest point in each bracket, f there, and the last bracket's width. f takes an array of shape (points, brackets).
+    """The highest point in each bracket, f there, and the last bracket's width. A jump or a kink does no harm.
 
-    It stops where f varies by less than `flat` across the bracket. A jump or a kink does no harm.
+    f takes an array of shape (points, brackets). It stops where f varies by less than `flat` across the bracket.
     """
     columns, spacing = np.arange(len(a)), np.linspace(0, 1, points)[:, None]
     for _ in range(60):

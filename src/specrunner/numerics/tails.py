@@ -44,7 +44,7 @@ def _slopes(values: np.ndarray) -> tuple[float | None, float, int]:
             np.diff(values[known]) / np.diff(STEPS[known]), nan=-np.inf, posinf=np.inf, neginf=-np.inf
         )
         straight = np.abs(np.diff(slopes)) < _STRAIGHT
-    runs = np.flatnonzero(np.convolve(straight, np.ones(_RUN), mode="valid") == _RUN) if len(straight) >= _RUN else []
+    runs = np.flatnonzero(np.convolve(straight, np.ones(_RUN))[_RUN - 1 :] == _RUN)
     if not len(runs):
         return None, float(slopes[-1]), 0
     return float(np.median(slopes[runs[-1] : runs[-1] + _RUN + 1])), float(slopes[-1]), len(straight) - runs[-1] - _RUN

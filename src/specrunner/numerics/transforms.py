@@ -9,7 +9,7 @@ _NEAREST_RELATIVE, _NEAREST, _FARTHEST = 1e-14, 1e-150, 1e150
 
 
 def constrain(z: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The point of the interval and the log Jacobian: NaN where floats cannot hold it, −inf if the interval is empty."""
+    """The point, and the log Jacobian: NaN where floats cannot hold the point, −inf if the interval is empty."""
     has_lower, has_upper = np.isfinite(lower), np.isfinite(upper)
     with np.errstate(all="ignore"):
         if not (has_lower.any() or has_upper.any()):
@@ -30,6 +30,6 @@ def constrain(z: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> tuple[np.n
 def unconstrain(x: np.ndarray, lower: float, upper: float) -> np.ndarray:
     with np.errstate(all="ignore"):
         x = np.clip(x, lower, upper)
-        if np.isfinite(lower) or np.isfinite(upper):
-            return (np.log(x - lower) if np.isfinite(lower) else 0) - (np.log(upper - x) if np.isfinite(upper) else 0)
-    return x
+        if np.isfinite(upper):
+            return (np.log(x - lower) if np.isfinite(lower) else 0) - np.log(upper - x)
+        return np.log(x - lower) if np.isfinite(lower) else x

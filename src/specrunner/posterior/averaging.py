@@ -40,10 +40,6 @@ class Average:
         return Average(np.stack([constant_value(node)] * 2), True, node)
 
 
-class Unsettled(TooHard):
-    """A vector's elements need grids of their own."""
-
-
 def average(g: Node, joint: Joint, grids: Grids) -> Average:
     grid = grids(joint)
     if grid.finite:
@@ -72,7 +68,7 @@ def closed_sum(grid: Grid, g: Node | None = None) -> Node | None:
 
 
 def _weighted(g: Node, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
-    """The means by both rules, and for each element whether the grid is good enough for it."""
+    """The means by both rules, and each element's doubt: its relative error plus its share in the outskirts."""
     evaluator, bindings = grid.evaluator([g])
     means, size, outlying = np.zeros((2, g.size)), np.zeros(g.size), np.zeros(g.size)
     for part, (values,) in evaluator.chunks(bindings, grid.count):
@@ -84,18 +80,13 @@ def _weighted(g: Node, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
             means += weights @ values
             size += weights[0] @ np.abs(values)
             outlying += (weights[0] * grid.outskirts[part]) @ np.abs(values) + np.where(lost.any(axis=0), np.inf, 0)
-    stepped = _has_steps(g, grid)
     with np.errstate(invalid="ignore"):
-        settled = (
-            (np.abs(means[0] - means[1]) <= _AGREED / (1000 if stepped else 1) * size)
-            & (outlying <= _AGREED * size)
-            & (size > 0)
-        )
-    return means.reshape(2, *g.shape), (settled | ~np.isfinite(size)).reshape(g.shape)
+        doubt = np.where(np.isfinite(size), (np.abs(means[0] - means[1]) + outlying) / size, 0)
+    return means.reshape(2, *g.shape), np.nan_to_num(doubt, nan=np.inf).reshape(g.shape)
 
 
 def _by_sides(g: Node, joint: Joint, base: Grid, grids: Grids, cuts: int) -> np.ndarray:
-    """The integral of g over `joint`, as a share of the base grid's mass. A threshold becomes a limit of integration."""
+    """The integral of g over `joint`, as a share of the base grid's mass. A threshold becomes a limit."""
     if never(g):
         return np.zeros((2, *g.shape))
     grid = grids(joint)
@@ -118,16 +109,23 @@ def _by_sides(g: Node, joint: Joint, base: Grid, grids: Grids, cuts: int) -> np.
 def _smooth(g: Node, grid: Grid, grids: Grids) -> np.ndarray:
     if not g.unknowns:
         return np.stack([constant_value(g)] * 2)
-    means, settled = _weighted(g, grid)
+    means, doubt = _weighted(g, grid)
     if not np.isfinite(extent(g)).all():
         diverges = _diverges(g, grid)
-        means, settled = np.where(diverges, np.inf, means), settled | diverges
+        means, doubt = np.where(diverges, np.inf, means), np.where(diverges, 0, doubt)
     # A vector may well have elements that are always zero.
-    if (settled | (bool(g.axes) & (means == 0).all(axis=0) & (extent(g) != (0, 1)))).all():
+    idle = bool(g.axes) & (means == 0).all(axis=0) & (extent(g) != (0, 1))
+    if ((doubt <= _AGREED / (1000 if _has_steps(g, grid) else 1)) | idle).all():
         return means
     if g.axes:
-        raise Unsettled("its elements need grids of their own")
-    return _refitted(g, grid, grids, abs(float(means[0])))
+        raise TooHard("its elements need grids of their own")
+    try:
+        return _refitted(g, grid, grids, abs(float(means[0])))
+    except TooHard:
+        # Fewer digits, and said so, are still more than draws would give.
+        if not doubt < 10 * _ACCEPTED:
+            raise
+        return means[0] + np.array([0, abs(means[0] - means[1]) + 3 * doubt * abs(means[0])])
 
 
 def _diverges(g: Node, grid: Grid) -> np.ndarray:
@@ -136,7 +134,7 @@ def _diverges(g: Node, grid: Grid) -> np.ndarray:
         [bool(along) for along in patch.divergent_coordinates(op.arranged(log_of_product(g), g.axes))]
         for patch in patches
     ]
-    return np.any([*found, np.zeros(g.size, dtype=bool)], axis=0).reshape(g.shape)
+    return np.any([*found, [False] * g.size], axis=0).reshape(g.shape)
 
 
 def _refitted(g: Node, grid: Grid, grids: Grids, size: float) -> np.ndarray:

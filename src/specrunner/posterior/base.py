@@ -84,7 +84,7 @@ class Posterior(ABC):
 
     @abstractmethod
     def stream(self, nodes: Sequence[Node], count: int | None = None) -> Iterator[list[np.ndarray]]:
-        """Joint draws of the nodes, in chunks of bounded memory, the same on every call. Chains are thinned to `count`."""
+        """Joint draws in chunks of bounded memory, the same on every call. Chains are thinned to `count`."""
 
     def draws(self, nodes: Sequence[Node], count: int | None = None) -> list[np.ndarray]:
         """For each node, an array of shape (draws, *node.shape)."""

@@ -16,7 +16,7 @@ from specrunner.posterior.grid import Grid, build_grid
 from specrunner.posterior.patch import TooHard
 from specrunner.posterior.reopening import Reopener
 from specrunner.posterior.standardised import Standardised
-from specrunner.symbolic.joint import Joint
+from specrunner.symbolic.joint import Joint, summands
 from specrunner.symbolic.reduction import Reduction
 
 type ClosedIntegral = Callable[[Joint, Node], Node | None]
@@ -27,7 +27,7 @@ _MOST_ELEMENTS_APART = 40
 
 
 class Branch:
-    """Making one integrates what remains, one group of connected unknowns at a time. It may raise `TooHard` or `Improper`."""
+    """Making one integrates each group of connected unknowns that remains. It may raise `TooHard` or `Improper`."""
 
     def __init__(self, reduction: Reduction, operations: float) -> None:
         self.reduction = reduction
@@ -85,10 +85,21 @@ class Branch:
             (g_in_scalars,), joint = self.reopener.joint_for([g])
             return self._closed(g_in_scalars, joint, average(op.arranged(g_in_scalars, g.axes), joint, self.grid))
         except TooHard:
+            if not g.axes and (summed := self._term_by_term(g)):
+                return summed
             if not g.axes or g.size > _MOST_ELEMENTS_APART:
                 raise
         parts = (close(element(g, index), self.standardised) for index in np.ndindex(g.shape))
         return stacked(list(map(self._average, parts)), g.shape)
+
+    def _term_by_term(self, g: Node) -> Average | None:
+        """Each term of a sum may need fewer unknowns than the whole."""
+        terms = [part.whole() for part in summands(g, lambda node: bool(node.unknowns))]
+        if len(terms) == 1 and not terms[0].axes:
+            return None
+        means = list(map(self._average, terms))
+        values = np.sum([mean.values.reshape(2, -1).sum(axis=1) for mean in means], axis=0)
+        return Average(values, all(mean.exact for mean in means)) if np.isfinite(values).all() else None
 
     def _closed(self, g: Node, joint: Joint, found: Average) -> Average:
         if g.axes or joint not in self.closed_masses or not self._closed_integral or not np.isfinite(found.values[0]):

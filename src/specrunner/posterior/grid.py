@@ -131,7 +131,8 @@ def _sample_part(part: Part, rng: np.random.Generator, count: int) -> dict[Node,
 def build_grid(joint: Joint, operations: float, first: Node | None = None) -> Grid:
     """`first` is the continuous unknown whose marginal the rules should give. Raises `TooHard` or `Improper`."""
     require_few(joint)
-    budget, parts, finite = Budget(operations), [], not continuous_in(joint)
+    budget, finite = Budget(operations), not continuous_in(joint)
+    parts: list[Part] = []
     for piece in smooth_parts(joint):
         coordinates = sorted(continuous_in(piece), key=lambda variable: variable is not first)
         found, complete = _with_counts(piece, coordinates, budget)
@@ -157,7 +158,7 @@ def _with_counts(joint: Joint, coordinates: list[Node], budget: Budget) -> tuple
         if alone or width == 4096:
             tails = _tails(joint, wide, windows, ranges, coordinates, budget)
             masses = [logsumexp(np.concatenate([*(p.fine for p in group), [-np.inf]])) for group in (parts, tails)]
-            if masses[1] < masses[0] - 30:
+            if masses[1] < masses[0] - 8:
                 break
     return [*parts, *tails], False
 

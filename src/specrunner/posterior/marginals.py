@@ -6,14 +6,17 @@ import numpy as np
 
 from specrunner.model import operations as op
 from specrunner.model.arrays import rewriter, substitute
+from specrunner.model.axes import fresh_axis
 from specrunner.model.calculus import slope
 from specrunner.model.evaluation import constant_value
-from specrunner.model.graph import ONE, ZERO, Node, Symbol, in_order, unknown
+from specrunner.model.graph import ONE, ZERO, Node, Symbol, in_order, positions, unknown
 from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.univariate import Density
 from specrunner.posterior.branch import Branch
+from specrunner.posterior.closure import close
 from specrunner.posterior.found import MOST_TERMS, Found, at_values, conditioned, lost_by
 from specrunner.posterior.mixtures import NoMixture, closed_mixture
+from specrunner.posterior.partition import continuous_in
 from specrunner.posterior.patch import TooHard
 from specrunner.posterior.tabulated import pushed_forward
 from specrunner.symbolic.joint import Joint, never
@@ -27,6 +30,8 @@ def distribution_in(branch: Branch, f: Node, given: Node, rough: bool, atoms: Ca
     if op.is_truth(f):
         return at_values(branch, f, given, np.arange(2.0))
     if all(variable.symbol.discrete for variable in f.unknowns):
+        if f.op == "unknown" and given is ONE and (counted := _mixed_count(branch, f)):
+            return counted
         values, masses, exact, lost = listed_values(branch, f, given)
         if f.axes:
             distinct = np.unique(values)
@@ -45,8 +50,37 @@ def distribution_in(branch: Branch, f: Node, given: Node, rough: bool, atoms: Ca
     return _tabulated(branch, f, given)
 
 
+def _mixed_count(branch: Branch, f: Node) -> Found | None:
+    """A new count whose parameters lie on a grid: its probabilities, mixed by the grid's weights."""
+    law = branch.standardised.law_of(f)
+    if (
+        law is None
+        or f.symbol.states
+        or f.symbol.low < 0
+        or not any(map(continuous_in, branch.reopener.touched(branch.standardised.ancestry([f])[1])))
+    ):
+        return None
+    for count in (64, 512, 4096):
+        axis = fresh_axis(int(min(count, f.symbol.high + 1)))
+        chances = close(op.compare("==", f, positions(axis)), branch.standardised)
+        if f in chances.unknowns:
+            return None
+        (chances,), joint = branch.reopener.joint_for([op.arranged(chances, (axis, *f.axes))])
+        if (grid := branch.grid(joint)).count * chances.size > 10 * MOST_TERMS:
+            return None
+        evaluator, bindings = grid.evaluator([chances])
+        masses = sum(
+            grid.weights[:, part] @ np.nan_to_num(x).reshape(len(x), -1)
+            for part, (x,) in evaluator.chunks(bindings, grid.count)
+        )
+        masses = np.reshape(masses, (2, len(axis), f.size))
+        if (unlisted := float(1 - masses[0].sum(axis=0).min())) < 1e-4:
+            return Found(values=np.arange(float(len(axis))), masses=masses, lost=max(unlisted, lost_by(grid)))
+    return None
+
+
 def listed_values(branch: Branch, f: Node, given: Node) -> tuple[np.ndarray, np.ndarray, bool, float]:
-    """Of a resolved f in discrete unknowns: its values, their probabilities by both rules, exactness, and mass unlisted."""
+    """Of a resolved discrete f: its values, their probabilities by both rules, exactness, and the mass unlisted."""
     (g,), joint = conditioned(branch, [f], given)
     grid = branch.grid(joint)
     if grid.count * f.size > 5 * MOST_TERMS:
@@ -83,7 +117,8 @@ def _tabulated(branch: Branch, f: Node, given: Node) -> Found:
     def densities(rule: int) -> list[tuple[float, Density]]:
         found = []
         for part in parts:
-            assert part.rule and (bounds := part.patch.fixed_bounds(t))
+            bounds = part.patch.fixed_bounds(t)
+            assert part.rule and bounds
             weight = float(np.exp(logsumexp((part.fine, part.coarse)[rule]) - grid.log_totals[rule]))
             found += [(weight, density) for density in pushed_forward(g, t, part.rule.first(bool(rule)), bounds)]
         return found

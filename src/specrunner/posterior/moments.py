@@ -1,4 +1,4 @@
-"""Means and covariances of expressions that are affine in some variables, and Gaussian ones reduced to a scalar or two."""
+"""Covariances of expressions that are affine in some variables, and Gaussian ones reduced to a scalar or two."""
 
 from collections.abc import Mapping, Sequence
 

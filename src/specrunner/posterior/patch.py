@@ -1,4 +1,4 @@
-"""One smooth part of what elimination leaves: its discrete states listed, and its continuous unknowns on the whole line."""
+"""One smooth part of what elimination leaves: its states listed, and its continuous unknowns on the whole line."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -47,7 +47,8 @@ class Patch:
         self.joint, self.states, self.coordinates, self.budget = joint, states, tuple(coordinates), budget
         self.state_count = len(next(iter(states.values()))) if states else 1
         self.bounds: dict[Node, tuple[Node, Node]] = {}
-        rest, unsolved = Joint().plus((), (), joint.constraints), []
+        rest = Joint().plus((), (), joint.constraints)
+        unsolved: list[Node] = []
         for variable in reversed(self.coordinates):
             own, rest = rest.split([variable])
             found = bounds_of(variable, own.constraints)

@@ -93,25 +93,11 @@ class SolvedMarginal:
                 return law.density(np.full((1, law.ends.shape[1]), at))[0]
             return law.masses[np.abs(law.values - at) <= 1e-13 * abs(at)].sum(axis=0)
 
-        found = self._measured(find)
-        tails = [
-            min(b.fine.tail(np.full((1, b.size), at), above).min() for above in (False, True)) for b in self.blocks
-        ]
-        inside = [
-            b.lost > 0 and b.fine.parts and (b.fine.ends[0] < at).all() and (at < b.fine.ends[1]).all()
-            for b in self.blocks
-        ]
-        self._require_listed(
-            min(
-                (
-                    tail
-                    for tail, within in zip(tails, inside, strict=True)
-                    if within and tail > 0 or within and not found.value.any()
-                ),
-                default=1,
-            )
-        )
-        return found
+        for block in self.blocks:
+            law, x = block.fine, np.full((1, block.size), at)
+            if block.lost and law.parts and (law.ends[0] < at).all() and (at < law.ends[1]).all():
+                self._require_listed(min(law.tail(x, above).min() for above in (False, True)))
+        return self._measured(find)
 
     def hdi(self, level: float) -> list[Measured]:
         if level not in self._intervals:

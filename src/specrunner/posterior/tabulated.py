@@ -21,7 +21,7 @@ def pushed_forward(h: Node, t: Node, table: Table, bounds: tuple[float, float]) 
         evaluator = Evaluator([h, derivative(h, t)])
     except NoDerivative:
         raise TooHard("it has no derivative") from None
-    lower, upper = map(np.float64, bounds)
+    lower, upper = map(np.array, bounds)
 
     def at(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """h and its slope with respect to z."""
@@ -51,7 +51,7 @@ def pushed_forward(h: Node, t: Node, table: Table, bounds: tuple[float, float]) 
         points = np.concatenate([[start], z[(z > start) & (z < end)], [end]])
         heights = at(points)[0]
         sign = 1 if heights[-1] > heights[0] else -1
-        reach = [limits[0] if i == 0 else heights[0], limits[1] if i == len(corners) else heights[-1]]
+        reach = np.array([limits[0] if i == 0 else heights[0], limits[1] if i == len(corners) else heights[-1]])
         reach = np.sort(np.where(np.isnan(reach), heights[[0, -1]], reach))
 
         def inverse(y: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """An expression collected against the basis t^p, log t, log(1 − t) and logs of polynomials in t."""
 
+from collections.abc import Callable
 from fractions import Fraction
 from functools import cache
 
@@ -49,7 +50,7 @@ def collect(root: Node, t: Node, positive: bool) -> Form:
             case "add":
                 return _sum(*map(visit, args))
             case "mul" | "scaled":
-                return _product(*map(visit, args))
+                return _product(visit(args[0]), visit(args[1]))
             case "pow" if variable not in args[1].unknowns:
                 return _power(visit(args[0]), args[1], positive)
             case "log" | "logabs":
@@ -104,7 +105,7 @@ def _sum(a: Form, b: Form) -> Form:
     return {basis: op.add(a.get(basis, ZERO), b.get(basis, ZERO)) for basis in a | b}
 
 
-def _product(a: Form, b: Form, times=op.scaled) -> Form:  # type: ignore[no-untyped-def]
+def _product(a: Form, b: Form, times: Callable[[Node, Node], Node] = op.scaled) -> Form:
     found: Form = {}
     for left, x in a.items():
         for right, y in b.items():

@@ -1,7 +1,7 @@
 """Recognising one unknown's kernel, and looking it up with its support in the table of integrals."""
 
 import math
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass, field
 from fractions import Fraction
 
@@ -240,15 +240,16 @@ def _incomplete(k: Kernel) -> Integral | None:
         return None
     t = placeholder(k.variable.symbol.name, discrete=False)
     law = Custom(t, k.log_formula(t), k.lower, k.upper, Span(""), log_value, (between(k.lower, t), between(t, k.upper)))
+    kind = "normal" if kind == "gamma" and p == 2 and a is ZERO else kind
     name = {"beta": "Beta" if b is not ZERO else "power law", "growth": "exponential"}.get(kind, kind.capitalize())
     return Integral(
         f"polynomial × {name}" if counts else f"truncated {name}", log_value, op.compare("<", log_value, INFINITY), law
     )
 
 
-def _distinct_polynomials(k: Kernel) -> Counter[Polynomial] | None:
+def _distinct_polynomials(k: Kernel) -> defaultdict[Polynomial, float] | None:
     """Scalar polynomials with their multiplicities: equal rows are one factor."""
-    found: Counter[Polynomial] = Counter()
+    found: defaultdict[Polynomial, float] = defaultdict(float)
     for coefficients, multiplicity in k.polynomials:
         columns = [op.arranged(node, multiplicity.axes) for node in coefficients]
         table = np.stack([constant_value(column).ravel() for column in columns], axis=1)
@@ -258,5 +259,5 @@ def _distinct_polynomials(k: Kernel) -> Counter[Polynomial] | None:
             return None
         for row, count in zip(first, np.bincount(which.ravel(), counts), strict=True):
             index = np.unravel_index(row, multiplicity.shape)
-            found[tuple(element(column, list(map(int, index))) for column in columns)] += float(count)  # type: ignore[assignment]
+            found[tuple(element(column, list(map(int, index))) for column in columns)] += float(count)
     return found
