@@ -20,4 +20,4 @@ questions:
 exercise:
   seed: 1
   vary:
-    heads: DiscreteUniform(55, 68)
+    heads: DiscreteUniform(61, 68)
