@@ -1,0 +1,181 @@
+"""What is measured. A case takes the working folder and the number of rounds, and yields rows of the table."""
+
+import json
+import math
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from functools import partial
+
+from contenders import HERE, INSTALLED, SPECRUNNER, Bench
+from measuring import Run, environment, in_turn, require_agreement, timed
+
+TUNED_ON = ("coin", "schools", "bioassay", "robust")
+CHOSEN_AFTERWARDS = ()
+_NAMES = {"jags": "JAGS", "stan": "CmdStan", "bambi": "Bambi"}
+
+
+@dataclass(frozen=True)
+class Row:
+    """`met` is None where there is no target."""
+
+    work: str
+    ours: Run
+    against: str
+    other: Run
+    ratio: float
+    target: str = ""
+    met: bool | None = None
+
+
+def faster(work, ours, peer, target=None, against="PyMC", ratio=None):
+    ratio = ratio or peer.seconds / ours.seconds
+    return Row(work, ours, against, peer, ratio, *((f"≥ {target}×", ratio >= target) if target else ()))
+
+
+def scaling(work, large, against, small, most_times, most_megabytes):
+    ratio = large.seconds / small.seconds
+    met = ratio <= most_times and large.megabytes < most_megabytes
+    return Row(work, large, against, small, ratio, f"≤ {most_times}× the time, < {most_megabytes // 1000} GB", met)
+
+
+def small_model(model, work, repeats):
+    bench, name = Bench(work, model), model + " †" * (model in CHOSEN_AFTERWARDS)
+    auto, sampled, peer = in_turn(repeats, bench.ours, partial(bench.ours, "mcmc", seen=True), bench.peer)
+    require_agreement(auto, peer), require_agreement(sampled, peer)
+    if (method := auto.found["method"]) != "mcmc":
+        yield faster(f"{name}, `auto` ({method})", auto, peer, 3)
+        yield faster(f"{name}, `auto` ({method})", auto, sampled, 1, "our `mcmc`")
+    yield faster(f"{name}, `mcmc`, structure seen", sampled, peer, 2)
+
+
+def cheese(work, repeats):
+    """Only sampling has a trace to plot, so the peer runs with and without one."""
+    bench = Bench(work, "cheese")
+    call = "import specrunner; print(specrunner.run('spec.yaml', output='api').to_json())"
+    contenders = [bench.ours, partial(bench.script, call), partial(bench.command, "check", "spec.yaml"), bench.peer]
+    contenders += [partial(bench.ours, "mcmc", seen=True), partial(bench.peer, "pymc", "trace")]
+    auto, api, check, peer, sampled, traced = in_turn(repeats, *contenders)
+    for ours in (auto, api, sampled):
+        require_agreement(ours, peer)
+    yield faster("cheese, `auto` (quadrature)", auto, peer, 6)
+    yield faster("cheese, `auto` (quadrature)", auto, sampled, 1, "our `mcmc`")
+    yield faster("cheese, `auto`, Python API", api, peer, 6)
+    yield faster("cheese, `mcmc`, structure seen", sampled, traced, 3)
+    yield faster("cheese, `check`", check, peer, 20)
+    yield faster("cheese, `--watch`, a prior edited", _watched(bench, "sd=1000", "sd=100{}"), peer, 20)
+    yield faster("cheese, `--watch`, a question edited", _watched(bench, '"] > 0)', '"] > {})'), peer, 20)
+
+
+def _watched(bench, old, new):
+    """The median of five edits, each from saving the spec until the report is written."""
+    command, runs = [SPECRUNNER, "run", "spec.yaml", "--watch"], []
+    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=bench.folder, env=environment(bench.cache), **pipes) as process:
+        for edit in range(6):
+            began = time.perf_counter()
+            if edit:
+                bench.spec.write_text(bench.text.replace(old, new.format(edit)), encoding="utf-8")
+            if not (line := process.stderr.readline()).startswith("Watching"):
+                process.kill()
+                raise RuntimeError(line)
+            runs.append(Run(time.perf_counter() - began, math.nan, ""))
+            time.sleep(0.3)
+        process.send_signal(signal.SIGINT)
+    bench.spec.write_text(bench.text, encoding="utf-8")
+    return sorted(runs[1:], key=lambda run: run.seconds)[2]
+
+
+def first_run(work, repeats):
+    for model, figures in (("cheese", ["trace"]), ("schools", [])):
+        bench = Bench(work, model)
+        ours, peer = bench.ours("mcmc"), bench.peer("pymc", *figures, first=True)
+        require_agreement(ours, peer)
+        yield faster(f"{model}, `mcmc`, first run", ours, peer, 2)
+
+
+def derivation(work, repeats):
+    bench = Bench(work, "derivation")
+    script = partial(timed, [sys.executable, HERE / "peer_derivation.py"], bench.folder, bench.cache)
+    ours, peer = in_turn(repeats, bench.ours, script)
+    require_agreement(ours, peer)
+    yield faster("unit rate, derivation for n = 1, 2, 3", ours, peer, 4, "SymPy")
+
+
+def groups(work, repeats):
+    """Also shows that editing a question samples nothing: the cache gains no file, and the summary is the same."""
+    bench = Bench(work, "groups")
+    ours, peer = in_turn(repeats, partial(bench.ours, seen=True), bench.peer)
+    yield _by_ess("groups (5,000 rows, 200 groups), ESS/s", ours, peer, 2)
+    cached = set(bench.cache.rglob("*"))
+    bench.spec.write_text(bench.text.replace("E(exp(b))", "P(c < 0)"), encoding="utf-8")
+    edited = bench.command("run", "spec.yaml", "--seed", "1", "--json")
+    reused = set(bench.cache.rglob("*")) == cached and edited.found["summary"] == ours.found["summary"]
+    yield Row("groups, a question edited", edited, "before", ours, ours.seconds / edited.seconds, "no sampling", reused)
+
+
+def _by_ess(work, ours, peer, target=None, against="PyMC"):
+    require_agreement(ours, peer)
+    ratio = (ours.smallest_ess / ours.seconds) / (peer.smallest_ess / peer.seconds)
+    return faster(f"{work}: {ours.smallest_ess:,.0f} and {peer.smallest_ess:,.0f}", ours, peer, target, against, ratio)
+
+
+def million_rows(work, repeats):
+    """The answer is held to the closed form, or to least squares, which so many rows leave the prior no way to move."""
+    expected = {
+        "coin": "y = table; answers = {'mean': [(2 + y.sum()) / (5 + len(y)), 1e-12]}",
+        "line": "X = np.c_[np.ones(len(table)), table[:, :2]]; "
+        "answers = {'slope': [np.linalg.lstsq(X, table[:, 2])[0][1], 1e-7]}",
+    }
+    for model, source in expected.items():
+        large, small = Bench(work, model, 1_000_000), Bench(work, model, 30)
+        many, few = in_turn(repeats, large.ours, small.ours)
+        reading = "import json, numpy as np; table = np.loadtxt('data.csv', delimiter=',', skiprows=1)"
+        require_agreement(
+            many, large.script(f"{reading}; {source}; print(json.dumps(dict(summary={{}}, answers=answers)))")
+        )
+        yield scaling(f"{model}, a million rows", many, "30 rows", few, 3, 1000)
+
+
+def many_rows_sampled(work, repeats):
+    many, few = (Bench(work, "logistic", rows).ours("mcmc") for rows in (100_000, 10_000))
+    yield scaling("logistic, 100,000 rows, `loo` and `ppc`", many, "10,000 rows", few, 10, 2000)
+
+
+def keys(work, repeats):
+    bench, spec = Bench(work, "coin"), HERE.parent / "specs" / "exercise-coin.yaml"
+    source = f"""import json; from specrunner.exercises.keys import keys
+found = keys({str(spec)!r}, [f"s{{number}}" for number in range(500)])
+print(json.dumps([[own["posterior"].value, own["mean"].value] for own in found.values()]))"""
+    ours, peer = in_turn(repeats, partial(bench.script, source), bench.peer)
+    found = json.loads(ours.printed)
+    if len(found) != 500 or not all(math.isclose(law["a"] / (law["a"] + law["b"]), mean) for law, mean in found):
+        raise RuntimeError("Some key's mean is not that of its posterior.")
+    yield faster("keys for 500 students", ours, peer, 1, "PyMC, once")
+
+
+def other_peers(model, engines, work, repeats):
+    bench, figures = Bench(work, model), ["trace"] * (model == "cheese")
+    engines = [engine for engine in engines if INSTALLED[engine]]
+    if engines:
+        peers = (partial(bench.peer, engine, *figures) for engine in engines)
+        ours, *others = in_turn(1 if model == "groups" else repeats, partial(bench.ours, "mcmc", seen=True), *peers)
+        for engine, peer in zip(engines, others, strict=True):
+            yield _by_ess(f"{model}, `mcmc`, ESS/s", ours, peer, against=_NAMES[engine])
+
+
+CASES = {
+    "cheese": cheese,
+    **{model: partial(small_model, model) for model in (*TUNED_ON, *CHOSEN_AFTERWARDS)},
+    "derivation": derivation,
+    "first-run": first_run,
+    "groups": groups,
+    "million-rows": million_rows,
+    "many-rows-sampled": many_rows_sampled,
+    "keys": keys,
+    "others-cheese": partial(other_peers, "cheese", ("jags", "stan")),
+    "others-bioassay": partial(other_peers, "bioassay", tuple(_NAMES)),
+    "others-groups": partial(other_peers, "groups", tuple(_NAMES)),
+}
