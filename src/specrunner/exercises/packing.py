@@ -92,7 +92,8 @@ def _with_files(spec: Spec, contents: dict[str, Sheets]) -> str:
     section = indent("files:\n" + indent(lines, "  ", _every), margin, _every)
     for key, value in root.entries:
         if key.text == "files":
-            return text[: key.start] + section.lstrip(" ") + margin + text[value.end :]
+            # A block mapping ends where the next section starts, after that line's margin.
+            return text[: key.start] + section.lstrip(" ") + text[len(text[: value.end].rstrip(" ")) :]
     return text[:end].removesuffix("\n") + "\n" + section + text[end:]
 
 

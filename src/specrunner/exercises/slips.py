@@ -17,6 +17,7 @@ from specrunner.model.ordering import names_of
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.answers import answer_to
 from specrunner.posterior.estimate import Estimate
+from specrunner.report.rounding import Rounding
 from specrunner.spec.scenarios import Scenario
 
 type Slip = tuple[str, Estimate]
@@ -33,6 +34,7 @@ _MISREADINGS = {
     "scale": ("rate",),
     "mean": ("rate",),
 }
+_IN_FULL = Rounding(12, terse=True)
 _WORDS = {"sd": "standard deviation"}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _SWAPS = {
@@ -46,17 +48,20 @@ _OTHER_TAIL = "This is the answer for the other tail."
 
 
 def slips_behind(answer: str, key: Key, item: Item, exercise: Exercise, analysis: Analysis) -> list[str]:
-    """The slips that give this wrong answer. Other models are solved only if nothing simpler explains it."""
+    """The slips that give this wrong answer. A model that must be sampled is tried only if nothing else explains it."""
 
     def gives_it(result: Estimate) -> bool:
         with suppress(Unreadable):
-            return is_right(answer, replace(key, answer=result))
+            # A slip that would have passed is not why this answer is wrong.
+            return is_right(answer, replace(key, answer=result)) and not is_right(_IN_FULL.text(result), key)
         return False
 
     found = [*_misnamed_arguments(answer, key)]
-    found = found or [why for why, result in misread_questions(item, analysis) if gives_it(result)]
-    found = found or [why for why, result in misread_models(item, exercise, analysis) if gives_it(result)]
-    return list(dict.fromkeys(found))
+    found += [why for why, result in misread_questions(item, analysis) if gives_it(result)]
+    if not (found and analysis.posterior.chains):
+        found += [why for why, result in misread_models(item, exercise, analysis) if gives_it(result)]
+    distinct = list(dict.fromkeys(found))
+    return distinct if len(distinct) < 2 else ["It fits more than one slip.", *distinct]
 
 
 def misread_questions(item: Item, analysis: Analysis) -> Iterator[Slip]:

@@ -22,6 +22,7 @@ _OPERATORS: dict[str, Callable[..., float]] = {
 }
 _FUNCTIONS = {"sqrt": math.sqrt, "exp": math.exp, "log": math.log, "ln": math.log}
 _CONSTANTS = {"pi": math.pi, "π": math.pi, "e": math.e, "yes": 1.0, "no": 0.0}
+_OPENING = re.compile(r"^([^\W\d][^=≈]*)?[=≈]\s*")
 _DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}([ T]\d\d?:.*)?|\d\d?[-. ]+[A-Za-zä]{3}\.?|[A-Za-zä]{3}[- ]\d\d")
 _SPACED_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}([ ']\d{3})+([.,]\d+)?")
 # In order of trust. A comma with a space after it is not a decimal comma.
@@ -36,7 +37,7 @@ class Unreadable(Exception):
 
 
 def tidied(answer: str) -> str:
-    """In plain characters, and without an opening such as `theta =` or a closing full stop."""
+    """In plain characters, and without an opening `=` or a closing full stop."""
     if len(answer) > _LONGEST:
         raise Unreadable("It is too long.")
     # Compatibility forms would make 10² into 102, and 1½ into 11/2.
@@ -50,7 +51,7 @@ def unquoted(text: str) -> str:
 
 
 def number(text: str) -> float:
-    text = re.sub(r"^([^\W\d][^=≈]*)?[=≈]", "", text.strip()).strip()
+    text = _OPENING.sub("", text.strip())
     if _DATE.fullmatch(text):
         raise Unreadable(f"{text} looks like a date: a spreadsheet may have made it from a fraction.")
     plain = re.sub("[ ']", "", text) if _SPACED_THOUSANDS.fullmatch(text) else text
@@ -96,13 +97,16 @@ def items(text: str, count: int, wanted: str) -> list[str]:
     for separator in (_BETWEEN_GROUPS, *_SEPARATORS):
         found = split(inner, separator)
         # Between spaces alone, a dash that touches its number is a minus sign.
-        if len(found) == count and all(found) and not ("-" in separator.pattern and re.search(r"\s-[\d.]", inner)):
+        if len(found) == count and all(found) and not ("-" in separator.pattern and re.search(r"\d\s-[\d.]", inner)):
             return found
     raise Unreadable(f"{wanted} needed.")
 
 
 def intervals(text: str) -> list[list[float]]:
     """One pair of ends, or several."""
+    text = _OPENING.sub("", text)
+    if re.fullmatch(r"-?\d+,\d+", text):
+        raise Unreadable(f"{text} could be one number or the two ends of an interval.")
     while (inner := unwrapped(text)) != text.strip() and unwrapped(inner) != inner:
         text = inner
     pieces = split(unwrapped(text), _BETWEEN_GROUPS)

@@ -47,6 +47,8 @@ def read_family(text: str) -> syntax.Call:
     if not (written and name):
         raise Unreadable("A distribution with its arguments is needed, such as Gamma(shape=2, rate=3).")
     inside = written[2]
+    if name == "Dirichlet" and not re.search(r"[\[=]", inside):
+        inside = f"[{inside}]"
     if ";" in inside or ", " in inside:
         if grouped := re.search(r"(?<![\d.])[1-9]\d{0,2},\d{3}(?!\d)", inside):
             raise Unreadable(f"The comma in {grouped[0]} could be a decimal mark or a thousands separator.")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -18,7 +19,8 @@ from specrunner.model.axes import Axis, union
 from specrunner.model.binding import NotElementwise, bind_distribution
 from specrunner.model.broadcasting import AxisBook, distinct
 from specrunner.model.data_nodes import data_values, leaf
-from specrunner.model.distributions import Unnormalised
+from specrunner.model.distributions import Distribution, Unnormalised
+from specrunner.model.evaluation import constant_value
 from specrunner.model.graph import Node, Symbol, unknown
 from specrunner.model.labels import levels_of, text
 from specrunner.model.lowering import lower
@@ -97,6 +99,21 @@ def _implied(step: Step, scope: Scope) -> tuple[Axis, ...]:
 
 
 def _drawn(step: Step, axes: tuple[Axis, ...], old: Node | None, scope: Scope, stream: Stream) -> np.ndarray:
+    inputs = tuple((name, scope.values[name]) for name in step.needs if name in scope.values)
+    is_single = not axes and not any(value.axes for _, value in inputs)
+    law = _shared_law(step, inputs) if is_single and len(inputs) == len(step.needs) else _law(step, axes, old, scope)
+    values = np.asarray(sample(law, axes, stream), dtype=float)
+    states = getattr(law, "levels", None)
+    return np.array(states, dtype=object)[values.astype(int), ...] if states else values
+
+
+@lru_cache(maxsize=256)
+def _shared_law(step: Step, inputs: tuple[tuple[str, Node], ...]) -> Distribution:
+    """Students whose arguments are the same have the same distribution."""
+    return _law(step, (), None, Scope(dict(inputs), {}, AxisBook()))
+
+
+def _law(step: Step, axes: tuple[Axis, ...], old: Node | None, scope: Scope) -> Distribution:
     call = distribution_call(step.value)
     variable = unknown(Symbol(step.name), axes)
     own = replace(scope, values=scope.values | ({step.name: variable} if has_formula(step) else {}), requirements=[])
@@ -110,10 +127,9 @@ def _drawn(step: Step, axes: tuple[Axis, ...], old: Node | None, scope: Scope, s
         raise SpecError(call.span, "Under vary, a formula describes one element at a time.") from None
     if isinstance(law, Unnormalised) or call.function.name == "Flat":
         raise SpecError(call.span, f"Nothing can be drawn from {call.function.name}.", "Write Uniform(lower, upper).")
-    verify([each for each in own.requirements if not each.holds.unknowns], {}, np.ones(1, dtype=bool), scope.data)
-    values = np.asarray(sample(law, axes, stream), dtype=float)
-    states = getattr(law, "levels", None)
-    return np.array(states, dtype=object)[values.astype(int), ...] if states else values
+    fixed = (each for each in own.requirements if not each.holds.unknowns)
+    verify([each for each in fixed if not (constant_value(each.holds) == 1).all()], {}, np.ones(1, bool), scope.data)
+    return law
 
 
 def _datum(step: Step, values: np.ndarray, axes: tuple[Axis, ...], old: Datum | None) -> Datum:
