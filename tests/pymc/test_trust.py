@@ -4,7 +4,11 @@ import numpy as np
 import pytest
 from support import analysis_of, node
 
+from specrunner.backends.progress import silent
+from specrunner.backends.pymc.attempt import attempt
+from specrunner.backends.pymc.nuts import Settings
 from specrunner.backends.pymc.sample import sample_posterior
+from specrunner.backends.pymc.target import target_of
 from specrunner.errors import SpecError
 from specrunner.outputs import diagnostics
 from specrunner.outputs.blocks import Note, Strong
@@ -107,13 +111,15 @@ def test_strong_data_are_sampled_centred():
     assert posterior.trusted and "took u centred" in " ".join(posterior.why)
 
 
-def test_many_correlated_unknowns_get_low_rank_adaptation():
-    walk = np.cumsum(np.random.default_rng(0).normal(size=60)).round(2)
-    posterior = sampled(
-        f"data: {{y: {walk.tolist()}}}\npriors:\n  e[row]: Normal(0, sd=1)\nlikelihood:\n  y: Normal(cumsum(e), sd=0.1)",
-        draws=300,
+def test_low_rank_adaptation_shortens_paths_among_many_correlated_unknowns():
+    model = analysis_of(
+        f"data: {{y: {[0] * 50}}}\npriors:\n  e[row]: Normal(0, sd=1)\nlikelihood:\n  y: Normal(cumsum(e), sd=0.1)"
+    ).model
+    diagonal, low_rank = (
+        attempt(model, target_of(model), Settings(100, 600, 1, 0.8, choice, 0), silent)["n_steps"].mean()
+        for choice in (False, True)
     )
-    assert posterior.settings.low_rank and posterior.run["n_steps"].mean() < 60
+    assert low_rank < diagonal / 2
 
 
 def test_a_moment_that_draws_cannot_show_to_be_infinite():
