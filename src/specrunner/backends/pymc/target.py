@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from specrunner.backends.pymc import transforms
-from specrunner.backends.pymc.merging import merged
 from specrunner.backends.pymc.noncentring import Standardised, noncentred
 from specrunner.backends.pymc.structure import Structure, structure_of
 from specrunner.backends.pymc.summing import Window, summed
@@ -20,6 +19,7 @@ from specrunner.model.records import Model
 from specrunner.posterior.base import Conditionals
 from specrunner.symbolic.discrete import MOST_STATES, state_count
 from specrunner.symbolic.joint import Joint
+from specrunner.symbolic.merging import merged
 from specrunner.symbolic.reduction import Reduction
 from specrunner.symbolic.regions import bounds_of, tighter
 
@@ -66,7 +66,8 @@ class Target:
     @cached_property
     def density(self) -> Node:
         """The log density, up to a constant."""
-        return op.where(self.joint.satisfied(), grand_total(merged(self.joint.terms)), MINUS_INFINITY)
+        moving = [term for term in merged(self.joint.terms) if term.unknowns]
+        return op.where(self.joint.satisfied(), grand_total(moving), MINUS_INFINITY)
 
     @cached_property
     def structure(self) -> Structure:

@@ -79,8 +79,8 @@ def verdict_on(posterior: Sampled) -> Verdict:
         # Chains that never moved, or are too short to judge, have no R-hat at all.
         bulk, _, r_hat = (x[0] for x in rank_diagnostics(run["lp"][None]))
         moved = (np.ptp(run["position"], axis=1) > 0).any(axis=1).all() and run["lp"].shape[1] >= 8
-        r_hats.append((r_hat if r_hat > 1.05 else 1.0, "the log density"))
-        sizes.append((0.0 if not moved else bulk if bulk < SMALLEST_ESS / 4 else math.inf, "the log density"))
+        r_hats.append((float(r_hat) if r_hat > 1.05 else 1.0, "the log density"))
+        sizes.append((0.0 if not moved else float(bulk) if bulk < SMALLEST_ESS / 4 else math.inf, "the log density"))
     counts = (int(run.get(key, 0)) for key in ("modes", "missed"))
     return Verdict(max(r_hats), min(sizes), posterior.divergences, posterior.draw_count, *counts)
 

@@ -17,14 +17,15 @@ _ROW_BY_ROW = op.ELEMENTWISE | REDUCTIONS | {"broadcast", "dot"}
 
 
 def merged(terms: Sequence[Node]) -> list[Node]:
-    """Terms with the same sum, apart from a constant."""
-    parts = [part for term in terms for part in summands(term, lambda node: bool(node.unknowns)) if part.core.unknowns]
+    """Terms with the same sum."""
+    opened = [part for term in terms for part in summands(term, lambda node: bool(node.unknowns))]
+    parts, fixed = [part for part in opened if part.core.unknowns], [part for part in opened if not part.core.unknowns]
     for axis in dict.fromkeys(axis for part in parts for axis in part.core.axes if len(axis) >= _FEWEST_ROWS):
         keys = {part: _constants_along(part.core, axis) for part in parts if axis in part.core.axes}
         columns = list(dict.fromkeys(node for nodes in keys.values() for node in nodes or ()))
         if columns and (found := _distinct_rows(columns, axis)):
             parts = [_weighted(part, axis, *found) if keys.get(part) else part for part in parts]
-    return [part.whole() for part in parts]
+    return [part.whole() for part in (*parts, *fixed)]
 
 
 def _constants_along(core: Node, axis: Axis) -> list[Node] | None:
