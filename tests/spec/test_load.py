@@ -137,7 +137,7 @@ def test_schema_describes_every_key_that_users_write():
     schema = json.loads(json.dumps(json_schema()))
     assert set(schema["properties"]) == {
         *("title", "description", "data", "priors", "derived", "likelihood", "inference"),
-        *("scenarios", "sweep", "outputs", "questions", "report", "exercise"),
+        *("scenarios", "sweep", "outputs", "questions", "report", "exercise", "files"),
     }
     assert schema["properties"]["inference"]["properties"]["method"]["enum"] == ["auto", "exact", "quadrature", "mcmc"]
     pending = [schema]
