@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -94,8 +93,8 @@ def follow(command, name):
 def test_from_spec_to_gradebook(work, write, rows):
     name = f"exercise-{work.__name__}"
     folder = Path("exercises", name)
-    shutil.copy(ROOT / "specs" / f"{name}.yaml", ".")
     write("roster.csv", "student\ns001\ns002\n")
+    assert execute(["new", name]) == 0
     follow("check", name)
     follow("handout", name)
     right, slipped = work(folder / "handouts/s001.md", rows)[0], work(folder / "handouts/s002.md", rows)[1]

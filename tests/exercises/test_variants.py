@@ -157,6 +157,7 @@ def test_an_id_survives_a_spreadsheet(identity, spellings):
         ("name,student\nx,\n", "blank"),
         ("name,section\nx,1\n", "no column student"),
         ("student\n", "no students"),
+        ("student,n\na,1\nTotal,1\n", "not a student"),
     ],
 )
 def test_a_doubtful_roster_is_refused(write, roster, said):
@@ -182,6 +183,13 @@ def test_ids_make_safe_and_distinct_file_names():
         ("x: Normal(0, sd=-1)", "sd must be positive"),
         ("x: Poisson(rat)", "rat is not defined"),
         ("x: Normal(m, sd=1)", "an unknown of the model"),
+        ("x: Density(1)", "must be proper"),
+        ("x: Density(1 / x, lower=1)", "must be proper"),
+        ("x: Density(1 / x, lower=0, upper=1)", "must be proper"),
+        ("x: Density(x - 0.5, lower=0, upper=1)", "must be zero or positive"),
+        ("x: log(-1)", "undefined"),
+        ("x: poisson(3)", "no distribution poisson"),
+        ("x: {draw: Poisson(3), size: '[1, 2] * 2'}", "one whole number"),
         ("x: Flat()", "Nothing can be drawn"),
         ("x: Uniform(0, 1)", "whole"),
         ("x: {draw: Poisson(1), size: 10^9}", "too many"),

@@ -44,6 +44,8 @@ def handout(spec: OneSpec, roster: Roster = None, output: Folder = None) -> None
     with progress_line() as progress:
         hand_out(exercise, students, folder, progress)
     print(f"{_count(len(students or [None]), 'handout')}: {folder / 'handouts'}")
+    if exercise.varies and not students:
+        complain("There is no roster, so this handout has the spec's own data. For variants, give one with --roster.")
     print(f"Solutions, not for students: {folder / 'solutions'}")
 
 
@@ -78,8 +80,8 @@ def grade(
     gradebook.write_grades(exercise, grades, folder)
     for problem in grades.problems[:_PROBLEMS_SHOWN]:
         complain(_line(problem, submissions))
-    if not grades.has_roster:
-        complain("There is no roster, so a mistyped ID is graded as another student. Give one with --roster.")
+    for note in grades.notes:
+        complain(note)
     points = [gradebook.earned(marks, grades.items) for marks in grades.marks.values()]
     mean = f", mean {sum(points) / len(points):.3g} of {gradebook.possible(grades.items):g}" if points else ""
     print(f"{_count(len(points), 'student')}{mean}: {folder / 'grades.csv'}\nFeedback: {folder / 'feedback'}")

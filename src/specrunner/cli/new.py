@@ -63,7 +63,9 @@ def _copy(example: str) -> str:
         raise SpecError(Span("specrunner new"), f"There is no example {example}.", hint)
     spec = gallery_folder() / f"{example}.yaml"
     files = {spec.name: f"# yaml-language-server: $schema={SCHEMA_FILE}\n".encode() + spec.read_bytes()}
-    files |= {name: (spec.parent / name).read_bytes() for name in files_of(load(spec))}
+    loaded = load(spec)
+    roster = ["roster.csv"] if loaded.exercise and not os.path.lexists("roster.csv") else []
+    files |= {name: (spec.parent / name).read_bytes() for name in (*files_of(loaded), *roster)}
     # Any schema that is here already will serve.
     files |= {} if os.path.lexists(SCHEMA_FILE) else {SCHEMA_FILE: schema_text().encode()}
     try:

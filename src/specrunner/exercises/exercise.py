@@ -49,13 +49,17 @@ class Exercise:
     def title(self) -> str:
         return self.spec.title.value if self.spec.title else PurePath(self.spec.file).stem.strip("<>")
 
+    @property
+    def varies(self) -> bool:
+        return bool(self.spec.exercise and self.spec.exercise.vary)
+
     @cached_property
     def scenarios(self) -> tuple[Scenario, ...]:
         return expand(self.spec)
 
     def check(self, settings: Settings = ()) -> None:
         """Raise for the mistakes that show without solving."""
-        if written_steps(self.spec):
+        if self.varies:
             checked_analyses(self.spec, settings=settings, change_data=self.data_change(ANYONE))
         else:
             checked_analyses(self.spec, settings=settings)
@@ -135,7 +139,7 @@ class Exercise:
 
 
 def data_of_student(spec: Spec, written: str) -> DataChange:
-    if not written_steps(spec):
+    if not (exercise := Exercise(spec)).varies:
         hint = "Say which data vary, as in\nexercise:\n  vary:\n    y: Binomial(n, 0.3)"
         raise SpecError(spec.span, "Nothing varies in this spec, so no student has a variant.", hint)
-    return Exercise(spec).data_change(student_of(written, Span("--student")))
+    return exercise.data_change(student_of(written, Span("--student")))

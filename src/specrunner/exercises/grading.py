@@ -21,6 +21,9 @@ from specrunner.outputs.analysis import Analysis
 type Duplicates = Literal["report", "first", "last"]
 type Verdict = Literal["right", "wrong", "blank", "unreadable", "duplicate"]
 
+_NO_ROSTER = "There is no roster, so a mistyped ID is graded as another student. Give one with --roster."
+_COMMON_DATA = "This folder has one handout for everyone, so all are graded on the spec's own data, not on variants."
+
 
 @dataclass(frozen=True)
 class Mark:
@@ -37,12 +40,12 @@ class Mark:
 
 @dataclass(frozen=True)
 class Grades:
-    """Each student has a mark for each item. Without `has_roster`, every ID was taken to be a student's."""
+    """Each student has a mark for each item. `notes` say what was assumed about the class."""
 
     items: Sequence[Item]
     marks: Mapping[Student, Sequence[Mark]]
     problems: Sequence[Problem]
-    has_roster: bool
+    notes: Sequence[str]
 
 
 def grade(
@@ -85,7 +88,8 @@ def grade(
                 span = next((row.span for row in rows if row.answer == mark.answer), None)
                 detail = " ".join(mark.remarks) or "There is no answer."
                 problems.append(Problem(mark.verdict, detail, span, student.written, item.id, mark.answer))
-    return Grades(items, marks, problems, bool(roster))
+    notes = [_COMMON_DATA] * (None in given and exercise.varies) + [_NO_ROSTER] * (not roster)
+    return Grades(items, marks, problems, notes)
 
 
 def _refuse_changed_data(exercise: Exercise, given: Mapping[Student | None, str], span: Span) -> None:

@@ -60,7 +60,7 @@ def sample(law: Distribution, axes: tuple[Axis, ...], stream: Stream) -> np.ndar
     return quantiles(law, axes, {}, u[None])[0] if law.discrete else _by_integration(law, axes, u)
 
 
-def rounded(values: np.ndarray, decimals: int | None) -> np.ndarray:
+def rounded(values: np.ndarray, decimals: int | None, are_shares: bool) -> np.ndarray:
     """Halves go away from zero. Without `decimals`, six significant digits are kept, and at least two decimals."""
 
     def one(value: float) -> float:
@@ -72,7 +72,8 @@ def rounded(values: np.ndarray, decimals: int | None) -> np.ndarray:
         return float(short.quantize(Decimal(1).scaleb(-places), context=_EXACT))
 
     found = np.array([*map(one, values.ravel().tolist())]).reshape(values.shape) + 0.0
-    if values.ndim and values.size and (values >= 0).all() and (np.abs(values.sum(axis=-1) - 1) < 1e-12).all():
+    sums_to_one = values.ndim and values.size and (np.abs(values.sum(axis=-1) - 1) < 1e-12).all()
+    if sums_to_one and (are_shares or decimals is None):
         # Probabilities must still sum to 1: the largest gives way.
         for row in found.reshape(-1, values.shape[-1]):
             row[row.argmax()] = round(row.max() + 1 - math.fsum(row), 12)
@@ -137,12 +138,22 @@ def _inverse(log_density: Node, x: Node, edges: np.ndarray, u: np.ndarray) -> np
     def log_at(point: float) -> float:
         return float(evaluator.over({x: np.array([point])}, 1)[0][0])
 
-    peak = max(map(log_at, edges[2:-2]))
+    peak, errors = max(map(log_at, edges[2:-2])), []
+
+    def height(point: float) -> float:
+        return np.exp(log_at(point) - peak)
 
     def mass(low: float, high: float) -> float:
-        return quad(lambda t: np.exp(log_at(t) - peak), low, high, epsabs=0, epsrel=1e-11, limit=200, full_output=1)[0]
+        value, error, *_ = quad(height, low, high, epsabs=0, epsrel=1e-11, limit=200, full_output=1)
+        errors.append(error)
+        return value
 
     below = np.cumsum([0, *map(mass, edges[:-1], edges[1:])])
+    # Far out, a proper density falls faster than 1 / x.
+    ends = np.sign(edges[np.isinf(edges)])
+    is_improper = any(log_at(side * 1e40) + math.log(1e20) > log_at(side * 1e20) - 1e-6 for side in ends)
+    if is_improper or not sum(errors) < 1e-8 * below[-1]:
+        return np.full(u.shape, np.nan)
 
     def root(target: float) -> float:
         i = int(np.searchsorted(below, target)) - 1

@@ -41,7 +41,7 @@ def student_of(written: str, span: Span) -> Student:
     letters = (c for c in unicodedata.normalize("NFKC", written) if c.isprintable() and not c.isspace())
     identity = "".join(letters).casefold().lstrip("'")
     if not identity:
-        raise SpecError(span, "The student's ID is blank.")
+        raise SpecError(span, "The student's ID is blank.", "Fill it in, or delete the row.")
     if len(identity) > _LONGEST_ID:
         raise SpecError(span, f"This ID is too long: the limit is {_LONGEST_ID} characters.")
     if _SHORTENED.fullmatch(identity):
@@ -54,7 +54,7 @@ def student_of(written: str, span: Span) -> Student:
 
 def squeezed(text: str) -> str:
     """A header or a question's id, without case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", text.casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
 
 
 def student_column(table: "Table") -> int:
@@ -79,6 +79,8 @@ def read_roster(path: Path) -> list[Student]:
     for row, cell in enumerate(table.cells(column)):
         with mistakes.gathering():
             student = student_of(cell, span := table.span(row, column))
+            if student.identity.rstrip("s:") in ("total", "grandtotal"):
+                raise SpecError(span, "This row sums up the others; it is not a student.", "Delete it.")
             if first := students.get(student.identity):
                 hint = "Letter case, spaces and leading zeros do not tell IDs apart. List each student once."
                 raise SpecError(span, f"{cell} is on the roster already, as {first.written}.", hint)

@@ -10,21 +10,22 @@ import numpy as np
 from specrunner.data.datum import Datum, Dimension
 from specrunner.errors import SpecError
 from specrunner.exercises.sampling import Stream, rounded, sample
-from specrunner.exercises.vary import Step, has_formula
+from specrunner.exercises.vary import Step
 from specrunner.language import syntax
 from specrunner.language.distributions import FAMILIES
 from specrunner.model import operations as op
 from specrunner.model.arguments import choose_form, distribution_call
 from specrunner.model.axes import Axis, union
-from specrunner.model.binding import NotElementwise, bind_distribution
+from specrunner.model.binding import FORMULA_DISTRIBUTIONS, NotElementwise, bind_distribution
 from specrunner.model.broadcasting import AxisBook, distinct
 from specrunner.model.data_nodes import data_values, leaf
-from specrunner.model.distributions import Distribution, Unnormalised
+from specrunner.model.distributions import Distribution
 from specrunner.model.evaluation import constant_value
 from specrunner.model.graph import Node, Symbol, unknown
-from specrunner.model.labels import levels_of, text
+from specrunner.model.labels import codes_of, levels_of, text
 from specrunner.model.lowering import lower
-from specrunner.model.probes import verify
+from specrunner.model.probes import probe, verify
+from specrunner.model.records import Prior
 from specrunner.model.scope import Scope, whole_number
 from specrunner.model.site import Site
 from specrunner.outputs.user_text import plain_values
@@ -66,22 +67,28 @@ def _values(step: Step, old: Node | None, scope: Scope, stream: Stream) -> tuple
     if step.is_drawn and not np.isfinite(values).all():
         hint = "Its distribution must be proper, with values that fit in a floating-point number."
         raise SpecError(step.value.span, f"No finite value could be drawn for {step.name}.", hint)
-    return rounded(values, step.decimals), axes
+    inputs = (constant_value(codes_of(scope.values[name])) for name in step.needs if name in scope.values)
+    if np.isnan(values).any() and not any(np.isnan(each).any() for each in inputs):
+        raise SpecError(step.value.span, f"{step.name} is undefined, as is the logarithm of a negative number.")
+    return rounded(values, step.decimals, are_shares=step.calls("Dirichlet", "softmax")), axes
 
 
 def _sized(step: Step, old: Node | None, scope: Scope) -> tuple[Axis, ...]:
-    axes = distinct([_axis(size, scope) for size in step.sizes], step.span)
+    axes = distinct([_axis(size, scope, step.declared) for size in step.sizes], step.span)
     shape = tuple(map(len, axes))
     if math.prod(shape) > _MOST_VALUES:
         raise SpecError(step.sizes[0].span, f"These are too many values to draw: the limit is {_MOST_VALUES:,}.")
     return old.axes if old and old.shape == shape and all(axis.kind == "plain" for axis in axes) else axes
 
 
-def _axis(size: syntax.Expression, scope: Scope) -> Axis:
+def _axis(size: syntax.Expression, scope: Scope, may_be_labels: bool) -> Axis:
     """A count, or a column with whose labels the values go."""
     value = lower(size, scope)
     if not value.axes:
         return scope.book.plain(whole_number(value, size, least=0), size.span)
+    if not may_be_labels:
+        hint = f"Write len({size.source}). For one value per label, write name[{size.source}] as the entry's name."
+        raise SpecError(size.span, "A size is one whole number.", hint)
     last = value.axes[-1]
     is_labelled = len(value.axes) > 1 or last.name == size.source or last.kind == "keyed"
     return last if is_labelled else scope.book.grouped(size.source, value)
@@ -116,7 +123,8 @@ def _shared_law(step: Step, inputs: tuple[tuple[str, Node], ...]) -> Distributio
 def _law(step: Step, axes: tuple[Axis, ...], old: Node | None, scope: Scope) -> Distribution:
     call = distribution_call(step.value)
     variable = unknown(Symbol(step.name), axes)
-    own = replace(scope, values=scope.values | ({step.name: variable} if has_formula(step) else {}), requirements=[])
+    has_formula = step.calls(*FORMULA_DISTRIBUTIONS)
+    own = replace(scope, values=scope.values | ({step.name: variable} if has_formula else {}), requirements=[])
     site = Site(step.name, variable, own)
     # As in the likelihood, probabilities without labels go with the sorted values that they replace.
     if old and old.axes and call.function.name in _TAKE_THEIR_STATES and (call.unnamed or "cutpoints" in call.named):
@@ -125,10 +133,11 @@ def _law(step: Step, axes: tuple[Axis, ...], old: Node | None, scope: Scope) -> 
         law = bind_distribution(call, site)
     except NotElementwise:
         raise SpecError(call.span, "Under vary, a formula describes one element at a time.") from None
-    if isinstance(law, Unnormalised) or call.function.name == "Flat":
-        raise SpecError(call.span, f"Nothing can be drawn from {call.function.name}.", "Write Uniform(lower, upper).")
-    fixed = (each for each in own.requirements if not each.holds.unknowns)
-    verify([each for each in fixed if not (constant_value(each.holds) == 1).all()], {}, np.ones(1, bool), scope.data)
+    if step.calls("Flat", "Jeffreys"):
+        raise SpecError(call.span, "Nothing can be drawn from Flat or Jeffreys.", "Write Uniform(lower, upper).")
+    doubtful = [each for each in own.requirements if each.holds.unknowns or not (constant_value(each.holds) == 1).all()]
+    probes, count = probe([Prior(variable, law, step.span)], variable.size) if has_formula else ({}, 1)
+    verify(doubtful, probes, np.ones(count, dtype=bool), scope.data)
     return law
 
 

@@ -8,22 +8,31 @@ from specrunner.data.datum import Datum
 from specrunner.errors import Span, SpecError
 from specrunner.language import syntax
 from specrunner.language.distributions import DISTRIBUTION_NAMES
+from specrunner.language.functions import FUNCTIONS, QUERIES
 from specrunner.language.grammar import parse_targets
+from specrunner.language.spellings import FAMILY_SPELLINGS
+from specrunner.model.binding import FORMULA_DISTRIBUTIONS
 from specrunner.model.build import data_needed
 from specrunner.model.ordering import mentions, names_of
 from specrunner.spec.records import Spec
 from specrunner.spec.scenarios import Scenario
 
+_SPELLINGS = {*FAMILY_SPELLINGS, *map(str.casefold, DISTRIBUTION_NAMES)}
+
 
 @dataclass(frozen=True)
 class Step:
-    """One name to compute. `sizes` gives its axes, as in a declaration. A `derived` one is the model's own."""
+    """One name to compute. A `derived` one is the model's own.
+
+    `sizes` gives its axes: counts, or also columns of labels if they are `declared` in brackets.
+    """
 
     name: str
     span: Span
     value: syntax.Expression
     sizes: tuple[syntax.Expression, ...] = ()
     decimals: int | None = None
+    declared: bool = False
     is_data: bool = False
     derived: bool = False
 
@@ -33,7 +42,14 @@ class Step:
 
     @property
     def is_drawn(self) -> bool:
-        return isinstance(self.value, syntax.Call) and self.value.function.name in DISTRIBUTION_NAMES
+        """A misspelt distribution counts, so that it is explained as one."""
+        if not isinstance(self.value, syntax.Call):
+            return False
+        name = self.value.function.name
+        return name not in FUNCTIONS and name not in QUERIES and (name[0].isupper() or name in _SPELLINGS)
+
+    def calls(self, *names: str) -> bool:
+        return any(isinstance(part, syntax.Call) and part.function.name in names for part in self.value.walk())
 
 
 def written_steps(spec: Spec) -> list[Step]:
@@ -46,7 +62,7 @@ def written_steps(spec: Spec) -> list[Step]:
             if target.axes and entry.size:
                 raise SpecError(entry.size.span, f"{name} has its size in brackets already.", "Keep one of the two.")
             size = entry.size.items if isinstance(entry.size, syntax.ListOf) else (entry.size,) if entry.size else ()
-            steps[name] = Step(name, entry.span, entry.draw, target.axes or size, entry.round)
+            steps[name] = Step(name, entry.span, entry.draw, target.axes or size, entry.round, bool(target.axes))
     return list(steps.values())
 
 
@@ -85,13 +101,8 @@ def steps_in_order(spec: Spec, scenario: Scenario, data: Mapping[str, Datum]) ->
         raise SpecError(steps[first].span, message, "A name cannot depend on itself.") from None
 
 
-def has_formula(step: Step) -> bool:
-    calls = (part for part in step.value.walk() if isinstance(part, syntax.Call))
-    return any(call.function.name in ("Density", "LogDensity", "Mass") for call in calls)
-
-
 def _may_use_itself(step: Step, data: Mapping[str, Datum]) -> bool:
-    return has_formula(step) or (step.name in data and step.is_drawn)
+    return step.calls(*FORMULA_DISTRIBUTIONS) or (step.name in data and step.is_drawn)
 
 
 def _targets(key: str, span: Span) -> list[syntax.Target]:

@@ -29,6 +29,8 @@ type Task[T] = Callable[..., T]
 type Job = tuple[Student | None, *tuple[Any, ...]]
 
 _SECONDS_WORTH_HELP, _SECONDS_A_BATCH, _MOST_HELPERS = 2.0, 0.15, 31
+# Even the lightest jobs are worth sharing if there are this many, so the helpers start at once.
+_SURELY_MANY, _FIRST_BATCH = 250, 4
 
 
 def for_each[T](
@@ -38,6 +40,8 @@ def for_each[T](
     board = _Board(task, exercise, jobs)
     times: list[float] = []
     try:
+        if len(jobs) >= _SURELY_MANY:
+            board.call_helpers(_FIRST_BATCH)
         while len(board.results) < len(jobs):
             progress(stage, len(board.results), len(jobs))
             if not (batch := board.take(1)):
