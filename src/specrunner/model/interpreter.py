@@ -60,7 +60,7 @@ def align(value: Any, have: Sequence[Axis], want: Sequence[Axis | None]) -> Any:
     return change(value) if change else value
 
 
-def _work(node: Node) -> float:
+def work_of(node: Node) -> float:
     """Roughly, in units of one addition on one element."""
     if node.op in MATRIX_FUNCTIONS:
         return 300 + node.args[0].size * (6 + node.shape[-1] / 4)
@@ -94,7 +94,7 @@ class Program:
             for node in steps
         ]
         self.width = max((node.size for node in [*steps, *self.inputs]), default=1)
-        self.work = sum(map(_work, steps))
+        self.work = sum(map(work_of, steps))
 
     def __call__(self, bindings: Mapping[Node, Any]) -> list[Any]:
         operations = self.operations

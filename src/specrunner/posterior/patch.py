@@ -11,6 +11,7 @@ from specrunner.model.arrays import grand_total, total
 from specrunner.model.evaluation import Evaluator
 from specrunner.model.extent import extent
 from specrunner.model.graph import INFINITY, MINUS_INFINITY, ZERO, Node, walk
+from specrunner.model.interpreter import work_of
 from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.peaks import Peak, peaks_in_space, peaks_on_line
 from specrunner.numerics.tails import diverges, ray_points
@@ -77,7 +78,16 @@ class Patch:
     @property
     def work(self) -> float:
         """Operations for one point."""
-        return self.state_count * (self._density.program.work + 20)
+        return self._work(self._density)
+
+    def _work(self, evaluator: Evaluator) -> float:
+        """What depends on the states alone is shared among many points."""
+        moving = [
+            n
+            for n, _, _ in evaluator.program.steps
+            if not self.coordinates or not n.unknowns.isdisjoint(self.coordinates)
+        ]
+        return self.state_count * (sum(map(work_of, moving)) + evaluator.program.work / 40 + 20)
 
     def _place(self, z: np.ndarray, states: slice = slice(None)) -> tuple[dict[Node, np.ndarray], np.ndarray]:
         """Values with leading dimensions (states, points), and the log Jacobian."""
@@ -90,7 +100,7 @@ class Patch:
 
     def _each(self, z: np.ndarray, evaluator: Evaluator) -> list[np.ndarray]:
         """The log Jacobian and the evaluator's nodes, each of shape (states, points, ...)."""
-        self.budget.spend(self.state_count * len(z) * (evaluator.program.work + 20))
+        self.budget.spend(len(z) * self._work(evaluator))
         results = [np.empty((self.state_count, len(z), *root.shape)) for root in (ZERO, *evaluator.roots)]
         batch = max(1, _CHUNK_ELEMENTS // evaluator.program.width)
         points = min(max(len(z), 1), batch)

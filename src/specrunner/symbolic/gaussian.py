@@ -4,13 +4,24 @@ Residuals stay residuals throughout: expanding their squares would cancel for da
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from specrunner.model import operations as op
-from specrunner.model.arrays import concatenate, diagonal, dot, element, matrix_function, rewriter, select, total
+from specrunner.model.arrays import (
+    concatenate,
+    diagonal,
+    dot,
+    element,
+    matrix_function,
+    rewriter,
+    select,
+    substitute,
+    total,
+)
 from specrunner.model.axes import Axis, fresh_axis, union
 from specrunner.model.calculus import slope
 from specrunner.model.distributions import standard
@@ -102,9 +113,11 @@ def marginalise(block: Sequence[Node], joint: Joint) -> Marginalised | None:
     assert found
     squares, terms = found
     definitions: dict[Node, Node] = {}
-    if _worth_peeling(block, squares):
-        squares, term, definitions[block[0]] = _peel(block[0], squares)
-        terms, block = [*terms, term], block[1:]
+    effects = _group_effects(block, squares)
+    for i, variable in enumerate(effects):
+        squares, term, definitions[variable] = _peel(variable, effects[i + 1 :], squares)
+        terms.append(term)
+    block = [variable for variable in block if variable not in effects]
     size = sum(variable.size for variable in block)
     if size > LARGEST_DENSE_BLOCK or sum(square.rows for square in squares) * size > _LARGEST_DESIGN:
         return None
@@ -115,28 +128,45 @@ def marginalise(block: Sequence[Node], joint: Joint) -> Marginalised | None:
     return Marginalised((*terms, *dense.terms), definitions | dense.definitions, dense.full_rank)
 
 
-def _worth_peeling(block: Sequence[Node], squares: list[Square]) -> bool:
-    """Group effects, of which each row has one, cost less one at a time than in a dense matrix."""
-    own = [square for square in squares if block[0] in square.residual.unknowns]
-    others = sum(variable.size for variable in block[1:])
-    cheaper = block[0].size ** 3 > 10 * sum(square.rows for square in own) * (others + 1) ** 2
-    return cheaper and len(own) > 1 and all(sole_access(square.residual, block[0]) for square in own)
+def _group_effects(block: Sequence[Node], squares: list[Square]) -> list[Node]:
+    """Effects of one grouping, such as intercepts and slopes, if they cost less group by group than in one matrix."""
+    first = block[0]
+
+    def picks(square: Square, variables: Sequence[Node]) -> set[Node | None]:
+        used = [(v, sole_access(square.residual, v)) for v in variables if v in square.residual.unknowns]
+        return {access and substitute(access, {variable: first}) for variable, access in used}
+
+    effects: list[Node] = []
+    for variable in (variable for variable in block if variable.axes == first.axes):
+        found = [picks(square, [*effects, variable]) for square in squares if variable in square.residual.unknowns]
+        # One square alone means a flat prior, under which rank must be judged on the whole design.
+        if len(found) > 1 and all(len(each) == 1 and None not in each for each in found):
+            effects.append(variable)
+    size = sum(variable.size for variable in effects)
+    others = sum(variable.size for variable in block) - size
+    rows = sum(square.rows for square in squares if not square.residual.unknowns.isdisjoint(effects))
+    return effects if size**3 > 10 * rows * (others + len(effects)) ** 2 else []
 
 
-def _peel(variable: Node, squares: list[Square]) -> tuple[list[Square], Node, Node]:
-    at_zero = rewriter({variable: ZERO})
-    precisions, pulls = [], []
-    for square in squares:
-        if access := sole_access(square.residual, variable):
-            steepness = slope(square.residual, {variable: ONE})
-            assert steepness
-            weighted = op.mul(square.weight, steepness)
-            precisions.append(summed_by_element(op.mul(weighted, steepness), square.axes, access, variable))
-            pulls.append(
-                summed_by_element(op.scaled(weighted, at_zero(square.residual)), square.axes, access, variable)
-            )
-    precision = op.add(*precisions)
-    mean = op.neg(op.div(op.add(*pulls), precision))
+def _peel(variable: Node, companions: Sequence[Node], squares: list[Square]) -> tuple[list[Square], Node, Node]:
+    """The conditional mean is written out as affine in the companions, so that they too can go group by group."""
+    at_zero = rewriter(dict.fromkeys([variable, *companions], ZERO))
+
+    def summed(against: Callable[[Node], Node | None]) -> Node:
+        """For each group, the weighted sum of the variable's slope times something of the residual."""
+        parts = []
+        for square in squares:
+            if access := sole_access(square.residual, variable):
+                steepness, other = slope(square.residual, {variable: ONE}), against(square.residual)
+                assert steepness and other
+                parts.append(
+                    summed_by_element(op.scaled(op.mul(square.weight, steepness), other), square.axes, access, variable)
+                )
+        return op.add(*parts)
+
+    precision = summed(partial(slope, seeds={variable: ONE}))
+    pulls = [op.scaled(summed(partial(slope, seeds={other: ONE})), other) for other in companions]
+    mean = op.neg(op.div(op.add(summed(at_zero), *pulls), precision))
     at_mean = rewriter({variable: mean})
     return (
         [Square(square.weight, at_mean(square.residual), square.axes) for square in squares],
