@@ -1,23 +1,43 @@
-"""Bounds on what a spec may ask for, set well above real use."""
+"""Bounds on what a spec may ask for, set well above real use. docs/safety.md lists them."""
 
+# The spec's text
 SPEC_BYTES = 20_000_000
-DATA_FILE_BYTES = 500_000_000
 YAML_NODES = 2_000_000
+CHARACTERS_PER_NODE = 10  # so that an alias of a long text counts for its length
 YAML_DEPTH = 40
+SECTION_ENTRIES = 10_000
 EXPRESSION_CHARACTERS = 100_000
 EXPRESSION_DEPTH = 100
+FORMULA_CHARACTERS = 300_000  # all of a spec's expressions together
+
+# Data files
+DATA_FILES = 100
+DATA_FILE_BYTES = 500_000_000
+DATA_COLUMNS = 20_000
+WORKBOOK_BYTES = 200_000_000
+WORKBOOK_CELLS = 5_000_000
+
+# One model
 DEFINITION_DEPTH = 300
+WRITTEN_OUT_OPERATIONS = 1_000_000  # with each derived value replaced by its formula
 ARRAY_ELEMENTS = 50_000_000
+MODEL_ELEMENTS = 500_000_000  # all arrays together, intermediate ones too
+MATRIX_SIDE = 3_000  # of a matrix that is inverted or factorised
+PRODUCT_TERMS = 10_000_000_000  # the multiplications in one `@`
 UNKNOWNS = 1_000_000
+EXPONENT = 1_000_000  # a number to which an unknown is raised
+FORECAST_STEPS = 200
+
+# One run
 SCENARIOS = 1_000
+ANSWERS = 50_000  # scenarios times questions and outputs
+DERIVATION_SIZE = 20
 DRAWS = 1_000_000
 CHAINS = 64
-DERIVATION_SIZE = 20
-DATA_COLUMNS = 20_000
-FORMULA_CHARACTERS = 300_000  # all of a spec's expressions together
-DATA_FILES = 100
-SECTION_ENTRIES = 10_000
-WORKBOOK_BYTES = 200_000_000
+DRAWN_VALUES = 250_000_000  # draws times chains times unknowns
 MISTAKES_SHOWN = 20
-CHARACTERS_PER_NODE = 10  # so that an alias of a long text counts for its length
-WORKBOOK_CELLS = 5_000_000
+
+# The command
+CHECK_SECONDS = 300
+RUN_SECONDS = 3_600
+MEMORY_SHARE = 0.75

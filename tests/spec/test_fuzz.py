@@ -2,12 +2,16 @@
 
 import os
 import random
+import re
 import time
 from contextlib import suppress
 from itertools import count, takewhile
+from pathlib import Path
 
+import specrunner
 from specrunner.data.load import load_data
 from specrunner.errors import SpecError
+from specrunner.language.functions import FUNCTIONS, QUERIES
 from specrunner.language.grammar import parse, parse_targets
 from specrunner.spec.load import load_text
 from specrunner.spec.scenarios import expand
@@ -63,6 +67,23 @@ PIECES = [
     *(": ", "\n  ", "- ", "null", "true", ".nan", ".inf", "1e999", "*data", "&k ", "!!str ", "<<", "---\n", "[]", "{}"),
     *(" not ", " or ", "NA", "9" * 30, '"\\ud800"', '"\\0"', "file", "\r", "\n\n", ",,"),
 ]
+GALLERY = Path(__file__).parents[2] / "specs"
+INTEGRABLE = ["unit-rate", "fair-coin", "screening", "horse-kicks", "poll", "weighing", "two-proportions", "bus-waits"]
+TOKEN = re.compile(r'"[^"\n]*"|\d+\.?\d*|\w+')
+NUMBERS = ["0", "1", "2", "3", "-1", "0.5", "1e-300", "1e300", "inf", "[1, 2]", "[0.2, 0.3, 0.5]", "[[2, 1], [1, 2]]"]
+MODEL = """data: {y: [1, 0, 4], x: [0.5, 1, 2], g: [u, v, u], w: {u: 1, v: 2}, z: [1, NA, 2]}
+priors:
+  a: Gamma(2, rate=1)
+  k: Bernoulli(0.5)
+derived:
+  d: (%s)
+likelihood:
+  y: Poisson(a * x * w[g] + k)
+outputs: []
+questions:
+  q: %s
+"""
+NAMES = [*"aakxxygwz", "row", '"u"']
 
 
 def generators(quick_count):
@@ -83,6 +104,58 @@ def damaged(text, rng):
             piece = rng.choice([rng.choice(PIECES), "", text[other : other + 12]])
             text = text[:at] + piece + text[at + rng.choice([0, 0, 1, 5, 30]) :]
     return text
+
+
+def reworded(text, rng):
+    """Mostly still well-formed, so that the damage reaches the model."""
+    for _ in range(rng.randint(1, 2)):
+        lines = text.split("\n")
+        tokens = list(TOKEN.finditer(text, max(0, text.find("\ndata:"))))
+        old = rng.choice([token for token in tokens if text[token.end() : token.end() + 1] != ":"])
+        alike = [token[0] for token in tokens if token[0][0].isupper() == old[0][0].isupper()]
+        if rng.random() < 0.1:
+            del lines[rng.randrange(len(lines))]
+            text = "\n".join(lines)
+            continue
+        wrapped = f"{rng.choice(list(FUNCTIONS))}({old[0]})"
+        new = rng.choice(NUMBERS if old[0][0].isdigit() else [rng.choice(alike), rng.choice(NUMBERS), wrapped])
+        text = text[: old.start()] + new + text[old.end() :]
+    return text
+
+
+def call(function, rng, depth, names):
+    wanted = ["x"] * rng.randint(1, 3) if function.arguments == ("...",) else function.arguments
+    arguments = [expression(rng, depth, names) for name in wanted if not name.endswith("?") or rng.random() < 0.3]
+    options = [f"{name}={rng.choice(['0', '1', 'row'])}" for name in function.options if rng.random() < 0.2]
+    return f"{function.name}({', '.join(arguments + options)})"
+
+
+def expression(rng, depth, names):
+    if depth == 0 or rng.random() < 0.2:
+        return rng.choice(names if rng.random() < 0.7 else NUMBERS)
+    if rng.random() < 0.5:
+        return call(rng.choice(list(FUNCTIONS.values())), rng, depth - 1, names)
+    shapes = [f"(%s {sign} %s)" for sign in ("+", "-", "*", "/", "^", "@", "<", ">=", "==", "and", "or")]
+    shape = rng.choice([*shapes, "(%s)[%s]", "(%s)[:, %s]", "[%s, %s]", "(-%s * (not %s))"])
+    return shape % (expression(rng, depth - 1, names), expression(rng, depth - 1, names))
+
+
+def generated_spec(rng):
+    predictions = ['new(y, x=2, g="u")', "rep(y)", "new(d, x=[1, 2])", "d", "d", "d"]
+    return MODEL % (expression(rng, 2, NAMES), call(rng.choice(list(QUERIES.values())), rng, 1, NAMES + predictions))
+
+
+def gallery_spec(rng, names=None):
+    path = GALLERY / f"{rng.choice(names)}.yaml" if names else rng.choice(sorted(GALLERY.glob("*.yaml")))
+    return rng.choice([reworded] * 9 + [damaged])(path.read_text(encoding="utf-8"), rng)
+
+
+def check(text):
+    specrunner.check(load_text(text, "spec.yaml", GALLERY))
+
+
+def run(text):
+    specrunner.run(load_text(text, "spec.yaml", GALLERY), method="quadrature").to_json()
 
 
 def survives(action, *inputs):
@@ -133,3 +206,19 @@ def test_tables(tmp_path):
         content = damaged(rng.choice(TABLES), rng).encode(rng.choice(["utf-8"] * 8 + ["utf-16", "cp1252"]), "replace")
         outcomes.add(survives(read, content, rng.choice(FILE_OPTIONS), rng.choice([None, ("x", "G")])))
     assert outcomes == {True, False}
+
+
+def test_checking_gallery_specs():
+    assert {survives(check, gallery_spec(rng)) for rng in generators(200)} == {True, False}
+
+
+def test_checking_generated_specs():
+    assert {survives(check, generated_spec(rng)) for rng in generators(400)} == {True, False}
+
+
+def test_running_gallery_specs():
+    assert {survives(run, gallery_spec(rng, INTEGRABLE)) for rng in generators(25)} == {True, False}
+
+
+def test_running_generated_specs():
+    assert {survives(run, generated_spec(rng)) for rng in generators(60)} == {True, False}

@@ -23,7 +23,9 @@ def main() -> None:
     atexit.register(_leave, status)
 
     from specrunner.cli.app import execute
+    from specrunner.cli.caps import cap_memory
 
+    cap_memory()
     status.append(execute(sys.argv[1:]))
     sys.exit(status[0])
 

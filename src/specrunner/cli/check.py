@@ -5,6 +5,8 @@ from pathlib import Path
 
 import typer
 
+from specrunner import limits
+from specrunner.cli.caps import capped
 from specrunner.cli.exits import gravest, status_of
 from specrunner.cli.options import Settings, Specs
 
@@ -16,7 +18,8 @@ def check(specs: Specs, settings: Settings = None) -> None:
     Example:
       specrunner check week1/*.yaml
     """
-    raise typer.Exit(gravest([status_of(partial(_check, spec, settings or []), spec) for spec in specs]))
+    works = {spec: capped(spec, limits.CHECK_SECONDS)(partial(_check, spec, settings or [])) for spec in specs}
+    raise typer.Exit(gravest([status_of(work, spec) for spec, work in works.items()]))
 
 
 def _check(spec: Path, settings: list[str]) -> None:

@@ -8,6 +8,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from specrunner import limits
+from specrunner.cli.caps import capped
 from specrunner.cli.exits import ANSWERED, INTERRUPTED, WITHHELD, complain, gravest, status_of
 from specrunner.cli.options import Settings, Specs
 from specrunner.cli.progress import progress_line
@@ -60,7 +62,8 @@ def run(
         with Painter(parallel=True) as painter:
 
             def run_one(spec: Path) -> int:
-                return status_of(partial(_run, spec, folders[spec], options, painter), spec)
+                work = partial(_run, spec, folders[spec], options, painter)
+                return status_of(capped(spec, limits.RUN_SECONDS)(work), spec)
 
             if watch:
                 from specrunner.cli.watch import watch_specs

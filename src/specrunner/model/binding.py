@@ -24,6 +24,7 @@ from specrunner.model.distributions import (
     Unnormalised,
 )
 from specrunner.model.formulas import CONSTANTS, formula
+from specrunner.model.gaps import stopgaps
 from specrunner.model.graph import ZERO, Node, Symbol, unknown, unknowns_of
 from specrunner.model.logarithms import log_of_product
 from specrunner.model.lowering import lower_number
@@ -84,6 +85,8 @@ def log_formula(call: syntax.Call, written: Written, site: Site) -> Node:
         raise SpecError(strangers[0].span, f"{strangers[0].name} is not defined.", hint)
     value = lower_number(written["formula"], site.scope)
     if call.function.name == "LogDensity":
+        if stopgaps([value]):
+            site.require(value, op.compare("==", value, value), written["formula"], "A log density", "a number")
         return value
     site.require(
         value, op.compare(">=", value, 0), written["formula"], "A density", NON_NEGATIVE.description, _BOUND_IT

@@ -11,7 +11,7 @@ from specrunner.model import operations as op
 from specrunner.model.arrays import element, rename, without
 from specrunner.model.axes import Axis, Label, label_text
 from specrunner.model.evaluation import whole_values
-from specrunner.model.graph import Node, array
+from specrunner.model.graph import Node, array, walk
 from specrunner.model.labels import by_label, labels_in, lookup
 
 _STRENGTH = {"plain": 0, "keyed": 1, "named": 2}
@@ -56,6 +56,9 @@ class AxisBook:
     def meet(self, values: Sequence[Node], span: Span) -> list[Node]:
         """The values, with their plain and keyed axes replaced by those that they meet."""
         met = list(values)
+        for table in {value.axes for value in values if len(value.axes) > 1}:
+            for value in values:
+                _refuse_coincidence(value, table, span)
         for _ in range(2):
             for i in range(len(met)):
                 for j in range(i):
@@ -68,6 +71,7 @@ class AxisBook:
 
     def conform(self, value: Node, target: tuple[Axis, ...], span: Span, owner: str) -> Node:
         """A parameter on the axes of the variable that it describes."""
+        _refuse_coincidence(value, target, span)
         for own, wanted in self._pairs(value.axes, target, span, owner):
             value = _moved(value, own, wanted)
         for axis in without(value.axes, target):
@@ -114,11 +118,28 @@ class AxisBook:
         return pairs
 
     def _refuse_reordering(self, pair: tuple[Axis, Axis], span: Span) -> None:
+        for plain, keyed in (pair, pair[::-1]):
+            shuffled = keyed.kind == "keyed" and list(keyed.labels) != list(range(len(keyed)))
+            if plain.kind == "plain" and shuffled and set(keyed.labels) == set(plain.labels):
+                order = listed(map(label_text, keyed.labels))
+                message = f"A list, whose labels are 0, 1, ..., meets the same labels in the order {order}."
+                raise SpecError(span, message, "Write the mapping in ascending order.")
         for group, rows in (pair, pair[::-1]):
             grouping = self.groupings.get(group)
             if grouping and grouping.rows is rows and (np.diff(whole_values(grouping.group_of_row)) < 0).any():
                 message = f"Values by {group.name}, in sorted order, meet rows that are in another order."
                 raise SpecError(span, message, f"Give each row its own element by indexing, as in a[{group.name}].")
+
+
+def _refuse_coincidence(value: Node, table: tuple[Axis, ...], span: Span) -> None:
+    """Where the data are lists of 3, b[3] lies along their rows too, though it may be meant for a table's 3 columns."""
+    rows = value.axes[0] if len(value.axes) == 1 else None
+    if rows is None or not (rows.kind == "plain" and rows.holds_rows and rows in table):
+        return
+    rivals = [axis for axis in table if axis is not rows and len(axis) == len(rows) > 1]
+    if rivals and not any(node.op == "array" and not node.literal and rows in node.axes for node in walk([value])):
+        hint = "Give it labels: write it as a mapping, or declare it by the table, as in b[X]."
+        raise SpecError(span, "A list meets a table with two axes of its length: it could go with either.", hint)
 
 
 def _fit(a: Axis, b: Axis) -> bool:

@@ -11,6 +11,7 @@ from specrunner.errors import Mistakes, SpecError, suggestion
 from specrunner.language import syntax
 from specrunner.model import operations as op
 from specrunner.model.broadcasting import AxisBook
+from specrunner.model.budget import refuse_too_many_draws
 from specrunner.model.data_nodes import data_values
 from specrunner.model.distributions import Unnormalised
 from specrunner.model.evaluation import evaluate
@@ -18,7 +19,7 @@ from specrunner.model.graph import INFINITY, MINUS_INFINITY, ONE, ZERO, Node, un
 from specrunner.model.labels import codes_of, levels_of, text
 from specrunner.model.lowering import lower
 from specrunner.model.observations import Response, observe, response_of, without_undefined_rows
-from specrunner.model.ordering import definitions_in_order, names_of, needs
+from specrunner.model.ordering import definitions_in_order, mentions, names_of, needs
 from specrunner.model.priors import declare, describe
 from specrunner.model.probes import probe, verify
 from specrunner.model.records import JointPrior, Model, Observation, Prior
@@ -47,6 +48,9 @@ def build_model(scenario: Scenario, data: Mapping[str, Datum], asked: Collection
     model = _Builder(scenario, scope, lines).build()
     model = _checked(_with_jeffreys_supports(model))
     _refuse_unused(model, asked)
+    if (wanted := scenario.inference).draws and wanted.method in ("auto", "mcmc"):
+        unknowns = sum(prior.unknown.size for prior in model.priors)
+        refuse_too_many_draws(wanted.draws, wanted.chains or 4, unknowns, wanted.span)
     return model
 
 
@@ -71,6 +75,8 @@ class _Builder:
         for statement in self.scenario.likelihood:
             with self._defining([]):
                 self._observe(statement)
+        if self.mistakes.found:
+            self._note_undefined_in_questions()
         self.mistakes.raise_if_any()
         return Model(self.scenario, self.scope, tuple(self.priors), tuple(self.joint_priors), tuple(self.observations))
 
@@ -83,6 +89,17 @@ class _Builder:
                 self.scope.broken.update(names)
                 if isinstance(error, SpecError):
                     raise
+
+    def _note_undefined_in_questions(self) -> None:
+        """The questions' full check needs a sound model, but a name that nothing defines is wrong in any case."""
+        parts = [part for question in self.scenario.questions for part in question.walk()]
+        calls = [part for part in parts if isinstance(part, syntax.Call)]
+        options = (call.named[key] for call in calls for key in ("over", "id") if key in call.named)
+        excused = {"unseen", *mentions(options), *data_needed(self.scenario)}
+        for part in parts:
+            if isinstance(part, syntax.Name) and part.name not in excused:
+                with self._defining([part.name]):
+                    lower(part, self.scope)
 
     def _note_response(self, name: str) -> None:
         self.responses[name] = response_of(self.lines[name], lower(self.lines[name], self.scope), self.scope)

@@ -1,12 +1,13 @@
 """A scenario's data as leaves of the graph."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from specrunner.data.datum import Datum, Dimension
 from specrunner.errors import Span
-from specrunner.model.axes import Axis
+from specrunner.model.axes import Axis, Label
 from specrunner.model.broadcasting import AxisBook, distinct
 from specrunner.model.graph import Node, array
 from specrunner.model.labels import text_array
@@ -36,9 +37,22 @@ def leaf(values: np.ndarray, axes: tuple[Axis, ...], name: str) -> Node:
 def datum_node(name: str, datum: Datum, book: AxisBook) -> Node:
     if name in book.named and datum.values.shape == (len(book.named[name]),):
         return leaf(datum.values, (book.named[name],), name)
+    datum = _with_labels_in_one_order(datum)
     sized = zip(datum.dimensions, datum.values.shape, strict=True)
     axes = distinct([_axis(dimension, size, book, datum.span) for dimension, size in sized], datum.span)
     return leaf(datum.values, axes, name)
+
+
+def _with_labels_in_one_order(datum: Datum) -> Datum:
+    """A mapping of mappings with the same labels is a square matrix, in whatever order its inner ones were written."""
+    first: dict[frozenset[Label], Dimension] = {}
+    values, dimensions = datum.values, list(datum.dimensions)
+    for at, own in enumerate(datum.dimensions):
+        if own.labels and not own.name:
+            dimensions[at] = first.setdefault(frozenset(own.labels), own)
+            position_of = {label: position for position, label in enumerate(own.labels)}
+            values = values.take([position_of[label] for label in dimensions[at].labels or ()], axis=at)
+    return replace(datum, values=values, dimensions=tuple(dimensions))
 
 
 def _axis(dimension: Dimension, size: int, book: AxisBook, span: Span) -> Axis:

@@ -16,6 +16,7 @@ from specrunner.numerics.kernel_integral import kernel_integral
 type Bindings = Mapping[Node, np.ndarray]
 
 _CHUNK_ELEMENTS = 200_000
+_SHORT_DIGITS, _ROUNDING = 12, 5e-16
 
 
 def constant_value(node: Node) -> np.ndarray:
@@ -41,9 +42,20 @@ def _computed(node: Node) -> Any:
     def kept(inner: Node) -> bool:
         return inner is not node and (inner.cached is not None or not inner.args or inner.size < _CHUNK_ELEMENTS)
 
-    known = Operations(NUMPY.functions, NUMPY.with_node, constant_value, kept)
+    known = Operations({**NUMPY.functions, "add": _decimal_sum}, NUMPY.with_node, constant_value, kept)
     with np.errstate(all="ignore"):
         return Program([node], known)({})[0]
+
+
+def _decimal_sum(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """105.3 - 105.1 is 0.2: a sum that only its operands' rounding keeps from a short decimal is that decimal."""
+    summed = a + b
+    larger = np.maximum(np.abs(a), np.abs(b))
+    top = np.fmax.reduce(larger, axis=None, initial=0)
+    if not 1e-9 < top < 1e12:
+        return summed
+    short = np.round(summed, _SHORT_DIGITS - math.ceil(math.log10(top)))
+    return np.where(np.abs(summed - short) <= _ROUNDING * larger, short, summed)
 
 
 def whole_values(node: Node) -> np.ndarray:

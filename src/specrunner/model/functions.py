@@ -14,7 +14,7 @@ from specrunner.model.axes import Axis, union
 from specrunner.model.broadcasting import settled
 from specrunner.model.formulas import formula
 from specrunner.model.graph import ONE, UNDEFINED, ZERO, Node, array, number, positions
-from specrunner.model.labels import codes_of, labels_in, levels_of, lookup, recoded, shared_levels, text
+from specrunner.model.labels import by_label, codes_of, labels_in, levels_of, lookup, recoded, shared_levels, text
 from specrunner.model.scope import Scope, bind, known, numeric, whole_number
 
 
@@ -170,11 +170,12 @@ def _concat(it: Invocation) -> Node:
 def _repeat(it: Invocation) -> Node:
     values, counts = it.meet(_vector(it, it.written["values"]), _vector(it, it.written["counts"]))
     times = known(numeric(counts, it.written["counts"]), it.written["counts"])
-    if not (np.isfinite(times) & (times >= 0) & (np.abs(times - np.rint(times)) < 1e-9)).all():
+    if not (np.isfinite(times).all() and ((times >= 0) & (np.abs(times - np.rint(times)) < 1e-9)).all()):
         raise SpecError(it.written["counts"].span, "The counts must be whole numbers, zero or more.")
-    axes = union([values.axes, counts.axes])
+    if len(axes := union([values.axes, counts.axes])) > 1:
+        raise it.fail(f"needs one count for each value, but has {listed(axis.describe() for axis in axes)}")
     times = np.broadcast_to(np.rint(times), tuple(map(len, axes)))
-    axis = it.plain(int(times.sum()))
+    axis = it.plain(int(times.clip(max=1e18).sum()))
     if values.axes:
         return arrays.select(values, {axes[0]: array(np.repeat(np.arange(times.size), times.astype(int)), (axis,))})
     repeated = op.spread(codes_of(values), [axis])
@@ -228,6 +229,8 @@ def _diag(it: Invocation) -> Node:
         axis = x.axes[0]
         return op.arranged(op.where(arrays.identity(axis, axis.twin), x, ZERO), (axis, axis.twin))
     rows, columns = _matrix(it, square=True, name="x").axes
+    if "plain" not in (rows.kind, columns.kind) and set(rows.labels) == set(columns.labels):
+        return by_label(x, columns, rows)
     return arrays.select(x, {columns: positions(rows)})
 
 

@@ -9,6 +9,7 @@ from specrunner.model.arrays import select
 from specrunner.model.axes import Axis, Label, label_text
 from specrunner.model.evaluation import constant_value
 from specrunner.model.graph import Node, array, number
+from specrunner.numerics.elementary import position_among
 
 
 def text(codes: Node, levels: Sequence[str]) -> Node:
@@ -60,7 +61,10 @@ def label_at(x: Node, value: float) -> Label:
 def labels_in(x: Node) -> list[Label]:
     """The distinct values of a constant, in ascending order."""
     values = np.unique(constant_value(x))
-    return sorted(label_at(x, float(value)) for value in values[~np.isnan(values)])
+    values = values[~np.isnan(values)]
+    if values.size:  # Those a rounding apart are one label.
+        values = values[np.unique(position_among(values, values)).astype(int)]
+    return sorted(label_at(x, float(value)) for value in values)
 
 
 def by_label(x: Node, own: Axis, other: Axis) -> Node:

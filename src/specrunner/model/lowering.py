@@ -22,9 +22,7 @@ from specrunner.model.scope import AlreadyReported, Scope, numeric
 
 def lower(expression: syntax.Expression, scope: Scope) -> Node:
     node = _lower(expression, scope)
-    if node.size > limits.ARRAY_ELEMENTS:
-        message = f"This has {node.size:,} elements: the limit is {limits.ARRAY_ELEMENTS:,}."
-        raise SpecError(expression.span, message)
+    scope.budget.spend([node], expression.span)
     if node.depth > limits.DEFINITION_DEPTH:
         message = f"This rests on too long a chain of operations: the limit is {limits.DEFINITION_DEPTH}."
         raise SpecError(expression.span, message)
@@ -139,7 +137,8 @@ def _matrix_product(left: Node, right: Node, expression: syntax.Operation, scope
     if not (left.axes and right.axes):
         raise SpecError(expression.span, "@ multiplies vectors and matrices.", "To multiply by one number, write *.")
     inner = left.axes[-1]
-    own = next((axis for axis in right.axes if axis.base is inner.base), right.axes[0])
+    # Plain axes of one length are one axis, so only a labelled one can be found by itself.
+    own = next((axis for axis in right.axes if axis.base is inner.base and axis.kind != "plain"), right.axes[0])
     # Setting the other axes aside keeps them apart even where they are the same.
     aside = {axis: fresh_axis(len(axis)) for axis in right.axes if axis is not own}
     right = scope.book.matching(rename(right, aside), own, inner, expression.span)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from specrunner.errors import Span, SpecError, suggestion
+from specrunner.errors import Span, SpecError
 from specrunner.model import operations as op
 from specrunner.model.arrays import REDUCTIONS, element, rebuild, select, without
 from specrunner.model.axes import Axis, fresh_axis, label_text, union
@@ -13,13 +13,12 @@ from specrunner.model.distributions import Distribution
 from specrunner.model.evaluation import constant_value
 from specrunner.model.graph import ZERO, Node, array, walk
 from specrunner.model.indexing import checked_lookup
-from specrunner.model.labels import label_at, levels_of, lookup, text
+from specrunner.model.labels import levels_of, lookup, text
+from specrunner.model.new_checks import UNSEEN, refuse_strangers, verify_at_new_rows
 from specrunner.model.priors import as_value, variable_of
-from specrunner.model.probes import probe, verify
 from specrunner.model.records import Model, Observation
-from specrunner.model.scope import Requirement
 
-UNSEEN = text(ZERO, ["\0unseen"])
+__all__ = ["UNSEEN", "NewRows", "Rewriting", "Variables"]
 
 
 @dataclass(frozen=True)
@@ -50,17 +49,18 @@ class Variables:
 
 
 class Rewriting:
-    """Follows the axes of rows down from a value. What has been reduced over them keeps its fitted value."""
+    """Follows the axes of rows down from a value. What has been reduced over them keeps its fitted value.
+
+    `moving` holds the axes that a new row leaves. A forecast has one rewriting for each `step`, all in `steps`.
+    The names of the inputs that were needed are added to `used`.
+    """
 
     def __init__(self, predictor: Variables, rows: NewRows, subject: Node, step: int, used: set[str]) -> None:
         self.predictor, self.model, self.rows, self.step, self.used = predictor, predictor.model, rows, step, used
         self.subject = subject
-        book = self.model.scope.book
-        self.moving = {axis for line in self.model.observations for axis in line.rows} | set(book.tables.values())
-        self.moving |= {book.rows} if book.rows else set()
-        self.moving -= {axis for line in self.model.observations for axis in line.distribution.event}
-        self.moving |= {axis for axis in subject.axes if axis.name in rows.inputs}
-        self.names = {node: name for name, node in self.model.values.items()}
+        self.moving = _axes_of_rows(self.model) | {axis for axis in subject.axes if axis.name in rows.inputs}
+        # A plain number is the same node wherever it is written, so it is nobody's value.
+        self.names = {node: name for name, node in self.model.values.items() if not node.literal}
         self.done: dict[Node, Node] = {}
         self.steps: dict[int, Rewriting] = {}
 
@@ -77,22 +77,7 @@ class Rewriting:
         return as_value(self.predictor.variable(f"new({line.name})", law, axes, (self.rows.identity, self.step)), law)
 
     def verify(self) -> None:
-        """What the model requires of its parameters, it requires at the new rows too."""
-        moved = [
-            Requirement(
-                self.done[r.value], self.visit(r.holds), self.rows.span, f"At these values, {r.subject}", r.wanted
-            )
-            for r in self.model.scope.requirements
-            if self.done.get(r.value, r.value) is not r.value
-            and r.holds.axes == r.value.axes
-            and "same" not in r.wanted
-        ]
-        declared = {prior.unknown for prior in self.model.priors}
-        if moved := [
-            r for r in moved if r.holds.unknowns <= declared and not (r.holds.unknowns and self.model.joint_priors)
-        ]:
-            values, count = probe(self.model.priors, max(node.size for node in [*declared, *(r.holds for r in moved)]))
-            verify(moved, values, np.ones(count, dtype=bool), {})
+        verify_at_new_rows(self.model, self.done, self.visit, self.rows.span)
 
     def visit(self, node: Node) -> Node:
         if node not in self.done:
@@ -119,26 +104,32 @@ class Rewriting:
             return self.observation(line)
         if node.op == "lag":
             return self._earlier(*node.attr)
-        if node.op in REDUCTIONS or node.op == "dot":
-            if self.moving & ({node.attr} if node.op == "dot" else set(node.attr)):
-                return self._at_given_labels(node, moves)
-        elif node.op == "gather":
-            return self._gather(node)
-        elif node.op == "position" and (x := self.visit(node.args[0])) is not node.args[0]:
-            return lookup(x, node.attr[0])
-        elif node.op == "broadcast":
-            return op.spread(self.visit(node.args[0]), without(node.axes, moves))
-        elif (
-            not node.args or node.op in ("cumsum", "scatter", "text") or (node.op == "concat" and node.attr[1] in moves)
-        ):
-            return (
-                self._at_given_labels(node, moves)
-                if node.op != "text" or name
-                else rebuild(node, (self.visit(node.args[0]),))
-            )
-        if node.op == "named" and node.args[0].literal:
-            return self._at_given_labels(node, moves)
+        if self._is_fixed(node):
+            return self._at_given_labels(node)
+        match node.op:
+            case "gather":
+                return self._gather(node)
+            case "position":
+                return lookup(self.visit(node.args[0]), node.attr[0]) if self._changes(node.args[0]) else node
+            case "broadcast":
+                return op.spread(self.visit(node.args[0]), without(node.axes, moves))
         return rebuild(node, tuple(map(self.visit, node.args)))
+
+    def _changes(self, node: Node) -> bool:
+        return self.visit(node) is not node
+
+    def _is_fixed(self, node: Node) -> bool:
+        """Whether the node is data, an unknown or a result of all rows together, rather than a formula for one row."""
+        if node.op in REDUCTIONS or node.op == "dot":
+            return not self.moving.isdisjoint([node.attr] if node.op == "dot" else node.attr)
+        match node.op:
+            case "concat":
+                return node.attr[1] in self.moving
+            case "text":
+                return node in self.names and not node.unknowns and not _is_formula(node.args[0])
+            case "named":
+                return not _is_formula(node)
+        return not node.args or node.op in ("cumsum", "scatter")
 
     def _input(self, name: str, old: Node) -> Node:
         new, span = self._given(name), self.rows.spans[name]
@@ -148,8 +139,7 @@ class Rewriting:
             values = constant_value(new)
             distinct, codes = np.unique(values, return_inverse=True)
             new = text(array(codes, new.axes), list(map(label_text, distinct)))
-        if levels := levels_of(old):
-            self._refuse_strangers(name, old, new, levels)
+        refuse_strangers(name, old, new, self.subject, self.model, span)
         for own in without(old.axes, self.moving):
             spare = without(new.axes, [self.rows.axis] if self.rows.axis else [])
             if not spare:
@@ -157,25 +147,13 @@ class Rewriting:
             new = self.model.scope.book.matching(new, spare[-1], own, span)
         return new
 
-    def _refuse_strangers(self, name: str, old: Node, new: Node, levels: tuple[str, ...]) -> None:
-        """A label that the column never had is fine only as an index, where its effect may exist or be drawn."""
-        users = [node for node in walk([*self.model.values.values(), *self._parameters()]) if old in node.args]
-        groups = self.model.scope.book.groupings
-        if all(node.op == "position" and (node.attr[0] in groups or node.attr[0].kind == "keyed") for node in users):
-            return
-        for code in np.unique(constant_value(new)):
-            if (label := str(label_at(new, code))) not in levels:
-                message = f"{name} enters as indicators of its labels, and never was {label.lstrip('\0')}."
-                raise SpecError(self.rows.spans[name], message, suggestion(label, levels, "labels"))
-
-    def _parameters(self) -> list[Node]:
-        return [node for line in self.model.observations for node in line.distribution.nodes()]
-
     def _earlier(self, source: Node, lag: int) -> Node:
         step = self.step - lag
         self.steps.setdefault(self.step, self)
         if step <= 0:
-            return element(source, [len(source.axes[0]) - 1 + step], source.axes[:1])
+            if len(source.axes[0]) + step < 1:
+                raise SpecError(self.rows.span, "This lag reaches back before the first row.")
+            return self._at_given_labels(element(source, [len(source.axes[0]) - 1 + step], source.axes[:1]))
         if step not in self.steps:
             self.steps[step] = Rewriting(self.predictor, self.rows, self.subject, step, self.used)
             self.steps[step].steps = self.steps
@@ -184,13 +162,16 @@ class Rewriting:
     def _gather(self, node: Node) -> Node:
         source, *indices = node.args
         firsts = {grouping.first_row for grouping in self.model.scope.book.groupings.values()}
+        # A column that is constant within groups was taken at each group's first row.
         if any(index in firsts and index.axes[0] in self.moving for index in indices):
             return self.visit(source)
+        # Axes that only stand in for the rows, such as that of a plain list which met them, move too.
         renamed = {
             a for a, i in zip(node.attr, indices, strict=True) if i.op == "positions" and i.axes[0] in self.moving
         }
-        if renamed:
-            self.moving |= renamed
+        self.moving |= renamed
+        # In X[:, "x"] the rows are left as they are, so X is needed at the new row.
+        if renamed or (self.moving.isdisjoint(node.attr) and not self.moving.isdisjoint(source.axes)):
             source = self.visit(source)
         picks = {axis: self.visit(index) for axis, index in zip(node.attr, indices, strict=True) if axis not in renamed}
         picks |= self._labels_given(source, [a for a in source.axes if a in self.moving and a not in picks])
@@ -209,7 +190,8 @@ class Rewriting:
             raise SpecError(self.rows.span, f"{name} varies by {key}, so a new row needs its own.", hint)
         return {axis: lookup(self._given(axis.name), axis) for axis in moves}
 
-    def _at_given_labels(self, node: Node, moves: list[Axis]) -> Node:
+    def _at_given_labels(self, node: Node) -> Node:
+        moves = [axis for axis in node.axes if axis in self.moving]
         if not node.unknowns and node in self.names and (moving := [a for a in moves if a.name == "row"]):
             # Naming a row picks that row's unknowns; its data must still be given.
             if _varies(node, moving[0]):
@@ -246,7 +228,7 @@ class Rewriting:
     def _new_group(self, source: Node, axis: Axis, labels: Node, owner: str) -> Node:
         prior = next((prior for prior in self.model.priors if prior.unknown is source), None)
         if prior is None or axis in prior.distribution.event or not prior.distribution.proper:
-            message = f"{owner} has no distribution from which to draw a value for a new {axis.name}."
+            message = f"{owner} has no distribution from which to draw a value for a new {axis.name or 'label'}."
             raise SpecError(self.rows.span, message)
         inputs = {**self.rows.inputs, axis.name: labels}
         group = Rewriting(self.predictor, replace(self.rows, inputs=inputs), self.subject, self.step, self.used)
@@ -262,6 +244,18 @@ class Rewriting:
         law = law.map(lambda node: select(node, {labels.axes[0]: groups}))
         effects = self.predictor.variable(name, law, (*groups.axes, *kept), key)
         return select(effects, {groups.axes[0]: array(which, labels.axes)})
+
+
+def _axes_of_rows(model: Model) -> set[Axis]:
+    book = model.scope.book
+    axes = {axis for line in model.observations for axis in line.rows} | set(book.tables.values())
+    axes |= {book.rows} if book.rows else set()
+    return axes - {axis for line in model.observations for axis in line.distribution.event}
+
+
+def _is_formula(node: Node) -> bool:
+    """Whether the node is prepared from other data."""
+    return node.op == "named" and not node.args[0].literal
 
 
 def _varies(node: Node, axis: Axis) -> bool:

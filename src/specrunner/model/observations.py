@@ -9,7 +9,7 @@ from specrunner.language import syntax
 from specrunner.language.distributions import CONSTRUCTIONS
 from specrunner.model import operations as op
 from specrunner.model.arguments import bind_construction, distribution_call
-from specrunner.model.arrays import rewriter, select, without
+from specrunner.model.arrays import rename, rewriter, select, without
 from specrunner.model.axes import Axis, fresh_axis, label_text
 from specrunner.model.binding import bind_distribution, with_tails
 from specrunner.model.distributions import Distribution, Finite, Mixture, Point, Truncated, Unnormalised, is_family
@@ -23,7 +23,7 @@ from specrunner.model.lowering import lower_number
 from specrunner.model.priors import describe
 from specrunner.model.records import Observation, Prior
 from specrunner.model.scope import Scope, known, numeric
-from specrunner.model.site import Site
+from specrunner.model.site import Site, event_set_apart
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,9 @@ def _picks(mask: np.ndarray, axes: tuple[Axis, ...], along: Axis) -> dict[Axis, 
 
 def observe(statement: syntax.Statement, response: Response, scope: Scope) -> tuple[Observation, Prior | None]:
     target = statement.targets[0]
-    site = Site(target.name.name, scope.values[target.name.name], scope, response.recorded)
+    apart = event_set_apart(response.recorded.axes, statement.value)
+    response = replace(response, recorded=rename(response.recorded, apart))
+    site = Site(target.name.name, rename(scope.values[target.name.name], apart), scope, response.recorded)
     call, flags = distribution_call(statement.value), {"right": ZERO, "left": ZERO}
     if call.function.name == "Censored":
         written = bind_construction(call, CONSTRUCTIONS["Censored"])
@@ -87,6 +89,7 @@ def observe(statement: syntax.Statement, response: Response, scope: Scope) -> tu
         site.require(both, op.negate(both), call, "Censored on both sides at once", "false")
     else:
         law = bind_distribution(call, site)
+    scope.budget.spend(law.nodes(), call.span)
     if not (isinstance(law, Finite) and law.levels):
         numeric(site.variable, target.name)
     value = codes_of(site.variable)

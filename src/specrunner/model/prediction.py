@@ -8,11 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from specrunner import limits
 from specrunner.errors import SpecError, suggestion
 from specrunner.language import syntax
 from specrunner.model import operations as op
 from specrunner.model.arrays import select
-from specrunner.model.axes import fresh_axis, union
+from specrunner.model.axes import Axis, fresh_axis, union
 from specrunner.model.distributions import Distribution
 from specrunner.model.graph import ZERO, Node, array, positions, walk
 from specrunner.model.labels import codes_of
@@ -21,8 +22,6 @@ from specrunner.model.new_rows import UNSEEN, NewRows, Rewriting, Variables
 from specrunner.model.priors import as_value
 from specrunner.model.records import Observation
 from specrunner.model.scope import Scope, known, whole_number
-
-_LONGEST_FORECAST = 200
 
 
 class Predictor(Variables):
@@ -92,6 +91,22 @@ class Predictor(Variables):
             raise SpecError(call.span, "rep takes the name of a likelihood line, and optionally id=.")
         return self.replicate(line, call.named.get("id"))
 
+    def _onto_new_rows(
+        self, inputs: dict[str, Node], scope: Scope, call: syntax.Call
+    ) -> tuple[Axis | None, Axis | None]:
+        """Move the lists among `inputs` to an axis that the model lacks. Gives the axis they had, and that one."""
+        # A value for a matrix's row spans its columns; any other list spans the new rows.
+        names = [name for name, x in inputs.items() if x.axes and len(self.model.values.get(name, ZERO).axes) < 2]
+        if not names:
+            return None, None
+        lists = scope.book.meet([inputs[name] for name in names], call.span)
+        outer, *others = union(x.axes for x in lists)
+        if others:
+            raise SpecError(call.span, "These lists do not line up.", "Give each input one value for each new row.")
+        along = self.made.setdefault(outer, positions(fresh_axis(len(outer))))
+        inputs |= {name: select(x, {outer: along}) for name, x in zip(names, lists, strict=True)}
+        return outer, along.axes[0]
+
     def _new_call(self, call: syntax.Call, scope: Scope) -> Node:
         name, given = self._subject(call, scope), call.named
         spans = {argument.name.name: argument.name.span for argument in call.arguments if argument.name}
@@ -99,21 +114,15 @@ class Predictor(Variables):
         inputs_used = Rewriting(self, NewRows({}, {}, call.span), ZERO, 1, set()).inputs_under(name)
         identity = None if "id" in inputs_used else given.pop("id", None)
         ahead = whole_number(lower(at, scope), at, least=1) if (at := given.pop("ahead", None)) else 1
-        if ahead > _LONGEST_FORECAST:
-            raise SpecError(spans["ahead"], f"This is too far ahead: the limit is {_LONGEST_FORECAST} steps.")
+        if ahead > limits.FORECAST_STEPS:
+            raise SpecError(spans["ahead"], f"This is too far ahead: the limit is {limits.FORECAST_STEPS} steps.")
         inputs = {
             key: UNSEEN if value == syntax.Name("unseen") else lower(value, scope) for key, value in given.items()
         }
         for key, value in inputs.items():
             if np.isnan(known(value, given[key])).any() or len(value.axes) > 1:
                 raise SpecError(given[key].span, f"{key} must be a value, or a list with one for each new row.")
-        # A value for a matrix's row spans its columns; any other list spans the new rows.
-        per_row = [k for k, v in inputs.items() if v.axes and len(self.model.values.get(k, ZERO).axes) < 2]
-        inputs |= dict(zip(per_row, scope.book.meet([inputs[key] for key in per_row], call.span), strict=True))
-        outer = next(iter(union(inputs[key].axes for key in per_row)), None)
-        axis = outer and self.made.setdefault(outer, positions(fresh_axis(len(outer)))).axes[0]
-        if outer and axis:
-            inputs |= {key: select(inputs[key], {outer: positions(axis)}) for key in per_row}
+        outer, axis = self._onto_new_rows(inputs, scope, call)
         rows = NewRows(inputs, spans, call.span, axis, identity=identity, ahead=ahead)
         if ahead > 1 and axis:
             return self.at(name, replace(rows, axis=None))

@@ -12,10 +12,11 @@ from specrunner.language.distributions import CONSTRUCTIONS, FAMILIES
 from specrunner.language.families import POSITIVE
 from specrunner.model import operations as op
 from specrunner.model.arguments import bind_construction, choose_form, distribution_call
-from specrunner.model.arrays import dot, element, total
+from specrunner.model.arrays import dot, element, rename, total
 from specrunner.model.axes import Axis, fresh_axis
 from specrunner.model.binding import FORMULA_DISTRIBUTIONS, NotElementwise, bind_distribution, log_formula
 from specrunner.model.broadcasting import distinct
+from specrunner.model.budget import refuse_large_matrix
 from specrunner.model.distributions import Distribution, Finite, Ordered, Point, Standard, Unnormalised, standard
 from specrunner.model.evaluation import constant_value
 from specrunner.model.extent import extent
@@ -25,7 +26,7 @@ from specrunner.model.labels import text
 from specrunner.model.lowering import lower, lower_number
 from specrunner.model.records import JointPrior, Prior
 from specrunner.model.scope import Scope, known, whole_number
-from specrunner.model.site import Site
+from specrunner.model.site import Site, event_set_apart
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,8 @@ def declare(statement: syntax.Statement, scope: Scope) -> Declared:
         axes = distinct([_axis(each, scope) for each in target.axes], target.name.span) or _implied_axes(call, scope)
         if (size := math.prod(map(len, axes))) > limits.UNKNOWNS:
             raise SpecError(target.name.span, f"{size:,} unknowns are too many: the limit is {limits.UNKNOWNS:,}.")
-        variables.append(unknown(Symbol(target.name.name), axes))
+        apart = event_set_apart(axes, call)
+        variables.append(unknown(Symbol(target.name.name), tuple(apart.get(axis, axis) for axis in axes)))
         scope.values[target.name.name] = variables[-1]
     site = Site(statement.targets[0].name.name, variables[0], scope)
     if call.function.name == "ZeroSumNormal" and len(variables) == 1:
@@ -79,8 +81,9 @@ def declare(statement: syntax.Statement, scope: Scope) -> Declared:
         return Declared(())
     if site.variable in distribution.parents():
         raise SpecError(statement.span, f"The prior of {site.name} depends on {site.name} itself.")
+    scope.budget.spend(distribution.nodes(), call.span)
     describe(site.variable.symbol, distribution)
-    scope.values[site.name] = as_value(site.variable, distribution)
+    scope.values[site.name] = as_value(rename(site.variable, {new: old for old, new in apart.items()}), distribution)
     return Declared((Prior(site.variable, distribution, statement.span),))
 
 
@@ -112,8 +115,9 @@ def _implied_axes(call: syntax.Call, scope: Scope) -> tuple[Axis, ...]:
 def _zero_sum(call: syntax.Call, site: Site) -> Declared:
     """Centred normal effects are an orthonormal image of one normal variable fewer along each axis."""
     written = bind_construction(call, CONSTRUCTIONS["ZeroSumNormal"])
-    if not site.axes or not 2 <= min(site.variable.shape) <= max(site.variable.shape) <= 5000:
-        raise SpecError(call.span, "ZeroSumNormal describes a vector or table with 2 to 5000 elements along each axis.")
+    if min(site.variable.shape, default=0) < 2:
+        raise SpecError(call.span, "ZeroSumNormal describes a vector or table with 2 or more elements along each axis.")
+    refuse_large_matrix(max(site.variable.shape), call.span)
     sd = site.parameter("sd", written["sd"], POSITIVE, site.axes)
     law = standard("Normal", mean=ZERO, sd=sd)
     value = free = variable_of(site.name, law, tuple(fresh_axis(len(axis) - 1) for axis in site.axes))

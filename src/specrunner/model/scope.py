@@ -10,6 +10,7 @@ from specrunner.errors import Span, SpecError, listed
 from specrunner.language import syntax
 from specrunner.language.functions import Function
 from specrunner.model.broadcasting import AxisBook
+from specrunner.model.budget import Budget
 from specrunner.model.distributions import Standard
 from specrunner.model.evaluation import constant_value
 from specrunner.model.graph import Node
@@ -29,6 +30,7 @@ class Requirement:
     subject: str
     wanted: str
     hint: str = ""
+    compares_rows: bool = False
 
 
 class AlreadyReported(Exception):
@@ -46,6 +48,7 @@ class Scope:
     calls: Mapping[str, Callable[[syntax.Call, "Scope"], Node]] = field(default_factory=dict)
     broken: set[str] = field(default_factory=set)
     solved: dict[Span, Standard] = field(default_factory=dict)  # by the call that gave it as a belief
+    budget: Budget = field(default_factory=Budget, init=False)  # so that a copy for a question starts afresh
 
 
 def numeric(value: Node, expression: syntax.Expression) -> Node:

@@ -10,9 +10,10 @@ from specrunner.language.families import REAL, Domain
 from specrunner.model import operations as op
 from specrunner.model.arrays import matrix_function, rename, select, total, without
 from specrunner.model.axes import Axis, fresh_axis
+from specrunner.model.budget import refuse_large_matrix
 from specrunner.model.evaluation import constant_value, evaluate
 from specrunner.model.extent import ordinary_values
-from specrunner.model.graph import INFINITY, MINUS_INFINITY, Node, positions, walk
+from specrunner.model.graph import INFINITY, MINUS_INFINITY, ONE, Node, positions, walk
 from specrunner.model.lowering import lower_number
 from specrunner.model.scope import Requirement, Scope
 
@@ -41,6 +42,7 @@ class Site:
     def require(
         self, value: Node, holds: Node, at: syntax.Expression, subject: str, wanted: str, hint: str = ""
     ) -> None:
+        self.scope.budget.spend([value], at.span)
         self.scope.requirements.append(Requirement(value, holds, at.span, subject, wanted, hint))
 
     def fit(self, value: Node, at: syntax.Expression, axes: tuple[Axis, ...] | None = None) -> Node:
@@ -51,7 +53,8 @@ class Site:
             if grouping and grouping.rows in value.axes and grouping.rows not in axes:
                 per_group = select(value, {grouping.rows: grouping.first_row})
                 same = op.compare("==", value, select(per_group, {axis: grouping.group_of_row}))
-                self.require(value, same, at, at.source, f"the same in all rows of one {axis.name}")
+                wanted = f"the same in all rows of one {axis.name}"
+                self.scope.requirements.append(Requirement(value, same, at.span, at.source, wanted, compares_rows=True))
                 value = per_group
         return self.scope.book.conform(value, axes, at.span, self.name)
 
@@ -91,14 +94,8 @@ class Site:
             at_ordinary = evaluate(value, ordinary_values(value.unknowns), 1)
             if np.isinf(at_ordinary).any():
                 finite = op.compare("<", op.apply("abs", infinite[0]), INFINITY)
-                self.require(
-                    infinite[0],
-                    finite,
-                    at,
-                    "What the data put into this",
-                    "finite",
-                    "Look for log(0) or a division by 0.",
-                )
+                hint = "Look for log(0) or a division by 0."
+                self.require(infinite[0], finite, at, "What the data put into this", "finite", hint)
 
     def bounds(self, written: dict[str, syntax.Expression]) -> tuple[Node, Node]:
         lower, upper = (
@@ -107,9 +104,9 @@ class Site:
         )
         for name, bound in (("lower", lower), ("upper", upper)):
             if name in written:
-                fixed = not lower.unknowns | upper.unknowns
-                ordered = op.compare("<=", lower, upper) if fixed else op.compare("==", bound, bound)
-                self.require(bound, ordered, written[name], name, "a number, with lower below upper")
+                ordered = ONE if lower.unknowns | upper.unknowns else op.compare("<=", lower, upper)
+                holds = op.every(op.compare("==", bound, bound), ordered)
+                self.require(bound, holds, written[name], name, "a number, with lower below upper")
         return lower, upper
 
     def require_domain(self, value: Node, domain: Domain, at: syntax.Expression, name: str, axis: Axis | None) -> None:
@@ -126,12 +123,21 @@ class Site:
             near = op.compare("<", op.apply("abs", op.sub(summed, 1)), 1e-9)
             self.require(summed, near, at, f"The sum of {name}", "1", "Write thirds as 1/3, or divide by the sum.")
         if axis and domain.rank == 2:
+            refuse_large_matrix(len(axis), at.span)
             mirrored = select(value, {axis: positions(axis.twin), axis.twin: positions(axis)})
             gap, size = op.apply("abs", op.sub(value, mirrored)), op.apply("abs", op.add(value, mirrored))
             self.require(value, op.compare("<=", gap, op.mul(1e-6, op.add(size, 1e-6))), at, name, domain.description)
             if fixed:
                 root = matrix_function("cholesky", value, axis, axis.twin)
                 self.require(value, op.compare("==", root, root), at, name, domain.description)
+
+
+def event_set_apart(axes: tuple[Axis, ...], law: syntax.Expression) -> dict[Axis, Axis]:
+    """A stand-in for the last axis of a square table of vectors, whose covariance would else lie along its rows."""
+    calls = (part.function.name for part in law.walk() if isinstance(part, syntax.Call))
+    if not axes or axes[-1].twin not in axes or "MvNormal" not in calls:
+        return {}
+    return {axes[-1]: Axis(axes[-1].name, axes[-1].labels, "plain" if axes[-1].kind == "plain" else "keyed")}
 
 
 def _remedy(domain: Domain) -> str:

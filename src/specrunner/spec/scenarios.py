@@ -7,11 +7,11 @@ from itertools import product
 
 from specrunner import limits
 from specrunner.errors import Mistakes, Span, SpecError, listed, suggestion
-from specrunner.language.syntax import Name, Statement
+from specrunner.language.syntax import Expression, Name, Statement
 from specrunner.spec.compose import compose
 from specrunner.spec.forms import each
 from specrunner.spec.nodes import Node, Scalar
-from specrunner.spec.records import ScenarioSections, Spec, Sweep
+from specrunner.spec.records import Inference, ScenarioSections, Spec, Sweep
 from specrunner.spec.sections import DataSection, Entry, InlineValue, data_name
 
 _STATEMENT_SECTIONS = ("priors", "derived", "likelihood")
@@ -20,7 +20,10 @@ _SET_LAYER, _SCENARIO_LAYER, _SWEEP_LAYER = 1, 2, 3
 
 @dataclass(frozen=True)
 class Scenario:
-    """`overrides` holds the names to which the scenario, the sweep or `--set` gave a value, and where."""
+    """`overrides` holds the names to which the scenario, the sweep or `--set` gave a value, and where.
+
+    `questions` holds those that only this scenario's names can answer: all of them, unless there are others.
+    """
 
     name: str
     span: Span
@@ -29,6 +32,8 @@ class Scenario:
     derived: tuple[Statement, ...]
     likelihood: tuple[Statement, ...]
     overrides: Mapping[str, Span]
+    inference: Inference
+    questions: tuple[Expression, ...]
 
 
 def expand(spec: Spec, settings: Sequence[str] = ()) -> tuple[Scenario, ...]:
@@ -39,6 +44,9 @@ def expand(spec: Spec, settings: Sequence[str] = ()) -> tuple[Scenario, ...]:
     if count > limits.SCENARIOS:
         span = sweeps[-1].key.span if sweeps else spec.scenarios[-1].span
         raise SpecError(span, f"There are too many scenarios: the limit is {limits.SCENARIOS:,}.", "Use fewer values.")
+    if (answers := count * (len(spec.questions) + len(spec.outputs or ()))) > limits.ANSWERS:
+        message = f"Over all scenarios there are {answers:,} questions and outputs: the limit is {limits.ANSWERS:,}."
+        raise SpecError(sweeps[-1].key.span if sweeps else spec.span, message, "Use fewer of either.")
     base = _base(spec)
     for name, setting in set_values.items():
         if spec.scenarios and all(name in scenario.data.values for scenario in spec.scenarios):
@@ -71,7 +79,8 @@ def _base(spec: Spec) -> Scenario:
         return Statement(entry.targets, entry.value)
 
     priors, derived, likelihood = each(lambda section: each(statement, getattr(spec, section)), _STATEMENT_SECTIONS)
-    return Scenario("default", spec.span, spec.data, priors, derived, likelihood, {})
+    questions = () if len(spec.scenarios) > 1 else tuple(question.answer for question in spec.questions)
+    return Scenario("default", spec.span, spec.data, priors, derived, likelihood, {}, spec.inference, questions)
 
 
 def _overridden(base: Scenario, sections: ScenarioSections) -> Scenario:
@@ -96,7 +105,10 @@ def _overridden(base: Scenario, sections: ScenarioSections) -> Scenario:
     for entry in (*sections.priors, *sections.derived, *sections.likelihood):
         if entry.value is not None:
             overrides |= {target.name.name: target.name.span for target in entry.targets}
-    return Scenario(sections.label, sections.span, replace(data, values=values), priors, derived, likelihood, overrides)
+    data = replace(data, values=values)
+    return Scenario(
+        sections.label, sections.span, data, priors, derived, likelihood, overrides, base.inference, base.questions
+    )
 
 
 def _replaced(base: tuple[Statement, ...], entries: tuple[Entry, ...], section: str) -> tuple[Statement, ...]:

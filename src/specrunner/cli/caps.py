@@ -1,0 +1,75 @@
+"""Caps on memory and time, for whatever stays within every limit and is still too much."""
+
+import _thread
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from specrunner import limits
+from specrunner.errors import Span, SpecError
+
+# Windows has no alarm, but never sends the other.
+_SIGNAL = getattr(signal, "SIGALRM", signal.SIGTERM)
+
+
+class _OutOfTime(BaseException):
+    """Not an Exception, so that no library's handler swallows it."""
+
+
+def cap_memory() -> None:
+    """Past a share of the machine's memory, allocating raises MemoryError instead of getting a process killed."""
+    if sys.platform == "win32":
+        return
+    import resource
+
+    with suppress(ValueError, OSError):
+        cap = int(limits.MEMORY_SHARE * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+        soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+        if soft == resource.RLIM_INFINITY:
+            resource.setrlimit(resource.RLIMIT_DATA, (cap, hard))
+
+
+@contextmanager
+def capped(spec: object, default_seconds: float) -> Iterator[None]:
+    """Work on one spec, for which running out of time or of stack is a mistake in the spec."""
+    seconds, start = _seconds(default_seconds), Span(str(spec))
+    try:
+        with _alarm(seconds):
+            yield
+    except _OutOfTime:
+        hint = "Make the model smaller, or allow more seconds in the environment variable SPECRUNNER_SECONDS."
+        raise SpecError(start, f"This was stopped after {seconds:g} seconds.", hint) from None
+    except RecursionError:
+        hint = "Use shorter chains of derived values, and sum(...) for long sums."
+        raise SpecError(start, "This model is nested too deeply to work through.", hint) from None
+
+
+def _seconds(default: float) -> float:
+    written = os.environ.get("SPECRUNNER_SECONDS") or str(default)
+    with suppress(ValueError):
+        if (seconds := float(written)) > 0:
+            return min(seconds, threading.TIMEOUT_MAX)
+    raise SpecError(Span("SPECRUNNER_SECONDS"), f"{written} is not a time.", "Give a positive number of seconds.")
+
+
+@contextmanager
+def _alarm(seconds: float) -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():  # Signals reach no other thread.
+        yield
+        return
+
+    def stop(*_: object) -> None:
+        raise _OutOfTime
+
+    timer = threading.Timer(seconds, _thread.interrupt_main, [_SIGNAL])
+    timer.daemon = True
+    previous = signal.signal(_SIGNAL, stop)
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        signal.signal(_SIGNAL, previous)

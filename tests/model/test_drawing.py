@@ -1,0 +1,93 @@
+"""Draws, and our own tail formulas, against distribution functions built from SciPy's."""
+
+import numpy as np
+import pytest
+from model.building import at, model_of
+from scipy import stats
+
+from specrunner.backends.prepare import prepare
+from specrunner.language.distributions import FAMILIES
+from specrunner.model.drawing import draw
+from specrunner.model.graph import number
+
+COUNT = 20_000
+# By the Dvoretzky-Kiefer-Wolfowitz inequality, a true CDF is further from the draws' less than once in 50,000 times.
+TOLERANCE = 0.017
+CDFS = {
+    "Normal(1, precision=4)": stats.norm(1, 0.5).cdf,
+    "LogNormal(meanlog=1, sdlog=0.5)": stats.lognorm(0.5, scale=np.e).cdf,
+    "HalfNormal(scale=2)": stats.halfnorm(0, 2).cdf,
+    "HalfCauchy(scale=2)": stats.halfcauchy(0, 2).cdf,
+    "Cauchy(location=1, scale=2)": stats.cauchy(1, 2).cdf,
+    "Laplace(location=1, scale=2)": stats.laplace(1, 2).cdf,
+    "Logistic(location=1, scale=2)": stats.logistic(1, 2).cdf,
+    "StudentT(df=3, location=1, scale=2)": stats.t(3, 1, 2).cdf,
+    "Exponential(mean=4)": stats.expon(0, 4).cdf,
+    "Gamma(mean=6, variance=12)": stats.gamma(3, scale=2).cdf,
+    "InverseGamma(shape=3, scale=2)": stats.invgamma(3, scale=2).cdf,
+    "Weibull(2, rate=4)": stats.weibull_min(2, scale=0.5).cdf,
+    "Beta(2, 5)": stats.beta(2, 5).cdf,
+    "Uniform(2, 5)": stats.uniform(2, 3).cdf,
+    "Pareto(shape=3, minimum=2)": stats.pareto(3, scale=2).cdf,
+    "ChiSquared(3)": stats.chi2(3).cdf,
+    "DiscreteUniform(2, 5)": stats.randint(2, 6).cdf,
+    "Bernoulli(logit=log(3))": stats.bernoulli(0.75).cdf,
+    "Binomial(7, 0.3)": stats.binom(7, 0.3).cdf,
+    "BetaBinomial(7, 2, 3)": stats.betabinom(7, 2, 3).cdf,
+    "Poisson(2.5)": stats.poisson(2.5).cdf,
+    'Geometric(0.3, counts="trials")': stats.geom(0.3).cdf,
+    'Geometric(0.3, counts="failures")': stats.geom(0.3, -1).cdf,
+    "NegativeBinomial(mean=6, dispersion=1.5)": stats.nbinom(1.5, 0.2).cdf,
+    "Categorical([0.2, 0, 0.8])": lambda x: np.where(x < 2, 0.2, 1),
+    "Choice([5, 1], weights=[1, 3])": lambda x: np.where(x < 5, 0.75, 1),
+    "OrderedLogistic(location=1, cutpoints=[1, 2])": lambda x: np.where(x < 2, stats.logistic.cdf(x), 1),
+    "Truncated(Normal(0, sd=1), lower=9)": stats.truncnorm(9, np.inf).cdf,
+    "Truncated(Normal(0, sd=1), lower=-1, upper=2)": stats.truncnorm(-1, 2).cdf,
+    "Truncated(Poisson(1), lower=3)": lambda x: 1 - stats.poisson.sf(x, 1) / stats.poisson.sf(2, 1),
+    'Truncated(Geometric(0.3, counts="failures"), lower=2)': stats.geom(0.3, 1).cdf,
+    "Mixture([0.3, 0.7], [Point(0), Exponential(rate=1)])": lambda x: 0.3 + 0.7 * stats.expon.cdf(x),
+    "Density(x * (1 - x)^3, lower=0, upper=1)": stats.beta(2, 4).cdf,
+    "Mass(0.7^x, lower=1)": stats.geom(0.3).cdf,
+}
+# A statistic of each multivariate distribution, and its CDF.
+STATISTICS = {
+    "x: Dirichlet([1, 2, 3])": (lambda x: x[:, 1], stats.beta(2, 4).cdf),
+    "x: Multinomial(7, [0.2, 0.3, 0.5])": (lambda x: x[:, 1], stats.binom(7, 0.3).cdf),
+    "x: MvNormal([1, 2], covariance=[[2, 1], [1, 3]])": (lambda x: x @ [1, -2], stats.norm(-3, 10**0.5).cdf),
+    "x[3, 3]: LKJ(2)": (lambda x: x[:, 2, 1], stats.beta(2.5, 2.5, -1, 2).cdf),
+    "x[3]: Ordered(Uniform(0, 1))": (lambda x: x[:, 0], stats.beta(1, 3).cdf),
+    "x[2]: Mixture([0.3, 0.7], [Normal([0, 9], sd=1), Point(20)])": (
+        lambda x: x[:, 1],
+        lambda x: 0.3 * stats.norm.cdf(x, 9) + 0.7 * (x >= 20),
+    ),
+}
+
+
+def drawn(statement):
+    [prior] = prepare(model_of(f"priors:\n  {statement}")).priors
+    return prior.distribution, draw(prior.distribution, prior.unknown.axes, {}, COUNT, np.random.default_rng(1))
+
+
+def assert_follows(draws, cdf):
+    points, counts = np.unique(draws, return_counts=True)
+    assert np.abs(np.cumsum(counts) / COUNT - cdf(points)).max() < TOLERANCE
+
+
+def test_no_family_is_left_out():
+    assert set(FAMILIES) <= {case.rpartition(": ")[2].partition("(")[0] for case in (*CDFS, *STATISTICS)}
+
+
+@pytest.mark.parametrize("written", CDFS)
+def test_one_variable(written):
+    law, draws = drawn(f"x: {written}")
+    assert_follows(draws, CDFS[written])
+    for x in draws[:3]:
+        if (below := law.tail(number(x), above=False)) is not None:
+            expected = CDFS[written](x)
+            np.testing.assert_allclose([at(below), at(law.tail(number(x), True))], [expected, 1 - expected], atol=1e-8)
+
+
+@pytest.mark.parametrize("statement", STATISTICS)
+def test_several_variables(statement):
+    statistic, cdf = STATISTICS[statement]
+    assert_follows(statistic(drawn(statement)[1]), cdf)
