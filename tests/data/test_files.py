@@ -1,3 +1,4 @@
+import gzip
 import io
 import subprocess
 import sys
@@ -50,6 +51,12 @@ SAVED = {
     "r": '"site" "dose" "count"\n"1" "Zürich" 1.5 1200\n"2" "None" -0.25 NA\n"3" "St. Gallen" 3 7\n',
     "aligned": 'My 2026 trial\nsite   dose count\nZürich  1.5  1200\nNone  -0.25   nan\n"St. Gallen" 3 7\n',
     "aligned commas": 'site dose count\nZürich 1,5 1200\nNone -0,25 NA\n"St. Gallen" 3,0 7\n',
+    "spss": "site,dose,count\nZürich    ,1.50,1200\nNone      ,-.25,#NULL!\nSt. Gallen,3.00,7\n",
+    "bugs": 'site[] dose[] count[]\nZürich 1.5 1200\nNone -0.25 NA\n"St. Gallen" 3 7\nEND\n',
+    "ruled": CLEAN.replace(",", "|").replace("count\n", "count\n:--|--:|--:\n"),
+    "zero-width space": CLEAN.replace("None", "None\u200b"),
+    "notes": CLEAN + ",,\nNotes,,\nwe did it twice,,\n",
+    "source": CLEAN + "Source: our trial,,\n# end,,\n",
     "xlsx": workbook(Data=[["Trial"], [], list(TABLE), *zip(*TABLE.values(), strict=True)]),
     "xlsx off the corner": workbook(Data=[[None, *row] for row in [TABLE, *zip(*TABLE.values(), strict=True)]]),
 }
@@ -91,6 +98,14 @@ def test_the_type_of_a_column(values, cells, expected):
         ("Heights\n\nx\n1\n2\n", [1, 2]),
         ("Heights, by day\nx\n1\n2\n", [1, 2]),
         ("# x y\n1.0e+00 2\n3.0e+00 4\n", [1, 3]),
+        ("#x,y\n1,2\n3,4\n", [1, 3]),
+        ("# x y\n1,2\n3,4\n", [1, 3]),
+        ("# x, y\n1 2\n3 4\n", [1, 3]),
+        ('x\n1\n""\n2\n', [1, None, 2]),
+        ("x\nStudent 1\nStudent 2\n", ["Student 1", "Student 2"]),
+        ("x y\na u\nb v\n", ["a", "b"]),
+        ("x\n1\n1\n2\n4\n8\n", [1, 1, 2, 4, 8]),
+        ("x,y\n1,2\n#N/A,3\n4,5\n", [1, None, 4]),
         ("x,note\n1,a;b\n2,c;d\n", [1, 2]),
         ("Course,Bayes\nx,email\nAnn,a\nBob,b\n", ["Ann", "Bob"]),
         ("x,y\nNA,NA\n1,2\n", [None, 1]),
@@ -121,6 +136,13 @@ def test_narrow_and_unusual_tables(values, content, expected):
         ("1,2\n3,4\n", "1:1", "columns"),
         ("x,y\n", "1:1", "no rows"),
         ("g,y\na,1\nb,2\nTotal,3\n", "4:1", "summarises"),
+        ("g,y\na,1\nb,2\nMean,1.5\nSD,0.71\n", "4:1", "summarises"),
+        ("g,y\na,1\nb,2\nc,4\n,7\n", "5:1", "summarises"),
+        ("y\n1\n2\n6\n\n3\n", "6:1", "summarises"),
+        ("x,y\n1,2\n2,5\n3,1\n4,1\n10,9\n", "6:1", "summarises"),
+        ("g,y\na,1\n#b,2\nc,4\n", "3:1", "comment"),
+        ('"x,y"\n"1,2"\n"3,4"\n', "1:1", "one cell"),
+        ("y\n120 130\n120 150\n", "2:1", "2 cells"),
         (workbook(S=[["y"], [1], ["=A2+1"]]), "3:1", "formula"),
     ],
     ids=lambda value: "xlsx" if isinstance(value, bytes) else None,
@@ -129,6 +151,30 @@ def test_flaws_name_their_cell(values, content, place, words):
     with pytest.raises(SpecError, match=words) as caught:
         values("t.csv", content, ["y"])
     assert f"t.csv:{place}:" in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("code_page", "labels"),
+    [
+        ("cp1252", "Zürich Genève Besançon Málaga"),
+        ("cp1250", "Łódź Kraków Gdańsk Wrocław"),
+        ("cp1251", "Москва Казань Омск Самара"),
+        ("cp932", "東京都 大阪府 名古屋市 さいたま市"),
+        ("gbk", "北京 上海 广州 深圳"),
+    ],
+)
+def test_a_code_page_is_detected_and_the_guess_is_said(load, code_page, labels):
+    content = "site;y\r\n" + "".join(f"{label};1,5\r\n" for label in labels.split())
+    site = load("t.csv", content.encode(code_page))["site"]
+    assert site.values.tolist() == labels.split()
+    assert labels.split()[0] in site.caution
+    assert not load(f"{{file: t.csv, encoding: {code_page}}}")["site"].caution
+    assert not load("t.csv", content)["site"].caution
+
+
+def test_a_file_that_is_not_text(load):
+    with pytest.raises(SpecError, match="not a text file"):
+        load("t.csv", gzip.compress(CLEAN.encode()))
 
 
 def test_options_settle_what_is_ambiguous(values):
@@ -217,6 +263,8 @@ def test_sheets(values):
     assert values("t.csv", content, ["y"]) == values("{file: {path: t.csv, sheet: data}}") == {"y": [0.1]}
     with pytest.raises(SpecError, match="several sheets"):
         values("t.csv")
+    with_codebook = workbook(Codebook=[["name", "meaning"], ["x", "dose"]], Data=[["x", "y"], [1, 2]])
+    assert values("t.csv", with_codebook, ["x", "y"]) == {"x": [1], "y": [2]}
 
 
 def test_a_workbooks_own_numbers_are_never_ambiguous(values):
@@ -247,7 +295,7 @@ def test_a_table_as_text_is_read_once_until_it_changes(tmp_path):
     assert (table.span(1, 1).line, table.span(1, 1).column) == (4, 5)
     assert read_table(path, wanted=["student", "answer"]) is table
     path.write_text("student\nAnn Lee\n")
-    assert read_table(path).cells(0) == ["Ann Lee"]
+    assert read_table(path, wanted=["student"]).cells(0) == ["Ann Lee"]
 
 
 def test_reading_a_file_does_not_import_pandas(tmp_path):

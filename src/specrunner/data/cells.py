@@ -16,7 +16,7 @@ from specrunner.data.splitting import Table
 from specrunner.errors import SpecError
 
 _MISSING_LABELS = ("", *MISSING_MARKS)
-_MISSING_NUMBER = r"(?i)^(|na|n/a|nan|#n/a|#nv|<na>|null|\.)$"
+_MISSING_NUMBER = r"(?i)^(|na|n/a|nan|#n/a|#nv|#null!|<na>|null|[.,])$"
 _TRUE, _FALSE = "(?i)^(true|wahr|vrai|verdadero)$", "(?i)^(false|falsch|faux|falso)$"
 # A leading zero marks a code, and so does a length at which two integers could become the same float.
 _CODE = r"^(0[0-9]+|[0-9]{17,})$"

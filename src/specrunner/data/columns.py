@@ -9,13 +9,13 @@ import numpy as np
 from specrunner.data.cells import Column, read_column
 from specrunner.data.datum import Datum, Dimension
 from specrunner.data.layout import MISSING_MARKS, folded, is_number
+from specrunner.data.stray_rows import refuse_commented_row, refuse_summary_row
 from specrunner.data.tables import Table, read_table
 from specrunner.errors import Span, SpecError, suggestion
 from specrunner.spec.records import DataFile, Text
 
 ROW_LABEL = "row_label"
 _CELLS_ALWAYS_READ = 200_000
-_SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|summe|gesamt|mean|average):?", re.IGNORECASE)
 
 
 def open_table(file: DataFile, folder: Path, wanted: Collection[str], has_header: bool) -> Table:
@@ -53,7 +53,9 @@ def column_data(file: DataFile, folder: Path, used: Collection[str] | None) -> d
         at: read_column(table, at, file.decimal, at in as_labels)
         for at in (range(len(names)) if is_small else {*in_use, *dropped_by})
     }
-    _refuse_summary_row(table, columns.values())
+    refuse_summary_row(table, list(columns.values()))
+    if 0 not in as_labels:
+        refuse_commented_row(table)
     rows = complete_rows(table, [columns[at] for at in (in_use if file.drop_missing is True else dropped_by)], file)
     data: dict[str, Datum] = {}
     for at, name in enumerate(names):
@@ -81,6 +83,10 @@ def _table(file: DataFile, folder: Path, used: Collection[str]) -> Table:
     if has_header and file.header is None and is_data and not set(table.header) & set(used):
         hint = f"Add one, or name the columns in the spec: file: {{path: {file.path.value}, columns: [x, y]}}."
         raise SpecError(table.header_span(0), "The file has no header: its first row holds numbers.", hint)
+    joined = re.split("[,;\t]", table.header[0]) if len(table.header) == 1 else []
+    if len(joined) > 1 and set(map(folded, joined)) & set(map(folded, used)):
+        hint = "Split them, as a spreadsheet's Text to Columns does, or set separator."
+        raise SpecError(table.header_span(0), "All of the columns are in one cell here.", hint)
     return table
 
 
@@ -137,19 +143,6 @@ def complete_rows(table: Table, columns: list[Column], file: DataFile) -> np.nda
     return np.flatnonzero(keep)
 
 
-def _refuse_summary_row(table: Table, columns: Iterable[Column]) -> None:
-    """A last row headed Total, holding the sum or mean of those above it, would pass for an observation."""
-    if len(table) < 3:
-        return
-    last = [cells[-1].as_py() for cells in table.columns[:3]]
-    titled = [at for at, cell in enumerate(last) if _SUMMARY_ROW.fullmatch(cell)]
-    for values in (column.values for column in columns if titled and column.values.dtype == float):
-        above = values[:-1][np.isfinite(values[:-1])]
-        if len(above) and np.isclose(values[-1], [above.sum(), above.mean()], rtol=5e-3).any():
-            span = table.span(len(table) - 1, titled[0])
-            raise SpecError(span, "This row summarises the others; it is not an observation.", "Delete it.")
-
-
 def _counts(values: np.ndarray) -> bool:
     return values.dtype == float and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
 
@@ -161,4 +154,12 @@ def _unread(table: Table, span: Span) -> Column:
 
 def _datum(table: Table, at: int, column: Column, rows: np.ndarray, span: Span) -> Datum:
     values = column.values if len(rows) == len(table) else column.values[rows]
-    return Datum(values, (Dimension("row"),), span, lambda index: table.span(rows[index[0]], at), True, column.flaw)
+    return Datum(
+        values,
+        (Dimension("row"),),
+        span,
+        lambda index: table.span(rows[index[0]], at),
+        from_file=True,
+        unreadable=column.flaw,
+        caution=table.caution(values) if values.dtype == object else "",
+    )

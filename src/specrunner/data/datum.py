@@ -26,6 +26,7 @@ class Datum:
 
     `locate` gives the place of one element: its cell in a file, or its item in the spec.
     `unreadable` is the mistake to raise if the model uses the value, so that a flaw in an unused column harms nothing.
+    `caution` is what the report must say of a value that may have been misread.
     """
 
     values: np.ndarray
@@ -34,6 +35,7 @@ class Datum:
     locate: Callable[[tuple[int, ...]], Span]
     from_file: bool = False
     unreadable: Exception | None = None
+    caution: str = ""
 
     @property
     def is_text(self) -> bool:

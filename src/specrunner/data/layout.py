@@ -16,8 +16,10 @@ MISSING_MARKS = ("NA", "NaN", "nan", "#N/A", "<NA>")
 _SAMPLE_ROWS = 200
 _SAMPLE_CHARACTERS = 2_000_000
 _MOST_TITLE_ROWS = 50
+_DIALECT_LINES, _DIALECT_CHARACTERS = 60, 20_000
 _NUMBER = re.compile(r"[-+−]?[$€£]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?%?")
 _COMMA_NUMBER = re.compile(r"[-+−]?\d[\d.]*(,\d+|(,\d{3})+(\.\d+)?)?([eE][-+]?\d+)?%?|NA|nan|NaN")
+_SEVERAL_CELLS = re.compile(r'"?[-+]?[\d.]+"?[\s;,|]|.*[\t;|]|.*(" |  |,)[-+]?[\d.]+$')
 _SPACED_CELL = re.compile(r'"[^"\n]*(?:""[^"\n]*)*"(?!\S)|\S+')
 
 
@@ -88,7 +90,7 @@ def find_layout(
     head = "\n".join(lines[: -1 if len(text) > _SAMPLE_CHARACTERS and len(lines) > 2 else None][: 5 * _SAMPLE_ROWS])
     if declared := re.match(r'"?sep=([ !#-~\t])"?\n', head):
         separator, head = separator or declared[1], head[declared.end() - 1 :]
-    separator = separator or _separator(head, width)
+    separator = separator or _separator(head, width, {folded(name) for name in wanted})
     rows = list(islice(rows_of(head, separator), _SAMPLE_ROWS))
     if not any(not row.is_comment for row in rows):
         raise SpecError(Span(file), "The file holds no table.", "It needs a header, then a row for each observation.")
@@ -123,44 +125,41 @@ def _usual_width(rows: list[Row]) -> int:
     return max(counts, key=lambda width: (counts[width], width))
 
 
-def _separator(head: str, width: int | None) -> str:
-    """The separator under which the most rows are equally wide. Rarer signs win ties, as in 1,5;2,5."""
-    lines = [line.strip() for line in head.split("\n") if line.strip() and not line.startswith("#")]
-    worded = [at for at, line in enumerate(lines) if not _COMMA_NUMBER.fullmatch(line)]
-    names = lines[worded[-1]] if worded else ""
-    if width == 1 or (width is None and names and worded[-1] < len(lines) / 2 and "," not in names):
+def _separator(head: str, width: int | None, wanted: set[str]) -> str:
+    """A file of one column has none, whatever commas and spaces its cells hold."""
+    lines = _below_title([line for line in head.split("\n") if line.strip() and not line.startswith("#")], wanted)
+    if width == 1 or (width is None and _is_one_column([line.strip() for line in lines], wanted)):
         return "," if any(line.endswith(",") for line in lines) else ONE_COLUMN
-    scores: dict[str, tuple[bool, float]] = {}
-    for separator in ("\t", ";", ",", "|", WHITESPACE):
-        rows = [row for row in islice(rows_of(head, separator), _SAMPLE_ROWS) if not row.is_comment]
-        if not rows or (usual := _usual_width(rows)) == 1:
-            continue
-        even = [row for row in rows if len(row.cells) == usual]
-        # Beside another sign, spaces compete only where that sign is a decimal comma.
-        unrivalled = not scores or (list(scores) == [","] and all(map(_has_only_decimal_commas, even[1:] or even)))
-        if separator == WHITESPACE and usual != width and not (unrivalled and _is_spaced(even, lines)):
-            continue
-        scores[separator] = (usual == width, len(even) / len(rows))
-    return max(scores, key=scores.__getitem__, default=ONE_COLUMN)
+    from clevercsv import Detector
+
+    sample = "\n".join(lines[:_DIALECT_LINES])[:_DIALECT_CHARACTERS].replace("\0", "")
+    dialect = Detector().detect(sample, delimiters=["\t", ";", ",", "|", WHITESPACE])
+    return (dialect and dialect.delimiter) or ONE_COLUMN
 
 
-def _is_spaced(rows: list[Row], lines: list[str]) -> bool:
-    """Whether spaces separate columns here, rather than the words of one column of labels."""
-    return any(is_number(cell) for row in rows for cell in row.cells) or any("  " in s or '" "' in s for s in lines)
+def _below_title(lines: list[str], wanted: set[str]) -> list[str]:
+    """From the line that holds the most wanted names. A title may hold as many, but comes before it."""
+    counts = [len(wanted & set(re.findall(r"[\w.]+", folded(line)))) for line in lines[:_MOST_TITLE_ROWS]]
+    start = max(range(len(counts)), key=lambda at: (counts[at], at)) if any(counts) else 0
+    return lines[start:] if start < len(lines) / 2 else lines
 
 
-def _has_only_decimal_commas(row: Row) -> bool:
-    return all(_COMMA_NUMBER.fullmatch(cell) for cell in row.cells if "," in cell)
+def _is_one_column(lines: list[str], wanted: set[str]) -> bool:
+    """Whether a name stands alone above numbers such as 1,5, or a wanted one above labels such as New York."""
+    worded = [at for at, line in enumerate(lines) if not _COMMA_NUMBER.fullmatch(line)]
+    if worded and worded[-1] < len(lines) / 2 and "," not in lines[worded[-1]]:
+        return True
+    return bool(lines) and folded(lines[0].strip('"')) in wanted and not any(map(_SEVERAL_CELLS.match, lines))
 
 
 def _names(header: Row, width: int) -> tuple[str, ...]:
-    names = tuple(" ".join(cell.split()) for cell in header.cells)
-    # NumPy writes its header as a comment.
-    if names[0] == "#" and len(names) > width:
-        names = names[1:]
-    elif names[0].startswith("# "):
-        names = (names[0][2:], *names[1:])
-    return tuple("" if name == "Unnamed: 0" else name for name in names)
+    names = [" ".join(cell.split()) for cell in header.cells]
+    # NumPy writes its header as a comment, with whatever separator was typed into it.
+    if names[0].startswith("#") and (names[0] != "#" or len(names) != width or "," in names[-1]):
+        words = re.findall(r"[^\s,;]+", " ".join(names)[1:])
+        names = words if len(words) == width else [names[0][1:].strip(), *names[1:]][names[0] == "#" :] or names
+    # The first is pandas' name for a blank header, and the second BUGS's sign of a column.
+    return tuple("" if name == "Unnamed: 0" else name.removesuffix("[]") for name in names)
 
 
 def _is_title(row: Row, width: int) -> bool:

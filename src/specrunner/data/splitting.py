@@ -3,8 +3,10 @@
 import csv
 import io
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +20,7 @@ from specrunner.errors import Span, SpecError
 from specrunner.spec.nodes import Source
 
 _LONGEST_ROW_BYTES = 2**21
+_RULE = re.compile(r"(?=.*--)[-=:|+ ]+(?=\n)")  # drawn under a header
 _SEPARATOR_NAMES = {"\t": "tabs", ",": "commas", ";": "semicolons", WHITESPACE: "spaces"}
 
 
@@ -29,6 +32,7 @@ class Table:
     layout: Layout
     columns: tuple[pa.Array, ...]
     lines: np.ndarray
+    guessed_code_page: str | None = None
     converted: dict[tuple[int, str | None, bool], object] = field(default_factory=dict, repr=False)
 
     @property
@@ -40,6 +44,16 @@ class Table:
 
     def cells(self, column: int) -> list[str]:
         return self.columns[column].to_pylist()
+
+    def caution(self, labels: Iterable[object]) -> str:
+        """What to say of labels from this file, if their letters rest on a guess."""
+        examples = (label for label in labels if isinstance(label, str) and not label.isascii())
+        if not self.guessed_code_page or not (example := next(examples, None)):
+            return ""
+        return (
+            f"{Path(self.source.file).name} is not Unicode, and was read as {self.guessed_code_page}, which gives "
+            f'the label "{example[:60]}". If that is wrong, save the file as UTF-8 or name its encoding in the spec.'
+        )
 
     def span(self, row: int, column: int) -> Span:
         return self._span(int(self.lines[row]), column)
@@ -127,11 +141,16 @@ def _body(text: str, layout: Layout) -> tuple[str, str]:
     start = 0
     for _ in range(layout.first_line):
         start = text.find("\n", start) + 1 or len(text)
-    body = text[start:].rstrip("\n\x1a").replace("\ufeff", "") + "\n"
+    body = text[start:].rstrip("\n\x1a").replace("\ufeff", "").replace("\u200b", "") + "\n"
+    if rule := _RULE.match(body):
+        body = body[rule.end() :]
     if layout.separator == WHITESPACE:
+        body = body.removesuffix("END\n") if body.endswith("\nEND\n") else body  # as BUGS ends a table
         return with_tabs(body), "\t"
     if len(layout.header) > 1:
         body = _without_footnotes(body, layout.separator)
+    elif '""' in body:
+        body = re.sub('(?m)^""$', "NA", body)  # as pandas writes a missing value that is alone on its row
     if ' "' in body:
         sign = re.escape(layout.separator)
         body = re.sub(rf'(?m)(^|{sign}) *("[^"]*(?:""[^"]*)*") *(?={sign}|$)', r"\1\2", body)
@@ -139,18 +158,19 @@ def _body(text: str, layout: Layout) -> tuple[str, str]:
 
 
 def _without_footnotes(body: str, separator: str) -> str:
-    """Sentences below a blank row, each alone on its row, are not observations."""
-    tail = body[-5000:].split("\n")[1:-1]
+    """Words alone on their rows are not observations, if they start below a blank row or as in `Source: ...`."""
+    lines = body[-5000:].split("\n")[1:-1]
     sign = re.escape(separator)
-    note = re.compile(rf'("[^\W\d][^"]* [^"]*"|[^\W\d][^{sign}]* [^{sign}]*){sign}*')
-    length = 0
-    for line in reversed(tail):
-        if length and not line.strip(separator + " "):
-            return body[:-length]
-        if not note.fullmatch(line[:500]):
+    note = re.compile(rf'("[^\d"][^"]*"|[^\d"+\-−.,{sign}][^{sign}]*){sign}*')
+    length = cut = 0
+    for line in reversed(lines):
+        is_blank = not line.strip(separator + " ")
+        if not is_blank and not note.fullmatch(line[:500]):
             break
         length += len(line) + 1
-    return body
+        if is_blank or re.match(r'"?(#|\w+: )', line):
+            cut = length
+    return body[: len(body) - cut]
 
 
 def _record_lines(body: str, separator: str, source: Source, first_line: int) -> np.ndarray:

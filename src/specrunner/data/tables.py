@@ -1,7 +1,7 @@
 """Any table file, as people save it, to text cells."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from specrunner import limits
@@ -23,6 +23,7 @@ class _File:
     """A text file has one sheet, named None."""
 
     sheets: dict[str | None, str]
+    guessed_code_page: str | None = None
     tables: dict[tuple[str | None, Layout], Table] = field(default_factory=dict)
 
 
@@ -55,17 +56,18 @@ def read_table(
     name = _named_sheet(file, sheet) if sheet else None
     if not sheet and None not in file.sheets:
         filled = [name for name, text in file.sheets.items() if text.strip()]
-        names = {folded(name) for name in wanted}
-        fitting = filled if len(filled) == 1 else [n for n in filled if names & set(map(folded, layout_of(n).header))]
         if not filled:
             raise SpecError(span, "The workbook is empty.")
-        if len(fitting) != 1:
-            hint = f"Choose one, as in file: {{path: {path.name}, sheet: {filled[0]}}}."
+        names = {folded(name) for name in wanted}
+        found = {n: len(names & set(map(folded, layout_of(n).header))) for n in filled}
+        name, *rivals = (n for n in filled if found[n] == max(found.values()))
+        if rivals:
+            hint = f"Choose one, as in file: {{path: {path.name}, sheet: {name}}}."
             raise SpecError(span, f"The workbook has several sheets: {listed(filled)}.", hint)
-        name = fitting[0]
     layout = layout_of(name)
     if (name, layout) not in file.tables:
-        file.tables[name, layout] = split(Source(str(path), file.sheets[name]), layout)
+        table = split(Source(str(path), file.sheets[name]), layout)
+        file.tables[name, layout] = replace(table, guessed_code_page=file.guessed_code_page)
     return file.tables[name, layout]
 
 
@@ -74,14 +76,15 @@ def _open(path: Path, span: Span, encoding: str | None) -> _File:
     key = (path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, encoding)
     if key not in _recent:
         content = files.read_bytes(path, span, limits.DATA_FILE_BYTES)
-        sheets: dict[str | None, str] = {}
         if workbooks.is_workbook(content, span):
-            sheets.update(workbooks.sheet_texts(content, span).items())
+            file = _File(dict(workbooks.sheet_texts(content, span).items()))
         else:
-            sheets[None] = files.decode(content, span, encoding)
+            used = encoding or files.encoding_of(content, span)
+            is_guess = not encoding and used in files.CODE_PAGES
+            file = _File({None: files.decode(content, span, used)}, used if is_guess else None)
         if len(_recent) >= _FILES_KEPT:
             del _recent[next(iter(_recent))]
-        _recent[key] = _File(sheets)
+        _recent[key] = file
     return _recent[key]
 
 

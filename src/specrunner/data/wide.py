@@ -10,6 +10,7 @@ from specrunner.data.cells import read_column
 from specrunner.data.columns import complete_rows, open_table
 from specrunner.data.datum import Datum, Dimension
 from specrunner.data.layout import MISSING_MARKS, folded, is_number
+from specrunner.data.stray_rows import refuse_summary_row
 from specrunner.data.tables import Table
 from specrunner.errors import Span, SpecError
 from specrunner.spec.records import DataFile, Text
@@ -35,6 +36,7 @@ def wide_data(file: DataFile, folder: Path, inline: Mapping[str, Datum]) -> dict
             raise SpecError(table.span(0, at), f"Column {at + 1} holds text.", hint)
     if flaw := next((column.flaw for column in (row_labels, *read.values()) if column and column.flaw), None):
         raise flaw
+    refuse_summary_row(table, [*read.values(), *filter(None, [row_labels])])
     if isinstance(file.drop_missing, tuple):
         raise SpecError(file.span, "A wide table has no columns to name in drop_missing.", "Write drop_missing: true.")
     rows, places = complete_rows(table, list(read.values()) if file.drop_missing else [], file), list(read)
@@ -51,6 +53,7 @@ def wide_data(file: DataFile, folder: Path, inline: Mapping[str, Datum]) -> dict
         file.matrix.span,
         lambda index: table.span(rows[index[0]], places[index[1]]),
         from_file=True,
+        caution=table.caution([*down_axis.values, *across_axis.values]),
     )
     return {file.matrix.value: matrix, down.value: down_axis, across.value: across_axis}
 

@@ -10,9 +10,13 @@ from pathlib import Path
 
 from specrunner.errors import Span, SpecError, suggestion
 
-# Left to choose among every code page, the detector mistakes short Western European files for exotic ones.
-_NARROW_ENCODINGS = ["utf_8", "cp1252"]
-_WIDE_ENCODINGS = ["utf_32", "utf_16", "utf_16_le", "utf_16_be"]
+# Left to choose among every encoding ever used, the detector mistakes short files for DOS or mainframe ones.
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+CODE_PAGES = (*(f"cp{page}" for page in range(1250, 1258)), "cp932", "cp949", "gb18030", "big5hkscs")
+# A few labels say little about a language, and most such files are Western European.
+_PRIOR_ODDS = {"cp1252": 1.5}
+_SAVE_AS_TEXT = """Save it as plain text in UTF-8, or name a data file's encoding, as in encoding: cp1250.
+Unpack an archive, and export data from R, SPSS or Stata as CSV."""
 _NOT_FOR_FILES = {"idna", "punycode", "unicode-escape", "raw-unicode-escape"}
 
 
@@ -57,30 +61,32 @@ def decode(content: bytes, span: Span, encoding: str | None = None) -> str:
     try:
         if encoding and codecs.lookup(encoding).name in _NOT_FOR_FILES:
             raise LookupError(encoding)
-        text = content.decode(encoding or _encoding_of(content))
+        text = content.decode(encoding or encoding_of(content, span))
         text.encode()
+        if "\0" in text:
+            raise ValueError(encoding)
     except (LookupError, ValueError):
-        problem = f"is not {encoding} text" if encoding else "is not text in a known encoding"
-        hint = "Save it as UTF-8. For a data file you can instead name its encoding, as in encoding: cp1250."
-        raise SpecError(span, f"The file {problem}.", hint) from None
+        raise SpecError(
+            span, f"This is not a text file in {encoding or 'any known encoding'}.", _SAVE_AS_TEXT
+        ) from None
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     return unicodedata.normalize("NFC", text.lstrip("\ufeff"))
 
 
-def _encoding_of(content: bytes) -> str:
-    if content.isascii() and b"\0" not in content:
+def encoding_of(content: bytes, span: Span) -> str:
+    if content.isascii() and b"\0" not in content:  # Loading the detector would add a tenth to a short run.
         return "ascii"
-    from charset_normalizer import from_bytes
+    import chardet
 
-    likely = _WIDE_ENCODINGS if b"\0" in content else _NARROW_ENCODINGS
-    matches = from_bytes(content, cp_isolation=likely, threshold=100, preemptive_behaviour=False)
-    # UTF-16 in the wrong byte order decodes too, but has no line ends.
-    readable = {
-        name for match in matches if _is_text(str(match), b"\0" in content) for name in match.could_be_from_charset
-    }
-    return min(readable, key=likely.index)
-
-
-def _is_text(text: str, is_wide: bool) -> bool:
-    return "\0" not in text and (not is_wide or "\n" in text or "\r" in text or " " in text)
+    guesses = chardet.detect_all(
+        content,
+        ignore_threshold=True,
+        max_bytes=len(content),
+        include_encodings=_UNICODE + CODE_PAGES,
+        compat_names=False,
+    )
+    best = max(guesses, key=lambda guess: guess["confidence"] * _PRIOR_ODDS.get(guess["encoding"] or "", 1))
+    if best["encoding"] is None:
+        raise SpecError(span, "This is not a text file.", _SAVE_AS_TEXT)
+    return best["encoding"]

@@ -1,0 +1,66 @@
+"""Rows that would pass for observations, and are not."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow.compute as pc
+
+from specrunner.data import arrow
+from specrunner.data.cells import Column
+from specrunner.data.tables import Table
+from specrunner.errors import SpecError
+
+_SUMMARY_TITLE = re.compile(
+    r"(grand |column )?(totals?|totale|sums?|summe|somme|suma|gesamt|all|means?|averages?|avg|mittelwert|moyenne)[:.]?",
+    re.IGNORECASE,
+)
+_SPREADSHEET_MARK = "^#(N/A|NV|[A-Z/0]+[!?])$"
+_MOST_SUMMARY_ROWS = 8
+# With fewer terms, a last value could equal the sum of the others by chance.
+_TERMS_BEYOND_CHANCE = 8
+
+
+def refuse_summary_row(table: Table, columns: Sequence[Column]) -> None:
+    """One of the last rows may hold the sums or the means of those above it."""
+    numeric = [column.values for column in columns if column.values.dtype == float and not column.flaw]
+    for row in range(max(2, len(table) - _MOST_SUMMARY_ROWS), len(table)):
+        filled = [values[: row + 1] for values in numeric if np.isfinite(values[row])]
+        titles = [at for at, cells in enumerate(table.columns[:3]) if _SUMMARY_TITLE.fullmatch(cells[row].as_py())]
+        if titles and pc.index(table.columns[titles[0]], table.columns[titles[0]][row]).as_py() == row:
+            is_summary = any(_summarises(values, rounding=5e-3) for values in filled)
+        elif _stands_apart(table, columns, row):
+            is_summary = all(_summarises(values) for values in filled)
+        else:
+            is_summary = all(_summarises(values, or_mean=False) for values in filled) and (
+                sum(np.count_nonzero(values[:-1] > 0) for values in filled) >= _TERMS_BEYOND_CHANCE
+            )
+        if filled and is_summary:
+            span = table.span(row, titles[0] if titles else 0)
+            raise SpecError(span, "This row summarises the others; it is not an observation.", "Delete it.")
+
+
+def _summarises(values: np.ndarray, rounding: float = 1e-9, or_mean: bool = True) -> bool:
+    above = values[:-1][np.isfinite(values[:-1])]
+    summaries = [above.sum(), above.mean()][: 1 + or_mean] if len(above) > 1 else []
+    return bool(np.isclose(values[-1], summaries, rtol=rounding, atol=0).any())
+
+
+def _stands_apart(table: Table, columns: Sequence[Column], row: int) -> bool:
+    """Whether it is the first row below a gap, or the first to lack a label."""
+    if row < 3:
+        return False
+    if table.lines[row] - table.lines[row - 1] > 1 and table.lines[row - 1] - table.lines[0] == row - 1:
+        return True
+    labelled = (column for column in columns if column.values.dtype == object and column.values[row] is None)
+    return any(not column.missing[:row].any() for column in labelled)
+
+
+def refuse_commented_row(table: Table) -> None:
+    """A whole row behind a # may have been struck out, or its first cell may be a label such as #1."""
+    marked = arrow.flags(pc.starts_with(table.columns[0], "#"))
+    if marked.any():
+        marked &= ~arrow.flags(pc.match_substring_regex(table.columns[0], _SPREADSHEET_MARK))
+    if 0 < 2 * marked.sum() <= len(table):
+        hint = "Delete the row. If its first cell is a label, list that column under the file's labels."
+        raise SpecError(table.span(int(marked.argmax()), 0), "This row could be a comment or an observation.", hint)
