@@ -80,11 +80,21 @@ def test_a_forms_export(grade, headers):
     assert problems == [("unknown question", "", "")]
 
 
+def test_answer_sheets_from_a_text_editor(write, rows):
+    sheets = [
+        write("a.csv", "student,question,answer\r\na,mean,0,333\r\na,law,Beta(4, 8)\r\n"),
+        write("b.csv", 'student,question,answer\nb,mean,0.5\nb,law,"Beta(4, 8)"\n'),
+    ]
+    assert execute(["grade", write("spec.yaml", COIN), *sheets, "-o", "out"]) == 0
+    assert [row["points"] for row in rows("out/grades.csv")] == ["3", "1"]
+    assert "After 10 tosses, what is the mean?" in Path("out/feedback/b.html").read_text()
+
+
 def test_cells_stay_text(grade):
     grade([["student", "mean", "law"], ["=1+1", "@SUM(A1)", "<script>x</script>"]])
     assert "\n'=1+1," in Path("out/grades.csv").read_text()
     assert ",'@SUM(A1)," in Path("out/problems.csv").read_text()
-    assert "`<script>x</script>`" in next(Path("out/feedback").iterdir()).read_text()
+    assert "`<script>x</script>`" in next(Path("out/feedback").glob("*.md")).read_text()
 
 
 def test_slips_in_tails_spreads_and_names(grade):
@@ -99,6 +109,7 @@ def test_slips_in_tails_spreads_and_names(grade):
       many: P(k >= 2 | k > 0)
       v: E(v)
       zero: E(r) - 8/5
+      rough: SD(r)
     """
     answers = {
         "law": ("Gamma(8, scale=5)", "given as the scale is the rate"),
@@ -107,6 +118,7 @@ def test_slips_in_tails_spreads_and_names(grade):
         "many": (stats.binom(4, 0.3).pmf([1, 2]).sum() / (1 - 0.7**4), "other tail"),
         "v": (1 / 8, "reading the scale as a rate"),
         "zero": (0, "Right."),
+        "rough": ("0.6", "too few digits"),
     }
     book, _ = grade([["student", *answers], ["a", *(answer for answer, _ in answers.values())]], spec=spec)
     assert book["a"][0] == "1"
@@ -120,6 +132,7 @@ description: There were {{ n }} tosses.
 data: {n: 100, y: 30, spare: 0.987654}
 priors:
   p: Beta(between=[0.2, 0.6], mass=0.9)
+derived: {handicap: 1 - spare}
 likelihood: {y: 'Binomial(n, p)'}
 inference: {seed: 55512345}
 outputs:
@@ -131,7 +144,7 @@ exercise:
   seed: 918273645
   vary:
     truth: 0.271828
-    y: Binomial(n, truth)
+    y: Binomial(n, truth + handicap)
 """
 
 
@@ -141,10 +154,10 @@ def test_handouts_give_nothing_away(write, rows, grade, capsys):
     files = sorted(Path("out/handouts").rglob("*"))
     assert [file.name for file in files] == ["s1.answers.csv", "s1.html", "s1.md"]
     mean, prior = (row["answer"] for row in rows("out/solutions/keys.csv"))
-    solution = Path("out/solutions/s1.md").read_text()
-    assert all(part in solution for part in ("## Derivation", "](figures/", "The mean is", mean[:4], prior[5:8]))
+    solution, shown = Path("out/solutions/s1.md").read_text(), f"{float(mean):.4f}"
+    assert all(part in solution for part in ("## Derivation", "](figures/", "The mean is", shown, prior[5:8]))
     for file in files:
-        secrets = ("918273645", "55512345", "0.2718", "truth", "0.9876", "The mean is", "SHA", mean[:4], prior[5:8])
+        secrets = ("918273645", "55512345", "0.2718", "truth", "0.9876", "The mean is", "SHA", shown, prior[5:8])
         assert not [secret for secret in secrets if secret in file.read_text()]
     table = [["student", "mean"], ["s1", mean], ["s2", mean]]
     book, problems = grade(table, spec=VARIED)

@@ -60,7 +60,7 @@ def test_the_packed_spec_gives_the_same_results_alone(name):
     home = Path("home")
     home.mkdir()
     files = {
-        "groups.csv": b'g,y\r\n01,1.5\r\n1,2\r\nNone,NA\r\n"# x: y",4\r\n',
+        "groups.csv": b'g,y\r\n01,1.5\r\n1,2\r\nNone,NA\r\n"x: #y",4\r\n',
         "new.csv": b"g,row\nNone,1\n01,2",
         "wide.csv": b"rat,8,15\nA,1,2\nB,,4\n\n\n",
         "more.txt": b"  1\n  2\n  4\n",

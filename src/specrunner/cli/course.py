@@ -52,7 +52,7 @@ def handout(spec: OneSpec, roster: Roster = None, output: Folder = None) -> None
 def grade(
     spec: OneSpec,
     submissions: Annotated[
-        Path, typer.Argument(metavar="SUBMISSIONS", readable=False, help="A table of the students' answers.")
+        list[Path], typer.Argument(metavar="SUBMISSIONS...", readable=False, help="Tables of the students' answers.")
     ],
     roster: Roster = None,
     output: Folder = None,
@@ -62,12 +62,13 @@ def grade(
 ) -> None:
     """Mark submissions, and write grades.csv and feedback for each student.
 
-    The table has the columns student, question and answer, or student and one for each question. The roster defaults
+    A table has the columns student, question and answer, or student and one for each question. The roster defaults
     to those who were given handouts in the same folder.
 
     \b
-    Example:
+    Examples:
       specrunner grade coin.yaml answers.csv
+      specrunner grade coin.yaml returned/*.answers.csv
     """
     from specrunner.exercises import gradebook, grading
     from specrunner.exercises.keys import open_exercise
@@ -79,7 +80,7 @@ def grade(
         grades = grading.grade(exercise, submissions, folder, students, duplicates, progress)
     gradebook.write_grades(exercise, grades, folder)
     for problem in grades.problems[:_PROBLEMS_SHOWN]:
-        complain(_line(problem, submissions))
+        complain(_line(problem))
     for note in grades.notes:
         complain(note)
     points = [gradebook.earned(marks, grades.items) for marks in grades.marks.values()]
@@ -152,6 +153,7 @@ def _count(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def _line(problem: "Problem", submissions: Path) -> str:
+def _line(problem: "Problem") -> str:
     whose = ", ".join(filter(None, (problem.student[:60], problem.item[:60])))
-    return f"{problem.span or submissions}: {problem.kind}{f' ({whose})' * bool(whose)}: {problem.detail[:300]}"
+    place = f"{problem.span}: " if problem.span else ""
+    return f"{place}{problem.kind}{f' ({whose})' * bool(whose)}: {problem.detail[:300]}"

@@ -22,10 +22,11 @@ class Sheet:
 
 
 def sheets_of(data: Mapping[str, Datum]) -> list[Sheet]:
-    """Lists that line up share a table."""
+    """Lists that line up share a table. Those that only label a matrix's axes are left to the matrix."""
+    labelling = {each.name for datum in data.values() if datum.values.ndim > 1 for each in datum.dimensions}
     columns: dict[tuple[int, object], dict[str, Datum]] = {}
     for name, datum in data.items():
-        if datum.values.ndim == 1:
+        if datum.values.ndim == 1 and name not in labelling:
             columns.setdefault((len(datum.values), datum.dimensions[0].labels), {})[name] = datum
     found = [_of_columns(named) for named in columns.values()]
     return found + [_of_matrix(name, datum) for name, datum in data.items() if datum.values.ndim > 1]
@@ -39,12 +40,16 @@ def data_blocks(data: Mapping[str, Datum], most_rows: int | None = None) -> list
         caption: tuple[Piece, ...] = ("The table ", Symbol(sheet.name), ". ") if sheet.name else ()
         if len(rows) < len(sheet.rows):
             caption += (f"The first {len(rows)} of {len(sheet.rows):,} rows; the CSV file has them all.",)
-        found.append(_folded(sheet.header, rows, caption) if rows else Paragraph(f"{', '.join(sheet.header)}: none."))
+        none = Paragraph(f"{', '.join(sheet.header)}: none.")
+        found.append(_laid_out(sheet.header, rows, caption) if rows else none)
     return found
 
 
-def _folded(header: tuple[str, ...], rows: Sequence[tuple[Cell, ...]], caption: tuple[Piece, ...]) -> Table:
-    """A long, narrow table is set in several runs side by side, with its rows numbered."""
+def _laid_out(header: tuple[str, ...], rows: Sequence[tuple[Cell, ...]], caption: tuple[Piece, ...]) -> Block:
+    """A short table runs across the page; a long, narrow one in several runs side by side, with its rows numbered."""
+    if not caption and len(header) < len(rows) <= _WIDEST_ACROSS and all(len(str(x)) < 9 for row in rows for x in row):
+        first, *others = zip(header, *rows, strict=True)
+        return Table(first, tuple(others)) if others else Paragraph(_in_a_line(first))
     runs = min(_COLUMNS_ON_A_PAGE // (len(header) + 1), -(-len(rows) // _WIDEST_ACROSS))
     if len(rows) <= _FEWEST_ROWS_FOLDED or runs < 2:
         return Table(header, tuple(rows), caption or None)
@@ -52,6 +57,11 @@ def _folded(header: tuple[str, ...], rows: Sequence[tuple[Cell, ...]], caption: 
     numbered = [(f"({i})", *row) for i, row in enumerate(rows)] + [(None,) * (len(header) + 1)] * runs
     body = (tuple(cell for run in range(runs) for cell in numbered[run * height + i]) for i in range(height))
     return Table(("row", *header) * runs, tuple(body), caption or None)
+
+
+def _in_a_line(column: Sequence[Cell]) -> tuple[Piece, ...]:
+    name, first, *others = column
+    return Symbol(str(name)), " = ", first, *(piece for value in others for piece in (", ", value))
 
 
 def _cells(datum: Datum) -> list[Cell]:

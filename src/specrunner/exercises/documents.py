@@ -8,6 +8,7 @@ from specrunner.exercises.data_sheets import data_blocks
 from specrunner.exercises.exercise import Exercise
 from specrunner.exercises.keys import Item, Key, items_of, shape_of
 from specrunner.language.typeset_names import number_text
+from specrunner.model.records import Model
 from specrunner.outputs import equations
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.assembly import results_of
@@ -17,15 +18,15 @@ from specrunner.outputs.results import interval_name
 from specrunner.outputs.user_text import user_text
 from specrunner.posterior.estimate import Estimate
 from specrunner.report.markdown import Document, blocks_document
-from specrunner.spec.records import DerivationOutput, Output, PlotOutput, SummaryOutput
+from specrunner.spec.records import DerivationOutput, Output, PlotOutput, Spec, SummaryOutput
 
 _FORMS = {
     "number": "a number",
     "label": "a label",
     "set": "a set of labels",
-    "interval": "an interval as [low, high], or several with commas between",
-    "table": "each value with its probability, as value: probability, with semicolons between",
-    "family": "a distribution with its arguments, named where textbooks differ, as in Family(name=value, ...)",
+    "interval": "[low, high]",
+    "table": "value: probability; value: probability; ...",
+    "family": "a distribution, with any sd, variance, rate or scale named, as in Weibull(2, scale=3)",
 }
 
 
@@ -34,46 +35,47 @@ def document_of(exercise: Exercise, blocks: Sequence[Block], title: str = "", fi
 
 
 def setting_blocks(exercise: Exercise, analyses: Sequence[Analysis], most_rows: int | None = None) -> list[Block]:
-    """The description, the model and the data."""
-    description = exercise.spec.description
-    found: list[Block] = [user_text(description, analyses)] if description else []
-    found += equations.blocks([*map(_as_stated, analyses)])
-    return found + data_section(exercise, analyses, most_rows)
+    """The description, the data and the model."""
+    return story_blocks(exercise, analyses, most_rows) + equations.blocks([_as_stated(exercise, x) for x in analyses])
 
 
-def data_section(exercise: Exercise, analyses: Sequence[Analysis], most_rows: int | None = None) -> list[Block]:
+def story_blocks(exercise: Exercise, analyses: Sequence[Analysis], most_rows: int | None = None) -> list[Block]:
+    """The description and the data."""
     shown: dict[tuple[Block, ...], list[str]] = {}
     for analysis in analyses:
         seen = exercise.seen(analysis.model.scenario, analysis.model.scope.data)
         shown.setdefault(tuple(data_blocks(seen, most_rows)), []).append(analysis.name)
-    found: list[Block] = [Heading("Data")] * any(shown)
+    description = exercise.spec.description
+    found: list[Block] = [user_text(description, analyses)] if description else []
+    found += [Heading("Data")] * any(shown)
     for own, names in shown.items():
         found += [*[Heading("; ".join(names), 3)] * (len(shown) > 1), *own]
     return found
 
 
-def question_blocks(item: Item, analyses: Sequence[Analysis], level: int = 3) -> list[Block]:
+def question_block(item: Item, analyses: Sequence[Analysis]) -> Block:
     question, analysis = item.question, analyses[item.scenario]
-    heading = Heading(f"{item.id} ({points_text(question.points)})", level)
     if question.text:
-        return [heading, user_text(question.text, [analysis])]
-    query = " ".join(question.answer.source.split())
+        return user_text(question.text, [analysis])
+    opening = "Find " if "Prior" in item.calls or not analysis.model.observations else "Given the data, find "
     calls = [part for part in question.answer.walk() if part.source[:4] in ("HDI(", "ETI(") and len(part.parts) == 1]
     levels = dict.fromkeys(f", as a {interval_name(analysis.spec.report.level, call.source[:3])}" for call in calls)
-    return [heading, Paragraph(("Find ", Code(query), *levels, "."))]
+    return Paragraph((opening, Code(" ".join(question.answer.source.split())), *levels, "."))
 
 
-def answer_form(answer: Estimate) -> str:
+def answer_form(item: Item, answer: Estimate) -> str:
     """How to write an answer of this kind. It says nothing of the number of pieces, the family or the values."""
-    if shape_of(answer) != "vector":
-        return _FORMS[shape_of(answer)]
-    each = _FORMS[shape_of(next(iter(parts(answer).values())))]
-    return f"for each of {listed(answer.labels or (), most=100)} in turn, with semicolons between, {each}"
+    if shape_of(answer) == "vector":
+        each = answer_form(item, next(iter(parts(answer).values())))
+        return f"{each} for each of {listed(answer.labels or (), most=100)}, with semicolons between"
+    in_pieces = shape_of(answer) == "interval" and "HDI" in item.calls
+    return _FORMS[shape_of(answer)] + ", or several such" * in_pieces
 
 
 def solution_blocks(exercise: Exercise, analyses: Sequence[Analysis], keys: Sequence[Key]) -> list[Block]:
     """The key, then the spec's own outputs, with a derivation and a figure if it lists none."""
-    outputs: list[Output] = list(exercise.spec.outputs or [SummaryOutput(kind="summary")])
+    written = exercise.spec.outputs or [SummaryOutput(kind="summary")]
+    outputs: list[Output] = [output for output in written if output.kind != "data"]
     kinds = {output.kind for output in outputs}
     outputs[:0] = [DerivationOutput(kind="derivation")] * ("derivation" not in kinds)
     outputs += [PlotOutput(kind="plot", plot="posterior")] * ("plot" not in kinds)
@@ -82,7 +84,7 @@ def solution_blocks(exercise: Exercise, analyses: Sequence[Analysis], keys: Sequ
         (item.id, key.answer, _tolerance_text(key), item.question.points)
         for item, key in zip(items_of(exercise), keys, strict=True)
     )
-    worked = results_of([_solved_for(analysis, replace(analysis, spec=spec)) for analysis in analyses]).blocks
+    worked = results_of([_with_outputs(analysis, spec) for analysis in analyses]).blocks
     return [Heading("Key"), Table(("Question", "Answer", "Accepted within", "Points"), rows), *worked]
 
 
@@ -94,17 +96,24 @@ def points_text(points: float) -> str:
     return f"{number_text(points)} point{'s' * (points != 1)}"
 
 
-def _solved_for(solved: Analysis, other: Analysis) -> Analysis:
-    """Other outputs do not change the posterior."""
+def _with_outputs(solved: Analysis, spec: Spec) -> Analysis:
+    """Other outputs do not change the posterior, so it is not found again."""
+    other = replace(solved, spec=spec, model=_without_inline_data(solved.model))
     vars(other)["posterior"] = solved.posterior
     return other
 
 
-def _as_stated(analysis: Analysis) -> Analysis:
-    """Without what a prior given as a belief comes to, which may be a question, and with the data set out apart."""
-    scope = analysis.model.scope
-    data = {name: replace(datum, from_file=True) for name, datum in scope.data.items()}
-    return replace(analysis, model=replace(analysis.model, scope=replace(scope, solved={}, data=data)))
+def _as_stated(exercise: Exercise, analysis: Analysis) -> Analysis:
+    """Also without what a prior given as a belief comes to, which may be a question."""
+    model = _without_inline_data(analysis.model)
+    stated = replace(model, scenario=exercise.stated(model.scenario), scope=replace(model.scope, solved={}))
+    return replace(analysis, model=stated)
+
+
+def _without_inline_data(model: Model) -> Model:
+    """The equations list no data that come from a file, and here all data have a section of their own."""
+    data = {name: replace(datum, from_file=True) for name, datum in model.scope.data.items()}
+    return replace(model, scope=replace(model.scope, data=data))
 
 
 def _tolerance_text(key: Key) -> str:

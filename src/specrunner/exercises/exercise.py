@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import PurePath
 from typing import Any
@@ -18,7 +19,7 @@ from specrunner.exercises.variants import varied
 from specrunner.exercises.vary import Step, steps_in_order, written_steps
 from specrunner.language import syntax
 from specrunner.model.build import build_model, data_needed
-from specrunner.model.ordering import mentions, names_of
+from specrunner.model.ordering import mentions, names_of, needs
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.user_text import words_in
 from specrunner.spec.records import Spec
@@ -86,9 +87,17 @@ class Exercise:
     def analysis(self, scenario: Scenario, data: Data) -> Analysis:
         return Analysis(self.spec, prepare(build_model(scenario, data, self.mentioned)), self.spec.inference)
 
+    def stated(self, scenario: Scenario) -> Scenario:
+        """Without the derived values that only `vary` or the outputs use, which may hold truths or answers."""
+        lines = (*scenario.priors, *scenario.likelihood)
+        used = {*self.asked, *(name for line in lines for name in (*names_of(line), *needs(line)))}
+        while more := {name for line in scenario.derived if used & {*names_of(line)} for name in needs(line)} - used:
+            used |= more
+        return replace(scenario, derived=tuple(line for line in scenario.derived if used & {*names_of(line)}))
+
     def seen(self, scenario: Scenario, data: Data) -> dict[str, Datum]:
         """The data that the model and the questions use. Students are shown nothing else."""
-        used = data_needed(scenario, self.asked)
+        used = data_needed(self.stated(scenario), self.asked)
         return {name: datum for name, datum in data.items() if name in used}
 
     def fingerprint(self, variant: Variant) -> str:

@@ -4,14 +4,16 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from specrunner.exercises.documents import document_of, student_line
+from specrunner.exercises.documents import document_of, question_block, student_line
 from specrunner.exercises.exercise import Exercise
 from specrunner.exercises.grading import Grades, Mark
 from specrunner.exercises.keys import Item
 from specrunner.exercises.sheets import Cell, csv_bytes
 from specrunner.exercises.students import Student
 from specrunner.language.typeset_names import number_text
+from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.blocks import Block, Code, Heading, Paragraph, Strong
+from specrunner.report.files import document_files
 from specrunner.report.publish import publish
 
 _VERDICTS = {
@@ -30,12 +32,12 @@ def write_grades(exercise: Exercise, grades: Grades, folder: Path) -> None:
     files = {}
     for student, marks in grades.marks.items():
         book.append([student.written, earned(marks, items), possible(items), *map(Mark.points, marks, items)])
-        feedback = document_of(exercise, _feedback(student, marks, items), f"{exercise.title}: feedback")
-        files[f"feedback/{student.stem}.md"] = feedback.markdown.encode()
-    problems: list[list[Cell]] = [["problem", "student", "question", "answer", "line", "detail"]]
+        analyses = exercise.analyses(exercise.variant(None if grades.common_data else student))
+        feedback = document_of(exercise, _feedback(student, marks, items, analyses), f"{exercise.title}: feedback")
+        files |= {f"feedback/{name}": file for name, file in document_files(feedback, student.stem, html=True).items()}
+    problems: list[list[Cell]] = [["problem", "student", "question", "answer", "place", "detail"]]
     problems += [
-        [each.kind, each.student, each.item, each.answer, each.span.line if each.span else None, each.detail]
-        for each in grades.problems
+        [each.kind, each.student, each.item, each.answer, str(each.span or ""), each.detail] for each in grades.problems
     ]
     publish(folder, files | {"grades.csv": csv_bytes(book), "problems.csv": csv_bytes(problems)}, owner="grade")
 
@@ -48,12 +50,14 @@ def possible(items: Sequence[Item]) -> float:
     return math.fsum(item.question.points for item in items)
 
 
-def _feedback(student: Student, marks: Sequence[Mark], items: Sequence[Item]) -> list[Block]:
+def _feedback(
+    student: Student, marks: Sequence[Mark], items: Sequence[Item], analyses: Sequence[Analysis]
+) -> list[Block]:
     total = f" {number_text(earned(marks, items))} of {number_text(possible(items))}"
     found: list[Block] = [student_line(student.written), Paragraph((Strong("Points:"), total))]
     for mark, item in zip(marks, items, strict=True):
         points = f"{number_text(mark.points(item) or 0)} of {number_text(item.question.points)}"
-        found.append(Heading(f"{item.id}: {points}"))
+        found += [Heading(f"{item.id}: {points}"), question_block(item, analyses)]
         found += [Paragraph(("Your answer: ", Code(mark.answer)))] if mark.answer else []
         found.append(Paragraph((Strong(_VERDICTS[mark.verdict]), *(f" {remark}" for remark in mark.remarks))))
         # An answer that was not marked may yet be handed in again, so its key stays unseen.

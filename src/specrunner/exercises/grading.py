@@ -40,17 +40,21 @@ class Mark:
 
 @dataclass(frozen=True)
 class Grades:
-    """Each student has a mark for each item. `notes` say what was assumed about the class."""
+    """Each student has a mark for each item. `notes` say what was assumed about the class.
+
+    With `common_data`, everyone was graded on the spec's own data.
+    """
 
     items: Sequence[Item]
     marks: Mapping[Student, Sequence[Mark]]
     problems: Sequence[Problem]
     notes: Sequence[str]
+    common_data: bool
 
 
 def grade(
     exercise: Exercise,
-    path: Path,
+    paths: Sequence[Path],
     folder: Path,
     roster: Sequence[Student] | None = None,
     duplicates: Duplicates = "report",
@@ -58,7 +62,8 @@ def grade(
 ) -> Grades:
     """Handouts in `folder` give the default roster, and the data must be as they were handed out."""
     items, record = items_of(exercise), handed_out(folder)
-    submissions, problems = read_submissions(path, items)
+    tables = [read_submissions(path, items) for path in paths]
+    submissions, problems = [x for own, _ in tables for x in own], [x for _, own in tables for x in own]
     record_span = Span(str(folder / RECORD))
     given = {student_of(name, record_span) if name else None: own for name, own in record.items()}
     _refuse_changed_data(exercise, given, record_span)
@@ -89,7 +94,7 @@ def grade(
                 detail = " ".join(mark.remarks) or "There is no answer."
                 problems.append(Problem(mark.verdict, detail, span, student.written, item.id, mark.answer))
     notes = [_COMMON_DATA] * (None in given and exercise.varies) + [_NO_ROSTER] * (not roster)
-    return Grades(items, marks, problems, notes)
+    return Grades(items, marks, problems, notes, None in given)
 
 
 def _refuse_changed_data(exercise: Exercise, given: Mapping[Student | None, str], span: Span) -> None:
@@ -104,6 +109,10 @@ def _problem(kind: str, detail: str, submission: Submission) -> Problem:
     return Problem(kind, detail, submission.span, submission.student.written, submission.item, submission.answer)
 
 
+def _place(submission: Submission) -> str:
+    return f"{submission.span.file}:{submission.span.line}"
+
+
 def _settled(submitted: Sequence[Submission], duplicates: Duplicates, problems: list[Problem]) -> Mark | str:
     """The answer to mark, or why there is none."""
     filled = [each for each in submitted if each.answer]
@@ -112,13 +121,13 @@ def _settled(submitted: Sequence[Submission], duplicates: Duplicates, problems: 
     differ = len({each.answer for each in filled}) > 1
     chosen = filled[-1 if duplicates == "last" else 0]
     if len(submitted) > 1:
-        lines = f"Lines {listed(each.span.line for each in submitted)} each answer this"
+        lines = f"This is answered at {listed(map(_place, submitted))}"
         if differ and duplicates == "report":
             detail = f"{lines}, differently, so none is marked. Delete all but one, or use --duplicates first or last."
             problems.append(_problem("duplicate", detail, submitted[-1]))
             answers = " | ".join(each.answer for each in filled)
             return Mark("duplicate", answers, ("Several different answers were handed in.",))
-        problems.append(_problem("duplicate", f"{lines}. That of line {chosen.span.line} is marked.", chosen))
+        problems.append(_problem("duplicate", f"{lines}. The answer at {_place(chosen)} is marked.", chosen))
     return chosen.answer
 
 

@@ -64,7 +64,7 @@ def _papers(exercise: Exercise, student: Student | None) -> tuple[dict[str, byte
     problem = documents.setting_blocks(exercise, analyses, _ROWS_PRINTED) + _questions(exercise, analyses, keys, stem)
     handout |= document_files(documents.document_of(exercise, whose + problem, exercise.title), stem, html=True)
     handout[f"{stem}.answers.csv"] = csv_bytes([["student", "question", "answer"], *sheet])
-    worked = documents.data_section(exercise, analyses, _ROWS_PRINTED)
+    worked = documents.story_blocks(exercise, analyses, _ROWS_PRINTED)
     worked += documents.solution_blocks(exercise, analyses, keys)
     solution = documents.document_of(exercise, whose + worked, f"{exercise.title}: solution", stem)
     files = {f"handouts/{name}": content for name, content in handout.items()}
@@ -76,8 +76,11 @@ def _questions(exercise: Exercise, analyses: Sequence[Analysis], keys: Sequence[
     how = ("Write your answers here or in ", Code(f"{stem}.answers.csv"), ", with four significant digits or more.")
     found: list[Block] = [Heading("Questions"), Paragraph(how)]
     for item, key in zip(items_of(exercise), keys, strict=True):
-        found += documents.question_blocks(item, analyses)
-        found.append(Paragraph((Strong("Answer"), f" ({documents.answer_form(key.answer)}): {'_' * 24}")))
+        found += [
+            Heading(f"{item.id} ({documents.points_text(item.question.points)})", 3),
+            documents.question_block(item, analyses),
+            Paragraph((Strong("Answer"), f" ({documents.answer_form(item, key.answer)}): {'_' * 24}")),
+        ]
     return found
 
 

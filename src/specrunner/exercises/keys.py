@@ -36,6 +36,10 @@ class Item:
     question: Question
     scenario: int
 
+    @property
+    def calls(self) -> set[str]:
+        return {part.function.name for part in self.question.answer.walk() if isinstance(part, syntax.Call)}
+
 
 @dataclass(frozen=True)
 class Key:
@@ -98,7 +102,7 @@ def keys_of(exercise: Exercise, analyses: Sequence[Analysis]) -> list[Key]:
         answer = answer_to(analysis, question.answer, exact=False)
         with mistakes.gathering():
             _refuse_ungradable(item, answer)
-            found.append(Key(item.id, answer, *_tolerance(question, answer)))
+            found.append(Key(item.id, answer, *_tolerance(item, answer)))
     mistakes.raise_if_any()
     return found
 
@@ -139,11 +143,10 @@ def _refuse_ungradable(item: Item, answer: Estimate) -> None:
         raise SpecError(span, message, "Ask for one element, or one probability.")
 
 
-def _tolerance(question: Question, answer: Estimate) -> tuple[float, float]:
-    given = question.tolerance
+def _tolerance(item: Item, answer: Estimate) -> tuple[float, float]:
+    given = item.question.tolerance
     absolute, relative = (given.absolute, given.relative) if given else (None, None)
     if absolute is None and relative is None:
         relative = _DEFAULT_RELATIVE
-    calls = {part.function.name for part in question.answer.walk() if isinstance(part, syntax.Call)}
-    has_zero = not calls & _TRULY_SMALL and any(is_number(x) and abs(x) < _NOISE for x in _leaves(answer.value))
+    has_zero = not item.calls & _TRULY_SMALL and any(is_number(x) and abs(x) < _NOISE for x in _leaves(answer.value))
     return max(absolute or 0.0, _NOISE * has_zero), relative or 0.0

@@ -97,7 +97,7 @@ def _version(exercise: Exercise, student: Student, with_slips: bool) -> Version:
             slips += misread_questions(item, analysis)
             # Sampling each misread model for the whole pool would take too long.
             slips += [] if analysis.posterior.chains else misread_models(item, exercise, analysis)
-        text = html(documents.question_blocks(item, analyses)[1:])
+        text = html([documents.question_block(item, analyses)])
         questions.append(Asked(item.id, item.question.points, text, tuple(_boxes(item, key, slips))))
     setting = html(documents.setting_blocks(exercise, analyses))
     solution = html(documents.solution_blocks(exercise, analyses, keys))

@@ -1,5 +1,7 @@
 """Naming the slip behind a wrong answer, by making it ourselves."""
 
+import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -8,7 +10,7 @@ from specrunner.errors import SpecError, listed
 from specrunner.exercises.exercise import Exercise
 from specrunner.exercises.keys import Item, Key, shape_of
 from specrunner.exercises.marking import is_right, is_right_family
-from specrunner.exercises.typed import Unreadable, tidied
+from specrunner.exercises.typed import Unreadable, number, tidied
 from specrunner.exercises.typed_families import read_family, renamed
 from specrunner.language.distributions import FAMILIES
 from specrunner.language.functions import QUERIES
@@ -44,6 +46,7 @@ _SWAPS = {
     ("Var", "SD"): "This is the standard deviation, but the question asks for the variance.",
 }
 _PRIOR = "This is the answer under the prior, but the question asks about the posterior."
+_TOO_ROUGH = "This is the key with too few digits."
 _OTHER_TAIL = "This is the answer for the other tail."
 
 
@@ -61,6 +64,8 @@ def slips_behind(answer: str, key: Key, item: Item, exercise: Exercise, analysis
     if not (found and analysis.posterior.chains):
         found += [why for why, result in misread_models(item, exercise, analysis) if gives_it(result)]
     distinct = list(dict.fromkeys(found))
+    if not distinct and _is_rounded_key(answer, key):
+        return [_TOO_ROUGH]
     return distinct if len(distinct) < 2 else ["It fits more than one slip.", *distinct]
 
 
@@ -68,7 +73,7 @@ def misread_questions(item: Item, analysis: Analysis) -> Iterator[Slip]:
     query = item.question.answer
     others = [(why, _rewritten(query, _swapping(*names))) for names, why in _SWAPS.items()]
     others += [(_OTHER_TAIL, _rewritten(query, change)) for change in (_complement, _mirror_image)]
-    if all(part.function.name not in ("Prior", "BF", "LogEvidence") for part in _calls(query)):
+    if item.calls.isdisjoint({"Prior", "BF", "LogEvidence"}):
         others.append((_PRIOR, Call(Name("Prior"), (Argument(query),), span=query.span)))
     for why, other in others:
         if other != query and _is_whole(result := answer_to(analysis, other, exact=False)):
@@ -88,6 +93,13 @@ def misread_models(item: Item, exercise: Exercise, analysis: Analysis) -> Iterat
     for why, other in analysis.once("misread models", solved):
         if _is_whole(result := answer_to(other, item.question.answer, exact=False)):
             yield why, result
+
+
+def _is_rounded_key(answer: str, key: Key) -> bool:
+    written = re.fullmatch(r"-?\d*[.,](\d+) ?(%?)", tidied(answer))
+    if not written or shape_of(key.answer) != "number":
+        return False
+    return math.isclose(round(key.answer.value, len(written[1]) + 2 * len(written[2])), number(written[0]))
 
 
 def _is_whole(result: Estimate) -> bool:

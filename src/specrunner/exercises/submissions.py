@@ -5,12 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from specrunner import limits
 from specrunner.data.tables import Table, read_table
 from specrunner.errors import Span, SpecError, listed, suggestion
 from specrunner.exercises.keys import Item, item_named
 from specrunner.exercises.students import Student, squeezed, student_column, student_of
+from specrunner.spec import files
 
 _FORM_COLUMNS = re.compile(r"timestamp|(start|completion|lastmodified)time|e?mail(address)?|(first|last|user)?name|id|")
+_OUR_HEADER = re.compile(rb"(\xef\xbb\xbf)?student,question,answer\r?\n")
+_ANSWER_WITH_COMMAS = re.compile(r'^((?:(?:"[^"\n]*"|[^,"\n]*),){2})([^,"\n]*,[^"\r\n]*)(?=\r?$)', re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,8 @@ class Problem:
 
 
 def read_submissions(path: Path, items: Sequence[Item]) -> tuple[list[Submission], list[Problem]]:
-    table = read_table(path, wanted=("student", "student id", "question", "answer", *(item.id for item in items)))
+    wanted = ("student", "student id", "question", "answer", *(item.id for item in items))
+    table = read_table(path, wanted=wanted, packed=_with_answers_quoted(path))
     whose, headers = student_column(table), [*map(squeezed, table.header)]
     problems: list[Problem] = []
     if "question" in headers and "answer" in headers:
@@ -52,6 +57,16 @@ def read_submissions(path: Path, items: Sequence[Item]) -> tuple[list[Submission
         else:
             submissions.append(Submission(student, item.id, answer, table.span(row, column)))
     return submissions, problems
+
+
+def _with_answers_quoted(path: Path) -> dict[str | None, str] | None:
+    """Our own answer sheet, filled in with a text editor: the commas of `[0.1, 0.4]` belong to the answer."""
+    content = files.read_bytes(path, span := Span(str(path)), limits.DATA_FILE_BYTES)
+    if not _OUR_HEADER.match(content):
+        return None
+    text = files.decode(content, span)
+    quoted = _ANSWER_WITH_COMMAS.sub(r'\1"\2"', text)
+    return {None: quoted} if quoted != text else None
 
 
 def _long(

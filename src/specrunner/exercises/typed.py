@@ -22,14 +22,16 @@ _OPERATORS: dict[str, Callable[..., float]] = {
 }
 _FUNCTIONS = {"sqrt": math.sqrt, "exp": math.exp, "log": math.log, "ln": math.log}
 _CONSTANTS = {"pi": math.pi, "π": math.pi, "e": math.e, "yes": 1.0, "no": 0.0}
-_OPENING = re.compile(r"^([^\W\d][^=≈]*)?[=≈]\s*")
+_FILLER = re.compile(r"^(about|approx(imately|\.)?|between|from)\s+", re.IGNORECASE)
 _DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}([ T]\d\d?:.*)?|\d\d?[-. ]+[A-Za-zä]{3}\.?|[A-Za-zä]{3}[- ]\d\d")
 _SPACED_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}([ ']\d{3})+([.,]\d+)?")
 # In order of trust. A comma with a space after it is not a decimal comma.
 _SEPARATORS = [
     *map(re.compile, (";", r",\s+", r"\s+(?:to|and)\s+|\s*\.\.+\s*", ",", r"(?<=[\d%])\s*-(?=\s|[\d.])", r"\s+"))
 ]
-_BETWEEN_GROUPS = re.compile(r"(?<=[])])\s*(?:[,;∪Uu&]|and|or)?\s*(?=[\[(])")
+_BETWEEN_GROUPS = re.compile(r"(?<=[])}])\s*(?:[,;∪Uu&]|and|or)?\s*(?=[\[({])")
+_NAME_OF_AN_INTERVAL = re.compile(r"^[^=≈∈:]*[=≈∈:]\s*(?=[\[({]|[^=]*$)")
+_WHOLE_NUMBERS = re.compile(r"\{\s*-?\d+(\s*[,;]\s*-?\d+)*\s*\}")
 
 
 class Unreadable(Exception):
@@ -43,7 +45,7 @@ def tidied(answer: str) -> str:
     # Compatibility forms would make 10² into 102, and 1½ into 11/2.
     answer = re.sub("[⁻⁰¹²³⁴-⁹]+", r"^\g<0>", re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", answer))
     text = " ".join(unicodedata.normalize("NFKC", answer).translate(_SIGNS).split())
-    return re.sub(r"(?<=[\w)\]%])\.$", "", text.lstrip("'=≈~ ") if text.count("'") < 2 else text)
+    return re.sub(r"(?<=[\w)\]}%])\.$", "", text.lstrip("'=≈~ ") if text.count("'") < 2 else text)
 
 
 def unquoted(text: str) -> str:
@@ -51,12 +53,19 @@ def unquoted(text: str) -> str:
 
 
 def number(text: str) -> float:
-    text = _OPENING.sub("", text.strip())
+    """Of a chain such as `E(p) = 11/35 ≈ 0.314`, the last. All but the first must be numbers."""
+    links = split(text, re.compile("(?<![<>!=])=(?!=)|≈"))
+    return [*map(_number, links[1:] or links)][-1]
+
+
+def _number(text: str) -> float:
+    text = _FILLER.sub("", text)
     if _DATE.fullmatch(text):
         raise Unreadable(f"{text} looks like a date: a spreadsheet may have made it from a fraction.")
     plain = re.sub("[ ']", "", text) if _SPACED_THOUSANDS.fullmatch(text) else text
+    plain = re.sub(r"(?<![\d.,])(\d),(?=\d+[eE][-+]?\d)", r"\1.", plain)
     plain = re.sub(r"[\d.]*\d,[\d.,]*\d|\d+(\.\d{3}){2,}", lambda found: _with_point(found[0]), plain)
-    plain = re.sub(r"([\d.]+)\s*%", r"\1e-2", re.sub(r"(?<=\d)\s*[xX]\s*(?=10\^)", "*", plain))
+    plain = re.sub(r"([\d.]+)\s*(%|per ?cent)", r"\1e-2", re.sub(r"(?<=\d)\s*[xX]\s*(?=10\^)", "*", plain))
     value = constant(parsed(plain, f"{text or 'Nothing'} is not a number."))
     if isinstance(value, list):
         raise Unreadable("One number is needed, not a list.")
@@ -104,16 +113,32 @@ def items(text: str, count: int, wanted: str) -> list[str]:
 
 def intervals(text: str) -> list[list[float]]:
     """One pair of ends, or several."""
-    text = _OPENING.sub("", text)
+    text = _NAME_OF_AN_INTERVAL.sub("", text)
     if re.fullmatch(r"-?\d+,\d+", text):
         raise Unreadable(f"{text} could be one number or the two ends of an interval.")
     while (inner := unwrapped(text)) != text.strip() and unwrapped(inner) != inner:
         text = inner
     pieces = split(unwrapped(text), _BETWEEN_GROUPS)
     pieces = pieces if all(unwrapped(piece) != piece for piece in pieces) else [text]
-    return sorted(
-        [*map(number, items(piece, 2, "An interval with two ends, such as [0.1, 0.4], is"))] for piece in pieces
-    )
+    return sorted(ends for piece in pieces for ends in _ends(piece))
+
+
+def _ends(piece: str) -> list[list[float]]:
+    """Of an interval, of a single point such as `{0.5}`, or of each run in a set such as `{1, 2, 5}`."""
+    if _WHOLE_NUMBERS.fullmatch(piece):
+        members = {*map(float, re.findall(r"-?\d+", piece))}
+        firsts, lasts = (sorted(k for k in members if k + step not in members) for step in (-1, 1))
+        return [[first, last] for first, last in zip(firsts, lasts, strict=True)]
+    if point := re.fullmatch(r"\{([^,;\s]+)\}", piece):
+        return [[number(point[1])] * 2]
+    if len(sides := re.split(r"±|\+/-", unwrapped(piece))) == 2:
+        centre, reach = map(number, sides)
+        return [[centre - reach, centre + reach]]
+    piece = re.sub(r"\s*(<=?|≤)\s*[^\W\d][^<≤]*(<=?|≤)\s*", "; ", piece)
+    low, high = items(piece, 2, "An interval with two ends, such as [0.1, 0.4], is")
+    if ("%" in low) != ("%" in high) and number(low):
+        raise Unreadable("Only one end is a percentage.")
+    return [[number(low), number(high)]]
 
 
 def by_label(text: str, labels: Sequence[str]) -> dict[str, str] | None:

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from specrunner.errors import SpecError
-from specrunner.exercises.typed import Unreadable, constant, parsed
+from specrunner.exercises.typed import Unreadable, constant, parsed, split
 from specrunner.language import syntax
 from specrunner.language.distributions import FAMILIES
 from specrunner.language.families import Family, Form
+from specrunner.language.spellings import ARGUMENT_SPELLINGS, FAMILY_SPELLINGS
 from specrunner.model.arguments import choose_form
 from specrunner.model.evaluation import constant_value
 from specrunner.model.formulas import formula
@@ -19,18 +20,15 @@ from specrunner.model.graph import number
 
 type Arguments = Mapping[str, Any]
 
-_NAMES = {name.casefold(): name for name in FAMILIES} | {
-    "n": "Normal",
-    "be": "Beta",
-    "ga": "Gamma",
-    "ig": "InverseGamma",
-    "invgamma": "InverseGamma",
-    "t": "StudentT",
-    "exp": "Exponential",
-    "dir": "Dirichlet",
+_OURS = {name.casefold(): name for name in FAMILIES}
+# Not BUGS's dbin and the like, which order their arguments differently, nor Stan's names with a link in them.
+_ABBREVIATIONS = {
+    spelling: family
+    for spelling, usage in FAMILY_SPELLINGS.items()
+    if (family := usage.partition("(")[0]) in FAMILIES and not re.search("^d|log(it)?$", spelling)
 }
-_SPELLINGS = {"mu": "mean", "μ": "mean", "sigma": "sd", "σ": "sd", "var": "variance", "alpha": "shape", "α": "shape"}
-_BETA_SPELLINGS = {"alpha": "a", "α": "a", "beta": "b", "β": "b"}
+_NAMES = _OURS | _ABBREVIATIONS | {"b": "Beta", "dir": "Dirichlet"}
+_GREEK = {"μ": "mu", "σ": "sigma", "α": "alpha", "β": "beta", "τ": "tau", "λ": "lambda", "ν": "nu"}
 # Families that are special cases of another.
 _SPECIAL_CASES: dict[str, Callable[[Arguments], tuple[str, Arguments]]] = {
     "Exponential": lambda given: ("Gamma", {"shape": 1.0, **given}),
@@ -42,11 +40,15 @@ _SPECIAL_CASES: dict[str, Callable[[Arguments], tuple[str, Arguments]]] = {
 
 
 def read_family(text: str) -> syntax.Call:
-    written = re.fullmatch(r"([^\W\d][\w -]*?)\s*\((.*)\)", text.rpartition("~")[2].strip())
+    text = split(text, re.compile("[~∼=]"))[-1].removesuffix(" distribution")
+    written = re.fullmatch(r"([^\W\d][\w -]*?)\s*[(\[](?:\w+\s*\|)?(.*)[)\]]", text)
     name = _NAMES.get(re.sub("[ _-]", "", written[1]).casefold()) if written else None
     if not (written and name):
         raise Unreadable("A distribution with its arguments is needed, such as Gamma(shape=2, rate=3).")
-    inside = written[2]
+    inside = re.sub(r"(σ|sigma)\^2(?=\s*=)", "variance", written[2])
+    if name == "Normal":
+        # In N(3, 2^2), the square shows that a variance is meant.
+        inside = re.sub(r"([,;]\s*)(?=[\d.]+\^2\s*$)", r"\1variance=", inside)
     if name == "Dirichlet" and not re.search(r"[\[=]", inside):
         inside = f"[{inside}]"
     if ";" in inside or ", " in inside:
@@ -56,7 +58,14 @@ def read_family(text: str) -> syntax.Call:
     call = parsed(f"{name}({inside.replace(';', ',')})", f"The arguments of {name} cannot be read.")
     if not isinstance(call, syntax.Call):
         raise Unreadable("One distribution is needed.")
-    return renamed(call, _SPELLINGS | (_BETA_SPELLINGS if name == "Beta" else {}))
+    return renamed(call, {written: _our_name(written, FAMILIES[name]) for written in call.named})
+
+
+def _our_name(argument: str, family: Family) -> str:
+    """As it is, if it could be either of two: a gamma's beta is a rate in some books and a scale in others."""
+    accepted = {name for form in family.forms for name in form.arguments}
+    ours = [name for name in ARGUMENT_SPELLINGS.get(_GREEK.get(argument, argument), ()) if name in accepted]
+    return argument if argument in accepted or not ours or {"rate", "scale"} <= {*ours} else ours[0]
 
 
 def renamed(call: syntax.Call, names: Mapping[str, str]) -> syntax.Call:
