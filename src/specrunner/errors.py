@@ -87,6 +87,6 @@ def listed(words: Iterable[object], conjunction: str = "and", most: int = 12) ->
 def suggestion(word: str, choices: Iterable[str], kind: str = "names") -> str:
     """A hint with the nearest valid name, or all of them when none is near."""
     by_folded = {choice.casefold(): choice for choice in choices}
-    if near := difflib.get_close_matches(word.casefold()[:200], by_folded, n=1):
+    if near := difflib.get_close_matches(word.casefold()[:200], by_folded, n=1, cutoff=0.65):
         return f"Did you mean {by_folded[near[0]]}?"
     return f"The {kind} here are {listed(by_folded.values())}." if by_folded else ""

@@ -173,3 +173,9 @@ def test_large_expressions_within_the_limits():
     assert parse("(" * 5000 + "x" + ")" * 5000) == Name("x")
     assert len(parse(str(list(range(3000)))).items) == 3000
     assert parse("+".join("x" * limits.EXPRESSION_DEPTH)).operator == "+"
+
+
+def test_a_declared_length_may_be_computed():
+    (joint, (vector,)) = parse_targets("(a, b), mu[len(y) - (1)]")
+    assert [target.name.name for target in joint] == ["a", "b"]
+    assert vector.axes == (parse("len(y) - 1"),)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import specrunner
 from specrunner.errors import SpecError
 from specrunner.language.distributions import FAMILIES
 from specrunner.model.beliefs import takes_beliefs
@@ -57,6 +58,15 @@ def test_mass_defaults_to_95_percent():
 def test_round_answers_are_round():
     assert solved("Beta(between=[0.05, 0.95], mass=0.9)") == {"a": 1, "b": 1}
     assert solved("Cauchy(between=[1, 5], mass=0.5)") == {"location": 3, "scale": 2}
+
+
+def test_only_round_solutions_give_exact_answers():
+    def mean(prior):
+        return specrunner.run({"priors": {"p": prior}, "questions": {"mean": "E(p)"}, "outputs": []}).answers["mean"]
+
+    assert mean("Beta(between=[0.05, 0.95], mass=0.9)").exact == "1/2"
+    for prior in ("Beta(between=[0.1, 0.4], mass=0.9)", "Gamma(between=[1, 5])", "Pareto(between=[1, 2], mass=0.7)"):
+        assert mean(prior).exact is None
 
 
 def test_the_solution_is_recorded_for_the_report():

@@ -19,7 +19,10 @@ _N = r"[-+−]?(?:\d+(?:\.\d*)?|\.\d+)"
 _NOT_LABELS = [
     (rf"{_N} ?%", "Write a percentage as a fraction: 0.5 for 50%."),
     (r"[-+−]?\d[\d.]*(,\d+)+(\.\d+)?|\d+(_\d{3})+", "Write one number as 1000 or 0.5, and several as a list: [1, 5]."),
-    (rf"(c?\()?{_N}([,;\s]+{_N})+[,;]?\)?", "Write a list in square brackets, with commas: [1, 2, 3]."),
+    (
+        rf"(c?\(|np\.array\(\[)?{_N}([,;\s]+{_N})+[,;]?\]?\)?",
+        "Write a list in square brackets, with commas: [1, 2, 3].",
+    ),
     (rf"{_N} ?[/*^] ?{_N}|[a-z][\w.]*\(.*\)", "Data holds plain values. Put a formula under derived."),
 ]
 
@@ -70,6 +73,9 @@ def _children(node: Node, first: Node) -> list[Node]:
 
 
 def _by_label(mapping: Entries) -> dict[str | float, Node]:
+    if bare := next((key for key, node in mapping.entries if not node.written), None):
+        hint = "A list goes in square brackets: [1, 2, 3]. Braces hold labels with values: {a: 1, b: NA}."
+        raise SpecError(bare.span, f"The label {described(bare)} has no value.", hint)
     values = [key.value for key, _ in mapping.entries]
     numbers = [float(value) for value in values if isinstance(value, float | bool) and math.isfinite(value)]
     labelled: dict[str | float, Node] = {}

@@ -90,8 +90,7 @@ def parse(text: str, span_at: SpanAt | None = None) -> Expression:
 def parse_targets(text: str, span_at: SpanAt | None = None) -> list[tuple[Target, ...]]:
     """What a key declares: `b0, b1` is two groups of one name, and `(a, b)` one group of two."""
     locate = span_at or _standalone(text)
-    hint = "Write a name (mu), a vector (beta[3], a[school]), several names (b0, b1) or a joint prior's (a, b).\n"
-    hint += "A name with spaces or signs goes in backticks, inside quotes: '`body mass`'."
+    hint = grammar_hints.for_key(text)
 
     def target(expression: Expression) -> Target:
         match expression:
@@ -102,20 +101,15 @@ def parse_targets(text: str, span_at: SpanAt | None = None) -> list[tuple[Target
         raise SpecError(expression.span, f"{expression.source} cannot be declared, since it is not a name.", hint)
 
     # A key reads as the items of a list, and a joint group as a list within it.
-    bracketed = grammar_hints.outside_quotes(text, {"(": "[", ")": "]"})
+    bracketed = grammar_hints.with_groups_as_lists(text)
     try:
         whole = parse(f"[{bracketed}]", lambda offset, length: locate(max(offset - 1, 0), length))
         groups = whole.items if isinstance(whole, ListOf) else ()
     except SpecError:
         groups = ()
-    if not groups or not all(group.parts for group in groups if isinstance(group, ListOf)) or _has_call(text):
+    if not groups or not all(group.parts for group in groups if isinstance(group, ListOf)):
         raise SpecError(locate(0, len(text)), f"{text.strip() or 'An empty key'} is not a name.", hint)
     return [tuple(map(target, group.items if isinstance(group, ListOf) else [group])) for group in groups]
-
-
-def _has_call(key: str) -> bool:
-    before_brackets = grammar_hints.masked(key).split("(")[:-1]
-    return any(part.strip() and not part.rstrip().endswith(",") for part in before_brackets)
 
 
 def _standalone(text: str) -> SpanAt:

@@ -16,7 +16,7 @@ _CLOSERS = {"(": ")", "[": "]"}
 _HABITS = [
     (r"~", "~ is not used here.", "Write the name, a colon and the distribution: y: Normal(mu, sd=sigma)."),
     (r"%\*%", "%*% is not an operator.", "The matrix product is @, as in X @ beta."),
-    (r"%in%|\bin\b", "There is no test of membership.", 'Compare with each value: x == "a" or x == "b".'),
+    (r"%in%|\bin\b", "There is no test of membership.", 'Write 0 < x < 1 for a range, or x == "a" or x == "b".'),
     (r"(?<=\d) ?%(?! *[\w(%])", "A percentage cannot be written with %.", "Write 0.5 for 50%."),
     (r"%+|//", "There is no {0} operator.", "floor(a / b) is the quotient, and a - b * floor(a / b) the remainder."),
     (r"&&?", "{0} is not an operator.", "Write and, as in a > 0 and b > 0."),
@@ -33,6 +33,13 @@ _HABITS = [
     (r"\\", "A backslash is not used in expressions.", "Write theta, not \\theta, and a / b for a fraction."),
     (r";", "A semicolon is not used in expressions.", "Separate arguments with commas; give each statement a line."),
     (r"#", "A comment cannot start here.", "Put a space before the #, outside any quotes or block of text."),
+    (
+        r"(?<=\[)\w*:\w+|(?<=\[)\w+:",
+        "An index cannot be a range with a colon.",
+        "Write x[range(1, 3)], which includes both ends.",
+    ),
+    (r"\b[TI] ?\(", "A distribution cannot be bounded like this.", "Write Truncated(Normal(0, sd=1), lower=0)."),
+    (r"(?<![\w.])\d{1,3}( \d{3})+\b", "{0} is not a number.", "Write the digits with nothing between them."),
     (r":", "A colon is not an operator.", "Name an argument with =, as in sd=1. For 1:5 write range(1, 5)."),
     (r"\b(if|else)\b|\?", "There is no {0} in expressions.", "Write where(test, a, b)."),
     (r"\bfor\b", "There are no loops.", "Arithmetic works on whole vectors: a + b * x."),
@@ -40,6 +47,16 @@ _HABITS = [
     (r"\b\d+(_\d+)+", "{0} is not a number.", "Write the digits with nothing between them."),
     (r"∞", "∞ is not a number.", "Write inf."),
     (r"√", "√ is not an operator.", "Write sqrt(x)."),
+]
+
+
+_KEY_HABITS = [
+    (r"(?:[pPf]\()?([\w.]+) *\|.*", r"Write just the name, \1. What it depends on shows in its distribution."),
+    (r"(?:[pPf]|pi|π)\(([\w.]+)\)", r"Write just the name, \1."),
+    (r"logit\(([\w.]+)(?:\[\w+\])?\)", r"Put the inverse on the right, under derived: \1: invlogit(...)"),
+    (r"log\(([\w.]+)(?:\[\w+\])?\)", r"Under derived, write log_\1: log(\1) for data, or \1: exp(...) for a link."),
+    (r"([\w.]+) *(?:\^|\*\*) *2", r"Give it a name of its own, such as \g<1>2, and write variance=\g<1>2."),
+    (r"([-+]?[\d.]+)", r"Give the value a name under data, as in y: \1, and write that name here."),
 ]
 
 
@@ -58,8 +75,20 @@ def masked(text: str) -> str:
     return _QUOTED.sub(lambda quoted: "q" * len(quoted[0]), text)
 
 
-def outside_quotes(text: str, replacements: dict[str, str]) -> str:
-    return "".join(replacements.get(mask, char) for char, mask in zip(text, masked(text), strict=True))
+def with_groups_as_lists(key: str) -> str:
+    """`(a, b), c[len(y)]` as `[a, b], c[len(y)]`."""
+    characters = list(key)
+    for group in re.finditer(r"(?:^|,)\s*(\()[^()]*(\))", masked(key)):
+        characters[group.start(1)], characters[group.start(2)] = "[", "]"
+    return "".join(characters)
+
+
+def for_key(key: str) -> str:
+    """What to write in place of a key that declares no name."""
+    usual = "Write a name (mu), a vector (beta[3], a[school]), several names (b0, b1) or a joint prior's (a, b).\n"
+    usual += "A name with spaces or signs goes in backticks, inside quotes: '`body mass`'."
+    hints = (found.expand(hint) for pattern, hint in _KEY_HABITS if (found := re.fullmatch(pattern, key[:200].strip())))
+    return next(hints, usual)
 
 
 def split_number(text: str, offset: int) -> Fault | None:
@@ -134,7 +163,13 @@ def _misplaced(text: str, plain: str, offset: int) -> Fault:
     if after_value and (word[0] == "(" or re.match(r"\w|\.\d", found[0])):
         left = text[len(before) - len(after_value[0]) : len(before)][:40]
         hint = "Write * to multiply, as in 2 * x, and a comma between arguments."
-        if left[0].isalpha() and word[0].isalpha():
+        if re.match(r"[^\W\d]+( [^\W\d]+){3}", text):
+            hint = "Write a formula, such as E(theta). The wording of a question goes under text, beside answer."
+        elif left.istitle() and re.match(r"[A-Za-z]+\(", plain[offset:]):
+            hint = f"The name of a distribution has no space, as in {left}{word.capitalize()}(...)."
+        elif left.istitle() and before == left and word[0].isdigit():
+            hint = f"Arguments go in round brackets, with commas: {left}({word}, ...). To multiply, write *."
+        elif left[0].isalpha() and word[0].isalpha():
             hint += f"\nA name with spaces goes in backticks: `{left} {word}`."
         return Fault(offset, len(word), f"An operator is missing between {left} and {word}.", hint)
     if after_value or not re.match(r"[-+*/^@<>=,)\]]|and$|or$|not$", word):

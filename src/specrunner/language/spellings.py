@@ -47,6 +47,12 @@ ARGUMENT_SPELLINGS = {
     "loc": ("location", "mean"),
     "sigma": ("sd", "scale", "sdlog"),
     "sd": ("scale", "sdlog"),
+    "μ": ("mean", "location", "meanlog"),
+    "σ": ("sd", "scale", "sdlog"),
+    "τ": ("precision",),
+    "λ": ("rate",),
+    "α": ("a", "shape", "concentration"),
+    "β": ("b", "rate", "scale"),
     "std": ("sd", "scale"),
     "scale": ("sd", "mean", "sdlog"),
     "var": ("variance",),
@@ -76,6 +82,20 @@ ARGUMENT_SPELLINGS = {
     "m": ("minimum",),
     "eta": ("location",),
     "w": ("weights",),
+}
+
+# Arguments of other packages that have no counterpart of ours.
+ARGUMENT_HABITS = {
+    **dict.fromkeys(("lower", "upper"), "To bound a distribution, write Truncated(..., lower=0)."),
+    **dict.fromkeys(("shape", "size", "dims"), "A vector's length goes after its name, as in beta[3]: or a[school]:"),
+    "observed": "Leave it out: a line under likelihood starts with the name of its data.",
+}
+
+NAME_HABITS = {
+    "row": "row is predefined only when the data's columns have one length.",
+    "e": "Write exp(x) for e^x.",
+    "data": "Every query is already given the data. A column goes by its own name.",
+    **dict.fromkeys("ij", "There are no loops. Arithmetic works on whole vectors: write a + b * x, not a + b * x[i]."),
 }
 
 FUNCTION_SPELLINGS = {
@@ -111,6 +131,13 @@ FUNCTION_SPELLINGS = {
     "solve": "inverse(M)",
     "seq": "range(a, b)",
     "Mean": "E(f)",
+    "Expectation": "E(f)",
+    "Variance": "Var(f)",
+    "Sd": "SD(f)",
+    "Std": "SD(f)",
+    "Cov": "Corr(f, g) * SD(f) * SD(g)",
+    "CDF": "P(f <= value)",
+    "Probability": "P(event)",
     "Pr": "P(event)",
     "Prob": "P(event)",
     "CI": "ETI(f, level) or HDI(f, level)",

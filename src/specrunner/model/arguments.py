@@ -6,7 +6,8 @@ from specrunner.errors import SpecError, listed, suggestion
 from specrunner.language import syntax
 from specrunner.language.distributions import DISTRIBUTION_NAMES, FAMILIES, Construction
 from specrunner.language.families import Family, Form
-from specrunner.language.spellings import ARGUMENT_SPELLINGS, FAMILY_SPELLINGS
+from specrunner.language.spellings import ARGUMENT_HABITS, ARGUMENT_SPELLINGS
+from specrunner.model import guesses
 from specrunner.spec.forms import each
 
 type Written = dict[str, syntax.Expression]
@@ -17,14 +18,11 @@ def distribution_call(expression: syntax.Expression) -> syntax.Call:
     if isinstance(expression, syntax.Name) and expression.name in DISTRIBUTION_NAMES:
         raise SpecError(expression.span, f"{expression.name} needs its brackets.", f"Write {expression.name}(...).")
     if not isinstance(expression, syntax.Call):
-        hint = "Write one such as Normal(0, sd=1). A fixed value belongs under data, and a formula under derived."
-        raise SpecError(expression.span, "A distribution is needed here.", hint)
+        raise SpecError(expression.span, "A distribution is needed here.", guesses.for_distribution(expression))
     name = expression.function.name
     if name in DISTRIBUTION_NAMES:
         return expression
-    plain = name.rpartition(".")[2].replace("_", "")
-    spelling = FAMILY_SPELLINGS.get(plain.casefold())
-    hint = f"Write {spelling}." if spelling else suggestion(plain, DISTRIBUTION_NAMES, "distributions")
+    plain, hint = name.rpartition(".")[2], guesses.for_family(name)
     if "." in name and plain in FAMILIES:
         hint = f"Write {signature(FAMILIES[plain], FAMILIES[plain].forms[0])}, without a prefix or a name in quotes."
     raise SpecError(expression.function.span, f"There is no distribution {name}.", hint)
@@ -42,6 +40,7 @@ def _named(call: syntax.Call, accepted: Sequence[str], usage: str) -> Written:
             ours = next((word for word in ARGUMENT_SPELLINGS.get(name, ()) if word in accepted), None)
             near = f"Here it is called {ours}." if ours else suggestion(name, accepted, "arguments")
             hint = f"{near}\n{usage}" if ours or near.startswith("Did") else usage
+            hint = hint if ours else ARGUMENT_HABITS.get(name, hint)
             raise SpecError(argument.name.span, f"{call.function.name} has no argument {name}.", hint)
 
     each(check, call.arguments)
@@ -68,7 +67,8 @@ def choose_form(call: syntax.Call, family: Family) -> tuple[Form, Written]:
     problem = (
         f"also needs {listed(dict.fromkeys(lacks), 'or')}" if lacks else f"cannot take {listed(written)} like this"
     )
-    read = listed(f"{value.source} as {name}" for name, value in zip(free, call.unnamed, strict=False))
+    given = zip(free, call.unnamed, strict=False)
+    read = listed(f"{value.source} as {name}" for name, value in given if value.source != name)
     raise SpecError(
         call.span, f"{family.name} {problem}.", f"Without names, we read {read}.\n{usage}" if read else usage
     )
@@ -92,6 +92,9 @@ def _unnamed_error(
             added = [f"{name}={value.source}" for name, value in zip(open_names, extra, strict=True)]
             readings[open_names[-1]] = readings.get(open_names[-1], f"{family.name}({', '.join(before + added)})")
     if not readings:
+        if isinstance(call.unnamed[0], syntax.Label):
+            return SpecError(call.unnamed[0].span, "The name is not an argument.", f"It goes before the colon. {usage}")
+        usage += " A vector goes in square brackets: [1, 1, 1]." * (family.rank == 1)
         return SpecError(extra[0].span, f"This is one argument too many for {family.name}.", usage)
     problem = (
         f"This could be the {listed(readings, 'or')}" if len(readings) > 1 else "Textbooks differ on this argument"
@@ -104,6 +107,8 @@ def bind_construction(call: syntax.Call, construction: Construction) -> Written:
     written = _named(call, (*construction.required, *construction.optional), usage)
     free = [] if construction.all_named else [name for name in construction.required if name not in written]
     if extra := call.unnamed[len(free) :]:
+        if "([" in construction.example and not all(isinstance(each, syntax.ListOf) for each in call.unnamed):
+            raise SpecError(call.span, f"{construction.name} takes lists, in square brackets.", usage)
         raise SpecError(extra[0].span, f"This argument of {construction.name} must be named.", usage)
     written |= dict(zip(free, call.unnamed, strict=False))
     if missing := [name for name in construction.required if name not in written]:

@@ -1,5 +1,6 @@
 """A distribution given as a belief, `Beta(between=[0.2, 0.6], mass=0.9)`, solved from the family's own CDF."""
 
+import math
 from collections.abc import Callable
 from functools import cache
 
@@ -9,16 +10,18 @@ from specrunner.errors import SpecError, listed
 from specrunner.language import syntax
 from specrunner.language.distributions import FAMILIES
 from specrunner.language.families import REAL, Family
+from specrunner.model import operations as op
 from specrunner.model.distributions import Standard
 from specrunner.model.evaluation import Evaluator
 from specrunner.model.extent import extent
-from specrunner.model.graph import Symbol, number, unknown
+from specrunner.model.graph import Node, Symbol, number, unknown
 from specrunner.model.lowering import lower_number
 from specrunner.model.scope import Scope, known
 
 _USUAL_MASS = 0.95
 _LARGEST = 1e299
 _TOLERANCE = 1e-6
+_ROUND_DIGITS = 9
 
 type _Misfit = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -34,8 +37,16 @@ def from_belief(call: syntax.Call, family: Family, scope: Scope) -> Standard:
         message = f"The arguments of a {family.name} with this belief are too extreme to compute with."
         hint = "Widen or narrow the interval, change the units so that it lies nearer 1, or choose another family."
         raise SpecError(call.span, message, hint)
-    scope.solved[call.span] = law = Standard(family, {name: number(solution[name]) for name in family.parameters})
+    scope.solved[call.span] = law = Standard(family, {name: _as_found(solution[name]) for name in family.parameters})
     return law
+
+
+def _as_found(value: float) -> Node:
+    """A round solution is exact. Any other must not pass for the fraction that its digits spell."""
+    if float(f"{value:.{_ROUND_DIGITS}g}") == value:
+        return number(value)
+    size = op.exp(op.apply("named", math.log(abs(value)), attr=op.APPROXIMATE))
+    return size if value > 0 else op.neg(size)
 
 
 def _read(call: syntax.Call, family: Family, scope: Scope) -> tuple[float, float, float]:

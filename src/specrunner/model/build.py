@@ -210,7 +210,9 @@ def _refuse_unused(model: Model, asked: Collection[str]) -> None:
             own = unknowns_of(model.values[name] for name in names_of(statement))
             has_parents = any(prior.distribution.parents() for prior in model.priors if prior.unknown in own)
             if not has_parents and used.isdisjoint(names_of(statement)):
+                near = suggestion(names_of(statement)[0], sorted(used & set(model.declared)))
                 hint = "Use it in the likelihood, or remove it (in a scenario, with null)."
+                hint = near if near.startswith("Did") and names_of(statement)[0] in scenario.overrides else hint
                 raise SpecError(
                     statement.span, f"Nothing uses {names_of(statement)[0]}, so the data say nothing of it.", hint
                 )

@@ -89,7 +89,8 @@ def _reduction(reduce: Callable[[Node, tuple[Axis, ...]], Node], least: int = 0)
     def lowered(it: Invocation) -> Node:
         x = it.number()
         if _count(axes := it.over(x, x.axes)) < least:
-            raise it.fail(f"needs at least {least} {'values' if least > 1 else 'value'}")
+            hint = "Over the posterior, write SD(...) or Var(...) in a question." * bool(x.unknowns and least > 1)
+            raise it.fail(f"needs at least {least} {'values' if least > 1 else 'value'}", hint)
         return reduce(x, axes)
 
     return lowered

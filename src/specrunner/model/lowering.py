@@ -7,7 +7,7 @@ from specrunner.errors import SpecError, suggestion
 from specrunner.language import syntax
 from specrunner.language.distributions import DISTRIBUTION_NAMES
 from specrunner.language.functions import FUNCTIONS, PREDICTIONS, QUERIES
-from specrunner.language.spellings import FUNCTION_SPELLINGS
+from specrunner.model import guesses
 from specrunner.model import operations as op
 from specrunner.model.arrays import dot, rename, stack
 from specrunner.model.axes import Label, fresh_axis
@@ -64,15 +64,7 @@ def _name(expression: syntax.Name, scope: Scope) -> Node:
     if name in CONSTANTS:
         return CONSTANTS[name]
     labels = {label for value in scope.values.values() for label in (*(levels_of(value) or ()), *_axis_labels(value))}
-    if name in labels:
-        hint = f'A label is written in quotes: "{name}".'
-    elif name == "row":
-        hint = "row is predefined only when the data's columns have one length."
-    elif name == "e":
-        hint = "Write exp(x) for e^x."
-    else:
-        hint = suggestion(name, scope.values) or "Give it a value under data, or a distribution under priors."
-    raise SpecError(expression.span, f"{name} is not defined.", hint)
+    raise SpecError(expression.span, f"{name} is not defined.", guesses.for_name(name, scope.values, labels))
 
 
 def _axis_labels(value: Node) -> list[Label]:
@@ -159,10 +151,5 @@ def _call(call: syntax.Call, scope: Scope) -> Node:
     if name in DISTRIBUTION_NAMES:
         hint = "Give it a name of its own under priors, and use that name here."
         raise SpecError(call.function.span, f"{name} is a distribution, where a value is needed.", hint)
-    if name in scope.values:
-        hint = f"To multiply, write {name} * (...). To pick an element, write {name}[...]."
-    elif name in FUNCTION_SPELLINGS:
-        hint = f"Write {FUNCTION_SPELLINGS[name]}."
-    else:
-        hint = suggestion(name, [*FUNCTIONS, *scope.calls], "functions")
+    hint = guesses.for_function(name, scope.values, [*FUNCTIONS, *scope.calls])
     raise SpecError(call.function.span, f"There is no function {name}.", hint)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from specrunner.errors import Span, SpecError
+from specrunner.language.syntax import Expression
 from specrunner.model import operations as op
 from specrunner.model.arrays import REDUCTIONS, element, rebuild, select, without
 from specrunner.model.axes import Axis, fresh_axis, label_text, union
@@ -32,6 +33,10 @@ class NewRows:
     unseen_groups: bool = False
     identity: Hashable = None
     ahead: int = 1
+    written: Mapping[str, Expression] = field(default_factory=dict)
+
+    def value_span(self, name: str) -> Span:
+        return self.written[name].span if name in self.written else self.spans.get(name, self.span)
 
 
 @dataclass
@@ -132,7 +137,7 @@ class Rewriting:
         return not node.args or node.op in ("cumsum", "scatter")
 
     def _input(self, name: str, old: Node) -> Node:
-        new, span = self._given(name), self.rows.spans[name]
+        new, span = self._given(name), self.rows.value_span(name)
         if new is not UNSEEN and bool(levels_of(new)) != bool(levels_of(old)):
             if not levels_of(old):
                 raise SpecError(span, f"{name} is a number, not a label.")
@@ -211,7 +216,7 @@ class Rewriting:
             owner = self.names.get(source) or (source.symbol.name if source.op == "unknown" else "The data")
             if labels is not UNSEEN and not self.rows.unseen_groups:
                 try:
-                    checked_lookup(labels, axis, owner, self.rows.spans.get(axis.name, self.rows.span))
+                    checked_lookup(labels, axis, owner, self.rows.value_span(axis.name))
                 except SpecError as error:
                     mistake = error.mistakes[0]
                     more = "For a new group, write unseen (in predict, unseen_groups: true)."

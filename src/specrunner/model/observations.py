@@ -12,9 +12,18 @@ from specrunner.model.arguments import bind_construction, distribution_call
 from specrunner.model.arrays import rename, rewriter, select, without
 from specrunner.model.axes import Axis, fresh_axis, label_text
 from specrunner.model.binding import bind_distribution, with_tails
-from specrunner.model.distributions import Distribution, Finite, Mixture, Point, Truncated, Unnormalised, is_family
+from specrunner.model.distributions import (
+    Distribution,
+    Finite,
+    Mixture,
+    Point,
+    Standard,
+    Truncated,
+    Unnormalised,
+    is_family,
+)
 from specrunner.model.evaluation import Bindings, constant_value, evaluate
-from specrunner.model.extent import extent
+from specrunner.model.extent import extent, ordinary_values
 from specrunner.model.gaps import lag_stopgap, stopgaps
 from specrunner.model.graph import ONE, UNDEFINED, ZERO, Node, Symbol, array, unknown, walk
 from specrunner.model.interpreter import align
@@ -24,6 +33,12 @@ from specrunner.model.priors import describe
 from specrunner.model.records import Observation, Prior
 from specrunner.model.scope import Scope, known, numeric
 from specrunner.model.site import Site, event_set_apart
+
+_BEYOND_SUPPORT = {
+    ("Binomial", "above"): "Binomial(n, p) counts the successes in n trials, and n comes first.",
+    ("Bernoulli", "above"): "For a count, write Binomial(n, p). For codes 1 and 2, derive a test such as y == 2.",
+    ("Geometric", "below"): 'For counts that start at 0, write counts="failures".',
+}
 
 
 @dataclass(frozen=True)
@@ -133,14 +148,15 @@ def _check_values(line: Observation, recorded: Node, site: Site) -> None:
     """Refuse data that no value of the unknowns could have given."""
     values, law, family = constant_value(recorded), line.distribution, line.statement.value.source.partition("(")[0]
 
-    def refuse(wrong: np.ndarray, reason: str) -> None:
+    def refuse(wrong: np.ndarray, reason: str, advice: str = "") -> None:
         if (wrong := np.broadcast_to(wrong, values.shape) & ~np.isnan(values)).any():
             index = tuple(map(int, np.argwhere(wrong)[0]))
             datum = site.scope.data.get(site.name)
             span: Span = datum.locate(index) if datum else line.statement.span
             shown = label_text(label_at(site.variable, float(values[index])))
             message = f"{site.name}{_place(recorded, index).removeprefix(' at ')} is {shown}, but {reason}."
-            raise SpecError(span, message, f"The likelihood is at {line.statement.span}." if datum else "")
+            place = f"The likelihood is at {line.statement.span}." if datum else ""
+            raise SpecError(span, message, f"{place}\n{advice}".strip())
 
     def on_rows(node: Node) -> np.ndarray:
         return align(constant_value(node), node.axes, recorded.axes)
@@ -158,10 +174,25 @@ def _check_values(line: Observation, recorded: Node, site: Site) -> None:
         beyond = (sign * values > sign * limit + 1e-14 * np.abs(limit)) & (on_rows(free) == 0)
         if beyond.any() and not isinstance(law, Finite):
             at = label_text(float(np.broadcast_to(limit, beyond.shape)[beyond].flat[0]))
-            refuse(beyond, f"with this {family} it cannot be {side} {at}")
+            refuse(beyond, f"with this {family} it cannot be {side} {at}", _BEYOND_SUPPORT.get((family, side), ""))
+        if not bound.unknowns and (on_edge := (values == limit) & exact).any():
+            advice = "Use a family that allows this value, or treat it as censored."
+            refuse(on_edge & _lacks_density(law, recorded), f"this {family} has no density at that edge", advice)
     if not (allowed := law.allows(recorded)).unknowns:
         counts = "the counts must add up to n" if law.event else f"{family} never gives that value"
         refuse((on_rows(allowed) == 0) & exact, counts)
+
+
+def _lacks_density(law: Distribution, recorded: Node) -> np.ndarray:
+    """Where a continuous family's density is 0 or infinite, at ordinary values of the unknowns."""
+    if not isinstance(law, Standard) or law.discrete or law.event or any(u.symbol.discrete for u in law.parents()):
+        return np.array(False)
+    values = ordinary_values(law.parents())
+    log_density, parameters = (
+        evaluate(op.arranged(node, recorded.axes), values, 1)[0]
+        for node in (law.log_density(recorded), op.add(*law.parameters.values()))
+    )
+    return ~np.isfinite(log_density) & np.isfinite(parameters)
 
 
 def without_undefined_rows(line: Observation, probe: Bindings) -> Observation:

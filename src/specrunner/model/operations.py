@@ -16,6 +16,7 @@ TRUTHS = frozenset({*COMPARISONS, "and", "or"})
 # These pass their argument on: `text` holds codes into the labels in its attribute, `lag` remembers its source,
 # and `named` is prepared data.
 MARKERS = frozenset({"text", "lag", "named"})
+APPROXIMATE = "≈"  # names the logarithm of a constant that was found numerically, and is not the decimal it prints as
 # `scaled(a, b)` is a * b, but 0 where a is 0 whatever b is. `logabs` is the log of one factor of a positive product.
 # `position` looks a value up among labels, and `kernel` is an integral in high precision (see `kernel_integral`).
 ELEMENTWISE = TRUTHS | MARKERS
@@ -34,6 +35,12 @@ def as_node(value: Operand) -> Node:
 def rational(node: Node) -> Fraction | None:
     """The value of a number written in the spec or in a formula."""
     return node.attr if node.op == "number" and isinstance(node.attr, Fraction) else None
+
+
+def is_approximate(node: Node) -> bool:
+    """Whether it is plus or minus a constant that was found numerically."""
+    size = node.args[-1] if node.op == "mul" and node.args[0].literal else node
+    return size.op == "exp" and size.args[0].op == "named" and size.args[0].attr == APPROXIMATE
 
 
 def apply(op: str, *operands: Operand, attr: Hashable = None) -> Node:

@@ -39,6 +39,8 @@ def definitions_in_order(scenario: Scenario, data_names: Iterable[str]) -> list[
                 if name.name in home:
                     observed = {home[name.name], section} == {"data", "priors"}
                     hint = "To give data a distribution, move this line to likelihood." if observed else "Rename one."
+                    if name.name in scenario.overrides:
+                        hint = f"To move it in a scenario, also remove it from its old section: {name.name}: null."
                     raise SpecError(name.span, f"{name.name} is already defined under {home[name.name]}.", hint)
             home[name.name], defining[name.name] = section, i
     mistakes.raise_if_any()

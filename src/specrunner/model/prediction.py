@@ -123,7 +123,7 @@ class Predictor(Variables):
             if np.isnan(known(value, given[key])).any() or len(value.axes) > 1:
                 raise SpecError(given[key].span, f"{key} must be a value, or a list with one for each new row.")
         outer, axis = self._onto_new_rows(inputs, scope, call)
-        rows = NewRows(inputs, spans, call.span, axis, identity=identity, ahead=ahead)
+        rows = NewRows(inputs, spans, call.span, axis, identity=identity, ahead=ahead, written=given)
         if ahead > 1 and axis:
             return self.at(name, replace(rows, axis=None))
         value = self.at(name, rows)

@@ -54,7 +54,12 @@ class Scope:
 def numeric(value: Node, expression: syntax.Expression) -> Node:
     if levels := levels_of(value):
         hint = f'Compare it with a label, as in {expression.source} == "{levels[0]}", or use it as an index.'
-        hint = "A name is written without quotes." if isinstance(expression, syntax.Label) else hint
+        if isinstance(expression, syntax.Label):
+            hint = "A name or a number is written without quotes."
+        elif levels[0].endswith((".csv", ".tsv", ".txt", ".xlsx")):
+            hint = f"To read a table, write file: {levels[0]} under data. Each column becomes a name."
+        elif len(levels) == 1 and not value.axes:
+            hint = f'It is the label "{levels[0]}". Write a number in digits alone, without quotes, or a list in [ ].'
         raise SpecError(expression.span, f"{expression.source} is text, where a number is needed.", hint)
     return value
 
@@ -79,8 +84,10 @@ def whole_number(value: Node, expression: syntax.Expression, least: float = -np.
 def bind(call: syntax.Call, function: Function) -> dict[str, syntax.Expression]:
     """A call's arguments by the names that the function gives them."""
     names = [argument.rstrip("?") for argument in function.arguments]
-    usage = f"Write {function.signature}."
+    usage = f"Write {function.name}({', '.join(names)})."
+    usage += f" It also takes {listed(f'{option}=' for option in function.options)}." * bool(function.options)
     if len(call.unnamed) > len(names):
+        usage += " Join conditions with and." * (names == ["event"])
         raise SpecError(call.unnamed[len(names)].span, f"This is one argument too many for {function.name}.", usage)
     bound = dict(zip(names, call.unnamed, strict=False))
     for argument in call.arguments:
@@ -88,7 +95,8 @@ def bind(call: syntax.Call, function: Function) -> dict[str, syntax.Expression]:
             name = argument.name.name
             if name in bound or name not in (*names, *function.options):
                 problem = f"{name} is given twice." if name in bound else f"{function.name} has no argument {name}."
-                hint = f"{usage} To test for equality, write {name} == {argument.value.source}."
+                test = f" To test for equality, write {name} == {argument.value.source}."
+                hint = usage + test * (len(bound) < len([each for each in function.arguments if "?" not in each]))
                 raise SpecError(argument.name.span, problem, hint)
             bound[name] = argument.value
     if missing := [name for name in function.arguments if not name.endswith("?") and name not in bound]:

@@ -117,7 +117,8 @@ class Site:
         tests.append(op.compare("<", op.apply("abs", value), 1e300) if fixed else op.compare("==", value, value))
         if domain.whole:
             tests.append(op.compare("<", op.apply("abs", op.sub(value, op.apply("floor", op.add(value, 0.5)))), 1e-9))
-        self.require(value, op.every(*tests), at, name, domain.description, "" if fixed else _remedy(domain))
+        subject, wanted = (f"Each of {name}", "between 0 and 1") if domain.sums_to_one else (name, domain.description)
+        self.require(value, op.every(*tests), at, subject, wanted, "" if fixed else _remedy(domain))
         if axis and domain.sums_to_one:
             summed = total(value, [axis])
             near = op.compare("<", op.apply("abs", op.sub(summed, 1)), 1e-9)

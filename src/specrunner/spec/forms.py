@@ -125,6 +125,15 @@ _OTHER_WORDS = {
 }
 
 
+_MISPLACED_KEYS = {
+    **dict.fromkeys(("method", "draws", "warmup", "chains", "target_accept", "seed"), "It belongs under inference."),
+    **dict.fromkeys(("summary", "derivation", "predict", "plot"), "It belongs under outputs, after a dash."),
+    "file": "It belongs under data.",
+    "posterior": "The posterior is worked out for you. To ask for it, write q: Posterior(theta) under questions.",
+    "thin": "Draws are never thinned: leave it out.",
+}
+
+
 def unknown_key(key: Scalar, keys: list[str]) -> SpecError:
     if (
         key.text
@@ -134,7 +143,11 @@ def unknown_key(key: Scalar, keys: list[str]) -> SpecError:
         return found
     meant = _OTHER_WORDS.get(key.text.casefold())
     hint = f"Did you mean {meant}?" if meant in keys else suggestion(key.text, keys, "keys")
-    if hint.startswith("The keys") and key.span.column == 1:
+    if key.text in _MISPLACED_KEYS and ("priors" in keys or key.text == "thin"):
+        hint = _MISPLACED_KEYS[key.text]
+    elif hint.startswith("The keys") and "priors" in keys and key.span.column > 1:
+        hint = f"In a scenario, an entry goes under the name of its section: {listed(keys, 'or')}."
+    elif hint.startswith("The keys") and key.span.column == 1:
         hint = f"If it belongs to the section above, indent it. The sections are {listed(keys, most=len(keys))}."
     return SpecError(key.span, f"There is no key {described(key)} here.", hint or "It takes no options.")
 
@@ -249,7 +262,7 @@ def whole(low: int, high: int) -> Form:
             exact = int(node.text) if node.text.isdigit() and len(node.text) < 100 else int(value)
             if low <= exact <= high:
                 return exact
-        hint = "Write it without commas." if "," in described(node) else ""
+        hint = "" if isinstance(node, Scalar) and isinstance(node.value, float) else "Write it in digits alone."
         raise expected(f"a whole number of at least {low} and at most {high:,}", node, hint)
 
     return Form(read, lambda: {"type": "integer", "minimum": low, "maximum": high})

@@ -71,10 +71,19 @@ class PredictOutput(Output):
     )
 
 
+def _read_plot_kind(node: Node) -> str:
+    try:
+        return _PLOT_KIND.read(node)
+    except SpecError as error:
+        mistake = error.mistakes[0]
+        more = "" if mistake.hint.startswith("Did") else "\nTo plot one unknown: plot: {kind: posterior, of: theta}"
+        raise SpecError(mistake.span, mistake.message, mistake.hint + more) from None
+
+
 class PlotOutput(Output):
     """`kind` is "plot", and `plot` the kind of plot."""
 
-    plot: Annotated[str, _PLOT_KIND] = Field(description="The kind of plot.")
+    plot: Annotated[str, Form(_read_plot_kind, _PLOT_KIND.schema)] = Field(description="The kind of plot.")
     of: Annotated[tuple[Expression, ...] | None, several(EXPRESSION)] = Field(
         default=None, description="The names or expressions to plot."
     )
@@ -113,6 +122,10 @@ def _read_output(node: Node) -> Output:
 def _output(name: Node, options: Node) -> Output:
     if described(name) in PLOT_KINDS:
         raise SpecError(name.span, f"{described(name)} is a plot.", f"Write plot: {described(name)}")
+    first, *rest = described(name).replace(",", " ").split() or [""]
+    if rest and first in OUTPUT_KINDS:
+        hint = "Give each output a line of its own, after a dash. Its options follow a colon: plot: posterior"
+        raise SpecError(name.span, f"{described(name)} is more than the name of one output.", hint)
     kind = _OUTPUT_KIND.read(name)
     if kind == "predict":
         return _prediction(name, options)
@@ -136,7 +149,7 @@ def _output(name: Node, options: Node) -> Output:
 def _prediction(name: Node, options: Node) -> Output:
     if options.is_null:
         return PredictOutput(kind="predict", span=name.span)
-    if isinstance(options, Items):
+    if isinstance(options, Items) or (isinstance(options, Scalar) and isinstance(options.value, float)):
         raise forms.expected("a mapping", options, "Give each predictor a list of values: predict: {x: [1, 2]}.")
     if not isinstance(options, Entries):
         return PredictOutput(kind="predict", span=name.span, data=sections.read_data(options))

@@ -112,6 +112,8 @@ def explain(error: yaml.MarkedYAMLError, source: Source) -> SpecError:
 
 def _in_brackets(source: Source, began: int, at: int) -> SpecError:
     span, opener = source.span(at, at + 1), source.text[began : began + 1]
+    if source.text[at : at + 1] == ",":
+        return SpecError(span, "There is no value before this comma.", "Remove it, or write NA for a missing value.")
     if source.text[at : at + 1] in ("[", "{") or (
         source.span(began, began).line == span.line and source.text[at:].strip()
     ):

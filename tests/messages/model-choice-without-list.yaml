@@ -1,0 +1,7 @@
+data:
+  n: 10
+  y: 7
+priors:
+  theta: Choice(0.25, 0.5, 0.75)
+likelihood:
+  y: Binomial(n, theta)
