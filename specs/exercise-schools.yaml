@@ -15,6 +15,8 @@ priors:
 likelihood:
   effect: Normal(mean=theta[school], sd=se)
 outputs:
+  - derivation
+  - conditionals
   - summary
   - plot: {kind: forest, of: theta}
 questions:

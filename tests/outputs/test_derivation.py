@@ -128,14 +128,14 @@ def test_printed_formulas_agree_with_brute_force(prior, likelihood, density, dat
             if r"\sim" not in row:
                 assert value_of(row.partition(" = ")[2], names) == pytest.approx(value, rel=1e-8), row
 
-    general = [row for rows in equations[: equations.index(by_size[0])] for row in rows]
-    for row in general:
-        left, right = row.partition(" = ")[0], row.rpartition(" = ")[2]
+    left = ""
+    for row in (row for rows in equations[: equations.index(by_size[0])] for row in rows):
+        left, right = left if row.startswith("=") else row.partition(" = ")[0], f" {row}".rpartition(" = ")[2]
         if left.endswith("'"):
             names[left[0] + "prime"] = value_of(right, names)
         elif left == r"p(\theta \mid x)":
             assert value_of(right, names) == pytest.approx(expected[-1], rel=1e-8), row
-        elif left == "p(x)" and not re.search(r"\\(prod|sum)", right):
+        elif left == "p(x)" and not re.search(r"\\(prod|sum|int)", right):
             assert value_of(right, names) == pytest.approx(marginal, rel=1e-8), row
         elif left == r"p(\tilde{x} \mid x)" and r"\int" not in right:
             new = integrate.quad(lambda t: joint(t) * density(data[1], t), *support, epsabs=0)[0] / marginal
@@ -171,6 +171,8 @@ def test_normal_gamma():
         "likelihood:\n  y: Normal(mu, precision=tau)"
     )
     assert r"\mathrm{Gamma}\left(4,\ \mathrm{rate} = \frac{32}{3}\right)" in text
+    assert r"\frac{a'_{\tau}}{(b'_{\tau})^{2}} = 0.03515625" in text
+    assert r"\mathrm{df} = 8,\ \mathrm{location} = \frac{7}{3},\ \mathrm{scale} = \frac{2}{3}" in text
     assert r"\mathrm{Normal}\left(\frac{7}{3},\ \mathrm{variance} = \frac{1}{6 \, \tau}\right)" in text
 
 
@@ -217,6 +219,21 @@ def test_a_normal_block_has_its_matrices():
     text = markdown(REGRESSION)
     assert r"\begin{pmatrix} 3 & 3 \\ 3 & 5 \end{pmatrix}" in text
     assert r"\frac{7}{6},\ 1.5" in text
+
+
+def test_a_regression_with_an_unknown_spread_is_worked_to_its_student_marginals():
+    # Least squares leaves residuals (-1/6, 1/3, -1/6), and the slope's squared standard error is (1/6) / 2.
+    text = markdown(REGRESSION.replace("sd=1", "sd=s").replace("Flat()", "Flat()\n  s: Density(1 / s, lower=0)"))
+    assert r"D^\top W D &= s^{-2} \, \begin{pmatrix} 3 & 3 \\ 3 & 5 \end{pmatrix}" in text
+    assert r"S &= \frac{1}{6} \, s^{-2}" in text
+    assert rf"\mathrm{{df}} = 1,\ \mathrm{{location}} = 1.5,\ \mathrm{{scale}} = {12**-0.5:.6f})" in text
+
+
+def test_each_groups_statistic_has_one_letter():
+    text = markdown(
+        "data: {g: [A, B], y: [1, 2], n: [5, 6]}\npriors:\n  t[g]: Beta(1, 1)\nlikelihood:\n  y: Binomial(n, t[g])"
+    )
+    assert text.count("= (1,\\ 2)") == 1
 
 
 def test_quadrature_shows_what_was_integrated_out_and_what_remains():

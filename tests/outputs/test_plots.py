@@ -53,12 +53,21 @@ def test_an_improper_prior_is_left_out_with_a_word():
     assert not marks(chart.panels[0], Curve, "prior")
 
 
-def test_a_vague_prior_is_a_density_across_the_posterior():
-    spec = "data: {y: [3, 5]}\npriors:\n  r: Gamma(0.001, rate=0.001)\nlikelihood:\n  y: Poisson(r)\n"
+def test_a_vague_prior_is_a_density_across_the_posterior_unless_it_would_be_a_spike():
+    spec = "data: {y: [3, 5]}\npriors:\n  r: Gamma(0.5, rate=0.1)\nlikelihood:\n  y: Poisson(r)\n"
     (curve,) = marks(shown(spec, "posterior")[0].panels[0], Curve, "prior")
     inside = curve.x > 0
     assert curve.x.max() < 15
-    assert curve.y[inside] == pytest.approx(stats.gamma.pdf(curve.x[inside], 0.001, scale=1000), rel=1e-4)
+    assert curve.y[inside] == pytest.approx(stats.gamma.pdf(curve.x[inside], 0.5, scale=10), rel=1e-4)
+    (chart,) = shown(spec.replace("0.5, rate=0.1", "0.001, rate=0.001"), "posterior")
+    assert "too diffuse" in chart.caption
+    assert not marks(chart.panels[0], Curve, "prior")
+
+
+def test_the_categories_of_a_multinomial_are_not_rows():
+    spec = "data: {y: [5, 3]}\npriors:\n  p[2]: Dirichlet([1, 1])\nderived: {odds: p / (1 - p)}\n"
+    (chart,) = shown(spec + "likelihood:\n  y: Multinomial(8, p)\n", "posterior")
+    assert [panel.x_label for panel in chart.panels] == ["p[0]", "p[1]", "odds[0]", "odds[1]"]
 
 
 def test_labels_and_point_masses_are_stems():

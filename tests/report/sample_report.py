@@ -90,11 +90,11 @@ def other_charts():
         c.Panel((c.Curve(10**x, bell(x)), c.Curve(10**x, bell(x, 0.3), role="approximation")), "log", log_x=True),
         c.Panel(tuple(both), "compare"),
     )
-    surface = c.Surface(x, x, bell(x[:, None]) * bell(x[None, :], 0.7 * x[:, None], 0.7))
+    cloud = c.Points(x, x + rng.normal(size=80))
     pairs = (
         c.Panel((histogram,), y_ticks=False),
         None,
-        c.Panel((surface,), "", "α", "β"),
+        c.Panel((cloud,), "", "α", "β"),
         c.Panel((histogram,), "", "β"),
     )
     prior = c.Curve(x, bell(x), role="prior", label="prior")

@@ -44,7 +44,7 @@ def test_labels_stay_text():
 def test_degenerate_data_still_give_a_figure(y):
     x = np.arange(len(y))
     marks = (c.Curve(x, y), c.Band(x, 0, y), c.Stems(x, y), c.Points(x, y), c.Histogram(np.arange(len(y) + 1), y))
-    marks += (c.Intervals(("a", "b")[: len(y)], y, y, y), c.Surface(x, x, np.add.outer(y, np.zeros(len(y)))))
+    marks += (c.Intervals(("a", "b")[: len(y)], y, y, y),)
     panels = tuple(c.Panel((mark,), "title", y_ticks=False, x_range=(1, 1)) for mark in marks)
     assert texts(c.Chart("c", panels)).count("title") == len(marks)
 

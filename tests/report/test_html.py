@@ -8,9 +8,9 @@ import pytest
 from report.sample_report import diagram, forest_chart, results, user_text
 
 from specrunner.outputs import blocks as b
-from specrunner.report.files import report_files
+from specrunner.report.files import document_files
 from specrunner.report.html import html_fragment, html_page
-from specrunner.report.markdown import blocks_document
+from specrunner.report.markdown import blocks_document, report_document
 
 FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
 --disable-component-update --disable-sync --dump-dom"""
@@ -24,11 +24,11 @@ MEASURE = """<script>onload = () => {
 
 @pytest.fixture(scope="module")
 def files():
-    return report_files(results(diagram(), forest_chart(3)), html=True)
+    return document_files(report_document(results(diagram(), forest_chart(3))), html=True)
 
 
 def test_the_page_needs_nothing_else(files):
-    assert set(files) == {"report.md", "report.html", "results.json", "figures/forest.svg"}
+    assert set(files) == {"report.md", "report.html", "figures/forest.svg"}
     page = files["report.html"].decode()
     assert re.findall(r'(?:src|href)="(.{10})', page) == ["data:image"] * 2
     assert "<script" not in page and "flowchart" not in page and "$`" not in page

@@ -3,9 +3,10 @@ from decimal import Decimal
 
 import pytest
 
-from specrunner.outputs.blocks import Table
+from specrunner.outputs.blocks import Paragraph, Table
 from specrunner.posterior.estimate import Estimate
 from specrunner.report.cells import grid
+from specrunner.report.markdown import blocks_document
 from specrunner.report.rounding import Rounding, rounded
 
 
@@ -29,6 +30,8 @@ from specrunner.report.rounding import Rounding, rounded
         (Estimate(float("inf")), "∞"),
         (Estimate([1000.01234, 1000.01567]), "[1000.0123, 1000.0157]"),
         (Estimate([[0, 0.25], [0.75, 1]]), "[0, 0.25] ∪ [0.75, 1]"),
+        (Estimate([[0.5, 0.5], [0.75, 1]]), "{0.5} ∪ [0.75, 1]"),
+        (Estimate(3**-20, exact="1/3486784401"), "2.868e-10"),
         (Estimate([1.234, 5.678], [0.1, 0.01], drawn=True), "[1.2 ± 0.1, 5.68 ± 0.01]"),
         (Estimate([[0, 1], [2, 3]], labels=("a", "b")), "a: [0, 1]; b: [2, 3]"),
         (Estimate({"yes": 0.5}, exact={"yes": "1/2"}), "yes: 0.5 (exactly 1/2)"),
@@ -57,3 +60,13 @@ def test_what_is_printed_is_near_the_value_and_no_finer_than_its_error():
 def test_a_mean_is_shown_finely_enough_to_lie_inside_its_interval():
     table = Table(("mean", "HDI"), ((Estimate(1000.01401), Estimate([[1000.01234, 1000.01567]])),), terse=True)
     assert grid(table, str, 4).rows == [["1000.0140", "[1000.0123, 1000.0157]"]]
+
+
+def test_a_trace_of_rounding_error_is_shown_as_zero_but_a_small_median_is_kept():
+    rows = ((Estimate(-4e-15), Estimate([-3.0, 3.0])), (Estimate(4e-15), Estimate([0.0, 3.0])))
+    assert [row[0] for row in grid(Table(("median", "ETI"), rows, terse=True), str, 4).rows] == ["0", "4e-15"]
+
+
+def test_a_report_typesets_a_closed_form():
+    answer = Estimate(0.2140, exact="(3 - exp(1))*exp(-3/4)/7")
+    assert r"\frac{(3 - e) \, e^{-3/4}}{7}" in blocks_document([Paragraph(answer)]).markdown

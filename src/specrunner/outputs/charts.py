@@ -5,8 +5,8 @@
 | posterior, laplace | `Curve` or `Stems` for each law, `Band` from 0 under the interval, `Stems` for a point mass |
 | forest, compare | `Intervals`, one per scenario, and a `Rule` |
 | trace | `Curve`, with one `series` per chain |
-| pairs | `Surface` or `Points` below the diagonal, `Histogram` on it, `None` above |
-| ppc, prior_predictive | one `Curve` with a row of `y` per replicate, or `Histogram`s, or `Stems` and `Points` |
+| pairs | `Points` below the diagonal, `Histogram` on it, `None` above |
+| ppc, prior_predictive | one `Curve` with a row of `y` per replicate, or `Band`s and `Points` |
 | fit, survival | `Points`, `Curve` and `Band`, with `steps` for Kaplan-Meier |
 | Pareto k | `Points`, naming the influential rows, and a horizontal `Rule` |
 
@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-type Role = Literal["posterior", "prior", "likelihood", "observed", "replicate", "approximation", "reference"]
+type Role = Literal["posterior", "prior", "observed", "replicate", "approximation", "reference"]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -87,15 +87,6 @@ class Intervals(Mark):
     centre: "ArrayLike"
     low: "ArrayLike"
     high: "ArrayLike"
-
-
-@dataclass(frozen=True, eq=False)
-class Surface(Mark):
-    """A joint density on a grid, where `density[i, j]` belongs to `x[i]` and `y[j]`."""
-
-    x: "ArrayLike"
-    y: "ArrayLike"
-    density: "ArrayLike"
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,15 +2,26 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from specrunner.language.typeset_names import number_text
 from specrunner.outputs.blocks import Code, Fixed, Math, Prose, Strong, Symbol, Table, UserText
 from specrunner.posterior.estimate import Estimate
 from specrunner.report.escaping import joined
-from specrunner.report.rounding import Rounding, width_around
+from specrunner.report.rounding import Rounding, interval_around
 
-type Marked = str | Math | Symbol | Code | Strong | UserText
+# Relative to both ends of its interval, a number this small is what rounding errors left of a 0.
+_NOISE = 1e-7
+
+
+@dataclass(frozen=True)
+class ClosedForm:
+    """An exact number, in the spec's language."""
+
+    text: str
+
+
+type Marked = str | Math | Symbol | Code | Strong | UserText | ClosedForm
 type Medium = Callable[[Marked], str]
 
 
@@ -30,6 +41,8 @@ def prose_text(prose: Prose, medium: Medium, rounding: Rounding, spread: float =
             return ""
         case tuple():
             return joined(prose_text(piece, medium, rounding) for piece in prose)
+        case Estimate() if exact := rounding.closed_form(prose):
+            return f"{medium(rounding.text(replace(prose, exact=None), spread))} (exactly {medium(ClosedForm(exact))})"
         case Estimate():
             return medium(rounding.text(prose, spread))
         case Fixed(value, decimals):
@@ -39,13 +52,20 @@ def prose_text(prose: Prose, medium: Medium, rounding: Rounding, spread: float =
     return "NA" if math.isnan(prose) else number_text(prose)
 
 
+def _cell_text(cell: Prose, beside: list[Estimate], medium: Medium, rounding: Rounding) -> str:
+    if not isinstance(cell, Estimate):
+        return prose_text(cell, medium, rounding)
+    low, high = interval_around(cell.value, beside)
+    is_noise = low < 0 < high and not cell.drawn and abs(cell.value) < _NOISE * min(-low, high)
+    return prose_text(Estimate(0.0) if is_noise else cell, medium, rounding, high - low)
+
+
 def grid(table: Table, medium: Medium, digits: int) -> Grid:
     rounding, rows = Rounding(digits, table.terse), []
     reasons: dict[str, dict[str, None]] = {}
     for row in table.rows:
         estimates = [cell for cell in row if isinstance(cell, Estimate)]
-        spreads = [width_around(getattr(cell, "value", None), estimates) for cell in row]
-        rows.append([prose_text(cell, medium, rounding, spread) for cell, spread in zip(row, spreads, strict=True)])
+        rows.append([_cell_text(cell, estimates, medium, rounding) for cell in row])
         for cell in estimates:
             if table.terse and cell.value is None and cell.reason:
                 reasons.setdefault(cell.reason, {})[rows[-1][0]] = None

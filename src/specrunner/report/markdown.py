@@ -10,7 +10,7 @@ from specrunner.language.typeset_names import element_latex, printable
 from specrunner.outputs import blocks as b
 from specrunner.outputs.charts import Chart
 from specrunner.outputs.results import Provenance, Results
-from specrunner.report.cells import Marked, grid, prose_text
+from specrunner.report.cells import ClosedForm, Marked, grid, prose_text
 from specrunner.report.commonmark import sanitised, sanitised_line
 from specrunner.report.escaping import Markdown, as_line, code, display_math, escape, fence, in_cell, inline_math
 from specrunner.report.figure_format import best_format
@@ -23,6 +23,7 @@ from specrunner.report.templating import (
     fill_template,
     our_templates,
 )
+from specrunner.symbolic.algebra.numerals import formula_latex
 
 _CONTEXT = ("title", "description", "blocks", "footer", "answers", "scenarios")
 _SHAPES = {"unknown": "([{}])", "observed": "([{}]):::observed", "derived": "{{{{{}}}}}", "constant": "[{}]"}
@@ -156,6 +157,8 @@ class _Writer:
                 return inline_math(latex)
             case b.Symbol(name):
                 return inline_math(element_latex(name))
+            case ClosedForm(text):
+                return inline_math(rf"\displaystyle {formula_latex(text)}") if "(" in text else escape(text)
             case b.Code(text):
                 return code(text)
             case b.Strong(text):

@@ -1,6 +1,7 @@
 """Numbers as text, with no more digits than their error supports."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Context, Decimal
@@ -11,7 +12,7 @@ from specrunner.language.typeset_names import number_text
 from specrunner.outputs.parts import is_number, parts
 from specrunner.posterior.estimate import Estimate
 
-_LONGEST_EXACT = 60
+_MOST_EXACT_DIGITS, _LONG_NUMBER = 22, re.compile("[0-9]{7}")
 _MOST_DIGITS = 15
 _DECIMALS = Context(prec=700, rounding=ROUND_HALF_UP)
 
@@ -56,14 +57,14 @@ def is_interval(value: Any) -> bool:
     return isinstance(value, list | tuple) and len(value) == 2 and all(map(is_number, value))
 
 
-def width_around(number: Any, others: list[Estimate]) -> float:
-    """The width of an interval among `others` that holds `number`, or 0."""
+def interval_around(number: Any, others: list[Estimate]) -> tuple[float, float]:
+    """The outer ends of an interval among `others` that holds `number`, or (0, 0)."""
     for other in others:
         if is_number(number) and isinstance(other.value, list | tuple) and other.value and not other.labels:
             pieces = [other.value] if is_interval(other.value) else other.value
             if all(map(is_interval, pieces)) and pieces[0][0] <= number <= pieces[-1][1]:
-                return float(pieces[-1][1] - pieces[0][0])
-    return 0.0
+                return float(pieces[0][0]), float(pieces[-1][1])
+    return 0.0, 0.0
 
 
 @dataclass(frozen=True)
@@ -87,9 +88,21 @@ class Rounding:
         if isinstance(value, Mapping) or estimate.labels:
             return "; ".join(f"{label}: {self.text(part)}" for label, part in inner.items())
         if value and all(map(is_interval, value)):
-            return " ∪ ".join(map(self.text, inner.values()))
+            return " ∪ ".join(map(self._piece, inner.values()))
         width = value[1] - value[0] if is_interval(value) else 0.0
         return f"[{', '.join(self.text(part, width) for part in inner.values())}]"
+
+    def closed_form(self, estimate: Estimate) -> str | None:
+        """Of a single number, if it adds to the decimal and is short enough to take in."""
+        exact = estimate.exact
+        if self.terse or not (is_number(estimate.value) and isinstance(exact, str)) or _LONG_NUMBER.search(exact):
+            return None
+        is_short = sum(map(str.isdigit, exact)) <= _MOST_EXACT_DIGITS
+        return exact if is_short and exact != rounded(estimate.value, 0, self.digits) else None
+
+    def _piece(self, interval: Estimate) -> str:
+        low, high = parts(interval).values()
+        return f"{{{self.text(low)}}}" if low.value == high.value else self.text(interval)
 
     def _number(self, estimate: Estimate, spread: float) -> str:
         error = float(estimate.error or 0.0)
@@ -100,8 +113,7 @@ class Rounding:
             estimate.drawn or not estimate.value or text != rounded(estimate.value, error * 1e-20, self.digits, spread)
         ):
             return f"{text} ± {number_text(float(f'{error:.0e}'))}"
-        exact = str(estimate.exact or "")
-        return f"{text} (exactly {exact})" if exact not in ("", text) and len(exact) <= _LONGEST_EXACT else text
+        return f"{text} (exactly {exact})" if (exact := self.closed_form(estimate)) else text
 
     def _family(self, inner: dict[Any, Estimate]) -> str:
         family = inner.pop("family").value

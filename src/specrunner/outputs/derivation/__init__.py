@@ -6,8 +6,8 @@ from specrunner.errors import listed
 from specrunner.model.graph import ZERO, Node
 from specrunner.model.records import Model
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.blocks import Block, Equation, Heading, Note, Paragraph
-from specrunner.outputs.derivation import finite, outline
+from specrunner.outputs.blocks import Block, Equation, Heading, Note, Paragraph, Strong
+from specrunner.outputs.derivation import finite, marginals, outline
 from specrunner.outputs.derivation import wording as w
 from specrunner.outputs.equations.statements import aligned
 from specrunner.spec.outputs import DerivationOutput
@@ -30,18 +30,36 @@ def blocks(analyses: Sequence[Analysis], output: DerivationOutput) -> list[Block
             groups.append((worked.general, group := {}))
         group[analysis.name] = worked.for_data
     found: list[Block] = [Heading("Derivation")]
+    shown: list[list[Block]] = []
     for general, scenarios in groups:
         if len(groups) > 1:
             found.append(Heading(f"In general, for {listed(scenarios)}", 3))
         elif any(scenarios.values()):
             found.append(Heading("In general", 3))
-        found += general
+        for step in _steps(general):
+            found += [w.lead(_title(step[0]), "As above.")] if step in shown and step[1:] and _title(step[0]) else step
+            shown.append(step)
         for name, for_data in scenarios.items():
             title = "For the data" if len(analyses) == 1 and name == "default" else f"For {name}"
             found += [Heading(title, 3), *for_data] if for_data else []
     if len(analyses) > MOST_SCENARIOS:
         found.append(Note(f"The working is shown for the first {MOST_SCENARIOS} of {len(analyses):,} scenarios."))
     return found
+
+
+def _title(block: Block) -> str:
+    """Of the step that this block opens, if it opens one."""
+    first = block.text[0] if isinstance(block, Paragraph) and isinstance(block.text, tuple) else None
+    return first.text.removesuffix(".") if isinstance(first, Strong) else ""
+
+
+def _steps(general: Sequence[Block]) -> list[list[Block]]:
+    steps: list[list[Block]] = []
+    for block in general:
+        if not steps or _title(block) or isinstance(block, Heading):
+            steps.append([])
+        steps[-1].append(block)
+    return steps
 
 
 def work(analysis: Analysis, sizes: Sequence[int] = ()) -> w.Worked:
@@ -60,15 +78,15 @@ def work(analysis: Analysis, sizes: Sequence[int] = ()) -> w.Worked:
     evidence = w.evidence_latex(analysis)
     if reduction.indicators and (found := finite.mixture(model)):
         return w.Worked([*outline.joint_blocks(model), *found.general], found.for_data)
-    notes = [Note(w.NOT_BY_SIZE)] * bool(sizes)
+    notes, averaged = [Note(w.NOT_BY_SIZE)] * bool(sizes), marginals.blocks(analysis, reduction)
     if _suits_symbols(model, reduction):
         if found := _in_symbols(analysis, reduction, sizes, closing, evidence):
-            return w.Worked(found.general, [*found.for_data, *table])
+            return w.Worked(found.general, [*found.for_data, *table, *averaged])
         notes.append(Note("This model's formulas could not be written compactly, so its steps are given in words."))
     found = outline.eliminations(model, reduction)
     return w.Worked(
         [*outline.joint_blocks(model), *found.general, *closing, *notes],
-        [*found.for_data, *table, *([Equation(aligned([evidence]))] if evidence and not table else [])],
+        [*found.for_data, *table, *([Equation(aligned([evidence]))] if evidence and not table else []), *averaged],
     )
 
 

@@ -9,7 +9,7 @@ from specrunner.language.typeset_names import element_latex
 from specrunner.model import operations as op
 from specrunner.model.arrays import grand_total, reduce_over, rewriter, select, stack
 from specrunner.model.axes import Axis, fresh_axis
-from specrunner.model.distributions import Mixture
+from specrunner.model.distributions import Mixture, Point
 from specrunner.model.evaluation import constant_value
 from specrunner.model.graph import ZERO, Node, array, walk
 from specrunner.model.labels import label_at
@@ -22,7 +22,7 @@ from specrunner.symbolic.discrete import state_count, states_of
 from specrunner.symbolic.elimination import eliminate, without_kernel
 from specrunner.symbolic.reduction import Reduction, factorise
 
-_MOST_ROWS = 32
+_MOST_ROWS, _ROWS_OF_MANY = 32, 10
 _MOST_STATES = 5000
 _MOST_CELLS = 3_000_000
 
@@ -76,13 +76,8 @@ def _table(
 ) -> Table:
     log_total = reduce_over("logsumexp", log_joint, [axis])
     possible = np.flatnonzero(constant_value(log_prior) > -np.inf)
-    kept = np.sort(
-        possible[
-            np.argsort(-constant_value(log_joint)[possible], kind="stable")[
-                : _MOST_ROWS if len(possible) <= _MOST_ROWS else 10
-            ]
-        ]
-    )
+    likeliest = possible[np.argsort(-constant_value(log_joint)[possible], kind="stable")]
+    kept = np.sort(likeliest if len(possible) <= _MOST_ROWS else likeliest[:_ROWS_OF_MANY])
     logs = (
         [log_prior, op.sub(log_joint, log_prior), log_joint, op.sub(log_joint, log_total)]
         if observed
@@ -130,24 +125,19 @@ def mixture(model: Model) -> w.Worked | None:
         if fixed.joint.unknowns:
             return None
         logs.append(fixed.joint.log_density())
-        posterior = (
-            w.law_latex(fixed.laws.get(value)) if value.unknowns else rf"\mathrm{{Point}}({w.values_latex(value)})"
-        )
-        described.append(Math(posterior) if posterior else "no named family")
+        point = None if value.unknowns else rf"\mathrm{{Point}}({w.values_latex(value)})"
+        before, after = (point or w.law_latex(each) for each in (law.components[k], fixed.laws.get(value)))
+        described.append((Math(before) if before else k + 1, Math(after) if after else "no named family"))
     log_joint = stack(logs, law.axis)
-    table = _table(
-        ["Component"],
-        [[k + 1] for k in range(len(logs))],
-        op.log(op.spread(law.weights, [law.axis])),
-        log_joint,
-        law.axis,
-    )
-    rows = tuple((*row, described[row[0] - 1] if isinstance(row[0], int) else None) for row in table.rows)
+    log_weights = op.log(op.spread(law.weights, [law.axis]))
+    *lines, total = _table(["Component"], [[k] for k in range(len(logs))], log_weights, log_joint, law.axis).rows
+    ends = [described[k] for k, *_ in lines if isinstance(k, int)]
+    rows = (*((before, *line[1:], after) for line, (before, after) in zip(lines, ends, strict=True)), (*total, None))
     header = ("Component", "Prior weight", "Marginal likelihood", "Product", "Posterior weight", "Posterior")
-    return w.Worked(_mixture_rule(model, variable), [Table(header, rows)])
+    return w.Worked(_mixture_rule(model, variable, law), [Table(header, rows)])
 
 
-def _mixture_rule(model: Model, variable: Node) -> list[Block]:
+def _mixture_rule(model: Model, variable: Node, law: Mixture) -> list[Block]:
     name, data = w.listed_latex([variable]), w.data_latex(model)
     p = w.DENSITY
     rows = [
@@ -157,7 +147,8 @@ def _mixture_rule(model: Model, variable: Node) -> list[Block]:
         rf"{p}({name} \mid {data}) &= \sum_j w'_j \, {p}_j({name} \mid {data})",
     ]
     text = (
-        "Each component is updated as if it were the whole prior, and its weight is multiplied by its marginal"
-        " likelihood. For a point mass, that is the likelihood at the point."
+        "Each component is updated as if it were the whole prior. Its weight is multiplied by its marginal likelihood"
     )
+    has_point = any(isinstance(component, Point) for component in law.components)
+    text += ", which for a point mass is the likelihood at the point:" if has_point else ":"
     return [w.lead("Mixture", text), Equation(aligned(rows))]

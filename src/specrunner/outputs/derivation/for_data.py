@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from specrunner.language.distributions import FAMILIES
 from specrunner.language.typeset_names import index_latex, name_latex
 from specrunner.model import operations as op
 from specrunner.model.arrays import select
 from specrunner.model.axes import element_labels, fresh_axis
+from specrunner.model.formulas import formula
 from specrunner.model.graph import Node, array
 from specrunner.outputs.blocks import Block, Equation, Math, Paragraph, Table
 from specrunner.outputs.derivation import wording as w
@@ -35,14 +37,14 @@ def blocks(writer: Writer, evidence: str | None) -> list[Block]:
             tables.append(_by_element(writer, update))
         else:
             rows += _update_rows(writer, update, scalars) if update.family and (scalars or not update.given) else []
-            rows += _density_rows(writer, update, scalars) if not update.integral else []
+            rows += _moment_rows(writer, update) if update.integral else _density_rows(writer, update, scalars)
     rows += [evidence] if evidence else []
     return [*found, *tables, *[Equation(aligned(rows))] * bool(rows)]
 
 
 def _stated(name: str, node: Node) -> str:
     if node.axes:
-        return f"{name} = {w.values_latex(node)}"
+        return f"({name}) = {w.values_latex(node)}"
     (plain,), (squared,) = numerals(node), numerals(op.square(node))
     return (
         f"{name}^{{2}} {squared.stated}"
@@ -78,6 +80,20 @@ def _update_rows(writer: Writer, update: Update, scalars: dict[Any, Node]) -> li
     ]
 
 
+def _moment_rows(writer: Writer, update: Update) -> list[str]:
+    """Of a beta or a gamma, whose arguments do not show them."""
+    if update.family not in ("Beta", "Gamma") or update.given or update.power != 1:
+        return []
+    translator, family, rows = writer.working.translator, FAMILIES[update.family], []
+    letters = {key: translator.notation.node_of(symbol) for key, symbol in writer.letters[update.variable].items()}
+    for name, text in (("E", family.mean), ("Var", family.variance)):
+        moment = formula(text or "", letters)
+        left = rf"\mathrm{{{name}}}({writer.printer.latex(update.symbol)} \mid {writer.data})"
+        (value,) = numerals(translator.stand_ins.actual(moment))
+        rows.append(f"{left} &= {writer.printer.latex(translator.formula(moment))} {value.stated}")
+    return rows
+
+
 def _support(writer: Writer, update: Update, scalars: dict[Any, Node]) -> str:
     ends = (_with_numbers(writer, x, scalars) for x in (update.parts.lower, update.parts.upper))
     return interval_latex(
@@ -91,9 +107,9 @@ def _density_rows(writer: Writer, update: Update, scalars: dict[Any, Node]) -> l
     name = writer.printer.latex(update.symbol)
     letter = writer.working.notation.indices.fresh("ZCK")
     normaliser = writer.working.translator.letter(name_latex(letter), op.exp(integral.log_value))
-    formula = writer.printer.divided(_with_numbers(writer, update.log_kernel, scalars), normaliser, update.symbol)
+    divided = writer.printer.divided(_with_numbers(writer, update.log_kernel, scalars), normaliser, update.symbol)
     support = _support(writer, update, scalars)
-    density = rf"{w.probability(name, given=[writer.data])} &= {formula}"
+    density = rf"{w.probability(name, given=[writer.data])} &= {divided}"
     return [with_conditions(density, support), f"{name_latex(letter)} &{exponentials(integral.log_value)[0].stated}"]
 
 

@@ -1,102 +1,194 @@
 """Unknowns that are jointly normal: the matrix formulas, and their numbers."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 
 from specrunner.language.typeset_names import element_latex, name_latex
 from specrunner.model import operations as op
 from specrunner.model.arrays import dot, matrix_function, rename
-from specrunner.model.axes import element_names, fresh_axis
+from specrunner.model.axes import Axis, element_names, fresh_axis
+from specrunner.model.distributions import is_family
 from specrunner.model.evaluation import constant_value
-from specrunner.model.graph import Node
+from specrunner.model.graph import ONE, ZERO, Node, unknowns_of
 from specrunner.model.records import Model
 from specrunner.outputs.blocks import Block, Equation, Math, Paragraph, Piece
 from specrunner.outputs.derivation import wording as w
 from specrunner.outputs.equations.statements import aligned
 from specrunner.symbolic.algebra.indices import Indices
-from specrunner.symbolic.algebra.normal_equations import normal_equations, prior_and_likelihood
+from specrunner.symbolic.algebra.normal_equations import (
+    by_scale,
+    few_squares,
+    normal_equations,
+    prior_and_likelihood,
+    sum_of_squares,
+)
 from specrunner.symbolic.algebra.numerals import numerals
+from specrunner.symbolic.gaussian import Square
+from specrunner.symbolic.joint import factors
 
 _LARGEST_SHOWN = 5
 _WORST_CONDITION = 1e9  # beyond it, inverting the precision matrix would lose the digits that are shown
+_WISHES = ("z u", "D A", "r t", "W P", "Lambda Q", "m c", "S T")
 
 
-def _letters(model: Model) -> tuple[str, ...]:
-    indices = Indices(model)
-    wishes = (("z", "u"), ("D", "A"), ("r", "t"), ("W", "P"), ("Lambda", "Q"), ("m", "c"))
-    return tuple(name_latex(indices.fresh(each)) for each in wishes)
+@dataclass(frozen=True)
+class NormalBlock:
+    """`others` are the unknowns that are still there when `unknowns` are integrated out."""
+
+    model: Model
+    unknowns: Sequence[Node]
+    others: Sequence[Node]
+
+    @cached_property
+    def _letters(self) -> tuple[str, ...]:
+        indices = Indices(self.model)
+        return tuple(name_latex(indices.fresh(wishes.split())) for wishes in _WISHES)
+
+    @property
+    def _size(self) -> int:
+        return sum(variable.size for variable in self.unknowns)
+
+    @cached_property
+    def _squares(self) -> list[list[Square] | None]:
+        """Of the prior, and of the likelihood."""
+        return [few_squares(self.unknowns, joint) for joint in prior_and_likelihood(self.model)]
+
+    @property
+    def _is_flat(self) -> bool:
+        return self._squares[0] == []
+
+    @property
+    def _is_linear_model(self) -> bool:
+        """Whether it is the mean of normal data, its priors are all normal or all flat, and other unknowns remain."""
+        block, model = set(self.unknowns), self.model
+        own = [prior for prior in model.priors if prior.unknown in block or block & prior.distribution.parents()]
+        return (
+            all(is_family(x.distribution, "Normal") and block & x.distribution.parents() for x in model.observations)
+            and all(line.censored is ZERO for line in model.observations)
+            and all(prior.unknown in block and not prior.imputed for prior in own)
+            and (self._is_flat or all(is_family(prior.distribution, "Normal", "MvNormal") for prior in own))
+            and not model.joint_priors
+            and bool(self.others)
+            and unknowns_of(line.log_likelihood() for line in model.observations) <= block | set(self.others)
+        )
+
+    def general(self) -> list[Block]:
+        z, design, r, weights, precision, mean, _ = self._letters
+        rest, data = w.listed_latex(self.others), w.data_latex(self.model)
+        text: list[Piece] = ["Collect ", Math(w.listed_latex(self.unknowns)), " in one vector ", Math(z), ". "]
+        text += ["Given ", Math(rest), ", the"] if rest else ["The"]
+        text += [" residuals are linear in it, ", Math(f"{r} - {design}{z}"), ", with a row of the design matrix "]
+        text += [Math(design), " for each observation, and their precisions are in the matrix ", Math(weights), ". "]
+        if self._is_flat:
+            text += ["The prior of ", Math(z), " is flat, so completing the square gives weighted least squares:"]
+        else:
+            text += ["The prior of ", Math(z), " has mean ", Math(f"{{{mean}}}_0"), " and precision matrix "]
+            text += [Math(f"{{{precision}}}_0"), ". Completing the square gives"]
+        (prior, prior_pull), (observed, pull) = self._terms
+        given = ", ".join(filter(None, [rest, data]))
+        rows = [
+            rf"{z} \mid {given} &\sim \mathrm{{MvNormal}}({mean},\ \mathrm{{precision}} = {precision})",
+            f"{precision} &= {observed if self._is_flat else f'{prior} + {observed}'}",
+            f"{mean} &= {precision}^{{-1}} {pull if self._is_flat else f'({prior_pull} + {pull})'}",
+        ]
+        integral = rf"{w.probability(rest, data)} &= \int {w.probability(z, rest, data)} \, d{z}"
+        return [
+            w.lead("Normal block", *text),
+            Equation(aligned(rows)),
+            Paragraph("A normal kernel has a known integral, so"),
+            Equation(aligned([integral, *(self._in_squares() if self._is_linear_model else self._from_its_peak())])),
+        ]
+
+    @property
+    def _terms(self) -> tuple[tuple[str, str], tuple[str, str]]:
+        """What the prior and the likelihood each add to the precision, and to the precision times the mean."""
+        _, design, r, weights, precision, mean, _ = self._letters
+        prior, weighted = f"{{{precision}}}_0", rf"{design}^\top {weights}"
+        return (prior, f"{prior} {{{mean}}}_0"), (f"{weighted} {design}", f"{weighted} {r}")
+
+    def _in_squares(self) -> list[str]:
+        _, design, r, weights, precision, mean, squares = self._letters
+        prior, residual, shift = f"{{{precision}}}_0", f"({r} - {design}{mean})", f"({mean} - {{{mean}}}_0)"
+        above, total = rf"\det {weights}", rf"{residual}^\top {weights} {residual}"
+        if not self._is_flat:
+            above, total = rf"{above} \, \det {prior}", rf"{total} + {shift}^\top {prior} {shift}"
+        others = w.probability(w.listed_latex(self.others))
+        return [
+            rf"&\propto {others} \, \sqrt{{\frac{{{above}}}{{\det {precision}}}}} \, e^{{-{squares}/2}}",
+            f"{squares} &= {total}",
+        ]
+
+    def _from_its_peak(self) -> list[str]:
+        z, *_, precision, mean, _ = self._letters
+        peak = w.probability(f"{z} = {mean}", w.listed_latex(self.others), w.data_latex(self.model))
+        volume = r"2\pi" if self._size == 2 else rf"(2\pi)^{{{Fraction(self._size, 2)}}}"
+        return [rf"&= {volume} \, (\det {precision})^{{-1/2}} \, {peak}"]
+
+    def for_data(self) -> list[Block]:
+        """Where the other unknowns only scale the precisions, as a common variance does."""
+        prior, likelihood = self._squares
+        if self._size > _LARGEST_SHOWN or prior is None or not likelihood:
+            return []
+        groups = by_scale([*prior, *likelihood])
+        if not unknowns_of(square.residual for square in (*prior, *likelihood)) <= set(self.unknowns) or not all(
+            scale.unknowns <= set(self.others) and _scale_latex(scale) is not None for scale in groups
+        ):
+            return []
+        axis, rows = fresh_axis(self._size), []
+        for names, squares in zip(self._terms, (prior, likelihood), strict=True):
+            parts = {scale: normal_equations(self.unknowns, own, axis) for scale, own in by_scale(squares).items()}
+            for k, name in enumerate(names if parts else ()):
+                rows.append(f"{name} &{_combination({scale: part[k] for scale, part in parts.items()})}")
+        if len(groups) == 1:
+            rows += self._solution(*next(iter(groups.items())), axis)
+        elements = [element_latex(name) for v in self.unknowns for name in element_names(v.symbol.name, v.axes)]
+        vector = Math(f"{self._letters[0]} = ({', '.join(elements)})")
+        return [Paragraph(("With ", vector, ",")), Equation(aligned(rows))]
+
+    def _solution(self, scale: Node, squares: Sequence[Square], axis: Axis) -> list[str]:
+        """A scale that all the squares share cancels from the mean."""
+        *_, precision, mean, total = self._letters
+        whole, pull = normal_equations(self.unknowns, squares, axis)
+        lengths = np.sqrt(np.diag(constant_value(whole)))
+        if (
+            not lengths.all()
+            or not np.linalg.cond(constant_value(whole) / np.outer(lengths, lengths)) < _WORST_CONDITION
+        ):
+            return []
+        covariance = matrix_function("inverse", whole, axis, axis.twin)
+        centre = dot(covariance, rename(pull, {axis: axis.twin}), axis.twin)
+        values = {mean: {ONE: centre}, f"{precision}^{{-1}}": {op.div(1, scale): covariance}}
+        values |= {total: {scale: sum_of_squares(self.unknowns, squares, centre)}} if self._is_linear_model else {}
+        return [f"{name} &{_combination(terms)}" for name, terms in values.items()]
 
 
-def general(model: Model, block: Sequence[Node], others: Sequence[Node]) -> list[Block]:
-    z, design, r, weights, precision, mean = _letters(model)
-    rest, data = w.listed_latex(others), w.data_latex(model)
-    given = ", ".join(filter(None, [rest, data]))
-    opening: list[Piece] = ["Given ", Math(rest), ", the"] if others else ["The"]
-    text: tuple[Piece, ...] = (
-        *("Collect ", Math(w.listed_latex(block)), " in one vector ", Math(z), ". "),
-        *opening,
-        *(" log joint density is quadratic in it. The likelihood has residuals ", Math(f"{r} - {design}{z}")),
-        *(
-            " with precisions ",
-            Math(weights),
-            ", and the prior has mean ",
-            Math(f"{{{mean}}}_0"),
-            " and precision matrix ",
-        ),
-        *(Math(f"{{{precision}}}_0"), " (zero where it is flat). Completing the square gives"),
-    )
-    size = sum(variable.size for variable in block)
-    rows = [
-        rf"{z} \mid {given} &\sim \mathrm{{MvNormal}}({mean},\ \mathrm{{precision}} = {precision})",
-        rf"{precision} &= {{{precision}}}_0 + {design}^\top {weights} {design}",
-        rf"{mean} &= {precision}^{{-1}} ({{{precision}}}_0 {{{mean}}}_0 + {design}^\top {weights} {r})",
-    ]
-    peak = w.probability(f"{z} = {mean}", rest, data)
-    integral = rf"{w.probability(rest, data)} = \int {w.probability(z, rest, data)} \, d{z}"
-    integral += rf" = (2\pi)^{{{Fraction(size, 2)}}} \, (\det {precision})^{{-1/2}} \, {peak}"
-    return [
-        w.lead("Normal block", *text),
-        Equation(aligned(rows)),
-        Paragraph("and its integral follows from its peak:"),
-        Equation(integral),
-    ]
+def _scale_latex(scale: Node) -> str | None:
+    """Of a product of powers of scalar unknowns."""
+    pieces = []
+    for factor in factors(scale) if scale.unknowns else ():
+        base, power = factor, Fraction(1)
+        while base.op == "pow" and (exponent := op.rational(base.args[1])) is not None:
+            base, power = op.bare(base.args[0]), power * exponent
+        if base.op != "unknown" or base.axes:
+            return None
+        pieces.append(w.raised_latex(w.listed_latex([base]), power))
+    return r" \, ".join(pieces)
 
 
-def for_data(model: Model, block: Sequence[Node]) -> list[Block]:
-    if (size := sum(variable.size for variable in block)) > _LARGEST_SHOWN:
-        return []
-    axis = fresh_axis(size)
-    parts = [normal_equations(block, joint, axis) for joint in prior_and_likelihood(model)]
-    if not (parts[0] and parts[1]) or any(node.unknowns for part in parts for node in part or ()):
-        return []
-    (prior, prior_pull), (observed, pull) = parts[0], parts[1]
-    whole = op.add(prior, observed)
-    scales = np.sqrt(np.diag(constant_value(whole)))
-    if not scales.all() or not np.linalg.cond(constant_value(whole) / np.outer(scales, scales)) < _WORST_CONDITION:
-        return []
-    covariance = matrix_function("inverse", whole, axis, axis.twin)
-    centre = dot(covariance, rename(op.add(prior_pull, pull), {axis: axis.twin}), axis.twin)
-    z, design, r, weights, precision, mean = _letters(model)
-    names = [element_latex(name) for v in block for name in element_names(v.symbol.name, v.axes)]
-    values = {
-        f"{{{precision}}}_0": prior,
-        rf"{design}^\top {weights} {design}": observed,
-        f"{{{precision}}}_0 {{{mean}}}_0": prior_pull,
-        rf"{design}^\top {weights} {r}": pull,
-        mean: centre,
-        f"{precision}^{{-1}}": covariance,
-    }
-    rows = [f"{name} &{_matrix(node)}" for name, node in values.items()]
-    return [Paragraph(("With ", Math(f"{z} = ({', '.join(names)})"), ",")), Equation(aligned(rows))]
-
-
-def _matrix(node: Node) -> str:
-    """With its relation. A vector is written as a row, transposed."""
-    entries, width = numerals(node), node.shape[-1]
-    sign = "=" if all(entry.is_exact for entry in entries) else r"\approx"
-    if len(node.axes) == 1:
-        return rf"{sign} {{{w.values_latex(node)}}}^\top"
-    rows = [" & ".join(entry.short for entry in entries[k : k + width]) for k in range(0, len(entries), width)]
-    return rf"{sign} \begin{{pmatrix}} {r' \\ '.join(rows)} \end{{pmatrix}}"
+def _combination(terms: dict[Node, Node]) -> str:
+    """Scales times constants, with the relation in front. A vector is written as a row, transposed."""
+    shown = []
+    for scale, node in terms.items():
+        if len(node.axes) == 2:
+            rows = np.reshape([entry.short for entry in numerals(node)], node.shape)
+            latex = rf"\begin{{pmatrix}} {r' \\ '.join(map(' & '.join, rows))} \end{{pmatrix}}"
+        else:
+            latex = rf"{{{w.values_latex(node)}}}^\top" if node.axes else w.values_latex(node)
+        pieces = (_scale_latex(scale), latex)
+        shown.append(r" \, ".join(filter(None, pieces if node.axes else pieces[::-1])))
+    is_exact = all(entry.is_exact for node in terms.values() for entry in numerals(node))
+    return f"{'=' if is_exact else r'\approx'} {' + '.join(shown)}"

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from specrunner.language.typeset_names import name_latex
 from specrunner.model.distributions import Distribution, Standard
 from specrunner.model.graph import Node
 from specrunner.model.records import Model, Observation
@@ -20,7 +19,7 @@ from specrunner.outputs.derivation.laws import (
 )
 from specrunner.outputs.derivation.remarks import likelihood_remarks, prior_remarks
 from specrunner.outputs.equations import joined
-from specrunner.outputs.equations.statements import aligned
+from specrunner.outputs.equations.statements import aligned, chained
 from specrunner.symbolic.algebra.printing import Printer
 from specrunner.symbolic.algebra.updates import Update
 from specrunner.symbolic.algebra.working import Working, posterior_law, posterior_letters, predictive_of
@@ -154,8 +153,9 @@ class Writer:
         if (found := self.working.sufficient()) is None:
             return []
         counts, statistics = found
-        phrases = [(f"{s.description} ", Math(self.printer.plain(s.symbol))) for s in statistics]
-        phrases += [("the number of observations ", Math(self.printer.plain(n))) for n in counts]
+        described = len({s.description for s in statistics}) == len(statistics) <= 3
+        phrases = [(f"{s.description} " * described, Math(self.printer.plain(s.symbol))) for s in statistics]
+        phrases += [("the number of observations " * described, Math(self.printer.plain(n))) for n in counts]
         ending = ", which is a sufficient statistic." if len(phrases) == 1 else ": together they are sufficient."
         return [Paragraph(("The posterior depends on the data only through ", *joined(phrases), ending))]
 
@@ -163,7 +163,8 @@ class Writer:
         working = self.working
         left = f"{w.probability(self.unknowns, self.data)} {self.relation}"
         formula = self.printer.density(working.log_prior + working.log_likelihood)
-        supports = [self.kernel_support(update) for update in working.updates if len(working.priors) == 1]
+        (prior, *others), supports = working.priors, [*map(self.kernel_support, working.updates)]
+        supports = [] if others else supports or [self.support(self.unknowns, prior.distribution)]
         return [
             w.lead("Joint", "The prior times the likelihood:"),
             Equation(with_conditions(f"{left} {formula}", *supports)),
@@ -208,14 +209,13 @@ class Writer:
         formula = self.printer.density(working.log_marginal)
         return [
             w.lead("Marginal", "Integrating the joint density gives"),
-            Equation(f"{w.probability(self.data)} = {integral} = {formula}"),
+            Equation(chained(w.probability(self.data), integral, formula)),
         ]
 
     def _special_functions(self) -> list[Block]:
-        used = [_SPECIAL_FUNCTIONS[name] for name in self.working.notation.functions if name in _SPECIAL_FUNCTIONS]
-        return [Paragraph(("Here ", *joined([(Math(latex), f" is {words}") for latex, words in used]), "."))] * bool(
-            used
-        )
+        known = filter(None, map(_SPECIAL_FUNCTIONS.get, self.working.notation.functions))
+        used = [(Math(latex), f" is {words}") for latex, words in known]
+        return [Paragraph(("Here ", *joined(used), "."))] if used else []
 
     def _posterior(self) -> list[Block]:
         (update, *others), working = self.working.updates, self.working
@@ -227,9 +227,8 @@ class Writer:
                 w.lead("Posterior", "It is the product of the distributions above:"),
                 Equation(f"{left} = {product}"),
             ]
-        if (law := posterior_law(update, self.letters[update.variable], working)) and (
-            law.event or not update.variable.axes
-        ):
+        law = posterior_law(update, self.letters[update.variable], working)
+        if law and (law.event or not update.variable.axes):
             density = working.translator.formula(law.log_density(update.variable))
         elif (normaliser := working.normalisers.get(update.variable)) is not None:
             density = update.log_kernel - normaliser
@@ -253,27 +252,20 @@ class Writer:
         return [w.lead("Integrating out", "Each kernel has a known integral, which gives"), Equation(aligned(rows))]
 
     def _predictive(self, line: Observation) -> list[Block]:
-        name = name_latex(line.name)
-        new = rf"\tilde{{{name}}}" if len(line.name) == 1 or name[1:].isalpha() else rf"{{{name}}}^{{\text{{new}}}}"
+        new = w.new_latex(line.name)
         if self.working.remaining or (found := predictive_of(self.working, line, self.letters, new)) is None:
             return []
         left, unknown = w.probability(new, given=[self.data]), w.listed_latex([found.source.variable])
         mixed = rf"{w.probability(new, given=[unknown])} \, {w.probability(unknown, given=[self.data])}"
-        integral = f"{left} = {w.integral_latex([found.source.variable], mixed)}"
+        integral = w.integral_latex([found.source.variable], mixed)
         if found.update:
             arguments = {key: self.printer.latex(x) for key, x in found.update.parameters.items()}
-            rows = [
-                integral.replace(" = ", " &= ", 1),
-                named_law(found.update, self.data, arguments, self.working.translator),
-            ]
+            named = named_law(found.update, self.data, arguments, self.working.translator)
+            latex = aligned([f"{left} &= {integral}", named])
         else:
-            rows = [f"{integral} = {self.printer.density(found.log_density, of=())}"]
-        law = line.distribution
-        direct = isinstance(law, Standard) and found.source.variable in law.parameters.values()
-        kind = (
-            _PREDICTIVES.get((found.source.family or "", law.family.name))
-            if direct and isinstance(law, Standard)
-            else None
-        )
+            latex = chained(left, integral, self.printer.density(found.log_density, of=()))
+        law, kind = line.distribution, None
+        if isinstance(law, Standard) and found.source.variable in law.parameters.values():
+            kind = _PREDICTIVES.get((found.source.family or "", law.family.name))
         text = "A new observation's density, averaged over the posterior" + (f", is {kind}:" if kind else ":")
-        return [w.lead("Predictive", text), Equation(aligned(rows))]
+        return [w.lead("Predictive", text), Equation(latex)]

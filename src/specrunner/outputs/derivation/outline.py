@@ -1,14 +1,15 @@
 """Any model: its joint density as a product of named distributions, what was eliminated, and what remains."""
 
 from collections.abc import Sequence
+from fractions import Fraction
 
 from specrunner.language.typeset_names import name_latex
 from specrunner.model.graph import Node
 from specrunner.model.records import Model
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.blocks import Block, Equation, Math, Paragraph, Piece
-from specrunner.outputs.derivation import gaussian
 from specrunner.outputs.derivation import wording as w
+from specrunner.outputs.derivation.gaussian import NormalBlock
 from specrunner.outputs.derivation.remarks import likelihood_remarks, prior_remarks
 from specrunner.outputs.equations.statements import Blackboard, product_latex
 from specrunner.symbolic.reduction import Reduction, Step
@@ -34,8 +35,9 @@ def eliminations(model: Model, reduction: Reduction) -> w.Worked:
     for k, step in enumerate(reduction.steps[:_MOST_STEPS]):
         later = [*(v for after in reduction.steps[k + 1 :] for v in after.unknowns), *reduction.joint.unknowns]
         if step.how == "gaussian" and not reduction.indicators:
-            general += gaussian.general(model, step.unknowns, later)
-            for_data += gaussian.for_data(model, step.unknowns)
+            block = NormalBlock(model, step.unknowns, later)
+            general += block.general()
+            for_data += block.for_data()
             continue
         general.append(_step(step))
         if step.integral and (law := w.law_latex(step.integral.law)):
@@ -47,7 +49,7 @@ def eliminations(model: Model, reduction: Reduction) -> w.Worked:
 
 
 def _step(step: Step) -> Paragraph:
-    name = Math(w.listed_latex(step.unknowns))
+    name = Math(w.raised_latex(w.listed_latex(step.unknowns), step.integral.power if step.integral else Fraction(1)))
     if step.how == "sum":
         return w.lead(
             "Summing out",
@@ -68,11 +70,11 @@ def remaining_blocks(analysis: Analysis, remaining: Sequence[Node]) -> list[Bloc
     names, data = w.listed_latex(remaining), w.data_latex(analysis.model)
     joint = w.probability(names, data)
     if all(variable.symbol.discrete for variable in remaining):
-        how = "What is left is discrete, so the marginal is a sum over its values."
+        how = "By Bayes' rule, the joint is divided by its sum over all values:"
     elif analysis.posterior.method == "exact":
-        how = "What is left is no standard kernel, but its integral has a closed form."
+        how = "This is no standard kernel, but its integral has a closed form:"
     else:
-        how = "What is left is no standard kernel, so this integral is found by quadrature."
+        how = "This is no standard kernel, so its integral is found by quadrature:"
     rule = rf"{w.probability(names, given=[data])} = \frac{{{joint}}}{{{w.integral_latex(remaining, joint)}}}"
     return [w.lead("Posterior", how), Equation(rule)]
 

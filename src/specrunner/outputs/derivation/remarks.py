@@ -61,12 +61,11 @@ def likelihood_remarks(model: Model, *, usual: bool = True) -> list[Piece]:
                 ]
         if isinstance(line.distribution, Truncated):
             found += ["Since ", name, " is truncated, each density is divided by the probability between the bounds. "]
-        if left_out := line.value.size - line.counted(line.value).size:
-            found += [
-                f"Left out are the {left_out:,} values of " if left_out > 1 else "Left out is the one value of ",
-                name,
-            ]
-            found += [f" that {'are' if left_out > 1 else 'is'} missing or conditioned on. "]
+        # Missing values on which other data depend stay in the product, as unknowns.
+        is_needed = any(line.value.unknowns & other.distribution.parents() for other in model.observations)
+        if (left_out := line.value.size - line.counted(line.value).size) and not is_needed:
+            rows = f"{left_out:,} values" if left_out > 1 else "one value"
+            found += [f"The product leaves out {rows} of ", name, ", missing or conditioned on. "]
     if usual and not found and any(line.rows for line in model.observations):
         return ["The observations are independent given the unknowns, so their densities multiply:"]
     return found

@@ -47,6 +47,12 @@ def data_latex(model: Model) -> str:
     return ", ".join(name_latex(line.name) for line in model.observations)
 
 
+def new_latex(name: str) -> str:
+    """A further observation: with a tilde if its name is one letter."""
+    latex = name_latex(name)
+    return rf"\tilde{{{latex}}}" if len(name) == 1 or latex[1:].isalpha() else rf"{{{latex}}}^{{\text{{new}}}}"
+
+
 def probability(*of: str, given: Sequence[str] = ()) -> str:
     conditions = ", ".join(filter(None, given))
     return f"{DENSITY}({', '.join(filter(None, of))}{r' \mid ' * bool(conditions)}{conditions})"

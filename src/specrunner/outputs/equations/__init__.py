@@ -1,8 +1,9 @@
 """The model as equations: what all scenarios share, then what each has of its own."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from specrunner.data.datum import Datum, Dimension
 from specrunner.language.typeset_names import label_latex, name_latex, number_latex
 from specrunner.model.ordering import names_of, needs
 from specrunner.model.records import Model
@@ -32,6 +33,8 @@ def blocks(analyses: Sequence[Analysis], output: Output | None = None) -> list[B
     found: list[Block] = [Heading("Model"), *_equations(shared.equations)]
     if shared.values:
         found.append(Paragraph(("Here ", *inline_list(shared.values), ".")))
+    if any(prior.imputed for prior in analyses[0].model.priors):
+        found.append(Paragraph("Missing values are unknowns too. In the results, their rows are counted from 0."))
     changes = {
         name: _Written(*([x for x in part if x not in common] for part, common in zip(own, shared, strict=True)))
         for name, own in written.items()
@@ -81,12 +84,21 @@ def _written(model: Model) -> _Written:
     values = [f"{count} = {len(axis)}" for axis, count in board.indices.counts.items()]
     for name in used:
         datum = model.scope.data.get(name)
-        if datum and not datum.from_file and datum.values.ndim <= 1 and datum.values.size <= _MOST_VALUES:
-            shown = [*map(_value, datum.values.ravel().tolist())]
-            if datum.dimensions and (labels := datum.dimensions[0].labels):
-                shown = [f"{_value(label)}: {x}" for label, x in zip(labels, shown, strict=True)]
-            values.append(f"{name_latex(name)} = " + (f"({r',\ '.join(shown)})" if len(shown) != 1 else shown[0]))
+        if datum and not datum.from_file and datum.values.ndim <= 2 and datum.values.size <= _MOST_VALUES:
+            values.append(f"{name_latex(name)} = {_datum_latex(datum)}")
     return _Written(equations, list(dict.fromkeys(values))[:_MOST_LINES])
+
+
+def _datum_latex(datum: Datum) -> str:
+    def along(values: Any, dimensions: Sequence[Dimension]) -> str:
+        if not dimensions:
+            return _value(values)
+        shown = [along(value, dimensions[1:]) for value in values]
+        if labels := dimensions[0].labels:
+            shown = [f"{_value(label)}: {x}" for label, x in zip(labels, shown, strict=True)]
+        return f"({r',\ '.join(shown)})" if len(shown) != 1 else shown[0]
+
+    return along(datum.values.tolist(), datum.dimensions)
 
 
 def _value(value: str | float | None) -> str:

@@ -27,6 +27,7 @@ _REDUCTIONS = {"sum", "prod", "mean", "sd", "var", "min", "max", "all", "any", "
 _FORMULAS = ("Density", "LogDensity", "Mass", "Flat")
 _MOST_LABELS = 6
 _MOST_FACTORS = 30
+_LONGEST_LINE = 160  # in characters of LaTeX
 
 
 class _WholeVector(Exception):
@@ -71,11 +72,8 @@ class Blackboard:
         else:
             main = rf"{line.left} &\sim {expression_latex(line.value)}"
             # A prior given as a belief, such as an interval and its probability, is shown with what it comes to.
-            for call in (
-                part
-                for part in statement.value.walk()
-                if part.span in self.model.scope.solved and isinstance(part, Call)
-            ):
+            beliefs = (part for part in statement.value.walk() if part.span in self.model.scope.solved)
+            for call in (part for part in beliefs if isinstance(part, Call)):
                 law = self.model.scope.solved[call.span]
                 values = {
                     key: number_latex(float(f"{float(constant_value(x)):.4g}")) for key, x in law.parameters.items()
@@ -181,9 +179,8 @@ def _formula(line: Line) -> tuple[str, list[str]] | None:
         formula = Call(Name("exp"), (syntax.Argument(formula),))
     lower, upper = (expression_latex(written[side]) if side in written else None for side in ("lower", "upper"))
     bounds = interval_latex(line.left, lower, upper, closed=call.function.name == "Mass")
-    return expression_latex(formula), [bounds] * bool(bounds) + [r"\text{whole numbers}"] * (
-        call.function.name == "Mass"
-    )
+    conditions = [bounds, r"\text{whole numbers}" * (call.function.name == "Mass")]
+    return expression_latex(formula), list(filter(None, conditions))
 
 
 def family_latex(family: str, arguments: Mapping[str, str]) -> str:
@@ -202,9 +199,16 @@ def interval_latex(name: str, lower: str | None, upper: str | None, *, closed: b
 def product_latex(left: str, factors: Sequence[str]) -> str:
     """`left` ends with its relation. Long products take a line for each factor."""
     shown = [*factors[:_MOST_FACTORS], *[r"\cdots"] * (len(factors) > _MOST_FACTORS)]
-    if sum(map(len, shown)) < 160:
+    if sum(map(len, shown)) < _LONGEST_LINE:
         return aligned([f"{left} {r' \times '.join(shown)}"])
     return aligned([f"{left} {shown[0]}", *(rf"&\quad \times {factor}" for factor in shown[1:])])
+
+
+def chained(first: str, *equals: str) -> str:
+    """`a = b = c`, with a line for each step if it is long."""
+    if sum(map(len, (first, *equals))) < _LONGEST_LINE:
+        return " = ".join([first, *equals])
+    return aligned([f"{first} &= {equals[0]}", *(f"&= {step}" for step in equals[1:])])
 
 
 def aligned(rows: Sequence[str]) -> str:

@@ -83,15 +83,21 @@ def shading(shape: Shape, pieces: np.ndarray, **look: Any) -> list[Mark]:
     return bands
 
 
+def inner_peak(shape: Shape, margin: float) -> float:
+    """The greatest density, leaving out this share of the window at each end."""
+    edge = margin * np.ptp(shape.x)
+    inside = (shape.x >= shape.x[0] + edge) & (shape.x <= shape.x[-1] - edge)
+    return float(np.nan_to_num(shape.density[inside], posinf=1e300).max(initial=0))
+
+
 def heights(shapes: Sequence[Shape], priors: Sequence[Shape] = ()) -> Window | None:
     """A range for the y axis of densities, which neither a pole at an end nor a prior's spike may flatten."""
 
     def peak(shape: Shape) -> float:
-        margin, density = np.ptp(shape.x) / 100, np.nan_to_num(shape.density, posinf=1e300)
+        density = np.nan_to_num(shape.density, posinf=1e300)
         if 1 < density.argmax() < len(density) - 2:
             return float(density.max())
-        inner = density[(shape.x >= shape.x[0] + margin) & (shape.x <= shape.x[-1] - margin)]
-        return float(min(density.max(), 1.6 * inner.max(initial=0) or math.inf))
+        return float(min(density.max(), 1.6 * inner_peak(shape, 0.01) or math.inf))
 
     top, prior_top = (max((peak(shape) for shape in own if len(shape.x)), default=0) for own in (shapes, priors))
     return (0, 1.06 * max(top, min(prior_top, 2.5 * top))) if top > 0 else None

@@ -78,7 +78,9 @@ def _quantiles(values: np.ndarray, levels: list[float]) -> tuple[list[float], li
     q = np.array(levels)
     shift = np.sqrt(q * (1 - q) / len(values))
     low, middle, high = np.quantile(values, np.clip([q - shift, q, q + shift], 0, 1), method="nearest")
-    return middle.tolist(), np.nan_to_num((high - low) / 2, posinf=0).tolist()
+    errors = np.nan_to_num((high - low) / 2, posinf=0)
+    # A count has no decimals to show.
+    return middle.tolist(), (errors if (values % 1).any() else np.ceil(errors)).tolist()
 
 
 @np.errstate(all="ignore")

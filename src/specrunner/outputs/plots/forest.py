@@ -52,7 +52,7 @@ def forests(analyses: Sequence[Analysis], found: Sequence[Named], output: PlotOu
     summaries = {analysis: summarised(analysis, output) for analysis in analyses}
     for name in sizes(found):
         try:
-            rows[name] = _rows(name, summaries, found)
+            rows |= _by_column(name, _rows(name, summaries, found), found)
         except NoAnswer as reason:
             notes.append(Note(f"{name} is left out. {reason}"))
     every = [row for own in rows.values() for row in own]
@@ -77,6 +77,17 @@ def _rows(name: str, summaries: dict[Analysis, dict[str, SummaryRow]], found: Se
         for label in (element_names(name, named[name].axes) if name in named else ())
         for low, high in interval_of(summary[label], analysis).value
     ]
+
+
+def _by_column(name: str, rows: list[_Row], found: Sequence[Named]) -> dict[str, list[_Row]]:
+    """The few columns of a long table, such as intercepts and slopes, each have a scale of their own."""
+    shape = next(named[name].shape for named in found if name in named)
+    if len(shape) != 2 or not shape[1] <= _MOST_ALONE < shape[0]:
+        return {name: rows}
+    columns: dict[str, list[_Row]] = {}
+    for row in rows:
+        columns.setdefault(f"{name}[·, {row.label.rpartition(', ')[2]}", []).append(row)
+    return columns
 
 
 def _labels(rows: list[_Row]) -> list[str]:

@@ -1,7 +1,7 @@
 """`plot: posterior`: each unknown's posterior beside its prior, with scenarios overlaid."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -28,22 +28,29 @@ from specrunner.spec.outputs import PlotOutput
 check = check_subjects
 
 _MOST_PANELS = 12
-_MOST_SHADED = 3
 # How many times wider than the posterior a prior may be, for the window to hold it; and for its draws to be used.
 _WIDEST_SHOWN = 3.5
 _WIDEST_DRAWN = 20
+# As shares: of the posterior's width, that of a prior that is a mere spike; of its height, that of the faintest shown.
+_SPIKE, _FAINTEST = 1e-3, 0.03
 _SKEW_FOR_LOG_AXIS = 40
-_IMPROPER = "The prior of {} is improper, and is not shown."
+_TOO_DIFFUSE = "For {}, the prior is too diffuse to show on this scale."
+_HIERARCHICAL = "The prior of {} depends on other unknowns, and is not shown."
+_IMPROPER = "For {}, the prior is improper, and is not shown."
 
 
 @dataclass(frozen=True)
 class _Scalar:
-    """One element in one scenario. `series` is None if there is no other scenario."""
+    """One element in one scenario. `series` is None if there is no other scenario.
+
+    `group` names the vector of group effects that it belongs to, whose priors would each cost an integration.
+    """
 
     analysis: Analysis
     node: Node
     series: int | None
     row: SummaryRow | None = field(compare=False)
+    group: str | None
 
     def marginal(self, source: Posterior, log: bool = False) -> Marginal:
         return source.marginal(op.log(self.node) if log else codes_of(self.node), rough=True)
@@ -58,8 +65,12 @@ class _Remarks:
     def add(self, sentence: str, name: str) -> None:
         self.names[sentence][name] = None
 
-    def sentences(self) -> list[str]:
-        return [sentence.replace("{}", listed(names), 1) for sentence, names in self.names.items()]
+    def sentences(self, every: Collection[str]) -> list[str]:
+        """Several names that are `every` name need no listing."""
+        return [
+            sentence.replace("{}", "each" if len(names) > 2 and names.keys() == every else listed(names), 1)
+            for sentence, names in self.names.items()
+        ]
 
 
 def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
@@ -69,9 +80,9 @@ def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
     for series, (analysis, named) in enumerate(zip(analyses, found, strict=True)):
         rows = densities.summarised(analysis, output)
         for label, node in scalars({name: x for name, x in named.items() if name in curved}, _MOST_PANELS).items():
-            members[figure_name(label)].append(
-                _Scalar(analysis, node, series if len(analyses) > 1 else None, rows.get(label))
-            )
+            group = None if output.of else _group_of(node, analysis)
+            member = _Scalar(analysis, node, series if len(analyses) > 1 else None, rows.get(label), group)
+            members[figure_name(label)].append(member)
     remarks, panels = _Remarks(), []
     for name, own in members.items():
         try:
@@ -81,11 +92,18 @@ def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
     labels = {mark.label for panel in panels for mark in panel.marks}
     kind = settings_of(analyses[0].spec.report).interval_name
     lead = "Prior and posterior." if any(label.startswith("prior") for label in labels) else "Posterior."
-    caption = " ".join([lead, *(text.replace("{interval}", kind) for text in remarks.sentences())])
+    sentences = [text.replace("{interval}", kind) for text in remarks.sentences(members.keys())]
     rest = [{name: x for name, x in named.items() if name not in curved and not levels_of(x)} for named in found]
-    shown: list[Block] = [Chart("posterior", tuple(panels), caption)] if panels else [*map(Note, remarks.sentences())]
+    shown: list[Block] = (
+        [Chart("posterior", tuple(panels), " ".join([lead, *sentences]))] if panels else [*map(Note, sentences)]
+    )
     shown += forests(analyses, rest, output)
     return [heading(output, "Posterior distribution"), *(shown or [Note("There is no unknown to show.")])]
+
+
+def _group_of(node: Node, analysis: Analysis) -> str | None:
+    priors = (prior for prior in analysis.model.priors if prior.unknown in node.unknowns and prior.unknown.axes)
+    return next((figure_name(prior.unknown.symbol.name) for prior in priors if prior.distribution.parents()), None)
 
 
 def _given_panels(counts: dict[str, int]) -> set[str]:
@@ -113,13 +131,16 @@ def _panel(name: str, members: list[_Scalar], remarks: _Remarks, panels: int) ->
             return replace(shape, values=np.array([levels.index(own[int(code)]) for code in shape.values]))
         return replace(shape, x=np.exp(shape.x), values=np.exp(shape.values)) if log else shape
 
-    prior_shapes = {member: shape_of(member, prior) for member, prior, _ in priors}
-    marks, title = _prior_marks(list(prior_shapes.items()), len(members)), ""
     shapes = list(map(shape_of, members, marginals))
+    prior_shapes = {member: shape_of(member, prior) for member, prior, _ in priors}
+    if prior_shapes and all(_is_faint(shape, shapes) for shape in prior_shapes.values()):
+        remarks.add(_TOO_DIFFUSE, name)
+        prior_shapes = {}
+    marks, title = _prior_marks(list(prior_shapes.items()), len(members)), ""
     for member, shape in zip(members, shapes, strict=True):
         label = "posterior" if member.series is None else member.analysis.name
         marks += densities.shape_marks(shape, series=member.series, label=label)
-        if member.row and len(shape.x) and len(members) <= _MOST_SHADED:
+        if member.row and len(shape.x) and len(members) == 1:
             interval = densities.interval_of(member.row, member.analysis)
             marks += densities.shading(shape, interval.value, series=member.series)
             remarks.add("The shaded area is the {interval}.", name)
@@ -143,6 +164,12 @@ def _panel(name: str, members: list[_Scalar], remarks: _Remarks, panels: int) ->
     )
 
 
+def _is_faint(prior: Shape, posteriors: Sequence[Shape]) -> bool:
+    """Whether it would lie along the axis, but for any pole at an end."""
+    top = max((densities.inner_peak(shape, 0.03) for shape in posteriors if len(shape.x)), default=0)
+    return len(prior.x) > 0 and not len(prior.values) and densities.inner_peak(prior, 0.03) < _FAINTEST * top
+
+
 def _spans_decades(member: _Scalar, marginal: Marginal) -> bool:
     if extent(member.node)[0] < 0 or any(unknown.symbol.discrete for unknown in member.node.unknowns):
         return False
@@ -158,14 +185,17 @@ def _priors(
     for member in members:
         if not member.analysis.model.observations:
             continue
+        if member.group:
+            remarks.add(_HIERARCHICAL, member.group)
+            continue
         try:
             marginal = member.marginal(member.analysis.prior, log)
             low, high = marginal.quantile(0.025), marginal.quantile(0.975)
             spread = float(high.value) - float(low.value)
             if high.drawn and width(window) and not spread <= _WIDEST_DRAWN * width(window):
-                remarks.add("The prior of {} is too wide to show on this scale.", name)
+                remarks.add(_TOO_DIFFUSE, name)
             else:
-                near = spread <= _WIDEST_SHOWN * width(window)
+                near = _SPIKE * width(window) <= spread <= _WIDEST_SHOWN * width(window)
                 found.append((member, marginal, bulk(marginal) if near else (-np.inf, np.inf)))
         except NoAnswer as reason:
             improper = "improper" in str(reason)

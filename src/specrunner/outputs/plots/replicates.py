@@ -91,8 +91,9 @@ def _series(
             parts.append(_survival(response, replicates))
         elif response.categories or len(observed) >= _FEWEST_FOR_A_SHAPE:
             parts.append(_frequencies(response, observed, replicates, level) or _shapes(response, observed, replicates))
+        rows_differ = any(set(node.axes) & set(response.line.rows) for node in response.line.distribution.nodes())
         by_rows = len(observed) <= _MOST_ROWS_SHOWN and not response.categories and response.completed is None
-        if not parts or (by_rows and not simulation.overflowed):
+        if not parts or (rows_differ and by_rows and not simulation.overflowed):
             parts.append(_row_by_row(response, observed, replicates, level))
     panels, sentences = zip(*parts, strict=True)
     caption = titled(f"{figure_name(response.name)}: {'; and '.join(sentences)}.")

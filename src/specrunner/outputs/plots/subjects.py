@@ -34,7 +34,12 @@ def name_of(expression: syntax.Expression) -> str:
 def parameters(model: Model) -> Named:
     """The declared unknowns, and the derived values that are not one for each row."""
     rows = {axis for line in model.observations for axis in line.rows}
-    derived = [name for name in model.derived if not any(a.holds_rows or a in rows for a in model.values[name].axes)]
+    categories = {axis for line in model.observations if line.distribution.discrete for axis in line.distribution.event}
+
+    def by_row(name: str) -> bool:
+        return any(axis.holds_rows or axis in rows for axis in model.values[name].axes if axis not in categories)
+
+    derived = [name for name in model.derived if not by_row(name)]
     return {name: model.values[name] for name in (*model.declared, *derived) if model.values[name].unknowns}
 
 

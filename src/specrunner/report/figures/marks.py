@@ -6,13 +6,11 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
-from matplotlib.patches import Patch
 
-from specrunner.outputs.charts import Band, Curve, Histogram, Intervals, Mark, Panel, Points, Rule, Stems, Surface
+from specrunner.outputs.charts import Band, Curve, Histogram, Intervals, Mark, Panel, Points, Rule, Stems
 from specrunner.report.figures.style import FONT_SIZE, colour, line, marker, shortened
 
 _ENVELOPE_STEPS, _FEWEST_IN_TRACE = 400, 200
-_CONTOUR_MASSES = (0.95, 0.8, 0.5, 0.2)
 
 
 def finite(values: Any) -> np.ndarray:
@@ -43,8 +41,6 @@ def draw_mark(axes: Axes, mark: Mark, panel: Panel) -> Artist:
             return _points(axes, mark)
         case Intervals():
             return _intervals(axes, mark, panel)
-        case Surface():
-            return _surface(axes, mark)
         case Rule(at, horizontal):
             return (axes.axhline if horizontal else axes.axvline)(finite(at)[0], **line(mark))
     raise TypeError(f"cannot draw {type(mark).__name__}")
@@ -86,7 +82,7 @@ def _stems(axes: Axes, stems: Stems, panel: Panel) -> Artist:
         for at, value in zip(x[:8], mass[:8], strict=False):
             side = "right" if offset < 0 else "left"
             axes.text(
-                at, 0.9 * value + 0.02, f"\u00a0{value:.3g}\u00a0", color=colour(stems), ha=side, va="bottom", **place
+                at, 0.9 * value + 0.02, f"\u00a0{value:.2g}\u00a0", color=colour(stems), ha=side, va="bottom", **place
             )
     else:
         positions = np.unique(np.concatenate([finite(mark.x) for mark in panel.marks if isinstance(mark, Stems)]))
@@ -114,15 +110,3 @@ def _intervals(axes: Axes, intervals: Intervals, panel: Panel) -> Artist:
     ends = _segments(finite(intervals.low), finite(intervals.high))
     axes.plot(ends, _segments(y, y), color=colour(intervals), linewidth=1.6, solid_capstyle="butt")
     return axes.plot(finite(intervals.centre), y, marker(intervals), color=colour(intervals), markersize=4)[0]
-
-
-def _surface(axes: Axes, surface: Surface) -> Artist:
-    """Contours of the highest-density regions, which mean the same whatever the scale."""
-    x, y, density = finite(surface.x), finite(surface.y), np.nan_to_num(finite(surface.density))
-    if min(len(x), len(y)) > 1 and density.max() > 0:
-        order = np.argsort(density, axis=None)[::-1]
-        mass = np.cumsum((density * np.abs(np.outer(np.gradient(x), np.gradient(y)))).ravel()[order])
-        levels = np.unique(density.ravel()[order][np.searchsorted(mass, mass[-1] * np.array(_CONTOUR_MASSES))])
-        shades = [to_rgba(colour(surface), 0.18 + 0.2 * step) for step in range(len(levels))]
-        axes.contourf(x, y, density.T, levels=[*levels * (1 - 1e-9), density.max() * 1.01], colors=shades)
-    return Patch(facecolor=to_rgba(colour(surface), 0.5))

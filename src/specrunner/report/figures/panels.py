@@ -57,7 +57,10 @@ def chart_figure(chart: Chart) -> Figure:
             _frame(axes, panel, plot_width, plot_height, left)
     if texts:
         shown = [handles[label] for label in labels[: len(texts)]]
-        figure.legend(shown, texts, loc="upper center", ncols=across, columnspacing=1.4, borderaxespad=0.3)
+        legend = figure.legend(shown, texts, loc="upper center", ncols=across, columnspacing=1.4, borderaxespad=0.3)
+        for sample in legend.get_lines():
+            # The hairlines of traces and replicates would show no colour here.
+            sample.set(linewidth=max(1.3, sample.get_linewidth()), alpha=1)
     return figure
 
 
@@ -123,15 +126,23 @@ def _x_axis(axes: Axes, panel: Panel, width: float) -> None:
         stems = [finite(mark.x) for mark in panel.marks if isinstance(mark, Stems)]
         whole = bool(stems) and all((x % 1 == 0).all() for x in stems)
         whole &= not any(isinstance(mark, Curve) for mark in panel.marks)
-        low, high = axes.get_xlim()
-        digits = max(len(f"{tick:.7g}") for tick in MaxNLocator(5).tick_values(low, high))
-        bins = max(2, min(7, int(width / (CHARACTER * (min(digits, 8) + 2.5)))))
-        axes.xaxis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=3 - whole))
+        axes.xaxis.set_major_locator(_spaced_ticks(*axes.get_xlim(), width, whole))
+
+
+def _spaced_ticks(low: float, high: float, width: float, whole: bool) -> MaxNLocator:
+    """The most ticks whose labels stay apart."""
+    for bins in range(7, 0, -1):
+        locator = MaxNLocator(bins, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=2)
+        ticks = locator.tick_values(low, high)
+        characters = min(8, max(len(f"{tick:.7g}") for tick in ticks))
+        if (ticks[1] - ticks[0]) / abs(high - low) * width > CHARACTER * (characters + 1.5):
+            break
+    return locator
 
 
 def _y_axis(axes: Axes, panel: Panel, height: float) -> None:
     axes.yaxis.set_major_locator(
-        MaxNLocator(5 if height > 2 else 4, steps=[1, 2, 5, 10]) if panel.y_ticks else NullLocator()
+        MaxNLocator(6 if height > 2 else 4, steps=[1, 2, 5, 10]) if panel.y_ticks else NullLocator()
     )
     axes.spines["left"].set_visible(panel.y_ticks)
     axes.ticklabel_format(axis="y", scilimits=(-3, 5))

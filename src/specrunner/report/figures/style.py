@@ -37,7 +37,6 @@ _MARKERS = "osD^vPX"
 _ROLES: dict[str, tuple[str, Any, float]] = {
     "posterior": (_SERIES[0], "-", 1.8),
     "prior": ("#777777", "--", 1.3),
-    "likelihood": (_SERIES[2], "-.", 1.3),
     "observed": (INK, "-", 1.6),
     "replicate": (_SERIES[5], "-", 1.0),
     "approximation": (_SERIES[1], "--", 1.5),

@@ -9,7 +9,7 @@ from specrunner.model.distributions import Standard
 from specrunner.model.graph import Node
 from specrunner.model.records import Model
 from specrunner.symbolic.algebra.expressions import terms_of
-from specrunner.symbolic.algebra.normal_equations import normal_equations, prior_and_likelihood
+from specrunner.symbolic.algebra.normal_equations import few_squares, normal_equations, prior_and_likelihood
 from specrunner.symbolic.algebra.notation import Notation
 from specrunner.symbolic.algebra.translation import Translator
 from specrunner.symbolic.algebra.updates import Update, update_of
@@ -38,8 +38,9 @@ class Gibbs:
         if len(variable.axes) != 1:
             return None
         axis = replace(variable.axes[0], holds_rows=False, twin_of=None)
-        if (found := normal_equations([variable], self.joint, axis)) is None:
+        if (squares := few_squares([variable], self.joint)) is None:
             return None
+        found = normal_equations([variable], squares, axis)
         for own in (axis, axis.twin):
             self.translator.indices.name(own)
         precision, pull = (Add(*terms_of(self.translator.formula(node))) for node in found)

@@ -1,16 +1,17 @@
 """The precision matrix of unknowns that are jointly normal, for showing. Solving uses QR, in `symbolic.gaussian`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from specrunner.model import operations as op
-from specrunner.model.arrays import dot, rewriter, total, without
+from specrunner.model.arrays import dot, grand_total, rewriter, select, total, without
 from specrunner.model.axes import Axis
 from specrunner.model.calculus import slope
 from specrunner.model.graph import ZERO, Node, positions
 from specrunner.model.records import Model
 from specrunner.symbolic.access import flat_positions
 from specrunner.symbolic.gaussian import Square, squares_in
-from specrunner.symbolic.joint import Joint
+from specrunner.symbolic.joint import Joint, factors
 
 _MOST_ROWS = 200_000
 
@@ -30,17 +31,41 @@ def prior_and_likelihood(model: Model) -> tuple[Joint, Joint]:
     )
 
 
-def normal_equations(block: Sequence[Node], joint: Joint, axis: Axis) -> tuple[Node, Node] | None:
-    """Λ on `axis` and its twin, and h on `axis`, such that the log density is h'z − z'Λz / 2 plus a constant."""
-    if (found := squares_in(block, joint)) is None or sum(square.rows for square in found[0]) > _MOST_ROWS:
-        return None
-    seeds, start = {}, 0
+def few_squares(block: Sequence[Node], joint: Joint) -> list[Square] | None:
+    found = squares_in(block, joint)
+    return None if found is None or sum(square.rows for square in found[0]) > _MOST_ROWS else found[0]
+
+
+def by_scale(squares: Sequence[Square]) -> dict[Node, list[Square]]:
+    """The squares with the unknown factor of each one's weight taken out, grouped by that factor."""
+    groups: dict[Node, list[Square]] = {}
+    for square in squares:
+        fixed = op.mul(*(factor for factor in factors(square.weight) if not factor.unknowns))
+        scale = op.mul(*(factor for factor in factors(square.weight) if factor.unknowns))
+        groups.setdefault(scale, []).append(replace(square, weight=fixed))
+    return groups
+
+
+def sum_of_squares(block: Sequence[Node], squares: Sequence[Square], values: Node) -> Node:
+    """With the block at these values, which lie along one axis."""
+    at = rewriter({variable: select(values, {values.axes[0]: place}) for variable, place in _places(block).items()})
+    return grand_total([op.spread(op.mul(s.weight, op.square(at(s.residual))), s.axes) for s in squares])
+
+
+def _places(block: Sequence[Node]) -> dict[Node, Node]:
+    places, start = {}, 0
     for variable in block:
         place = positions(variable.axes[0]) if len(variable.axes) == 1 else flat_positions(variable.axes)
-        seeds[variable], start = op.add(place, start), start + variable.size
+        places[variable], start = op.add(place, start), start + variable.size
+    return places
+
+
+def normal_equations(block: Sequence[Node], squares: Sequence[Square], axis: Axis) -> tuple[Node, Node]:
+    """Λ on `axis` and its twin, and h on `axis`, such that the log density is h'z − z'Λz / 2 plus a constant."""
+    seeds = _places(block)
     at_zero = rewriter(dict.fromkeys(block, ZERO))
     precision, pull = [], []
-    for square in found[0]:
+    for square in squares:
         first, second = (_design(square, seeds, own) for own in (axis, axis.twin))
         precision.append(_summed(op.mul(square.weight, second), first, square.axes))
         pull.append(_summed(op.neg(op.mul(square.weight, at_zero(square.residual))), first, square.axes))

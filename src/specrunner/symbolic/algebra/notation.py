@@ -4,7 +4,7 @@ Every symbol remembers its node, so any formula can be evaluated for the data, a
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cache
 
@@ -48,10 +48,13 @@ class Entry:
 
 @dataclass(frozen=True)
 class Rows:
-    """What a sum runs over: an axis, or with `groups` the rows whose index is that of one element of `targets`."""
+    """What a sum runs over: an axis, or with `groups` the rows whose index is that of one element of `targets`.
+
+    `condition` says which rows those are, so equal groupings that were built apart compare equal.
+    """
 
     axes: tuple[Axis, ...]
-    groups: Node | None = None
+    groups: Node | None = field(default=None, compare=False)
     targets: tuple[Axis, ...] = ()
     condition: str = ""
 
@@ -174,7 +177,8 @@ class Notation:
             for arg in sorted(x.args, key=self.rank):
                 self.name_statistics(arg)
         elif x not in self.named and all(v.symbol.discrete and not v.axes for v in self.unknowns_in(x)):
-            self.named[x] = self.define(x, *_wishes(x))
+            inner = x.func(x.args[0].xreplace(self.named), *x.args[1:])
+            self.named[x] = self.define(inner, *_wishes(x))
 
     def rank(self, x: Expr) -> tuple[int, ...]:
         """Expressions are written in the order in which their symbols first appeared."""

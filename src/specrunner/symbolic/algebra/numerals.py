@@ -17,8 +17,8 @@ from specrunner.symbolic.algebra.exact import confirmed, exact_values
 from specrunner.symbolic.algebra.number_text import exact_number_text
 from specrunner.symbolic.algebra.numbers import UNKNOWN, Exact
 
-_DIGITS = 6
-_LONGEST_FRACTION = 15
+_DIGITS, _LONGEST_DECIMAL = 6, 9
+_LONGEST_FRACTION = 11
 _LONGEST_FORMULA = 30
 
 
@@ -77,9 +77,11 @@ def rounded_latex(value: float) -> str:
     return number_latex(float(f"{value:.{digits}g}"))
 
 
-def _formula_latex(text: str) -> str:
+def formula_latex(text: str) -> str:
+    """Of an exact number in the spec's language."""
     latex = re.sub(r"\\frac\{-([0-9]+)\}", r"-\\frac{\1}", expression_latex(parse(text)))
-    return re.sub(r"\\exp\((-?[0-9]+)\)(?!\^)", r"e^{\1}", latex)
+    latex = re.sub(r"\\exp\\left\((-?)\\frac\{([0-9]+)\}\{([0-9]+)\}\\right\)(?!\^)", r"e^{\1\2/\3}", latex)
+    return re.sub(r"\\exp\((-?[0-9]+)\)(?!\^)", r"e^{\1}", latex).replace("e^{1}", "e")
 
 
 def _numeral(value: float, x: Exact) -> Numeral:
@@ -88,8 +90,8 @@ def _numeral(value: float, x: Exact) -> Numeral:
     if not confirmed(x, value) or (text := exact_number_text(x)) is None:
         return Numeral(rounded_latex(value))
     if (rational := x.rational) is None:
-        return Numeral(rounded_latex(value), closed=_formula_latex(text) if len(text) <= _LONGEST_FORMULA else None)
+        return Numeral(rounded_latex(value), closed=formula_latex(text) if len(text) <= _LONGEST_FORMULA else None)
     closed = number_latex(rational) if rational.denominator > 1 and len(text) <= _LONGEST_FRACTION else None
-    if Fraction(f"{float(rational):.12g}") == rational:
+    if Fraction(f"{float(rational):.{max(_LONGEST_DECIMAL, len(str(int(rational))) + 3)}g}") == rational:
         return Numeral(number_latex(float(rational)), True, closed, rational)
     return Numeral(rounded_latex(value), False, closed, rational)

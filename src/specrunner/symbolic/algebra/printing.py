@@ -184,7 +184,7 @@ class Printer:
         loose = base.is_Add or latex.startswith("-") or (base.is_Mul and exponent != 1)
         if exponent == 1:
             return bracketed(latex) if loose else latex
-        scripted = re.search(r"(\^\{.*\}|'|!)$", latex) or latex.startswith(r"\frac") or r"\times" in latex
+        scripted = re.search(r"(\^\{.*\}|'(_\{.*\})?|!)$", latex) or latex.startswith(r"\frac") or r"\times" in latex
         wrapped = loose or scripted or name_of(base) in (*OVER_ROWS, "log", "exp")
         return f"{bracketed(latex) if wrapped else latex}^{{{self._small(exponent)}}}"
 

@@ -14,7 +14,6 @@ from specrunner.model.distributions import Distribution, Standard, Truncated
 from specrunner.model.evaluation import constant_value
 from specrunner.model.graph import ONE, Node, Symbol, unknown, walk
 from specrunner.model.records import Model
-from specrunner.symbolic.algebra.exact import APPROXIMATE
 from specrunner.symbolic.algebra.indices import Indices
 from specrunner.symbolic.joint import Joint, always, never
 
@@ -126,7 +125,7 @@ class StandIns:
 
 
 def data_name(node: Node) -> str | None:
-    if node.op == "named" and node.attr not in (BINOMIAL, APPROXIMATE):
+    if node.op == "named" and node.attr not in (BINOMIAL, op.APPROXIMATE):
         return node.attr
     return node.attr.name if node.op == "array" else None
 

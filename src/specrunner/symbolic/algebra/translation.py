@@ -15,7 +15,6 @@ from specrunner.model.extent import extent
 from specrunner.model.graph import ONE, ZERO, Node, positions
 from specrunner.model.labels import codes_of, levels_of
 from specrunner.symbolic.algebra import expressions as ex
-from specrunner.symbolic.algebra.exact import APPROXIMATE
 from specrunner.symbolic.algebra.expressions import Unprintable, applied
 from specrunner.symbolic.algebra.notation import OVER_ROWS, Notation, Rows
 from specrunner.symbolic.algebra.numerals import exponentials, numerals
@@ -123,7 +122,7 @@ class Translator:
             return S.Pi
         if node.op == "number":
             return self.constant(node)
-        if node.op == "named" and node.attr == APPROXIMATE:
+        if node.op == "named" and node.attr == op.APPROXIMATE:
             value = float(constant_value(op.exp(node)))
             rounded = float(f"{value:.4g}")
             return ex.log(

@@ -84,7 +84,7 @@ class Working:
         others = [notation.value_of(s) for s in used - {statistic.symbol for statistic in statistics}]
         observed = {line.name for line in self.lines}
         raw = any(node.axes for node in others) or not observed.isdisjoint(map(data_name, walk(others)))
-        counts = [count for count in notation.counts.values() if count in used]
+        counts = [count for axis, count in notation.counts.items() if count in used and notation.indices.is_rows(axis)]
         return None if self.remaining or raw or not statistics else (counts, statistics)
 
 
