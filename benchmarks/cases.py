@@ -2,7 +2,6 @@
 
 import json
 import math
-import signal
 import subprocess
 import sys
 import time
@@ -83,7 +82,7 @@ def _watched(bench, old, new):
                 raise RuntimeError(line)
             runs.append(Run(time.perf_counter() - began, math.nan, ""))
             time.sleep(0.3)
-        process.send_signal(signal.SIGINT)
+        process.terminate()
     bench.spec.write_text(bench.text, encoding="utf-8")
     return sorted(runs[1:], key=lambda run: run.seconds)[2]
 

@@ -7,7 +7,6 @@ from specrunner.backends.last_resort import closed_integral, worth_trying
 from specrunner.model import operations as op
 from specrunner.model.graph import ONE, Node
 from specrunner.posterior.integrated import Integrated
-from specrunner.symbolic.algebra.exact import APPROXIMATE
 from specrunner.symbolic.joint import Joint
 
 _SECONDS = {False: 4.0, True: 6.0}
@@ -27,7 +26,7 @@ def with_closed_integrals(posterior: Integrated, insist: bool) -> Integrated:
         failed = found is None
         if found is None:
             return None
-        return found.closed or op.mul(found.sign, op.exp(op.apply("named", found.log_value, attr=APPROXIMATE)))
+        return found.closed or op.mul(found.sign, op.exp(op.apply("named", found.log_value, attr=op.APPROXIMATE)))
 
     masses = [(branch, grid, integral(grid.joint, ONE)) for branch, grid in open_grids]
     if not all(mass and grid.confirms(op.log(mass)) for _, grid, mass in masses):

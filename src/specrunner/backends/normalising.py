@@ -16,7 +16,6 @@ from specrunner.posterior.closure import elementwise_log_integral
 from specrunner.posterior.grid import build_grid
 from specrunner.posterior.patch import TooHard
 from specrunner.symbolic import kernels
-from specrunner.symbolic.algebra.exact import APPROXIMATE
 from specrunner.symbolic.elimination import Improper
 from specrunner.symbolic.joint import Joint, always
 
@@ -27,7 +26,7 @@ _SUMMED_STATES = 2000
 
 def approximate(log_value: float) -> Node:
     """A density that was written with its constant integrates to exactly 1."""
-    return number(0) if abs(log_value) < 1e-10 else op.apply("named", log_value, attr=APPROXIMATE)
+    return number(0) if abs(log_value) < 1e-10 else op.apply("named", log_value, attr=op.APPROXIMATE)
 
 
 def _joint_of(law: Custom) -> Joint:

@@ -7,16 +7,19 @@ import numpy as np
 from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.lattice import Escapes, lattice_rule
 from specrunner.numerics.peaks import LogDensity, Peak
+from specrunner.numerics.plane import plane_rule
 from specrunner.numerics.ridges import ridges
-from specrunner.numerics.rules import ACCEPTABLE, NotConverged, Rule, line_rule, plane_rule
+from specrunner.numerics.rules import ACCEPTABLE, NotConverged, Rule, line_rule
 
 _MOST_MODES = 8
 
 
-def fit_rules(f: LogDensity, peaks: Sequence[Peak], unbounded: np.ndarray, smooth: bool) -> list[Rule]:
-    """Rules whose sum is the integral of f."""
+def fit_rules(
+    f: LogDensity, peaks: Sequence[Peak], unbounded: np.ndarray, smooth: bool, kinks: Sequence[np.ndarray]
+) -> list[Rule]:
+    """Rules whose sum is the integral of f. `kinks` lists, for each coordinate, where f is known to bend or jump."""
     if len(unbounded) == 1:
-        return [_checked(line_rule(f, peaks, bool(unbounded[0])))]
+        return [_checked(line_rule(f, peaks, bool(unbounded[0]), kinks[0]))]
     try:
         if (not smooth and len(unbounded) == 2) or len(peaks) > _MOST_MODES:
             raise NotConverged("it has too many modes")
@@ -27,7 +30,7 @@ def fit_rules(f: LogDensity, peaks: Sequence[Peak], unbounded: np.ndarray, smoot
             raise Escapes("its mass goes on along a ridge") from None
         if len(unbounded) > 2 or isinstance(failure, Escapes):
             raise
-    rule = _checked(plane_rule(f, peaks, unbounded))
+    rule = _checked(plane_rule(f, peaks, unbounded, kinks))
     total = logsumexp(rule.fine)
     covered = rule.points[rule.fine > total - 30]
     for axis, places, masses in followed:

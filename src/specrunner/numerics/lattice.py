@@ -55,13 +55,19 @@ class _Level:
         return np.concatenate([[total], np.exp(self.weights - total) @ bounded])
 
 
+def _distinct(keys: np.ndarray) -> np.ndarray:
+    """`np.unique` hashes integers, which takes several times as long as all the rest of a flood."""
+    keys = np.sort(keys)
+    return keys[np.diff(keys, prepend=-1) > 0]
+
+
 def _flood(f: LogDensity, frame: _Frame, seeds: np.ndarray) -> _Level:
     size = len(frame.centre)
     radius = _RADIUS[size]
     shape = (2 * radius + 1,) * size
     strides = np.array([int(np.prod(shape[axis + 1 :])) for axis in range(size)])
     seen, parts, top, count = np.zeros(shape, dtype=bool).ravel(), [], -np.inf, 0
-    frontier = np.unique((seeds.clip(1 - radius, radius - 1) + radius) @ strides)
+    frontier = _distinct((seeds.clip(1 - radius, radius - 1) + radius) @ strides)
     while len(frontier):
         seen[frontier] = True
         cells = np.stack(np.unravel_index(frontier, shape), axis=1) - radius
@@ -77,8 +83,8 @@ def _flood(f: LogDensity, frame: _Frame, seeds: np.ndarray) -> _Level:
         heavy = frontier[(weights > top - _DEPTH) & ~parts[-1][-1]]
         # Where a wave is small, two steps at once halve the number of calls.
         moves = np.concatenate([strides, -strides, *([2 * strides, -2 * strides] if len(heavy) < 300 else [])])
-        frontier = np.unique(heavy[:, None] + moves).clip(0, len(seen) - 1)
-        frontier = frontier[~seen[frontier]]
+        frontier = (heavy[:, None] + moves).ravel().clip(0, len(seen) - 1)
+        frontier = _distinct(frontier[~seen[frontier]])
     cells, points, values, weights, rim = map(np.concatenate, zip(*parts, strict=True))
     if np.isneginf(top):
         raise NotConverged("no point of the grid has any density")

@@ -44,13 +44,21 @@ def cholesky(matrices: np.ndarray) -> np.ndarray:
     return _each(np.linalg.cholesky, matrices)
 
 
+def _heavy_rows_first(matrices: np.ndarray) -> np.ndarray:
+    """By all but the last column. On a flat list of rows, since NumPy is slow along short dimensions."""
+    rows, columns = matrices.shape[-2:]
+    flat = matrices.reshape(-1, columns)
+    sizes = (np.abs(flat) @ (np.arange(columns) < columns - 1).astype(float)).reshape(-1, rows)
+    order = np.argsort(-sizes, axis=-1) + rows * np.arange(len(sizes))[:, None]
+    return flat.take(order, axis=0).reshape(matrices.shape)
+
+
 def triangular(matrices: np.ndarray) -> np.ndarray:
     """The square R with R'R = M'M, without forming M'M, which would square the condition number."""
     rows, columns = matrices.shape[-2:]
     if rows <= 20 * columns:
         # Householder reflections keep light rows accurate only if the heavy rows come first.
-        order = np.argsort(-np.abs(matrices[..., :-1]).max(axis=-1), axis=-1, kind="stable")
-        matrices = np.take_along_axis(matrices, order[..., None], axis=-2)
+        matrices = _heavy_rows_first(matrices)
     found = np.zeros((*matrices.shape[:-2], columns, columns))
     found[..., : min(rows, columns), :] = np.linalg.qr(matrices, mode="r")
     if matrices.ndim == 2:

@@ -1,10 +1,10 @@
 """Adaptive Clenshaw-Curtis panels for many integrands at once, in log space.
 
-The rule includes each panel's ends, so a jump cannot hide there; its every other point is a coarser rule, whose
+The rule reaches each panel's ends, so a jump cannot hide there; its every other point is a coarser rule, whose
 difference from the full one is the error estimate; and its values give the integrand everywhere, for CDFs.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +13,8 @@ from numpy.polynomial import chebyshev
 # The log integrand of the given lines at the given points; NaN counts as no mass.
 type LineDensity = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
-POINTS = -np.cos(np.linspace(0, np.pi, 25))
+# The outermost lie just inside the ends, so that a panel may end at a jump.
+POINTS = -np.cos(np.linspace(0, np.pi, 25)) * (1 - 1e-10)
 
 
 def _to_series(points: np.ndarray) -> np.ndarray:
@@ -23,6 +24,8 @@ def _to_series(points: np.ndarray) -> np.ndarray:
 _SERIES = {False: _to_series(POINTS), True: _to_series(POINTS[::2])}
 FINE, COARSE = chebyshev.chebint(_SERIES[False], lbnd=-1).sum(axis=0), np.zeros(len(POINTS))
 COARSE[::2] = chebyshev.chebint(_SERIES[True], lbnd=-1).sum(axis=0)
+_EVEN = np.linspace(-1, 1, 400)
+_AT_EVEN = chebyshev.chebvander(_EVEN, len(POINTS)).T
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,13 @@ class Panels:
     @property
     def points(self) -> np.ndarray:
         return points_of(self.start, self.end)
+
+    def __getitem__(self, which: np.ndarray | slice) -> "Panels":
+        return Panels(self.line[which], self.start[which], self.end[which], self.values[which])
+
+    @staticmethod
+    def joined(parts: Sequence["Panels"]) -> "Panels":
+        return Panels(*(np.concatenate([getattr(part, key) for part in parts]) for key in Panels.__annotations__))
 
     def log_volumes(self, weights: np.ndarray) -> np.ndarray:
         with np.errstate(divide="ignore"):
@@ -79,11 +89,8 @@ def refine(f: LineDensity, breaks: np.ndarray, tolerance: float, most: int = 600
         start, end = panels.start[rough], panels.end[rough]
         middle = (start + end) / 2
         halves = sampled(np.tile(panels.line[rough], 2), np.concatenate([start, middle]), np.concatenate([middle, end]))
-        panels = Panels(
-            *(np.concatenate([getattr(panels, k)[~rough], getattr(halves, k)]) for k in Panels.__annotations__)
-        )
-    order = np.lexsort((panels.start, panels.line))
-    return Panels(*(getattr(panels, key)[order] for key in Panels.__annotations__))
+        panels = Panels.joined([panels[~rough], halves])
+    return panels[np.lexsort((panels.start, panels.line))]
 
 
 class Table:
@@ -127,5 +134,6 @@ class Table:
 
     def quantiles(self, u: np.ndarray) -> np.ndarray:
         """Accurate enough for draws."""
-        z = (self.start[:, None] + 2 * self.half[:, None] * np.linspace(0, 1, 400)).ravel()
-        return np.interp(u, np.maximum.accumulate(self.tail(z, above=False)), z)
+        z = self.start[:, None] + self.half[:, None] * (_EVEN + 1)
+        below = self.before[:, None] + self.integral @ _AT_EVEN[: self.integral.shape[1]]
+        return np.interp(u, np.maximum.accumulate(below.ravel()), z.ravel())

@@ -1,4 +1,4 @@
-"""A quadrature rule fitted to one log density, and how it is fitted on a line and, failing a lattice, in the plane."""
+"""A quadrature rule fitted to one log density, and how it is fitted on a line."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from specrunner.numerics.elementary import logsumexp
-from specrunner.numerics.inversion import invert_density
 from specrunner.numerics.panels import COARSE, FINE, Panels, Table, refine
 from specrunner.numerics.peaks import LogDensity, Peak
 
@@ -77,17 +76,17 @@ def _last_known(f: Callable[[np.ndarray], np.ndarray], inner: float, outer: floa
 
 
 def line_panels(
-    f: Callable[[np.ndarray], np.ndarray], peaks: Sequence[Peak], unbounded: bool, tolerance: float
+    f: Callable[[np.ndarray], np.ndarray], peaks: Sequence[Peak], unbounded: bool, kinks: np.ndarray, tolerance: float
 ) -> Panels:
     breaks, beyond = _breaks(f, peaks, unbounded)
-    panels = refine(lambda _, z: f(z), breaks[None], tolerance)
+    panels = refine(lambda _, z: f(z), np.union1d(breaks, kinks)[None], tolerance)
     if beyond - panels.log_totals(1)[0] > np.log(ACCEPTABLE / 4):
         raise NotConverged("too much of its mass lies nearer to a bound, or farther out, than floating point can reach")
     return panels
 
 
-def line_rule(f: LogDensity, peaks: Sequence[Peak], unbounded: bool) -> Rule:
-    panels = line_panels(lambda z: f(z[:, None]), peaks, unbounded, 1e-10)
+def line_rule(f: LogDensity, peaks: Sequence[Peak], unbounded: bool, kinks: np.ndarray) -> Rule:
+    panels = line_panels(lambda z: f(z[:, None]), peaks, unbounded, kinks, 1e-10)
     values = panels.values.ravel()
     return Rule(
         panels.points.reshape(-1, 1),
@@ -98,54 +97,4 @@ def line_rule(f: LogDensity, peaks: Sequence[Peak], unbounded: bool) -> Rule:
         lambda coarse: Table(panels, coarse),
         lambda rng, count: Table(panels).quantiles(rng.random(count))[:, None],
         np.exp(panels.log_volumes(FINE)).ravel(),
-    )
-
-
-def plane_rule(f: LogDensity, peaks: Sequence[Peak], unbounded: np.ndarray) -> Rule:
-    """Panels within panels: slower than a lattice, but kinks, jumps and funnels do not stop it."""
-    roots = [
-        np.linalg.cholesky(peak.root @ peak.root.T + 1e-14 * np.diag(np.sum(peak.root**2, axis=1))) for peak in peaks
-    ]
-    steps = 2.0 * 5.0 ** np.arange(9 if unbounded[1] else 4)
-    offsets = np.concatenate([-steps, [0], steps])
-
-    def across(outer: np.ndarray) -> Panels:
-        centres = [
-            peak.point[1] + root[1, 0] * np.clip((outer - peak.point[0]) / root[0, 0], -6, 6)
-            for peak, root in zip(peaks, roots, strict=True)
-        ]
-        breaks = [centre[:, None] + root[1, 1] * offsets for centre, root in zip(centres, roots, strict=True)]
-        breaks += [] if unbounded[1] else [np.tile([-60.0, 60.0], (len(outer), 1))]
-        return refine(
-            lambda line, z: f(np.stack([outer[line], z], axis=1)),
-            np.sort(np.concatenate(breaks, axis=1)),
-            3e-9,
-            most=300,
-        )
-
-    def marginal(outer: np.ndarray) -> np.ndarray:
-        return across(outer).log_totals(len(outer)) if len(outer) else outer
-
-    ridge = [Peak(p.point[:1], p.height + np.log(r[1, 1]), r[:1, :1]) for p, r in zip(peaks, roots, strict=True)]
-    outer = line_panels(marginal, ridge, bool(unbounded[0]), 1e-8)
-    weights = [(outer.values + outer.log_volumes(w)).ravel() for w in (FINE, COARSE)]
-    kept = weights[0] > weights[0].max() - 32
-    first = outer.points.ravel()[kept]
-    inner = across(first)
-    volumes = [
-        (outer.log_volumes(w).ravel()[kept][inner.line, None] + inner.log_volumes(w)).ravel() for w in (FINE, COARSE)
-    ]
-    points = np.stack([np.repeat(first[inner.line], len(FINE)), inner.points.ravel()], axis=1)
-
-    def sample(rng: np.random.Generator, count: int) -> np.ndarray:
-        z = Table(outer).quantiles(rng.random(count))
-        line = np.full(count, np.inf)
-        given = invert_density(
-            lambda at, y: f(np.stack([z[at], y], axis=1)), -line, line, rng.random((count, 1)), False
-        )
-        return np.column_stack([z, given])
-
-    values = inner.values.ravel()
-    return Rule(
-        points, values, values + volumes[0], values + volumes[1], 26, lambda coarse: Table(outer, coarse), sample
     )

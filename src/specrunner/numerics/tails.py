@@ -9,7 +9,7 @@ import numpy as np
 
 # Distances in a logarithmic coordinate, where a power law is a straight line.
 STEPS = np.concatenate([np.arange(0.0, 64), np.arange(64.0, 340, 12)])
-_STRAIGHT, _LEVEL, _RUN = 1e-4, -1e-4, 5
+_STRAIGHT, _LEVEL, _RUN, _EXPLOSIVE = 1e-4, -1e-4, 5, 1e4
 
 
 def ray_points(centre: np.ndarray, root: np.ndarray, unbounded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -36,7 +36,9 @@ def ray_points(centre: np.ndarray, root: np.ndarray, unbounded: np.ndarray) -> t
 
 def _slopes(values: np.ndarray) -> tuple[float | None, float, int]:
     """The slope of the last straight run, the slope at the last known point, and the steps between the two."""
-    known = np.flatnonzero(~(np.isnan(values) | np.isposinf(values)))
+    # A zero with mass beyond it is an accident of rounding.
+    gaps = np.isneginf(values) & np.logical_or.accumulate(np.isfinite(values)[::-1])[::-1]
+    known = np.flatnonzero(~(np.isnan(values) | np.isposinf(values) | gaps))
     if len(known) < 3:
         return None, -np.inf, 0
     with np.errstate(invalid="ignore"):
@@ -50,15 +52,16 @@ def _slopes(values: np.ndarray) -> tuple[float | None, float, int]:
     return float(np.median(slopes[runs[-1] : runs[-1] + _RUN + 1])), float(slopes[-1]), len(straight) - runs[-1] - _RUN
 
 
-def diverges(sturdy: np.ndarray, fragile: np.ndarray | None = None) -> bool:
-    """The log integrand along one ray is the sum of two parts. NaN marks points too far out to compute.
+def diverges(sturdy: np.ndarray, *fragile: np.ndarray) -> bool:
+    """The log integrand along one ray is the sum of these parts. NaN marks points too far out to compute.
 
-    Rounding may spoil the `fragile` part without notice far out, so its last straight run is taken as its asymptote.
+    Rounding may spoil a `fragile` part without notice far out, so unless it explodes, its last straight run is taken
+    as its asymptote.
     """
     straight, last, since = _slopes(sturdy)
     # Just before the values give out, rounding blurs them.
     slope = straight if straight is not None and since <= 10 and abs(last - straight) < 0.05 else last
-    if fragile is not None:
-        straight, last, _ = _slopes(fragile)
-        slope += last if straight is None else straight
+    for part in fragile:
+        straight, last, _ = _slopes(part)
+        slope += last if straight is None or last > _EXPLOSIVE else straight
     return slope > _LEVEL

@@ -103,7 +103,7 @@ class Posterior(ABC):
         return drawn.covariance(self, f, g, given)
 
     def marginal(self, f: Node, given: Node = ONE, *, rough: bool = False) -> Marginal:
-        """`rough` settles for about six digits and no error estimate, where that is faster."""
+        """`rough` settles for about six digits and no error estimate, or on a very large grid for draws."""
         from specrunner.posterior import drawn
 
         return drawn.marginal(self, f, given)

@@ -36,6 +36,7 @@ class Branch:
         self.possible = reduction.joint.possible()
         self.reopener = Reopener(self.standardised, tuple(reduction.joint.components()) if self.possible else ())
         self._grids: dict[tuple[Joint, Node | None], Grid | TooHard] = {}
+        self._samples: dict[tuple[Joint, int, int], dict[Node, np.ndarray]] = {}
         self.closed_masses: dict[Joint, Node] = {}
         self._closed_integral: ClosedIntegral | None = None
         self.grids = [self.grid(component, operations=operations) for component in self.reopener.components]
@@ -78,6 +79,10 @@ class Branch:
         """Raises `TooHard` where only draws will do."""
         return self._average(op.arranged(close(self.standardised.resolve(f), self.standardised), f.axes))
 
+    def closes(self, f: Node) -> bool:
+        """Whether the mean of f needs nothing integrated again that was once integrated out."""
+        return not any(map(self.standardised.law_of, close(self.standardised.resolve(f), self.standardised).unknowns))
+
     def _average(self, g: Node) -> Average:
         if not g.unknowns:
             return Average.of_constant(g)
@@ -112,8 +117,10 @@ class Branch:
 
     def values(self, variables: Sequence[Node], rng: np.random.Generator, count: int) -> dict[Node, np.ndarray]:
         """Independent draws of unknowns that remain."""
-        return {
-            v: x
-            for component in self.reopener.touched(variables)
-            for v, x in self.grid(component).sample(rng, count).items()
-        }
+        drawn: dict[Node, np.ndarray] = {}
+        for component in self.reopener.touched(variables):
+            key = (component, int(rng.integers(2**63)), count)
+            if key not in self._samples:
+                self._samples[key] = self.grid(component).sample(np.random.default_rng(key[1]), count)
+            drawn |= self._samples[key]
+        return drawn

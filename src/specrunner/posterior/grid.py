@@ -19,7 +19,7 @@ from specrunner.symbolic.elimination import Improper
 from specrunner.symbolic.joint import Joint
 
 _EXPECTED_POINTS = {0: 1, 1: 1000, 2: 6000, 3: 30_000}
-_KEPT_ELEMENTS = 30_000_000
+_KEPT_ELEMENTS = 40_000_000
 _DEEPEST = 75.0
 
 
@@ -64,6 +64,11 @@ class Grid:
     def count(self) -> int:
         return self.log_weights.shape[1]
 
+    @property
+    def work(self) -> float:
+        """Operations for one pass over the nodes."""
+        return sum(part.patch.work / part.patch.state_count * len(part.fine) for part in self.parts)
+
     @cached_property
     def outskirts(self) -> np.ndarray:
         """The nodes so light that the rule has left out others like them."""
@@ -80,7 +85,7 @@ class Grid:
         costly = [n for n in walk(roots, lambda n: n.unknowns) if n.op in MATRIX_FUNCTIONS | {"scatter"} and n.unknowns]
         new = [n for n in costly if n not in self._kept and n.unknowns <= set(self.values)]
         room = _KEPT_ELEMENTS - sum(kept.size for kept in self._kept.values())
-        new = [n for n in new if n.size * self.count < room / len(new)]
+        new = [n for n, size in zip(new, np.cumsum([n.size for n in new]), strict=True) if size * self.count < room]
         if new:
             found = Evaluator(new, frozenset(self._kept)).over(self.values | self._kept, self.count)
             self._kept.update(zip(new, found, strict=True))
@@ -229,7 +234,7 @@ def _parts(patch: Patch) -> list[Part]:
     if along := patch.divergent_coordinates()[0]:
         raise Improper(along, "its density does not fall off fast enough toward the end of its range")
     try:
-        rules = fit_rules(patch.log_density, patch.peaks, patch.unbounded, patch.smooth)
+        rules = fit_rules(patch.log_density, patch.peaks, patch.unbounded, patch.smooth, patch.kinks)
     except NotConverged as failure:
         raise TooHard(f"the density cannot be integrated accurately: {failure}") from failure
     return [_weighted(patch, rule) for rule in rules]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -23,7 +23,6 @@ from specrunner.posterior.naming import named_family
 from specrunner.posterior.patch import TooHard
 from specrunner.posterior.poles import has_pole
 from specrunner.posterior.solved_marginal import Block, SolvedMarginal
-from specrunner.symbolic.algebra.exact import APPROXIMATE
 from specrunner.symbolic.elimination import Improper
 
 NO_MOMENT = (
@@ -98,30 +97,38 @@ class Integrated(Posterior):
 
     def covariance(self, f: Node, g: Node, given: Node = ONE) -> Measured:
         try:
-            centred, missing, closed_centres = [], np.zeros((), dtype=bool), True
-            product = op.mul(f, g)
-            for x in (f, g):
-                mean = self._conditional_average(x, given)
-                exists = np.isfinite(mean.values[0])
-                centre = (
-                    mean.closed if mean.closed and exists.all() else array(np.where(exists, mean.values[0], 0), x.axes)
-                )
-                centred.append(op.sub(x, centre))
-                missing = missing | _spread(~exists, x, product)
-                closed_centres &= mean.closed is not None
-            if missing.all():
-                return _measured(Average(np.full((2, *product.shape), np.nan), True))
-            found = self._conditional_average(op.square(centred[0]) if f is g else op.mul(*centred), given)
+            return _measured(self._covariance(f, g, given))
         except _ONLY_DRAWS:
             return super().covariance(f, g, given)
-        return _measured(
-            Average(np.where(missing, np.nan, found.values), found.exact, found.closed if closed_centres else None)
-        )
+
+    def _covariance(self, f: Node, g: Node, given: Node) -> Average:
+        means, product = [self._conditional_average(x, given) for x in (f, g)], op.square(f) if f is g else op.mul(f, g)
+        centred, missing = [], np.zeros((), dtype=bool)
+        for x, mean in zip((f, g), means, strict=True):
+            exists = np.isfinite(mean.values[0])
+            centre = mean.closed if exists.all() else None
+            centred.append(op.sub(x, centre or array(np.where(exists, mean.values[0], 0), x.axes)))
+            missing = missing | _spread(~exists, x, product)
+        if missing.all():
+            return Average(np.full((2, *product.shape), np.nan), True)
+        deviations = op.square(centred[0]) if f is g else op.mul(*centred)
+        if given is ONE and f.axes == g.axes and self._closes(product) and not self._closes(deviations):
+            raw = self._conditional_average(product, ONE)
+            if found := _difference_of_moments(raw, *means):
+                return found
+        found = self._conditional_average(deviations, given)
+        closed = found.closed if all(mean.closed for mean in means) else None
+        return Average(np.where(missing, np.nan, found.values), found.exact, closed)
+
+    def _closes(self, f: Node) -> bool:
+        return all(branch.closes(f) for branch in self.branches)
 
     def marginal(self, f: Node, given: Node = ONE, *, rough: bool = False) -> Marginal:
         key = (f, given, rough)
         if key not in self._marginals:
             try:
+                if rough and any(map(partial(_too_dear_to_sketch, f), self.branches)):
+                    raise TooHard("draws will do")
                 self._marginals[key] = SolvedMarginal(self._blocks(f, given, rough), f.shape)
             except _ONLY_DRAWS:
                 self._marginals[key] = super().marginal(f, given)
@@ -229,6 +236,23 @@ class Integrated(Posterior):
         return branch.conditionals.complete(resolved, values, count, rng)
 
 
+def _difference_of_moments(raw: Average, first: Average, second: Average) -> Average | None:
+    """E(fg) − E(f) E(g), unless that would cancel too many digits."""
+    with np.errstate(invalid="ignore"):
+        values = raw.values - first.values * second.values
+        if not (np.abs(values[0]) > np.maximum(1e-3 * np.abs(raw.values[0]), 1e6 * np.abs(values[0] - values[1]))).all():
+            return None
+    closed = raw.closed and first.closed and second.closed and op.sub(raw.closed, op.mul(first.closed, second.closed))
+    return Average(values, raw.exact and first.exact and second.exact, closed)
+
+
+def _too_dear_to_sketch(f: Node, branch: Branch) -> bool:
+    """A summary has a row for every element, and on a very large grid each would take most of a second."""
+    valued = branch.standardised.ancestry([branch.standardised.resolve(f)])[1]
+    grids = [branch.grid(component) for component in branch.reopener.touched(valued)]
+    return any(not grid.finite and grid.count > 50_000 and grid.work > 2e8 for grid in grids)
+
+
 def _spread(mask: np.ndarray, own: Node, whole: Node) -> np.ndarray:
     return np.broadcast_to(align(np.asarray(mask), own.axes, whole.axes), whole.shape)
 
@@ -237,7 +261,7 @@ def _measured(average: Average) -> Measured:
     fine, coarse = average.values
     exists = np.isfinite(fine)
     approximate = average.closed is not None and any(
-        n.op == "named" and n.attr == APPROXIMATE for n in walk([average.closed])
+        n.op == "named" and n.attr == op.APPROXIMATE for n in walk([average.closed])
     )
     with np.errstate(invalid="ignore"):
         error = (

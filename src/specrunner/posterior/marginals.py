@@ -5,21 +5,19 @@ from collections.abc import Callable
 import numpy as np
 
 from specrunner.model import operations as op
-from specrunner.model.arrays import rewriter, substitute
 from specrunner.model.axes import fresh_axis
-from specrunner.model.calculus import slope
 from specrunner.model.evaluation import constant_value
-from specrunner.model.graph import ONE, ZERO, Node, Symbol, in_order, positions, unknown
+from specrunner.model.graph import ONE, Node, positions
 from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.univariate import Density
 from specrunner.posterior.branch import Branch
 from specrunner.posterior.closure import close
+from specrunner.posterior.coordinates import as_a_coordinate
 from specrunner.posterior.found import MOST_TERMS, Found, at_values, conditioned, lost_by
 from specrunner.posterior.mixtures import NoMixture, closed_mixture
 from specrunner.posterior.partition import continuous_in
 from specrunner.posterior.patch import TooHard
 from specrunner.posterior.tabulated import pushed_forward
-from specrunner.symbolic.joint import Joint, never
 
 
 def distribution_in(branch: Branch, f: Node, given: Node, rough: bool, atoms: Callable[[], np.ndarray]) -> Found:
@@ -106,10 +104,8 @@ def _tabulated(branch: Branch, f: Node, given: Node) -> Found:
     if f.axes:
         raise TooHard("its elements need grids of their own")
     (g,), joint = conditioned(branch, [f], given)
-    if len(g.unknowns) > 1:
-        g, joint = _as_a_coordinate(g, joint)
+    g, grid = (g, branch.grid(joint, *g.unknowns)) if len(g.unknowns) == 1 else as_a_coordinate(g, joint, branch)
     (t,) = g.unknowns
-    grid = branch.grid(joint, first=t)
     parts = [part for part in grid.parts if logsumexp(part.fine) > grid.log_totals[0] - 45]
     if any(p.rule is None or p.patch.coordinates[0] is not t or p.patch.fixed_bounds(t) is None for p in parts):
         raise TooHard("its bounds depend on other unknowns")
@@ -125,22 +121,3 @@ def _tabulated(branch: Branch, f: Node, given: Node) -> Found:
 
     fine = densities(0)
     return Found(lambda rule: densities(rule) if rule else fine, lost=lost_by(grid))
-
-
-def _as_a_coordinate(g: Node, joint: Joint) -> tuple[Node, Joint]:
-    """A change of variables: the part of g that joins several unknowns takes the place of one that it is affine in."""
-    core = g
-    while len(moving := [arg for arg in core.args if arg.unknowns]) == 1 and not moving[0].axes:
-        core = moving[0]
-    options = [(v, s) for v in in_order(core.unknowns) if not v.symbol.discrete and (s := slope(core, {v: ONE}))]
-    options = [(v, s) for v, s in options if not never(s) and not any(u.symbol.discrete for u in s.unknowns)]
-    if not options:
-        raise TooHard("it joins several unknowns in a way that cannot be inverted")
-    variable, steepness = min(options, key=lambda option: len(option[1].unknowns))
-    new = unknown(Symbol("the quantity asked about"))
-    old = op.div(op.sub(new, substitute(core, {variable: ZERO})), steepness)
-    others = [other for other in joint.unknowns if other is not variable]
-    changed = joint.map(rewriter({variable: old}), [new, *others]).plus(
-        (), [op.neg(op.log(op.apply("abs", steepness)))]
-    )
-    return substitute(g, {core: new}), changed

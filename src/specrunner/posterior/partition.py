@@ -13,7 +13,7 @@ from specrunner.model.extent import extent
 from specrunner.model.graph import Node, walk
 from specrunner.posterior.patch import TooHard
 from specrunner.symbolic.joint import Joint
-from specrunner.symbolic.regions import Unsolvable, bounds_of, region
+from specrunner.symbolic.regions import Unsolvable, as_choice, bounds_of, region
 
 MOST_STATES = 2**20
 MOST_DIMENSIONS = 3
@@ -78,16 +78,10 @@ def scalar_kink(
     for node in walk(roots, lambda inner: not inner.unknowns.isdisjoint(continuous)):
         if node.axes or node.unknowns.isdisjoint(continuous):
             continue
-        if node.op in op.COMPARISONS:
-            test, sides = node, (op.as_node(1), op.as_node(0))
-        elif node.op == "abs":
-            test, sides = op.compare(">=", node.args[0], 0), (node.args[0], op.neg(node.args[0]))
-        elif node.op in ("minimum", "maximum"):
-            test, sides = op.compare("<=" if node.op == "minimum" else ">=", *node.args), node.args  # type: ignore[assignment]
-        else:
-            continue
-        if not solvable or _pieces_of(test, continuous) is not None:
-            return [(test, {node: sides[0]}), (op.negate(test), {node: sides[1]})]
+        if found := as_choice(node):
+            test, if_true, if_false = found
+            if not solvable or _pieces_of(test, continuous) is not None:
+                return [(test, {node: if_true}), (op.negate(test), {node: if_false})]
     return None
 
 

@@ -15,12 +15,13 @@ from specrunner.model.interpreter import work_of
 from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.peaks import Peak, peaks_in_space, peaks_on_line
 from specrunner.numerics.tails import diverges, ray_points
-from specrunner.numerics.transforms import constrain
+from specrunner.numerics.transforms import constrain, unconstrain
 from specrunner.symbolic.joint import Joint
-from specrunner.symbolic.regions import bounds_of
+from specrunner.symbolic.regions import bounds_of, thresholds
 
 ROUGH = op.TRUTHS | {"abs", "floor", "minimum", "maximum", "min", "max", "position"}
 _CHUNK_ELEMENTS = 150_000
+_MOST_KINKS = 2000
 
 
 class TooHard(Exception):
@@ -73,7 +74,17 @@ class Patch:
     @property
     def smooth(self) -> bool:
         steps = [n for n in walk(self.joint.terms) if n.op in ROUGH and not n.unknowns.isdisjoint(self.coordinates)]
-        return not self.unsolved and not any(node.op not in op.TRUTHS for node in steps)
+        return not self.unsolved and all(node.op in op.TRUTHS for node in steps) and not any(map(len, self.kinks))
+
+    @cached_property
+    def kinks(self) -> list[np.ndarray]:
+        """For each coordinate, where it passes a constant at which the density bends or jumps, as at a change point."""
+        found = []
+        for variable in self.coordinates:
+            bounds = self.fixed_bounds(variable)
+            places = unconstrain(thresholds(self.joint.terms, variable), *bounds) if bounds else np.empty(0)
+            found.append(places[np.isfinite(places)] if len(places) <= _MOST_KINKS else np.empty(0))
+        return found
 
     @property
     def work(self) -> float:
@@ -151,15 +162,19 @@ class Patch:
                 *extra.shape[:2], -1
             )
         with np.errstate(invalid="ignore"):
-            values = _over_states(np.where(np.isneginf(sturdy[..., None]), -np.inf, sturdy[..., None] + extra))
-        values = values.reshape(*log_lengths.shape, -1) + log_lengths[..., None]
+            whole = _over_states(np.where(np.isneginf(sturdy[..., None]), -np.inf, sturdy[..., None] + extra))
+            whole = whole.reshape(*log_lengths.shape, -1) + log_lengths[..., None]
+            parts = [whole]
+            if _is_least_squares(log_factor, self.coordinates):
+                plain = (_over_states(sturdy).reshape(log_lengths.shape) + log_lengths)[..., None]
+                parts = [plain, whole - plain]
+        parts += [] if fragile is None else [fragile.reshape(*log_lengths.shape, 1)]
+        parts = [np.broadcast_to(part, whole.shape) for part in parts]
         moved = np.abs(points[:, -1] - points[:, 0]) > 1
         found: list[list[Node]] = [[] for _ in range(log_factor.size)]
         for ray in np.argsort(moved.sum(axis=1), kind="stable"):
-            for i in _suspects(values[ray]):
-                if not found[i] and diverges(
-                    values[ray, :, i], None if fragile is None else fragile.reshape(log_lengths.shape)[ray]
-                ):
+            for i in _suspects(whole[ray]):
+                if not found[i] and diverges(*(part[ray, :, i] for part in parts)):
                     found[i] = [variable for variable, moves in zip(self.coordinates, moved[ray], strict=True) if moves]
         return found
 

@@ -22,12 +22,12 @@ from specrunner.model.arrays import (
     substitute,
     total,
 )
-from specrunner.model.axes import Axis, fresh_axis, union
+from specrunner.model.axes import Axis, fresh_axis
 from specrunner.model.calculus import slope
 from specrunner.model.distributions import standard
 from specrunner.model.evaluation import evaluate
 from specrunner.model.extent import extent, ordinary_values
-from specrunner.model.graph import ONE, PI, ZERO, Node, array, positions
+from specrunner.model.graph import ONE, PI, ZERO, Node, Symbol, array, positions, unknown, walk
 from specrunner.model.priors import variable_of
 from specrunner.symbolic.access import flat_positions, sole_access, summed_by_element
 from specrunner.symbolic.joint import Joint, factors, summands
@@ -124,7 +124,7 @@ def marginalise(block: Sequence[Node], joint: Joint) -> Marginalised | None:
     if not block:
         terms += [op.spread(op.mul(-0.5, s.weight, op.square(s.residual)), s.axes) for s in squares]
         return Marginalised(tuple(terms), definitions)
-    dense = _least_squares(block, squares)
+    dense = _least_squares(block, [_with_fewer_rows(square, block) for square in squares])
     return Marginalised((*terms, *dense.terms), definitions | dense.definitions, dense.full_rank)
 
 
@@ -175,27 +175,68 @@ def _peel(variable: Node, companions: Sequence[Node], squares: list[Square]) -> 
     )
 
 
+def _with_fewer_rows(square: Square, block: Sequence[Node]) -> Square:
+    """Where other unknowns enter the design only through coefficients that all rows share, the data are reduced once.
+
+    So it is in `X @ (keep * size)`, which would otherwise need every row for every choice of `keep`.
+    """
+    steepness = slope(square.residual, dict.fromkeys(block, ONE))
+    if not (steepness and steepness.unknowns) or any(f.axes and f.unknowns for f in factors(square.weight)):
+        return square
+
+    def by_row(node: Node) -> bool:
+        return bool(node.unknowns) and not set(node.axes).isdisjoint(square.axes)
+
+    shared = [node for node in walk([square.residual], by_row) if node.unknowns and not by_row(node)]
+    stand_ins = {node: unknown(Symbol("coefficient"), node.axes) for node in shared}
+    plain = Square(square.weight, substitute(square.residual, stand_ins), square.axes)
+    coefficients = list(stand_ins.values())
+    size = sum(node.size for node in shared)
+    if not plain.residual.unknowns <= set(coefficients) or not 2 * size < square.rows < _LARGEST_DESIGN / (size + 1):
+        return square
+    if slope(plain.residual, dict.fromkeys(coefficients, ONE)) is None:
+        return square
+    columns = fresh_axis(size + 1)
+    overall, matrix, rows = _weighted_design(plain, _places(coefficients), columns)
+    assert rows
+    parts = [*(_as_vector(node, node.axes) for node in shared), (ONE, None)]
+    rotated = fresh_axis(len(rows))
+    residual = dot(select(matrix, {rows: positions(rotated)}), concatenate(parts, columns), columns)
+    return Square(overall, residual, (rotated,))
+
+
+def _places(variables: Sequence[Node]) -> dict[Node, Node]:
+    """The column of each element, with the variables side by side."""
+    starts = np.cumsum([0, *(variable.size for variable in variables)])
+    return {v: op.add(flat_positions(v.axes), int(start)) for v, start in zip(variables, starts, strict=False)}
+
+
+def _weighted_design(square: Square, places: dict[Node, Node], columns: Axis) -> tuple[Node, Node, Axis | None]:
+    """The weight that all rows share; and the design, with the residuals at zero as its last column, and its rows."""
+    seeds = {variable: op.compare("==", place, positions(columns)) for variable, place in places.items()}
+    design = slope(square.residual, seeds)
+    assert design
+    at_zero = substitute(square.residual, dict.fromkeys(places, ZERO))
+    design = op.where(op.compare("==", positions(columns), len(columns) - 1), at_zero, design)
+    by_row = op.mul(*(factor for factor in factors(square.weight) if factor.axes))
+    overall = op.mul(*(factor for factor in factors(square.weight) if not factor.axes))
+    if extent(overall)[1] <= 0:
+        overall, by_row = op.neg(overall), op.neg(by_row)
+    matrix, rows = _as_vector(op.spread(op.scaled(op.sqrt(by_row), design), (*square.axes, columns)), square.axes)
+    if rows and len(rows) > len(columns):
+        # What does not depend on the other unknowns is reduced once, however many rows there are.
+        matrix, rows = matrix_function("triangular", matrix, rows, columns), columns.twin
+    return overall, matrix, rows
+
+
 def _least_squares(block: Sequence[Node], squares: list[Square]) -> Marginalised:
     """QR of the design with the residuals at zero as its last column."""
     size = sum(variable.size for variable in block)
     columns, unknowns = fresh_axis(size + 1), fresh_axis(size)
-    starts = np.cumsum([0, *(variable.size for variable in block)])
-    places = {v: op.add(flat_positions(v.axes), int(start)) for v, start in zip(block, starts, strict=False)}
-    seeds = {variable: op.compare("==", place, positions(columns)) for variable, place in places.items()}
-    at_zero = rewriter(dict.fromkeys(block, ZERO))
+    places = _places(block)
     scaled_parts, plain_parts = [], []
     for square in squares:
-        design = slope(square.residual, seeds)
-        assert design
-        design = op.where(op.compare("==", positions(columns), size), at_zero(square.residual), design)
-        by_row = op.mul(*(factor for factor in factors(square.weight) if factor.axes))
-        overall = op.mul(*(factor for factor in factors(square.weight) if not factor.axes))
-        if extent(overall)[1] <= 0:
-            overall, by_row = op.neg(overall), op.neg(by_row)
-        matrix, rows = _as_matrix(op.scaled(op.sqrt(by_row), design), square.axes, columns)
-        if rows and len(rows) > len(columns):
-            # What does not depend on the other unknowns is reduced once, however many rows there are.
-            matrix, rows = matrix_function("triangular", matrix, rows, columns), columns.twin
+        overall, matrix, rows = _weighted_design(square, places, columns)
         scaled_parts.append((op.mul(op.sqrt(overall), matrix), rows))
         plain_parts.append((matrix, rows))
     stacked = fresh_axis(sum(len(rows) if rows else 1 for _, rows in scaled_parts))
@@ -219,8 +260,8 @@ def _first(axis: Axis) -> Node:
     return array(np.arange(len(axis)), (axis,))
 
 
-def _as_matrix(x: Node, axes: tuple[Axis, ...], columns: Axis) -> tuple[Node, Axis | None]:
-    x = op.spread(x, union([axes, (columns,)]))
+def _as_vector(x: Node, axes: tuple[Axis, ...]) -> tuple[Node, Axis | None]:
+    """With these axes laid end to end as one."""
     if len(axes) <= 1:
         return x, axes[0] if axes else None
     rows = fresh_axis(math.prod(map(len, axes)))

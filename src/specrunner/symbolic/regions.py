@@ -1,5 +1,7 @@
 """Solving an event for one variable: the intervals in which it holds."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +36,29 @@ class Piece:
 def region(event: Node, t: Node, discrete: bool) -> list[Piece]:
     """Disjoint pieces whose union is the event. `t` is a variable, or the one pick from it that the event uses."""
     return _Solver(t, discrete).event(event)
+
+
+def as_choice(node: Node) -> tuple[Node, Node, Node] | None:
+    """A step or a kink as a test, with what it equals where that holds and where it fails."""
+    if node.op in op.COMPARISONS:
+        return node, ONE, ZERO
+    if node.op == "abs":
+        return op.compare(">=", node.args[0], 0), node.args[0], op.neg(node.args[0])
+    if node.op in ("minimum", "maximum"):
+        return op.compare("<=" if node.op == "minimum" else ">=", *node.args), node.args[0], node.args[1]
+    return None
+
+
+def thresholds(roots: Iterable[Node], t: Node) -> np.ndarray:
+    """The values of a continuous scalar at which the steps and kinks that depend on it alone switch."""
+    found = [np.empty(0)]
+    for node in walk(roots, lambda node: t in node.unknowns):
+        if node.unknowns == {t} and (choice := as_choice(node)):
+            with suppress(Unsolvable):
+                pieces = region(choice[0], t, discrete=False)
+                found += [constant_value(end).ravel() for piece in pieces for end in (piece.lower, piece.upper)]
+    places = np.concatenate(found)
+    return np.unique(places[np.isfinite(places)])
 
 
 class _Solver:
@@ -92,8 +117,8 @@ class _Solver:
                 return self.product(still[0], inner, sign, c)
             case "pow" if inner is u.args[0] and not still[0].unknowns and not still[0].axes:
                 return self.power(inner, still[0], sign, c)
-            case "pow" if inner is u.args[1] and extent(still[0])[0] > 0:
-                return self.solve(op.exp(op.mul(op.log(still[0]), inner)), sign, c)
+            case "pow" if _positive(u.args[0]):
+                return self.solve(op.exp(op.mul(op.log(u.args[0]), u.args[1])), sign, c)
             case "abs":
                 return self.by_sign(inner, self.solve(inner, sign, c), self.solve(op.neg(inner), sign, c))
         if u.op not in _INVERSES:
@@ -152,6 +177,11 @@ def _never_zero(factor: Node) -> bool:
     if any(unknown.symbol.discrete or unknown.symbol.region for unknown in factor.unknowns):
         return False
     return bool(np.all(np.abs(evaluate(factor, ordinary_values(factor.unknowns), 1)) > 0))
+
+
+def _positive(node: Node) -> bool:
+    low = extent(node)[0]
+    return low > 0 or (low == 0 and _never_zero(node))
 
 
 def _unit(c: Node) -> Node:

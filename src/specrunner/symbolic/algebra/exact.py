@@ -20,7 +20,6 @@ from specrunner.symbolic.algebra.numbers import PI, UNKNOWN, ZERO, Exact, exact,
 _LONGEST_TEXT = 60
 _MOST_WORK = 12_000
 _COST_OF_ZERO = 0.05  # picking from a table multiplies it by a matrix that is nearly all zeros
-APPROXIMATE = "≈"  # the name of a constant that quadrature found, and that is not the decimal it prints as
 
 # Operations for each term of a series.
 _SERIES = {
@@ -97,7 +96,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **STRUCTURAL,
     **{name: each(function) for name, function in _ELEMENTWISE.items()},
     **{name: _by_matrix(getattr(special, name)) for name in MATRIX_FUNCTIONS},
-    "named": lambda node, x: np.full(x.shape, UNKNOWN) if node.attr == APPROXIMATE else x,
+    "named": lambda node, x: np.full(x.shape, UNKNOWN) if node.attr == op.APPROXIMATE else x,
     "max": _extreme("maximum"),
     "min": _extreme("minimum"),
     "scatter": lambda node, x: each(exact)(STRUCTURAL["scatter"](node, x)),
