@@ -34,10 +34,11 @@ ANSWERS = 50_000  # scenarios times questions and outputs
 DERIVATION_SIZE = 20
 DRAWS = 1_000_000
 CHAINS = 64
-DRAWN_VALUES = 250_000_000  # draws times chains times unknowns
+DRAWN_VALUES = 250_000_000  # warmup plus draws, times chains, times unknowns
 MISTAKES_SHOWN = 20
 
 # The command
 CHECK_SECONDS = 300
 RUN_SECONDS = 3_600
 MEMORY_SHARE = 0.75
+RESERVED_BYTES = 2_000_000_000  # on top of that share: Arrow and threads reserve addresses that they never fill

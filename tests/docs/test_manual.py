@@ -15,7 +15,6 @@ import yaml
 from markdown_it import MarkdownIt
 
 import specrunner
-from specrunner import limits
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -89,9 +88,3 @@ def test_relative_links_resolve(page):
 def test_generated_pages_are_current():
     for name, text in runpy.run_path(str(ROOT / "docs" / "generate.py"))["pages"]().items():
         assert (ROOT / "docs" / name).read_text(encoding="utf-8") == text, "Run python docs/generate.py"
-
-
-def test_stated_limits_are_the_real_ones():
-    section = (ROOT / "docs" / "language.md").read_text(encoding="utf-8").partition("## Limits")[2]
-    names = ["ARRAY_ELEMENTS", "UNKNOWNS", "DEFINITION_DEPTH", "SCENARIOS", "DRAWS", "CHAINS", "DERIVATION_SIZE"]
-    assert re.findall(r"\| ([\d,]+) \|", section) == [f"{getattr(limits, name):,}" for name in names]

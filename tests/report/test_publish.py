@@ -46,6 +46,13 @@ def test_somebody_s_work_is_never_overwritten(folder, name, why):
     assert contents(folder) == FIRST | {name: b"mine"}
 
 
+def test_a_file_where_a_folder_should_be(tmp_path):
+    (tmp_path / "figures").write_bytes(b"mine")
+    with pytest.raises(SpecError, match="needs a folder"):
+        publish(tmp_path, FIRST)
+    assert contents(tmp_path) == {"figures": b"mine"}
+
+
 def test_a_damaged_manifest_loses_nothing(folder):
     next((folder / STATE_FOLDER).glob("*.json")).write_bytes(b"\xff[")
     with pytest.raises(SpecError, match="not written by"):

@@ -15,8 +15,8 @@ from specrunner.errors import Span, SpecError
 _SIGNAL = getattr(signal, "SIGALRM", signal.SIGTERM)
 
 
-class _OutOfTime(BaseException):
-    """Not an Exception, so that no library's handler swallows it."""
+class _OutOfTime(SystemExit):
+    """The one kind of exception that every library's handler lets through."""
 
 
 def cap_memory() -> None:
@@ -26,7 +26,8 @@ def cap_memory() -> None:
     import resource
 
     with suppress(ValueError, OSError):
-        cap = int(limits.MEMORY_SHARE * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+        installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        cap = int(limits.MEMORY_SHARE * installed) + limits.RESERVED_BYTES
         soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
         if soft == resource.RLIM_INFINITY:
             resource.setrlimit(resource.RLIMIT_DATA, (cap, hard))

@@ -52,7 +52,7 @@ def refuse_large_matrix(side: int, span: Span) -> None:
 
 def refuse_too_many_draws(draws: int, chains: int, unknowns: int, span: Span) -> None:
     if (values := draws * chains * unknowns) > limits.DRAWN_VALUES:
-        what = f"{chains} chains of {draws:,} draws of {unknowns:,} unknowns are {values:,} values"
+        what = f"{chains} chains of {draws:,} draws, warmup included, of {unknowns:,} unknowns make {values:,} values"
         raise _past(span, what, limits.DRAWN_VALUES, "Ask for fewer draws or chains under inference.")
 
 

@@ -48,9 +48,9 @@ def build_model(scenario: Scenario, data: Mapping[str, Datum], asked: Collection
     model = _Builder(scenario, scope, lines).build()
     model = _checked(_with_jeffreys_supports(model))
     _refuse_unused(model, asked)
-    if (wanted := scenario.inference).draws and wanted.method in ("auto", "mcmc"):
+    if (wanted := scenario.inference).method in ("auto", "mcmc"):
         unknowns = sum(prior.unknown.size for prior in model.priors)
-        refuse_too_many_draws(wanted.draws, wanted.chains or 4, unknowns, wanted.span)
+        refuse_too_many_draws((wanted.warmup or 0) + (wanted.draws or 0), wanted.chains or 4, unknowns, wanted.span)
     return model
 
 

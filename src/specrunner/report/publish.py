@@ -112,6 +112,8 @@ def _publish(folder: Path, files: Mapping[str, Content], manifest: Path, staging
     for name in files:
         if link := _link_on_the_way(folder, name):
             raise PublishError(link, "this is a symbolic link, which is never written through")
+        if blocked := [way for way in Path(name).parents[:-1] if (folder / way).is_file()]:
+            raise PublishError(folder / blocked[0], "this is a file, where the report needs a folder")
     present = {name: _digest(folder / name) for name in new | old if not _link_on_the_way(folder, name)}
     changed = [name for name in files if present[name] not in new[name]]
     if theirs := [name for name in changed if (folder / name).exists() and present[name] not in old.get(name, [])]:
