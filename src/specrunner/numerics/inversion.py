@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from specrunner.numerics.panels import LineDensity
-from specrunner.numerics.roots import Function
+from specrunner.numerics.panels import LineDensity, refine
 from specrunner.numerics.transforms import constrain
 
-_LINES_AT_ONCE = 2000
+_LINES_AT_ONCE = 500
+_SCANNED = 61
+_AROUND = np.array([-16, -6, 0, 6, 16])
 _MOST_STATES = 4_000_000
 
 
@@ -16,12 +17,12 @@ def invert_density(f: LineDensity, lower: np.ndarray, upper: np.ndarray, u: np.n
     for start in range(0, len(u), _LINES_AT_ONCE):
         line = np.arange(start, min(start + _LINES_AT_ONCE, len(u)))
 
-        def on_grid(x: np.ndarray, line: np.ndarray = line) -> np.ndarray:
-            return f(np.repeat(line, x.shape[1]), x.ravel()).reshape(x.shape)
+        def of_batch(at: np.ndarray, x: np.ndarray, start: int = start) -> np.ndarray:
+            return f(start + at, x)
 
         method = _whole_numbers if discrete else _continuous
         with np.errstate(all="ignore"):
-            found[line] = method(on_grid, lower[line, None], upper[line, None], u[line])
+            found[line] = method(of_batch, lower[line, None], upper[line, None], u[line])
     return found
 
 
@@ -30,42 +31,28 @@ def _heights(logs: np.ndarray) -> np.ndarray:
     return np.nan_to_num(np.exp(logs - logs.max(axis=1, keepdims=True)))
 
 
-def _interpolate(u: np.ndarray, cumulative: np.ndarray, z: np.ndarray) -> np.ndarray:
-    """Row by row, in one call: each row's probabilities are shifted into a range of their own."""
-    shift = 2 * np.arange(len(z))[:, None]
-    return np.interp(u + shift, (cumulative + shift).ravel(), z.ravel())
+def _continuous(f: LineDensity, lower: np.ndarray, upper: np.ndarray, u: np.ndarray) -> np.ndarray:
+    def unconstrained(line: np.ndarray, z: np.ndarray) -> np.ndarray:
+        x, log_jacobian = constrain(z, lower[line, 0], upper[line, 0])
+        return f(line, x) + log_jacobian
 
-
-def _continuous(f: Function, lower: np.ndarray, upper: np.ndarray, u: np.ndarray) -> np.ndarray:
-    """Each pass lays its points where the pass before found the mass."""
-    count = 4000 if len(u) == 1 else 160
+    # A scan over all magnitudes finds where each line's mass lies; panels widen from there.
     reach = np.where(np.isfinite(lower) | np.isfinite(upper), 6.5, 28)
-    z = np.sinh(reach * np.linspace(-1, 1, count))
-    for _ in range(14):
-        x, log_jacobian = constrain(z, lower, upper)
-        heights = _heights(f(x) + log_jacobian)
-        masses = (heights[:, 1:] + heights[:, :-1]) * np.diff(z)
-        total = masses.sum(axis=1, keepdims=True)
-        if np.all(~(masses > total * 4 / count)):
-            break
-        # The root spends points on the tails too.
-        effort = np.pad(np.cumsum(np.sqrt(masses / total) + 1e-9, axis=1), [(0, 0), (1, 0)])
-        z = _interpolate(np.linspace(0, 1, count)[None], np.nan_to_num(effort / effort[:, -1:]), z)
-    else:
-        x, log_jacobian = constrain(z, lower, upper)
-        heights = _heights(f(x) + log_jacobian)
-        masses = (heights[:, 1:] + heights[:, :-1]) * np.diff(z)
-    cumulative = np.pad(np.cumsum(masses, axis=1), [(0, 0), (1, 0)])
-    drawn = _interpolate(u, np.nan_to_num(cumulative / cumulative[:, -1:]), z)
-    return np.where(cumulative[:, -1:] > 0, constrain(drawn, lower, upper)[0], np.nan)
+    scan = np.sinh(reach * np.linspace(-1, 1, _SCANNED if len(u) > 1 else 20 * _SCANNED))
+    values = unconstrained(np.repeat(np.arange(len(u)), scan.shape[1]), scan.ravel()).reshape(scan.shape)
+    top = np.where(np.isfinite(values), values, -np.inf).argmax(axis=1)
+    around = np.take_along_axis(scan, (top[:, None] + _AROUND).clip(0, scan.shape[1] - 1), axis=1)
+    breaks = np.column_stack([scan[:, 0], around, scan[:, -1]]) if len(u) > 1 else scan[:, ::10]
+    return constrain(refine(unconstrained, breaks, 1e-4).quantiles(u), lower, upper)[0]
 
 
-def _whole_numbers(f: Function, lower: np.ndarray, upper: np.ndarray, u: np.ndarray) -> np.ndarray:
+def _whole_numbers(f: LineDensity, lower: np.ndarray, upper: np.ndarray, u: np.ndarray) -> np.ndarray:
     count = 64
     while True:
         first = np.ceil(np.where(np.isfinite(lower), lower, np.minimum(upper - count + 1, -count // 2)))
         x = first + np.arange(count)
-        heights = _heights(np.where(x <= upper, f(np.minimum(x, upper)), -np.inf))
+        values = f(np.repeat(np.arange(len(u)), count), np.minimum(x, upper).ravel()).reshape(x.shape)
+        heights = _heights(np.where(x <= upper, values, -np.inf))
         edges = heights[:, -1] * (x[:, -1] < upper[:, 0]) + heights[:, 0] * (first > lower)[:, 0]
         settled = (edges * count < 1e-5 * heights.sum(axis=1))[:, None]
         if settled.all() or 4 * x.size > _MOST_STATES:

@@ -105,6 +105,8 @@ def lattice_rule(f: LogDensity, peak: Peak) -> Rule:
     levels: list[_Level] = []
     gaps: list[float] = []
     for spacing in 0.9 * 0.7 ** np.arange(9):
+        if gaps and gaps[-1] < 10 * ACCEPTABLE and len(levels[-1].cells) / 0.7**size > _MOST_POINTS[size]:
+            break
         frame = _Frame(peak.point, root, spacing, rng.uniform(-0.5, 0.5, size))
         if levels:
             last = levels[-1]
@@ -116,7 +118,7 @@ def lattice_rule(f: LogDensity, peak: Peak) -> Rule:
         try:
             levels.append(_flood(f, frame, seeds))
         except NotConverged:
-            if not gaps or gaps[-1] > ACCEPTABLE:
+            if not gaps or gaps[-1] > 10 * ACCEPTABLE:
                 raise
             break
         if len(levels) > 1:
@@ -125,7 +127,8 @@ def lattice_rule(f: LogDensity, peak: Peak) -> Rule:
                 break
             if len(gaps) > 3 and gaps[-1] > max(gaps[-3] / 12, 100 * ACCEPTABLE):
                 break
-    if gaps[-1] > ACCEPTABLE:
+    # A gap is the coarser lattice's error; while they fall fast, the finer one has a digit more.
+    if gaps[-1] > ACCEPTABLE * (10 if len(gaps) > 1 and gaps[-1] < gaps[-2] / 10 else 1):
         raise NotConverged("it is too rough for a grid to reach six digits")
     coarse, fine = levels[-2:]
     nothing = [np.full(len(level.weights), -np.inf) for level in (fine, coarse)]

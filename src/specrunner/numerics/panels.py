@@ -5,7 +5,7 @@ difference from the full one is the error estimate; and its values give the inte
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -24,8 +24,8 @@ def _to_series(points: np.ndarray) -> np.ndarray:
 _SERIES = {False: _to_series(POINTS), True: _to_series(POINTS[::2])}
 FINE, COARSE = chebyshev.chebint(_SERIES[False], lbnd=-1).sum(axis=0), np.zeros(len(POINTS))
 COARSE[::2] = chebyshev.chebint(_SERIES[True], lbnd=-1).sum(axis=0)
-_EVEN = np.linspace(-1, 1, 400)
-_AT_EVEN = chebyshev.chebvander(_EVEN, len(POINTS)).T
+_EVEN = np.linspace(-1, 1, 200)
+_UP_TO_EVEN = chebyshev.chebval(_EVEN, chebyshev.chebint(_SERIES[False], lbnd=-1))
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,27 @@ class Panels:
         with np.errstate(divide="ignore"):
             return np.log(np.bincount(self.line, fine, lines)) + top
 
+    def quantiles(self, u: np.ndarray) -> np.ndarray:
+        """At `u` of shape (lines, draws), accurately enough for draws. NaN on a line whose mass was not found."""
+        fine, coarse, top = self.sums(len(u))
+        whole, doubt = (np.bincount(self.line, x, len(u)) for x in (fine, np.abs(fine - coarse)))
+        kept = fine > 1e-10 * whole[self.line]
+        if not kept.any():
+            return np.full(u.shape, np.nan)
+        own, share = self[kept], fine[kept] / whole[self.line[kept]]
+        before = np.cumsum(share) - share
+        within = np.exp(own.values - top[own.line, None]) @ _UP_TO_EVEN
+        # Each line's probabilities are shifted into a range of their own, so that one call inverts them all.
+        before += 2 * own.line - before[np.searchsorted(own.line, own.line)]
+        below = before[:, None] + share[:, None] * (within / within[:, -1:]).clip(0, 1)
+        z = own.start[:, None] + (own.end - own.start)[:, None] * (_EVEN + 1) / 2
+        wanted = u.clip(1e-9, 1 - 1e-8) + 2 * np.arange(len(u))[:, None]
+        found = np.interp(wanted, np.maximum.accumulate(below.ravel()), z.ravel())
+        return np.where((doubt < 1e-2 * whole)[:, None], found, np.nan)
+
+    def quantiles_on_line(self, u: np.ndarray) -> np.ndarray:
+        return replace(self, line=np.zeros_like(self.line)).quantiles(u[None])[0]
+
 
 def points_of(start: np.ndarray, end: np.ndarray) -> np.ndarray:
     return start[:, None] + (end - start)[:, None] * (POINTS + 1) / 2
@@ -98,7 +119,7 @@ class Table:
 
     def __init__(self, panels: Panels, coarse: bool = False) -> None:
         self.start, self.end, self.half = panels.start, panels.end, (panels.end - panels.start) / 2
-        self.points = panels.points.ravel()
+        self.panels, self.points = panels, panels.points.ravel()
         heights = np.exp(panels.values - panels.values.max())
         series = _SERIES[coarse] @ heights[:, :: 1 + coarse].T
         integral = chebyshev.chebint(series, lbnd=-1) * self.half
@@ -131,9 +152,3 @@ class Table:
             z >= self.end[-1], self.masses[panel], np.where(z <= self.start[0], 0, inside.clip(0, self.masses[panel]))
         )
         return self.after[panel] + (self.masses[panel] - inside) if above else self.before[panel] + inside
-
-    def quantiles(self, u: np.ndarray) -> np.ndarray:
-        """Accurate enough for draws."""
-        z = self.start[:, None] + self.half[:, None] * (_EVEN + 1)
-        below = self.before[:, None] + self.integral @ _AT_EVEN[: self.integral.shape[1]]
-        return np.interp(u, np.maximum.accumulate(below.ravel()), z.ravel())

@@ -55,7 +55,7 @@ def plane_rule(f: LogDensity, peaks: Sequence[Peak], unbounded: np.ndarray, kink
         values + volumes[1],
         _DEPTH - 6,
         lambda coarse: Table(outer, coarse),
-        lambda rng, count: _given(f, first, lines, Table(outer).quantiles(rng.random(count)), rng.random(count)),
+        lambda rng, count: _given(f, first, lines, outer.quantiles_on_line(rng.random(count)), rng.random(count)),
     )
 
 
@@ -65,7 +65,7 @@ def _given(f: LogDensity, first: np.ndarray, lines: Sequence[Panels], z: np.ndar
     ends = np.empty((2, len(z)))
     for i in np.union1d(before, before + 1):
         side, at = np.nonzero([before == i, before + 1 == i])
-        ends[side, at] = Table(lines[i]).quantiles(u[at])
+        ends[side, at] = lines[i].quantiles_on_line(u[at])
     share = ((z - first[before]) / (first[before + 1] - first[before]).clip(min=1e-300)).clip(0, 1)
     points = np.column_stack([z, ends[0] + share * (ends[1] - ends[0])])
     # Between two modes, or across a wall, such a point falls where neither line has mass.

@@ -95,6 +95,6 @@ def line_rule(f: LogDensity, peaks: Sequence[Peak], unbounded: bool, kinks: np.n
         values + panels.log_volumes(COARSE).ravel(),
         _DEPTH - 10,
         lambda coarse: Table(panels, coarse),
-        lambda rng, count: Table(panels).quantiles(rng.random(count))[:, None],
+        lambda rng, count: panels.quantiles_on_line(rng.random(count))[:, None],
         np.exp(panels.log_volumes(FINE)).ravel(),
     )

@@ -121,6 +121,8 @@ class Univariate:
         if not self.parts:
             return b
         found = find_root(excess, a, b, self.tolerance)
+        if (across := (a <= 0) & (b >= 0)).any():
+            found = np.where(across & (np.abs(excess(np.zeros(size))) <= 2 * self.tolerance), 0.0, found)
         at_atom = np.isin(b, self.values) & (excess(np.nextafter(b, -np.inf)) < 0) if len(self.values) else False
         return np.where(at_atom, b, np.where(low < 0, np.minimum(b, self.ends[0]), found))
 
@@ -176,6 +178,7 @@ class Univariate:
         with np.errstate(all="ignore"):
             shift = (right - left) / (2 * (2 * centre - left - right))
         found = found + np.where(np.abs(shift) < 0.1, shift * step, 0)
+        found = np.where((np.abs(found) < 1e-10 * spread) & (self.ends[0] < 0) & (self.ends[1] > 0), 0.0, found)
         return np.where(
             found <= x[0] + 1e-14 * spread, self.ends[0], np.where(found >= x[-1] - 1e-14 * spread, self.ends[1], found)
         )
@@ -233,7 +236,7 @@ class Univariate:
 
         # The scan says nearly where the threshold lies.
         inner = np.where(np.isfinite(heights[1:-1]), heights[1:-1], np.nan)
-        low, high = np.nanmin(inner, axis=0), np.nanmax(inner, axis=0)
+        low, high = np.fmin.reduce(inner, axis=0), np.fmax.reduce(inner, axis=0)
         ends = [excess(low), excess(high)]
         low, high = np.where(ends[0] < 0, low - 60, low), np.where(ends[1] > 0, heights.max(axis=0) + 1e-9, high)
         known = (ends[0], ends[1]) if (ends[0] >= 0).all() and (ends[1] <= 0).all() else None

@@ -9,10 +9,10 @@ from functools import cache
 from specrunner.model import operations as op
 from specrunner.model.arrays import rebuild, rewriter, substitute, total, without
 from specrunner.model.axes import union
-from specrunner.model.calculus import LINEAR
+from specrunner.model.calculus import LINEAR, NoDerivative, derivative
 from specrunner.model.distributions import Distribution, Finite, probability_between
 from specrunner.model.extent import extent
-from specrunner.model.graph import INFINITY, MINUS_INFINITY, ZERO, Node, in_order, walk
+from specrunner.model.graph import INFINITY, MINUS_INFINITY, ZERO, Node, Symbol, in_order, unknown, walk
 from specrunner.model.logarithms import log_of_product
 from specrunner.model.priors import variable_of
 from specrunner.posterior.moments import affine_covariance, collapsed, is_affine, noise_covariance
@@ -124,6 +124,8 @@ def _without_variable(f: Node, variable: Node, law: Distribution) -> Node:
             return op.add(substitute(node, {variable: mean}), covariance)
         if (access := sole_access(node, variable)) is None or (own := law_at(access, law)) is None:
             return None
+        if node.op in ("log", "log1p") and not own.discrete:
+            return _mean_of_log(node, access, own)
         probability = _probability(node, access, own) if _is_event(node) else None
         return probability or (_summed(node, variable, law) if own.discrete else _by_kernel(node, access, own))
 
@@ -180,6 +182,17 @@ def _by_kernel(node: Node, access: Node, law: Distribution) -> Node | None:
     if kernel is None or (integral := kernels.integrate(kernel)) is None:
         return None
     return op.exp(elementwise_log_integral(joint, kernel, integral))
+
+
+def _mean_of_log(node: Node, access: Node, law: Distribution) -> Node | None:
+    """E(log x) is the slope of E(x^s) at s = 0."""
+    s = unknown(Symbol("s", low=0, high=0, region="placeholder"))
+    if (moment := _by_kernel(op.exp(op.mul(s, node)), access, law)) is None:
+        return None
+    try:
+        return substitute(derivative(op.log(moment), s), {s: ZERO})
+    except NoDerivative:
+        return None
 
 
 def elementwise_log_integral(joint: Joint, kernel: kernels.Kernel, integral: kernels.Integral) -> Node:

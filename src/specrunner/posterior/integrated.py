@@ -240,7 +240,9 @@ def _difference_of_moments(raw: Average, first: Average, second: Average) -> Ave
     """E(fg) − E(f) E(g), unless that would cancel too many digits."""
     with np.errstate(invalid="ignore"):
         values = raw.values - first.values * second.values
-        if not (np.abs(values[0]) > np.maximum(1e-3 * np.abs(raw.values[0]), 1e6 * np.abs(values[0] - values[1]))).all():
+        if not (
+            np.abs(values[0]) > np.maximum(1e-3 * np.abs(raw.values[0]), 1e6 * np.abs(values[0] - values[1]))
+        ).all():
             return None
     closed = raw.closed and first.closed and second.closed and op.sub(raw.closed, op.mul(first.closed, second.closed))
     return Average(values, raw.exact and first.exact and second.exact, closed)
@@ -250,7 +252,7 @@ def _too_dear_to_sketch(f: Node, branch: Branch) -> bool:
     """A summary has a row for every element, and on a very large grid each would take most of a second."""
     valued = branch.standardised.ancestry([branch.standardised.resolve(f)])[1]
     grids = [branch.grid(component) for component in branch.reopener.touched(valued)]
-    return any(not grid.finite and grid.count > 50_000 and grid.work > 2e8 for grid in grids)
+    return any(not grid.finite and grid.count > 50_000 and grid.work + 400 * grid.count > 2.5e8 for grid in grids)
 
 
 def _spread(mask: np.ndarray, own: Node, whole: Node) -> np.ndarray:

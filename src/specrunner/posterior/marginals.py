@@ -104,8 +104,12 @@ def _tabulated(branch: Branch, f: Node, given: Node) -> Found:
     if f.axes:
         raise TooHard("its elements need grids of their own")
     (g,), joint = conditioned(branch, [f], given)
-    g, grid = (g, branch.grid(joint, *g.unknowns)) if len(g.unknowns) == 1 else as_a_coordinate(g, joint, branch)
-    (t,) = g.unknowns
+    if len(g.unknowns) > 1:
+        g, grid = as_a_coordinate(g, joint, branch)
+        (t,) = g.unknowns
+    else:
+        (t,) = g.unknowns
+        grid = branch.grid(joint, first=t)
     parts = [part for part in grid.parts if logsumexp(part.fine) > grid.log_totals[0] - 45]
     if any(p.rule is None or p.patch.coordinates[0] is not t or p.patch.fixed_bounds(t) is None for p in parts):
         raise TooHard("its bounds depend on other unknowns")

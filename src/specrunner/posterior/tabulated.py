@@ -42,7 +42,7 @@ def pushed_forward(h: Node, t: Node, table: Table, bounds: tuple[float, float]) 
         raise TooHard("it turns too often, or jumps")
     sense = np.where(rising[turns], 1, -1)
     corners = zoom_to_maximum(lambda y: sense * at(y)[0], z[turns], z[turns + 1], 0.0)[0] if len(turns) else z[:0]
-    edges, guide = [z[0], *corners, z[-1]], table.quantiles(_GUIDE)
+    edges, guide = [z[0], *corners, z[-1]], table.panels.quantiles_on_line(_GUIDE)
     with np.errstate(all="ignore"):
         limits = evaluator.at({t: np.array(bounds)})[0] + np.zeros(2)
 

@@ -13,7 +13,7 @@ from specrunner.model.evaluation import constant_value, evaluate
 from specrunner.model.extent import extent, ordinary_values
 from specrunner.model.graph import INFINITY, MINUS_INFINITY, ONE, ZERO, Node, walk
 from specrunner.symbolic.access import extreme_by_element, sole_access
-from specrunner.symbolic.joint import always, never
+from specrunner.symbolic.joint import Summand, always, factors, never, summands
 
 _MIRROR = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 _SIGNS = {"lt": "<", "le": "<=", "eq": "==", "ne": "!="}
@@ -106,8 +106,10 @@ class _Solver:
         moving = [arg for arg in u.args if self.moves(arg)]
         if len(moving) > 1 or u.op not in op.ELEMENTWISE:
             (variable,) = self.t.unknowns
-            if u.op not in op.ELEMENTWISE or (steepness := slope(u, {variable: ONE})) is None:
+            if u.op not in op.ELEMENTWISE:
                 raise Unsolvable
+            if (steepness := slope(u, {variable: ONE})) is None:
+                return self.ratio(u, sign, c)
             return self.product(steepness, self.t, sign, op.sub(c, substitute(u, {variable: ZERO})))
         inner, still = moving[0], [arg for arg in u.args if not self.moves(arg)]
         match u.op:
@@ -124,6 +126,22 @@ class _Solver:
         if u.op not in _INVERSES:
             raise Unsolvable
         return self.solve(inner, sign, _INVERSES[u.op](c))
+
+    def ratio(self, u: Node, sign: str, c: Node) -> list[Piece]:
+        """Odds and their logarithm: (a t + b) / (d t + e) is below c where t is on one side of a threshold."""
+        if u.op == "add":
+            parts = summands(u, self.moves)
+            logs = [_log_as_power(part) for part in parts if self.moves(part.core)]
+            rest = op.add(*(part.whole() for part in parts if not self.moves(part.core)))
+            return self.ratio(op.mul(*logs), sign, op.exp(op.sub(c, rest)))
+        below = [x for x in factors(u) if self.moves(x) and x.op == "pow" and op.rational(x.args[1]) == -1]
+        if len(below) != 1 or extent(denominator := below[0].args[0])[0] < 0:
+            raise Unsolvable
+        (variable,) = self.t.unknowns
+        difference = op.sub(op.mul(*(x for x in factors(u) if x is not below[0])), op.mul(c, denominator))
+        if slope(difference, {variable: ONE}) is None:
+            raise Unsolvable
+        return self.solve(difference, sign, ZERO)
 
     def at_variable(self, sign: str, c: Node) -> list[Piece]:
         floor = op.apply("floor", c) if self.discrete else c
@@ -167,6 +185,12 @@ class _Solver:
     def by_sign(self, x: Node, if_positive: list[Piece], if_negative: list[Piece]) -> list[Piece]:
         positive, negative = self.solve(x, ">=", ZERO), self.solve(x, "<", ZERO)
         return _intersection(positive, if_positive) + _intersection(negative, if_negative)
+
+
+def _log_as_power(part: Summand) -> Node:
+    if part.core.op not in ("log", "log1p") or op.rational(part.coefficient) not in (1, -1):
+        raise Unsolvable
+    return op.power(op.add(part.core.args[0], int(part.core.op == "log1p")), part.coefficient)
 
 
 def _never_zero(factor: Node) -> bool:
