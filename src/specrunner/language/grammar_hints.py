@@ -99,6 +99,13 @@ def split_number(text: str, offset: int) -> Fault | None:
     return None
 
 
+def surplus_argument(span: Span, function: str, usage: str) -> SpecError:
+    """It may be the second half of a number such as 0,5."""
+    if re.search(r"\d,\d$", span.excerpt[max(0, span.column - 3) : span.column]):
+        usage = f"A comma splits a number in two: write 0.5 or 1500.\n{usage}"
+    return SpecError(span, f"This is one argument too many for {function}.", usage)
+
+
 def assignment(text: str) -> Fault | None:
     """The fault in R's `mu <- a + b`, which would pass for `mu < -a + b`."""
     if arrow := re.match(r"\s*[^\W\d][\w.]*(\[[\w, ]*\])? (<-) ", text):
@@ -163,7 +170,7 @@ def _misplaced(text: str, plain: str, offset: int) -> Fault:
     if after_value and (word[0] == "(" or re.match(r"\w|\.\d", found[0])):
         left = text[len(before) - len(after_value[0]) : len(before)][:40]
         hint = "Write * to multiply, as in 2 * x, and a comma between arguments."
-        if re.match(r"[^\W\d]+( [^\W\d]+){3}", text):
+        if re.match(r"[^\W\d]+( [^\W\d]+){2}", text):
             hint = "Write a formula, such as E(theta). The wording of a question goes under text, beside answer."
         elif left.istitle() and re.match(r"[A-Za-z]+\(", plain[offset:]):
             hint = f"The name of a distribution has no space, as in {left}{word.capitalize()}(...)."

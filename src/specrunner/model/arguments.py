@@ -6,6 +6,7 @@ from specrunner.errors import SpecError, listed, suggestion
 from specrunner.language import syntax
 from specrunner.language.distributions import DISTRIBUTION_NAMES, FAMILIES, Construction
 from specrunner.language.families import Family, Form
+from specrunner.language.grammar_hints import surplus_argument
 from specrunner.language.spellings import ARGUMENT_HABITS, ARGUMENT_SPELLINGS
 from specrunner.model import guesses
 from specrunner.spec.forms import each
@@ -95,7 +96,7 @@ def _unnamed_error(
         if isinstance(call.unnamed[0], syntax.Label):
             return SpecError(call.unnamed[0].span, "The name is not an argument.", f"It goes before the colon. {usage}")
         usage += " A vector goes in square brackets: [1, 1, 1]." * (family.rank == 1)
-        return SpecError(extra[0].span, f"This is one argument too many for {family.name}.", usage)
+        return surplus_argument(extra[0].span, family.name, usage)
     problem = (
         f"This could be the {listed(readings, 'or')}" if len(readings) > 1 else "Textbooks differ on this argument"
     )

@@ -77,5 +77,7 @@ def checked_lookup(index: Node, axis: Axis, owner: str, span: Span) -> Node:
             hint += f" For labels, declare it by labelled data, as in {owner}[counts]."
         elif isinstance(label, str) or not isinstance(axis.labels, range):
             hint = suggestion(label if isinstance(label, str) else "", labels, "labels")
+        if (written := span.excerpt[span.column - 1 :][: span.length]) in labels and not written.isdigit():
+            hint = f'A label is written in quotes: "{written}".'
         raise SpecError(span, f"{owner} has no element labelled {label_text(label)}.", hint)
     return number(float(values)) if index.literal and not index.axes else found

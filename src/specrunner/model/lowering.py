@@ -7,6 +7,7 @@ from specrunner.errors import SpecError, suggestion
 from specrunner.language import syntax
 from specrunner.language.distributions import DISTRIBUTION_NAMES
 from specrunner.language.functions import FUNCTIONS, PREDICTIONS, QUERIES
+from specrunner.language.grammar import TRUTHS
 from specrunner.model import guesses
 from specrunner.model import operations as op
 from specrunner.model.arrays import dot, rename, stack
@@ -105,6 +106,8 @@ def _operation(expression: syntax.Operation, scope: Scope) -> Node:
         hint = "It conditions a query, as in P(a > 0 | b == 1). For either of two conditions, write or."
         raise SpecError(expression.span, "| has no meaning here.", hint)
     operands = [lower(operand, scope) for operand in written]
+    if operator in ("and", "or", "not"):
+        _check_conditions(operator, operands, written)
     if operator in ("==", "!="):
         _check_labels(operands, written)
         operands = _one_kind(operands, written)[0]
@@ -113,6 +116,15 @@ def _operation(expression: syntax.Operation, scope: Scope) -> Node:
     if operator == "@":
         return _matrix_product(operands[0], operands[1], expression, scope)
     return ARITHMETIC[operator](*scope.book.meet(operands, expression.span))
+
+
+def _check_conditions(operator: str, operands: list[Node], written: Sequence[syntax.Expression]) -> None:
+    """`k == 1 or 2` would always hold."""
+    for value, operand in zip(operands, written, strict=True):
+        is_literal = isinstance(operand, syntax.Number | syntax.Label) and operand.source not in TRUTHS
+        if (is_literal and operator == "or") or (value.op == "unknown" and not value.symbol.discrete):
+            hint = "Write each comparison in full, as in k == 1 or k == 2."
+            raise SpecError(operand.span, f"{operand.source} is a value, where a condition is needed.", hint)
 
 
 def _check_labels(operands: list[Node], written: Sequence[syntax.Expression]) -> None:

@@ -140,7 +140,7 @@ class Rewriting:
         new, span = self._given(name), self.rows.value_span(name)
         if new is not UNSEEN and bool(levels_of(new)) != bool(levels_of(old)):
             if not levels_of(old):
-                raise SpecError(span, f"{name} is a number, not a label.")
+                raise SpecError(span, f"{name} is a number, not a label.", "Write it without quotes.")
             values = constant_value(new)
             distinct, codes = np.unique(values, return_inverse=True)
             new = text(array(codes, new.axes), list(map(label_text, distinct)))

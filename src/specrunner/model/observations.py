@@ -107,6 +107,7 @@ def observe(statement: syntax.Statement, response: Response, scope: Scope) -> tu
     scope.budget.spend(law.nodes(), call.span)
     if not (isinstance(law, Finite) and law.levels):
         numeric(site.variable, target.name)
+    _refuse_own_mean(law, site, call)
     value = codes_of(site.variable)
     line = Observation(site.name, value, law, statement, {}, flags["right"], flags["left"])
     missing = response.missing
@@ -124,6 +125,17 @@ def observe(statement: syntax.Statement, response: Response, scope: Scope) -> tu
     present = _picks(~missing, value.axes, fresh_axis(int((~missing).sum()), "observed"))
     line = replace(line, value=codes_of(response.recorded), kept=present)
     return line, Prior(response.imputed, imputed_law, statement.span, imputed=True)
+
+
+def _refuse_own_mean(law: Distribution, site: Site, call: syntax.Call) -> None:
+    """A row may shape its own n or sd, and later rows through a lag or a running sum, but not its own mean."""
+    means = (
+        [x for name, x in law.parameters.items() if name in ("mean", "location")] if isinstance(law, Standard) else []
+    )
+    parts = list(walk(means, lambda node: node.op in op.ELEMENTWISE and node.op != "lag"))
+    if site.variable in parts and not any(node.op in ("cumsum", "lag") for node in parts):
+        hint = f"Use the predictor's name here. For the row before, write lag({site.name})."
+        raise SpecError(call.span, f"This is circular: the mean of {site.name} uses {site.name} itself.", hint)
 
 
 def _flags(at: syntax.Expression, site: Site) -> Node:

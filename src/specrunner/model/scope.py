@@ -9,6 +9,7 @@ from specrunner.data.datum import Datum
 from specrunner.errors import Span, SpecError, listed
 from specrunner.language import syntax
 from specrunner.language.functions import Function
+from specrunner.language.grammar_hints import surplus_argument
 from specrunner.model.broadcasting import AxisBook
 from specrunner.model.budget import Budget
 from specrunner.model.distributions import Standard
@@ -88,7 +89,7 @@ def bind(call: syntax.Call, function: Function) -> dict[str, syntax.Expression]:
     usage += f" It also takes {listed(f'{option}=' for option in function.options)}." * bool(function.options)
     if len(call.unnamed) > len(names):
         usage += " Join conditions with and." * (names == ["event"])
-        raise SpecError(call.unnamed[len(names)].span, f"This is one argument too many for {function.name}.", usage)
+        raise surplus_argument(call.unnamed[len(names)].span, function.name, usage)
     bound = dict(zip(names, call.unnamed, strict=False))
     for argument in call.arguments:
         if argument.name:

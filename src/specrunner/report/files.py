@@ -1,9 +1,7 @@
 """The files of a report, ready for `publish`."""
 
-from specrunner.outputs.results import Results
-from specrunner.report.markdown import Document, report_document
+from specrunner.report.markdown import Document
 from specrunner.report.painter import Painter
-from specrunner.report.templating import UserTemplate
 
 
 def document_files(
@@ -17,10 +15,3 @@ def document_files(
 
         files[f"{stem}.html"] = html_page(document, figures, painter).encode()
     return files
-
-
-def report_files(
-    results: Results, template: UserTemplate | None = None, html: bool = False, painter: Painter | None = None
-) -> dict[str, bytes]:
-    files = document_files(report_document(results, template), html=html, painter=painter)
-    return files | {"results.json": results.to_json().encode()}

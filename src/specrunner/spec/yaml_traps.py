@@ -50,8 +50,10 @@ def check_commas(children: list[Node], is_list: bool) -> None:
     gaps = [(a.source.text[a.end : b.start], a, b) for a, b in pairwise(plain) if 0 < b.start - a.end <= 2]
     tight = [(a, b) for gap, a, b in gaps if gap == ","]
     grouped = [(a, b) for a, b in tight if re.fullmatch(r"[-+]?\d{1,3},\d{3}(\.\d+)?", f"{a.text},{b.text}")]
-    # In [1,500, 2,300] the spacing shows which commas were meant to separate.
-    telling = len(grouped) == len(tight) and any(gap == ", " for gap, _, _ in gaps)
+    # In [1,500, 2,300] and [1,5, 2,25] the spacing shows which commas were meant to separate.
+    halves = {scalar for pair in tight for scalar in pair if re.fullmatch(r"[-+]?\d+", scalar.text)}
+    decimals = len(tight) > 1 and len(halves) == 2 * len(tight) and 3 * len(tight) >= len(plain)
+    telling = (len(grouped) == len(tight) or decimals) and any(gap == ", " for gap, _, _ in gaps)
     bare_keys = set() if is_list else {key for key, value in batched(children, 2) if value.is_null}
     for a, b in tight:
         if not (a.text[-1].isdigit() and b.text[0].isdigit()):

@@ -1,8 +1,9 @@
 """A question as arithmetic on the results of its queries. Making the plan finds its mistakes, and needs no solving."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypeGuard
 
 import numpy as np
 
@@ -68,16 +69,14 @@ class Plan:
 
 
 def plan_of(expression: syntax.Expression, analysis: Analysis) -> Plan:
-    planner = _Planner(analysis.spec.report.level)
+    planner = _Planner(analysis)
     scope = analysis.scope()
     scope = planner.scope(scope, before_data=False)
     root = planner.with_complements(lower(expression, scope))
     plan = Plan(expression, root, tuple(planner.queries.values()), tuple(scope.requirements))
     if plan.root.unknowns - planner.results:
         loose = _loose(expression, scope) or expression
-        hint = f"Ask something of it, such as E({expression.source}), or HDI({expression.source})."
-        if plan.queries or is_event(plan.root):
-            hint = f"Write E({loose.source}) for its mean." if plan.queries else f"Write P({expression.source})."
+        hint = f"Write E({loose.source}) for its mean." if plan.queries else _query_for(expression, plan.root, scope)
         raise SpecError(loose.span, f"{loose.source} is uncertain, so it has no one value.", hint)
     for query in plan.queries:
         is_number = query.kind not in _NOT_NUMBERS or (query.kind == "HDI" and not levels_of(query.subjects[0]))
@@ -111,6 +110,16 @@ def _loose(expression: syntax.Expression, scope: Scope) -> syntax.Expression | N
     return next((found for part in expression.parts if (found := _loose(part, scope))), None)
 
 
+def _query_for(expression: syntax.Expression, value: Node, scope: Scope) -> str:
+    """What to write for a question that holds no query."""
+    if is_event(value):
+        return f"Write P({expression.source})."
+    match expression:
+        case syntax.Call(syntax.Name("mean"), (argument,)) if not lower(argument.value, scope).axes:
+            return f"Write E({argument.value.source}). Only capitalised functions range over the posterior."
+    return f"Ask something of it, such as E({expression.source}), or HDI({expression.source})."
+
+
 def _event(written: syntax.Expression, scope: Scope) -> Node:
     node = lower_number(written, scope)
     if not is_event(node):
@@ -119,15 +128,23 @@ def _event(written: syntax.Expression, scope: Scope) -> Node:
     return op.truth(node)
 
 
+def _is_conditioned(expression: syntax.Expression) -> TypeGuard[syntax.Operation]:
+    return isinstance(expression, syntax.Operation) and expression.operator == "|"
+
+
 def _condition(call: syntax.Call, scope: Scope) -> tuple[syntax.Call, Node]:
     """The call without its `| condition`, and the condition."""
     arguments, tests = [], []
     for argument in call.arguments:
         value = argument.value
-        while isinstance(value, syntax.Operation) and value.operator == "|":
+        while _is_conditioned(value):
             value, written = value.operands
+            if isinstance(written, syntax.Name) and written.name in scope.data and not is_event(lower(written, scope)):
+                message = f"{written.name} is data, not an event."
+                raise SpecError(written.span, message, "Every query is already given the data: leave this out.")
             if (test := _event(written, scope)).axes:
                 hint = f"Write all({written.source}) or any({written.source}), or pick one element."
+                hint += "" if test.unknowns else "\nTo predict at a value, write new(y, x=2)."
                 raise SpecError(written.span, f"A condition is one event, but this has {test.size} elements.", hint)
             tests.append(test)
         arguments.append(replace(argument, value=value))
@@ -138,8 +155,10 @@ def _condition(call: syntax.Call, scope: Scope) -> tuple[syntax.Call, Node]:
 
 
 class _Planner:
-    def __init__(self, level: float) -> None:
-        self.level = level
+    def __init__(self, analysis: Analysis) -> None:
+        self.level = analysis.spec.report.level
+        self.observed = {line.name for line in analysis.model.observations}
+        self.has_scenarios = len(analysis.spec.scenarios) > 1
         self.queries: dict[Hashable, Query] = {}
 
     @property
@@ -180,6 +199,11 @@ class _Planner:
         written = bind(unconditional, QUERIES[kind])
         asked = [written[name] for name in ("f", "g", "theta", "event") if name in written]
         subjects = scope.book.meet([self._subject(kind, each, scope) for each in asked], call.span)
+        # What one scenario observes another may leave unknown, and then the same question suits both.
+        if before_data or (kind != "E" and not self.has_scenarios):
+            self._refuse_observed(asked, subjects)
+        if before_data:
+            self._refuse_observed([part.operands[1] for part in call.parts if _is_conditioned(part)], [given])
         axes = union(subject.axes for subject in subjects)
         subjects = [op.arranged(subject, axes) for subject in subjects]
         setting = number(self.level) if kind in ("ETI", "HDI") else None
@@ -191,6 +215,15 @@ class _Planner:
                 raise SpecError(call.span, "There is no interval of an interval.", "Pick one end with [0] or [1].")
             axes += (ENDS,)
         return Query(call, unknown(Symbol(call.source), axes), tuple(subjects), setting, given, before_data)
+
+    def _refuse_observed(self, written: Sequence[syntax.Expression], values: Sequence[Node]) -> None:
+        """`Prior(P(y == 3))` would be 0 or 1, where the predictive probability is meant."""
+        if any(value.unknowns for value in values):
+            return
+        for part in (part for each in written for part in each.walk()):
+            if isinstance(part, syntax.Name) and part.name in self.observed:
+                hint = f"For a new observation write new({part.name}), and for a whole new data set rep({part.name})."
+                raise SpecError(part.span, f"{part.name} is observed, so there is nothing uncertain here.", hint)
 
     def _subject(self, kind: str, written: syntax.Expression, scope: Scope) -> Node:
         if kind in ("P", "BF"):
@@ -213,7 +246,8 @@ class _Planner:
             return number(levels.index(at.text))
         setting = numeric(lower(at, scope), at)
         if setting.unknowns - self.results:
-            raise SpecError(at.span, f"{at.source} is uncertain, where a fixed number is needed.")
+            hint = f"What is asked about comes first: {kind}({at.source}, 0.9)."
+            raise SpecError(at.span, f"{at.source} is uncertain, where a fixed number is needed.", hint)
         if setting.axes and (f.axes or kind in ("ETI", "HDI") or len(setting.axes) > 1):
             raise SpecError(at.span, f"{at.source} must be one number here.")
         if kind == "PDF":

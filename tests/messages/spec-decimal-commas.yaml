@@ -1,0 +1,6 @@
+data:
+  y: [1,2, 0,8, 2,1]
+priors:
+  mu: Normal(0, sd=10)
+likelihood:
+  y: Normal(mu, sd=1)
