@@ -133,3 +133,11 @@ def test_a_memory_limit_that_is_set_already_is_kept(monkeypatch):
     monkeypatch.setattr(resource, "setrlimit", lambda *change: changes.append(change))
     cap_memory()
     assert changes == []
+
+
+@pytest.mark.parametrize(("section", "formula"), [("derived", "missing%d"), ("questions", "E(missing%d)")])
+def test_a_flood_of_mistakes_is_cut_short(section, formula):
+    entries = "".join(f"  d{i}: {formula % i}\n" for i in range(300))
+    with pytest.raises(SpecError) as caught:
+        specrunner.check(f"{PRIOR}{section}:\n{entries}")
+    assert 1 < len(caught.value.mistakes) <= 50

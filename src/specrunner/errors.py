@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 _EXCERPT_WIDTH = 100
+_MOST_PLACES = 50  # Each hint searches all names, so thousands of mistakes would take minutes.
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,8 @@ class Mistakes:
             yield
         except SpecError as error:
             self.found.extend(error.mistakes)
+            if len({mistake.span for mistake in self.found}) >= _MOST_PLACES:
+                self.raise_if_any()
 
     def raise_if_any(self) -> None:
         if self.found:

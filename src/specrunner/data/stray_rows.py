@@ -33,7 +33,7 @@ def refuse_summary_row(table: Table, columns: Sequence[Column]) -> None:
             is_summary = all(_summarises(values) for values in filled)
         else:
             is_summary = all(_summarises(values, or_mean=False) for values in filled) and (
-                sum(np.count_nonzero(values[:-1] > 0) for values in filled) >= _TERMS_BEYOND_CHANCE
+                sum(int((values[:-1] > 0).sum()) for values in filled) >= _TERMS_BEYOND_CHANCE
             )
         if filled and is_summary:
             span = table.span(row, titles[0] if titles else 0)

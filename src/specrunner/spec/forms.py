@@ -14,6 +14,7 @@ from specrunner.errors import Mistakes, Span, SpecError, listed, suggestion
 from specrunner.language.grammar import parse
 from specrunner.language.syntax import Expression, ListOf, Number
 from specrunner.spec import yaml_traps
+from specrunner.spec.keys import unknown_key
 from specrunner.spec.nodes import Entries, Items, Node, Scalar, described
 
 type Schema = dict[str, Any]
@@ -101,55 +102,6 @@ class Record(BaseModel):
         }
         required = [key for key, name in keys.items() if name in whole.get("required", [])]
         return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
-
-
-_OTHER_WORDS = {
-    "model": "likelihood",
-    "parameters": "priors",
-    "observed": "likelihood",
-    "deterministic": "derived",
-    "queries": "questions",
-    "plots": "outputs",
-    "tune": "warmup",
-    "burnin": "warmup",
-    "burn_in": "warmup",
-    "iter": "draws",
-    "iterations": "draws",
-    "samples": "draws",
-    "adapt_delta": "target_accept",
-    "random_seed": "seed",
-    "delimiter": "separator",
-    "sep": "separator",
-    "query": "answer",
-    "type": "kind",
-}
-
-
-_MISPLACED_KEYS = {
-    **dict.fromkeys(("method", "draws", "warmup", "chains", "target_accept", "seed"), "It belongs under inference."),
-    **dict.fromkeys(("summary", "derivation", "predict", "plot"), "It belongs under outputs, after a dash."),
-    "file": "It belongs under data.",
-    "posterior": "The posterior is worked out for you. To ask for it, write q: Posterior(theta) under questions.",
-    "thin": "Draws are never thinned: leave it out.",
-}
-
-
-def unknown_key(key: Scalar, keys: list[str]) -> SpecError:
-    if (
-        key.text
-        and key.text in key.span.excerpt
-        and (found := yaml_traps.misspelt_entry(key.source, key.span.line - 1))
-    ):
-        return found
-    meant = _OTHER_WORDS.get(key.text.casefold())
-    hint = f"Did you mean {meant}?" if meant in keys else suggestion(key.text, keys, "keys")
-    if key.text in _MISPLACED_KEYS and ("priors" in keys or key.text == "thin"):
-        hint = _MISPLACED_KEYS[key.text]
-    elif hint.startswith("The keys") and "priors" in keys and key.span.column > 1:
-        hint = f"In a scenario, an entry goes under the name of its section: {listed(keys, 'or')}."
-    elif hint.startswith("The keys") and key.span.column == 1:
-        hint = f"If it belongs to the section above, indent it. The sections are {listed(keys, most=len(keys))}."
-    return SpecError(key.span, f"There is no key {described(key)} here.", hint or "It takes no options.")
 
 
 def expected(what: str, node: Node, hint: str = "") -> SpecError:
