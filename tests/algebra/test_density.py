@@ -24,7 +24,7 @@ def test_a_polynomial_prior():
         return (1 - t) * stats.expon.pdf([1, 3], scale=1 / t).prod()
 
     density = density_of("Density(1 - theta, lower=0, upper=1)", "Exponential(rate=theta)")
-    assert not density.has(sympy.Float)
+    assert not density.has(sympy.Float, sympy.Abs)
     assert float(density.subs(THETA, 0.25)) == pytest.approx(kernel(0.25) / integrate.quad(kernel, 0, 1)[0])
 
 

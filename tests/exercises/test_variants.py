@@ -191,6 +191,8 @@ def test_ids_make_safe_and_distinct_file_names():
         ("x: poisson(3)", "no distribution poisson"),
         ("x: {draw: Poisson(3), size: '[1, 2] * 2'}", "one whole number"),
         ("x: Flat()", "Nothing can be drawn"),
+        ("x: ZeroSumNormal(sd=1)", "z - mean(z)"),
+        ("x: 1 + Poisson(2)", "name of its own under vary"),
         ("x: Uniform(0, 1)", "whole"),
         ("x: {draw: Poisson(1), size: 10^9}", "too many"),
         ("x: Poisson(t)\nt: 3", "t is a hidden truth"),

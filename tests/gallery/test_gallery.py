@@ -3,15 +3,19 @@
 Some of the integrable ones are sampled too; with SAMPLE_WHOLE_GALLERY=1, all of them are.
 """
 
+import json
 import os
 
+import jsonschema
 import numpy as np
 import pytest
+import yaml
 from gallery import closed_forms, integrals  # noqa: F401 - importing them fills PINNED
 from gallery.pinning import PINNED, SPECS, Simulated
 
 import specrunner
 from specrunner.cli.new import examples
+from specrunner.cli.schema import schema_text
 
 STANDARD_ERRORS = 4.5
 ACCURACY_OF_PINNED = {"exact": 1e-9, "quadrature": 1e-7, "mcmc": 1e-7}
@@ -47,6 +51,16 @@ def assert_as_pinned(result, name):
 
 def test_every_spec_is_listed_once_and_pinned():
     assert sorted(examples()) == sorted(path.stem for path in SPECS.glob("*.yaml")) == sorted(PINNED)
+
+
+def test_editors_accept_every_spec_and_offer_the_distributions():
+    schema = json.loads(schema_text())
+    validator = jsonschema.Draft7Validator(schema)
+    for path in SPECS.glob("*.yaml"):
+        validator.validate(yaml.safe_load(path.read_bytes()))
+    assert not validator.is_valid({"priors": {}, "outputs": ["sumary"]})
+    offered = schema["properties"]["priors"]["additionalProperties"]["defaultSnippets"]
+    assert "Beta(a, b)" in [snippet["label"] for snippet in offered]
 
 
 @pytest.mark.parametrize("name", examples())

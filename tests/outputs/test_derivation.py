@@ -176,6 +176,14 @@ def test_normal_gamma():
     assert r"\mathrm{Normal}\left(\frac{7}{3},\ \mathrm{variance} = \frac{1}{6 \, \tau}\right)" in text
 
 
+def test_a_belief_is_updated_as_the_family_that_it_comes_to():
+    # An even chance between 1/4 and 3/4 is the uniform distribution.
+    text = markdown(spec("Beta(between=[0.25, 0.75], mass=0.5)", "Bernoulli(theta)", FLIPS))
+    assert "a' &= a + s" in text
+    assert r"\mathrm{Beta}(3,\ 2)" in text
+    assert r"\log" not in text
+
+
 def test_censoring_counts_only_the_events():
     text = markdown(
         "data: {x: [2, 5, 3], c: [0, 1, 0]}\npriors:\n  theta: Gamma(1, rate=1)\n"

@@ -78,7 +78,7 @@ from specrunner.report.painter import Painter
 with Painter(parallel=True) as painter:
     there = painter.draw({{"a.svg": forest_chart(3)}})
     assert "matplotlib" not in sys.modules
-    painter._worker.kill()
+    painter._worker._process.kill()
     assert painter.draw({{"a.svg": forest_chart(3)}}) == there
     assert "matplotlib.pyplot" not in sys.modules
 sys.stdout.buffer.write(there["a.svg"])

@@ -27,7 +27,7 @@ File = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", rea
 
 
 def handout(spec: OneSpec, roster: Roster = None, output: Folder = None) -> None:
-    """Write each student's problem, and apart from them the worked solutions.
+    """Write each student's problem and worked solution.
 
     Every variant is solved first. Without a roster there is one handout, with the spec's own data.
 
@@ -40,7 +40,7 @@ def handout(spec: OneSpec, roster: Roster = None, output: Folder = None) -> None
     from specrunner.exercises.students import read_roster
 
     exercise, folder = open_exercise(spec), output or _folder(spec)
-    students = read_roster(roster) if roster else None
+    students = read_roster(roster, complain) if roster else None
     with progress_line() as progress:
         hand_out(exercise, students, folder, progress)
     print(f"{_count(len(students or [None]), 'handout')}: {folder / 'handouts'}")
@@ -52,7 +52,7 @@ def handout(spec: OneSpec, roster: Roster = None, output: Folder = None) -> None
 def grade(
     spec: OneSpec,
     submissions: Annotated[
-        list[Path], typer.Argument(metavar="SUBMISSIONS...", readable=False, help="Tables of the students' answers.")
+        list[Path], typer.Argument(metavar="SUBMISSIONS", readable=False, help="Tables of the students' answers.")
     ],
     roster: Roster = None,
     output: Folder = None,
@@ -60,7 +60,7 @@ def grade(
         Literal["report", "first", "last"], typer.Option(help="Which of several different answers to mark.")
     ] = "report",
 ) -> None:
-    """Mark submissions, and write grades.csv and feedback for each student.
+    """Mark submissions, with feedback for each student.
 
     A table has the columns student, question and answer, or student and one for each question. The roster defaults
     to those who were given handouts in the same folder.
@@ -75,7 +75,7 @@ def grade(
     from specrunner.exercises.students import read_roster
 
     exercise, folder = open_exercise(spec), output or _folder(spec)
-    students = read_roster(roster) if roster else None
+    students = read_roster(roster, complain) if roster else None
     with progress_line() as progress:
         grades = grading.grade(exercise, submissions, folder, students, duplicates, progress)
     gradebook.write_grades(exercise, grades, folder)
@@ -97,7 +97,7 @@ def export(
     variants: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="How many variants to draw.")] = 20,
     roster: Roster = None,
 ) -> None:
-    """Write a pool of variants, with their worked solutions, for a quiz system.
+    """Write a pool of variants for Moodle or Canvas.
 
     With a roster, the pool holds those students' variants.
 
@@ -113,7 +113,7 @@ def export(
     from specrunner.report.publish import publish_file
 
     exercise, is_moodle = open_exercise(spec), to == "moodle"
-    students = read_roster(roster) if roster else numbered_students(variants)
+    students = read_roster(roster, complain) if roster else numbered_students(variants)
     with progress_line() as progress:
         pool = pool_of(exercise, students, is_moodle, progress)
     path = output or _folder(spec) / ("moodle.xml" if is_moodle else "canvas.zip")
@@ -123,9 +123,9 @@ def export(
 
 
 def pack(spec: OneSpec, output: File = None) -> None:
-    """Write a spec as one file, with its data inside and its comments kept.
+    """Write a spec and its data as one file.
 
-    It goes to NAME.packed.yaml, or with -o - to standard output.
+    Comments are kept. It goes to NAME.packed.yaml, or with -o - to standard output.
 
     \b
     Example:

@@ -1,10 +1,16 @@
 """`specrunner schema`."""
 
 import json
+from collections.abc import Iterator
+from typing import Any
+
+type Snippet = dict[str, str]
 
 
 def schema() -> None:
-    """Print the JSON Schema that gives editors completion and hover help.
+    """Print the JSON Schema of a spec, for editors.
+
+    It gives completion and hover help.
 
     \b
     Example:
@@ -18,4 +24,34 @@ def schema() -> None:
 def schema_text() -> str:
     from specrunner.spec.schema import json_schema
 
-    return json.dumps(json_schema(), indent=2) + "\n"
+    found = json_schema()
+    _suggest(found["properties"], "priors", _distributions())
+    _suggest(found["properties"], "likelihood", _distributions())
+    _suggest(found["properties"], "questions", _queries())
+    return json.dumps(found, indent=2) + "\n"
+
+
+def _suggest(sections: dict[str, Any], name: str, snippets: Iterator[Snippet]) -> None:
+    """The YAML language server offers these as the value of any entry in the section."""
+    entry = sections[name]["additionalProperties"] | {"defaultSnippets": list(snippets)}
+    sections[name] = sections[name] | {"additionalProperties": entry}
+
+
+def _distributions() -> Iterator[Snippet]:
+    from specrunner.language.distributions import CONSTRUCTIONS, FAMILIES
+    from specrunner.model.arguments import signature
+
+    for family in FAMILIES.values():
+        yield from (_snippet(signature(family, form), family.summary) for form in family.forms)
+    yield from (_snippet(each.example, each.summary) for each in CONSTRUCTIONS.values())
+
+
+def _queries() -> Iterator[Snippet]:
+    from specrunner.language.functions import QUERIES
+
+    for query in QUERIES.values():
+        yield _snippet(f"{query.name}({', '.join(query.arguments).replace('?', '')})", query.summary)
+
+
+def _snippet(call: str, summary: str) -> Snippet:
+    return {"label": call, "description": summary, "bodyText": call}

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -70,7 +71,8 @@ def student_column(table: "Table") -> int:
     raise SpecError(table.header_span(0), "There is no column student.", hint)
 
 
-def read_roster(path: Path) -> list[Student]:
+def read_roster(path: Path, warn: Callable[[str], None] = print) -> list[Student]:
+    """`warn` is told if the letters of some ID, and so its variant, rest on a guess at the file's encoding."""
     from specrunner.data.tables import read_table
 
     table = read_table(path, wanted=("student", "student id"))
@@ -89,4 +91,6 @@ def read_roster(path: Path) -> list[Student]:
     mistakes.raise_if_any()
     if not students:
         raise SpecError(table.header_span(column), "The roster has no students.", "Put one ID on each row.")
+    if caution := table.caution(table.cells(column)):
+        warn(caution)
     return list(students.values())

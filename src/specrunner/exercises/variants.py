@@ -133,8 +133,6 @@ def _law(step: Step, axes: tuple[Axis, ...], old: Node | None, scope: Scope) -> 
         law = bind_distribution(call, site)
     except NotElementwise:
         raise SpecError(call.span, "Under vary, a formula describes one element at a time.") from None
-    if step.calls("Flat", "Jeffreys"):
-        raise SpecError(call.span, "Nothing can be drawn from Flat or Jeffreys.", "Write Uniform(lower, upper).")
     doubtful = [each for each in own.requirements if each.holds.unknowns or not (constant_value(each.holds) == 1).all()]
     probes, count = probe([Prior(variable, law, step.span)], variable.size) if has_formula else ({}, 1)
     verify(doubtful, probes, np.ones(count, dtype=bool), scope.data)

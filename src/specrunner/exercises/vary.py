@@ -18,6 +18,11 @@ from specrunner.spec.records import Spec
 from specrunner.spec.scenarios import Scenario
 
 _SPELLINGS = {*FAMILY_SPELLINGS, *map(str.casefold, DISTRIBUTION_NAMES)}
+_INSTEAD = {
+    **dict.fromkeys(("Flat", "Jeffreys"), "Write Uniform(lower, upper)."),
+    "ZeroSumNormal": "Draw z from a Normal, and write z - mean(z).",
+    "Censored": "Draw the true times t, and write min(t, limit) and t > limit as entries of their own.",
+}
 
 
 @dataclass(frozen=True)
@@ -61,9 +66,19 @@ def written_steps(spec: Spec) -> list[Step]:
                 raise SpecError(entry.span, f"{name} appears twice under vary.", "Keep one of them.")
             if target.axes and entry.size:
                 raise SpecError(entry.size.span, f"{name} has its size in brackets already.", "Keep one of the two.")
+            _refuse_undrawable(entry.draw)
             size = entry.size.items if isinstance(entry.size, syntax.ListOf) else (entry.size,) if entry.size else ()
             steps[name] = Step(name, entry.span, entry.draw, target.axes or size, entry.round, bool(target.axes))
     return list(steps.values())
+
+
+def _refuse_undrawable(value: syntax.Expression) -> None:
+    laws = [part for part in value.walk() if isinstance(part, syntax.Call) and part.function.name in DISTRIBUTION_NAMES]
+    if laws and laws[0] is not value:
+        hint = "Give the draw a name of its own under vary, and use that name here."
+        raise SpecError(laws[0].span, "A distribution must be the whole of an entry.", hint)
+    for law in (law for law in laws if law.function.name in _INSTEAD):
+        raise SpecError(law.span, f"Nothing can be drawn from {law.function.name} here.", _INSTEAD[law.function.name])
 
 
 def steps_in_order(spec: Spec, scenario: Scenario, data: Mapping[str, Datum]) -> list[Step]:

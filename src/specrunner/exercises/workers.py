@@ -1,19 +1,14 @@
-"""One task for each of many students, on all cores once that pays.
-
-The helpers are ordinary child processes, so they need no fork and never import the caller's main module.
-"""
+"""One task for each of many students, on all cores once that pays."""
 
 import os
-import pickle
-import signal
-import subprocess
-import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from specrunner import limits
@@ -21,6 +16,7 @@ from specrunner.backends.progress import Progress, silent
 from specrunner.errors import Mistake, Mistakes, SpecError, listed
 from specrunner.exercises.exercise import Exercise
 from specrunner.exercises.students import Student
+from specrunner.report.child_process import LOST, Child, serve
 from specrunner.spec.load import load_text
 
 type Task[T] = Callable[..., T]
@@ -92,7 +88,7 @@ class _Board:
         self.waiting = deque(range(len(jobs)))
         self.results: dict[int, Any] = {}
         self.has_help = False
-        self._helpers: list[tuple[subprocess.Popen[bytes], threading.Thread]] = []
+        self._helpers: list[tuple[Child, threading.Thread]] = []
 
     def take(self, count: int) -> list[int]:
         taken: list[int] = []
@@ -106,56 +102,39 @@ class _Board:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         with suppress(OSError):
             for _ in range(min(cores - 1, len(self.waiting) - 1, _MOST_HELPERS)):
-                # -P keeps the current folder, which may be a stranger's, off the import path.
-                helper = subprocess.Popen(
-                    [sys.executable, "-P", "-m", __name__],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.DEVNULL,
-                    env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "MPLBACKEND": "agg"},
-                )
+                helper = Child(__name__)
                 thread = threading.Thread(target=self._talk, args=(helper, batch_size), daemon=True)
                 self._helpers.append((helper, thread))
                 thread.start()
 
     def dismiss(self) -> None:
         for helper, thread in self._helpers:
-            helper.kill()
-            thread.join()
-            with suppress(OSError):
-                helper.__exit__(None, None, None)
+            helper.end(thread.join)
 
-    def _talk(self, helper: subprocess.Popen[bytes], batch_size: int) -> None:
-        def ask(request: object) -> Any:
-            assert helper.stdin and helper.stdout
-            pickle.dump(request, helper.stdin)
-            helper.stdin.flush()
-            return pickle.load(helper.stdout)
-
-        batch: list[int] = []
+    def _talk(self, helper: Child, batch_size: int) -> None:
+        source, batch = (self.spec.source, self.spec.file, self.spec.folder), []
         try:
-            # The helper warms up on a job that is done already, so that nobody waits for its imports.
-            warm_up = [self.jobs[0]] * (batch_size > 1)
-            with suppress(OSError, EOFError, pickle.PickleError):
-                ask((self.task, (self.spec.source, self.spec.file, self.spec.folder), warm_up))
+            with suppress(*LOST):
+                # The helper warms up on a job that is done already, so that nobody waits for its imports.
+                helper.ask((self.task, source, [self.jobs[0]] * (batch_size > 1)))
                 while batch := self.take(batch_size):
-                    self.results.update(zip(batch, ask([self.jobs[i] for i in batch]), strict=True))
+                    found = helper.ask((self.task, source, [self.jobs[i] for i in batch]))
+                    self.results.update(zip(batch, found, strict=True))
         finally:
             # What a failed helper leaves is done by the main process, where any bug will show.
             self.waiting.extend(batch)
 
 
-def _serve() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    requests, replies, sys.stdout = sys.stdin.buffer, sys.stdout.buffer, sys.stderr
-    task, source, jobs = pickle.load(requests)
-    exercise = Exercise(load_text(*source))
-    with suppress(EOFError):
-        while True:
-            pickle.dump([_attempt(task, exercise, job) for job in jobs], replies)
-            replies.flush()
-            jobs = pickle.load(requests)
+@cache
+def _exercise_in(text: str, file: str, folder: Path) -> Exercise:
+    return Exercise(load_text(text, file, folder))
+
+
+def _help(request: tuple[Task[Any], tuple[str, str, Path], Sequence[Job]]) -> list[Any]:
+    task, source, jobs = request
+    exercise = _exercise_in(*source)
+    return [_attempt(task, exercise, job) for job in jobs]
 
 
 if __name__ == "__main__":
-    _serve()
+    serve(_help)

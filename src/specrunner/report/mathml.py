@@ -2,6 +2,8 @@
 
 import html
 import re
+from functools import lru_cache
+from itertools import zip_longest
 from xml.etree.ElementTree import Element, tostring
 
 from latex2mathml.converter import convert_to_element
@@ -12,6 +14,7 @@ _ATTRIBUTES = re.compile(
 )
 
 
+@lru_cache(maxsize=512)  # The papers of a class share most of their formulas.
 def mathml(latex: str, display: bool) -> str:
     """LaTeX that cannot be read is shown as it was written."""
     # The converter knows `aligned` only as `align*`.
@@ -23,7 +26,26 @@ def mathml(latex: str, display: bool) -> str:
     for element in root.iter():
         _tidy(element)
     root.set("alttext", latex.strip())
+    if display:
+        # A formula cannot wrap, so the page's style sets a long one smaller.
+        root.set("style", f"--ems: {_width(root):.0f}")
     return tostring(root, encoding="unicode", short_empty_elements=False)
+
+
+def _width(element: Element) -> float:
+    """About, in ems."""
+    widths = [*map(_width, element)]
+    match element.tag:
+        case "mtable":
+            columns = zip_longest(*([*map(_width, row)] for row in element), fillvalue=0)
+            return sum(max(column) + 0.5 for column in columns)
+        case "mfrac" | "munder" | "mover" | "munderover":
+            return max(widths, default=0)
+        case "msub" | "msup" | "msubsup":
+            return sum(widths[:1]) + 0.8 * max(widths[1:], default=0)
+        case "mspace":
+            return 1.0 if element.get("width") == "1em" else 0.2
+    return sum(widths) + (0.95 if element.tag in ("mo", "msqrt") else 0.62 * len(element.text or ""))
 
 
 def _tidy(element: Element) -> None:

@@ -1,17 +1,16 @@
 """Drawing figures, here or in a second process that loads Matplotlib while the model is being solved."""
 
 import os
-import pickle
-import signal
-import subprocess
 import sys
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import Self
 
 from specrunner.outputs.blocks import Diagram
 from specrunner.outputs.charts import Chart, Curve, Panel
+from specrunner.report.child_process import LOST, Child, serve
 
 type Drawable = Chart | Diagram
 
@@ -25,13 +24,13 @@ def _draw_here(drawables: Mapping[str, Drawable]) -> dict[str, bytes]:
 class Painter:
     """`with Painter(parallel=True) as painter:` starts the second process; enter it as early as possible.
 
-    It is an ordinary child process, so it needs no fork and never imports the caller's main module. Where it could not
-    help (Matplotlib is loaded already, this is a notebook, there is one core) or fails, drawing is done here.
+    Where it could not help (Matplotlib is loaded already, this is a notebook, there is one core) or fails, drawing is
+    done here.
     """
 
     def __init__(self, parallel: bool = False) -> None:
         self._parallel = parallel
-        self._worker: subprocess.Popen[bytes] | None = None
+        self._worker: Child | None = None
         # One thread does all the talking, so that requests and replies stay in step whatever interrupts this one.
         self._courier = ThreadPoolExecutor(max_workers=1)
         self._begun: dict[tuple[int, str], Future[tuple[Drawable, bytes]]] = {}
@@ -39,23 +38,13 @@ class Painter:
     def __enter__(self) -> Self:
         if self._parallel and (os.cpu_count() or 1) > 1 and not {"matplotlib.figure", "ipykernel"} & sys.modules.keys():
             with suppress(OSError):
-                # -P keeps the current folder, which may be a stranger's, off the import path.
-                self._worker = subprocess.Popen(
-                    [sys.executable, "-P", "-m", __name__],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.DEVNULL,
-                    env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "MPLBACKEND": "agg"},
-                )
+                self._worker = Child(__name__)
         return self
 
     def __exit__(self, *_: object) -> None:
         if worker := self._worker:
             self._worker = None
-            worker.kill()
-            self._courier.shutdown(cancel_futures=True)
-            with suppress(OSError):
-                worker.__exit__(None, None, None)
+            worker.end(partial(self._courier.shutdown, cancel_futures=True))
 
     def begin(self, chart: Chart) -> None:
         """Have the second process start on a chart that `draw` will be asked for, while this one goes on."""
@@ -76,29 +65,17 @@ class Painter:
         try:
             if pending:
                 return {name: future.result()[1] for name, future in pending.items()}
-        except (OSError, EOFError, pickle.PickleError):
+        except LOST:
             self.__exit__()
         return _draw_here(drawables) if drawables else {}
 
 
-def _request(worker: subprocess.Popen[bytes], name: str, drawable: Drawable) -> tuple[Drawable, bytes]:
+def _request(worker: Child, name: str, drawable: Drawable) -> tuple[Drawable, bytes]:
     """The drawable comes back with its file, so that its id stays its own for as long as the reply is kept."""
-    assert worker.stdin and worker.stdout
-    pickle.dump({name: drawable}, worker.stdin)
-    worker.stdin.flush()
-    return drawable, pickle.load(worker.stdout)[name]
-
-
-def _serve() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    requests, replies, sys.stdout = sys.stdin.buffer, sys.stdout.buffer, sys.stderr
-    # A first small figure loads the fonts and the backend.
-    _draw_here({"warm.svg": Chart("warm", (Panel((Curve([0, 1], [0, 1]),)),))})
-    with suppress(EOFError):
-        while True:
-            pickle.dump(_draw_here(pickle.load(requests)), replies)
-            replies.flush()
+    return drawable, worker.ask({name: drawable})[name]
 
 
 if __name__ == "__main__":
-    _serve()
+    # A first small figure loads the fonts and the backend.
+    _draw_here({"warm.svg": Chart("warm", (Panel((Curve([0, 1], [0, 1]),)),))})
+    serve(_draw_here)

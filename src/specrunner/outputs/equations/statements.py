@@ -80,6 +80,9 @@ class Blackboard:
                 }
                 solved = family_latex(law.family.name, values)
                 main += rf" \approx {solved}" if call is statement.value else rf", \quad \text{{with }} {solved}"
+        ranges = r", \quad ".join(conditions)
+        if len(main) > _LONGEST_LINE / 2 and len(main + ranges) > _LONGEST_LINE and ranges:
+            return f"{main}, \\\\\n&\\qquad {ranges}"
         return r", \quad ".join([main, *conditions])
 
     def factor(self, statement: Statement) -> str:
@@ -212,6 +215,6 @@ def chained(first: str, *equals: str) -> str:
 
 
 def aligned(rows: Sequence[str]) -> str:
-    if len(rows) == 1:
+    if len(rows) == 1 and "\n" not in rows[0]:
         return rows[0].replace(" &", " ", 1).removeprefix("&")
     return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"

@@ -9,10 +9,13 @@ import numpy as np
 from specrunner.errors import listed
 from specrunner.outputs.blocks import Block, Paragraph, Prose, Table
 from specrunner.outputs.plots.responses import Response
+from specrunner.outputs.results import interval_name
 from specrunner.posterior.base import Posterior
 from specrunner.posterior.estimate import Estimate
 
 type Statistic = Callable[[np.ndarray], np.ndarray]
+
+TAIL_HEADERS = ("P(replicate ≤ observed)", "P(replicate ≥ observed)")
 
 _MOST_REPLICATES = 4000
 _FEWEST_REPLICATES = 400
@@ -98,7 +101,7 @@ def statistics_table(response: Response, simulation: Simulation, level: float) -
         spread = Estimate(values[0], errors[0], drawn=True), Estimate(values[1:], errors[1:], drawn=True)
         rows.append((name, Estimate(centre, error), *spread, *tails))
         unusual += [name] if min(tail.value for tail in tails) < _UNUSUAL else []
-    header = ("statistic", "observed", "replicated median", f"{level * 100:.10g}% ETI", *TAIL_HEADERS)
+    header = ("statistic", "observed", "replicated median", interval_name(level, "eti"), *TAIL_HEADERS)
     caption = f"Statistics of {response.name} in the data and in {simulation.count:,} replicates."
     if response.completed is not None:
         caption += " Beside each replicate, the censored values are drawn from the model, beyond their bounds."
@@ -108,6 +111,3 @@ def statistics_table(response: Response, simulation: Simulation, level: float) -
         else f"None of these statistics is unusual under the model: no tail probability is below {_UNUSUAL}."
     )
     return [Table(header, tuple(rows), caption, terse=True), Paragraph(reading)]
-
-
-TAIL_HEADERS = ("P(replicate ≤ observed)", "P(replicate ≥ observed)")

@@ -28,6 +28,7 @@ from specrunner.outputs.plots.predictors import MOST_GROUPS, Column, described, 
 from specrunner.outputs.plots.replicates import boxes
 from specrunner.outputs.plots.responses import categories_of
 from specrunner.outputs.plots.subjects import heading, in_scenario, lines_of
+from specrunner.outputs.results import interval_name
 from specrunner.posterior.measured import NoAnswer
 from specrunner.spec.outputs import PlotOutput
 
@@ -149,7 +150,7 @@ def _ribbon(x: np.ndarray, ends: np.ndarray, apart: bool, **look: Any) -> Mark:
 
 def _panel(analysis: Analysis, line: Observation, x: Abscissa, output: PlotOutput) -> tuple[Panel, str]:
     tracks, holding = _tracks(analysis, line, x, output)
-    interval, name = f"{analysis.spec.report.level * 100:.10g}% ETI", figure_name(line.name)
+    interval, name = interval_name(analysis.spec.report.level, "eti"), figure_name(line.name)
     if isinstance(line.distribution, Finite):
         marks, y_label = _probabilities(analysis, line, x, tracks[0]), "probability"
         caption = f"The probability of each value of {name}, with its {interval}. Points are shares in groups of rows."

@@ -12,7 +12,7 @@ from specrunner.model.labels import levels_of
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.blocks import Block, Note
 from specrunner.outputs.charts import Band, Chart, Curve, Intervals, Mark, Panel, Rule
-from specrunner.outputs.plots.densities import interval_of, summarised
+from specrunner.outputs.plots.densities import hull, interval_of, summarised, width
 from specrunner.outputs.plots.subjects import Named, check_subjects, heading, sizes, subjects
 from specrunner.outputs.results import SummaryRow
 from specrunner.outputs.summary import settings_of
@@ -24,7 +24,7 @@ check = check_subjects
 _ROWS_IN_A_COLUMN = 50
 _MOST_COLUMNS = 4
 _MOST_NAMED_ROWS = 400
-_SAME_SCALE = 25
+_SAME_SCALE = 15
 _MOST_ALONE = 4
 
 
@@ -66,8 +66,9 @@ def forests(analyses: Sequence[Analysis], found: Sequence[Named], output: PlotOu
 
 
 def _one_scale(groups: Iterable[list[_Row]]) -> bool:
-    reach = [max(row.high for row in own) - min(row.low for row in own) for own in groups]
-    return max(reach, default=0) <= _SAME_SCALE * min(reach, default=0)
+    """Whether the narrowest group would still be legible on an axis that holds them all."""
+    reaches = [(min(row.low for row in own), max(row.high for row in own)) for own in groups]
+    return not reaches or width(hull(reaches)) <= _SAME_SCALE * min(map(width, reaches))
 
 
 def _rows(name: str, summaries: dict[Analysis, dict[str, SummaryRow]], found: Sequence[Named]) -> list[_Row]:

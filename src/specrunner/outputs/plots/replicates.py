@@ -18,6 +18,7 @@ from specrunner.outputs.plots.discrepancies import TAIL_HEADERS, simulate, stati
 from specrunner.outputs.plots.kaplan_meier import kaplan_meier, lifetimes
 from specrunner.outputs.plots.responses import Response, responses_of
 from specrunner.outputs.plots.subjects import in_scenario, lines_of
+from specrunner.outputs.results import interval_name
 from specrunner.posterior.base import Posterior
 from specrunner.posterior.drawn.smoothing import Smoother
 from specrunner.posterior.estimate import Estimate
@@ -115,7 +116,7 @@ def _ranges(x: np.ndarray, draws: np.ndarray, level: float) -> list[Mark]:
     ends = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2, 0.25, 0.75], axis=0, method="nearest")
     # A range of no width must still be seen.
     ends = ends + np.nan_to_num(np.ptp(ends) / 300 or 0.02, posinf=0) * np.array([[-1], [1], [-1], [1]])
-    label = f"replicates: 50% and {level * 100:.10g}% ETI"
+    label = f"replicates: 50% and {interval_name(level, 'eti')}"
     return [boxes(x, ends[0], ends[1], label=label), boxes(x, ends[2], ends[3]), boxes(x, ends[2], ends[3])]
 
 

@@ -28,6 +28,7 @@ from specrunner.outputs.observed import by_row
 from specrunner.outputs.plots.kaplan_meier import kaplan_meier, lifetimes
 from specrunner.outputs.plots.predictors import columns_under, described, grouping, rows_with
 from specrunner.outputs.plots.subjects import heading, in_scenario, lines_of
+from specrunner.outputs.results import interval_name
 from specrunner.posterior.drawn.sample import at_places
 from specrunner.posterior.measured import NoAnswer
 from specrunner.spec.outputs import PlotOutput
@@ -144,7 +145,7 @@ def _panel(analysis: Analysis, line: Observation, output: PlotOutput) -> tuple[P
         marks.append(Curve(grid, curves.mean(axis=0), series=series, label=group.label or "posterior"))
         marks += _observed(data[group.rows], start, series, "Kaplan-Meier" * (series is None)) if matched else []
     name = figure_name(line.name)
-    caption = f"The probability that {name} exceeds each value: posterior mean and {level * 100:.10g}% ETI"
+    caption = f"The probability that {name} exceeds each value: posterior mean and {interval_name(level, 'eti')}"
     caption += "." if output.at else f", averaged over the rows{' of each group' * (len(groups) > 1)}."
     caption += " The steps are the Kaplan-Meier estimate" + ("; dots mark censored rows." if data[:, 1].any() else ".")
     return Panel(tuple(marks), "", name, "survival", (grid[0], grid[-1]), (0, 1.02)), caption

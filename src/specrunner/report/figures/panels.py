@@ -40,8 +40,9 @@ def chart_figure(chart: Chart) -> Figure:
 
     labels = list(dict.fromkeys(mark.label for panel in panels for mark in panel.marks if mark.label))
     texts = [shortened(label, _LONGEST_LABEL) for label in labels[:_MOST_IN_LEGEND]]
-    across = max(1, int(width / (max(map(len, texts), default=0) * CHARACTER + 0.6)))
-    legend_height = math.ceil(len(texts) / across) * _LEGEND_ROW + 0.08 * bool(texts)
+    texts = texts if texts != ["posterior"] else []
+    legend_rows = math.ceil(len(texts) / max(1, int(width / (max(map(len, texts), default=0) * CHARACTER + 0.6))))
+    legend_height = legend_rows * _LEGEND_ROW + 0.08 * bool(texts)
     cell_height = above + plot_height + below
     height = legend_height + math.ceil(count / columns) * cell_height
 
@@ -56,7 +57,7 @@ def chart_figure(chart: Chart) -> Figure:
                 handles.setdefault(mark.label, draw_mark(axes, mark, panel))
             _frame(axes, panel, plot_width, plot_height, left)
     if texts:
-        shown = [handles[label] for label in labels[: len(texts)]]
+        shown, across = [handles[label] for label in labels[: len(texts)]], math.ceil(len(texts) / legend_rows)
         legend = figure.legend(shown, texts, loc="upper center", ncols=across, columnspacing=1.4, borderaxespad=0.3)
         for sample in legend.get_lines():
             # The hairlines of traces and replicates would show no colour here.

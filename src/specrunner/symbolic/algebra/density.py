@@ -1,9 +1,13 @@
 """The posterior density as a SymPy expression, for work in a notebook."""
 
+from collections.abc import Mapping
+from functools import partial
+
 import sympy
 
 from specrunner.model import operations as op
 from specrunner.model.arrays import grand_total
+from specrunner.model.extent import extent
 from specrunner.model.records import Model
 from specrunner.symbolic.algebra.normal_equations import prior_and_likelihood
 from specrunner.symbolic.algebra.sympy_forms import converter, exponential
@@ -26,6 +30,7 @@ def posterior_density(model: Model) -> sympy.Expr:
     if (rest := eliminate(Reduction(joint)).joint).unknowns:
         raise ValueError("This posterior has no closed form in the table of kernels.")
     evidence = grand_total(rest.terms)
+    ranges = {variable.symbol.name: extent(variable) for variable in joint.unknowns}
     if len(joint.unknowns) == 1 and (kernel := recognise(variable := joint.unknowns[0], joint)):
         # However many rows there are, the kernel is short.
         inside = (op.compare("<=", kernel.lower, variable), op.compare("<=", variable, kernel.upper))
@@ -41,4 +46,18 @@ def posterior_density(model: Model) -> sympy.Expr:
         raise ValueError("This posterior's formula is too long to write out.")
     value, truth = converter({name: sympy.Symbol(name, real=True) for name in names.values()})
     density = exponential(sympy.expand_mul(value(trees[0]), deep=False)) * sympy.exp(value(trees[1]))
-    return sympy.Piecewise((density, truth(trees[2])), (0, True))
+    return sympy.Piecewise((density.replace(sympy.Abs, partial(_absolute, ranges)), truth(trees[2])), (0, True))
+
+
+def _absolute(ranges: Mapping[str, tuple[float, float]], product: sympy.Expr) -> sympy.Expr:
+    """With bars only around the factors that may be negative within these ranges."""
+
+    def is_positive(base: sympy.Expr) -> bool:
+        symbol, *others = base.free_symbols or [None]
+        if symbol is None or others or not base.is_polynomial() or sympy.degree(base) != 1:
+            return False
+        return all(base.subs(symbol, end) >= 0 for end in ranges[symbol.name])
+
+    plain = [factor for factor in sympy.Mul.make_args(product) if is_positive(factor.as_base_exp()[0])]
+    signed = [factor for factor in sympy.Mul.make_args(product) if factor not in plain]
+    return sympy.Mul(*plain, sympy.Abs(sympy.Mul(*signed), evaluate=False) if signed else 1)

@@ -46,7 +46,7 @@ def with_letters(model: Model, variables: Collection[Node], indices: Indices) ->
                 "named", op.spread(value, law.event if key == "concentration" else ()), attr=indices.fresh(letters[key])
             )
             for key, value in law.parameters.items()
-            if value.literal and key in letters
+            if (value.literal or op.is_approximate(value)) and key in letters
         }
         return replace(law, parameters={**law.parameters, **names})
 

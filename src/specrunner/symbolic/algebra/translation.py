@@ -120,7 +120,7 @@ class Translator:
         """Literal parts, where their value reads better than their formula."""
         if node.op == "pi":
             return S.Pi
-        if node.op == "number":
+        if node.op == "number" or (node.op == "exp" and op.is_approximate(node)):
             return self.constant(node)
         if node.op == "named" and node.attr == op.APPROXIMATE:
             value = float(constant_value(op.exp(node)))
