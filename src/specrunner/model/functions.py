@@ -141,10 +141,11 @@ def _diff(it: Invocation) -> Node:
 
 
 def _lag(it: Invocation) -> Node:
-    x, steps = it.number(), it.whole("k", 1, least=1)
+    x, steps = it.value("x"), it.whole("k", 1, least=1)
     axis = it.along(x, 0)
-    earlier = arrays.select(x, {axis: op.apply("maximum", op.sub(positions(axis), steps), 0)})
-    return op.apply("lag", op.where(op.compare("<", positions(axis), steps), UNDEFINED, earlier), attr=(x, steps))
+    earlier = arrays.select(codes_of(x), {axis: op.apply("maximum", op.sub(positions(axis), steps), 0)})
+    lagged = op.apply("lag", op.where(op.compare("<", positions(axis), steps), UNDEFINED, earlier), attr=(x, steps))
+    return text(lagged, levels) if (levels := levels_of(x)) else lagged
 
 
 def _vector(it: Invocation, expression: syntax.Expression) -> Node:

@@ -11,7 +11,7 @@ from specrunner.model.arrays import LONGEST_CHAIN, choose, element, rename, sele
 from specrunner.model.axes import Axis, fresh_axis, label_text
 from specrunner.model.broadcasting import settled
 from specrunner.model.evaluation import constant_value
-from specrunner.model.gaps import first_gap
+from specrunner.model.gaps import first_gap, lag_stopgap
 from specrunner.model.graph import Node, number, positions
 from specrunner.model.labels import codes_of, label_at, levels_of, lookup, text
 from specrunner.model.scope import Requirement, Scope
@@ -42,11 +42,13 @@ def index_into(base: Node, picks: Sequence[Node | None], expression: syntax.Inde
             scope.requirements.append(
                 Requirement(codes_of(index), op.compare(">=", found, 0), written.span, "This index", labels)
             )
+        elif lag_stopgap([index]):
+            # The first rows have no label to gather by, and in a forecast the label becomes unknown.
+            varying[axis] = checked_lookup(index, axis, name, written.span)
         else:
             fixed[axis] = checked_lookup(index, axis, name, written.span)
     if gaps := [index for index in fixed.values() if np.isnan(constant_value(index)).any()]:
-        hint = "To pick by a lagged value, write where(lag(y) == 1, a[1], a[0])."
-        raise first_gap(gaps, scope.data) or SpecError(expression.span, "This index is undefined in some rows.", hint)
+        raise first_gap(gaps, scope.data) or SpecError(expression.span, "This index is undefined in some rows.")
     order = [
         new for axis in result.axes for new in ((fixed | varying)[axis].axes if axis in fixed | varying else (axis,))
     ]
@@ -60,7 +62,7 @@ def index_into(base: Node, picks: Sequence[Node | None], expression: syntax.Inde
 
 
 def _pick_unknown(x: Node, axis: Axis, index: Node) -> Node:
-    if len(axis) <= LONGEST_CHAIN:
+    if 1 < len(axis) <= LONGEST_CHAIN:
         return choose(index, [element(x, [i], [axis]) for i in range(len(axis))])
     return total(op.scaled(op.compare("==", index, positions(axis)), x), [axis])
 

@@ -14,7 +14,7 @@ from specrunner.model.distributions import Distribution
 from specrunner.model.evaluation import constant_value
 from specrunner.model.graph import ZERO, Node, array, walk
 from specrunner.model.indexing import checked_lookup
-from specrunner.model.labels import levels_of, lookup, text
+from specrunner.model.labels import codes_of, levels_of, lookup, text
 from specrunner.model.new_checks import UNSEEN, refuse_strangers, verify_at_new_rows
 from specrunner.model.priors import as_value, variable_of
 from specrunner.model.records import Model, Observation
@@ -108,7 +108,7 @@ class Rewriting:
         if line and moves:
             return self.observation(line)
         if node.op == "lag":
-            return self._earlier(*node.attr)
+            return codes_of(self._earlier(*node.attr))
         if self._is_fixed(node):
             return self._at_given_labels(node)
         match node.op:
