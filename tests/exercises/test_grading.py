@@ -90,6 +90,13 @@ def test_answer_sheets_from_a_text_editor(write, rows):
     assert "After 10 tosses, what is the mean?" in Path("out/feedback/b.html").read_text()
 
 
+def test_a_misspelt_label_is_not_scored(grade):
+    spec = "priors: {coin: 'Categorical(fair=0.7, bent=0.3)'}\nquestions: {which: Mode(coin)}"
+    book, problems = grade([["student", "which"], ["a", "Fair"], ["b", "bent"], ["c", "fiar"]], spec=spec)
+    assert [row[-1] for row in book.values()] == ["1", "0", ""]
+    assert problems == [("unreadable", "c", "which")]
+
+
 def test_cells_stay_text(grade):
     grade([["student", "mean", "law"], ["=1+1", "@SUM(A1)", "<script>x</script>"]])
     assert "\n'=1+1," in Path("out/grades.csv").read_text()

@@ -29,7 +29,7 @@ def write_grades(exercise: Exercise, grades: Grades, folder: Path) -> None:
     """A question that was not marked has an empty cell, and adds nothing to `points`."""
     items = grades.items
     book: list[list[Cell]] = [["student", "points", "possible", *(item.id for item in items)]]
-    files = {}
+    files: dict[str, bytes] = {}
     for student, marks in grades.marks.items():
         book.append([student.written, earned(marks, items), possible(items), *map(Mark.points, marks, items)])
         analyses = exercise.analyses(exercise.variant(None if grades.common_data else student))

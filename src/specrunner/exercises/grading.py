@@ -9,13 +9,14 @@ from specrunner.backends.progress import Progress, silent
 from specrunner.errors import Span, SpecError, listed
 from specrunner.exercises.exercise import Exercise
 from specrunner.exercises.handouts import RECORD, handed_out
-from specrunner.exercises.keys import Item, Key, items_of, keys_of
+from specrunner.exercises.keys import Item, Key, items_of, keys_of, shape_of
 from specrunner.exercises.marking import is_right
 from specrunner.exercises.slips import slips_behind
 from specrunner.exercises.students import Student, student_of
 from specrunner.exercises.submissions import Problem, Submission, read_submissions
-from specrunner.exercises.typed import Unreadable
+from specrunner.exercises.typed import Unreadable, tidied, unquoted
 from specrunner.exercises.workers import for_each
+from specrunner.model.labels import levels_of
 from specrunner.outputs.analysis import Analysis
 
 type Duplicates = Literal["report", "first", "last"]
@@ -145,6 +146,15 @@ def _mark(answer: str, key: Key, item: Item, exercise: Exercise, analyses: Seque
     try:
         if is_right(answer, key):
             return Mark("right", answer)
+        if shape_of(key.answer) == "label":
+            _require_a_label(answer, analyses[item.scenario])
     except Unreadable as reason:
         return Mark("unreadable", answer, (str(reason),))
     return Mark("wrong", answer, tuple(slips_behind(answer, key, item, exercise, analyses[item.scenario])))
+
+
+def _require_a_label(answer: str, analysis: Analysis) -> None:
+    """A misspelt label is for the instructor to judge."""
+    labels = dict.fromkeys(label for node in analysis.model.values.values() for label in levels_of(node) or ())
+    if labels and unquoted(tidied(answer)) not in (unquoted(tidied(label)) for label in labels):
+        raise Unreadable(f"The labels are {listed(labels)}.")

@@ -68,7 +68,7 @@ class _Remarks:
     def sentences(self, every: Collection[str]) -> list[str]:
         """Several names that are `every` name need no listing."""
         return [
-            sentence.replace("{}", "each" if len(names) > 2 and names.keys() == every else listed(names), 1)
+            sentence.replace("{}", "every unknown" if len(names) > 2 and names.keys() == every else listed(names), 1)
             for sentence, names in self.names.items()
         ]
 
