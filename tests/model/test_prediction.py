@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from model.building import at, lowered, mean_of, model_of, value
+from support import analysis_of, assert_answers
 
 from specrunner.errors import SpecError
 
@@ -133,3 +134,8 @@ def test_a_wide_table(tmp_path, formula, inputs, expected):
           y: Normal({formula}, sd=1)
     """
     np.testing.assert_allclose(mean_of(model_of(text, tmp_path), f"new(y, {inputs})", **VALUES), expected)
+
+
+def test_a_single_missing_response_is_imputed_from_the_prior_predictive():
+    analysis = analysis_of("data: {y: NA}\npriors:\n  r: Gamma(2, rate=1)\nlikelihood:\n  y: Poisson(r)\n")
+    assert_answers(analysis, {"E(r)": 2, "E(y)": 2, "P(y == 0)": 1 / 4})

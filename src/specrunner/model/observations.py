@@ -122,8 +122,10 @@ def observe(statement: syntax.Statement, response: Response, scope: Scope) -> tu
         return line, Prior(response.imputed, Unnormalised(*law.support()), statement.span, imputed=True)
     gaps = _picks(missing, value.axes, response.imputed.axes[0])
     describe(response.imputed.symbol, imputed_law := law.map(lambda node: select(node, gaps)))
-    present = _picks(~missing, value.axes, fresh_axis(int((~missing).sum()), "observed"))
-    line = replace(line, value=codes_of(response.recorded), kept=present)
+    # A single value gets an axis of rows, so that none of them can be kept.
+    recorded = op.spread(codes_of(response.recorded), value.axes or [fresh_axis(1)])
+    present = _picks(np.atleast_1d(~missing), recorded.axes, fresh_axis(int((~missing).sum()), "observed"))
+    line = replace(line, value=recorded, kept=present)
     return line, Prior(response.imputed, imputed_law, statement.span, imputed=True)
 
 

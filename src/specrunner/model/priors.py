@@ -80,7 +80,8 @@ def declare(statement: syntax.Statement, scope: Scope) -> Declared:
         scope.values[site.name] = op.spread(distribution.value, site.axes)
         return Declared(())
     if site.variable in distribution.parents():
-        raise SpecError(statement.span, f"The prior of {site.name} depends on {site.name} itself.")
+        hint = "For a random walk, give the steps a prior, and derive the walk as cumsum(steps)." * bool(site.axes)
+        raise SpecError(statement.span, f"The prior of {site.name} depends on {site.name} itself.", hint)
     scope.budget.spend(distribution.nodes(), call.span)
     describe(site.variable.symbol, distribution)
     scope.values[site.name] = as_value(rename(site.variable, {new: old for old, new in apart.items()}), distribution)
