@@ -1,6 +1,7 @@
 """From a spec to its result."""
 
 import os
+from contextlib import nullcontext
 from typing import Any
 
 from specrunner.api.checking import checked_analyses
@@ -9,6 +10,9 @@ from specrunner.api.result import Result
 from specrunner.backends.progress import Progress, silent
 from specrunner.outputs.assembly import results_of
 from specrunner.report.painter import Painter
+
+# A second process pays for one report. A program that writes more does better to load Matplotlib itself.
+_first_report = iter([True])
 
 
 def run(
@@ -30,10 +34,12 @@ def run(
     replaces values by name. `method`, `seed` and `set` are the command's options; `set` may be a dict.
     Nothing is written unless `output` names a folder; a parallel `painter` then draws the figures meanwhile.
     """
-    analyses = checked_analyses(
-        load(spec), data=data, method=method, seed=seed, settings=set, change_data=change_data, progress=progress
-    )
-    result = Result(analyses, results_of(analyses, painter.begin if painter else None))
-    if output is not None:
-        result.write(output, html=html, painter=painter)
+    own = output is not None and next(_first_report, False)
+    with nullcontext(painter) if painter else Painter(parallel=own) as painter:
+        analyses = checked_analyses(
+            load(spec), data=data, method=method, seed=seed, settings=set, change_data=change_data, progress=progress
+        )
+        result = Result(analyses, results_of(analyses, painter.begin))
+        if output is not None:
+            result.write(output, html=html, painter=painter)
     return result

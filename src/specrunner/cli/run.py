@@ -10,6 +10,7 @@ import typer
 
 from specrunner import limits
 from specrunner.cli.caps import capped
+from specrunner.cli.deferring import defer_unused_numpy
 from specrunner.cli.exits import ANSWERED, INTERRUPTED, WITHHELD, complain, gravest, status_of
 from specrunner.cli.options import Settings, Specs
 from specrunner.cli.progress import progress_line
@@ -60,6 +61,7 @@ def run(
     try:
         # The painter loads Matplotlib in a second process, while this one imports and solves.
         with Painter(parallel=True) as painter:
+            defer_unused_numpy()
 
             def run_one(spec: Path) -> int:
                 work = partial(_run, spec, folders[spec], options, painter)

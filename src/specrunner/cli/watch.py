@@ -13,7 +13,7 @@ from specrunner.spec.load import load_spec
 
 type Stamps = dict[Path, tuple[int, int, int] | None]
 
-_POLL_SECONDS = 0.03
+_POLL_SECONDS = 0.01
 
 
 def watch_specs(specs: Sequence[Path], run: Callable[[Path], object]) -> NoReturn:

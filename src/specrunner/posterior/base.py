@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from specrunner.model.arrays import rewriter
+from specrunner.model.arrays import MATRIX_FUNCTIONS, rewriter
 from specrunner.model.distributions import Distribution, Standard
 from specrunner.model.drawing import draw
 from specrunner.model.evaluation import Evaluator
-from specrunner.model.graph import ONE, Node, in_order, unknowns_of
+from specrunner.model.graph import ONE, Node, Symbol, in_order, unknown, unknowns_of, walk
 from specrunner.posterior.measured import Marginal, Measured
 
 _CHUNK_ELEMENTS = 2_000_000
@@ -57,12 +57,22 @@ class Conditionals:
     ) -> Iterator[list[np.ndarray]]:
         """Resolved nodes at each of `count` values, in chunks, with one joint draw of everything that has a law."""
         laws, valued = self.ancestry(nodes)
-        evaluator = Evaluator(nodes)
-        widths = [node.size for variable, law in laws.items() for node in (variable, *law.nodes())]
+        # Matrix work that several laws share is done once.
+        shared = [
+            node
+            for node in walk([*nodes, *(node for law in laws.values() for node in law.nodes())], lambda n: n.unknowns)
+            if node.op in MATRIX_FUNCTIONS and node.unknowns and node.unknowns.isdisjoint(laws)
+        ]
+        stand_ins = {node: unknown(Symbol(node.op), node.axes) for node in shared} if laws else {}
+        with_stand_ins = rewriter(stand_ins)
+        laws = {variable: law.map(with_stand_ins) for variable, law in laws.items()} if stand_ins else laws
+        first, evaluator = Evaluator(list(stand_ins)), Evaluator([*map(with_stand_ins, nodes)])
+        widths = [node.size for variable, law in laws.items() for node in (variable, *law.nodes(), *stand_ins)]
         step = max(1, _CHUNK_ELEMENTS // max([*widths, *(node.size for node in nodes), 1]))
         for start in range(0, count, step):
             size = min(step, count - start)
             bindings = {variable: values[variable][start : start + size] for variable in valued}
+            bindings.update(zip(stand_ins.values(), first.over(bindings, size), strict=True))
             for variable, law in laws.items():
                 bindings[variable] = draw(law, variable.axes, bindings, size, rng)
             yield evaluator.over(bindings, size)

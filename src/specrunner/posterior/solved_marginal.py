@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from specrunner.numerics.univariate import NotUnique, Univariate
+from specrunner.numerics.highest_density import NotUnique, hdi, mode
+from specrunner.numerics.univariate import Univariate
 from specrunner.posterior.marginals import Found
 from specrunner.posterior.measured import Measured, NoAnswer, Shape
 
@@ -83,7 +84,7 @@ class SolvedMarginal:
 
     def mode(self) -> Measured:
         try:
-            return self._measured(Univariate.mode)
+            return self._measured(mode)
         except NotUnique as tie:
             raise NoAnswer(f"There is no single mode: the maximum is reached at {tie}.") from None
 
@@ -109,10 +110,9 @@ class SolvedMarginal:
         found = []
         try:
             for block in self.blocks:
-                fine = block.fine.hdi(level)
-                for pieces, check in zip(
-                    fine, fine if block.exact or block.rough else block.coarse.hdi(level), strict=True
-                ):
+                fine = hdi(block.fine, level)
+                checks = fine if block.exact or block.rough else hdi(block.coarse, level)
+                for pieces, check in zip(fine, checks, strict=True):
                     if not np.isfinite(pieces).all():
                         raise NoAnswer("The interval reaches too far out to find.")
                     same = pieces.shape == check.shape
