@@ -147,7 +147,7 @@ def keys(work, repeats):
     bench, spec = Bench(work, "coin"), HERE.parent / "specs" / "exercise-coin.yaml"
     source = f"""import json; from specrunner.exercises.keys import keys
 found = keys({str(spec)!r}, [f"s{{number}}" for number in range(500)])
-print(json.dumps([[own["posterior"].value, own["mean"].value] for own in found.values()]))"""
+print(json.dumps([[own["posterior"].value["arguments"], own["mean"].value] for own in found.values()]))"""
     ours, peer = in_turn(repeats, partial(bench.script, source), bench.peer)
     found = json.loads(ours.printed)
     if len(found) != 500 or not all(math.isclose(law["a"] / (law["a"] + law["b"]), mean) for law, mean in found):

@@ -21,6 +21,7 @@ def _step(step: Step) -> str:
     if step.integral:
         family = step.integral.family
         article = "an" if family[0] in "AEIOaeio" else "a"
+        who += f"^{step.integral.power}" * (step.integral.power != 1)
         return f"In {who} the density has {article} {family} kernel, which gives a closed integral."
     return f"The values of {who} were summed out."
 

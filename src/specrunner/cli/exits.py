@@ -1,5 +1,6 @@
 """Exit statuses, and what is said for each kind of failure."""
 
+import errno
 import os
 import sys
 import traceback
@@ -9,6 +10,7 @@ from specrunner.errors import SpecError
 
 ANSWERED, OUR_BUG, SPEC_AT_FAULT, WITHHELD, INTERRUPTED = 0, 1, 2, 3, 130
 _BY_GRAVITY = (ANSWERED, WITHHELD, SPEC_AT_FAULT, OUR_BUG)
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 
 
 def status_of(work: Callable[[], int | None], spec: object = "specrunner") -> int:
@@ -22,6 +24,9 @@ def status_of(work: Callable[[], int | None], spec: object = "specrunner") -> in
         complain(f"{spec}:1:1: This needs more memory than there is.\n  Use fewer draws, rows or unknowns.")
         return SPEC_AT_FAULT
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in _NO_ROOM:
+            complain(f"{spec}:1:1: The results could not be written: {error.strerror}.")
+            return SPEC_AT_FAULT
         if os.environ.get("SPECRUNNER_DEBUG"):
             traceback.print_exc()
         cause = traceback.format_exception_only(error)[0].partition("\n")[0][:300]

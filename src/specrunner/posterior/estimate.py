@@ -19,3 +19,8 @@ class Estimate:
     reason: str | None = None
     drawn: bool = False
     labels: tuple[str, ...] | None = None
+
+    def __float__(self) -> float:
+        if self.value is None:
+            raise ValueError(self.reason)
+        return float(self.value)
