@@ -7,7 +7,7 @@ from pytensor.compile import Mode
 from scipy import integrate, stats
 
 from specrunner.backends.pymc.gradient import Gradient
-from specrunner.backends.pymc.target import Target
+from specrunner.backends.pymc.target import Plan, Target
 from specrunner.language.distributions import FAMILIES
 from specrunner.model import operations as op
 from specrunner.model.axes import fresh_axis
@@ -139,8 +139,6 @@ def test_lkj_is_a_density_whose_correlations_are_beta():
 @pytest.mark.parametrize("name", [name for name, family in FAMILIES.items() if not family.rank])
 def test_compiled_density_and_tail_have_the_right_gradient(name):
     free, at = [], []
-    # A tail has no gradient in closed form with respect to a shape.
-    shapes = {"df", "n", "successes", "a", "b"} | ({"shape"} if "Gamma" in name else set())
 
     def variable(key, value):
         free.append(unknown(Symbol(key)))
@@ -150,13 +148,13 @@ def test_compiled_density_and_tail_have_the_right_gradient(name):
     oracle, x = oracle_of(name, 0), points_of(name, 0)[1]
     terms, expected = [law_of(name, 0, variable).log_density(constant(x))], log_density(oracle, x)
     if FAMILIES[name].sf and name != "DiscreteUniform":
-        law = law_of(name, 0, lambda key, value: constant(value) if key in shapes else variable(key, value))
+        law = law_of(name, 0, variable)
         terms.append(op.log(law.tail(constant(x) if law.discrete else variable("x", x), above=True)))
         expected += oracle.logsf(x)
-    target = Target(Joint(tuple(free), tuple(terms)), None, {}, {}, (), ())
+    target = Target(Joint(tuple(free), tuple(terms)), None, {}, {}, (), (), (), Plan())
     gradient, at = Gradient(target), np.array(at, dtype=float)
     steps = 1e-6 * np.eye(len(at))
-    assert gradient.native
+    assert gradient.density.native
     assert sum(evaluate(term, target.bindings(at[None]), 1)[0] for term in terms) == pytest.approx(expected)
     assert gradient(at)[0] == pytest.approx(target.log_density_at(at), rel=1e-10)
     differences = (target.log_density(at + steps) - target.log_density(at - steps)) / 2e-6

@@ -111,9 +111,28 @@ MODELS = {
         "priors:\n  m: Flat()\n  s: Density(1 / s, lower=0)\nlikelihood:\n  y: Normal(m, sd=s)",
         {"m - 1e9": 3, "1 / s^2": 5 / 16},
     ),
-    "a gradient that only PyTensor has": (
+    "a tail with an unknown shape": (
         "data: {t: 2}\npriors:\n  a: Gamma(3, rate=1)\nlikelihood:\n  t: Censored(Gamma(a, rate=1), right=1)",
         {"a": normalised_mean(lambda a: stats.gamma.pdf(a, 3) * stats.gamma.sf(2, a), 0, 50)},
+    ),
+    "a gradient that only PyTensor has": (
+        f"data: {{y: {[1] * 9}, w: [1, 2, 3, 4, 5, 6, 7, 8, 9]}}\npriors:\n  v: Gamma(3, rate=1)\n"
+        "likelihood:\n  y: MvNormal(0 * w, covariance=diag(v + w))",
+        {
+            "v": normalised_mean(
+                lambda v: stats.gamma.pdf(v, 3) * 1e6 * stats.norm.pdf(1, 0, np.sqrt(v + np.arange(1, 10))).prod(),
+                0,
+                50,
+            )
+        },
+    ),
+    "a wide slab": (
+        ONE_OBSERVATION % "b - 2" + "  b: Mixture([0.5, 0.5], [Point(0), Normal(0, sd=300)])",
+        {"b == 0": enumerated_mean([1, 0], stats.norm.logpdf(3, scale=np.sqrt([1, 90001])))},
+    ),
+    "a series with gaps": (
+        "data: {y: [1, NA, NA, 4]}\npriors:\n  d: Normal(0, sd=1)\nlikelihood:\n  y: Normal(lag(y, 1) + d, sd=1)",
+        {"d": 0.75, "y[1]": 2, "y[2]": 3},
     ),
     "indicators too many to sum": (
         ONE_OBSERVATION % "sum(z) + a" + "  z[17]: Bernoulli(0.2)\n  a: Normal(0, sd=1)",
@@ -165,5 +184,5 @@ def test_compiled_gradient_of_a_large_mixed_model_matches_differences():
     def unmerged(points):
         return evaluate(target.joint.log_density(), target.bindings(points), len(points))
 
-    assert gradient.native
+    assert gradient.density.native
     assert gradient(at)[1] == pytest.approx((unmerged(at + steps) - unmerged(at - steps)) / 2e-6, rel=1e-5, abs=1e-5)

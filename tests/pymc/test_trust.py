@@ -4,11 +4,7 @@ import numpy as np
 import pytest
 from support import analysis_of, node
 
-from specrunner.backends.progress import silent
-from specrunner.backends.pymc.attempt import attempt
-from specrunner.backends.pymc.nuts import Settings
 from specrunner.backends.pymc.sample import sample_posterior
-from specrunner.backends.pymc.target import target_of
 from specrunner.errors import SpecError
 from specrunner.outputs import diagnostics
 from specrunner.outputs.blocks import Note, Strong
@@ -95,31 +91,6 @@ def test_without_chains_the_outputs_say_so():
     analysis = analysis_of(COIN)
     for module, output in zip((diagnostics, trace), analysis.spec.outputs, strict=True):
         assert isinstance(module.blocks([analysis], output)[1], Note)
-
-
-def test_strong_data_are_sampled_centred():
-    means = np.random.default_rng(0).normal(0, 10, 50).round(2)
-    posterior = sampled(f"""
-        data: {{y: {means.tolist()}}}
-        priors:
-          m: Normal(0, sd=100)
-          s: HalfCauchy(scale=5)
-          u[row]: Normal(m, sd=s)
-        likelihood:
-          y: Normal(u[row], sd=0.1)
-    """)
-    assert posterior.trusted and "took u centred" in " ".join(posterior.why)
-
-
-def test_low_rank_adaptation_shortens_paths_among_many_correlated_unknowns():
-    model = analysis_of(
-        f"data: {{y: {[0] * 50}}}\npriors:\n  e[row]: Normal(0, sd=1)\nlikelihood:\n  y: Normal(cumsum(e), sd=0.1)"
-    ).model
-    diagonal, low_rank = (
-        attempt(model, target_of(model), Settings(100, 600, 1, 0.8, choice, 0), silent)["n_steps"].mean()
-        for choice in (False, True)
-    )
-    assert low_rank < diagonal / 2
 
 
 def test_a_moment_that_draws_cannot_show_to_be_infinite():

@@ -1,5 +1,6 @@
 """Draws in ArviZ's layout: labelled, by chain and draw. Derived values that are one for each row stay out."""
 
+import io
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -81,7 +82,8 @@ def write_netcdf(groups: dict[str, Group], path: Path) -> None:
     import h5netcdf
     import h5py
 
-    with h5netcdf.File(path, "w") as file:
+    # HDF5 crashes the process when a disk is full, where Python raises an error.
+    with h5netcdf.File(contents := io.BytesIO(), "w") as file:
         for title, group in groups.items():
             stored = file.create_group(title)
             stored.dimensions = {name: len(labels) for name, labels in group.coordinates.items()}
@@ -93,3 +95,4 @@ def write_netcdf(groups: dict[str, Group], path: Path) -> None:
                 truths = values.dtype == bool
                 variable = stored.create_variable(name, dimensions, data=values.astype(np.int8) if truths else values)
                 variable.attrs.update(notes | ({"dtype": "bool"} if truths else {}))
+    path.write_bytes(contents.getbuffer())

@@ -13,10 +13,13 @@ import numpy as np
 
 from specrunner.backends.cache import Arrays, digest, remembered
 from specrunner.backends.pymc.native import machine
+from specrunner.backends.pymc.native.wrappers import wrapper
+from specrunner.backends.pymc.nuts import Density
 from specrunner.backends.pymc.target import Target
 
 _POINTER = ctypes.c_void_p
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_uint64, _POINTER, _POINTER, _POINTER, _POINTER)
+_AT_ROWS = ctypes.CFUNCTYPE(None, _POINTER, _POINTER, ctypes.c_uint64, ctypes.c_uint64, _POINTER, _POINTER, _POINTER)
 _NOT_FINITE = 4
 
 
@@ -29,24 +32,32 @@ def toolchain() -> str:
 
 
 class Gradient:
-    """`native` code may run on several threads at once. Otherwise it calls back into Python."""
+    """The log density is −∞ wherever it or its gradient is not finite. Along a discrete coordinate the slope is 0."""
 
     def __init__(self, target: Target) -> None:
-        self.size, self._inputs = target.size, list(target.structure.inputs.values())
-        self._table = np.array([values.ctypes.data for values in self._inputs], dtype=np.uintp)
-        self.inputs_address = self._table.ctypes.data
+        self.size, inputs = target.size, list(target.structure.inputs.values())
+        table = np.array([values.ctypes.data for values in inputs], dtype=np.uintp)
         code = remembered(digest([toolchain(), target.structure.key]), lambda: _compiled(target))["code"].tobytes()
-        self.native = bool(code)
-        self.function = _loaded(code) if code else _through_pytensor(target)
-        self._call = _SIGNATURE(self.function.address)
+        function = _loaded(code) if code else _through_pytensor(target)
+        self.density = Density(function.address, table.ctypes.data, bool(code), (function, table, inputs))
+        self._call = _SIGNATURE(function.address)
         self._scratch = np.zeros(2 * self.size + 1)
         self._addresses = [self._scratch.ctypes.data + 8 * self.size * i for i in range(3)]
 
     def __call__(self, position: np.ndarray) -> tuple[float, np.ndarray]:
-        """The log density is −∞ wherever it or its gradient is not finite."""
+        return self.height(position), self._scratch[self.size : -1].copy()
+
+    def height(self, position: np.ndarray) -> float:
         self._scratch[: self.size] = position
-        failed = self._call(self.size, *self._addresses, self.inputs_address)
-        return -math.inf if failed else float(self._scratch[-1]), self._scratch[self.size : -1].copy()
+        return -math.inf if self._call(self.size, *self._addresses, self.density.inputs) else self._scratch.item(-1)
+
+    def at_rows(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For one or more positions at once."""
+        positions = np.ascontiguousarray(positions, dtype=float)
+        slopes, heights = np.zeros_like(positions), np.zeros(len(positions))
+        arrays = (array.ctypes.data for array in (positions, slopes, heights))
+        _AT_ROWS(wrapper("at_rows").address)(self.density.address, self.density.inputs, *positions.shape, *arrays)
+        return heights, slopes
 
 
 @lru_cache(maxsize=16)
@@ -56,6 +67,7 @@ def _loaded(code: bytes) -> machine.Function:
 
 def _differentiated(target: Target) -> tuple[list[Any], list[Any], list[Any]]:
     """The log density followed by its gradient, the coordinates, and the inputs."""
+    import pytensor.tensor as pt
     from pytensor.gradient import grad
 
     from specrunner.backends.pymc.model import build
@@ -64,8 +76,10 @@ def _differentiated(target: Target) -> tuple[list[Any], list[Any], list[Any]]:
     coordinates = [built.model.rvs_to_values[variable] for variable in built.variables.values()]
     # The variables are flat, so the potential is the whole log density.
     (density,) = built.model.replace_rvs_by_values(built.model.potentials)
-    slopes: Any = grad(density, coordinates, disconnected_inputs="ignore")
-    return [density, *slopes], coordinates, built.inputs
+    smooth = [variable for variable in coordinates if variable.dtype == "float64"]
+    slopes: Any = grad(density, smooth, disconnected_inputs="ignore")
+    found = dict(zip(smooth, slopes, strict=True))
+    return [density, *(found.get(v, pt.zeros(v.type.shape)) for v in coordinates)], coordinates, built.inputs
 
 
 def _compiled(target: Target) -> Arrays:
@@ -92,7 +106,7 @@ def _through_pytensor(target: Target) -> machine.Function:
         values = target.bindings(_array_at(position, size).copy())
         try:
             with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-                found = compiled(*values.values())
+                found = compiled(*(x.astype(v.dtype) for x, v in zip(values.values(), coordinates, strict=True)))
         except (ArithmeticError, ValueError):  # such as a matrix that is not positive definite
             return _NOT_FINITE
         _array_at(density, 1)[:], _array_at(gradient, size)[:] = found[:1], found[1:]

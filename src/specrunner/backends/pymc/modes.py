@@ -40,7 +40,12 @@ def modes_from(density: WithGradient, starts: Iterable[np.ndarray], known: Itera
         if (root := _curvature_root(density, position, covariance)) is not None:
             modes.append(Mode(position, height, root))
     modes.sort(key=lambda mode: -mode.log_mass)
-    return [mode for mode in modes if mode.log_mass > modes[0].log_mass + math.log(_LEAST_SHARE)]
+    return noticeable(modes, modes[0].log_mass) if modes else []
+
+
+def noticeable(modes: list[Mode], log_mass: float) -> list[Mode]:
+    """Beside a region with this mass."""
+    return [mode for mode in modes if mode.log_mass > log_mass + math.log(_LEAST_SHARE)]
 
 
 def rises_around(density: WithGradient, mode: Mode, landmarks: np.ndarray, points: int) -> list[np.ndarray]:

@@ -1,12 +1,14 @@
 """Unknowns with an unknown location or scale, rewritten as that location plus that scale times a standard variable."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from specrunner.model import operations as op
 from specrunner.model.arrays import diagonal, dot, matrix_function, rename
 from specrunner.model.distributions import Distribution, Point, Standard, Truncated, standard
-from specrunner.model.graph import INFINITY, ONE, ZERO, Node
+from specrunner.model.graph import INFINITY, ONE, ZERO, Array, Node, intern
 from specrunner.model.priors import variable_of
 from specrunner.model.records import Model, Prior
 from specrunner.symbolic.joint import Joint
@@ -17,14 +19,29 @@ _FAMILIES = {"Normal", "StudentT", "Cauchy", "Laplace", "Logistic", "LogNormal",
 
 
 @dataclass(frozen=True)
+class Guide:
+    """What the data say of each element, as one normal observation: its precision, and that times its value.
+
+    With a guide, an element is non-centred while its scale is small beside the data's, and centred while it is large.
+    """
+
+    precision: np.ndarray
+    pull: np.ndarray
+
+
+@dataclass(frozen=True)
 class Standardised:
-    """`value` is the unknown in terms of `noise`, which has `law`. `linear` is the unknown, or its log if lognormal."""
+    """`value` is the unknown in terms of `noise`, which has `law`. `linear` is the unknown, or its log if lognormal.
+
+    Only a single variable that ranges over the whole line has a `location`, and can take a guide.
+    """
 
     noise: Node
     law: Distribution
     value: Node
     linear: Node
     scale: Node
+    location: Node | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +52,9 @@ class _Defined(Point):
         return ONE
 
 
-def noncentred(model: Model, centred: Collection[Node]) -> tuple[Reduction, dict[Node, Standardised]]:
+def noncentred(
+    model: Model, centred: Collection[Node], guides: Mapping[Node, Guide]
+) -> tuple[Reduction, dict[Node, Standardised]]:
     """The model's log joint, and the unknowns that were rewritten: all that can be, except `centred`."""
     reduction, rewritten, priors = factorise(model), {}, []
     for prior in model.priors:
@@ -44,7 +63,9 @@ def noncentred(model: Model, centred: Collection[Node]) -> tuple[Reduction, dict
         # A bound from elsewhere is a transform of the unknown itself, but would be a wall for its noise.
         bounded = any(variable in test.unknowns and test not in own for test in reduction.joint.constraints)
         wanted = variable in reduction.joint.unknowns and variable not in centred and not bounded
-        if wanted and (found := _standardised(variable, law)):
+        # The missing values of a series are their own parents, through its lags.
+        wanted &= variable not in law.parents()
+        if wanted and (found := _standardised(variable, law, guides.get(variable))):
             rewritten[variable] = found
             priors += [Prior(found.noise, found.law, prior.span), replace(prior, distribution=_Defined(found.value))]
         else:
@@ -58,7 +79,7 @@ def noncentred(model: Model, centred: Collection[Node]) -> tuple[Reduction, dict
     return reduction, rewritten
 
 
-def _standardised(variable: Node, law: Distribution) -> Standardised | None:
+def _standardised(variable: Node, law: Distribution, guide: Guide | None) -> Standardised | None:
     base = law.base if isinstance(law, Truncated) else law
     if not isinstance(base, Standard):
         return None
@@ -76,15 +97,29 @@ def _standardised(variable: Node, law: Distribution) -> Standardised | None:
     scale = next(parameters[key] for key in _SCALES if key in parameters)
     if not (location.unknowns or scale.unknowns):
         return None
-    fixed = {key: ZERO if key in _LOCATIONS else ONE if key in _SCALES else x for key, x in parameters.items()}
-    own: Distribution = standard("Normal", mean=0, sd=1) if name == "LogNormal" else replace(base, parameters=fixed)
-    if isinstance(law, Truncated):
+    if isinstance(law, Truncated) and (
+        name == "LogNormal" or op.bare(law.lower) is not op.bare(location) or op.bare(law.upper) is not INFINITY
+    ):
         # Cut anywhere but at its centre, the noise would still depend on the scale.
-        if name == "LogNormal" or op.bare(law.lower) is not op.bare(location) or op.bare(law.upper) is not INFINITY:
-            return None
+        return None
+    shift, shrink = _guided(variable, location, scale, guide) if guide else (ZERO, ONE)
+    centre, spread = op.neg(op.div(shift, shrink)), op.div(1, shrink)
+    moved = {key: centre if key in _LOCATIONS else spread if key in _SCALES else x for key, x in parameters.items()}
+    own: Distribution = replace(base, parameters=moved)
+    if name == "LogNormal":
+        own = standard("Normal", mean=centre, sd=spread)
+    elif isinstance(law, Truncated):
         own = Truncated(own, ZERO, INFINITY)
     noise = variable_of(variable.symbol.name, own, variable.axes)
-    linear = op.arranged(op.add(location, op.mul(scale, noise)), variable.axes)
-    if name == "LogNormal":
-        return Standardised(noise, own, op.exp(linear), op.log(variable), scale)
-    return Standardised(noise, own, linear, variable, scale)
+    linear = op.arranged(op.add(location, op.mul(scale, op.add(shift, op.mul(shrink, noise)))), variable.axes)
+    value, unknown = (op.exp(linear), op.log(variable)) if name == "LogNormal" else (linear, variable)
+    location, scale = (op.arranged(node, variable.axes) for node in (location, scale))
+    return Standardised(noise, own, value, unknown, scale, None if noise.symbol.low == 0 else location)
+
+
+def _guided(variable: Node, location: Node, scale: Node, guide: Guide) -> tuple[Node, Node]:
+    """The mean and sd that the standard variable would have if the guide were the data."""
+    # Arrays even where they are single numbers, so that a new guide needs no new code.
+    precision, pull = (intern("array", (), variable.axes, Array(np.asarray(x))) for x in (guide.precision, guide.pull))
+    variance = op.div(1, op.add(1, op.mul(precision, op.square(scale))))
+    return op.mul(op.mul(scale, variance), op.sub(pull, op.mul(precision, location))), op.sqrt(variance)

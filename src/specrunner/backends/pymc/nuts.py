@@ -7,7 +7,7 @@ at a point of our choice, and returns partial chains after Ctrl-C.
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
@@ -16,8 +16,7 @@ from typing import Any
 import numpy as np
 
 from specrunner.backends.cache import Arrays
-from specrunner.backends.pymc.gradient import Gradient
-from specrunner.backends.pymc.native import machine
+from specrunner.backends.pymc.native.wrappers import wrapper
 
 STATISTICS = {
     "diverging": "diverging",
@@ -30,22 +29,22 @@ STATISTICS = {
     "acceptance_rate": "mean_tree_accept",
 }
 
-# Each update of a low-rank mass matrix costs the cube of the size.
-_LARGEST_OFTEN_UPDATED = 40
-
-# nutpie asks what to record of each draw: the position itself.
-_COPY = """
-declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
-define i32 @copy(i64 %size, i64 %recorded, ptr %from, ptr %to, ptr %inputs) {
-%bytes = mul i64 %size, 8
-call void @llvm.memcpy.p0.p0.i64(ptr %to, ptr %from, i64 %bytes, i1 false)
-ret i32 0
-}
-"""
-
 
 class SamplerFailed(Exception):
     """nutpie stopped before the chains were complete."""
+
+
+@dataclass(frozen=True)
+class Density:
+    """The addresses of a C function and of its inputs, which are good for as long as `owner` lives.
+
+    `native` code may run on several threads at once. Otherwise it calls back into Python.
+    """
+
+    address: int
+    inputs: int
+    native: bool
+    owner: object
 
 
 @dataclass(frozen=True)
@@ -69,13 +68,13 @@ def _library() -> Any:
     return sys.modules[name]
 
 
-@cache
-def _copier() -> machine.Function:
-    return machine.load(machine.object_code(_COPY), "copy")
+def run_chains(
+    density: Density, starts: np.ndarray, settings: Settings, report: Callable[[int], None], depth: int | None = None
+) -> Arrays:
+    """The `position` and statistics of each kept draw, by chain.
 
-
-def run_chains(gradient: Gradient, starts: np.ndarray, settings: Settings, report: Callable[[int], None]) -> Arrays:
-    """The `position` and statistics of each kept draw, by chain. `report` is told how many steps are done."""
+    `report` is told how many steps are done. `depth` limits a path to that many doublings.
+    """
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     seeds = np.random.SeedSequence(settings.seed).generate_state(settings.chains).tolist()
     waiting, done = list(range(settings.chains)), [0] * settings.chains
@@ -83,13 +82,13 @@ def run_chains(gradient: Gradient, starts: np.ndarray, settings: Settings, repor
     finished: dict[int, Arrays] = {}
     try:
         while waiting or running:
-            while waiting and len(running) < (cores if gradient.native else 1):
+            while waiting and len(running) < (cores if density.native else 1):
                 chain = waiting.pop(0)
 
                 def note(progress: list[Any], chain: int = chain) -> None:
                     done[chain] = progress[0].finished_draws
 
-                running[chain] = _started(gradient, starts[chain], settings, seeds[chain], note)
+                running[chain] = _started(density, starts[chain], replace(settings, seed=seeds[chain]), depth, note)
             for chain in [chain for chain, sampler in running.items() if _has_finished(sampler)]:
                 finished[chain] = _collected(running.pop(chain), settings)
                 done[chain] = settings.warmup + settings.draws
@@ -100,9 +99,9 @@ def run_chains(gradient: Gradient, starts: np.ndarray, settings: Settings, repor
     return {key: np.stack([finished[chain].pop(key) for chain in sorted(finished)]) for key in list(finished[0])}
 
 
-def _started(gradient: Gradient, start: np.ndarray, settings: Settings, seed: int, note: Callable) -> Any:
-    library, size = _library(), gradient.size
-    options = (library.PyNutsSettings.LowRank if settings.low_rank else library.PyNutsSettings.Diag)(seed)
+def _started(density: Density, start: np.ndarray, settings: Settings, depth: int | None, note: Callable) -> Any:
+    library, size = _library(), len(start)
+    options = (library.PyNutsSettings.LowRank if settings.low_rank else library.PyNutsSettings.Diag)(settings.seed)
     options.update(
         {
             "num_tune": max(settings.warmup, 1),
@@ -110,15 +109,12 @@ def _started(gradient: Gradient, start: np.ndarray, settings: Settings, seed: in
             "num_chains": 1,
             "target_accept": settings.target_accept,
         }
+        | ({"maxdepth": depth} if depth else {})
     )
     sizes: dict[str, int] = {}
-    if settings.low_rank and size > _LARGEST_OFTEN_UPDATED:
-        written = options.as_dict()["settings"]
-        written["adapt_options"]["mass_matrix_update_freq"] = 80
-        options.update_settings(written)
     model = library.PyMcModel(
-        library.LogpFunc(gradient.function.address, gradient.inputs_address, gradient),
-        library.ExpandFunc(size, size, _copier().address, 0, _copier()),
+        library.LogpFunc(density.address, density.inputs, density),
+        library.ExpandFunc(size, size, wrapper("copy").address, 0, wrapper("copy")),
         library.PyVariable.new_variables(["position"], ["float64"], [(size,)], sizes, {}),
         size,
         sizes,

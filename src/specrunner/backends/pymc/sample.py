@@ -1,64 +1,85 @@
 """Sampling that is right or says that it is not: run, judge, and try again within a budget."""
 
 import math
-from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 
+from specrunner import limits
 from specrunner.backends.progress import Progress, silent
-from specrunner.backends.pymc.attempt import attempt
+from specrunner.backends.pymc.account import Tried, reported
+from specrunner.backends.pymc.attempt import LARGEST_SMALL, attempt
 from specrunner.backends.pymc.chains import Sampled
+from specrunner.backends.pymc.collapsing import collapsible
+from specrunner.backends.pymc.guides import guides_from, pinned_by_data
 from specrunner.backends.pymc.nuts import SamplerFailed, Settings
 from specrunner.backends.pymc.propriety import refuse_improper
 from specrunner.backends.pymc.target import Plan, Target, target_of
-from specrunner.backends.pymc.verdict import SMALLEST_ESS, Verdict, advice_on, overflowing, pinned_by_data, verdict_on
-from specrunner.errors import SpecError, listed
-from specrunner.model.graph import Node
+from specrunner.backends.pymc.verdict import SMALLEST_ESS, Verdict, overflowing, verdict_on
+from specrunner.errors import SpecError
+from specrunner.model.budget import refuse_too_many_draws
 from specrunner.model.records import Model
 from specrunner.spec.records import Inference
 
-_MOST_ATTEMPTS, _LONG_PATH = 6, 60
+_MOST_ATTEMPTS = 6
 # In units of work: a minute or so on two cores.
 _BUDGET = 8e10
 _SMALL_WORK = 10_000
-_LOW_RANK_FIRST, _LOW_RANK_AT_MOST = 40, 1000
-_MOST_VALUES, _MOST_DRAWS = 60_000_000, 50_000
+_MOST_VALUES, _MOST_DRAWS = limits.DRAWN_VALUES // 4, 50_000
 
 
 def sample_posterior(model: Model, inference: Inference, progress: Progress = silent) -> Sampled:
-    plan, target = Plan(), target_of(model)
-    _refuse_unsampled(model, target)
-    refuse_improper(model, target)
-    settings = _first_settings(target, inference)
-    scales = {variable: (found.linear, found.scale) for variable, found in target.standardised.items()}
-    tried: list[tuple[Sampled, Verdict]] = []
-    spent, may_centre = 0.0, True
+    target, tried = target_of(model, Plan(jumping=True)), list[Tried]()
+    summed = target_of(model) if target.stepped else target
+    _refuse_unsampled(model, summed)
+    refuse_improper(model, summed)
+    if target.jumps:
+        with suppress(SamplerFailed):
+            tried = _attempts(model, target, inference, progress)
+    if not any(verdict.trusted for _, verdict in tried):
+        try:
+            tried += _attempts(model, summed, inference, progress)
+        except SamplerFailed as error:
+            hint = "Look for an unknown that enters only through a comparison or a rounding, or for extreme values."
+            raise SpecError(model.priors[0].span, f"MCMC could not run on this model: {error}", hint) from error
+    return reported(tried, inference)
+
+
+def _attempts(model: Model, first: Target, inference: Inference, progress: Progress) -> list[Tried]:
+    target, settings = first, _first_settings(first, inference)
+    refuse_too_many_draws(settings.warmup + settings.draws, settings.chains, target.size, model.priors[0].span)
+    tried, spent, may_centre = list[Tried](), 0.0, True
     while True:
-        posterior = _run(model, target, settings, inference, progress)
+        posterior, plan = _run(model, target, settings, progress), target.plan
         spent += (cost := float(posterior.run.get("cost", 0)))
         if names := overflowing(posterior):
             widths = {window.name: window.width * 7 for window in target.windows if window.name in names}
-            target = target_of(model, plan := replace(plan, widths={**plan.widths, **widths}))
+            target = target_of(model, replace(plan, widths={**plan.widths, **widths}))
             continue
-        verdict = verdict_on(posterior)
-        if plan.centred and not plan.centred <= pinned_by_data(posterior, scales):
+        verdict = verdict_on(posterior, [each for each, _ in tried])
+        if plan.centred and not plan.centred <= pinned_by_data(posterior, first.standardised):
             # Centred chains can miss a funnel without any sign of it, so this run counts for nothing.
-            target, may_centre = target_of(model, plan := replace(plan, centred=frozenset())), False
-            (posterior, verdict), settings = tried[-1], tried[-1][0].settings
+            (posterior, verdict), may_centre = tried[-1], False
         else:
             tried.append((posterior, verdict))
-        if (verdict.mixed and not verdict.divergences) or len(tried) == _MOST_ATTEMPTS:
-            break
-        if (verdict.split or verdict.trusted) and len(tried) > 1:
-            break
-        centred = pinned_by_data(posterior, scales) if may_centre and not plan.centred else frozenset[Node]()
-        if centred:
-            target = target_of(model, plan := replace(plan, centred=centred))
+        flawless = verdict.mixed and not verdict.divergences
+        if flawless or len(tried) == _MOST_ATTEMPTS or ((verdict.split or verdict.trusted) and len(tried) > 1):
+            return tried
+        target = target_of(model, _reformed(posterior, first, may_centre, thoroughly=len(tried) > 1))
+        # A new form of the model is tried at the same settings first, unless a few divergences were the only fault.
+        reformed = target.structure.key != posterior.target.structure.key
+        if reformed and not verdict.trusted and spent + cost <= _BUDGET:
             continue
-        harder, factor = _harder(posterior, verdict, inference, [each.settings for each, _ in tried])
-        if harder is None or spent + cost * factor > _BUDGET:
-            break
-        settings = harder
-    return _reported(tried, inference)
+        settings, factor = _harder(posterior, verdict, inference, tried)
+        if settings == posterior.settings or spent + cost * factor > _BUDGET:
+            return tried
+
+
+def _reformed(posterior: Sampled, first: Target, may_centre: bool, thoroughly: bool) -> Plan:
+    """Normal effects are integrated out only once guides have failed, since a guide costs no pass over the rows."""
+    plan, families = posterior.target.plan, ("Gamma", "Beta", *["Normal"] * thoroughly)
+    centred = (plan.centred or pinned_by_data(posterior, first.standardised)) if may_centre else frozenset()
+    guides = guides_from(posterior, first.standardised)
+    return replace(plan, centred=centred, guides=guides, collapsed=collapsible(posterior.model, *families))
 
 
 def _refuse_unsampled(model: Model, target: Target) -> None:
@@ -71,91 +92,45 @@ def _refuse_unsampled(model: Model, target: Target) -> None:
 
 def _first_settings(target: Target, inference: Inference) -> Settings:
     chains = inference.chains or 4
-    small = target.structure.work < _SMALL_WORK and target.size <= _LOW_RANK_FIRST and not target.stepped
+    small = target.structure.work < _SMALL_WORK and target.size <= LARGEST_SMALL and not target.stepped
+    slow = target.stepped and not target.jumps
     return Settings(
         draws=inference.draws or math.ceil((10_000 if small else 4000) / min(chains, 4)),
-        warmup=inference.warmup if inference.warmup is not None else 1000 if small or target.stepped else 500,
+        warmup=inference.warmup if inference.warmup is not None else 1000 if small or slow else 500,
         chains=chains,
         target_accept=inference.target_accept or (0.9 if small else 0.8),
-        low_rank=target.size <= _LOW_RANK_FIRST,
+        low_rank=True,
         seed=inference.seed or 0,
     )
 
 
-def _run(model: Model, target: Target, settings: Settings, inference: Inference, progress: Progress) -> Sampled:
+def _run(model: Model, target: Target, settings: Settings, progress: Progress) -> Sampled:
     try:
         return Sampled(model, target, settings, attempt(model, target, settings, progress))
     except SamplerFailed:
-        settings = replace(settings, low_rank=not settings.low_rank)
-    try:
-        return Sampled(model, target, settings, attempt(model, target, settings, progress))
-    except SamplerFailed as error:
-        hint = "Look for an unknown that enters only through a comparison or a rounding, or for extreme values."
-        raise SpecError(model.priors[0].span, f"MCMC could not run on this model: {error}", hint) from error
+        if target.stepped:
+            raise
+    settings = replace(settings, low_rank=not settings.low_rank)
+    return Sampled(model, target, settings, attempt(model, target, settings, progress))
 
 
-def _harder(
-    posterior: Sampled, verdict: Verdict, inference: Inference, earlier: list[Settings]
-) -> tuple[Settings | None, float]:
+def _harder(posterior: Sampled, verdict: Verdict, inference: Inference, tried: list[Tried]) -> tuple[Settings, float]:
     """The next settings to try, with what the user wrote left alone, and how many times the last run they may cost."""
     last, target = posterior.settings, posterior.target
     settings, factor = last, 1.0
     if verdict.divergences and inference.target_accept is None and last.target_accept < 0.99:
         settings, factor = replace(settings, target_accept=0.95 if last.target_accept < 0.9 else 0.99), 2.0
-    # With many unknowns low-rank adaptation is costly, and pays only where paths are long or chains barely move.
-    long_paths = not target.stepped and posterior.run["n_steps"].mean() > _LONG_PATH
-    stuck = verdict.ess[0] < SMALLEST_ESS / (2 if long_paths or last.low_rank else 8)
-    stuck |= verdict.mixed and not verdict.trusted and settings == last
-    untried = all(each.low_rank == last.low_rank for each in earlier)
-    may_switch = untried and target.size <= _LOW_RANK_AT_MOST and not target.stepped
     if not verdict.mixed and inference.warmup is None:
         settings = replace(settings, warmup=min(2 * last.warmup, 2000))
-    if may_switch and (stuck or (inference.draws and not verdict.mixed)):
-        warmup = settings.warmup if last.low_rank or inference.warmup is not None else 800
-        return replace(settings, low_rank=not last.low_rank, warmup=warmup), 2 * factor
+    # The other mass matrix is for chains that barely move, or for when nothing else is left to change.
+    stuck = verdict.ess[0] < SMALLEST_ESS / 8 or (settings == last if verdict.mixed else bool(inference.draws))
+    if stuck and not target.stepped and all(each.settings.low_rank == last.low_rank for each, _ in tried):
+        return replace(settings, low_rank=not last.low_rank), 2 * factor
+    if not verdict.mixed:
+        quickest, _ = max(tried, key=lambda pair: pair[1].ess[0] / pair[1].draws)
+        settings = replace(settings, low_rank=quickest.settings.low_rank)
     if not verdict.mixed and inference.draws is None:
         most = max(last.draws, min(_MOST_DRAWS, _MOST_VALUES // (last.chains * target.size)))
         times = min(max(2, math.ceil(2 * SMALLEST_ESS / max(verdict.ess[0], 1))), 8)
         settings = replace(settings, draws=min(last.draws * times, most))
-    return None if settings == last else settings, factor * max(settings.draws / last.draws, 1)
-
-
-def _reported(tried: list[tuple[Sampled, Verdict]], inference: Inference) -> Sampled:
-    good = [pair for pair in tried if pair[1].trusted]
-    posterior, verdict = min(good, key=lambda pair: pair[1].divergences) if good else tried[-1]
-    target, first = posterior.target, tried[0][0]
-    why = [f"{_described(posterior)}."]
-    if target.summed:
-        why.append(f"{listed(target.summed)} {'was' if len(target.summed) == 1 else 'were'} summed out, then drawn.")
-    if target.standardised:
-        why.append(f"The sampler took {_names(target.standardised)} in non-centred form.")
-    if centred := [variable for variable in first.target.standardised if variable not in target.standardised]:
-        why.append(f"It took {_names(centred)} centred, as the data are strong enough for that.")
-    why += [
-        f"Another attempt ({_described(other, brief=True)}) had {listed(its.faults()) or 'no fault'}."
-        for other, its in tried
-        if other is not posterior
-    ]
-    if faults := verdict.faults():
-        why.append(f"The draws have {listed(faults)}{', too few to withhold the answers for' * verdict.trusted}.")
-    posterior.why, posterior.trusted = tuple(why), verdict.trusted
-    posterior.advice = () if verdict.trusted else advice_on(verdict, inference)
-    return posterior
-
-
-def _names(variables: Iterable[Node]) -> str:
-    return listed(dict.fromkeys(variable.symbol.name for variable in variables))
-
-
-def _described(posterior: Sampled, brief: bool = False) -> str:
-    target, settings = posterior.target, posterior.settings
-    if not target.free:
-        return f"Nothing was left to explore, so the {posterior.draw_count:,} draws are independent"
-    tuning = f"target_accept {settings.target_accept:g}"
-    if not target.stepped:
-        tuning += f", {'low-rank' if settings.low_rank else 'diagonal'} adaptation"
-    if brief:
-        return f"{settings.draws:,} draws, {tuning}{', non-centred' * bool(target.standardised)}"
-    sampler = f"PyMC's step methods, needed for {_names(target.stepped)}," if target.stepped else "NUTS (nutpie)"
-    chains = f"{settings.chains} chain{'s' * (settings.chains > 1)}"
-    return f"{sampler} ran {chains} of {settings.draws:,} draws after {settings.warmup:,} of warmup ({tuning})"
+    return settings, factor * max(settings.draws / last.draws, 1)

@@ -98,7 +98,8 @@ def starts_and_modes(
             gradient, rises_around(gradient, modes[0], np.unique(landmarks), points_each_way)[:tries], modes
         )
     if not modes:
-        return np.array(sorted(candidates, key=lambda point: -gradient(point)[0])[:chains]), []
+        best = sorted(candidates, key=lambda point: -gradient(point)[0])[:chains]
+        return np.array([_within_reach(point, best[0], gradient) for point in best]), []
     return np.array([_beside(modes[chain % len(modes)], gradient, rng) for chain in range(chains)]), modes
 
 
@@ -108,3 +109,11 @@ def _beside(mode: Mode, gradient: Gradient, rng: np.random.Generator) -> np.ndar
     while gradient(mode.position + offset)[0] < mode.height - 4 * len(offset) - 10:
         offset /= 2
     return mode.position + offset
+
+
+def _within_reach(point: np.ndarray, best: np.ndarray, gradient: Gradient) -> np.ndarray:
+    """Drawn in toward the best point: far out, as under exp(b * x), the density is too steep for a first step."""
+    top = gradient.height(best)
+    while gradient.height(point) < top - 10 * abs(top) - 100:
+        point = best + (point - best) / 2
+    return point

@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 from specrunner.model import operations as op
 from specrunner.model.arrays import choose, element
 from specrunner.model.extent import extent
-from specrunner.model.graph import Node, Symbol, unknown, walk
+from specrunner.model.graph import Node, Symbol, unknown, unknowns_of, walk
 from specrunner.symbolic.discrete import MOST_STATES, state_count
 from specrunner.symbolic.elimination import without_discrete
 from specrunner.symbolic.reduction import Reduction
 from specrunner.symbolic.regions import bounds_of
 
 _FIRST_WINDOW, _WIDEST_WINDOW = 100, 1000
-_LONGEST_SPLIT = 64
+_LONGEST_SPLIT, _MOST_SETTINGS = 64, 4
 _WIDEST_SUM = 3_000_000
-_WIDEST_JOINT_SUM = 40_000
+_WIDEST_JOINT_SUM = _WIDEST_BESIDE_JUMPS = 40_000
 
 
 @dataclass(frozen=True)
@@ -29,18 +29,39 @@ class Window:
     variable: Node
 
 
-def summed(reduction: Reduction, widths: Mapping[str, float]) -> tuple[Reduction, list[Window]]:
-    """`widths` gives windows other than the first, by name; with one too wide to sum, the unknown remains."""
+def summed(reduction: Reduction, widths: Mapping[str, float], *, jumping: bool) -> tuple[Reduction, list[Window]]:
+    """`widths` gives windows other than the first, by name; with one too wide to sum, the unknown remains.
+
+    With `jumping`, those that jumps would serve better remain too.
+    """
     windows = []
     for variable in [variable for variable in reversed(reduction.joint.unknowns) if variable.symbol.discrete]:
+        if jumping and _is_switch(reduction, variable):
+            continue
         if state_count(variable) <= MOST_STATES:
-            reduction = _without(reduction, variable) or reduction
+            further = _without(reduction, variable) or reduction
+            # Such as the second of two change points, whose sum would run over every pair for every row.
+            costly = not variable.axes and _width(further) > max(_WIDEST_BESIDE_JUMPS, 10 * _width(reduction))
+            reduction = reduction if jumping and costly else further
         elif variable.symbol.region is None and widths.get(variable.symbol.name, 0) <= _WIDEST_WINDOW:
             window = _window(reduction, variable, int(widths.get(variable.symbol.name, _FIRST_WINDOW)))
             if further := _without(reduction.define({variable: window.variable}, [window.variable]), window.variable):
                 reduction = further
                 windows.append(window)
     return _numbered(reduction), windows
+
+
+def _is_switch(reduction: Reduction, variable: Node) -> bool:
+    """Whether it may decide if a continuous unknown meets the data. Summed out, it leaves a spike on a wide slab."""
+    own = reduction.joint.split([variable])[0]
+    continuous = any(not other.symbol.discrete for other in unknowns_of(own.terms))
+    if not continuous or state_count(variable) > _MOST_SETTINGS or variable.size > _LONGEST_SPLIT:
+        return False
+    if variable in reduction.indicators:
+        return True
+    # Elements that each have their own rows are classes, and a switch that sets a bound would leave a wall.
+    bounds = any(test.unknowns - {variable} for test in own.constraints)
+    return not bounds and (not variable.axes or without_discrete(reduction, variable) is None)
 
 
 def _without(reduction: Reduction, variable: Node) -> Reduction | None:

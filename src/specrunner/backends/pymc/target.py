@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from specrunner.backends.pymc import transforms
-from specrunner.backends.pymc.noncentring import Standardised, noncentred
+from specrunner.backends.pymc.collapsing import collapsed
+from specrunner.backends.pymc.noncentring import Guide, Standardised, noncentred
 from specrunner.backends.pymc.structure import Structure, structure_of
 from specrunner.backends.pymc.summing import Window, summed
 from specrunner.model import operations as op
@@ -23,13 +24,21 @@ from specrunner.symbolic.merging import merged
 from specrunner.symbolic.reduction import Reduction
 from specrunner.symbolic.regions import bounds_of, tighter
 
+_LARGEST_FRAME = 80
+
 
 @dataclass(frozen=True)
 class Plan:
-    """The unknowns that are left centred, and the widths of windows that have had to grow."""
+    """How to pose a model. `widths` are those of windows that have had to grow.
+
+    With `jumping`, switches are not summed out. `collapsed` are the group effects to integrate out.
+    """
 
     centred: frozenset[Node] = frozenset()
     widths: Mapping[str, float] = field(default_factory=dict)
+    guides: Mapping[Node, Guide] = field(default_factory=dict)
+    jumping: bool = False
+    collapsed: tuple[Node, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +54,8 @@ class Target:
     sources: Mapping[Node, Node]
     windows: tuple[Window, ...]
     summed: tuple[str, ...]
+    collapsed: tuple[Node, ...]
+    plan: Plan
 
     @property
     def free(self) -> tuple[Node, ...]:
@@ -57,6 +68,13 @@ class Target:
     @property
     def stepped(self) -> list[Node]:
         return [node for node in self.free if node.symbol.discrete]
+
+    @property
+    def jumps(self) -> bool:
+        """Whether the discrete coordinates suit jumps between frames; PyMC's step methods take any others."""
+        discrete = sum(node.size for node in self.stepped)
+        few_states = all(state_count(node) <= MOST_STATES for node in self.stepped)
+        return self.plan.jumping and discrete > 0 and few_states and self.size - discrete <= _LARGEST_FRAME
 
     @cached_property
     def places(self) -> dict[Node, slice]:
@@ -96,9 +114,10 @@ class Target:
 
 def target_of(model: Model, plan: Plan | None = None) -> Target:
     plan = plan or Plan()
-    reduction, standardised = noncentred(model, plan.centred)
+    reduction, standardised = noncentred(model, {*plan.centred, *plan.collapsed}, plan.guides)
+    reduction, integrated = collapsed(reduction, plan.collapsed)
     discrete = [variable.symbol.name for variable in reduction.joint.unknowns if variable.symbol.discrete]
-    reduction, windows = summed(reduction, plan.widths)
+    reduction, windows = summed(reduction, plan.widths, jumping=plan.jumping)
     remaining = {variable.symbol.name for variable in reduction.joint.unknowns}
     sources: dict[Node, Node] = {}
     # Children first: their bounds may be in terms of their parents, and may in turn bound those.
@@ -108,7 +127,7 @@ def target_of(model: Model, plan: Plan | None = None) -> Target:
             sources |= {} if free is variable else {free: variable}
     gone = tuple(name for name in dict.fromkeys(discrete) if name not in remaining)
     conditionals = Conditionals(reduction.definitions, reduction.laws)
-    return Target(reduction.joint, conditionals, standardised, sources, tuple(windows), gone)
+    return Target(reduction.joint, conditionals, standardised, sources, tuple(windows), gone, integrated, plan)
 
 
 def _freed(reduction: Reduction, variable: Node) -> tuple[Reduction, Node]:

@@ -31,7 +31,7 @@ def operations_with(inputs: Mapping[Node, Tensor]) -> Operations:
     def scatter(node: Node, x: Tensor) -> Tensor:
         return _shaped(pt.inc_subtensor(pt.zeros(node.size)[inputs[node]], _flat(x)), node.shape)
 
-    with_node = NUMPY.with_node | {"concat", "mul", "pow", "floor", "inverse"}
+    with_node = NUMPY.with_node | {"concat", "mul", "pow", "floor", "inverse", *_INCOMPLETE}
     return Operations({**_FUNCTIONS, "gather": gather, "scatter": scatter}, with_node, inputs.__getitem__)
 
 
@@ -99,6 +99,27 @@ def _t_cdf(df: Tensor, x: Tensor) -> Tensor:
     return pt.switch(x < 0, tail, 1 - tail)
 
 
+# The last argument of each is the point, and the others are shapes.
+_INCOMPLETE: dict[str, Callable[..., Tensor]] = {
+    "gammainc": pt.gammainc,
+    "gammaincc": pt.gammaincc,
+    "betainc": pt.betainc,
+    "betaincc": lambda a, b, x: pt.betainc(b, a, 1 - x),
+    "t_cdf": _t_cdf,
+}
+
+
+def _incomplete(node: Node, *args: Tensor) -> Tensor:
+    """The slope along a shape has no closed form, so it comes from a difference. HMC stays exact with any force."""
+    function, still = _INCOMPLETE[node.op], [disconnected_grad(arg) for arg in args]
+    value = function(*still[:-1], args[-1])
+    for i in (i for i, shape in enumerate(node.args[:-1]) if shape.unknowns):
+        step = 1e-7 * still[i]
+        slope = (function(*still[:i], still[i] + step, *still[i + 1 :]) - function(*still[:-1], args[-1])) / step
+        value = value + (args[i] - still[i]) * disconnected_grad(slope)
+    return value
+
+
 def _position(node: Node, x: Tensor) -> Tensor:
     labels = np.array(node.attr[1], dtype=float)
     return pt.sum(pt.eq(x[..., None], labels) * np.arange(1.0, len(labels) + 1), axis=-1) - 1
@@ -163,7 +184,7 @@ def _truth(test: Callable[[Tensor, Tensor], Tensor]) -> Callable[[Tensor, Tensor
 _FUNCTIONS: dict[str, Callable[..., Tensor]] = {
     **{name: getattr(pt, name) for name in ("add", "minimum", "maximum", "abs", "sin", "cos", "arctan")},
     **{name: getattr(pt, name) for name in ("exp", "expm1", "log", "log1p", "softplus", "gamma", "digamma")},
-    **{name: getattr(pt, name) for name in ("gammainc", "gammaincc", "betainc")},
+    **dict.fromkeys(_INCOMPLETE, _incomplete),
     **{name: reduction(getattr(pt, name)) for name in ("sum", "prod", "max", "min")},
     **dict.fromkeys(op.MARKERS, lambda x: x),
     "lt": _truth(pt.lt),
@@ -184,11 +205,9 @@ _FUNCTIONS: dict[str, Callable[..., Tensor]] = {
     "lgamma": pt.gammaln,
     "lbeta": _log_beta,
     "trigamma": pt.tri_gamma,
-    "betaincc": lambda a, b, x: pt.betainc(b, a, 1 - x),
     "normal_cdf": lambda x: pt.erfc(-x * _ROOT_HALF) / 2,
     "log_normal_cdf": _log_normal_cdf,
     "normal_quantile": lambda p: -pt.erfcinv(2 * p) / _ROOT_HALF,
-    "t_cdf": _t_cdf,
     "position": _position,
     "kernel": _kernel,
     "broadcast": lambda node, x: x + pt.zeros(node.shape),

@@ -1,6 +1,7 @@
 """Whether a run can be trusted, and if not, what went wrong in plain words."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,13 +11,12 @@ from specrunner.model import operations as op
 from specrunner.model.arrays import substitute, total
 from specrunner.model.axes import element_names
 from specrunner.model.distributions import Finite
-from specrunner.model.graph import Node
 from specrunner.posterior.drawn.chains import rank_diagnostics
 from specrunner.spec.records import Inference
 
 LARGEST_R_HAT, SMALLEST_ESS, TOLERATED_DIVERGENCES = 1.01, 400, 0.001
 _LARGEST_RIM = 1e-7
-_PROBES = 400
+_PROBES, _LONGEST_COMPARED = 400, 40
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,8 @@ def mixing_of(posterior: Sampled) -> dict[str, tuple[float, float, float]]:
     return mixing
 
 
-def verdict_on(posterior: Sampled) -> Verdict:
+def verdict_on(posterior: Sampled, earlier: Sequence[Sampled] = ()) -> Verdict:
+    """`earlier` attempts on the same model may have seen a part of the posterior that this one lacks."""
     target, run, mixing = posterior.target, posterior.run, mixing_of(posterior)
     r_hats = [(1.0, ""), *((r_hat, name) for name, (r_hat, _, _) in mixing.items())]
     sizes = [(math.inf, ""), *((min(bulk, tail), name) for name, (_, bulk, tail) in mixing.items())]
@@ -81,8 +82,22 @@ def verdict_on(posterior: Sampled) -> Verdict:
         moved = (np.ptp(run["position"], axis=1) > 0).any(axis=1).all() and run["lp"].shape[1] >= 8
         r_hats.append((float(r_hat) if r_hat > 1.05 else 1.0, "the log density"))
         sizes.append((0.0 if not moved else float(bulk) if bulk < SMALLEST_ESS / 4 else math.inf, "the log density"))
-    counts = (int(run.get(key, 0)) for key in ("modes", "missed"))
-    return Verdict(max(r_hats), min(sizes), posterior.divergences, posterior.draw_count, *counts)
+    modes, missed = (int(run.get(key, 0)) for key in ("modes", "missed"))
+    if not missed and any(_has_chain_apart(other, posterior) for other in earlier):
+        modes, missed = max(modes, 1) + 1, 1
+    return Verdict(max(r_hats), min(sizes), posterior.divergences, posterior.draw_count, modes, missed)
+
+
+def _has_chain_apart(other: Sampled, posterior: Sampled) -> bool:
+    """Whether some chain of the other attempt had settled where this one has no draw at all."""
+    for variable in (prior.unknown for prior in posterior.model.priors if prior.unknown.size <= _LONGEST_COMPARED):
+        (ours,), (theirs,) = posterior.draws([variable]), other.draws([variable])
+        for chain in np.split(theirs, other.settings.chains):
+            outside = ((chain < ours.min(axis=0)) | (chain > ours.max(axis=0))).mean(axis=0) > 0.9
+            series = chain.reshape(len(chain), -1).T[np.ravel(outside), None]
+            if len(series) and (rank_diagnostics(series)[0] > SMALLEST_ESS / 4).any():
+                return True
+    return False
 
 
 def overflowing(posterior: Sampled) -> list[str]:
@@ -97,17 +112,6 @@ def overflowing(posterior: Sampled) -> list[str]:
         if not posterior.draws([chance], _PROBES)[0].mean(axis=0).max() <= _LARGEST_RIM:
             names.append(window.name)
     return names
-
-
-def pinned_by_data(posterior: Sampled, variables: dict[Node, tuple[Node, Node]]) -> frozenset[Node]:
-    """Those, given with their value and scale, that are better sampled centred and have no funnel to miss."""
-    pinned = []
-    for variable, nodes in variables.items():
-        values, scales = posterior.draws(nodes, _PROBES)
-        low, middle = np.quantile(scales, [0.005, 0.5], axis=0)
-        if (low > middle / 5).all() and np.median(values.std(axis=0)) < 0.7 * np.median(middle):
-            pinned.append(variable)
-    return frozenset(pinned)
 
 
 def advice_on(verdict: Verdict, inference: Inference) -> tuple[str, ...]:

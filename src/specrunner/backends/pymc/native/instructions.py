@@ -1,5 +1,7 @@
 """Scalar operations in LLVM's language, by their PyTensor names. Everything is a double, and truth is 1 or 0."""
 
+from specrunner.backends.pymc.native.wide import DEFINITIONS, WIDE
+
 _MATH = "@llvm.{}.f64"
 _CALLED = {
     **{name: _MATH.format(name.lower()) for name in ("Exp", "Log", "Sqrt", "Sin", "Cos", "Floor", "Pow")},
@@ -34,6 +36,7 @@ def _choice(test: str, chosen: str, otherwise: str) -> str:
 # {r} is the result, and {0}, {1}, ... are the arguments.
 FORMULAS = {
     **{name: _call(function, 1 + (name == "Pow")) for name, function in _CALLED.items()},
+    **{f"Wide{name}": _call(f"@wide_{name.lower()}", 1) for name in WIDE},
     **{name: f"{{r}}t = fcmp {test} double {{0}}, {{1}}\n{_TRUTH}" for name, test in _COMPARED.items()},
     **{
         name: _call(f"@{SPECIAL_PREFIX}{name.lower()}", SPECIAL[name.lower()], ", i32 0")
@@ -65,5 +68,6 @@ DECLARATIONS = "\n".join(
         *(_declaration(f"@{SPECIAL_PREFIX}{name}", count, ", i32") for name, count in SPECIAL.items()),
         "declare noalias ptr @malloc(i64)",
         "declare void @free(ptr)",
+        DEFINITIONS,
     ]
 )

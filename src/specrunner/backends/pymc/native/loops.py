@@ -4,7 +4,6 @@ Only shapes, slots and our own constants reach the text: nothing of a spec does.
 """
 
 import math
-import struct
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from itertools import count
 
 from specrunner.backends.pymc.native.instructions import COSTLY, DECLARATIONS, FORMULAS
 from specrunner.backends.pymc.native.steps import Shape, Step
+from specrunner.backends.pymc.native.wide import double
 
 type Index = Sequence[str]
 
@@ -64,10 +64,6 @@ def module_text(density: Step, gradients: Sequence[Step]) -> str:
             ),
         ]
     )
-
-
-def _double(value: float) -> str:
-    return f"0x{struct.pack('>d', value).hex().upper()}"
 
 
 def _is_whole(step: Step) -> bool:
@@ -141,7 +137,7 @@ class _Writer:
             self.heap += size
         if filled is not None:
             with self.loops((size,)) as (i,):
-                self.store(name, i, _double(filled))
+                self.store(name, i, double(filled))
         return name
 
     def prepare(self, step: Step) -> None:
@@ -170,7 +166,7 @@ class _Writer:
                 slot = f"{name}at = getelementptr ptr, ptr %inputs, i64 {step.detail[0]}"
                 self.pointers[name] = f"{slot}\n{name} = load ptr, ptr {name}at"
             case "constant":
-                name, (kind, text) = f"@c{next(self.serial)}", ("i64", str) if _is_whole(step) else ("double", _double)
+                name, (kind, text) = f"@c{next(self.serial)}", ("i64", str) if _is_whole(step) else ("double", double)
                 values = ", ".join(f"{kind} {text(value)}" for value in step.detail.ravel().tolist())
                 self.constants.append(f"{name} = private constant [{step.size} x {kind}] [{values}]")
             case "reshape":
@@ -193,6 +189,11 @@ class _Writer:
                     place = self.flat(others, ["0" if d == along else i for d, i in enumerate(index)])
                     self.combine("Add", sums, place, self.value(step.args[0], index))
                     self.store(name, self.flat(step.shape, index), self.load(sums, place))
+            case "map" if step.detail.startswith("Wide") and len(step.shape) > 1:
+                # As one long loop, since the last dimension may be too short to vectorise.
+                source, name = self.pointer(step.args[0]), self.buffer(step.size)
+                with self.loops((step.size,)) as (i,):
+                    self.store(name, i, self.scalar(step.detail, self.load(source, i)))
             case _:
                 name = self.buffer(step.size)
                 with self.loops(step.shape) as index:
@@ -204,7 +205,7 @@ class _Writer:
 
     def value(self, step: Step, index: Index) -> str:
         if step.kind == "constant" and step.size == 1:
-            return _double(float(step.detail.item()))
+            return double(float(step.detail.item()))
         if _is_whole(step):
             return self.emit(f"sitofp i64 {self.place(step, index)} to double")
         if step in self.stored or step.kind in ("input", "constant"):

@@ -42,7 +42,7 @@ def _module(text: str, machine: Any) -> Any:
 def object_code(text: str) -> bytes:
     module = _module(text, machine := _machine())
     options = llvm.create_pipeline_tuning_options(speed_level=2)
-    options.loop_vectorization, options.loop_unrolling, options.loop_interleaving = True, False, False
+    options.loop_vectorization, options.loop_unrolling, options.loop_interleaving = True, True, False
     builder = llvm.create_pass_builder(machine, options)
     builder.getModulePassManager().run(module, builder)
     return machine.emit_object(module)

@@ -12,12 +12,15 @@ from pytensor.graph.traversal import toposort
 from pytensor.tensor.subtensor import indices_from_subtensor
 
 from specrunner.backends.pymc.native.instructions import FORMULAS
+from specrunner.backends.pymc.native.wide import WIDE
 
 type Shape = tuple[int, ...]
 
 _UNCHANGED = {"DisconnectedGrad", "ZeroGrad", "SpecifyShape", "Cast", "Identity", "ViewOp"}
 _REDUCTIONS = {"Sum": "Add", "Prod": "Mul", "Max": "Maximum", "Min": "Minimum"}
 _ON_SHAPES = {"MakeVector", "Subtensor", "ScalarFromTensor", "TensorFromScalar", "Join"}
+# On fewer elements the C library is as quick, and quicker to compile.
+_FEWEST_WIDE = 32
 
 
 class Unsupported(Exception):
@@ -112,6 +115,8 @@ class _Reader:
             return self.map("Mul", self.map("Switch", self.map("GT", x, zero), one, small), share)
         if name not in FORMULAS:
             raise Unsupported(name)
+        if name in WIDE and math.prod(shape) >= _FEWEST_WIDE:
+            name = f"Wide{name}"
         return self.make("map", shape, tuple(self.spread(arg, shape) for arg in args), name)
 
     def read(self, node: Any, args: list[Step], backward: bool) -> Step:
