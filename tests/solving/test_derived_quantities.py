@@ -92,3 +92,40 @@ def test_draws_by_inversion_are_the_quantiles(law, lines):
     u = np.linspace(0.002, 0.998, 600).reshape(lines, -1)
     found = invert_density(lambda _, x: law.logpdf(x), *(np.full(lines, end) for end in law.support()), u, False)
     np.testing.assert_allclose(law.cdf(found), u, atol=3e-4)
+
+
+@pytest.mark.parametrize(
+    "law",
+    ["Normal(1, sd=s)", "Laplace(location=1, scale=s)", "StudentT(df=2, location=1, scale=s)", "Uniform(1 - s, 1 + s)"],
+)
+def test_symmetry_gives_no_mean_where_the_scale_has_none(law):
+    def with_scale(shape):
+        return analysis_of(f"priors: {{s: 'Pareto(shape={shape}, minimum=1)', t: '{law}'}}")
+
+    assert_answers(with_scale(1), {"E(t)": None, "E(t | s < 5)": 1})
+    assert_answers(with_scale(1.5), {"E(t)": 1})
+
+
+def test_two_observations_leave_a_cauchy_posterior():
+    analysis = analysis_of("""
+        data: {y: [3, 8]}
+        priors:
+          m: Flat()
+          s: Density(1 / s, lower=0)
+        likelihood:
+          y: Normal(m, sd=s)
+    """)
+    assert_answers(analysis, {"E(m)": None, "Quantile(m, 0.9)": stats.cauchy(5.5, 2.5).ppf(0.9)})
+
+
+def test_three_groups_give_means_to_the_groups_but_not_to_their_centre():
+    analysis = analysis_of("""
+        data: {y: [2, 5, 8]}
+        priors:
+          centre: Flat()
+          spread: Flat(lower=0)
+          theta[row]: Normal(centre, sd=spread)
+        likelihood:
+          y: Normal(theta[row], sd=1)
+    """)
+    assert_answers(analysis, {"E(centre)": None, "E(spread)": None, "E(theta[1])": 5})

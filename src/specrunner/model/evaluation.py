@@ -107,6 +107,7 @@ NUMPY = Operations(
     functions={
         **STRUCTURAL,
         **elementary.FUNCTIONS,
+        "sum": reduction(matrices.summed),
         "logsumexp": reduction(elementary.logsumexp),
         "position": lambda node, x: elementary.position_among(node.attr[1], x),
         "kernel": lambda node, *args: kernel_integral(node.attr, args),

@@ -1,5 +1,6 @@
 """Linear algebra on stacks of matrices, where one bad matrix gives NaN and spares the rest."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -18,12 +19,21 @@ def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.einsum(a, left, b, right, kept, optimize=True).reshape(shape)
 
 
+def summed(x: np.ndarray, axis: tuple[int, ...]) -> np.ndarray:
+    """Over the last dimensions. NumPy's own sum is slow along short ones, where a product with ones is not."""
+    length = math.prod(x.shape[-len(axis) :])
+    if not 0 < length <= 64 or x.size < 2000:
+        return np.sum(x, axis=axis)
+    return (x.reshape(-1, length) @ np.ones(length)).reshape(x.shape[: -len(axis)])
+
+
 def segment_sums(x: np.ndarray, index: np.ndarray, count: int) -> np.ndarray:
     """Add each element of the last dimension to the one of `count` sums that `index` names."""
-    order = np.argsort(index, kind="stable")
-    present, starts = np.unique(index[order], return_index=True)
+    # Short integers are sorted by radix, in linear time.
+    order = np.argsort(index.astype(np.min_scalar_type(-count - 1)), kind="stable")
+    starts = np.flatnonzero(np.diff(index[order], prepend=-count - 1))
     sums = np.zeros((*x.shape[:-1], count), dtype=x.dtype)
-    sums[..., present] = np.add.reduceat(x[..., order], starts, axis=-1)
+    sums[..., index[order[starts]]] = np.add.reduceat(x.take(order, axis=-1), starts, axis=-1)
     return sums
 
 

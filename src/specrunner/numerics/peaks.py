@@ -1,6 +1,6 @@
 """Finding every mode that matters of a log density in up to three dimensions, from its values alone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -44,24 +44,33 @@ def _reach(unbounded: bool) -> float:
     return 1e15 if unbounded else 340.0
 
 
-def peaks_on_line(f: LogDensity, unbounded: bool) -> list[Peak]:
-    """A scan over all magnitudes, then a finer one around the best peak for others near it."""
+def _with_midpoints(z: np.ndarray) -> np.ndarray:
+    return np.sort(np.concatenate([z, (z[1:] + z[:-1]) / 2]))
+
+
+def peaks_on_line(f: LogDensity, unbounded: bool, hints: np.ndarray) -> list[Peak]:
+    """A scan over all magnitudes, then a finer one around the best peak for others near it, then of the `hints`."""
 
     def line(z: np.ndarray) -> np.ndarray:
         return _known(f(z.reshape(-1, 1))).reshape(z.shape)
 
     found: list[Peak] = []
     z = _offsets(1e-3 if unbounded else 1.0, _reach(unbounded), 0.25 if unbounded else 0.125)
-    for _ in range(2):
+    for last in (False, True):
+        z = np.union1d(z, _with_midpoints(hints)) if last else z
         values = line(z)
         tops = np.flatnonzero(local_maxima(values) & np.isfinite(values))
-        tops = tops[np.argsort(-values[tops])][:_MOST_PEAKS]
+        hinted = tops[np.isin(z[tops], hints)]
+        tops = np.union1d(tops[np.argsort(-values[tops])][:_MOST_PEAKS], hinted)
         a, b = z[np.maximum(tops - 1, 0)], z[np.minimum(tops + 1, len(z) - 1)]
         new = np.array(
             [not any(low <= peak.point[0] <= high for peak in found) for low, high in zip(a, b, strict=True)]
         )
         if not new.any():
             break
+        # Centred on its top, a bracket cannot lose a peak that is narrower than the spacing.
+        tops, reach = z[tops], np.minimum(z[tops] - a, b - z[tops])
+        a, b = (np.where(np.isin(tops, hints), tops + side * reach, end) for side, end in ((-1, a), (1, b)))
         points, heights, widths = zoom_to_maximum(line, a[new], b[new], flat=0.3)
         keep = heights > max([heights.max(), *(peak.height for peak in found)]) - 3 * NEGLIGIBLE
         for point, height, width in zip(points[keep], heights[keep], widths[keep], strict=True):
@@ -83,7 +92,7 @@ def _significant(peaks: list[Peak]) -> list[Peak]:
     return [peak for peak in kept if peak.log_mass > kept[0].log_mass - NEGLIGIBLE]
 
 
-def peaks_in_space(f: LogDensity, unbounded: np.ndarray, starts: int) -> list[Peak]:
+def peaks_in_space(f: LogDensity, unbounded: np.ndarray, hints: Sequence[np.ndarray], starts: int) -> list[Peak]:
     """Newton's method from starts of every magnitude, and again from other peaks seen along lines through the best."""
     size, rng = len(unbounded), np.random.default_rng(0)
     magnitudes = np.where(unbounded, 10.0 ** rng.uniform(-2, 3, (60 * starts, size)), 2.5)
@@ -109,6 +118,11 @@ def peaks_in_space(f: LogDensity, unbounded: np.ndarray, starts: int) -> list[Pe
         others += list(
             line[local_maxima(values) & (values > best.height - 10 * NEGLIGIBLE) & (best.distance(line) > 2)][:3]
         )
+    for axis in np.flatnonzero(list(map(len, hints))):
+        line = np.where(np.arange(size) == axis, _with_midpoints(hints[axis])[:, None], best.point)
+        values = _known(f(line))
+        hinted = np.flatnonzero(local_maxima(values) & (values > best.height - NEGLIGIBLE) & (best.distance(line) > 2))
+        others += list(line[hinted[np.argsort(-values[hinted])][:_MOST_PEAKS]])
     # Exchanged labels and changed signs are the usual sources of a second mode.
     mirrored = np.array(
         [*swaps, *(best.point * np.where(np.arange(size) == i, -1, 1) for i in range(size)), -best.point]

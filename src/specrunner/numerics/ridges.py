@@ -24,6 +24,8 @@ def ridges(f: LogDensity, peak: Peak, unbounded: np.ndarray) -> Iterator[tuple[i
                 def across(y: np.ndarray, place: float = place, axis: int = axis) -> np.ndarray:
                     return f(np.insert(y, axis, place, axis=1))
 
+                if place == point[axis]:
+                    break
                 guesses = np.stack([point + drift * (place - point[axis]), point])[:, others]
                 if not np.isfinite(heights := across(guesses)).any():
                     break

@@ -52,6 +52,18 @@ def _slopes(values: np.ndarray) -> tuple[float | None, float, int]:
     return float(np.median(slopes[runs[-1] : runs[-1] + _RUN + 1])), float(slopes[-1]), len(straight) - runs[-1] - _RUN
 
 
+def suspects(values: np.ndarray, sturdy: bool) -> np.ndarray:
+    """A cheap test before the careful one: the columns that have not plainly collapsed by their last known point.
+
+    If rounding cannot have spoilt them, it is enough that they fall fast there.
+    """
+    known, columns = ~(np.isnan(values) | np.isposinf(values)), np.arange(values.shape[1])
+    last = len(values) - 1 - known[::-1].argmax(axis=0)
+    with np.errstate(invalid="ignore"):
+        falls = values[last, columns] - values[last - 1, columns] < -0.5 * (STEPS[last] - STEPS[last - 1])
+        return np.flatnonzero((values[last, columns] > values[0] - 1e9) & ~(falls & sturdy & (last > 0)))
+
+
 def diverges(sturdy: np.ndarray, *fragile: np.ndarray) -> bool:
     """The log integrand along one ray is the sum of these parts. NaN marks points too far out to compute.
 

@@ -111,7 +111,7 @@ def _smooth(g: Node, grid: Grid, grids: Grids) -> np.ndarray:
         return np.stack([constant_value(g)] * 2)
     means, doubt = _weighted(g, grid)
     if not np.isfinite(extent(g)).all():
-        diverges = _diverges(g, grid)
+        diverges = diverges_on(g, grid)
         means, doubt = np.where(diverges, np.inf, means), np.where(diverges, 0, doubt)
     # A vector may well have elements that are always zero.
     idle = bool(g.axes) & (means == 0).all(axis=0) & (extent(g) != (0, 1))
@@ -128,7 +128,7 @@ def _smooth(g: Node, grid: Grid, grids: Grids) -> np.ndarray:
         return means[0] + np.array([0, abs(means[0] - means[1]) + 3 * doubt * abs(means[0])])
 
 
-def _diverges(g: Node, grid: Grid) -> np.ndarray:
+def diverges_on(g: Node, grid: Grid) -> np.ndarray:
     patches = dict.fromkeys(part.patch for part in grid.parts if part.rule)
     found = [
         [bool(along) for along in patch.divergent_coordinates(op.arranged(log_of_product(g), g.axes))]

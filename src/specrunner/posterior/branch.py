@@ -9,10 +9,11 @@ from specrunner.model import operations as op
 from specrunner.model.arrays import element, grand_total
 from specrunner.model.evaluation import constant_value
 from specrunner.model.graph import MINUS_INFINITY, Node
-from specrunner.posterior.averaging import Average, average, closed_sum, stacked
+from specrunner.posterior.averaging import Average, average, closed_sum, diverges_on, stacked
 from specrunner.posterior.base import Conditionals
 from specrunner.posterior.closure import close
 from specrunner.posterior.grid import Grid, build_grid
+from specrunner.posterior.partition import scalar_kink
 from specrunner.posterior.patch import TooHard
 from specrunner.posterior.reopening import Reopener
 from specrunner.posterior.standardised import Standardised
@@ -21,8 +22,8 @@ from specrunner.symbolic.reduction import Reduction
 
 type ClosedIntegral = Callable[[Joint, Node], Node | None]
 
-# Operations allowed for one grid of a query: a second or two, past which draws are the better bargain.
-_QUERY_OPERATIONS = 2e9
+# Operations allowed for one grid of a query: a few seconds, past which draws are the better bargain.
+_QUERY_OPERATIONS = (2e9, 1e10)
 _MOST_ELEMENTS_APART = 40
 
 
@@ -40,9 +41,8 @@ class Branch:
         self.closed_masses: dict[Joint, Node] = {}
         self._closed_integral: ClosedIntegral | None = None
         self.grids = [self.grid(component, operations=operations) for component in self.reopener.components]
-        self._operations = max(
-            [_QUERY_OPERATIONS, *(4e4 * part.patch.work for grid in self.grids for part in grid.parts)]
-        )
+        dearest = max((part.patch.work for grid in self.grids for part in grid.parts), default=0)
+        self._operations = float(np.clip(4e4 * dearest, *_QUERY_OPERATIONS))
 
     def grid(self, joint: Joint, first: Node | None = None, operations: float | None = None) -> Grid:
         continuous = [variable for variable in joint.unknowns if not variable.symbol.discrete]
@@ -78,6 +78,16 @@ class Branch:
     def mean(self, f: Node) -> Average:
         """Raises `TooHard` where only draws will do."""
         return self._average(op.arranged(close(self.standardised.resolve(f), self.standardised), f.axes))
+
+    def diverges(self, resolved: Node) -> np.ndarray:
+        """Whether each element of a positive expression has an infinite mean."""
+        g = op.arranged(close(resolved, self.standardised), resolved.axes)
+        if not g.unknowns or scalar_kink((g,), list(g.unknowns)):
+            return np.isposinf(self._average(g).values[0])
+        (g_in_scalars,), joint = self.reopener.joint_for([g])
+        if (grid := self.grid(joint)).finite:
+            return np.isposinf(self._average(g).values[0])
+        return diverges_on(op.arranged(g_in_scalars, g.axes), grid)
 
     def closes(self, f: Node) -> bool:
         """Whether the mean of f needs nothing integrated again that was once integrated out."""

@@ -17,11 +17,11 @@ from specrunner.numerics.elementary import logsumexp
 from specrunner.posterior.averaging import Average
 from specrunner.posterior.base import Posterior
 from specrunner.posterior.branch import Branch
+from specrunner.posterior.existence import lacks_mean
 from specrunner.posterior.marginals import distribution_in, listed_values
 from specrunner.posterior.measured import Marginal, Measured, NoAnswer
 from specrunner.posterior.naming import named_family
 from specrunner.posterior.patch import TooHard
-from specrunner.posterior.poles import has_pole
 from specrunner.posterior.solved_marginal import Block, SolvedMarginal
 from specrunner.symbolic.elimination import Improper
 
@@ -43,6 +43,7 @@ class Integrated(Posterior):
     draw_count: int
     no_evidence: str | None = None
     _means: dict[Node, Average] = field(default_factory=dict)
+    _lacking: dict[tuple[Node, Node], np.ndarray] = field(default_factory=dict)
     _marginals: dict[tuple[Node, Node, bool], Marginal] = field(default_factory=dict)
 
     @cached_property
@@ -74,8 +75,14 @@ class Integrated(Posterior):
         return whole
 
     def _conditional_average(self, f: Node, given: Node) -> Average:
-        if any(has_pole(f, given, branch) for branch in self.branches):
+        if (f, given) not in self._lacking:
+            self._lacking[f, given] = np.any([lacks_mean(f, given, branch) for branch in self.branches], axis=0)
+        if (lacking := self._lacking[f, given]).all():
             return Average(np.full((2, *f.shape), np.inf), True)
+        found = self._average_given(f, given)
+        return Average(np.where(lacking, np.inf, found.values), found.exact) if lacking.any() else found
+
+    def _average_given(self, f: Node, given: Node) -> Average:
         if given is ONE:
             return self._average(f)
         whole = self._probability_of_condition(given)
@@ -252,7 +259,7 @@ def _too_dear_to_sketch(f: Node, branch: Branch) -> bool:
     """A summary has a row for every element, and on a very large grid each would take most of a second."""
     valued = branch.standardised.ancestry([branch.standardised.resolve(f)])[1]
     grids = [branch.grid(component) for component in branch.reopener.touched(valued)]
-    return any(not grid.finite and grid.count > 50_000 and grid.work + 400 * grid.count > 2.5e8 for grid in grids)
+    return any(not grid.finite and grid.count > 20_000 and grid.work + 400 * grid.count > 2.5e8 for grid in grids)
 
 
 def _spread(mask: np.ndarray, own: Node, whole: Node) -> np.ndarray:

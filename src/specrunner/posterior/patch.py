@@ -1,7 +1,7 @@
 """One smooth part of what elimination leaves: its states listed, and its continuous unknowns on the whole line."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,14 +14,15 @@ from specrunner.model.graph import INFINITY, MINUS_INFINITY, ZERO, Node, walk
 from specrunner.model.interpreter import work_of
 from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.peaks import Peak, peaks_in_space, peaks_on_line
-from specrunner.numerics.tails import diverges, ray_points
+from specrunner.numerics.tails import diverges, ray_points, suspects
 from specrunner.numerics.transforms import constrain, unconstrain
 from specrunner.symbolic.joint import Joint
-from specrunner.symbolic.regions import bounds_of, thresholds
+from specrunner.symbolic.merging import merged
+from specrunner.symbolic.regions import bounds_of, perfect_fits, thresholds
 
 ROUGH = op.TRUTHS | {"abs", "floor", "minimum", "maximum", "min", "max", "position"}
 _CHUNK_ELEMENTS = 150_000
-_MOST_KINKS = 2000
+_MOST_PLACES = 2000
 
 
 class TooHard(Exception):
@@ -46,7 +47,8 @@ class Patch:
     def __init__(
         self, joint: Joint, states: Mapping[Node, np.ndarray], coordinates: Sequence[Node], budget: Budget
     ) -> None:
-        self.joint, self.states, self.coordinates, self.budget = joint, states, tuple(coordinates), budget
+        self.joint = joint = replace(joint, terms=tuple(merged(joint.terms)))
+        self.states, self.coordinates, self.budget = states, tuple(coordinates), budget
         self.state_count = len(next(iter(states.values()))) if states else 1
         self.bounds: dict[Node, tuple[Node, Node]] = {}
         rest = Joint().plus((), (), joint.constraints)
@@ -79,12 +81,12 @@ class Patch:
     @cached_property
     def kinks(self) -> list[np.ndarray]:
         """For each coordinate, where it passes a constant at which the density bends or jumps, as at a change point."""
-        found = []
-        for variable in self.coordinates:
-            bounds = self.fixed_bounds(variable)
-            places = unconstrain(thresholds(self.joint.terms, variable), *bounds) if bounds else np.empty(0)
-            found.append(places[np.isfinite(places)] if len(places) <= _MOST_KINKS else np.empty(0))
-        return found
+        return [self._on_axis(thresholds, variable) for variable in self.coordinates]
+
+    def _on_axis(self, find: Callable[[Sequence[Node], Node], np.ndarray], variable: Node) -> np.ndarray:
+        bounds = self.fixed_bounds(variable)
+        places = unconstrain(find(self.joint.terms, variable), *bounds) if bounds else np.empty(0)
+        return places[np.isfinite(places)] if len(places) <= _MOST_PLACES else np.empty(0)
 
     @property
     def work(self) -> float:
@@ -148,9 +150,11 @@ class Patch:
 
     @cached_property
     def peaks(self) -> list[Peak]:
+        # A mixture or a heavy tail can put a narrow mode at any observation, with nothing around it to lead there.
+        hints = [self._on_axis(perfect_fits, variable) for variable in self.coordinates]
         if len(self.coordinates) == 1:
-            return peaks_on_line(self.log_density, bool(self.unbounded[0]))
-        return peaks_in_space(self.log_density, self.unbounded, starts=int(np.clip(3e5 / self.work, 3, 24)))
+            return peaks_on_line(self.log_density, bool(self.unbounded[0]), hints[0])
+        return peaks_in_space(self.log_density, self.unbounded, hints, starts=int(np.clip(3e5 / self.work, 3, 24)))
 
     def divergent_coordinates(self, log_factor: Node = ZERO) -> list[list[Node]]:
         """For each element of exp(log_factor), the unknowns along which its integral against the density diverges."""
@@ -173,7 +177,7 @@ class Patch:
         moved = np.abs(points[:, -1] - points[:, 0]) > 1
         found: list[list[Node]] = [[] for _ in range(log_factor.size)]
         for ray in np.argsort(moved.sum(axis=1), kind="stable"):
-            for i in _suspects(whole[ray]):
+            for i in suspects(whole[ray], sturdy=len(parts) == 1):
                 if not found[i] and diverges(*(part[ray, :, i] for part in parts)):
                     found[i] = [variable for variable, moves in zip(self.coordinates, moved[ray], strict=True) if moves]
         return found
@@ -197,14 +201,6 @@ class Patch:
         """None if they depend on other unknowns."""
         lower, upper = self.bounds[variable]
         return None if lower.unknowns | upper.unknowns else (extent(lower)[0], extent(upper)[1])
-
-
-def _suspects(values: np.ndarray) -> np.ndarray:
-    """The elements that have not plainly collapsed by their last known point: a cheap test before the careful one."""
-    known = ~(np.isnan(values) | np.isposinf(values))
-    last = values[len(values) - 1 - known[::-1].argmax(axis=0), np.arange(values.shape[1])]
-    with np.errstate(invalid="ignore"):
-        return np.flatnonzero(last > values[0] - 1e9)
 
 
 def _is_least_squares(term: Node, coordinates: Sequence[Node]) -> bool:

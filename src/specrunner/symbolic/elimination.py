@@ -71,7 +71,7 @@ def without_kernel(reduction: Reduction, variable: Node) -> Reduction | None:
         return None
     possible = all(always(test) or test.unknowns for test in kernel.rest.constraints)
     if possible and not integral.finite.unknowns and not always(integral.finite):
-        raise Improper([variable], f"its density has a {integral.family} kernel whose integral diverges")
+        raise Improper([variable], f"the integral of its {integral.family} kernel diverges")
     batch = without(variable.axes, integral.law.event)
     finite = reduce_over("min", integral.finite, [a for a in integral.law.event if a in integral.finite.axes])
     value = integral.log_value if almost_surely(finite) else op.where(finite, integral.log_value, INFINITY)

@@ -18,6 +18,8 @@ _ROW_BY_ROW = op.ELEMENTWISE | REDUCTIONS | {"broadcast", "dot"}
 
 def merged(terms: Sequence[Node]) -> list[Node]:
     """Terms with the same sum."""
+    if not any(len(axis) >= _FEWEST_ROWS for node in walk(terms, lambda node: node.unknowns) for axis in node.axes):
+        return list(terms)
     opened = [part for term in terms for part in summands(term, lambda node: bool(node.unknowns))]
     parts, fixed = [part for part in opened if part.core.unknowns], [part for part in opened if not part.core.unknowns]
     for axis in dict.fromkeys(axis for part in parts for axis in part.core.axes if len(axis) >= _FEWEST_ROWS):

@@ -61,6 +61,17 @@ def thresholds(roots: Iterable[Node], t: Node) -> np.ndarray:
     return np.unique(places[np.isfinite(places)])
 
 
+def perfect_fits(roots: Iterable[Node], t: Node) -> np.ndarray:
+    """The values of a scalar at which a squared residual that depends on it alone is zero."""
+    found = [np.empty(0)]
+    for node in walk(roots, lambda node: t in node.unknowns):
+        is_square = node.op == "pow" and op.rational(node.args[1]) == 2
+        if is_square and node.unknowns == {t} and (steepness := slope(node.args[0], {t: ONE})):
+            found.append(constant_value(op.div(op.neg(substitute(node.args[0], {t: ZERO})), steepness)).ravel())
+    places = np.concatenate(found)
+    return np.unique(places[np.isfinite(places)])
+
+
 class _Solver:
     def __init__(self, t: Node, discrete: bool) -> None:
         self.t, self.discrete, self.effort = t, discrete, 0

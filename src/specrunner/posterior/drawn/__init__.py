@@ -1,6 +1,6 @@
 """Answers from draws, independent or in chains, each with its Monte Carlo error."""
 
 from specrunner.posterior.drawn.marginal import marginal, table
-from specrunner.posterior.drawn.moments import Convergence, convergence, covariance, mean
+from specrunner.posterior.drawn.moments import Convergence, convergence, correlation_error, covariance, mean
 
-__all__ = ["Convergence", "convergence", "covariance", "marginal", "mean", "table"]
+__all__ = ["Convergence", "convergence", "correlation_error", "covariance", "marginal", "mean", "table"]

@@ -56,6 +56,18 @@ def covariance(posterior: Posterior, f: Node, g: Node, given: Node = ONE) -> Mea
     return _moment(posterior, [op.arranged(f, axes), op.arranged(g, axes)], given)
 
 
+def correlation_error(posterior: Posterior, f: Node, g: Node, given: Node = ONE) -> np.ndarray:
+    """The errors of a covariance and of its two variances largely cancel in their ratio, most of all near ±1."""
+    axes = union([f.axes, g.axes])
+    samples = sample_of(posterior, [op.arranged(f, axes), op.arranged(g, axes)], given)
+    with np.errstate(all="ignore"):
+        x, y = (
+            (s.values - s.values.mean(axis=1, keepdims=True)) / s.values.std(axis=1, keepdims=True) for s in samples
+        )
+        influence = x * y - (x * y).mean(axis=1, keepdims=True) * (x**2 + y**2) / 2
+        return samples[0].error_of_mean(influence).reshape(tuple(map(len, axes)))
+
+
 _convergences: WeakKeyDictionary[Posterior, dict[Node, Convergence]] = WeakKeyDictionary()
 
 

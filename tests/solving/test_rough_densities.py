@@ -1,4 +1,4 @@
-"""Densities that bend or jump where an unknown passes a data value."""
+"""Densities that bend, jump or peak where an unknown passes a data value."""
 
 import numpy as np
 from oracle import Box
@@ -45,3 +45,16 @@ def test_a_broken_stick_and_draws_from_it():
     assert_answers(analysis, {"E(knot)": box.mean(lambda knot, s: knot), "E(s)": box.mean(lambda knot, s: s)})
     (spread,) = analysis.posterior.draws([node(analysis, "((knot - 4) / s)^2")])
     assert abs(spread.mean() - box.mean(lambda knot, s: ((knot - 4) / s) ** 2)) < 4 * stats.sem(spread)
+
+
+def test_a_narrow_mode_at_each_observation():
+    y = np.array([3.7, 250, 251.3, 9000])
+    analysis = analysis_of(f"""
+        data: {{y: {y.tolist()}}}
+        priors:
+          m: Normal(0, sd=100000)
+        likelihood:
+          y: Mixture([0.5, 0.5], [Normal(m, sd=0.01), Normal(0, sd=5000)])
+    """)
+    odds = stats.norm.pdf(y, 0, 1e5) / stats.norm.pdf(y, 0, 5000)
+    assert_answers(analysis, {"E(m)": odds @ y / (1 + odds.sum())})
