@@ -88,7 +88,7 @@ def _integrated(model: Model, inference: Inference) -> Integrated:
             require_few(part)
     # Samplers move badly among the states of several switches, so listing them is worth a longer wait.
     switches = any(v.axes and v.symbol.discrete for v in start.joint.unknowns) and inference.method == "auto"
-    branches = _branches(model, reductions, _OPERATIONS["quadrature" if switches else inference.method])
+    branches = _branches(model, reductions, _OPERATIONS[inference.method] * (2 if switches else 1))
     improper = _improper_priors(model)
     no_evidence = (
         f"The prior of {improper[0]} is improper or has no known normalising constant, so the evidence is not defined."

@@ -129,7 +129,7 @@ def _smooth(g: Node, grid: Grid, grids: Grids) -> np.ndarray:
 
 
 def diverges_on(g: Node, grid: Grid) -> np.ndarray:
-    patches = dict.fromkeys(part.patch for part in grid.parts if part.rule)
+    patches = dict.fromkeys(part.patch.with_few_states for part in grid.parts if part.rule)
     found = [
         [bool(along) for along in patch.divergent_coordinates(op.arranged(log_of_product(g), g.axes))]
         for patch in patches

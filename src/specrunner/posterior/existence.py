@@ -10,10 +10,10 @@ from specrunner.model.calculus import slope
 from specrunner.model.distributions import Standard, standard
 from specrunner.model.extent import extent
 from specrunner.model.graph import ONE, Node, in_order, walk
+from specrunner.posterior.branch import Branch
 from specrunner.posterior.moments import affine_covariance, is_affine
 from specrunner.posterior.patch import TooHard
 from specrunner.symbolic.elimination import Improper
-from specrunner.posterior.branch import Branch
 from specrunner.symbolic.joint import factors, never, summands
 
 

@@ -23,6 +23,7 @@ from specrunner.symbolic.regions import bounds_of, perfect_fits, thresholds
 ROUGH = op.TRUTHS | {"abs", "floor", "minimum", "maximum", "min", "max", "position"}
 _CHUNK_ELEMENTS = 150_000
 _MOST_PLACES = 2000
+_FEW_STATES = 64
 
 
 class TooHard(Exception):
@@ -155,6 +156,17 @@ class Patch:
         if len(self.coordinates) == 1:
             return peaks_on_line(self.log_density, bool(self.unbounded[0]), hints[0])
         return peaks_in_space(self.log_density, self.unbounded, hints, starts=int(np.clip(3e5 / self.work, 3, 24)))
+
+    @cached_property
+    def with_few_states(self) -> "Patch":
+        """For judging the tails of a moment: a spread of the states, the first and last among them."""
+        if self.state_count <= _FEW_STATES:
+            return self
+        chosen = np.linspace(0, self.state_count - 1, _FEW_STATES).round().astype(int)
+        chosen[1] = np.nan_to_num(self.by_state(self.peaks[0].point[None])[:, 0], nan=-np.inf).argmax()
+        few = Patch(self.joint, {v: x[chosen] for v, x in self.states.items()}, self.coordinates, self.budget)
+        few.peaks = self.peaks
+        return few
 
     def divergent_coordinates(self, log_factor: Node = ZERO) -> list[list[Node]]:
         """For each element of exp(log_factor), the unknowns along which its integral against the density diverges."""
