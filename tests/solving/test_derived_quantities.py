@@ -129,3 +129,17 @@ def test_three_groups_give_means_to_the_groups_but_not_to_their_centre():
           y: Normal(theta[row], sd=1)
     """)
     assert_answers(analysis, {"E(centre)": None, "E(spread)": None, "E(theta[1])": 5})
+
+
+def test_a_reciprocal_on_both_sides_of_zero():
+    analysis = analysis_of("priors: {z: 'Normal(0, sd=1)'}")
+    assert_answers(analysis, {"P(1 / z < 0)": 0.5, "P(1 / z < 2)": 0.5 + stats.norm.sf(0.5)})
+
+
+def test_a_product_with_a_factor_of_either_sign():
+    analysis = analysis_of("priors: {a: 'Laplace(location=0.5, scale=1)', c: 'Uniform(0.5, 4)'}")
+
+    def below(x):
+        return integrate.quad(lambda c: stats.laplace.cdf(x / c, 0.5) / 3.5, 0.5, 4)[0]
+
+    assert_answers(analysis, {"Quantile(c * a, 0.1)": optimize.brentq(lambda x: below(x) - 0.1, -20, 0, xtol=1e-12)})

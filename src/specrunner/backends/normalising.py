@@ -14,7 +14,7 @@ from specrunner.model.graph import MINUS_INFINITY, Node, array, number, position
 from specrunner.model.priors import variable_of
 from specrunner.posterior.closure import elementwise_log_integral
 from specrunner.posterior.grid import build_grid
-from specrunner.posterior.patch import TooHard
+from specrunner.posterior.patch import Budget, TooHard
 from specrunner.symbolic import kernels
 from specrunner.symbolic.elimination import Improper
 from specrunner.symbolic.joint import Joint, always
@@ -39,7 +39,7 @@ def _by_quadrature(law: Custom) -> float:
     """Of a density with neither parents nor axes: inf if it diverges. Raises `TooHard`."""
     joint = _joint_of(law)
     try:
-        return float(build_grid(joint, _OPERATIONS).log_totals[0])
+        return float(build_grid(joint, Budget(_OPERATIONS)).log_totals[0])
     except Improper:
         return np.inf
 

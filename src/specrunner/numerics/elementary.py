@@ -10,7 +10,7 @@ _SAME = 2e-15
 
 
 def _same(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return (a == b) | (np.abs(a - b) <= _SAME * np.minimum(np.abs(a), np.abs(b)))
+    return (a == b) | (np.abs(a - b) < _SAME * np.minimum(np.abs(a), np.abs(b)))
 
 
 def _test(holds: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:

@@ -89,7 +89,7 @@ def _significant(peaks: list[Peak]) -> list[Peak]:
         if all(other.distance(peak.point) > 1 and peak.distance(other.point) > 1 for other in kept):
             kept.append(peak)
     kept.sort(key=lambda peak: -peak.log_mass)
-    return [peak for peak in kept if peak.log_mass > kept[0].log_mass - NEGLIGIBLE]
+    return kept[:1] + [peak for peak in kept[1:] if peak.log_mass > kept[0].log_mass - NEGLIGIBLE]
 
 
 def peaks_in_space(f: LogDensity, unbounded: np.ndarray, hints: Sequence[np.ndarray], starts: int) -> list[Peak]:

@@ -1,6 +1,7 @@
 """The posterior under one choice of the mixture components and other switches of a model."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +15,7 @@ from specrunner.posterior.base import Conditionals
 from specrunner.posterior.closure import close
 from specrunner.posterior.grid import Grid, build_grid
 from specrunner.posterior.partition import scalar_kink
-from specrunner.posterior.patch import TooHard
+from specrunner.posterior.patch import Budget, TooHard
 from specrunner.posterior.reopening import Reopener
 from specrunner.posterior.standardised import Standardised
 from specrunner.symbolic.joint import Joint, summands
@@ -40,16 +41,18 @@ class Branch:
         self._samples: dict[tuple[Joint, int, int], dict[Node, np.ndarray]] = {}
         self.closed_masses: dict[Joint, Node] = {}
         self._closed_integral: ClosedIntegral | None = None
-        self.grids = [self.grid(component, operations=operations) for component in self.reopener.components]
-        dearest = max((part.patch.work for grid in self.grids for part in grid.parts), default=0)
-        self._operations = float(np.clip(4e4 * dearest, *_QUERY_OPERATIONS))
+        self.grids = [self.grid(component, budget=Budget(operations)) for component in self.reopener.components]
+        patches = [part.patch for grid in self.grids for part in grid.parts]
+        dearest = max((patch.work for patch in patches), default=0)
+        walls = any(patch.unsolved for patch in patches)
+        self._query_budget = Budget(float(np.clip(4e4 * dearest, *_QUERY_OPERATIONS)), walls)
 
-    def grid(self, joint: Joint, first: Node | None = None, operations: float | None = None) -> Grid:
+    def grid(self, joint: Joint, first: Node | None = None, budget: Budget | None = None) -> Grid:
         continuous = [variable for variable in joint.unknowns if not variable.symbol.discrete]
         key = (joint, None if continuous[:1] == [first] else first)
         if key not in self._grids:
             try:
-                self._grids[key] = build_grid(joint, operations or self._operations, first)
+                self._grids[key] = build_grid(joint, budget or replace(self._query_budget), first)
             except TooHard as obstacle:
                 self._grids[key] = obstacle
         if isinstance(found := self._grids[key], TooHard):

@@ -25,28 +25,35 @@ def as_a_coordinate(g: Node, joint: Joint, branch: Branch) -> tuple[Node, Grid]:
     core = g
     while len(moving := [arg for arg in core.args if arg.unknowns]) == 1 and not moving[0].axes:
         core = moving[0]
-    if affine := _affine_in(core):
-        variable, steepness = affine
-        new = unknown(Symbol(_NAME))
-        old = op.div(op.sub(new, substitute(core, {variable: ZERO})), steepness)
-        changed = _replaced(joint, variable, new, old, op.div(1, steepness))
-        return substitute(g, {core: new}), branch.grid(changed, first=new)
-    low, high = extent(core)
-    new = unknown(Symbol(_NAME, low=low, high=high))
-    inside = [op.compare("<", a, b) for a, b in ((low, new), (new, high))]
-    for variable, old in islice(_inverses(core, new), _MOST_ATTEMPTS):
-        with suppress(NoDerivative, TooHard, Improper):
-            grid = branch.grid(_replaced(joint, variable, new, old, derivative(old, new)).plus((), (), inside), new)
+    for new, changed in islice(_changes(core, joint), _MOST_ATTEMPTS):
+        with suppress(TooHard, Improper):
+            grid = branch.grid(changed, first=new)
             # A change that is not one to one loses mass, or counts it twice.
-            if abs(grid.log_totals[0] - branch.grid(joint).log_totals[0]) < 1e-6:
+            if abs(grid.log_totals[0] - branch.grid(joint).log_totals[0]) < 2e-6:
                 return substitute(g, {core: new}), grid
     raise TooHard("it joins several unknowns in a way that cannot be inverted")
 
 
-def _affine_in(core: Node) -> tuple[Node, Node] | None:
-    options = [(v, s) for v in in_order(core.unknowns) if not v.symbol.discrete and (s := slope(core, {v: ONE}))]
-    options = [(v, s) for v, s in options if not never(s) and not any(u.symbol.discrete for u in s.unknowns)]
-    return min(options, key=lambda option: len(option[1].unknowns), default=None)
+def _changes(core: Node, joint: Joint) -> Iterator[tuple[Node, Joint]]:
+    """A new unknown that stands for `core`, and the density in it: the likeliest to be smooth first."""
+    slopes = [(v, s) for v in in_order(core.unknowns) if not v.symbol.discrete and (s := slope(core, {v: ONE}))]
+    slopes = [(v, s) for v, s in slopes if not never(s) and not any(u.symbol.discrete for u in s.unknowns)]
+    new = unknown(Symbol(_NAME))
+    for variable, steepness in sorted(slopes, key=lambda pair: (_changes_sign(pair[1]), len(pair[1].unknowns))):
+        old = op.div(op.sub(new, substitute(core, {variable: ZERO})), steepness)
+        yield new, _replaced(joint, variable, new, old, op.div(1, steepness))
+    low, high = extent(core)
+    new = unknown(Symbol(_NAME, low=low, high=high))
+    inside = [op.compare("<", low, new), op.compare("<", new, high)]
+    for variable, old in _inverses(core, new):
+        if variable not in dict(slopes):
+            with suppress(NoDerivative):
+                yield new, _replaced(joint, variable, new, old, derivative(old, new)).plus((), (), inside)
+
+
+def _changes_sign(node: Node) -> bool:
+    low, high = extent(node)
+    return low < 0 < high
 
 
 def _inverses(core: Node, new: Node) -> Iterator[tuple[Node, Node]]:

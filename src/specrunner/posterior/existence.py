@@ -30,7 +30,7 @@ def lacks_mean(f: Node, given: Node, branch: Branch) -> np.ndarray:
 
 
 def _spreads(f: Node, given: Node, branch: Branch) -> Iterator[Node]:
-    """How far f strays from its conditional mean, which must have a mean too: a t with one degree of freedom has not."""
+    """How far f strays from its conditional mean. That must have a mean too, which for a Cauchy it has not."""
     conditionals = branch.standardised
     f, given = conditionals.resolve(f), conditionals.resolve(given)
     for variable in in_order(f.unknowns - given.unknowns):

@@ -133,10 +133,10 @@ def _sample_part(part: Part, rng: np.random.Generator, count: int) -> dict[Node,
     return patch.values_at(state, points)
 
 
-def build_grid(joint: Joint, operations: float, first: Node | None = None) -> Grid:
+def build_grid(joint: Joint, budget: Budget, first: Node | None = None) -> Grid:
     """`first` is the continuous unknown whose marginal the rules should give. Raises `TooHard` or `Improper`."""
     require_few(joint)
-    budget, finite = Budget(operations), not continuous_in(joint)
+    finite = not continuous_in(joint)
     parts: list[Part] = []
     for piece in smooth_parts(joint):
         coordinates = sorted(continuous_in(piece), key=lambda variable: variable is not first)
@@ -217,6 +217,8 @@ def _tails(
 def _parts(patch: Patch) -> list[Part]:
     if patch.work * _EXPECTED_POINTS[len(patch.coordinates)] > patch.budget.left:
         raise TooHard("the integral would take too long")
+    if patch.unsolved and len(patch.coordinates) > 1 and not patch.budget.walls:
+        raise TooHard("a thin part of its region could be missed")
     origin = patch.by_state(np.full((1, len(patch.coordinates)), 0.1))[:, 0]
     if not patch.coordinates:
         if np.isposinf(origin).any():

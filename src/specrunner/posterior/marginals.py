@@ -111,7 +111,9 @@ def _tabulated(branch: Branch, f: Node, given: Node) -> Found:
         (t,) = g.unknowns
         grid = branch.grid(joint, first=t)
     parts = [part for part in grid.parts if logsumexp(part.fine) > grid.log_totals[0] - 45]
-    if any(p.rule is None or p.patch.coordinates[0] is not t or p.patch.fixed_bounds(t) is None for p in parts):
+    if not parts or any(
+        p.rule is None or p.patch.coordinates[0] is not t or p.patch.fixed_bounds(t) is None for p in parts
+    ):
         raise TooHard("its bounds depend on other unknowns")
 
     def densities(rule: int) -> list[tuple[float, Density]]:

@@ -24,6 +24,7 @@ ROUGH = op.TRUTHS | {"abs", "floor", "minimum", "maximum", "min", "max", "positi
 _CHUNK_ELEMENTS = 150_000
 _MOST_PLACES = 2000
 _FEW_STATES = 64
+_CANCELLING = {"lgamma", "lbeta", "log_normal_cdf"}
 
 
 class TooHard(Exception):
@@ -35,6 +36,7 @@ class Budget:
     """Arithmetic operations left: a count rather than a time, so that every machine takes the same path."""
 
     left: float
+    walls: bool = True  # whether a region in several dimensions may have edges that could not be solved for
 
     def spend(self, operations: float) -> None:
         self.left -= operations
@@ -70,8 +72,8 @@ class Patch:
         return {node.op for node in walk(roots) if not node.unknowns.isdisjoint(self.coordinates)}
 
     def _magnitude(self) -> Node:
-        """The size of terms that may cancel: log gamma functions of huge arguments."""
-        cancelling = [term for term in self.joint.terms if self._moving_ops([term]) & {"lgamma", "lbeta"}]
+        """The size of terms that may cancel: log gamma functions, or log normal tails, of huge arguments."""
+        cancelling = [term for term in self.joint.terms if self._moving_ops([term]) & _CANCELLING]
         return op.add(*(op.apply("abs", total(term)) for term in cancelling))
 
     @property

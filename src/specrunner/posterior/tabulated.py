@@ -59,6 +59,7 @@ def pushed_forward(h: Node, t: Node, table: Table, bounds: tuple[float, float]) 
                 return unconstrain(y, *bounds)
             after = np.searchsorted(sign * heights, sign * y).clip(1, len(points) - 1)
             unit = np.abs(heights[after] - heights[after - 1]).clip(min=1e-300)
+            y = y.clip(heights.min(), heights.max())
             ends = (heights[after - 1] - y) / unit, (heights[after] - y) / unit
             return find_root(lambda x: (at(x)[0] - y) / unit, points[after - 1], points[after], 1e-11, ends)
 

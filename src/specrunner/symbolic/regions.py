@@ -140,6 +140,9 @@ class _Solver:
 
     def ratio(self, u: Node, sign: str, c: Node) -> list[Piece]:
         """Odds and their logarithm: (a t + b) / (d t + e) is below c where t is on one side of a threshold."""
+        # A threshold that an inverse has clipped may be infinite.
+        if any(node.op in ("minimum", "maximum", "where") or node in (INFINITY, MINUS_INFINITY) for node in walk([c])):
+            raise Unsolvable
         if u.op == "add":
             parts = summands(u, self.moves)
             logs = [_log_as_power(part) for part in parts if self.moves(part.core)]
