@@ -57,6 +57,10 @@ class SpecError(Exception):
     def __str__(self) -> str:
         return "\n\n".join(map(str, self.mistakes))
 
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of our call stack, which says nothing about the spec."""
+        return [str(self)]
+
 
 class Mistakes:
     """Gathers independent mistakes so that they are reported together."""

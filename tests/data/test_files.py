@@ -298,13 +298,14 @@ def test_a_table_as_text_is_read_once_until_it_changes(tmp_path):
     assert read_table(path, wanted=["student"]).cells(0) == ["Ann Lee"]
 
 
-def test_reading_a_file_does_not_import_pandas(tmp_path):
+def test_reading_a_plain_file_imports_neither_pandas_nor_the_detectors(tmp_path):
     (tmp_path / "t.csv").write_text("g;x\na;1,5\n\nb;NA\n")
     script = """
 import pathlib, sys
 from specrunner.data.load import load_data
 from specrunner.spec.load import load_text
 spec = load_text("priors: {a: 1}\\ndata: t.csv", "", pathlib.Path())
-assert load_data(spec.data, spec.folder)["x"].values[0] == 1.5 and "pandas" not in sys.modules
+assert load_data(spec.data, spec.folder)["x"].values[0] == 1.5
+assert not {"pandas", "chardet", "clevercsv"} & sys.modules.keys()
 """
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 0

@@ -5,9 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from specrunner.language.grammar import parse, parse_targets
-from specrunner.language.syntax import Statement
-from specrunner.language.typeset import expression_latex, statement_latex
+from specrunner.language.grammar import parse
+from specrunner.language.typeset import expression_latex
 from specrunner.language.typeset_names import element_latex, figure_name, label_latex, number_latex
 
 
@@ -82,11 +81,6 @@ def test_numbers(value, latex):
 )
 def test_expressions(source, latex):
     assert expression_latex(parse(source)) == latex
-
-
-def test_statement():
-    (targets,) = parse_targets("beta[X]")
-    assert statement_latex(Statement(targets, parse("Flat()"))) == r"\beta_{X} \sim \mathrm{Flat}()"
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)

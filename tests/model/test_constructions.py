@@ -122,3 +122,12 @@ def test_as_many_normal_vectors_as_each_has_elements(shape):
     expected = stats.multivariate_normal(cov=[[2, 1], [1, 3]]).logpdf(b - [[0, 1], [2, 4]])
     np.testing.assert_allclose(at(density, b=b), expected)
     assert value(model, "b @ b", b=b).tolist() == (b @ b).tolist()
+
+
+@pytest.mark.parametrize("law", ['Geometric(%s, counts="failures")', "NegativeBinomial(successes=2, p=%s)"])
+def test_a_probability_that_only_rounds_to_zero_is_positive(law):
+    spec = "data: {y: 3}\npriors:\n  a: Laplace(location=0, scale=1)\nlikelihood:\n  y: " + law
+    for link in ("invlogit(a)", "normal_cdf(a)", "1 - exp(-exp(a))"):
+        assert model_of(spec % link).observations
+    with pytest.raises(SpecError, match="above 0"):
+        model_of(spec.replace("Laplace(location=0, scale=1)", "Point(0)") % "a")

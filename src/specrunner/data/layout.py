@@ -13,6 +13,7 @@ from specrunner.errors import Span, SpecError
 WHITESPACE = " "
 ONE_COLUMN = "\x1f"
 MISSING_MARKS = ("NA", "NaN", "nan", "#N/A", "<NA>")
+_SEPARATORS = ("\t", ";", ",", "|", WHITESPACE)
 _SAMPLE_ROWS = 200
 _SAMPLE_CHARACTERS = 2_000_000
 _MOST_TITLE_ROWS = 50
@@ -130,11 +131,19 @@ def _separator(head: str, width: int | None, wanted: set[str]) -> str:
     lines = _below_title([line for line in head.split("\n") if line.strip() and not line.startswith("#")], wanted)
     if width == 1 or (width is None and _is_one_column([line.strip() for line in lines], wanted)):
         return "," if any(line.endswith(",") for line in lines) else ONE_COLUMN
+    # Loading the detector would add a sixth to a short run, and most files leave it nothing to choose between.
+    if len(even := [sign for sign in _SEPARATORS if _splits_evenly(sign, lines[:_DIALECT_LINES])]) == 1:
+        return even[0]
     from clevercsv import Detector
 
     sample = "\n".join(lines[:_DIALECT_LINES])[:_DIALECT_CHARACTERS].replace("\0", "")
-    dialect = Detector().detect(sample, delimiters=["\t", ";", ",", "|", WHITESPACE])
+    dialect = Detector().detect(sample, delimiters=list(_SEPARATORS))
     return (dialect and dialect.delimiter) or ONE_COLUMN
+
+
+def _splits_evenly(separator: str, lines: list[str]) -> bool:
+    widths = {len(row.cells) for row in rows_of("\n".join(lines), separator)}
+    return len(widths) == 1 and widths != {1}
 
 
 def _below_title(lines: list[str], wanted: set[str]) -> list[str]:

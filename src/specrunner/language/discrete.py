@@ -4,6 +4,7 @@ from specrunner.language.families import (
     COUNT,
     NON_NEGATIVE,
     POSITIVE,
+    POSITIVE_PROBABILITY,
     PROBABILITY,
     REAL,
     WHOLE,
@@ -83,8 +84,8 @@ DISCRETE = (
         "Geometric",
         "The failures before the first success, or the trials up to and including it.",
         forms=(
-            Form({"p": PROBABILITY}, {"first": "0"}, requires="p > 0", choice=("counts", "failures")),
-            Form({"p": PROBABILITY}, {"first": "1"}, requires="p > 0", choice=("counts", "trials")),
+            Form({"p": POSITIVE_PROBABILITY}, {"first": "0"}, choice=("counts", "failures")),
+            Form({"p": POSITIVE_PROBABILITY}, {"first": "1"}, choice=("counts", "trials")),
         ),
         unnamed=("p",),
         support=("first", "inf"),
@@ -102,7 +103,7 @@ DISCRETE = (
         "NegativeBinomial",
         "The failures before a number of successes; or a count with variance mean + mean²/dispersion.",
         forms=(
-            Form({"successes": POSITIVE, "p": PROBABILITY}, {"q": "1 - p"}, requires="p > 0"),
+            Form({"successes": POSITIVE, "p": POSITIVE_PROBABILITY}, {"q": "1 - p"}),
             Form(
                 {"mean": NON_NEGATIVE, "dispersion": POSITIVE},
                 {"successes": "dispersion", "p": "exp(-log1p(mean / dispersion))", "q": "mean / (mean + dispersion)"},

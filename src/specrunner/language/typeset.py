@@ -14,7 +14,6 @@ from specrunner.language.syntax import (
     Name,
     Number,
     Operation,
-    Statement,
 )
 from specrunner.language.typeset_names import label_latex, name_latex, number_latex
 
@@ -61,13 +60,6 @@ _MOST_ITEMS = 12
 
 def expression_latex(expression: Expression) -> str:
     return _set(expression).latex
-
-
-def statement_latex(statement: Statement, relation: str = r"\sim") -> str:
-    r"""`theta \sim Beta(1, 1)`. Pass "=" for a derived value, and `&\sim` or `&=` inside `aligned`."""
-    targets = [name_latex(target.name.name, [*map(expression_latex, target.axes)]) for target in statement.targets]
-    left = targets[0] if len(targets) == 1 else f"({', '.join(targets)})"
-    return f"{left} {relation} {expression_latex(statement.value)}"
 
 
 def _set(expression: Expression) -> _Set:

@@ -33,7 +33,8 @@ def takes_beliefs(family: Family) -> bool:
 def from_belief(call: syntax.Call, family: Family, scope: Scope) -> Standard:
     """The member of the family with that mass in the interval, and equal tails outside it."""
     low, high, mass = _read(call, family, scope)
-    if (solution := _solve(family.name, low, high, (1 - mass) / 2)) is None:
+    tail = (1 - mass) / 2
+    if tail == 0.5 or (solution := _solve(family.name, low, high, tail)) is None:
         message = f"The arguments of a {family.name} with this belief are too extreme to compute with."
         hint = "Widen or narrow the interval, change the units so that it lies nearer 1, or choose another family."
         raise SpecError(call.span, message, hint)

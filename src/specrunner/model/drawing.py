@@ -1,6 +1,7 @@
 """Random values from a distribution, for a whole batch of values of its parents."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,11 @@ def draw(
             chosen = _category(value(weights, (*batch, axis)), rng.random(shape[: 1 + len(batch)]))
             options = np.stack([draw(part, axes, bindings, count, rng) for part in components])
             return np.take_along_axis(options, chosen.reshape(1, *chosen.shape, *[1] * len(law.event)), axis=0)[0]
+        case Truncated(Standard() as base, lower, upper):
+            # Inversion is slow, so it only replaces the draws that fall outside. SciPy skips a NaN.
+            drawn = _univariate(base, value, shape, rng)
+            inside = (value(lower) <= drawn) & (drawn <= value(upper))
+            return np.where(inside, drawn, quantiles(law, axes, bindings, np.where(inside, np.nan, rng.random(shape))))
         case Ordered(base):
             return np.sort(draw(base, axes, bindings, count, rng), axis=-1)
     return quantiles(law, axes, bindings, rng.random(shape))
@@ -117,13 +123,16 @@ def quantiles(law: Distribution, axes: tuple[Axis, ...], bindings: Bindings, u: 
         case Truncated(Standard() as base, lower, upper):
             frozen, shift = in_scipy(base, value)
             low, high = value(just_below(lower, law.discrete)) - shift, value(upper) - shift
-            from_below = frozen.ppf(frozen.cdf(low) + u * (frozen.cdf(high) - frozen.cdf(low)))
-            from_above = frozen.isf(frozen.sf(low) - u * (frozen.sf(low) - frozen.sf(high)))
-            return np.where(frozen.cdf(low) < 0.5, from_below, from_above) + shift
+            below, above = frozen.cdf(low), frozen.sf(low)
+            from_below = frozen.ppf(np.where(below < 0.5, below + u * (frozen.cdf(high) - below), np.nan))
+            from_above = frozen.isf(np.where(below < 0.5, np.nan, above - u * (above - frozen.sf(high))))
+            return np.where(below < 0.5, from_below, from_above) + shift
     return _by_inversion(law, axes, bindings, u)
 
 
 def _by_inversion(law: Distribution, axes: tuple[Axis, ...], bindings: Bindings, u: np.ndarray) -> np.ndarray:
+    # Inversion needs no constant, and this one may be an integral at every point.
+    law = replace(law, log_normaliser=None) if isinstance(law, Custom) else law
     x = law.variable if isinstance(law, Custom) else placeholder("x", law.discrete)
     density, (lower, upper) = op.bare(law.log_density_anywhere(x)), law.support()
     varying = [axis for axis in axes if any(axis in node.axes for node in (density, lower, upper))]

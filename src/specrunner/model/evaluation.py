@@ -135,7 +135,7 @@ class Evaluator:
 
     def chunks(self, bindings: Bindings, count: int) -> Iterator[tuple[slice, list[np.ndarray]]]:
         """Each chunk's place in the batch, and its values. A binding of length 1 is shared by the whole batch."""
-        step = max(1, _CHUNK_ELEMENTS // self.program.width)
+        step = max(1, _CHUNK_ELEMENTS // max(1, self.program.width))
         needed = {node: bindings[node] for node in self.program.inputs}
         for start in range(0, count, step):
             part = slice(start, min(start + step, count))

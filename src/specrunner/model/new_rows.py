@@ -68,6 +68,7 @@ class Rewriting:
         self.names = {node: name for name, node in self.model.values.items() if not node.literal}
         self.done: dict[Node, Node] = {}
         self.steps: dict[int, Rewriting] = {}
+        self.begun: set[str] = set()
 
     def inputs_under(self, name: str) -> set[str]:
         line = self.model.observation(name)
@@ -76,7 +77,14 @@ class Rewriting:
         return named | {axis.name for node in nodes for axis in node.axes if axis.name}
 
     def observation(self, line: Observation) -> Node:
+        if line.name in self.begun:
+            message = f"The distribution of {line.name} uses {line.name} itself, so it cannot give a new one."
+            raise SpecError(
+                self.rows.span, message, "Derive that part under a name of its own, and give its value here."
+            )
+        self.begun.add(line.name)
         law = line.distribution.map(self.visit)
+        self.begun.remove(line.name)
         axes = (*([self.rows.axis] if self.rows.axis else []), *law.event)
         # Forecasts to different horizons lie on one path.
         return as_value(self.predictor.variable(f"new({line.name})", law, axes, (self.rows.identity, self.step)), law)

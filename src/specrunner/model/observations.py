@@ -135,7 +135,7 @@ def _refuse_own_mean(law: Distribution, site: Site, call: syntax.Call) -> None:
         [x for name, x in law.parameters.items() if name in ("mean", "location")] if isinstance(law, Standard) else []
     )
     parts = list(walk(means, lambda node: node.op in op.ELEMENTWISE and node.op != "lag"))
-    if site.variable in parts and not any(node.op in ("cumsum", "lag") for node in parts):
+    if site.variable in parts and not any(node.op == "cumsum" for node in parts):
         hint = f"Use the predictor's name here. For the row before, write lag({site.name})."
         raise SpecError(call.span, f"This is circular: the mean of {site.name} uses {site.name} itself.", hint)
 
@@ -185,7 +185,7 @@ def _check_values(line: Observation, recorded: Node, site: Site) -> None:
         law.support(), ("below", "above"), (-1, 1), (line.right, line.left), strict=True
     ):
         limit = np.asarray(extent(bound)[sign > 0]) if bound.unknowns else on_rows(bound)
-        beyond = (sign * values > sign * limit + 1e-14 * np.abs(limit)) & (on_rows(free) == 0)
+        beyond = (sign * values > sign * limit + 1e-14 * np.nan_to_num(np.abs(limit), posinf=0)) & (on_rows(free) == 0)
         if beyond.any() and not isinstance(law, Finite):
             at = label_text(float(np.broadcast_to(limit, beyond.shape)[beyond].flat[0]))
             refuse(beyond, f"with this {family} it cannot be {side} {at}", _BEYOND_SUPPORT.get((family, side), ""))

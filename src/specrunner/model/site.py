@@ -105,7 +105,8 @@ class Site:
         for name, bound in (("lower", lower), ("upper", upper)):
             if name in written:
                 ordered = ONE if lower.unknowns | upper.unknowns else op.compare("<=", lower, upper)
-                holds = op.every(op.compare("==", bound, bound), ordered)
+                leaves_room = op.compare("!=", bound, INFINITY if name == "lower" else MINUS_INFINITY)
+                holds = op.every(op.compare("==", bound, bound), ordered, ONE if bound.unknowns else leaves_room)
                 self.require(bound, holds, written[name], name, "a number, with lower below upper")
         return lower, upper
 

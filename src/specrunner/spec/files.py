@@ -5,7 +5,7 @@ import os
 import stat
 import unicodedata
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from specrunner.errors import Span, SpecError, suggestion
@@ -75,8 +75,10 @@ def decode(content: bytes, span: Span, encoding: str | None = None) -> str:
 
 
 def encoding_of(content: bytes, span: Span) -> str:
-    if content.isascii() and b"\0" not in content:  # Loading the detector would add a tenth to a short run.
-        return "ascii"
+    # Loading the detector would add a tenth to a short run.
+    with suppress(UnicodeDecodeError):
+        if "\0" not in content.decode():
+            return "utf-8"
     import chardet
 
     guesses = chardet.detect_all(

@@ -232,6 +232,8 @@ class _Planner:
         if (levels := levels_of(subject)) and kind not in _TAKE_LABELS:
             hint = f'Write Table({written.source}), Mode({written.source}) or P({written.source} == "{levels[0]}").'
             raise SpecError(written.span, f"{written.source} is text, and {kind} needs a number.", hint)
+        if kind == "HDI" and levels and not subject.unknowns:
+            raise SpecError(written.span, f"{written.source} is fixed text, so it has no interval.")
         if kind == "MAP" and any(variable.symbol.law for variable in subject.unknowns):
             hint = "The joint mode is that of the model's unknowns. For a prediction, write Mode(...)."
             raise SpecError(written.span, "MAP cannot be asked of a new observation.", hint)

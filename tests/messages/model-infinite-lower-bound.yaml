@@ -1,0 +1,2 @@
+priors:
+  k: Mass(0.5^k, lower=inf)
