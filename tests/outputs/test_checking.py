@@ -82,12 +82,49 @@ def test_a_row_that_rules_out_a_state_is_fitted_again():
     assert np.exp(pointwise(analysis_of(text)).elpd) == pytest.approx([0.5, 0.5, 0.125 / 1.25])
 
 
+SPREAD = np.random.default_rng(2).normal(0, 5, 80).round(2)
+
+
 def test_unreliable_loo_is_withheld():
-    y = np.random.default_rng(2).normal(0, 5, 80).round(2)
-    text = f"data: {{y: {y.tolist()}}}\npriors:\n  t[row]: Normal(0, sd=5)\nlikelihood:\n  y: Normal(t, sd=0.2)"
-    found = criteria(text)
+    text = f"data: {{y: {SPREAD.tolist()}}}\npriors:\n  t[row]: Normal(0, sd=5)\nlikelihood:\n"
+    found = criteria(text + "  y: Normal(cumsum(t), sd=0.2)")
     assert not found["reliable"]
     assert found["elpd_loo"]["value"] is found["looic"]["value"] is None
+
+
+@pytest.mark.parametrize(
+    ("y", "priors", "law", "expected"),
+    [
+        (SPREAD, "t[row]: Normal(0, sd=5)", "Normal(t, sd=0.2)", stats.norm(0, np.hypot(5, 0.2)).logpdf),
+        (np.arange(0, 3000, 50), "t[row]: Gamma(0.5, rate=0.001)", "Poisson(t)", stats.nbinom(0.5, 1 / 1001).logpmf),
+        (np.arange(1, 900, 15), "t[row]: Beta(2, 3)", "Binomial(900, t)", stats.betabinom(900, 2, 3).logpmf),
+        (
+            np.tile([0.5, 20.5, 19.0], 5),
+            "z[row]: Categorical([0.3, 0.7])",
+            "Normal([0, 20][z], sd=1)",
+            lambda y: np.log(0.3 * stats.norm.pdf(y) + 0.7 * stats.norm.pdf(y, 20)),
+        ),
+    ],
+)
+def test_an_unknown_for_each_row_is_integrated_out(y, priors, law, expected):
+    found = pointwise(analysis_of(f"data: {{y: {y.tolist()}}}\npriors:\n  {priors}\nlikelihood:\n  y: {law}"))
+    assert found.integrated and not found.unreliable.any()
+    assert found.elpd == pytest.approx(expected(y), abs=2e-3)
+
+
+def test_an_unknown_that_two_lines_share_is_integrated_given_the_other():
+    x = SPREAD + np.resize([0.3, -0.2, 0.1], 80)
+    found = pointwise(
+        analysis_of(f"""
+        data: {{y: {SPREAD.tolist()}, x: {x.tolist()}}}
+        priors:
+          t[row]: Normal(0, sd=5)
+        likelihood:
+          y: Normal(t, sd=0.1)
+          x: Normal(t, sd=1)
+        """)
+    )
+    assert found.elpd[:80] == pytest.approx(stats.norm.logpdf(SPREAD, x * 25 / 26, np.sqrt(25 / 26 + 0.01)), abs=2e-3)
 
 
 def test_several_lines_and_a_missing_row():

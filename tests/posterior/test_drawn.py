@@ -175,3 +175,10 @@ def test_the_ends_of_a_gap_in_a_shallow_valley_have_honest_errors():
     for seed in range(8):
         posterior, x = of(law.rvs(10_000, random_state=seed), low=0, high=1)
         agrees(posterior.marginal(x).hdi(0.95)[0], law.ppf([[0, 0.475], [0.525, 1]]), 0.2)
+
+
+def test_error_of_a_correlation():
+    x, y, rho = unknown(Symbol("x")), unknown(Symbol("y")), 0.9
+    first, second = rng().multivariate_normal([5, 0], [[1, 3 * rho], [3 * rho, 9]], N).T
+    error = drawn.correlation_error(Given({x: first, y: second}), x, y)
+    assert error == pytest.approx((1 - rho**2) / np.sqrt(N), rel=0.05)

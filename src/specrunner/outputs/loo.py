@@ -151,6 +151,10 @@ def _named(found: Pointwise, marked: np.ndarray) -> str:
 
 def _reliability(found: Pointwise) -> list[Block]:
     shown: list[Block] = []
+    if found.integrated:
+        names = listed(dict.fromkeys(found.integrated))
+        text = f"Each row has its own {names}, which LOO integrates out; WAIC and the deviance are given its value."
+        shown.append(Paragraph(text))
     if found.refitted.any():
         rows = _named(found, found.refitted)
         shown.append(Paragraph(f"Importance sampling fails for {rows}, so the model was fitted again without each."))
@@ -158,7 +162,7 @@ def _reliability(found: Pointwise) -> list[Block]:
         text = (
             f"LOO is withheld. Leaving out {_named(found, found.unreliable)} changes the posterior too much for "
             "importance sampling, and the model could not be fitted again without each of them. This is usual where "
-            "each row has an unknown of its own; otherwise look for outliers, or allow heavier tails. "
+            "a row has several unknowns nearly to itself; otherwise look for outliers, or allow heavier tails. "
             "WAIC and DIC are no safer here."
         )
         shown.append(Note(text, warning=True))

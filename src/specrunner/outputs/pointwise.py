@@ -10,7 +10,7 @@ import numpy as np
 from specrunner.backends.progress import silent
 from specrunner.errors import SpecError
 from specrunner.model import operations as op
-from specrunner.model.arrays import element, reduce_over
+from specrunner.model.arrays import element
 from specrunner.model.axes import fresh_axis
 from specrunner.model.distributions import Mixture
 from specrunner.model.evaluation import Evaluator, evaluate
@@ -20,15 +20,23 @@ from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.pareto import smoothed_weights
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.observed import row_names
+from specrunner.outputs.own_unknowns import (
+    integrated_log_likelihood,
+    log_likelihood_anywhere,
+    own_unknown,
+    possible_rows,
+)
 from specrunner.posterior.base import Posterior
 from specrunner.posterior.drawn.sample import HELD_VALUES, Sample, at_places
 from specrunner.posterior.measured import NoAnswer
 
-_EVALUATIONS = 20_000_000
+_EVALUATIONS, _INTEGRALS = 20_000_000, 300_000
 _FEWEST_DRAWS, _MOST_DRAWS = 1000, 40_000
 _PARAMETERS_HELD = 40_000_000
 _BLOCK = HELD_VALUES // 8
-_MOST_REFITS = {"exact": 40, "quadrature": 25, "mcmc": 5}
+_MOST_REFITS = {"exact": 40, "quadrature": 25, "mcmc": 25}
+# Fewer where sampling is costly, in its units of work: some twenty seconds in all.
+_REFIT_WORK, _FEWEST_REFITS = 3e10, 5
 _PROBES = 400
 
 
@@ -37,7 +45,8 @@ class Pointwise:
     """The first six arrays have an entry for each row that counts, line after line; the last two, for each draw.
 
     `elpd` is the log density of a row given the others, `fitted` that given all the data, and `variance` that of its
-    log likelihood. `influence` is each draw's share in the error of the total `elpd`.
+    log likelihood. `influence` is each draw's share in the error of the total `elpd`, to which other draws add
+    `further_error`. `integrated` names the unknowns, one for each row, that were integrated out.
     """
 
     lines: tuple[Observation, ...]
@@ -50,7 +59,8 @@ class Pointwise:
     log_likelihood: np.ndarray
     influence: np.ndarray
     chains: int | None
-    refit_error: float = 0.0
+    further_error: float = 0.0
+    integrated: tuple[str, ...] = ()
 
     @property
     def k_limit(self) -> float:
@@ -58,7 +68,7 @@ class Pointwise:
 
     @property
     def elpd_error(self) -> float:
-        return math.hypot(self.error_of_mean(self.influence), self.refit_error)
+        return math.hypot(self.error_of_mean(self.influence), self.further_error)
 
     def error_of_mean(self, series: np.ndarray) -> float:
         return _error_of_mean(series, self.chains)
@@ -94,7 +104,7 @@ def lines_with_data(analysis: Analysis) -> tuple[Observation, ...]:
 
 def pointwise(analysis: Analysis) -> Pointwise:
     """Raises `NoAnswer` if there are no data, or the likelihood cannot be computed at the draws."""
-    return analysis.once("pointwise", lambda: _repaired(analysis, _by_importance(analysis)))
+    return analysis.once("pointwise", lambda: _repaired(analysis, _integrated(analysis, _by_importance(analysis))))
 
 
 def _blocks(posterior: Posterior, node: Node, count: int) -> Iterator[np.ndarray]:
@@ -123,24 +133,51 @@ def _by_importance(analysis: Analysis) -> Pointwise:
         for log_p in _blocks(posterior, line.log_likelihood(), count):
             if not np.isfinite(log_p).all() or log_p.shape[1] < 100:
                 raise NoAnswer(f"The likelihood of {line.name} is not finite at every draw, or the draws are too few.")
-            weights, k = smoothed_weights(-log_p)
-            top = log_p.max(axis=1)
-            p = np.exp(log_p - top[:, None])
-            left_out = np.einsum("ij,ij->i", weights, p)
-            # With no tail to fit, the weights are sound if enough draws share them.
-            shared = np.einsum("ij,ij->i", weights, weights) < 0.01
-            failed = ~np.where(np.isnan(k), shared, k <= _k_limit(log_p.shape[1]))
-            failed |= binding[done : (done := done + len(k))] | (left_out <= 0)
-            influence = (weights * (p / left_out[:, None] - 1))[~failed].sum(axis=0) * log_p.shape[1]
+            elpd, k, failed, influence = _left_out(log_p, binding[done : (done := done + len(log_p))])
             totals, influences = totals + log_p.sum(axis=0), influences + influence
-            parts.append((top + np.log(left_out), top + np.log(p.mean(axis=1)), log_p.var(axis=1, ddof=1), k, failed))
+            fitted = logsumexp(log_p, axis=1) - math.log(log_p.shape[1])
+            parts.append((elpd, fitted, log_p.var(axis=1, ddof=1), k, failed))
     elpd, fitted, variance, k, failed = map(np.concatenate, zip(*parts, strict=True))
     none = np.zeros_like(failed)
     return Pointwise(lines, elpd, fitted, variance, k, failed, none, totals, influences, posterior.chains)
 
 
-def _possible(line: Observation) -> Node:
-    return op.spread(reduce_over("min", line.possible(), line.distribution.event), line.counted(ZERO).axes)
+@np.errstate(all="ignore")
+def _left_out(log_p: np.ndarray, hopeless: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """For each row its elpd, its Pareto k and whether it failed; and for each draw its influence."""
+    weights, k = smoothed_weights(-log_p)
+    top = log_p.max(axis=1)
+    p = np.exp(log_p - top[:, None])
+    left_out = np.einsum("ij,ij->i", weights, p)
+    # With no tail to fit, the weights are sound if enough draws share them.
+    shared = np.einsum("ij,ij->i", weights, weights) < 0.01
+    failed = ~np.where(np.isnan(k), shared, k <= _k_limit(log_p.shape[1])) | hopeless | ~(left_out > 0)
+    influence = (weights * (p / left_out[:, None] - 1))[~failed].sum(axis=0) * log_p.shape[1]
+    return top + np.log(left_out), k, failed, influence
+
+
+def _integrated(analysis: Analysis, found: Pointwise) -> Pointwise:
+    """Again for each line whose rows have an unknown of their own, with that integrated out."""
+    posterior = analysis.posterior
+    few_refits = 0 if posterior.chains else _MOST_REFITS[posterior.method]
+    for line, part in found.slices():
+        own = own_unknown(analysis.model, line) if part.stop - part.start > 1 else None
+        # A class that is the same in every draw leaves no trace in k.
+        if own is None or not (own.variable.symbol.discrete or found.unreliable[part].sum() > few_refits):
+            continue
+        elpd, k, unreliable = found.elpd.copy(), found.pareto_k.copy(), found.unreliable.copy()
+        count = min(len(found.influence), max(_FEWEST_DRAWS, _INTEGRALS // own.variable.size))
+        if own.variable.size * count > _EVALUATIONS:
+            unreliable[part] = True
+            found = replace(found, unreliable=unreliable)
+            continue
+        analysis.progress(f"Integrating out {own.variable.symbol.name}", 0, 0)
+        log_p = integrated_log_likelihood(posterior, own, count)
+        elpd[part], k[part], unreliable[part], influence = _left_out(log_p, ~np.isfinite(log_p).all(axis=1))
+        error = math.hypot(found.further_error, _error_of_mean(influence, posterior.chains))
+        names = (*found.integrated, own.variable.symbol.name)
+        found = replace(found, elpd=elpd, pareto_k=k, unreliable=unreliable, further_error=error, integrated=names)
+    return found
 
 
 def _bounding_rows(analysis: Analysis, line: Observation) -> np.ndarray:
@@ -149,7 +186,7 @@ def _bounding_rows(analysis: Analysis, line: Observation) -> np.ndarray:
     No posterior draw lies where such a row's absence would allow, so no weights can make up for it, whatever k says.
     """
     rows, found = line.counted(ZERO), np.zeros(line.counted(ZERO).size, dtype=bool)
-    possible, trials = _possible(line), []
+    possible, trials = possible_rows(line), []
     if variables := in_order(possible.unknowns):
         draws = analysis.posterior.draws(variables, _PROBES)
         trials.append((possible, variables, [x + np.roll(x, 1, axis=0) - np.roll(x, 2, axis=0) for x in draws]))
@@ -168,9 +205,11 @@ def _bounding_rows(analysis: Analysis, line: Observation) -> np.ndarray:
 
 
 def _repaired(analysis: Analysis, found: Pointwise) -> Pointwise:
-    if not 0 < found.unreliable.sum() <= _MOST_REFITS[analysis.posterior.method]:
+    cost = float(analysis.sampled.run.get("cost", 1)) if analysis.sampled else 1
+    most = min(_MOST_REFITS[analysis.posterior.method], max(_FEWEST_REFITS, _REFIT_WORK / cost))
+    if not 0 < found.unreliable.sum() <= most:
         return found
-    elpd, refitted, errors = found.elpd.copy(), found.refitted.copy(), []
+    elpd, refitted, errors = found.elpd.copy(), found.refitted.copy(), [found.further_error]
     for done, row in enumerate(rows := np.flatnonzero(found.unreliable).tolist()):
         analysis.progress("Fitting without one row", done, len(rows))
         try:
@@ -180,7 +219,7 @@ def _repaired(analysis: Analysis, found: Pointwise) -> Pointwise:
         refitted[row] = True
         errors.append(error)
     unreliable = found.unreliable & ~refitted
-    return replace(found, elpd=elpd, unreliable=unreliable, refitted=refitted, refit_error=math.hypot(*errors))
+    return replace(found, elpd=elpd, unreliable=unreliable, refitted=refitted, further_error=math.hypot(*errors))
 
 
 def _refit(analysis: Analysis, line: Observation, row: int) -> tuple[float, float]:
@@ -197,7 +236,7 @@ def _refit(analysis: Analysis, line: Observation, row: int) -> tuple[float, floa
         whole, rest = analysis.posterior.log_evidence(), posterior.log_evidence()
         if np.isfinite(ratio := float(whole.value - rest.value)):
             return ratio, float(whole.error + rest.error)
-    log_p = op.where(_possible(line), line.log_likelihood(), -math.inf)
+    log_p = log_likelihood_anywhere(line)
     (draws,) = posterior.draws([element(log_p, [*map(int, np.unravel_index(row, rows.shape))], rows.axes)])
     value = float(logsumexp(draws)) - math.log(len(draws))
     if not math.isfinite(value) or not (error := _error_of_mean(np.exp(draws - value), posterior.chains)) < 0.2:

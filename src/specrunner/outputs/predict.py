@@ -114,7 +114,7 @@ def _prediction(model: Model, line: Observation, data: Mapping[str, Datum], rows
     finally:
         refuse_flaws(data, rows, sorted(used))
     rewriting.verify()
-    mean = None if levels_of(new) else mean_response(line.distribution.map(rewriting.visit))
+    mean = None if levels_of(new) else mean_response(line.distribution.map(rewriting.visit), line)
     count = len(rows.axis) if rows.axis else 1
     columns = {
         name: datum.values.tolist() if rows.axis in rows.inputs[name].axes else [datum.values.tolist()] * count

@@ -7,7 +7,7 @@ from specrunner.errors import SpecError
 from specrunner.model import operations as op
 from specrunner.model.arrays import total
 from specrunner.model.distributions import Finite
-from specrunner.model.evaluation import constant_value
+from specrunner.model.evaluation import Evaluator, constant_value
 from specrunner.model.graph import Node, Symbol, unknown
 from specrunner.model.prediction import Predictor
 from specrunner.model.records import Observation
@@ -84,10 +84,10 @@ def _summaries(analysis: Analysis) -> dict[str, Summary]:
 
 def _summary(analysis: Analysis, line: Observation) -> Summary:
     y, posterior = line.counted(line.value), analysis.posterior
-    fits = {"fitted": mean_response(line.distribution), "predictive": Predictor(analysis.model).replicate(line)}
+    fits = {"fitted": mean_response(line.distribution, line), "predictive": Predictor(analysis.model).replicate(line)}
     counted = {kind: line.counted(f) for kind, f in fits.items() if f}
     shares = [op.div(_spread(f), op.add(_spread(f), _spread(op.sub(y, f)))) for f in counted.values()]
-    count = max(_FEWEST_DRAWS, _MOST_ELEMENTS // y.size)
+    count = max(_FEWEST_DRAWS, _MOST_ELEMENTS // Evaluator(shares).program.width)
     try:
         draws = posterior.draws(shares, count if count < posterior.draw_count else None)
     except NoAnswer:

@@ -2,14 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from specrunner.backends.pymc.gradient import Gradient
 
-_MOST_NEWTON_STEPS, _MOST_WIDENINGS = 60, 4
-_NUDGE = 1e-5
-_LENGTHS = np.array([4, 2, *0.5 ** np.arange(6), *0.1 ** np.arange(2, 9)])
+_MOST_STEPS, _MOST_NARROWINGS, _SETTLED = 100, 20, 0.05
+_RATES = (1.0, 0.5, 0.2, 0.05, 0.01)
 
 
 @dataclass(frozen=True)
@@ -26,33 +26,61 @@ class Frame:
 
 
 @np.errstate(all="ignore")
-def frame_from(gradient: Gradient, start: np.ndarray, axes: np.ndarray) -> Frame:
-    """By Newton's method, with `axes` as a first guess. Any frame is valid: a poor one only makes jumps rare."""
-    centre, (height, slope) = start, gradient(start)
-    for _ in range(_MOST_NEWTON_STEPS if len(axes) and math.isfinite(height) else 0):
-        heights, slopes = gradient.at_rows(centre + _NUDGE * axes)
-        if not np.isfinite(heights).all():
+def frame_from(gradient: Gradient, centre: np.ndarray, axes: np.ndarray) -> Frame:
+    """The best variational fit from a first guess. Any frame is valid: a poor one only makes jumps rare.
+
+    This is Newton's method with slopes averaged over a whole sd, which a kink or the neck of a funnel does not mislead.
+    """
+    if not len(axes) or not math.isfinite(height := gradient.height(centre)):
+        return Frame(centre, axes, _log_volume(axes), gradient.height(centre))
+    corners = _corners(len(axes))
+    frame, slopes = _fitted(gradient, centre, _narrowed(gradient, centre, height, axes))
+    for _ in range(_MOST_NARROWINGS):
+        if not math.isfinite(frame.log_mass):
+            frame, slopes = _fitted(gradient, centre, frame.axes / 2)
+    for _ in range(_MOST_STEPS if math.isfinite(frame.log_mass) else 0):
+        slope, curvature = slopes.mean(axis=0), corners.T @ slopes @ frame.axes.T / -len(corners)
+        for rate in _RATES if np.isfinite(curvature).all() else ():
+            axes = _whitened(frame.axes, rate * curvature + (1 - rate) * np.eye(len(curvature)))
+            better, its_slopes = _fitted(gradient, frame.centre + rate * (axes @ slope) @ axes, axes)
+            if (gain := better.log_mass - frame.log_mass) > -_SETTLED:
+                frame, slopes = better, its_slopes
+                break
+        else:
             break
-        axes = _whitened(axes, (slope - slopes) @ axes.T / _NUDGE)
-        pull = axes @ slope
-        centre, height, slope, rise = _climbed(gradient, centre, height, slope, pull @ axes, pull @ pull / 2)
-        if rise < 0.05:
+        if gain < _SETTLED:
             break
-    # Curvature over a whole sd is not misled by a kink at the peak.
-    for _ in range(_MOST_WIDENINGS if len(axes) and math.isfinite(height) else 0):
-        heights, slopes = gradient.at_rows(np.concatenate([centre - axes, centre + axes]))
-        curvature = (slopes[: len(axes)] - slopes[len(axes) :]) @ axes.T / 2
-        sizes = curvature.diagonal() if np.isfinite(heights).all() else np.ones(1)
-        if sizes.min() > 0.5 and sizes.max() < 2:
-            break
-        axes = axes / np.sqrt(sizes.clip(1e-4, 100))[:, None]
-    log_volume = float(np.log(np.abs(axes[np.arange(len(axes)), _last_moved(axes)])).sum())
-    return Frame(centre, axes, log_volume, height + log_volume)
+    return frame
 
 
-def _last_moved(axes: np.ndarray) -> np.ndarray:
-    """The places of the diagonal: the last axis moves every continuous coordinate, and the first only one."""
-    return np.flatnonzero(axes.any(axis=0))
+@cache
+def _corners(size: int) -> np.ndarray:
+    """Points of ±1 with mean 0 and the identity for covariance: a Hadamard matrix and its mirror image."""
+    signs = np.ones((1, 1))
+    while len(signs) < size:
+        signs = np.kron([[1, 1], [1, -1]], signs)
+    return np.concatenate([signs[:, :size], -signs[:, :size]])
+
+
+def _fitted(gradient: Gradient, centre: np.ndarray, axes: np.ndarray) -> tuple[Frame, np.ndarray]:
+    """With the slopes at its corners."""
+    heights, slopes = gradient.at_rows(centre + _corners(len(axes)) @ axes)
+    log_volume = _log_volume(axes)
+    return Frame(centre, axes, log_volume, float(heights.mean()) + log_volume), slopes
+
+
+def _log_volume(axes: np.ndarray) -> float:
+    return float(np.log(np.abs(axes[:, axes.any(axis=0)].diagonal())).sum())
+
+
+def _narrowed(gradient: Gradient, centre: np.ndarray, height: float, axes: np.ndarray) -> np.ndarray:
+    """Each axis shortened until the density falls little along it, as that of a coefficient just switched on must be."""
+    for _ in range(_MOST_NARROWINGS):
+        falls = height - gradient.at_rows(np.concatenate([centre - axes, centre + axes]))[0].reshape(2, -1).mean(axis=0)
+        if falls.max() < 2:
+            break
+        axes = axes / np.sqrt(2 * falls.clip(0.5, 500))[:, None]
+    return axes
 
 
 def _whitened(axes: np.ndarray, curvature: np.ndarray) -> np.ndarray:
@@ -64,17 +92,3 @@ def _whitened(axes: np.ndarray, curvature: np.ndarray) -> np.ndarray:
         sizes = np.abs(sizes).clip(max(0.01, 1e-12 * np.abs(sizes).max()))
         root = np.linalg.cholesky(directions * sizes @ directions.T)
     return np.tril(np.linalg.inv(root)) @ axes
-
-
-def _climbed(
-    gradient: Gradient, centre: np.ndarray, height: float, slope: np.ndarray, step: np.ndarray, promise: float
-) -> tuple[np.ndarray, float, np.ndarray, float]:
-    """The point after a step of the best length, its height and slope, and how far it rose."""
-    higher, next_slope = gradient(centre + step)
-    if abs(higher - height - promise) < 0.1 * promise + 1e-9:
-        return centre + step, higher, next_slope, higher - height
-    heights, slopes = gradient.at_rows(points := centre + _LENGTHS[:, None] * step)
-    best = int(heights.argmax())
-    if not heights[best] > height:
-        return centre, height, slope, 0.0
-    return points[best], float(heights[best]), slopes[best], float(heights[best]) - height

@@ -8,7 +8,7 @@ from specrunner.backends.pymc.chains import Sampled
 from specrunner.backends.pymc.noncentring import Guide, Standardised
 from specrunner.model.graph import Node
 
-_PROBES = 400
+_PROBES, _MOST_OVERRATED = 400, 4
 # The data's precision, in units of the prior's.
 _STRENGTHS = np.geomspace(0.03, 1e9, 36)
 
@@ -34,6 +34,20 @@ def _best_guide(values: np.ndarray, location: np.ndarray, scale: np.ndarray) -> 
         loss = (np.log(variance) + (rest - its_pull * variance) ** 2 / variance).sum(axis=0)
         best, precision, pull = np.where(loss < best, [loss, tried, its_pull], [best, precision, pull])
     return Guide(precision, pull)
+
+
+def overrated(posterior: Sampled, used: Mapping[Node, Guide], found: Mapping[Node, Guide]) -> str:
+    """The name of an unknown whose guide made the data far stronger than the draws show them to be, if there is one.
+
+    It was then centred at scales where it should not be, and centred chains can miss a funnel without any sign of it.
+    """
+    for variable, form in posterior.target.standardised.items():
+        if variable in used:
+            variance = np.quantile(posterior.draws([form.scale], _PROBES)[0], 0.05, axis=0) ** 2
+            ratio = (1 + used[variable].precision * variance) / (1 + found[variable].precision * variance)
+            if np.median(ratio) > _MOST_OVERRATED:
+                return variable.symbol.name
+    return ""
 
 
 def pinned_by_data(posterior: Sampled, hierarchies: Mapping[Node, Standardised]) -> frozenset[Node]:

@@ -50,7 +50,7 @@ class _Space:
         self.discrete = np.array([symbol.discrete for symbol in symbols])
         self.ranges = [(int(symbol.low), int(symbol.high)) for symbol in symbols if symbol.discrete]
         self.unit_axes = np.eye(target.size)[~self.discrete]
-        cost = 10 * target.size * target.structure.work
+        cost = 20 * target.size * target.structure.work
         self.room = min(_MOST_FRAMES, _FRAME_VALUES / target.size**2, max(_FRAME_WORK / cost, 16))
         self.borrowed: Frame | None = None
 

@@ -10,17 +10,20 @@ from specrunner.backends.pymc.account import Tried, reported
 from specrunner.backends.pymc.attempt import LARGEST_SMALL, attempt
 from specrunner.backends.pymc.chains import Sampled
 from specrunner.backends.pymc.collapsing import collapsible
-from specrunner.backends.pymc.guides import guides_from, pinned_by_data
+from specrunner.backends.pymc.guides import guides_from, overrated, pinned_by_data
+from specrunner.backends.pymc.noncentring import Guide
 from specrunner.backends.pymc.nuts import SamplerFailed, Settings
 from specrunner.backends.pymc.propriety import refuse_improper
 from specrunner.backends.pymc.target import Plan, Target, target_of
 from specrunner.backends.pymc.verdict import SMALLEST_ESS, Verdict, overflowing, verdict_on
 from specrunner.errors import SpecError
 from specrunner.model.budget import refuse_too_many_draws
+from specrunner.model.graph import Node
 from specrunner.model.records import Model
 from specrunner.spec.records import Inference
 
-_MOST_ATTEMPTS = 6
+_MOST_ATTEMPTS, _STUCK_R_HAT = 6, 1.3
+_SCOUT_WARMUP, _SCOUT_DRAWS = 60, 50
 # In units of work: a minute or so on two cores.
 _BUDGET = 8e10
 _SMALL_WORK = 10_000
@@ -47,6 +50,10 @@ def sample_posterior(model: Model, inference: Inference, progress: Progress = si
 def _attempts(model: Model, first: Target, inference: Inference, progress: Progress) -> list[Tried]:
     target, settings = first, _first_settings(first, inference)
     refuse_too_many_draws(settings.warmup + settings.draws, settings.chains, target.size, model.priors[0].span)
+    if target.size > LARGEST_SMALL and not target.stepped and any(h.location for h in target.standardised.values()):
+        # With many groups a guide saves far more than the short run that finds it.
+        scouts = _run(model, target, replace(settings, warmup=_SCOUT_WARMUP, draws=_SCOUT_DRAWS), silent)
+        target = target_of(model, replace(target.plan, guides=guides_from(scouts, first.standardised)))
     tried, spent, may_centre = list[Tried](), 0.0, True
     while True:
         posterior, plan = _run(model, target, settings, progress), target.plan
@@ -56,17 +63,20 @@ def _attempts(model: Model, first: Target, inference: Inference, progress: Progr
             target = target_of(model, replace(plan, widths={**plan.widths, **widths}))
             continue
         verdict = verdict_on(posterior, [each for each, _ in tried])
+        guides = guides_from(posterior, first.standardised) if plan.guides or not verdict.flawless else {}
+        if verdict.trusted and (name := overrated(posterior, plan.guides, guides)):
+            verdict = replace(verdict, overcentred=name)
         if plan.centred and not plan.centred <= pinned_by_data(posterior, first.standardised):
             # Centred chains can miss a funnel without any sign of it, so this run counts for nothing.
             (posterior, verdict), may_centre = tried[-1], False
         else:
             tried.append((posterior, verdict))
-        flawless = verdict.mixed and not verdict.divergences
-        if flawless or len(tried) == _MOST_ATTEMPTS or ((verdict.split or verdict.trusted) and len(tried) > 1):
+        hopeless = verdict.split or (target.jumps and verdict.r_hat[0] > _STUCK_R_HAT)
+        if verdict.flawless or len(tried) == _MOST_ATTEMPTS or ((hopeless or verdict.trusted) and len(tried) > 1):
             return tried
-        target = target_of(model, _reformed(posterior, first, may_centre, thoroughly=len(tried) > 1))
+        target = target_of(model, _reformed(posterior, first, guides, may_centre, len(tried) > 1))
         # A new form of the model is tried at the same settings first, unless a few divergences were the only fault.
-        reformed = target.structure.key != posterior.target.structure.key
+        reformed = target.structure.key != posterior.target.structure.key or verdict.overcentred
         if reformed and not verdict.trusted and spent + cost <= _BUDGET:
             continue
         settings, factor = _harder(posterior, verdict, inference, tried)
@@ -74,11 +84,10 @@ def _attempts(model: Model, first: Target, inference: Inference, progress: Progr
             return tried
 
 
-def _reformed(posterior: Sampled, first: Target, may_centre: bool, thoroughly: bool) -> Plan:
+def _reformed(posterior: Sampled, first: Target, guides: dict[Node, Guide], may_centre: bool, thoroughly: bool) -> Plan:
     """Normal effects are integrated out only once guides have failed, since a guide costs no pass over the rows."""
     plan, families = posterior.target.plan, ("Gamma", "Beta", *["Normal"] * thoroughly)
     centred = (plan.centred or pinned_by_data(posterior, first.standardised)) if may_centre else frozenset()
-    guides = guides_from(posterior, first.standardised)
     return replace(plan, centred=centred, guides=guides, collapsed=collapsible(posterior.model, *families))
 
 
@@ -96,7 +105,7 @@ def _first_settings(target: Target, inference: Inference) -> Settings:
     slow = target.stepped and not target.jumps
     return Settings(
         draws=inference.draws or math.ceil((10_000 if small else 4000) / min(chains, 4)),
-        warmup=inference.warmup if inference.warmup is not None else 1000 if small or slow else 500,
+        warmup=inference.warmup if inference.warmup is not None else 1000 if small or slow else 400,
         chains=chains,
         target_accept=inference.target_accept or (0.9 if small else 0.8),
         low_rank=True,

@@ -29,6 +29,7 @@ class Verdict:
     draws: int
     modes: int
     missed: int
+    overcentred: str = ""
 
     @property
     def mixed(self) -> bool:
@@ -36,7 +37,11 @@ class Verdict:
 
     @property
     def trusted(self) -> bool:
-        return self.mixed and self.divergences <= TOLERATED_DIVERGENCES * self.draws
+        return self.mixed and self.divergences <= TOLERATED_DIVERGENCES * self.draws and not self.overcentred
+
+    @property
+    def flawless(self) -> bool:
+        return self.trusted and not self.divergences
 
     @property
     def split(self) -> bool:
@@ -52,6 +57,7 @@ class Verdict:
                 f"an R-hat of {math.ceil(min(r_hat, 1e3) * 1000) / 1000:g} for {unmixed}",
             ),
             (ess < SMALLEST_ESS, f"an effective sample size of {int(min(ess, 1e9))} for {slowest}"),
+            (self.overcentred, f"{self.overcentred} more centred than the data allow"),
             (self.divergences, f"{self.divergences:,} divergence{'s' * (self.divergences > 1)}"),
         ]
         return [text for applies, text in faults if applies]
@@ -135,9 +141,9 @@ def advice_on(verdict: Verdict, inference: Inference) -> tuple[str, ...]:
             f"There are too few effective draws: each unknown needs {SMALLEST_ESS}, and an R-hat of at most "
             f"{LARGEST_R_HAT}. {more}. Standardizing the predictors and tightening very wide priors also help."
         )
-    if verdict.divergences > TOLERATED_DIVERGENCES * verdict.draws:
+    if verdict.divergences > TOLERATED_DIVERGENCES * verdict.draws or verdict.overcentred:
         advice.append(
-            "Divergences mean that the sampler could not follow part of the posterior, so the draws may miss it. "
+            "The sampler could not follow part of the posterior, so the draws may miss it. "
             + ("Raise target_accept under inference, or leave it out. " if inference.target_accept else "")
             + "A very wide prior on a scale is the usual cause: try HalfNormal on the sd, in the units of the data."
         )
