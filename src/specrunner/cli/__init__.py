@@ -5,6 +5,7 @@ import gc
 import io
 import os
 import sys
+import warnings
 from contextlib import suppress
 
 _THREAD_COUNTS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
@@ -19,6 +20,9 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    if not os.environ.get("SPECRUNNER_DEBUG"):
+        # Overflow far out in a tail is expected, and is dealt with where it happens.
+        warnings.simplefilter("ignore", RuntimeWarning)
     status: list[int] = []
     atexit.register(_leave, status)
 

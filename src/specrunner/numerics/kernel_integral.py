@@ -129,6 +129,9 @@ def _beta(mp: Any, s: Any, rest: tuple[Any, ...], lower: Any, upper: Any) -> Any
 
 def _gamma(mp: Any, s: Any, rest: tuple[Any, ...], lower: Any, upper: Any) -> Any:
     rate, p = -rest[1], rest[3]
+    # A case that does not apply may still be evaluated, with bounds outside the support.
+    if lower < 0:
+        raise ValueError
     ends = sorted(rate * (x**p if x or p > 0 else mp.inf) for x in (lower, upper))
     if s / p <= 0 and ends[0] == 0:
         return mp.inf

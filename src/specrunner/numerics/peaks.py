@@ -72,12 +72,14 @@ def peaks_on_line(f: LogDensity, unbounded: bool, hints: np.ndarray) -> list[Pea
         tops, reach = z[tops], np.minimum(z[tops] - a, b - z[tops])
         a, b = (np.where(np.isin(tops, hints), tops + side * reach, end) for side, end in ((-1, a), (1, b)))
         points, heights, widths = zoom_to_maximum(line, a[new], b[new], flat=0.3)
-        keep = heights > max([heights.max(), *(peak.height for peak in found)]) - 3 * NEGLIGIBLE
+        keep = heights >= max([heights.max(), *(peak.height for peak in found)]) - 3 * NEGLIGIBLE
         for point, height, width in zip(points[keep], heights[keep], widths[keep], strict=True):
             spans = max(width, 1e-15 * abs(point)) * 2.0 ** np.arange(-2, 44, 1.5)
             fallen = line(point + np.stack([-spans, spans])) < height - 1
             sides = [spans[side.argmax()] for side in fallen if side.any() and side.argmax()] or [width]
             found.append(Peak(np.array([point]), float(height), np.array([[max(min(sides), max(sides) / 300) / 1.5]])))
+        if not found:
+            break
         best = max(found, key=lambda peak: peak.log_mass)
         z = best.point[0] + _offsets(best.root[0, 0], min(_reach(unbounded), 1e5 * best.root[0, 0]), 0.15)
     return _significant(found)

@@ -94,7 +94,7 @@ def _named(analysis: Analysis, of: Sequence[Expression]) -> Iterator[tuple[Node,
 def _usual(analysis: Analysis) -> Iterator[tuple[Node, list[str]]]:
     model = analysis.model
     for name, f in parameters(model).items():
-        if name not in (line.name for line in model.observations):
+        if f.size and name not in (line.name for line in model.observations):
             yield f, element_names(name, f.axes)
     for prior in model.priors:
         if prior.imputed:

@@ -40,11 +40,12 @@ class Average:
         return Average(np.stack([constant_value(node)] * 2), True, node)
 
 
-def average(g: Node, joint: Joint, grids: Grids) -> Average:
+def average(g: Node, joint: Joint, grids: Grids, bounded: bool) -> Average:
+    """`bounded` says that g is, as a probability is, although its formula may not show it."""
     grid = grids(joint)
     if grid.finite:
         return Average(_weighted(g, grid)[0], True, closed_sum(grid, g))
-    return Average(_by_sides(g, joint, grid, grids, _MOST_CUTS), False)
+    return Average(_by_sides(g, joint, grid, grids, bounded, _MOST_CUTS), False)
 
 
 def closed_sum(grid: Grid, g: Node | None = None) -> Node | None:
@@ -85,7 +86,7 @@ def _weighted(g: Node, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
     return means.reshape(2, *g.shape), np.nan_to_num(doubt, nan=np.inf).reshape(g.shape)
 
 
-def _by_sides(g: Node, joint: Joint, base: Grid, grids: Grids, cuts: int) -> np.ndarray:
+def _by_sides(g: Node, joint: Joint, base: Grid, grids: Grids, bounded: bool, cuts: int) -> np.ndarray:
     """The integral of g over `joint`, as a share of the base grid's mass. A threshold becomes a limit."""
     if never(g):
         return np.zeros((2, *g.shape))
@@ -95,22 +96,27 @@ def _by_sides(g: Node, joint: Joint, base: Grid, grids: Grids, cuts: int) -> np.
     kink = scalar_kink((g,), continuous_in(joint), solvable=True) if cuts else None
     if kink is None:
         share = np.exp(grid.log_totals - base.log_totals)
-        return _smooth(g, grid, grids) * share.reshape(2, *[1] * len(g.axes))
+        return _smooth(g, grid, grids, bounded or bool(np.isfinite(extent(g)).all())) * share.reshape(
+            2, *[1] * len(g.axes)
+        )
     evaluator, bindings = grid.evaluator([kink[0][0]])
     holds = evaluator.over(bindings, grid.count)[0] != 0
     if holds.all() or not holds.any():
         # The other side has next to no mass, and counts only if this side gives next to nothing.
-        found = _by_sides(rewriter(kink[not holds.any()][1])(g), joint, base, grids, cuts)
+        found = _by_sides(rewriter(kink[not holds.any()][1])(g), joint, base, grids, bounded, cuts)
         if (np.abs(found) > 1e-3).all() and extent(g) != (0, 1):
             return found
-    return sum(_by_sides(rewriter(side)(g), joint.plus((), (), [test]), base, grids, cuts - 1) for test, side in kink)  # type: ignore[return-value]
+    sides = [(rewriter(side)(g), joint.plus((), (), [test])) for test, side in kink]
+    return np.add(*(_by_sides(*side, base, grids, bounded, cuts - 1) for side in sides))
 
 
-def _smooth(g: Node, grid: Grid, grids: Grids) -> np.ndarray:
+def _smooth(g: Node, grid: Grid, grids: Grids, bounded: bool) -> np.ndarray:
     if not g.unknowns:
         return np.stack([constant_value(g)] * 2)
     means, doubt = _weighted(g, grid)
-    if not np.isfinite(extent(g)).all():
+    if bounded and not np.isfinite(means).all():
+        raise TooHard("it cannot be computed at some nodes")
+    if not bounded:
         diverges = diverges_on(g, grid)
         means, doubt = np.where(diverges, np.inf, means), np.where(diverges, 0, doubt)
     # A vector may well have elements that are always zero.

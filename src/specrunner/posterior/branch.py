@@ -9,6 +9,7 @@ import numpy as np
 from specrunner.model import operations as op
 from specrunner.model.arrays import element, grand_total
 from specrunner.model.evaluation import constant_value
+from specrunner.model.extent import extent
 from specrunner.model.graph import MINUS_INFINITY, Node
 from specrunner.posterior.averaging import Average, average, closed_sum, diverges_on, stacked
 from specrunner.posterior.base import Conditionals
@@ -59,6 +60,13 @@ class Branch:
             raise found
         return found
 
+    def checked_grid(self, joint: Joint, first: Node, like: Joint) -> Grid:
+        """Of the same density as `like` in other coordinates. Its mass is known, so its region may have any shape."""
+        grid = self.grid(joint, first, Budget(self._query_budget.left / 2))
+        if not abs(grid.log_totals[0] - self.grid(like).log_totals[0]) < 2e-6:
+            raise TooHard("the change of variables loses mass, or counts it twice")
+        return grid
+
     def close_with(self, joint: Joint, mass: Node, integral: ClosedIntegral) -> None:
         """Record the closed integral of one group of unknowns, and how to find those of its queries."""
         self.closed_masses[joint], self._closed_integral = mass, integral
@@ -80,7 +88,8 @@ class Branch:
 
     def mean(self, f: Node) -> Average:
         """Raises `TooHard` where only draws will do."""
-        return self._average(op.arranged(close(self.standardised.resolve(f), self.standardised), f.axes))
+        g = op.arranged(close(self.standardised.resolve(f), self.standardised), f.axes)
+        return self._average(g, bounded=bool(np.isfinite(extent(f)).all()))
 
     def diverges(self, resolved: Node) -> np.ndarray:
         """Whether each element of a positive expression has an infinite mean."""
@@ -96,19 +105,21 @@ class Branch:
         """Whether the mean of f needs nothing integrated again that was once integrated out."""
         return not any(map(self.standardised.law_of, close(self.standardised.resolve(f), self.standardised).unknowns))
 
-    def _average(self, g: Node) -> Average:
+    def _average(self, g: Node, bounded: bool = False) -> Average:
         if not g.unknowns:
             return Average.of_constant(g)
         try:
             (g_in_scalars,), joint = self.reopener.joint_for([g])
-            return self._closed(g_in_scalars, joint, average(op.arranged(g_in_scalars, g.axes), joint, self.grid))
+            return self._closed(
+                g_in_scalars, joint, average(op.arranged(g_in_scalars, g.axes), joint, self.grid, bounded)
+            )
         except TooHard:
             if not g.axes and (summed := self._term_by_term(g)):
                 return summed
             if not g.axes or g.size > _MOST_ELEMENTS_APART:
                 raise
         parts = (close(element(g, index), self.standardised) for index in np.ndindex(g.shape))
-        return stacked(list(map(self._average, parts)), g.shape)
+        return stacked([self._average(part, bounded) for part in parts], g.shape)
 
     def _term_by_term(self, g: Node) -> Average | None:
         """Each term of a sum may need fewer unknowns than the whole."""

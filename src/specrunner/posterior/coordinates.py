@@ -27,10 +27,7 @@ def as_a_coordinate(g: Node, joint: Joint, branch: Branch) -> tuple[Node, Grid]:
         core = moving[0]
     for new, changed in islice(_changes(core, joint), _MOST_ATTEMPTS):
         with suppress(TooHard, Improper):
-            grid = branch.grid(changed, first=new)
-            # A change that is not one to one loses mass, or counts it twice.
-            if abs(grid.log_totals[0] - branch.grid(joint).log_totals[0]) < 2e-6:
-                return substitute(g, {core: new}), grid
+            return substitute(g, {core: new}), branch.checked_grid(changed, new, like=joint)
     raise TooHard("it joins several unknowns in a way that cannot be inverted")
 
 

@@ -14,6 +14,7 @@ from specrunner.posterior.branch import Branch
 from specrunner.posterior.closure import close
 from specrunner.posterior.coordinates import as_a_coordinate
 from specrunner.posterior.found import MOST_TERMS, Found, at_values, conditioned, lost_by
+from specrunner.posterior.measured import NoAnswer
 from specrunner.posterior.mixtures import NoMixture, closed_mixture
 from specrunner.posterior.partition import continuous_in
 from specrunner.posterior.patch import TooHard
@@ -24,6 +25,8 @@ def distribution_in(branch: Branch, f: Node, given: Node, rough: bool, atoms: Ca
     """`atoms` gives the values at which f may have point masses beside a density. Raises `TooHard`."""
     f, given = op.arranged(branch.standardised.resolve(f), f.axes), branch.standardised.resolve(given)
     if not f.unknowns:
+        if np.isnan(constant_value(f)).any():
+            raise NoAnswer("It is undefined.")
         return at_values(branch, f, given, np.unique(constant_value(f)))
     if op.is_truth(f):
         return at_values(branch, f, given, np.arange(2.0))
@@ -111,9 +114,7 @@ def _tabulated(branch: Branch, f: Node, given: Node) -> Found:
         (t,) = g.unknowns
         grid = branch.grid(joint, first=t)
     parts = [part for part in grid.parts if logsumexp(part.fine) > grid.log_totals[0] - 45]
-    if not parts or any(
-        p.rule is None or p.patch.coordinates[0] is not t or p.patch.fixed_bounds(t) is None for p in parts
-    ):
+    if not parts or not all(p.rule and p.patch.coordinates[0] is t and p.patch.fixed_bounds(t) for p in parts):
         raise TooHard("its bounds depend on other unknowns")
 
     def densities(rule: int) -> list[tuple[float, Density]]:

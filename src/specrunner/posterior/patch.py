@@ -24,6 +24,7 @@ ROUGH = op.TRUTHS | {"abs", "floor", "minimum", "maximum", "min", "max", "positi
 _CHUNK_ELEMENTS = 150_000
 _MOST_PLACES = 2000
 _FEW_STATES = 64
+_PLACING = 60  # operations to place one coordinate of a point
 _CANCELLING = {"lgamma", "lbeta", "log_normal_cdf"}
 
 
@@ -103,7 +104,9 @@ class Patch:
             for n, _, _ in evaluator.program.steps
             if not self.coordinates or not n.unknowns.isdisjoint(self.coordinates)
         ]
-        return self.state_count * (sum(map(work_of, moving)) + evaluator.program.work / 40 + 20)
+        return self.state_count * (
+            sum(map(work_of, moving)) + evaluator.program.work / 40 + _PLACING * len(self.coordinates) + 20
+        )
 
     def _place(self, z: np.ndarray, states: slice = slice(None)) -> tuple[dict[Node, np.ndarray], np.ndarray]:
         """Values with leading dimensions (states, points), and the log Jacobian."""

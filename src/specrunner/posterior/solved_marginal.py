@@ -32,6 +32,8 @@ class Block:
         masses = np.zeros((len(values), self.size))
         for weights, found in self.branches:
             np.add.at(masses, np.searchsorted(values, found.values), weights[rule] * found.masses[rule])
+        if not parts and not len(values):
+            raise NoAnswer("Its distribution could not be computed.")
         # What is not listed lies beyond the largest listed value.
         if self.lost > 1e-12 and not parts:
             values, masses = np.append(values, np.inf), np.concatenate([masses, np.full((1, self.size), self.lost)])
