@@ -110,6 +110,46 @@ def varying_slopes(rng):
     return {"s": s[0], "r": r, "B": effects[0, 0]}, {"x": X, "g": GROUP, "y": y}
 
 
+def many_groups(rng):
+    """
+    priors:
+      a: Normal(0, sd=5)
+      b: Normal(0, sd=0.1)
+      s: Exponential(rate=0.5)
+      u[g]: Normal(0, sd=s)
+    likelihood:
+      y: StudentT(df=5, location=a + b * x + u[g], scale=1)
+    """
+    a, b, s, x, g = (
+        rng.normal(0, 5),
+        rng.normal(0, 0.1),
+        rng.exponential(2),
+        np.linspace(40, 60, 120),
+        np.arange(120) % 40,
+    )
+    u = rng.normal(0, s, 40)
+    return {"a": a, "b": b, "s": s, "u": u[0]}, {"x": x, "g": g, "y": a + b * x + u[g] + rng.standard_t(5, 120)}
+
+
+def variable_selection(rng):
+    """
+    derived:
+      X: columns(x1, x2, x3, x4, x5, x6)
+    priors:
+      a: Normal(0, sd=10)
+      w: Beta(2, 2)
+      z[X]: Bernoulli(w)
+      b[X]: Normal(0, sd=1)
+      s: HalfNormal(scale=3)
+    likelihood:
+      y: Normal(a + X @ (z * b), sd=s)
+    """
+    a, w, b, s = rng.normal(0, 10), rng.beta(2, 2), rng.normal(size=6), abs(rng.normal(0, 3))
+    columns = 10 + X + rng.normal(size=(6, len(X)))
+    y = rng.normal(a + (b * rng.binomial(1, w, 6)) @ columns, s)
+    return {"a": a, "w": w, "b": b[0], "s": s}, {"y": y} | {f"x{i}": x for i, x in enumerate(columns, 1)}
+
+
 FAMILIES = (
     robust_regression,
     hierarchical_logistic,
@@ -117,6 +157,8 @@ FAMILIES = (
     censored_weibull,
     latent_classes,
     varying_slopes,
+    many_groups,
+    variable_selection,
 )
 
 

@@ -47,7 +47,7 @@ def mean_response(law: Distribution, line: Observation | None = None) -> Node | 
         case Truncated(Standard() as base) if base.family.name in ("Normal", *_SIZE_BIASED):
             return _truncated_mean(law, base)
         case Truncated() | Custom():
-            return line and _integrated_mean(law, line)
+            return _integrated_mean(law, line) if line else None
     mean = law.mean()
     return None if mean is None or op.bare(mean) is INFINITY else mean
 
@@ -57,7 +57,7 @@ def _truncated_mean(law: Truncated, base: Standard) -> Node | None:
         ends = [op.exp(law.log_density(end)) for end in (law.lower, law.upper)]
         return base.formula("mean + sd^2 * (low - high)", low=ends[0], high=ends[1])
     name, parameters, shift = _SIZE_BIASED[base.family.name]
-    biased = standard(name, **{key: base.formula(text) for key, text in parameters.items()})
+    biased = standard(name, None, **{key: base.formula(text) for key, text in parameters.items()})
     lower, upper = (end if end in (MINUS_INFINITY, INFINITY) else op.sub(end, shift) for end in (law.lower, law.upper))
     return (mean := base.mean()) and op.mul(mean, op.div(Truncated(biased, lower, upper).mass(), law.mass()))
 

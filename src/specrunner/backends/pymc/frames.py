@@ -1,7 +1,7 @@
 """For each state of the discrete unknowns, a normal approximation to the posterior of the continuous ones."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -9,20 +9,22 @@ import numpy as np
 from specrunner.backends.pymc.gradient import Gradient
 
 _MOST_STEPS, _MOST_NARROWINGS, _SETTLED = 100, 20, 0.05
-_RATES = (1.0, 0.5, 0.2, 0.05, 0.01)
+_RATES = (1.0, 0.5, *0.2 ** np.arange(1, 9))
 
 
 @dataclass(frozen=True)
 class Frame:
     """Positions are `centre + z @ axes` for z about standard normal. `centre` holds the state, which no axis moves.
 
-    The axes are triangular, so that a z means much the same in neighbouring states.
+    The axes are triangular, so that a z means much the same in neighbouring states. `headroom` is how far
+    `log_mass` might still have risen when the fit stopped.
     """
 
     centre: np.ndarray
     axes: np.ndarray
     log_volume: float
     log_mass: float
+    headroom: float = 0.0
 
 
 @np.errstate(all="ignore")
@@ -48,15 +50,15 @@ def frame_from(gradient: Gradient, centre: np.ndarray, axes: np.ndarray) -> Fram
                 break
         else:
             break
-        if gain < _SETTLED:
+        if gain < _SETTLED and np.square(frame.axes @ slopes.mean(axis=0)).sum() < 1:
             break
-    return frame
+    return replace(frame, headroom=float(np.square(frame.axes @ slopes.mean(axis=0)).sum()) / 2)
 
 
 @cache
 def _corners(size: int) -> np.ndarray:
     """Points of ±1 with mean 0 and the identity for covariance: a Hadamard matrix and its mirror image."""
-    signs = np.ones((1, 1))
+    signs: np.ndarray = np.ones((1, 1))
     while len(signs) < size:
         signs = np.kron([[1, 1], [1, -1]], signs)
     return np.concatenate([signs[:, :size], -signs[:, :size]])
@@ -74,7 +76,7 @@ def _log_volume(axes: np.ndarray) -> float:
 
 
 def _narrowed(gradient: Gradient, centre: np.ndarray, height: float, axes: np.ndarray) -> np.ndarray:
-    """Each axis shortened until the density falls little along it, as that of a coefficient just switched on must be."""
+    """Each axis shortened until the density falls little along it, as for a coefficient just switched on."""
     for _ in range(_MOST_NARROWINGS):
         falls = height - gradient.at_rows(np.concatenate([centre - axes, centre + axes]))[0].reshape(2, -1).mean(axis=0)
         if falls.max() < 2:

@@ -44,8 +44,8 @@ class _Chain:
 class _Space:
     """The states, with the frames of those that have been proposed. Once made, a frame never changes."""
 
-    def __init__(self, target: Target, gradient: Gradient) -> None:
-        self.gradient, self.frames = gradient, dict[State, Frame]()
+    def __init__(self, target: Target, gradient: Gradient, starts: np.ndarray) -> None:
+        self.gradient, self.starts, self.frames = gradient, starts, dict[State, Frame]()
         symbols = [node.symbol for node in target.free for _ in range(node.size)]
         self.discrete = np.array([symbol.discrete for symbol in symbols])
         self.ranges = [(int(symbol.low), int(symbol.high)) for symbol in symbols if symbol.discrete]
@@ -59,11 +59,14 @@ class _Space:
             return found
         if len(self.frames) >= self.room:
             near = self.borrowed = self.borrowed or self.frames[self.best()]
-        centre = near.centre.copy()
-        centre[self.discrete] = state
+        guesses = np.vstack([near.centre, self.starts])
+        guesses[:, self.discrete] = state
         if self.borrowed:
-            return Frame(centre, near.axes, near.log_volume, -math.inf)
-        return self.frames.setdefault(state, frame_from(self.gradient, centre, near.axes))
+            return Frame(guesses[0], near.axes, near.log_volume, -math.inf)
+        # An unknown that only a vague prior held in the last state may be at an impossible value for this one.
+        best = int(self.gradient.at_rows(guesses)[0].argmax())
+        found = frame_from(self.gradient, guesses[best].copy(), self.unit_axes if best else near.axes)
+        return self.frames.setdefault(state, found)
 
     def best(self) -> State:
         return max(self.frames, key=lambda state: self.frames[state].log_mass)
@@ -115,7 +118,7 @@ class _Space:
             if height == -math.inf:
                 return 0.0, False
             momentum += (force := axes @ slope * (step / 2))
-        gain = height - momentum @ momentum / 2 - before
+        gain = float(height - momentum @ momentum / 2 - before)
         if gain > -rng.standard_exponential():
             chain.z, chain.height = z, height
         return math.exp(min(gain, 0)), gain < -_DIVERGENCE
@@ -126,9 +129,9 @@ class _Table:
 
     def __init__(self, frames: dict[State, Frame]) -> None:
         masses = np.array([frame.log_mass for frame in frames.values()])
-        self.states, self.shares = list(frames), np.exp(masses - np.logaddexp.reduce(masses))
+        self.states, self.log_total = list(frames), float(np.logaddexp.reduce(masses))
         self.log_weights = dict(zip(frames, (_TABLE_POWER * masses).tolist(), strict=True))
-        self.cumulative = np.cumsum(self.shares**_TABLE_POWER)
+        self.cumulative = np.cumsum(np.exp(_TABLE_POWER * (masses - self.log_total)))
 
     def jump(self, space: _Space, chain: _Chain) -> None:
         state = self.states[int(self.cumulative.searchsorted(chain.rng.random() * self.cumulative[-1]))]
@@ -141,7 +144,7 @@ def jump_chains(
     target: Target, gradient: Gradient, starts: np.ndarray, settings: Settings, report: Callable[[int], None]
 ) -> Arrays:
     """`starts` has possible points, the best first: one for each chain, and more from which to look for modes."""
-    space, rngs = _Space(target, gradient), np.random.default_rng([settings.seed, 2]).spawn(settings.chains)
+    space, rngs = _Space(target, gradient, starts), np.random.default_rng([settings.seed, 2]).spawn(settings.chains)
     chains = [space.begin(start, rng) for start, rng in zip(starts, rngs, strict=False)]
     for done in range(settings.warmup):
         for chain in chains:
@@ -149,7 +152,7 @@ def jump_chains(
             surplus = space.glide(chain)[0] - settings.target_accept
             chain.step_size = min(1.0, chain.step_size * math.exp(surplus * 3 / math.sqrt(done + 10)))
         report(done * len(chains))
-    _refuse_several_modes(space, starts)
+    _refuse_several_modes(space)
     table, visited, shape = _Table(space.frames), set(), (settings.chains, settings.draws)
     run = {"position": np.empty((*shape, target.size)), "lp": np.empty(shape), "diverging": np.zeros(shape, bool)}
     for done in range(settings.draws):
@@ -161,13 +164,15 @@ def jump_chains(
             run["position"][number, done], run["lp"][number, done] = chain.position, chain.height
             visited.add(chain.state)
         report((settings.warmup + done) * len(chains))
-    likely = {state for state, share in zip(table.states, table.shares, strict=True) if share > _NOTICEABLE_SHARE}
+    # All chains share the frames, so R-hat would not show a state that a poor frame had shut out.
+    least = table.log_total + math.log(_NOTICEABLE_SHARE)
+    likely = {state for state, frame in space.frames.items() if frame.log_mass + frame.headroom > least}
     if likely - visited and math.prod(shape) * _NOTICEABLE_SHARE > 20:
         raise SamplerFailed("a likely state was never visited")
     return run | {"at_wall": np.zeros(shape, bool)}
 
 
-def _refuse_several_modes(space: _Space, starts: np.ndarray) -> None:
+def _refuse_several_modes(space: _Space) -> None:
     """A frame has one centre, and all chains share it: they would agree, and all miss another peak."""
     position, smooth = space.frames[space.best()].centre.copy(), ~space.discrete
 
@@ -176,6 +181,6 @@ def _refuse_several_modes(space: _Space, starts: np.ndarray) -> None:
         height, slope = space.gradient(position)
         return height, slope[smooth]
 
-    points = [point for point in (position[smooth], *starts[:, smooth]) if math.isfinite(density(point)[0])]
+    points = [point for point in (position[smooth], *space.starts[:, smooth]) if math.isfinite(density(point)[0])]
     if smooth.any() and len(modes_from(density, points)) > 1:
         raise SamplerFailed("the posterior has several modes within one state")

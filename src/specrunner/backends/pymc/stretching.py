@@ -41,7 +41,7 @@ def stretched_chains(
     target: Target, gradient: Gradient, starts: np.ndarray, settings: Settings, report: Callable[[int], None]
 ) -> Arrays:
     """As `run_chains` does. Each chain goes on from where its own pilot ended, so the starts stay apart."""
-    stretch, gradients = None, 0
+    stretch, gradients = None, np.zeros(settings.chains)
     for pilot in range(_MOST_PILOTS):
         brief = replace(settings, warmup=_PILOT_WARMUP, draws=_PILOT_DRAWS, seed=settings.seed + pilot + 1)
         run = _chains(gradient, stretch, starts, brief, lambda done: report(0), _PILOT_DEPTH)

@@ -39,10 +39,10 @@ def summed(reduction: Reduction, widths: Mapping[str, float], *, jumping: bool) 
         if jumping and _is_switch(reduction, variable):
             continue
         if state_count(variable) <= MOST_STATES:
-            further = _without(reduction, variable) or reduction
+            smaller = _without(reduction, variable) or reduction
             # Such as the second of two change points, whose sum would run over every pair for every row.
-            costly = not variable.axes and _width(further) > max(_WIDEST_BESIDE_JUMPS, 10 * _width(reduction))
-            reduction = reduction if jumping and costly else further
+            costly = not variable.axes and _width(smaller) > max(_WIDEST_BESIDE_JUMPS, 10 * _width(reduction))
+            reduction = reduction if jumping and costly else smaller
         elif variable.symbol.region is None and widths.get(variable.symbol.name, 0) <= _WIDEST_WINDOW:
             window = _window(reduction, variable, int(widths.get(variable.symbol.name, _FIRST_WINDOW)))
             if further := _without(reduction.define({variable: window.variable}, [window.variable]), window.variable):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -73,7 +74,11 @@ def mixing_of(posterior: Sampled) -> dict[str, tuple[float, float, float]]:
             rows = zip(
                 names, *(np.ravel(x).tolist() for x in (found.r_hat, found.ess_bulk, found.ess_tail)), strict=True
             )
-            mixing |= {name: (r_hat, bulk, tail) for name, r_hat, bulk, tail in rows if not math.isnan(r_hat)}
+            # A correlation matrix has each of its values twice.
+            is_matrix = variable.symbol.region == "correlation"
+            distinct = np.triu(np.ones(variable.shape), 1) if is_matrix else np.ones(variable.shape)
+            kept = compress(rows, distinct.ravel())
+            mixing |= {name: (r_hat, bulk, tail) for name, r_hat, bulk, tail in kept if not math.isnan(r_hat)}
     return mixing
 
 
