@@ -115,17 +115,6 @@ MODELS = {
         "data: {t: 2}\npriors:\n  a: Gamma(3, rate=1)\nlikelihood:\n  t: Censored(Gamma(a, rate=1), right=1)",
         {"a": normalised_mean(lambda a: stats.gamma.pdf(a, 3) * stats.gamma.sf(2, a), 0, 50)},
     ),
-    "a gradient that only PyTensor has": (
-        f"data: {{y: {[1] * 9}, w: [1, 2, 3, 4, 5, 6, 7, 8, 9]}}\npriors:\n  v: Gamma(3, rate=1)\n"
-        "likelihood:\n  y: MvNormal(0 * w, covariance=diag(v + w))",
-        {
-            "v": normalised_mean(
-                lambda v: stats.gamma.pdf(v, 3) * 1e6 * stats.norm.pdf(1, 0, np.sqrt(v + np.arange(1, 10))).prod(),
-                0,
-                50,
-            )
-        },
-    ),
     "a wide slab": (
         ONE_OBSERVATION % "b - 2" + "  b: Mixture([0.5, 0.5], [Point(0), Normal(0, sd=300)])",
         {"b == 0": enumerated_mean([1, 0], stats.norm.logpdf(3, scale=np.sqrt([1, 90001])))},
@@ -186,3 +175,11 @@ def test_compiled_gradient_of_a_large_mixed_model_matches_differences():
 
     assert gradient.density.native
     assert gradient(at)[1] == pytest.approx((unmerged(at + steps) - unmerged(at - steps)) / 2e-6, rel=1e-5, abs=1e-5)
+
+
+def test_a_gradient_that_only_pytensor_has():
+    w = np.arange(1, 10)
+    text = f"data: {{y: {[1] * 9}, w: {w.tolist()}}}\npriors:\n  v: Normal(0, sd=1)\nlikelihood:\n"
+    gradient = Gradient(target_of(analysis_of(text + "  y: MvNormal(0 * w, covariance=diag(v^2 + w))").model))
+    assert not gradient.density.native
+    assert gradient(np.array([2.0]))[1] == pytest.approx(-2 + (2 / (4 + w) ** 2 - 2 / (4 + w)).sum())

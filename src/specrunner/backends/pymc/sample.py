@@ -37,22 +37,25 @@ def sample_posterior(model: Model, inference: Inference, progress: Progress = si
     refuse_improper(model, summed)
     if target.jumps:
         with suppress(SamplerFailed):
-            tried = _attempts(model, target, inference, progress)
+            tried = _attempts(model, target, inference, progress, [])
     if not any(verdict.trusted for _, verdict in tried):
         try:
-            tried += _attempts(model, summed, inference, progress)
+            tried += _attempts(model, summed, inference, progress, tried)
         except SamplerFailed as error:
             hint = "Look for an unknown that enters only through a comparison or a rounding, or for extreme values."
             raise SpecError(model.priors[0].span, f"MCMC could not run on this model: {error}", hint) from error
     return reported(tried, inference)
 
 
-def _attempts(model: Model, first: Target, inference: Inference, progress: Progress) -> list[Tried]:
+def _attempts(
+    model: Model, first: Target, inference: Inference, progress: Progress, earlier: list[Tried]
+) -> list[Tried]:
+    """One attempt after another, from one form of the model. `earlier` are those on another."""
     target, settings = first, _first_settings(first, inference)
     refuse_too_many_draws(settings.warmup + settings.draws, settings.chains, target.size, model.priors[0].span)
     if target.size > LARGEST_SMALL and not target.stepped and any(h.location for h in target.standardised.values()):
         # With many groups a guide saves far more than the short run that finds it.
-        scouts = _run(model, target, replace(settings, warmup=_SCOUT_WARMUP, draws=_SCOUT_DRAWS), silent)
+        scouts = _run(model, target, replace(settings, warmup=_SCOUT_WARMUP, draws=_SCOUT_DRAWS), progress)
         target = target_of(model, replace(target.plan, guides=guides_from(scouts, first.standardised)))
     tried, spent, may_centre = list[Tried](), 0.0, True
     while True:
@@ -62,7 +65,7 @@ def _attempts(model: Model, first: Target, inference: Inference, progress: Progr
             widths = {window.name: window.width * 7 for window in target.windows if window.name in names}
             target = target_of(model, replace(plan, widths={**plan.widths, **widths}))
             continue
-        verdict = verdict_on(posterior, [each for each, _ in tried])
+        verdict = verdict_on(posterior, [each for each, _ in (*earlier, *tried)])
         guides = guides_from(posterior, first.standardised) if plan.guides or not verdict.flawless else {}
         if verdict.trusted and (name := overrated(posterior, plan.guides, guides)):
             verdict = replace(verdict, overcentred=name)
