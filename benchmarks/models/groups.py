@@ -13,7 +13,7 @@ def inputs(data):
 
 def in_pymc(pm, data):
     mu, b, c = (pm.Normal(name, 0, 2) for name in ("mu", "b", "c"))
-    a = pm.Normal("a", mu, pm.HalfNormal("tau", 1), shape=data["group"].max() + 1)
+    a = pm.Normal("a", mu, pm.HalfNormal("tau", 1), shape=int(data["group"].max()) + 1)
     pm.Bernoulli("y", logit_p=a[data["group"]] + b * data["x"] + c * data["z"], observed=data["y"])
 
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from specrunner.errors import SpecError
 
 if TYPE_CHECKING:
-    from specrunner.api import Result, check, load, run
+    from specrunner.api import Result, check, load, read_results, run
 
-__all__ = ["Result", "SpecError", "check", "load", "run"]
+__all__ = ["Result", "SpecError", "check", "load", "read_results", "run"]
 
 
 def __getattr__(name: str) -> Any:

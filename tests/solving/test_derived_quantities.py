@@ -143,3 +143,20 @@ def test_a_product_with_a_factor_of_either_sign():
         return integrate.quad(lambda c: stats.laplace.cdf(x / c, 0.5) / 3.5, 0.5, 4)[0]
 
     assert_answers(analysis, {"Quantile(c * a, 0.1)": optimize.brentq(lambda x: below(x) - 0.1, -20, 0, xtol=1e-12)})
+
+
+def test_one_row_in_each_group_leaves_a_plateau_and_no_funnel():
+    y = np.array([1.3, -0.4, 2.1, 0.9, 3.3])
+    analysis = analysis_of(f"""
+        data: {{y: {y.tolist()}}}
+        priors:
+          s: Gamma(4, rate=3)
+          a[row]: Normal(0, sd=1)
+        likelihood:
+          y: Normal(a[row], sd=s)
+    """)
+
+    def log_density(s):
+        return stats.gamma.logpdf(s, 4, scale=1 / 3) + sum(stats.norm.logpdf(each, 0, np.hypot(1, s)) for each in y)
+
+    assert_answers(analysis, {"E(s)": Box(log_density, np.linspace(0, 20, 21)).mean(lambda s: s)})

@@ -82,7 +82,7 @@ class Normaliser:
             by_rule = constant is None or short_sum
             law = replace(
                 law,
-                log_normaliser=self._by_rule(law, law.lower, law.upper, typical)
+                log_normaliser=self.by_rule(law, law.lower, law.upper, typical)
                 if by_rule
                 else approximate(constant or 0),
             )
@@ -91,8 +91,8 @@ class Normaliser:
         x = law.variable
         after = op.add(op.apply("floor", x), 1) if law.discrete else x
         inside = [op.apply("maximum", after, law.lower), op.apply("minimum", x, law.upper)]
-        below = self._by_rule(law, law.lower, inside[1], typical)
-        return replace(law, log_tails=(below, self._by_rule(law, inside[0], law.upper, typical)))
+        below = self.by_rule(law, law.lower, inside[1], typical)
+        return replace(law, log_tails=(below, self.by_rule(law, inside[0], law.upper, typical)))
 
     def _constant(self, law: Custom) -> float | None:
         """The log normaliser, if it is the same at several values of the parents and in several rows."""
@@ -109,7 +109,7 @@ class Normaliser:
         # Rows may differ in ways that a few of them do not show, unless the writer has normalised them all.
         return found[0] if not axes or abs(found[0]) < 1e-9 or np.isinf(found[0]) else None
 
-    def _by_rule(self, law: Custom, lower: Node, upper: Node, typical: np.ndarray | None) -> Node:
+    def by_rule(self, law: Custom, lower: Node, upper: Node, typical: np.ndarray | None) -> Node:
         """A fixed rule, which any backend can differentiate; a finer one checks it once the posterior is known."""
         rules = [_log_integral(law, lower, upper, typical, fineness) for fineness in (1, 1.5)]
         gap = op.sub(*rules)

@@ -86,9 +86,7 @@ def _integrated(model: Model, inference: Inference) -> Integrated:
     for reduction in reductions:
         for part in reduction.joint.components():
             require_few(part)
-    # Samplers move badly among the states of several switches, so listing them is worth a longer wait.
-    switches = any(v.axes and v.symbol.discrete for v in start.joint.unknowns) and inference.method == "auto"
-    branches = _branches(model, reductions, _OPERATIONS[inference.method] * (2 if switches else 1))
+    branches = _branches(model, reductions, _OPERATIONS[inference.method])
     improper = _improper_priors(model)
     no_evidence = (
         f"The prior of {improper[0]} is improper or has no known normalising constant, so the evidence is not defined."

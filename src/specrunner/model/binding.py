@@ -16,6 +16,7 @@ from specrunner.model.categories import categorical, choice, labelled_categorica
 from specrunner.model.distributions import (
     Custom,
     Distribution,
+    Finite,
     Mixture,
     Ordered,
     Point,
@@ -140,13 +141,16 @@ def with_tails(base: Distribution, at: syntax.Expression) -> Distribution:
 def _truncated(call: syntax.Call, written: Written, site: Site) -> Distribution:
     base = with_tails(_univariate(written["distribution"], site, "Truncated"), call)
     lower, upper = site.bounds(written)
-    if isinstance(base, Mixture) and not (base.discrete or all(not part.discrete for part in base.components)):
+    if isinstance(base, Mixture) and not base.discrete and any(part.discrete for part in base.components):
         raise SpecError(call.span, "Truncated cannot hold a mixture with point masses.", "Truncate its components.")
     if isinstance(base, Custom):
         return replace(base, lower=op.apply("maximum", base.lower, lower), upper=op.apply("minimum", base.upper, upper))
     truncated = Truncated(base, lower, upper)
     if base.tail(ZERO, above=True) is not None and not (mass := truncated.mass()).unknowns:
         site.require(mass, op.compare(">", mass, 0), call, "The probability between the bounds", "positive")
+    if isinstance(base, Finite):
+        inside = op.every(op.compare("<=", lower, base.values), op.compare("<=", base.values, upper))
+        return replace(base, probabilities=op.where(inside, op.div(base.probabilities, truncated.mass()), ZERO))
     return truncated
 
 

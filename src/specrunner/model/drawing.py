@@ -122,7 +122,7 @@ def quantiles(law: Distribution, axes: tuple[Axis, ...], bindings: Bindings, u: 
             return frozen.ppf(u) + shift
         case Truncated(Standard() as base, lower, upper):
             frozen, shift = in_scipy(base, value)
-            low, high = value(just_below(lower, law.discrete)) - shift, value(upper) - shift
+            low, high = value(just_below(lower, law)) - shift, value(upper) - shift
             below, above = frozen.cdf(low), frozen.sf(low)
             from_below = frozen.ppf(np.where(below < 0.5, below + u * (frozen.cdf(high) - below), np.nan))
             from_above = frozen.isf(np.where(below < 0.5, np.nan, above - u * (above - frozen.sf(high))))

@@ -78,7 +78,7 @@ class Observation:
         density = law.log_density(value)
         for flags, above in ((self.right, True), (self.left, False)):
             if flags is not ZERO:
-                tail = law.tail(just_below(value, law.discrete) if above else value, above)
+                tail = law.tail(just_below(value, law) if above else value, above)
                 assert tail is not None
                 density = op.where(select(flags, self.kept), op.log(tail), density)
         return op.spread(density, self.counted(ZERO).axes)

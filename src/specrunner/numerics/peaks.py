@@ -120,7 +120,7 @@ def peaks_in_space(f: LogDensity, unbounded: np.ndarray, hints: Sequence[np.ndar
         others += list(
             line[local_maxima(values) & (values > best.height - 10 * NEGLIGIBLE) & (best.distance(line) > 2)][:3]
         )
-    for axis in np.flatnonzero(list(map(len, hints))):
+    for axis in (axis for axis in range(size) if len(hints[axis])):
         line = np.where(np.arange(size) == axis, _with_midpoints(hints[axis])[:, None], best.point)
         values = _known(f(line))
         hinted = np.flatnonzero(local_maxima(values) & (values > best.height - NEGLIGIBLE) & (best.distance(line) > 2))

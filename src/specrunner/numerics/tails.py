@@ -34,22 +34,44 @@ def ray_points(centre: np.ndarray, root: np.ndarray, unbounded: np.ndarray) -> t
     return points, geometric[:, None] * np.log(np.cosh(STEPS))
 
 
-def _slopes(values: np.ndarray) -> tuple[float | None, float, int]:
-    """The slope of the last straight run, the slope at the last known point, and the steps between the two."""
+def _known(values: np.ndarray) -> np.ndarray:
     # A zero with mass beyond it is an accident of rounding.
     gaps = np.isneginf(values) & np.logical_or.accumulate(np.isfinite(values)[::-1])[::-1]
-    known = np.flatnonzero(~(np.isnan(values) | np.isposinf(values) | gaps))
-    if len(known) < 3:
-        return None, -np.inf, 0
+    return np.flatnonzero(~(np.isnan(values) | np.isposinf(values) | gaps))
+
+
+def _slopes(values: np.ndarray) -> np.ndarray:
+    """From each known point to the next."""
+    known = _known(values)
     with np.errstate(invalid="ignore"):
-        slopes = np.nan_to_num(
-            np.diff(values[known]) / np.diff(STEPS[known]), nan=-np.inf, posinf=np.inf, neginf=-np.inf
-        )
+        slopes = np.diff(values[known]) / np.diff(STEPS[known])
+    return np.nan_to_num(slopes, nan=-np.inf, posinf=np.inf, neginf=-np.inf) if len(known) > 2 else np.array([-np.inf])
+
+
+def _last_straight_run(slopes: np.ndarray) -> tuple[float, int] | None:
+    """Its slope, and the number of steps after it."""
+    with np.errstate(invalid="ignore"):
         straight = np.abs(np.diff(slopes)) < _STRAIGHT
-    runs = np.flatnonzero(np.convolve(straight, np.ones(_RUN))[_RUN - 1 :] == _RUN)
+    runs = np.flatnonzero(np.convolve(np.append(straight, False), np.ones(_RUN))[_RUN - 1 :] == _RUN)
     if not len(runs):
-        return None, float(slopes[-1]), 0
-    return float(np.median(slopes[runs[-1] : runs[-1] + _RUN + 1])), float(slopes[-1]), len(straight) - runs[-1] - _RUN
+        return None
+    return float(np.median(slopes[runs[-1] : runs[-1] + _RUN + 1])), len(straight) - runs[-1] - _RUN
+
+
+def _sturdy_slope(values: np.ndarray) -> float:
+    slopes = _slopes(values)
+    run = _last_straight_run(slopes)
+    # Just before the values give out, rounding blurs them.
+    return run[0] if run and run[1] <= 10 and abs(slopes[-1] - run[0]) < 0.05 else float(slopes[-1])
+
+
+def _fragile_slope(values: np.ndarray) -> float:
+    """Rounding may spoil these without notice far out, so unless they explode, their last straight run counts."""
+    slopes = _slopes(values)
+    if (slopes[-3:] > _EXPLOSIVE).all():
+        return float(slopes[-1])
+    run = _last_straight_run(slopes)
+    return run[0] if run else float(np.median(slopes[-9:]))
 
 
 def suspects(values: np.ndarray, sturdy: bool) -> np.ndarray:
@@ -65,15 +87,10 @@ def suspects(values: np.ndarray, sturdy: bool) -> np.ndarray:
 
 
 def diverges(sturdy: np.ndarray, *fragile: np.ndarray) -> bool:
-    """The log integrand along one ray is the sum of these parts. NaN marks points too far out to compute.
-
-    Rounding may spoil a `fragile` part without notice far out, so unless it explodes, its last straight run is taken
-    as its asymptote.
-    """
-    straight, last, since = _slopes(sturdy)
-    # Just before the values give out, rounding blurs them.
-    slope = straight if straight is not None and since <= 10 and abs(last - straight) < 0.05 else last
-    for part in fragile:
-        straight, last, _ = _slopes(part)
-        slope += last if straight is None or last > _EXPLOSIVE else straight
-    return slope > _LEVEL
+    """The log integrand along one ray is the sum of these parts. NaN marks points too far out to compute."""
+    slope = _sturdy_slope(sturdy)
+    if fragile and slope > _EXPLOSIVE:
+        # Parts that explode may cancel, so only their sum tells.
+        with np.errstate(invalid="ignore"):
+            return _sturdy_slope(sturdy + sum(fragile)) > _LEVEL
+    return slope + sum(map(_fragile_slope, fragile)) > _LEVEL

@@ -75,7 +75,7 @@ def _integrated_mean(law: Distribution, line: Observation) -> Node:
         if start is not stop:
             formula = op.add(law.log_density(x), op.apply("logabs", op.sub(x, origin)))
             side = Custom(x, formula, start, stop, line.statement.value.span)
-            mean = op.add(mean, op.mul(sign, op.exp(normaliser._by_rule(side, start, stop, typical))))
+            mean = op.add(mean, op.mul(sign, op.exp(normaliser.by_rule(side, start, stop, typical))))
     accurate = op.every(*(op.compare("<", op.apply("abs", gap), _LARGEST_GAP) for gap, _ in normaliser.gaps))
     return op.where(accurate, mean, math.nan)
 

@@ -139,10 +139,10 @@ def states_tables(states: Mapping[str, Estimate], heading: str = "") -> list[Tab
     return [Table((heading, *labels), tuple(own), terse=True) for labels, own in rows.items()]
 
 
-def read_results(path: Path) -> Results:
+def read_results(path: str | Path) -> Results:
     """Open a stored results.json. It holds the numbers, and not the report's blocks."""
     try:
-        stored = json.loads(path.read_bytes())
+        stored = json.loads(Path(path).read_bytes())
         if stored["format"] != FORMAT:
             message = f"this file has format {stored['format']}, and this version reads format {FORMAT}"
             raise SpecError(Span(str(path)), message, "Run the spec again to rewrite it.")

@@ -126,7 +126,8 @@ def _without_variable(f: Node, variable: Node, law: Distribution) -> Node:
             return None
         if node.op in ("log", "log1p") and not own.discrete:
             return _mean_of_log(node, access, own)
-        probability = _probability(node, access, own) if _is_event(node) else None
+        # Thresholds on a discrete variable are solved in whole numbers, which listed states need not be.
+        probability = _probability(node, access, own) if _is_event(node) and not variable.symbol.states else None
         return probability or (_summed(node, variable, law) if own.discrete else _by_kernel(node, access, own))
 
     return _linearly(f, [variable], rule)

@@ -25,6 +25,8 @@ def continuous_in(joint: Joint) -> list[Node]:
 
 
 def require_few(joint: Joint) -> None:
+    if matrices := [v.symbol.name for v in joint.unknowns if v.symbol.region == "correlation"]:
+        raise TooHard(f"quadrature does not take a correlation matrix ({listed(matrices)})")
     count = sum(variable.size for variable in continuous_in(joint))
     names = listed(dict.fromkeys(variable.symbol.name.partition("[")[0] for variable in continuous_in(joint)))
     if count > MOST_DIMENSIONS:

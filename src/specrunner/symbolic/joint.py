@@ -137,6 +137,9 @@ def _open(coefficient: Node, node: Node, axes: tuple[Axis, ...], moves: Callable
     elif node.op in ("add", "broadcast"):
         for arg in args:
             yield from _open(coefficient, arg, axes, moves)
+    elif node.op == "scaled" and moves(args[0]) and op.is_truth(args[0]) and not np.isfinite(extent(args[1])).all():
+        # Where the test fails, this is 0 even if the other side is infinite, which a product would not be.
+        yield Summand(coefficient, node, axes)
     elif node.op in ("mul", "scaled") and not all(map(moves, args)):
         still, moving = args[::-1] if moves(args[0]) else args
         yield from _open(op.scaled(coefficient, still), moving, axes, moves)

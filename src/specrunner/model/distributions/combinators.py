@@ -6,9 +6,10 @@ from functools import reduce
 import numpy as np
 
 from specrunner.model import operations as op
-from specrunner.model.arrays import element, select, total
+from specrunner.model.arrays import element, reduce_over, select, total
 from specrunner.model.axes import Axis
 from specrunner.model.distributions.basic import Distribution, Finite, Point
+from specrunner.model.evaluation import constant_value
 from specrunner.model.graph import INFINITY, MINUS_INFINITY, ONE, ZERO, Node, array
 
 
@@ -24,9 +25,18 @@ def probability_between(distribution: Distribution, lower: Node, upper: Node) ->
     return op.where(op.compare("<", lower, upper), between, ZERO)
 
 
-def just_below(bound: Node, discrete: bool) -> Node:
+def just_below(bound: Node, law: Distribution) -> Node:
     """The largest value that X ≥ bound excludes, as far as probability goes."""
-    return op.sub(op.neg(op.apply("floor", op.neg(bound))), 1) if discrete else bound
+    if isinstance(law, Finite):
+        return reduce_over("max", op.where(op.compare("<", law.values, bound), law.values, MINUS_INFINITY), [law.axis])
+    return op.sub(op.neg(op.apply("floor", op.neg(bound))), 1) if law.discrete else bound
+
+
+def _is_on_whole_numbers(law: Distribution) -> bool:
+    if isinstance(law, Point | Finite):
+        values = law.value if isinstance(law, Point) else law.values
+        return not values.unknowns and not (constant_value(values) % 1).any()
+    return law.discrete
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +58,7 @@ class Truncated(Distribution):
 
     def mass(self, after: Node = MINUS_INFINITY, up_to: Node = INFINITY) -> Node:
         """What the base distribution gives to the part of the interval in (after, up_to]."""
-        lower = op.apply("maximum", just_below(self.lower, self.discrete), after)
+        lower = op.apply("maximum", just_below(self.lower, self.base), after)
         found = probability_between(self.base, lower, op.apply("minimum", self.upper, up_to))
         assert found
         return found
@@ -74,7 +84,8 @@ class Mixture(Distribution):
 
     @property
     def discrete(self) -> bool:
-        return all(component.discrete for component in self.components)
+        """With masses at fractions it is no count, and is solved like one that has a density beside them."""
+        return all(map(_is_on_whole_numbers, self.components))
 
     @property
     def proper(self) -> bool:

@@ -157,7 +157,7 @@ def _panel(analysis: Analysis, line: Observation, x: Abscissa, output: PlotOutpu
     else:
         marks = [mark for i in range(len(tracks)) for mark in _responses(analysis, line, x, tracks, i)]
         y_label = name if trials_of(line.distribution) is ONE else f"{name}, as a proportion"
-        has_mean, binary = mean_response(line.distribution), is_family(line.distribution, "Bernoulli")
+        has_mean, binary = mean_response(line.distribution, line), is_family(line.distribution, "Bernoulli")
         parts = [f"the mean response with its {interval}" if has_mean else "the median of a new observation"]
         where = "between the thin lines" if len(tracks) > 1 else "in the pale band"
         parts += [] if binary else [f"{where}, the {interval} of a new observation"]
@@ -177,7 +177,7 @@ def _responses(analysis: Analysis, line: Observation, x: Abscissa, tracks: list[
         band = _ribbon(track.x, ends, apart, role="replicate", label="new observation")
         marks.append(band if alone else Curve(track.x, ends[::2], role="replicate", series=series))
         centre = ends[1]
-    if mean := mean_response(track.law):
+    if mean := mean_response(track.law, line):
         ends = _quantiles(analysis, op.div(mean, trials), len(track.x))
         marks.append(_ribbon(track.x, ends, apart, series=series))
         centre = ends[1]

@@ -135,6 +135,11 @@ def _correlation(posterior: Posterior, f: Node, g: Node, given: Node) -> Measure
     known = _named(f, *(posterior.covariance(a, b, given) for a, b in ((f, g), (f, f), (g, g))))
     between, first, second = known
     found = propagated(op.div(between, op.sqrt(op.mul(first, second))), known)
+    if found.drawn:
+        from specrunner.posterior import drawn
+
+        # The errors of the three moments largely cancel.
+        found = replace(found, error=np.minimum(found.error, drawn.correlation_error(posterior, f, g, given)))
     return _explained(found, "Something that does not vary has no correlation.")
 
 
@@ -145,8 +150,8 @@ def _bayes_factor(posterior: Posterior, prior: Posterior, event: Node, given: No
     if any((side.value == 0).any() for side in before):
         raise NoAnswer("The event has prior probability 0 or 1, so it has no odds. A point null needs a prior mass.")
     after = [posterior.mean(side, given) for side in sides]
-    if any(side.drawn and (side.value == 0).any() for side in after):
-        raise NoAnswer("All draws fall on one side of the event, so its odds are beyond what they can measure.")
+    if any(side.drawn and (side.value <= 3 * side.error).any() for side in after):
+        raise NoAnswer("Nearly all draws fall on one side of the event, so its odds are beyond what they can measure.")
     known = _named(event, *after, *before)
     holds, fails, held, failed = known
     return propagated(op.div(op.mul(holds, failed), op.mul(fails, held)), known)
