@@ -16,7 +16,7 @@ def main() -> None:
     for name in _THREAD_COUNTS:
         os.environ.setdefault(name, "1")
     # Imports make many objects and no garbage.
-    gc.set_threshold(100_000, 20, 20)
+    gc.set_threshold(500_000, 20, 20)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

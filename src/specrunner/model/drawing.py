@@ -118,8 +118,13 @@ def quantiles(law: Distribution, axes: tuple[Axis, ...], bindings: Bindings, u: 
         case Finite(values, probabilities, axis):
             return constant_value(values)[_category(value(probabilities, (*axes, axis)), u)]
         case Standard():
-            frozen, shift = in_scipy(law, value)
-            return frozen.ppf(u) + shift
+            import scipy.stats
+
+            # Freezing a distribution costs several times as much as one quantile.
+            own = law.family.scipy
+            assert own
+            found = getattr(scipy.stats, own.name).ppf(u, **_arguments(law, own, value))
+            return found + value(law.formula(own.shift))
         case Truncated(Standard() as base, lower, upper):
             frozen, shift = in_scipy(base, value)
             low, high = value(just_below(lower, law)) - shift, value(upper) - shift

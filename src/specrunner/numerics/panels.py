@@ -91,8 +91,13 @@ def points_of(start: np.ndarray, end: np.ndarray) -> np.ndarray:
     return start[:, None] + (end - start)[:, None] * (POINTS + 1) / 2
 
 
-def refine(f: LineDensity, breaks: np.ndarray, tolerance: float, most: int = 600) -> Panels:
-    """From increasing `breaks` of shape (lines, points), halve panels until the rules agree: `most` times a line."""
+def refine(
+    f: LineDensity, breaks: np.ndarray, tolerance: float, most: int = 600, floor: np.ndarray | float = -np.inf
+) -> Panels:
+    """From increasing `breaks` of shape (lines, points), halve panels until the rules agree: `most` times a line.
+
+    The tolerance is relative to the integral of the line, or to exp(floor) if that is more.
+    """
     lines = len(breaks)
 
     def sampled(line: np.ndarray, start: np.ndarray, end: np.ndarray) -> Panels:
@@ -100,9 +105,12 @@ def refine(f: LineDensity, breaks: np.ndarray, tolerance: float, most: int = 600
         return Panels(line, start, end, np.where(np.isfinite(values), values, -np.inf))
 
     panels = sampled(np.repeat(np.arange(lines), breaks.shape[1] - 1), breaks[:, :-1].ravel(), breaks[:, 1:].ravel())
+    finished: list[Panels] = []
     for _ in range(70):
-        fine, coarse, _ = panels.sums(lines)
-        rough = np.abs(fine - coarse) > tolerance * np.bincount(panels.line, fine, lines)[panels.line]
+        fine, coarse, top = panels.sums(lines)
+        with np.errstate(over="ignore", invalid="ignore"):
+            scale = np.fmax(np.bincount(panels.line, fine, lines), np.exp(floor - top))
+        rough = np.abs(fine - coarse) > tolerance * scale[panels.line]
         rough &= panels.end - panels.start > 1e-14 * np.abs(panels.start)
         rough &= np.bincount(panels.line, minlength=lines)[panels.line] < breaks.shape[1] + most
         if not rough.any():
@@ -110,7 +118,10 @@ def refine(f: LineDensity, breaks: np.ndarray, tolerance: float, most: int = 600
         start, end = panels.start[rough], panels.end[rough]
         middle = (start + end) / 2
         halves = sampled(np.tile(panels.line[rough], 2), np.concatenate([start, middle]), np.concatenate([middle, end]))
-        panels = Panels.joined([panels[~rough], halves])
+        active = np.bincount(panels.line, rough, lines)[panels.line] > 0
+        finished.append(panels[~active])
+        panels = Panels.joined([panels[active & ~rough], halves])
+    panels = Panels.joined([*finished, panels])
     return panels[np.lexsort((panels.start, panels.line))]
 
 

@@ -11,7 +11,7 @@ from specrunner.numerics.peaks import LogDensity, Peak
 from specrunner.numerics.rules import Rule, line_panels
 
 _TOLERANCE = 3e-8
-_DEPTH = 32.0
+_DEPTH, _LIGHT = 32.0, 7.0
 
 
 def plane_rule(f: LogDensity, peaks: Sequence[Peak], unbounded: np.ndarray, kinks: Sequence[np.ndarray]) -> Rule:
@@ -32,13 +32,15 @@ def plane_rule(f: LogDensity, peaks: Sequence[Peak], unbounded: np.ndarray, kink
         ]
         breaks = [centre[:, None] + root[1, 1] * offsets for centre, root in zip(centres, roots, strict=True)]
         edges = np.sort(np.concatenate([*breaks, np.tile(fixed, (len(outer), 1))], axis=1))
-        found = refine(lambda line, z: f(np.stack([outer[line], z], axis=1)), edges, _TOLERANCE, most=300)
+        # A line far out stands for a length like its distance. If it then has little mass, it needs fewer digits.
+        light = peaks[0].log_mass - _LIGHT - np.log(np.hypot(outer - peaks[0].point[0], roots[0][0, 0]))
+        found = refine(lambda line, z: f(np.stack([outer[line], z], axis=1)), edges, _TOLERANCE, 300, light)
         starts = np.searchsorted(found.line, np.arange(len(outer) + 1))
         across.update((place, found[starts[i] : starts[i + 1]]) for i, place in enumerate(outer))
         return found.log_totals(len(outer))
 
     ridge = [Peak(p.point[:1], p.height + np.log(r[1, 1]), r[:1, :1]) for p, r in zip(peaks, roots, strict=True)]
-    outer = line_panels(marginal, ridge, bool(unbounded[0]), kinks[0], _TOLERANCE)
+    outer = line_panels(marginal, ridge, bool(unbounded[0]), kinks[0], _TOLERANCE, _DEPTH - 4)
     weights = (outer.values + outer.log_volumes(FINE)).ravel()
     kept = weights > weights.max() - _DEPTH
     first = outer.points.ravel()[kept]

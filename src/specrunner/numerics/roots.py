@@ -31,7 +31,9 @@ def find_root(
             if not active.any():
                 break
             proposed = a + step.clip(1e-15, 1 - 1e-15) * (b - a)
-            x = np.where(active, np.where(np.isfinite(proposed), proposed, midpoint(a, b)), best)
+            if not (usable := np.isfinite(proposed)).all():
+                proposed = np.where(usable, proposed, midpoint(a, b))
+            x = np.where(active, proposed, best)
             fx = f(x)
             same = np.sign(fx) == np.sign(fa)
             c, fc = np.where(same, a, b), np.where(same, fa, fb)

@@ -8,6 +8,7 @@ import numpy as np
 from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.panels import COARSE, FINE, Panels, Table, refine
 from specrunner.numerics.peaks import LogDensity, Peak
+from specrunner.numerics.roots import Function
 
 ACCEPTABLE = 2e-6
 _DEPTH = 60.0
@@ -39,7 +40,7 @@ class Rule:
         return abs(float(logsumexp(self.fine) - logsumexp(self.coarse)))
 
 
-def _breaks(f: Callable[[np.ndarray], np.ndarray], peaks: Sequence[Peak], unbounded: bool) -> tuple[np.ndarray, float]:
+def _breaks(f: Function, peaks: Sequence[Peak], unbounded: bool, depth: float) -> tuple[np.ndarray, float]:
     """Panels that widen away from each peak until the mass is gone, and the log of what lies beyond their reach."""
     top, breaks, beyond = peaks[0].log_mass, [], -np.inf
     for peak in peaks:
@@ -51,9 +52,9 @@ def _breaks(f: Callable[[np.ndarray], np.ndarray], peaks: Sequence[Peak], unboun
             for count in (12, 40, len(distances)):
                 values = np.concatenate([values, f(centre + sign * distances[len(values) : count])])
                 mass = values + np.log(distances[: len(values)])
-                if not (mass[-3:] > top - _DEPTH).any():
+                if not (mass[-3:] > top - depth).any():
                     break
-            needed = np.flatnonzero(mass > top - _DEPTH)
+            needed = np.flatnonzero(mass > top - depth)
             last = min(needed[-1] + 1 if len(needed) else 0, len(values) - 1)
             ends = centre + sign * distances[: last + 1]
             if np.isnan(values[last]) or np.isposinf(values[last]):
@@ -63,7 +64,7 @@ def _breaks(f: Callable[[np.ndarray], np.ndarray], peaks: Sequence[Peak], unboun
     return np.unique(np.concatenate(breaks)), float(beyond)
 
 
-def _last_known(f: Callable[[np.ndarray], np.ndarray], inner: float, outer: float) -> tuple[float, float]:
+def _last_known(f: Function, inner: float, outer: float) -> tuple[float, float]:
     """The last point that can be computed, and the log mass past it if the density goes on falling as it does there."""
     z = np.linspace(inner, outer, 65)
     values = f(z)
@@ -76,9 +77,9 @@ def _last_known(f: Callable[[np.ndarray], np.ndarray], inner: float, outer: floa
 
 
 def line_panels(
-    f: Callable[[np.ndarray], np.ndarray], peaks: Sequence[Peak], unbounded: bool, kinks: np.ndarray, tolerance: float
+    f: Function, peaks: Sequence[Peak], unbounded: bool, kinks: np.ndarray, tolerance: float, depth: float
 ) -> Panels:
-    breaks, beyond = _breaks(f, peaks, unbounded)
+    breaks, beyond = _breaks(f, peaks, unbounded, depth)
     panels = refine(lambda _, z: f(z), np.union1d(breaks, kinks)[None], tolerance)
     if beyond - panels.log_totals(1)[0] > np.log(ACCEPTABLE / 4):
         raise NotConverged("too much of its mass lies nearer to a bound, or farther out, than floating point can reach")
@@ -86,7 +87,7 @@ def line_panels(
 
 
 def line_rule(f: LogDensity, peaks: Sequence[Peak], unbounded: bool, kinks: np.ndarray) -> Rule:
-    panels = line_panels(lambda z: f(z[:, None]), peaks, unbounded, kinks, 1e-10)
+    panels = line_panels(lambda z: f(z[:, None]), peaks, unbounded, kinks, 1e-10, _DEPTH)
     values = panels.values.ravel()
     return Rule(
         panels.points.reshape(-1, 1),

@@ -7,9 +7,10 @@ from functools import cached_property, partial
 import numpy as np
 
 from specrunner.model import operations as op
-from specrunner.model.arrays import element, total
+from specrunner.model.arrays import element, substitute, total
 from specrunner.model.axes import fresh_axis
 from specrunner.model.distributions import Standard
+from specrunner.model.evaluation import constant_value
 from specrunner.model.extent import extent
 from specrunner.model.graph import ONE, Node, array, walk
 from specrunner.model.interpreter import align
@@ -23,6 +24,7 @@ from specrunner.posterior.measured import Marginal, Measured, NoAnswer
 from specrunner.posterior.naming import named_family
 from specrunner.posterior.patch import TooHard
 from specrunner.posterior.solved_marginal import Block, SolvedMarginal
+from specrunner.symbolic.access import flat_positions
 from specrunner.symbolic.elimination import Improper
 
 NO_MOMENT = (
@@ -132,6 +134,8 @@ class Integrated(Posterior):
 
     def marginal(self, f: Node, given: Node = ONE, *, rough: bool = False) -> Marginal:
         key = (f, given, rough)
+        if key not in self._marginals and rough and (found := self._of_element(f, given)):
+            self._marginals[key] = found
         if key not in self._marginals:
             try:
                 if rough and any(map(partial(_too_dear_to_sketch, f), self.branches)):
@@ -140,6 +144,13 @@ class Integrated(Posterior):
             except _ONLY_DRAWS:
                 self._marginals[key] = super().marginal(f, given)
         return self._marginals[key]
+
+    def _of_element(self, f: Node, given: Node) -> Marginal | None:
+        """From the marginal of its vector, where a summary has found that already."""
+        whole = self._marginals.get((f.args[0], given, True)) if f.op == "gather" and not f.axes else None
+        if not isinstance(whole, SolvedMarginal):
+            return None
+        return whole.of_element(int(constant_value(substitute(f, {f.args[0]: flat_positions(f.args[0].axes)}))))
 
     def _given(self, given: Node) -> list[tuple[np.ndarray, Branch]]:
         """The branches in which the condition can hold, with their weights under it."""

@@ -12,6 +12,7 @@ from specrunner.posterior.marginals import Found
 from specrunner.posterior.measured import Measured, NoAnswer, Shape
 
 _PLOTTED_TAIL = 5e-4
+_MOST_SHARING = 6
 
 
 class Block:
@@ -61,11 +62,22 @@ class Block:
 class SolvedMarginal:
     blocks: Sequence[Block]
     dimensions: tuple[int, ...]
+    column: int | None = None  # if given, it is of this element alone of the one block
     _intervals: dict[float, list[Measured]] = field(default_factory=dict)
+
+    def of_element(self, index: int) -> "SolvedMarginal | None":
+        """None where that would cost more than finding it anew."""
+        (block, *others) = self.blocks
+        shared = not others and block.size <= _MOST_SHARING and not len(block.fine.values)
+        return SolvedMarginal(self.blocks, (), index) if shared else None
+
+    @property
+    def _own(self) -> slice:
+        return slice(None) if self.column is None else slice(self.column, self.column + 1)
 
     def _measured(self, find: Callable[[Univariate], np.ndarray]) -> Measured:
         value, error = (
-            np.concatenate(x).reshape(self.dimensions)
+            np.concatenate(x)[self._own].reshape(self.dimensions)
             for x in zip(*(b.measure(find) for b in self.blocks), strict=True)
         )
         if np.isfinite(value).all():
@@ -104,7 +116,7 @@ class SolvedMarginal:
 
     def hdi(self, level: float) -> list[Measured]:
         if level not in self._intervals:
-            self._intervals[level] = self._hdi(level)
+            self._intervals[level] = self._hdi(level)[self._own]
         return self._intervals[level]
 
     def _hdi(self, level: float) -> list[Measured]:
@@ -128,21 +140,21 @@ class SolvedMarginal:
         return found
 
     def shape(self, window: tuple[float, float] | None = None) -> Shape:
-        law = self.blocks[0].fine
-        low, high = window or (law.quantile(_PLOTTED_TAIL)[0], law.quantile(1 - _PLOTTED_TAIL)[0])
-        shown = (law.masses[:, 0] > 0) & np.isfinite(law.values)
+        law, i = self.blocks[0].fine, self.column or 0
+        low, high = window or (law.quantile(_PLOTTED_TAIL)[i], law.quantile(1 - _PLOTTED_TAIL)[i])
+        shown = (law.masses[:, i] > 0) & np.isfinite(law.values)
         if window or len(law.values) > 25:
             shown &= (law.values >= low) & (law.values <= high)
         if not law.parts:
-            return Shape(values=law.values[shown], masses=law.masses[shown, 0])
+            return Shape(values=law.values[shown], masses=law.masses[shown, i])
+        first, last = law.ends[:, i]
         if window is None:
             # A bound close by is worth showing.
             margin = 0.25 * (high - low)
-            low, high = (
-                end if abs(end - edge) < margin else edge for end, edge in zip(law.ends[:, 0], (low, high), strict=True)
-            )
-        x = np.concatenate([np.linspace(low, high, 201), law.points[1:-1, 0]])
-        first, last = law.ends[:, 0]
+            low, high = (first if abs(first - low) < margin else low), (last if abs(last - high) < margin else high)
+        x = np.concatenate([np.linspace(low, high, 201), law.points[1:-1, i]])
         inset = 1e-4 * (min(high, last) - max(low, first))
         x = np.unique(x[(x >= low) & (x <= high)].clip(first + inset, last - inset))
-        return Shape(x, law.density(x[:, None])[:, 0], law.values[shown], law.masses[shown, 0])
+        # The other elements stay at points of their own, where they cost least.
+        points = np.where(np.arange(law.size) == i, x[:, None], law.points[len(law.points) // 2])
+        return Shape(x, law.density(points)[:, i], law.values[shown], law.masses[shown, i])
