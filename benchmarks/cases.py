@@ -12,7 +12,7 @@ from contenders import HERE, INSTALLED, SPECRUNNER, Bench
 from measuring import Run, environment, in_turn, require_agreement, timed
 
 TUNED_ON = ("coin", "schools", "bioassay", "robust")
-CHOSEN_AFTERWARDS = ()
+CHOSEN_AFTERWARDS = ("series", "clinics", "lifetimes", "catches", "grades", "items")
 _NAMES = {"jags": "JAGS", "stan": "CmdStan", "bambi": "Bambi"}
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import yaml
+from scipy.signal import lfilter
 from scipy.special import expit
 
 GALLERY = Path(__file__).resolve().parents[1] / "specs"
@@ -41,6 +42,37 @@ def groups(rng, rows=5000, count=200):
 def logistic(rng, rows=100_000):
     x, z, w = rng.normal(size=(3, rows)).round(3)
     return {"x": x, "z": z, "w": w, "y": rng.binomial(1, expit(-0.5 + x - 0.5 * z + 0.2 * w))}
+
+
+def series(rng, rows=300):
+    return {"y": (5 + lfilter([1], [1, -0.9, 0.25], rng.normal(size=rows))).round(3)}
+
+
+def clinics(rng, rows=40):
+    patients = rng.integers(20, 200, rows)
+    return {"patients": patients, "events": rng.binomial(patients, rng.beta(5, 25, rows))}
+
+
+def lifetimes(rng, rows=150):
+    load = rng.uniform(-1, 1, rows).round(2)
+    hours = rng.lognormal(3 - 0.8 * load, 0.7).round(2)
+    return {"load": load, "hours": np.minimum(hours, 40), "running": (hours > 40).astype(int)}
+
+
+def catches(rng, rows=2000):
+    x, z = rng.normal(size=(2, rows)).round(3)
+    return {"x": x, "z": z, "y": rng.poisson(np.exp(1 + 0.4 * x)) * rng.binomial(1, expit(0.8 - z))}
+
+
+def grades(rng, rows=400):
+    x, z = rng.normal(size=(2, rows)).round(3)
+    return {"x": x, "z": z, "y": np.searchsorted([-1.5, 0, 1.2], rng.logistic(0.7 * x + 0.5 * z))}
+
+
+def items(rng, people=150, count=20):
+    person, item = np.divmod(np.arange(people * count), count)
+    chances = expit(rng.normal(0, 1.2, people)[person] - rng.normal(size=count)[item])
+    return {"person": person, "item": item, "right": rng.binomial(1, chances)}
 
 
 def borrowed(name, earlier):
