@@ -160,3 +160,15 @@ def test_one_row_in_each_group_leaves_a_plateau_and_no_funnel():
         return stats.gamma.logpdf(s, 4, scale=1 / 3) + sum(stats.norm.logpdf(each, 0, np.hypot(1, s)) for each in y)
 
     assert_answers(analysis, {"E(s)": Box(log_density, np.linspace(0, 20, 21)).mean(lambda s: s)})
+
+
+def test_what_varies_only_by_rounding_has_no_correlation():
+    analysis = analysis_of("""
+        data: {g: [A, B, C, A], y: [1.2, 0.3, -2.1, 0.7]}
+        priors:
+          t: Choice([0.5, 1, 2])
+          a[g]: ZeroSumNormal(sd=t)
+        likelihood:
+          y: Normal(a[g], sd=0.8)
+    """)
+    assert_answers(analysis, {"Corr(t, mean(a))": None})

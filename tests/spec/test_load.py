@@ -40,11 +40,6 @@ def test_columns_inside_scalars(written):
         assert line[name.span.column - 1 :][: name.span.length] == name.name
 
 
-def test_lines_inside_a_block_of_text():
-    span = load(f"{PRIOR}description: |\n  one\n\n    three\n").description.line_span(3)
-    assert (span.line, span.column, span.length) == (6, 5, 5)
-
-
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_encodings_and_line_ends(tmp_path, encoding, line_end):

@@ -13,12 +13,11 @@ from specrunner.model.distributions import Standard
 from specrunner.model.evaluation import constant_value
 from specrunner.model.extent import extent
 from specrunner.model.graph import ONE, Node, array, walk
-from specrunner.model.interpreter import align
 from specrunner.numerics.elementary import logsumexp
 from specrunner.posterior.averaging import Average
 from specrunner.posterior.base import Posterior
 from specrunner.posterior.branch import Branch
-from specrunner.posterior.existence import lacks_mean
+from specrunner.posterior.expectations import Expectations
 from specrunner.posterior.marginals import distribution_in, listed_values
 from specrunner.posterior.measured import Marginal, Measured, NoAnswer
 from specrunner.posterior.naming import named_family
@@ -44,57 +43,15 @@ class Integrated(Posterior):
     seed: int
     draw_count: int
     no_evidence: str | None = None
-    _means: dict[Node, Average] = field(default_factory=dict)
-    _lacking: dict[tuple[Node, Node], np.ndarray] = field(default_factory=dict)
     _marginals: dict[tuple[Node, Node, bool], Marginal] = field(default_factory=dict)
 
     @cached_property
-    def _weights(self) -> list[Average]:
-        if len(self.branches) == 1:
-            return [Average.of_constant(ONE)]
-        masses = [branch.log_mass for branch in self.branches]
-        whole = logsumexp(np.array([mass.values for mass in masses]), axis=0)
-        shifted = [op.exp(op.sub(m.closed, round(whole[0]) if abs(whole[0]) > 500 else 0)) for m in masses if m.closed]
-        closed = [op.div(x, op.add(*shifted)) for x in shifted] if len(shifted) == len(masses) else [None] * len(masses)
-        exact = all(mass.exact for mass in masses)
-        return [Average(np.exp(mass.values - whole), exact, form) for mass, form in zip(masses, closed, strict=True)]
-
-    def _average(self, f: Node) -> Average:
-        if f not in self._means:
-            pairs = [(weight, branch.mean(f)) for weight, branch in zip(self._weights, self.branches, strict=True)]
-            with np.errstate(invalid="ignore"):
-                values = sum(weight.values.reshape(2, *[1] * len(f.axes)) * mean.values for weight, mean in pairs)
-            forms = [op.mul(weight.closed, mean.closed) for weight, mean in pairs if weight.closed and mean.closed]
-            closed = op.add(*forms) if len(forms) == len(pairs) else None
-            self._means[f] = Average(np.asarray(values), all(w.exact and mean.exact for w, mean in pairs), closed)
-        return self._means[f]
-
-    def _probability_of_condition(self, given: Node) -> Average:
-        if not (whole := self._average(given)).values[0] > 0:
-            raise NoAnswer(
-                "The condition has probability 0. For a continuous value, condition on a range, or make it data."
-            )
-        return whole
-
-    def _conditional_average(self, f: Node, given: Node) -> Average:
-        if (f, given) not in self._lacking:
-            self._lacking[f, given] = np.any([lacks_mean(f, given, branch) for branch in self.branches], axis=0)
-        if (lacking := self._lacking[f, given]).all():
-            return Average(np.full((2, *f.shape), np.inf), True)
-        found = self._average_given(f, given)
-        return Average(np.where(lacking, np.inf, found.values), found.exact) if lacking.any() else found
-
-    def _average_given(self, f: Node, given: Node) -> Average:
-        if given is ONE:
-            return self._average(f)
-        whole = self._probability_of_condition(given)
-        part = self._average(op.arranged(op.every(given, f) if f.op in op.TRUTHS else op.scaled(given, f), f.axes))
-        closed = op.div(part.closed, whole.closed) if part.closed and whole.closed else None
-        return Average(part.values / whole.values.reshape(2, *[1] * len(f.axes)), part.exact and whole.exact, closed)
+    def _expectations(self) -> Expectations:
+        return Expectations(self.branches)
 
     def mean(self, f: Node, given: Node = ONE) -> Measured:
         try:
-            found = self._conditional_average(f, given)
+            found = self._expectations.conditional(f, given)
         except _ONLY_DRAWS:
             return super().mean(f, given)
         low, high = extent(f)
@@ -106,31 +63,9 @@ class Integrated(Posterior):
 
     def covariance(self, f: Node, g: Node, given: Node = ONE) -> Measured:
         try:
-            return _measured(self._covariance(f, g, given))
+            return _measured(self._expectations.covariance(f, g, given))
         except _ONLY_DRAWS:
             return super().covariance(f, g, given)
-
-    def _covariance(self, f: Node, g: Node, given: Node) -> Average:
-        means, product = [self._conditional_average(x, given) for x in (f, g)], op.square(f) if f is g else op.mul(f, g)
-        centred, missing = [], np.zeros((), dtype=bool)
-        for x, mean in zip((f, g), means, strict=True):
-            exists = np.isfinite(mean.values[0])
-            centre = mean.closed if exists.all() else None
-            centred.append(op.sub(x, centre or array(np.where(exists, mean.values[0], 0), x.axes)))
-            missing = missing | _spread(~exists, x, product)
-        if missing.all():
-            return Average(np.full((2, *product.shape), np.nan), True)
-        deviations = op.square(centred[0]) if f is g else op.mul(*centred)
-        if given is ONE and f.axes == g.axes and self._closes(product) and not self._closes(deviations):
-            raw = self._conditional_average(product, ONE)
-            if found := _difference_of_moments(raw, *means):
-                return found
-        found = self._conditional_average(deviations, given)
-        closed = found.closed if all(mean.closed for mean in means) else None
-        return Average(np.where(missing, np.nan, found.values), found.exact, closed)
-
-    def _closes(self, f: Node) -> bool:
-        return all(branch.closes(f) for branch in self.branches)
 
     def marginal(self, f: Node, given: Node = ONE, *, rough: bool = False) -> Marginal:
         key = (f, given, rough)
@@ -152,14 +87,6 @@ class Integrated(Posterior):
             return None
         return whole.of_element(int(constant_value(substitute(f, {f.args[0]: flat_positions(f.args[0].axes)}))))
 
-    def _given(self, given: Node) -> list[tuple[np.ndarray, Branch]]:
-        """The branches in which the condition can hold, with their weights under it."""
-        whole = self._probability_of_condition(given).values
-        weights = [
-            w.values * branch.mean(given).values / whole for w, branch in zip(self._weights, self.branches, strict=True)
-        ]
-        return [(weight, branch) for weight, branch in zip(weights, self.branches, strict=True) if weight[0] > 0]
-
     def _blocks(self, f: Node, given: Node, rough: bool) -> list[Block]:
         def atoms() -> np.ndarray:
             repeated = [
@@ -168,9 +95,18 @@ class Integrated(Posterior):
             return np.unique(np.concatenate([[0.0], *(values[counts > 1] for values, counts in repeated)]))
 
         try:
-            found = [(weight, distribution_in(branch, f, given, rough, atoms)) for weight, branch in self._given(given)]
+            found = [
+                (weight, distribution_in(branch, f, given, rough, atoms))
+                for weight, branch in self._expectations.branches_given(given)
+            ]
             return [
-                Block(found, f.size, len(found) == 1 or (self._weights[0].exact and self._average(given).exact), rough)
+                Block(
+                    found,
+                    f.size,
+                    len(found) == 1
+                    or (self._expectations.weights[0].exact and self._expectations.average(given).exact),
+                    rough,
+                )
             ]
         except _ONLY_DRAWS:
             if not f.axes or f.size > (8 if rough else _MOST_ELEMENTS_APART):
@@ -180,11 +116,14 @@ class Integrated(Posterior):
     def table(self, f: Node, given: Node = ONE) -> tuple[np.ndarray, Measured]:
         try:
             values = np.unique(
-                np.concatenate([self._values_in(branch, f, given) for _, branch in self._given(given)]), axis=0
+                np.concatenate(
+                    [self._values_in(branch, f, given) for _, branch in self._expectations.branches_given(given)]
+                ),
+                axis=0,
             )
             if len(values) <= 64:
                 return self._table_by_events(f, given, values)
-            (_, branch), *others = self._given(given)
+            (_, branch), *others = self._expectations.branches_given(given)
             if others:
                 raise TooHard("it has too many values")
             resolve = branch.standardised.resolve
@@ -210,7 +149,7 @@ class Integrated(Posterior):
         axis = fresh_axis(len(values))
         differs = total(op.compare("!=", f, array(values, (axis, *f.axes))), f.axes)
         event = op.compare("==", differs, 0) if f.axes else op.compare("==", f, array(values, (axis,)))
-        found = self._conditional_average(event, given)
+        found = self._expectations.conditional(event, given)
         return values, _measured(found)
 
     def family(self, f: Node) -> Standard | None:
@@ -236,7 +175,7 @@ class Integrated(Posterior):
             return
         # Branches are interleaved, since those who estimate errors split the draws into batches.
         step = max(1, min(count, 4_000_000 // max(1, sum(node.size for node in nodes))))
-        chances = np.array([weight.values[0] for weight in self._weights])
+        chances = np.array([weight.values[0] for weight in self._expectations.weights])
         for start in range(0, count, step):
             chosen = rng.choice(len(chances), size=min(step, count - start), p=chances / chances.sum())
             chunk = [np.empty((len(chosen), *node.shape)) for node in nodes]
@@ -254,27 +193,11 @@ class Integrated(Posterior):
         return branch.conditionals.complete(resolved, values, count, rng)
 
 
-def _difference_of_moments(raw: Average, first: Average, second: Average) -> Average | None:
-    """E(fg) − E(f) E(g), unless that would cancel too many digits."""
-    with np.errstate(invalid="ignore"):
-        values = raw.values - first.values * second.values
-        if not (
-            np.abs(values[0]) > np.maximum(1e-3 * np.abs(raw.values[0]), 1e6 * np.abs(values[0] - values[1]))
-        ).all():
-            return None
-    closed = raw.closed and first.closed and second.closed and op.sub(raw.closed, op.mul(first.closed, second.closed))
-    return Average(values, raw.exact and first.exact and second.exact, closed)
-
-
 def _too_dear_to_sketch(f: Node, branch: Branch) -> bool:
     """A summary has a row for every element, and on a very large grid each would take most of a second."""
     valued = branch.standardised.ancestry([branch.standardised.resolve(f)])[1]
     grids = [branch.grid(component) for component in branch.reopener.touched(valued)]
     return any(not grid.finite and grid.count > 20_000 and grid.work + 400 * grid.count > 2.5e8 for grid in grids)
-
-
-def _spread(mask: np.ndarray, own: Node, whole: Node) -> np.ndarray:
-    return np.broadcast_to(align(np.asarray(mask), own.axes, whole.axes), whole.shape)
 
 
 def _measured(average: Average) -> Measured:

@@ -13,7 +13,8 @@ from specrunner.model.extent import extent
 from specrunner.model.graph import Node, walk
 from specrunner.posterior.patch import TooHard
 from specrunner.symbolic.joint import Joint
-from specrunner.symbolic.regions import Unsolvable, as_choice, bounds_of, region
+from specrunner.symbolic.landmarks import as_choice
+from specrunner.symbolic.regions import Unsolvable, bounds_of, region
 
 MOST_STATES = 2**20
 MOST_DIMENSIONS = 3

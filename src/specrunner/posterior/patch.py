@@ -17,8 +17,9 @@ from specrunner.numerics.peaks import Peak, peaks_in_space, peaks_on_line
 from specrunner.numerics.tails import diverges, ray_points, suspects
 from specrunner.numerics.transforms import constrain, unconstrain
 from specrunner.symbolic.joint import Joint
+from specrunner.symbolic.landmarks import perfect_fits, thresholds
 from specrunner.symbolic.merging import merged
-from specrunner.symbolic.regions import bounds_of, perfect_fits, thresholds
+from specrunner.symbolic.regions import bounds_of
 
 ROUGH = op.TRUTHS | {"abs", "floor", "minimum", "maximum", "min", "max", "position"}
 _CHUNK_ELEMENTS = 150_000

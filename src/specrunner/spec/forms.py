@@ -152,15 +152,6 @@ class Text:
         """For a path: the file's content, if the spec holds it under `files`."""
         return self.scalar.source.packed.get(self.value) if self.scalar else None
 
-    def line_span(self, number: int) -> Span:
-        """The place in the file of a line of `value`, counting from 1."""
-        lines = self.value.split("\n")
-        if self.scalar is None or not 1 <= number <= len(lines):
-            return self.span
-        line = lines[number - 1]
-        offset = sum(len(earlier) + 1 for earlier in lines[: number - 1]) + len(line) - len(line.lstrip())
-        return self.scalar.span_at(offset, len(line.strip()))
-
 
 def read_text(node: Node) -> Text:
     if not isinstance(node, Scalar) or node.is_null:

@@ -134,6 +134,8 @@ def _named(f: Node, *parts: Measured) -> dict[Node, Measured]:
 def _correlation(posterior: Posterior, f: Node, g: Node, given: Node) -> Measured:
     known = _named(f, *(posterior.covariance(a, b, given) for a, b in ((f, g), (f, f), (g, g))))
     between, first, second = known
+    for x, variance in ((f, first), (g, second)):
+        known[variance] = _without_rounding(known[variance], x, posterior)
     found = propagated(op.div(between, op.sqrt(op.mul(first, second))), known)
     if found.drawn:
         from specrunner.posterior import drawn
@@ -141,6 +143,14 @@ def _correlation(posterior: Posterior, f: Node, g: Node, given: Node) -> Measure
         # The errors of the three moments largely cancel.
         found = replace(found, error=np.minimum(found.error, drawn.correlation_error(posterior, f, g, given)))
     return _explained(found, "Something that does not vary has no correlation.")
+
+
+def _without_rounding(variance: Measured, f: Node, posterior: Posterior) -> Measured:
+    """What is constant in truth, such as the sum of effects that sum to zero, varies by rounding alone."""
+    if not f.unknowns or not (variance.value < 1e-20).any():
+        return variance
+    size = max(np.abs(np.median(draws, axis=0)).max() for draws in posterior.draws(in_order(f.unknowns), 100))
+    return replace(variance, value=np.where(variance.value < (1e-14 * size) ** 2, np.nan, variance.value))
 
 
 def _bayes_factor(posterior: Posterior, prior: Posterior, event: Node, given: Node) -> Measured:
