@@ -53,7 +53,9 @@ def small_model(model, work, repeats):
 def cheese(work, repeats):
     """Only sampling has a trace to plot, so the peer runs with and without one."""
     bench = Bench(work, "cheese")
-    call = "import specrunner; print(specrunner.run('spec.yaml', output='api').to_json())"
+    # Like the peer, the script spares itself garbage collection and teardown.
+    call = """import gc, os; gc.disable(); import specrunner
+print(specrunner.run('spec.yaml', output='api').to_json(), flush=True); os._exit(0)"""
     contenders = [bench.ours, partial(bench.script, call), partial(bench.command, "check", "spec.yaml"), bench.peer]
     contenders += [partial(bench.ours, "mcmc", seen=True), partial(bench.peer, "pymc", "trace")]
     auto, api, check, peer, sampled, traced = in_turn(repeats, *contenders)
