@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import analysis_of, assert_answers
+from support import analysis_of, ask, assert_answers
 
 
 @pytest.mark.parametrize(
@@ -56,3 +56,8 @@ def test_censoring_at_a_fraction():
           y: Censored(Choice([0.2, 0.5, 0.8], weights=[w, (1 - w) / 2, (1 - w) / 2]), right=censored)
     """)
     assert_answers(analysis, {"E(w)": 1 / 4})
+
+
+def test_the_table_of_a_constant_has_one_value():
+    analysis = analysis_of("priors: {p: 'Beta(1, 1)'}")
+    assert [ask(analysis, query).value for query in ("Table(0)", 'Table("u")')] == [{"0": 1}, {"u": 1}]

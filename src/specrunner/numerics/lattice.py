@@ -68,6 +68,8 @@ def _flood(f: LogDensity, frame: _Frame, seeds: np.ndarray) -> _Level:
     strides = np.array([int(np.prod(shape[axis + 1 :])) for axis in range(size)])
     seen, parts, top, count = np.zeros(shape, dtype=bool).ravel(), [], -np.inf, 0
     frontier = _distinct((seeds.clip(1 - radius, radius - 1) + radius) @ strides)
+    if not len(frontier):
+        raise NotConverged("rounding hides where its mass lies")
     while len(frontier):
         seen[frontier] = True
         cells = np.stack(np.unravel_index(frontier, shape), axis=1) - radius

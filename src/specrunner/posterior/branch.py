@@ -1,5 +1,6 @@
 """The posterior under one choice of the mixture components and other switches of a model."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -15,10 +16,11 @@ from specrunner.posterior.averaging import Average, average, closed_sum, diverge
 from specrunner.posterior.base import Conditionals
 from specrunner.posterior.closure import close
 from specrunner.posterior.grid import Grid, build_grid
-from specrunner.posterior.partition import scalar_kink
+from specrunner.posterior.partition import continuous_in, scalar_kink
 from specrunner.posterior.patch import Budget, TooHard
 from specrunner.posterior.reopening import Reopener
 from specrunner.posterior.standardised import Standardised
+from specrunner.symbolic.discrete import state_count
 from specrunner.symbolic.joint import Joint, summands
 from specrunner.symbolic.reduction import Reduction
 
@@ -27,6 +29,7 @@ type ClosedIntegral = Callable[[Joint, Node], Node | None]
 # Operations allowed for one grid of a query: a few seconds, past which draws are the better bargain.
 _QUERY_OPERATIONS = (2e9, 1e10)
 _MOST_ELEMENTS_APART = 40
+_MOST_STATES_REOPENED = 128
 
 
 class Branch:
@@ -42,6 +45,7 @@ class Branch:
         self._samples: dict[tuple[Joint, int, int], dict[Node, np.ndarray]] = {}
         self.closed_masses: dict[Joint, Node] = {}
         self._closed_integral: ClosedIntegral | None = None
+        self._dimensions = max((len(continuous_in(part)) for part in self.reopener.components), default=0)
         self.grids = [self.grid(component, budget=Budget(operations)) for component in self.reopener.components]
         patches = [part.patch for grid in self.grids for part in grid.parts]
         dearest = max((patch.work for patch in patches), default=0)
@@ -49,8 +53,11 @@ class Branch:
         self._query_budget = Budget(float(np.clip(4e4 * dearest, *_QUERY_OPERATIONS)), walls)
 
     def grid(self, joint: Joint, first: Node | None = None, budget: Budget | None = None) -> Grid:
-        continuous = [variable for variable in joint.unknowns if not variable.symbol.discrete]
+        continuous = continuous_in(joint)
         key = (joint, None if continuous[:1] == [first] else first)
+        states = math.prod(count for v in joint.unknowns if math.isfinite(count := state_count(v)))
+        if not budget and len(continuous) > max(1, self._dimensions) and states > _MOST_STATES_REOPENED:
+            raise TooHard("it needs a large grid for each of many states")
         if key not in self._grids:
             try:
                 self._grids[key] = build_grid(joint, budget or replace(self._query_budget), first)

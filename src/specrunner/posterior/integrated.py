@@ -135,10 +135,10 @@ class Integrated(Posterior):
 
     def _values_in(self, branch: Branch, f: Node, given: Node) -> np.ndarray:
         resolved = op.arranged(branch.standardised.resolve(f), f.axes)
-        if op.is_truth(f) and not f.axes:
-            return np.arange(2.0)
         if not resolved.unknowns:
             return branch.mean(f).values[:1]
+        if op.is_truth(f) and not f.axes:
+            return np.arange(2.0)
         if not all(variable.symbol.discrete for variable in resolved.unknowns):
             raise TooHard("it depends on continuous unknowns")
         values, masses, exact, _ = listed_values(branch, resolved, branch.standardised.resolve(given))

@@ -35,7 +35,7 @@ def just_below(bound: Node, law: Distribution) -> Node:
 def _is_on_whole_numbers(law: Distribution) -> bool:
     if isinstance(law, Point | Finite):
         values = law.value if isinstance(law, Point) else law.values
-        return not values.unknowns and not (constant_value(values) % 1).any()
+        return not values.unknowns and np.array_equal(found := constant_value(values), np.rint(found))
     return law.discrete
 
 
