@@ -58,7 +58,7 @@ def logsumexp(x: np.ndarray, axis: int | tuple[int, ...] | None = None) -> np.nd
 
 def position_among(labels: Sequence[float] | np.ndarray, x: np.ndarray) -> np.ndarray:
     """Where each value stands in `labels`; -1 where it is not there, and NaN where it is missing."""
-    known = np.asarray(labels, dtype=float)
+    known = np.asarray(labels if len(labels) else [np.nan], dtype=float)
     order = np.argsort(known)
     found = order[np.searchsorted(known[order], x - _SAME * np.abs(x)).clip(max=len(known) - 1)]
     return np.where(_same(known[found], x), found, np.where(np.isnan(x), np.nan, -1))

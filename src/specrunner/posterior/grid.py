@@ -149,7 +149,7 @@ def build_grid(joint: Joint, budget: Budget, first: Node | None = None) -> Grid:
 def _with_counts(joint: Joint, coordinates: list[Node], budget: Budget) -> tuple[list[Part], bool]:
     """Whole-number unknowns are listed over windows that grow with their mass; a long tail is then integrated."""
     ranges = {v: whole_range(v, joint) for v in joint.unknowns if v.symbol.discrete and not v.symbol.states}
-    if any(low > high for low, high in ranges.values()):
+    if any(low > high or low == np.inf or high == -np.inf for low, high in ranges.values()):
         return [], True
     wide = [v for v, (low, high) in ranges.items() if high - low >= (1024 if coordinates or len(ranges) > 1 else 2**18)]
     alone = len(wide) == len(joint.unknowns) == 1

@@ -57,6 +57,8 @@ def subject(expression: syntax.Expression, analysis: Analysis) -> Node:
         if not (node := lower(expression, scope)).unknowns:
             hint = "Name an unknown, or an expression that depends on one."
             raise SpecError(expression.span, f"{expression.source} is fixed, so it has no posterior.", hint)
+        if not node.size:
+            raise SpecError(expression.span, f"{expression.source} has no elements, so there is nothing to show.")
         verify_values([node], scope.requirements, analysis.model, expression.span)
         return node
 

@@ -204,6 +204,9 @@ class _Planner:
             self._refuse_observed(asked, subjects)
         if before_data:
             self._refuse_observed([part.operands[1] for part in call.parts if _is_conditioned(part)], [given])
+        for each, subject in zip(asked, subjects, strict=True):
+            if not subject.size:
+                raise SpecError(each.span, f"{each.source} has no elements, so there is nothing to ask of it.")
         axes = union(subject.axes for subject in subjects)
         subjects = [op.arranged(subject, axes) for subject in subjects]
         setting = number(self.level) if kind in ("ETI", "HDI") else None

@@ -47,7 +47,7 @@ def propagated(root: Node, known: Mapping[Node, Measured]) -> Measured:
     value = evaluator.over(centre, 1)[0][0]
 
     def moved_by(variable: Node, error: np.ndarray) -> np.ndarray:
-        count = min(max(variable.size, 1), _MOST_NUDGES)
+        count = min(variable.size, _MOST_NUDGES)
         groups = np.arange(variable.size).reshape(variable.shape) % count
         steps = np.stack([np.where((groups == group) & np.isfinite(error), error, 0) for group in range(count)])
         if not steps.any():
