@@ -79,8 +79,8 @@ def _univariate(law: Standard, value: Value, shape: tuple[int, ...], rng: np.ran
     if counterpart := law.family.numpy:
         drawn[usable] = getattr(rng, counterpart.name)(**_arguments(law, counterpart, where_usable))
     elif usable.any():
-        frozen, shift = in_scipy(law, where_usable)
-        drawn[usable] = frozen.rvs(size=int(usable.sum()), random_state=rng) + shift
+        family, arguments, shift = _in_scipy(law, where_usable)
+        drawn[usable] = family.rvs(**arguments, size=int(usable.sum()), random_state=rng) + shift
     return drawn
 
 
@@ -91,14 +91,14 @@ def _arguments(law: Standard, counterpart: Counterpart, value: Value) -> dict[st
     return {name: np.rint(x).astype(int) if name in counts else x for name, x in found.items()}
 
 
-def in_scipy(law: Standard, value: Value) -> tuple[Any, np.ndarray]:
-    """The frozen SciPy counterpart, and what to add to its values."""
+def _in_scipy(law: Standard, value: Value) -> tuple[Any, dict[str, np.ndarray], np.ndarray]:
+    """The SciPy counterpart, its arguments, and what to add to its values. Freezing it costs more than a quantile."""
     import scipy.stats
 
     counterpart = law.family.scipy
     assert counterpart
-    frozen = getattr(scipy.stats, counterpart.name)(**_arguments(law, counterpart, value))
-    return frozen, value(law.formula(counterpart.shift))
+    shift = value(law.formula(counterpart.shift))
+    return getattr(scipy.stats, counterpart.name), _arguments(law, counterpart, value), shift
 
 
 def _category(probabilities: np.ndarray, u: np.ndarray) -> np.ndarray:
@@ -118,15 +118,11 @@ def quantiles(law: Distribution, axes: tuple[Axis, ...], bindings: Bindings, u: 
         case Finite(values, probabilities, axis):
             return constant_value(values)[_category(value(probabilities, (*axes, axis)), u)]
         case Standard():
-            import scipy.stats
-
-            # Freezing a distribution costs several times as much as one quantile.
-            own = law.family.scipy
-            assert own
-            found = getattr(scipy.stats, own.name).ppf(u, **_arguments(law, own, value))
-            return found + value(law.formula(own.shift))
+            family, arguments, shift = _in_scipy(law, value)
+            return family.ppf(u, **arguments) + shift
         case Truncated(Standard() as base, lower, upper):
-            frozen, shift = in_scipy(base, value)
+            family, arguments, shift = _in_scipy(base, value)
+            frozen = family(**arguments)
             low, high = value(just_below(lower, law)) - shift, value(upper) - shift
             below, above = frozen.cdf(low), frozen.sf(low)
             from_below = frozen.ppf(np.where(below < 0.5, below + u * (frozen.cdf(high) - below), np.nan))

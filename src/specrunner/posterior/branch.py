@@ -1,6 +1,5 @@
 """The posterior under one choice of the mixture components and other switches of a model."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -20,7 +19,7 @@ from specrunner.posterior.partition import continuous_in, scalar_kink
 from specrunner.posterior.patch import Budget, TooHard
 from specrunner.posterior.reopening import Reopener
 from specrunner.posterior.standardised import Standardised
-from specrunner.symbolic.discrete import state_count
+from specrunner.symbolic.discrete import finite_state_count
 from specrunner.symbolic.joint import Joint, summands
 from specrunner.symbolic.reduction import Reduction
 
@@ -28,7 +27,7 @@ type ClosedIntegral = Callable[[Joint, Node], Node | None]
 
 # Operations allowed for one grid of a query: a few seconds, past which draws are the better bargain.
 _QUERY_OPERATIONS = (2e9, 1e10)
-_MOST_ELEMENTS_APART = 40
+MOST_ELEMENTS_APART = 40
 _MOST_STATES_REOPENED = 128
 
 
@@ -55,8 +54,8 @@ class Branch:
     def grid(self, joint: Joint, first: Node | None = None, budget: Budget | None = None) -> Grid:
         continuous = continuous_in(joint)
         key = (joint, None if continuous[:1] == [first] else first)
-        states = math.prod(count for v in joint.unknowns if math.isfinite(count := state_count(v)))
-        if not budget and len(continuous) > max(1, self._dimensions) and states > _MOST_STATES_REOPENED:
+        reopened = not budget and len(continuous) > max(1, self._dimensions)
+        if reopened and finite_state_count(joint.unknowns) > _MOST_STATES_REOPENED:
             raise TooHard("it needs a large grid for each of many states")
         if key not in self._grids:
             try:
@@ -123,7 +122,7 @@ class Branch:
         except TooHard:
             if not g.axes and (summed := self._term_by_term(g)):
                 return summed
-            if not g.axes or g.size > _MOST_ELEMENTS_APART:
+            if not g.axes or g.size > MOST_ELEMENTS_APART:
                 raise
         parts = (close(element(g, index), self.standardised) for index in np.ndindex(g.shape))
         return stacked([self._average(part, bounded) for part in parts], g.shape)

@@ -16,7 +16,7 @@ from specrunner.model.graph import ONE, Node, array, walk
 from specrunner.numerics.elementary import logsumexp
 from specrunner.posterior.averaging import Average
 from specrunner.posterior.base import Posterior
-from specrunner.posterior.branch import Branch
+from specrunner.posterior.branch import MOST_ELEMENTS_APART, Branch
 from specrunner.posterior.expectations import Expectations
 from specrunner.posterior.marginals import distribution_in, listed_values
 from specrunner.posterior.measured import Marginal, Measured, NoAnswer
@@ -29,7 +29,6 @@ from specrunner.symbolic.elimination import Improper
 NO_MOMENT = (
     "This moment does not exist: its integral diverges or is undefined. The median and other quantiles do exist."
 )
-_MOST_ELEMENTS_APART = 40
 _ONLY_DRAWS = (TooHard, Improper)
 
 
@@ -109,7 +108,7 @@ class Integrated(Posterior):
                 )
             ]
         except _ONLY_DRAWS:
-            if not f.axes or f.size > (8 if rough else _MOST_ELEMENTS_APART):
+            if not f.axes or f.size > (8 if rough else MOST_ELEMENTS_APART):
                 raise
         return [block for index in np.ndindex(f.shape) for block in self._blocks(element(f, index), given, rough)]
 

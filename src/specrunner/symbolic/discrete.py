@@ -1,5 +1,7 @@
 """Discrete unknowns with few states, summed out element by element."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from specrunner.model import operations as op
@@ -19,6 +21,11 @@ def state_count(variable: Node) -> float:
     if not symbol.discrete or symbol.region == "counts":
         return float("inf")
     return symbol.states.size if symbol.states else symbol.high - symbol.low + 1
+
+
+def finite_state_count(variables: Iterable[Node]) -> float:
+    """The combinations of those scalars that have finitely many states."""
+    return math.prod(count for variable in variables if math.isfinite(count := state_count(variable)))
 
 
 def states_of(variable: Node) -> Node:

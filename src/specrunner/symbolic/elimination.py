@@ -1,6 +1,5 @@
 """The one algorithm behind `exact` and `quadrature`: recognise the largest block, integrate it out, and look again."""
 
-import math
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -9,7 +8,7 @@ from specrunner.model.arrays import reduce_over, without
 from specrunner.model.graph import INFINITY, Node
 from specrunner.model.priors import variable_of
 from specrunner.symbolic import gaussian, kernels
-from specrunner.symbolic.discrete import state_count, sum_out
+from specrunner.symbolic.discrete import finite_state_count, sum_out
 from specrunner.symbolic.joint import almost_surely, always
 from specrunner.symbolic.reduction import Reduction, Step
 
@@ -110,14 +109,11 @@ def _split_vector(reduction: Reduction, free: list[Node]) -> Reduction | None:
 def sum_until(reduction: Reduction, most_states: float, keep: Collection[Node] = ()) -> Reduction:
     """Sum out discrete scalars, those with the fewest neighbours first, until few enough states remain to be listed."""
 
-    def states(variables: Collection[Node]) -> float:
-        return math.prod(count for v in variables if math.isfinite(count := state_count(v)))
-
     def cost(variable: Node) -> float:
         own = reduction.joint.split([variable])[0]
-        return states({other for node in (*own.terms, *own.constraints) for other in node.unknowns})
+        return finite_state_count({other for node in (*own.terms, *own.constraints) for other in node.unknowns})
 
-    while crowded := [part for part in reduction.joint.components() if states(part.unknowns) > most_states]:
+    while crowded := [part for part in reduction.joint.components() if finite_state_count(part.unknowns) > most_states]:
         options = [v for part in crowded for v in part.unknowns if v.symbol.discrete and v not in keep]
         options = [variable for variable in sorted(options, key=cost) if cost(variable) <= most_states]
         if not (further := next((f for variable in options if (f := without_discrete(reduction, variable))), None)):

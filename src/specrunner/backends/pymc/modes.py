@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from specrunner.numerics.peaks import Peak
+
 type WithGradient = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 _LEAST_SHARE = 0.005
@@ -14,19 +16,11 @@ _HOPELESS = 50
 
 
 @dataclass(frozen=True)
-class Mode:
-    """A peak, with the normal approximation `position + root @ z`."""
-
-    position: np.ndarray
-    height: float
-    root: np.ndarray
-
-    @property
-    def log_mass(self) -> float:
-        return self.height + float(np.linalg.slogdet(self.root)[1])
+class Mode(Peak):
+    """With the normal approximation `point + root @ z`."""
 
     def log_density(self, positions: np.ndarray) -> np.ndarray:
-        return self.height - np.square(np.linalg.solve(self.root, (positions - self.position).T)).sum(axis=0) / 2
+        return self.height - np.square(np.linalg.solve(self.root, (positions - self.point).T)).sum(axis=0) / 2
 
 
 @np.errstate(all="ignore")
@@ -50,11 +44,11 @@ def noticeable(modes: list[Mode], log_mass: float) -> list[Mode]:
 
 def rises_around(density: WithGradient, mode: Mode, landmarks: np.ndarray, points: int) -> list[np.ndarray]:
     """Where the density rises again as one coordinate leaves a mode, or all change sign: the highest first."""
-    found = [(density(-mode.position)[0], -mode.position)]
+    found = [(density(-mode.point)[0], -mode.point)]
     offsets = np.geomspace(2, 5000, points)
-    for place, (centre, sd) in enumerate(zip(mode.position, np.linalg.norm(mode.root, axis=1), strict=True)):
+    for place, (centre, sd) in enumerate(zip(mode.point, np.linalg.norm(mode.root, axis=1), strict=True)):
         values = np.unique([centre, -centre, *(centre - sd * offsets), *(centre + sd * offsets), *landmarks])
-        line = np.where(np.arange(len(mode.position)) == place, values[:, None], mode.position)
+        line = np.where(np.arange(len(mode.point)) == place, values[:, None], mode.point)
         heights = np.array([density(point)[0] for point in line])
         peaks = 1 + np.flatnonzero((heights[1:-1] > heights[:-2] + 1e-6) & (heights[1:-1] >= heights[2:]))
         found += [(heights[peak], line[peak]) for peak in peaks if abs(values[peak] - centre) > sd]
@@ -100,7 +94,7 @@ def _joined(density: WithGradient, position: np.ndarray, height: float, mode: Mo
     """Whether no valley lies between a point and a mode."""
     shares = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9)
     floor = min(height, mode.height) - 0.5
-    return all(density(position + share * (mode.position - position))[0] > floor for share in shares)
+    return all(density(position + share * (mode.point - position))[0] > floor for share in shares)
 
 
 def _curvature_root(density: WithGradient, position: np.ndarray, covariance: np.ndarray) -> np.ndarray | None:

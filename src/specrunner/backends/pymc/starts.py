@@ -105,10 +105,10 @@ def starts_and_modes(
 
 def _beside(mode: Mode, gradient: Gradient, rng: np.random.Generator) -> np.ndarray:
     """Twice as far out as a typical draw, unless the density there is far lower than that suggests."""
-    offset = 2 * mode.root @ rng.standard_normal(len(mode.position))
-    while gradient(mode.position + offset)[0] < mode.height - 4 * len(offset) - 10:
+    offset = 2 * mode.root @ rng.standard_normal(len(mode.point))
+    while gradient(mode.point + offset)[0] < mode.height - 4 * len(offset) - 10:
         offset /= 2
-    return mode.position + offset
+    return mode.point + offset
 
 
 def _within_reach(point: np.ndarray, best: np.ndarray, gradient: Gradient) -> np.ndarray:
