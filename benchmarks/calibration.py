@@ -15,10 +15,10 @@ from pathlib import Path
 import numpy as np
 from scipy import special, stats
 
-from specrunner.backends.prepare import prepare
-from specrunner.backends.pymc.sample import sample_posterior
+from specrunner.backends.mcmc.sample import sample_posterior
+from specrunner.backends.preparation.prepare import prepare
 from specrunner.data.load import load_data
-from specrunner.model.build import build_model, data_needed
+from specrunner.model.build.scenario import build_model, data_needed
 from specrunner.spec.load import load_text
 from specrunner.spec.scenarios import expand
 

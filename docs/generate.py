@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from specrunner.errors import listed
-from specrunner.language.distributions import CONSTRUCTIONS, FAMILIES, Construction
-from specrunner.language.families import Family, Form
+from specrunner.language.families.family import Family, Form
+from specrunner.language.families.table import CONSTRUCTIONS, FAMILIES, Construction
 from specrunner.language.functions import FUNCTIONS, PREDICTIONS, QUERIES, Function
-from specrunner.model.beliefs import takes_beliefs
+from specrunner.model.statements.beliefs import takes_beliefs
 
 _NOTICE = "<!-- Written by docs/generate.py from the tables in src/specrunner/language. -->"
 

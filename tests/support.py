@@ -5,13 +5,13 @@ from textwrap import dedent
 
 import numpy as np
 
-from specrunner.backends.prepare import prepare
+from specrunner.backends.preparation.prepare import prepare
 from specrunner.data.load import load_data
 from specrunner.language.grammar import parse
-from specrunner.model.build import build_model, data_needed
-from specrunner.model.ordering import mentions
+from specrunner.model.build.ordering import mentions
+from specrunner.model.build.scenario import build_model, data_needed
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.answers import answer_to
+from specrunner.outputs.summaries.answers import answer_to
 from specrunner.spec.load import load_text
 from specrunner.spec.scenarios import expand
 

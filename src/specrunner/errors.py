@@ -62,6 +62,10 @@ class SpecError(Exception):
         return [str(self)]
 
 
+class NoAnswer(Exception):
+    """The query has no answer, or none that can be trusted. The message says why, as a sentence."""
+
+
 class Mistakes:
     """Gathers independent mistakes so that they are reported together."""
 

@@ -12,7 +12,7 @@ from scipy import stats
 
 import specrunner
 from specrunner.api.checking import checked_analyses
-from specrunner.outputs.answers import answers_of
+from specrunner.outputs.summaries.answers import answers_of
 
 TEXT = """
 title: A coin

@@ -7,11 +7,11 @@ from textwrap import dedent
 import numpy as np
 
 from specrunner.data.load import load_data
+from specrunner.graph.evaluation import evaluate
 from specrunner.language.grammar import parse
-from specrunner.model.build import build_model
-from specrunner.model.evaluation import evaluate
-from specrunner.model.lowering import lower
-from specrunner.model.prediction import Predictor
+from specrunner.model.build.scenario import build_model
+from specrunner.model.expressions.lowering import lower
+from specrunner.model.prediction.predictor import Predictor
 from specrunner.spec.load import load_text
 from specrunner.spec.scenarios import expand
 

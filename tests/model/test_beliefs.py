@@ -6,10 +6,10 @@ from scipy import stats
 
 import specrunner
 from specrunner.errors import SpecError
-from specrunner.language.distributions import FAMILIES
-from specrunner.model.beliefs import takes_beliefs
-from specrunner.model.build import build_model
-from specrunner.model.evaluation import constant_value
+from specrunner.graph.evaluation import constant_value
+from specrunner.language.families.table import FAMILIES
+from specrunner.model.build.scenario import build_model
+from specrunner.model.statements.beliefs import takes_beliefs
 from specrunner.spec.load import load_text
 from specrunner.spec.scenarios import expand
 

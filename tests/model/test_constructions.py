@@ -5,7 +5,7 @@ import pytest
 from model.building import at, log_likelihood, model_of, value
 from scipy import special, stats
 
-from specrunner.backends.prepare import prepare
+from specrunner.backends.preparation.prepare import prepare
 from specrunner.errors import SpecError
 
 N, y = stats.norm(0.5, 2), np.array([0, 1, 3])

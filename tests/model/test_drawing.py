@@ -5,10 +5,10 @@ import pytest
 from model.building import at, model_of
 from scipy import stats
 
-from specrunner.backends.prepare import prepare
-from specrunner.language.distributions import FAMILIES
-from specrunner.model.drawing import draw
-from specrunner.model.graph import number
+from specrunner.backends.preparation.prepare import prepare
+from specrunner.graph.nodes import number
+from specrunner.language.families.table import FAMILIES
+from specrunner.model.distributions.drawing import draw
 
 COUNT = 20_000
 # By the Dvoretzky-Kiefer-Wolfowitz inequality, a true CDF is further from the draws' less than once in 50,000 times.

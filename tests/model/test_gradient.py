@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from specrunner.data.load import load_data
-from specrunner.model.build import build_model
-from specrunner.model.evaluation import evaluate
-from specrunner.model.gradient import gradient
+from specrunner.graph.evaluation import evaluate
+from specrunner.graph.gradient import gradient
+from specrunner.model.build.scenario import build_model
 from specrunner.spec.load import load_text
 from specrunner.spec.scenarios import expand
 

@@ -9,11 +9,11 @@ from support import analyses_of, analysis_of
 
 import specrunner
 from specrunner.errors import SpecError
-from specrunner.numerics.pareto import smoothed_weights
-from specrunner.outputs import compare, loo
-from specrunner.outputs.blocks import Table
-from specrunner.outputs.pointwise import pointwise
-from specrunner.outputs.sensitivity import sensitivities
+from specrunner.numerics.psis import smoothed_weights
+from specrunner.outputs.checking import compare, loo
+from specrunner.outputs.checking.pointwise import pointwise
+from specrunner.outputs.checking.sensitivity import sensitivities
+from specrunner.outputs.document.blocks import Table
 from specrunner.spec.outputs import Output
 
 Y = np.random.default_rng(5).normal(1, 1, 20).round(2)

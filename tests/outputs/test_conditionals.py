@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from support import analysis_of
 
-from specrunner.model.evaluation import evaluate
-from specrunner.outputs import conditionals
+from specrunner.backends.sympy.working.gibbs import Gibbs
+from specrunner.graph.evaluation import evaluate
+from specrunner.outputs.derivation import conditionals
 from specrunner.report.markdown import blocks_document
 from specrunner.spec.outputs import Output
-from specrunner.symbolic.algebra.gibbs import Gibbs
 
 HIERARCHY = """
     data: {g: [A, B, A], x: [1, 2, 4], y: [1.5, 3, 2]}

@@ -13,9 +13,9 @@ from scipy import integrate, stats
 from support import analyses_of, analysis_of
 
 from specrunner.outputs import derivation
-from specrunner.outputs.blocks import Equation, Note, Table
+from specrunner.outputs.document.blocks import Equation, Note, Table
 from specrunner.report.markdown import blocks_document
-from specrunner.report.mathml import mathml
+from specrunner.report.markup.mathml import mathml
 from specrunner.spec.outputs import DerivationOutput
 
 FUNCTIONS = {

@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 from support import analysis_of
 
-from specrunner.model.evaluation import evaluate
-from specrunner.outputs.mean_response import mean_response
+from specrunner.graph.evaluation import evaluate
+from specrunner.outputs.responses.mean_response import mean_response
 
 
 def cut(law, lower=None, upper=None):

@@ -4,9 +4,9 @@ from scipy import special, stats
 
 import specrunner
 from specrunner.errors import SpecError
-from specrunner.outputs.blocks import Diagram, Note, Table
-from specrunner.outputs.charts import Band, Chart, Curve, Intervals, Points, Stems
-from specrunner.outputs.plots.kaplan_meier import kaplan_meier
+from specrunner.outputs.document.blocks import Diagram, Note, Table
+from specrunner.outputs.document.charts import Band, Chart, Curve, Intervals, Points, Stems
+from specrunner.outputs.plots.predictive.kaplan_meier import kaplan_meier
 
 COIN = "data: {y: 7}\npriors:\n  p: Beta(2, 3)\nlikelihood:\n  y: Binomial(10, p)\n"
 X, Y = np.arange(8.0), np.array([1.2, 2.9, 5.3, 6.8, 9.4, 10.7, 13.1, 15.2])

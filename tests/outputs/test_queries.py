@@ -6,10 +6,10 @@ import pytest
 from scipy import optimize, special, stats
 
 import specrunner
-from specrunner.model import operations as op
-from specrunner.model.arrays import total
-from specrunner.model.axes import fresh_axis
-from specrunner.model.graph import Symbol, unknown
+from specrunner.graph import elementwise as op
+from specrunner.graph.arrays import total
+from specrunner.graph.axes import fresh_axis
+from specrunner.graph.nodes import Symbol, unknown
 from specrunner.outputs.queries.propagation import propagated
 from specrunner.posterior.measured import Measured
 

@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 from scipy import signal, stats
 
-from specrunner.model import operations as op
-from specrunner.model.axes import fresh_axis
+from specrunner.errors import NoAnswer
+from specrunner.graph import elementwise as op
+from specrunner.graph.axes import fresh_axis
+from specrunner.graph.evaluation import Evaluator
+from specrunner.graph.nodes import Symbol, array, unknown
 from specrunner.model.distributions import standard
-from specrunner.model.evaluation import Evaluator
-from specrunner.model.graph import Symbol, array, unknown
-from specrunner.model.priors import variable_of
-from specrunner.posterior import drawn
-from specrunner.posterior.base import Posterior
-from specrunner.posterior.measured import NoAnswer
+from specrunner.model.statements.priors import variable_of
+from specrunner.posterior import from_draws as drawn
+from specrunner.posterior.interface import Posterior
 
 N = 20_000
 

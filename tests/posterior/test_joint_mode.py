@@ -3,9 +3,9 @@ import pytest
 from scipy import optimize, special
 from support import analysis_of
 
-from specrunner.model.evaluation import evaluate
+from specrunner.errors import NoAnswer
+from specrunner.graph.evaluation import evaluate
 from specrunner.posterior.joint_mode import joint_mode, normal_approximation
-from specrunner.posterior.measured import NoAnswer
 
 Y = np.array([4.1, 5.3, 2.2, 6.9, 5.0])
 SCHOOLS = "data: {y: [28, 8, -3, 7, -1, 1, 18, 12], s: [15, 10, 16, 11, 9, 11, 10, 18]}\n"

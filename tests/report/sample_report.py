@@ -3,8 +3,8 @@
 import numpy as np
 
 from specrunner.errors import Span
-from specrunner.outputs import blocks as b
-from specrunner.outputs import charts as c
+from specrunner.outputs.document import blocks as b
+from specrunner.outputs.document import charts as c
 from specrunner.outputs.results import (
     Convergence,
     Provenance,

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from report.sample_report import diagram, forest_chart, results, user_text
 
-from specrunner.outputs import blocks as b
+from specrunner.outputs.document import blocks as b
 from specrunner.report.files import document_files
 from specrunner.report.html import html_fragment, html_page
 from specrunner.report.markdown import blocks_document, report_document

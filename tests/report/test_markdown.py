@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from report.sample_report import diagram, forest_chart, results, user_text
 
-from specrunner.outputs import blocks as b
+from specrunner.outputs.document import blocks as b
 from specrunner.outputs.results import SummaryRow, summary_table
 from specrunner.posterior.estimate import Estimate
-from specrunner.report.commonmark import sanitised
 from specrunner.report.markdown import blocks_document, report_document, safe_name
+from specrunner.report.markup.commonmark import sanitised
 
 # A reader that lets HTML through, and knows nothing of our math.
 VIEWER = MarkdownIt("commonmark").enable(["table", "strikethrough"])

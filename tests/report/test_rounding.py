@@ -3,11 +3,11 @@ from decimal import Decimal
 
 import pytest
 
-from specrunner.outputs.blocks import Paragraph, Table
+from specrunner.outputs.document.blocks import Paragraph, Table
 from specrunner.posterior.estimate import Estimate
-from specrunner.report.cells import grid
 from specrunner.report.markdown import blocks_document
-from specrunner.report.rounding import Rounding, rounded
+from specrunner.report.markup.cells import grid
+from specrunner.report.markup.rounding import Rounding, rounded
 
 
 @pytest.mark.parametrize(

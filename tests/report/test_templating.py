@@ -6,10 +6,10 @@ import pytest
 from report.sample_report import ANSWERS, forest_chart, results, user_text
 
 from specrunner.errors import Span, SpecError
-from specrunner.outputs.blocks import UserText
-from specrunner.report import sandbox
+from specrunner.outputs.document.blocks import UserText
 from specrunner.report.markdown import check_template, report_document
-from specrunner.report.templating import UserTemplate, check_text, fill
+from specrunner.report.templating import sandbox
+from specrunner.report.templating.filling import UserTemplate, check_text, fill
 from specrunner.spec.load import load_text
 
 VALUES = {"n": np.float64(10), "y": np.array([1.5, np.nan, 3]), "who": "*A* <b>", "LB.TOT": 7, "answers": ANSWERS}

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from support import analysis_of, node
 
-from specrunner.model.evaluation import evaluate
-from specrunner.symbolic.regions import Unsolvable, region
+from specrunner.elimination.regions import Unsolvable, region
+from specrunner.graph.evaluation import evaluate
 
 PRIORS = ["Normal(0, sd=1)", "Exponential(rate=1)", "Uniform(0, 1)", "Poisson(2)", "Uniform(-3, -1)"]
 CONSTANTS = ["0", "1", "(-2)", "0.5", "u", "(u - 0.3)"]

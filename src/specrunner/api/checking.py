@@ -7,11 +7,11 @@ from specrunner.api.loading import Settings, Source, analyses_of, load, texts_of
 from specrunner.errors import Mistakes
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.assembly import check_outputs
-from specrunner.outputs.user_text import differs, user_text
+from specrunner.outputs.document.user_text import differs, user_text
 from specrunner.spec.records import Spec, TextOutput
 
 if TYPE_CHECKING:
-    from specrunner.report.templating import UserTemplate
+    from specrunner.report.templating.filling import UserTemplate
 
 
 def check(spec: Source, *, data: Any = None, set: Settings = ()) -> None:
@@ -40,13 +40,13 @@ def checked_analyses(spec: Spec, **options: Any) -> list[Analysis]:
 def template_of(spec: Spec) -> "UserTemplate | None":
     if (written := spec.report.template) is None:
         return None
-    from specrunner.report.templating import UserTemplate
+    from specrunner.report.templating.filling import UserTemplate
 
     return UserTemplate(written.value, spec.folder, written.span, (written.packed or {}).get(None))
 
 
 def _check_texts(analyses: Sequence[Analysis], mistakes: Mistakes) -> None:
-    from specrunner.report.templating import check_text
+    from specrunner.report.templating.filling import check_text
 
     spec = analyses[0].spec
     outputs = [output.text for output in spec.outputs or () if isinstance(output, TextOutput)]

@@ -7,10 +7,10 @@ from pathlib import Path
 from specrunner.data.datum import Datum
 from specrunner.data.load import load_data
 from specrunner.errors import SpecError, suggestion
-from specrunner.spec.nodes import Scalar, Source
 from specrunner.spec.records import Spec
 from specrunner.spec.scenarios import Scenario
 from specrunner.spec.sections import InlineValue
+from specrunner.spec.yaml.nodes import Scalar, Source
 
 _RESERVED = Scalar(Source("<data>", ""), 0, 0, "0")
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from specrunner.model.labels import codes_of, levels_of
+from specrunner.graph.labels import codes_of, levels_of
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.plots.subjects import parameters
 from specrunner.outputs.results import SummaryRow
@@ -41,7 +41,7 @@ def summary_frame(rows: Sequence[SummaryRow]) -> "pandas.DataFrame":
 
 
 def density(analysis: Analysis) -> "sympy.Expr":
-    from specrunner.symbolic.algebra.density import posterior_density
+    from specrunner.backends.sympy.density import posterior_density
 
     return posterior_density(analysis.model)
 

@@ -8,16 +8,16 @@ from typing import Any
 import yaml
 
 from specrunner.api.given_data import data_of, refuse_unused, with_room_for
-from specrunner.backends.prepare import prepare
+from specrunner.backends.preparation.prepare import prepare
 from specrunner.backends.progress import Progress, silent
 from specrunner.data.datum import Datum
 from specrunner.data.load import from_frame
 from specrunner.errors import Mistakes, Span, SpecError, listed
 from specrunner.language.syntax import Expression
-from specrunner.model.build import build_model, data_needed
-from specrunner.model.ordering import mentions
+from specrunner.model.build.ordering import mentions
+from specrunner.model.build.scenario import build_model, data_needed
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.user_text import words_in
+from specrunner.outputs.document.user_text import words_in
 from specrunner.spec.load import load_spec, load_text
 from specrunner.spec.records import METHODS, Inference, PlotOutput, PredictOutput, Spec, SummaryOutput, Text, TextOutput
 from specrunner.spec.scenarios import Scenario, expand

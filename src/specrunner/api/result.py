@@ -12,8 +12,8 @@ from specrunner.api.checking import template_of
 from specrunner.errors import suggestion
 from specrunner.language.grammar import parse
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.answers import answer_to, check_question
 from specrunner.outputs.results import WITHHELD, Results, ScenarioResult
+from specrunner.outputs.summaries.answers import answer_to, check_question
 from specrunner.posterior.estimate import Estimate
 from specrunner.report.painter import Painter
 

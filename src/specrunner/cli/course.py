@@ -11,7 +11,7 @@ from specrunner.cli.progress import progress_line
 from specrunner.errors import Span, SpecError, listed
 
 if TYPE_CHECKING:
-    from specrunner.exercises.submissions import Problem
+    from specrunner.exercises.grading.submissions import Problem
 
 _PROBLEMS_SHOWN = 20
 
@@ -35,7 +35,7 @@ def handout(spec: OneSpec, roster: Roster = None, output: Folder = None) -> None
     Example:
       specrunner handout coin.yaml --roster roster.csv
     """
-    from specrunner.exercises.handouts import hand_out
+    from specrunner.exercises.handouts.hand_out import hand_out
     from specrunner.exercises.keys import open_exercise
     from specrunner.exercises.students import read_roster
 
@@ -70,7 +70,8 @@ def grade(
       specrunner grade coin.yaml answers.csv
       specrunner grade coin.yaml returned/*.answers.csv
     """
-    from specrunner.exercises import gradebook, grading
+    from specrunner.exercises.grading import grade as grading
+    from specrunner.exercises.grading import gradebook
     from specrunner.exercises.keys import open_exercise
     from specrunner.exercises.students import read_roster
 
@@ -105,10 +106,10 @@ def export(
     Example:
       specrunner export coin.yaml --to moodle --variants 30
     """
-    from specrunner.exercises.canvas import canvas_zip
+    from specrunner.exercises.export.canvas import canvas_zip
+    from specrunner.exercises.export.moodle import moodle_xml
+    from specrunner.exercises.export.pool import numbered_students, pool_of
     from specrunner.exercises.keys import open_exercise
-    from specrunner.exercises.moodle import moodle_xml
-    from specrunner.exercises.pool import numbered_students, pool_of
     from specrunner.exercises.students import read_roster
     from specrunner.report.publish import publish_file
 
@@ -131,7 +132,7 @@ def pack(spec: OneSpec, output: File = None) -> None:
     Example:
       specrunner pack cheese.yaml
     """
-    from specrunner.exercises.packing import packed
+    from specrunner.exercises.export.packing import packed
     from specrunner.report.publish import publish_file
     from specrunner.spec.load import load_spec
 

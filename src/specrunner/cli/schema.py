@@ -38,8 +38,8 @@ def _suggest(sections: dict[str, Any], name: str, snippets: Iterator[Snippet]) -
 
 
 def _distributions() -> Iterator[Snippet]:
-    from specrunner.language.distributions import CONSTRUCTIONS, FAMILIES
-    from specrunner.model.arguments import signature
+    from specrunner.language.families.table import CONSTRUCTIONS, FAMILIES
+    from specrunner.model.statements.arguments import signature
 
     for family in FAMILIES.values():
         yield from (_snippet(signature(family, form), family.summary) for form in family.forms)

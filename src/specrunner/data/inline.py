@@ -8,7 +8,7 @@ import numpy as np
 
 from specrunner.data.datum import Datum, Dimension
 from specrunner.errors import Span, SpecError, listed
-from specrunner.spec.nodes import Entries, Items, Node, Scalar, described
+from specrunner.spec.yaml.nodes import Entries, Items, Scalar, YamlNode, described
 
 _MISSING = {"NA", "NaN", "nan"}
 _INFINITIES = {"inf": math.inf, "Inf": math.inf, "-inf": -math.inf, "-Inf": -math.inf}
@@ -28,7 +28,7 @@ _NOT_LABELS = [
 
 
 @lru_cache(maxsize=64)  # scenarios share most of their data
-def inline_datum(node: Node, span: Span) -> Datum:
+def inline_datum(node: YamlNode, span: Span) -> Datum:
     """A number, a label, or lists and mappings of them nested to a rectangle."""
     shape: list[int] = []
     dimensions, level = [], [node]
@@ -49,14 +49,14 @@ def inline_datum(node: Node, span: Span) -> Datum:
     return Datum(values, tuple(dimensions), span, locate)
 
 
-def _leaf(node: Node) -> Scalar:
+def _leaf(node: YamlNode) -> Scalar:
     if not isinstance(node, Scalar):
         hint = "The items of a list are all single values, all lists or all mappings."
         raise SpecError(node.span, f"Expected a single value like the first, but found {described(node)}.", hint)
     return node
 
 
-def _children(node: Node, first: Node) -> list[Node]:
+def _children(node: YamlNode, first: YamlNode) -> list[YamlNode]:
     """The items of `node`, which must be shaped like `first`, in the order of those of `first`."""
     if isinstance(node, Items) and isinstance(first, Items):
         if len(node.items) != len(first.items):
@@ -72,13 +72,13 @@ def _children(node: Node, first: Node) -> list[Node]:
     raise SpecError(node.span, f"Expected {described(first)} like the first, but found {described(node)}.")
 
 
-def _by_label(mapping: Entries) -> dict[str | float, Node]:
+def _by_label(mapping: Entries) -> dict[str | float, YamlNode]:
     if bare := next((key for key, node in mapping.entries if not node.written), None):
         hint = "A list goes in square brackets: [1, 2, 3]. Braces hold labels with values: {a: 1, b: NA}."
         raise SpecError(bare.span, f"The label {described(bare)} has no value.", hint)
     values = [key.value for key, _ in mapping.entries]
     numbers = [float(value) for value in values if isinstance(value, float | bool) and math.isfinite(value)]
-    labelled: dict[str | float, Node] = {}
+    labelled: dict[str | float, YamlNode] = {}
     for at, (key, node) in enumerate(mapping.entries):
         label = numbers[at] if len(numbers) == len(values) else key.text
         if label in labelled:

@@ -17,7 +17,7 @@ from specrunner import limits
 from specrunner.data import arrow
 from specrunner.data.layout import ONE_COLUMN, WHITESPACE, Layout, with_tabs
 from specrunner.errors import Span, SpecError
-from specrunner.spec.nodes import Source
+from specrunner.spec.yaml.nodes import Source
 
 _LONGEST_ROW_BYTES = 2**21
 _RULE = re.compile(r"(?=.*--)[-=:|+ ]+(?=\n)")  # drawn under a header

@@ -11,7 +11,7 @@ from specrunner.data.splitting import Table, split
 from specrunner.errors import Span, SpecError, listed, suggestion
 from specrunner.spec import files
 from specrunner.spec.forms import Text
-from specrunner.spec.nodes import Source
+from specrunner.spec.yaml.nodes import Source
 
 __all__ = ["Table", "read_table"]
 

@@ -9,19 +9,19 @@ from typing import Any
 
 from specrunner.api.checking import checked_analyses
 from specrunner.api.loading import DataChange, Settings, texts_of
-from specrunner.backends.prepare import prepare
+from specrunner.backends.preparation.prepare import prepare
 from specrunner.data.datum import Datum
 from specrunner.data.load import load_data
 from specrunner.errors import Span, SpecError, suggestion
-from specrunner.exercises.sampling import Stream
 from specrunner.exercises.students import Student, student_of
-from specrunner.exercises.variants import varied
-from specrunner.exercises.vary import Step, steps_in_order, written_steps
+from specrunner.exercises.variants.draws import Stream
+from specrunner.exercises.variants.student_data import varied
+from specrunner.exercises.variants.vary import Step, steps_in_order, written_steps
 from specrunner.language import syntax
-from specrunner.model.build import build_model, data_needed
-from specrunner.model.ordering import mentions, names_of, needs
+from specrunner.model.build.ordering import mentions, names_of, needs
+from specrunner.model.build.scenario import build_model, data_needed
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.user_text import words_in
+from specrunner.outputs.document.user_text import words_in
 from specrunner.spec.records import Spec
 from specrunner.spec.scenarios import Scenario, expand
 

@@ -14,9 +14,9 @@ from specrunner.exercises.students import Student, squeezed, student_of
 from specrunner.exercises.workers import for_each
 from specrunner.language import syntax
 from specrunner.outputs.analysis import Analysis, wherever_possible
-from specrunner.outputs.answers import answer_to
-from specrunner.outputs.parts import is_number, parts
 from specrunner.outputs.queries.plan import plan_of
+from specrunner.outputs.summaries.answers import answer_to
+from specrunner.outputs.summaries.parts import is_number, parts
 from specrunner.posterior.estimate import Estimate
 from specrunner.spec.records import Question
 

@@ -13,10 +13,10 @@ from typing import Any
 
 from specrunner import limits
 from specrunner.backends.progress import Progress, silent
+from specrunner.child_process import LOST, Child, serve
 from specrunner.errors import Mistake, Mistakes, SpecError, listed
 from specrunner.exercises.exercise import Exercise
 from specrunner.exercises.students import Student
-from specrunner.report.child_process import LOST, Child, serve
 from specrunner.spec.load import load_text
 
 type Task[T] = Callable[..., T]

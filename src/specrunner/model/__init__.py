@@ -1,1 +1,1 @@
-"""The checked graph of a scenario: names, axes, labels, supports, and its evaluation."""
+"""A scenario as a checked model: unknowns, their distributions, and observations."""

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from specrunner.errors import Span
+from specrunner.graph import elementwise as op
+from specrunner.graph.arrays import select, without
+from specrunner.graph.axes import Axis
+from specrunner.graph.evaluation import whole_values
+from specrunner.graph.nodes import ZERO, Node
 from specrunner.language.syntax import Statement
-from specrunner.model import operations as op
-from specrunner.model.arrays import select, without
-from specrunner.model.axes import Axis
 from specrunner.model.distributions import Distribution, just_below
-from specrunner.model.evaluation import whole_values
-from specrunner.model.graph import ZERO, Node
-from specrunner.model.scope import Scope
+from specrunner.model.expressions.scope import Scope
 from specrunner.spec.scenarios import Scenario
 
 

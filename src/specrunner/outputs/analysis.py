@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any, cast
 
 from specrunner.backends.progress import Progress, silent
 from specrunner.errors import SpecError
+from specrunner.graph.nodes import Node
 from specrunner.language.syntax import Expression
-from specrunner.model.graph import Node
-from specrunner.model.lowering import lower
-from specrunner.model.prediction import Predictor
+from specrunner.model.expressions.lowering import lower
+from specrunner.model.expressions.scope import Scope
+from specrunner.model.prediction.predictor import Predictor
 from specrunner.model.records import Model
-from specrunner.model.scope import Scope
-from specrunner.posterior.base import Posterior
+from specrunner.posterior.interface import Posterior
 from specrunner.spec.records import Inference, Spec
 
 if TYPE_CHECKING:
-    from specrunner.backends.pymc.chains import Sampled
+    from specrunner.backends.mcmc.posterior import Sampled
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class Analysis:
 
     @cached_property
     def posterior(self) -> Posterior:
-        from specrunner.backends.solve import solve
+        from specrunner.backends.choose import solve
 
         return solve(self.model, self.inference, self.progress)
 
@@ -48,7 +48,7 @@ class Analysis:
     @cached_property
     def prior(self) -> Posterior:
         """Its queries raise `NoAnswer` where they involve an improper prior."""
-        from specrunner.backends.solve import solve_prior
+        from specrunner.backends.choose import solve_prior
 
         return solve_prior(self.model, self.inference)
 

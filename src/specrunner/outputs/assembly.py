@@ -7,19 +7,43 @@ from types import ModuleType
 from typing import Any
 
 from specrunner.errors import Mistakes
-from specrunner.outputs import answers, method
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.blocks import Block
-from specrunner.outputs.charts import Chart
+from specrunner.outputs.description import method
+from specrunner.outputs.document.blocks import Block
+from specrunner.outputs.document.charts import Chart
+from specrunner.outputs.document.user_text import user_text
 from specrunner.outputs.provenance import provenance_of
 from specrunner.outputs.results import WITHHELD, Results, ScenarioResult
-from specrunner.outputs.summary import settings_of, stored_summary
-from specrunner.outputs.user_text import user_text
+from specrunner.outputs.summaries import answers
+from specrunner.outputs.summaries.summary import settings_of, stored_summary
 from specrunner.spec.records import DerivationOutput, Output, PlotOutput, SummaryOutput
 
 type OnChart = Callable[[Chart], None]
 type Shown = tuple[Output, Sequence[Analysis]]
 
+_MODULES = {
+    "text": "description.text",
+    "data": "description.data",
+    "summary": "summaries.summary",
+    "derivation": "derivation",
+    "conditionals": "derivation.conditionals",
+    "predict": "summaries.predict",
+    "diagnostics": "checking.diagnostics",
+    "loo": "checking.loo",
+    "compare": "checking.compare",
+    "r2": "checking.r2",
+    "sensitivity": "checking.sensitivity",
+    "plots.graph": "plots.graph",
+    "plots.posterior": "plots.parameters.posterior",
+    "plots.forest": "plots.parameters.forest",
+    "plots.pairs": "plots.parameters.pairs",
+    "plots.laplace": "plots.parameters.laplace",
+    "plots.trace": "plots.parameters.trace",
+    "plots.fit": "plots.predictive.fit",
+    "plots.ppc": "plots.predictive.ppc",
+    "plots.prior_predictive": "plots.predictive.prior_predictive",
+    "plots.survival": "plots.predictive.survival",
+}
 _SAMPLER_CHECKS = (Output(kind="diagnostics"), PlotOutput(kind="plot", plot="trace"))
 
 
@@ -83,7 +107,7 @@ def _kind(output: Output) -> str:
 
 
 def _module(output: Output) -> ModuleType:
-    return import_module(f"specrunner.outputs.{_kind(output)}")
+    return import_module(f"specrunner.outputs.{_MODULES[_kind(output)]}")
 
 
 def _blocks(analyses: Sequence[Analysis], on_chart: OnChart | None) -> list[Block]:

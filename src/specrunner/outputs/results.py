@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from specrunner.errors import Span, SpecError
-from specrunner.outputs.blocks import Block, Fixed, Prose, Symbol, Table, UserText
-from specrunner.outputs.parts import parts
+from specrunner.outputs.document.blocks import Block, Fixed, Prose, Symbol, Table, UserText
+from specrunner.outputs.summaries.parts import parts
 from specrunner.posterior.estimate import Estimate
 
 FORMAT = 1

@@ -6,16 +6,16 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from specrunner.model import operations as op
-from specrunner.model.arrays import rewriter, without
+from specrunner.elimination.factors import Joint
+from specrunner.errors import NoAnswer
+from specrunner.geometry.modes.search import Peak, Search
+from specrunner.graph import elementwise as op
+from specrunner.graph.arrays import rewriter, without
+from specrunner.graph.evaluation import Bindings
+from specrunner.graph.nodes import ZERO, Node, array, unknowns_of
 from specrunner.model.distributions import Distribution, Mixture
-from specrunner.model.evaluation import Bindings
-from specrunner.model.graph import ZERO, Node, array, unknowns_of
 from specrunner.model.records import Model, Prior
-from specrunner.posterior.base import Posterior
-from specrunner.posterior.measured import NoAnswer
-from specrunner.posterior.mode_search import Peak, Search
-from specrunner.symbolic.joint import Joint
+from specrunner.posterior.interface import Posterior
 
 _DRAWS = 1000
 

@@ -5,11 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from specrunner.model.graph import Node
-
-
-class NoAnswer(Exception):
-    """The query has no answer, or none that can be trusted. The message says why, as a sentence."""
+from specrunner.graph.nodes import Node
 
 
 @dataclass(frozen=True)

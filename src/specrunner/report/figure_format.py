@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from specrunner.outputs.charts import Chart, Points
+from specrunner.outputs.document.charts import Chart, Points
 
 type FigureFormat = Literal["svg", "png"]
 

@@ -8,10 +8,10 @@ from markdown_it.renderer import RendererHTML
 from markdown_it.token import Token
 
 from specrunner.language.typeset_names import printable
-from specrunner.report.commonmark import parser
 from specrunner.report.markdown import Document
+from specrunner.report.markup.commonmark import parser
 from specrunner.report.painter import Drawable, Painter
-from specrunner.report.templating import our_templates
+from specrunner.report.templating.filling import our_templates
 
 type ImageSource = Callable[[str, bytes], str]
 """From a figure's file name and content to its `src`."""
@@ -24,7 +24,7 @@ def data_address(name: str, content: bytes) -> str:
 
 def html_page(document: Document, figures: Mapping[str, bytes] | None = None, painter: Painter | None = None) -> str:
     """Math is MathML, and figures are inside. `figures` holds those already drawn, by their path in the document."""
-    from specrunner.report.mathml import mathml
+    from specrunner.report.markup.mathml import mathml
 
     drawn = dict(figures or {})
     drawn |= (painter or Painter()).draw({path: d for path, d in _drawables(document).items() if path not in drawn})

@@ -6,16 +6,17 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from specrunner.backends.sympy.notation.numerals import formula_latex
 from specrunner.language.typeset_names import element_latex, printable
-from specrunner.outputs import blocks as b
-from specrunner.outputs.charts import Chart
+from specrunner.outputs.document import blocks as b
+from specrunner.outputs.document.charts import Chart
 from specrunner.outputs.results import Provenance, Results
-from specrunner.report.cells import ClosedForm, Marked, grid, prose_text
-from specrunner.report.commonmark import sanitised, sanitised_line
-from specrunner.report.escaping import Markdown, as_line, code, display_math, escape, fence, in_cell, inline_math
 from specrunner.report.figure_format import best_format
-from specrunner.report.rounding import Rounding
-from specrunner.report.templating import (
+from specrunner.report.markup.cells import ClosedForm, Marked, grid, prose_text
+from specrunner.report.markup.commonmark import sanitised, sanitised_line
+from specrunner.report.markup.escaping import Markdown, as_line, code, display_math, escape, fence, in_cell, inline_math
+from specrunner.report.markup.rounding import Rounding
+from specrunner.report.templating.filling import (
     REPORT_TEMPLATE,
     UserTemplate,
     check_template_source,
@@ -23,7 +24,6 @@ from specrunner.report.templating import (
     fill_template,
     our_templates,
 )
-from specrunner.symbolic.algebra.numerals import formula_latex
 
 _CONTEXT = ("title", "description", "blocks", "footer", "answers", "scenarios")
 _SHAPES = {"unknown": "([{}])", "observed": "([{}]):::observed", "derived": "{{{{{}}}}}", "constant": "[{}]"}

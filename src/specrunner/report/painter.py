@@ -8,9 +8,9 @@ from contextlib import suppress
 from functools import partial
 from typing import Self
 
-from specrunner.outputs.blocks import Diagram
-from specrunner.outputs.charts import Chart, Curve, Panel
-from specrunner.report.child_process import LOST, Child, serve
+from specrunner.child_process import LOST, Child, serve
+from specrunner.outputs.document.blocks import Diagram
+from specrunner.outputs.document.charts import Chart, Curve, Panel
 
 type Drawable = Chart | Diagram
 

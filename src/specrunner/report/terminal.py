@@ -5,11 +5,11 @@ from dataclasses import astuple
 from itertools import islice
 
 from specrunner.language.typeset_names import printable
-from specrunner.outputs.blocks import Table
-from specrunner.outputs.parts import parts
+from specrunner.outputs.document.blocks import Table
 from specrunner.outputs.results import ReportSettings, Results, ScenarioResult, states_tables, summary_table
-from specrunner.report.cells import Marked, grid
-from specrunner.report.rounding import Rounding
+from specrunner.outputs.summaries.parts import parts
+from specrunner.report.markup.cells import Marked, grid
+from specrunner.report.markup.rounding import Rounding
 
 _MOST_ROWS = 40
 _LONGEST_ANSWER = 80

@@ -13,9 +13,9 @@ from specrunner import limits
 from specrunner.errors import Mistakes, Span, SpecError, listed, suggestion
 from specrunner.language.grammar import parse
 from specrunner.language.syntax import Expression, ListOf, Number
-from specrunner.spec import yaml_traps
 from specrunner.spec.keys import unknown_key
-from specrunner.spec.nodes import Entries, Items, Node, Scalar, described
+from specrunner.spec.yaml import traps as yaml_traps
+from specrunner.spec.yaml.nodes import Entries, Items, Scalar, YamlNode, described
 
 type Schema = dict[str, Any]
 
@@ -24,13 +24,13 @@ type Schema = dict[str, Any]
 class Form:
     """As the annotation of a record's field, it validates that field and gives its JSON Schema."""
 
-    read: Callable[[Node], Any]
+    read: Callable[[YamlNode], Any]
     schema: Callable[[], Schema]
 
     def __get_pydantic_core_schema__(self, _type: Any, _handler: Any) -> core_schema.CoreSchema:
         def validate(value: Any) -> Any:
             try:
-                return self.read(value) if isinstance(value, Node) else value
+                return self.read(value) if isinstance(value, YamlNode) else value
             except SpecError as error:
                 # Pydantic goes on to the other fields only after a ValueError.
                 raise ValueError(error) from None
@@ -61,7 +61,7 @@ class Record(BaseModel):
         }
 
     @classmethod
-    def read(cls, node: Node, /, **filled: Any) -> Self:
+    def read(cls, node: YamlNode, /, **filled: Any) -> Self:
         keys, mistakes = cls.written_keys(), Mistakes()
         given: dict[str, Any] = {}
         for key, value in entries_of(node, f"a mapping with {listed(keys, 'or')}"):
@@ -104,11 +104,11 @@ class Record(BaseModel):
         return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
-def expected(what: str, node: Node, hint: str = "") -> SpecError:
+def expected(what: str, node: YamlNode, hint: str = "") -> SpecError:
     return SpecError(node.span, f"Expected {what}, but found {described(node)}.", hint)
 
 
-def entries_of(node: Node, what: str) -> list[tuple[Scalar, Node]]:
+def entries_of(node: YamlNode, what: str) -> list[tuple[Scalar, YamlNode]]:
     if isinstance(node, Entries):
         if len(node.entries) > limits.SECTION_ENTRIES:
             raise SpecError(node.span, f"There are too many entries here: the limit is {limits.SECTION_ENTRIES:,}.")
@@ -122,7 +122,7 @@ def entries_of(node: Node, what: str) -> list[tuple[Scalar, Node]]:
     raise expected(what, node, f"Write each entry on a line of its own as name: value{dashes}.")
 
 
-def as_option(key: str, value: Node) -> Entries:
+def as_option(key: str, value: YamlNode) -> Entries:
     """The mapping `{key: value}`, for which a bare value is short."""
     return Entries(value.source, value.start, value.end, [(Scalar(value.source, value.start, value.end, key), value)])
 
@@ -153,7 +153,7 @@ class Text:
         return self.scalar.source.packed.get(self.value) if self.scalar else None
 
 
-def read_text(node: Node) -> Text:
+def read_text(node: YamlNode) -> Text:
     if not isinstance(node, Scalar) or node.is_null:
         raise expected("text", node, "Put text in quotes if it starts with a bracket or holds a colon.")
     if not node.style and re.compile(r" #\d").match(node.source.text, node.end):
@@ -162,7 +162,7 @@ def read_text(node: Node) -> Text:
     return Text(node.text, node.span_at(0, len(node.text)), node)
 
 
-def read_expression(node: Node) -> Expression:
+def read_expression(node: YamlNode) -> Expression:
     if isinstance(node, Items):
         source = " ".join(node.written[:1000].split())
         return ListOf(each(read_expression, node.items), span=node.span, source=source)
@@ -173,7 +173,7 @@ def read_expression(node: Node) -> Expression:
     return parse(node.text, node.span_at)
 
 
-def _read_flag(node: Node) -> bool:
+def _read_flag(node: YamlNode) -> bool:
     if isinstance(node, Scalar) and isinstance(value := node.value, bool):
         return value
     raise expected("true or false", node)
@@ -183,7 +183,7 @@ def number(low: float, high: float = math.inf, *, strict: bool = False) -> Form:
     """A finite number from `low` to `high`, or with `strict` between them."""
     what = f"a number between {low:g} and {high:g}" if high < math.inf else f"a number of at least {low:g}"
 
-    def read(node: Node) -> float:
+    def read(node: YamlNode) -> float:
         value = node.value if isinstance(node, Scalar) else None
         if (
             isinstance(value, float)
@@ -200,7 +200,7 @@ def number(low: float, high: float = math.inf, *, strict: bool = False) -> Form:
 
 
 def whole(low: int, high: int) -> Form:
-    def read(node: Node) -> int:
+    def read(node: YamlNode) -> int:
         if isinstance(node, Scalar) and isinstance(value := node.value, float) and value.is_integer():
             exact = int(node.text) if node.text.isdigit() and len(node.text) < 100 else int(value)
             if low <= exact <= high:
@@ -215,7 +215,7 @@ def choice(kind: str, words: Iterable[str]) -> Form:
     """One of `words`, in any letter case. `kind` is their plural noun."""
     options = list(words)
 
-    def read(node: Node) -> str:
+    def read(node: YamlNode) -> str:
         if isinstance(node, Scalar) and node.text.lower() in options:
             return node.text.lower()
         hint = suggestion(described(node), options, kind)
@@ -232,7 +232,7 @@ def several(form: Form) -> Form:
     )
 
 
-def named(what: str, read: Callable[[Scalar, Node], Any], schema: Callable[[], Schema]) -> Form:
+def named(what: str, read: Callable[[Scalar, YamlNode], Any], schema: Callable[[], Schema]) -> Form:
     """A mapping whose keys the user chooses, as a tuple of `read(key, value)`."""
     return Form(
         lambda node: each(lambda entry: read(*entry), entries_of(node, what)),

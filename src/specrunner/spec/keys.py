@@ -1,8 +1,8 @@
 """What the writer of an unknown key probably meant."""
 
 from specrunner.errors import SpecError, listed, suggestion
-from specrunner.spec import yaml_traps
-from specrunner.spec.nodes import Scalar, described
+from specrunner.spec.yaml import traps as yaml_traps
+from specrunner.spec.yaml.nodes import Scalar, described
 
 _OTHER_WORDS = {
     "model": "likelihood",

@@ -6,9 +6,9 @@ from pathlib import Path
 from specrunner import limits
 from specrunner.errors import Mistakes, Span, SpecError
 from specrunner.spec import files
-from specrunner.spec.compose import compose
-from specrunner.spec.nodes import Entries, Items, Node, Scalar
 from specrunner.spec.records import Spec
+from specrunner.spec.yaml.compose import compose
+from specrunner.spec.yaml.nodes import Entries, Items, Scalar, YamlNode
 
 
 def load_spec(path: Path) -> Spec:
@@ -33,7 +33,7 @@ def load_text(text: str, file: str, folder: Path) -> Spec:
     return spec
 
 
-def _check_formula_size(root: Node) -> None:
+def _check_formula_size(root: YamlNode) -> None:
     """Expressions cost far more to read than data or prose, so they have a smaller limit of their own."""
     pending, size = [(root, False)], 0
     while pending:

@@ -10,8 +10,8 @@ from specrunner.errors import SpecError
 from specrunner.language.syntax import Expression
 from specrunner.spec import forms, sections
 from specrunner.spec.forms import EXPRESSION, FILLED, FLAG, TEXT, Form, Record, Text, several
-from specrunner.spec.nodes import Entries, Items, Node, Scalar, described
 from specrunner.spec.sections import DATA, NOWHERE, DataSection, Place
+from specrunner.spec.yaml.nodes import Entries, Items, Scalar, YamlNode, described
 
 OUTPUT_KINDS = {
     "text": "Markdown, which may show {{ answers.id }}.",
@@ -52,7 +52,7 @@ class SummaryOutput(Output):
     )
 
 
-def _read_size(node: Node) -> int | str:
+def _read_size(node: YamlNode) -> int | str:
     if isinstance(node, Scalar) and isinstance(node.value, str) and node.text.isidentifier():
         return node.text
     return forms.whole(1, limits.DERIVATION_SIZE).read(node)
@@ -71,7 +71,7 @@ class PredictOutput(Output):
     )
 
 
-def _read_plot_kind(node: Node) -> str:
+def _read_plot_kind(node: YamlNode) -> str:
     try:
         return _PLOT_KIND.read(node)
     except SpecError as error:
@@ -110,7 +110,7 @@ _WITH_OPTIONS: dict[str, tuple[type[Output], str]] = {
 }
 
 
-def _read_output(node: Node) -> Output:
+def _read_output(node: YamlNode) -> Output:
     if isinstance(node, Entries) and len(node.entries) > 1:
         hint = "Start each output with a dash, and put options under its name: plot: {kind: posterior, of: theta}."
         raise SpecError(node.entries[1][0].span, f"{node.entries[1][0].text} is a second key in one output.", hint)
@@ -119,7 +119,7 @@ def _read_output(node: Node) -> Output:
     return _output(node, Scalar(node.source, node.start, node.end, ""))
 
 
-def _output(name: Node, options: Node) -> Output:
+def _output(name: YamlNode, options: YamlNode) -> Output:
     if described(name) in PLOT_KINDS:
         raise SpecError(name.span, f"{described(name)} is a plot.", f"Write plot: {described(name)}")
     first, *rest = described(name).replace(",", " ").split() or [""]
@@ -146,7 +146,7 @@ def _output(name: Node, options: Node) -> Output:
     return output
 
 
-def _prediction(name: Node, options: Node) -> Output:
+def _prediction(name: YamlNode, options: YamlNode) -> Output:
     if options.is_null:
         return PredictOutput(kind="predict", span=name.span)
     if isinstance(options, Items) or (isinstance(options, Scalar) and isinstance(options.value, float)):
@@ -158,7 +158,7 @@ def _prediction(name: Node, options: Node) -> Output:
     return PredictOutput.read(own, kind="predict", span=name.span, data=data)
 
 
-def _read_outputs(node: Node) -> tuple[Output, ...]:
+def _read_outputs(node: YamlNode) -> tuple[Output, ...]:
     if isinstance(node, Entries):
         return forms.each(lambda entry: _output(*entry), node.entries)
     return forms.each(_read_output, node.items if isinstance(node, Items) else [node])

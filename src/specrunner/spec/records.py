@@ -11,7 +11,6 @@ from specrunner.errors import SpecError
 from specrunner.language.syntax import Expression
 from specrunner.spec import forms
 from specrunner.spec.forms import EXPRESSION, FILLED, TEXT, Form, Record, Text, choice, named, number, record, whole
-from specrunner.spec.nodes import Entries, Items, Node, Scalar
 from specrunner.spec.outputs import (
     OUTPUTS,
     DataOutput,
@@ -23,6 +22,7 @@ from specrunner.spec.outputs import (
     TextOutput,
 )
 from specrunner.spec.sections import NOWHERE, DataFile, DataSection, Place, Sections, data_name
+from specrunner.spec.yaml.nodes import Entries, Items, Scalar, YamlNode
 
 __all__ = [
     "METHODS",
@@ -69,7 +69,7 @@ class Inference(Record):
     )
 
 
-def _read_inference(node: Node) -> Inference:
+def _read_inference(node: YamlNode) -> Inference:
     options = node if isinstance(node, Entries) or node.written not in METHODS else forms.as_option("method", node)
     method = options.get("method") if isinstance(options, Entries) else None
     return Inference.read(options, span=(method or node).span)
@@ -85,7 +85,7 @@ class Tolerance(Record):
     )
 
 
-def _read_tolerance(node: Node) -> Tolerance:
+def _read_tolerance(node: YamlNode) -> Tolerance:
     if isinstance(node, Scalar):
         hint = "Write tolerance: {absolute: 0.01} or tolerance: {relative: 0.01}."
         raise SpecError(node.span, "This tolerance could be absolute or relative.", hint)
@@ -105,7 +105,7 @@ class Question(Record):
     )
 
 
-def _read_question(key: Scalar, value: Node) -> Question:
+def _read_question(key: Scalar, value: YamlNode) -> Question:
     options = value if isinstance(value, Entries) else forms.as_option("answer", value)
     return Question.read(options, id=key.text, span=key.span)
 
@@ -134,7 +134,7 @@ class Variation(Record):
     )
 
 
-def _read_variation(key: Scalar, value: Node) -> Variation:
+def _read_variation(key: Scalar, value: YamlNode) -> Variation:
     options = value if isinstance(value, Entries) else forms.as_option("draw", value)
     return Variation.read(options, name=data_name(key), span=key.span)
 
@@ -161,10 +161,10 @@ class ScenarioSections(Sections):
 @dataclass(frozen=True)
 class Sweep:
     key: Scalar
-    values: tuple[Node, ...]
+    values: tuple[YamlNode, ...]
 
 
-def _read_sweep(key: Scalar, value: Node) -> Sweep:
+def _read_sweep(key: Scalar, value: YamlNode) -> Sweep:
     if not isinstance(value, Items) or not value.items:
         raise forms.expected("a list of one or more values", value, f"Write {key.text}: [1, 5, 10].")
     return Sweep(key, tuple(value.items))
@@ -181,7 +181,7 @@ _QUESTIONS = named(
 )
 
 
-def _read_packed(key: Scalar, value: Node) -> str:
+def _read_packed(key: Scalar, value: YamlNode) -> str:
     sheets = [(name.text, text) for name, text in value.entries] if isinstance(value, Entries) else [(None, value)]
     key.source.packed[key.text] = {name: forms.WORD.read(text) for name, text in sheets}
     return key.text

@@ -8,11 +8,11 @@ from itertools import product
 from specrunner import limits
 from specrunner.errors import Mistakes, Span, SpecError, listed, suggestion
 from specrunner.language.syntax import Expression, Name, Statement
-from specrunner.spec.compose import compose
 from specrunner.spec.forms import each
-from specrunner.spec.nodes import Node, Scalar
 from specrunner.spec.records import Inference, ScenarioSections, Spec, Sweep
 from specrunner.spec.sections import DataSection, Entry, InlineValue, data_name
+from specrunner.spec.yaml.compose import compose
+from specrunner.spec.yaml.nodes import Scalar, YamlNode
 
 _STATEMENT_SECTIONS = ("priors", "derived", "likelihood")
 _SET_LAYER, _SCENARIO_LAYER, _SWEEP_LAYER = 1, 2, 3
@@ -132,8 +132,8 @@ def _names(statement: Statement | Entry) -> list[str]:
     return [target.name.name for target in statement.targets]
 
 
-def _points(sweep: Sweep) -> list[tuple[str, Scalar, Node]]:
-    points: dict[str, Node] = {}
+def _points(sweep: Sweep) -> list[tuple[str, Scalar, YamlNode]]:
+    points: dict[str, YamlNode] = {}
     for value in sweep.values:
         shown = value.text if isinstance(value, Scalar) else " ".join(value.written.split())
         if shown in points:
@@ -142,7 +142,7 @@ def _points(sweep: Sweep) -> list[tuple[str, Scalar, Node]]:
     return [(f"{data_name(sweep.key)} = {shown}", sweep.key, value) for shown, value in points.items()]
 
 
-def _swept(scenario: Scenario, point: tuple[tuple[str, Scalar, Node], ...], is_named: bool) -> Scenario:
+def _swept(scenario: Scenario, point: tuple[tuple[str, Scalar, YamlNode], ...], is_named: bool) -> Scenario:
     if not point:
         return scenario
     for _, key, value in point:
@@ -155,7 +155,7 @@ def _swept(scenario: Scenario, point: tuple[tuple[str, Scalar, Node], ...], is_n
     return replace(scenario, name=", ".join(labels), span=scenario.span if is_named else point[-1][2].span)
 
 
-def _with_value(scenario: Scenario, key: Scalar, value: Node, layer: int) -> Scenario:
+def _with_value(scenario: Scenario, key: Scalar, value: YamlNode, layer: int) -> Scenario:
     name, data = data_name(key), scenario.data
     if value.is_null:
         raise SpecError(value.span, f"{name} needs a value here.", "Only in a scenario does null remove a name.")

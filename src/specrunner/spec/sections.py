@@ -12,7 +12,7 @@ from specrunner.language.grammar import parse_targets
 from specrunner.language.syntax import Expression, Name, Target
 from specrunner.spec import forms
 from specrunner.spec.forms import FILLED, TEXT, WORD, Form, Record, Text, several
-from specrunner.spec.nodes import Entries, Items, Node, Scalar
+from specrunner.spec.yaml.nodes import Entries, Items, Scalar, YamlNode
 
 Place = Annotated[Span, FILLED]
 NOWHERE = Span("<default>")
@@ -20,7 +20,7 @@ _WRONG_ENTRY = re.compile(r"\w+\s*(=|<-|:)\s*(c\(|[-\d\[])")
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " ", "whitespace": " "}
 
 
-def _read_separator(node: Node) -> str:
+def _read_separator(node: YamlNode) -> str:
     word = WORD.read(node)
     separator = _SEPARATORS.get(word.lower(), word)
     if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
@@ -28,13 +28,13 @@ def _read_separator(node: Node) -> str:
     return separator
 
 
-def _read_decimal(node: Node) -> str:
+def _read_decimal(node: YamlNode) -> str:
     if (mark := WORD.read(node)) not in (".", ","):
         raise forms.expected('"." or ","', node)
     return mark
 
 
-def _read_drop_missing(node: Node) -> bool | tuple[Text, ...]:
+def _read_drop_missing(node: YamlNode) -> bool | tuple[Text, ...]:
     is_flag = isinstance(node, Scalar) and isinstance(node.value, bool)
     return forms.FLAG.read(node) if is_flag else several(TEXT).read(node)
 
@@ -79,7 +79,7 @@ class DataFile(Record):
     )
 
 
-def _read_file(node: Node) -> DataFile:
+def _read_file(node: YamlNode) -> DataFile:
     if not isinstance(node, Entries):
         path = TEXT.read(node)
         return DataFile(span=path.span, path=path)
@@ -104,7 +104,7 @@ class InlineValue:
     """
 
     span: Span
-    node: Node
+    node: YamlNode
     layer: int = 0
     must_exist: bool = False
 
@@ -123,7 +123,7 @@ def data_name(key: Scalar) -> str:
     return key.text[1:-1] if len(key.text) > 2 and key.text[0] == key.text[-1] == "`" else key.text
 
 
-def read_data(node: Node) -> DataSection:
+def read_data(node: YamlNode) -> DataSection:
     if isinstance(node, Items) and any(
         isinstance(item, Scalar) and isinstance(item.value, float) for item in node.items
     ):
@@ -143,7 +143,7 @@ def read_data(node: Node) -> DataSection:
     return DataSection(node.span, values, files)
 
 
-def _with_file_options(entries: list[tuple[Scalar, Node]]) -> list[tuple[Scalar, Node]]:
+def _with_file_options(entries: list[tuple[Scalar, YamlNode]]) -> list[tuple[Scalar, YamlNode]]:
     """Options written beside a lone `file:` are moved under it, unless they could well be data."""
     by_name = {key.text: value for key, value in entries}
     file, path = by_name.get("file"), by_name.get("path")
@@ -178,7 +178,7 @@ class Entry:
     value: Expression | None
 
 
-def _read_entries(key: Scalar, value: Node) -> list[Entry]:
+def _read_entries(key: Scalar, value: YamlNode) -> list[Entry]:
     mistakes = Mistakes()
     with mistakes.gathering():
         groups = parse_targets(key.text, key.span_at)
@@ -188,14 +188,14 @@ def _read_entries(key: Scalar, value: Node) -> list[Entry]:
     return [Entry(targets, formula) for targets in groups]
 
 
-def _read_formula(key: Scalar, value: Node) -> Expression | None:
+def _read_formula(key: Scalar, value: YamlNode) -> Expression | None:
     if value.is_null and not value.written:
         hint = "Write a distribution or formula after the colon. In a scenario, null removes a name."
         raise SpecError(key.span, f"{key.text} has no value.", hint)
     return None if value.is_null else forms.read_expression(value)
 
 
-def _read_statements(node: Node) -> tuple[Entry, ...]:
+def _read_statements(node: YamlNode) -> tuple[Entry, ...]:
     groups = forms.each(lambda entry: _read_entries(*entry), forms.entries_of(node, "entries such as name: formula"))
     entries = tuple(entry for group in groups for entry in group)
     seen: dict[str, Name] = {}

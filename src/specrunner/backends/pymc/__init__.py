@@ -1,1 +1,1 @@
-"""MCMC: the model in PyMC, its gradient as machine code, and nutpie to sample it."""
+"""The model in PyMC and PyTensor."""

@@ -9,12 +9,12 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 
-from specrunner.backends.pymc.export import kept_names
-from specrunner.backends.pymc.structure import structure_of
-from specrunner.backends.pymc.target import Target, target_of
+from specrunner.backends.mcmc.datatree import kept_names
+from specrunner.backends.mcmc.target.density import Target, target_of
+from specrunner.backends.mcmc.target.structure import structure_of
 from specrunner.backends.pymc.tensors import Tensor, operations_with
-from specrunner.model.graph import Node, unknowns_of
-from specrunner.model.interpreter import Program
+from specrunner.graph.interpreter import Program
+from specrunner.graph.nodes import Node, unknowns_of
 from specrunner.model.records import Model
 
 _FARTHEST_COUNT = 10**12

@@ -10,11 +10,11 @@ import pytensor.tensor as pt
 from pytensor.gradient import disconnected_grad
 from pytensor.graph import Apply, Op
 
-from specrunner.backends.pymc.transforms import SMOOTHED
-from specrunner.model import operations as op
-from specrunner.model.evaluation import NUMPY, reduction
-from specrunner.model.graph import MINUS_ONE, Node
-from specrunner.model.interpreter import Operations
+from specrunner.backends.mcmc.target.transforms import SMOOTHED
+from specrunner.graph import elementwise as op
+from specrunner.graph.evaluation import NUMPY, reduction
+from specrunner.graph.interpreter import Operations
+from specrunner.graph.nodes import MINUS_ONE, Node
 
 type Tensor = Any
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 from specrunner.errors import Span
-from specrunner.language.distributions import FAMILIES
-from specrunner.language.families import Family
-from specrunner.model import operations as op
-from specrunner.model.arrays import reduce_over, select, substitute, total
-from specrunner.model.axes import Axis, fresh_axis
-from specrunner.model.evaluation import constant_value
-from specrunner.model.formulas import formula
-from specrunner.model.graph import INFINITY, MINUS_INFINITY, ZERO, Node, positions, unknowns_of
+from specrunner.graph import elementwise as op
+from specrunner.graph.arrays import reduce_over, select, substitute, total
+from specrunner.graph.axes import Axis, fresh_axis
+from specrunner.graph.evaluation import constant_value
+from specrunner.graph.formulas import formula
+from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ZERO, Node, positions, unknowns_of
+from specrunner.language.families.family import Family
+from specrunner.language.families.table import FAMILIES
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,12 +5,12 @@ from functools import reduce
 
 import numpy as np
 
-from specrunner.model import operations as op
-from specrunner.model.arrays import element, reduce_over, select, total
-from specrunner.model.axes import Axis
+from specrunner.graph import elementwise as op
+from specrunner.graph.arrays import element, reduce_over, select, total
+from specrunner.graph.axes import Axis
+from specrunner.graph.evaluation import constant_value
+from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ONE, ZERO, Node, array
 from specrunner.model.distributions.basic import Distribution, Finite, Point
-from specrunner.model.evaluation import constant_value
-from specrunner.model.graph import INFINITY, MINUS_INFINITY, ONE, ZERO, Node, array
 
 
 def probability_between(distribution: Distribution, lower: Node, upper: Node) -> Node | None:

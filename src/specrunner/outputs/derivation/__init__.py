@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 
+from specrunner.elimination.eliminate import Improper, eliminate
+from specrunner.elimination.factors import Joint
+from specrunner.elimination.kernels import recognise
+from specrunner.elimination.reduction import Reduction, factorise
 from specrunner.errors import listed
-from specrunner.model.graph import ZERO, Node
+from specrunner.graph.nodes import ZERO, Node
 from specrunner.model.records import Model
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.blocks import Block, Equation, Heading, Note, Paragraph, Strong
 from specrunner.outputs.derivation import finite, marginals, outline
 from specrunner.outputs.derivation import wording as w
+from specrunner.outputs.document.blocks import Block, Equation, Heading, Note, Paragraph, Strong
 from specrunner.outputs.equations.statements import aligned
 from specrunner.spec.outputs import DerivationOutput
-from specrunner.symbolic.elimination import Improper, eliminate
-from specrunner.symbolic.joint import Joint
-from specrunner.symbolic.kernels import recognise
-from specrunner.symbolic.reduction import Reduction, factorise
 
 MOST_SCENARIOS = 12
 _MOST_UNKNOWNS = 6
@@ -122,10 +122,10 @@ def _suits_symbols(model: Model, reduction: Reduction) -> bool:
 def _in_symbols(
     analysis: Analysis, reduction: Reduction, sizes: Sequence[int], closing: list[Block], evidence: str | None
 ) -> w.Worked | None:
+    from specrunner.backends.sympy.notation.expressions import FAILURES
+    from specrunner.backends.sympy.working.steps import work_out
     from specrunner.outputs.derivation import for_data, general
     from specrunner.outputs.derivation import sizes as by_size
-    from specrunner.symbolic.algebra.expressions import FAILURES
-    from specrunner.symbolic.algebra.working import work_out
 
     try:
         writer = general.Writer(analysis.model, work_out(analysis.model, reduction))

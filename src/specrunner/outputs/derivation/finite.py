@@ -5,22 +5,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from specrunner.backends.sympy.notation.numerals import Numeral, exponentials
+from specrunner.elimination.discrete import state_count, states_of
+from specrunner.elimination.eliminate import eliminate, without_kernel
+from specrunner.elimination.reduction import Reduction, factorise
+from specrunner.graph import elementwise as op
+from specrunner.graph.arrays import grand_total, reduce_over, rewriter, select, stack
+from specrunner.graph.axes import Axis, fresh_axis
+from specrunner.graph.evaluation import constant_value
+from specrunner.graph.labels import label_at
+from specrunner.graph.nodes import ZERO, Node, array, walk
 from specrunner.language.typeset_names import element_latex
-from specrunner.model import operations as op
-from specrunner.model.arrays import grand_total, reduce_over, rewriter, select, stack
-from specrunner.model.axes import Axis, fresh_axis
 from specrunner.model.distributions import Mixture, Point
-from specrunner.model.evaluation import constant_value
-from specrunner.model.graph import ZERO, Node, array, walk
-from specrunner.model.labels import label_at
 from specrunner.model.records import Model
-from specrunner.outputs.blocks import Block, Equation, Math, Note, Piece, Table
 from specrunner.outputs.derivation import wording as w
+from specrunner.outputs.document.blocks import Block, Equation, Math, Note, Piece, Table
 from specrunner.outputs.equations.statements import aligned
-from specrunner.symbolic.algebra.numerals import Numeral, exponentials
-from specrunner.symbolic.discrete import state_count, states_of
-from specrunner.symbolic.elimination import eliminate, without_kernel
-from specrunner.symbolic.reduction import Reduction, factorise
 
 _MOST_ROWS, _ROWS_OF_MANY = 32, 10
 _MOST_STATES = 5000

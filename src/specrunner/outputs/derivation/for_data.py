@@ -4,22 +4,22 @@ from typing import Any
 
 import numpy as np
 
-from specrunner.language.distributions import FAMILIES
+from specrunner.backends.sympy.notation.numerals import exponentials, numerals
+from specrunner.backends.sympy.notation.printing import Printer
+from specrunner.backends.sympy.working.updates import Update, actual_integral
+from specrunner.graph import elementwise as op
+from specrunner.graph.arrays import select
+from specrunner.graph.axes import element_labels, fresh_axis
+from specrunner.graph.formulas import formula
+from specrunner.graph.nodes import Node, array
+from specrunner.language.families.table import FAMILIES
 from specrunner.language.typeset_names import index_latex, name_latex
-from specrunner.model import operations as op
-from specrunner.model.arrays import select
-from specrunner.model.axes import element_labels, fresh_axis
-from specrunner.model.formulas import formula
-from specrunner.model.graph import Node, array
-from specrunner.outputs.blocks import Block, Equation, Math, Paragraph, Table
 from specrunner.outputs.derivation import wording as w
 from specrunner.outputs.derivation.general import Writer
 from specrunner.outputs.derivation.laws import named_law, with_conditions
+from specrunner.outputs.document.blocks import Block, Equation, Math, Paragraph, Table
 from specrunner.outputs.equations import inline_list
 from specrunner.outputs.equations.statements import aligned, interval_latex
-from specrunner.symbolic.algebra.numerals import exponentials, numerals
-from specrunner.symbolic.algebra.printing import Printer
-from specrunner.symbolic.algebra.updates import Update, actual_integral
 
 _LONGEST_ARITHMETIC = 160
 

@@ -7,28 +7,28 @@ from functools import cached_property
 
 import numpy as np
 
-from specrunner.language.typeset_names import element_latex, name_latex
-from specrunner.model import operations as op
-from specrunner.model.arrays import dot, matrix_function, rename
-from specrunner.model.axes import Axis, element_names, fresh_axis
-from specrunner.model.distributions import is_family
-from specrunner.model.evaluation import constant_value
-from specrunner.model.graph import ONE, ZERO, Node, unknowns_of
-from specrunner.model.records import Model
-from specrunner.outputs.blocks import Block, Equation, Math, Paragraph, Piece
-from specrunner.outputs.derivation import wording as w
-from specrunner.outputs.equations.statements import aligned
-from specrunner.symbolic.algebra.indices import Indices
-from specrunner.symbolic.algebra.normal_equations import (
+from specrunner.backends.sympy.notation.indices import Indices
+from specrunner.backends.sympy.notation.numerals import numerals
+from specrunner.backends.sympy.working.normal_equations import (
     by_scale,
     few_squares,
     normal_equations,
     prior_and_likelihood,
     sum_of_squares,
 )
-from specrunner.symbolic.algebra.numerals import numerals
-from specrunner.symbolic.gaussian import Square
-from specrunner.symbolic.joint import factors
+from specrunner.elimination.factors import factors
+from specrunner.elimination.gaussian import Square
+from specrunner.graph import elementwise as op
+from specrunner.graph.arrays import dot, matrix_function, rename
+from specrunner.graph.axes import Axis, element_names, fresh_axis
+from specrunner.graph.evaluation import constant_value
+from specrunner.graph.nodes import ONE, ZERO, Node, unknowns_of
+from specrunner.language.typeset_names import element_latex, name_latex
+from specrunner.model.distributions import is_family
+from specrunner.model.records import Model
+from specrunner.outputs.derivation import wording as w
+from specrunner.outputs.document.blocks import Block, Equation, Math, Paragraph, Piece
+from specrunner.outputs.equations.statements import aligned
 
 _LARGEST_SHOWN = 5
 _WORST_CONDITION = 1e9  # beyond it, inverting the precision matrix would lose the digits that are shown

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from specrunner.backends.sympy.notation.printing import Printer
+from specrunner.backends.sympy.working.steps import Working, posterior_law, posterior_letters, predictive_of
+from specrunner.backends.sympy.working.updates import Update
+from specrunner.graph.nodes import Node
 from specrunner.model.distributions import Distribution, Standard
-from specrunner.model.graph import Node
 from specrunner.model.records import Model, Observation
-from specrunner.outputs.blocks import Block, Equation, Math, Paragraph, Piece
 from specrunner.outputs.derivation import wording as w
 from specrunner.outputs.derivation.laws import (
     bounds_latex,
@@ -18,11 +20,9 @@ from specrunner.outputs.derivation.laws import (
     with_conditions,
 )
 from specrunner.outputs.derivation.remarks import likelihood_remarks, prior_remarks
+from specrunner.outputs.document.blocks import Block, Equation, Math, Paragraph, Piece
 from specrunner.outputs.equations import joined
 from specrunner.outputs.equations.statements import aligned, chained
-from specrunner.symbolic.algebra.printing import Printer
-from specrunner.symbolic.algebra.updates import Update
-from specrunner.symbolic.algebra.working import Working, posterior_law, posterior_letters, predictive_of
 
 # By the posterior and the likelihood, where the unknown is itself the likelihood's parameter.
 _PREDICTIVES = {

@@ -1,14 +1,14 @@
 """Kernels, their families and their bounds, as the derivation and the conditionals both write them."""
 
-from specrunner.model.graph import INFINITY, MINUS_INFINITY, Node
-from specrunner.outputs.blocks import Block, Math, Paragraph
+from specrunner.backends.sympy.notation.printing import Printer
+from specrunner.backends.sympy.notation.symbols import Notation
+from specrunner.backends.sympy.notation.translation import Translator
+from specrunner.backends.sympy.working.updates import Update
+from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, Node
 from specrunner.outputs.derivation import wording as w
+from specrunner.outputs.document.blocks import Block, Math, Paragraph
 from specrunner.outputs.equations import joined
 from specrunner.outputs.equations.statements import family_latex, interval_latex
-from specrunner.symbolic.algebra.notation import Notation
-from specrunner.symbolic.algebra.printing import Printer
-from specrunner.symbolic.algebra.translation import Translator
-from specrunner.symbolic.algebra.updates import Update
 
 
 def bounds_latex(name: str, lower: Node, upper: Node, translator: Translator, *, closed: bool = False) -> str:

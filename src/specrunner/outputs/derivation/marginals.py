@@ -1,14 +1,14 @@
 """Normal unknowns and new observations with their unknown spread averaged out."""
 
+from specrunner.elimination.reduction import Reduction
 from specrunner.language.typeset_names import element_latex
 from specrunner.model.distributions import is_family
-from specrunner.model.prediction import Predictor
+from specrunner.model.prediction.predictor import Predictor
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.blocks import Block, Equation, Math
 from specrunner.outputs.derivation import wording as w
+from specrunner.outputs.document.blocks import Block, Equation, Math
 from specrunner.outputs.equations.statements import aligned
 from specrunner.outputs.plots.subjects import scalars
-from specrunner.symbolic.reduction import Reduction
 
 _MOST_MARGINALS = 6
 

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from fractions import Fraction
 
+from specrunner.elimination.reduction import Reduction, Step
+from specrunner.graph.nodes import Node
 from specrunner.language.typeset_names import name_latex
-from specrunner.model.graph import Node
 from specrunner.model.records import Model
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.blocks import Block, Equation, Math, Paragraph, Piece
 from specrunner.outputs.derivation import wording as w
 from specrunner.outputs.derivation.gaussian import NormalBlock
 from specrunner.outputs.derivation.remarks import likelihood_remarks, prior_remarks
+from specrunner.outputs.document.blocks import Block, Equation, Math, Paragraph, Piece
 from specrunner.outputs.equations.statements import Blackboard, product_latex
-from specrunner.symbolic.reduction import Reduction, Step
 
 _MOST_STEPS = 8
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
+from specrunner.graph.nodes import ZERO
 from specrunner.language import syntax
+from specrunner.model.build.ordering import names_of
 from specrunner.model.distributions import Truncated
-from specrunner.model.graph import ZERO
-from specrunner.model.ordering import names_of
 from specrunner.model.records import Model, Prior
-from specrunner.outputs.blocks import Math, Piece, Symbol
+from specrunner.outputs.document.blocks import Math, Piece, Symbol
 from specrunner.outputs.equations import joined
 
 

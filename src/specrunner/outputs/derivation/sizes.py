@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from specrunner.backends.sympy.notation.printing import Printer
+from specrunner.backends.sympy.working.sample_sizes import at_size
 from specrunner.language.typeset_names import name_latex
-from specrunner.outputs.blocks import Block, Equation, Heading, Math, Note, Paragraph
 from specrunner.outputs.derivation import wording as w
 from specrunner.outputs.derivation.general import Writer
 from specrunner.outputs.derivation.laws import named_law, with_conditions
+from specrunner.outputs.document.blocks import Block, Equation, Heading, Math, Note, Paragraph
 from specrunner.outputs.equations.statements import aligned, interval_latex
-from specrunner.symbolic.algebra.printing import Printer
-from specrunner.symbolic.algebra.sample_sizes import at_size
 
 UNAVAILABLE = Note(w.NOT_BY_SIZE)
 

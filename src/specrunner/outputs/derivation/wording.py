@@ -4,16 +4,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 
+from specrunner.backends.sympy.notation.numerals import bracketed, exponentials, numerals
+from specrunner.errors import NoAnswer
+from specrunner.graph import elementwise as op
+from specrunner.graph.nodes import Node, unknowns_of
 from specrunner.language.typeset_names import element_latex, name_latex
-from specrunner.model import operations as op
 from specrunner.model.distributions import Distribution, Standard
-from specrunner.model.graph import Node, unknowns_of
 from specrunner.model.records import Model
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.blocks import Block, Equation, Paragraph, Piece, Strong
+from specrunner.outputs.document.blocks import Block, Equation, Paragraph, Piece, Strong
 from specrunner.outputs.equations.statements import Blackboard, family_latex
-from specrunner.posterior.measured import NoAnswer
-from specrunner.symbolic.algebra.numerals import bracketed, exponentials, numerals
 
 MOST_ELEMENTS = 12
 NOT_BY_SIZE = "Writing it out by sample size needs one unknown, one list of observations and a closed form."

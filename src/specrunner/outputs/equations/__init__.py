@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from specrunner.data.datum import Datum, Dimension
 from specrunner.language.typeset_names import label_latex, name_latex, number_latex
-from specrunner.model.ordering import names_of, needs
+from specrunner.model.build.ordering import names_of, needs
 from specrunner.model.records import Model
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.blocks import Block, Bullets, Equation, Heading, Math, Note, Paragraph, Piece, Strong
+from specrunner.outputs.document.blocks import Block, Bullets, Equation, Heading, Math, Note, Paragraph, Piece, Strong
 from specrunner.outputs.equations.statements import Blackboard, aligned
 from specrunner.spec.outputs import Output
 

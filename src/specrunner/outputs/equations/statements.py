@@ -3,19 +3,19 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from specrunner.backends.sympy.notation.indices import Indices
+from specrunner.backends.sympy.notation.numerals import bracketed
+from specrunner.graph.axes import Axis, label_text
+from specrunner.graph.evaluation import constant_value
+from specrunner.graph.nodes import Node
 from specrunner.language import syntax
-from specrunner.language.distributions import CONSTRUCTIONS, FAMILIES
+from specrunner.language.families.table import CONSTRUCTIONS, FAMILIES
 from specrunner.language.syntax import Call, Everything, Expression, Index, ListOf, Name, Operation, Statement
 from specrunner.language.typeset import expression_latex
 from specrunner.language.typeset_names import index_latex, name_latex, number_latex
-from specrunner.model.arguments import bind_construction
-from specrunner.model.axes import Axis, label_text
-from specrunner.model.evaluation import constant_value
-from specrunner.model.graph import Node
-from specrunner.model.ordering import mentions, names_of
+from specrunner.model.build.ordering import mentions, names_of
 from specrunner.model.records import Model
-from specrunner.symbolic.algebra.indices import Indices
-from specrunner.symbolic.algebra.numerals import bracketed
+from specrunner.model.statements.arguments import bind_construction
 
 _ELEMENTWISE = {
     *("exp", "log", "log10", "log1p", "sqrt", "abs", "sin", "cos", "floor", "round", "logit", "invlogit"),

@@ -6,10 +6,10 @@ from typing import Literal
 from specrunner.errors import SpecError, listed
 from specrunner.language import syntax
 from specrunner.language.typeset_names import figure_name
-from specrunner.model.ordering import mentions
+from specrunner.model.build.ordering import mentions
 from specrunner.model.records import Model
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.blocks import Block, Diagram, Node
+from specrunner.outputs.document.blocks import Block, Diagram, Node
 from specrunner.outputs.plots.subjects import heading
 from specrunner.spec.outputs import PlotOutput
 

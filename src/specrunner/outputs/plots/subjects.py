@@ -7,14 +7,14 @@ from itertools import islice
 import numpy as np
 
 from specrunner.errors import SpecError, suggestion
+from specrunner.graph.arrays import element
+from specrunner.graph.axes import element_names
+from specrunner.graph.nodes import ZERO, Node
 from specrunner.language import syntax
-from specrunner.model.arrays import element
-from specrunner.model.axes import element_names
-from specrunner.model.graph import ZERO, Node
-from specrunner.model.lowering import lower
+from specrunner.model.expressions.lowering import lower
 from specrunner.model.records import Model, Observation
 from specrunner.outputs.analysis import Analysis, wherever_possible
-from specrunner.outputs.blocks import Heading
+from specrunner.outputs.document.blocks import Heading
 from specrunner.outputs.queries.validity import verify_values
 from specrunner.spec.outputs import PlotOutput
 

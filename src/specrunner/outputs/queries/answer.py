@@ -5,20 +5,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from specrunner.model import operations as op
-from specrunner.model.arrays import element, without
-from specrunner.model.axes import fresh_axis, label_text
-from specrunner.model.evaluation import constant_value
-from specrunner.model.graph import Node
-from specrunner.model.labels import codes_of, label_at, levels_of
+from specrunner.errors import NoAnswer
+from specrunner.graph import elementwise as op
+from specrunner.graph.arrays import element, without
+from specrunner.graph.axes import fresh_axis, label_text
+from specrunner.graph.evaluation import constant_value
+from specrunner.graph.labels import codes_of, label_at, levels_of
+from specrunner.graph.nodes import Node
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.queries.estimates import elements, joined, keyed, labelled, pieces
 from specrunner.outputs.queries.measures import measure, posterior_for, rests_on_closed_forms, settled
 from specrunner.outputs.queries.plan import ENDS, Plan, Query
 from specrunner.outputs.queries.propagation import propagated
-from specrunner.posterior.base import Posterior
 from specrunner.posterior.estimate import Estimate
-from specrunner.posterior.measured import Measured, NoAnswer
+from specrunner.posterior.interface import Posterior
+from specrunner.posterior.measured import Measured
 
 
 def answer(plan: Plan, analysis: Analysis, exact: bool = True) -> Estimate:
@@ -77,7 +78,7 @@ def _likeliest(table: Estimate, level: float) -> Estimate:
 
 
 def _family(query: Query, posterior: Posterior, exact: bool) -> Estimate:
-    from specrunner.symbolic.algebra.exact import exact_text
+    from specrunner.backends.sympy.values import exact_text
 
     f = query.subjects[0]
     if query.given.unknowns:

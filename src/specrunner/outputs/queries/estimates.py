@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from specrunner.model import operations as op
-from specrunner.model.axes import Axis, element_labels
+from specrunner.graph import elementwise as op
+from specrunner.graph.axes import Axis, element_labels
 from specrunner.outputs.queries.plan import ENDS
 from specrunner.posterior.estimate import Estimate
 from specrunner.posterior.measured import Measured
@@ -72,7 +72,7 @@ def _gathered(parts: Sequence[Estimate]) -> Estimate:
 def _exact_texts(measured: Measured, axes: tuple[Axis, ...]) -> np.ndarray:
     shape, texts = tuple(map(len, axes)), None
     if measured.closed and measured.closed.size <= _MOST_EXACT:
-        from specrunner.symbolic.algebra.exact import exact_text
+        from specrunner.backends.sympy.values import exact_text
 
         texts = exact_text(op.arranged(measured.closed, axes), np.broadcast_to(measured.value, shape))
     return np.broadcast_to(np.array(texts, dtype=object), shape)

@@ -5,18 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from specrunner.model import operations as op
-from specrunner.model.arrays import rewriter
-from specrunner.model.evaluation import constant_value, evaluate
-from specrunner.model.graph import ONE, Node, Symbol, array, in_order, unknown, unknowns_of
-from specrunner.model.labels import codes_of
+from specrunner.errors import NoAnswer
+from specrunner.graph import elementwise as op
+from specrunner.graph.arrays import rewriter
+from specrunner.graph.evaluation import constant_value, evaluate
+from specrunner.graph.labels import codes_of
+from specrunner.graph.nodes import ONE, Node, Symbol, array, in_order, unknown, unknowns_of
 from specrunner.model.records import JointPrior, Model
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.kept_draws import KeptDraws
+from specrunner.outputs.checking.kept_draws import KeptDraws
 from specrunner.outputs.queries.plan import ENDS, Query
 from specrunner.outputs.queries.propagation import as_constant, propagated, stacked, unmeasured
-from specrunner.posterior.base import Posterior
-from specrunner.posterior.measured import Marginal, Measured, NoAnswer
+from specrunner.posterior.interface import Posterior
+from specrunner.posterior.measured import Marginal, Measured
 
 _SEARCH_DRAWS, _FEWEST_STARTS = 4000, 10
 
@@ -138,7 +139,7 @@ def _correlation(posterior: Posterior, f: Node, g: Node, given: Node) -> Measure
         known[variance] = _without_rounding(known[variance], x, posterior)
     found = propagated(op.div(between, op.sqrt(op.mul(first, second))), known)
     if found.drawn:
-        from specrunner.posterior import drawn
+        from specrunner.posterior import from_draws as drawn
 
         # The errors of the three moments largely cancel.
         found = replace(found, error=np.minimum(found.error, drawn.correlation_error(posterior, f, g, given)))

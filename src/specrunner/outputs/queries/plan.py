@@ -8,16 +8,16 @@ from typing import TypeGuard
 import numpy as np
 
 from specrunner.errors import SpecError
+from specrunner.graph import elementwise as op
+from specrunner.graph.arrays import substitute
+from specrunner.graph.axes import Axis, union
+from specrunner.graph.evaluation import constant_value
+from specrunner.graph.labels import codes_of, levels_of, text
+from specrunner.graph.nodes import ONE, Node, Symbol, number, unknown, walk
 from specrunner.language import syntax
 from specrunner.language.functions import PREDICTIONS, QUERIES
-from specrunner.model import operations as op
-from specrunner.model.arrays import substitute
-from specrunner.model.axes import Axis, union
-from specrunner.model.evaluation import constant_value
-from specrunner.model.graph import ONE, Node, Symbol, number, unknown, walk
-from specrunner.model.labels import codes_of, levels_of, text
-from specrunner.model.lowering import lower, lower_number
-from specrunner.model.scope import Requirement, Scope, bind, numeric
+from specrunner.model.expressions.lowering import lower, lower_number
+from specrunner.model.expressions.scope import Requirement, Scope, bind, numeric
 from specrunner.outputs.analysis import Analysis
 
 ENDS = Axis("end", range(2))

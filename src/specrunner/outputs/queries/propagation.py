@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from specrunner.model import operations as op
-from specrunner.model.arrays import stack, substitute
-from specrunner.model.axes import Axis
-from specrunner.model.evaluation import Evaluator
-from specrunner.model.graph import Node, array, in_order
+from specrunner.graph import elementwise as op
+from specrunner.graph.arrays import stack, substitute
+from specrunner.graph.axes import Axis
+from specrunner.graph.evaluation import Evaluator
+from specrunner.graph.nodes import Node, array, in_order
 from specrunner.posterior.measured import Measured
 
 _ROUNDING = 4 * np.finfo(float).eps
@@ -74,7 +74,7 @@ def propagated(root: Node, known: Mapping[Node, Measured]) -> Measured:
 
 def _rational_values(closed: Node) -> np.ndarray:
     """NaN where exact arithmetic does not give a fraction."""
-    from specrunner.symbolic.algebra.exact import exact_values
+    from specrunner.backends.sympy.values import exact_values
 
     if (found := exact_values(closed)) is None:
         return np.full(closed.shape, np.nan)

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from specrunner.errors import Span, SpecError
-from specrunner.model.arrays import rewriter
-from specrunner.model.evaluation import evaluate
-from specrunner.model.gaps import first_gap, lag_stopgap, stopgaps
-from specrunner.model.graph import Node, in_order, unknowns_of
-from specrunner.model.probes import probe, verify
+from specrunner.graph.arrays import rewriter
+from specrunner.graph.evaluation import evaluate
+from specrunner.graph.gaps import first_gap, lag_stopgap, stopgaps
+from specrunner.graph.nodes import Node, in_order, unknowns_of
+from specrunner.model.build.requirements import probe, verify
+from specrunner.model.expressions.scope import Requirement
 from specrunner.model.records import Model, Prior
-from specrunner.model.scope import Requirement
 from specrunner.outputs.queries.plan import Plan
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import matplotlib
 
-from specrunner.outputs.blocks import Diagram
-from specrunner.outputs.charts import Chart
+from specrunner.outputs.document.blocks import Diagram
+from specrunner.outputs.document.charts import Chart
 from specrunner.report.figure_format import FigureFormat
 from specrunner.report.figures.graph import diagram_figure
 from specrunner.report.figures.panels import chart_figure

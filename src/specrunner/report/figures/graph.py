@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch
 
-from specrunner.outputs.blocks import Diagram
+from specrunner.outputs.document.blocks import Diagram
 from specrunner.report.figures.style import CHARACTER, INK, shortened
 
 _LAYER_HEIGHT = 0.85

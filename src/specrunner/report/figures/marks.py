@@ -7,7 +7,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 
-from specrunner.outputs.charts import Band, Curve, Histogram, Intervals, Mark, Panel, Points, Rule, Stems
+from specrunner.outputs.document.charts import Band, Curve, Histogram, Intervals, Mark, Panel, Points, Rule, Stems
 from specrunner.report.figures.style import FONT_SIZE, colour, line, marker, shortened
 
 _ENVELOPE_STEPS, _FEWEST_IN_TRACE = 400, 200

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from specrunner.language.typeset_names import number_text
-from specrunner.outputs.charts import Band, Chart, Curve, Histogram, Intervals, Panel, Stems
+from specrunner.outputs.document.charts import Band, Chart, Curve, Histogram, Intervals, Panel, Stems
 from specrunner.report.figures.marks import draw_mark, finite, row_labels
 from specrunner.report.figures.style import CHARACTER, FONT_SIZE, shortened
 

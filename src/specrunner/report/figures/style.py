@@ -3,7 +3,7 @@
 from typing import Any
 
 from specrunner.language.typeset_names import printable
-from specrunner.outputs.charts import Mark
+from specrunner.outputs.document.charts import Mark
 
 INK = "#222222"
 FONT_SIZE = 9.0

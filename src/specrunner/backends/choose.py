@@ -1,0 +1,191 @@
+"""From a prepared model to its posterior, by the first method that fits."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from specrunner.backends.progress import Progress, silent
+from specrunner.backends.quadrature.branch import Branch
+from specrunner.backends.quadrature.explanation import explain, names
+from specrunner.backends.quadrature.grids.partition import MOST_DIMENSIONS, continuous_in, require_few
+from specrunner.backends.quadrature.grids.subdomain import TooHard
+from specrunner.backends.quadrature.plan import dimensions, plan, unreduced
+from specrunner.backends.quadrature.posterior import Integrated
+from specrunner.backends.sympy.closed_posterior import with_closed_integrals
+from specrunner.backends.sympy.integrals import worth_trying
+from specrunner.elimination.eliminate import Improper
+from specrunner.elimination.factors import Joint
+from specrunner.elimination.reduction import Reduction, factorise
+from specrunner.errors import NoAnswer, Span, SpecError
+from specrunner.graph.nodes import unknowns_of
+from specrunner.model.records import Model, Prior
+from specrunner.numerics.quadrature.lattice import Escapes
+from specrunner.posterior.interface import Posterior
+from specrunner.spec.records import Inference
+
+INDEPENDENT_DRAWS = 20_000
+# Arithmetic operations that quadrature may take: about as long as sampling would, unless the spec asks for it.
+_OPERATIONS = {"auto": 6e9, "mcmc": 1e9, "exact": 6e10, "quadrature": 6e10}
+
+
+def solve(model: Model, inference: Inference, progress: Progress = silent) -> Posterior:
+    try:
+        posterior = _solve(model, inference, progress)
+    except Improper as improper:
+        raise _improper_error(model, improper) from None
+    _verify_normalisers(model, posterior)
+    return posterior
+
+
+def _solve(model: Model, inference: Inference, progress: Progress) -> Posterior:
+    method, why = inference.method, ("MCMC was asked for.",)
+    # Even where the answer will be sampled, integration is the way to know that there is one.
+    if method != "mcmc" or _improper_priors(model):
+        try:
+            integrated = _integrated(model, inference)
+            if method != "mcmc":
+                return integrated
+        except TooHard as obstacle:
+            if method in ("exact", "quadrature"):
+                hint = "With method: auto, the first method that fits is used."
+                raise SpecError(
+                    _span(model, inference), f"The method {method} cannot solve this model: {obstacle}.", hint
+                ) from None
+            why = why if method == "mcmc" else (f"The model was sampled, because {obstacle}.",)
+    from specrunner.backends.mcmc.sample import sample_posterior
+
+    sampled = sample_posterior(model, inference, progress)
+    sampled.why = (*why, *sampled.why)
+    return sampled
+
+
+def _span(model: Model, inference: Inference) -> Span:
+    return inference.span if inference.span.excerpt else model.scenario.priors[0].span
+
+
+def _improper_priors(model: Model) -> list[str]:
+    normalised = unknowns_of(v for joint in model.joint_priors if joint.log_normaliser for v in joint.unknowns)
+    unnormalised = (
+        p for p in model.priors if not p.distribution.proper and p.unknown not in normalised and not p.imputed
+    )
+    return [prior.unknown.symbol.name for prior in unnormalised]
+
+
+def _integrated(model: Model, inference: Inference) -> Integrated:
+    start = factorise(model)
+    reductions = plan(start)
+    if 0 < sum(variable.size for variable in start.joint.unknowns) <= 2 and not start.indicators:
+        plain = unreduced(start)
+        if not any(map(dimensions, reductions)):
+            reductions = [plain] if inference.method == "quadrature" else reductions
+        elif inference.method in ("auto", "exact") and all(map(worth_trying, plain.joint.components())):
+            # SymPy does better with the density as it was written than with part of it integrated.
+            reductions = [plain]
+    for reduction in reductions:
+        for part in reduction.joint.components():
+            require_few(part)
+    branches = _branches(model, reductions, _OPERATIONS[inference.method])
+    improper = _improper_priors(model)
+    no_evidence = (
+        f"The prior of {improper[0]} is improper or has no known normalising constant, so the evidence is not defined."
+        if improper
+        else None
+    )
+    exact = all(branch.log_mass.exact for branch in branches)
+    posterior = Integrated(
+        branches,
+        "exact" if exact else "quadrature",
+        explain(branches),
+        inference.seed or 0,
+        _draw_count(inference),
+        no_evidence,
+    )
+    if not exact and inference.method in ("auto", "exact"):
+        posterior = with_closed_integrals(posterior, insist=inference.method == "exact")
+    if inference.method == "exact" and posterior.method != "exact":
+        remaining = [v for branch in branches for grid in branch.grids if not grid.finite for v in grid.joint.unknowns]
+        raise TooHard(f"no closed form was found for the integral or sum over {names(remaining)}")
+    return posterior
+
+
+def _draw_count(inference: Inference) -> int:
+    return max(INDEPENDENT_DRAWS, (inference.draws or 0) * (inference.chains or 4))
+
+
+def _branches(model: Model, reductions: list[Reduction], operations: float) -> list[Branch]:
+    branches = []
+    for reduction in reductions:
+        try:
+            branches.append(Branch(reduction, operations))
+        except Improper as improper:
+            # Along one ray of several dimensions a density may grow in a funnel that holds no mass.
+            if dimensions(reduction) > 1 and not _improper_priors(model):
+                raise TooHard(f"the density has a funnel in {names(improper.unknowns)}") from None
+            raise
+        except TooHard as obstacle:
+            if (
+                isinstance(obstacle.__cause__, Escapes)
+                and _improper_priors(model)
+                and dimensions(reduction) <= MOST_DIMENSIONS
+            ):
+                raise Improper(continuous_in(reduction.joint), "its mass goes on as far as can be followed") from None
+            raise
+    masses = np.array([branch.log_mass.values[0] for branch in branches])
+    if np.isposinf(masses).any():
+        raise Improper([prior.unknown for prior in model.priors], "its integral diverges")
+    span = (model.scenario.likelihood or model.scenario.priors)[0].span
+    if np.isnan(masses).any():
+        raise SpecError(
+            span,
+            "The density of these data is undefined.",
+            "Look for a zero sd, or a value on the edge of its support.",
+        )
+    if not np.isfinite(masses).any():
+        hint = "Every value that the priors allow gives them probability 0."
+        raise SpecError(span, "These data are impossible under this model.", hint)
+    return [branch for branch, mass in zip(branches, masses, strict=True) if np.isfinite(mass)]
+
+
+def _improper_error(model: Model, improper: Improper) -> SpecError:
+    involved = {variable.symbol.name.partition("[")[0] for variable in improper.unknowns}
+    priors = [prior for prior in model.priors if prior.unknown.symbol.name in involved] or list(model.priors)
+    culprit = next((prior for prior in priors if not prior.distribution.proper), priors[0])
+    hint = (
+        "Give it a proper prior, or more data."
+        if _improper_priors(model)
+        else "Look for data that the model can fit perfectly."
+    )
+    return SpecError(culprit.span, f"The posterior is improper in {names(improper.unknowns)}: {improper.reason}.", hint)
+
+
+def _verify_normalisers(model: Model, posterior: Posterior) -> None:
+    for gap, span in model.approximations if posterior.trusted else ():
+        try:
+            worst = np.quantile(np.abs(np.nan_to_num(posterior.draws([gap], 400)[0], nan=np.inf)).clip(max=1), 0.99)
+        except NoAnswer:
+            continue
+        if not worst < 1e-7:
+            hint = "Write the density in a form whose integral does not depend on the unknowns, or narrow its bounds."
+            raise SpecError(
+                span, "This density could not be normalised accurately for all likely values of its parents.", hint
+            )
+
+
+def solve_prior(model: Model, inference: Inference) -> Posterior:
+    """Before the data. Unknowns with improper priors are left undefined, and the others still answer."""
+    laws = {p.unknown: p.distribution for p in model.priors if p.distribution.proper and not _self_referring(p)}
+    branches = [Branch(Reduction(Joint(), laws), 0)]
+    joint_priors = tuple(joint for joint in model.joint_priors if joint.log_normaliser)
+    defined = set(laws).union(*(joint.unknowns for joint in joint_priors))
+    priors = tuple(prior for prior in model.priors if prior.unknown in defined)
+    if joint_priors and all(prior.distribution.parents() <= defined for prior in priors):
+        with suppress(TooHard, Improper):
+            start = factorise(replace(model, priors=priors, joint_priors=joint_priors), with_data=False)
+            branches = _branches(model, plan(start), _OPERATIONS["auto"])
+    return Integrated(branches, "exact", (), inference.seed or 0, _draw_count(inference))
+
+
+def _self_referring(prior: Prior) -> bool:
+    """As the missing values of a series are, through its lags."""
+    return prior.unknown in prior.distribution.parents()

@@ -1,0 +1,157 @@
+"""Whether a run can be trusted, and if not, what went wrong in plain words."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+
+from specrunner.backends.mcmc.posterior import Sampled
+from specrunner.graph import elementwise as op
+from specrunner.graph.arrays import substitute, total
+from specrunner.graph.axes import element_names
+from specrunner.model.distributions import Finite
+from specrunner.posterior.from_draws.convergence import rank_diagnostics
+from specrunner.spec.records import Inference
+
+LARGEST_R_HAT, SMALLEST_ESS, TOLERATED_DIVERGENCES = 1.01, 400, 0.001
+_LARGEST_RIM = 1e-7
+_PROBES, _LONGEST_COMPARED = 400, 40
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The largest R-hat and the smallest bulk or tail ESS, each with the name of the unknown that has it."""
+
+    r_hat: tuple[float, str]
+    ess: tuple[float, str]
+    divergences: int
+    draws: int
+    modes: int
+    missed: int
+    overcentred: str = ""
+
+    @property
+    def mixed(self) -> bool:
+        return self.r_hat[0] <= LARGEST_R_HAT and self.ess[0] >= SMALLEST_ESS and not self.missed
+
+    @property
+    def trusted(self) -> bool:
+        return self.mixed and self.divergences <= TOLERATED_DIVERGENCES * self.draws and not self.overcentred
+
+    @property
+    def flawless(self) -> bool:
+        return self.trusted and not self.divergences
+
+    @property
+    def split(self) -> bool:
+        """Whether the chains are held apart by a valley, which no setting cures."""
+        return self.modes > 1 and bool(self.missed or self.r_hat[0] > 1.3)
+
+    def faults(self) -> list[str]:
+        (r_hat, unmixed), (ess, slowest) = self.r_hat, self.ess
+        faults = [
+            (self.missed, f"{self.missed} of {self.modes} modes never visited"),
+            (
+                LARGEST_R_HAT < r_hat < math.inf,
+                f"an R-hat of {math.ceil(min(r_hat, 1e3) * 1000) / 1000:g} for {unmixed}",
+            ),
+            (ess < SMALLEST_ESS, f"an effective sample size of {int(min(ess, 1e9))} for {slowest}"),
+            (self.overcentred, f"{self.overcentred} more centred than the data allow"),
+            (self.divergences, f"{self.divergences:,} divergence{'s' * (self.divergences > 1)}"),
+        ]
+        return [text for applies, text in faults if applies]
+
+
+def mixing_of(posterior: Sampled) -> dict[str, tuple[float, float, float]]:
+    """R-hat, bulk ESS and tail ESS by name. Left out are constants, and what is drawn without regard to the chains."""
+    mixing: dict[str, tuple[float, float, float]] = {}
+    target = posterior.target
+    for variable in (prior.unknown for prior in posterior.model.priors):
+        if not target.conditionals.resolve(variable).unknowns.isdisjoint(target.free):
+            found, names = posterior.convergence(variable), element_names(variable.symbol.name, variable.axes)
+            rows = zip(
+                names, *(np.ravel(x).tolist() for x in (found.r_hat, found.ess_bulk, found.ess_tail)), strict=True
+            )
+            # A correlation matrix has each of its values twice.
+            is_matrix = variable.symbol.region == "correlation"
+            distinct = np.triu(np.ones(variable.shape), 1) if is_matrix else np.ones(variable.shape)
+            kept = compress(rows, distinct.ravel())
+            mixing |= {name: (r_hat, bulk, tail) for name, r_hat, bulk, tail in kept if not math.isnan(r_hat)}
+    return mixing
+
+
+def verdict_on(posterior: Sampled, earlier: Sequence[Sampled] = ()) -> Verdict:
+    """`earlier` attempts on the same model may have seen a part of the posterior that this one lacks."""
+    target, run, mixing = posterior.target, posterior.run, mixing_of(posterior)
+    r_hats = [(1.0, ""), *((r_hat, name) for name, (r_hat, _, _) in mixing.items())]
+    sizes = [(math.inf, ""), *((min(bulk, tail), name) for name, (_, bulk, tail) in mixing.items())]
+    if target.free:
+        # Chains that never moved, or are too short to judge, have no R-hat at all.
+        bulk, _, r_hat = (x[0] for x in rank_diagnostics(run["lp"][None]))
+        moved = (np.ptp(run["position"], axis=1) > 0).any(axis=1).all() and run["lp"].shape[1] >= 8
+        r_hats.append((float(r_hat) if r_hat > 1.05 else 1.0, "the log density"))
+        sizes.append((0.0 if not moved else float(bulk) if bulk < SMALLEST_ESS / 4 else math.inf, "the log density"))
+    modes, missed = (int(run.get(key, 0)) for key in ("modes", "missed"))
+    if not missed and any(_has_chain_apart(other, posterior) for other in earlier):
+        modes, missed = max(modes, 1) + 1, 1
+    return Verdict(max(r_hats), min(sizes), posterior.divergences, posterior.draw_count, modes, missed)
+
+
+def _has_chain_apart(other: Sampled, posterior: Sampled) -> bool:
+    """Whether some chain of the other attempt had settled where this one has no draw at all."""
+    for variable in (prior.unknown for prior in posterior.model.priors if prior.unknown.size <= _LONGEST_COMPARED):
+        (ours,), (theirs,) = posterior.draws([variable]), other.draws([variable])
+        for chain in np.split(theirs, other.settings.chains):
+            outside = ((chain < ours.min(axis=0)) | (chain > ours.max(axis=0))).mean(axis=0) > 0.9
+            series = chain.reshape(len(chain), -1).T[np.ravel(outside), None]
+            if len(series) and (rank_diagnostics(series)[0] > SMALLEST_ESS / 4).any():
+                return True
+    return False
+
+
+def overflowing(posterior: Sampled) -> list[str]:
+    """The counts that have mass near the end of their window."""
+    names = []
+    for window in posterior.target.windows:
+        chance, law = window.rim, posterior.target.conditionals.laws.get(window.variable)
+        if isinstance(law, Finite):
+            chance = total(
+                op.scaled(substitute(window.rim, {window.variable: law.values}), law.probabilities), [law.axis]
+            )
+        if not posterior.draws([chance], _PROBES)[0].mean(axis=0).max() <= _LARGEST_RIM:
+            names.append(window.name)
+    return names
+
+
+def advice_on(verdict: Verdict, inference: Inference) -> tuple[str, ...]:
+    advice = []
+    if verdict.split:
+        advice.append(
+            f"The posterior has {verdict.modes} separate modes, and the chains do not move between them, so their "
+            "shares are not known. If the components of a mixture can swap places, declare their means Ordered(...). "
+            "With few unknowns, method: auto integrates over every mode."
+        )
+    elif verdict.r_hat[0] > 1.1 and verdict.draws >= SMALLEST_ESS:
+        advice.append(
+            f"The chains disagree about {verdict.r_hat[1]}. The data may not tell it apart from other unknowns: "
+            "look for two that can trade off against each other, and remove one or give it a tighter prior."
+        )
+    elif not verdict.mixed:
+        more = (
+            "Raise draws under inference, or leave it out" if inference.draws else "Set a larger draws under inference"
+        )
+        advice.append(
+            f"There are too few effective draws: each unknown needs {SMALLEST_ESS}, and an R-hat of at most "
+            f"{LARGEST_R_HAT}. {more}. Standardizing the predictors and tightening very wide priors also help."
+        )
+    if verdict.divergences > TOLERATED_DIVERGENCES * verdict.draws or verdict.overcentred:
+        advice.append(
+            "The sampler could not follow part of the posterior, so the draws may miss it. "
+            + ("Raise target_accept under inference, or leave it out. " if inference.target_accept else "")
+            + "A very wide prior on a scale is the usual cause: try HalfNormal on the sd, in the units of the data."
+        )
+    if inference.warmup is not None and inference.warmup < 200:
+        advice.append("The warmup is too short for the sampler to tune itself: raise it, or leave it out.")
+    return tuple(advice)

@@ -1,0 +1,120 @@
+"""A target's log density and gradient, as a C function. Code is compiled once for each structure of model."""
+
+import ctypes
+import math
+import warnings
+from collections.abc import Callable
+from functools import cache, lru_cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from specrunner.backends.mcmc.cache import Arrays, digest, remembered
+from specrunner.backends.mcmc.compiler import machine
+from specrunner.backends.mcmc.compiler.wrappers import wrapper
+from specrunner.backends.mcmc.samplers.nuts import Density
+from specrunner.backends.mcmc.target.density import Target
+
+_POINTER = ctypes.c_void_p
+_SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_uint64, _POINTER, _POINTER, _POINTER, _POINTER)
+_AT_ROWS = ctypes.CFUNCTYPE(None, _POINTER, _POINTER, ctypes.c_uint64, ctypes.c_uint64, _POINTER, _POINTER, _POINTER)
+_NOT_FINITE = 4
+
+
+@cache
+def toolchain() -> str:
+    """All that decides the code and the draws, apart from the model."""
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parents[2].rglob("*.py"))]
+    libraries = map(version, ("pymc", "pytensor", "llvmlite", "nutpie", "numpy", "scipy"))
+    return digest([*sources, *libraries, machine.processor()])
+
+
+class Gradient:
+    """The log density is −∞ wherever it or its gradient is not finite. Along a discrete coordinate the slope is 0."""
+
+    def __init__(self, target: Target) -> None:
+        self.size, inputs = target.size, list(target.structure.inputs.values())
+        table = np.array([values.ctypes.data for values in inputs], dtype=np.uintp)
+        code = remembered(digest([toolchain(), target.structure.key]), lambda: _compiled(target))["code"].tobytes()
+        function = _loaded(code) if code else _through_pytensor(target)
+        self.density = Density(function.address, table.ctypes.data, bool(code), (function, table, inputs))
+        self._call = _SIGNATURE(function.address)
+        self._scratch = np.zeros(2 * self.size + 1)
+        self._addresses = [self._scratch.ctypes.data + 8 * self.size * i for i in range(3)]
+
+    def __call__(self, position: np.ndarray) -> tuple[float, np.ndarray]:
+        return self.height(position), self._scratch[self.size : -1].copy()
+
+    def height(self, position: np.ndarray) -> float:
+        self._scratch[: self.size] = position
+        return -math.inf if self._call(self.size, *self._addresses, self.density.inputs) else self._scratch.item(-1)
+
+    def at_rows(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For one or more positions at once."""
+        positions = np.ascontiguousarray(positions, dtype=float)
+        slopes, heights = np.zeros_like(positions), np.zeros(len(positions))
+        arrays = (array.ctypes.data for array in (positions, slopes, heights))
+        _AT_ROWS(wrapper("at_rows").address)(self.density.address, self.density.inputs, *positions.shape, *arrays)
+        return heights, slopes
+
+
+@lru_cache(maxsize=16)
+def _loaded(code: bytes) -> machine.Function:
+    return machine.load(code, "log_density")
+
+
+def _differentiated(target: Target) -> tuple[list[Any], list[Any], list[Any]]:
+    """The log density followed by its gradient, the coordinates, and the inputs."""
+    import pytensor.tensor as pt
+    from pytensor.gradient import grad
+
+    from specrunner.backends.pymc.model import build
+
+    built = build(target)
+    coordinates = [built.model.rvs_to_values[variable] for variable in built.variables.values()]
+    # The variables are flat, so the potential is the whole log density.
+    (density,) = built.model.replace_rvs_by_values(built.model.potentials)
+    smooth = [variable for variable in coordinates if variable.dtype == "float64"]
+    slopes: Any = grad(density, smooth, disconnected_inputs="ignore")
+    found = dict(zip(smooth, slopes, strict=True))
+    return [density, *(found.get(v, pt.zeros(v.type.shape)) for v in coordinates)], coordinates, built.inputs
+
+
+def _compiled(target: Target) -> Arrays:
+    from specrunner.backends.mcmc.compiler.loops import module_text
+    from specrunner.backends.mcmc.compiler.steps import Unsupported, steps_of
+
+    try:
+        density, *gradients = steps_of(*_differentiated(target))
+    except Unsupported:
+        return {"code": np.zeros(0, np.uint8)}
+    return {"code": np.frombuffer(machine.object_code(module_text(density, gradients)), np.uint8)}
+
+
+def _through_pytensor(target: Target) -> machine.Function:
+    import pymc as pm
+    import pytensor.tensor as pt
+
+    outputs, coordinates, _ = _differentiated(target)
+    with warnings.catch_warnings(action="ignore"):
+        joined = pt.concatenate([output.ravel() for output in outputs])
+        compiled: Callable[..., np.ndarray] = pm.compile(coordinates, joined, mode="NUMBA", on_unused_input="ignore")
+
+    def call(size: int, position: int, gradient: int, density: int, inputs: int) -> int:
+        values = target.bindings(_array_at(position, size).copy())
+        try:
+            with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+                found = compiled(*(x.astype(v.dtype) for x, v in zip(values.values(), coordinates, strict=True)))
+        except (ArithmeticError, ValueError):  # such as a matrix that is not positive definite
+            return _NOT_FINITE
+        _array_at(density, 1)[:], _array_at(gradient, size)[:] = found[:1], found[1:]
+        return 0 if np.isfinite(found).all() else _NOT_FINITE
+
+    callback = _SIGNATURE(call)
+    return machine.Function(ctypes.cast(callback, _POINTER).value or 0, callback)
+
+
+def _array_at(address: int, size: int) -> np.ndarray:
+    return np.frombuffer((ctypes.c_double * size).from_address(address))

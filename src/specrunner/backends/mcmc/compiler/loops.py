@@ -1,0 +1,220 @@
+"""Steps written out as loops in LLVM's language, behind the function that nutpie calls.
+
+Only shapes, slots and our own constants reach the text: nothing of a spec does.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count
+
+from specrunner.backends.mcmc.compiler.instructions import COSTLY, DECLARATIONS, FORMULAS
+from specrunner.backends.mcmc.compiler.steps import Shape, Step
+from specrunner.backends.mcmc.compiler.vectorised_math import double
+
+type Index = Sequence[str]
+
+_LARGEST_ON_STACK = 16
+_NEUTRAL = {"Add": 0.0, "Mul": 1.0, "Maximum": -math.inf, "Minimum": math.inf}
+
+# nutpie takes a positive status for a point to step back from, and a negative one for a failure.
+_ENTRY = """
+define i32 @log_density(i64 %size, ptr %x, ptr %gradient, ptr %density, ptr %inputs) {{
+%memory = call ptr @malloc(i64 {bytes})
+%refused = icmp eq ptr %memory, null
+br i1 %refused, label %fail, label %run
+fail:
+ret i32 -1
+run:
+{pointers}
+%status = call i32 @body({arguments})
+call void @free(ptr %memory)
+ret i32 %status
+}}
+"""
+
+
+def module_text(density: Step, gradients: Sequence[Step]) -> str:
+    writer = _Writer([density, *gradients])
+    offset = 0
+    for step, name in ((density, "%density"), *((gradient, "%gradient") for gradient in gradients)):
+        writer.prepare(step)
+        with writer.loops(step.shape) as index:
+            value = writer.value(step, index)
+            writer.store(name, writer.flat(step.shape, index, offset), value)
+            # Zero times a value is zero only if that value is finite.
+            writer.combine("Sum", "%check", "0", writer.scalar("Mul", value, "0.0"))
+        offset += step.size * (name == "%gradient")
+    names = ["%x", "%gradient", "%density", *writer.pointers]
+    return "\n".join(
+        [
+            DECLARATIONS,
+            *writer.constants,
+            f"define internal i32 @body({', '.join(f'ptr noalias {name}' for name in names)}) noinline {{",
+            "%check = alloca double\nstore double 0.0, ptr %check",
+            *writer.stack,
+            *writer.lines,
+            "%sum = load double, ptr %check\n%bad = fcmp uno double %sum, 0.0",
+            "%status = select i1 %bad, i32 4, i32 0\nret i32 %status\n}",
+            _ENTRY.format(
+                bytes=8 * (writer.heap + 1),
+                pointers="\n".join(writer.pointers.values()),
+                arguments=", ".join(f"ptr {name}" for name in names),
+            ),
+        ]
+    )
+
+
+def _is_whole(step: Step) -> bool:
+    return step.detail[1] if step.kind == "input" else step.kind == "constant" and step.detail.dtype.kind == "i"
+
+
+class _Writer:
+    """A step is computed inside the loop that uses it, unless it is used twice over: then it is stored."""
+
+    def __init__(self, roots: Sequence[Step]) -> None:
+        self.lines: list[str] = []
+        self.stack: list[str] = []
+        self.constants: list[str] = []
+        self.pointers: dict[str, str] = {}
+        self.heap, self.serial = 0, count()
+        self.stored: dict[Step, str] = {}
+        self.prepared: set[Step] = set()
+        self.uses: Counter[Step] = Counter()
+        pending = [(root, 1) for root in roots]
+        while pending:
+            step, times = pending.pop()
+            if not self.uses[step]:
+                pending += [(arg, 2 if step.kind == "view" else 1) for arg in step.args]
+            self.uses[step] += times
+
+    def emit(self, instruction: str) -> str:
+        self.lines.append(f"{(name := f'%v{next(self.serial)}')} = {instruction}")
+        return name
+
+    def scalar(self, operation: str, *args: str) -> str:
+        self.lines.append(FORMULAS[operation].format(*args, r=(name := f"%v{next(self.serial)}")))
+        return name
+
+    @contextmanager
+    def loops(self, shape: Shape) -> Iterator[Index]:
+        labels = [f"l{next(self.serial)}" if length > 1 else "" for length in shape]
+        for n in filter(None, labels):
+            self.lines.append(f"br label %{n}before\n{n}before:\nbr label %{n}\n{n}:")
+            self.lines.append(f"%{n}i = phi i64 [0, %{n}before], [%{n}next, %{n}end]")
+        yield [f"%{n}i" if n else "0" for n in labels]
+        for n, length in reversed(list(zip(labels, shape, strict=True))):
+            if n:
+                self.lines.append(f"br label %{n}end\n{n}end:\n%{n}next = add nuw nsw i64 %{n}i, 1")
+                self.lines.append(f"%{n}more = icmp ult i64 %{n}next, {length}")
+                self.lines.append(f"br i1 %{n}more, label %{n}, label %{n}after\n{n}after:")
+
+    def flat(self, shape: Shape, index: Index, offset: int = 0) -> str:
+        place = "0"
+        for length, i in zip(shape, index, strict=True):
+            place = i if place == "0" else self.emit(f"add nsw i64 {self.emit(f'mul nsw i64 {place}, {length}')}, {i}")
+        return self.emit(f"add nsw i64 {place}, {offset}") if offset else place
+
+    def address(self, pointer: str, place: str) -> str:
+        return pointer if place == "0" else self.emit(f"getelementptr inbounds double, ptr {pointer}, i64 {place}")
+
+    def load(self, pointer: str, place: str, kind: str = "double") -> str:
+        return self.emit(f"load {kind}, ptr {self.address(pointer, place)}")
+
+    def store(self, pointer: str, place: str, value: str) -> None:
+        self.lines.append(f"store double {value}, ptr {self.address(pointer, place)}")
+
+    def combine(self, operation: str, pointer: str, place: str, value: str) -> None:
+        self.store(pointer, place, self.scalar(operation, self.load(pointer, place), value))
+
+    def buffer(self, size: int, filled: float | None = None) -> str:
+        name = f"%b{next(self.serial)}"
+        if size <= _LARGEST_ON_STACK:
+            self.stack.append(f"{name} = alloca [{size} x double]")
+        else:
+            self.pointers[name] = f"{name} = getelementptr double, ptr %memory, i64 {self.heap}"
+            self.heap += size
+        if filled is not None:
+            with self.loops((size,)) as (i,):
+                self.store(name, i, double(filled))
+        return name
+
+    def prepare(self, step: Step) -> None:
+        """Write the loops that must have run before the step's elements can be read."""
+        if step in self.prepared:
+            return
+        self.prepared.add(step)
+        for arg in step.args:
+            self.prepare(arg)
+        if step.kind in ("take", "reshape"):
+            self.pointer(step.args[0])
+        # A call keeps a loop from being vectorised, so it gets a loop of its own.
+        alone = step.kind == "map" and (self.uses[step] > 1 or step.detail in COSTLY)
+        if alone or step.kind in ("reduce", "put", "cumsum", "reshape"):
+            self.pointer(step)
+
+    def pointer(self, step: Step) -> str:
+        if step not in self.stored:
+            self.stored[step] = self._stored(step)
+        return self.stored[step]
+
+    def _stored(self, step: Step) -> str:
+        match step.kind:
+            case "input":
+                name = f"%in{step.detail[0]}"
+                slot = f"{name}at = getelementptr ptr, ptr %inputs, i64 {step.detail[0]}"
+                self.pointers[name] = f"{slot}\n{name} = load ptr, ptr {name}at"
+            case "constant":
+                name, (kind, text) = f"@c{next(self.serial)}", ("i64", str) if _is_whole(step) else ("double", double)
+                values = ", ".join(f"{kind} {text(value)}" for value in step.detail.ravel().tolist())
+                self.constants.append(f"{name} = private constant [{step.size} x {kind}] [{values}]")
+            case "reshape":
+                name = self.pointer(step.args[0])
+            case "reduce":
+                (operation, over), (x,) = step.detail, step.args
+                name = self.buffer(step.size, _NEUTRAL[operation])
+                with self.loops(x.shape) as index:
+                    place = self.flat(step.shape, [i for d, i in enumerate(index) if d not in over])
+                    self.combine("Sum" if operation == "Add" else operation, name, place, self.value(x, index))
+            case "put":
+                name, (x, places) = self.buffer(step.size, 0.0), step.args
+                with self.loops(x.shape) as index:
+                    self.combine("Add", name, self.place(places, index), self.value(x, index))
+            case "cumsum":
+                along, name = step.detail, self.buffer(step.size)
+                others = tuple(1 if d == along else length for d, length in enumerate(step.shape))
+                sums = self.buffer(math.prod(others), 0.0)
+                with self.loops(step.shape) as index:
+                    place = self.flat(others, ["0" if d == along else i for d, i in enumerate(index)])
+                    self.combine("Add", sums, place, self.value(step.args[0], index))
+                    self.store(name, self.flat(step.shape, index), self.load(sums, place))
+            case "map" if step.detail.startswith("Wide") and len(step.shape) > 1:
+                # As one long loop, since the last dimension may be too short to vectorise.
+                source, name = self.pointer(step.args[0]), self.buffer(step.size)
+                with self.loops((step.size,)) as (i,):
+                    self.store(name, i, self.scalar(step.detail, self.load(source, i)))
+            case _:
+                name = self.buffer(step.size)
+                with self.loops(step.shape) as index:
+                    self.store(name, self.flat(step.shape, index), self.value(step, index))
+        return name
+
+    def place(self, places: Step, index: Index) -> str:
+        return self.load(self.pointer(places), self.flat(places.shape, index), "i64")
+
+    def value(self, step: Step, index: Index) -> str:
+        if step.kind == "constant" and step.size == 1:
+            return double(float(step.detail.item()))
+        if _is_whole(step):
+            return self.emit(f"sitofp i64 {self.place(step, index)} to double")
+        if step in self.stored or step.kind in ("input", "constant"):
+            return self.load(self.pointer(step), self.flat(step.shape, index))
+        match step.kind:
+            case "position":
+                return self.load("%x", self.flat(step.shape, index, step.detail))
+            case "view":
+                return self.value(step.args[0], ["0" if d is None else index[d] for d in step.detail])
+            case "take":
+                return self.load(self.pointer(step.args[0]), self.place(step.args[1], index))
+        return self.scalar(step.detail, *(self.value(arg, index) for arg in step.args))

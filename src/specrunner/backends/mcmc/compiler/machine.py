@@ -1,0 +1,73 @@
+"""LLVM text to object code for this processor, and object code to the address of a function."""
+
+import ctypes
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from specrunner.backends.mcmc.compiler.instructions import SPECIAL, SPECIAL_PREFIX
+
+
+@dataclass(frozen=True)
+class Function:
+    """The address is good for as long as `owner` lives."""
+
+    address: int
+    owner: Any
+
+
+@cache
+def processor() -> tuple[str, str, str]:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+
+
+def _machine() -> Any:
+    triple, name, features = processor()
+    relocation = "static" if triple.startswith("x86") else "default"
+    target = llvm.Target.from_triple(triple)
+    return target.create_target_machine(name, features, opt=1, reloc=relocation, codemodel="jitdefault", jit=True)
+
+
+def _module(text: str, machine: Any) -> Any:
+    module = llvm.parse_assembly(text)
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    module.verify()
+    return module
+
+
+def object_code(text: str) -> bytes:
+    module = _module(text, machine := _machine())
+    options = llvm.create_pipeline_tuning_options(speed_level=2)
+    options.loop_vectorization, options.loop_unrolling, options.loop_interleaving = True, True, False
+    builder = llvm.create_pass_builder(machine, options)
+    builder.getModulePassManager().run(module, builder)
+    return machine.emit_object(module)
+
+
+def load(code: bytes, name: str) -> Function:
+    if SPECIAL_PREFIX.encode() in code:
+        _link_special_functions()
+    machine = _machine()
+    engine = llvm.create_mcjit_compiler(_module("", machine), machine)
+    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    return Function(engine.get_function_address(name), engine)
+
+
+@cache
+def _link_special_functions() -> None:
+    """Cython exports each function in a capsule named by its C signature; one with several types has several."""
+    from scipy.special import cython_special
+
+    signature_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
+    opened = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    address_of = opened(("PyCapsule_GetPointer", ctypes.pythonapi))
+    for name, arguments in SPECIAL.items():
+        wanted = f"double ({'double, ' * arguments}int __pyx_skip_dispatch)".encode()
+        capsules = map(cython_special.__pyx_capi__.get, (name, f"__pyx_fuse_0{name}", f"__pyx_fuse_1{name}"))
+        capsule = next(capsule for capsule in capsules if capsule and signature_of(capsule) == wanted)
+        llvm.add_symbol(SPECIAL_PREFIX + name, address_of(capsule, wanted))

@@ -1,0 +1,1 @@
+"""The samplers, and where their chains start."""

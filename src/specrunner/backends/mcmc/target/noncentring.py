@@ -1,0 +1,125 @@
+"""Unknowns with an unknown location or scale, rewritten as that location plus that scale times a standard variable."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from specrunner.elimination.factors import Joint
+from specrunner.elimination.reduction import Reduction, factorise
+from specrunner.graph import elementwise as op
+from specrunner.graph.arrays import diagonal, dot, matrix_function, rename
+from specrunner.graph.nodes import INFINITY, ONE, ZERO, Array, Node, intern
+from specrunner.model.distributions import Distribution, Point, Standard, Truncated, standard
+from specrunner.model.records import Model, Prior
+from specrunner.model.statements.priors import variable_of
+
+_LOCATIONS, _SCALES = ("mean", "location", "meanlog"), ("sd", "scale", "sdlog")
+_FAMILIES = {"Normal", "StudentT", "Cauchy", "Laplace", "Logistic", "LogNormal", "HalfNormal", "HalfCauchy"}
+
+
+@dataclass(frozen=True)
+class Guide:
+    """What the data say of each element, as one normal observation: its precision, and that times its value.
+
+    With a guide, an element is non-centred while its scale is small beside the data's, and centred while it is large.
+    """
+
+    precision: np.ndarray
+    pull: np.ndarray
+
+
+@dataclass(frozen=True)
+class Standardised:
+    """`value` is the unknown in terms of `noise`, which has `law`. `linear` is the unknown, or its log if lognormal.
+
+    Only a single variable that ranges over the whole line has a `location`, and can take a guide.
+    """
+
+    noise: Node
+    law: Distribution
+    value: Node
+    linear: Node
+    scale: Node
+    location: Node | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class _Defined(Point):
+    """No density and no constraint: the unknown is about to be replaced."""
+
+    def allows(self, x: Node) -> Node:
+        return ONE
+
+
+def noncentred(
+    model: Model, centred: Collection[Node], guides: Mapping[Node, Guide]
+) -> tuple[Reduction, dict[Node, Standardised]]:
+    """The model's log joint, and the unknowns that were rewritten: all that can be, except `centred`."""
+    reduction, rewritten, priors = factorise(model), {}, []
+    for prior in model.priors:
+        variable, law = prior.unknown, prior.distribution
+        own = Joint().plus(constraints=[law.allows(variable)]).constraints
+        # A bound from elsewhere is a transform of the unknown itself, but would be a wall for its noise.
+        bounded = any(variable in test.unknowns and test not in own for test in reduction.joint.constraints)
+        wanted = variable in reduction.joint.unknowns and variable not in centred and not bounded
+        # The missing values of a series are their own parents, through its lags.
+        wanted &= variable not in law.parents()
+        if wanted and (found := _standardised(variable, law, guides.get(variable))):
+            rewritten[variable] = found
+            priors += [Prior(found.noise, found.law, prior.span), replace(prior, distribution=_Defined(found.value))]
+        else:
+            priors.append(prior)
+    if rewritten:
+        reduction = factorise(replace(model, priors=tuple(priors)))
+    for variable, found in reversed(rewritten.items()):
+        resolved = reduction.definitions.keys() & found.value.unknowns
+        reduction = reduction.define({variable: found.value})
+        reduction = reduction.define({parent: reduction.definitions[parent] for parent in resolved})
+    return reduction, rewritten
+
+
+def _standardised(variable: Node, law: Distribution, guide: Guide | None) -> Standardised | None:
+    base = law.base if isinstance(law, Truncated) else law
+    if not isinstance(base, Standard):
+        return None
+    name, parameters = base.family.name, base.parameters
+    if name == "MvNormal" and base.axis and parameters["covariance"].unknowns:
+        axis, covariance = base.axis, parameters["covariance"]
+        noise = variable_of(variable.symbol.name, unit := standard("Normal", mean=0, sd=1), variable.axes)
+        root = matrix_function("cholesky", covariance, axis, axis.twin)
+        value = op.add(parameters["mean"], dot(root, rename(noise, {axis: axis.twin}), axis.twin))
+        value = op.arranged(value, variable.axes)
+        return Standardised(noise, unit, value, variable, op.sqrt(diagonal(covariance, axis)))
+    if name not in _FAMILIES:
+        return None
+    location = next((parameters[key] for key in _LOCATIONS if key in parameters), ZERO)
+    scale = next(parameters[key] for key in _SCALES if key in parameters)
+    if not (location.unknowns or scale.unknowns):
+        return None
+    if isinstance(law, Truncated) and (
+        name == "LogNormal" or op.bare(law.lower) is not op.bare(location) or op.bare(law.upper) is not INFINITY
+    ):
+        # Cut anywhere but at its centre, the noise would still depend on the scale.
+        return None
+    shift, shrink = _guided(variable, location, scale, guide) if guide else (ZERO, ONE)
+    centre, spread = op.neg(op.div(shift, shrink)), op.div(1, shrink)
+    moved = {key: centre if key in _LOCATIONS else spread if key in _SCALES else x for key, x in parameters.items()}
+    own: Distribution = replace(base, parameters=moved)
+    if name == "LogNormal":
+        own = standard("Normal", mean=centre, sd=spread)
+    elif isinstance(law, Truncated):
+        own = Truncated(own, ZERO, INFINITY)
+    noise = variable_of(variable.symbol.name, own, variable.axes)
+    linear = op.arranged(op.add(location, op.mul(scale, op.add(shift, op.mul(shrink, noise)))), variable.axes)
+    value, unknown = (op.exp(linear), op.log(variable)) if name == "LogNormal" else (linear, variable)
+    location, scale = (op.arranged(node, variable.axes) for node in (location, scale))
+    return Standardised(noise, own, value, unknown, scale, None if noise.symbol.low == 0 else location)
+
+
+def _guided(variable: Node, location: Node, scale: Node, guide: Guide) -> tuple[Node, Node]:
+    """The mean and sd that the standard variable would have if the guide were the data."""
+    # Arrays even where they are single numbers, so that a new guide needs no new code.
+    precision, pull = (intern("array", (), variable.axes, Array(np.asarray(x))) for x in (guide.precision, guide.pull))
+    variance = op.div(1, op.add(1, op.mul(precision, op.square(scale))))
+    return op.mul(op.mul(scale, variance), op.sub(pull, op.mul(precision, location))), op.sqrt(variance)

@@ -1,0 +1,1 @@
+"""What a model needs before any method can solve it."""

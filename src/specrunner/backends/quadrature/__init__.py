@@ -1,0 +1,1 @@
+"""The posterior from elimination, with a grid over whatever remains."""

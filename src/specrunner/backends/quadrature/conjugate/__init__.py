@@ -1,0 +1,1 @@
+"""Closed forms over the unknowns that were eliminated."""

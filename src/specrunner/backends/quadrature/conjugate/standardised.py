@@ -1,0 +1,66 @@
+"""Conditionals in which normal variables are affine in standard noise, and mixtures are choices among variables."""
+
+from dataclasses import dataclass, field
+
+from specrunner.elimination.gaussian import is_noise, standard_noise
+from specrunner.elimination.reduction import unmix
+from specrunner.graph import elementwise as op
+from specrunner.graph.arrays import dot, matrix_function, rename, rewriter, select, total
+from specrunner.graph.nodes import Node, in_order, positions
+from specrunner.model.distributions import Distribution, Mixture, Point, Standard, is_family, standard
+from specrunner.posterior.interface import Conditionals
+
+
+@dataclass(frozen=True)
+class Standardised(Conditionals):
+    _rewritten: dict[Node, Node] = field(default_factory=dict)
+    _laws: dict[Node, Distribution | None] = field(default_factory=dict)
+
+    def resolve(self, node: Node) -> Node:
+        changes = {v: new for v in in_order(node.unknowns) if (new := self._resolved(v)) is not v}
+        return rewriter(changes)(node) if changes else node
+
+    def law_of(self, variable: Node) -> Distribution | None:
+        if variable not in self._laws:
+            law = variable.symbol.law or self.laws.get(variable)
+            self._laws[variable] = law and law.map(self.resolve)
+        return self._laws[variable]
+
+    def _resolved(self, variable: Node) -> Node:
+        if variable not in self._rewritten:
+            value = self.definitions.get(variable) or self._in_simpler_variables(variable)
+            self._rewritten[variable] = variable if value is variable else self.resolve(value)
+        return self._rewritten[variable]
+
+    def _in_simpler_variables(self, variable: Node) -> Node:
+        law = variable.symbol.law or self.laws.get(variable)
+        if isinstance(law, Point):
+            return law.value
+        if isinstance(law, Mixture):
+            return unmix(variable, law, forward=True)[0]
+        if is_noise(variable) or not isinstance(law, Standard) or not is_family(law, "Normal", "MvNormal"):
+            return variable
+        noise = standard_noise(variable.axes)
+        if (axis := law.axis) is None:
+            return op.add(law.parameters["mean"], op.mul(law.parameters["sd"], noise))
+        root = matrix_function("cholesky", law.parameters["covariance"], axis, axis.twin)
+        return op.add(law.parameters["mean"], dot(root, rename(noise, {axis: axis.twin}), axis.twin))
+
+
+def law_at(access: Node, law: Distribution) -> Distribution | None:
+    """The law of each element that an access picks, taken on its own."""
+    if isinstance(law, Standard) and law.family.name == "Dirichlet":
+        share = law.parameters["concentration"]
+        law = standard("Beta", a=share, b=op.sub(total(share, law.event), share))
+    elif isinstance(law, Standard) and law.family.name == "Multinomial":
+        law = standard("Binomial", n=law.parameters["n"], p=law.parameters["p"])
+    elif isinstance(law, Standard) and law.family.name == "LKJ":
+        return None
+    if law.event:
+        return None
+    if access.op != "gather":
+        return law
+    picks = {axis: positions(axis) for axis in access.args[0].axes} | dict(
+        zip(access.attr, access.args[1:], strict=True)
+    )
+    return law.map(lambda node: select(node, picks))

@@ -1,0 +1,1 @@
+"""Weighted values of the unknowns that elimination leaves."""

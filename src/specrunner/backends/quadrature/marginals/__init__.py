@@ -1,0 +1,1 @@
+"""The distribution of one expression under an integrated posterior."""

@@ -1,0 +1,161 @@
+"""A marginal found without draws, whose errors are the differences between a fine rule and a coarse one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from specrunner.backends.quadrature.marginals.distribution import Found
+from specrunner.errors import NoAnswer
+from specrunner.numerics.univariate.highest_density import NotUnique, hdi, mode
+from specrunner.numerics.univariate.quantiles import Univariate
+from specrunner.posterior.measured import Measured, Shape
+
+_PLOTTED_TAIL = 5e-4
+_MOST_SHARING = 6
+
+
+class Block:
+    """Some elements of an expression, with each branch's distribution and its weights by the two rules."""
+
+    def __init__(
+        self, branches: Sequence[tuple[np.ndarray, Found]], size: int, exact_weights: bool, rough: bool
+    ) -> None:
+        self.branches, self.size, self.rough = branches, size, rough
+        self.exact = exact_weights and all(found.exact for _, found in branches)
+        self.lost = sum(weights[0] * found.lost for weights, found in branches)
+
+    def _law(self, rule: int) -> Univariate:
+        parts = [
+            (weights[rule] * w, density) for weights, found in self.branches for w, density in found.densities(rule)
+        ]
+        values = np.unique(np.concatenate([found.values for _, found in self.branches]))
+        masses = np.zeros((len(values), self.size))
+        for weights, found in self.branches:
+            np.add.at(masses, np.searchsorted(values, found.values), weights[rule] * found.masses[rule])
+        if not parts and not len(values):
+            raise NoAnswer("Its distribution could not be computed.")
+        # What is not listed lies beyond the largest listed value.
+        if self.lost > 1e-12 and not parts:
+            values, masses = np.append(values, np.inf), np.concatenate([masses, np.full((1, self.size), self.lost)])
+        return Univariate(parts, values, masses, 1e-9 if self.rough else 1e-13)
+
+    @cached_property
+    def fine(self) -> Univariate:
+        return self._law(0)
+
+    @cached_property
+    def coarse(self) -> Univariate:
+        return self._law(1)
+
+    def measure(self, find: Callable[[Univariate], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        value = find(self.fine)
+        if self.exact or self.rough:
+            return value, np.zeros_like(value)
+        with np.errstate(invalid="ignore"):
+            return value, np.nan_to_num(
+                np.abs(value - find(self.coarse)) + 1e-12 * np.abs(value) * bool(self.fine.parts)
+            )
+
+
+@dataclass(frozen=True)
+class SolvedMarginal:
+    blocks: Sequence[Block]
+    dimensions: tuple[int, ...]
+    column: int | None = None  # if given, it is of this element alone of the one block
+    _intervals: dict[float, list[Measured]] = field(default_factory=dict)
+
+    def of_element(self, index: int) -> "SolvedMarginal | None":
+        """None where that would cost more than finding it anew."""
+        (block, *others) = self.blocks
+        shared = not others and block.size <= _MOST_SHARING and not len(block.fine.values)
+        return SolvedMarginal(self.blocks, (), index) if shared else None
+
+    @property
+    def _own(self) -> slice:
+        return slice(None) if self.column is None else slice(self.column, self.column + 1)
+
+    def _measured(self, find: Callable[[Univariate], np.ndarray]) -> Measured:
+        value, error = (
+            np.concatenate(x)[self._own].reshape(self.dimensions)
+            for x in zip(*(b.measure(find) for b in self.blocks), strict=True)
+        )
+        if np.isfinite(value).all():
+            return Measured(value, error)
+        return Measured(
+            np.where(np.isfinite(value), value, np.nan), error, reason="It is infinite, or too far out to find."
+        )
+
+    def _require_listed(self, tail: float) -> None:
+        if any(tail < 30 * block.lost for block in self.blocks if block.fine.parts):
+            raise NoAnswer(
+                "This lies farther out in the tail than the quadrature reaches; ask for a probability instead."
+            )
+
+    def quantile(self, q: float) -> Measured:
+        self._require_listed(min(q, 1 - q))
+        return self._measured(lambda law: law.quantile(q))
+
+    def mode(self) -> Measured:
+        try:
+            return self._measured(mode)
+        except NotUnique as tie:
+            raise NoAnswer(f"There is no single mode: the maximum is reached at {tie}.") from None
+
+    def density(self, at: float) -> Measured:
+        def find(law: Univariate) -> np.ndarray:
+            if law.parts:
+                return law.density(np.full((1, law.ends.shape[1]), at))[0]
+            return law.masses[np.abs(law.values - at) <= 1e-13 * abs(at)].sum(axis=0)
+
+        for block in self.blocks:
+            law, x = block.fine, np.full((1, block.size), at)
+            if block.lost and law.parts and (law.ends[0] < at).all() and (at < law.ends[1]).all():
+                self._require_listed(min(law.tail(x, above).min() for above in (False, True)))
+        return self._measured(find)
+
+    def hdi(self, level: float) -> list[Measured]:
+        if level not in self._intervals:
+            self._intervals[level] = self._hdi(level)[self._own]
+        return self._intervals[level]
+
+    def _hdi(self, level: float) -> list[Measured]:
+        self._require_listed(1 - level)
+        found = []
+        try:
+            for block in self.blocks:
+                fine = hdi(block.fine, level)
+                checks = fine if block.exact or block.rough else hdi(block.coarse, level)
+                for pieces, check in zip(fine, checks, strict=True):
+                    if not np.isfinite(pieces).all():
+                        raise NoAnswer("The interval reaches too far out to find.")
+                    same = pieces.shape == check.shape
+                    found.append(
+                        Measured(
+                            pieces, np.abs(pieces - check) if same else np.full(pieces.shape, 1e-3 * np.ptp(pieces))
+                        )
+                    )
+        except NotUnique as tie:
+            raise NoAnswer(f"There is no single HDI: the level is reached by {tie}.") from None
+        return found
+
+    def shape(self, window: tuple[float, float] | None = None) -> Shape:
+        law, i = self.blocks[0].fine, self.column or 0
+        low, high = window or (law.quantile(_PLOTTED_TAIL)[i], law.quantile(1 - _PLOTTED_TAIL)[i])
+        shown = (law.masses[:, i] > 0) & np.isfinite(law.values)
+        if window or len(law.values) > 25:
+            shown &= (law.values >= low) & (law.values <= high)
+        if not law.parts:
+            return Shape(values=law.values[shown], masses=law.masses[shown, i])
+        first, last = law.ends[:, i]
+        if window is None:
+            # A bound close by is worth showing.
+            margin = 0.25 * (high - low)
+            low, high = (first if abs(first - low) < margin else low), (last if abs(last - high) < margin else high)
+        x = np.concatenate([np.linspace(low, high, 201), law.points[1:-1, i]])
+        inset = 1e-4 * (min(high, last) - max(low, first))
+        x = np.unique(x[(x >= low) & (x <= high)].clip(first + inset, last - inset))
+        # The other elements stay at points of their own, where they cost least.
+        points = np.where(np.arange(law.size) == i, x[:, None], law.points[len(law.points) // 2])
+        return Shape(x, law.density(points)[:, i], law.values[shown], law.masses[shown, i])

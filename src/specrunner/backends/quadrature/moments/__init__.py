@@ -1,0 +1,1 @@
+"""Means and covariances of an integrated posterior."""

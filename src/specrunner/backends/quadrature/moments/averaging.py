@@ -1,0 +1,170 @@
+"""The mean of an expression in the unknowns that remain, with its error, or the finding that it has none."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from specrunner.backends.quadrature.grids.grid import Grid
+from specrunner.backends.quadrature.grids.partition import continuous_in, scalar_kink
+from specrunner.backends.quadrature.grids.subdomain import TooHard
+from specrunner.elimination.eliminate import Improper
+from specrunner.elimination.factors import Joint, never
+from specrunner.graph import elementwise as op
+from specrunner.graph.arrays import rewriter, select, total
+from specrunner.graph.axes import fresh_axis
+from specrunner.graph.bounds import extent
+from specrunner.graph.evaluation import constant_value
+from specrunner.graph.logarithms import log_of_product
+from specrunner.graph.nodes import ONE, ZERO, Node, array
+from specrunner.numerics.elementary import position_among
+
+type Grids = Callable[[Joint], Grid]
+
+# The rules differ by the coarse one's error; on a smooth integrand the fine one has half as many digits again.
+_AGREED, _ACCEPTED = 1e-5, 1e-4
+_MOST_CUTS = 4
+_LONGEST_CLOSED_SUM = 5000
+
+
+@dataclass(frozen=True)
+class Average:
+    """`values` has the fine rule's result and the coarse rule's along its first dimension; they agree if `exact`."""
+
+    values: np.ndarray
+    exact: bool
+    closed: Node | None = None
+
+    @staticmethod
+    def of_constant(node: Node) -> "Average":
+        return Average(np.stack([constant_value(node)] * 2), True, node)
+
+
+def average(g: Node, joint: Joint, grids: Grids, bounded: bool) -> Average:
+    """`bounded` says that g is, as a probability is, although its formula may not show it."""
+    grid = grids(joint)
+    if grid.finite:
+        return Average(_weighted(g, grid)[0], True, closed_sum(grid, g))
+    return Average(_by_sides(g, joint, grid, grids, bounded, _MOST_CUTS), False)
+
+
+def closed_sum(grid: Grid, g: Node | None = None) -> Node | None:
+    """The mean of g over a short list of states as a graph; without g, the log of their total weight."""
+    if not grid.finite or not 0 < grid.count * (g.size if g else 1) <= _LONGEST_CLOSED_SUM:
+        return None
+    axis, listed = fresh_axis(grid.count), {}
+    for variable, values in grid.values.items():
+        if states := variable.symbol.states:
+            listed[variable] = select(
+                states, {states.axes[0]: array(position_among(constant_value(states), values), (axis,))}
+            )
+        else:
+            listed[variable] = array(values, (axis,))
+    at_states = rewriter(listed)
+    shift = float(np.rint(grid.log_totals[0])) if abs(grid.log_totals[0]) > 500 else 0
+    weights = op.spread(op.exp(op.sub(at_states(op.add(*map(total, grid.joint.terms))), shift)), [axis])
+    if g is None:
+        return op.add(op.log(total(weights)), shift)
+    return op.arranged(op.div(total(op.scaled(weights, at_states(g)), [axis]), total(weights)), g.axes)
+
+
+def _weighted(g: Node, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+    """The means by both rules, and each element's doubt: its relative error plus its share in the outskirts."""
+    evaluator, bindings = grid.evaluator([g])
+    means, size, outlying = np.zeros((2, g.size)), np.zeros(g.size), np.zeros(g.size)
+    for part, (values,) in evaluator.chunks(bindings, grid.count):
+        values, weights = values.reshape(len(values), -1), grid.weights[:, part]
+        # Far out, a value may overflow where its weight makes nothing of it; the tails are judged apart.
+        lost = ~np.isfinite(values) & (weights.max(axis=0) < (0 if grid.finite else 1e-13))[:, None]
+        values = np.where(lost, 0, values)
+        with np.errstate(invalid="ignore", over="ignore"):
+            means += weights @ values
+            size += weights[0] @ np.abs(values)
+            outlying += (weights[0] * grid.outskirts[part]) @ np.abs(values) + np.where(lost.any(axis=0), np.inf, 0)
+    with np.errstate(invalid="ignore"):
+        doubt = np.where(np.isfinite(size), (np.abs(means[0] - means[1]) + outlying) / size, 0)
+    return means.reshape(2, *g.shape), np.nan_to_num(doubt, nan=np.inf).reshape(g.shape)
+
+
+def _by_sides(g: Node, joint: Joint, base: Grid, grids: Grids, bounded: bool, cuts: int) -> np.ndarray:
+    """The integral of g over `joint`, as a share of the base grid's mass. A threshold becomes a limit."""
+    if never(g):
+        return np.zeros((2, *g.shape))
+    grid = grids(joint)
+    if not grid.count:
+        return np.zeros((2, *g.shape))
+    kink = scalar_kink((g,), continuous_in(joint), solvable=True) if cuts else None
+    if kink is None:
+        share = np.exp(grid.log_totals - base.log_totals)
+        return _smooth(g, grid, grids, bounded or bool(np.isfinite(extent(g)).all())) * share.reshape(
+            2, *[1] * len(g.axes)
+        )
+    evaluator, bindings = grid.evaluator([kink[0][0]])
+    holds = evaluator.over(bindings, grid.count)[0] != 0
+    if holds.all() or not holds.any():
+        # The other side has next to no mass, and counts only if this side gives next to nothing.
+        found = _by_sides(rewriter(kink[not holds.any()][1])(g), joint, base, grids, bounded, cuts)
+        if (np.abs(found) > 1e-3).all() and extent(g) != (0, 1):
+            return found
+    sides = [(rewriter(side)(g), joint.plus((), (), [test])) for test, side in kink]
+    return np.add(*(_by_sides(*side, base, grids, bounded, cuts - 1) for side in sides))
+
+
+def _smooth(g: Node, grid: Grid, grids: Grids, bounded: bool) -> np.ndarray:
+    if not g.unknowns:
+        return np.stack([constant_value(g)] * 2)
+    means, doubt = _weighted(g, grid)
+    if bounded and not np.isfinite(means).all():
+        raise TooHard("it cannot be computed at some nodes")
+    if not bounded:
+        diverges = diverges_on(g, grid)
+        means, doubt = np.where(diverges, np.inf, means), np.where(diverges, 0, doubt)
+    # A vector may well have elements that are always zero.
+    idle = bool(g.axes) & (means == 0).all(axis=0) & (extent(g) != (0, 1))
+    if ((doubt <= _AGREED / (1000 if _has_steps(g, grid) else 1)) | idle).all():
+        return means
+    if g.axes:
+        raise TooHard("its elements need grids of their own")
+    try:
+        return _refitted(g, grid, grids, abs(float(means[0])))
+    except TooHard:
+        # Fewer digits, and said so, are still more than draws would give.
+        if not doubt < 10 * _ACCEPTED:
+            raise
+        return means[0] + np.array([0, abs(means[0] - means[1]) + 3 * doubt * abs(means[0])])
+
+
+def diverges_on(g: Node, grid: Grid) -> np.ndarray:
+    patches = dict.fromkeys(part.patch.with_few_states for part in grid.parts if part.rule)
+    found = [
+        [bool(along) for along in patch.divergent_coordinates(op.arranged(log_of_product(g), g.axes))]
+        for patch in patches
+    ]
+    return np.any([*found, [False] * g.size], axis=0).reshape(g.shape)
+
+
+def _refitted(g: Node, grid: Grid, grids: Grids, size: float) -> np.ndarray:
+    """On a grid fitted to the integrand itself, as a far tail probability or a high moment needs."""
+    log_size = log_of_product(g)
+    # A floor keeps the emphasis smooth where g passes through zero.
+    floor = 2 * np.log(3 * size) if size > 0 else -1400.0
+    emphasis = op.mul(0.5, op.apply("logaddexp", op.mul(2, log_size), float(floor)))
+    try:
+        fitted = grids(Joint(grid.joint.unknowns, (*grid.joint.terms, emphasis), grid.joint.constraints))
+    except Improper:
+        return np.full(2, np.inf)
+    sign = ONE if extent(g)[0] >= 0 else op.where(op.compare("<", g, ZERO), -1, 1)
+    ratios = _weighted(op.mul(sign, op.exp(op.sub(log_size, emphasis))), fitted)[0]
+    if not abs(ratios[0] - ratios[1]) < _ACCEPTED or (size == 0 and not ratios.any() and _has_steps(g, grid)):
+        raise TooHard("it is too rough to integrate")
+    return ratios * np.exp(fitted.log_totals - grid.log_totals)
+
+
+def _has_steps(g: Node, grid: Grid) -> bool:
+    """Whether g could be non-zero in a region too small for any node to have met it."""
+    return scalar_kink((g,), continuous_in(grid.joint)) is not None
+
+
+def stacked(averages: Sequence[Average], shape: tuple[int, ...]) -> Average:
+    values = np.stack([each.values for each in averages], axis=-1).reshape(2, *shape)
+    return Average(values, all(each.exact for each in averages))

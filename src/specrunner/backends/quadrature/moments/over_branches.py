@@ -1,0 +1,116 @@
+"""Means and covariances over all the branches of an integrated posterior.
+
+They raise `TooHard` where only draws will do.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from specrunner.backends.quadrature.branch import Branch
+from specrunner.backends.quadrature.moments.averaging import Average
+from specrunner.backends.quadrature.moments.existence import lacks_mean
+from specrunner.errors import NoAnswer
+from specrunner.graph import elementwise as op
+from specrunner.graph.interpreter import align
+from specrunner.graph.nodes import ONE, Node, array
+from specrunner.numerics.elementary import logsumexp
+
+
+@dataclass(eq=False)
+class Expectations:
+    branches: Sequence[Branch]
+    _means: dict[Node, Average] = field(default_factory=dict)
+    _lacking: dict[tuple[Node, Node], np.ndarray] = field(default_factory=dict)
+
+    @cached_property
+    def weights(self) -> list[Average]:
+        if len(self.branches) == 1:
+            return [Average.of_constant(ONE)]
+        masses = [branch.log_mass for branch in self.branches]
+        whole = logsumexp(np.array([mass.values for mass in masses]), axis=0)
+        shifted = [op.exp(op.sub(m.closed, round(whole[0]) if abs(whole[0]) > 500 else 0)) for m in masses if m.closed]
+        closed = [op.div(x, op.add(*shifted)) for x in shifted] if len(shifted) == len(masses) else [None] * len(masses)
+        exact = all(mass.exact for mass in masses)
+        return [Average(np.exp(mass.values - whole), exact, form) for mass, form in zip(masses, closed, strict=True)]
+
+    def average(self, f: Node) -> Average:
+        if f not in self._means:
+            pairs = [(weight, branch.mean(f)) for weight, branch in zip(self.weights, self.branches, strict=True)]
+            with np.errstate(invalid="ignore"):
+                values = sum(weight.values.reshape(2, *[1] * len(f.axes)) * mean.values for weight, mean in pairs)
+            forms = [op.mul(weight.closed, mean.closed) for weight, mean in pairs if weight.closed and mean.closed]
+            closed = op.add(*forms) if len(forms) == len(pairs) else None
+            self._means[f] = Average(np.asarray(values), all(w.exact and mean.exact for w, mean in pairs), closed)
+        return self._means[f]
+
+    def _probability_of_condition(self, given: Node) -> Average:
+        if not (whole := self.average(given)).values[0] > 0:
+            raise NoAnswer(
+                "The condition has probability 0. For a continuous value, condition on a range, or make it data."
+            )
+        return whole
+
+    def conditional(self, f: Node, given: Node) -> Average:
+        if (f, given) not in self._lacking:
+            self._lacking[f, given] = np.any([lacks_mean(f, given, branch) for branch in self.branches], axis=0)
+        if (lacking := self._lacking[f, given]).all():
+            return Average(np.full((2, *f.shape), np.inf), True)
+        found = self._average_given(f, given)
+        return Average(np.where(lacking, np.inf, found.values), found.exact) if lacking.any() else found
+
+    def _average_given(self, f: Node, given: Node) -> Average:
+        if given is ONE:
+            return self.average(f)
+        whole = self._probability_of_condition(given)
+        part = self.average(op.arranged(op.every(given, f) if f.op in op.TRUTHS else op.scaled(given, f), f.axes))
+        closed = op.div(part.closed, whole.closed) if part.closed and whole.closed else None
+        return Average(part.values / whole.values.reshape(2, *[1] * len(f.axes)), part.exact and whole.exact, closed)
+
+    def covariance(self, f: Node, g: Node, given: Node) -> Average:
+        means, product = [self.conditional(x, given) for x in (f, g)], op.square(f) if f is g else op.mul(f, g)
+        centred, missing = [], np.zeros((), dtype=bool)
+        for x, mean in zip((f, g), means, strict=True):
+            exists = np.isfinite(mean.values[0])
+            centre = mean.closed if exists.all() else None
+            centred.append(op.sub(x, centre or array(np.where(exists, mean.values[0], 0), x.axes)))
+            missing = missing | _spread(~exists, x, product)
+        if missing.all():
+            return Average(np.full((2, *product.shape), np.nan), True)
+        deviations = op.square(centred[0]) if f is g else op.mul(*centred)
+        if given is ONE and f.axes == g.axes and self._closes(product) and not self._closes(deviations):
+            raw = self.conditional(product, ONE)
+            if found := _difference_of_moments(raw, *means):
+                return found
+        found = self.conditional(deviations, given)
+        closed = found.closed if all(mean.closed for mean in means) else None
+        return Average(np.where(missing, np.nan, found.values), found.exact, closed)
+
+    def _closes(self, f: Node) -> bool:
+        return all(branch.closes(f) for branch in self.branches)
+
+    def branches_given(self, given: Node) -> list[tuple[np.ndarray, Branch]]:
+        """The branches in which the condition can hold, with their weights under it."""
+        whole = self._probability_of_condition(given).values
+        weights = [
+            w.values * branch.mean(given).values / whole for w, branch in zip(self.weights, self.branches, strict=True)
+        ]
+        return [(weight, branch) for weight, branch in zip(weights, self.branches, strict=True) if weight[0] > 0]
+
+
+def _difference_of_moments(raw: Average, first: Average, second: Average) -> Average | None:
+    """E(fg) − E(f) E(g), unless that would cancel too many digits."""
+    with np.errstate(invalid="ignore"):
+        values = raw.values - first.values * second.values
+        if not (
+            np.abs(values[0]) > np.maximum(1e-3 * np.abs(raw.values[0]), 1e6 * np.abs(values[0] - values[1]))
+        ).all():
+            return None
+    closed = raw.closed and first.closed and second.closed and op.sub(raw.closed, op.mul(first.closed, second.closed))
+    return Average(values, raw.exact and first.exact and second.exact, closed)
+
+
+def _spread(mask: np.ndarray, own: Node, whole: Node) -> np.ndarray:
+    return np.broadcast_to(align(np.asarray(mask), own.axes, whole.axes), whole.shape)

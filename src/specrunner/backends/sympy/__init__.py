@@ -1,0 +1,1 @@
+"""Exact values, closed integrals and general formulas, in SymPy."""

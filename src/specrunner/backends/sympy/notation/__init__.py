@@ -1,0 +1,1 @@
+"""The graph in index notation, and its LaTeX."""

@@ -1,0 +1,93 @@
+"""A log density taken apart into the powers, and the one exponential, of which the density is the product."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import lru_cache
+
+import sympy
+from sympy import Add, Expr, Mul, S
+
+from specrunner.backends.sympy.notation import expressions as ex
+from specrunner.backends.sympy.notation.expressions import name_of
+
+type Powers = dict[Expr, Expr]
+
+
+@lru_cache(maxsize=1024)
+def as_powers(log_density: Expr) -> tuple[Mapping[Expr, Expr], Expr]:
+    """Each base with its exponent, and what is left for e."""
+    powers: Powers = defaultdict(lambda: S.Zero)
+    by_row: dict[tuple[Expr, Expr], list[tuple[Expr, Expr]]] = defaultdict(list)
+    rest = []
+    for term in ex.terms_of(log_density, lambda factor: factor.has(sympy.Function("log"))):
+        sums = [factor for factor in Mul.make_args(term) if name_of(factor) == "sum"]
+        if found := _one_log(term):
+            powers[ex.tidy(found[0]) if found[0].is_Add and sympy.count_ops(found[0]) > 12 else found[0]] += found[1]
+        elif len(sums) == 1 and (found := _one_log(sums[0].args[0])):
+            by_row[found[0], sums[0].args[1]].append((found[1], term / sums[0]))
+        else:
+            rest.append(term)
+    for (base, rows), exponents in by_row.items():
+        if all(inside == 1 for inside, _ in exponents):
+            powers[ex.applied("prod", base, rows)] += Add(*(outside for _, outside in exponents))
+        elif (each := ex.tidy(Add(*(inside * outside for inside, outside in exponents)))) != 0:
+            sign = -1 if is_negative(each) else 1
+            powers[ex.applied("prod", ex.applied("pow", base, sign * each), rows)] += sign
+    for simplify in (_opened, _without_neighbouring_gammas, _with_numbers_joined):
+        powers = simplify({base: p for base, each in powers.items() if (p := ex.tidy(each)) != 0})
+    return powers, Add(*rest)
+
+
+def is_negative(exponent: Expr) -> bool:
+    """In form: −a − n is, and so are 1 − n/2 and s − a − n."""
+    terms = [term for term in Add.make_args(exponent) if not (term.is_number and exponent.is_Add)]
+    return 2 * sum(term.could_extract_minus_sign() for term in terms) > len(terms)
+
+
+def _one_log(term: Expr) -> tuple[Expr, Expr] | None:
+    logs = [factor for factor in Mul.make_args(term) if name_of(factor) == "log"]
+    return (logs[0].args[0], term / logs[0]) if len(logs) == 1 else None
+
+
+def _opened(powers: Powers) -> Powers:
+    """A whole power of a product is the product of the powers, whatever their signs."""
+    found: Powers = defaultdict(lambda: S.Zero)
+    for base, p in powers.items():
+        parts = dict(base.as_powers_dict()) if p.is_Integer and (base.is_Mul or base.is_Pow) else {base: S.One}
+        if (
+            -1 in parts
+            and (first := next((x for x, q in parts.items() if x.is_Add and q == 1), None))
+            and parts[-1] == 1
+        ):
+            parts = {-x if x == first else x: q for x, q in parts.items() if x != -1}
+        for factor, q in parts.items():
+            found[factor] += p * q
+    return found
+
+
+def _without_neighbouring_gammas(powers: Powers) -> Powers:
+    """Γ(a + 1) / Γ(a) is a."""
+    found: Powers = defaultdict(lambda: S.Zero)
+    for base, p in powers.items():
+        if name_of(base) == "gamma" and powers.get(lower := ex.gamma(base.args[0] - 1)) == -p:
+            found[lower] += p
+            base = base.args[0] - 1
+        found[base] += p
+    return found
+
+
+def _with_numbers_joined(powers: Powers) -> Powers:
+    short = (
+        b
+        for b, p in powers.items()
+        if b.is_Rational and p.is_Rational and abs(p) * max(abs(b.p), b.q).bit_length() < 40
+    )
+    small = {base: powers[base] for base in short if powers[base].q <= 2 and (base ** powers[base]).is_Rational}
+    ratio = Mul(*(base**p for base, p in small.items()))
+    powers = {base: p for base, p in powers.items() if base not in small}
+    if S.Pi in powers and powers.get(S(2)) == powers[S.Pi]:
+        powers[2 * S.Pi] = powers.pop(S(2))
+        del powers[S.Pi]
+    for whole, sign in ((S(ratio.p), 1), (S(ratio.q), -1)):
+        powers |= {whole: powers.get(whole, S.Zero) + sign} if whole != 1 else {}
+    return powers

@@ -1,0 +1,47 @@
+"""Where a density bends, jumps or may have a narrow peak, read off its formula."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+import numpy as np
+
+from specrunner.elimination.regions import Unsolvable, region
+from specrunner.graph import elementwise as op
+from specrunner.graph.arrays import substitute
+from specrunner.graph.derivatives import slope
+from specrunner.graph.evaluation import constant_value
+from specrunner.graph.nodes import ONE, ZERO, Node, walk
+
+
+def as_choice(node: Node) -> tuple[Node, Node, Node] | None:
+    """A step or a kink as a test, with what it equals where that holds and where it fails."""
+    if node.op in op.COMPARISONS:
+        return node, ONE, ZERO
+    if node.op == "abs":
+        return op.compare(">=", node.args[0], 0), node.args[0], op.neg(node.args[0])
+    if node.op in ("minimum", "maximum"):
+        return op.compare("<=" if node.op == "minimum" else ">=", *node.args), node.args[0], node.args[1]
+    return None
+
+
+def thresholds(roots: Iterable[Node], t: Node) -> np.ndarray:
+    """The values of a continuous scalar at which the steps and kinks that depend on it alone switch."""
+    found = [np.empty(0)]
+    for node in walk(roots, lambda node: t in node.unknowns):
+        if node.unknowns == {t} and (choice := as_choice(node)):
+            with suppress(Unsolvable):
+                pieces = region(choice[0], t, discrete=False)
+                found += [constant_value(end).ravel() for piece in pieces for end in (piece.lower, piece.upper)]
+    places = np.concatenate(found)
+    return np.unique(places[np.isfinite(places)])
+
+
+def perfect_fits(roots: Iterable[Node], t: Node) -> np.ndarray:
+    """The values of a scalar at which a squared residual that depends on it alone is zero."""
+    found = [np.empty(0)]
+    for node in walk(roots, lambda node: t in node.unknowns):
+        is_square = node.op == "pow" and op.rational(node.args[1]) == 2
+        if is_square and node.unknowns == {t} and (steepness := slope(node.args[0], {t: ONE})):
+            found.append(constant_value(op.div(op.neg(substitute(node.args[0], {t: ZERO})), steepness)).ravel())
+    places = np.concatenate(found)
+    return np.unique(places[np.isfinite(places)])

@@ -1,0 +1,143 @@
+"""A model part-way through elimination: what remains, and how to recover what has gone."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from specrunner.elimination.access import flat_positions
+from specrunner.elimination.factors import Joint
+from specrunner.elimination.kernels import Integral, Kernel
+from specrunner.graph import elementwise as op
+from specrunner.graph.arrays import choose, element, rewriter, without
+from specrunner.graph.axes import element_names
+from specrunner.graph.evaluation import constant_value
+from specrunner.graph.nodes import ONE, ZERO, Node, Symbol, positions, unknown, unknowns_of, walk
+from specrunner.model.distributions import Distribution, Finite, Mixture, Point
+from specrunner.model.records import Model
+from specrunner.model.statements.priors import variable_of
+
+
+@dataclass(frozen=True)
+class Step:
+    """One elimination. `how` is gaussian, kernel or sum; a kernel step also has its kernel and the integral."""
+
+    unknowns: tuple[Node, ...]
+    how: str
+    kernel: Kernel | None = None
+    integral: Integral | None = None
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """Every unknown of the model remains in `joint`, has a law given others, or is defined in terms of others.
+
+    `indicators` are the unknowns that choose the components of mixture priors.
+    """
+
+    joint: Joint
+    laws: Mapping[Node, Distribution] = field(default_factory=dict)
+    definitions: Mapping[Node, Node] = field(default_factory=dict)
+    steps: tuple[Step, ...] = ()
+    indicators: tuple[Node, ...] = ()
+
+    def define(self, definitions: Mapping[Node, Node], fresh: Iterable[Node] = ()) -> "Reduction":
+        """Replace unknowns by expressions in others, of which `fresh` are new and remain to be integrated."""
+        change, fresh = rewriter(definitions), list(fresh)
+        places = [
+            [v] if v not in definitions else [f for f in fresh if f in definitions[v].unknowns]
+            for v in self.joint.unknowns
+        ]
+        return replace(
+            self,
+            joint=self.joint.map(change, [v for place in places for v in place]),
+            laws={variable: law.map(change) for variable, law in self.laws.items() if variable not in definitions},
+            definitions={
+                **{variable: change(x) for variable, x in self.definitions.items()},
+                **{v: change(v) for v in definitions},
+            },
+        )
+
+    def fix(self, variable: Node, value: Node) -> "Reduction":
+        """One unknown held at a value, with every choice that this decides made."""
+        fixed = self.define({variable: value})
+        roots = [*fixed.joint.terms, *fixed.joint.constraints, *fixed.definitions.values()]
+        tests = {n.args[0] for n in walk(roots) if n.op == "where" and not n.args[0].unknowns and not n.args[0].axes}
+        decided = rewriter({test: ONE if constant_value(test) else ZERO for test in tests})
+        definitions = {key: decided(x) for key, x in fixed.definitions.items()}
+        return replace(fixed, joint=fixed.joint.map(decided, fixed.joint.unknowns), definitions=definitions)
+
+    def in_scalars(self, variable: Node) -> "Reduction":
+        """A vector unknown as one unknown for each element. A simplex needs one fewer."""
+        symbol = variable.symbol
+        names = element_names(symbol.name, variable.axes)
+        parts = [unknown(Symbol(name, symbol.discrete, symbol.low, symbol.high, symbol.states)) for name in names]
+        elements = list(parts)
+        if symbol.region == "simplex":
+            length = variable.shape[-1]
+            for last in range(length - 1, variable.size, length):
+                elements[last] = op.sub(1, op.add(*parts[last - length + 1 : last]))
+        whole = choose(flat_positions(variable.axes), elements)
+        split = self.define({variable: op.arranged(op.spread(whole, variable.axes), variable.axes)}, parts)
+        return replace(split, joint=_by_element(split.joint, frozenset(parts)))
+
+
+def _by_element(joint: Joint, parts: frozenset[Node]) -> Joint:
+    """Short terms and constraints written out for each element, so that each shows only the unknowns that it has."""
+
+    def written_out(node: Node) -> list[Node]:
+        if len(node.unknowns & parts) < 2 or node.size > 64:
+            return [node]
+        return [element(node, index) for index in np.ndindex(node.shape)]
+
+    terms, constraints = (
+        [x for node in nodes for x in written_out(node)] for nodes in (joint.terms, joint.constraints)
+    )
+    return Joint().plus(joint.unknowns, terms, constraints)
+
+
+def unmix(variable: Node, law: Mixture, *, forward: bool = False) -> tuple[Node, dict[Node, Distribution]]:
+    """A mixture as a choice among variables: the choice, and the law of each new variable, the indicator first."""
+    name = variable.symbol.name
+    which = Finite(positions(law.axis), law.weights, law.axis)
+    indicator = variable_of(f"the component of {name}", which, without(variable.axes, law.event), forward=forward)
+    laws: dict[Node, Distribution] = {indicator: which}
+    options = []
+    for component in law.components:
+        if isinstance(component, Point):
+            options.append(component.value)
+        else:
+            options.append(variable_of(name, component, variable.axes, forward=forward))
+            laws[options[-1]] = component
+    return op.arranged(op.spread(choose(indicator, options), variable.axes), variable.axes), laws
+
+
+def factorise(model: Model, *, with_data: bool = True) -> Reduction:
+    """The model's log joint. An unknown on which nothing observed depends keeps its prior as its law."""
+    lines = [line for line in model.observations if with_data and line.counted(ZERO).size]
+    terms = [line.log_likelihood() for line in lines]
+    constraints = [line.possible() for line in lines]
+    terms += [op.sub(joint.log_formula, joint.log_normaliser or ZERO) for joint in model.joint_priors]
+    laws = {prior.unknown: prior.distribution for prior in model.priors}
+    needed = set(unknowns_of([*terms, *constraints])) | {
+        v for v, law in laws.items() if not law.proper or v in law.parents()
+    }
+    while more := {parent for variable in needed for parent in laws[variable].parents()} - needed:
+        needed |= more
+    pending = [(variable, law) for variable, law in laws.items() if variable in needed]
+    unknowns, definitions, indicators = [], {}, []
+    while pending:
+        variable, law = pending.pop(0)
+        if isinstance(law, Mixture) and not law.discrete:
+            definitions[variable], parts = unmix(variable, law)
+            indicators.append(next(iter(parts)))
+            pending[:0] = parts.items()
+            continue
+        unknowns.append(variable)
+        terms.append(op.spread(law.log_density(variable), without(variable.axes, law.event)))
+        constraints.append(law.allows(variable))
+    spare = {variable: law for variable, law in laws.items() if variable not in needed}
+    reduction = Reduction(Joint().plus(unknowns, terms, constraints), spare, indicators=tuple(indicators))
+    for variable, choice in definitions.items():
+        reduction = reduction.define({variable: choice})
+    return reduction

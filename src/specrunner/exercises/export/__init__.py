@@ -1,0 +1,1 @@
+"""An exercise for a quiz system, or as one file."""

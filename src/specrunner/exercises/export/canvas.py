@@ -1,0 +1,141 @@
+"""A pool as a QTI 1.2 zip for Canvas, which takes one number a question: a group for each, that picks one variant."""
+
+import hashlib
+import io
+import math
+import zipfile
+from collections.abc import Sequence
+from decimal import Decimal
+from html import escape
+from xml.etree.ElementTree import Element
+
+from specrunner.errors import Span, SpecError
+from specrunner.exercises.export.pool import IMAGE_FOLDER, Asked, Box, Version, add, xml_bytes
+
+_IMAGES = "%24IMS-CC-FILEBASE%24/images/"
+_META_TYPE = "associatedcontent/imscc_xmlv1p1/learning-application-resource"
+_SMALLEST = 0.01
+
+
+def canvas_zip(title: str, pool: Sequence[Version], span: Span) -> bytes:
+    """`span` is the spec's, for a pool that Canvas cannot hold."""
+    for questions in zip(*(version.questions for version in pool), strict=True):
+        if len({len(question.boxes) for question in questions}) > 1:
+            message = f"The answer to {questions[0].id} has more numbers in some variants than in others."
+            raise SpecError(span, message, "Canvas needs the same boxes for everyone. Ask for a single number.")
+    content = repr([(version.setting, version.questions) for version in pool])
+    ident = f"quiz_{hashlib.sha256((title + content).encode()).hexdigest()[:24]}"
+    images = {f"images/{name}": image for version in pool for name, image in version.images.items()}
+    files = {
+        "imsmanifest.xml": xml_bytes(_manifest(ident, list(images))),
+        f"{ident}/assessment_meta.xml": xml_bytes(_meta(ident, title, sum(q.points for q in pool[0].questions))),
+        f"{ident}/{ident}.xml": xml_bytes(_assessment(ident, title, pool)),
+    }
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for name, file in (files | images).items():
+            # With no date, the same pool gives the same bytes.
+            archive.writestr(zipfile.ZipInfo(name), file, zipfile.ZIP_DEFLATED)
+    return packed.getvalue()
+
+
+def _manifest(ident: str, images: Sequence[str]) -> Element:
+    root = Element(
+        "manifest", identifier=f"{ident}_manifest", xmlns="http://www.imsglobal.org/xsd/imsccv1p1/imscp_v1p1"
+    )
+    metadata = add(root, "metadata")
+    add(metadata, "schema", "IMS Content")
+    add(metadata, "schemaversion", "1.1.3")
+    add(root, "organizations")
+    resources = add(root, "resources")
+    quiz = add(resources, "resource", identifier=ident, type="imsqti_xmlv1p2")
+    add(quiz, "file", href=f"{ident}/{ident}.xml")
+    add(quiz, "dependency", identifierref=f"{ident}_meta")
+    others = [(f"{ident}_meta", _META_TYPE, f"{ident}/assessment_meta.xml")]
+    others += [(f"{ident}_image_{number}", "webcontent", path) for number, path in enumerate(images)]
+    for name, kind, path in others:
+        add(add(resources, "resource", identifier=name, type=kind, href=path), "file", href=path)
+    return root
+
+
+def _meta(ident: str, title: str, points: float) -> Element:
+    root = Element("quiz", identifier=ident, xmlns="http://canvas.instructure.com/xsd/cccv1p0")
+    about = "<p>Each question comes with data of its own, which may differ from those of the others.</p>"
+    settings = {"title": title, "description": about, "quiz_type": "assignment", "points_possible": _plain(points)}
+    for tag, text in (settings | {"allowed_attempts": "1", "available": "false"}).items():
+        add(root, tag, text)
+    return root
+
+
+def _assessment(ident: str, title: str, pool: Sequence[Version]) -> Element:
+    root = Element("questestinterop", xmlns="http://www.imsglobal.org/xsd/ims_qtiasiv1p2")
+    assessment = add(root, "assessment", ident=ident, title=title)
+    _fields(add(assessment, "qtimetadata"), cc_maxattempts="1")
+    section = add(assessment, "section", ident="root_section")
+    for q, question in enumerate(pool[0].questions):
+        for b in range(len(question.boxes)):
+            group = add(section, "section", ident=f"{ident}_{q}_{b}", title=question.id)
+            selection = add(group, "selection_ordering/selection")
+            add(selection, "selection_number", "1")
+            add(selection, "selection_extension/points_per_item", _plain(question.points / len(question.boxes)))
+            for v, version in enumerate(pool):
+                _item(group, f"{ident}_{q}_{b}_{v}", version, version.questions[q], version.questions[q].boxes[b])
+    return root
+
+
+def _fields(metadata: Element, **fields: str) -> None:
+    for label, entry in fields.items():
+        field = add(metadata, "qtimetadatafield")
+        add(field, "fieldlabel", label)
+        add(field, "fieldentry", entry)
+
+
+def _item(group: Element, ident: str, version: Version, question: Asked, box: Box) -> None:
+    is_label = isinstance(box.value, str)
+    item = add(group, "item", ident=ident, title=question.id)
+    _fields(
+        add(item, "itemmetadata/qtimetadata"),
+        question_type="short_answer_question" if is_label else "numerical_question",
+        points_possible=_plain(question.points / len(question.boxes)),
+        original_answer_ids=f"{ident}_answer",
+        assessment_question_identifierref=f"{ident}_ref",
+    )
+    power = _power(box)
+    asks = [f"Give only this part: {escape(box.prompt)}."] * bool(box.prompt)
+    asks += [f"Multiply your answer by 10<sup>{power}</sup> before you enter it."] * bool(power)
+    text = f"{version.setting}<h2>Question</h2>\n{question.html}" + "".join(f"<p>{ask}</p>" for ask in asks)
+    presentation = add(item, "presentation")
+    add(presentation, "material/mattext", text, texttype="text/html")
+    response = add(presentation, "response_str", ident="response1", rcardinality="Single")
+    add(add(response, "render_fib", **({} if is_label else {"fibtype": "Decimal"})), "response_label", ident="answer1")
+    processing = add(item, "resprocessing")
+    add(processing, "outcomes/decvar", maxvalue="100", minvalue="0", varname="SCORE", vartype="Decimal")
+    always = add(processing, "respcondition", **{"continue": "Yes"})
+    add(always, "conditionvar/other")
+    add(always, "displayfeedback", feedbacktype="Response", linkrefid="general_fb")
+    right = add(processing, "respcondition", **{"continue": "No"})
+    _condition(add(right, "conditionvar"), box, power)
+    add(right, "setvar", "100", action="Set", varname="SCORE")
+    feedback = add(item, "itemfeedback", ident="general_fb")
+    add(feedback, "flow_mat/material/mattext", version.solution.replace(IMAGE_FOLDER, _IMAGES), texttype="text/html")
+
+
+def _power(box: Box) -> int:
+    """Canvas keeps four decimals of what is typed, which is too few for a small answer."""
+    size = 0.0 if isinstance(box.value, str) else max(abs(box.value), box.margin)
+    return -3 * math.floor(math.log10(size) / 3) if 0 < size < _SMALLEST and abs(float(box.value)) > box.margin else 0
+
+
+def _condition(parent: Element, box: Box, power: int) -> None:
+    if isinstance(box.value, str):
+        add(parent, "varequal", box.value, respident="response1")
+        return
+    value, margin = (Decimal(f"{x:.10g}").scaleb(power) for x in (box.value, box.margin))
+    either = add(parent, "or")
+    add(either, "varequal", f"{value:f}", respident="response1")
+    between = add(either, "and")
+    add(between, "vargte", f"{value - margin:f}", respident="response1")
+    add(between, "varlte", f"{value + margin:f}", respident="response1")
+
+
+def _plain(points: float) -> str:
+    return f"{points:.6g}"

@@ -1,0 +1,117 @@
+"""A spec with the files that it names inside it, under `files`. The rest of its text stays as it was."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from textwrap import indent
+
+import yaml
+
+from specrunner import limits
+from specrunner.data import workbooks
+from specrunner.data.columns import open_table
+from specrunner.errors import Mistakes, SpecError
+from specrunner.exercises.exercise import Exercise
+from specrunner.model.build.scenario import data_needed
+from specrunner.report.templating.filling import REPORT_TEMPLATE
+from specrunner.spec import files
+from specrunner.spec.load import load_text
+from specrunner.spec.records import DataFile, PlotOutput, PredictOutput, Spec, Text
+from specrunner.spec.yaml.compose import compose
+from specrunner.spec.yaml.nodes import Entries
+
+type Sheets = dict[str | None, str]
+
+_OTHER_TEMPLATE = re.compile(r"\{%[-+]?\s*(?:include|import|from|extends)\s+(\S+)")
+_PLAIN_PATH = re.compile(r"[A-Za-z][\w./-]*\.[A-Za-z]\w*", re.ASCII)
+
+
+def packed(spec: Spec) -> str:
+    """The same reader reads the same text, so the results are the same."""
+    exercise = Exercise(spec)
+    exercise.check()
+    contents: dict[str, Sheets] = {}
+    wanted = {name for scenario in exercise.scenarios for name in data_needed(scenario, exercise.asked)}
+    for file in _data_files(spec):
+        earlier = contents.get(file.path.value, {})
+        contents[file.path.value] = {
+            name: text or earlier.get(name, "") for name, text in _sheets(file, spec.folder, wanted).items()
+        }
+    if template := spec.report.template:
+        contents[template.value] = template.packed or {None: _template_text(template, spec.folder)}
+    text = _with_files(spec, contents) if contents else spec.source
+    if len(text.encode()) > limits.SPEC_BYTES:
+        message = f"With its data this spec would be too large: the limit is {limits.SPEC_BYTES // 1_000_000} MB."
+        raise SpecError(spec.data.span, message, "Send the data files beside it.")
+    load_text(text, spec.file, spec.folder)
+    return text
+
+
+def _data_files(spec: Spec) -> Iterator[DataFile]:
+    sections = [spec.data, *(scenario.data for scenario in spec.scenarios)]
+    for output in spec.outputs or ():
+        sections += [output.data] if isinstance(output, PredictOutput) else []
+        sections += [output.at] if isinstance(output, PlotOutput) and output.at else []
+    return (file for section in sections for file in section.files or ())
+
+
+def _sheets(file: DataFile, folder: Path, wanted: set[str]) -> Sheets:
+    """Of a workbook, the sheets that are not read are left empty: they keep their numbers and give nothing away."""
+    if file.path.packed:
+        return file.path.packed
+    has_header = file.columns is None if file.header is None else file.header
+    source = open_table(file, folder, () if file.matrix else wanted, has_header).source
+    content = files.read_bytes(Path(source.file), file.path.span, limits.DATA_FILE_BYTES)
+    if not workbooks.is_workbook(content, file.path.span):
+        return {None: source.text}
+    return {name: text * (text == source.text) for name, text in workbooks.sheet_texts(content, file.path.span).items()}
+
+
+def _template_text(template: Text, folder: Path) -> str:
+    text = files.decode(files.read_bytes(folder / template.value, template.span, limits.SPEC_BYTES), template.span)
+    for name in _OTHER_TEMPLATE.findall(text):
+        if name.rstrip("-%}").strip("\"'") != REPORT_TEMPLATE:
+            hint = "Copy that part into the template itself."
+            raise SpecError(template.span, f"This template uses {name}, and only one template can be packed.", hint)
+    return text
+
+
+def _with_files(spec: Spec, contents: dict[str, Sheets]) -> str:
+    """After the last section, in place of any `files` that is there already."""
+    root = compose(spec.source, spec.file, Mistakes())
+    assert isinstance(root, Entries)
+    text, end = root.source.text, root.end
+    if text[root.start] == "{":
+        values = {path: sheets.get(None, sheets) for path, sheets in contents.items()}
+        section, old = yaml.safe_dump(values, default_style='"', default_flow_style=True).strip(), root.get("files")
+        if old:
+            return text[: old.start] + section + text[old.end :]
+        return f'{text[: root.start + 1]}"files": {section},\n{text[root.start + 1 :]}'
+    lines = "".join(_entry(path, sheets.get(None, sheets)) for path, sheets in contents.items())
+    margin = " " * (root.entries[0][0].span.column - 1)
+    section = indent("files:\n" + indent(lines, "  ", _every), margin, _every)
+    for key, value in root.entries:
+        if key.text == "files":
+            # A block mapping ends where the next section starts, after that line's margin.
+            return text[: key.start] + section.lstrip(" ") + text[len(text[: value.end].rstrip(" ")) :]
+    return text[:end].removesuffix("\n") + "\n" + section + text[end:]
+
+
+def _every(line: str) -> bool:
+    return True
+
+
+def _entry(name: str | None, content: str | Sheets) -> str:
+    """Line for line, unless the text has characters that only quotes can hold."""
+    key = name if name and _PLAIN_PATH.fullmatch(name) else _quoted(name or "")
+    if isinstance(content, dict):
+        return f"{key}:\n" + indent("".join(_entry(*sheet) for sheet in content.items()), "  ", _every)
+    if not content.strip() or not all(c.isprintable() or c in "\t\n" for c in set(content)):
+        return f"{key}: {_quoted(content)}\n"
+    margin = "2" * (content[0] in " \t\n")
+    ending = "+" if content.endswith("\n\n") else "" if content.endswith("\n") else "-"
+    return f"{key}: |{margin}{ending}\n" + indent(content.removesuffix("\n") + "\n", "  ", _every)
+
+
+def _quoted(text: str) -> str:
+    return yaml.safe_dump(text, default_style='"', width=2**30).strip()

@@ -1,0 +1,213 @@
+"""Naming the slip behind a wrong answer, by making it ourselves."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from specrunner.errors import SpecError, listed
+from specrunner.exercises.exercise import Exercise
+from specrunner.exercises.grading.marking import is_right, is_right_family
+from specrunner.exercises.grading.typed import Unreadable, number, tidied
+from specrunner.exercises.grading.typed_families import read_family, renamed
+from specrunner.exercises.keys import Item, Key, shape_of
+from specrunner.language.families.table import FAMILIES
+from specrunner.language.functions import QUERIES
+from specrunner.language.syntax import Argument, Call, Expression, ListOf, Name, Number, Operation, Statement
+from specrunner.model.build.ordering import names_of
+from specrunner.outputs.analysis import Analysis
+from specrunner.outputs.summaries.answers import answer_to
+from specrunner.posterior.estimate import Estimate
+from specrunner.report.markup.rounding import Rounding
+from specrunner.spec.scenarios import Scenario
+
+type Slip = tuple[str, Estimate]
+"""What to tell the student, and the answer that results."""
+
+type Change = Callable[[Call], Expression]
+
+_MISREADINGS = {
+    "sd": ("variance", "precision"),
+    "variance": ("sd", "precision"),
+    "precision": ("sd", "variance", "covariance"),
+    "covariance": ("precision",),
+    "rate": ("scale", "mean"),
+    "scale": ("rate",),
+    "mean": ("rate",),
+}
+_IN_FULL = Rounding(12, terse=True)
+_WORDS = {"sd": "standard deviation"}
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+_SWAPS = {
+    ("HDI", "ETI"): "This is the equal-tailed interval, but the question asks for the highest-density interval (HDI).",
+    ("ETI", "HDI"): "This is the highest-density interval (HDI), but the question asks for the equal-tailed interval.",
+    ("SD", "Var"): "This is the variance, but the question asks for the standard deviation.",
+    ("Var", "SD"): "This is the standard deviation, but the question asks for the variance.",
+}
+_PRIOR = "This is the answer under the prior, but the question asks about the posterior."
+_TOO_ROUGH = "This is the key with too few digits."
+_OTHER_TAIL = "This is the answer for the other tail."
+
+
+def slips_behind(answer: str, key: Key, item: Item, exercise: Exercise, analysis: Analysis) -> list[str]:
+    """The slips that give this wrong answer. A model that must be sampled is tried only if nothing else explains it."""
+
+    def gives_it(result: Estimate) -> bool:
+        with suppress(Unreadable):
+            # A slip that would have passed is not why this answer is wrong.
+            return is_right(answer, replace(key, answer=result)) and not is_right(_IN_FULL.text(result), key)
+        return False
+
+    found = [*_misnamed_arguments(answer, key)]
+    found += [why for why, result in misread_questions(item, analysis) if gives_it(result)]
+    if not (found and analysis.posterior.chains):
+        found += [why for why, result in misread_models(item, exercise, analysis) if gives_it(result)]
+    distinct = list(dict.fromkeys(found))
+    if not distinct and _is_rounded_key(answer, key):
+        return [_TOO_ROUGH]
+    return distinct if len(distinct) < 2 else ["It fits more than one slip.", *distinct]
+
+
+def misread_questions(item: Item, analysis: Analysis) -> Iterator[Slip]:
+    query = item.question.answer
+    others = [(why, _rewritten(query, _swapping(*names))) for names, why in _SWAPS.items()]
+    others += [(_OTHER_TAIL, _rewritten(query, change)) for change in (_complement, _mirror_image)]
+    if item.calls.isdisjoint({"Prior", "BF", "LogEvidence"}):
+        others.append((_PRIOR, Call(Name("Prior"), (Argument(query),), span=query.span)))
+    for why, other in others:
+        if other != query and _is_whole(result := answer_to(analysis, other, exact=False)):
+            yield why, result
+
+
+def misread_models(item: Item, exercise: Exercise, analysis: Analysis) -> Iterator[Slip]:
+    def solved() -> list[tuple[str, Analysis]]:
+        found = []
+        for why, scenario in _misreadings(analysis.model.scenario):
+            # A misread model may be impossible, and then it explains nothing.
+            with suppress(SpecError):
+                if (other := exercise.analysis(scenario, analysis.model.scope.data)).posterior.trusted:
+                    found.append((why, other))
+        return found
+
+    for why, other in analysis.once("misread models", solved):
+        if _is_whole(result := answer_to(other, item.question.answer, exact=False)):
+            yield why, result
+
+
+def _is_rounded_key(answer: str, key: Key) -> bool:
+    written = re.fullmatch(r"-?\d*[.,](\d+) ?(%?)", tidied(answer))
+    if not written or shape_of(key.answer) != "number":
+        return False
+    return math.isclose(round(key.answer.value, len(written[1]) + 2 * len(written[2])), number(written[0]))
+
+
+def _is_whole(result: Estimate) -> bool:
+    return result.value is not None and result.reason is None
+
+
+def _misnamed_arguments(answer: str, key: Key) -> Iterator[str]:
+    """The right numbers under the wrong name, such as a variance given as `sd=`."""
+    if shape_of(key.answer) == "family":
+        call = read_family(tidied(answer))
+        for written, meant in _confusions(call):
+            with suppress(Unreadable):
+                if is_right_family(_misread(call, written, meant), key):
+                    yield f"What is given as the {_word(written)} is the {_word(meant)}."
+
+
+def _misreadings(scenario: Scenario) -> Iterator[tuple[str, Scenario]]:
+    """Each line misread alone, and all lines with the same argument misread together."""
+    places: dict[tuple[str, str], list[Statement]] = {}
+    for statement in (*scenario.priors, *scenario.likelihood):
+        for pair in dict.fromkeys(pair for call in _calls(statement.value) for pair in _confusions(call)):
+            places.setdefault(pair, []).append(statement)
+    for (written, taken), lines in places.items():
+        for chosen in [[line] for line in lines] + [lines] * (len(lines) > 1):
+            names = listed(name for line in chosen for name in names_of(line))
+            why = f"This results from reading the {_word(written)} as a {_word(taken)} in the distribution of {names}."
+            priors = _misread_lines(scenario.priors, chosen, written, taken)
+            likelihood = _misread_lines(scenario.likelihood, chosen, written, taken)
+            yield why, replace(scenario, priors=priors, likelihood=likelihood)
+
+
+def _misread_lines(
+    lines: Sequence[Statement], chosen: Sequence[Statement], written: str, taken: str
+) -> tuple[Statement, ...]:
+    def change(call: Call) -> Expression:
+        return _misread(call, written, taken) if (written, taken) in _confusions(call) else call
+
+    return tuple(replace(line, value=_rewritten(line.value, change)) if line in chosen else line for line in lines)
+
+
+def _confusions(call: Call) -> list[tuple[str, str]]:
+    """Each argument as written, with what it is easily taken for."""
+    if (family := FAMILIES.get(call.function.name)) is None:
+        return []
+    accepted = {name for form in family.forms for name in form.arguments}
+    accepted |= {"rate"} if family.name == "InverseGamma" else set()
+    pairs = [(name, other) for name in call.named for other in _MISREADINGS.get(name, ()) if other in accepted]
+    # An exponential's mean is its scale.
+    pairs = [pair for pair in pairs if "mean" not in pair or family.name == "Exponential"]
+    return [(name, "scale" if other == "mean" else other) for name, other in pairs]
+
+
+def _misread(call: Call, written: str, taken: str) -> Call:
+    if call.function.name == "InverseGamma":
+        return _with_argument(call, call.named[written], lambda value: Operation("/", (Number(1), value)))
+    return renamed(call, {written: "mean" if (call.function.name, taken) == ("Exponential", "scale") else taken})
+
+
+def _word(argument: str) -> str:
+    return _WORDS.get(argument, argument)
+
+
+def _swapping(asked: str, taken: str) -> Change:
+    return lambda call: replace(call, function=Name(taken)) if call.function.name == asked else call
+
+
+def _complement(call: Call) -> Expression:
+    if call.function.name == "Quantile":
+        q = call.named.get(QUERIES["Quantile"].arguments[1]) or call.unnamed[-1]
+        return _with_argument(call, q, lambda value: Operation("-", (Number(1), value)))
+    return _with_event(call, lambda event: Operation("not", (event,)))
+
+
+def _mirror_image(call: Call) -> Expression:
+    """For a discrete unknown, `P(k <= 3)` in place of `P(k >= 3)` is not the complement."""
+
+    def mirrored(event: Expression) -> Expression:
+        is_tail = isinstance(event, Operation) and event.operator in _MIRRORED
+        return replace(event, operator=_MIRRORED[event.operator]) if is_tail else event  # type: ignore[call-arg, attr-defined]
+
+    return _with_event(call, mirrored)
+
+
+def _with_event(call: Call, change: Callable[[Expression], Expression]) -> Call:
+    return _with_argument(call, call.parts[0], change) if call.function.name in ("P", "BF") else call
+
+
+def _with_argument(call: Call, old: Expression, change: Callable[[Expression], Expression]) -> Call:
+    """Any `| condition` after the argument stays as it is."""
+    if isinstance(old, Operation) and old.operator == "|":
+        new: Expression = replace(old, operands=(change(old.operands[0]), *old.operands[1:]))
+    else:
+        new = change(old)
+    return replace(call, arguments=tuple(replace(a, value=new) if a.value is old else a for a in call.arguments))
+
+
+def _calls(expression: Expression) -> Iterator[Call]:
+    return (part for part in expression.walk() if isinstance(part, Call))
+
+
+def _rewritten(expression: Expression, change: Change) -> Expression:
+    parts = tuple(_rewritten(part, change) for part in expression.parts)
+    match expression:
+        case Call(arguments=arguments):
+            pairs = zip(arguments, parts, strict=True)
+            return change(replace(expression, arguments=tuple(replace(a, value=part) for a, part in pairs)))
+        case Operation():
+            return replace(expression, operands=parts)
+        case ListOf():
+            return replace(expression, items=parts)
+    return replace(expression, base=parts[0], indices=parts[1:]) if parts else expression  # type: ignore[call-arg]

@@ -1,0 +1,1 @@
+"""What students are given: problems, answer sheets and solutions."""

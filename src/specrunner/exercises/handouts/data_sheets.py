@@ -1,0 +1,88 @@
+"""All of a student's data, as single values and tables."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from specrunner.data.datum import Datum, Dimension
+from specrunner.exercises.spreadsheets import Cell
+from specrunner.graph.axes import label_text
+from specrunner.outputs.document.blocks import Block, Paragraph, Piece, Symbol, Table
+
+_WIDEST_ACROSS, _FEWEST_ROWS_FOLDED, _COLUMNS_ON_A_PAGE = 10, 12, 9
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """`name` is that of the matrix, and empty for a table of columns."""
+
+    name: str
+    header: tuple[str, ...]
+    rows: tuple[tuple[Cell, ...], ...]
+
+
+def sheets_of(data: Mapping[str, Datum]) -> list[Sheet]:
+    """Lists that line up share a table. Those that only label a matrix's axes are left to the matrix."""
+    labelling = {each.name for datum in data.values() if datum.values.ndim > 1 for each in datum.dimensions}
+    columns: dict[tuple[int, object], dict[str, Datum]] = {}
+    for name, datum in data.items():
+        if datum.values.ndim == 1 and name not in labelling:
+            columns.setdefault((len(datum.values), datum.dimensions[0].labels), {})[name] = datum
+    found = [_of_columns(named) for named in columns.values()]
+    return found + [_of_matrix(name, datum) for name, datum in data.items() if datum.values.ndim > 1]
+
+
+def data_blocks(data: Mapping[str, Datum], most_rows: int | None = None) -> list[Block]:
+    singles = [(", ", Symbol(name), " = ", *_cells(datum)) for name, datum in data.items() if not datum.values.ndim]
+    found: list[Block] = [Paragraph(tuple(piece for single in singles for piece in single)[1:])] * bool(singles)
+    for sheet in sheets_of(data):
+        rows = sheet.rows[:most_rows]
+        caption: tuple[Piece, ...] = ("The table ", Symbol(sheet.name), ". ") if sheet.name else ()
+        if len(rows) < len(sheet.rows):
+            caption += (f"The first {len(rows)} of {len(sheet.rows):,} rows; the CSV file has them all.",)
+        none = Paragraph(f"{', '.join(sheet.header)}: none.")
+        found.append(_laid_out(sheet.header, rows, caption) if rows else none)
+    return found
+
+
+def _laid_out(header: tuple[str, ...], rows: Sequence[tuple[Cell, ...]], caption: tuple[Piece, ...]) -> Block:
+    """A short table runs across the page; a long, narrow one in several runs side by side, with its rows numbered."""
+    if not caption and len(header) < len(rows) <= _WIDEST_ACROSS and all(len(str(x)) < 9 for row in rows for x in row):
+        first, *others = zip(header, *rows, strict=True)
+        return Table(first, tuple(others)) if others else Paragraph(_in_a_line(first))
+    runs = min(_COLUMNS_ON_A_PAGE // (len(header) + 1), -(-len(rows) // _WIDEST_ACROSS))
+    if len(rows) <= _FEWEST_ROWS_FOLDED or runs < 2:
+        return Table(header, tuple(rows), caption or None)
+    height = -(-len(rows) // runs)
+    numbered = [(f"({i})", *row) for i, row in enumerate(rows)] + [(None,) * (len(header) + 1)] * runs
+    body = (tuple(cell for run in range(runs) for cell in numbered[run * height + i]) for i in range(height))
+    return Table(("row", *header) * runs, tuple(body), caption or None)
+
+
+def _in_a_line(column: Sequence[Cell]) -> tuple[Piece, ...]:
+    name, first, *others = column
+    return Symbol(str(name)), " = ", first, *(piece for value in others for piece in (", ", value))
+
+
+def _cells(datum: Datum) -> list[Cell]:
+    return ["NA" if value is None or value != value else value for value in datum.values.ravel().tolist()]
+
+
+def _labels(dimension: Dimension, size: int) -> Sequence[str | float]:
+    return dimension.labels or range(size)
+
+
+def _of_columns(named: Mapping[str, Datum]) -> Sheet:
+    first = next(iter(named.values())).dimensions[0]
+    columns = {name: _cells(datum) for name, datum in named.items()}
+    if first.labels and first.name not in named:
+        columns = {first.name or "": list(first.labels), **columns}
+    return Sheet("", tuple(columns), tuple(zip(*columns.values(), strict=True)))
+
+
+def _of_matrix(name: str, datum: Datum) -> Sheet:
+    down, *across = map(_labels, datum.dimensions, datum.values.shape)
+    header = [", ".join(map(label_text, labels)) for labels in product(*across)]
+    cells, width = _cells(datum), len(header)
+    rows = tuple((label, *cells[i * width : (i + 1) * width]) for i, label in enumerate(down))
+    return Sheet(name, (datum.dimensions[0].name or "", *header), rows)

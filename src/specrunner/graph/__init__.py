@@ -1,0 +1,1 @@
+"""The expression graph: its nodes and axes, its operations, and their evaluation."""

@@ -1,0 +1,210 @@
+"""Operations on the graph that add, remove or re-index axes; and rewriting, which keeps all of them simplified."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
+
+from specrunner.graph.axes import Axis, union
+from specrunner.graph.elementwise import ELEMENTWISE, add, apply, arranged, bare, compare, mul, rational, spread, where
+from specrunner.graph.nodes import ZERO, Node, intern, number, positions, walk
+
+REDUCTIONS = frozenset({"sum", "prod", "max", "min", "logsumexp"})
+MATRIX_FUNCTIONS = frozenset({"inverse", "cholesky", "triangular"})
+
+# A short list of expressions becomes a chain of `where`, which kernels can be read through.
+LONGEST_CHAIN = 40
+
+
+def without(axes: Iterable[Axis], dropped: Iterable[Axis]) -> tuple[Axis, ...]:
+    gone = set(dropped)
+    return tuple(axis for axis in axes if axis not in gone)
+
+
+def reduce_over(op: str, x: Node, axes: Iterable[Axis]) -> Node:
+    over = tuple(axes)
+    if not over:
+        return x
+    if op == "sum":
+        kept, x = without(x.axes, over), bare(x)
+        repeats = math.prod(len(axis) for axis in over if axis not in x.axes)
+        over = tuple(axis for axis in over if axis in x.axes)
+        summed = intern(op, (x,), without(x.axes, over), over) if over else x
+        return spread(ZERO if summed is ZERO else mul(repeats, summed), kept)
+    x = spread(x, over)
+    return intern(op, (x,), without(x.axes, over), over)
+
+
+def total(x: Node, axes: Iterable[Axis] | None = None) -> Node:
+    return reduce_over("sum", x, x.axes if axes is None else axes)
+
+
+def dot(a: Node, b: Node, axis: Axis) -> Node:
+    """The sum of a * b along one axis, without forming the product."""
+    if bare(a) is ZERO or bare(b) is ZERO:
+        return spread(ZERO, without(union([a.axes, b.axes]), [axis]))
+    a, b = spread(a, [axis]), spread(b, [axis])
+    return intern("dot", (a, b), without(dict.fromkeys([*a.axes, *b.axes]), [axis]), axis)
+
+
+def cumulative_sum(x: Node, axis: Axis) -> Node:
+    return intern("cumsum", (spread(x, [axis]),), (*without(x.axes, [axis]), axis), axis)
+
+
+def matrix_function(op: str, x: Node, rows: Axis, columns: Axis) -> Node:
+    """`inverse`; `cholesky` (lower); or `triangular`, the R of x = QR, whose rows are the twin of `columns`."""
+    own = (columns.twin, columns) if op == "triangular" else (rows, columns)
+    return intern(op, (spread(x, [rows, columns]),), (*without(x.axes, [rows, columns]), *own), (rows, columns))
+
+
+def diagonal(x: Node, axis: Axis) -> Node:
+    return select(x, {axis.twin: positions(axis)})
+
+
+def identity(axis: Axis, other: Axis) -> Node:
+    return compare("==", positions(axis), positions(other))
+
+
+def concatenate(parts: Sequence[tuple[Node, Axis | None]], axis: Axis) -> Node:
+    """Join each part along its own axis (None for one element) into `axis`."""
+    args = tuple(part if own is None else spread(part, [own]) for part, own in parts)
+    kept = union(without(part.axes, [own] if own else []) for part, own in parts)
+    return intern("concat", args, (*kept, axis), (tuple(own for _, own in parts), axis))
+
+
+def choose(index: Node, options: Sequence[Node]) -> Node:
+    """The option at position `index`, which may be unknown."""
+    chosen = options[-1]
+    for position in reversed(range(len(options) - 1)):
+        chosen = where(compare("==", index, position), options[position], chosen)
+    return chosen
+
+
+def stack(items: Sequence[Node], axis: Axis) -> Node:
+    """The items along a new last axis."""
+    if len(items) <= LONGEST_CHAIN and any(item.unknowns for item in items):
+        return arranged(choose(positions(axis), items), (*union(item.axes for item in items), axis))
+    return concatenate([(item, None) for item in items], axis)
+
+
+def scatter(x: Node, index: Node, targets: tuple[Axis, ...]) -> Node:
+    """Sum x over the axes of `index` into the elements of `targets` that it gives, counted in C order."""
+    x = spread(x, index.axes)
+    return intern("scatter", (x, index), (*without(x.axes, index.axes), *targets), targets)
+
+
+def rename(x: Node, names: Mapping[Axis, Axis]) -> Node:
+    """The same values in the same order, on other axes of the same lengths."""
+    moved = select(x, {old: positions(new) for old, new in names.items()})
+    return arranged(moved, tuple(dict.fromkeys(names.get(axis, axis) for axis in x.axes)))
+
+
+def element(x: Node, index: Sequence[int], axes: Sequence[Axis] | None = None) -> Node:
+    return select(x, {axis: number(int(i)) for axis, i in zip(x.axes if axes is None else axes, index, strict=True)})
+
+
+def select(x: Node, picks: Mapping[Axis, Node]) -> Node:
+    """Take x at constant positions along some axes. The choice is pushed down to the unknowns themselves."""
+    picks = {axis: index for axis, index in picks.items() if index is not positions(axis)}
+    brought = {axis for index in picks.values() for axis in index.axes}
+
+    @cache
+    def pushed(node: Node) -> Node:
+        here = {axis: picks[axis] for axis in node.axes if axis in picks}
+        if not here:
+            return node
+        if node.op == "positions":
+            return here[node.axes[0]]
+        if node.op == "broadcast":
+            return spread(pushed(node.args[0]), _gathered_axes(node, here))
+        if node.op == "gather":
+            source, *indices = node.args
+            outer = {axis: index for axis, index in here.items() if axis in source.axes and axis not in node.attr}
+            return select(source, outer | dict(zip(node.attr, map(pushed, indices), strict=True)))
+        if node.op in ELEMENTWISE and (node.unknowns or node.literal or node.op == "text"):
+            return rebuild(node, tuple(map(pushed, node.args)))
+        if node.unknowns and (node.op in REDUCTIONS or node.op == "dot"):
+            summed = {node.attr} if node.op == "dot" else set(node.attr)
+            if not summed & (brought | set(picks)):
+                return rebuild(node, tuple(map(pushed, node.args)))
+        return _gather(node, here)
+
+    return pushed(x) if picks else x
+
+
+def _gathered_axes(x: Node, picks: Mapping[Axis, Node]) -> tuple[Axis, ...]:
+    return tuple(dict.fromkeys(new for axis in x.axes for new in (picks[axis].axes if axis in picks else (axis,))))
+
+
+def _gather(x: Node, picks: Mapping[Axis, Node]) -> Node:
+    at = [rational(index) for index in picks.values()]
+    if None not in at:
+        if x.op == "array" and x.literal and len(at) == len(x.axes):
+            return number(float(x.attr.values[tuple(int(i or 0) for i in at)]))
+        if x.op == "concat" and list(picks) == [x.attr[1]] and not any(x.attr[0]):
+            return spread(x.args[int(at[0] or 0)], x.axes[:-1])
+    return intern("gather", (x, *picks.values()), _gathered_axes(x, picks), tuple(picks))
+
+
+def rebuild(node: Node, args: tuple[Node, ...]) -> Node:
+    """The same operation on other arguments."""
+    if args == node.args:
+        return node
+    if node.op in ELEMENTWISE:
+        return apply(node.op, *args, attr=node.attr)
+    if node.op in REDUCTIONS:
+        return reduce_over(node.op, args[0], node.attr)
+    if node.op in MATRIX_FUNCTIONS:
+        return matrix_function(node.op, args[0], *node.attr)
+    match node.op:
+        case "broadcast":
+            return arranged(args[0], (*node.axes, *without(args[0].axes, node.axes)))
+        case "gather":
+            picks = dict(zip(node.attr, args[1:], strict=True))
+            return spread(select(args[0], picks), _gathered_axes(node.args[0], picks))
+        case "dot":
+            return dot(args[0], args[1], node.attr)
+        case "cumsum":
+            return cumulative_sum(args[0], node.attr)
+        case "scatter":
+            return scatter(args[0], args[1], node.attr)
+    return concatenate(list(zip(args, node.attr[0], strict=True)), node.attr[1])
+
+
+def rewriter(replacements: Mapping[Node, Node]) -> Callable[[Node], Node]:
+    """A function that replaces these nodes wherever they occur. A replacement may bring further axes."""
+    done = {old: spread(new, old.axes) for old, new in replacements.items()}
+    needles = [old.unknowns for old in replacements]
+    relevant = frozenset().union(*needles) if all(needles) else None
+
+    def enter(node: Node) -> bool:
+        return node not in done and (relevant is None or not relevant.isdisjoint(node.unknowns))
+
+    def rewrite(root: Node) -> Node:
+        for node in walk([root], enter):
+            if node not in done:
+                done[node] = rebuild(node, tuple(done[arg] for arg in node.args)) if enter(node) else node
+        return done[root]
+
+    return rewrite
+
+
+def substitute(x: Node, replacements: Mapping[Node, Node]) -> Node:
+    return rewriter(replacements)(x)
+
+
+def elementwise_substitute(x: Node, old: Node, new: Node) -> Node:
+    """Replace `old` only where x uses it element by element: not inside a reduction, a lag or an index."""
+
+    @cache
+    def visit(node: Node) -> Node:
+        if node is old:
+            return new
+        if node.op == "broadcast":
+            return visit(node.args[0])
+        return rebuild(node, tuple(map(visit, node.args))) if node.op in ELEMENTWISE and node.op != "lag" else node
+
+    return visit(x)
+
+
+def grand_total(terms: Iterable[Node]) -> Node:
+    return add(*map(total, terms))

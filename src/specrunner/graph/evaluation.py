@@ -1,0 +1,156 @@
+"""The graph in floating point: constants once, and anything else over many draws in chunks of bounded memory."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from specrunner.graph.arrays import REDUCTIONS
+from specrunner.graph.elementwise import MARKERS
+from specrunner.graph.interpreter import Operations, Program, align
+from specrunner.graph.nodes import Node, positions
+from specrunner.numerics import elementary, matrices
+from specrunner.numerics.quadrature.kernel_integral import kernel_integral
+
+type Bindings = Mapping[Node, np.ndarray]
+
+_CHUNK_ELEMENTS = 200_000
+_SHORT_DIGITS, _ROUNDING = 12, 5e-16
+
+
+def constant_value(node: Node) -> np.ndarray:
+    """The value of a node that has no unknowns. Large intermediate values are not kept."""
+    if node.cached is None:
+        node.cached = np.asarray(_computed(node), dtype=float)
+    return node.cached
+
+
+def _computed(node: Node) -> Any:
+    match node.op:
+        case "number":
+            return float(node.attr) if not abs(node.attr) > 1e308 else math.inf * (1 if node.attr > 0 else -1)
+        case "array":
+            return node.attr.values
+        case "positions":
+            return np.arange(node.size)
+        case "pi":
+            return math.pi
+        case "undefined":
+            return math.nan
+
+    def kept(inner: Node) -> bool:
+        return inner is not node and (inner.cached is not None or not inner.args or inner.size < _CHUNK_ELEMENTS)
+
+    known = Operations({**NUMPY.functions, "add": _decimal_sum}, NUMPY.with_node, constant_value, kept)
+    with np.errstate(all="ignore"):
+        return Program([node], known)({})[0]
+
+
+def _decimal_sum(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """105.3 - 105.1 is 0.2: a sum that only its operands' rounding keeps from a short decimal is that decimal."""
+    summed = a + b
+    larger = np.maximum(np.abs(a), np.abs(b))
+    top = np.fmax.reduce(larger, axis=None, initial=0)
+    if not 1e-9 < top < 1e12:
+        return summed
+    short = np.round(summed, _SHORT_DIGITS - math.ceil(math.log10(top)))
+    return np.where(np.abs(summed - short) <= _ROUNDING * larger, short, summed)
+
+
+def whole_values(node: Node) -> np.ndarray:
+    return np.rint(constant_value(node)).astype(np.intp)
+
+
+def gather_indices(node: Node) -> tuple[np.ndarray, ...]:
+    """One index array for each axis of a gather's source; together they broadcast to the result's shape."""
+    picks = dict(zip(node.attr, node.args[1:], strict=True))
+    indices = [picks[axis] if axis in picks else positions(axis) for axis in node.args[0].axes]
+    return tuple(align(whole_values(index), index.axes, node.axes) for index in indices)
+
+
+def _gather(node: Node, source: np.ndarray) -> np.ndarray:
+    indices: tuple[Any, ...] = gather_indices(node)
+    return source.take(indices[0], axis=-1) if len(indices) == 1 else source[(..., *indices)]
+
+
+def _scatter(node: Node, x: np.ndarray) -> np.ndarray:
+    index, targets = whole_values(node.args[1]), tuple(map(len, node.attr))
+    leading = x.shape[: x.ndim - index.ndim]
+    return matrices.segment_sums(x.reshape(*leading, -1), index.ravel(), math.prod(targets)).reshape(*leading, *targets)
+
+
+def _concat(*parts: np.ndarray) -> np.ndarray:
+    leading = np.broadcast_shapes(*(part.shape[:-1] for part in parts))
+    return np.concatenate([np.broadcast_to(part, (*leading, part.shape[-1])) for part in parts], axis=-1)
+
+
+def reduction(function: Callable[..., Any]) -> Callable[[Node, Any], Any]:
+    return lambda node, x: function(x, axis=tuple(range(-len(node.attr), 0)))
+
+
+# These serve arrays of any element type.
+STRUCTURAL: dict[str, Callable[..., Any]] = {
+    "sum": reduction(np.sum),
+    "prod": reduction(np.prod),
+    "max": reduction(np.max),
+    "min": reduction(np.min),
+    "cumsum": lambda x: np.cumsum(x, axis=-1),
+    "broadcast": lambda node, x: np.broadcast_to(x, (*x.shape[: x.ndim - len(node.axes)], *node.shape)),
+    "gather": _gather,
+    "scatter": _scatter,
+    "concat": _concat,
+    **dict.fromkeys(MARKERS, lambda x: x),
+}
+
+NUMPY = Operations(
+    functions={
+        **STRUCTURAL,
+        **elementary.FUNCTIONS,
+        "sum": reduction(matrices.summed),
+        "logsumexp": reduction(elementary.logsumexp),
+        "position": lambda node, x: elementary.position_among(node.attr[1], x),
+        "kernel": lambda node, *args: kernel_integral(node.attr, args),
+        "dot": matrices.dot,
+        "inverse": matrices.inverse,
+        "cholesky": matrices.cholesky,
+        "triangular": matrices.triangular,
+    },
+    with_node=REDUCTIONS | {"broadcast", "gather", "scatter", "position", "kernel"},
+    constant=constant_value,
+)
+
+
+class Evaluator:
+    """Computes some nodes for a batch of values of their unknowns, which lie along the first dimension."""
+
+    def __init__(self, roots: Sequence[Node], inputs: frozenset[Node] = frozenset()) -> None:
+        self.program = Program(roots, NUMPY, inputs)
+        self.roots = self.program.roots
+
+    def at(self, bindings: Bindings) -> list[np.ndarray]:
+        """All at once, with whatever leading dimensions the bindings have."""
+        with np.errstate(all="ignore"):
+            return self.program(bindings)
+
+    def chunks(self, bindings: Bindings, count: int) -> Iterator[tuple[slice, list[np.ndarray]]]:
+        """Each chunk's place in the batch, and its values. A binding of length 1 is shared by the whole batch."""
+        step = max(1, _CHUNK_ELEMENTS // max(1, self.program.width))
+        needed = {node: bindings[node] for node in self.program.inputs}
+        for start in range(0, count, step):
+            part = slice(start, min(start + step, count))
+            values = self.at({node: value if len(value) == 1 else value[part] for node, value in needed.items()})
+            shapes = [(part.stop - start, *root.shape) for root in self.roots]
+            yield part, [np.broadcast_to(value, shape) for value, shape in zip(values, shapes, strict=True)]
+
+    def over(self, bindings: Bindings, count: int) -> list[np.ndarray]:
+        results = [np.empty((count, *root.shape)) for root in self.roots]
+        for part, values in self.chunks(bindings, count):
+            for result, value in zip(results, values, strict=True):
+                result[part] = value
+        return results
+
+
+def evaluate(node: Node, bindings: Bindings, count: int) -> np.ndarray:
+    """The node's value for each of `count` draws: an array of shape (count, *node.shape)."""
+    return Evaluator([node]).over(bindings, count)[0]

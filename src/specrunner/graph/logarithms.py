@@ -1,0 +1,34 @@
+"""The logarithm of a product, as a sum that neither overflows nor hides its kernel."""
+
+from functools import cache
+
+from specrunner.graph import elementwise as op
+from specrunner.graph.arrays import total
+from specrunner.graph.bounds import extent
+from specrunner.graph.nodes import Node
+
+
+def log_of_product(root: Node) -> Node:
+    """log |root|."""
+
+    @cache
+    def visit(node: Node) -> Node:
+        args = node.args
+        match node.op:
+            case "mul" | "scaled":
+                vanishes = node.op == "scaled" and not op.is_truth(args[0])
+                return op.apply("logabs", node) if vanishes else op.add(*map(visit, args))
+            case "pow":
+                return op.scaled(args[1], visit(args[0]))
+            case "prod":
+                return total(visit(args[0]), node.attr)
+            case "broadcast":
+                return op.spread(visit(args[0]), node.axes)
+            case "where" if (zero := [op.rational(op.bare(arg)) == 0 for arg in args[1:]]).count(True) == 1:
+                return op.add(op.log(op.negate(args[0]) if zero[0] else op.truth(args[0])), visit(args[1 + zero[0]]))
+            case "where":
+                return op.where(args[0], visit(args[1]), visit(args[2]))
+        positive = node.op in ("exp", "gamma") or extent(node)[0] >= 0
+        return op.log(node) if positive else op.apply("logabs", node)
+
+    return visit(root)

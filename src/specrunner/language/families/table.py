@@ -1,0 +1,176 @@
+"""The table of distributions."""
+
+from dataclasses import dataclass
+
+from specrunner.language.families.continuous import CONTINUOUS
+from specrunner.language.families.discrete import DISCRETE
+from specrunner.language.families.family import (
+    COUNT,
+    DEFINITE,
+    POSITIVE,
+    POSITIVE_VECTOR,
+    SIMPLEX,
+    VECTOR,
+    Counterpart,
+    Family,
+    Form,
+)
+
+# In these formulas `sum` runs along the last axis, which has `size` elements at `position` 0, 1, ...
+_MULTIVARIATE = (
+    Family(
+        "Dirichlet",
+        "Probabilities that sum to 1: the conjugate prior of a multinomial.",
+        forms=(Form({"concentration": POSITIVE_VECTOR}),),
+        unnamed=("concentration",),
+        support=("0", "1"),
+        rank=1,
+        region="simplex",
+        log_density="lgamma(sum(concentration)) + sum(xlogy(concentration - 1, x) - lgamma(concentration))",
+        mean="concentration / sum(concentration)",
+        scipy=Counterpart("dirichlet", {"alpha": "concentration"}),
+        pymc=Counterpart("Dirichlet", {"a": "concentration"}),
+    ),
+    Family(
+        "Multinomial",
+        "The counts in each category after n trials.",
+        forms=(Form({"n": COUNT, "p": SIMPLEX}),),
+        unnamed=("n", "p"),
+        support=("0", "n"),
+        discrete=True,
+        rank=1,
+        region="counts",
+        log_density="lgamma(n + 1) + sum(xlogy(x, p) - lgamma(x + 1))",
+        mean="n * p",
+        scipy=Counterpart("multinomial", {"n": "n", "p": "p"}),
+        pymc=Counterpart("Multinomial", {"n": "n", "p": "p"}),
+    ),
+    Family(
+        "MvNormal",
+        "A vector of correlated normal variables.",
+        forms=(
+            Form({"mean": VECTOR, "covariance": DEFINITE}),
+            Form({"mean": VECTOR, "precision": DEFINITE}, {"covariance": "inverse(precision)"}),
+        ),
+        unnamed=("mean",),
+        rank=1,
+        log_density="-sum(whitened(covariance, x - mean)^2) / 2 - logdet(covariance) / 2 - size * log(2 * pi) / 2",
+        mean="mean",
+        scipy=Counterpart("multivariate_normal", {"mean": "mean", "cov": "covariance"}),
+        pymc=Counterpart("MvNormal", {"mu": "mean", "cov": "covariance"}),
+    ),
+    Family(
+        "LKJ",
+        "A correlation matrix, declared as `R[k, k]`. With eta = 1 all are equally likely.",
+        forms=(Form({"eta": POSITIVE}),),
+        unnamed=("eta",),
+        support=("-1", "1"),
+        rank=2,
+        region="correlation",
+        log_density="(eta - 1) * logdet(x)"
+        " - sum(position * log(pi) / 2 + lgamma(eta + (size - 1 - position) / 2) - lgamma(eta + (size - 1) / 2))",
+        # SciPy has none, and PyMC's LKJCorr is a distribution of Cholesky factors.
+        scipy=None,
+        pymc=None,
+    ),
+)
+
+FAMILIES = {family.name: family for family in (*CONTINUOUS, *DISCRETE, *_MULTIVARIATE)}
+
+
+@dataclass(frozen=True)
+class Construction:
+    """A distribution that is built from lists, formulas or other distributions rather than from one density formula.
+
+    `required` arguments may go unnamed, in order, unless `all_named`; `optional` ones must be named.
+    """
+
+    name: str
+    summary: str
+    example: str
+    required: tuple[str, ...] = ()
+    optional: tuple[str, ...] = ()
+    all_named: bool = False
+
+
+_BOUNDS = ("lower", "upper")
+
+CONSTRUCTIONS = {
+    construction.name: construction
+    for construction in (
+        Construction(
+            "Categorical",
+            "One of several states: 0, 1, ... for a vector of probabilities, or the labels given.",
+            "Categorical(A=0.6, B=0.3, C=0.1)",
+            ("p",),
+        ),
+        Construction(
+            "OrderedLogistic",
+            "One of several ordered states, from a logistic variable cut at increasing points.",
+            "OrderedLogistic(location=b * x, cutpoints=c)",
+            ("location", "cutpoints"),
+            all_named=True,
+        ),
+        Construction(
+            "Choice",
+            "One of a list of values, equally likely unless weighted. Weights are normalised.",
+            "Choice([0.2, 0.5, 0.8], weights=[1, 2, 1])",
+            ("values",),
+            ("weights",),
+        ),
+        Construction("Point", "All the mass at one value. It adds mass, never density.", "Point(0.5)", ("value",)),
+        Construction(
+            "ZeroSumNormal",
+            "Normal effects with this sd, centred so that they sum to zero along every axis.",
+            "ZeroSumNormal(sd=10)",
+            ("sd",),
+            all_named=True,
+        ),
+        Construction(
+            "Flat", "A constant density, improper unless both bounds are given.", "Flat(lower=0)", (), _BOUNDS
+        ),
+        Construction(
+            "Jeffreys",
+            "The square root of the Fisher information, for one parameter with the others fixed.",
+            "Jeffreys()",
+            (),
+            _BOUNDS,
+        ),
+        Construction(
+            "Density",
+            "A density in the variable's own name, normalised for each value of its parents. A prior may be improper.",
+            "Density(2 * (1 - theta), lower=0, upper=1)",
+            ("formula",),
+            _BOUNDS,
+        ),
+        Construction(
+            "LogDensity", "The same as `Density`, from its logarithm.", "LogDensity(-abs(theta))", ("formula",), _BOUNDS
+        ),
+        Construction(
+            "Mass", "The same as `Density`, for a whole number.", "Mass(1 / n^2, lower=1)", ("formula",), _BOUNDS
+        ),
+        Construction(
+            "Truncated",
+            "A distribution restricted to an interval, ends included, and normalised again.",
+            "Truncated(Normal(0, sd=1), lower=0)",
+            ("distribution",),
+            _BOUNDS,
+        ),
+        Construction(
+            "Censored",
+            "A likelihood in which flagged rows give only a bound: Y ≥ value for `right`, Y ≤ value for `left`.",
+            "Censored(Exponential(rate=r), right=running)",
+            ("distribution",),
+            ("right", "left"),
+        ),
+        Construction(
+            "Mixture",
+            "One of several distributions, chosen for each element with these probabilities.",
+            "Mixture([0.8, 0.2], [Point(0.5), Beta(2, 2)])",
+            ("weights", "distributions"),
+        ),
+        Construction("Ordered", "A vector constrained to increase.", "Ordered(Normal(0, sd=2))", ("distribution",)),
+    )
+}
+
+DISTRIBUTION_NAMES = (*FAMILIES, *CONSTRUCTIONS)

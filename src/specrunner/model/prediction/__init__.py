@@ -1,0 +1,1 @@
+"""`new` and `rep`: the model at rows that were not observed."""

@@ -1,0 +1,1 @@
+"""The lines under `priors` and `likelihood`, to unknowns and observations."""

@@ -1,0 +1,203 @@
+"""A distribution as the user wrote it, bound to the variable that it describes."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from specrunner.errors import SpecError
+from specrunner.graph import elementwise as op
+from specrunner.graph.arrays import elementwise_substitute
+from specrunner.graph.axes import fresh_axis
+from specrunner.graph.formulas import CONSTANTS, formula
+from specrunner.graph.gaps import stopgaps
+from specrunner.graph.logarithms import log_of_product
+from specrunner.graph.nodes import ZERO, Node, Symbol, unknown, unknowns_of
+from specrunner.language import syntax
+from specrunner.language.families.family import NON_NEGATIVE, REAL, SIMPLEX, Family
+from specrunner.language.families.table import CONSTRUCTIONS, FAMILIES
+from specrunner.model.distributions import (
+    Custom,
+    Distribution,
+    Finite,
+    Mixture,
+    Ordered,
+    Point,
+    Standard,
+    Truncated,
+    Unnormalised,
+)
+from specrunner.model.expressions.lowering import lower_number
+from specrunner.model.statements.arguments import Written, bind_construction, choose_form, distribution_call
+from specrunner.model.statements.beliefs import from_belief
+from specrunner.model.statements.categories import categorical, choice, labelled_categorical, ordered_logistic
+from specrunner.model.statements.variate import Site
+
+FORMULA_DISTRIBUTIONS = ("Density", "LogDensity", "Mass")
+
+
+class NotElementwise(Exception):
+    """A formula uses its vector as a whole, which makes it a joint density."""
+
+
+def bind_distribution(expression: syntax.Expression, site: Site) -> Distribution:
+    call = distribution_call(expression)
+    name = call.function.name
+    if name in FAMILIES:
+        return _standard(call, FAMILIES[name], site)
+    if name == "Categorical" and call.named and not call.unnamed and list(call.named) != ["p"]:
+        return labelled_categorical(call, site)
+    written = bind_construction(call, CONSTRUCTIONS[name])
+    if name not in _CONSTRUCTORS:
+        place = "a likelihood" if name == "Censored" else "a prior"
+        raise SpecError(call.function.span, f"{name} can only be the whole of {place}.")
+    return _CONSTRUCTORS[name](call, written, site)
+
+
+def _standard(call: syntax.Call, family: Family, site: Site) -> Standard:
+    if "between" in call.named or "mass" in call.named:
+        return from_belief(call, family, site.scope)
+    form, written = choose_form(call, family)
+    event = site.axes[len(site.axes) - family.rank :] if family.rank else ()
+    if len(site.axes) < family.rank or (family.rank == 2 and event[0].twin is not event[1]):
+        shape = f"{site.name}[k, k]" if family.rank == 2 else f"{site.name}[3]"
+        hint = "" if site.observed else f"Declare it as in {shape}."
+        raise SpecError(
+            call.span, f"{family.name} describes a {'square matrix' if family.rank == 2 else 'vector'}.", hint
+        )
+    axis = event[0] if event else None
+    values = {name: site.parameter(name, written[name], domain, event) for name, domain in form.arguments.items()}
+    # Where unknown bounds cross there is no support, which the support's own constraint already says.
+    if form.requires and not (unknowns_of(values.values()) and site.observed and set(values) == set(family.support)):
+        test = formula(form.requires, values)
+        site.require(test, test, call, f"In {family.name}, {form.requires}", "true")
+    values |= {name: formula(text, values, axis) for name, text in form.canonical.items()}
+    return Standard(family, {name: values[name] for name in family.parameters}, axis)
+
+
+def placeholder(name: str, discrete: bool) -> Node:
+    return unknown(Symbol(name, discrete, region="placeholder"))
+
+
+def log_formula(call: syntax.Call, written: Written, site: Site) -> Node:
+    """The logarithm of a `Density`, `LogDensity` or `Mass`."""
+    names = [part for part in written["formula"].walk() if isinstance(part, syntax.Name)]
+    strangers = [part for part in names if part.name not in {*site.scope.values, *site.scope.broken, *CONSTANTS}]
+    if strangers and syntax.Name(site.name) not in names:
+        hint = f"Write the formula in {site.name}, the variable's own name."
+        raise SpecError(strangers[0].span, f"{strangers[0].name} is not defined.", hint)
+    value = lower_number(written["formula"], site.scope)
+    if call.function.name == "LogDensity":
+        if stopgaps([value]):
+            site.require(value, op.compare("==", value, value), written["formula"], "A log density", "a number")
+        return value
+    site.require(
+        value, op.compare(">=", value, 0), written["formula"], "A density", NON_NEGATIVE.description, _BOUND_IT
+    )
+    return log_of_product(value)
+
+
+_BOUND_IT = "Give lower= and upper= to say where the formula holds."
+
+
+def _custom(call: syntax.Call, written: Written, site: Site) -> Distribution:
+    variable = placeholder(site.name, discrete=call.function.name == "Mass")
+    body = elementwise_substitute(log_formula(call, written, site), site.variable, variable)
+    if not site.observed and site.variable in body.unknowns:
+        raise NotElementwise
+    return Custom(variable, site.fit(body, written["formula"]), *site.bounds(written), call.span)
+
+
+def _prior_only(call: syntax.Call, site: Site) -> None:
+    if site.observed:
+        raise SpecError(call.function.span, f"{call.function.name} can only be a prior.")
+
+
+def _flat(call: syntax.Call, written: Written, site: Site) -> Distribution:
+    _prior_only(call, site)
+    return Custom(placeholder(site.name, discrete=False), ZERO, *site.bounds(written), call.span)
+
+
+def _jeffreys(call: syntax.Call, written: Written, site: Site) -> Distribution:
+    _prior_only(call, site)
+    return Unnormalised(*site.bounds(written), jeffreys=True)
+
+
+def _univariate(expression: syntax.Expression, site: Site, within: str) -> Distribution:
+    base = bind_distribution(expression, site)
+    if base.event or isinstance(base, Unnormalised):
+        raise SpecError(expression.span, f"{within} cannot hold this distribution.")
+    return base
+
+
+def with_tails(base: Distribution, at: syntax.Expression) -> Distribution:
+    """The same distribution, in a form whose tail probabilities can be found."""
+    if isinstance(base, Mixture):
+        return replace(base, components=tuple(with_tails(part, at) for part in base.components))
+    if isinstance(base, Custom) or base.tail(ZERO, above=True) is not None:
+        return base
+    variable = placeholder("x", base.discrete)
+    return Custom(variable, base.log_density(variable), *base.support(), at.span)
+
+
+def _truncated(call: syntax.Call, written: Written, site: Site) -> Distribution:
+    base = with_tails(_univariate(written["distribution"], site, "Truncated"), call)
+    lower, upper = site.bounds(written)
+    if isinstance(base, Mixture) and not base.discrete and any(part.discrete for part in base.components):
+        raise SpecError(call.span, "Truncated cannot hold a mixture with point masses.", "Truncate its components.")
+    if isinstance(base, Custom):
+        return replace(base, lower=op.apply("maximum", base.lower, lower), upper=op.apply("minimum", base.upper, upper))
+    truncated = Truncated(base, lower, upper)
+    if base.tail(ZERO, above=True) is not None and not (mass := truncated.mass()).unknowns:
+        site.require(mass, op.compare(">", mass, 0), call, "The probability between the bounds", "positive")
+    if isinstance(base, Finite):
+        inside = op.every(op.compare("<=", lower, base.values), op.compare("<=", base.values, upper))
+        return replace(base, probabilities=op.where(inside, op.div(base.probabilities, truncated.mass()), ZERO))
+    return truncated
+
+
+def _mixture(call: syntax.Call, written: Written, site: Site) -> Distribution:
+    listed = written["distributions"]
+    if not isinstance(listed, syntax.ListOf) or not listed.items:
+        hint = f"Write it as in {CONSTRUCTIONS['Mixture'].example}."
+        raise SpecError(listed.span, "A list of distributions is needed here.", hint)
+    components = tuple(bind_distribution(item, site) for item in listed.items)
+    for item, component in zip(listed.items, components, strict=True):
+        if component.event != components[0].event or isinstance(component, Unnormalised):
+            raise SpecError(item.span, "Mixture cannot hold this distribution beside the others.")
+    axis = replace(fresh_axis(len(components)), kind="plain")
+    batch = tuple(own for own in site.axes if own not in components[0].event)
+    weights = site.fit_vector(lower_number(written["weights"], site.scope), written["weights"], (axis,), batch)
+    site.require_domain(weights, SIMPLEX, written["weights"], "the weights", axis)
+    return Mixture(weights, components, axis)
+
+
+def _ordered(call: syntax.Call, written: Written, site: Site) -> Distribution:
+    _prior_only(call, site)
+    base = _univariate(written["distribution"], site, "Ordered")
+    if not site.axes or base.discrete or isinstance(base, Mixture):
+        hint = f"Write it as in {site.name}[2]: {CONSTRUCTIONS['Ordered'].example}."
+        raise SpecError(call.span, "Ordered describes a vector of continuous unknowns.", hint)
+    ordered = Ordered(base, site.axes[-1])
+    if not ordered.exchangeable and base.parents():
+        hint = "Give all elements the same distribution, or fix its arguments."
+        raise SpecError(
+            call.span, "These elements differ and have unknown parents, so the density has no formula.", hint
+        )
+    return ordered
+
+
+def _point(call: syntax.Call, written: Written, site: Site) -> Distribution:
+    return Point(site.parameter("value", written["value"], REAL))
+
+
+_CONSTRUCTORS: dict[str, Callable[[syntax.Call, Written, Site], Distribution]] = {
+    **dict.fromkeys(FORMULA_DISTRIBUTIONS, _custom),
+    "Categorical": categorical,
+    "OrderedLogistic": ordered_logistic,
+    "Choice": choice,
+    "Point": _point,
+    "Flat": _flat,
+    "Jeffreys": _jeffreys,
+    "Truncated": _truncated,
+    "Mixture": _mixture,
+    "Ordered": _ordered,
+}

@@ -1,0 +1,130 @@
+"""Distributions over a short list of states, and what those states are called."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from specrunner.errors import SpecError, listed, suggestion
+from specrunner.graph import elementwise as op
+from specrunner.graph.arrays import rename, scatter, select, stack, total
+from specrunner.graph.axes import Axis, Label, fresh_axis, label_text
+from specrunner.graph.labels import codes_of, labels_in, levels_of
+from specrunner.graph.nodes import ONE, ZERO, Node, array, positions
+from specrunner.language import syntax
+from specrunner.language.families.family import NON_NEGATIVE, PROBABILITY, REAL, SIMPLEX
+from specrunner.model.distributions import Finite
+from specrunner.model.expressions.lowering import lower, lower_number
+from specrunner.model.expressions.scope import known
+from specrunner.model.statements.arguments import Written
+from specrunner.model.statements.variate import Site
+
+
+def _own_axis(size: int) -> Axis:
+    return replace(fresh_axis(size), kind="plain")
+
+
+def _vector(at: syntax.Expression, site: Site) -> tuple[Node, Axis, Axis]:
+    """A value with its last axis set apart; that axis; and the one it had."""
+    value = lower_number(at, site.scope)
+    if not value.axes:
+        raise SpecError(at.span, f"{at.source} must be a vector.", "Write a list, such as [0.2, 0.8].")
+    axis = _own_axis(value.shape[-1])
+    return site.fit_vector(value, at, (axis,), site.axes), axis, value.axes[-1]
+
+
+def _states(count: int, call: syntax.Call, site: Site) -> list[Label]:
+    """Labels for probabilities that have none: the sorted responses, or 0, 1, ... for an unknown."""
+    if not site.observed:
+        return list(map(float, range(count)))
+    seen = labels_in(site.responses)
+    if len(seen) == count:
+        return seen
+    fits = [first for first in (0, 1) if set(seen) <= set(range(first, first + count))]
+    if len(fits) == 1:
+        return list(map(float, range(fits[0], fits[0] + count)))
+    message = f"There are {count} categories, but {site.name} has the values {listed(map(label_text, seen))}."
+    hint = (
+        f"Say which is which: give the probabilities labels, or number the categories 0 to {count - 1} or 1 to {count}."
+    )
+    raise SpecError(call.span, message, hint)
+
+
+def _finite(labels: list[Label], probabilities: Node, axis: Axis, call: syntax.Call, site: Site) -> Finite:
+    observed_levels = levels_of(site.variable) if site.observed else None
+    if site.observed and observed_levels is None and any(isinstance(label, str) for label in labels):
+        try:
+            labels = [float(label) for label in labels]
+        except ValueError:
+            raise SpecError(call.span, f"{site.name} holds numbers, but these categories are labels.") from None
+    if not observed_levels and not any(isinstance(label, str) for label in labels):
+        return Finite(array(labels, (axis,)), probabilities, axis)
+    names = list(map(label_text, labels))
+    levels = tuple(dict.fromkeys([*(observed_levels or ()), *names]))
+    if observed_levels and (strangers := [label for label in labels_in(site.responses) if label not in names]):
+        hint = suggestion(str(strangers[0]), names, "categories")
+        raise SpecError(call.span, f'{site.name} has the value "{strangers[0]}", which is not a category here.', hint)
+    return Finite(array([levels.index(name) for name in names], (axis,)), probabilities, axis, levels)
+
+
+def categorical(call: syntax.Call, written: Written, site: Site) -> Finite:
+    p, axis, had = _vector(written["p"], site)
+    site.require_domain(p, SIMPLEX, written["p"], "the probabilities", axis)
+    return _finite(_states(len(axis), call, site) if had.kind == "plain" else list(had.labels), p, axis, call, site)
+
+
+def labelled_categorical(call: syntax.Call, site: Site) -> Finite:
+    axis = _own_axis(len(call.named))
+    p = stack([site.parameter(label, value, PROBABILITY) for label, value in call.named.items()], axis)
+    site.require_domain(p, SIMPLEX, call, "the probabilities", axis)
+    return _finite(list(call.named), p, axis, call, site)
+
+
+def ordered_logistic(call: syntax.Call, written: Written, site: Site) -> Finite:
+    if levels_of(site.variable):
+        hint = (
+            f"Number them under data, as in rank: {{low: 1, high: 2}}, and model the derived value rank[{site.name}]."
+        )
+        raise SpecError(call.span, f"{site.name} is text, which does not say how its categories are ordered.", hint)
+    location = site.parameter("location", written["location"], REAL)
+    cutpoints, cuts, _ = _vector(written["cutpoints"], site)
+    axis = _own_axis(len(cuts) + 1)
+    state = positions(axis)
+    below = select(cutpoints, {cuts: op.apply("maximum", op.sub(state, 1), 0)})
+    above = select(cutpoints, {cuts: op.apply("minimum", state, len(cuts) - 1)})
+    hint = "Give them the prior Ordered(...)."
+    site.require(above, op.compare("<=", below, above), written["cutpoints"], "The cutpoints", "increasing", hint)
+    has_below, has_above = op.compare(">", state, 0), op.compare("<", state, len(cuts))
+    inner = op.every(has_below, has_above)
+    # invlogit(u) - invlogit(v) = invlogit(u) invlogit(-v) (1 - exp(v - u)), which loses no digits.
+    log_p = op.add(
+        op.where(has_above, op.log(op.apply("invlogit", op.sub(above, location))), ZERO),
+        op.where(has_below, op.log(op.apply("invlogit", op.sub(location, below))), ZERO),
+        op.where(inner, op.log(op.neg(op.apply("expm1", op.where(inner, op.sub(below, above), -1)))), ZERO),
+    )
+    return _finite(_states(len(axis), call, site), op.exp(log_p), axis, call, site)
+
+
+def choice(call: syntax.Call, written: Written, site: Site) -> Finite:
+    values = lower(written["values"], site.scope)
+    found = known(values, written["values"])
+    if len(values.axes) != 1 or not found.size or not np.isfinite(found).all():
+        raise SpecError(written["values"].span, "Choice needs a list of values.", "Write one such as [0.2, 0.5, 0.8].")
+    axis = _own_axis(found.size)
+    weights = op.spread(ONE, [axis])
+    if at := written.get("weights"):
+        weights = lower_number(at, site.scope)
+        if weights.axes:
+            weights = site.scope.book.matching(weights, weights.axes[-1], values.axes[0], at.span)
+        weights = site.fit_vector(weights, at, (axis,), site.axes)
+        site.require_domain(weights, NON_NEGATIVE, at, "the weights", axis)
+        site.require(summed := total(weights, [axis]), op.compare(">", summed, 0), at, "Their sum", "positive")
+    probabilities = op.div(weights, total(weights, [axis]))
+    codes = rename(codes_of(values), {values.axes[0]: axis})
+    distinct, first, merged = np.unique(found, return_index=True, return_inverse=True)
+    if distinct.size < found.size:
+        listed_axis, axis = axis, _own_axis(distinct.size)
+        probabilities = scatter(probabilities, array(merged, (listed_axis,)), (axis,))
+        codes, found = select(codes, {listed_axis: array(first, (axis,))}), distinct
+    if levels := levels_of(values):
+        return _finite([levels[int(code)] for code in found], probabilities, axis, call, site)
+    return Finite(codes, probabilities, axis)

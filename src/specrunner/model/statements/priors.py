@@ -1,0 +1,149 @@
+"""A statement under `priors`, to unknowns with their distributions."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from specrunner import limits
+from specrunner.errors import SpecError
+from specrunner.graph import elementwise as op
+from specrunner.graph.arrays import dot, element, rename, total
+from specrunner.graph.axes import Axis, fresh_axis
+from specrunner.graph.bounds import extent
+from specrunner.graph.evaluation import constant_value
+from specrunner.graph.gaps import first_gap
+from specrunner.graph.labels import text
+from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ZERO, Node, Symbol, array, unknown
+from specrunner.language import syntax
+from specrunner.language.families.family import POSITIVE
+from specrunner.language.families.table import CONSTRUCTIONS, FAMILIES
+from specrunner.model.distributions import Distribution, Finite, Ordered, Point, Standard, Unnormalised, standard
+from specrunner.model.expressions.broadcasting import distinct
+from specrunner.model.expressions.lowering import lower, lower_number
+from specrunner.model.expressions.scope import Scope, known, whole_number
+from specrunner.model.expressions.size_limits import refuse_large_matrix
+from specrunner.model.records import JointPrior, Prior
+from specrunner.model.statements.arguments import bind_construction, choose_form, distribution_call
+from specrunner.model.statements.binding import FORMULA_DISTRIBUTIONS, NotElementwise, bind_distribution, log_formula
+from specrunner.model.statements.variate import Site, event_set_apart
+
+
+@dataclass(frozen=True)
+class Declared:
+    priors: tuple[Prior, ...]
+    joint: JointPrior | None = None
+
+
+def describe(symbol: Symbol, distribution: Distribution) -> None:
+    """Record on an unknown what its distribution says of its support."""
+    lower_bound, upper_bound = distribution.support()
+    symbol.discrete, symbol.low, symbol.high = distribution.discrete, extent(lower_bound)[0], extent(upper_bound)[1]
+    if symbol.discrete and isinstance(distribution, Standard | Unnormalised):
+        symbol.low, symbol.high = float(np.ceil(symbol.low)), float(np.floor(symbol.high))
+    symbol.states = distribution.values if isinstance(distribution, Finite) else None
+    symbol.region = distribution.family.region if isinstance(distribution, Standard) else None
+    symbol.region = "ordered" if isinstance(distribution, Ordered) else symbol.region
+
+
+def variable_of(name: str, distribution: Distribution, axes: tuple[Axis, ...] = (), *, forward: bool = False) -> Node:
+    """A new unknown with this distribution. A `forward` one carries it along."""
+    describe(symbol := Symbol(name, law=distribution if forward else None), distribution)
+    return unknown(symbol, axes)
+
+
+def as_value(variable: Node, distribution: Distribution) -> Node:
+    """What the variable's name means in an expression: labels, if its states have them."""
+    return text(variable, distribution.levels) if isinstance(distribution, Finite) and distribution.levels else variable
+
+
+def declare(statement: syntax.Statement, scope: Scope) -> Declared:
+    call = distribution_call(statement.value)
+    variables = []
+    for target in statement.targets:
+        axes = distinct([_axis(each, scope) for each in target.axes], target.name.span) or _implied_axes(call, scope)
+        if (size := math.prod(map(len, axes))) > limits.UNKNOWNS:
+            raise SpecError(target.name.span, f"{size:,} unknowns are too many: the limit is {limits.UNKNOWNS:,}.")
+        apart = event_set_apart(axes, call)
+        variables.append(unknown(Symbol(target.name.name), tuple(apart.get(axis, axis) for axis in axes)))
+        scope.values[target.name.name] = variables[-1]
+    site = Site(statement.targets[0].name.name, variables[0], scope)
+    if call.function.name == "ZeroSumNormal" and len(variables) == 1:
+        return _zero_sum(call, site)
+    try:
+        if len(variables) > 1:
+            raise NotElementwise
+        distribution = bind_distribution(call, site)
+    except NotElementwise:
+        return _joint(call, variables, site)
+    if isinstance(distribution, Point):
+        scope.values[site.name] = op.spread(distribution.value, site.axes)
+        return Declared(())
+    if site.variable in distribution.parents():
+        hint = "For a random walk, give the steps a prior, and derive the walk as cumsum(steps)." * bool(site.axes)
+        raise SpecError(statement.span, f"The prior of {site.name} depends on {site.name} itself.", hint)
+    scope.budget.spend(distribution.nodes(), call.span)
+    describe(site.variable.symbol, distribution)
+    scope.values[site.name] = as_value(rename(site.variable, {new: old for old, new in apart.items()}), distribution)
+    return Declared((Prior(site.variable, distribution, statement.span),))
+
+
+def _axis(written: syntax.Expression, scope: Scope) -> Axis:
+    value = lower(written, scope)
+    if not value.axes:
+        size = whole_number(value, written, least=1)
+        if size > limits.UNKNOWNS:
+            raise SpecError(written.span, f"{size:,} unknowns are too many: the limit is {limits.UNKNOWNS:,}.")
+        return scope.book.plain(size, written.span)
+    name, last = written.name if isinstance(written, syntax.Name) else written.source, value.axes[-1]
+    if len(value.axes) > 1 or last.name == name or last.kind == "keyed":
+        return last
+    if np.isnan(known(value, written)).any():
+        raise first_gap([value], scope.data) or SpecError(written.span, f"{name} is undefined in some rows.")
+    return scope.book.grouped(name, value)
+
+
+def _implied_axes(call: syntax.Call, scope: Scope) -> tuple[Axis, ...]:
+    """`p: Dirichlet([1, 1, 1])` needs no length."""
+    family = FAMILIES.get(call.function.name)
+    if family is None or family.rank != 1:
+        return ()
+    form, written = choose_form(call, family)
+    vectors = [lower(written[name], scope) for name, domain in form.arguments.items() if domain.rank]
+    return next(((vector.axes[-1].base,) for vector in vectors if vector.axes), ())
+
+
+def _zero_sum(call: syntax.Call, site: Site) -> Declared:
+    """Centred normal effects are an orthonormal image of one normal variable fewer along each axis."""
+    written = bind_construction(call, CONSTRUCTIONS["ZeroSumNormal"])
+    if min(site.variable.shape, default=0) < 2:
+        raise SpecError(call.span, "ZeroSumNormal describes a vector or table with 2 or more elements along each axis.")
+    refuse_large_matrix(max(site.variable.shape), call.span)
+    sd = site.parameter("sd", written["sd"], POSITIVE, site.axes)
+    law = standard("Normal", mean=ZERO, sd=sd)
+    value = free = variable_of(site.name, law, tuple(fresh_axis(len(axis) - 1) for axis in site.axes))
+    for axis, fewer in zip(site.axes, free.axes, strict=True):
+        rows, columns = np.indices((len(axis), len(fewer)))
+        contrasts = array(np.where(rows <= columns, 1, np.where(rows == columns + 1, -rows, 0)), (axis, fewer))
+        value = dot(op.div(contrasts, op.sqrt(total(op.square(contrasts), [axis]))), value, fewer)
+    site.scope.values[site.name] = op.arranged(value, site.axes)
+    return Declared((Prior(free, law, call.span),))
+
+
+def _joint(call: syntax.Call, variables: list[Node], site: Site) -> Declared:
+    if call.function.name not in FORMULA_DISTRIBUTIONS:
+        hint = "For the same prior on each, leave out the brackets: a, b: Normal(0, sd=1)."
+        raise SpecError(call.span, "A joint density is written with Density, LogDensity or Mass, on its own.", hint)
+    written = bind_construction(call, CONSTRUCTIONS[call.function.name])
+    bounds = []
+    for name, default in (("lower", MINUS_INFINITY), ("upper", INFINITY)):
+        bound = lower_number(written[name], site.scope) if name in written else default
+        if bound.shape not in ((), (len(variables),)) or (not bound.unknowns and np.isnan(constant_value(bound)).any()):
+            raise SpecError(written[name].span, f"{name} must be one number, or a list with one for each unknown.")
+        bounds.append([element(bound, [i] * len(bound.axes)) for i in range(len(variables))])
+    priors = []
+    for variable, low, high in zip(variables, *bounds, strict=True):
+        law = Unnormalised(low, high, whole=call.function.name == "Mass")
+        describe(variable.symbol, law)
+        priors.append(Prior(variable, law, call.span))
+    return Declared(tuple(priors), JointPrior(tuple(variables), total(log_formula(call, written, site)), call.span))

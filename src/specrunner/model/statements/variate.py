@@ -1,0 +1,152 @@
+"""The variable that a distribution is being written for, and fitting parameters to its axes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from specrunner.errors import SpecError
+from specrunner.graph import elementwise as op
+from specrunner.graph.arrays import matrix_function, rename, select, total, without
+from specrunner.graph.axes import Axis, fresh_axis
+from specrunner.graph.bounds import ordinary_values
+from specrunner.graph.evaluation import constant_value, evaluate
+from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ONE, Node, positions, walk
+from specrunner.language import syntax
+from specrunner.language.families.family import REAL, Domain
+from specrunner.model.expressions.lowering import lower_number
+from specrunner.model.expressions.scope import Requirement, Scope
+from specrunner.model.expressions.size_limits import refuse_large_matrix
+
+
+@dataclass(frozen=True)
+class Site:
+    """`variable` is the unknown, or the data with any missing values imputed; `recorded` is the data as given."""
+
+    name: str
+    variable: Node
+    scope: Scope
+    recorded: Node | None = None
+
+    @property
+    def observed(self) -> bool:
+        return self.recorded is not None
+
+    @property
+    def responses(self) -> Node:
+        return self.recorded or self.variable
+
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        return self.variable.axes
+
+    def require(
+        self, value: Node, holds: Node, at: syntax.Expression, subject: str, wanted: str, hint: str = ""
+    ) -> None:
+        self.scope.budget.spend([value], at.span)
+        self.scope.requirements.append(Requirement(value, holds, at.span, subject, wanted, hint))
+
+    def fit(self, value: Node, at: syntax.Expression, axes: tuple[Axis, ...] | None = None) -> Node:
+        """A value on the variable's axes. In the prior of a[county], a column has one value per county."""
+        axes = self.axes if axes is None else axes
+        for axis in axes:
+            grouping = self.scope.book.groupings.get(axis)
+            if grouping and grouping.rows in value.axes and grouping.rows not in axes:
+                per_group = select(value, {grouping.rows: grouping.first_row})
+                same = op.compare("==", value, select(per_group, {axis: grouping.group_of_row}))
+                wanted = f"the same in all rows of one {axis.name}"
+                self.scope.requirements.append(Requirement(value, same, at.span, at.source, wanted, compares_rows=True))
+                value = per_group
+        return self.scope.book.conform(value, axes, at.span, self.name)
+
+    def fit_vector(self, value: Node, at: syntax.Expression, own: tuple[Axis, ...], axes: tuple[Axis, ...]) -> Node:
+        """A value whose last axes become `own`, and whose others lie along `axes`."""
+        if len(value.axes) < len(own):
+            raise SpecError(at.span, f"{at.source} must be a {'matrix' if len(own) == 2 else 'vector'}.")
+        aside = {axis: fresh_axis(len(axis)) for axis in own}
+        leading = {axis: fresh_axis(len(axis)) for axis in value.axes[: -len(own)]}
+        value = rename(value, leading)
+        for have, wanted in zip(value.axes[-len(own) :], own, strict=True):
+            others = {axis: fresh_axis(len(axis)) for axis in value.axes if axis is not have and axis in own}
+            value = self.scope.book.matching(rename(value, others), have, wanted, at.span)
+            value = rename(value, {wanted: aside[wanted]} | {new: old for old, new in others.items()})
+        value = rename(value, {new: old.base for old, new in leading.items()})
+        value = self.fit(value, at, (*axes, *aside.values()))
+        return rename(value, {new: old for old, new in aside.items()})
+
+    def parameter(self, name: str, at: syntax.Expression, domain: Domain, event: tuple[Axis, ...] = ()) -> Node:
+        value = lower_number(at, self.scope)
+        batch = without(self.axes, event)
+        if domain.rank == 0:
+            value = self.fit(value, at, batch)
+        elif domain.rank == 1 and not value.axes:
+            value = op.spread(value, event)
+        else:
+            value = self.fit_vector(value, at, (event[0], event[0].twin)[: domain.rank], batch)
+        self.require_domain(value, domain, at, name, event[0] if event else None)
+        if domain is REAL:
+            self._require_finite_data(value, at)
+        return value
+
+    def _require_finite_data(self, value: Node, at: syntax.Expression) -> None:
+        """Such as the log of a dose of 0, which no value of the unknowns can mend."""
+        fixed = [node for node in walk([value], lambda node: node.unknowns) if not node.unknowns and not node.literal]
+        if value.unknowns and (infinite := [node for node in fixed if np.isinf(constant_value(node)).any()]):
+            at_ordinary = evaluate(value, ordinary_values(value.unknowns), 1)
+            if np.isinf(at_ordinary).any():
+                finite = op.compare("<", op.apply("abs", infinite[0]), INFINITY)
+                hint = "Look for log(0) or a division by 0."
+                self.require(infinite[0], finite, at, "What the data put into this", "finite", hint)
+
+    def bounds(self, written: dict[str, syntax.Expression]) -> tuple[Node, Node]:
+        lower, upper = (
+            self.fit(lower_number(written[name], self.scope), written[name]) if name in written else default
+            for name, default in (("lower", MINUS_INFINITY), ("upper", INFINITY))
+        )
+        for name, bound in (("lower", lower), ("upper", upper)):
+            if name in written:
+                ordered = ONE if lower.unknowns | upper.unknowns else op.compare("<=", lower, upper)
+                leaves_room = op.compare("!=", bound, INFINITY if name == "lower" else MINUS_INFINITY)
+                holds = op.every(op.compare("==", bound, bound), ordered, ONE if bound.unknowns else leaves_room)
+                self.require(bound, holds, written[name], name, "a number, with lower below upper")
+        return lower, upper
+
+    def require_domain(self, value: Node, domain: Domain, at: syntax.Expression, name: str, axis: Axis | None) -> None:
+        # Far out in a prior a positive value may round to 0 or overflow; only a constant is held to the strict bound.
+        fixed = not value.unknowns
+        tests = [op.compare("<" if domain.open_low and fixed else "<=", domain.low, value)]
+        tests.append(op.compare("<=", value, domain.high))
+        tests.append(op.compare("<", op.apply("abs", value), 1e300) if fixed else op.compare("==", value, value))
+        if domain.whole:
+            tests.append(op.compare("<", op.apply("abs", op.sub(value, op.apply("floor", op.add(value, 0.5)))), 1e-9))
+        subject, wanted = (f"Each of {name}", "between 0 and 1") if domain.sums_to_one else (name, domain.description)
+        self.require(value, op.every(*tests), at, subject, wanted, "" if fixed else _remedy(domain))
+        if axis and domain.sums_to_one:
+            summed = total(value, [axis])
+            near = op.compare("<", op.apply("abs", op.sub(summed, 1)), 1e-9)
+            self.require(summed, near, at, f"The sum of {name}", "1", "Write thirds as 1/3, or divide by the sum.")
+        if axis and domain.rank == 2:
+            refuse_large_matrix(len(axis), at.span)
+            mirrored = select(value, {axis: positions(axis.twin), axis.twin: positions(axis)})
+            gap, size = op.apply("abs", op.sub(value, mirrored)), op.apply("abs", op.add(value, mirrored))
+            self.require(value, op.compare("<=", gap, op.mul(1e-6, op.add(size, 1e-6))), at, name, domain.description)
+            if fixed:
+                root = matrix_function("cholesky", value, axis, axis.twin)
+                self.require(value, op.compare("==", root, root), at, name, domain.description)
+
+
+def event_set_apart(axes: tuple[Axis, ...], law: syntax.Expression) -> dict[Axis, Axis]:
+    """A stand-in for the last axis of a square table of vectors, whose covariance would else lie along its rows."""
+    calls = (part.function.name for part in law.walk() if isinstance(part, syntax.Call))
+    if not axes or axes[-1].twin not in axes or "MvNormal" not in calls:
+        return {}
+    return {axes[-1]: Axis(axes[-1].name, axes[-1].labels, "plain" if axes[-1].kind == "plain" else "keyed")}
+
+
+def _remedy(domain: Domain) -> str:
+    if domain.whole:
+        return "Give it a prior on whole numbers, such as Poisson or DiscreteUniform."
+    if domain.high == 1:
+        return "Use a prior between 0 and 1, such as Beta(1, 1); for a regression, write logit= or invlogit(...)."
+    if domain.low == 0:
+        return "Use a positive prior, such as HalfNormal or Truncated(..., lower=0); for a regression, write exp(...)."
+    return "Look for a log, a root or a division that is undefined for some values."

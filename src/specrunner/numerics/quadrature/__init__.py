@@ -1,0 +1,1 @@
+"""Rules that integrate a log density in one to three dimensions."""

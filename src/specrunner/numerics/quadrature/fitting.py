@@ -1,0 +1,58 @@
+"""Choosing and fitting the rules for a log density."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from specrunner.numerics.elementary import logsumexp
+from specrunner.numerics.peaks import LogDensity, Peak
+from specrunner.numerics.quadrature.lattice import Escapes, lattice_rule
+from specrunner.numerics.quadrature.nested_panels import plane_rule
+from specrunner.numerics.quadrature.rules import ACCEPTABLE, NotConverged, Rule, line_rule
+from specrunner.numerics.ridges import ridges
+
+_MOST_MODES = 8
+
+
+def fit_rules(
+    f: LogDensity, peaks: Sequence[Peak], unbounded: np.ndarray, smooth: bool, kinks: Sequence[np.ndarray]
+) -> list[Rule]:
+    """Rules whose sum is the integral of f. `kinks` lists, for each coordinate, where f is known to bend or jump."""
+    if len(unbounded) == 1:
+        return [_checked(line_rule(f, peaks, bool(unbounded[0]), kinks[0]))]
+    try:
+        if (not smooth and len(unbounded) == 2) or len(peaks) > _MOST_MODES:
+            raise NotConverged("it has too many modes")
+        return [lattice_rule(_share(f, peaks, peak), peak) for peak in peaks]
+    except NotConverged as failure:
+        followed = list(ridges(f, peaks[0], unbounded))
+        if any(len(masses) > 7 and masses[-1] > max(masses[-3] - 0.02, masses[0] - 30) for _, _, masses in followed):
+            raise Escapes("its mass goes on along a ridge") from None
+        if len(unbounded) > 2 or isinstance(failure, Escapes):
+            raise
+    rule = _checked(plane_rule(f, peaks, unbounded, kinks))
+    total = logsumexp(rule.fine)
+    covered = rule.points[rule.fine > total - 30]
+    for axis, places, masses in followed:
+        heavy = places[masses > total - 12]
+        if ((heavy < covered[:, axis].min()) | (heavy > covered[:, axis].max())).any():
+            raise NotConverged("its mass lies along a ridge too narrow to follow")
+    return [rule]
+
+
+def _checked(rule: Rule) -> Rule:
+    if not rule.disagreement < ACCEPTABLE:
+        raise NotConverged("it is too rough to reach six digits")
+    return rule
+
+
+def _share(f: LogDensity, peaks: Sequence[Peak], own: Peak) -> LogDensity:
+    """One peak's part in a smooth partition of the density, so that each mode has a lattice at its own scale."""
+    if len(peaks) == 1:
+        return f
+
+    def part(points: np.ndarray) -> np.ndarray:
+        claims = np.stack([peak.height - 20 * np.log1p(peak.distance(points) ** 2 / 40) for peak in peaks])
+        return f(points) + claims[[peak is own for peak in peaks]][0] - logsumexp(claims, axis=0)
+
+    return part

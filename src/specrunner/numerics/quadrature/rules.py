@@ -1,0 +1,101 @@
+"""A quadrature rule fitted to one log density, and how it is fitted on a line."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from specrunner.numerics.elementary import logsumexp
+from specrunner.numerics.peaks import LogDensity, Peak
+from specrunner.numerics.quadrature.panels import COARSE, FINE, Panels, Table, refine
+from specrunner.numerics.roots import Function
+
+ACCEPTABLE = 2e-6
+_DEPTH = 60.0
+
+
+class NotConverged(Exception):
+    """The message says what kept the error from coming down."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Points with two sets of log weights, density included: the rule itself and a coarser one to check it by.
+
+    Mass more than `depth` nats below the top is left out. `first` gives the first coordinate's marginal by the fine
+    rule or, if asked, the coarse one. `sample` draws independent points from the density itself.
+    """
+
+    points: np.ndarray
+    values: np.ndarray
+    fine: np.ndarray
+    coarse: np.ndarray
+    depth: float
+    first: Callable[[bool], Table]
+    sample: Callable[[np.random.Generator, int], np.ndarray]
+    lengths: np.ndarray = field(default_factory=lambda: np.empty(0))  # on a line, each point's share of it
+
+    @property
+    def disagreement(self) -> float:
+        return abs(float(logsumexp(self.fine) - logsumexp(self.coarse)))
+
+
+def _breaks(f: Function, peaks: Sequence[Peak], unbounded: bool, depth: float) -> tuple[np.ndarray, float]:
+    """Panels that widen away from each peak until the mass is gone, and the log of what lies beyond their reach."""
+    top, breaks, beyond = peaks[0].log_mass, [], -np.inf
+    for peak in peaks:
+        centre, scale = peak.point[0], peak.root[0, 0]
+        breaks.append([centre])
+        for sign in (-1, 1):
+            distances = 1.5 * scale * 2.2 ** np.arange(np.log((1e140 if unbounded else 800) / scale) / np.log(2.2) + 1)
+            values = np.empty(0)
+            for count in (12, 40, len(distances)):
+                values = np.concatenate([values, f(centre + sign * distances[len(values) : count])])
+                mass = values + np.log(distances[: len(values)])
+                if not (mass[-3:] > top - depth).any():
+                    break
+            needed = np.flatnonzero(mass > top - depth)
+            last = min(needed[-1] + 1 if len(needed) else 0, len(values) - 1)
+            ends = centre + sign * distances[: last + 1]
+            if np.isnan(values[last]) or np.isposinf(values[last]):
+                ends[-1], remainder = _last_known(f, ends[-2] if last else centre, ends[-1])
+                beyond = np.logaddexp(beyond, remainder)
+            breaks.append(ends)
+    return np.unique(np.concatenate(breaks)), float(beyond)
+
+
+def _last_known(f: Function, inner: float, outer: float) -> tuple[float, float]:
+    """The last point that can be computed, and the log mass past it if the density goes on falling as it does there."""
+    z = np.linspace(inner, outer, 65)
+    values = f(z)
+    known = np.flatnonzero(~np.isnan(values) & ~np.isposinf(values))
+    if len(known) < 2 or np.isneginf(values[known[-1]]):
+        return z[known[-1]] if len(known) else inner, -np.inf if len(known) > 1 else f(z[:1])[0]
+    before = known[max(0, len(known) - 8)]
+    fall = (values[before] - values[known[-1]]) / abs(z[known[-1]] - z[before])
+    return z[known[-1]], values[known[-1]] - np.log(max(fall, 1e-6))
+
+
+def line_panels(
+    f: Function, peaks: Sequence[Peak], unbounded: bool, kinks: np.ndarray, tolerance: float, depth: float
+) -> Panels:
+    breaks, beyond = _breaks(f, peaks, unbounded, depth)
+    panels = refine(lambda _, z: f(z), np.union1d(breaks, kinks)[None], tolerance)
+    if beyond - panels.log_totals(1)[0] > np.log(ACCEPTABLE / 4):
+        raise NotConverged("too much of its mass lies nearer to a bound, or farther out, than floating point can reach")
+    return panels
+
+
+def line_rule(f: LogDensity, peaks: Sequence[Peak], unbounded: bool, kinks: np.ndarray) -> Rule:
+    panels = line_panels(lambda z: f(z[:, None]), peaks, unbounded, kinks, 1e-10, _DEPTH)
+    values = panels.values.ravel()
+    return Rule(
+        panels.points.reshape(-1, 1),
+        values,
+        values + panels.log_volumes(FINE).ravel(),
+        values + panels.log_volumes(COARSE).ravel(),
+        _DEPTH - 10,
+        lambda coarse: Table(panels, coarse),
+        lambda rng, count: panels.quantiles_on_line(rng.random(count))[:, None],
+        np.exp(panels.log_volumes(FINE)).ravel(),
+    )

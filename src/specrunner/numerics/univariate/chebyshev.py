@@ -1,0 +1,56 @@
+"""A smooth density that is costly to evaluate, replaced by a Chebyshev series that is not."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from specrunner.numerics.transforms import constrain, unconstrain
+from specrunner.numerics.univariate.quantiles import Density
+
+_POINTS = -np.cos(np.linspace(0, np.pi, 65))
+_TO_SERIES = np.linalg.inv(chebyshev.chebvander(_POINTS, len(_POINTS) - 1))
+_TOLERANCE = 2e-7
+
+
+def as_series(given: Density) -> Density | None:
+    """Over the range of the guide, which holds all but a thousandth of the mass. None if it is not smooth enough."""
+    lower, upper = float(given.lower[0]), float(given.upper[0])
+    guide = unconstrain(given.guide, lower, upper)
+    centre, scale = guide[len(guide) // 2], (guide[-13] - guide[13]) / 2
+    with np.errstate(all="ignore"):
+        start, end = np.arcsinh((guide[[1, -1]] - centre) / scale)
+        middle, half = (start + end) / 2, (end - start) / 2
+
+        def place(u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            stretched = middle + half * u
+            x, log_jacobian = constrain(centre + scale * np.sinh(stretched), given.lower, given.upper)
+            return x, np.exp(log_jacobian) * scale * np.cosh(stretched) * half
+
+        x, jacobian = place(_POINTS[:, None])
+        series = _TO_SERIES @ (given.density(x) * jacobian)
+    if not np.abs(series[-4:]).max() < _TOLERANCE:
+        return None
+    integral, before = chebyshev.chebint(series, lbnd=-1), given.tail(x[:1], False)
+
+    def at(coefficients: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The series at y, its coordinate there, and the rows of y that reach outside its range."""
+        u = (np.arcsinh((unconstrain(y, lower, upper) - centre) / scale) - middle) / half
+        terms = np.cos(np.arccos(u.clip(-1, 1))[:, None] * np.arange(len(coefficients))[:, None])
+        return (terms * coefficients).sum(axis=1), u.clip(-1, 1), (np.abs(u) > 1 + 1e-9).any(axis=1)
+
+    def tail(y: np.ndarray, above: bool) -> np.ndarray:
+        values, _, outside = at(integral, y)
+        values = 1 - before - values if above else before + values
+        if outside.any():
+            values[outside] = given.tail(y[outside], above)
+        return values
+
+    def density(y: np.ndarray) -> np.ndarray:
+        values, u, outside = at(series, y)
+        values = values.clip(min=0) / place(u)[1]
+        if outside.any():
+            values[outside] = given.density(y[outside])
+        return values
+
+    return replace(given, tail=tail, density=density, guide=given.guide[1:])

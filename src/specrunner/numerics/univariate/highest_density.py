@@ -1,0 +1,165 @@
+"""Modes and highest-density sets, for many distributions at once."""
+
+import numpy as np
+
+from specrunner.numerics.roots import find_root, local_maxima, zoom_to_maximum
+from specrunner.numerics.univariate.quantiles import Univariate
+
+
+class NotUnique(Exception):
+    """Several answers are equally good; the message says which."""
+
+
+def _peaks(law: Univariate, flat: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The three highest local maxima of each density: place, log height, and the width to which it is known."""
+    x, heights = law.scanned
+    distinct = np.diff(x, axis=0, prepend=-np.inf) > 0
+    ranked = np.argsort(-np.where(local_maxima(heights) & distinct, heights, -np.inf), axis=0, kind="stable")
+    count = int(np.clip((local_maxima(heights) & (heights > heights.max(axis=0) - 5)).sum(axis=0).max(), 1, 3))
+    found = []
+    for top in ranked[:count]:
+        here = x[top, np.arange(x.shape[1])]
+        a, b = np.where(x < here, x, x[0]).max(axis=0), np.where(x > here, x, x[-1]).min(axis=0)
+        found.append(
+            zoom_to_maximum(law.log_density, np.where(a < -1e299, here, a), np.where(b > 1e299, here, b), flat)
+        )
+    place, height, width = map(np.stack, zip(*found, strict=True))
+    return place, height, width
+
+
+def mode(law: Univariate) -> np.ndarray:
+    if len(law.values) and (law.masses.max(axis=0) > 0).all():
+        tied = law.masses >= law.masses.max(axis=0) * (1 - 1e-10)
+        if (tied.sum(axis=0) > 1).any():
+            raise NotUnique(", ".join(f"{value:.6g}" for value in law.values[tied[:, tied.sum(axis=0).argmax()]][:4]))
+        return law.values[law.masses.argmax(axis=0)]
+    place, height, width = _peaks(law, flat=1e-9)
+    best, columns = height.argmax(axis=0), np.arange(place.shape[1])
+    x, heights = law.scanned
+    spread = x[-3] - x[2]
+    rivals = (
+        (height > height.max(axis=0) - 1e-8) | (height > height.max(axis=0).clip(max=15 - np.log(spread)) - 1e-8)
+    ) & (np.abs(place - place[best, columns]) > 1e-3 * spread)
+    level = (heights > height.max(axis=0) - 1e-11) & (np.abs(x - place[best, columns]) > 1e-2 * spread)
+    if rivals.any() or level.any():
+        raise NotUnique(
+            "several points"
+            if level.any()
+            else ", ".join(f"{v:.6g}" for v in np.sort(place[:, rivals.any(axis=0).argmax()]))
+        )
+    found, step = place[best, columns], 3 * width[best, columns]
+    # A parabola through values well above their rounding finds a smooth peak to more digits than comparisons can.
+    left, centre, right = law.log_density(found + step * np.array([[-1], [0], [1]]))
+    with np.errstate(all="ignore"):
+        shift = (right - left) / (2 * (2 * centre - left - right))
+    found = found + np.where(np.abs(shift) < 0.1, shift * step, 0)
+    found = np.where((np.abs(found) < 1e-10 * spread) & (law.ends[0] < 0) & (law.ends[1] > 0), 0.0, found)
+    return np.where(
+        found <= x[0] + 1e-14 * spread, law.ends[0], np.where(found >= x[-1] - 1e-14 * spread, law.ends[1], found)
+    )
+
+
+def hdi(law: Univariate, level: float) -> list[np.ndarray]:
+    """Point masses come before any density, the heaviest first."""
+    if usual := _one_interval(law, level):
+        return usual
+    size = law.size
+    order = np.argsort(-np.round(law.masses / law.masses.max(axis=0, initial=1e-300), 12), axis=0, kind="stable")
+    chosen, reached = np.zeros((len(law.values), size), dtype=bool), np.zeros(size)
+    if len(law.values):
+        ranked = np.take_along_axis(law.masses, order, axis=0)
+        np.put_along_axis(chosen, order, (np.cumsum(ranked, axis=0) - ranked < level - 1e-12) & (ranked > 0), axis=0)
+        reached = (law.masses * chosen).sum(axis=0)
+    smooth = _level_set(law, (level - reached).clip(min=1e-9)) if law.parts else [np.empty((0, 2))] * size
+    return [_joined(law, chosen[:, i], smooth[i] if reached[i] < level - 1e-12 else smooth[i][:0]) for i in range(size)]
+
+
+def _joined(law: Univariate, chosen: np.ndarray, pieces: np.ndarray) -> np.ndarray:
+    if not law.parts:
+        edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2)
+        return np.stack([law.values[edges[:, 0]], law.values[edges[:, 1] - 1]], axis=1)
+    apart = [(v, v) for v in law.values[chosen] if not ((pieces[:, 0] <= v) & (v <= pieces[:, 1])).any()]
+    return np.array(sorted([*map(tuple, pieces), *apart])).reshape(-1, 2)
+
+
+def _one_interval(law: Univariate, level: float) -> list[np.ndarray] | None:
+    """The usual case, one peak inside the support, by Newton's method from the central interval. None if it fails."""
+    if level < 0.5 or len(law.values) or _has_a_valley(law):
+        return None
+    x = np.stack([law.quantile(0.5 - level / 2), law.quantile(0.5 + level / 2)])
+    for _ in range(12):
+        room = np.minimum(x[1] - x[0], np.abs(x - law.ends))
+        with np.errstate(all="ignore"):
+            heights, beside = law.log_density(np.concatenate([x, x + 1e-6 * room])).reshape(2, *x.shape)
+            slopes, densities = (beside - heights) / (1e-6 * room), np.exp(heights)
+        if not (np.isfinite(slopes).all() and (slopes * room * [[1], [-1]] > 1e-3).all()):
+            return None
+        surplus, tilt = np.diff(law.smooth_tail(x, False), axis=0)[0] - level, heights[1] - heights[0]
+        if (np.abs(surplus) < 10 * law.tolerance).all() and (np.abs(tilt) < 100 * law.tolerance).all():
+            return list(x.T[:, None])
+        step = (densities[::-1] * tilt - slopes[::-1] * surplus) / (densities[1] * slopes[0] - densities[0] * slopes[1])
+        x = x + step.clip(-0.9 * room, 0.9 * room)
+    return None
+
+
+def _level_set(law: Univariate, level: np.ndarray) -> list[np.ndarray]:
+    x, heights = law.scanned
+    if (level < 0.5).any() or _has_a_valley(law):
+        extra = [_peaks(law, flat=1e-6)[0], _deepest_valley(law)]
+        order = np.argsort(x := np.concatenate([x, *extra]), axis=0)
+        heights = np.take_along_axis(np.concatenate([heights, law.log_density(np.concatenate(extra))]), order, axis=0)
+        x = np.take_along_axis(x, order, axis=0)
+
+    def crossings(height: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where the density passes a log height, ends of the support included, padded to an even number of rows."""
+        changes = np.diff(heights > height, axis=0, prepend=False, append=False)
+        count = max(int(changes.sum(axis=0).max()), 2)
+        at = np.argsort(~changes, axis=0, kind="stable")[:count]
+        real = np.take_along_axis(changes, at, axis=0)
+        sides = [np.where(real, index.clip(0, len(x) - 1), 0) for index in (at - 1, at)]
+        a, b, fa, fb = (np.take_along_axis(source, side, axis=0) for source in (x, heights - height) for side in sides)
+        found = find_root(lambda y: law.log_density(y) - height, a, b, law.tolerance * 10, (fa, fb))
+        return np.where(real & (at == 0), law.ends[0], np.where(real & (at == len(x)), law.ends[1], found)), real
+
+    def excess(height: np.ndarray) -> np.ndarray:
+        points, real = crossings(height)
+        below = law.smooth_tail(points, above=False) * real
+        return (below[1::2] - below[::2]).sum(axis=0) - level
+
+    # The scan says nearly where the threshold lies.
+    inner = np.where(np.isfinite(heights[1:-1]), heights[1:-1], np.nan)
+    low, high = np.fmin.reduce(inner, axis=0), np.fmax.reduce(inner, axis=0)
+    ends = [excess(low), excess(high)]
+    low, high = np.where(ends[0] < 0, low - 60, low), np.where(ends[1] > 0, heights.max(axis=0) + 1e-9, high)
+    known = (ends[0], ends[1]) if (ends[0] >= 0).all() and (ends[1] <= 0).all() else None
+    height = find_root(lambda shifted: excess(shifted - 1e3), low + 1e3, high + 1e3, law.tolerance * 100, known) - 1e3
+    points, real = crossings(height)
+    sets = [points[real[:, i], i].reshape(-1, 2) for i in range(x.shape[1])]
+    if (missed := np.abs(excess(height)) > 1e-6).any():
+        central = np.stack([law.quantile(0.5 + side * float(level.max())) for side in (-0.5, 0.5)])
+        if (missed & (law.log_density(central).min(axis=0) < height - 1e-7)).any() or len(law.values):
+            raise NotUnique("many sets, since the density is flat at the threshold")
+        sets = [central[None, :, i] if missed[i] else pieces for i, pieces in enumerate(sets)]
+    return sets
+
+
+def _depths(heights: np.ndarray) -> np.ndarray:
+    """How far each point lies below the lower of the highest points on its two sides."""
+    rim = np.minimum(np.maximum.accumulate(heights, axis=0), np.maximum.accumulate(heights[::-1], axis=0)[::-1])
+    with np.errstate(invalid="ignore"):
+        return np.nan_to_num(rim - heights)
+
+
+def _has_a_valley(law: Univariate) -> bool:
+    return bool(_depths(law.scanned[1]).max() > 0)
+
+
+def _deepest_valley(law: Univariate) -> np.ndarray:
+    x, heights = law.scanned
+    at = _depths(heights)[1:-1].argmax(axis=0) + 1
+    here = x[at, np.arange(x.shape[1])]
+    a, b = (
+        np.where(x < here, x, x[1]).max(axis=0).clip(x[1]),
+        np.where(x > here, x, x[-2]).min(axis=0).clip(max=x[-2]),
+    )
+    return zoom_to_maximum(lambda y: -law.log_density(y).clip(min=-1e4), a, b, 1e-6)[0][None]

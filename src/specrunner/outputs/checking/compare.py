@@ -1,0 +1,163 @@
+"""The `compare` output: scenarios fitted to the same data, by leave-one-out and by Bayes factor."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from specrunner.errors import NoAnswer, SpecError, listed
+from specrunner.graph.labels import levels_of
+from specrunner.model.records import Observation
+from specrunner.numerics.elementary import logsumexp
+from specrunner.outputs.analysis import Analysis
+from specrunner.outputs.checking.loo import elpd_of, se_cell
+from specrunner.outputs.checking.pointwise import Pointwise, lines_with_data, pointwise, total_and_se
+from specrunner.outputs.document.blocks import Block, Heading, Note, Paragraph, Prose, Table
+from specrunner.outputs.document.charts import Chart, Intervals, Panel, Rule
+from specrunner.outputs.responses.observed import recorded
+from specrunner.outputs.results import stored_answer
+from specrunner.posterior.estimate import Estimate
+from specrunner.spec.outputs import Output
+
+# Below this, a difference in elpd is small whatever its standard error (Sivula, Magnusson and Vehtari).
+_SMALL_DIFFERENCE = 4
+
+
+def check(analyses: Sequence[Analysis], output: Output) -> None:
+    if len(analyses) < 2:
+        raise SpecError(output.span, "compare needs two scenarios or more.", "Write each model under scenarios.")
+    first = {line.name: line for line in lines_with_data(analyses[0])}
+    for analysis in analyses[1:]:
+        lines = {line.name: line for line in lines_with_data(analysis)}
+        if not first or lines.keys() != first.keys():
+            problem = f"one observes {listed(first) or 'nothing'}, and the other {listed(lines) or 'nothing'}"
+        else:
+            differences = (_difference(analyses[0], first[name], analysis, lines[name]) for name in first)
+            problem = next(filter(None, differences), "")
+        if problem:
+            message = f'"{analyses[0].name}" and "{analysis.name}" cannot be compared: {problem}.'
+            raise SpecError(output.span, message, "Models can be compared only on the same values of the same rows.")
+
+
+def _difference(first: Analysis, one: Observation, second: Analysis, other: Observation) -> str:
+    def values(analysis: Analysis, line: Observation) -> np.ndarray:
+        found, levels = recorded(line, line.value), levels_of(analysis.model.values[line.name])
+        return np.array(levels)[found.astype(int)] if levels else np.nan_to_num(found, nan=np.inf)
+
+    ours, theirs = values(first, one), values(second, other)
+    if len(ours) != len(theirs) or not np.array_equal(one.kept_positions(), other.kept_positions()):
+        return f"they count different rows of {one.name} ({len(ours):,} and {len(theirs):,} of them)"
+    if not np.array_equal(ours, theirs):
+        return f"they are fitted to different values of {one.name}"
+    if any(
+        (recorded(one, a) != recorded(other, b)).any() for a, b in ((one.right, other.right), (one.left, other.left))
+    ):
+        return f"they censor different rows of {one.name}"
+    if one.distribution.discrete != other.distribution.discrete:
+        return f"one gives {one.name} a probability, and the other a density"
+    return ""
+
+
+def blocks(analyses: Sequence[Analysis], output: Output) -> list[Block]:
+    if len(analyses) < 2:
+        return [
+            Heading("Model comparison"),
+            Note("Only one scenario could be trusted, so there is nothing to compare."),
+        ]
+    return [Heading("Model comparison"), *_by_loo(analyses), *_by_evidence(analyses)]
+
+
+def stored(analysis: Analysis, output: Output) -> list[dict[str, Any]]:
+    try:
+        elpd, se = elpd_of(pointwise(analysis))
+    except NoAnswer as reason:
+        elpd, se = Estimate(None, reason=str(reason)), math.nan
+    return [{"elpd_loo": stored_answer(elpd) | {"se": se}, "log_evidence": stored_answer(_evidence(analysis))}]
+
+
+def _in_name_order(found: Pointwise) -> np.ndarray:
+    return np.concatenate([found.elpd[part] for _, part in sorted(found.slices(), key=lambda pair: pair[0].name)])
+
+
+def _by_loo(analyses: Sequence[Analysis]) -> list[Block]:
+    sound: dict[str, Pointwise] = {}
+    notes: list[Block] = []
+    for analysis in analyses:
+        try:
+            if reason := elpd_of(found := pointwise(analysis))[0].reason:
+                raise NoAnswer(reason)
+            sound[analysis.name] = found
+        except NoAnswer as failure:
+            notes.append(Note(f"{analysis.name} has no LOO. {failure}", warning=True))
+    if len(sound) < 2:
+        return notes
+    names = sorted(sound, key=lambda name: -sound[name].elpd.sum())
+    best = sound[names[0]]
+    gaps = {name: total_and_se(_in_name_order(sound[name]) - _in_name_order(best)) for name in names[1:]}
+    rows: list[tuple[Prose, ...]] = []
+    for name in names:
+        found, (elpd, se) = sound[name], elpd_of(sound[name])
+        error = math.hypot(found.elpd_error, best.elpd_error)
+        gap = (Estimate(gaps[name][0], error, drawn=True), se_cell(gaps[name][1])) if name in gaps else (0, None)
+        penalty = Estimate(float((found.fitted - found.elpd).sum()), found.elpd_error, drawn=True)
+        rows.append((name, elpd, se_cell(se), penalty, *gap))
+    header = ("scenario", "elpd_loo", "SE", "p_loo", "difference", "SE of difference")
+    table = Table(header, tuple(rows), "By leave-one-out cross-validation, best first.", terse=True)
+    centre, se = np.transpose([(0, 0), *gaps.values()])
+    marks = (Rule(0), Intervals(tuple(names), centre, centre - 2 * se, centre + 2 * se))
+    caption = (
+        "Each scenario's elpd_loo less that of the best, with two standard errors of the difference to either side."
+    )
+    chart = Chart("compare", (Panel(marks, x_label="difference in elpd_loo"),), caption)
+    return [table, Paragraph(_reading(names[0], gaps)), chart, *notes]
+
+
+def _reading(best: str, gaps: dict[str, tuple[float, float]]) -> str:
+    worse = [name for name, (gap, se) in gaps.items() if -gap > _SMALL_DIFFERENCE and -gap > 2 * se]
+    sentences = [f'"{best}" predicts left-out rows best.']
+    if worse:
+        sentences.append(f"It is clearly better than {_quoted(worse)}.")
+    if close := [name for name in gaps if name not in worse]:
+        limits = f"below {_SMALL_DIFFERENCE}, or within two standard errors"
+        sentences.append(f"These data do not clearly separate it from {_quoted(close)}: the difference is {limits}.")
+    return " ".join(sentences)
+
+
+def _quoted(names: list[str]) -> str:
+    return listed(f'"{name}"' for name in names)
+
+
+def _evidence(analysis: Analysis) -> Estimate:
+    try:
+        found = analysis.posterior.log_evidence()
+    except NoAnswer as reason:
+        return Estimate(None, reason=str(reason))
+    if not np.isfinite(found.value):
+        return Estimate(None, reason=found.reason or "The evidence is not known.")
+    return Estimate(float(found.value), float(found.error), drawn=found.drawn)
+
+
+def _by_evidence(analyses: Sequence[Analysis]) -> list[Block]:
+    every = {analysis.name: _evidence(analysis) for analysis in analyses}
+    lacking: dict[str, list[str]] = {}
+    for name, evidence in every.items():
+        if evidence.reason:
+            lacking.setdefault(evidence.reason, []).append(name)
+    notes: list[Block] = [Note(f"There is no Bayes factor for {_quoted(own)}. {why}") for why, own in lacking.items()]
+    known = dict(sorted(((name, e) for name, e in every.items() if not e.reason), key=lambda item: -item[1].value))
+    if len(known) < 2:
+        return notes
+    best, total = next(iter(known.values())), float(logsumexp(np.array([e.value for e in known.values()])))
+    rows: list[tuple[Prose, ...]] = []
+    for name, evidence in known.items():
+        gap, error = best.value - evidence.value, math.hypot(best.error, evidence.error)
+        factor: Prose = Estimate(math.exp(gap), math.exp(gap) * error) if gap < 700 else f"10^{gap / math.log(10):.0f}"
+        share = math.exp(evidence.value - total)
+        rows.append((name, evidence, 1 if evidence is best else factor, Estimate(share, share * (1 - share) * error)))
+    header = ("scenario", "log evidence", "Bayes factor against it", "posterior probability")
+    caption = (
+        "By evidence, best first. Each Bayes factor favours the first row, and the probabilities take these scenarios "
+        "as equally likely beforehand. Unlike LOO, both depend strongly on how wide the priors are."
+    )
+    return [Table(header, tuple(rows), caption, terse=True), *notes]

@@ -1,0 +1,20 @@
+"""The `text` output: the user's Markdown, once for each scenario if it shows something that differs between them."""
+
+from collections.abc import Sequence
+
+from specrunner.outputs.analysis import Analysis
+from specrunner.outputs.document.blocks import Block, Paragraph, Strong
+from specrunner.outputs.document.user_text import differs, user_text, words_in
+from specrunner.outputs.summaries.answers import answers_of
+from specrunner.spec.records import TextOutput
+
+
+def blocks(analyses: Sequence[Analysis], output: TextOutput) -> list[Block]:
+    shows_answers = "answers" in words_in(output.text) and bool(analyses[0].spec.questions)
+    if not shows_answers and not differs(output.text, analyses):
+        return [user_text(output.text, analyses)]
+    found: list[Block] = []
+    for analysis in analyses:
+        found += [Paragraph(Strong(analysis.name))] if analysis.name != "default" else []
+        found.append(user_text(output.text, [analysis], {"answers": answers_of(analysis)} if shows_answers else None))
+    return found

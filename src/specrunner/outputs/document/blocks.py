@@ -1,0 +1,130 @@
+"""What a report is made of. Outputs return these; the report layer escapes, rounds and draws them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from specrunner.errors import Span
+from specrunner.outputs.document.charts import Chart
+from specrunner.posterior.estimate import Estimate
+
+
+@dataclass(frozen=True)
+class Math:
+    """Inline LaTeX, without dollars. Users' names and labels go in through `language.typeset_names`."""
+
+    latex: str
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """A name as results.json has it, such as `beta[Acetic]`: typeset in a report, and plain on a terminal."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+
+
+@dataclass(frozen=True)
+class Strong:
+    text: str
+
+
+@dataclass(frozen=True)
+class Fixed:
+    """A number with a set count of decimals, such as R-hat or an effective sample size."""
+
+    value: float
+    decimals: int = 0
+
+
+@dataclass(frozen=True)
+class UserText:
+    """Markdown from the spec, with its `{{ ... }}` still to be filled from `values`.
+
+    `values` holds numbers, text, lists, arrays, mappings and `Estimate`s; answers go under "answers", by question id.
+    `span` is the place of the text. `span_at(offset, length)` places a stretch of it, as the spec's `Scalar` does;
+    without that, each line is taken to start in the column of the first.
+    """
+
+    source: str
+    span: Span
+    values: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    span_at: Callable[[int, int], Span] | None = field(default=None, compare=False, repr=False)
+
+
+type Piece = str | int | float | Fixed | Estimate | Math | Symbol | Code | Strong | UserText | None
+"""A `str` is plain text, and a bare number is data, shown in full. `None` is blank.
+
+An `Estimate` is rounded to what its error supports, and its shape says what it is: a number, an interval
+`[low, high]`, a several-piece interval `[[low, high], ...]`, a vector (it has `labels`), a mapping, or no answer,
+with its reason.
+"""
+
+type Prose = Piece | tuple[Piece, ...]
+"""Pieces are joined with nothing between them."""
+
+
+@dataclass(frozen=True)
+class Heading:
+    """The report's title is level 1."""
+
+    text: Prose
+    level: int = 2
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: Prose
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: tuple[Prose, ...]
+
+
+@dataclass(frozen=True)
+class Note:
+    text: Prose
+    warning: bool = False
+
+
+@dataclass(frozen=True)
+class Equation:
+    """Display LaTeX, without dollars. For several lines use the `aligned` environment."""
+
+    latex: str
+
+
+@dataclass(frozen=True)
+class Table:
+    """With `terse`, estimates come without their ± and exact form, and reasons for missing ones go beneath."""
+
+    header: tuple[Prose, ...]
+    rows: tuple[tuple[Prose, ...], ...]
+    caption: Prose = None
+    terse: bool = False
+
+
+@dataclass(frozen=True)
+class Node:
+    """`label` is plain text, and edges refer to `name`."""
+
+    name: str
+    label: str
+    kind: Literal["unknown", "observed", "derived", "constant"] = "unknown"
+
+
+@dataclass(frozen=True)
+class Diagram:
+    """A directed acyclic graph with (parent, child) edges: Mermaid in Markdown, and a drawing in HTML."""
+
+    nodes: tuple[Node, ...]
+    edges: tuple[tuple[str, str], ...]
+    caption: str = ""
+
+
+type Block = Heading | Paragraph | Bullets | Note | Equation | Table | UserText | Diagram | Chart

@@ -1,0 +1,220 @@
+"""`plot: posterior`: each unknown's posterior beside its prior, with scenarios overlaid."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from specrunner.errors import NoAnswer, listed
+from specrunner.graph import elementwise as op
+from specrunner.graph.bounds import extent
+from specrunner.graph.labels import codes_of, levels_of, shared_levels
+from specrunner.graph.nodes import Node
+from specrunner.language.typeset_names import figure_name
+from specrunner.outputs.analysis import Analysis
+from specrunner.outputs.document.blocks import Block, Note
+from specrunner.outputs.document.charts import Chart, Mark, Panel
+from specrunner.outputs.plots.parameters import densities
+from specrunner.outputs.plots.parameters.densities import Window, bulk, hull, width
+from specrunner.outputs.plots.parameters.forest import forests
+from specrunner.outputs.plots.subjects import check_subjects, heading, scalars, sizes, subjects
+from specrunner.outputs.results import SummaryRow
+from specrunner.outputs.summaries.summary import settings_of
+from specrunner.posterior.interface import Posterior
+from specrunner.posterior.measured import Marginal, Shape
+from specrunner.spec.outputs import PlotOutput
+
+check = check_subjects
+
+_MOST_PANELS = 12
+# How many times wider than the posterior a prior may be, for the window to hold it; and for its draws to be used.
+_WIDEST_SHOWN = 3.5
+_WIDEST_DRAWN = 20
+# As shares: of the posterior's width, that of a prior that is a mere spike; of its height, that of the faintest shown.
+_SPIKE, _FAINTEST = 1e-3, 0.03
+_SKEW_FOR_LOG_AXIS = 40
+_TOO_DIFFUSE = "For {}, the prior is too diffuse to show on this scale."
+_HIERARCHICAL = "The prior of {} depends on other unknowns, and is not shown."
+_IMPROPER = "For {}, the prior is improper, and is not shown."
+
+
+@dataclass(frozen=True)
+class _Scalar:
+    """One element in one scenario. `series` is None if there is no other scenario.
+
+    `group` names the vector of group effects that it belongs to, whose priors would each cost an integration.
+    """
+
+    analysis: Analysis
+    node: Node
+    series: int | None
+    row: SummaryRow | None = field(compare=False)
+    group: str | None
+
+    def marginal(self, source: Posterior, log: bool = False) -> Marginal:
+        return source.marginal(op.log(self.node) if log else codes_of(self.node), rough=True)
+
+
+@dataclass
+class _Remarks:
+    """What the caption must add: for each sentence, the names that fill its {}."""
+
+    names: dict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
+
+    def add(self, sentence: str, name: str) -> None:
+        self.names[sentence][name] = None
+
+    def sentences(self, every: Collection[str]) -> list[str]:
+        """Several names that are `every` name need no listing."""
+        return [
+            sentence.replace("{}", "every unknown" if len(names) > 2 and names.keys() == every else listed(names), 1)
+            for sentence, names in self.names.items()
+        ]
+
+
+def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
+    found = subjects(analyses, output)
+    curved = _given_panels(sizes(found))
+    members: dict[str, list[_Scalar]] = defaultdict(list)
+    for series, (analysis, named) in enumerate(zip(analyses, found, strict=True)):
+        rows = densities.summarised(analysis, output)
+        for label, node in scalars({name: x for name, x in named.items() if name in curved}, _MOST_PANELS).items():
+            group = None if output.of else _group_of(node, analysis)
+            member = _Scalar(analysis, node, series if len(analyses) > 1 else None, rows.get(label), group)
+            members[figure_name(label)].append(member)
+    remarks, panels = _Remarks(), []
+    for name, own in members.items():
+        try:
+            panels.append(_panel(name, own, remarks, len(members)))
+        except NoAnswer as reason:
+            remarks.add(f"There is no panel for {{}}. {reason}", name)
+    labels = {mark.label for panel in panels for mark in panel.marks}
+    kind = settings_of(analyses[0].spec.report).interval_name
+    lead = "Prior and posterior." if any(label.startswith("prior") for label in labels) else "Posterior."
+    sentences = [text.replace("{interval}", kind) for text in remarks.sentences(members.keys())]
+    rest = [{name: x for name, x in named.items() if name not in curved and not levels_of(x)} for named in found]
+    shown: list[Block] = (
+        [Chart("posterior", tuple(panels), " ".join([lead, *sentences]))] if panels else [*map(Note, sentences)]
+    )
+    shown += forests(analyses, rest, output)
+    return [heading(output, "Posterior distribution"), *(shown or [Note("There is no unknown to show.")])]
+
+
+def _group_of(node: Node, analysis: Analysis) -> str | None:
+    priors = (prior for prior in analysis.model.priors if prior.unknown in node.unknowns and prior.unknown.axes)
+    return next((figure_name(prior.unknown.symbol.name) for prior in priors if prior.distribution.parents()), None)
+
+
+def _given_panels(counts: dict[str, int]) -> set[str]:
+    """The names whose elements get a panel each, shortest first. The others are shown as intervals."""
+    order = sorted(counts, key=counts.__getitem__)
+    totals = np.cumsum([counts[name] for name in order])
+    return {name for name, total in zip(order, totals, strict=True) if total <= _MOST_PANELS}
+
+
+def _panel(name: str, members: list[_Scalar], remarks: _Remarks, panels: int) -> Panel:
+    settings = settings_of(members[0].analysis.spec.report)
+    plain = [member.marginal(member.analysis.posterior) for member in members]
+    log = all(map(_spans_decades, members, plain))
+    marginals = [member.marginal(member.analysis.posterior, log) for member in members] if log else plain
+    window = hull(map(bulk, marginals))
+    priors = _priors(name, members, window, log, remarks)
+    if width(wider := hull([window, *(reach for _, _, reach in priors)])) <= _WIDEST_SHOWN * width(window):
+        window = wider
+    window = window if log else densities.framed(window, (codes_of(member.node) for member in members))
+    levels = shared_levels([member.node for member in members])
+
+    def shape_of(member: _Scalar, marginal: Marginal) -> Shape:
+        shape = marginal.shape(window)
+        if own := levels_of(member.node):
+            return replace(shape, values=np.array([levels.index(own[int(code)]) for code in shape.values]))
+        return replace(shape, x=np.exp(shape.x), values=np.exp(shape.values)) if log else shape
+
+    shapes = list(map(shape_of, members, marginals))
+    prior_shapes = {member: shape_of(member, prior) for member, prior, _ in priors}
+    if prior_shapes and all(_is_faint(shape, shapes) for shape in prior_shapes.values()):
+        remarks.add(_TOO_DIFFUSE, name)
+        prior_shapes = {}
+    marks, title = _prior_marks(list(prior_shapes.items()), len(members)), ""
+    for member, shape in zip(members, shapes, strict=True):
+        label = "posterior" if member.series is None else member.analysis.name
+        marks += densities.shape_marks(shape, series=member.series, label=label)
+        if member.row and len(shape.x) and len(members) == 1:
+            interval = densities.interval_of(member.row, member.analysis)
+            marks += densities.shading(shape, interval.value, series=member.series)
+            remarks.add("The shaded area is the {interval}.", name)
+            if member.series is None:
+                title = f"{settings.interval_name}: " * (panels <= 9) + densities.interval_text(interval)
+        if len(shape.x) and len(shape.values):
+            remarks.add("A stem beside a density is a point mass, with its probability.", name)
+    if log:
+        remarks.add("The axis of {} is logarithmic, and the density is that of the logarithm.", name)
+    continuous = any(len(shape.x) for shape in shapes)
+    return Panel(
+        tuple(marks),
+        title,
+        name,
+        "density" if continuous else "probability",
+        window if continuous and not log and not any(len(shape.values) for shape in shapes) else None,
+        densities.heights(shapes, list(prior_shapes.values())),
+        levels,
+        log,
+        y_ticks=not continuous or panels <= 2,
+    )
+
+
+def _is_faint(prior: Shape, posteriors: Sequence[Shape]) -> bool:
+    """Whether it would lie along the axis, but for any pole at an end."""
+    top = max((densities.inner_peak(shape, 0.03) for shape in posteriors if len(shape.x)), default=0)
+    return len(prior.x) > 0 and not len(prior.values) and densities.inner_peak(prior, 0.03) < _FAINTEST * top
+
+
+def _spans_decades(member: _Scalar, marginal: Marginal) -> bool:
+    if extent(member.node)[0] < 0 or any(unknown.symbol.discrete for unknown in member.node.unknowns):
+        return False
+    median, high = (float(marginal.quantile(q).value) for q in (0.5, 0.975))
+    return high > _SKEW_FOR_LOG_AXIS * median and float(marginal.quantile(0.0005).value) > 0
+
+
+def _priors(
+    name: str, members: list[_Scalar], window: Window, log: bool, remarks: _Remarks
+) -> list[tuple[_Scalar, Marginal, Window]]:
+    """Those that can be shown, each with the window that would hold it."""
+    found = []
+    for member in members:
+        if not member.analysis.model.observations:
+            continue
+        if member.group:
+            remarks.add(_HIERARCHICAL, member.group)
+            continue
+        try:
+            marginal = member.marginal(member.analysis.prior, log)
+            low, high = marginal.quantile(0.025), marginal.quantile(0.975)
+            spread = float(high.value) - float(low.value)
+            if high.drawn and width(window) and not spread <= _WIDEST_DRAWN * width(window):
+                remarks.add(_TOO_DIFFUSE, name)
+            else:
+                near = _SPIKE * width(window) <= spread <= _WIDEST_SHOWN * width(window)
+                found.append((member, marginal, bulk(marginal) if near else (-np.inf, np.inf)))
+        except NoAnswer as reason:
+            improper = "improper" in str(reason)
+            remarks.add(_IMPROPER if improper else f"No prior is shown for {{}}. {reason}", name)
+    return found
+
+
+def _prior_marks(priors: list[tuple[_Scalar, Shape]], scenarios: int) -> list[Mark]:
+    if len(priors) == scenarios and all(_alike(priors[0][1], shape) for _, shape in priors[1:]):
+        return densities.shape_marks(priors[0][1], role="prior", label="prior")
+    return [
+        mark
+        for member, shape in priors
+        for mark in densities.shape_marks(
+            shape, role="prior", series=member.series, label=f"prior, {member.analysis.name}"
+        )
+    ]
+
+
+def _alike(first: Shape, second: Shape) -> bool:
+    pairs = zip(vars(first).values(), vars(second).values(), strict=True)
+    return all(a.shape == b.shape and np.allclose(a, b, rtol=1e-4, atol=0, equal_nan=True) for a, b in pairs)

@@ -1,0 +1,1 @@
+"""Plots of the data beside what the model predicts."""

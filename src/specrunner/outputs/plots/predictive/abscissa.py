@@ -1,0 +1,98 @@
+"""What goes along the x axis of a fit plot."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from specrunner.errors import SpecError
+from specrunner.graph.evaluation import constant_value
+from specrunner.graph.labels import codes_of, levels_of
+from specrunner.graph.nodes import ONE, Node, walk
+from specrunner.language.syntax import Expression
+from specrunner.model.distributions import Distribution, Standard, is_family
+from specrunner.model.records import Observation
+from specrunner.outputs.analysis import Analysis
+from specrunner.outputs.plots.predictive.predictors import Column, columns_under
+from specrunner.outputs.plots.subjects import name_of
+from specrunner.outputs.responses.mean_response import mean_response
+from specrunner.outputs.responses.observed import recorded
+
+_GRID_POINTS = 50
+
+
+@dataclass(frozen=True)
+class Abscissa:
+    """`values` places each row on the axis. Moving `varied` over `grid` sweeps the axis, unless it is None.
+
+    `columns` holds all the line's predictors, and `sizes` those that only give a binomial's trials.
+    """
+
+    name: str
+    node: Node
+    values: np.ndarray
+    categories: tuple[str, ...]
+    varied: Column | None
+    grid: np.ndarray
+    columns: list[Column]
+    sizes: list[Column]
+
+    def places(self, at_grid: Callable[[Node], Node]) -> np.ndarray:
+        """Where the grid falls on the axis, given the rewriting that moves a value there."""
+        return np.arange(len(self.grid)) if self.categories else constant_value(at_grid(self.node))
+
+
+def trials_of(law: Distribution) -> Node:
+    return law.parameters["n"] if isinstance(law, Standard) and is_family(law, "Binomial", "BetaBinomial") else ONE
+
+
+def abscissa(analysis: Analysis, line: Observation, written: Expression | None) -> Abscissa | None:
+    """Left to us: with a lag, the row; else the predictor most correlated with the response; else a label."""
+    model, law = analysis.model, line.distribution
+    columns, trials = columns_under(model, line, law.nodes()), trials_of(law)
+    others = {column.name for column in columns_under(model, line, [x for x in law.nodes() if x is not trials])}
+    sizes = [column for column in columns if column.name not in others]
+    candidates = [column for column in columns if column not in sizes and len(column.distinct) > 1]
+    if written:
+        name, node = name_of(written), analysis.lower(written)
+        imputed = {prior.unknown for prior in model.priors if prior.imputed}
+        if node.unknowns - imputed or not node.axes or not set(node.axes) <= set(line.rows):
+            raise SpecError(written.span, f"x must be data, with a value for each row of {line.name}.")
+    elif law.event:
+        return None
+    elif any(node.op == "lag" for node in walk(law.nodes())) and "row" in model.values:
+        name, node = "row", model.values["row"]
+    elif candidates:
+        with np.errstate(all="ignore"):
+            response = recorded(line, line.value) / recorded(line, trials)
+        in_mean = {column.name for column in columns_under(model, line, [mean_response(law) or ONE])}
+        best = max(candidates, key=lambda column: (column.name in in_mean, *_promise(column, response)))
+        name, node = best.name, best.node
+    else:
+        return None
+    own, under = Column(name, node, recorded(line, codes_of(node)), False), columns_under(model, line, [node])
+    varied = next((column for column in candidates if [column.name] == [each.name for each in under]), None)
+    if levels_of(node) or (varied and varied.node is node and varied.categorical):
+        places = np.where(np.isnan(own.values), np.nan, np.searchsorted(own.distinct, own.values))
+        varied = varied if varied and varied.node is node else None
+        return Abscissa(name, node, places, tuple(map(own.label, own.distinct)), varied, own.distinct, columns, sizes)
+    grid = _grid(own.values, varied) if varied and not varied.labelled else np.empty(0)
+    return Abscissa(name, node, own.values, (), varied if len(grid) else None, grid, columns, sizes)
+
+
+def _promise(column: Column, response: np.ndarray) -> tuple[int, float]:
+    if column.categorical:
+        return 0, len(column.distinct) if len(column.distinct) <= 12 else -len(column.distinct)
+    known = np.isfinite(column.values + response)
+    x, y = column.values[known], response[known]
+    return 1, abs(np.corrcoef(x, y)[0, 1]) if known.any() and np.ptp(x) and np.ptp(y) else 0
+
+
+def _grid(places: np.ndarray, varied: Column) -> np.ndarray:
+    """Values of the predictor that fall about evenly along the axis; none if the axis is not monotone in it."""
+    known = np.isfinite(places + varied.values)
+    ordered, first = np.unique(places[known], return_index=True)
+    values = varied.values[known][first]
+    if len(ordered) != len(np.unique(varied.values[known])) or len(np.unique(np.sign(np.diff(values)))) != 1:
+        return np.empty(0)
+    return np.interp(np.linspace(ordered[0], ordered[-1], _GRID_POINTS), ordered, values)

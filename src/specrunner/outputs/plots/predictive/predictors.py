@@ -1,0 +1,87 @@
+"""The data on which a likelihood line's rows depend, for plots that vary or group by them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from specrunner.graph.arrays import REDUCTIONS
+from specrunner.graph.axes import Axis, label_text
+from specrunner.graph.labels import codes_of, label_at, levels_of, text
+from specrunner.graph.nodes import Node, array, walk
+from specrunner.model.records import Model, Observation
+from specrunner.outputs.responses.observed import recorded
+
+MOST_GROUPS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """`values` has an entry for each row that counts. `labelled` marks text, or numbers used only to pick effects."""
+
+    name: str
+    node: Node
+    values: np.ndarray
+    labelled: bool
+
+    @property
+    def distinct(self) -> np.ndarray:
+        return np.unique(self.values[~np.isnan(self.values)])
+
+    @property
+    def categorical(self) -> bool:
+        return self.labelled or len(self.distinct) <= 2
+
+    def typical(self) -> float:
+        """The commonest label, or the middle value."""
+        values, counts = np.unique(self.values[~np.isnan(self.values)], return_counts=True)
+        return float(values[counts.argmax() if self.labelled else np.searchsorted(counts.cumsum(), counts.sum() / 2)])
+
+    def label(self, value: float) -> str:
+        return label_text(label_at(self.node, float(value)))
+
+    def as_input(self, values: np.ndarray | float, axes: tuple[Axis, ...] = ()) -> Node:
+        codes = array(values, axes)
+        return text(codes, levels) if (levels := levels_of(self.node)) else codes
+
+
+def columns_under(model: Model, line: Observation, roots: Sequence[Node]) -> list[Column]:
+    """The data that vary by row and that the roots use, other than through a summary of all rows."""
+    given = {*model.scope.data, *model.scope.book.named, *(other.name for other in model.observations)} - {line.name}
+    leaves = {
+        node: name
+        for name, node in model.values.items()
+        if name in given and node.axes and set(node.axes) <= set(line.rows)
+    }
+
+    def enter(node: Node) -> bool:
+        return node not in leaves and not (node.op in REDUCTIONS and not set(node.attr).isdisjoint(line.rows))
+
+    nodes = walk(roots, enter)
+    effects = {axis.name for node in nodes if node.op == "unknown" for axis in node.axes}
+    used = [node for node, name in leaves.items() if node in nodes or (name in effects and name == node.axes[0].name)]
+    columns = (
+        Column(leaves[node], node, recorded(line, codes_of(node)), bool(levels_of(node)) or leaves[node] in effects)
+        for node in used
+    )
+    return [column for column in columns if len(column.distinct)]
+
+
+def grouping(columns: Sequence[Column], most: int = MOST_GROUPS) -> tuple[list[Column], np.ndarray]:
+    """As many of the categorical columns as split the rows into few groups, and the combinations that occur."""
+    chosen: list[Column] = []
+    combinations = np.empty((1, 0))
+    for column in sorted(columns, key=lambda column: len(column.distinct)):
+        table = np.column_stack([each.values for each in (*chosen, column)])
+        more = np.unique(table[~np.isnan(table).any(axis=1)], axis=0) if column.categorical else ()
+        if len(combinations) < len(more) <= most:
+            chosen, combinations = [*chosen, column], np.asarray(more)
+    return chosen, combinations
+
+
+def rows_with(columns: Sequence[Column], values: np.ndarray, count: int) -> np.ndarray:
+    return np.all([np.ones(count), *(c.values == value for c, value in zip(columns, values, strict=True))], axis=0)
+
+
+def described(columns: Sequence[Column], values: Sequence[float] | np.ndarray) -> str:
+    return ", ".join(f"{column.name} = {column.label(value)}" for column, value in zip(columns, values, strict=True))

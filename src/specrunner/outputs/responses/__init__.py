@@ -1,0 +1,1 @@
+"""A model's responses: their data and their expected values."""

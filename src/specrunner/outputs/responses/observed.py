@@ -1,0 +1,32 @@
+"""A likelihood line's data, at the rows that count."""
+
+import numpy as np
+
+from specrunner.graph import elementwise as op
+from specrunner.graph.arrays import select, without
+from specrunner.graph.axes import label_text
+from specrunner.graph.evaluation import evaluate
+from specrunner.graph.nodes import ZERO, Node
+from specrunner.model.records import Observation
+
+
+def by_row(line: Observation, node: Node) -> Node:
+    """A value at the rows that count, with the axes of the rows first."""
+    node, rows = select(node, line.kept), line.counted(ZERO).axes
+    return op.arranged(op.spread(node, rows), (*rows, *without(node.axes, rows)))
+
+
+def recorded(line: Observation, node: Node) -> np.ndarray:
+    """Data with one entry for each row that counts, along the first axis; NaN where a value is imputed."""
+    node, rows = by_row(line, node), line.counted(ZERO)
+    values = evaluate(node, {variable: np.full((1, *variable.shape), np.nan) for variable in node.unknowns}, 1)
+    return values.reshape(rows.size, *node.shape[len(rows.axes) :])
+
+
+def row_names(line: Observation, rows: np.ndarray) -> list[str]:
+    """`y[3]`, for positions among the rows that count."""
+    if not line.rows:
+        return [line.name] * len(rows)
+    places = np.transpose(np.unravel_index(line.kept_positions()[rows], tuple(map(len, line.rows))))
+    labels = ([axis.labels[i] for axis, i in zip(line.rows, place, strict=True)] for place in places)
+    return [f"{line.name}[{', '.join(map(label_text, own))}]" for own in labels]

@@ -1,0 +1,1 @@
+"""Tables of answers, summaries and predictions."""

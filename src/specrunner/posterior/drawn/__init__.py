@@ -1,6 +1,0 @@
-"""Answers from draws, independent or in chains, each with its Monte Carlo error."""
-
-from specrunner.posterior.drawn.marginal import marginal, table
-from specrunner.posterior.drawn.moments import Convergence, convergence, correlation_error, covariance, mean
-
-__all__ = ["Convergence", "convergence", "correlation_error", "covariance", "marginal", "mean", "table"]

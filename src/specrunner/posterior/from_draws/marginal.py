@@ -1,0 +1,255 @@
+"""The distribution of each element of an expression, from its draws."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from specrunner.errors import NoAnswer
+from specrunner.graph.bounds import extent
+from specrunner.graph.derivatives import STEPS
+from specrunner.graph.nodes import ONE, Node, walk
+from specrunner.posterior.from_draws import intervals
+from specrunner.posterior.from_draws.moments import UNDEFINED
+from specrunner.posterior.from_draws.sample import HELD_VALUES, Sample, blocks_of, is_wide, sample_of
+from specrunner.posterior.from_draws.smoothing import Smoother, smoother_for
+from specrunner.posterior.interface import Posterior
+from specrunner.posterior.measured import Measured, Shape
+
+_FEWEST_TO_SMOOTH = 30
+_DRAWS_WHEN_WIDE = 2000
+_MOST_TABLE_ROWS = 2000
+_CURVE_POINTS = 257
+
+
+def is_discrete(f: Node) -> bool:
+    """Whether continuous unknowns enter only through steps."""
+    return all(node.symbol.discrete for node in walk([f], lambda node: node.op not in STEPS) if node.op == "unknown")
+
+
+def marginal(posterior: Posterior, f: Node, given: Node = ONE) -> "DrawnMarginal":
+    return DrawnMarginal(posterior, f, given)
+
+
+def table(posterior: Posterior, f: Node, given: Node = ONE) -> tuple[np.ndarray, Measured]:
+    if not is_discrete(f):
+        raise NoAnswer("A table needs a discrete expression, and this one is continuous.")
+    if f.size * posterior.draw_count > 10 * HELD_VALUES:
+        raise NoAnswer("This has too many elements for a table of their joint values.")
+    (sample,) = sample_of(posterior, [f], given)
+    if np.isnan(sample.values).any():
+        raise NoAnswer(UNDEFINED)
+    values, which, counts = np.unique(_tidied(sample.values).T, axis=0, return_inverse=True, return_counts=True)
+    if len(values) > _MOST_TABLE_ROWS:
+        raise NoAnswer(f"This takes {len(values):,} different values in the draws, which is too many for a table.")
+    errors = [sample.error_of_probability((which == row)[None])[0] for row in range(len(values))]
+    return values.reshape(-1, *f.shape), Measured(
+        counts / sample.count, np.array(errors) * bool(f.unknowns), drawn=True
+    )
+
+
+def _tidied(values: np.ndarray) -> np.ndarray:
+    """Discrete values that are a few roundings apart are one value, as 0.1 + 0.2 and 0.3 are."""
+    distinct, which = np.unique(values, return_inverse=True)
+    return np.array([float(f"{x:.14g}") for x in distinct.tolist()])[which].reshape(values.shape)
+
+
+@dataclass(frozen=True)
+class DrawnMarginal:
+    posterior: Posterior
+    f: Node
+    given: Node
+
+    @cached_property
+    def _held(self) -> list[Sample]:
+        return list(blocks_of(self.posterior, self.f, self.given))
+
+    def _samples(self) -> Iterator[Sample]:
+        if not is_wide(self.posterior, self.f):
+            return iter(self._held)
+        count = min(self.posterior.draw_count, max(_DRAWS_WHEN_WIDE, 2 * HELD_VALUES // self.f.size))
+        return blocks_of(self.posterior, self.f, self.given, count if self.given is ONE else None)
+
+    def _elements(self) -> Iterator["_Element | None"]:
+        discrete, bounds = is_discrete(self.f), extent(self.f)
+        for sample in self._samples():
+            effective = sample.effective_count(sample.values <= sample.ordered[:, sample.count // 2, None])
+            for row, ordered in enumerate(sample.ordered):
+                values = _tidied(sample.values[row]) if discrete else sample.values[row]
+                element = _Element(sample, values, np.sort(values) if discrete else ordered, discrete, bounds)
+                yield None if np.isnan(ordered[-1]) else replace(element, effective=min(effective[row], sample.count))
+
+    def _each(self, answer: Callable[["_Element"], tuple[float, float]], reason: str = UNDEFINED) -> Measured:
+        elements = [(answer(e), False) if e else ((math.nan, math.nan), True) for e in self._elements()]
+        found = np.array([pair for pair, _ in elements])
+        return self._measured(found[:, 0], found[:, 1], UNDEFINED if any(bad for _, bad in elements) else reason)
+
+    def _measured(self, value: np.ndarray, error: np.ndarray, reason: str = UNDEFINED) -> Measured:
+        value, error, varies = value.reshape(self.f.shape), error.reshape(self.f.shape), bool(self.f.unknowns)
+        return Measured(value, error * varies, drawn=varies, reason=reason if np.isnan(value).any() else None)
+
+    def quantile(self, q: float) -> Measured:
+        values, errors, discrete = [], [], is_discrete(self.f)
+        for sample in self._samples():
+            ordered, count = sample.ordered, sample.count
+            if min(q, 1 - q) * count < 2 and (ordered[:, 0] < ordered[:, -1]).any():
+                raise NoAnswer(f"This quantile lies further out than {count:,} draws can show.")
+            rank = _holding(q, count) - 1
+            value = np.where(np.isnan(ordered[:, -1]), np.nan, ordered[:, rank])
+            effective = sample.effective_count(sample.values <= value[:, None])
+            values.append(value)
+            errors += [_error_at(x, rank, size, discrete) for x, size in zip(ordered, effective, strict=True)]
+        return self._measured(np.concatenate(values), np.array(errors))
+
+    def hdi(self, level: float) -> list[Measured]:
+        missing = Measured(np.full((1, 2), np.nan), np.full((1, 2), np.nan), drawn=True, reason=UNDEFINED)
+        drawn = bool(self.f.unknowns)
+        return [Measured(*element.hdi(level), drawn=drawn) if element else missing for element in self._elements()]
+
+    def mode(self) -> Measured:
+        return self._each(_Element.mode)
+
+    def density(self, at: float) -> Measured:
+        return self._each(lambda element: element.density(at), "There is a point mass here, not a density.")
+
+    def shape(self, window: tuple[float, float] | None = None) -> Shape:
+        if (element := next(self._elements())) is None:
+            raise NoAnswer(UNDEFINED)
+        return element.shape(window)
+
+
+def _holding(share: float, count: int) -> int:
+    return min(count, max(1, math.ceil(share * count - 1e-9)))
+
+
+def _error_at(ordered: np.ndarray, rank: int, effective: float, discrete: bool) -> float:
+    """From the draws two and a half standard errors to either side in rank."""
+    count = len(ordered)
+    share = (rank + 1) / (count + 1)
+    reach = math.ceil(2.5 * count * math.sqrt(share * (1 - share) / effective))
+    low, high = float(ordered[max(rank - reach, 0)]), float(ordered[min(rank + reach, count - 1)])
+    return 0.0 if low == high else (high - low) / (2 if discrete else 5)
+
+
+@dataclass(frozen=True)
+class _Element:
+    """One scalar's draws: as they came, and in order."""
+
+    sample: Sample
+    values: np.ndarray
+    ordered: np.ndarray
+    discrete: bool
+    bounds: tuple[float, float]
+    effective: float = 1.0
+
+    @cached_property
+    def atoms(self) -> tuple[np.ndarray, np.ndarray]:
+        """Values with mass, and their counts. A chain makes an atom by returning, not by staying put."""
+        if self.discrete or self.ordered[0] == self.ordered[-1]:
+            return np.unique(self.ordered, return_counts=True)
+        moved = np.append(True, self.values[1:] != self.values[:-1]) | (self.sample.chains is None)
+        values, visits = np.unique(self.values[moved], return_counts=True)
+        values = values[(visits > 2) | np.isinf(values)]
+        counts = np.searchsorted(self.ordered, values, "right") - np.searchsorted(self.ordered, values)
+        if len(self.ordered) - counts.sum() < _FEWEST_TO_SMOOTH:
+            return np.unique(self.ordered, return_counts=True)
+        return values, counts
+
+    @cached_property
+    def spread(self) -> np.ndarray:
+        """The draws that are at no atom, in order."""
+        return self.ordered[~np.isin(self.ordered, self.atoms[0])] if len(self.atoms[0]) else self.ordered
+
+    @property
+    def share(self) -> float:
+        return len(self.spread) / len(self.ordered)
+
+    @cached_property
+    def smoother(self) -> Smoother:
+        return smoother_for(self.spread, self.effective * self.share, self.bounds)
+
+    def hdi(self, level: float) -> tuple[np.ndarray, np.ndarray]:
+        (atoms, counts), x = self.atoms, self.spread
+        held = _holding(level, len(self.ordered))
+        if counts.sum() >= held:
+            whole = bool((atoms == np.rint(atoms)).all())
+            pieces = intervals.smallest_set(atoms, counts, held, whole)
+            ranks = np.searchsorted(self.ordered, pieces).ravel().tolist()
+            steps = [_error_at(self.ordered, rank, self.effective, True) * self.discrete for rank in ranks]
+            return pieces, np.reshape(steps, pieces.shape)
+        effective = self.effective * self.share
+        held, cuts = held - int(counts.sum()), intervals.basins(x, effective)
+        found = intervals.shortest_pieces(x, held, cuts)
+        smooth = self.values[~np.isin(self.values, atoms)]
+        errors = intervals.wandering(smooth, held / len(x), x[cuts[1:-1]], len(found)).tolist()
+        rows = [
+            (*self._end(first, 0, effective, low), *self._end(last, 1, effective, high))
+            for (first, last), (low, high) in zip(found, errors, strict=True)
+        ]
+        rows += [(atom, 0, atom, 0) for atom in atoms if not any(row[0] <= atom <= row[2] for row in rows)]
+        ends = np.array(sorted(rows), dtype=float)
+        return ends[:, 0::2], ends[:, 1::2]
+
+    def _end(self, rank: int, side: int, effective: float, wandering: float) -> tuple[float, float]:
+        """An end of a shortest interval wanders more than a quantile does: as the cube root of the draws."""
+        x, bound = self.spread[::-1] if side else self.spread, self.bounds[side]
+        if (len(x) - 1 - rank if side else rank) < 3 and abs(x[0] - bound) <= abs(x[min(20, len(x) - 1)] - x[0]):
+            return bound, max(abs(x[2] - bound), wandering)
+        usual = _error_at(self.spread, rank, effective, False) * max(1, effective ** (1 / 6) / 2)
+        return self.spread[rank], max(usual, wandering)
+
+    def mode(self) -> tuple[float, float]:
+        atoms, counts = self.atoms
+        if len(atoms):
+            best = np.argmax(counts)
+            noise = np.sqrt((counts[best] + counts) * len(self.ordered) / self.effective)
+            return atoms[best], np.abs(atoms[counts[best] - counts < 3 * noise] - atoms[best]).max() / 2
+        # The slope of a density needs a wider kernel than its height does.
+        wide = replace(self.smoother, bandwidth=self.smoother.bandwidth * self.effective ** (1 / 5 - 1 / 7))
+        peak = self._peak(wide, self.values)
+        parts = [self._peak(wide, part) for part in np.array_split(self.values, 8)]
+        bias = abs(peak - self._peak(self.smoother, self.values))
+        return peak, math.hypot(float(np.std(parts, ddof=1)) / math.sqrt(8), bias, wide.bandwidth / 20)
+
+    def _peak(self, smoother: Smoother, draws: np.ndarray) -> float:
+        edges = [edge for edge in (smoother.low, smoother.high) if math.isfinite(edge)]
+        points = np.append(self.ordered[np.linspace(0, len(self.ordered) - 1, 100).astype(int)], edges)
+        best = points[np.argmax(smoother.density(points, draws))]
+        points = np.clip(best + smoother.bandwidth * np.linspace(-1, 1, 101), smoother.low, smoother.high)
+        return float(points[np.argmax(smoother.density(points, draws))])
+
+    def density(self, at: float) -> tuple[float, float]:
+        if not len(self.spread):
+            hits = np.isclose(self.values, at, rtol=1e-13, atol=0)[None]
+            return float(hits.mean()), float(self.sample.error_of_probability(hits)[0])
+        if at in self.atoms[0]:
+            return math.nan, math.nan
+        if not self.bounds[0] <= at <= self.bounds[1]:
+            return 0.0, 0.0
+        smooth = ~np.isin(self.values, self.atoms[0])
+        narrow = replace(self.smoother, bandwidth=self.smoother.bandwidth / 2)
+        rough, weights = (each.weights(np.array([at]), self.values) * smooth for each in (self.smoother, narrow))
+        # Halving the bandwidth leaves a quarter of the bias, which is a third of the change.
+        bias, unseen = (rough.mean() - weights.mean()) / 3, 1 / (self.effective * self.smoother.bandwidth)
+        return max(float(weights.mean()), 0.0), math.hypot(self.sample.error_of_mean(weights)[0], bias, unseen)
+
+    def shape(self, window: tuple[float, float] | None) -> Shape:
+        (atoms, counts), x = self.atoms, self.spread
+        shown = np.isfinite(atoms) if window is None else (window[0] <= atoms) & (atoms <= window[1])
+        points = Shape(values=atoms[shown], masses=counts[shown] / len(self.ordered))
+        if not len(x):
+            return points
+        smoother = self.smoother
+        if window is None:
+            far_low, low, high, far_high = np.quantile(x, [0.0005, 0.05, 0.95, 0.9995])
+            reach, margin = 2 * (high - low), smoother.bandwidth
+            window = max(far_low, low - reach) - margin, min(far_high, high + reach) + margin
+        low, high = max(window[0], smoother.low), min(window[1], smoother.high)
+        if low >= high:
+            return points
+        # Points at quantiles keep a narrow peak from falling between the even ones.
+        at = np.concatenate([np.linspace(low, high, _CURVE_POINTS), x[:: max(1, len(x) // 100)]])
+        at = np.unique(at[(low <= at) & (at <= high)])
+        return replace(points, x=at, density=smoother.density(at, x) * self.share)

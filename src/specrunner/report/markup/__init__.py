@@ -1,0 +1,1 @@
+"""Text, numbers and formulas as Markdown and MathML."""

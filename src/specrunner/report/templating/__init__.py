@@ -1,0 +1,1 @@
+"""Users' text and templates, filled in within bounds."""

@@ -1,0 +1,204 @@
+"""Filling in users' text and templates. Every failure is a SpecError at its place in their file."""
+
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping, MutableMapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import BaseLoader, Environment, FileSystemLoader, StrictUndefined, Template, TemplateError, meta, nodes
+
+from specrunner.errors import Span, SpecError, listed
+from specrunner.outputs.document.blocks import UserText
+from specrunner.report.markup.escaping import escape
+from specrunner.report.templating.sandbox import Sandbox, TemplateRefusedError, unknown
+from specrunner.report.templating.source import completed, protected
+from specrunner.report.templating.values import UnansweredError, exposed
+from specrunner.spec import files
+
+REPORT_TEMPLATE = "report.md.j2"
+MOST_CHARACTERS = 200_000
+_MOST_BYTES = 1_000_000
+_SUFFIXES = (".j2", ".jinja", ".jinja2", ".md", ".txt")
+_MAIN = "<main>"
+_TEMPLATE_NAMES = ("item", "loop", "super", "self")
+
+
+@dataclass(frozen=True)
+class UserTemplate:
+    """The file that `report.template` names. It, and all that it includes, must lie within `folder`, the spec's."""
+
+    name: str
+    folder: Path
+    span: Span
+    packed: str | None = None
+
+
+@cache
+def our_templates() -> Environment:
+    package = Path(__file__).resolve().parents[2]
+    folder = package / "templates" if (package / "templates").is_dir() else package.parents[1] / "templates"
+    return Environment(loader=FileSystemLoader(folder), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+
+
+def fill(text: UserText, digits: int = 4) -> str:
+    """The user's Markdown with its values in place. It is yet to be sanitised."""
+    _check_length(text)
+    if not re.search(r"\{[{%#]", text.source):
+        return text.source
+    try:
+        return _Filling(text, _nested(text.values)).render(digits)
+    except UnansweredError as reason:
+        return f"*This text is left out, because it {_needs(reason)}.*"
+
+
+def check_text(text: UserText, names: Collection[str] = (), questions: Collection[str] = ()) -> None:
+    """Raise what `fill` would, as far as can be told before solving.
+
+    `names` and `questions` (the ids under `answers`) are available besides `text.values`, with values not yet known.
+    """
+    _check_length(text)
+    pending = dict.fromkeys(names) | ({"answers": dict.fromkeys(questions)} if questions else {})
+    filling = _Filling(text, _nested({**text.values, **pending}))
+    with filling.located():
+        filling.sandbox.get_template(_MAIN)
+    if not filling.used & _nested(pending).keys():
+        fill(text)
+
+
+def fill_template(template: UserTemplate, context: Mapping[str, Any], digits: int = 4) -> str:
+    """The Markdown that a user's report template makes of `context`. It is yet to be sanitised."""
+    filling = _Filling(_read(template), context, template.folder)
+    try:
+        return filling.render(digits)
+    except UnansweredError as reason:
+        note = f"> **Note.** The spec's template is not used, because it {_needs(reason)}."
+        return f"{note}\n\n{our_templates().get_template(REPORT_TEMPLATE).render(context)}"
+
+
+def check_template_source(template: UserTemplate, names: Collection[str]) -> None:
+    filling = _Filling(_read(template), dict.fromkeys(names), template.folder)
+    with filling.located():
+        filling.sandbox.get_template(_MAIN)
+
+
+def _needs(reason: UnansweredError) -> str:
+    return f"needs an answer that is missing ({escape(str(reason))})"
+
+
+def _check_length(text: UserText) -> None:
+    if len(text.source) > MOST_CHARACTERS:
+        raise SpecError(text.span, "this text is too long", f"It may have {MOST_CHARACTERS:,} characters.")
+
+
+def _nested(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Lets `{{ LB.TOT }}` find the name `LB.TOT`."""
+    nested = dict(values)
+    for name, value in values.items():
+        first, dot, rest = name.partition(".")
+        if dot and first not in values:
+            nested.setdefault(first, {})[rest] = value
+    return nested
+
+
+def _read(template: UserTemplate) -> UserText:
+    shown = template.folder / template.name
+    hint = f"A template is a file in the spec's folder, ending in {listed(_SUFFIXES, 'or')}. Ours is {REPORT_TEMPLATE}."
+    if shown.suffix.lower() not in _SUFFIXES or "\0" in template.name or not _lies_within(shown, template.folder):
+        raise SpecError(template.span, f"{template.name!r} cannot be used as a template", hint)
+    start = Span(str(shown))
+    text = UserText(template.packed or files.decode(files.read_bytes(shown, template.span, _MOST_BYTES), start), start)
+    _check_length(text)
+    return text
+
+
+def _lies_within(path: Path, folder: Path) -> bool:
+    """Wherever its links lead, and not in a hidden folder."""
+    if not Path(os.path.abspath(path)).is_relative_to(os.path.abspath(folder)):
+        return False
+    real, root = Path(os.path.realpath(path)), os.path.realpath(folder)
+    return real.is_relative_to(root) and not any(part.startswith(".") for part in real.relative_to(root).parts)
+
+
+class _Filling(BaseLoader):
+    """One rendering of a text, and of whatever it includes from `folder`."""
+
+    def __init__(self, text: UserText, values: Mapping[str, Any], folder: Path | None = None) -> None:
+        self.texts, self.values, self.folder = {_MAIN: text}, values, folder
+        self.used: set[str] = set()
+        # Our own blocks pass through a report template, several times if it wraps them.
+        self.sandbox = Sandbox(self, allowance=10 * len(repr(values["blocks"])) if folder else 0)
+
+    def render(self, digits: int) -> str:
+        with self.located():
+            template = self.sandbox.get_template(_MAIN)
+            wanted = self.values.keys() if self.folder else self.used & self.values.keys()
+            rendered = template.render({name: exposed(self.values[name], digits) for name in wanted})
+            return completed(rendered, self.sandbox)
+
+    def load(self, environment: Environment, name: str, globals: MutableMapping[str, Any] | None = None) -> Template:
+        if name == REPORT_TEMPLATE and self.folder:
+            loader = our_templates().loader
+            assert loader is not None
+            return loader.load(environment, name, globals)
+        if name != _MAIN:
+            if self.folder is None:
+                raise TemplateRefusedError("text in a spec cannot include files", "Use report.template for that.")
+            self.texts[name] = _read(UserTemplate(name, self.folder, self._span(*self.sandbox.place, name)))
+        caller, self.sandbox.place = self.sandbox.place, (name, 1)
+        source = protected(self.texts[name].source, self.values)
+        if name == _MAIN:
+            self._check_names(environment.parse(source))
+        code = environment.compile(self.sandbox.metered(environment.parse(source), name), name)
+        self.sandbox.place = caller if name != _MAIN else (name, 1)
+        return environment.template_class.from_code(environment, code, globals or {})
+
+    def _check_names(self, tree: nodes.Template) -> None:
+        # Jinja finds the names by compiling, which would work out constants such as 9**9**9 if they were not metered.
+        self.used = meta.find_undeclared_variables(self.sandbox.metered(tree, _MAIN))
+        known = {*self.values, *(_TEMPLATE_NAMES if self.folder else ())}
+        known |= {node.name for node in tree.find_all(nodes.Name) if node.ctx != "load"}
+        known |= {node.name for node in tree.find_all(nodes.Macro)}
+        for node in tree.find_all(nodes.Name):
+            if node.name in self.used - known:
+                raise unknown("name", node.name, self.values, node.lineno)
+        answers = self.values.get("answers")
+        for pick in tree.find_all(nodes.Getattr):
+            base = getattr(pick.node, "node", None)
+            if isinstance(base, nodes.Name) and base.name == "answers" and answers and pick.attr not in answers:
+                raise unknown("question", pick.attr, answers, pick.lineno)
+
+    @contextmanager
+    def located(self) -> Iterator[None]:
+        try:
+            yield
+        except TemplateRefusedError as error:
+            name, line = self.sandbox.place
+            raise SpecError(self._span(name, error.line or line, error.word), error.message, error.hint) from None
+        except (RecursionError, MemoryError, SyntaxError):
+            raise SpecError(self._span(*self.sandbox.place), "this template is nested too deeply") from None
+        except (TemplateError, ArithmeticError, LookupError, TypeError, ValueError, AttributeError) as error:
+            name, line = self.sandbox.place
+            if missing := re.fullmatch(r"'(\w+)' is undefined", str(error)):
+                refusal = unknown("name", missing[1], self.values)
+                raise SpecError(self._span(name, line, missing[1]), refusal.message, refusal.hint) from None
+            message = f"cannot fill this in: {str(getattr(error, 'message', None) or error)[:200]}"
+            hint = "A value is shown as {{ n }} or {{ answers.id }}. LaTeX goes between dollar signs."
+            raise SpecError(self._span(name, getattr(error, "lineno", line), ""), message, hint) from None
+
+    def _span(self, name: str, line: int, word: str = "") -> Span:
+        text = self.texts.get(name, self.texts[_MAIN])
+        lines = text.source.split("\n")
+        line = min(line, len(lines))
+        content = lines[line - 1]
+        tag = re.search(r"\{[{%]", content)
+        start = tag.start() if tag else 0
+        found = re.compile(rf"(?<!\w){re.escape(word[:80])}(?!\w)").search(content, start) if word else None
+        start, end = found.span() if found else (start, start + 2)
+        if text.span_at:
+            return text.span_at(sum(len(earlier) + 1 for earlier in lines[: line - 1]) + start, end - start)
+        excerpt = " " * (text.span.column - 1) + content
+        return Span(text.span.file, text.span.line + line - 1, text.span.column + start, end - start, excerpt)

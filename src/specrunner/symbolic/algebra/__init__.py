@@ -1,1 +1,0 @@
-"""Exact numbers, and the graph as formulas. Only the modules that work with symbols import SymPy."""

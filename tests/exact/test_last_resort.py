@@ -1,0 +1,67 @@
+import math
+
+import mpmath
+import pytest
+
+from specrunner.backends.sympy.integrals import closed_integral, worth_trying
+from specrunner.elimination.factors import Joint
+from specrunner.graph.evaluation import constant_value
+from specrunner.graph.formulas import formula
+from specrunner.graph.logarithms import log_of_product
+from specrunner.graph.nodes import Symbol, unknown
+
+UNIT = {"x": (0, 1)}
+SQUARE = {"x": (0, 1), "y": (0, 1)}
+
+
+def joint_of(density, ranges, *constraints):
+    names = {name: unknown(Symbol(name, low=low, high=high)) for name, (low, high) in ranges.items()}
+    bounds = [f"{low} <= {name} <= {high}".replace(repr(math.pi), "pi") for name, (low, high) in ranges.items()]
+    tests = [formula(test, names) for test in (*bounds, *constraints)]
+    return Joint().plus(names.values(), [log_of_product(formula(density, names))], tests), names
+
+
+@pytest.mark.parametrize(
+    ("density", "ranges", "constraints", "f", "expected"),
+    [
+        ("x + y", SQUARE, (), "x", 7 / 12),
+        ("x * y", SQUARE, ("x + y < 1",), "1", 1 / 24),
+        ("x + y", SQUARE, (), "x < 0.5", 3 / 8),
+        ("x + y + z", SQUARE | {"z": (0, 1)}, (), "x - 1", -2 / 3),
+        ("x^2 * sin(x)", {"x": (0, math.pi)}, (), "1", math.pi**2 - 4),
+        ("x / (1 + x^2)", UNIT, (), "1", math.log(2) / 2),
+        ("1 / (1 + x^2)", UNIT, (), "1", math.pi / 4),
+        ("(1 - abs(2 * x - 1)) * x^3", UNIT, (), "1", 3 / 32),
+        ("where(x < 0.5, 1, 3) * x", UNIT, (), "1", 5 / 4),
+        ("(1 + sin(x)) * exp(-x)", {"x": (0, math.inf)}, (), "1", 3 / 2),
+    ],
+)
+def test_integrals(density, ranges, constraints, f, expected):
+    joint, names = joint_of(density, ranges, *constraints)
+    assert worth_trying(joint)
+    found = closed_integral(joint, formula(f, names), seconds=60)
+    assert mpmath.almosteq(found.sign * math.exp(found.log_value), expected, 1e-12)
+    assert mpmath.almosteq(float(constant_value(found.closed)), expected, 1e-12)
+
+
+@pytest.mark.parametrize(
+    ("density", "ranges"),
+    [
+        ("invlogit(x) * exp(-x^2)", {"x": (-math.inf, math.inf)}),
+        ("exp(-(x - 2)^2 / 2) / (1 + x^2)", {"x": (-math.inf, math.inf)}),
+        ("exp(-x * y)", SQUARE),
+        ("x^0.3 * (1 + x)", UNIT),
+        ("(x + y)^500", SQUARE),
+    ],
+)
+def test_what_sympy_would_labour_over_is_not_tried(density, ranges):
+    assert not worth_trying(joint_of(density, ranges)[0])
+
+
+def test_a_worker_that_runs_out_of_time_is_replaced():
+    assert closed_integral(joint_of("sin(x)^9 / (1 + x^7 + exp(x))", UNIT)[0], seconds=0.05) is None
+    assert closed_integral(joint_of("x^2", UNIT)[0], seconds=60).text == "1/3"
+
+
+def test_a_divergent_integral_has_no_closed_form():
+    assert closed_integral(joint_of("1 / x", UNIT)[0], seconds=60) is None
