@@ -1,0 +1,1 @@
+"""A scenario and its data, to a checked model."""
