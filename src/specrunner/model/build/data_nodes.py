@@ -8,9 +8,9 @@ import numpy as np
 from specrunner.data.datum import Datum, Dimension
 from specrunner.errors import Span
 from specrunner.graph.axes import Axis, Label
-from specrunner.model.expressions.broadcasting import AxisBook, distinct
-from specrunner.graph.nodes import Node, array
 from specrunner.graph.labels import text_array
+from specrunner.graph.nodes import Node, array
+from specrunner.model.expressions.broadcasting import AxisBook, distinct
 
 
 def data_values(data: Mapping[str, Datum], observed: Collection[str], book: AxisBook) -> dict[str, Node]:

@@ -12,12 +12,12 @@ from specrunner.errors import Mistakes, SpecError, listed
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import rewriter
 from specrunner.graph.axes import label_text
-from specrunner.model.distributions import Distribution, Finite, Mixture, Point
 from specrunner.graph.evaluation import Bindings, Evaluator, constant_value, evaluate
 from specrunner.graph.gaps import first_gap, lag_stopgap, stopgaps
 from specrunner.graph.nodes import Node, in_order, walk
-from specrunner.model.records import Prior
+from specrunner.model.distributions import Distribution, Finite, Mixture, Point
 from specrunner.model.expressions.scope import Requirement
+from specrunner.model.records import Prior
 
 _MOST_PROBES, _PROBE_ELEMENTS = 200, 400_000
 

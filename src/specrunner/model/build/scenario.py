@@ -8,22 +8,22 @@ import numpy as np
 
 from specrunner.data.datum import Datum
 from specrunner.errors import Mistakes, SpecError, suggestion
-from specrunner.language import syntax
 from specrunner.graph import elementwise as op
-from specrunner.model.expressions.broadcasting import AxisBook
-from specrunner.model.expressions.size_limits import refuse_too_many_draws
-from specrunner.model.build.data_nodes import data_values
-from specrunner.model.distributions import Unnormalised
 from specrunner.graph.evaluation import evaluate
-from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ONE, ZERO, Node, unknowns_of
 from specrunner.graph.labels import codes_of, levels_of, text
-from specrunner.model.expressions.lowering import lower
-from specrunner.model.statements.observations import Response, observe, response_of, without_undefined_rows
+from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ONE, ZERO, Node, unknowns_of
+from specrunner.language import syntax
+from specrunner.model.build.data_nodes import data_values
 from specrunner.model.build.ordering import definitions_in_order, mentions, names_of, needs
-from specrunner.model.statements.priors import declare, describe
 from specrunner.model.build.requirements import probe, verify
-from specrunner.model.records import JointPrior, Model, Observation, Prior
+from specrunner.model.distributions import Unnormalised
+from specrunner.model.expressions.broadcasting import AxisBook
+from specrunner.model.expressions.lowering import lower
 from specrunner.model.expressions.scope import AlreadyReported, Scope
+from specrunner.model.expressions.size_limits import refuse_too_many_draws
+from specrunner.model.records import JointPrior, Model, Observation, Prior
+from specrunner.model.statements.observations import Response, observe, response_of, without_undefined_rows
+from specrunner.model.statements.priors import declare, describe
 from specrunner.spec.scenarios import Scenario
 
 
