@@ -162,4 +162,5 @@ def _datum(table: Table, at: int, column: Column, rows: np.ndarray, span: Span) 
         from_file=True,
         unreadable=column.flaw,
         caution=table.caution(values) if values.dtype == object else "",
+        kept_rows=rows if len(rows) < len(table) else None,
     )

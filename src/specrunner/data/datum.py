@@ -27,6 +27,8 @@ class Datum:
     `locate` gives the place of one element: its cell in a file, or its item in the spec.
     `unreadable` is the mistake to raise if the model uses the value, so that a flaw in an unused column harms nothing.
     `caution` is what the report must say of a value that may have been misread.
+    `kept_rows` is set if `drop_missing` or `where` left rows of the file out: each remaining row's position in the
+    file, from 0. Two rows were neighbours there only if their positions differ by 1.
     """
 
     values: np.ndarray
@@ -36,6 +38,7 @@ class Datum:
     from_file: bool = False
     unreadable: Exception | None = None
     caution: str = ""
+    kept_rows: np.ndarray | None = None
 
     @property
     def is_text(self) -> bool:

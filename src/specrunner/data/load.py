@@ -88,4 +88,4 @@ def _settle(name: str, section: DataSection, inline: dict[str, Datum], columns: 
             and inline[name].values.shape == column.values.shape
             and not inline[name].dimensions[0].labels
         ):
-            inline[name] = replace(inline[name], dimensions=column.dimensions)
+            inline[name] = replace(inline[name], dimensions=column.dimensions, kept_rows=column.kept_rows)

@@ -54,6 +54,7 @@ def wide_data(file: DataFile, folder: Path, inline: Mapping[str, Datum]) -> dict
         lambda index: table.span(rows[index[0]], places[index[1]]),
         from_file=True,
         caution=table.caution([*down_axis.values, *across_axis.values]),
+        kept_rows=rows if len(rows) < len(table) else None,
     )
     return {file.matrix.value: matrix, down.value: down_axis, across.value: across_axis}
 
