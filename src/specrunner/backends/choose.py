@@ -181,7 +181,7 @@ def solve_prior(model: Model, inference: Inference) -> Posterior:
     priors = tuple(prior for prior in model.priors if prior.unknown in defined)
     if joint_priors and all(prior.distribution.parents() <= defined for prior in priors):
         with suppress(TooHard, Improper):
-            start = factorise(replace(model, priors=priors, joint_priors=joint_priors), with_data=False)
+            start = factorise(replace(model, priors=priors, joint_priors=joint_priors, observations=()))
             branches = _branches(model, plan(start), _OPERATIONS["auto"])
     return Integrated(branches, "exact", (), inference.seed or 0, _draw_count(inference))
 

@@ -14,6 +14,7 @@ from specrunner.graph.axes import element_names
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import ONE, ZERO, Node, Symbol, positions, unknown, unknowns_of, walk
 from specrunner.model.distributions import Distribution, Finite, Mixture, Point
+from specrunner.model.log_joint import ancestral_priors, joint_prior_terms, law_factors, likelihood_factors
 from specrunner.model.records import Model
 from specrunner.model.statements.priors import variable_of
 
@@ -112,32 +113,29 @@ def unmix(variable: Node, law: Mixture, *, forward: bool = False) -> tuple[Node,
     return op.arranged(op.spread(choose(indicator, options), variable.axes), variable.axes), laws
 
 
-def factorise(model: Model, *, with_data: bool = True) -> Reduction:
-    """The model's log joint. An unknown on which nothing observed depends keeps its prior as its law."""
-    lines = [line for line in model.observations if with_data and line.counted(ZERO).size]
-    terms = [line.log_likelihood() for line in lines]
-    constraints = [line.possible() for line in lines]
-    terms += [op.sub(joint.log_formula, joint.log_normaliser or ZERO) for joint in model.joint_priors]
+def factorise(model: Model) -> Reduction:
+    """The model's log joint, before any elimination.
+
+    An unknown on which nothing observed depends keeps its prior as its law. A mixture prior becomes an indicator and
+    one unknown for each component.
+    """
+    _, terms, constraints = likelihood_factors(model)
+    terms += joint_prior_terms(model)
     laws = {prior.unknown: prior.distribution for prior in model.priors}
-    needed = set(unknowns_of([*terms, *constraints])) | {
-        v for v, law in laws.items() if not law.proper or v in law.parents()
-    }
-    while more := {parent for variable in needed for parent in laws[variable].parents()} - needed:
-        needed |= more
-    pending = [(variable, law) for variable, law in laws.items() if variable in needed]
-    unknowns, definitions, indicators = [], {}, []
+    undrawable = [variable for variable, law in laws.items() if not law.proper or variable in law.parents()]
+    needed = ancestral_priors(model, [*unknowns_of([*terms, *constraints]), *undrawable])
+    pending = [(prior.unknown, laws.pop(prior.unknown)) for prior in needed]
+    unmixed, definitions, indicators = {}, {}, []
     while pending:
         variable, law = pending.pop(0)
         if isinstance(law, Mixture) and not law.discrete:
             definitions[variable], parts = unmix(variable, law)
             indicators.append(next(iter(parts)))
             pending[:0] = parts.items()
-            continue
-        unknowns.append(variable)
-        terms.append(op.spread(law.log_density(variable), without(variable.axes, law.event)))
-        constraints.append(law.allows(variable))
-    spare = {variable: law for variable, law in laws.items() if variable not in needed}
-    reduction = Reduction(Joint().plus(unknowns, terms, constraints), spare, indicators=tuple(indicators))
+        else:
+            unmixed[variable] = law
+    joint = Joint().plus((), terms, constraints).plus(*law_factors(unmixed))
+    reduction = Reduction(joint, laws, indicators=tuple(indicators))
     for variable, choice in definitions.items():
         reduction = reduction.define({variable: choice})
     return reduction

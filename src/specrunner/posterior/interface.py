@@ -9,11 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from specrunner.elimination.reduction import Reduction
 from specrunner.graph.arrays import MATRIX_FUNCTIONS, rewriter
 from specrunner.graph.evaluation import Evaluator
 from specrunner.graph.nodes import ONE, Node, Symbol, in_order, unknown, unknowns_of, walk
 from specrunner.model.distributions import Distribution, Standard
 from specrunner.model.distributions.drawing import draw
+from specrunner.posterior.diagnostics import SamplerDiagnostics
 from specrunner.posterior.measured import Marginal, Measured
 
 _CHUNK_ELEMENTS = 2_000_000
@@ -91,6 +93,17 @@ class Posterior(ABC):
     chains: int | None = None  # draws come chain after chain; None if they are independent
     draw_count: int  # the length of `stream`, and for chains its greatest length
     trusted: bool = True  # if not, the answers are withheld
+    advice: tuple[str, ...] = ()  # what the user can do about withheld answers
+
+    @property
+    def diagnostics(self) -> SamplerDiagnostics | None:
+        """What the sampler says of its run; None if the posterior was integrated."""
+        return None
+
+    @property
+    def reductions(self) -> tuple[Reduction, ...]:
+        """The solver's own elimination, with its steps, for each branch that has mass; empty if it was sampled."""
+        return ()
 
     @abstractmethod
     def stream(self, nodes: Sequence[Node], count: int | None = None) -> Iterator[list[np.ndarray]]:

@@ -8,21 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from specrunner.backends.mcmc import datatree as export
 from specrunner.backends.mcmc.cache import Arrays
 from specrunner.backends.mcmc.checks.power_tails import power_tails
-from specrunner.backends.mcmc.samplers.nuts import Settings
+from specrunner.backends.mcmc.samplers.nuts import STATISTICS, Settings
 from specrunner.backends.mcmc.target.density import Target
 from specrunner.errors import NoAnswer
+from specrunner.graph.axes import element_names
 from specrunner.graph.nodes import Node
 from specrunner.model.records import Model
+from specrunner.posterior import datatree as export
 from specrunner.posterior import from_draws as drawn
-from specrunner.posterior.interface import Posterior
+from specrunner.posterior.diagnostics import Mixing, SamplerDiagnostics
+from specrunner.posterior.drawn import DrawnPosterior
 from specrunner.posterior.measured import Measured
 
 
 @dataclass(eq=False)
-class Sampled(Posterior):
+class Sampled(DrawnPosterior):
     """`run` has the `position` of each chain at each draw, and the sampler's statistics."""
 
     model: Model
@@ -48,8 +50,33 @@ class Sampled(Posterior):
     def log_evidence(self) -> Measured:
         raise NoAnswer("MCMC gives draws from the posterior, but not the evidence. Compare models by LOO instead.")
 
-    def convergence(self, f: Node) -> drawn.Convergence:
-        return drawn.convergence(self, f)
+    @cached_property
+    def diagnostics(self) -> SamplerDiagnostics:
+        return SamplerDiagnostics(
+            self.target.sampler,
+            self._mixing(),
+            {name: self.run[name] for name in STATISTICS if name in self.run},
+            self.divergences,
+            modes_found=int(self.run.get("modes", 0)),
+            modes_missed=int(self.run.get("missed", 0)),
+            cost=float(self.run.get("cost", 0)),
+        )
+
+    def _mixing(self) -> dict[str, Mixing]:
+        """R-hat and ESS by name, without constants and what is drawn with no regard to the chains."""
+        mixing = {}
+        for variable in (prior.unknown for prior in self.model.priors):
+            if self.target.conditionals.resolve(variable).unknowns.isdisjoint(self.target.free):
+                continue
+            measures = drawn.convergence(self, variable)
+            rows = np.reshape([measures.r_hat, measures.ess_bulk, measures.ess_tail], (3, -1)).T
+            shown = ~np.isnan(rows[:, 0])
+            if variable.symbol.region == "correlation":
+                # The matrix has each of its values twice.
+                shown &= np.triu(np.ones(variable.shape, bool), 1).ravel()
+            names = element_names(variable.symbol.name, variable.axes)
+            mixing |= {names[i]: Mixing(*rows[i].tolist()) for i in np.flatnonzero(shown)}
+        return mixing
 
     @property
     def divergences(self) -> int:
@@ -64,7 +91,7 @@ class Sampled(Posterior):
 
     def to_datatree(self) -> Any:
         """The draws as ArviZ takes them."""
-        return export.datatree(export.groups_of(self.model, self, self.run))
+        return export.datatree(self.model, self)
 
     def write_draws(self, path: Path) -> None:
-        export.write_netcdf(export.groups_of(self.model, self, self.run), path)
+        export.write_netcdf(self.model, self, path)

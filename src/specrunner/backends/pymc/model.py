@@ -9,13 +9,13 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 
-from specrunner.backends.mcmc.datatree import kept_names
 from specrunner.backends.mcmc.target.density import Target, target_of
 from specrunner.backends.mcmc.target.structure import structure_of
 from specrunner.backends.pymc.tensors import Tensor, operations_with
 from specrunner.graph.interpreter import Program
 from specrunner.graph.nodes import Node, unknowns_of
 from specrunner.model.records import Model
+from specrunner.posterior.datatree import exported_names
 
 _FARTHEST_COUNT = 10**12
 
@@ -45,7 +45,7 @@ def pymc_model(model: Model) -> pm.Model:
     target = target_of(model)
     built = build(target)
     with built.model:
-        for name in kept_names(model):
+        for name in exported_names(model):
             node = target.conditionals.resolve(model.values[name])
             if node.unknowns and unknowns_of([node]) <= built.variables.keys():
                 inputs = _shared(structure_of(node, ()).inputs)

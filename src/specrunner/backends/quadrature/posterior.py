@@ -15,6 +15,7 @@ from specrunner.backends.quadrature.moments.averaging import Average
 from specrunner.backends.quadrature.moments.over_branches import Expectations
 from specrunner.elimination.access import flat_positions
 from specrunner.elimination.eliminate import Improper
+from specrunner.elimination.reduction import Reduction
 from specrunner.errors import NoAnswer
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element, substitute, total
@@ -24,7 +25,7 @@ from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import ONE, Node, array, walk
 from specrunner.model.distributions import Standard
 from specrunner.numerics.elementary import logsumexp
-from specrunner.posterior.interface import Posterior
+from specrunner.posterior.drawn import DrawnPosterior
 from specrunner.posterior.measured import Marginal, Measured
 
 NO_MOMENT = (
@@ -34,7 +35,7 @@ _ONLY_DRAWS = (TooHard, Improper)
 
 
 @dataclass(eq=False)
-class Integrated(Posterior):
+class Integrated(DrawnPosterior):
     """`no_evidence` says why the branches' total mass is not the evidence, if it is not."""
 
     branches: Sequence[Branch]
@@ -44,6 +45,10 @@ class Integrated(Posterior):
     draw_count: int
     no_evidence: str | None = None
     _marginals: dict[tuple[Node, Node, bool], Marginal] = field(default_factory=dict)
+
+    @property
+    def reductions(self) -> tuple[Reduction, ...]:
+        return tuple(branch.reduction for branch in self.branches)
 
     @cached_property
     def _expectations(self) -> Expectations:

@@ -3,14 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress
 
 import numpy as np
 
 from specrunner.backends.mcmc.posterior import Sampled
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import substitute, total
-from specrunner.graph.axes import element_names
 from specrunner.model.distributions import Finite
 from specrunner.posterior.from_draws.convergence import rank_diagnostics
 from specrunner.spec.records import Inference
@@ -65,21 +63,7 @@ class Verdict:
 
 
 def mixing_of(posterior: Sampled) -> dict[str, tuple[float, float, float]]:
-    """R-hat, bulk ESS and tail ESS by name. Left out are constants, and what is drawn without regard to the chains."""
-    mixing: dict[str, tuple[float, float, float]] = {}
-    target = posterior.target
-    for variable in (prior.unknown for prior in posterior.model.priors):
-        if not target.conditionals.resolve(variable).unknowns.isdisjoint(target.free):
-            found, names = posterior.convergence(variable), element_names(variable.symbol.name, variable.axes)
-            rows = zip(
-                names, *(np.ravel(x).tolist() for x in (found.r_hat, found.ess_bulk, found.ess_tail)), strict=True
-            )
-            # A correlation matrix has each of its values twice.
-            is_matrix = variable.symbol.region == "correlation"
-            distinct = np.triu(np.ones(variable.shape), 1) if is_matrix else np.ones(variable.shape)
-            kept = compress(rows, distinct.ravel())
-            mixing |= {name: (r_hat, bulk, tail) for name, r_hat, bulk, tail in kept if not math.isnan(r_hat)}
-    return mixing
+    return dict(posterior.diagnostics.mixing)
 
 
 def verdict_on(posterior: Sampled, earlier: Sequence[Sampled] = ()) -> Verdict:

@@ -22,6 +22,7 @@ from specrunner.graph.evaluation import Evaluator
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, Node, number
 from specrunner.model.distributions import Unnormalised
 from specrunner.model.records import Model
+from specrunner.posterior.diagnostics import Sampler
 from specrunner.posterior.interface import Conditionals
 
 _LARGEST_FRAME = 80
@@ -75,6 +76,14 @@ class Target:
         discrete = sum(node.size for node in self.stepped)
         few_states = all(state_count(node) <= MOST_STATES for node in self.stepped)
         return self.plan.jumping and discrete > 0 and few_states and self.size - discrete <= _LARGEST_FRAME
+
+    @property
+    def sampler(self) -> Sampler:
+        if not self.free:
+            return "direct"
+        if not self.stepped:
+            return "nuts"
+        return "jumps" if self.jumps else "step methods"
 
     @cached_property
     def places(self) -> dict[Node, slice]:
