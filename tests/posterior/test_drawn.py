@@ -10,12 +10,12 @@ from specrunner.graph.nodes import Symbol, array, unknown
 from specrunner.model.distributions import standard
 from specrunner.model.statements.priors import variable_of
 from specrunner.posterior import from_draws as drawn
-from specrunner.posterior.interface import Posterior
+from specrunner.posterior.from_draws.posterior import DrawnPosterior
 
 N = 20_000
 
 
-class Given(Posterior):
+class Given(DrawnPosterior):
     """A posterior that is the draws it was handed."""
 
     def __init__(self, values, chains=None):
