@@ -1,6 +1,6 @@
 """Choosing and fitting the rules for a log density."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -15,7 +15,12 @@ _MOST_MODES = 8
 
 
 def fit_rules(
-    f: LogDensity, peaks: Sequence[Peak], unbounded: np.ndarray, smooth: bool, kinks: Sequence[np.ndarray]
+    f: LogDensity,
+    peaks: Sequence[Peak],
+    unbounded: np.ndarray,
+    smooth: bool,
+    kinks: Sequence[np.ndarray],
+    profiles: Iterable[tuple[int, np.ndarray, np.ndarray]] | None = None,
 ) -> list[Rule]:
     """Rules whose sum is the integral of f. `kinks` lists, for each coordinate, where f is known to bend or jump."""
     if len(unbounded) == 1:
@@ -25,7 +30,7 @@ def fit_rules(
             raise NotConverged("it has too many modes")
         return [lattice_rule(_share(f, peaks, peak), peak) for peak in peaks]
     except NotConverged as failure:
-        followed = list(ridges(f, peaks[0], unbounded))
+        followed = list(profiles or ridges(f, peaks[0], unbounded))
         if any(len(masses) > 7 and masses[-1] > max(masses[-3] - 0.02, masses[0] - 30) for _, _, masses in followed):
             raise Escapes("its mass goes on along a ridge") from None
         if len(unbounded) > 2 or isinstance(failure, Escapes):
