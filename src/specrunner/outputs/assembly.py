@@ -12,7 +12,7 @@ from specrunner.outputs.description import method
 from specrunner.outputs.document.blocks import Block
 from specrunner.outputs.document.charts import Chart
 from specrunner.outputs.document.user_text import user_text
-from specrunner.outputs.provenance import provenance_of
+from specrunner.outputs.provenance import files_read, provenance_of
 from specrunner.outputs.results import WITHHELD, Results, ScenarioResult
 from specrunner.outputs.summaries import answers
 from specrunner.outputs.summaries.summary import settings_of, stored_summary
@@ -74,6 +74,7 @@ def results_of(analyses: Sequence[Analysis], on_chart: OnChart | None = None) ->
         user_text(spec.description, analyses) if spec.description else None,
         provenance_of(analyses),
         settings_of(spec.report),
+        files_read(analyses),
     )
 
 

@@ -7,12 +7,25 @@ from importlib.metadata import version
 
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.results import Provenance
+from specrunner.spec.outputs import PlotOutput, PredictOutput
 
 
 def provenance_of(analyses: Sequence[Analysis]) -> Provenance:
     packages = ["specrunner", "numpy", "scipy"]
-    packages += ["pymc", "nutpie"] * any(analysis.posterior.chains is not None for analysis in analyses)
+    if any(analysis.posterior.chains for analysis in analyses):
+        packages += ["pymc", "nutpie"]
     return Provenance({name: _version(name) for name in packages}, analyses[0].posterior.seed, _data_hash(analyses))
+
+
+def files_read(analyses: Sequence[Analysis]) -> tuple[str, ...]:
+    """The paths, as written, of the files of every scenario's data and of the outputs' new rows."""
+    sections = [analysis.model.scenario.data for analysis in analyses]
+    for output in analyses[0].spec.outputs or ():
+        if isinstance(output, PredictOutput):
+            sections.append(output.data)
+        elif isinstance(output, PlotOutput) and output.at:
+            sections.append(output.at)
+    return tuple(dict.fromkeys(file.path.value for section in sections for file in section.files or ()))
 
 
 @cache
@@ -21,7 +34,7 @@ def _version(package: str) -> str:
 
 
 def _data_hash(analyses: Sequence[Analysis]) -> str:
-    """Of the values as read, so that it is the same however the file was saved."""
+    """A SHA-256 of the values as read, the same however the file was saved. Empty if there are no data."""
     digest, is_empty = hashlib.sha256(), True
     for analysis in analyses:
         for name, datum in sorted(analysis.model.scope.data.items()):

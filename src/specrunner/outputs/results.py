@@ -101,6 +101,7 @@ class Results:
     description: UserText | None = None
     provenance: Provenance = Provenance()
     settings: ReportSettings = ReportSettings()
+    files: tuple[str, ...] = ()  # the data files that were read, as the spec names them
 
     def to_json(self) -> str:
         """Strict JSON, in ASCII: a number that is not finite is written as null."""

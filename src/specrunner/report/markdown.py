@@ -40,10 +40,12 @@ class Document:
 
 
 def report_document(results: Results, template: UserTemplate | None = None) -> Document:
+    """A run's whole report, through the user's template if there is one. It always names the files that were read."""
     writer = _Writer(results.settings.digits, "")
+    files = [*results.files, template.name] if template else list(results.files)
     context = writer.context(results.title, results.blocks) | {
         "description": writer.item(results.description)["text"] if results.description else "",
-        "footer": Markdown(escape(_footer(results.provenance))),
+        "footer": _footer(results.provenance, files),
         "answers": results.scenarios[0].answers if len(results.scenarios) == 1 else {},
         "scenarios": [
             {"name": s.name, "method": s.method, "why": s.why, "withheld": s.withheld, "answers": s.answers}
@@ -52,8 +54,11 @@ def report_document(results: Results, template: UserTemplate | None = None) -> D
     }
     if template is None:
         return writer.document(our_templates().get_template(REPORT_TEMPLATE).render(context), results.title)
-    filled = fill_template(template, context, results.settings.digits)
-    return writer.document(sanitised(filled, {*writer.charts, *writer.diagrams}), results.title)
+    filled, included = fill_template(template, context, results.settings.digits)
+    markdown = sanitised(filled, {*writer.charts, *writer.diagrams})
+    if included or not markdown.endswith(_files_read(files)):
+        markdown = f"{markdown.removesuffix(_files_read(files)).rstrip()}\n\n{_files_read([*files, *included])}"
+    return writer.document(markdown, results.title)
 
 
 def blocks_document(blocks: Iterable[b.Block], title: str = "", digits: int = 4, figure_prefix: str = "") -> Document:
@@ -79,11 +84,18 @@ def safe_name(text: str, taken: Iterable[str] = ()) -> str:
     return name
 
 
-def _footer(provenance: Provenance) -> str:
+def _footer(provenance: Provenance, files: list[str]) -> Markdown:
     parts = [", ".join(f"{package} {version}" for package, version in provenance.versions.items())]
-    parts += [f"seed {provenance.seed}"] * (provenance.seed is not None)
-    parts += [f"data SHA-256 {provenance.data_hash[:16]}"] * bool(provenance.data_hash)
-    return " · ".join(filter(None, parts))
+    if provenance.seed is not None:
+        parts.append(f"seed {provenance.seed}")
+    if provenance.data_hash:
+        parts.append(f"data SHA-256 {provenance.data_hash[:16]}")
+    line = escape(" · ".join(filter(None, parts)))
+    return Markdown(f"{line}\n\n{_files_read(files)}" if files else line)
+
+
+def _files_read(files: list[str]) -> str:
+    return f"Files read: {', '.join(map(code, dict.fromkeys(files)))}."
 
 
 def _mermaid(diagram: b.Diagram) -> str:
@@ -164,5 +176,5 @@ class _Writer:
             case b.Strong(text):
                 return re.sub(r"\S(.*\S)?", r"**\g<0>**", escape(text))
             case b.UserText():
-                return sanitised_line(fill(piece, self.digits))
+                return sanitised_line(fill(piece, self.digits, sanitised_line))
         return escape(piece)

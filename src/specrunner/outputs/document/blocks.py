@@ -55,6 +55,15 @@ class UserText:
     values: Mapping[str, Any] = field(default_factory=dict, compare=False)
     span_at: Callable[[int, int], Span] | None = field(default=None, compare=False, repr=False)
 
+    def place(self, offset: int, length: int) -> Span:
+        """Where a stretch of `source` stands in the user's file."""
+        if self.span_at:
+            return self.span_at(offset, length)
+        row = self.source.count("\n", 0, offset)
+        column = offset - self.source.rfind("\n", 0, offset) - 1
+        excerpt = " " * (self.span.column - 1) + self.source.split("\n")[row]
+        return Span(self.span.file, self.span.line + row, self.span.column + column, length, excerpt)
+
 
 type Piece = str | int | float | Fixed | Estimate | Math | Symbol | Code | Strong | UserText | None
 """A `str` is plain text, and a bare number is data, shown in full. `None` is blank.

@@ -19,6 +19,7 @@ from specrunner.report.markup.escaping import (
     code,
     display_math,
     escape,
+    escape_markup,
     fence,
     in_cell,
     inline_math,
@@ -159,6 +160,7 @@ class _Writer:
                 address = str(node.attrs.get("href") or node.attrs.get("src") or "")
                 mark = "!" * (node.type == "image" and address in self.ours)
                 target = address.replace("(", "%28").replace(")", "%29").replace("&", "&amp;")
-                return f"{mark}[{self.inlines(node) or escape(address)}]({target})"
+                return f"{mark}[{self.inlines(node) or escape_markup(address)}]({target})"
+        text = escape_markup(node.content)
         is_link_text = node.parent is not None and node.parent.type != "inline"
-        return escape(node.content).replace("]", "&#93;") if is_link_text else escape(node.content)
+        return text.replace("]", "&#93;") if is_link_text else text

@@ -13,6 +13,8 @@ MATH = re.compile(
       | \\\[(?P<square>(?:\\[^][]|[^\\])+)\\\]""",
     re.VERBOSE | re.DOTALL,
 )
+# GitHub and other viewers make a link of a word that holds one of these.
+BARE_ADDRESS = re.compile(r"://|www\.|(?<=[\w.+-])@[\w.-]+\.[\w-]*[a-z]", re.IGNORECASE)
 _MARKUP = re.compile(r"[\\`*\[<$|~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|#(?=[#\s]|$)")
 _LINE_START = re.compile(r"^(\s*)(?:([>#]|[-+=](?=[-+=\s]|$))|([0-9]+)([.)])(?=\s|$))")
 _LATEX_TOKEN = re.compile(r"\\text\{[^{}]*\}|\\operatorname\*?|\\.|[|<>`%]")
@@ -29,8 +31,17 @@ class Markdown(str):
     """Text that is already Markdown, and must not be escaped again."""
 
 
-def escape(text: str) -> str:
+def escape_markup(text: str) -> str:
+    """The text on one line, with a backslash before each character that Markdown would act on."""
     return _MARKUP.sub(r"\\\g<0>", printable(text))
+
+
+def escape(text: str) -> str:
+    """Markdown that shows the text as it is. A word that a viewer would make a link is set as code."""
+    if not BARE_ADDRESS.search(text):
+        return escape_markup(text)
+    words = printable(text).split(" ")
+    return " ".join(code(word) if BARE_ADDRESS.search(word) else escape_markup(word) for word in words)
 
 
 def joined(pieces: Iterable[str]) -> str:

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping, MutableMapping
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -13,7 +14,11 @@ from jinja2 import BaseLoader, Environment, FileSystemLoader, StrictUndefined, T
 
 from specrunner.errors import Span, SpecError, listed
 from specrunner.outputs.document.blocks import UserText
+from specrunner.report.markup.addresses import addresses_in
+from specrunner.report.markup.commonmark import sanitised
 from specrunner.report.markup.escaping import escape
+from specrunner.report.templating.links import SIGN_OF_A_LINK, fixed_addresses, verify_addresses
+from specrunner.report.templating.outline import Outline
 from specrunner.report.templating.sandbox import Sandbox, TemplateRefusedError, unknown
 from specrunner.report.templating.source import completed, protected
 from specrunner.report.templating.values import UnansweredError, exposed
@@ -44,15 +49,18 @@ def our_templates() -> Environment:
     return Environment(loader=FileSystemLoader(folder), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
 
 
-def fill(text: UserText, digits: int = 4) -> str:
-    """The user's Markdown with its values in place. It is yet to be sanitised."""
+def fill(text: UserText, digits: int = 4, sanitise: Callable[[str], str] = sanitised) -> str:
+    """The user's Markdown with its values in place. It is yet to go through `sanitise`."""
     _check_length(text)
     if not re.search(r"\{[{%#]", text.source):
         return text.source
+    filling = _Filling(text, _nested(text.values))
     try:
-        return _Filling(text, _nested(text.values)).render(digits)
+        filled = filling.render(digits)
     except UnansweredError as reason:
         return f"*This text is left out, because it {_needs(reason)}.*"
+    verify_addresses(addresses_in(sanitise(filled)), [filling.fixed_addresses()], [text])
+    return filled
 
 
 def check_text(text: UserText, names: Collection[str] = (), questions: Collection[str] = ()) -> None:
@@ -63,26 +71,34 @@ def check_text(text: UserText, names: Collection[str] = (), questions: Collectio
     _check_length(text)
     pending = dict.fromkeys(names) | ({"answers": dict.fromkeys(questions)} if questions else {})
     filling = _Filling(text, _nested({**text.values, **pending}))
-    with filling.located():
-        filling.sandbox.get_template(_MAIN)
+    filling.check()
     if not filling.used & _nested(pending).keys():
         fill(text)
 
 
-def fill_template(template: UserTemplate, context: Mapping[str, Any], digits: int = 4) -> str:
-    """The Markdown that a user's report template makes of `context`. It is yet to be sanitised."""
+def fill_template(template: UserTemplate, context: Mapping[str, Any], digits: int = 4) -> tuple[str, list[str]]:
+    """The Markdown that a user's report template makes of `context`, yet to be sanitised, and the files it included."""
     filling = _Filling(_read(template), context, template.folder)
     try:
-        return filling.render(digits)
+        filled = filling.render(digits)
     except UnansweredError as reason:
         note = f"> **Note.** The spec's template is not used, because it {_needs(reason)}."
-        return f"{note}\n\n{our_templates().get_template(REPORT_TEMPLATE).render(context)}"
+        return f"{note}\n\n{our_templates().get_template(REPORT_TEMPLATE).render(context)}", filling.included
+
+    # Beside its own links, a template may show those of the description, and either all or none of the body's.
+    own = filling.fixed_addresses()
+    texts = [item["text"] for item in context["blocks"] if item["kind"] == "text"]
+    body = Counter(address for text in texts for address in addresses_in(text))
+    description = Counter(addresses_in(context["description"]))
+    figures = {item.get("path") for item in context["blocks"]}
+    shown = [address for address in addresses_in(sanitised(filled)) if address not in figures]
+    allowed = [own, own + description, own + body, own + description + body]
+    verify_addresses(shown, allowed, list(filling.texts.values()))
+    return filled, filling.included
 
 
 def check_template_source(template: UserTemplate, names: Collection[str]) -> None:
-    filling = _Filling(_read(template), dict.fromkeys(names), template.folder)
-    with filling.located():
-        filling.sandbox.get_template(_MAIN)
+    _Filling(_read(template), dict.fromkeys(names), template.folder).check()
 
 
 def _needs(reason: UnansweredError) -> str:
@@ -124,37 +140,71 @@ def _lies_within(path: Path, folder: Path) -> bool:
 
 
 class _Filling(BaseLoader):
-    """One rendering of a text, and of whatever it includes from `folder`."""
+    """One rendering of a text, or of its `outline`, with whatever it includes from `folder`."""
 
-    def __init__(self, text: UserText, values: Mapping[str, Any], folder: Path | None = None) -> None:
-        self.texts, self.values, self.folder = {_MAIN: text}, values, folder
+    def __init__(
+        self, text: UserText, values: Mapping[str, Any], folder: Path | None = None, outline: Outline | None = None
+    ) -> None:
+        self.texts, self.values, self.folder, self.outline = {_MAIN: text}, values, folder, outline
         self.used: set[str] = set()
         # Our own blocks pass through a report template, several times if it wraps them.
         self.sandbox = Sandbox(self, allowance=10 * len(repr(values["blocks"])) if folder else 0)
 
-    def render(self, digits: int) -> str:
+    @property
+    def included(self) -> list[str]:
+        return [name for name in self.texts if name != _MAIN]
+
+    def check(self) -> None:
+        """Raise for the mistakes that show without values."""
+        with self.located():
+            self.sandbox.get_template(_MAIN)
+        self.fixed_addresses()
+
+    def render(self, digits: int = 4) -> str:
         with self.located():
             template = self.sandbox.get_template(_MAIN)
-            wanted = self.values.keys() if self.folder else self.used & self.values.keys()
+            wanted = self.values.keys() if self.folder and not self.outline else self.used & self.values.keys()
             rendered = template.render({name: exposed(self.values[name], digits) for name in wanted})
             return completed(rendered, self.sandbox)
 
+    def fixed_addresses(self) -> Counter[str]:
+        """The addresses that the text links to whatever its values. Raises if it could link to others."""
+        text = self.texts[_MAIN]
+        if not self.folder and not SIGN_OF_A_LINK.search(text.source):
+            return Counter()
+        always = _Filling(text, self.values, self.folder, Outline(every_branch=False))
+        outline = Outline(every_branch=True)
+        every_branch = _Filling(text, self.values, self.folder, outline)
+        possible = "\n\n".join([every_branch.render(), *outline.macros])
+        return fixed_addresses(always.render(), possible, list(every_branch.texts.values()))
+
     def load(self, environment: Environment, name: str, globals: MutableMapping[str, Any] | None = None) -> Template:
-        if name == REPORT_TEMPLATE and self.folder:
+        is_ours = name == REPORT_TEMPLATE and self.folder is not None
+        caller = self.sandbox.place
+        if is_ours:
             loader = our_templates().loader
             assert loader is not None
-            return loader.load(environment, name, globals)
+            source = loader.get_source(environment, name)[0]
+        else:
+            text = self._text(name)
+            self.sandbox.place = (name, 1)
+            source = protected(text.source, self.values)
+        if name == _MAIN and not self.outline:
+            self._check_names(environment.parse(source))
+        tree = environment.parse(source)
+        if self.outline:
+            tree = self.outline.visit(tree).set_environment(environment)
+        code = environment.compile(tree if is_ours else self.sandbox.metered(tree, name), name)
         if name != _MAIN:
+            self.sandbox.place = caller
+        return environment.template_class.from_code(environment, code, globals or {})
+
+    def _text(self, name: str) -> UserText:
+        if name not in self.texts:
             if self.folder is None:
                 raise TemplateRefusedError("text in a spec cannot include files", "Use report.template for that.")
             self.texts[name] = _read(UserTemplate(name, self.folder, self._span(*self.sandbox.place, name)))
-        caller, self.sandbox.place = self.sandbox.place, (name, 1)
-        source = protected(self.texts[name].source, self.values)
-        if name == _MAIN:
-            self._check_names(environment.parse(source))
-        code = environment.compile(self.sandbox.metered(environment.parse(source), name), name)
-        self.sandbox.place = caller if name != _MAIN else (name, 1)
-        return environment.template_class.from_code(environment, code, globals or {})
+        return self.texts[name]
 
     def _check_names(self, tree: nodes.Template) -> None:
         # Jinja finds the names by compiling, which would work out constants such as 9**9**9 if they were not metered.
@@ -190,15 +240,11 @@ class _Filling(BaseLoader):
             raise SpecError(self._span(name, getattr(error, "lineno", line), ""), message, hint) from None
 
     def _span(self, name: str, line: int, word: str = "") -> Span:
+        """The place of `word` on a line of the template `name`, or else of that line's first tag."""
         text = self.texts.get(name, self.texts[_MAIN])
-        lines = text.source.split("\n")
-        line = min(line, len(lines))
-        content = lines[line - 1]
+        *earlier, content = text.source.split("\n")[:line]
         tag = re.search(r"\{[{%]", content)
         start = tag.start() if tag else 0
-        found = re.compile(rf"(?<!\w){re.escape(word[:80])}(?!\w)").search(content, start) if word else None
-        start, end = found.span() if found else (start, start + 2)
-        if text.span_at:
-            return text.span_at(sum(len(earlier) + 1 for earlier in lines[: line - 1]) + start, end - start)
-        excerpt = " " * (text.span.column - 1) + content
-        return Span(text.span.file, text.span.line + line - 1, text.span.column + start, end - start, excerpt)
+        match = re.compile(rf"(?<!\w){re.escape(word[:80])}(?!\w)").search(content, start) if word else None
+        start, end = match.span() if match else (start, start + 2)
+        return text.place(sum(len(each) + 1 for each in earlier) + start, end - start)
