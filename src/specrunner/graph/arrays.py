@@ -4,15 +4,15 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 
+from specrunner import budgets_operations as budgets
 from specrunner.graph.axes import Axis, union
 from specrunner.graph.elementwise import ELEMENTWISE, add, apply, arranged, bare, compare, mul, rational, spread, where
 from specrunner.graph.nodes import ZERO, Node, intern, number, positions, walk
+from specrunner.graph.operations import names_where
 
-REDUCTIONS = frozenset({"sum", "prod", "max", "min", "logsumexp"})
-MATRIX_FUNCTIONS = frozenset({"inverse", "cholesky", "triangular"})
-
-# A short list of expressions becomes a chain of `where`, which kernels can be read through.
-LONGEST_CHAIN = 40
+REDUCTIONS = names_where(lambda operation: operation.kind == "reduction")
+MATRIX_FUNCTIONS = names_where(lambda operation: operation.kind == "matrix")
+LONGEST_CHAIN = budgets.LONGEST_WHERE_CHAIN
 
 
 def without(axes: Iterable[Axis], dropped: Iterable[Axis]) -> tuple[Axis, ...]:

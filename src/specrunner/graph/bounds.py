@@ -1,98 +1,66 @@
-"""Bounds that a node is sure to stay within, whatever its unknowns are."""
+"""Interval arithmetic: bounds that a node is sure to stay within, whatever its unknowns are."""
 
 import math
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from specrunner.graph import elementwise as op
-from specrunner.graph.evaluation import NUMPY, constant_value
-from specrunner.graph.nodes import Node, in_order
-
-type Interval = tuple[float, float]
-
-_ANYTHING = (-math.inf, math.inf)
-_INCREASING = {"exp", "expm1", "log", "log1p", "invlogit", "softplus", "normal_cdf", "normal_quantile", "floor"}
-_UNCHANGED = op.MARKERS | {"broadcast", "gather", "max", "min"}
+from specrunner.graph.evaluation import constant_value
+from specrunner.graph.nodes import Node, in_order, walk
+from specrunner.graph.operations import OPERATIONS
+from specrunner.graph.operations.entry import REAL_LINE, UNIT_INTERVAL, for_node
+from specrunner.graph.operations.entry import Interval as Interval
 
 
-def extent(root: Node) -> Interval:
-    @cache
-    def visit(node: Node) -> Interval:
-        if not node.unknowns:
-            values = constant_value(node)
-            known = values[~np.isnan(values)]
-            return (float(known.min()), float(known.max())) if known.size else _ANYTHING
-        if node.op == "unknown":
-            return node.symbol.low, node.symbol.high
-        if node.op in op.TRUTHS:
-            return 0.0, 1.0
-        with np.errstate(all="ignore"):
-            low, high = _combine(node, [visit(arg) for arg in node.args])
-        return (-math.inf if math.isnan(low) else float(low)), (math.inf if math.isnan(high) else float(high))
+def extent(root: Node) -> tuple[float, float]:
+    """A lower and an upper bound on every element of the node, from the supports of its unknowns."""
+    intervals: dict[Node, tuple[float, float]] = {}
+    with np.errstate(all="ignore"):
+        for node in walk([root], lambda node: node.unknowns and node.op not in op.TRUTHS):
+            if not node.unknowns:
+                low, high = _range_of(constant_value(node))
+            elif node.op == "unknown":
+                low, high = node.symbol.low, node.symbol.high
+            elif node.op in op.TRUTHS:
+                low, high = UNIT_INTERVAL
+            else:
+                low, high = map(float, interval_of(node, [intervals[arg] for arg in node.args]))
+            intervals[node] = (-math.inf if math.isnan(low) else low), (math.inf if math.isnan(high) else high)
+    return intervals[root]
 
-    return visit(root)
+
+def _range_of(values: np.ndarray) -> tuple[float, float]:
+    if values.size == 1:
+        return values.item(), values.item()
+    known = values[~np.isnan(values)]
+    return (float(known.min()), float(known.max())) if known.size else REAL_LINE
+
+
+def interval_of(node: Node, arguments: Sequence[Interval]) -> Interval:
+    """The bounds of one operation, from those of its arguments. An end is NaN where nothing is known."""
+    operation = OPERATIONS[node.op]
+    if operation.bounds:
+        return for_node(operation.bounds, node)(*arguments)
+    if not (operation.increasing and operation.kind == "elementwise"):
+        return REAL_LINE
+    lows, highs = ([np.float64(end) for end in ends] for ends in zip(*arguments, strict=True))
+    if operation.domain != REAL_LINE:
+        lows[-1], highs[-1] = np.maximum(lows[-1], operation.domain[0]), np.minimum(highs[-1], operation.domain[1])
+    function = for_node(operation.numpy, node)
+    return function(*lows), function(*highs)
 
 
 def ordinary_values(unknowns: Iterable[Node], seed: int = 0) -> dict[Node, np.ndarray]:
-    """One unremarkable value of each unknown, inside its hull, as a batch of one."""
-    rng, found = np.random.default_rng(seed), {}
+    """A random value of moderate size for each unknown, within its bounds, as a batch of one."""
+    rng, bindings = np.random.default_rng(seed), {}
     for unknown in in_order(unknowns):
         symbol, shape = unknown.symbol, (1, *unknown.shape)
         low = symbol.low if math.isfinite(symbol.low) else min(-2.0, symbol.high - 4)
         values = low + min(symbol.high - low, 4.0) * rng.uniform(0.05, 0.95, shape)
-        found[unknown] = (
-            rng.choice(constant_value(symbol.states), shape)
-            if symbol.states
-            else np.rint(values)
-            if symbol.discrete
-            else values
-        )
-    return found
-
-
-def _combine(node: Node, parts: list[Interval]) -> Interval:
-    low, high = parts[0]
-    if node.op in _UNCHANGED:
-        return low, high
-    if node.op in _INCREASING or node.op in ("add", "minimum", "maximum"):
-        lows, highs = zip(*parts, strict=True)
-        return NUMPY.functions[node.op](*map(np.float64, lows)), NUMPY.functions[node.op](*map(np.float64, highs))
-    match node.op:
-        case "mul" | "scaled":
-            return _product(*parts)
-        case "where" | "concat":
-            options = parts[1:] if node.op == "where" else parts
-            return min(part[0] for part in options), max(part[1] for part in options)
-        case "abs":
-            return max(low, -high, 0), max(-low, high)
-        case "pow":
-            return _power(parts[0], parts[1])
-        case "sum":
-            count = math.prod(map(len, node.attr))
-            return _product((low, high), (count, count))
-        case "dot":
-            return _product(_product(*parts), (len(node.attr), len(node.attr)))
-        case "scatter" | "cumsum":
-            return _product((low, high), (0, node.args[0].size))
-        case "sin" | "cos":
-            return -1, 1
-    return _ANYTHING
-
-
-def _product(a: Interval, b: Interval) -> Interval:
-    corners = [x * y if x and y else 0.0 for x in a for y in b]
-    return min(corners), max(corners)
-
-
-def _power(base: Interval, exponent: Interval) -> Interval:
-    low, high = base
-    if exponent[0] == exponent[1] and exponent[0] % 2 == 0:
-        low, high = max(low, -high, 0), max(-low, high)
-    elif exponent[0] == exponent[1] and exponent[0] % 1:
-        low = max(low, 0)
-    if low < 0:
-        return _ANYTHING
-    corners = [np.float64(abs(x)) ** p for x in (low, high) for p in exponent]
-    return min(corners), max(corners)
+        if symbol.states:
+            values = rng.choice(constant_value(symbol.states), shape)
+        elif symbol.discrete:
+            values = np.rint(values)
+        bindings[unknown] = values
+    return bindings

@@ -6,26 +6,18 @@ from collections.abc import Callable, Hashable, Iterable
 from fractions import Fraction
 from functools import reduce
 
+from specrunner import budgets_operations as budgets
 from specrunner.graph.axes import Axis, union
 from specrunner.graph.nodes import HALF, INFINITY, MINUS_INFINITY, MINUS_ONE, ONE, TWO, ZERO, Node, intern, number
+from specrunner.graph.operations import names_where
 
 type Operand = Node | float | Fraction
 
 COMPARISONS = {"lt": operator.lt, "le": operator.le, "eq": operator.eq, "ne": operator.ne}
-TRUTHS = frozenset({*COMPARISONS, "and", "or"})
-# These pass their argument on: `text` holds codes into the labels in its attribute, `lag` remembers its source,
-# and `named` is prepared data.
-MARKERS = frozenset({"text", "lag", "named"})
+ELEMENTWISE = names_where(lambda operation: operation.kind == "elementwise")
+TRUTHS = names_where(lambda operation: operation.truth)
+MARKERS = names_where(lambda operation: operation.marker)
 APPROXIMATE = "≈"  # names the logarithm of a constant that was found numerically, and is not the decimal it prints as
-# `scaled(a, b)` is a * b, but 0 where a is 0 whatever b is. `logabs` is the log of one factor of a positive product.
-# `position` looks a value up among labels, and `kernel` is an integral in high precision (see `kernel_integral`).
-ELEMENTWISE = TRUTHS | MARKERS
-ELEMENTWISE |= {"add", "mul", "scaled", "pow", "where", "minimum", "maximum", "abs", "floor", "position", "kernel"}
-ELEMENTWISE |= {"exp", "expm1", "log", "log1p", "logabs", "logaddexp", "softplus", "invlogit", "sin", "cos", "arctan"}
-ELEMENTWISE |= {"gamma", "lgamma", "lbeta", "digamma", "trigamma", "gammainc", "gammaincc", "betainc", "betaincc"}
-ELEMENTWISE |= {"normal_cdf", "log_normal_cdf", "normal_quantile", "t_cdf"}
-
-_EXACT_BITS = 1000
 
 
 def as_node(value: Operand) -> Node:
@@ -160,7 +152,11 @@ def _folded(combine: Callable[[Fraction, Fraction], Fraction], a: Node, b: Node)
     if x is None or y is None:
         return None
     value = combine(x, y)
-    return number(value) if max(value.numerator.bit_length(), value.denominator.bit_length()) < _EXACT_BITS else None
+    return (
+        number(value)
+        if max(value.numerator.bit_length(), value.denominator.bit_length()) < budgets.MOST_FOLDED_BITS
+        else None
+    )
 
 
 def _add(a: Node, b: Node) -> Node | None:
@@ -198,7 +194,12 @@ def _pow(base: Node, exponent: Node) -> Node | None:
         return None
     if p in (0, 1) or base is ONE:
         return base if p else ONE
-    if (b := rational(base)) is not None and p.denominator == 1 and abs(p) <= 64 and (b or p > 0):
+    if (
+        (b := rational(base)) is not None
+        and p.denominator == 1
+        and abs(p) <= budgets.HIGHEST_FOLDED_POWER
+        and (b or p > 0)
+    ):
         return _folded(lambda x, y: x ** int(y), base, exponent)
     if p == -1 and base.op == "add" and ONE in base.args:
         other = base.args[base.args[0] is ONE]

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from specrunner.graph.arrays import REDUCTIONS
-from specrunner.graph.elementwise import MARKERS
-from specrunner.graph.interpreter import Operations, Program, align
-from specrunner.graph.nodes import Node, positions
-from specrunner.numerics import elementary, matrices
-from specrunner.numerics.quadrature.kernel_integral import kernel_integral
+from specrunner.graph.interpreter import Operations, Program
+from specrunner.graph.nodes import Node
+from specrunner.graph.operations import OPERATIONS, names_where
+from specrunner.graph.operations.entry import Operation, Rule, WithNode
+from specrunner.graph.operations.indexing import source_indices
 
 type Bindings = Mapping[Node, np.ndarray]
 
@@ -64,61 +63,26 @@ def whole_values(node: Node) -> np.ndarray:
 
 def gather_indices(node: Node) -> tuple[np.ndarray, ...]:
     """One index array for each axis of a gather's source; together they broadcast to the result's shape."""
-    picks = dict(zip(node.attr, node.args[1:], strict=True))
-    indices = [picks[axis] if axis in picks else positions(axis) for axis in node.args[0].axes]
-    return tuple(align(whole_values(index), index.axes, node.axes) for index in indices)
-
-
-def _gather(node: Node, source: np.ndarray) -> np.ndarray:
-    indices: tuple[Any, ...] = gather_indices(node)
-    return source.take(indices[0], axis=-1) if len(indices) == 1 else source[(..., *indices)]
-
-
-def _scatter(node: Node, x: np.ndarray) -> np.ndarray:
-    index, targets = whole_values(node.args[1]), tuple(map(len, node.attr))
-    leading = x.shape[: x.ndim - index.ndim]
-    return matrices.segment_sums(x.reshape(*leading, -1), index.ravel(), math.prod(targets)).reshape(*leading, *targets)
-
-
-def _concat(*parts: np.ndarray) -> np.ndarray:
-    leading = np.broadcast_shapes(*(part.shape[:-1] for part in parts))
-    return np.concatenate([np.broadcast_to(part, (*leading, part.shape[-1])) for part in parts], axis=-1)
+    return source_indices(node, [whole_values(index) for index in node.args[1:]])
 
 
 def reduction(function: Callable[..., Any]) -> Callable[[Node, Any], Any]:
     return lambda node, x: function(x, axis=tuple(range(-len(node.attr), 0)))
 
 
-# These serve arrays of any element type.
-STRUCTURAL: dict[str, Callable[..., Any]] = {
-    "sum": reduction(np.sum),
-    "prod": reduction(np.prod),
-    "max": reduction(np.max),
-    "min": reduction(np.min),
-    "cumsum": lambda x: np.cumsum(x, axis=-1),
-    "broadcast": lambda node, x: np.broadcast_to(x, (*x.shape[: x.ndim - len(node.axes)], *node.shape)),
-    "gather": _gather,
-    "scatter": _scatter,
-    "concat": _concat,
-    **dict.fromkeys(MARKERS, lambda x: x),
-}
+def _numpy_rule(operation: Operation) -> Rule:
+    if operation.indexed:
+        return WithNode(lambda node, x: operation.numpy(node, x, *map(whole_values, node.args[1:])))
+    return operation.numpy
+
 
 NUMPY = Operations(
-    functions={
-        **STRUCTURAL,
-        **elementary.FUNCTIONS,
-        "sum": reduction(matrices.summed),
-        "logsumexp": reduction(elementary.logsumexp),
-        "position": lambda node, x: elementary.position_among(node.attr[1], x),
-        "kernel": lambda node, *args: kernel_integral(node.attr, args),
-        "dot": matrices.dot,
-        "inverse": matrices.inverse,
-        "cholesky": matrices.cholesky,
-        "triangular": matrices.triangular,
-    },
-    with_node=REDUCTIONS | {"broadcast", "gather", "scatter", "position", "kernel"},
+    functions={name: _numpy_rule(operation) for name, operation in OPERATIONS.items()},
+    with_node=names_where(lambda operation: isinstance(operation.numpy, WithNode)),
     constant=constant_value,
 )
+# These serve arrays of any element type.
+STRUCTURAL = {name: rule for name, rule in NUMPY.functions.items() if OPERATIONS[name].structural}
 
 
 class Evaluator:

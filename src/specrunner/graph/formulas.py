@@ -1,12 +1,15 @@
-"""The formulas of our own tables, as graphs."""
+"""Graphs from the formulas in our own tables of distributions, functions and operations."""
 
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 
+import numpy as np
+
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import diagonal, dot, matrix_function, rename, total
 from specrunner.graph.axes import Axis
-from specrunner.graph.nodes import INFINITY, PI, Node, number, positions
+from specrunner.graph.nodes import INFINITY, ONE, PI, ZERO, Node, number, positions
+from specrunner.graph.operations import OPERATIONS
 from specrunner.language import syntax
 from specrunner.language.grammar import parse
 
@@ -34,11 +37,14 @@ _COMPOSITE: dict[str, Callable[..., Node]] = {
 
 
 def log_determinant(matrix: Node, axis: Axis) -> Node:
+    """log det of a positive definite matrix that lies along `axis` and its twin."""
     root = matrix_function("cholesky", matrix, axis, axis.twin)
     return op.mul(2, total(op.log(diagonal(root, axis)), [axis]))
 
 
-def _along(axis: Axis) -> dict[str, Callable[..., Node]]:
+def _multivariate_functions(axis: Axis) -> dict[str, Callable[..., Node]]:
+    """The functions that a formula may call on vectors and matrices along this axis."""
+
     def whitened(covariance: Node, vector: Node) -> Node:
         root = matrix_function("cholesky", covariance, axis, axis.twin)
         return dot(matrix_function("inverse", root, axis, axis.twin), rename(vector, {axis: axis.twin}), axis.twin)
@@ -55,9 +61,11 @@ _parsed = cache(parse)
 
 
 def formula(text: str, values: Mapping[str, Node], axis: Axis | None = None) -> Node:
-    """`axis` is the one that a multivariate family spans."""
-    names = {**CONSTANTS, **({"size": number(len(axis)), "position": positions(axis)} if axis else {}), **values}
-    functions = _COMPOSITE | (_along(axis) if axis else {})
+    """The graph of a formula whose names have these values. `axis` is the one that a multivariate family spans."""
+    names, functions = {**CONSTANTS, **values}, _COMPOSITE
+    if axis:
+        names = {"size": number(len(axis)), "position": positions(axis), **names}
+        functions = _COMPOSITE | _multivariate_functions(axis)
 
     def lower(expression: syntax.Expression) -> Node:
         parts = list(map(lower, expression.parts))
@@ -73,3 +81,33 @@ def formula(text: str, values: Mapping[str, Node], axis: Axis | None = None) -> 
         raise ValueError(f"not a formula: {text}")
 
     return lower(_parsed(text))
+
+
+def rule_formula(text: str, node: Node) -> Node:
+    """A formula from the entry of the node's operation, in which the arguments have their names."""
+    return formula(text, {"value": node, **dict(zip(OPERATIONS[node.op].arguments, node.args, strict=True))})
+
+
+def branches_of(node: Node) -> tuple[Node, Node, Node] | None:
+    """A comparison or a corner as a test, the value where it holds, and the value where it fails; else None."""
+    operation = OPERATIONS.get(node.op)
+    if operation and operation.sign:
+        return node, ONE, ZERO
+    if not (operation and operation.branches):
+        return None
+    test, if_true, if_false = (rule_formula(text, node) for text in operation.branches)
+    return test, if_true, if_false
+
+
+def inverse_at(node: Node, level: Node) -> Node | None:
+    """The argument at which the node's increasing function reaches `level`; None if it has no inverse.
+
+    A level beyond the function's range gives that end of its domain.
+    """
+    operation = OPERATIONS[node.op]
+    if operation.inverse is None:
+        return None
+    with np.errstate(all="ignore"):
+        least, greatest = map(float, operation.numpy(np.array(operation.domain)))
+    reached = op.apply("minimum", op.apply("maximum", level, least), greatest)
+    return formula(operation.inverse, {"value": reached})

@@ -3,18 +3,15 @@
 import itertools
 import math
 import sys
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
 
 from specrunner.graph.axes import Axis
-
-if TYPE_CHECKING:
-    from specrunner.model.distributions import Distribution
 
 # Rewrites recurse through graphs whose depth the limits bound, at several frames a level.
 sys.setrecursionlimit(max(sys.getrecursionlimit(), 20_000))
@@ -34,7 +31,7 @@ class Symbol:
     high: float = math.inf
     states: "Node | None" = None
     region: str | None = None
-    law: "Distribution | None" = None
+    law: Any = None  # a `Distribution`, which the model layer above this one defines
     serial: int = field(default_factory=itertools.count().__next__)
 
 
@@ -129,8 +126,16 @@ def in_order(unknowns: Iterable[Node]) -> list[Node]:
     return sorted(unknowns, key=lambda node: node.symbol.serial)
 
 
-def walk(roots: Iterable[Node], enter: Callable[[Node], object] = lambda node: True) -> list[Node]:
-    """Every node once, arguments first. The arguments of a node that fails `enter` are not visited through it."""
+def walk(
+    roots: Iterable[Node],
+    enter: Callable[[Node], object] = lambda node: True,
+    *,
+    arguments: Callable[[Node], Sequence[Node]] | None = None,
+) -> list[Node]:
+    """Every node once, arguments first.
+
+    The arguments of a node that fails `enter` are not visited through it. `arguments` may choose among the rest.
+    """
     seen: dict[Node, None] = {}
     pending = [(root, False) for root in reversed(list(roots))]
     while pending:
@@ -141,7 +146,7 @@ def walk(roots: Iterable[Node], enter: Callable[[Node], object] = lambda node: T
             seen[node] = None
         else:
             pending.append((node, True))
-            pending.extend((arg, False) for arg in reversed(node.args))
+            pending.extend((arg, False) for arg in reversed(arguments(node) if arguments else node.args))
     return list(seen)
 
 

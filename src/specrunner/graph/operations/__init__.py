@@ -1,0 +1,23 @@
+"""The table of the graph's operations: one entry for each, with all of its rules. `entry.Operation` explains them."""
+
+from collections.abc import Callable
+
+from specrunner.graph.operations import arithmetic, indexing, logic, matrices, reductions, special
+from specrunner.graph.operations.entry import Operation
+
+OPERATIONS: dict[str, Operation] = {
+    operation.name: operation
+    for operation in (
+        *arithmetic.ARITHMETIC,
+        *special.SPECIAL_FUNCTIONS,
+        *logic.LOGIC,
+        *reductions.REDUCTIONS,
+        *indexing.INDEXING,
+        *matrices.MATRICES,
+    )
+}
+
+
+def names_where(holds: Callable[[Operation], object]) -> frozenset[str]:
+    """The names of the operations that have some property. Unknowns and constants are not operations."""
+    return frozenset(name for name, operation in OPERATIONS.items() if holds(operation))

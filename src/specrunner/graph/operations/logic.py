@@ -1,0 +1,170 @@
+"""Comparisons, choices, steps and corners. Truth is 1 or 0, and a missing value (NaN) stays missing."""
+
+from typing import Any
+
+import numpy as np
+
+from specrunner.graph.nodes import Node
+from specrunner.graph.operations import intervals
+from specrunner.graph.operations.entry import (
+    UNIT_INTERVAL,
+    Operation,
+    Rule,
+    Tensor,
+    WithNode,
+    call,
+    per_element,
+    within,
+    without_gradient,
+)
+from specrunner.numerics.elementary import position_among, same_decimal
+
+# The `attr` of a floor that the sampler differentiates as if it were the identity.
+SMOOTHED = "smoothed"
+
+
+def _test(name: str, numpy: Rule, condition: Rule, holds: Rule, **rules: Any) -> Operation:
+    """An operation with the value 1 or 0, from its SymPy condition and its boolean tensor."""
+    return Operation(
+        name,
+        ("a", "b"),
+        numpy=numpy,
+        sympy=lambda s, a, b: s.indicator(condition(s, a, b)),
+        pytensor=lambda pt, a, b: without_gradient(holds(pt, a, b).astype("float64")),
+        smoothness="stepped",
+        bounds=within(UNIT_INTERVAL),
+        truth=True,
+        **rules,
+    )
+
+
+def _comparison(name: str, sign: str, latex: str, holds: Rule, in_sympy: str, in_pytensor: str) -> Operation:
+    def numpy(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return np.where(np.isnan(a) | np.isnan(b), np.nan, holds(a, b))
+
+    return _test(name, numpy, call(in_sympy), call(in_pytensor), sign=sign, latex=f"#1 {latex} #2")
+
+
+def _where(test: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    missing = np.isnan(test)
+    chosen = np.where(test != 0, a, b)
+    return np.where(missing, np.nan, chosen) if missing.any() else chosen
+
+
+def _floor(x: np.ndarray) -> np.ndarray:
+    nearest = np.rint(x)
+    return np.where(same_decimal(x, nearest), nearest, np.floor(x))
+
+
+def _tensor_floor(node: Node, pt: Any, x: Tensor) -> Tensor:
+    return pt.floor(x) + (x - without_gradient(x)) if node.attr == SMOOTHED else pt.floor(x)
+
+
+def _tensor_position(node: Node, pt: Any, x: Tensor) -> Tensor:
+    labels = np.array(node.attr[1], dtype=float)
+    return pt.sum(pt.eq(x[..., None], labels) * np.arange(1.0, len(labels) + 1), axis=-1) - 1
+
+
+def _marker(name: str) -> Operation:
+    return Operation(
+        name,
+        ("x",),
+        numpy=lambda x: x,
+        sympy=lambda s, x: x,
+        pytensor=lambda pt, x: x,
+        structural=True,
+        slopes=("1",),
+        linearity="linear",
+        increasing=True,
+        marker=True,
+    )
+
+
+LOGIC = (
+    _comparison("lt", "<", r"\lt", lambda a, b: (a < b) & ~same_decimal(a, b), "Lt", "lt"),
+    _comparison("le", "<=", r"\le", lambda a, b: (a < b) | same_decimal(a, b), "Le", "le"),
+    _comparison("eq", "==", "=", same_decimal, "Eq", "eq"),
+    _comparison("ne", "!=", r"\ne", lambda a, b: ~same_decimal(a, b), "Ne", "neq"),
+    _test(
+        "and",
+        lambda a, b: np.where((a == 0) | (b == 0), 0.0, np.abs(np.sign(a) * np.sign(b))),
+        lambda s, a, b: s.truth(a) & s.truth(b),
+        lambda pt, a, b: pt.neq(a * b, 0),
+    ),
+    _test(
+        "or",
+        lambda a, b: np.where((np.abs(a) > 0) | (np.abs(b) > 0), 1.0, a + b),
+        lambda s, a, b: s.truth(a) | s.truth(b),
+        lambda pt, a, b: pt.neq(pt.abs(a) + pt.abs(b), 0),
+    ),
+    Operation(
+        "where",
+        ("test", "a", "b"),
+        numpy=_where,
+        sympy=call("where"),
+        pytensor=lambda pt, test, a, b: pt.switch(pt.neq(test, 0), a, b),
+        cost=per_element(1),
+        slopes=("0", "where(test, 1, 0)", "where(test, 0, 1)"),
+        bounds=lambda test, a, b: intervals.hull(a, b),
+    ),
+    Operation(
+        "minimum",
+        ("a", "b"),
+        numpy=np.minimum,
+        sympy=call("Min"),
+        pytensor=call("minimum"),
+        slopes=("a <= b", "b < a"),
+        smoothness="kinked",
+        branches=("a <= b", "a", "b"),
+        increasing=True,
+        latex=r"\min(#1, #2)",
+    ),
+    Operation(
+        "maximum",
+        ("a", "b"),
+        numpy=np.maximum,
+        sympy=call("Max"),
+        pytensor=call("maximum"),
+        slopes=("b <= a", "a < b"),
+        smoothness="kinked",
+        branches=("a >= b", "a", "b"),
+        increasing=True,
+        latex=r"\max(#1, #2)",
+    ),
+    Operation(
+        "abs",
+        ("x",),
+        numpy=np.abs,
+        sympy=call("Abs"),
+        pytensor=call("abs"),
+        slopes=("where(x < 0, -1, 1)",),
+        smoothness="kinked",
+        branches=("x >= 0", "x", "-x"),
+        bounds=intervals.magnitude,
+        latex=r"\left\vert #1 \right\vert",
+        summary="The absolute value.",
+    ),
+    Operation(
+        "floor",
+        ("x",),
+        numpy=_floor,
+        sympy=call("floor"),
+        pytensor=WithNode(_tensor_floor),
+        smoothness="stepped",
+        increasing=True,
+        latex=r"\left\lfloor #1 \right\rfloor",
+        summary="The largest whole number not above x.",
+    ),
+    # Where x stands among the labels in `attr[1]`, or -1.
+    Operation(
+        "position",
+        ("x",),
+        numpy=WithNode(lambda node, x: position_among(node.attr[1], x)),
+        sympy=WithNode(lambda node, s, x: s.position_among(node.attr[1], x)),
+        pytensor=WithNode(_tensor_position),
+        smoothness="stepped",
+    ),
+    _marker("text"),  # codes into the labels in `attr`
+    _marker("lag"),  # shifted rows, whose source and step are in `attr`
+    _marker("named"),  # prepared data, whose name is `attr`
+)

@@ -1,0 +1,75 @@
+"""The inner product, and functions of the matrices that lie along the two axes in a node's `attr`."""
+
+from typing import Any
+
+import numpy as np
+
+from specrunner import budgets_operations as budgets
+from specrunner.graph.nodes import Node
+from specrunner.graph.operations import intervals
+from specrunner.graph.operations.entry import Interval, Operation, Tensor, WithNode
+from specrunner.numerics import matrices
+
+
+def _bounds_of_dot(node: Node, a: Interval, b: Interval) -> Interval:
+    return intervals.product(intervals.product(a, b), (len(node.attr), len(node.attr)))
+
+
+def _tensor_cholesky(pt: Any, matrix: Tensor) -> Tensor:
+    size = matrix.type.shape[-1]
+    if size > budgets.LARGEST_UNROLLED_MATRIX:
+        return pt.linalg.cholesky(matrix)
+    root = 0.0
+    for j, unit in enumerate(np.eye(size)):
+        column = pt.sum(matrix * unit, axis=-1) * (np.arange(size) >= j).astype(float)
+        column = column / pt.sqrt(pt.sum(column * unit, axis=-1, keepdims=True))
+        root = root + column[..., None] * unit
+        matrix = matrix - column[..., None] * column[..., None, :]
+    return root
+
+
+def _tensor_inverse(node: Node, pt: Any, matrix: Tensor) -> Tensor:
+    """A small Cholesky factor is inverted by forward substitution, which the compiler has loops for."""
+    size = matrix.type.shape[-1]
+    if size > budgets.LARGEST_UNROLLED_MATRIX or node.args[0].op != "cholesky":
+        return pt.specify_shape(pt.linalg.inv(matrix), node.shape)
+    inverse = pt.zeros(node.shape)
+    for unit in np.eye(size):
+        row = pt.sum(matrix * unit[:, None], axis=-2)
+        solved = (unit - pt.sum(row[..., None] * inverse, axis=-2)) / pt.sum(row * unit, axis=-1, keepdims=True)
+        inverse = inverse + unit[:, None] * solved[..., None, :]
+    return inverse
+
+
+def _matrix_function(name: str, **rules: Any) -> Operation:
+    return Operation(
+        name,
+        ("matrix",),
+        cost=lambda node: 300 + node.args[0].size * (6 + node.shape[-1] / 4),
+        iterative=True,
+        kind="matrix",
+        layout=lambda node: [(*node.axes[:-2], *node.attr)],
+        **rules,
+    )
+
+
+MATRICES = (
+    # The sum of a * b along the axis in `attr`.
+    Operation(
+        "dot",
+        ("a", "b"),
+        numpy=matrices.dot,
+        pytensor=lambda pt, a, b: pt.sum(a * b, axis=-1),
+        structural=True,
+        cost=lambda node: node.size * (1 + len(node.attr) / 4),
+        kind="contraction",
+        layout=lambda node: [(*node.axes, node.attr)] * 2,
+        linearity="bilinear",
+        bounds=WithNode(_bounds_of_dot),
+    ),
+    _matrix_function("inverse", numpy=matrices.inverse, pytensor=WithNode(_tensor_inverse), degree=-1),
+    # The lower triangular L with LL' = matrix.
+    _matrix_function("cholesky", numpy=matrices.cholesky, pytensor=_tensor_cholesky, degree=0.5),
+    # The R of matrix = QR, up to the sign of each row.
+    _matrix_function("triangular", numpy=matrices.triangular, degree=1),
+)
