@@ -28,6 +28,8 @@ NOMINAL_STATE_COUNT = 1000  # what a long or unbounded count is taken to cost wh
 LOG_NODES_PER_DIMENSION = 4  # about 55 nodes, for the same comparison
 NORMALISER_TOLERANCE = 1e-7  # how far a finer rule may move the log normaliser of a custom density
 PROBE_DRAWS = 400  # enough for a rough quantile or mean that steers a method
+EXACT_REFITS, MOST_REFITS, FEWEST_REFITS = 40, 25, 5  # solving again without a row: seconds in all if integrated,
+REFIT_WORK = 3e10  # and if sampled, as often within that range as this much work allows
 
 # Queries of an integrated posterior
 INDEPENDENT_DRAWS = 20_000  # a probability to about ±0.003, where a query has no grid
@@ -77,7 +79,7 @@ SUMMED_CELLS = 3_000_000  # the largest array that summing out an unknown may pu
 JOINTLY_SUMMED_CELLS = 40_000  # the same where elements share a term, or where jumps could serve instead
 JUMP_COORDINATES = 80  # each state's approximation is quadratic in the continuous coordinates
 OVERRATED_PRECISION = 4  # centring by data this much weaker than was thought can hide a funnel
-CENTRED_SCALE_RATIO = 5  # a scale that stays above this fraction (one over it) of its median has no funnel
+CENTRED_SCALE_RATIO = 5  # a scale that never falls this many times below its median has no funnel
 CENTRED_SHRINKAGE = 0.7  # effects whose sd is below this share of their prior's are held by the data
 
 # Attempts at sampling. Work is counted in operations of a nanosecond or two, so no clock is read.
@@ -109,7 +111,7 @@ LOG_DENSITY_R_HAT, SETTLED_ESS = 1.05, 100  # the log density mixes slowly, and 
 ELEMENTS_COMPARED_ACROSS_ATTEMPTS = 40  # longer vectors are group effects, which have no modes of their own
 
 # Jumps between discrete states
-JUMP_APPROXIMATIONS = 20_000  # Laplace approximations are made for so many states,
+JUMP_APPROXIMATIONS = 20_000  # normal approximations are made for so many states,
 JUMP_APPROXIMATION_VALUES = 20_000_000  # or until they hold so many numbers,
 JUMP_APPROXIMATION_WORK = 5e10  # or have cost so much; later states borrow the best one
 HMC_PATH_LENGTH = 1.5  # about a quarter turn of a standard normal, which gives an independent draw

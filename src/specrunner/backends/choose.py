@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from specrunner import budgets_solver as budgets
 from specrunner.backends.progress import Progress, silent
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.explanation import explain, names
@@ -17,51 +18,48 @@ from specrunner.backends.sympy.integrals import worth_trying
 from specrunner.elimination.eliminate import Improper
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.reduction import Reduction, factorise
-from specrunner.errors import NoAnswer, Span, SpecError
+from specrunner.errors import NoAnswer, SpecError
 from specrunner.graph.nodes import unknowns_of
 from specrunner.model.records import Model, Prior
 from specrunner.numerics.quadrature.lattice import Escapes
 from specrunner.posterior.interface import Posterior
 from specrunner.spec.records import Inference
 
-INDEPENDENT_DRAWS = 20_000
-# Arithmetic operations that quadrature may take: about as long as sampling would, unless the spec asks for it.
-_OPERATIONS = {"auto": 6e9, "mcmc": 1e9, "exact": 6e10, "quadrature": 6e10}
-
 
 def solve(model: Model, inference: Inference, progress: Progress = silent) -> Posterior:
+    """The posterior, by the method asked for or the first that fits. Raises `SpecError` if there is none."""
     try:
         posterior = _solve(model, inference, progress)
     except Improper as improper:
         raise _improper_error(model, improper) from None
-    _verify_normalisers(model, posterior)
+    if posterior.trusted:
+        _verify_normalisers(model, posterior)
     return posterior
 
 
 def _solve(model: Model, inference: Inference, progress: Progress) -> Posterior:
-    method, why = inference.method, ("MCMC was asked for.",)
+    method, why = inference.method, "MCMC was asked for."
+    reductions: list[Reduction] = []
     # Even where the answer will be sampled, integration is the way to know that there is one.
     if method != "mcmc" or _improper_priors(model):
         try:
-            integrated = _integrated(model, inference)
+            reductions = _reductions(model, method)
+            integrated = _integrated(model, inference, reductions)
             if method != "mcmc":
                 return integrated
         except TooHard as obstacle:
             if method in ("exact", "quadrature"):
                 hint = "With method: auto, the first method that fits is used."
-                raise SpecError(
-                    _span(model, inference), f"The method {method} cannot solve this model: {obstacle}.", hint
-                ) from None
-            why = why if method == "mcmc" else (f"The model was sampled, because {obstacle}.",)
+                span = inference.span if inference.span.excerpt else model.scenario.priors[0].span
+                raise SpecError(span, f"The method {method} cannot solve this model: {obstacle}.", hint) from None
+            if method == "auto":
+                why = f"The model was sampled, because {obstacle}."
     from specrunner.backends.mcmc.sample import sample_posterior
 
     sampled = sample_posterior(model, inference, progress)
-    sampled.why = (*why, *sampled.why)
+    sampled.why = (why, *sampled.why)
+    sampled.unsolved = tuple(dict.fromkeys(v for reduction in reductions for v in reduction.joint.unknowns))
     return sampled
-
-
-def _span(model: Model, inference: Inference) -> Span:
-    return inference.span if inference.span.excerpt else model.scenario.priors[0].span
 
 
 def _improper_priors(model: Model) -> list[str]:
@@ -72,34 +70,23 @@ def _improper_priors(model: Model) -> list[str]:
     return [prior.unknown.symbol.name for prior in unnormalised]
 
 
-def _integrated(model: Model, inference: Inference) -> Integrated:
-    start = factorise(model)
-    reductions = plan(start)
-    if 0 < sum(variable.size for variable in start.joint.unknowns) <= 2 and not start.indicators:
-        plain = unreduced(start)
-        if not any(map(dimensions, reductions)):
-            reductions = [plain] if inference.method == "quadrature" else reductions
-        elif inference.method in ("auto", "exact") and all(map(worth_trying, plain.joint.components())):
-            # SymPy does better with the density as it was written than with part of it integrated.
-            reductions = [plain]
+def _integrated(model: Model, inference: Inference, reductions: list[Reduction]) -> Integrated:
+    """The exact or quadrature posterior. Raises `TooHard` with what stands in the way, or `Improper`."""
     for reduction in reductions:
         for part in reduction.joint.components():
             require_few(part)
-    branches = _branches(model, reductions, _OPERATIONS[inference.method])
+    branches = _branches(model, reductions, budgets.QUADRATURE_OPERATIONS[inference.method])
     improper = _improper_priors(model)
-    no_evidence = (
-        f"The prior of {improper[0]} is improper or has no known normalising constant, so the evidence is not defined."
-        if improper
-        else None
-    )
+    no_evidence = None
+    if improper:
+        no_evidence = (
+            f"The prior of {improper[0]} is improper or has no known normalising constant, "
+            "so the evidence is not defined."
+        )
     exact = all(branch.log_mass.exact for branch in branches)
+    method = "exact" if exact else "quadrature"
     posterior = Integrated(
-        branches,
-        "exact" if exact else "quadrature",
-        explain(branches),
-        inference.seed or 0,
-        _draw_count(inference),
-        no_evidence,
+        branches, method, explain(branches), inference.seed or 0, _draw_count(inference), no_evidence
     )
     if not exact and inference.method in ("auto", "exact"):
         posterior = with_closed_integrals(posterior, insist=inference.method == "exact")
@@ -109,11 +96,27 @@ def _integrated(model: Model, inference: Inference) -> Integrated:
     return posterior
 
 
+def _reductions(model: Model, method: str) -> list[Reduction]:
+    """What is left to integrate in each branch."""
+    start = factorise(model)
+    reductions = plan(start)
+    size = sum(variable.size for variable in start.joint.unknowns)
+    if start.indicators or not 0 < size <= budgets.UNKNOWNS_LEFT_UNELIMINATED:
+        return reductions
+    plain = unreduced(start)
+    if not any(map(dimensions, reductions)):
+        return [plain] if method == "quadrature" else reductions
+    # SymPy does better with the density as it was written than with part of it integrated.
+    for_sympy = method in ("auto", "exact") and all(map(worth_trying, plain.joint.components()))
+    return [plain] if for_sympy else reductions
+
+
 def _draw_count(inference: Inference) -> int:
-    return max(INDEPENDENT_DRAWS, (inference.draws or 0) * (inference.chains or 4))
+    return max(budgets.INDEPENDENT_DRAWS, (inference.draws or 0) * (inference.chains or 4))
 
 
 def _branches(model: Model, reductions: list[Reduction], operations: float) -> list[Branch]:
+    """The branches that have mass, each with its grids. Raises if their total is infinite, undefined or 0."""
     branches = []
     for reduction in reductions:
         try:
@@ -124,11 +127,8 @@ def _branches(model: Model, reductions: list[Reduction], operations: float) -> l
                 raise TooHard(f"the density has a funnel in {names(improper.unknowns)}") from None
             raise
         except TooHard as obstacle:
-            if (
-                isinstance(obstacle.__cause__, Escapes)
-                and _improper_priors(model)
-                and dimensions(reduction) <= MOST_DIMENSIONS
-            ):
+            escapes = isinstance(obstacle.__cause__, Escapes) and dimensions(reduction) <= MOST_DIMENSIONS
+            if escapes and _improper_priors(model):
                 raise Improper(continuous_in(reduction.joint), "its mass goes on as far as can be followed") from None
             raise
     masses = np.array([branch.log_mass.values[0] for branch in branches])
@@ -136,11 +136,8 @@ def _branches(model: Model, reductions: list[Reduction], operations: float) -> l
         raise Improper([prior.unknown for prior in model.priors], "its integral diverges")
     span = (model.scenario.likelihood or model.scenario.priors)[0].span
     if np.isnan(masses).any():
-        raise SpecError(
-            span,
-            "The density of these data is undefined.",
-            "Look for a zero sd, or a value on the edge of its support.",
-        )
+        hint = "Look for a zero sd, or a value on the edge of its support."
+        raise SpecError(span, "The density of these data is undefined.", hint)
     if not np.isfinite(masses).any():
         hint = "Every value that the priors allow gives them probability 0."
         raise SpecError(span, "These data are impossible under this model.", hint)
@@ -160,12 +157,13 @@ def _improper_error(model: Model, improper: Improper) -> SpecError:
 
 
 def _verify_normalisers(model: Model, posterior: Posterior) -> None:
-    for gap, span in model.approximations if posterior.trusted else ():
+    """Refuse a custom density whose numerical normaliser is inaccurate at likely values of its parents."""
+    for gap, span in model.approximations:
         try:
-            worst = np.quantile(np.abs(np.nan_to_num(posterior.draws([gap], 400)[0], nan=np.inf)).clip(max=1), 0.99)
+            (gaps,) = posterior.draws([gap], budgets.PROBE_DRAWS)
         except NoAnswer:
-            continue
-        if not worst < 1e-7:
+            continue  # its parents have no distribution, so no query can reach it
+        if np.quantile(np.abs(np.nan_to_num(gaps, nan=np.inf)).clip(max=1), 0.99) >= budgets.NORMALISER_TOLERANCE:
             hint = "Write the density in a form whose integral does not depend on the unknowns, or narrow its bounds."
             raise SpecError(
                 span, "This density could not be normalised accurately for all likely values of its parents.", hint
@@ -173,8 +171,8 @@ def _verify_normalisers(model: Model, posterior: Posterior) -> None:
 
 
 def solve_prior(model: Model, inference: Inference) -> Posterior:
-    """Before the data. Unknowns with improper priors are left undefined, and the others still answer."""
-    laws = {p.unknown: p.distribution for p in model.priors if p.distribution.proper and not _self_referring(p)}
+    """The distribution before the data. Unknowns with improper priors are left undefined; the others still answer."""
+    laws = {p.unknown: p.distribution for p in model.priors if p.distribution.proper and not _is_own_parent(p)}
     branches = [Branch(Reduction(Joint(), laws), 0)]
     joint_priors = tuple(joint for joint in model.joint_priors if joint.log_normaliser)
     defined = set(laws).union(*(joint.unknowns for joint in joint_priors))
@@ -182,10 +180,10 @@ def solve_prior(model: Model, inference: Inference) -> Posterior:
     if joint_priors and all(prior.distribution.parents() <= defined for prior in priors):
         with suppress(TooHard, Improper):
             start = factorise(replace(model, priors=priors, joint_priors=joint_priors, observations=()))
-            branches = _branches(model, plan(start), _OPERATIONS["auto"])
+            branches = _branches(model, plan(start), budgets.QUADRATURE_OPERATIONS["auto"])
     return Integrated(branches, "exact", (), inference.seed or 0, _draw_count(inference))
 
 
-def _self_referring(prior: Prior) -> bool:
-    """As the missing values of a series are, through its lags."""
+def _is_own_parent(prior: Prior) -> bool:
+    """Whether an unknown's prior depends on itself, as the missing values of a series do through its lags."""
     return prior.unknown in prior.distribution.parents()

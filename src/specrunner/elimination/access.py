@@ -1,85 +1,84 @@
 """How an expression reaches the elements of an unknown."""
 
 import math
+from functools import partial
 
 import numpy as np
 
+from specrunner import budgets_solver as budgets
 from specrunner.elimination.factors import always, never
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import reduce_over, scatter, substitute, total, without
 from specrunner.graph.axes import Axis
 from specrunner.graph.nodes import ONE, Node, array, walk
 
-_MOST_CASES = 128
 
-
-def accesses(node: Node, variable: Node) -> list[Node] | None:
-    """The picks from the variable (itself, or `variable[index]`) that the node uses element by element.
-
-    None if it also uses the variable some other way, such as in a sum over its elements.
-    """
-    if not variable.axes:
-        return [variable] if variable in node.unknowns else []
-
-    def passes(inner: Node) -> bool:
-        return variable in inner.unknowns and (inner.op in op.ELEMENTWISE or inner.op == "broadcast")
-
-    stops = [inner for inner in walk([node], passes) if variable in inner.unknowns and not passes(inner)]
-    direct = all(stop is variable or (stop.op == "gather" and stop.args[0] is variable) for stop in stops)
-    return stops if direct else None
+def _is_elementwise_in(variable: Node, node: Node) -> bool:
+    return variable in node.unknowns and (node.op in op.ELEMENTWISE or node.op == "broadcast")
 
 
 def sole_access(node: Node, variable: Node) -> Node | None:
-    found = accesses(node, variable)
-    return found[0] if found and len(found) == 1 else None
+    """The one expression, `variable` or `variable[index]`, through which each element of the node reads the variable.
+
+    None if there are several or none, or if the node also uses it some other way, such as in a sum over its elements.
+    """
+    if not variable.axes:
+        return variable if variable in node.unknowns else None
+    elementwise = partial(_is_elementwise_in, variable)
+    accesses = [inner for inner in walk([node], elementwise) if variable in inner.unknowns and not elementwise(inner)]
+    if len(accesses) != 1:
+        return None
+    (access,) = accesses
+    return access if access is variable or (access.op == "gather" and access.args[0] is variable) else None
 
 
 def cases(node: Node, variable: Node) -> list[tuple[Node, Node]] | None:
-    """The node as (test, value) pairs, in which no choice made by others decides how the variable enters."""
+    """The node as (test, value) pairs, split at each `where` whose test does not involve the variable.
 
-    def passes(inner: Node) -> bool:
-        return variable in inner.unknowns and (inner.op in op.ELEMENTWISE or inner.op == "broadcast")
-
+    None if there would be too many.
+    """
+    elementwise = partial(_is_elementwise_in, variable)
     finished, pending = [], [(ONE, node)]
     while pending:
         mask, value = pending.pop()
-        choices = [
-            n for n in walk([value], passes) if passes(n) and n.op == "where" and variable not in n.args[0].unknowns
-        ]
+        choices = [n for n in walk([value], elementwise) if elementwise(n) and n.op == "where"]
+        choices = [choice for choice in choices if variable not in choice.args[0].unknowns]
         if not choices:
             finished.append((mask, value))
             continue
         test = choices[-1].args[0]
         for holds, branch in ((op.negate(test), 2), (op.truth(test), 1)):
-            if not never(narrower := mask if always(holds) else op.every(mask, holds)):
-                pending.append((narrower, _decided(value, [n for n in choices if n.args[0] is test], branch)))
-        if len(finished) + len(pending) > _MOST_CASES:
+            narrower = mask if always(holds) else op.every(mask, holds)
+            if not never(narrower):
+                taken = {choice: choice.args[branch] for choice in choices if choice.args[0] is test}
+                pending.append((narrower, substitute(value, taken)))
+        if len(finished) + len(pending) > budgets.CASES_PER_TERM:
             return None
     return finished
 
 
-def _decided(value: Node, choices: list[Node], branch: int) -> Node:
-    return substitute(value, {choice: choice.args[branch] for choice in choices})
-
-
 def flat_positions(axes: tuple[Axis, ...]) -> Node:
+    """An array over these axes that holds 0, 1, 2, ... in C order."""
     return array(np.arange(math.prod(map(len, axes))), axes)
 
 
+def accessed_positions(access: Node, variable: Node) -> Node:
+    """For each element of the access, the position in C order of the element of the variable that it reads."""
+    return substitute(access, {variable: flat_positions(variable.axes)})
+
+
 def summed_by_element(x: Node, axes: tuple[Axis, ...], access: Node, variable: Node) -> Node:
-    """Sum x over `axes`, keeping apart what falls to each element of the variable."""
+    """For each element of the variable, the sum of x over the places on `axes` where the access reads it."""
     x = total(op.spread(x, (*axes, *without(access.axes, axes))), without(axes, access.axes))
-    return (
-        x
-        if access is variable
-        else scatter(x, substitute(access, {variable: flat_positions(variable.axes)}), variable.axes)
-    )
+    if access is variable:
+        return x
+    return scatter(x, accessed_positions(access, variable), variable.axes)
 
 
 def extreme_by_element(pick: str, x: Node, access: Node, variable: Node, neutral: Node) -> Node:
-    """The `max` or `min` of what falls to each element of the variable."""
+    """For each element of the variable, the `max` or `min` of x where the access reads it, or else `neutral`."""
     if access is variable or x is neutral:
         return reduce_over(pick, x, without(x.axes, variable.axes))
-    index = substitute(access, {variable: flat_positions(variable.axes)})
+    index = accessed_positions(access, variable)
     masked = op.where(op.compare("==", index, flat_positions(variable.axes)), x, neutral)
     return reduce_over(pick, masked, without(masked.axes, variable.axes))

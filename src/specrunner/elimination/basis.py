@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from specrunner import budgets_solver as budgets
 from specrunner.elimination.factors import never
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import rebuild
@@ -20,9 +21,8 @@ CONSTANT = Fraction(0)
 
 # A power of t, one of the two logs, or the coefficients (lowest power first) of a polynomial whose log is meant.
 type Basis = Fraction | str | tuple[Node, ...]
-type Form = dict[Basis, Node]
+type Coefficients = dict[Basis, Node]
 
-_HIGHEST_EXPANSION = 24
 _DEGREES = {"triangular": Fraction(1), "inverse": Fraction(-1), "cholesky": Fraction(1, 2)}
 
 
@@ -30,19 +30,22 @@ class NotInBasis(Exception):
     """The expression has a part that no combination of the basis gives."""
 
 
-def collect(root: Node, t: Node, positive: bool) -> Form:
-    """The coefficient of each basis function. `t` is a variable or one pick from it, and `positive` says that t > 0."""
+def collect(root: Node, t: Node, positive: bool) -> Coefficients:
+    """The coefficient of each basis function in an expression, or `NotInBasis`.
+
+    `t` is a variable or one access to it, and `positive` says that t > 0.
+    """
     (variable,) = t.unknowns
 
     @cache
-    def visit(node: Node) -> Form:
+    def visit(node: Node) -> Coefficients:
         if variable not in node.unknowns:
             return {CONSTANT: node}
         if node is t:
             return {Fraction(1): ONE}
         return {basis: value for basis, value in of_operation(node).items() if not never(value)}
 
-    def of_operation(node: Node) -> Form:
+    def of_operation(node: Node) -> Coefficients:
         args = node.args
         if node.op in op.MARKERS or node.op == "broadcast" or (node.op == "abs" and extent(args[0])[0] >= 0):
             return visit(args[0])
@@ -64,28 +67,30 @@ def collect(root: Node, t: Node, positive: bool) -> Form:
                 return {basis: op.where(args[0], a.get(basis, ZERO), b.get(basis, ZERO)) for basis in a | b}
         if variable.axes:
             raise NotInBasis
-        return of_structure(node)
+        return of_array_operation(node)
 
-    def of_logarithm(u: Node) -> Form:
+    def of_logarithm(u: Node) -> Coefficients:
         if op.bare(u).op in ("mul", "pow", "exp"):
             return visit(log_of_product(op.bare(u)))
         return _logarithm(visit(u), positive)
 
-    def of_structure(node: Node) -> Form:
+    def of_array_operation(node: Node) -> Coefficients:
         """A scalar passes through linear operations, and its single powers through factorisations and inversion."""
-        moving = [arg for arg in node.args if variable in arg.unknowns]
+        varying = [arg for arg in node.args if variable in arg.unknowns]
         if node.op in _DEGREES:
-            if len(form := visit(moving[0])) != 1 or not isinstance(p := next(iter(form)), Fraction) or not positive:
+            form = visit(varying[0])
+            p = _single_power(form)
+            if p is None or not positive:
                 raise NotInBasis
-            return {p * _DEGREES[node.op]: rebuild(node, (op.spread(form[p], moving[0].axes),))}
+            return {p * _DEGREES[node.op]: rebuild(node, (op.spread(form[p], varying[0].axes),))}
         if node.op not in LINEAR | {"gather", "scatter", "dot"}:
             raise NotInBasis
         if node.op == "dot":
-            left, right = map(visit, node.args)
+            left, right = node.args
             return _product(
-                left,
-                right,
-                lambda a, b: rebuild(node, (op.spread(a, node.args[0].axes), op.spread(b, node.args[1].axes))),
+                visit(left),
+                visit(right),
+                lambda a, b: rebuild(node, (op.spread(a, left.axes), op.spread(b, right.axes))),
             )
         operands = node.args if node.op == "concat" else node.args[:1]
         forms = [{basis: x for basis, x in visit(arg).items() if not never(x)} for arg in operands]
@@ -101,12 +106,12 @@ def collect(root: Node, t: Node, positive: bool) -> Form:
     return visit(root)
 
 
-def _sum(a: Form, b: Form) -> Form:
+def _sum(a: Coefficients, b: Coefficients) -> Coefficients:
     return {basis: op.add(a.get(basis, ZERO), b.get(basis, ZERO)) for basis in a | b}
 
 
-def _product(a: Form, b: Form, times: Callable[[Node, Node], Node] = op.scaled) -> Form:
-    found: Form = {}
+def _product(a: Coefficients, b: Coefficients, times: Callable[[Node, Node], Node] = op.scaled) -> Coefficients:
+    result: Coefficients = {}
     for left, x in a.items():
         for right, y in b.items():
             if isinstance(left, Fraction) and isinstance(right, Fraction):
@@ -115,44 +120,57 @@ def _product(a: Form, b: Form, times: Callable[[Node, Node], Node] = op.scaled) 
                 basis = right if left == CONSTANT else left
             else:
                 raise NotInBasis
-            found[basis] = op.add(found.get(basis, ZERO), times(x, y))
-    if len(found) > 4 * _HIGHEST_EXPANSION:
+            result[basis] = op.add(result.get(basis, ZERO), times(x, y))
+    if len(result) > 4 * budgets.POLYNOMIAL_DEGREE:
         raise NotInBasis
-    return found
+    return result
+
+
+def _single_power(form: Coefficients) -> Fraction | None:
+    """p, if the form is a multiple of t^p."""
+    basis = next(iter(form), None)
+    return basis if len(form) == 1 and isinstance(basis, Fraction) else None
 
 
 def _exponent(node: Node) -> Fraction:
-    if (p := op.rational(op.bare(node))) is not None:
-        return p
-    if node.unknowns or len(values := np.unique(constant_value(node))) != 1 or not np.isfinite(values[0]):
+    """The one finite number that a constant holds at every element."""
+    exact = op.rational(op.bare(node))
+    if exact is not None:
+        return exact
+    if node.unknowns:
+        raise NotInBasis
+    values = np.unique(constant_value(node))
+    if len(values) != 1 or not np.isfinite(values[0]):
         raise NotInBasis
     return Fraction(repr(float(values[0])))
 
 
-def _power(base: Form, exponent: Node, positive: bool) -> Form:
+def _power(base: Coefficients, exponent: Node, positive: bool) -> Coefficients:
     p = _exponent(exponent)
-    if len(base) == 1 and isinstance(q := next(iter(base)), Fraction) and (positive or p.denominator == 1):
+    q = _single_power(base)
+    if q is not None and (positive or p.denominator == 1):
         return {p * q: op.power(base[q], p)}
-    if p.denominator > 1 or not 0 <= p <= _HIGHEST_EXPANSION:
+    if p.denominator > 1 or not 0 <= p <= budgets.POLYNOMIAL_DEGREE:
         raise NotInBasis
-    found: Form = {CONSTANT: ONE}
+    result: Coefficients = {CONSTANT: ONE}
     for _ in range(int(p)):
-        found = _product(found, base)
-    return found
+        result = _product(result, base)
+    return result
 
 
-def _logarithm(form: Form, positive: bool) -> Form:
+def _logarithm(form: Coefficients, positive: bool) -> Coefficients:
+    """The logarithm of a sum of powers of t, with the lowest power factored out."""
     powers = sorted(basis for basis in form if isinstance(basis, Fraction))
     if len(powers) < len(form) or not powers:
         raise NotInBasis
     lowest, span = powers[0], powers[-1] - powers[0]
-    found: Form = {LOG: op.as_node(lowest)} if lowest else {}
+    result: Coefficients = {LOG: op.as_node(lowest)} if lowest else {}
     size = op.apply("logabs", form[lowest]) if extent(form[lowest])[0] < 0 else op.log(form[lowest])
     if span == 0:
-        return found | {CONSTANT: size}
-    if any((p - lowest).denominator > 1 for p in powers) or span > _HIGHEST_EXPANSION:
+        return result | {CONSTANT: size}
+    if any((p - lowest).denominator > 1 for p in powers) or span > budgets.POLYNOMIAL_DEGREE:
         raise NotInBasis
     coefficients = tuple(form.get(lowest + k, ZERO) for k in range(int(span) + 1))
     if span == 1 and positive and (op.neg(coefficients[0]) is coefficients[1] or never(op.add(*coefficients))):
-        return found | {CONSTANT: size, LOG_COMPLEMENT: ONE}
-    return found | {coefficients: ONE}
+        return result | {CONSTANT: size, LOG_COMPLEMENT: ONE}
+    return result | {coefficients: ONE}

@@ -26,22 +26,27 @@ def as_choice(node: Node) -> tuple[Node, Node, Node] | None:
 
 def thresholds(roots: Iterable[Node], t: Node) -> np.ndarray:
     """The values of a continuous scalar at which the steps and kinks that depend on it alone switch."""
-    found = [np.empty(0)]
+    places = [np.empty(0)]
     for node in walk(roots, lambda node: t in node.unknowns):
-        if node.unknowns == {t} and (choice := as_choice(node)):
+        choice = as_choice(node) if node.unknowns == {t} else None
+        if choice:
             with suppress(Unsolvable):
                 pieces = region(choice[0], t, discrete=False)
-                found += [constant_value(end).ravel() for piece in pieces for end in (piece.lower, piece.upper)]
-    places = np.concatenate(found)
-    return np.unique(places[np.isfinite(places)])
+                places += [constant_value(end).ravel() for piece in pieces for end in (piece.lower, piece.upper)]
+    return _distinct(places)
 
 
 def perfect_fits(roots: Iterable[Node], t: Node) -> np.ndarray:
     """The values of a scalar at which a squared residual that depends on it alone is zero."""
-    found = [np.empty(0)]
+    places = [np.empty(0)]
     for node in walk(roots, lambda node: t in node.unknowns):
         is_square = node.op == "pow" and op.rational(node.args[1]) == 2
-        if is_square and node.unknowns == {t} and (steepness := slope(node.args[0], {t: ONE})):
-            found.append(constant_value(op.div(op.neg(substitute(node.args[0], {t: ZERO})), steepness)).ravel())
-    places = np.concatenate(found)
-    return np.unique(places[np.isfinite(places)])
+        steepness = slope(node.args[0], {t: ONE}) if is_square and node.unknowns == {t} else None
+        if steepness:
+            places.append(constant_value(op.div(op.neg(substitute(node.args[0], {t: ZERO})), steepness)).ravel())
+    return _distinct(places)
+
+
+def _distinct(places: list[np.ndarray]) -> np.ndarray:
+    values = np.concatenate(places)
+    return np.unique(values[np.isfinite(values)])

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
 
+from specrunner import budgets_solver as budgets
 from specrunner.elimination.access import sole_access, summed_by_element
 from specrunner.elimination.factors import Joint, summands
 from specrunner.graph import elementwise as op
@@ -12,20 +12,18 @@ from specrunner.graph.axes import fresh_axis
 from specrunner.graph.nodes import MINUS_INFINITY, Node, positions
 from specrunner.model.distributions import Finite
 
-MOST_STATES = 5000
-
 
 def state_count(variable: Node) -> float:
-    """Of one element; infinite if it is continuous or unbounded."""
+    """How many values one element can take; infinite if it is continuous or unbounded."""
     symbol = variable.symbol
     if not symbol.discrete or symbol.region == "counts":
-        return float("inf")
+        return math.inf
     return symbol.states.size if symbol.states else symbol.high - symbol.low + 1
 
 
 def finite_state_count(variables: Iterable[Node]) -> float:
-    """The combinations of those scalars that have finitely many states."""
-    return math.prod(count for variable in variables if math.isfinite(count := state_count(variable)))
+    """How many combinations of values those of the scalars have that have finitely many."""
+    return math.prod(filter(math.isfinite, map(state_count, variables)))
 
 
 def states_of(variable: Node) -> Node:
@@ -34,32 +32,33 @@ def states_of(variable: Node) -> Node:
     return rename(listed, {listed.axes[0]: axis}) if listed else op.add(positions(axis), variable.symbol.low)
 
 
-@dataclass(frozen=True)
-class SummedOut:
-    """The term that replaces the unknown's own, and its law given the others."""
+def sum_out(variable: Node, joint: Joint) -> tuple[Node, Finite] | None:
+    """The term that replaces those in the variable once it is summed out, and its law given the other unknowns.
 
-    term: Node
-    law: Finite
-
-
-def sum_out(variable: Node, joint: Joint) -> SummedOut | None:
-    """None if it has too many states, or if some term ties two of its elements together."""
-    if state_count(variable) > MOST_STATES:
+    None if it has too many states, or if some term ties two of its elements together.
+    """
+    if state_count(variable) > budgets.STATES_SUMMED:
         return None
     own, states = joint.split([variable])[0], states_of(variable)
     parts = [part.whole() for term in own.terms for part in summands(term, lambda node: variable in node.unknowns)]
-    apart = [part for part in parts if variable not in part.unknowns]
-    sums = []
-    for nodes in ([part for part in parts if variable in part.unknowns], list(map(op.negate, own.constraints))):
-        by_element = []
-        for node in nodes:
-            if (access := sole_access(node, variable)) is None:
-                return None
-            by_element.append(summed_by_element(substitute(node, {access: states}), node.axes, access, variable))
-        sums.append(op.add(*by_element))
-    log_weights = op.spread(
-        op.where(op.compare("==", sums[1], 0), sums[0], MINUS_INFINITY), (*variable.axes, *states.axes)
-    )
+    log_weights = _total_at_states([part for part in parts if variable in part.unknowns], variable, states)
+    violations = _total_at_states(map(op.negate, own.constraints), variable, states)
+    if log_weights is None or violations is None:
+        return None
+    log_weights = op.where(op.compare("==", violations, 0), log_weights, MINUS_INFINITY)
+    log_weights = op.spread(log_weights, (*variable.axes, *states.axes))
     marginal = reduce_over("logsumexp", log_weights, states.axes)
-    term = op.add(*(reduce_over("sum", node, node.axes) for node in (marginal, *apart))) if apart else marginal
-    return SummedOut(term, Finite(states, op.exp(op.sub(log_weights, marginal)), states.axes[0]))
+    others = [part for part in parts if variable not in part.unknowns]
+    term = op.add(*(reduce_over("sum", node, node.axes) for node in (marginal, *others))) if others else marginal
+    return term, Finite(states, op.exp(op.sub(log_weights, marginal)), states.axes[0])
+
+
+def _total_at_states(nodes: Iterable[Node], variable: Node, states: Node) -> Node | None:
+    """The sum of the nodes for each element of the variable at each state; None if one of them reads two elements."""
+    totals = []
+    for node in nodes:
+        access = sole_access(node, variable)
+        if access is None:
+            return None
+        totals.append(summed_by_element(substitute(node, {access: states}), node.axes, access, variable))
+    return op.add(*totals)

@@ -1,8 +1,9 @@
-"""The one algorithm behind `exact` and `quadrature`: recognise the largest block, integrate it out, and look again."""
+"""Variable elimination: recognise the largest block of unknowns with a closed integral, integrate it out, repeat."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
+from specrunner import budgets_solver as budgets
 from specrunner.elimination import gaussian, kernels
 from specrunner.elimination.discrete import finite_state_count, sum_out
 from specrunner.elimination.factors import almost_surely, always
@@ -11,9 +12,6 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import reduce_over, without
 from specrunner.graph.nodes import INFINITY, Node
 from specrunner.model.statements.priors import variable_of
-
-_LONGEST_SPLIT = 24
-_MOST_STEPS = 400
 
 
 class Improper(Exception):
@@ -25,26 +23,28 @@ class Improper(Exception):
 
 
 def eliminate(reduction: Reduction, keep: Collection[Node] = (), *, discrete_first: bool = False) -> Reduction:
-    """Integrate out all that has a closed form, except `keep`. Short vectors that remain are split into scalars."""
+    """The reduction without every unknown that has a closed integral or sum, other than those in `keep`.
+
+    Short vectors that remain are split into scalars. Raises `Improper` if an integral diverges.
+    """
     stages = (_sum_vector, _integrate_block) if discrete_first else (_integrate_block, _sum_vector)
-    for _ in range(_MOST_STEPS):
+    for _ in range(budgets.ELIMINATION_STEPS):
         free = [variable for variable in reduction.joint.unknowns if variable not in keep]
-        for stage in (*stages, _split_vector):
-            if further := stage(reduction, free):
-                reduction = further
-                break
-        else:
+        further = next(filter(None, (stage(reduction, free) for stage in (*stages, _split_vector))), None)
+        if further is None:
             break
+        reduction = further
     return reduction
 
 
 def _integrate_block(reduction: Reduction, free: list[Node]) -> Reduction | None:
+    """The reduction without the largest Gaussian block or conjugate unknown; None if there is neither."""
     continuous = sorted((v for v in free if not v.symbol.discrete), key=lambda variable: -variable.size)
     block = gaussian.largest_block(reduction.joint, continuous)
     block_size = sum(variable.size for variable in block)
     for variable in continuous:
         if block and variable.size <= block_size:
-            if further := _without_gaussian(reduction, block):
+            if further := _integrate_gaussian(reduction, block):
                 return further
             block = []
         if further := without_kernel(reduction, variable):
@@ -52,21 +52,24 @@ def _integrate_block(reduction: Reduction, free: list[Node]) -> Reduction | None
     return None
 
 
-def _without_gaussian(reduction: Reduction, block: list[Node]) -> Reduction | None:
-    if (found := gaussian.marginalise(block, reduction.joint)) is None:
+def _integrate_gaussian(reduction: Reduction, block: list[Node]) -> Reduction | None:
+    integral = gaussian.marginalise(block, reduction.joint)
+    if integral is None:
         return None
-    if not found.full_rank:
+    if not integral.full_rank:
         raise Improper(block, "the data do not determine every combination of these, and their priors do not either")
-    rest = reduction.joint.split(block)[1].plus((), found.terms)
+    rest = reduction.joint.split(block)[1].plus((), integral.terms)
     reduction = replace(reduction, joint=rest, steps=(*reduction.steps, Step(tuple(block), "gaussian")))
-    for variable, value in found.definitions.items():
+    for variable, value in integral.definitions.items():
         reduction = reduction.define({variable: value})
     return reduction
 
 
 def without_kernel(reduction: Reduction, variable: Node) -> Reduction | None:
+    """The reduction with a variable integrated out by the table of kernels; None if its kernel is not there."""
     kernel = kernels.recognise(variable, reduction.joint)
-    if kernel is None or (integral := kernels.integrate(kernel)) is None:
+    integral = kernels.integrate(kernel) if kernel else None
+    if kernel is None or integral is None:
         return None
     possible = all(always(test) or test.unknowns for test in kernel.rest.constraints)
     if possible and not integral.finite.unknowns and not always(integral.finite):
@@ -85,38 +88,48 @@ def without_kernel(reduction: Reduction, variable: Node) -> Reduction | None:
     return reduction.define({variable: op.power(raised, 1 / integral.power)})
 
 
-def without_discrete(reduction: Reduction, variable: Node) -> Reduction | None:
-    if (found := sum_out(variable, reduction.joint)) is None:
+def sum_out_variable(reduction: Reduction, variable: Node) -> Reduction | None:
+    """The reduction with a discrete variable summed out; None if that cannot be done element by element."""
+    summed = sum_out(variable, reduction.joint)
+    if summed is None:
         return None
+    term, law = summed
     return replace(
         reduction,
-        joint=reduction.joint.split([variable])[1].plus((), [found.term]),
-        laws={**reduction.laws, variable: found.law},
+        joint=reduction.joint.split([variable])[1].plus((), [term]),
+        laws={**reduction.laws, variable: law},
         steps=(*reduction.steps, Step((variable,), "sum")),
     )
 
 
 def _sum_vector(reduction: Reduction, free: list[Node]) -> Reduction | None:
     vectors = (variable for variable in free if variable.symbol.discrete and variable.axes)
-    return next((further for variable in vectors if (further := without_discrete(reduction, variable))), None)
+    return _sum_out_first(reduction, vectors)
+
+
+def _sum_out_first(reduction: Reduction, variables: Iterable[Node]) -> Reduction | None:
+    """The reduction without the first of these variables that can be summed out."""
+    return next(filter(None, (sum_out_variable(reduction, variable) for variable in variables)), None)
 
 
 def _split_vector(reduction: Reduction, free: list[Node]) -> Reduction | None:
-    short = (v for v in free if v.axes and v.size <= _LONGEST_SPLIT and v.symbol.region != "correlation")
+    short = (
+        v for v in free if v.axes and v.size <= budgets.ELEMENTS_SPLIT_TO_ELIMINATE and v.symbol.region != "correlation"
+    )
     return next((reduction.in_scalars(variable) for variable in short), None)
 
 
-def sum_until(reduction: Reduction, most_states: float, keep: Collection[Node] = ()) -> Reduction:
-    """Sum out discrete scalars, those with the fewest neighbours first, until few enough states remain to be listed."""
+def sum_until(reduction: Reduction, most_states: float) -> Reduction:
+    """The reduction with discrete scalars summed out, the cheapest first, until its states are few enough to list."""
 
     def cost(variable: Node) -> float:
         own = reduction.joint.split([variable])[0]
         return finite_state_count({other for node in (*own.terms, *own.constraints) for other in node.unknowns})
 
-    while crowded := [part for part in reduction.joint.components() if finite_state_count(part.unknowns) > most_states]:
-        options = [v for part in crowded for v in part.unknowns if v.symbol.discrete and v not in keep]
-        options = [variable for variable in sorted(options, key=cost) if cost(variable) <= most_states]
-        if not (further := next((f for variable in options if (f := without_discrete(reduction, variable))), None)):
-            break
+    while True:
+        crowded = [part for part in reduction.joint.components() if finite_state_count(part.unknowns) > most_states]
+        options = [v for part in crowded for v in part.unknowns if v.symbol.discrete and cost(v) <= most_states]
+        further = _sum_out_first(reduction, sorted(options, key=cost))
+        if further is None:
+            return reduction
         reduction = further
-    return reduction

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
+from specrunner import budgets_solver as budgets
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import grand_total, reduce_over, rename, without
 from specrunner.graph.axes import Axis, fresh_axis
@@ -12,12 +14,10 @@ from specrunner.graph.bounds import extent
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import MINUS_INFINITY, ONE, ZERO, Node, in_order
 
-_MOST_SUMMANDS = 2000
-
 
 @dataclass(frozen=True)
 class Joint:
-    """Each term is summed over all its axes, and each constraint must hold at all its elements."""
+    """A log density over `unknowns`: the sum of every element of the `terms`, wherever all `constraints` hold."""
 
     unknowns: tuple[Node, ...] = ()
     terms: tuple[Node, ...] = ()
@@ -26,7 +26,7 @@ class Joint:
     def plus(
         self, unknowns: Iterable[Node] = (), terms: Iterable[Node] = (), constraints: Iterable[Node] = ()
     ) -> "Joint":
-        """With more of each. A sum becomes its terms, and the log of an indicator a constraint."""
+        """This density with more of each. A sum becomes its terms, and the log of an indicator is a constraint."""
         new_terms, tests = list(self.terms), list(constraints)
         for term in terms:
             for part in summands(term, lambda node: bool(node.unknowns)):
@@ -43,7 +43,7 @@ class Joint:
         )
 
     def split(self, unknowns: Iterable[Node]) -> tuple["Joint", "Joint"]:
-        """These unknowns with all that involves them, and the rest."""
+        """Two densities: these unknowns with every term and constraint that involves them, and the rest."""
         chosen = set(unknowns)
 
         def part(inside: bool) -> Joint:
@@ -55,14 +55,16 @@ class Joint:
         return part(True), part(False)
 
     def map(self, change: Callable[[Node], Node], unknowns: Iterable[Node]) -> "Joint":
+        """The density over `unknowns` whose terms and constraints are these, rewritten by `change`."""
         return Joint().plus(unknowns, map(change, self.terms), map(change, self.constraints))
 
     def components(self) -> list["Joint"]:
-        """The groups of unknowns that are independent of each other. Constant terms belong to none."""
+        """One density for each group of unknowns that is independent of the rest. Constant terms belong to none."""
         groups = [{unknown} for unknown in self.unknowns]
         for linked in dict.fromkeys(node.unknowns for node in (*self.terms, *self.constraints)):
-            touched = [group for group in groups if group & linked]
-            groups = [group for group in groups if not group & linked] + ([set().union(*touched)] if touched else [])
+            merged = set[Node]().union(*(group for group in groups if group & linked))
+            if merged:
+                groups = [*(group for group in groups if not group & linked), merged]
         return [self.split(group)[0] for group in sorted(groups, key=lambda group: in_order(group)[0].symbol.serial)]
 
     def possible(self) -> bool:
@@ -71,6 +73,7 @@ class Joint:
         return not any(np.isneginf(constant_value(node)).any() for node in constants)
 
     def satisfied(self) -> Node:
+        """A scalar truth: whether every constraint holds."""
         return op.every(*(op.truth(reduce_over("min", test, test.axes)) for test in self.constraints))
 
     def log_density(self) -> Node:
@@ -78,6 +81,7 @@ class Joint:
 
 
 def always(test: Node) -> bool:
+    """Whether the test is a constant that holds at every element."""
     return not test.unknowns and not np.any(constant_value(test) == 0)
 
 
@@ -90,15 +94,18 @@ def almost_surely(test: Node) -> bool:
         return all(map(almost_surely, test.args))
     if test.op != "lt":
         return False
-    (_, small), (large, largest) = map(extent, test.args)
-    return small < large or (small == large < largest and not any(u.symbol.discrete for u in test.unknowns))
+    (_, left_high), (right_low, right_high) = map(extent, test.args)
+    continuous = not any(variable.symbol.discrete for variable in test.unknowns)
+    return left_high < right_low or (continuous and left_high == right_low < right_high)
 
 
 def never(test: Node) -> bool:
+    """Whether the test is a constant that is 0 at every element."""
     return not test.unknowns and bool(np.all(constant_value(test) == 0))
 
 
 def _clauses(test: Node) -> list[Node]:
+    """Tests whose conjunction is this one."""
     test = op.bare(test)
     if test.op == "and":
         return [clause for arg in test.args for clause in _clauses(arg)]
@@ -120,46 +127,43 @@ class Summand:
         return op.spread(op.scaled(self.coefficient, self.core), self.axes)
 
 
-def summands(term: Node, moves: Callable[[Node], bool]) -> list[Summand]:
-    """A term opened up through sums, and through products and choices whose other parts do not move."""
-    found: list[Summand] = []
-    for part in _open(ONE, term, term.axes, moves):
-        found.append(part)
-        if len(found) > _MOST_SUMMANDS:
-            return [Summand(ONE, term, term.axes)]
-    return found
+def summands(term: Node, varies: Callable[[Node], bool]) -> list[Summand]:
+    """The parts that add up to a term. Sums are split, and so are products and choices of which one side `varies`."""
+    parts = list(islice(_expand(ONE, term, term.axes, varies), budgets.SUMMANDS_PER_TERM + 1))
+    return parts if len(parts) <= budgets.SUMMANDS_PER_TERM else [Summand(ONE, term, term.axes)]
 
 
-def _open(coefficient: Node, node: Node, axes: tuple[Axis, ...], moves: Callable[[Node], bool]) -> Iterator[Summand]:
+def _expand(coefficient: Node, node: Node, axes: tuple[Axis, ...], varies: Callable[[Node], bool]) -> Iterator[Summand]:
     args = node.args
-    if not moves(node):
+    if not varies(node):
         yield Summand(coefficient, node, axes)
     elif node.op in ("add", "broadcast"):
         for arg in args:
-            yield from _open(coefficient, arg, axes, moves)
-    elif node.op == "scaled" and moves(args[0]) and op.is_truth(args[0]) and not np.isfinite(extent(args[1])).all():
+            yield from _expand(coefficient, arg, axes, varies)
+    elif node.op == "scaled" and varies(args[0]) and op.is_truth(args[0]) and not np.isfinite(extent(args[1])).all():
         # Where the test fails, this is 0 even if the other side is infinite, which a product would not be.
         yield Summand(coefficient, node, axes)
-    elif node.op in ("mul", "scaled") and not all(map(moves, args)):
-        still, moving = args[::-1] if moves(args[0]) else args
-        yield from _open(op.scaled(coefficient, still), moving, axes, moves)
-    elif node.op == "where" and not moves(args[0]):
+    elif node.op in ("mul", "scaled") and not all(map(varies, args)):
+        fixed, varying = args[::-1] if varies(args[0]) else args
+        yield from _expand(op.scaled(coefficient, fixed), varying, axes, varies)
+    elif node.op == "where" and not varies(args[0]):
         for test, branch in ((op.truth(args[0]), args[1]), (op.negate(args[0]), args[2])):
             if not never(test):
-                yield from _open(coefficient if always(test) else op.scaled(test, coefficient), branch, axes, moves)
+                yield from _expand(coefficient if always(test) else op.scaled(test, coefficient), branch, axes, varies)
     elif node.op == "sum":
         apart = {axis: fresh_axis(len(axis)) for axis in node.attr if axis in axes}
         inner = rename(args[0], apart)
-        yield from _open(coefficient, inner, (*axes, *without(inner.axes, axes)), moves)
+        yield from _expand(coefficient, inner, (*axes, *without(inner.axes, axes)), varies)
     else:
         yield Summand(coefficient, node, axes)
 
 
 def factors(node: Node) -> list[Node]:
-    """A product opened up, through powers with a constant whole exponent too."""
+    """The factors of a product, with whole constant powers distributed over them."""
     node = op.bare(node)
     if node.op in ("mul", "scaled"):
         return [factor for arg in node.args for factor in factors(arg)]
-    if node.op == "pow" and (p := op.rational(node.args[1])) is not None and p.denominator == 1:
+    p = op.rational(node.args[1]) if node.op == "pow" else None
+    if p is not None and p.denominator == 1:
         return [op.power(factor, p) for factor in factors(node.args[0])]
     return [node]

@@ -10,6 +10,7 @@ from functools import partial
 
 import numpy as np
 
+from specrunner import budgets_solver as budgets
 from specrunner.elimination.access import flat_positions, sole_access, summed_by_element
 from specrunner.elimination.factors import Joint, factors, summands
 from specrunner.graph import elementwise as op
@@ -32,8 +33,6 @@ from specrunner.graph.nodes import ONE, PI, ZERO, Node, Symbol, array, positions
 from specrunner.model.distributions import standard
 from specrunner.model.statements.priors import variable_of
 
-LARGEST_DENSE_BLOCK = 1500
-_LARGEST_DESIGN = 60_000_000
 _STANDARD_NORMAL = standard("Normal", mean=0, sd=1)
 _HALF_LOG_TWO_PI = op.div(op.log(op.mul(2, PI)), 2)
 
@@ -52,7 +51,7 @@ class Square:
 
 
 @dataclass(frozen=True)
-class Marginalised:
+class GaussianIntegral:
     """The terms that replace the block's, and each unknown as an affine function of standard normal noise."""
 
     terms: tuple[Node, ...]
@@ -61,6 +60,7 @@ class Marginalised:
 
 
 def standard_noise(axes: tuple[Axis, ...] = ()) -> Node:
+    """A new variable of independent standard normal elements."""
     return variable_of("noise", _STANDARD_NORMAL, axes, forward=True)
 
 
@@ -69,33 +69,37 @@ def is_noise(variable: Node) -> bool:
 
 
 def squares_in(block: Sequence[Node], joint: Joint) -> tuple[list[Square], list[Node]] | None:
-    """The block's terms as squares of affine residuals, and the parts of them that do not involve it."""
+    """The terms in the block as squares of affine residuals, and their parts that do not involve it.
+
+    None if the block is not jointly Gaussian.
+    """
     own, inside = joint.split(block)[0], frozenset(block)
     if own.constraints or any(v.symbol.discrete or v.symbol.region for v in block):
         return None
 
-    def moves(node: Node) -> bool:
+    def varies(node: Node) -> bool:
         return not inside.isdisjoint(node.unknowns)
 
     squares, rest = [], []
-    for part in (part for term in own.terms for part in summands(term, moves)):
-        if not moves(part.core):
+    for part in (part for term in own.terms for part in summands(term, varies)):
+        if not varies(part.core):
             rest.append(part.whole())
             continue
         pieces = factors(part.core)
-        moving = [piece for piece in pieces if moves(piece)]
-        if len(moving) == 2 and moving[0] is moving[1]:
-            moving = [op.square(moving[0])]
-        if len(moving) != 1 or moving[0].op != "pow" or op.rational(moving[0].args[1]) != 2:
+        varying = [piece for piece in pieces if varies(piece)]
+        if len(varying) == 2 and varying[0] is varying[1]:
+            varying = [op.square(varying[0])]
+        if len(varying) != 1 or varying[0].op != "pow" or op.rational(varying[0].args[1]) != 2:
             return None
-        weight = op.mul(-2, part.coefficient, *(piece for piece in pieces if not moves(piece)))
-        if extent(weight)[1] <= 0 or slope(moving[0].args[0], dict.fromkeys(block, ONE)) is None:
+        weight = op.mul(-2, part.coefficient, *(piece for piece in pieces if not varies(piece)))
+        if extent(weight)[1] <= 0 or slope(varying[0].args[0], dict.fromkeys(block, ONE)) is None:
             return None
-        squares.append(Square(weight, moving[0].args[0], part.axes))
+        squares.append(Square(weight, varying[0].args[0], part.axes))
     return squares, rest
 
 
 def largest_block(joint: Joint, candidates: Sequence[Node]) -> list[Node]:
+    """Candidates that are jointly Gaussian given the other unknowns, chosen greedily, the largest first."""
     block: list[Node] = []
     alone = [variable for variable in candidates if squares_in([variable], joint)]
     alone.sort(key=lambda variable: -variable.size)
@@ -107,40 +111,43 @@ def largest_block(joint: Joint, candidates: Sequence[Node]) -> list[Node]:
     return block
 
 
-def marginalise(block: Sequence[Node], joint: Joint) -> Marginalised | None:
-    """None if the block is too large to be worth it. The largest unknown comes first in `block`."""
-    found = squares_in(block, joint)
-    assert found
-    squares, terms = found
+def marginalise(block: Sequence[Node], joint: Joint) -> GaussianIntegral | None:
+    """The integral over a block from `largest_block`; None if it is too large to be worth taking."""
+    recognised = squares_in(block, joint)
+    assert recognised
+    squares, terms = recognised
     definitions: dict[Node, Node] = {}
     effects = _group_effects(block, squares)
     for i, variable in enumerate(effects):
-        squares, term, definitions[variable] = _peel(variable, effects[i + 1 :], squares)
+        squares, term, definitions[variable] = _integrate_by_group(variable, effects[i + 1 :], squares)
         terms.append(term)
     block = [variable for variable in block if variable not in effects]
     size = sum(variable.size for variable in block)
-    if size > LARGEST_DENSE_BLOCK or sum(square.rows for square in squares) * size > _LARGEST_DESIGN:
+    if (
+        size > budgets.DENSE_GAUSSIAN_BLOCK
+        or sum(square.rows for square in squares) * size > budgets.DESIGN_MATRIX_CELLS
+    ):
         return None
     if not block:
         terms += [op.spread(op.mul(-0.5, s.weight, op.square(s.residual)), s.axes) for s in squares]
-        return Marginalised(tuple(terms), definitions)
+        return GaussianIntegral(tuple(terms), definitions)
     dense = _least_squares(block, [_with_fewer_rows(square, block) for square in squares])
-    return Marginalised((*terms, *dense.terms), definitions | dense.definitions, dense.full_rank)
+    return GaussianIntegral((*terms, *dense.terms), definitions | dense.definitions, dense.full_rank)
 
 
 def _group_effects(block: Sequence[Node], squares: list[Square]) -> list[Node]:
-    """Effects of one grouping, such as intercepts and slopes, if they cost less group by group than in one matrix."""
+    """The effects of one grouping, such as intercepts and slopes, if they cost less by group than in one matrix."""
     first = block[0]
 
-    def picks(square: Square, variables: Sequence[Node]) -> set[Node | None]:
+    def accesses(square: Square, variables: Sequence[Node]) -> set[Node | None]:
         used = [(v, sole_access(square.residual, v)) for v in variables if v in square.residual.unknowns]
         return {access and substitute(access, {variable: first}) for variable, access in used}
 
     effects: list[Node] = []
     for variable in (variable for variable in block if variable.axes == first.axes):
-        found = [picks(square, [*effects, variable]) for square in squares if variable in square.residual.unknowns]
+        used = [accesses(square, [*effects, variable]) for square in squares if variable in square.residual.unknowns]
         # One square alone means a flat prior, under which rank must be judged on the whole design.
-        if len(found) > 1 and all(len(each) == 1 and None not in each for each in found):
+        if len(used) > 1 and all(len(each) == 1 and None not in each for each in used):
             effects.append(variable)
     size = sum(variable.size for variable in effects)
     others = sum(variable.size for variable in block) - size
@@ -148,8 +155,13 @@ def _group_effects(block: Sequence[Node], squares: list[Square]) -> list[Node]:
     return effects if size**3 > 10 * rows * (others + len(effects)) ** 2 else []
 
 
-def _peel(variable: Node, companions: Sequence[Node], squares: list[Square]) -> tuple[list[Square], Node, Node]:
-    """The conditional mean is written out as affine in the companions, so that they too can go group by group."""
+def _integrate_by_group(
+    variable: Node, companions: Sequence[Node], squares: list[Square]
+) -> tuple[list[Square], Node, Node]:
+    """The squares at the variable's conditional mean, the term that its integral adds, and its definition.
+
+    That mean is written out as affine in the companions, so that they too can be integrated group by group.
+    """
     at_zero = rewriter(dict.fromkeys([variable, *companions], ZERO))
 
     def summed(against: Callable[[Node], Node | None]) -> Node:
@@ -165,8 +177,8 @@ def _peel(variable: Node, companions: Sequence[Node], squares: list[Square]) -> 
         return op.add(*parts)
 
     precision = summed(partial(slope, seeds={variable: ONE}))
-    pulls = [op.scaled(summed(partial(slope, seeds={other: ONE})), other) for other in companions]
-    mean = op.neg(op.div(op.add(summed(at_zero), *pulls), precision))
+    cross_terms = [op.scaled(summed(partial(slope, seeds={other: ONE})), other) for other in companions]
+    mean = op.neg(op.div(op.add(summed(at_zero), *cross_terms), precision))
     at_mean = rewriter({variable: mean})
     return (
         [Square(square.weight, at_mean(square.residual), square.axes) for square in squares],
@@ -176,9 +188,9 @@ def _peel(variable: Node, companions: Sequence[Node], squares: list[Square]) -> 
 
 
 def _with_fewer_rows(square: Square, block: Sequence[Node]) -> Square:
-    """Where other unknowns enter the design only through coefficients that all rows share, the data are reduced once.
+    """An equal square with one row for each coefficient, if other unknowns enter only through coefficients.
 
-    So it is in `X @ (keep * size)`, which would otherwise need every row for every choice of `keep`.
+    Without this, `X @ (keep * size)` would need every row for every choice of `keep`.
     """
     steepness = slope(square.residual, dict.fromkeys(block, ONE))
     if not (steepness and steepness.unknowns) or any(f.axes and f.unknowns for f in factors(square.weight)):
@@ -192,12 +204,14 @@ def _with_fewer_rows(square: Square, block: Sequence[Node]) -> Square:
     plain = Square(square.weight, substitute(square.residual, stand_ins), square.axes)
     coefficients = list(stand_ins.values())
     size = sum(node.size for node in shared)
-    if not plain.residual.unknowns <= set(coefficients) or not 2 * size < square.rows < _LARGEST_DESIGN / (size + 1):
+    if not plain.residual.unknowns <= set(coefficients) or not 2 * size < square.rows < budgets.DESIGN_MATRIX_CELLS / (
+        size + 1
+    ):
         return square
     if slope(plain.residual, dict.fromkeys(coefficients, ONE)) is None:
         return square
     columns = fresh_axis(size + 1)
-    overall, matrix, rows = _weighted_design(plain, _places(coefficients), columns)
+    overall, matrix, rows = _weighted_design(plain, _design_columns(coefficients), columns)
     assert rows
     parts = [*(_as_vector(node, node.axes) for node in shared), (ONE, None)]
     rotated = fresh_axis(len(rows))
@@ -205,14 +219,17 @@ def _with_fewer_rows(square: Square, block: Sequence[Node]) -> Square:
     return Square(overall, residual, (rotated,))
 
 
-def _places(variables: Sequence[Node]) -> dict[Node, Node]:
+def _design_columns(variables: Sequence[Node]) -> dict[Node, Node]:
     """The column of each element, with the variables side by side."""
     starts = np.cumsum([0, *(variable.size for variable in variables)])
     return {v: op.add(flat_positions(v.axes), int(start)) for v, start in zip(variables, starts, strict=False)}
 
 
 def _weighted_design(square: Square, places: dict[Node, Node], columns: Axis) -> tuple[Node, Node, Axis | None]:
-    """The weight that all rows share; and the design, with the residuals at zero as its last column, and its rows."""
+    """The weight that all rows share, the design weighted by the rest, and the axis of its rows.
+
+    The last column of the design holds the residuals where the variables are 0.
+    """
     seeds = {variable: op.compare("==", place, positions(columns)) for variable, place in places.items()}
     design = slope(square.residual, seeds)
     assert design
@@ -229,39 +246,37 @@ def _weighted_design(square: Square, places: dict[Node, Node], columns: Axis) ->
     return overall, matrix, rows
 
 
-def _least_squares(block: Sequence[Node], squares: list[Square]) -> Marginalised:
-    """QR of the design with the residuals at zero as its last column."""
+def _least_squares(block: Sequence[Node], squares: list[Square]) -> GaussianIntegral:
+    """The integral over the whole block at once, from the QR decomposition of its weighted design."""
+    if not squares:
+        return GaussianIntegral((), {}, full_rank=False)
     size = sum(variable.size for variable in block)
     columns, unknowns = fresh_axis(size + 1), fresh_axis(size)
-    places = _places(block)
+    places, leading = _design_columns(block), flat_positions((unknowns,))
     scaled_parts, plain_parts = [], []
     for square in squares:
         overall, matrix, rows = _weighted_design(square, places, columns)
         scaled_parts.append((op.mul(op.sqrt(overall), matrix), rows))
         plain_parts.append((matrix, rows))
     stacked = fresh_axis(sum(len(rows) if rows else 1 for _, rows in scaled_parts))
-    if not scaled_parts:
-        return Marginalised((), {}, full_rank=False)
     r = matrix_function("triangular", concatenate(scaled_parts, stacked), stacked, columns)
-    root = select(r, {columns.twin: _first(unknowns), columns: _first(unknowns.twin)})
-    offset = select(r, {columns.twin: _first(unknowns), columns: op.as_node(size)})
-    misfit = op.mul(-0.5, op.square(element(r, [size, size], [columns.twin, columns])))
+    root = select(r, {columns.twin: leading, columns: flat_positions((unknowns.twin,))})
+    offset = select(r, {columns.twin: leading, columns: op.as_node(size)})
+    residual_term = op.mul(-0.5, op.square(element(r, [size, size], [columns.twin, columns])))
     volume = op.sub(_HALF_LOG_TWO_PI, op.apply("logabs", diagonal(root, unknowns)))
-    shocks = select(op.sub(standard_noise((unknowns,)), offset), {unknowns: positions(unknowns.twin)})
-    values = dot(matrix_function("inverse", root, unknowns, unknowns.twin), shocks, unknowns.twin)
+    whitened = select(op.sub(standard_noise((unknowns,)), offset), {unknowns: positions(unknowns.twin)})
+    values = dot(matrix_function("inverse", root, unknowns, unknowns.twin), whitened, unknowns.twin)
     definitions = {
         variable: op.arranged(select(values, {unknowns: place}), variable.axes) for variable, place in places.items()
     }
-    design = select(concatenate(plain_parts, stacked), {columns: _first(unknowns)})
-    return Marginalised((misfit, total(volume)), definitions, _has_full_rank(op.arranged(design, (stacked, unknowns))))
-
-
-def _first(axis: Axis) -> Node:
-    return array(np.arange(len(axis)), (axis,))
+    design = select(concatenate(plain_parts, stacked), {columns: leading})
+    return GaussianIntegral(
+        (residual_term, total(volume)), definitions, _has_full_rank(op.arranged(design, (stacked, unknowns)))
+    )
 
 
 def _as_vector(x: Node, axes: tuple[Axis, ...]) -> tuple[Node, Axis | None]:
-    """With these axes laid end to end as one."""
+    """x with these axes flattened into one, and that axis."""
     if len(axes) <= 1:
         return x, axes[0] if axes else None
     rows = fresh_axis(math.prod(map(len, axes)))
@@ -270,12 +285,13 @@ def _as_vector(x: Node, axes: tuple[Axis, ...]) -> tuple[Node, Axis | None]:
 
 
 def _has_full_rank(design: Node) -> bool:
-    """At one ordinary value of the other unknowns."""
+    """Whether the columns are independent, at one typical value of the other unknowns. If in doubt, True."""
     if any(other.symbol.discrete or other.symbol.region for other in design.unknowns):
         return True
     matrix = evaluate(design, ordinary_values(design.unknowns), 1)[0]
     if not np.isfinite(matrix).all():
         return True
-    if matrix.shape[0] < matrix.shape[1] or not (norms := np.linalg.norm(matrix, axis=0)).all():
+    norms = np.linalg.norm(matrix, axis=0)
+    if matrix.shape[0] < matrix.shape[1] or not norms.all():
         return False
-    return bool(np.linalg.svd(matrix / norms, compute_uv=False)[-1] > 1e-14)
+    return bool(np.linalg.svd(matrix / norms, compute_uv=False)[-1] > budgets.RANK_TOLERANCE)

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 
+from specrunner import budgets_solver as budgets
 from specrunner.elimination.access import flat_positions
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.kernels import Integral, Kernel
@@ -21,10 +23,10 @@ from specrunner.model.statements.priors import variable_of
 
 @dataclass(frozen=True)
 class Step:
-    """One elimination. `how` is gaussian, kernel or sum; a kernel step also has its kernel and the integral."""
+    """One elimination. A `kernel` step also has the kernel that was recognised, and its integral."""
 
     unknowns: tuple[Node, ...]
-    how: str
+    how: Literal["gaussian", "kernel", "sum"]
     kernel: Kernel | None = None
     integral: Integral | None = None
 
@@ -43,15 +45,17 @@ class Reduction:
     indicators: tuple[Node, ...] = ()
 
     def define(self, definitions: Mapping[Node, Node], fresh: Iterable[Node] = ()) -> "Reduction":
-        """Replace unknowns by expressions in others, of which `fresh` are new and remain to be integrated."""
+        """The reduction with unknowns replaced by expressions in others, of which the `fresh` ones are new unknowns."""
         change, fresh = rewriter(definitions), list(fresh)
-        places = [
-            [v] if v not in definitions else [f for f in fresh if f in definitions[v].unknowns]
-            for v in self.joint.unknowns
-        ]
+        remaining = []
+        for variable in self.joint.unknowns:
+            if variable in definitions:
+                remaining += [new for new in fresh if new in definitions[variable].unknowns]
+            else:
+                remaining.append(variable)
         return replace(
             self,
-            joint=self.joint.map(change, [v for place in places for v in place]),
+            joint=self.joint.map(change, remaining),
             laws={variable: law.map(change) for variable, law in self.laws.items() if variable not in definitions},
             definitions={
                 **{variable: change(x) for variable, x in self.definitions.items()},
@@ -60,7 +64,7 @@ class Reduction:
         )
 
     def fix(self, variable: Node, value: Node) -> "Reduction":
-        """One unknown held at a value, with every choice that this decides made."""
+        """The reduction with one unknown held at a value, and each `where` that this decides replaced by its branch."""
         fixed = self.define({variable: value})
         roots = [*fixed.joint.terms, *fixed.joint.constraints, *fixed.definitions.values()]
         tests = {n.args[0] for n in walk(roots) if n.op == "where" and not n.args[0].unknowns and not n.args[0].axes}
@@ -69,7 +73,7 @@ class Reduction:
         return replace(fixed, joint=fixed.joint.map(decided, fixed.joint.unknowns), definitions=definitions)
 
     def in_scalars(self, variable: Node) -> "Reduction":
-        """A vector unknown as one unknown for each element. A simplex needs one fewer."""
+        """The reduction with a vector unknown replaced by one unknown for each element. A simplex needs one fewer."""
         symbol = variable.symbol
         names = element_names(symbol.name, variable.axes)
         parts = [unknown(Symbol(name, symbol.discrete, symbol.low, symbol.high, symbol.states)) for name in names]
@@ -84,10 +88,10 @@ class Reduction:
 
 
 def _by_element(joint: Joint, parts: frozenset[Node]) -> Joint:
-    """Short terms and constraints written out for each element, so that each shows only the unknowns that it has."""
+    """The density with short terms and constraints split by element, so that each involves only its own `parts`."""
 
     def written_out(node: Node) -> list[Node]:
-        if len(node.unknowns & parts) < 2 or node.size > 64:
+        if len(node.unknowns & parts) < 2 or node.size > budgets.ELEMENTS_WRITTEN_OUT:
             return [node]
         return [element(node, index) for index in np.ndindex(node.shape)]
 
@@ -98,7 +102,7 @@ def _by_element(joint: Joint, parts: frozenset[Node]) -> Joint:
 
 
 def unmix(variable: Node, law: Mixture, *, forward: bool = False) -> tuple[Node, dict[Node, Distribution]]:
-    """A mixture as a choice among variables: the choice, and the law of each new variable, the indicator first."""
+    """The variable as a choice among new ones, one for each component; and their laws, the indicator's first."""
     name = variable.symbol.name
     which = Finite(positions(law.axis), law.weights, law.axis)
     indicator = variable_of(f"the component of {name}", which, without(variable.axes, law.event), forward=forward)

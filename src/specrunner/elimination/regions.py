@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from specrunner import budgets_solver as budgets
 from specrunner.elimination.access import extreme_by_element, sole_access
 from specrunner.elimination.factors import Summand, always, factors, never, summands
 from specrunner.graph import elementwise as op
@@ -15,11 +16,10 @@ from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ONE, ZERO, Node, wa
 
 _MIRROR = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 _SIGNS = {"lt": "<", "le": "<=", "eq": "==", "ne": "!="}
-_MOST_PIECES = 64
 
 
 class Unsolvable(Exception):
-    """The event is not a threshold that we can invert."""
+    """The event cannot be written as intervals of the variable."""
 
 
 @dataclass(frozen=True)
@@ -32,20 +32,22 @@ class Piece:
 
 
 def region(event: Node, t: Node, discrete: bool) -> list[Piece]:
-    """Disjoint pieces whose union is the event. `t` is a variable, or the one pick from it that the event uses."""
-    return _Solver(t, discrete).event(event)
+    """Disjoint intervals of t whose union is the event, or `Unsolvable`. `t` is a variable or one access to it."""
+    return _InequalitySolver(t, discrete).event(event)
 
 
-class _Solver:
+class _InequalitySolver:
+    """Each method returns the intervals of t in which a comparison holds. `sign` is its operator, such as `<=`."""
+
     def __init__(self, t: Node, discrete: bool) -> None:
-        self.t, self.discrete, self.effort = t, discrete, 0
+        self.t, self.discrete, self.steps = t, discrete, 0
 
-    def moves(self, node: Node) -> bool:
+    def varies(self, node: Node) -> bool:
         return self.t.unknowns <= node.unknowns
 
     def event(self, event: Node) -> list[Piece]:
         event = op.bare(event)
-        if not self.moves(event):
+        if not self.varies(event):
             return _guarded(op.truth(event), [Piece()])
         if event.op == "and":
             return _intersection(*map(self.event, event.args))
@@ -55,18 +57,18 @@ class _Solver:
         if event.op not in _SIGNS:
             return self.solve(event, "!=", ZERO)
         left, right = event.args
-        if self.moves(left) and self.moves(right):
+        if self.varies(left) and self.varies(right):
             return self.solve(op.sub(left, right), _SIGNS[event.op], ZERO)
         sign = _SIGNS[event.op]
-        return self.solve(left, sign, right) if self.moves(left) else self.solve(right, _MIRROR[sign], left)
+        return self.solve(left, sign, right) if self.varies(left) else self.solve(right, _MIRROR[sign], left)
 
     def solve(self, u: Node, sign: str, c: Node) -> list[Piece]:
-        """Where `u sign c`."""
-        self.effort += 1
-        if self.effort > 20 * _MOST_PIECES:
+        """Where `u sign c`, found by undoing the outermost operation of u."""
+        self.steps += 1
+        if self.steps > budgets.REGION_SOLVING_STEPS:
             raise Unsolvable
         u = op.bare(u)
-        if not self.moves(u):
+        if not self.varies(u):
             return _guarded(op.compare(sign, u, c), [Piece()])
         if u is self.t:
             return self.at_variable(sign, c)
@@ -78,22 +80,23 @@ class _Solver:
         if u.op == "where":
             branches = zip((op.truth(u.args[0]), op.negate(u.args[0])), u.args[1:], strict=True)
             return [p for test, x in branches for p in _intersection(self.event(test), self.solve(x, sign, c))]
-        moving = [arg for arg in u.args if self.moves(arg)]
-        if len(moving) > 1 or u.op not in op.ELEMENTWISE:
+        if u.op not in op.ELEMENTWISE:
+            raise Unsolvable
+        varying = [arg for arg in u.args if self.varies(arg)]
+        if len(varying) > 1:
             (variable,) = self.t.unknowns
-            if u.op not in op.ELEMENTWISE:
-                raise Unsolvable
-            if (steepness := slope(u, {variable: ONE})) is None:
+            steepness = slope(u, {variable: ONE})
+            if steepness is None:
                 return self.ratio(u, sign, c)
             return self.product(steepness, self.t, sign, op.sub(c, substitute(u, {variable: ZERO})))
-        inner, still = moving[0], [arg for arg in u.args if not self.moves(arg)]
+        inner, fixed = varying[0], [arg for arg in u.args if not self.varies(arg)]
         match u.op:
             case "add":
-                return self.solve(inner, sign, op.sub(c, still[0]))
+                return self.solve(inner, sign, op.sub(c, fixed[0]))
             case "mul" | "scaled":
-                return self.product(still[0], inner, sign, c)
-            case "pow" if inner is u.args[0] and not still[0].unknowns and not still[0].axes:
-                return self.power(inner, still[0], sign, c)
+                return self.product(fixed[0], inner, sign, c)
+            case "pow" if inner is u.args[0] and not fixed[0].unknowns and not fixed[0].axes:
+                return self.power(inner, fixed[0], sign, c)
             case "pow" if _positive(u.args[0]):
                 return self.solve(op.exp(op.mul(op.log(u.args[0]), u.args[1])), sign, c)
             case "abs":
@@ -103,25 +106,27 @@ class _Solver:
         return self.solve(inner, sign, _INVERSES[u.op](c))
 
     def ratio(self, u: Node, sign: str, c: Node) -> list[Piece]:
-        """Odds and their logarithm: (a t + b) / (d t + e) is below c where t is on one side of a threshold."""
+        """Where `u sign c`, if u is (a t + b) / (d t + e) or a logarithm of that, as odds and log odds are."""
         # A threshold that an inverse has clipped may be infinite.
         if any(node.op in ("minimum", "maximum", "where") or node in (INFINITY, MINUS_INFINITY) for node in walk([c])):
             raise Unsolvable
         if u.op == "add":
-            parts = summands(u, self.moves)
-            logs = [_log_as_power(part) for part in parts if self.moves(part.core)]
-            rest = op.add(*(part.whole() for part in parts if not self.moves(part.core)))
+            parts = summands(u, self.varies)
+            logs = [_log_as_power(part) for part in parts if self.varies(part.core)]
+            rest = op.add(*(part.whole() for part in parts if not self.varies(part.core)))
             return self.ratio(op.mul(*logs), sign, op.exp(op.sub(c, rest)))
-        below = [x for x in factors(u) if self.moves(x) and x.op == "pow" and op.rational(x.args[1]) == -1]
-        if len(below) != 1 or extent(denominator := below[0].args[0])[0] < 0:
+        divisors = [x for x in factors(u) if self.varies(x) and x.op == "pow" and op.rational(x.args[1]) == -1]
+        if len(divisors) != 1 or extent(divisors[0].args[0])[0] < 0:
             raise Unsolvable
+        numerator, denominator = op.mul(*(x for x in factors(u) if x is not divisors[0])), divisors[0].args[0]
         (variable,) = self.t.unknowns
-        difference = op.sub(op.mul(*(x for x in factors(u) if x is not below[0])), op.mul(c, denominator))
+        difference = op.sub(numerator, op.mul(c, denominator))
         if slope(difference, {variable: ONE}) is None:
             raise Unsolvable
         return self.solve(difference, sign, ZERO)
 
     def at_variable(self, sign: str, c: Node) -> list[Piece]:
+        """Where `t sign c`."""
         floor = op.apply("floor", c) if self.discrete else c
         before = op.sub(op.neg(op.apply("floor", op.neg(c))), 1) if self.discrete else c
         below, above = Piece(upper=before), Piece(lower=floor)
@@ -135,6 +140,7 @@ class _Solver:
         }[sign]
 
     def product(self, factor: Node, inner: Node, sign: str, c: Node) -> list[Piece]:
+        """Where `factor * inner sign c`, with a case for each sign that the factor can have."""
         low, high = extent(factor)
         nonzero = _never_zero(factor)
         positive = ONE if low > 0 or (low >= 0 and nonzero) else op.compare(">", factor, 0)
@@ -147,6 +153,7 @@ class _Solver:
         return pieces
 
     def power(self, base: Node, exponent: Node, sign: str, c: Node) -> list[Piece]:
+        """Where `base ** exponent sign c`, for a constant exponent."""
         p = float(constant_value(exponent))
 
         def for_positive(x: Node, sign: str, c: Node) -> list[Piece]:
@@ -161,18 +168,20 @@ class _Solver:
         return self.by_sign(base, for_positive(base, sign, c), for_positive(op.neg(base), *flipped))
 
     def by_sign(self, x: Node, if_positive: list[Piece], if_negative: list[Piece]) -> list[Piece]:
+        """The first intervals where x ≥ 0, and the second where x < 0."""
         positive, negative = self.solve(x, ">=", ZERO), self.solve(x, "<", ZERO)
         return _intersection(positive, if_positive) + _intersection(negative, if_negative)
 
 
 def _log_as_power(part: Summand) -> Node:
+    """The exponential of a summand that is plus or minus a logarithm."""
     if part.core.op not in ("log", "log1p") or op.rational(part.coefficient) not in (1, -1):
         raise Unsolvable
     return op.power(op.add(part.core.args[0], int(part.core.op == "log1p")), part.coefficient)
 
 
 def _never_zero(factor: Node) -> bool:
-    """Almost surely: a smooth function of continuous unknowns is zero everywhere or almost nowhere."""
+    """Whether the factor is almost surely not 0: a smooth function is zero everywhere or almost nowhere."""
     steps = STEPS | {"minimum", "maximum", "min", "max"}
     if any(node.op in steps and node.unknowns for node in walk([factor])):
         return False
@@ -186,7 +195,7 @@ def _positive(node: Node) -> bool:
     return low > 0 or (low == 0 and _never_zero(node))
 
 
-def _unit(c: Node) -> Node:
+def _clip_to_unit(c: Node) -> Node:
     return op.apply("minimum", op.apply("maximum", c, 0), 1)
 
 
@@ -196,8 +205,8 @@ _INVERSES = {
     "log": op.exp,
     "log1p": lambda c: op.apply("expm1", c),
     "softplus": lambda c: op.log(op.apply("expm1", op.apply("maximum", c, 0))),
-    "invlogit": lambda c: op.sub(op.log(_unit(c)), op.apply("log1p", op.neg(_unit(c)))),
-    "normal_cdf": lambda c: op.apply("normal_quantile", _unit(c)),
+    "invlogit": lambda c: op.sub(op.log(_clip_to_unit(c)), op.apply("log1p", op.neg(_clip_to_unit(c)))),
+    "normal_cdf": lambda c: op.apply("normal_quantile", _clip_to_unit(c)),
     "normal_quantile": lambda c: op.apply("normal_cdf", c),
 }
 
@@ -215,13 +224,13 @@ def _intersection(first: list[Piece], second: list[Piece]) -> list[Piece]:
     pieces = [
         piece for piece in pieces if not never(piece.guard) and not never(op.compare("<", piece.lower, piece.upper))
     ]
-    if len(pieces) > _MOST_PIECES:
+    if len(pieces) > budgets.REGION_PIECES:
         raise Unsolvable
     return pieces
 
 
 def tighter(pick: str, a: Node, b: Node) -> Node:
-    """The `maximum` or `minimum`, which is just one of them where that one always wins."""
+    """The `maximum` or `minimum` of two bounds, simplified to one of them if that one always wins."""
     (a_low, a_high), (b_low, b_high) = extent(a), extent(b)
     if a_high <= b_low or b_high <= a_low:
         return b if (a_high <= b_low) == (pick == "maximum") else a
@@ -230,7 +239,10 @@ def tighter(pick: str, a: Node, b: Node) -> Node:
 
 @dataclass(frozen=True)
 class Bounds:
-    """Constraints solved for a variable: its bounds by element, what they demand of others, and what is unsolved."""
+    """Constraints solved for a variable.
+
+    `lower` and `upper` are by element, `implied` is what they demand of other unknowns, and `unsolved` is the rest.
+    """
 
     lower: Node
     upper: Node
@@ -239,15 +251,12 @@ class Bounds:
 
 
 def bounds_of(variable: Node, constraints: tuple[Node, ...]) -> Bounds:
-    """For a discrete variable, the lower bound is the largest whole number excluded."""
+    """The bounds that constraints put on a variable. If it is discrete, `lower` is the largest value excluded."""
     lowers, uppers, implied, unsolved = [], [], [], []
     for constraint in constraints:
         access = sole_access(constraint, variable)
-        try:
-            if access is None:
-                raise Unsolvable
-            piece = _merged(region(constraint, access, variable.symbol.discrete))
-        except Unsolvable:
+        piece = _single_interval(constraint, access, variable.symbol.discrete) if access else None
+        if access is None or piece is None:
             unsolved.append(constraint)
             continue
         lowers.append(extreme_by_element("max", piece.lower, access, variable, MINUS_INFINITY))
@@ -260,13 +269,17 @@ def bounds_of(variable: Node, constraints: tuple[Node, ...]) -> Bounds:
     return Bounds(lower, upper, tuple(implied), tuple(unsolved))
 
 
-def _merged(pieces: list[Piece]) -> Piece:
-    """One interval for each element."""
+def _single_interval(event: Node, t: Node, discrete: bool) -> Piece | None:
+    """The event as one interval for each element; None if it is not one, or cannot be solved."""
+    try:
+        pieces = region(event, t, discrete)
+    except Unsolvable:
+        return None
     if len(pieces) <= 1:
         return pieces[0] if pieces else Piece(ZERO)
     count = op.add(*(piece.guard for piece in pieces))
     if count.unknowns or np.any(constant_value(count) > 1):
-        raise Unsolvable
+        return None
     lower, upper = MINUS_INFINITY, INFINITY
     for piece in pieces:
         lower, upper = op.where(piece.guard, piece.lower, lower), op.where(piece.guard, piece.upper, upper)

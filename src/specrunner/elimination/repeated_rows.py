@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from specrunner import budgets_solver as budgets
 from specrunner.elimination.factors import Summand, summands
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import REDUCTIONS, scatter, select, without
@@ -11,52 +12,57 @@ from specrunner.graph.axes import Axis, fresh_axis
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import Node, array, walk
 
-_FEWEST_ROWS = 200
-_WORTH_MERGING = 0.8
 _ROW_BY_ROW = op.ELEMENTWISE | REDUCTIONS | {"broadcast", "dot"}
 
 
 def merged(terms: Sequence[Node]) -> list[Node]:
-    """Terms with the same sum."""
-    if not any(len(axis) >= _FEWEST_ROWS for node in walk(terms, lambda node: node.unknowns) for axis in node.axes):
+    """Terms with the same sum as these, in which identical rows appear once, with a weight."""
+    if not any(
+        len(axis) >= budgets.FEWEST_ROWS_MERGED
+        for node in walk(terms, lambda node: node.unknowns)
+        for axis in node.axes
+    ):
         return list(terms)
     opened = [part for term in terms for part in summands(term, lambda node: bool(node.unknowns))]
     parts, fixed = [part for part in opened if part.core.unknowns], [part for part in opened if not part.core.unknowns]
-    for axis in dict.fromkeys(axis for part in parts for axis in part.core.axes if len(axis) >= _FEWEST_ROWS):
+    for axis in dict.fromkeys(
+        axis for part in parts for axis in part.core.axes if len(axis) >= budgets.FEWEST_ROWS_MERGED
+    ):
         keys = {part: _constants_along(part.core, axis) for part in parts if axis in part.core.axes}
         columns = list(dict.fromkeys(node for nodes in keys.values() for node in nodes or ()))
-        if columns and (found := _distinct_rows(columns, axis)):
-            parts = [_weighted(part, axis, *found) if keys.get(part) else part for part in parts]
+        distinct = _distinct_rows(columns, axis) if columns else None
+        if distinct:
+            parts = [_weighted(part, axis, *distinct) if keys.get(part) else part for part in parts]
     return [part.whole() for part in (*parts, *fixed)]
 
 
 def _constants_along(core: Node, axis: Axis) -> list[Node] | None:
-    """All that tells one row from another; None if that includes unknowns."""
+    """The constants by which the rows of an expression differ; None if they also differ by unknowns."""
 
-    def passes(node: Node) -> bool:
+    def is_row_by_row(node: Node) -> bool:
         return bool(node.unknowns) and axis in node.axes and node.op in _ROW_BY_ROW
 
-    found = []
-    for node in walk([core], passes):
-        if axis not in node.axes or passes(node):
+    constants = []
+    for node in walk([core], is_row_by_row):
+        if axis not in node.axes or is_row_by_row(node):
             continue
         if not node.unknowns:
-            found.append(node)
+            constants.append(node)
         elif node.op == "gather" and axis not in without(node.args[0].axes, node.attr):
-            found += [index for index in node.args[1:] if axis in index.axes]
+            constants += [index for index in node.args[1:] if axis in index.axes]
         else:
             return None
-    return found
+    return constants
 
 
 def _distinct_rows(columns: list[Node], axis: Axis) -> tuple[Node, Node] | None:
-    """One row of each kind, and the kind of each row."""
+    """The first row of each distinct kind, and the kind of every row; None if too few repeat."""
     kinds = np.zeros(len(axis), dtype=np.int64)
     for node in columns:
         for column in np.moveaxis(constant_value(node), node.axes.index(axis), -1).reshape(-1, len(axis)):
             codes = np.unique(column, return_inverse=True)[1]
             _, first, kinds = np.unique(kinds * len(axis) + codes, return_index=True, return_inverse=True)
-            if len(first) > _WORTH_MERGING * len(axis):
+            if len(first) > budgets.DISTINCT_ROW_SHARE * len(axis):
                 return None
     return array(first, (fresh_axis(len(first)),)), array(kinds, (axis,))
 

@@ -4,80 +4,16 @@ The values are one point or an enumeration when the solution is exact, a grid fo
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from specrunner import budgets_solver as budgets
 from specrunner.elimination.reduction import Reduction
-from specrunner.graph.arrays import MATRIX_FUNCTIONS, rewriter
-from specrunner.graph.evaluation import Evaluator
-from specrunner.graph.nodes import ONE, Node, Symbol, in_order, unknown, unknowns_of, walk
-from specrunner.model.distributions import Distribution, Standard
-from specrunner.model.distributions.drawing import draw
+from specrunner.graph.nodes import ONE, Node
+from specrunner.model.distributions import Standard
 from specrunner.posterior.diagnostics import SamplerDiagnostics
 from specrunner.posterior.measured import Marginal, Measured
-
-_CHUNK_ELEMENTS = 2_000_000
-
-
-@dataclass(frozen=True)
-class Conditionals:
-    """How the model's unknowns follow from those that have values: by a definition, or by a law given others."""
-
-    definitions: Mapping[Node, Node]
-    laws: Mapping[Node, Distribution]
-
-    def resolve(self, node: Node) -> Node:
-        return rewriter(self.definitions)(node) if not node.unknowns.isdisjoint(self.definitions) else node
-
-    def law_of(self, variable: Node) -> Distribution | None:
-        own = variable.symbol.law
-        return own.map(self.resolve) if own else self.laws.get(variable)
-
-    def ancestry(self, nodes: Sequence[Node]) -> tuple[dict[Node, Distribution], list[Node]]:
-        """All that resolved nodes rest on: the variables with laws, parents first, and those with values."""
-        laws: dict[Node, Distribution] = {}
-        valued: dict[Node, None] = {}
-
-        def visit(variable: Node) -> None:
-            if variable in laws or variable in valued:
-                return
-            if (law := self.law_of(variable)) is None:
-                valued[variable] = None
-                return
-            for parent in in_order(law.parents()):
-                visit(parent)
-            laws[variable] = law
-
-        for variable in in_order(unknowns_of(nodes)):
-            visit(variable)
-        return laws, list(valued)
-
-    def complete(
-        self, nodes: Sequence[Node], values: Mapping[Node, np.ndarray], count: int, rng: np.random.Generator
-    ) -> Iterator[list[np.ndarray]]:
-        """Resolved nodes at each of `count` values, in chunks, with one joint draw of everything that has a law."""
-        laws, valued = self.ancestry(nodes)
-        # Matrix work that several laws share is done once.
-        shared = [
-            node
-            for node in walk([*nodes, *(node for law in laws.values() for node in law.nodes())], lambda n: n.unknowns)
-            if node.op in MATRIX_FUNCTIONS and node.unknowns and node.unknowns.isdisjoint(laws)
-        ]
-        stand_ins = {node: unknown(Symbol(node.op), node.axes) for node in shared} if laws else {}
-        with_stand_ins = rewriter(stand_ins)
-        laws = {variable: law.map(with_stand_ins) for variable, law in laws.items()} if stand_ins else laws
-        first, evaluator = Evaluator(list(stand_ins)), Evaluator([*map(with_stand_ins, nodes)])
-        widths = [node.size for variable, law in laws.items() for node in (variable, *law.nodes(), *stand_ins)]
-        step = max(1, _CHUNK_ELEMENTS // max([*widths, *(node.size for node in nodes), 1]))
-        for start in range(0, count, step):
-            size = min(step, count - start)
-            bindings = {variable: values[variable][start : start + size] for variable in valued}
-            bindings.update(zip(stand_ins.values(), first.over(bindings, size), strict=True))
-            for variable, law in laws.items():
-                bindings[variable] = draw(law, variable.axes, bindings, size, rng)
-            yield evaluator.over(bindings, size)
 
 
 class Posterior(ABC):
@@ -94,6 +30,20 @@ class Posterior(ABC):
     draw_count: int  # the length of `stream`, and for chains its greatest length
     trusted: bool = True  # if not, the answers are withheld
     advice: tuple[str, ...] = ()  # what the user can do about withheld answers
+    unsolved: tuple[Node, ...] = ()  # the unknowns that elimination left, if that was tried before sampling
+
+    @property
+    def closed_form(self) -> bool:
+        """Whether every unknown was integrated or summed out exactly."""
+        return self.method == "exact"
+
+    @property
+    def affordable_refits(self) -> int:
+        """How many times an output may solve the model again, as leave-one-out does for its worst rows."""
+        if self.closed_form:
+            return budgets.EXACT_REFITS
+        cost = max(self.diagnostics.cost, 1) if self.diagnostics else 1
+        return int(min(budgets.MOST_REFITS, max(budgets.FEWEST_REFITS, budgets.REFIT_WORK / cost)))
 
     @property
     def diagnostics(self) -> SamplerDiagnostics | None:
@@ -114,19 +64,19 @@ class Posterior(ABC):
         return [np.concatenate(parts) for parts in zip(*self.stream(nodes, count), strict=True)]
 
     def mean(self, f: Node, given: Node = ONE) -> Measured:
-        """Also the probability of an event."""
+        """The expectation of each element of f, which for an event is its probability."""
         from specrunner.posterior import from_draws as drawn
 
         return drawn.mean(self, f, given)
 
     def covariance(self, f: Node, g: Node, given: Node = ONE) -> Measured:
-        """Element by element; the variance if g is f."""
+        """The covariance of f and g, element by element, which is the variance if g is f."""
         from specrunner.posterior import from_draws as drawn
 
         return drawn.covariance(self, f, g, given)
 
     def marginal(self, f: Node, given: Node = ONE, *, rough: bool = False) -> Marginal:
-        """`rough` settles for about six digits and no error estimate, or on a very large grid for draws."""
+        """The distribution of each element of f. If `rough`, to about six digits and with no error estimate."""
         from specrunner.posterior import from_draws as drawn
 
         return drawn.marginal(self, f, given)
@@ -142,4 +92,5 @@ class Posterior(ABC):
         return None
 
     @abstractmethod
-    def log_evidence(self) -> Measured: ...
+    def log_evidence(self) -> Measured:
+        """The log marginal likelihood of the data."""

@@ -25,7 +25,7 @@ class Measured:
 
 @dataclass(frozen=True)
 class Shape:
-    """What to draw of one scalar: a density at increasing `x`, and point masses. Either may be empty."""
+    """The curve to plot for one scalar: its density at increasing `x`, and its point masses. Either may be empty."""
 
     x: np.ndarray = field(default_factory=lambda: np.empty(0))
     density: np.ndarray = field(default_factory=lambda: np.empty(0))
@@ -40,7 +40,7 @@ class Marginal(Protocol):
         """The smallest value with CDF ≥ q."""
 
     def hdi(self, level: float) -> list[Measured]:
-        """For each element in C order, its pieces in an array of shape (pieces, 2).
+        """The highest-density set of each element in C order, as intervals in an array of shape (pieces, 2).
 
         If discrete, the smallest set that reaches the level, with neighbouring values joined into one piece.
         """
@@ -48,7 +48,7 @@ class Marginal(Protocol):
     def mode(self) -> Measured: ...
 
     def density(self, at: float) -> Measured:
-        """The density; or the probability, for a discrete expression."""
+        """The density at a value; or its probability, for a discrete expression."""
 
     def shape(self, window: tuple[float, float] | None = None) -> Shape:
-        """Of a scalar, over `window` or else over nearly all its mass."""
+        """The curve of a scalar, over `window` or else over nearly all its mass."""

@@ -1,10 +1,12 @@
-"""One run of the sampler, remembered on disk: editing only outputs or questions samples nothing."""
+"""One run of a sampler, cached on disk, so that editing only outputs or questions samples nothing."""
 
+from collections.abc import Callable
 from functools import partial
 from itertools import islice
 
 import numpy as np
 
+from specrunner import budgets_solver as budgets
 from specrunner.backends.mcmc.cache import Arrays, digest, remembered
 from specrunner.backends.mcmc.compiler.gradient import Gradient, toolchain
 from specrunner.backends.mcmc.samplers.jumps import jump_chains
@@ -19,62 +21,71 @@ from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import walk
 from specrunner.model.records import Model
 
-# Up to this many coordinates, nutpie's own low-rank adaptation is quick.
-LARGEST_SMALL = 40
-# The cost of a step in units of work, which are about a nanosecond or two: a budget in these never reads the clock.
-_PER_GRADIENT, _PER_COORDINATE = 500, 10
-_PER_JUMP, _PER_PYTHON_GRADIENT, _PER_PYTHON_DRAW = 10_000, 40_000, 1_000_000
-
 
 def attempt(model: Model, target: Target, settings: Settings, progress: Progress) -> Arrays:
-    """Arrays by chain and draw; the `cost`; and counts of `modes` found, modes `missed` and chains `restarted`."""
+    """The `position` and statistics of each chain at each draw, and the run's `cost`.
+
+    NUTS also counts the `modes` found, the modes `missed`, and the chains `restarted`.
+    """
     # Normalising constants are finite, and would cost an import.
     fixed = [term for term in target.joint.terms if not term.unknowns]
     fixed = [term for term in fixed if all(node.op not in ("lgamma", "lbeta") for node in walk([term]))]
     ruled_out = [test for test in target.joint.constraints if not test.unknowns]
     if ruled_out or any(np.isneginf(constant_value(term)).any() for term in fixed):
         raise impossible(model)
-    if not target.free:
+    if target.sampler == "direct":
         return {"position": np.zeros((settings.chains, settings.draws, 0))}
     supports = [(node.symbol.discrete, node.symbol.low, node.symbol.high, target.role(node)) for node in target.free]
     numbers = [*target.structure.inputs.values(), *telling_values(model)]
     key = digest([toolchain(), target.structure.key, settings, target.jumps, supports, *numbers])
-    return remembered(key, lambda: _sampled(model, target, settings, progress))
+    chains = _nuts_chains if target.sampler == "nuts" else _discrete_chains
+    return remembered(key, partial(chains, model, target, settings, progress))
 
 
-def _sampled(model: Model, target: Target, settings: Settings, progress: Progress) -> Arrays:
-    rng, steps = np.random.default_rng(settings.seed), settings.chains * (settings.warmup + settings.draws)
+def _reporter(settings: Settings, progress: Progress) -> Callable[[int], None]:
+    return lambda done: progress("Sampling", done, settings.iterations)
 
-    def report(done: int) -> None:
-        progress("Sampling", done, steps)
 
+def _discrete_chains(model: Model, target: Target, settings: Settings, progress: Progress) -> Arrays:
+    """Chains from the jump sampler or from PyMC's step methods, started at the best of some possible points."""
     progress("Compiling", 0, 0)
-    if target.stepped:
-        points = possible_points(model, target, target.log_density_at, rng)
-        candidates = np.array(list(islice(points, max(12, 3 * settings.chains))))
-        starts = candidates[np.argsort(-target.log_density(candidates), kind="stable")]
-        if target.jumps:
-            calls = 8 + sum(node.size for node in target.stepped)
-            cost = float(steps * calls * (_PER_JUMP + target.structure.work))
-            return jump_chains(target, Gradient(target), starts, settings, report) | {"cost": np.array(cost)}
+    rng, report = np.random.default_rng(settings.seed), _reporter(settings, progress)
+    points = possible_points(model, target, target.log_density_at, rng)
+    candidates = np.array(list(islice(points, max(12, 3 * settings.chains))))
+    starts = candidates[np.argsort(-target.log_density(candidates), kind="stable")]
+    if target.jumps:
+        run = jump_chains(target, Gradient(target), starts, settings, report)
+        calls = 8 + sum(node.size for node in target.stepped)
+        work = calls * (budgets.WORK_PER_JUMP + target.structure.work)
+    else:
         from specrunner.backends.mcmc.samplers.step_methods import step_chains
 
-        cost = float(steps * (_PER_PYTHON_DRAW + (20 + target.size) * target.structure.work))
-        return step_chains(target, starts[: settings.chains], settings, report) | {"cost": np.array(cost)}
+        run = step_chains(target, starts[: settings.chains], settings, report)
+        work = budgets.WORK_PER_PYMC_DRAW + (20 + target.size) * target.structure.work
+    return run | {"cost": np.array(float(settings.iterations * work))}
+
+
+def _nuts_chains(model: Model, target: Target, settings: Settings, progress: Progress) -> Arrays:
+    """Chains started at every mode that a search finds, and run once more if some get stuck where there is no mass."""
+    progress("Compiling", 0, 0)
+    rng, report = np.random.default_rng(settings.seed), _reporter(settings, progress)
     gradient = Gradient(target)
     progress("Looking for modes", 0, 0)
     starts, modes = starts_and_modes(model, target, gradient, settings.chains, rng)
-    stretched = settings.low_rank and target.size > LARGEST_SMALL
-    chains_from = partial(stretched_chains, target, gradient) if stretched else partial(run_chains, gradient.density)
+    preconditioned = settings.low_rank and target.size > budgets.SMALL_MODEL_COORDINATES
+    chains_from = (
+        partial(stretched_chains, target, gradient) if preconditioned else partial(run_chains, gradient.density)
+    )
     run = chains_from(starts, settings, report)
     gradients = float(run.pop("gradients").sum())
-    if (lost := strays(gradient, run)).any():
-        run = chains_from(rescued(run, lost), settings, report)
+    stuck = strays(gradient, run)
+    if stuck.any():
+        run = chains_from(rescued(run, stuck), settings, report)
         gradients += float(run.pop("gradients").sum())
     # The search may have found only peaks that are nothing beside the one that the chains found.
     modes = noticeable(modes, least_log_mass(gradient, run).max())
-    each = target.structure.work + _PER_COORDINATE * target.size * (1 + 4 * settings.low_rank)
-    each += _PER_GRADIENT if gradient.density.native else _PER_PYTHON_GRADIENT
+    work = target.structure.work + budgets.WORK_PER_COORDINATE * target.size * (1 + 4 * settings.low_rank)
+    work += budgets.WORK_PER_GRADIENT if gradient.density.native else budgets.WORK_PER_PYTHON_GRADIENT
     missed = unvisited(modes, run["position"].reshape(-1, target.size))
-    counts = {"cost": gradients * each, "modes": len(modes), "missed": missed, "restarted": lost.sum()}
+    counts = {"cost": gradients * work, "modes": len(modes), "missed": missed, "restarted": stuck.sum()}
     return run | {name: np.array(count) for name, count in counts.items()}

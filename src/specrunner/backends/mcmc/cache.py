@@ -1,4 +1,4 @@
-"""Arrays kept on disk between runs. Whatever goes wrong here costs time, never an answer."""
+"""Arrays kept on disk between runs. A cache that is damaged or cannot be written costs time, never an answer."""
 
 import hashlib
 import os
@@ -9,19 +9,19 @@ from pathlib import Path
 
 import numpy as np
 
+from specrunner import budgets_solver as budgets
+
 type Arrays = dict[str, np.ndarray]
 
-MOST_BYTES = 500_000_000
 
-
-def folder() -> Path:
+def _folder() -> Path:
     import platformdirs
 
     return Path(os.environ.get("SPECRUNNER_CACHE") or platformdirs.user_cache_dir("specrunner")) / "sampling"
 
 
 def digest(parts: Iterable[object]) -> str:
-    """Arrays and bytes count by their contents, and anything else by its repr."""
+    """A hash of arrays and bytes by their contents, and of anything else by its repr."""
     total = hashlib.sha256()
     for part in parts:
         contents = part.tobytes() if isinstance(part, np.ndarray) else part
@@ -30,29 +30,36 @@ def digest(parts: Iterable[object]) -> str:
 
 
 def remembered(key: str, compute: Callable[[], Arrays]) -> Arrays:
-    """`key` is a digest of all that the arrays depend on."""
-    path = folder() / f"{key}.npz"
-    # A damaged archive fails its checksums, or in any of a dozen other ways.
-    with suppress(Exception), path.open("rb") as file:
-        found = dict(np.load(file, allow_pickle=False))
-        if found.pop("contents", np.array([])).tolist() == [key, *found]:
-            with suppress(OSError):
-                path.touch()
-            return found
+    """What `compute` returns, from disk if it is there. `key` is a digest of all that the arrays depend on."""
+    with suppress(OSError):
+        for path in _folder().glob(f"{key}-*.npz"):
+            if path.name == _name_for(key, path):
+                with suppress(OSError):  # a read-only cache still serves
+                    path.touch()
+                with np.load(path, allow_pickle=False) as archive:
+                    return dict(archive)
     arrays = compute()
-    if sum(array.nbytes for array in arrays.values()) < MOST_BYTES / 2:
+    if sum(array.nbytes for array in arrays.values()) < budgets.SAMPLE_CACHE_BYTES / 2:
         with suppress(OSError):
-            _store(path, {**arrays, "contents": np.array([key, *arrays])})
+            _store(key, arrays)
     return arrays
 
 
-def _store(path: Path, arrays: Arrays) -> None:
-    """The file appears whole or not at all, and those used longest ago make room for it."""
-    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    with tempfile.NamedTemporaryFile(dir=path.parent, suffix=".npz", delete=False) as file:
+def _name_for(key: str, path: Path) -> str:
+    """The name that a file should have. It holds a checksum, so that a damaged file is never parsed."""
+    with path.open("rb") as file:
+        return f"{key}-{hashlib.file_digest(file, 'sha256').hexdigest()[:16]}.npz"
+
+
+def _store(key: str, arrays: Arrays) -> None:
+    """Write the file whole or not at all, and make room by deleting those used longest ago."""
+    folder = _folder()
+    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    with tempfile.NamedTemporaryFile(dir=folder, suffix=".npz", delete=False) as file:
         np.savez(file, allow_pickle=False, **arrays)
-    os.replace(file.name, path)
+    os.replace(file.name, folder / _name_for(key, Path(file.name)))
     used = 0
-    for entry, status in sorted(((p, p.stat()) for p in path.parent.glob("*.npz")), key=lambda e: -e[1].st_mtime):
-        if (used := used + status.st_size) > MOST_BYTES:
+    for entry in sorted(folder.glob("*.npz"), key=os.path.getmtime, reverse=True):
+        used += entry.stat().st_size
+        if used > budgets.SAMPLE_CACHE_BYTES:
             entry.unlink(missing_ok=True)

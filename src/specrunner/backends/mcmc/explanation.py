@@ -12,34 +12,37 @@ from specrunner.spec.records import Inference
 type Tried = tuple[Sampled, Verdict]
 
 
-def reported(tried: list[Tried], inference: Inference) -> Sampled:
+def best_attempt(tried: list[Tried], inference: Inference) -> Sampled:
+    """The trusted attempt with the fewest divergences, or else the last, with its `why`, `trusted` and `advice` set."""
     good = [pair for pair in tried if pair[1].trusted]
     posterior, verdict = min(good, key=lambda pair: pair[1].divergences) if good else tried[-1]
-    why = [f"{_in_full(posterior)}.", *_form(posterior.target)]
-    if restarted := int(posterior.run.get("restarted", 0)):
+    why = [f"{_in_full(posterior)}.", *_describe_form(posterior.target)]
+    restarted = int(posterior.run.get("restarted", 0))
+    if restarted:
         why.append(f"It was a second start, after {restarted} of the chains got caught far from any likely values.")
     why += [
         f"Another attempt ({_in_brief(other)}) had {listed(its.faults()) or 'no fault'}."
         for other, its in tried
         if other is not posterior
     ]
-    if faults := verdict.faults():
-        why.append(f"The draws have {listed(faults)}{', too few to withhold the answers for' * verdict.trusted}.")
+    if verdict.faults():
+        excuse = ", too few to withhold the answers for" if verdict.trusted else ""
+        why.append(f"The draws have {listed(verdict.faults())}{excuse}.")
     posterior.why, posterior.trusted = tuple(why), verdict.trusted
     posterior.advice = () if verdict.trusted else advice_on(verdict, inference)
     return posterior
 
 
-def _form(target: Target) -> list[str]:
+def _describe_form(target: Target) -> list[str]:
     sentences = [
         f"{listed(names)} {'was' if len(names) == 1 else 'were'} {how} out, then drawn."
         for names, how in ((target.summed, "summed"), ([v.symbol.name for v in target.collapsed], "integrated"))
         if names
     ]
-    guided = target.plan.guides
+    partly = target.plan.pseudo_data
     forms = {
-        "in non-centred form": [variable for variable in target.standardised if variable not in guided],
-        "partly centred, by how much the data say of each element": [v for v in target.standardised if v in guided],
+        "in non-centred form": [variable for variable in target.standardised if variable not in partly],
+        "partly centred, by how much the data say of each element": [v for v in target.standardised if v in partly],
         "centred, as the data are strong enough for that": sorted(target.plan.centred, key=lambda v: v.symbol.serial),
     }
     return sentences + [f"The sampler took {_names(some)} {form}." for form, some in forms.items() if some]
@@ -49,7 +52,7 @@ def _names(variables: Iterable[Node]) -> str:
     return listed(dict.fromkeys(variable.symbol.name for variable in variables))
 
 
-def _tuning(posterior: Sampled) -> str:
+def _describe_tuning(posterior: Sampled) -> str:
     settings = posterior.settings
     adaptation = "" if posterior.target.stepped else f", {'low-rank' if settings.low_rank else 'diagonal'} adaptation"
     return f"target_accept {settings.target_accept:g}{adaptation}"
@@ -57,18 +60,19 @@ def _tuning(posterior: Sampled) -> str:
 
 def _in_brief(posterior: Sampled) -> str:
     target = posterior.target
-    form = ", partly centred" if target.plan.guides else ", non-centred" if target.standardised else ""
-    return f"{posterior.settings.draws:,} draws, {_tuning(posterior)}{form}{', with jumps' * target.jumps}"
+    form = ", partly centred" if target.plan.pseudo_data else ", non-centred" if target.standardised else ""
+    jumps = ", with jumps" if target.jumps else ""
+    return f"{posterior.settings.draws:,} draws, {_describe_tuning(posterior)}{form}{jumps}"
 
 
 def _in_full(posterior: Sampled) -> str:
     target, settings = posterior.target, posterior.settings
-    if not target.free:
+    if target.sampler == "direct":
         return f"Nothing was left to explore, so the {posterior.draw_count:,} draws are independent"
-    sampler = "NUTS (nutpie)"
-    if target.jumps:
-        sampler = f"HMC, with Metropolis jumps between the values of {_names(target.stepped)},"
-    elif target.stepped:
-        sampler = f"PyMC's step methods, needed for {_names(target.stepped)},"
-    chains = f"{settings.chains} chain{'s' * (settings.chains > 1)} of {settings.draws:,} draws"
-    return f"{sampler} ran {chains} after {settings.warmup:,} of warmup ({_tuning(posterior)})"
+    sampler = {
+        "nuts": "NUTS (nutpie)",
+        "jumps": "HMC, with Metropolis jumps between the values of {},",
+        "step methods": "PyMC's step methods, needed for {},",
+    }[target.sampler].format(_names(target.stepped) if target.stepped else "")
+    chains = f"{settings.chains} chain{'s' if settings.chains > 1 else ''} of {settings.draws:,} draws"
+    return f"{sampler} ran {chains} after {settings.warmup:,} of warmup ({_describe_tuning(posterior)})"

@@ -19,7 +19,7 @@ from specrunner.model.records import Model
 from specrunner.posterior import datatree as export
 from specrunner.posterior import from_draws as drawn
 from specrunner.posterior.diagnostics import Mixing, SamplerDiagnostics
-from specrunner.posterior.drawn import DrawnPosterior
+from specrunner.posterior.from_draws.posterior import DrawnPosterior
 from specrunner.posterior.measured import Measured
 
 

@@ -1,39 +1,31 @@
 """Sampling that is right or says that it is not: run, judge, and try again within a budget."""
 
-import math
 from contextlib import suppress
 from dataclasses import replace
 
-from specrunner import limits
-from specrunner.backends.mcmc.attempt import LARGEST_SMALL, attempt
+from specrunner import budgets_solver as budgets
+from specrunner.backends.mcmc.attempt import attempt
 from specrunner.backends.mcmc.checks.propriety import refuse_improper
-from specrunner.backends.mcmc.checks.verdict import SMALLEST_ESS, Verdict, overflowing, verdict_on
-from specrunner.backends.mcmc.explanation import Tried, reported
+from specrunner.backends.mcmc.checks.verdict import overflowing_windows, verdict_on
+from specrunner.backends.mcmc.explanation import Tried, best_attempt
 from specrunner.backends.mcmc.posterior import Sampled
 from specrunner.backends.mcmc.samplers.nuts import SamplerFailed, Settings
-from specrunner.backends.mcmc.target.centring_weights import guides_from, overrated, pinned_by_data
-from specrunner.backends.mcmc.target.collapsing import collapsible
+from specrunner.backends.mcmc.target.centring_weights import better_centred, fit_pseudo_data, overcentred_unknown
+from specrunner.backends.mcmc.target.collapsing import conjugate_effects
 from specrunner.backends.mcmc.target.density import Plan, Target, target_of
-from specrunner.backends.mcmc.target.noncentring import Guide
+from specrunner.backends.mcmc.tuning import first_settings, retry_settings
 from specrunner.backends.progress import Progress, silent
 from specrunner.errors import SpecError
-from specrunner.graph.nodes import Node
 from specrunner.model.expressions.size_limits import refuse_too_many_draws
 from specrunner.model.records import Model
 from specrunner.spec.records import Inference
 
-_MOST_ATTEMPTS, _STUCK_R_HAT = 6, 1.3
-_SCOUT_WARMUP, _SCOUT_DRAWS = 60, 50
-# In units of work: a minute or so on two cores.
-_BUDGET = 8e10
-_SMALL_WORK = 10_000
-_MOST_VALUES, _MOST_DRAWS = limits.DRAWN_VALUES // 4, 50_000
-
 
 def sample_posterior(model: Model, inference: Inference, progress: Progress = silent) -> Sampled:
+    """The best attempt at sampling, which may be untrusted. Jumps come first if they suit; then summing and NUTS."""
     target, tried = target_of(model, Plan(jumping=True)), list[Tried]()
     summed = target_of(model) if target.stepped else target
-    _refuse_unsampled(model, summed)
+    _refuse_multinomial_unknowns(model, summed)
     refuse_improper(model, summed)
     if target.jumps:
         with suppress(SamplerFailed):
@@ -44,57 +36,74 @@ def sample_posterior(model: Model, inference: Inference, progress: Progress = si
         except SamplerFailed as error:
             hint = "Look for an unknown that enters only through a comparison or a rounding, or for extreme values."
             raise SpecError(model.priors[0].span, f"MCMC could not run on this model: {error}", hint) from error
-    return reported(tried, inference)
+    return best_attempt(tried, inference)
 
 
 def _attempts(
     model: Model, first: Target, inference: Inference, progress: Progress, earlier: list[Tried]
 ) -> list[Tried]:
-    """One attempt after another, from one form of the model. `earlier` are those on another."""
-    target, settings = first, _first_settings(first, inference)
-    refuse_too_many_draws(settings.warmup + settings.draws, settings.chains, target.size, model.priors[0].span)
-    if target.size > LARGEST_SMALL and not target.stepped and any(h.location for h in target.standardised.values()):
-        # With many groups a guide saves far more than the short run that finds it.
-        scouts = _run(model, target, replace(settings, warmup=_SCOUT_WARMUP, draws=_SCOUT_DRAWS), progress)
-        target = target_of(model, replace(target.plan, guides=guides_from(scouts, first.standardised)))
+    """Runs of one sampler, each against the faults of the last, until one is good or the budget is spent.
+
+    `first` is the form of the model to start from, and `earlier` are the runs of another sampler.
+    """
+    settings = first_settings(first, inference)
+    refuse_too_many_draws(settings.warmup + settings.draws, settings.chains, first.size, model.priors[0].span)
+    target = _after_pilot(model, first, settings, progress)
     tried, spent, may_centre = list[Tried](), 0.0, True
     while True:
         posterior, plan = _run(model, target, settings, progress), target.plan
-        spent += (cost := float(posterior.run.get("cost", 0)))
-        if names := overflowing(posterior):
-            widths = {window.name: window.width * 7 for window in target.windows if window.name in names}
+        cost = float(posterior.run.get("cost", 0))
+        spent += cost
+        widths = {window.name: window.width * budgets.COUNT_WINDOW_GROWTH for window in overflowing_windows(posterior)}
+        if widths:
             target = target_of(model, replace(plan, widths={**plan.widths, **widths}))
             continue
         verdict = verdict_on(posterior, [each for each, _ in (*earlier, *tried)])
-        guides = guides_from(posterior, first.standardised) if plan.guides or not verdict.flawless else {}
-        if verdict.trusted and (name := overrated(posterior, plan.guides, guides)):
-            verdict = replace(verdict, overcentred=name)
-        if plan.centred and not plan.centred <= pinned_by_data(posterior, first.standardised):
+        pseudo_data = fit_pseudo_data(posterior, first.standardised) if plan.pseudo_data or not verdict.flawless else {}
+        if verdict.trusted:
+            verdict = replace(verdict, overcentred=overcentred_unknown(posterior, plan.pseudo_data, pseudo_data))
+        if plan.centred and not plan.centred <= better_centred(posterior, first.standardised):
             # Centred chains can miss a funnel without any sign of it, so this run counts for nothing.
             (posterior, verdict), may_centre = tried[-1], False
         else:
             tried.append((posterior, verdict))
-        hopeless = verdict.split or (target.jumps and verdict.r_hat[0] > _STUCK_R_HAT)
-        if verdict.flawless or len(tried) == _MOST_ATTEMPTS or ((hopeless or verdict.trusted) and len(tried) > 1):
+        if _should_stop(tried):
             return tried
-        target = target_of(model, _reformed(posterior, first, guides, may_centre, len(tried) > 1))
+        last = posterior.target
+        centred = (last.plan.centred or better_centred(posterior, first.standardised)) if may_centre else frozenset()
+        # Normal effects are integrated out only once partial centring has failed, which costs no pass over the rows.
+        families = ("Gamma", "Beta", "Normal") if len(tried) > 1 else ("Gamma", "Beta")
+        collapsed = conjugate_effects(model, *families)
+        target = target_of(model, replace(last.plan, centred=centred, pseudo_data=pseudo_data, collapsed=collapsed))
         # A new form of the model is tried at the same settings first, unless a few divergences were the only fault.
-        reformed = target.structure.key != posterior.target.structure.key or verdict.overcentred
-        if reformed and not verdict.trusted and spent + cost <= _BUDGET:
+        new_form = target.structure.key != last.structure.key or verdict.overcentred
+        if new_form and not verdict.trusted and spent + cost <= budgets.SAMPLING_WORK:
             continue
-        settings, factor = _harder(posterior, verdict, inference, tried)
-        if settings == posterior.settings or spent + cost * factor > _BUDGET:
+        settings, factor = retry_settings(tried, inference)
+        if settings == posterior.settings or spent + cost * factor > budgets.SAMPLING_WORK:
             return tried
 
 
-def _reformed(posterior: Sampled, first: Target, guides: dict[Node, Guide], may_centre: bool, thoroughly: bool) -> Plan:
-    """Normal effects are integrated out only once guides have failed, since a guide costs no pass over the rows."""
-    plan, families = posterior.target.plan, ("Gamma", "Beta", *["Normal"] * thoroughly)
-    centred = (plan.centred or pinned_by_data(posterior, first.standardised)) if may_centre else frozenset()
-    return replace(plan, centred=centred, guides=guides, collapsed=collapsible(posterior.model, *families))
+def _after_pilot(model: Model, target: Target, settings: Settings, progress: Progress) -> Target:
+    """A large hierarchy partly centred by a short pilot run, which costs far less than it saves; any other as it is."""
+    hierarchical = any(form.location for form in target.standardised.values())
+    if not hierarchical or target.stepped or target.size <= budgets.SMALL_MODEL_COORDINATES:
+        return target
+    short = replace(settings, warmup=budgets.CENTRING_PILOT_WARMUP, draws=budgets.CENTRING_PILOT_DRAWS)
+    pseudo_data = fit_pseudo_data(_run(model, target, short, progress), target.standardised)
+    return target_of(model, replace(target.plan, pseudo_data=pseudo_data))
 
 
-def _refuse_unsampled(model: Model, target: Target) -> None:
+def _should_stop(tried: list[Tried]) -> bool:
+    """Whether the last attempt is flawless or the last allowed, or is a retry that is trusted or beyond help."""
+    posterior, verdict = tried[-1]
+    if verdict.flawless or len(tried) == budgets.SAMPLING_ATTEMPTS:
+        return True
+    hopeless = verdict.split or (posterior.target.jumps and verdict.r_hat[0] > budgets.STUCK_R_HAT)
+    return len(tried) > 1 and (verdict.trusted or hopeless)
+
+
+def _refuse_multinomial_unknowns(model: Model, target: Target) -> None:
     for node in target.stepped:
         if node.symbol.region == "counts":
             span = next(prior.span for prior in model.priors if prior.unknown.symbol.name == node.symbol.name)
@@ -102,21 +111,8 @@ def _refuse_unsampled(model: Model, target: Target) -> None:
             raise SpecError(span, message, "Write them as a sequence of Binomial unknowns.")
 
 
-def _first_settings(target: Target, inference: Inference) -> Settings:
-    chains = inference.chains or 4
-    small = target.structure.work < _SMALL_WORK and target.size <= LARGEST_SMALL and not target.stepped
-    slow = target.stepped and not target.jumps
-    return Settings(
-        draws=inference.draws or math.ceil((10_000 if small else 4000) / min(chains, 4)),
-        warmup=inference.warmup if inference.warmup is not None else 1000 if small or slow else 400,
-        chains=chains,
-        target_accept=inference.target_accept or (0.9 if small else 0.8),
-        low_rank=True,
-        seed=inference.seed or 0,
-    )
-
-
 def _run(model: Model, target: Target, settings: Settings, progress: Progress) -> Sampled:
+    """One run. If NUTS fails outright, it is run again with the other kind of mass matrix."""
     try:
         return Sampled(model, target, settings, attempt(model, target, settings, progress))
     except SamplerFailed:
@@ -124,25 +120,3 @@ def _run(model: Model, target: Target, settings: Settings, progress: Progress) -
             raise
     settings = replace(settings, low_rank=not settings.low_rank)
     return Sampled(model, target, settings, attempt(model, target, settings, progress))
-
-
-def _harder(posterior: Sampled, verdict: Verdict, inference: Inference, tried: list[Tried]) -> tuple[Settings, float]:
-    """The next settings to try, with what the user wrote left alone, and how many times the last run they may cost."""
-    last, target = posterior.settings, posterior.target
-    settings, factor = last, 1.0
-    if verdict.divergences and inference.target_accept is None and last.target_accept < 0.99:
-        settings, factor = replace(settings, target_accept=0.95 if last.target_accept < 0.9 else 0.99), 2.0
-    if not verdict.mixed and inference.warmup is None:
-        settings = replace(settings, warmup=min(2 * last.warmup, 2000))
-    # The other mass matrix is for chains that barely move, or for when nothing else is left to change.
-    stuck = verdict.ess[0] < SMALLEST_ESS / 8 or (settings == last if verdict.mixed else bool(inference.draws))
-    if stuck and not target.stepped and all(each.settings.low_rank == last.low_rank for each, _ in tried):
-        return replace(settings, low_rank=not last.low_rank), 2 * factor
-    if not verdict.mixed:
-        quickest, _ = max(tried, key=lambda pair: pair[1].ess[0] / pair[1].draws)
-        settings = replace(settings, low_rank=quickest.settings.low_rank)
-    if not verdict.mixed and inference.draws is None:
-        most = max(last.draws, min(_MOST_DRAWS, _MOST_VALUES // (last.chains * target.size)))
-        times = min(max(2, math.ceil(2 * SMALLEST_ESS / max(verdict.ess[0], 1))), 8)
-        settings = replace(settings, draws=min(last.draws * times, most))
-    return settings, factor * max(settings.draws / last.draws, 1)

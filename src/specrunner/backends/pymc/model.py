@@ -22,7 +22,7 @@ _FARTHEST_COUNT = 10**12
 
 @dataclass(frozen=True)
 class Built:
-    """`inputs` are shared variables, in the order of the target's `structure.inputs`."""
+    """A PyMC model with its variable for each block of coordinates, and shared `inputs` as in the structure."""
 
     model: pm.Model
     variables: dict[Node, Tensor]
@@ -41,7 +41,7 @@ def build(target: Target) -> Built:
 
 
 def pymc_model(model: Model) -> pm.Model:
-    """For use in a notebook. Each unknown is a `Deterministic`, unless it is summed out or drawn afterwards."""
+    """The model for a notebook. Each unknown is a `Deterministic`, unless it is summed out or drawn afterwards."""
     target = target_of(model)
     built = build(target)
     with built.model:
@@ -54,7 +54,7 @@ def pymc_model(model: Model) -> pm.Model:
 
 
 def _variable(name: str, node: Node) -> Tensor:
-    """A constant prior, of the kind from which PyMC can tell which step method suits."""
+    """A variable with a constant prior, of the kind from which PyMC can tell which step method suits."""
     if not node.symbol.discrete:
         return pm.Flat(name, shape=node.shape)
     low, high = max(node.symbol.low, -_FARTHEST_COUNT), min(node.symbol.high, _FARTHEST_COUNT)

@@ -6,13 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
+from specrunner import budgets_solver as budgets
 from specrunner.backends.quadrature.conjugate.expectations import close
-from specrunner.backends.quadrature.conjugate.reintegration import Reopener
+from specrunner.backends.quadrature.conjugate.reintegration import Remainder
 from specrunner.backends.quadrature.conjugate.standardised import Standardised
 from specrunner.backends.quadrature.grids.grid import Grid, build_grid
 from specrunner.backends.quadrature.grids.partition import continuous_in, scalar_kink
 from specrunner.backends.quadrature.grids.subdomain import Budget, TooHard
 from specrunner.backends.quadrature.moments.averaging import Average, average, closed_sum, diverges_on, stacked
+from specrunner.elimination.conditionals import Conditionals
 from specrunner.elimination.discrete import finite_state_count
 from specrunner.elimination.factors import Joint, summands
 from specrunner.elimination.reduction import Reduction
@@ -21,55 +23,53 @@ from specrunner.graph.arrays import element, grand_total
 from specrunner.graph.bounds import extent
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import MINUS_INFINITY, Node
-from specrunner.posterior.interface import Conditionals
 
 type ClosedIntegral = Callable[[Joint, Node], Node | None]
 
-# Operations allowed for one grid of a query: a few seconds, past which draws are the better bargain.
-_QUERY_OPERATIONS = (2e9, 1e10)
-MOST_ELEMENTS_APART = 40
-_MOST_STATES_REOPENED = 128
-
 
 class Branch:
-    """Making one integrates each group of connected unknowns that remains. It may raise `TooHard` or `Improper`."""
+    """A reduction with a grid for each independent group of its unknowns. Raises `TooHard` or `Improper`."""
 
     def __init__(self, reduction: Reduction, operations: float) -> None:
         self.reduction = reduction
         self.conditionals = Conditionals(reduction.definitions, reduction.laws)
         self.standardised = Standardised(reduction.definitions, reduction.laws)
         self.possible = reduction.joint.possible()
-        self.reopener = Reopener(self.standardised, tuple(reduction.joint.components()) if self.possible else ())
+        self.remainder = Remainder(self.standardised, tuple(reduction.joint.components()) if self.possible else ())
         self._grids: dict[tuple[Joint, Node | None], Grid | TooHard] = {}
         self._samples: dict[tuple[Joint, int, int], dict[Node, np.ndarray]] = {}
         self.closed_masses: dict[Joint, Node] = {}
         self._closed_integral: ClosedIntegral | None = None
-        self._dimensions = max((len(continuous_in(part)) for part in self.reopener.components), default=0)
-        self.grids = [self.grid(component, budget=Budget(operations)) for component in self.reopener.components]
+        self._dimensions = max((len(continuous_in(part)) for part in self.remainder.components), default=0)
+        self.grids = [self.grid(component, budget=Budget(operations)) for component in self.remainder.components]
         patches = [part.patch for grid in self.grids for part in grid.parts]
-        dearest = max((patch.work for patch in patches), default=0)
-        walls = any(patch.unsolved for patch in patches)
-        self._query_budget = Budget(float(np.clip(4e4 * dearest, *_QUERY_OPERATIONS)), walls)
+        work = max((patch.work for patch in patches), default=0)
+        unsolved_bounds = any(patch.unsolved for patch in patches)
+        self._query_budget = Budget(
+            float(np.clip(budgets.QUERY_DENSITY_EVALUATIONS * work, *budgets.QUERY_OPERATIONS)), unsolved_bounds
+        )
 
     def grid(self, joint: Joint, first: Node | None = None, budget: Budget | None = None) -> Grid:
+        """The grid for a density, with `first` as its first coordinate. It is built once, and so is a refusal."""
         continuous = continuous_in(joint)
         key = (joint, None if continuous[:1] == [first] else first)
-        reopened = not budget and len(continuous) > max(1, self._dimensions)
-        if reopened and finite_state_count(joint.unknowns) > _MOST_STATES_REOPENED:
+        enlarged = not budget and len(continuous) > max(1, self._dimensions)
+        if enlarged and finite_state_count(joint.unknowns) > budgets.STATES_REINTEGRATED:
             raise TooHard("it needs a large grid for each of many states")
         if key not in self._grids:
             try:
                 self._grids[key] = build_grid(joint, budget or replace(self._query_budget), first)
             except TooHard as obstacle:
                 self._grids[key] = obstacle
-        if isinstance(found := self._grids[key], TooHard):
-            raise found
-        return found
+        outcome = self._grids[key]
+        if isinstance(outcome, TooHard):
+            raise outcome
+        return outcome
 
     def checked_grid(self, joint: Joint, first: Node, like: Joint) -> Grid:
-        """Of the same density as `like` in other coordinates. Its mass is known, so its region may have any shape."""
+        """A grid for the density `like` in other coordinates. Its region may have any shape, as its mass is checked."""
         grid = self.grid(joint, first, Budget(self._query_budget.left / 2))
-        if not abs(grid.log_totals[0] - self.grid(like).log_totals[0]) < 2e-6:
+        if not abs(grid.log_totals[0] - self.grid(like).log_totals[0]) < budgets.CHANGE_OF_VARIABLES_TOLERANCE:
             raise TooHard("the change of variables loses mass, or counts it twice")
         return grid
 
@@ -85,7 +85,7 @@ class Branch:
         constant = constant if self.possible else MINUS_INFINITY
         known = {joint: op.log(mass) for joint, mass in self.closed_masses.items()}
         logs = [constant_value(known[grid.joint]) if grid.joint in known else grid.log_totals for grid in self.grids]
-        forms = [form for grid in self.grids if (form := known.get(grid.joint) or closed_sum(grid))]
+        forms = list(filter(None, (known.get(grid.joint) or closed_sum(grid) for grid in self.grids)))
         return Average(
             constant_value(constant) + sum(logs, np.zeros(2)),
             all(grid.finite or grid.joint in known for grid in self.grids),
@@ -93,7 +93,7 @@ class Branch:
         )
 
     def mean(self, f: Node) -> Average:
-        """Raises `TooHard` where only draws will do."""
+        """The mean of each element of f. Raises `TooHard` where only draws will do."""
         g = op.arranged(close(self.standardised.resolve(f), self.standardised), f.axes)
         return self._average(g, bounded=bool(np.isfinite(extent(f)).all()))
 
@@ -102,33 +102,35 @@ class Branch:
         g = op.arranged(close(resolved, self.standardised), resolved.axes)
         if not g.unknowns or scalar_kink((g,), list(g.unknowns)):
             return np.isposinf(self._average(g).values[0])
-        (g_in_scalars,), joint = self.reopener.joint_for([g])
-        if (grid := self.grid(joint)).finite:
+        (g_in_scalars,), joint = self.remainder.joint_for([g])
+        grid = self.grid(joint)
+        if grid.finite:
             return np.isposinf(self._average(g).values[0])
         return diverges_on(op.arranged(g_in_scalars, g.axes), grid)
 
     def closes(self, f: Node) -> bool:
-        """Whether the mean of f needs nothing integrated again that was once integrated out."""
+        """Whether the mean of f has a closed form in every variable that was eliminated."""
         return not any(map(self.standardised.law_of, close(self.standardised.resolve(f), self.standardised).unknowns))
 
     def _average(self, g: Node, bounded: bool = False) -> Average:
+        """The mean over a grid of what is left of an expression; failing that, by terms or by elements."""
         if not g.unknowns:
             return Average.of_constant(g)
         try:
-            (g_in_scalars,), joint = self.reopener.joint_for([g])
-            return self._closed(
-                g_in_scalars, joint, average(op.arranged(g_in_scalars, g.axes), joint, self.grid, bounded)
-            )
+            (g_in_scalars,), joint = self.remainder.joint_for([g])
+            numerical = average(op.arranged(g_in_scalars, g.axes), joint, self.grid, bounded)
+            return self._exact_if_possible(g_in_scalars, joint, numerical)
         except TooHard:
-            if not g.axes and (summed := self._term_by_term(g)):
+            summed = None if g.axes else self._term_by_term(g)
+            if summed:
                 return summed
-            if not g.axes or g.size > MOST_ELEMENTS_APART:
+            if not g.axes or g.size > budgets.ELEMENTS_QUERIED_APART:
                 raise
         parts = (close(element(g, index), self.standardised) for index in np.ndindex(g.shape))
         return stacked([self._average(part, bounded) for part in parts], g.shape)
 
     def _term_by_term(self, g: Node) -> Average | None:
-        """Each term of a sum may need fewer unknowns than the whole."""
+        """The mean of a sum from those of its terms, each of which may need fewer unknowns than the whole."""
         terms = [part.whole() for part in summands(g, lambda node: bool(node.unknowns))]
         if len(terms) == 1 and not terms[0].axes:
             return None
@@ -136,19 +138,22 @@ class Branch:
         values = np.sum([mean.values.reshape(2, -1).sum(axis=1) for mean in means], axis=0)
         return Average(values, all(mean.exact for mean in means)) if np.isfinite(values).all() else None
 
-    def _closed(self, g: Node, joint: Joint, found: Average) -> Average:
-        if g.axes or joint not in self.closed_masses or not self._closed_integral or not np.isfinite(found.values[0]):
-            return found
-        if integral := self._closed_integral(joint, g):
-            closed = Average.of_constant(op.div(integral, self.closed_masses[joint]))
-            if np.isclose(closed.values[0], found.values[0], rtol=1e-6, atol=0 if g.op in op.TRUTHS else 1e-9):
-                return closed
-        return found
+    def _exact_if_possible(self, g: Node, joint: Joint, numerical: Average) -> Average:
+        """The mean of g from a closed integral, if there is one that agrees with quadrature; otherwise `numerical`."""
+        value = numerical.values[0]
+        if g.axes or joint not in self.closed_masses or not self._closed_integral or not np.isfinite(value):
+            return numerical
+        integral = self._closed_integral(joint, g)
+        if integral is None:
+            return numerical
+        exact = Average.of_constant(op.div(integral, self.closed_masses[joint]))
+        agrees = np.isclose(exact.values[0], value, budgets.CLOSED_FORM_TOLERANCE, 0 if g.op in op.TRUTHS else 1e-9)
+        return exact if agrees else numerical
 
     def values(self, variables: Sequence[Node], rng: np.random.Generator, count: int) -> dict[Node, np.ndarray]:
-        """Independent draws of unknowns that remain."""
+        """Independent draws of the unknowns that elimination left, for the groups that contain these variables."""
         drawn: dict[Node, np.ndarray] = {}
-        for component in self.reopener.touched(variables):
+        for component in self.remainder.components_with(variables):
             key = (component, int(rng.integers(2**63)), count)
             if key not in self._samples:
                 self._samples[key] = self.grid(component).sample(np.random.default_rng(key[1]), count)

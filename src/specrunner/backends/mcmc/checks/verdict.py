@@ -6,21 +6,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from specrunner import budgets_solver as budgets
 from specrunner.backends.mcmc.posterior import Sampled
+from specrunner.backends.mcmc.target.marginalisation import CountWindow
+from specrunner.budgets_solver import LARGEST_R_HAT, SMALLEST_ESS, TOLERATED_DIVERGENCES
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import substitute, total
 from specrunner.model.distributions import Finite
 from specrunner.posterior.from_draws.convergence import rank_diagnostics
 from specrunner.spec.records import Inference
 
-LARGEST_R_HAT, SMALLEST_ESS, TOLERATED_DIVERGENCES = 1.01, 400, 0.001
-_LARGEST_RIM = 1e-7
-_PROBES, _LONGEST_COMPARED = 400, 40
-
 
 @dataclass(frozen=True)
 class Verdict:
-    """The largest R-hat and the smallest bulk or tail ESS, each with the name of the unknown that has it."""
+    """`r_hat` is the largest and `ess` the smallest, bulk or tail, each with the name of the unknown that has it.
+
+    `missed` of the `modes` were never visited. `overcentred` names an unknown that was centred more than is safe.
+    """
 
     r_hat: tuple[float, str]
     ess: tuple[float, str]
@@ -45,21 +47,22 @@ class Verdict:
     @property
     def split(self) -> bool:
         """Whether the chains are held apart by a valley, which no setting cures."""
-        return self.modes > 1 and bool(self.missed or self.r_hat[0] > 1.3)
+        return self.modes > 1 and bool(self.missed or self.r_hat[0] > budgets.STUCK_R_HAT)
 
     def faults(self) -> list[str]:
         (r_hat, unmixed), (ess, slowest) = self.r_hat, self.ess
-        faults = [
-            (self.missed, f"{self.missed} of {self.modes} modes never visited"),
-            (
-                LARGEST_R_HAT < r_hat < math.inf,
-                f"an R-hat of {math.ceil(min(r_hat, 1e3) * 1000) / 1000:g} for {unmixed}",
-            ),
-            (ess < SMALLEST_ESS, f"an effective sample size of {int(min(ess, 1e9))} for {slowest}"),
-            (self.overcentred, f"{self.overcentred} more centred than the data allow"),
-            (self.divergences, f"{self.divergences:,} divergence{'s' * (self.divergences > 1)}"),
-        ]
-        return [text for applies, text in faults if applies]
+        faults = []
+        if self.missed:
+            faults.append(f"{self.missed} of {self.modes} modes never visited")
+        if LARGEST_R_HAT < r_hat < math.inf:
+            faults.append(f"an R-hat of {math.ceil(min(r_hat, 1e3) * 1000) / 1000:g} for {unmixed}")
+        if ess < SMALLEST_ESS:
+            faults.append(f"an effective sample size of {int(ess)} for {slowest}")
+        if self.overcentred:
+            faults.append(f"{self.overcentred} more centred than the data allow")
+        if self.divergences:
+            faults.append(f"{self.divergences:,} divergence{'s' if self.divergences > 1 else ''}")
+        return faults
 
 
 def mixing_of(posterior: Sampled) -> dict[str, tuple[float, float, float]]:
@@ -67,49 +70,56 @@ def mixing_of(posterior: Sampled) -> dict[str, tuple[float, float, float]]:
 
 
 def verdict_on(posterior: Sampled, earlier: Sequence[Sampled] = ()) -> Verdict:
-    """`earlier` attempts on the same model may have seen a part of the posterior that this one lacks."""
-    target, run, mixing = posterior.target, posterior.run, mixing_of(posterior)
-    r_hats = [(1.0, ""), *((r_hat, name) for name, (r_hat, _, _) in mixing.items())]
-    sizes = [(math.inf, ""), *((min(bulk, tail), name) for name, (_, bulk, tail) in mixing.items())]
-    if target.free:
+    """The verdict on a run. It has missed a mode if one of the `earlier` runs settled where it has no draws."""
+    run, diagnostics = posterior.run, posterior.diagnostics
+    r_hats = [(1.0, ""), *((mixing.r_hat, name) for name, mixing in diagnostics.mixing.items())]
+    sizes = [(math.inf, ""), *((min(m.ess_bulk, m.ess_tail), name) for name, m in diagnostics.mixing.items())]
+    if diagnostics.sampler != "direct":
+        bulk, _, r_hat = (float(x[0]) for x in rank_diagnostics(run["lp"][None]))
+        if r_hat > budgets.LOG_DENSITY_R_HAT:
+            r_hats.append((r_hat, "the log density"))
         # Chains that never moved, or are too short to judge, have no R-hat at all.
-        bulk, _, r_hat = (x[0] for x in rank_diagnostics(run["lp"][None]))
         moved = (np.ptp(run["position"], axis=1) > 0).any(axis=1).all() and run["lp"].shape[1] >= 8
-        r_hats.append((float(r_hat) if r_hat > 1.05 else 1.0, "the log density"))
-        sizes.append((0.0 if not moved else float(bulk) if bulk < SMALLEST_ESS / 4 else math.inf, "the log density"))
-    modes, missed = (int(run.get(key, 0)) for key in ("modes", "missed"))
+        if not moved or bulk < budgets.SETTLED_ESS:
+            sizes.append((bulk if moved else 0.0, "the log density"))
+    modes, missed = diagnostics.modes_found, diagnostics.modes_missed
     if not missed and any(_has_chain_apart(other, posterior) for other in earlier):
         modes, missed = max(modes, 1) + 1, 1
-    return Verdict(max(r_hats), min(sizes), posterior.divergences, posterior.draw_count, modes, missed)
+    return Verdict(max(r_hats), min(sizes), diagnostics.divergences, posterior.draw_count, modes, missed)
 
 
 def _has_chain_apart(other: Sampled, posterior: Sampled) -> bool:
     """Whether some chain of the other attempt had settled where this one has no draw at all."""
-    for variable in (prior.unknown for prior in posterior.model.priors if prior.unknown.size <= _LONGEST_COMPARED):
+    for variable in (
+        prior.unknown
+        for prior in posterior.model.priors
+        if prior.unknown.size <= budgets.ELEMENTS_COMPARED_ACROSS_ATTEMPTS
+    ):
         (ours,), (theirs,) = posterior.draws([variable]), other.draws([variable])
         for chain in np.split(theirs, other.settings.chains):
             outside = ((chain < ours.min(axis=0)) | (chain > ours.max(axis=0))).mean(axis=0) > 0.9
             series = chain.reshape(len(chain), -1).T[np.ravel(outside), None]
-            if len(series) and (rank_diagnostics(series)[0] > SMALLEST_ESS / 4).any():
+            if len(series) and (rank_diagnostics(series)[0] > budgets.SETTLED_ESS).any():
                 return True
     return False
 
 
-def overflowing(posterior: Sampled) -> list[str]:
-    """The counts that have mass near the end of their window."""
-    names = []
+def overflowing_windows(posterior: Sampled) -> list[CountWindow]:
+    """The windows whose count has mass near an artificial end."""
+    windows = []
     for window in posterior.target.windows:
-        chance, law = window.rim, posterior.target.conditionals.laws.get(window.variable)
+        chance, law = window.near_edge, posterior.target.conditionals.laws.get(window.variable)
         if isinstance(law, Finite):
             chance = total(
-                op.scaled(substitute(window.rim, {window.variable: law.values}), law.probabilities), [law.axis]
+                op.scaled(substitute(window.near_edge, {window.variable: law.values}), law.probabilities), [law.axis]
             )
-        if not posterior.draws([chance], _PROBES)[0].mean(axis=0).max() <= _LARGEST_RIM:
-            names.append(window.name)
-    return names
+        if not posterior.draws([chance], budgets.PROBE_DRAWS)[0].mean(axis=0).max() <= budgets.COUNT_WINDOW_EDGE_MASS:
+            windows.append(window)
+    return windows
 
 
 def advice_on(verdict: Verdict, inference: Inference) -> tuple[str, ...]:
+    """What the user can do about draws that are not trusted, in paragraphs."""
     advice = []
     if verdict.split:
         advice.append(
@@ -117,7 +127,7 @@ def advice_on(verdict: Verdict, inference: Inference) -> tuple[str, ...]:
             "shares are not known. If the components of a mixture can swap places, declare their means Ordered(...). "
             "With few unknowns, method: auto integrates over every mode."
         )
-    elif verdict.r_hat[0] > 1.1 and verdict.draws >= SMALLEST_ESS:
+    elif verdict.r_hat[0] > budgets.DISAGREEING_R_HAT and verdict.draws >= SMALLEST_ESS:
         advice.append(
             f"The chains disagree about {verdict.r_hat[1]}. The data may not tell it apart from other unknowns: "
             "look for two that can trade off against each other, and remove one or give it a tighter prior."

@@ -18,6 +18,7 @@ import numpy as np
 from specrunner.backends.mcmc.cache import Arrays
 from specrunner.backends.mcmc.compiler.wrappers import wrapper
 
+# ArviZ's name for each of nutpie's statistics.
 STATISTICS = {
     "diverging": "diverging",
     "lp": "logp",
@@ -31,7 +32,7 @@ STATISTICS = {
 
 
 class SamplerFailed(Exception):
-    """nutpie stopped before the chains were complete."""
+    """A sampler could not complete its chains, or found that it does not suit the model."""
 
 
 @dataclass(frozen=True)
@@ -56,10 +57,16 @@ class Settings:
     low_rank: bool
     seed: int
 
+    @property
+    def iterations(self) -> int:
+        return self.chains * (self.warmup + self.draws)
+
 
 @cache
 def _library() -> Any:
-    if (name := "nutpie._lib") not in sys.modules:
+    """nutpie's compiled core, loaded without the package around it."""
+    name = "nutpie._lib"
+    if name not in sys.modules:
         package = find_spec("nutpie")
         spec = PathFinder.find_spec(name, package.submodule_search_locations) if package else None
         if spec is None or spec.loader is None:
@@ -88,9 +95,9 @@ def run_chains(
                 def note(progress: list[Any], chain: int = chain) -> None:
                     done[chain] = progress[0].finished_draws
 
-                running[chain] = _started(density, starts[chain], replace(settings, seed=seeds[chain]), depth, note)
+                running[chain] = _start_chain(density, starts[chain], replace(settings, seed=seeds[chain]), depth, note)
             for chain in [chain for chain, sampler in running.items() if _has_finished(sampler)]:
-                finished[chain] = _collected(running.pop(chain), settings)
+                finished[chain] = _chain_arrays(running.pop(chain), settings)
                 done[chain] = settings.warmup + settings.draws
             report(sum(done))
     finally:
@@ -99,18 +106,12 @@ def run_chains(
     return {key: np.stack([finished[chain].pop(key) for chain in sorted(finished)]) for key in list(finished[0])}
 
 
-def _started(density: Density, start: np.ndarray, settings: Settings, depth: int | None, note: Callable) -> Any:
+def _start_chain(density: Density, start: np.ndarray, settings: Settings, depth: int | None, note: Callable) -> Any:
+    """A running nutpie sampler of one chain, which reports its progress to `note`."""
     library, size = _library(), len(start)
     options = (library.PyNutsSettings.LowRank if settings.low_rank else library.PyNutsSettings.Diag)(settings.seed)
-    options.update(
-        {
-            "num_tune": max(settings.warmup, 1),
-            "num_draws": settings.draws,
-            "num_chains": 1,
-            "target_accept": settings.target_accept,
-        }
-        | ({"maxdepth": depth} if depth else {})
-    )
+    options.update({"num_tune": max(settings.warmup, 1), "num_draws": settings.draws, "num_chains": 1})
+    options.update({"target_accept": settings.target_accept} | ({"maxdepth": depth} if depth else {}))
     sizes: dict[str, int] = {}
     model = library.PyMcModel(
         library.LogpFunc(density.address, density.inputs, density),
@@ -132,26 +133,24 @@ def _has_finished(sampler: Any) -> bool:
     except TimeoutError:
         return False
     except BaseException as error:
-        # A panic in Rust is no `Exception`.
-        if isinstance(error, KeyboardInterrupt | SystemExit):
-            raise
-        raise SamplerFailed(str(error)) from error
+        # Rust's errors arrive as RuntimeError, and its panics as a class that cannot be imported.
+        if isinstance(error, RuntimeError) or type(error).__name__ == "PanicException":
+            raise SamplerFailed(str(error)) from error
+        raise
     return True
 
 
-def _collected(sampler: Any, settings: Settings) -> Arrays:
+def _chain_arrays(sampler: Any, settings: Settings) -> Arrays:
     (draws,), (statistics,) = sampler.take_results().get_arrow_trace()
     kept = ~statistics.column("tuning").to_numpy()
     if kept.sum() != settings.draws:
         raise SamplerFailed("a chain ended early")
     from arro3.core import list_flatten
 
-    found = {ours: statistics.column(theirs).to_numpy()[kept] for ours, theirs in STATISTICS.items()}
-    found["position"] = list_flatten(draws.column("position")).to_numpy().reshape(len(kept), -1)[kept]
+    run = {ours: statistics.column(theirs).to_numpy()[kept] for ours, theirs in STATISTICS.items()}
+    run["position"] = list_flatten(draws.column("position")).to_numpy().reshape(len(kept), -1)[kept]
     # A path that ran into a wall has no energy error, unlike one that flew off.
-    found["at_wall"] = (
-        found["diverging"]
-        & np.array([error is None for error in statistics.column("divergence_energy_error").to_pylist()])[kept]
-    )
-    found["gradients"] = np.array(statistics.column("n_steps").to_numpy().sum())
-    return found
+    no_energy_error = np.array([error is None for error in statistics.column("divergence_energy_error").to_pylist()])
+    run["at_wall"] = run["diverging"] & no_energy_error[kept]
+    run["gradients"] = np.array(statistics.column("n_steps").to_numpy().sum())
+    return run

@@ -14,9 +14,10 @@ from specrunner.backends.pymc.model import build
 
 
 def step_chains(target: Target, starts: np.ndarray, settings: Settings, report: Callable[[int], None]) -> Arrays:
+    """The `position` and statistics of each draw, by chain, with NUTS for the continuous coordinates."""
     built, steps = build(target), count(1)
     variables = built.variables
-    smooth = [variable for node, variable in variables.items() if not node.symbol.discrete]
+    continuous = [variable for node, variable in variables.items() if not node.symbol.discrete]
     initial = [
         {variables[node].name: values.astype(variables[node].dtype) for node, values in target.bindings(start).items()}
         for start in starts
@@ -28,7 +29,7 @@ def step_chains(target: Target, starts: np.ndarray, settings: Settings, report: 
                 tune=settings.warmup,
                 chains=settings.chains,
                 cores=1,
-                step=[pm.NUTS(smooth, target_accept=settings.target_accept)] if smooth else None,
+                step=[pm.NUTS(continuous, target_accept=settings.target_accept)] if continuous else None,
                 initvals=initial,
                 random_seed=settings.seed,
                 quiet=True,
@@ -38,8 +39,8 @@ def step_chains(target: Target, starts: np.ndarray, settings: Settings, report: 
             )
         except pm.exceptions.SamplingError as error:
             raise SamplerFailed(str(error).partition("\n")[0]) from error
-        except ValueError:
-            if next(steps) == 1:
+        except ValueError as error:
+            if "Not enough samples" not in str(error):
                 raise
             trace = None
     # PyMC swallows Ctrl-C, and returns the draws that it has or complains that there are too few.
@@ -48,7 +49,7 @@ def step_chains(target: Target, starts: np.ndarray, settings: Settings, report: 
     shape = (settings.chains, settings.draws)
     blocks = [np.reshape(trace.get_values(variable.name), (*shape, -1)) for variable in variables.values()]
     position = np.concatenate(blocks, axis=-1).astype(float)
-    diverging = trace.get_sampler_stats("diverging").reshape(shape) if smooth else np.zeros(shape, bool)
+    diverging = trace.get_sampler_stats("diverging").reshape(shape) if continuous else np.zeros(shape, bool)
     return {
         "position": position,
         "lp": target.log_density(position.reshape(-1, target.size)).reshape(shape),

@@ -13,8 +13,8 @@ from specrunner.model.records import Model
 _SLOW = frozenset({*MATRIX_FUNCTIONS, "kernel", "gammainc", "gammaincc", "betainc", "betaincc"})
 
 
-def collapsible(model: Model, *families: str) -> tuple[Node, ...]:
-    """The effects at the foot of a hierarchy that have one of these families and are conjugate, the longest first."""
+def conjugate_effects(model: Model, *families: str) -> tuple[Node, ...]:
+    """The group effects of these families on which no prior depends and that can be integrated out, longest first."""
     parents = {parent for prior in model.priors for parent in prior.distribution.parents()}
     effects = [
         prior.unknown
@@ -22,17 +22,17 @@ def collapsible(model: Model, *families: str) -> tuple[Node, ...]:
         if is_family(prior.distribution, *families) and prior.distribution.parents() and prior.unknown.axes
     ]
     effects = sorted((variable for variable in effects if variable not in parents), key=lambda v: -v.size)
-    return collapsed(factorise(model), effects)[1] if effects else ()
+    return integrate_out_effects(factorise(model), effects)[1] if effects else ()
 
 
-def collapsed(reduction: Reduction, effects: Iterable[Node]) -> tuple[Reduction, tuple[Node, ...]]:
-    """Also those of the effects that did go."""
-    gone = []
+def integrate_out_effects(reduction: Reduction, effects: Iterable[Node]) -> tuple[Reduction, tuple[Node, ...]]:
+    """The reduction without those of the effects that have a cheap closed integral, and which effects those were."""
+    integrated = []
     for variable in (variable for variable in effects if variable in reduction.joint.unknowns):
         others = set(reduction.joint.unknowns) - {variable}
         further = eliminate(reduction, others)
         added = set(walk(further.joint.terms)) - set(walk(reduction.joint.terms))
         if set(further.joint.unknowns) == others and not any(node.op in _SLOW and node.unknowns for node in added):
             reduction = further
-            gone.append(variable)
-    return reduction, tuple(gone)
+            integrated.append(variable)
+    return reduction, tuple(integrated)

@@ -6,12 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
+from specrunner import budgets_solver as budgets
 from specrunner.backends.mcmc.target import transforms
-from specrunner.backends.mcmc.target.collapsing import collapsed
-from specrunner.backends.mcmc.target.marginalisation import Window, summed
-from specrunner.backends.mcmc.target.noncentring import Guide, Standardised, noncentred
+from specrunner.backends.mcmc.target.collapsing import integrate_out_effects
+from specrunner.backends.mcmc.target.marginalisation import CountWindow, sum_out_discrete
+from specrunner.backends.mcmc.target.noncentring import NonCentred, PseudoObservation, noncentred
 from specrunner.backends.mcmc.target.structure import Structure, structure_of
-from specrunner.elimination.discrete import MOST_STATES, state_count
+from specrunner.elimination.conditionals import Conditionals
+from specrunner.elimination.discrete import state_count
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.reduction import Reduction
 from specrunner.elimination.regions import bounds_of, tighter
@@ -23,37 +25,36 @@ from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, Node, number
 from specrunner.model.distributions import Unnormalised
 from specrunner.model.records import Model
 from specrunner.posterior.diagnostics import Sampler
-from specrunner.posterior.interface import Conditionals
-
-_LARGEST_FRAME = 80
 
 
 @dataclass(frozen=True)
 class Plan:
-    """How to pose a model. `widths` are those of windows that have had to grow.
+    """The choices in posing a model for a sampler.
 
-    With `jumping`, switches are not summed out. `collapsed` are the group effects to integrate out.
+    `centred` hierarchies are left as written, those with `pseudo_data` are partly centred, and `collapsed` ones are
+    integrated out. `widths` are of count windows that have had to grow. With `jumping`, switches are not summed out.
     """
 
     centred: frozenset[Node] = frozenset()
     widths: Mapping[str, float] = field(default_factory=dict)
-    guides: Mapping[Node, Guide] = field(default_factory=dict)
+    pseudo_data: Mapping[Node, PseudoObservation] = field(default_factory=dict)
     jumping: bool = False
     collapsed: tuple[Node, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """The joint's unknowns are the coordinates; any that are discrete could not be summed out.
+    """A model as a sampler sees it. The unknowns of `joint` are its coordinates, some of which may be discrete.
 
-    Its constraints are those that no transform has met. `sources` gives the unknown behind a transformed block.
+    The constraints are those that no transform could remove. `sources` gives the unknown behind each transformed block.
+    `summed` and `collapsed` are what was summed and integrated out.
     """
 
     joint: Joint
     conditionals: Conditionals
-    standardised: Mapping[Node, Standardised]
+    standardised: Mapping[Node, NonCentred]
     sources: Mapping[Node, Node]
-    windows: tuple[Window, ...]
+    windows: tuple[CountWindow, ...]
     summed: tuple[str, ...]
     collapsed: tuple[Node, ...]
     plan: Plan
@@ -72,10 +73,10 @@ class Target:
 
     @property
     def jumps(self) -> bool:
-        """Whether the discrete coordinates suit jumps between frames; PyMC's step methods take any others."""
+        """Whether the discrete coordinates suit the jump sampler. If not, PyMC's step methods take them."""
         discrete = sum(node.size for node in self.stepped)
-        few_states = all(state_count(node) <= MOST_STATES for node in self.stepped)
-        return self.plan.jumping and discrete > 0 and few_states and self.size - discrete <= _LARGEST_FRAME
+        few_states = all(state_count(node) <= budgets.STATES_SUMMED for node in self.stepped)
+        return self.plan.jumping and discrete > 0 and few_states and self.size - discrete <= budgets.JUMP_COORDINATES
 
     @property
     def sampler(self) -> Sampler:
@@ -87,14 +88,15 @@ class Target:
 
     @cached_property
     def places(self) -> dict[Node, slice]:
+        """Where each block of coordinates lies in a position vector."""
         ends = np.cumsum([node.size for node in self.free]).tolist()
         return {node: slice(end - node.size, end) for node, end in zip(self.free, ends, strict=True)}
 
     @cached_property
     def density(self) -> Node:
         """The log density, up to a constant."""
-        moving = [term for term in merged(self.joint.terms) if term.unknowns]
-        return op.where(self.joint.satisfied(), grand_total(moving), MINUS_INFINITY)
+        varying = [term for term in merged(self.joint.terms) if term.unknowns]
+        return op.where(self.joint.satisfied(), grand_total(varying), MINUS_INFINITY)
 
     @cached_property
     def structure(self) -> Structure:
@@ -102,15 +104,15 @@ class Target:
 
     def role(self, node: Node) -> tuple[bool, bool]:
         """Whether a block of coordinates is a transformed unknown, and whether it is a non-centred one's noise."""
-        return node in self.sources, any(node is found.noise for found in self.standardised.values())
+        return node in self.sources, any(node is form.noise for form in self.standardised.values())
 
     def bindings(self, positions: np.ndarray) -> dict[Node, np.ndarray]:
-        """From an array whose last dimension runs over all coordinates."""
+        """The value of each block, from an array whose last dimension runs over all coordinates."""
         leading = positions.shape[:-1]
         return {node: positions[..., at].reshape((*leading, *node.shape)) for node, at in self.places.items()}
 
     def log_density(self, positions: np.ndarray) -> np.ndarray:
-        """In NumPy, for each row of positions."""
+        """The log density at each row of positions, computed by NumPy."""
         return self._evaluator.over(self.bindings(positions), len(positions))[0]
 
     def log_density_at(self, position: np.ndarray) -> float:
@@ -122,28 +124,32 @@ class Target:
 
 
 def target_of(model: Model, plan: Plan | None = None) -> Target:
+    """The model non-centred, collapsed and summed as planned, with each remaining unknown on a scale without bounds."""
     plan = plan or Plan()
-    reduction, standardised = noncentred(model, {*plan.centred, *plan.collapsed}, plan.guides)
-    reduction, integrated = collapsed(reduction, plan.collapsed)
+    reduction, standardised = noncentred(model, {*plan.centred, *plan.collapsed}, plan.pseudo_data)
+    reduction, integrated = integrate_out_effects(reduction, plan.collapsed)
     discrete = [variable.symbol.name for variable in reduction.joint.unknowns if variable.symbol.discrete]
-    reduction, windows = summed(reduction, plan.widths, jumping=plan.jumping)
+    reduction, windows = sum_out_discrete(reduction, plan.widths, jumping=plan.jumping)
     remaining = {variable.symbol.name for variable in reduction.joint.unknowns}
     sources: dict[Node, Node] = {}
     # Children first: their bounds may be in terms of their parents, and may in turn bound those.
     for variable in reversed(reduction.joint.unknowns):
-        if not variable.symbol.discrete or (state_count(variable) > MOST_STATES and not variable.symbol.region):
-            reduction, free = _freed(reduction, variable)
-            sources |= {} if free is variable else {free: variable}
-    gone = tuple(name for name in dict.fromkeys(discrete) if name not in remaining)
+        if not variable.symbol.discrete or (
+            state_count(variable) > budgets.STATES_SUMMED and not variable.symbol.region
+        ):
+            reduction, free = _unconstrain(reduction, variable)
+            if free is not variable:
+                sources[free] = variable
+    summed = tuple(name for name in dict.fromkeys(discrete) if name not in remaining)
     conditionals = Conditionals(reduction.definitions, reduction.laws)
-    return Target(reduction.joint, conditionals, standardised, sources, tuple(windows), gone, integrated, plan)
+    return Target(reduction.joint, conditionals, standardised, sources, tuple(windows), summed, integrated, plan)
 
 
-def _freed(reduction: Reduction, variable: Node) -> tuple[Reduction, Node]:
-    """The unknown replaced by a function of coordinates, which are also returned."""
+def _unconstrain(reduction: Reduction, variable: Node) -> tuple[Reduction, Node]:
+    """The reduction with an unknown replaced by a function of unconstrained coordinates, and those coordinates."""
     symbol, joint = variable.symbol, reduction.joint
-    hull = Unnormalised(number(symbol.low), number(symbol.high))
-    own = [*Joint().plus(constraints=[hull.allows(variable)]).constraints]
+    box = Unnormalised(number(symbol.low), number(symbol.high))
+    own = [*Joint().plus(constraints=[box.allows(variable)]).constraints]
     own += [test for test in joint.constraints if symbol.region == "ordered" and _is_order_of(test, variable)]
     others = [test for test in joint.constraints if variable not in test.unknowns]
     tests = [test for test in joint.constraints if variable in test.unknowns and test not in own]
@@ -156,28 +162,29 @@ def _freed(reduction: Reduction, variable: Node) -> tuple[Reduction, Node]:
     else:
         bounds = bounds_of(variable, tuple(test for test in tests if _can_bound(test, variable, joint)))
         lower = transforms.plain(tighter("maximum", number(symbol.low - symbol.discrete), bounds.lower))
-        upper = transforms.plain(tighter("minimum", hull.upper, bounds.upper))
+        upper = transforms.plain(tighter("minimum", box.upper, bounds.upper))
         if symbol.region == "ordered" and variable.axes[-1] in (*lower.axes, *upper.axes):
-            lower, upper = hull.support()
+            lower, upper = box.support()
         else:
             tests = [*(t for t in tests if not _can_bound(t, variable, joint)), *bounds.unsolved, *bounds.implied]
         if (lower, upper, symbol.region, symbol.discrete) == (MINUS_INFINITY, INFINITY, None, False):
-            return replace(reduction, joint=_constrained(joint, [*others, *tests])), variable
+            return replace(reduction, joint=_with_constraints(joint, [*others, *tests])), variable
         free = transforms.coordinates_for(variable)
         transform = transforms.whole_between if symbol.discrete else transforms.between
         value, log_jacobian = (transforms.increasing if symbol.region else transform)(free, lower, upper)
-    reduction = replace(reduction, joint=_constrained(joint, [*others, *tests]).plus(terms=[log_jacobian]))
-    return reduction.define({variable: op.arranged(value, variable.axes)}, [free] * bool(free.size)), free
+    reduction = replace(reduction, joint=_with_constraints(joint, [*others, *tests]).plus(terms=[log_jacobian]))
+    return reduction.define({variable: op.arranged(value, variable.axes)}, [free] if free.size else []), free
 
 
 def _is_order_of(test: Node, variable: Node) -> bool:
+    """Whether this is the test that an ordered vector increases."""
     return test.op == "le" and test.args[1] is variable and test.args[0].args[:1] == (variable,)
 
 
 def _can_bound(test: Node, variable: Node, joint: Joint) -> bool:
-    """Only unknowns that come earlier may set a bound, so that the change of variables is triangular."""
+    """Whether the test involves only earlier unknowns, as a bound must for the change of variables to be triangular."""
     return test.unknowns <= set(joint.unknowns[: joint.unknowns.index(variable) + 1])
 
 
-def _constrained(joint: Joint, constraints: list[Node]) -> Joint:
+def _with_constraints(joint: Joint, constraints: list[Node]) -> Joint:
     return replace(joint, constraints=()).plus(constraints=constraints)

@@ -19,21 +19,22 @@ _FAMILIES = {"Normal", "StudentT", "Cauchy", "Laplace", "Logistic", "LogNormal",
 
 
 @dataclass(frozen=True)
-class Guide:
-    """What the data say of each element, as one normal observation: its precision, and that times its value.
+class PseudoObservation:
+    """The data on each element, summarised as one normal observation: its precision, and that times its value.
 
-    With a guide, an element is non-centred while its scale is small beside the data's, and centred while it is large.
+    Given one, an element is non-centred while its scale is small beside the data's, and centred while it is large.
     """
 
     precision: np.ndarray
-    pull: np.ndarray
+    weighted_mean: np.ndarray
 
 
 @dataclass(frozen=True)
-class Standardised:
-    """`value` is the unknown in terms of `noise`, which has `law`. `linear` is the unknown, or its log if lognormal.
+class NonCentred:
+    """An unknown written as `value`, a function of `noise`, which has `law`.
 
-    Only a single variable that ranges over the whole line has a `location`, and can take a guide.
+    `linear` is the unknown, or its log if it is lognormal. `location` is None unless it can be partly centred, which
+    a multivariate or half distribution cannot.
     """
 
     noise: Node
@@ -53,9 +54,9 @@ class _Defined(Point):
 
 
 def noncentred(
-    model: Model, centred: Collection[Node], guides: Mapping[Node, Guide]
-) -> tuple[Reduction, dict[Node, Standardised]]:
-    """The model's log joint, and the unknowns that were rewritten: all that can be, except `centred`."""
+    model: Model, centred: Collection[Node], pseudo_data: Mapping[Node, PseudoObservation]
+) -> tuple[Reduction, dict[Node, NonCentred]]:
+    """The model's log joint with every hierarchy but `centred` non-centred, and the form of each rewritten unknown."""
     reduction, rewritten, priors = factorise(model), {}, []
     for prior in model.priors:
         variable, law = prior.unknown, prior.distribution
@@ -65,21 +66,23 @@ def noncentred(
         wanted = variable in reduction.joint.unknowns and variable not in centred and not bounded
         # The missing values of a series are their own parents, through its lags.
         wanted &= variable not in law.parents()
-        if wanted and (found := _standardised(variable, law, guides.get(variable))):
-            rewritten[variable] = found
-            priors += [Prior(found.noise, found.law, prior.span), replace(prior, distribution=_Defined(found.value))]
+        form = _noncentred_form(variable, law, pseudo_data.get(variable)) if wanted else None
+        if form:
+            rewritten[variable] = form
+            priors += [Prior(form.noise, form.law, prior.span), replace(prior, distribution=_Defined(form.value))]
         else:
             priors.append(prior)
     if rewritten:
         reduction = factorise(replace(model, priors=tuple(priors)))
-    for variable, found in reversed(rewritten.items()):
-        resolved = reduction.definitions.keys() & found.value.unknowns
-        reduction = reduction.define({variable: found.value})
+    for variable, form in reversed(rewritten.items()):
+        resolved = reduction.definitions.keys() & form.value.unknowns
+        reduction = reduction.define({variable: form.value})
         reduction = reduction.define({parent: reduction.definitions[parent] for parent in resolved})
     return reduction, rewritten
 
 
-def _standardised(variable: Node, law: Distribution, guide: Guide | None) -> Standardised | None:
+def _noncentred_form(variable: Node, law: Distribution, pseudo: PseudoObservation | None) -> NonCentred | None:
+    """None unless the law is a location-scale family whose location or scale is unknown."""
     base = law.base if isinstance(law, Truncated) else law
     if not isinstance(base, Standard):
         return None
@@ -90,19 +93,19 @@ def _standardised(variable: Node, law: Distribution, guide: Guide | None) -> Sta
         root = matrix_function("cholesky", covariance, axis, axis.twin)
         value = op.add(parameters["mean"], dot(root, rename(noise, {axis: axis.twin}), axis.twin))
         value = op.arranged(value, variable.axes)
-        return Standardised(noise, unit, value, variable, op.sqrt(diagonal(covariance, axis)))
+        return NonCentred(noise, unit, value, variable, op.sqrt(diagonal(covariance, axis)))
     if name not in _FAMILIES:
         return None
     location = next((parameters[key] for key in _LOCATIONS if key in parameters), ZERO)
     scale = next(parameters[key] for key in _SCALES if key in parameters)
     if not (location.unknowns or scale.unknowns):
         return None
-    if isinstance(law, Truncated) and (
-        name == "LogNormal" or op.bare(law.lower) is not op.bare(location) or op.bare(law.upper) is not INFINITY
-    ):
+    if isinstance(law, Truncated):
+        is_upper_half = op.bare(law.lower) is op.bare(location) and op.bare(law.upper) is INFINITY
         # Cut anywhere but at its centre, the noise would still depend on the scale.
-        return None
-    shift, shrink = _guided(variable, location, scale, guide) if guide else (ZERO, ONE)
+        if name == "LogNormal" or not is_upper_half:
+            return None
+    shift, shrink = _conditional_moments(variable, location, scale, pseudo) if pseudo else (ZERO, ONE)
     centre, spread = op.neg(op.div(shift, shrink)), op.div(1, shrink)
     moved = {key: centre if key in _LOCATIONS else spread if key in _SCALES else x for key, x in parameters.items()}
     own: Distribution = replace(base, parameters=moved)
@@ -114,12 +117,14 @@ def _standardised(variable: Node, law: Distribution, guide: Guide | None) -> Sta
     linear = op.arranged(op.add(location, op.mul(scale, op.add(shift, op.mul(shrink, noise)))), variable.axes)
     value, unknown = (op.exp(linear), op.log(variable)) if name == "LogNormal" else (linear, variable)
     location, scale = (op.arranged(node, variable.axes) for node in (location, scale))
-    return Standardised(noise, own, value, unknown, scale, None if noise.symbol.low == 0 else location)
+    return NonCentred(noise, own, value, unknown, scale, None if noise.symbol.low == 0 else location)
 
 
-def _guided(variable: Node, location: Node, scale: Node, guide: Guide) -> tuple[Node, Node]:
-    """The mean and sd that the standard variable would have if the guide were the data."""
-    # Arrays even where they are single numbers, so that a new guide needs no new code.
-    precision, pull = (intern("array", (), variable.axes, Array(np.asarray(x))) for x in (guide.precision, guide.pull))
+def _conditional_moments(variable: Node, location: Node, scale: Node, pseudo: PseudoObservation) -> tuple[Node, Node]:
+    """The mean and sd that the standardised variable would have if the pseudo-observation were the data."""
+    # Arrays even where they are single numbers, so that new pseudo-data need no new code.
+    precision, weighted_mean = (
+        intern("array", (), variable.axes, Array(np.asarray(x))) for x in (pseudo.precision, pseudo.weighted_mean)
+    )
     variance = op.div(1, op.add(1, op.mul(precision, op.square(scale))))
-    return op.mul(op.mul(scale, variance), op.sub(pull, op.mul(precision, location))), op.sqrt(variance)
+    return op.mul(op.mul(scale, variance), op.sub(weighted_mean, op.mul(precision, location))), op.sqrt(variance)

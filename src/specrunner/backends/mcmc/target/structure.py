@@ -15,7 +15,10 @@ from specrunner.graph.nodes import MINUS_ONE, Node
 
 @dataclass(frozen=True)
 class Structure:
-    """`inputs` has the value of each constant, and for each gather and scatter its positions counted in C order."""
+    """Densities with the same `key` can share compiled code. `work` counts the operations of one evaluation.
+
+    `inputs` has the value of each constant, and for each gather and scatter its positions counted in C order.
+    """
 
     key: str
     inputs: dict[Node, np.ndarray]
@@ -27,24 +30,25 @@ def structure_of(density: Node, free: tuple[Node, ...]) -> Structure:
     steps = [node for node, _, _ in program.steps]
     numbers: dict[Node | Axis, int] = {}
 
-    def described(thing: object) -> object:
+    def numbered(thing: object) -> object:
         if isinstance(thing, Node | Axis):
             return numbers.setdefault(thing, len(numbers))
-        return tuple(map(described, thing)) if isinstance(thing, tuple) else thing
+        return tuple(map(numbered, thing)) if isinstance(thing, tuple) else thing
 
-    def line(node: Node) -> object:
-        head = (described(node), described(node.axes), node.shape, node is MINUS_ONE)
+    def signature(node: Node) -> object:
+        head = (numbered(node), numbered(node.axes), node.shape, node is MINUS_ONE)
         if not node.unknowns or node.op == "unknown":
             return head
         exponent = op.rational(node.args[1]) if node.op == "pow" else None
-        return head, node.op, described(node.args), None if node.op in op.MARKERS else described(node.attr), exponent
+        return head, node.op, numbered(node.args), None if node.op in op.MARKERS else numbered(node.attr), exponent
 
     inputs = {node: np.array(constant_value(node), order="C") for node in program.constants}
     inputs |= {node: _places(node) for node in steps if node.op in ("gather", "scatter")}
-    return Structure(digest(map(line, (*free, *program.constants, *steps))), inputs, int(program.work))
+    return Structure(digest(map(signature, (*free, *program.constants, *steps))), inputs, int(program.work))
 
 
 def _places(node: Node) -> np.ndarray:
+    """The flat positions that a gather reads or a scatter writes."""
     if node.op == "gather":
         places = np.ravel_multi_index(gather_indices(node), node.args[0].shape)
         return np.broadcast_to(places, node.shape).astype(np.int64).ravel()

@@ -6,16 +6,17 @@ What has no closed form is left in place, for quadrature or draws.
 from collections.abc import Callable, Sequence
 from functools import cache
 
+from specrunner import budgets_solver as budgets
 from specrunner.backends.quadrature.conjugate.covariances import (
     affine_covariance,
-    collapsed,
+    in_scalar_noise,
     is_affine,
     noise_covariance,
 )
 from specrunner.backends.quadrature.conjugate.standardised import Standardised, law_at
 from specrunner.elimination import kernels
 from specrunner.elimination.access import sole_access
-from specrunner.elimination.discrete import MOST_STATES, state_count, states_of
+from specrunner.elimination.discrete import state_count, states_of
 from specrunner.elimination.factors import Joint, almost_surely, factors
 from specrunner.elimination.gaussian import is_noise
 from specrunner.elimination.regions import Unsolvable, region
@@ -29,14 +30,11 @@ from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ZERO, Node, Symbol,
 from specrunner.model.distributions import Distribution, Finite, probability_between
 from specrunner.model.statements.priors import variable_of
 
-_LARGEST_SUM = 4_000_000
-_MOST_ROUNDS = 2000
-
 
 def close(f: Node, conditionals: Standardised) -> Node:
-    """An expression with the same expectation as the resolved f, element by element, in as few variables as we can."""
+    """The conditional expectation of a resolved expression, given the variables over which it has no closed form."""
     tried: set[Node] = set()
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(budgets.EXPECTATION_STEPS):
         laws = conditionals.ancestry([f])[0]
         parents = {parent for law in laws.values() for parent in law.parents()}
         ready = [v for v in reversed(laws) if v in f.unknowns and v not in parents and v not in tried]
@@ -44,43 +42,45 @@ def close(f: Node, conditionals: Standardised) -> Node:
             break
         noise = [variable for variable in ready if is_noise(variable)]
         # Noise goes first and all at once, since a sum of normals is normal; short lists of states are cheaper still.
-        variable = next((v for v in ready if state_count(v) <= 4 and not v.axes), None)
-        if noise and not variable and (simpler := _without_noise(f, noise)) is not f:
+        variable = next((v for v in ready if state_count(v) <= budgets.FEW_STATES and not v.axes), None)
+        simpler = _mean_over_noise(f, noise) if noise and not variable else f
+        if simpler is not f:
             f = simpler
             continue
-        variable = variable or _cheapest(ready)
-        f = _without_variable(f, variable, laws[variable])
+        variable = variable or _next_variable(ready)
+        f = _mean_over_variable(f, variable, laws[variable])
         tried.add(variable)
     return f
 
 
-def _cheapest(ready: list[Node]) -> Node:
-    """Of two scalar noises, the later one enters only once, so a threshold can be solved for it."""
+def _next_variable(ready: list[Node]) -> Node:
+    """The variable to integrate next: the latest normal one, which enters once, so a threshold can be solved for it."""
     noise = [variable for variable in in_order(ready) if is_noise(variable)]
     return noise[-1] if noise else ready[0]
 
 
-def _linearly(root: Node, variables: Sequence[Node], rule: Callable[[Node], Node | None]) -> Node:
-    """The expectation pushed through all that is linear, with `rule` applied to what is not."""
+def _by_linearity(root: Node, variables: Sequence[Node], rule: Callable[[Node], Node | None]) -> Node:
+    """The expectation over the variables, by linearity. `rule` gives that of a nonlinear part, or None to leave it."""
 
-    def moves(node: Node) -> bool:
+    def varies(node: Node) -> bool:
         return not node.unknowns.isdisjoint(variables)
 
     @cache
     def visit(node: Node) -> Node:
-        if not moves(node):
+        if not varies(node):
             return node
-        moving = [arg for arg in node.args if moves(arg)]
-        linear = node.op in LINEAR or (node.op in ("mul", "scaled", "dot") and len(moving) == 1)
-        linear |= node.op == "where" and not moves(node.args[0])
+        varying = [arg for arg in node.args if varies(arg)]
+        linear = node.op in LINEAR or (node.op in ("mul", "scaled", "dot") and len(varying) == 1)
+        linear |= node.op == "where" and not varies(node.args[0])
         linear |= node.op in ("gather", "scatter") and node.args[0].op != "unknown"
         if linear:
             return rebuild(node, tuple(op.spread(visit(arg), arg.axes) for arg in node.args))
-        if node.op == "where" and len(moving) == 1:
+        if node.op == "where" and len(varying) == 1:
             test = op.truth(node.args[0])
             return op.add(op.scaled(visit(test), node.args[1]), op.scaled(visit(op.negate(test)), node.args[2]))
-        if node.op == "and" and len(moving) == 1 and (still := node.args[moves(node.args[0])]):
-            return op.scaled(op.truth(still), visit(op.truth(moving[0])))
+        if node.op == "and" and len(varying) == 1:
+            fixed = next(arg for arg in node.args if not varies(arg))
+            return op.scaled(op.truth(fixed), visit(op.truth(varying[0])))
         if node.op == "dot":
             return visit(total(op.mul(*node.args), [node.attr]))
         return rule(node) or node
@@ -89,7 +89,7 @@ def _linearly(root: Node, variables: Sequence[Node], rule: Callable[[Node], Node
 
 
 def _two_factors(node: Node, variables: Sequence[Node]) -> tuple[Node, Node] | None:
-    """The node as a product of two affine ones."""
+    """The two affine factors of which the node is the product, if it is one."""
     if node.op == "pow" and op.rational(node.args[1]) == 2:
         pair = node.args[0], node.args[0]
     elif node.op in ("mul", "scaled"):
@@ -99,43 +99,48 @@ def _two_factors(node: Node, variables: Sequence[Node]) -> tuple[Node, Node] | N
     return pair if all(is_affine(factor, variables) for factor in pair) else None
 
 
-def _without_noise(f: Node, noise: list[Node]) -> Node:
+def _mean_over_noise(f: Node, noise: list[Node]) -> Node:
     at_zero = rewriter(dict.fromkeys(noise, ZERO))
 
     def rule(node: Node) -> Node | None:
         if is_affine(node, noise):
             return at_zero(node)
-        if (pair := _two_factors(node, noise)) and (covariance := noise_covariance(*pair, noise)):
+        pair = _two_factors(node, noise)
+        covariance = noise_covariance(*pair, noise) if pair else None
+        if covariance:
             return op.add(at_zero(node), covariance)
-        return collapsed(node, noise)
+        return in_scalar_noise(node, noise)
 
-    return _linearly(f, noise, rule)
+    return _by_linearity(f, noise, rule)
 
 
-def _without_variable(f: Node, variable: Node, law: Distribution) -> Node:
-    if isinstance(law, Finite) or state_count(variable) <= 4:
-        whole = sole_access(f, variable) and _summed(f, variable, law)
+def _mean_over_variable(f: Node, variable: Node, law: Distribution) -> Node:
+    if isinstance(law, Finite) or state_count(variable) <= budgets.FEW_STATES:
+        whole = sole_access(f, variable) and _mean_by_summing(f, variable, law)
         if whole:
             return whole
 
     def rule(node: Node) -> Node | None:
-        if (mean := law.mean()) and is_affine(node, [variable]):
+        mean = law.mean()
+        if mean and is_affine(node, [variable]):
             return substitute(node, {variable: mean})
-        if (
-            mean
-            and (pair := _two_factors(node, [variable]))
-            and (covariance := affine_covariance(*pair, variable, law))
-        ):
+        pair = _two_factors(node, [variable]) if mean else None
+        covariance = affine_covariance(*pair, variable, law) if pair else None
+        if mean and covariance:
             return op.add(substitute(node, {variable: mean}), covariance)
-        if (access := sole_access(node, variable)) is None or (own := law_at(access, law)) is None:
+        access = sole_access(node, variable)
+        own = law_at(access, law) if access else None
+        if access is None or own is None:
             return None
         if node.op in ("log", "log1p") and not own.discrete:
             return _mean_of_log(node, access, own)
         # Thresholds on a discrete variable are solved in whole numbers, which listed states need not be.
         probability = _probability(node, access, own) if _is_event(node) and not variable.symbol.states else None
-        return probability or (_summed(node, variable, law) if own.discrete else _by_kernel(node, access, own))
+        return probability or (
+            _mean_by_summing(node, variable, law) if own.discrete else _mean_by_kernel(node, access, own)
+        )
 
-    return _linearly(f, [variable], rule)
+    return _by_linearity(f, [variable], rule)
 
 
 def _is_event(node: Node) -> bool:
@@ -143,6 +148,7 @@ def _is_event(node: Node) -> bool:
 
 
 def _probability(event: Node, access: Node, law: Distribution) -> Node | None:
+    """The probability of an event, from the CDF at the ends of the intervals in which it holds."""
     try:
         pieces = region(op.every(*factors(event)), access, law.discrete)
     except Unsolvable:
@@ -150,34 +156,37 @@ def _probability(event: Node, access: Node, law: Distribution) -> Node | None:
     parts = []
     for piece in pieces:
         width = op.sub(piece.upper, piece.lower)
+        probability: Node | None
         if law.discrete and not width.unknowns and extent(width)[1] <= 1:
             probability = op.where(op.compare(">", width, 0), op.exp(law.log_density_anywhere(piece.upper)), ZERO)
-        elif (between := probability_between(law, piece.lower, piece.upper)) is None:
-            return None
         else:
-            probability = between
+            probability = probability_between(law, piece.lower, piece.upper)
+        if probability is None:
+            return None
         parts.append(op.scaled(piece.guard, probability))
     # An integral in high precision is for one bound, not for a grid of them.
     return None if any(n.op == "kernel" and n.unknowns for n in walk(parts)) else op.add(*parts)
 
 
-def _summed(node: Node, variable: Node, law: Distribution) -> Node | None:
+def _mean_by_summing(node: Node, variable: Node, law: Distribution) -> Node | None:
+    """The expectation over a discrete variable as a sum over its values; None if that is too large."""
     access = sole_access(node, variable)
     count = variable.symbol.high + 1 if variable.symbol.region == "counts" else state_count(variable)
-    if access is None or count > MOST_STATES or (own := law_at(access, law)) is None:
+    own = law_at(access, law) if access else None
+    if access is None or own is None or count > budgets.STATES_SUMMED:
         return None
     widest = max(
         inner.size for inner in walk([node], lambda inner: variable in inner.unknowns) if variable in inner.unknowns
     )
-    if widest * count > _LARGEST_SUM:
+    if widest * count > budgets.QUERY_CELLS:
         return None
     states = states_of(variable_of("", own) if variable.symbol.region else variable)
     chances = op.exp(own.log_density_anywhere(states))
     return total(op.scaled(chances, substitute(node, {access: states})), states.axes)
 
 
-def _by_kernel(node: Node, access: Node, law: Distribution) -> Node | None:
-    """The expectation of a positive product is the integral of another kernel."""
+def _mean_by_kernel(node: Node, access: Node, law: Distribution) -> Node | None:
+    """The expectation of a positive product, if it and the density together make a known kernel."""
     if extent(node)[0] < 0:
         return None
     axes = union(x.axes for x in (node, *law.nodes()))
@@ -185,15 +194,17 @@ def _by_kernel(node: Node, access: Node, law: Distribution) -> Node | None:
     terms = [op.spread(x, axes) for x in (law.log_density(t), log_of_product(substitute(node, {access: t})))]
     joint = Joint().plus([t], terms, [law.allows(t)])
     kernel = kernels.recognise(t, joint)
-    if kernel is None or (integral := kernels.integrate(kernel)) is None:
+    integral = kernels.integrate(kernel) if kernel else None
+    if kernel is None or integral is None:
         return None
     return op.exp(elementwise_log_integral(joint, kernel, integral))
 
 
 def _mean_of_log(node: Node, access: Node, law: Distribution) -> Node | None:
-    """E(log x) is the slope of E(x^s) at s = 0."""
+    """The expectation of a logarithm, as the slope of E(x^s) at s = 0."""
     s = unknown(Symbol("s", low=0, high=0, region="placeholder"))
-    if (moment := _by_kernel(op.exp(op.mul(s, node)), access, law)) is None:
+    moment = _mean_by_kernel(op.exp(op.mul(s, node)), access, law)
+    if moment is None:
         return None
     try:
         return substitute(derivative(op.log(moment), s), {s: ZERO})
@@ -202,7 +213,7 @@ def _mean_of_log(node: Node, access: Node, law: Distribution) -> Node | None:
 
 
 def elementwise_log_integral(joint: Joint, kernel: kernels.Kernel, integral: kernels.Integral) -> Node:
-    """Of a joint in one variable, for each of its elements, with the terms that do not involve it."""
+    """The log integral of a density in one variable, for each element, with its constant terms and constraints."""
     rest = joint.split([kernel.variable])[1].plus((), kernel.rest.terms, kernel.rest.constraints)
     value = op.add(integral.log_value, *(total(term, without(term.axes, kernel.variable.axes)) for term in rest.terms))
     value = value if almost_surely(integral.finite) else op.where(integral.finite, value, INFINITY)

@@ -14,6 +14,7 @@ from specrunner.model.distributions import Distribution, Standard, is_family, st
 
 
 def named_family(f: Node, conditionals: Standardised) -> Standard | None:
+    """The distribution of f, if it is a standard family with constant parameters."""
     f = op.bare(conditionals.resolve(f))
     variables = in_order(f.unknowns)
     laws = [conditionals.law_of(variable) for variable in variables]
@@ -33,6 +34,7 @@ def named_family(f: Node, conditionals: Standardised) -> Standard | None:
 
 
 def _single_power(node: Node, variable: Node) -> tuple[Fraction, Node] | None:
+    """(p, c), if the node is c × variable^p."""
     try:
         form = collect(node, variable, positive=True)
     except NotInBasis:
@@ -42,14 +44,10 @@ def _single_power(node: Node, variable: Node) -> tuple[Fraction, Node] | None:
 
 
 def _scaled_gamma(f: Node, variable: Node, law: Distribution) -> Standard | None:
-    """c·t or c/t, of a gamma or inverse gamma t."""
-    if (
-        not isinstance(law, Standard)
-        or not is_family(law, "Gamma", "InverseGamma")
-        or not (found := _single_power(f, variable))
-    ):
+    """The law of f, if f is c × t or c / t for a gamma or inverse gamma t."""
+    if not isinstance(law, Standard) or not is_family(law, "Gamma", "InverseGamma"):
         return None
-    power, coefficient = found
+    power, coefficient = _single_power(f, variable) or (CONSTANT, ZERO)
     shape, rate = law.parameters.values()
     if abs(power) != 1 or extent(coefficient)[0] <= 0:
         return None
@@ -59,6 +57,7 @@ def _scaled_gamma(f: Node, variable: Node, law: Distribution) -> Standard | None
 
 
 def _normal_or_t(f: Node, noise: list[Node], others: dict[Node, Distribution]) -> Standard | None:
+    """The law of f, if it is affine in normal noise and its variance is constant or inverse gamma."""
     if not is_affine(f, noise) or len(f.axes) > 1 or (f.axes and others):
         return None
     mean = substitute(f, dict.fromkeys(noise, ZERO))

@@ -2,22 +2,24 @@
 
 from dataclasses import dataclass, field
 
+from specrunner.elimination.conditionals import Conditionals
 from specrunner.elimination.gaussian import is_noise, standard_noise
 from specrunner.elimination.reduction import unmix
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import dot, matrix_function, rename, rewriter, select, total
 from specrunner.graph.nodes import Node, in_order, positions
 from specrunner.model.distributions import Distribution, Mixture, Point, Standard, is_family, standard
-from specrunner.posterior.interface import Conditionals
 
 
 @dataclass(frozen=True)
 class Standardised(Conditionals):
+    """Under `resolve`, normal variables become affine in standard noise, and mixtures become choices."""
+
     _rewritten: dict[Node, Node] = field(default_factory=dict)
     _laws: dict[Node, Distribution | None] = field(default_factory=dict)
 
     def resolve(self, node: Node) -> Node:
-        changes = {v: new for v in in_order(node.unknowns) if (new := self._resolved(v)) is not v}
+        changes = {v: self._resolved(v) for v in in_order(node.unknowns) if self._resolved(v) is not v}
         return rewriter(changes)(node) if changes else node
 
     def law_of(self, variable: Node) -> Distribution | None:
@@ -41,14 +43,15 @@ class Standardised(Conditionals):
         if is_noise(variable) or not isinstance(law, Standard) or not is_family(law, "Normal", "MvNormal"):
             return variable
         noise = standard_noise(variable.axes)
-        if (axis := law.axis) is None:
+        axis = law.axis
+        if axis is None:
             return op.add(law.parameters["mean"], op.mul(law.parameters["sd"], noise))
         root = matrix_function("cholesky", law.parameters["covariance"], axis, axis.twin)
         return op.add(law.parameters["mean"], dot(root, rename(noise, {axis: axis.twin}), axis.twin))
 
 
 def law_at(access: Node, law: Distribution) -> Distribution | None:
-    """The law of each element that an access picks, taken on its own."""
+    """The marginal law of each element that an access reads; None if it has no named one."""
     if isinstance(law, Standard) and law.family.name == "Dirichlet":
         share = law.parameters["concentration"]
         law = standard("Beta", a=share, b=op.sub(total(share, law.event), share))
@@ -60,7 +63,6 @@ def law_at(access: Node, law: Distribution) -> Distribution | None:
         return None
     if access.op != "gather":
         return law
-    picks = {axis: positions(axis) for axis in access.args[0].axes} | dict(
-        zip(access.attr, access.args[1:], strict=True)
-    )
+    picks = {axis: positions(axis) for axis in access.args[0].axes}
+    picks.update(zip(access.attr, access.args[1:], strict=True))
     return law.map(lambda node: select(node, picks))

@@ -1,4 +1,4 @@
-"""A marginal found without draws, whose errors are the differences between a fine rule and a coarse one."""
+"""A marginal part without draws, whose errors are the differences between a fine rule and a coarse one."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -6,40 +6,40 @@ from functools import cached_property
 
 import numpy as np
 
-from specrunner.backends.quadrature.marginals.distribution import Found
+from specrunner import budgets_solver as budgets
+from specrunner.backends.quadrature.marginals.branch_marginal import BranchMarginal
 from specrunner.errors import NoAnswer
 from specrunner.numerics.univariate.highest_density import NotUnique, hdi, mode
 from specrunner.numerics.univariate.quantiles import Univariate
 from specrunner.posterior.measured import Measured, Shape
 
 _PLOTTED_TAIL = 5e-4
-_MOST_SHARING = 6
 
 
-class Block:
-    """Some elements of an expression, with each branch's distribution and its weights by the two rules."""
+class MarginalBlock:
+    """The distribution of some elements of an expression: a mixture of branches, weighted by the two rules."""
 
     def __init__(
-        self, branches: Sequence[tuple[np.ndarray, Found]], size: int, exact_weights: bool, rough: bool
+        self, branches: Sequence[tuple[np.ndarray, BranchMarginal]], size: int, exact_weights: bool, rough: bool
     ) -> None:
         self.branches, self.size, self.rough = branches, size, rough
-        self.exact = exact_weights and all(found.exact for _, found in branches)
-        self.lost = sum(weights[0] * found.lost for weights, found in branches)
+        self.exact = exact_weights and all(part.exact for _, part in branches)
+        self.unlisted = sum(weights[0] * part.unlisted for weights, part in branches)
 
     def _law(self, rule: int) -> Univariate:
-        parts = [
-            (weights[rule] * w, density) for weights, found in self.branches for w, density in found.densities(rule)
-        ]
-        values = np.unique(np.concatenate([found.values for _, found in self.branches]))
+        """The mixture under the fine (0) or coarse (1) rule."""
+        parts = [(weights[rule] * w, density) for weights, part in self.branches for w, density in part.densities(rule)]
+        values = np.unique(np.concatenate([part.values for _, part in self.branches]))
         masses = np.zeros((len(values), self.size))
-        for weights, found in self.branches:
-            np.add.at(masses, np.searchsorted(values, found.values), weights[rule] * found.masses[rule])
+        for weights, part in self.branches:
+            np.add.at(masses, np.searchsorted(values, part.values), weights[rule] * part.masses[rule])
         if not parts and not len(values):
             raise NoAnswer("Its distribution could not be computed.")
         # What is not listed lies beyond the largest listed value.
-        if self.lost > 1e-12 and not parts:
-            values, masses = np.append(values, np.inf), np.concatenate([masses, np.full((1, self.size), self.lost)])
-        return Univariate(parts, values, masses, 1e-9 if self.rough else 1e-13)
+        if self.unlisted > budgets.NEGLIGIBLE_PROBABILITY and not parts:
+            values, masses = np.append(values, np.inf), np.concatenate([masses, np.full((1, self.size), self.unlisted)])
+        tolerance = budgets.ROUGH_MARGINAL_TOLERANCE if self.rough else budgets.FINE_MARGINAL_TOLERANCE
+        return Univariate(parts, values, masses, tolerance)
 
     @cached_property
     def fine(self) -> Univariate:
@@ -50,26 +50,28 @@ class Block:
         return self._law(1)
 
     def measure(self, find: Callable[[Univariate], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """What `find` gives under the fine rule, and its error."""
         value = find(self.fine)
         if self.exact or self.rough:
             return value, np.zeros_like(value)
         with np.errstate(invalid="ignore"):
-            return value, np.nan_to_num(
-                np.abs(value - find(self.coarse)) + 1e-12 * np.abs(value) * bool(self.fine.parts)
-            )
+            rounding = 1e-12 * np.abs(value) if self.fine.parts else 0
+            return value, np.nan_to_num(np.abs(value - find(self.coarse)) + rounding)
 
 
 @dataclass(frozen=True)
 class SolvedMarginal:
-    blocks: Sequence[Block]
+    """The `Marginal` of an expression whose shape is `dimensions` and whose elements, in C order, are in `blocks`."""
+
+    blocks: Sequence[MarginalBlock]
     dimensions: tuple[int, ...]
     column: int | None = None  # if given, it is of this element alone of the one block
     _intervals: dict[float, list[Measured]] = field(default_factory=dict)
 
     def of_element(self, index: int) -> "SolvedMarginal | None":
-        """None where that would cost more than finding it anew."""
+        """The marginal of one element, sharing this one's work; None where that would cost more than a new one."""
         (block, *others) = self.blocks
-        shared = not others and block.size <= _MOST_SHARING and not len(block.fine.values)
+        shared = not others and block.size <= budgets.ELEMENTS_SHARING_A_MARGINAL and not len(block.fine.values)
         return SolvedMarginal(self.blocks, (), index) if shared else None
 
     @property
@@ -77,18 +79,15 @@ class SolvedMarginal:
         return slice(None) if self.column is None else slice(self.column, self.column + 1)
 
     def _measured(self, find: Callable[[Univariate], np.ndarray]) -> Measured:
-        value, error = (
-            np.concatenate(x)[self._own].reshape(self.dimensions)
-            for x in zip(*(b.measure(find) for b in self.blocks), strict=True)
-        )
-        if np.isfinite(value).all():
-            return Measured(value, error)
-        return Measured(
-            np.where(np.isfinite(value), value, np.nan), error, reason="It is infinite, or too far out to find."
-        )
+        measures = zip(*(block.measure(find) for block in self.blocks), strict=True)
+        value, error = (np.concatenate(parts)[self._own].reshape(self.dimensions) for parts in measures)
+        finite = np.isfinite(value)
+        reason = None if finite.all() else "It is infinite, or too far out to find."
+        return Measured(np.where(finite, value, np.nan), error, reason=reason)
 
     def _require_listed(self, tail: float) -> None:
-        if any(tail < 30 * block.lost for block in self.blocks if block.fine.parts):
+        """Raise `NoAnswer` if a tail this small is not well within the mass that the grid covers."""
+        if any(tail < budgets.TAIL_OVER_UNLISTED_MASS * block.unlisted for block in self.blocks if block.fine.parts):
             raise NoAnswer(
                 "This lies farther out in the tail than the quadrature reaches; ask for a probability instead."
             )
@@ -111,7 +110,7 @@ class SolvedMarginal:
 
         for block in self.blocks:
             law, x = block.fine, np.full((1, block.size), at)
-            if block.lost and law.parts and (law.ends[0] < at).all() and (at < law.ends[1]).all():
+            if block.unlisted and law.parts and (law.ends[0] < at).all() and (at < law.ends[1]).all():
                 self._require_listed(min(law.tail(x, above).min() for above in (False, True)))
         return self._measured(find)
 
@@ -122,7 +121,7 @@ class SolvedMarginal:
 
     def _hdi(self, level: float) -> list[Measured]:
         self._require_listed(1 - level)
-        found = []
+        intervals = []
         try:
             for block in self.blocks:
                 fine = hdi(block.fine, level)
@@ -130,15 +129,11 @@ class SolvedMarginal:
                 for pieces, check in zip(fine, checks, strict=True):
                     if not np.isfinite(pieces).all():
                         raise NoAnswer("The interval reaches too far out to find.")
-                    same = pieces.shape == check.shape
-                    found.append(
-                        Measured(
-                            pieces, np.abs(pieces - check) if same else np.full(pieces.shape, 1e-3 * np.ptp(pieces))
-                        )
-                    )
+                    error = np.abs(pieces - check) if pieces.shape == check.shape else 1e-3 * np.ptp(pieces)
+                    intervals.append(Measured(pieces, np.full(pieces.shape, error)))
         except NotUnique as tie:
             raise NoAnswer(f"There is no single HDI: the level is reached by {tie}.") from None
-        return found
+        return intervals
 
     def shape(self, window: tuple[float, float] | None = None) -> Shape:
         law, i = self.blocks[0].fine, self.column or 0

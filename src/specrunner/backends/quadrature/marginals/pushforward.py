@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from specrunner import budgets_solver as budgets
 from specrunner.backends.quadrature.grids.subdomain import TooHard
 from specrunner.graph.derivatives import NoDerivative, derivative
 from specrunner.graph.evaluation import Evaluator
@@ -11,12 +12,11 @@ from specrunner.numerics.roots import find_root, zoom_to_maximum
 from specrunner.numerics.transforms import constrain, unconstrain
 from specrunner.numerics.univariate.quantiles import Density
 
-_MOST_TURNS = 8
-_GUIDE = np.sin(np.linspace(0.002, np.pi / 2 - 0.002, 80)) ** 2
+_BRACKET_LEVELS = np.sin(np.linspace(0.002, np.pi / 2 - 0.002, 80)) ** 2
 
 
 def pushed_forward(h: Node, t: Node, table: Table, bounds: tuple[float, float]) -> list[Density]:
-    """One density for each stretch on which h(t) is monotone. The table is on t's unconstrained scale."""
+    """The density of h(t), in one part for each interval where h is monotone. The table is on t's free scale."""
     try:
         evaluator = Evaluator([h, derivative(h, t)])
     except NoDerivative:
@@ -37,22 +37,22 @@ def pushed_forward(h: Node, t: Node, table: Table, bounds: tuple[float, float]) 
         raise TooHard("it is flat or undefined somewhere")
     z, values, rising = z[usable], values[usable], slopes[usable] > 0
     turns = np.flatnonzero(np.diff(rising))
-    against = (np.diff(values) * np.where(rising[1:], 1, -1) < -1e-9 * np.abs(values[1:])) & ~np.diff(rising)
-    if len(turns) > _MOST_TURNS or against.any():
+    jumps = (np.diff(values) * np.where(rising[1:], 1, -1) < -1e-9 * np.abs(values[1:])) & ~np.diff(rising)
+    if len(turns) > budgets.MONOTONE_TURNS or jumps.any():
         raise TooHard("it turns too often, or jumps")
     sense = np.where(rising[turns], 1, -1)
-    corners = zoom_to_maximum(lambda y: sense * at(y)[0], z[turns], z[turns + 1], 0.0)[0] if len(turns) else z[:0]
-    edges, guide = [z[0], *corners, z[-1]], table.panels.quantiles_on_line(_GUIDE)
+    extrema = zoom_to_maximum(lambda y: sense * at(y)[0], z[turns], z[turns + 1], 0.0)[0] if len(turns) else z[:0]
+    edges, brackets = [z[0], *extrema, z[-1]], table.panels.quantiles_on_line(_BRACKET_LEVELS)
     with np.errstate(all="ignore"):
         limits = evaluator.at({t: np.array(bounds)})[0] + np.zeros(2)
 
-    def stretch(i: int) -> Density:
+    def monotone_piece(i: int) -> Density:
         start, end = edges[i], edges[i + 1]
         points = np.concatenate([[start], z[(z > start) & (z < end)], [end]])
         heights = at(points)[0]
         sign = 1 if heights[-1] > heights[0] else -1
-        reach = np.array([limits[0] if i == 0 else heights[0], limits[1] if i == len(corners) else heights[-1]])
-        reach = np.sort(np.where(np.isnan(reach), heights[[0, -1]], reach))
+        support = np.array([limits[0] if i == 0 else heights[0], limits[1] if i == len(extrema) else heights[-1]])
+        support = np.sort(np.where(np.isnan(support), heights[[0, -1]], support))
 
         def inverse(y: np.ndarray) -> np.ndarray:
             if h is t:
@@ -65,19 +65,17 @@ def pushed_forward(h: Node, t: Node, table: Table, bounds: tuple[float, float]) 
 
         def tail(y: np.ndarray, above: bool) -> np.ndarray:
             onward = above == (sign > 0)
-            return (
-                table.tail(inverse(y).clip(start, end), onward) - table.tail(np.array(end if onward else start), onward)
-            ).clip(min=0)
+            beyond_piece = table.tail(np.array(end if onward else start), onward)
+            return (table.tail(inverse(y).clip(start, end), onward) - beyond_piece).clip(min=0)
 
         def density(y: np.ndarray) -> np.ndarray:
             # Toward a finite bound, the density at the table's end stands for the sliver beyond it.
             place = inverse(y).clip(start, end)
-            beyond = ((place <= start) & (i == 0) & np.isinf(reach[int(sign < 0)])) | (
-                (place >= end) & (i == len(corners)) & np.isinf(reach[int(sign > 0)])
-            )
+            before = (place <= start) & (i == 0) & np.isinf(support[int(sign < 0)])
+            after = (place >= end) & (i == len(extrema)) & np.isinf(support[int(sign > 0)])
             with np.errstate(all="ignore"):
-                return np.where(beyond, 0, np.exp(table.log_density(place)) / np.abs(at(place)[1]))
+                return np.where(before | after, 0, np.exp(table.log_density(place)) / np.abs(at(place)[1]))
 
-        return Density(tail, density, reach[:1], reach[1:], at(guide.clip(start, end))[0][:, None])
+        return Density(tail, density, support[:1], support[1:], at(brackets.clip(start, end))[0][:, None])
 
-    return [stretch(i) for i in range(len(corners) + 1)]
+    return [monotone_piece(i) for i in range(len(extrema) + 1)]

@@ -1,0 +1,76 @@
+"""Recovering the variables that were eliminated, given values of those that were not."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from specrunner.graph.arrays import MATRIX_FUNCTIONS, rewriter
+from specrunner.graph.evaluation import Evaluator
+from specrunner.graph.nodes import Node, Symbol, in_order, unknown, unknowns_of, walk
+from specrunner.model.distributions import Distribution
+from specrunner.model.distributions.drawing import draw
+
+_CHUNK_ELEMENTS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Conditionals:
+    """How the model's unknowns follow from those that have values: by a definition, or by a law given others."""
+
+    definitions: Mapping[Node, Node]
+    laws: Mapping[Node, Distribution]
+
+    def resolve(self, node: Node) -> Node:
+        """The node with each defined unknown replaced by its definition."""
+        return rewriter(self.definitions)(node) if not node.unknowns.isdisjoint(self.definitions) else node
+
+    def law_of(self, variable: Node) -> Distribution | None:
+        """The variable's law given its parents; None if it is one of those that have values."""
+        own = variable.symbol.law
+        return own.map(self.resolve) if own else self.laws.get(variable)
+
+    def ancestry(self, nodes: Sequence[Node]) -> tuple[dict[Node, Distribution], list[Node]]:
+        """The laws of all variables on which resolved nodes depend, parents first; and the ancestors that have none."""
+        laws: dict[Node, Distribution] = {}
+        valued: dict[Node, None] = {}
+
+        def visit(variable: Node) -> None:
+            if variable in laws or variable in valued:
+                return
+            law = self.law_of(variable)
+            if law is None:
+                valued[variable] = None
+                return
+            for parent in in_order(law.parents()):
+                visit(parent)
+            laws[variable] = law
+
+        for variable in in_order(unknowns_of(nodes)):
+            visit(variable)
+        return laws, list(valued)
+
+    def complete(
+        self, nodes: Sequence[Node], values: Mapping[Node, np.ndarray], count: int, rng: np.random.Generator
+    ) -> Iterator[list[np.ndarray]]:
+        """Chunks of the values of resolved nodes, with one draw from every law for each of the `count` given values."""
+        laws, valued = self.ancestry(nodes)
+        # Matrix work that several laws share is done once.
+        shared = [
+            node
+            for node in walk([*nodes, *(node for law in laws.values() for node in law.nodes())], lambda n: n.unknowns)
+            if node.op in MATRIX_FUNCTIONS and node.unknowns and node.unknowns.isdisjoint(laws)
+        ]
+        stand_ins = {node: unknown(Symbol(node.op), node.axes) for node in shared} if laws else {}
+        with_stand_ins = rewriter(stand_ins)
+        laws = {variable: law.map(with_stand_ins) for variable, law in laws.items()} if stand_ins else laws
+        first, evaluator = Evaluator(list(stand_ins)), Evaluator([*map(with_stand_ins, nodes)])
+        widths = [node.size for variable, law in laws.items() for node in (variable, *law.nodes(), *stand_ins)]
+        step = max(1, _CHUNK_ELEMENTS // max([*widths, *(node.size for node in nodes), 1]))
+        for start in range(0, count, step):
+            size = min(step, count - start)
+            bindings = {variable: values[variable][start : start + size] for variable in valued}
+            bindings.update(zip(stand_ins.values(), first.over(bindings, size), strict=True))
+            for variable, law in laws.items():
+                bindings[variable] = draw(law, variable.axes, bindings, size, rng)
+            yield evaluator.over(bindings, size)
