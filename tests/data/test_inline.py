@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from specrunner.data.datum import Dimension
-from specrunner.data.load import from_frame
+from specrunner.data.frames import from_frame
 from specrunner.errors import SpecError
 
 
@@ -44,7 +44,7 @@ def test_mappings_give_labels_and_align_by_them(load):
             "1, 2",
             "c(1, 2)",
             "5%",
-            "1/3",
+            "1/0",
             "1e999",
             "",
             "{a: 1,5}",

@@ -4,7 +4,7 @@ data:
   c: 1 2 3
   d: [[1, 2], [3]]
   e: 50%
-  f: 1/3
+  f: 2*3
   g:
 priors:
   mu: Normal(0, sd=1)

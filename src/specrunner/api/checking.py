@@ -3,20 +3,21 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from specrunner.api.loading import Settings, Source, analyses_of, load, texts_of
+from specrunner.api.loading import Settings, Source, analyses_of, load
 from specrunner.errors import Mistakes
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.assembly import check_outputs
 from specrunner.outputs.document.user_text import differs, user_text
+from specrunner.spec.access import Folders
 from specrunner.spec.records import Spec, TextOutput
 
 if TYPE_CHECKING:
     from specrunner.report.templating.filling import UserTemplate
 
 
-def check(spec: Source, *, data: Any = None, set: Settings = ()) -> None:
+def check(spec: Source, *, data: Any = None, set: Settings = (), allow: Folders = ()) -> None:
     """Raise `SpecError` for the mistakes in a spec and its data. The arguments are those of `run`."""
-    checked_analyses(load(spec), data=data, settings=set)
+    checked_analyses(load(spec, allow=allow), data=data, settings=set)
 
 
 def checked_analyses(spec: Spec, **options: Any) -> list[Analysis]:
@@ -26,7 +27,7 @@ def checked_analyses(spec: Spec, **options: Any) -> list[Analysis]:
     with mistakes.gathering():
         analyses = analyses_of(spec, **options)
         check_outputs(analyses)
-    if analyses and texts_of(spec):
+    if analyses and spec.texts:
         _check_texts(analyses, mistakes)
     if template := template_of(spec):
         from specrunner.report.markdown import check_template
@@ -50,7 +51,7 @@ def _check_texts(analyses: Sequence[Analysis], mistakes: Mistakes) -> None:
 
     spec = analyses[0].spec
     outputs = [output.text for output in spec.outputs or () if isinstance(output, TextOutput)]
-    for text in texts_of(spec):
+    for text in spec.texts:
         is_output = any(text is output for output in outputs)
         questions = [question.id for question in spec.questions if is_output]
         with mistakes.gathering():

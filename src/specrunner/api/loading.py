@@ -2,25 +2,27 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from specrunner.api.given_data import data_of, refuse_unused, with_room_for
+from specrunner.api.given_data import GivenData
 from specrunner.backends.preparation.prepare import prepare
 from specrunner.backends.progress import Progress, silent
 from specrunner.data.datum import Datum
-from specrunner.data.load import from_frame
 from specrunner.errors import Mistakes, Span, SpecError, listed
 from specrunner.language.syntax import Expression
 from specrunner.model.build.ordering import mentions
 from specrunner.model.build.scenario import build_model, data_needed
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.document.user_text import words_in
+from specrunner.spec.access import Folders
 from specrunner.spec.load import load_spec, load_text
-from specrunner.spec.records import METHODS, Inference, PlotOutput, PredictOutput, Spec, SummaryOutput, Text, TextOutput
+from specrunner.spec.records import METHODS, Inference, PlotOutput, Spec, SummaryOutput
 from specrunner.spec.scenarios import Scenario, expand
+from specrunner.spec.sections import DataFile, DataSection
 
 type Source = str | os.PathLike[str] | Mapping[str, Any] | Spec
 type Settings = Mapping[str, Any] | Sequence[str]
@@ -28,15 +30,18 @@ type DataChange = Callable[[Scenario, Mapping[str, Datum]], Mapping[str, Datum]]
 """From a scenario and its data as loaded, to the data that it is to use."""
 
 
-def load(spec: Source) -> Spec:
-    """Read a spec from a path, from YAML text or from a dict. Its data files are not opened."""
+def load(spec: Source, *, allow: Folders = ()) -> Spec:
+    """Read a spec from a path, from YAML text or from a dict. Its data files are not opened.
+
+    A spec file may name data only near itself, or in the folders of `allow`. Text and dicts may name any.
+    """
     if isinstance(spec, Spec):
         return spec
     if isinstance(spec, Mapping):
         return load_text(_as_yaml(spec), "<spec>", Path())
     if isinstance(spec, str) and ("\n" in spec or ": " in spec) and not os.path.isfile(spec):
         return load_text(spec, "<spec>", Path())
-    return load_spec(Path(spec))
+    return load_spec(Path(spec), allow)
 
 
 def analyses_of(
@@ -49,19 +54,19 @@ def analyses_of(
     change_data: DataChange | None = None,
     progress: Progress = silent,
 ) -> list[Analysis]:
-    """Build each scenario's model. Questions and outputs are yet to be checked, and nothing is solved."""
+    """An analysis for each scenario, with its model built. Its questions are unchecked, and nothing is solved."""
     inference = _inference(spec.inference, method, seed)
-    asked = mentions(_expressions(spec))
-    shown = [*asked, *(word for text in texts_of(spec) for word in words_in(text))]
-    given = {} if data is None else from_frame(data)
-    is_table = data is not None and not isinstance(data, Mapping)
-    scenarios = expand(with_room_for(given, spec, is_table), _as_settings(settings))
-    refuse_unused(given, {name for scenario in scenarios for name in data_needed(scenario, shown)}, is_table)
+    asked, mentioned = mentions(_expressions(spec)), names_outside_model(spec)
+    given = GivenData(data, spec)
+    scenarios = expand(given.spec_with_placeholders(), _as_settings(settings))
+    used = {name for scenario in scenarios for name in data_needed(scenario, mentioned)}
+    given.refuse_unused(used)
+    _refuse_misplaced_file_options(spec.data, used)
     mistakes, analyses = Mistakes(), []
     for scenario in scenarios:
         with mistakes.gathering():
-            loaded = data_of(scenario, spec.folder, data_needed(scenario, asked), given)
-            model = build_model(scenario, change_data(scenario, loaded) if change_data else loaded, shown)
+            loaded = given.scenario_data(scenario, data_needed(scenario, asked))
+            model = build_model(scenario, change_data(scenario, loaded) if change_data else loaded, mentioned)
             analyses.append(Analysis(spec, prepare(model), inference, progress))
     # A sweep would otherwise repeat one mistake for each of its values.
     mistakes.found = list({mistake.span: mistake for mistake in reversed(mistakes.found)}.values())
@@ -69,18 +74,19 @@ def analyses_of(
     return analyses
 
 
-def files_of(spec: Spec) -> list[str]:
-    """The data files and the template that a spec names, as written: relative to its folder."""
-    sections = [spec.data, *(scenario.data for scenario in spec.scenarios)]
-    sections += [output.data for output in spec.outputs or () if isinstance(output, PredictOutput)]
-    sections += [output.at for output in spec.outputs or () if isinstance(output, PlotOutput) and output.at]
-    names = [file.path for section in sections for file in section.files or ()]
-    return list(dict.fromkeys(name.value for name in (*names, spec.report.template) if name and not name.packed))
+def names_outside_model(spec: Spec) -> list[str]:
+    """The names that the questions, the outputs, the texts and the files' conditions use."""
+    in_texts = [word for text in spec.texts for word in words_in(text)]
+    in_conditions = [name for file in spec.data_files for name in file.names_in_where]
+    return [*mentions(_expressions(spec)), *in_texts, *in_conditions]
 
 
-def texts_of(spec: Spec) -> list[Text]:
-    outputs = [output.text for output in spec.outputs or () if isinstance(output, TextOutput)]
-    return [text for text in (spec.description, *(each.text for each in spec.questions), *outputs) if text]
+def _refuse_misplaced_file_options(section: DataSection, used: set[str]) -> None:
+    """Raise for an option such as `labels` that stands beside `file`, where it is a value that nothing uses."""
+    for name, value in section.values.items():
+        if section.files and name in DataFile.written_keys() and name not in used:
+            hint = f"An option goes with its file, once: file: {{path: {section.files[0].path.value}, {name}: ...}}."
+            raise SpecError(value.span, f"Here {name} is a value that nothing uses, not an option of a file.", hint)
 
 
 def _expressions(spec: Spec) -> Iterator[Expression]:
@@ -109,6 +115,8 @@ def _plain(value: Any) -> Any:
         return _plain(value.tolist())
     if isinstance(value, list | tuple | range):
         return [*map(_plain, value)]
+    if isinstance(value, Fraction):
+        return str(value) if value.denominator > 1 else int(value)
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 

@@ -10,6 +10,7 @@ from specrunner.api.result import Result
 from specrunner.backends.progress import Progress, silent
 from specrunner.outputs.assembly import results_of
 from specrunner.report.painter import Painter
+from specrunner.spec.access import Folders
 
 # A second process pays for one report. A program that writes more does better to load Matplotlib itself.
 _first_report = iter([True])
@@ -22,6 +23,7 @@ def run(
     method: str | None = None,
     seed: int | None = None,
     set: Settings = (),
+    allow: Folders = (),
     output: str | os.PathLike[str] | None = None,
     html: bool = False,
     change_data: DataChange | None = None,
@@ -31,13 +33,19 @@ def run(
     """Check a spec, solve it and answer its questions. A mistake in it or in its data raises `SpecError`.
 
     `spec` is a path, YAML text or a dict. `data` is a DataFrame, which replaces the spec's files, or a dict, which
-    replaces values by name. `method`, `seed` and `set` are the command's options; `set` may be a dict.
+    replaces values by name. `method`, `seed`, `set` and `allow` are the command's options; `set` may be a dict.
     Nothing is written unless `output` names a folder; a parallel `painter` then draws the figures meanwhile.
     """
     own = output is not None and next(_first_report, False)
     with nullcontext(painter) if painter else Painter(parallel=own) as painter:
         analyses = checked_analyses(
-            load(spec), data=data, method=method, seed=seed, settings=set, change_data=change_data, progress=progress
+            load(spec, allow=allow),
+            data=data,
+            method=method,
+            seed=seed,
+            settings=set,
+            change_data=change_data,
+            progress=progress,
         )
         result = Result(analyses, results_of(analyses, painter.begin))
         if output is not None:

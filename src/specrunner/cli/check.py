@@ -8,27 +8,29 @@ import typer
 from specrunner import limits
 from specrunner.cli.caps import capped
 from specrunner.cli.exits import gravest, status_of
-from specrunner.cli.options import Settings, Specs
+from specrunner.cli.options import Allowed, Settings, Specs
 
 
-def check(specs: Specs, settings: Settings = None) -> None:
+def check(specs: Specs, settings: Settings = None, allow: Allowed = None) -> None:
     """Find the mistakes in specs and their data, without solving.
 
     \b
     Example:
       specrunner check week1/*.yaml
     """
-    works = {spec: capped(spec, limits.CHECK_SECONDS)(partial(_check, spec, settings or [])) for spec in specs}
-    raise typer.Exit(gravest([status_of(work, spec) for spec, work in works.items()]))
+    statuses = [status_of(partial(_check, spec, settings or [], allow or []), spec) for spec in dict.fromkeys(specs)]
+    raise typer.Exit(gravest(statuses))
 
 
-def _check(spec: Path, settings: list[str]) -> None:
-    from specrunner import api
+def _check(path: Path, settings: list[str], allow: list[Path]) -> None:
+    with capped(path, limits.CHECK_SECONDS):
+        from specrunner import api
 
-    if (loaded := api.load(spec)).exercise:
-        from specrunner.exercises.exercise import Exercise
+        spec = api.load(path, allow=allow)
+        if spec.exercise:
+            from specrunner.exercises.exercise import Exercise
 
-        Exercise(loaded).check(settings)
-    else:
-        api.check(loaded, set=settings)
-    print(f"{spec}: no mistakes found")
+            Exercise(spec).check(settings)
+        else:
+            api.check(spec, set=settings)
+    print(f"{path}: no mistakes found")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from specrunner.cli.exits import complain
+from specrunner.cli.options import Allowed
 from specrunner.cli.progress import progress_line
 from specrunner.errors import Span, SpecError, listed
 
@@ -26,7 +27,7 @@ Folder = Annotated[
 File = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", readable=False, help="Where to write.")]
 
 
-def handout(spec: OneSpec, roster: Roster = None, output: Folder = None) -> None:
+def handout(spec: OneSpec, roster: Roster = None, output: Folder = None, allow: Allowed = None) -> None:
     """Write each student's problem and worked solution.
 
     Every variant is solved first. Without a roster there is one handout, with the spec's own data.
@@ -39,7 +40,7 @@ def handout(spec: OneSpec, roster: Roster = None, output: Folder = None) -> None
     from specrunner.exercises.keys import open_exercise
     from specrunner.exercises.students import read_roster
 
-    exercise, folder = open_exercise(spec), output or _folder(spec)
+    exercise, folder = open_exercise(spec, allow or ()), output or _folder(spec)
     students = read_roster(roster, complain) if roster else None
     with progress_line() as progress:
         hand_out(exercise, students, folder, progress)
@@ -59,6 +60,7 @@ def grade(
     duplicates: Annotated[
         Literal["report", "first", "last"], typer.Option(help="Which of several different answers to mark.")
     ] = "report",
+    allow: Allowed = None,
 ) -> None:
     """Mark submissions, with feedback for each student.
 
@@ -75,7 +77,7 @@ def grade(
     from specrunner.exercises.keys import open_exercise
     from specrunner.exercises.students import read_roster
 
-    exercise, folder = open_exercise(spec), output or _folder(spec)
+    exercise, folder = open_exercise(spec, allow or ()), output or _folder(spec)
     students = read_roster(roster, complain) if roster else None
     with progress_line() as progress:
         grades = grading.grade(exercise, submissions, folder, students, duplicates, progress)
@@ -97,6 +99,7 @@ def export(
     output: File = None,
     variants: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="How many variants to draw.")] = 20,
     roster: Roster = None,
+    allow: Allowed = None,
 ) -> None:
     """Write a pool of variants for Moodle or Canvas.
 
@@ -113,7 +116,7 @@ def export(
     from specrunner.exercises.students import read_roster
     from specrunner.report.publish import publish_file
 
-    exercise, is_moodle = open_exercise(spec), to == "moodle"
+    exercise, is_moodle = open_exercise(spec, allow or ()), to == "moodle"
     students = read_roster(roster, complain) if roster else numbered_students(variants)
     with progress_line() as progress:
         pool = pool_of(exercise, students, is_moodle, progress)
@@ -123,7 +126,7 @@ def export(
     print(f"{_count(len(pool), 'variant')}: {path}")
 
 
-def pack(spec: OneSpec, output: File = None) -> None:
+def pack(spec: OneSpec, output: File = None, allow: Allowed = None) -> None:
     """Write a spec and its data as one file.
 
     Comments are kept. It goes to NAME.packed.yaml, or with -o - to standard output.
@@ -136,7 +139,7 @@ def pack(spec: OneSpec, output: File = None) -> None:
     from specrunner.report.publish import publish_file
     from specrunner.spec.load import load_spec
 
-    path, text = output or Path(f"{spec.stem}.packed.yaml"), packed(load_spec(spec))
+    path, text = output or Path(f"{spec.stem}.packed.yaml"), packed(load_spec(spec, allow or ()))
     if str(path) == "-":
         typer.get_binary_stream("stdout").write(text.encode())
     elif path.resolve() == spec.resolve():

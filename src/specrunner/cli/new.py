@@ -56,7 +56,7 @@ def _listing() -> str:
 
 
 def _copy(example: str) -> str:
-    from specrunner.api.loading import files_of, load
+    from specrunner.api.loading import load
 
     if example not in (known := examples()):
         hint = f"{suggestion(example, known, 'examples')} For the list, run specrunner new."
@@ -65,7 +65,7 @@ def _copy(example: str) -> str:
     files = {spec.name: f"# yaml-language-server: $schema={SCHEMA_FILE}\n".encode() + spec.read_bytes()}
     loaded = load(spec)
     roster = ["roster.csv"] if loaded.exercise and not os.path.lexists("roster.csv") else []
-    files |= {name: (spec.parent / name).read_bytes() for name in (*files_of(loaded), *roster)}
+    files |= {name: (spec.parent / name).read_bytes() for name in (*loaded.paths_on_disk, *roster)}
     # Any schema that is here already will serve.
     files |= {} if os.path.lexists(SCHEMA_FILE) else {SCHEMA_FILE: schema_text().encode()}
     try:

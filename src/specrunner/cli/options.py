@@ -10,3 +10,9 @@ Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="NAME=VALUE", help="Replace a data value. It may be given several times."),
 ]
+Allowed = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--allow", metavar="DIR", readable=False, help="Let specs read data in this folder too. It may be repeated."
+    ),
+]

@@ -10,9 +10,8 @@ import typer
 
 from specrunner import limits
 from specrunner.cli.caps import capped
-from specrunner.cli.deferring import defer_unused_numpy
 from specrunner.cli.exits import ANSWERED, INTERRUPTED, WITHHELD, complain, gravest, status_of
-from specrunner.cli.options import Settings, Specs
+from specrunner.cli.options import Allowed, Settings, Specs
 from specrunner.cli.progress import progress_line
 from specrunner.errors import Span, SpecError
 from specrunner.report.painter import Painter
@@ -23,6 +22,7 @@ class _Options:
     method: str | None
     seed: int | None
     settings: list[str]
+    allow: list[Path]
     student: str | None
     json: bool
     html: bool
@@ -39,6 +39,7 @@ def run(
     ] = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="Override the spec's seed.")] = None,
     settings: Settings = None,
+    allow: Allowed = None,
     student: Annotated[str | None, typer.Option(metavar="ID", help="Use this student's variant of the data.")] = None,
     json: Annotated[bool, typer.Option("--json", help="Print results.json, and nothing else.")] = False,
     html: Annotated[bool, typer.Option("--html", help="Also write report.html, which works offline.")] = False,
@@ -57,11 +58,10 @@ def run(
     Exit status:
       0 answered; 2 the spec or its data is at fault; 3 answers withheld; 1 our bug
     """
-    options, folders = _Options(method, seed, settings or [], student, json, html), _folders(specs, output)
+    options, folders = _Options(method, seed, settings or [], allow or [], student, json, html), _folders(specs, output)
     try:
         # The painter loads Matplotlib in a second process, while this one imports and solves.
         with Painter(parallel=True) as painter:
-            defer_unused_numpy()
 
             def run_one(spec: Path) -> int:
                 work = partial(_run, spec, folders[spec], options, painter)
@@ -70,7 +70,7 @@ def run(
             if watch:
                 from specrunner.cli.watch import watch_specs
 
-                watch_specs(list(folders), run_one)
+                watch_specs(list(folders), run_one, options.allow)
             status = gravest([run_one(spec) for spec in folders])
     except KeyboardInterrupt:
         complain("Stopped." if watch else "Interrupted. Earlier reports are as they were.")
@@ -92,7 +92,7 @@ def _folders(specs: list[Path], output: Path | None) -> dict[Path, Path]:
 def _run(spec: Path, folder: Path, options: _Options, painter: Painter) -> int:
     from specrunner import api
 
-    loaded, change_data = api.load(spec), None
+    loaded, change_data = api.load(spec, allow=options.allow), None
     if options.student is not None:
         from specrunner.exercises.exercise import data_of_student
 

@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from specrunner.api.loading import files_of
 from specrunner.cli.exits import complain
 from specrunner.errors import SpecError
 from specrunner.spec.load import load_spec
@@ -16,8 +15,8 @@ type Stamps = dict[Path, tuple[int, int, int] | None]
 _POLL_SECONDS = 0.01
 
 
-def watch_specs(specs: Sequence[Path], run: Callable[[Path], object]) -> NoReturn:
-    """Until Ctrl-C."""
+def watch_specs(specs: Sequence[Path], run: Callable[[Path], object], allow: Sequence[Path]) -> NoReturn:
+    """Call `run` on each spec, and again after each change, until Ctrl-C."""
     seen: dict[Path, Stamps] = {}
     while True:
         due = [spec for spec in specs if spec not in seen or _stamps(list(seen[spec])) != seen[spec]]
@@ -26,15 +25,18 @@ def watch_specs(specs: Sequence[Path], run: Callable[[Path], object]) -> NoRetur
         for spec in due:
             # Noted before the run, so that a save during it is not missed.
             seen[spec] = _stamps([spec])
-            seen[spec] = _stamps(_files_named_by(spec)) | seen[spec]
+            seen[spec] = _stamps(_files_named_by(spec, allow)) | seen[spec]
             run(spec)
         if due:
             complain("Watching for changes. Ctrl-C stops.")
 
 
-def _files_named_by(path: Path) -> list[Path]:
+def _files_named_by(path: Path, allow: Sequence[Path]) -> list[Path]:
+    """The data files and the template of a spec; none if it has a mistake, or names a file that it may not read."""
     with suppress(SpecError):
-        return [path.parent / name for name in files_of(load_spec(path))]
+        spec = load_spec(path, allow)
+        template = [spec.folder / spec.report.template.value] if spec.report.template else []
+        return [file.location(spec.folder) for file in spec.data_files] + template
     return []
 
 

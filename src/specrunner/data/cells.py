@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from specrunner.data import arrow
+from specrunner.data.datum import is_missing
 from specrunner.data.layout import MISSING_MARKS, Layout
 from specrunner.data.splitting import Table
 from specrunner.errors import SpecError
@@ -50,7 +51,7 @@ class Column:
 
     @property
     def missing(self) -> np.ndarray:
-        return np.equal(self.values, np.array(None)) if self.values.dtype == object else np.isnan(self.values)
+        return is_missing(self.values)
 
 
 def read_column(table: Table, index: int, decimal: str | None, as_labels: bool = False) -> Column:

@@ -1,29 +1,26 @@
 """A table with one name per column."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
 
 from specrunner.data.cells import Column, read_column
 from specrunner.data.datum import Datum, Dimension
-from specrunner.data.layout import MISSING_MARKS, folded, is_number
+from specrunner.data.layout import MISSING_MARKS, is_number
+from specrunner.data.names import folded, positions_of
 from specrunner.data.stray_rows import refuse_commented_row, refuse_summary_row
 from specrunner.data.tables import Table, read_table
-from specrunner.errors import Span, SpecError, suggestion
-from specrunner.spec.records import DataFile, Text
+from specrunner.errors import Span, SpecError
+from specrunner.spec.records import DataFile
 
 ROW_LABEL = "row_label"
 _CELLS_ALWAYS_READ = 200_000
 
 
 def open_table(file: DataFile, folder: Path, wanted: Collection[str], has_header: bool) -> Table:
-    path = folder / file.path.value.replace("\\", "/")
-    if re.match(r"\w\w+://|[/\\]{2}", file.path.value):
-        raise SpecError(
-            file.path.span, "Data is read from files, not network addresses.", "Save a copy beside the spec."
-        )
+    path = file.location(folder)
     width = len(file.columns) if file.columns else None
     table = read_table(
         path,
@@ -45,8 +42,8 @@ def open_table(file: DataFile, folder: Path, wanted: Collection[str], has_header
 def column_data(file: DataFile, folder: Path, used: Collection[str] | None) -> dict[str, Datum]:
     table = _table(file, folder, used or ())
     names = [name.value for name in file.columns] if file.columns else _header_names(table, used or ())
-    as_labels = set(indices_of(file.labels, names))
-    dropped_by = indices_of(file.drop_missing, names) if isinstance(file.drop_missing, tuple) else []
+    as_labels = set(positions_of(file.labels, names))
+    dropped_by = positions_of(file.drop_missing, names) if isinstance(file.drop_missing, tuple) else []
     in_use = [at for at, name in enumerate(names) if name and (used is None or name in used)]
     is_small = len(table) * len(names) <= _CELLS_ALWAYS_READ
     columns = {
@@ -56,7 +53,7 @@ def column_data(file: DataFile, folder: Path, used: Collection[str] | None) -> d
     refuse_summary_row(table, list(columns.values()))
     if 0 not in as_labels:
         refuse_commented_row(table)
-    rows = complete_rows(table, [columns[at] for at in (in_use if file.drop_missing is True else dropped_by)], file)
+    refuse_no_rows(table)
     data: dict[str, Datum] = {}
     for at, name in enumerate(names):
         span = file.columns[at].span if file.columns else table.header_span(at)
@@ -66,12 +63,12 @@ def column_data(file: DataFile, folder: Path, used: Collection[str] | None) -> d
             column = Column(column.values, SpecError(span, message, "Rename or delete one of them."))
         is_index = name == ROW_LABEL and not table.header[at] and name not in (used or ()) and _counts(column.values)
         if name and not is_index:
-            data[name] = _datum(table, at, column, rows, span)
+            data[name] = _datum(table, at, column, span)
     return data
 
 
 def _table(file: DataFile, folder: Path, used: Collection[str]) -> Table:
-    has_header = file.columns is None if file.header is None else file.header
+    has_header = file.has_header
     if not has_header and not file.columns:
         raise SpecError(file.span, "A file without a header needs names.", "Give them as columns: [x, y].")
     table = open_table(file, folder, used, has_header)
@@ -115,34 +112,6 @@ def _header_names(table: Table, used: Collection[str]) -> list[str]:
     return names
 
 
-def indices_of(chosen: Iterable[Text], names: list[str]) -> list[int]:
-    indices = []
-    for text in chosen:
-        name = text.value.strip("`")
-        found = [at for at, other in enumerate(names) if other == name]
-        found = found or [at for at, other in enumerate(names) if folded(other) == folded(name)]
-        if not found:
-            hint = suggestion(name, filter(None, names), "columns")
-            raise SpecError(text.span, f"The file has no column {name}.", hint)
-        indices.extend(found)
-    return indices
-
-
-def complete_rows(table: Table, columns: list[Column], file: DataFile) -> np.ndarray:
-    """The rows that have a value in each of `columns`."""
-    if not len(table):
-        raise SpecError(table.header_span(0), "The file has a header but no rows.", "For no data, write y: [].")
-    keep = np.ones(len(table), dtype=bool)
-    for column in columns:
-        if column.flaw:
-            raise column.flaw
-        keep &= ~column.missing
-    if not keep.any():
-        hint = "List the columns that matter: drop_missing: [x, y]."
-        raise SpecError(file.path.span, "Every row has a missing value, so drop_missing leaves none.", hint)
-    return np.flatnonzero(keep)
-
-
 def _counts(values: np.ndarray) -> bool:
     return values.dtype == float and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
 
@@ -152,15 +121,18 @@ def _unread(table: Table, span: Span) -> Column:
     return Column(np.broadcast_to(np.nan, len(table)), flaw)
 
 
-def _datum(table: Table, at: int, column: Column, rows: np.ndarray, span: Span) -> Datum:
-    values = column.values if len(rows) == len(table) else column.values[rows]
+def _datum(table: Table, at: int, column: Column, span: Span) -> Datum:
     return Datum(
-        values,
+        column.values,
         (Dimension("row"),),
         span,
-        lambda index: table.span(rows[index[0]], at),
+        lambda index: table.span(index[0], at),
         from_file=True,
         unreadable=column.flaw,
-        caution=table.caution(values) if values.dtype == object else "",
-        kept_rows=rows if len(rows) < len(table) else None,
+        caution=table.caution(column.values) if column.values.dtype == object else "",
     )
+
+
+def refuse_no_rows(table: Table) -> None:
+    if not len(table):
+        raise SpecError(table.header_span(0), "The file has a header but no rows.", "For no data, write y: [].")

@@ -1,7 +1,7 @@
 """One named value of a spec's data."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,8 +27,9 @@ class Datum:
     `locate` gives the place of one element: its cell in a file, or its item in the spec.
     `unreadable` is the mistake to raise if the model uses the value, so that a flaw in an unused column harms nothing.
     `caution` is what the report must say of a value that may have been misread.
-    `kept_rows` is set if `drop_missing` or `where` left rows of the file out: each remaining row's position in the
-    file, from 0. Two rows were neighbours there only if their positions differ by 1.
+    `kept_rows` is set if `drop_missing` left rows out: each remaining row's position, from 0, among the rows that
+    `where` admits. Two rows were neighbours only if their positions differ by 1.
+    `fractions` is set if some value was written like `1/3`: an object array with that `Fraction`, and 0 elsewhere.
     """
 
     values: np.ndarray
@@ -39,7 +40,22 @@ class Datum:
     unreadable: Exception | None = None
     caution: str = ""
     kept_rows: np.ndarray | None = None
+    fractions: np.ndarray | None = None
 
     @property
     def is_text(self) -> bool:
         return self.values.dtype == object
+
+    def with_rows(self, rows: np.ndarray, kept_rows: np.ndarray | None) -> "Datum":
+        """The column with only the rows at these positions. Each still knows its place in the file."""
+        return replace(
+            self,
+            values=self.values[rows],
+            locate=lambda index: self.locate((int(rows[index[0]]),)),
+            kept_rows=kept_rows,
+        )
+
+
+def is_missing(values: np.ndarray) -> np.ndarray:
+    """True at each gap in an array of numbers or of labels."""
+    return np.equal(values, np.array(None)) if values.dtype == object else np.isnan(values)

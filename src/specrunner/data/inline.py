@@ -2,6 +2,7 @@
 
 import math
 import re
+from fractions import Fraction
 from functools import lru_cache
 
 import numpy as np
@@ -14,6 +15,8 @@ _MISSING = {"NA", "NaN", "nan"}
 _INFINITIES = {"inf": math.inf, "Inf": math.inf, "-inf": -math.inf, "-Inf": -math.inf}
 _MOST_AXES = 10
 _N = r"[-+−]?(?:\d+(?:\.\d*)?|\.\d+)"
+_FRACTION = re.compile(rf"({_N}) ?/ ?({_N})")
+_LONGEST_FRACTION = 200
 
 # Unquoted text that was surely meant as numbers.
 _NOT_LABELS = [
@@ -44,9 +47,13 @@ def inline_datum(node: YamlNode, span: Span) -> Datum:
     def locate(index: tuple[int, ...]) -> Span:
         return leaves[np.ravel_multi_index(index, shape) if index else 0].span if leaves else span
 
-    values = _array(leaves).reshape(shape)
+    read = [_value(leaf) for leaf in leaves]
+    values = _array(read, leaves).reshape(shape)
     values.flags.writeable = False
-    return Datum(values, tuple(dimensions), span, locate)
+    fractions = None
+    if values.dtype == float and any(isinstance(value, Fraction) for value in read):
+        fractions = np.array([value if isinstance(value, Fraction) else 0 for value in read], object).reshape(shape)
+    return Datum(values, tuple(dimensions), span, locate, fractions=fractions)
 
 
 def _leaf(node: YamlNode) -> Scalar:
@@ -87,24 +94,30 @@ def _by_label(mapping: Entries) -> dict[str | float, YamlNode]:
     return labelled
 
 
-def _value(leaf: Scalar) -> str | float | None:
+def _value(leaf: Scalar) -> str | float | Fraction | None:
+    """A label, a number, or None for a missing value."""
     value = leaf.value
     if not isinstance(value, str):
         return None if value is None or math.isnan(value) else float(value)
     if leaf.style:
         return value
+    if len(value) <= _LONGEST_FRACTION and (written := _FRACTION.fullmatch(value)):
+        numerator, denominator = (Fraction(part.replace("−", "-")) for part in written.groups())
+        if not denominator:
+            raise SpecError(leaf.span, f"{value} divides by zero.", "Write inf for infinity, or NA if it is missing.")
+        return numerator / denominator
     for pattern, hint in _NOT_LABELS:
         if re.fullmatch(pattern, value[:1000]):
             raise SpecError(leaf.span, f"{described(leaf)} is not a number.", f"{hint} A label like it needs quotes.")
     return None if value in _MISSING else _INFINITIES.get(value, value)
 
 
-def _array(leaves: list[Scalar]) -> np.ndarray:
-    values = [_value(leaf) for leaf in leaves]
+def _array(values: list[str | float | Fraction | None], leaves: list[Scalar]) -> np.ndarray:
+    """Floats; or, if most of the values are words, the text of each."""
     words = [leaf for leaf, value in zip(leaves, values, strict=True) if isinstance(value, str)]
     if not words:
         return np.array(values, dtype=float)
-    if len(words) <= sum(isinstance(value, float) for value in values):
+    if len(words) <= sum(isinstance(value, float | Fraction) for value in values):
         hint = "Correct it, or write NA if it is missing. If these are all labels, put each in quotes."
         raise SpecError(words[0].span, f"{described(words[0])} is not a number, unlike the values beside it.", hint)
     return np.array([None if v is None else leaf.text for leaf, v in zip(leaves, values, strict=True)], dtype=object)

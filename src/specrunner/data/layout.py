@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+from specrunner.data.names import folded
 from specrunner.errors import Span, SpecError
 
 WHITESPACE = " "
@@ -51,10 +52,6 @@ class Layout:
     header_shift: int
     first_line: int
     sample: tuple[Row, ...]
-
-
-def folded(name: str) -> str:
-    return " ".join(name.split()).casefold()
 
 
 def is_number(cell: str) -> bool:

@@ -1,24 +1,29 @@
 """A `data` section to named arrays."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from specrunner import limits
 from specrunner.data.datum import Datum
-from specrunner.data.frames import from_frame
 from specrunner.data.inline import inline_datum
+from specrunner.data.rows import Evaluate, chosen_rows
 from specrunner.errors import Mistakes, SpecError, suggestion
-from specrunner.spec.records import DataFile, DataSection
-
-__all__ = ["from_frame", "load_data"]
+from specrunner.spec.sections import DataSection
 
 
-def load_data(section: DataSection, folder: Path, used: Collection[str] | None = None) -> dict[str, Datum]:
+def load_data(
+    section: DataSection,
+    folder: Path,
+    used: Collection[str] | None = None,
+    evaluate: Evaluate | None = None,
+    outer: Mapping[str, Datum] | None = None,
+) -> dict[str, Datum]:
     """Every name of the section with its value; paths are relative to `folder`.
 
     `used` holds the names that the spec needs from its data, so not those that it defines under `priors` or `derived`.
     It says which columns `drop_missing: true` looks at, and lets a header differ from the spec in case and spaces.
+    A file's `where` needs `evaluate`, and may use the values of `outer` as well as the section's own.
     """
     mistakes = Mistakes()
     inline: dict[str, Datum] = {}
@@ -37,24 +42,29 @@ def load_data(section: DataSection, folder: Path, used: Collection[str] | None =
     columns: dict[str, Datum] = {}
     for file in section.files or ():
         with mistakes.gathering():
-            _add_file(columns, inline, file, folder, used)
+            # Arrow is slow to import, and most specs hold their data inline.
+            from specrunner.data.columns import column_data
+            from specrunner.data.wide import wide_data
+
+            if file.matrix:
+                read = wide_data(file, folder, inline)
+            else:
+                in_condition = set(file.names_in_where) - section.values.keys()
+                table = column_data(file, folder, None if used is None else {*used, *in_condition})
+                read = chosen_rows(table, file, used, {**(outer or {}), **inline}, evaluate)
+            _merge(read, columns, inline)
     del mistakes.found[limits.MISTAKES_SHOWN :]
     mistakes.raise_if_any()
     for name in section.values:
         with mistakes.gathering():
-            _settle(name, section, inline, columns)
+            _resolve_override(name, section, inline, columns)
     mistakes.raise_if_any()
     return columns | inline
 
 
-def _add_file(
-    columns: dict[str, Datum], inline: dict[str, Datum], file: DataFile, folder: Path, used: Collection[str] | None
-) -> None:
-    # Arrow is slow to import, and most specs hold their data inline.
-    from specrunner.data.columns import column_data
-    from specrunner.data.wide import wide_data
-
-    for name, datum in (wide_data(file, folder, inline) if file.matrix else column_data(file, folder, used)).items():
+def _merge(read: Mapping[str, Datum], columns: dict[str, Datum], inline: dict[str, Datum]) -> None:
+    """Add one file's data to those so far. A name that two files give differently must not be used."""
+    for name, datum in read.items():
         if not datum.from_file:
             inline[name] = datum
         elif name in columns and not _same(columns[name], datum):
@@ -69,7 +79,7 @@ def _same(first: Datum, second: Datum) -> bool:
     return is_alike and first.values.tolist() == second.values.tolist()
 
 
-def _settle(name: str, section: DataSection, inline: dict[str, Datum], columns: dict[str, Datum]) -> None:
+def _resolve_override(name: str, section: DataSection, inline: dict[str, Datum], columns: dict[str, Datum]) -> None:
     """Of a written value and a column with its name, keep the one that overrides the other."""
     value = section.values[name]
     if name not in columns:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from specrunner import limits
 from specrunner.data import workbooks
-from specrunner.data.layout import Layout, find_layout, folded
+from specrunner.data.layout import Layout, find_layout
+from specrunner.data.names import folded
 from specrunner.data.splitting import Table, split
 from specrunner.errors import Span, SpecError, listed, suggestion
 from specrunner.spec import files
@@ -49,6 +50,8 @@ def read_table(
     """
     span = span or Span(str(path))
     file = _File(packed) if packed else _open(path, span, encoding)
+    if None not in file.sheets and (separator or encoding):
+        raise SpecError(span, "A workbook has neither a separator nor an encoding.", "Remove that option.")
 
     def layout_of(name: str | None) -> Layout:
         return find_layout(file.sheets[name], str(path), separator if name is None else ",", width, has_header, wanted)

@@ -7,9 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from specrunner.data.cells import read_column
-from specrunner.data.columns import complete_rows, open_table
+from specrunner.data.columns import open_table, refuse_no_rows
 from specrunner.data.datum import Datum, Dimension
-from specrunner.data.layout import MISSING_MARKS, folded, is_number
+from specrunner.data.layout import MISSING_MARKS, is_number
+from specrunner.data.names import folded
+from specrunner.data.rows import complete_rows
 from specrunner.data.stray_rows import refuse_summary_row
 from specrunner.data.tables import Table
 from specrunner.errors import Span, SpecError
@@ -37,9 +39,9 @@ def wide_data(file: DataFile, folder: Path, inline: Mapping[str, Datum]) -> dict
     if flaw := next((column.flaw for column in (row_labels, *read.values()) if column and column.flaw), None):
         raise flaw
     refuse_summary_row(table, [*read.values(), *filter(None, [row_labels])])
-    if isinstance(file.drop_missing, tuple):
-        raise SpecError(file.span, "A wide table has no columns to name in drop_missing.", "Write drop_missing: true.")
-    rows, places = complete_rows(table, list(read.values()) if file.drop_missing else [], file), list(read)
+    refuse_no_rows(table)
+    required = [column.values for column in read.values() if file.drop_missing]
+    rows, places = np.flatnonzero(complete_rows(required, len(table), file)), list(read)
 
     row_names = row_labels.values if row_labels else None
     down_axis = _axis(down, row_names, len(table), inline, lambda at: table.span(at, first))

@@ -8,10 +8,9 @@ from pathlib import PurePath
 from typing import Any
 
 from specrunner.api.checking import checked_analyses
-from specrunner.api.loading import DataChange, Settings, texts_of
+from specrunner.api.loading import DataChange, Settings, names_outside_model
 from specrunner.backends.preparation.prepare import prepare
 from specrunner.data.datum import Datum
-from specrunner.data.load import load_data
 from specrunner.errors import Span, SpecError, suggestion
 from specrunner.exercises.students import Student, student_of
 from specrunner.exercises.variants.draws import Stream
@@ -19,9 +18,9 @@ from specrunner.exercises.variants.student_data import varied
 from specrunner.exercises.variants.vary import Step, steps_in_order, written_steps
 from specrunner.language import syntax
 from specrunner.model.build.ordering import mentions, names_of, needs
+from specrunner.model.build.row_conditions import section_data
 from specrunner.model.build.scenario import build_model, data_needed
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.document.user_text import words_in
 from specrunner.spec.records import Spec
 from specrunner.spec.scenarios import Scenario, expand
 
@@ -39,7 +38,7 @@ class Exercise:
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
         self.asked = mentions(question.answer for question in spec.questions)
-        self.mentioned = [*self.asked, *(word for text in texts_of(spec) for word in words_in(text))]
+        self.mentioned = names_outside_model(spec)
         self._found: dict[Hashable, Any] = {}
 
     def once[T](self, key: Hashable, compute: Callable[[], T]) -> T:
@@ -111,7 +110,7 @@ class Exercise:
     @cached_property
     def _sources(self) -> list[tuple[Data, list[Step]]]:
         loaded = [
-            self._with_data_for_vary(each, load_data(each.data, self.spec.folder, data_needed(each, self.asked)))
+            self._with_data_for_vary(each, section_data(each.data, self.spec.folder, data_needed(each, self.asked)))
             for each in self.scenarios
         ]
         return [
@@ -121,7 +120,7 @@ class Exercise:
     def _with_data_for_vary(self, scenario: Scenario, loaded: Data) -> Data:
         """A file's columns are found in any letter case only if they are asked for."""
         wanted = [name for step in written_steps(self.spec) for name in step.needs if name not in loaded]
-        data = load_data(scenario.data, self.spec.folder, data_needed(scenario, [*self.asked, *wanted]))
+        data = section_data(scenario.data, self.spec.folder, data_needed(scenario, [*self.asked, *wanted]))
         return {**loaded, **{name: datum for name, datum in data.items() if name in wanted}}
 
     def _varied(self, scenario: Scenario, data: Data, steps: list[Step], student: Student) -> Data:

@@ -18,6 +18,7 @@ from specrunner.outputs.queries.plan import plan_of
 from specrunner.outputs.summaries.answers import answer_to
 from specrunner.outputs.summaries.parts import is_number, parts
 from specrunner.posterior.estimate import Estimate
+from specrunner.spec.access import Folders
 from specrunner.spec.records import Question
 
 type Shape = Literal["number", "label", "set", "interval", "vector", "table", "family"]
@@ -53,16 +54,18 @@ class Key:
         return max(self.absolute, self.relative * abs(number.value), _ERRORS_ALLOWED * float(number.error or 0))
 
 
-def keys(spec: Source, students: Iterable[str], progress: Progress = silent) -> dict[str, dict[str, Estimate]]:
+def keys(
+    spec: Source, students: Iterable[str], progress: Progress = silent, *, allow: Folders = ()
+) -> dict[str, dict[str, Estimate]]:
     """Each student's answers, by ID and by question. Nothing else is computed, and equal variants are solved once."""
-    exercise = open_exercise(spec)
+    exercise = open_exercise(spec, allow)
     roster = {name: student_of(str(name), Span("<students>")) for name in students}
     found = for_each(_student_keys, exercise, [(student,) for student in roster.values()], progress=progress)
     return {name: {key.id: key.answer for key in own} for name, own in zip(roster, found, strict=True)}
 
 
-def open_exercise(spec: Source) -> Exercise:
-    exercise = Exercise(load(spec))
+def open_exercise(spec: Source, allow: Folders = ()) -> Exercise:
+    exercise = Exercise(load(spec, allow=allow))
     exercise.check()
     if not exercise.spec.questions:
         hint = "Add some, as in\nquestions:\n  mean: E(theta)"

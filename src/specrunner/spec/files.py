@@ -50,7 +50,7 @@ def _explained(path: Path, span: Span) -> Iterator[None]:
 
 def _nearest_file(path: Path) -> str:
     try:
-        near = suggestion(path.name, sorted(os.listdir(path.parent)))
+        near = suggestion(path.name, sorted(name for name in os.listdir(path.parent) if name[0] != "."))
     except OSError:
         near = ""
     return near if near.startswith("Did") else "A path in a spec is relative to the spec's folder."

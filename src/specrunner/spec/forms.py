@@ -224,12 +224,16 @@ def choice(kind: str, words: Iterable[str]) -> Form:
     return Form(read, lambda: {"enum": options})
 
 
-def several(form: Form) -> Form:
+def several(form: Form, *, may_be_empty: bool = False) -> Form:
     """A list, whose brackets may be left out around a single item."""
-    return Form(
-        lambda node: each(form.read, node.items if isinstance(node, Items) else [node]),
-        lambda: {"anyOf": [form.schema(), {"type": "array", "items": form.schema()}]},
-    )
+
+    def read(node: YamlNode) -> tuple[Any, ...]:
+        items = node.items if isinstance(node, Items) else [node]
+        if not items and not may_be_empty:
+            raise SpecError(node.span, "This list is empty.", "Fill it in, or leave the option out.")
+        return each(form.read, items)
+
+    return Form(read, lambda: {"anyOf": [form.schema(), {"type": "array", "items": form.schema()}]})
 
 
 def named(what: str, read: Callable[[Scalar, YamlNode], Any], schema: Callable[[], Schema]) -> Form:

@@ -21,6 +21,8 @@ _OTHER_WORDS = {
     "random_seed": "seed",
     "delimiter": "separator",
     "sep": "separator",
+    "filter": "where",
+    "subset": "where",
     "query": "answer",
     "type": "kind",
 }

@@ -6,18 +6,22 @@ from pathlib import Path
 from specrunner import limits
 from specrunner.errors import Mistakes, Span, SpecError
 from specrunner.spec import files
+from specrunner.spec.access import Folders, refuse_forbidden_files
 from specrunner.spec.records import Spec
 from specrunner.spec.yaml.compose import compose
 from specrunner.spec.yaml.nodes import Entries, Items, Scalar, YamlNode
 
 
-def load_spec(path: Path) -> Spec:
+def load_spec(path: Path, allow: Folders = ()) -> Spec:
+    """The spec in a file. It is refused if it names data that it may not read; `allow` grants further folders."""
     start = Span(str(path))
-    return load_text(files.decode(files.read_bytes(path, start, limits.SPEC_BYTES), start), str(path), path.parent)
+    spec = load_text(files.decode(files.read_bytes(path, start, limits.SPEC_BYTES), start), str(path), path.parent)
+    refuse_forbidden_files(spec, allow)
+    return spec
 
 
 def load_text(text: str, file: str, folder: Path) -> Spec:
-    """`file` names the text in messages, and paths in it are relative to `folder`."""
+    """The spec in the caller's own text, which may name any path, relative to `folder`. Messages call it `file`."""
     if len(text) > limits.SPEC_BYTES:
         raise SpecError(Span(file), f"The spec is too large: the limit is {limits.SPEC_BYTES // 1_000_000} MB.")
     mistakes = Mistakes()

@@ -71,8 +71,18 @@ class Inference(Record):
 
 def _read_inference(node: YamlNode) -> Inference:
     options = node if isinstance(node, Entries) or node.written not in METHODS else forms.as_option("method", node)
-    method = options.get("method") if isinstance(options, Entries) else None
-    return Inference.read(options, span=(method or node).span)
+    written = options.entries if isinstance(options, Entries) else []
+    method = next((value for key, value in written if key.text == "method"), node)
+    inference = Inference.read(options, span=method.span)
+    for key, value in written:
+        if (
+            key.text in ("warmup", "target_accept")
+            and inference.method in ("exact", "quadrature")
+            and not value.is_null
+        ):
+            message = f"{key.text} tunes the sampler, which the method {inference.method} does not use."
+            raise SpecError(key.span, message, "Remove it, or choose the method auto or mcmc.")
+    return inference
 
 
 class Tolerance(Record):
@@ -89,7 +99,10 @@ def _read_tolerance(node: YamlNode) -> Tolerance:
     if isinstance(node, Scalar):
         hint = "Write tolerance: {absolute: 0.01} or tolerance: {relative: 0.01}."
         raise SpecError(node.span, "This tolerance could be absolute or relative.", hint)
-    return Tolerance.read(node, span=node.span)
+    tolerance = Tolerance.read(node, span=node.span)
+    if tolerance.absolute is None and tolerance.relative is None:
+        raise SpecError(node.span, "This tolerance is empty.", "Give absolute or relative, or leave it out.")
+    return tolerance
 
 
 class Question(Record):
@@ -101,7 +114,7 @@ class Question(Record):
     answer: Annotated[Expression, EXPRESSION] = Field(description="The query that answers it, such as P(theta < 0.5).")
     points: Annotated[float, number(0)] = Field(default=1.0, description="What the question is worth.")
     tolerance: Annotated[Tolerance | None, Form(_read_tolerance, Tolerance.typed_schema)] = Field(
-        default=None, description="How near a student's answer must be. Left out: 1% relative."
+        default=None, description="How near a student's answer must be. Left out: it is scaled to the question."
     )
 
 
@@ -152,6 +165,14 @@ class Exercise(Record):
     vary: Annotated[tuple[Variation, ...], _VARY] = Field(
         default=(), description="Data redrawn for each student. Names found only here are hidden truths."
     )
+
+
+def _read_exercise(node: YamlNode) -> Exercise:
+    exercise = Exercise.read(node, span=node.span)
+    if "seed" in exercise.model_fields_set and not exercise.vary:
+        hint = "Say under vary which data differ between students. The sampler's seed belongs under inference."
+        raise SpecError(node.span, "Nothing varies, so this seed changes nothing.", hint)
+    return exercise
 
 
 class ScenarioSections(Sections):
@@ -217,9 +238,32 @@ class Spec(Sections):
         default=(), description="id: query, or under the id: text, answer, points and tolerance."
     )
     report: Annotated[Report, record(Report)] = Field(default_factory=Report, description="How results are shown.")
-    exercise: Annotated[Exercise | None, record(Exercise)] = Field(
+    exercise: Annotated[Exercise | None, Form(_read_exercise, Exercise.typed_schema)] = Field(
         default=None, description="Gives each student a variant of the data."
     )
     files: Annotated[tuple[str, ...], _PACKED] = Field(
         default=(), description="The text of files that the spec names, by path. specrunner pack writes it."
     )
+
+    @property
+    def data_files(self) -> list[DataFile]:
+        """Every table that the spec names: in its data, its scenarios and its outputs."""
+        sections = [self.data, *(scenario.data for scenario in self.scenarios)]
+        for output in self.outputs or ():
+            if isinstance(output, PredictOutput):
+                sections.append(output.data)
+            elif isinstance(output, PlotOutput) and output.at:
+                sections.append(output.at)
+        return [file for section in sections for file in section.files or ()]
+
+    @property
+    def paths_on_disk(self) -> list[str]:
+        """The paths, as written, of the data files and the template that are not packed inside the spec."""
+        paths = [*(file.path for file in self.data_files), self.report.template]
+        return list(dict.fromkeys(path.value for path in paths if path and not path.packed))
+
+    @property
+    def texts(self) -> list[Text]:
+        """The Markdown that the author wrote: the description, the questions' texts and the text outputs."""
+        outputs = [output.text for output in self.outputs or () if isinstance(output, TextOutput)]
+        return [text for text in (self.description, *(each.text for each in self.questions), *outputs) if text]

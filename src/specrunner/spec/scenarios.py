@@ -164,7 +164,8 @@ def _with_value(scenario: Scenario, key: Scalar, value: YamlNode, layer: int) ->
         hint = "Only a value under data can be set or swept. To change a formula or a prior, write a scenario."
         raise SpecError(key.span, f"{name} is not data.", hint)
     # A sweep may be the only place that gives a value which the model uses.
-    is_known = name in data.values or (layer == _SWEEP_LAYER and any(_mentions(s, name) for s in statements))
+    is_used = name in data.names_in_where or any(_mentions(statement, name) for statement in statements)
+    is_known = name in data.values or (layer == _SWEEP_LAYER and is_used)
     if not is_known and not data.files:
         raise SpecError(key.span, f"There is no {name} in data.", suggestion(name, data.values))
     values = {**data.values, name: InlineValue(key.span, value, layer, must_exist=not is_known)}

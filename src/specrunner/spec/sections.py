@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
@@ -11,13 +12,16 @@ from specrunner.errors import Mistakes, Span, SpecError
 from specrunner.language.grammar import parse_targets
 from specrunner.language.syntax import Expression, Name, Target
 from specrunner.spec import forms
-from specrunner.spec.forms import FILLED, TEXT, WORD, Form, Record, Text, several
+from specrunner.spec.forms import EXPRESSION, FILLED, TEXT, WORD, Form, Record, Text, several
 from specrunner.spec.yaml.nodes import Entries, Items, Scalar, YamlNode
 
 Place = Annotated[Span, FILLED]
 NOWHERE = Span("<default>")
 _WRONG_ENTRY = re.compile(r"\w+\s*(=|<-|:)\s*(c\(|[-\d\[])")
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " ", "whitespace": " "}
+
+
+_COLUMNS = several(TEXT, may_be_empty=True)
 
 
 def _read_separator(node: YamlNode) -> str:
@@ -36,14 +40,23 @@ def _read_decimal(node: YamlNode) -> str:
 
 def _read_drop_missing(node: YamlNode) -> bool | tuple[Text, ...]:
     is_flag = isinstance(node, Scalar) and isinstance(node.value, bool)
-    return forms.FLAG.read(node) if is_flag else several(TEXT).read(node)
+    return forms.FLAG.read(node) if is_flag else _COLUMNS.read(node)
+
+
+def _read_path(node: YamlNode) -> Text:
+    path = TEXT.read(node)
+    if re.match(r"\w\w+://|[/\\]{2}", path.value):
+        raise SpecError(path.span, "Data is read from files, not network addresses.", "Save a copy beside the spec.")
+    return path
 
 
 class DataFile(Record):
     """A table to read, and how."""
 
     span: Place = NOWHERE
-    path: Annotated[Text, TEXT] = Field(description="The CSV, TSV, text or xlsx file, relative to the spec.")
+    path: Annotated[Text, Form(_read_path, TEXT.schema)] = Field(
+        description="The CSV, TSV, text or xlsx file, relative to the spec."
+    )
     columns: Annotated[tuple[Text, ...] | None, several(TEXT)] = Field(
         default=None, description="Names for the columns of a file that has no header."
     )
@@ -68,7 +81,10 @@ class DataFile(Record):
     ] = Field(
         default=False, description="Drop rows with a missing value: true for the columns in use, or a list of columns."
     )
-    labels: Annotated[tuple[Text, ...], several(TEXT)] = Field(
+    where: Annotated[Expression | None, EXPRESSION] = Field(
+        default=None, description="Keep only the rows where this condition on the columns holds, such as age < 13."
+    )
+    labels: Annotated[tuple[Text, ...], _COLUMNS] = Field(
         default=(), description="Columns to read as text labels even though most of their cells look like numbers."
     )
     matrix: Annotated[Text | None, TEXT] = Field(
@@ -78,10 +94,22 @@ class DataFile(Record):
         default=None, description="Names for the rows and the columns of a wide table, such as [rat, age]."
     )
 
+    def location(self, folder: Path) -> Path:
+        """The file's path from the spec's `folder`. A backslash separates folders on every system."""
+        return folder / self.path.value.replace("\\", "/")
+
+    @property
+    def has_header(self) -> bool:
+        return self.columns is None if self.header is None else self.header
+
+    @property
+    def names_in_where(self) -> list[str]:
+        return [part.name for part in self.where.walk() if isinstance(part, Name)] if self.where else []
+
 
 def _read_file(node: YamlNode) -> DataFile:
     if not isinstance(node, Entries):
-        path = TEXT.read(node)
+        path = _read_path(node)
         return DataFile(span=path.span, path=path)
     file = DataFile.read(node, span=node.span)
     example = "A wide table takes matrix: y with axes: [rat, age]."
@@ -89,10 +117,15 @@ def _read_file(node: YamlNode) -> DataFile:
         raise SpecError(node.span, "The keys matrix and axes go together.", example)
     if file.axes is not None and (len(file.axes) != 2 or file.axes[0].value == file.axes[1].value):
         raise SpecError((node.get("axes") or node).span, "A wide table has two axes, with different names.", example)
+    if file.matrix and (file.where or file.labels):
+        hint = "Its columns are one value, so they cannot be named. Save the table with one row for each observation."
+        raise SpecError((file.where or file.labels[0]).span, "A wide table takes neither where nor labels.", hint)
+    if file.matrix and isinstance(file.drop_missing, tuple):
+        raise SpecError(file.span, "A wide table has no columns to name in drop_missing.", "Write drop_missing: true.")
     return file
 
 
-FILES = several(Form(_read_file, lambda: {"anyOf": [{"type": "string"}, DataFile.typed_schema()]}))
+FILES = several(Form(_read_file, lambda: {"anyOf": [{"type": "string"}, DataFile.typed_schema()]}), may_be_empty=True)
 
 
 @dataclass(frozen=True)
@@ -117,6 +150,11 @@ class DataSection:
     values: Mapping[str, InlineValue] = field(default_factory=dict)
     files: tuple[DataFile, ...] | None = None
     file_layer: int = 0
+
+    @property
+    def names_in_where(self) -> list[str]:
+        """The columns and values that the files' conditions use."""
+        return [name for file in self.files or () for name in file.names_in_where]
 
 
 def data_name(key: Scalar) -> str:
@@ -150,8 +188,12 @@ def _with_file_options(entries: list[tuple[Scalar, YamlNode]]) -> list[tuple[Sca
     if (file is None or file.is_null) and isinstance(path, Scalar) and re.search(r"\.(csv|tsv|txt|xlsx)$", path.text):
         raise SpecError(path.span, "A file is named with file, not path.", "Write file: {path: ...} or file: ...")
     options = {"sheet", "separator", "decimal", "encoding", "drop_missing", "header"}
-    options |= {"matrix", "axes"} if "axes" in by_name else set()
-    options |= {"columns"} if isinstance(by_name.get("columns"), Items) else set()
+    if "axes" in by_name:
+        options |= {"matrix", "axes"}
+    if isinstance(by_name.get("columns"), Items):
+        options.add("columns")
+    if isinstance(condition := by_name.get("where"), Scalar) and re.search("[<>=]", condition.text):
+        options.add("where")
     if file is None or file.is_null or isinstance(file, Items):
         return entries
     mapping = file if isinstance(file, Entries) else forms.as_option("path", file)

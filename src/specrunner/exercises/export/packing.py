@@ -1,7 +1,6 @@
 """A spec with the files that it names inside it, under `files`. The rest of its text stays as it was."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from textwrap import indent
 
@@ -16,7 +15,7 @@ from specrunner.model.build.scenario import data_needed
 from specrunner.report.templating.filling import REPORT_TEMPLATE
 from specrunner.spec import files
 from specrunner.spec.load import load_text
-from specrunner.spec.records import DataFile, PlotOutput, PredictOutput, Spec, Text
+from specrunner.spec.records import DataFile, Spec, Text
 from specrunner.spec.yaml.compose import compose
 from specrunner.spec.yaml.nodes import Entries
 
@@ -32,7 +31,7 @@ def packed(spec: Spec) -> str:
     exercise.check()
     contents: dict[str, Sheets] = {}
     wanted = {name for scenario in exercise.scenarios for name in data_needed(scenario, exercise.asked)}
-    for file in _data_files(spec):
+    for file in spec.data_files:
         earlier = contents.get(file.path.value, {})
         contents[file.path.value] = {
             name: text or earlier.get(name, "") for name, text in _sheets(file, spec.folder, wanted).items()
@@ -47,20 +46,11 @@ def packed(spec: Spec) -> str:
     return text
 
 
-def _data_files(spec: Spec) -> Iterator[DataFile]:
-    sections = [spec.data, *(scenario.data for scenario in spec.scenarios)]
-    for output in spec.outputs or ():
-        sections += [output.data] if isinstance(output, PredictOutput) else []
-        sections += [output.at] if isinstance(output, PlotOutput) and output.at else []
-    return (file for section in sections for file in section.files or ())
-
-
 def _sheets(file: DataFile, folder: Path, wanted: set[str]) -> Sheets:
     """Of a workbook, the sheets that are not read are left empty: they keep their numbers and give nothing away."""
     if file.path.packed:
         return file.path.packed
-    has_header = file.columns is None if file.header is None else file.header
-    source = open_table(file, folder, () if file.matrix else wanted, has_header).source
+    source = open_table(file, folder, () if file.matrix else {*wanted, *file.names_in_where}, file.has_header).source
     content = files.read_bytes(Path(source.file), file.path.span, limits.DATA_FILE_BYTES)
     if not workbooks.is_workbook(content, file.path.span):
         return {None: source.text}

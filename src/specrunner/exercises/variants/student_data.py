@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from specrunner.data.datum import Datum, Dimension
+from specrunner.data.datum import Datum, Dimension, is_missing
 from specrunner.errors import SpecError
 from specrunner.exercises.variants.draws import Stream, rounded, sample
 from specrunner.exercises.variants.vary import Step
@@ -140,16 +140,18 @@ def _law(step: Step, axes: tuple[Axis, ...], old: Node | None, scope: Scope) -> 
 
 
 def _datum(step: Step, values: np.ndarray, axes: tuple[Axis, ...], old: Datum | None) -> Datum:
+    kept_rows = None
     if old and old.values.shape == values.shape:
         # A value that is missing in the spec is missing for everyone, since questions may ask about it.
-        gaps = np.equal(old.values, np.array(None)) if old.is_text else np.isnan(old.values)
-        values = np.where(gaps, np.array(None) if values.dtype == object else np.nan, values)
-        dimensions = old.dimensions
+        values = np.where(is_missing(old.values), np.array(None) if values.dtype == object else np.nan, values)
+        dimensions, kept_rows = old.dimensions, old.kept_rows
     else:
         dimensions = tuple(Dimension(labels=_labels(axis)) for axis in axes)
         if old and dimensions and old.dimensions[:1] == (Dimension("row"),):
             dimensions = (Dimension("row"), *dimensions[1:])
-    return Datum(values, dimensions, step.span, lambda index: step.span, bool(old and old.from_file))
+    return Datum(
+        values, dimensions, step.span, lambda index: step.span, bool(old and old.from_file), kept_rows=kept_rows
+    )
 
 
 def _labels(axis: Axis) -> tuple[str | float, ...] | None:

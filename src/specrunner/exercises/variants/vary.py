@@ -93,6 +93,9 @@ def steps_in_order(spec: Spec, scenario: Scenario, data: Mapping[str, Datum]) ->
     }
     pending = list(steps.values())
     for step in pending:
+        if step.name in scenario.data.names_in_where and step.name in scenario.data.values:
+            hint = "Give where a fixed value, and choose each student's rows with a filter such as y[age < limit]."
+            raise SpecError(step.span, f"The file's rows are chosen by {step.name} before it can vary.", hint)
         if not step.derived and step.name in derived and not mentions([derived[step.name].value]):
             hint = "Move it to data, so that it can vary."
             raise SpecError(step.span, f"{step.name} is fixed under derived, so this would not change it.", hint)

@@ -1,0 +1,5 @@
+data: ../elsewhere.csv
+priors:
+  mu: Flat()
+likelihood:
+  y: Normal(mu, sd=1)
