@@ -17,7 +17,7 @@ AS_UNKNOWNS = model_of("priors: {'x[4]': Flat(), 'p[4]': Flat(), 'R[2, 3]': Flat
 CASES = {
     **{f"{name}(x)": getattr(np, name)(x) for name in ("exp", "abs", "sin", "cos", "floor", "cumsum", "diff", "diag")},
     **{f"{name}(p)": getattr(np, name)(p) for name in ("log", "log10", "log1p", "sqrt")},
-    **{f"{name}(R)": getattr(np, name)(R) for name in ("sum", "prod", "mean", "min", "max", "transpose")},
+    **{f"{name}(R)": getattr(np, name)(R) for name in ("sum", "prod", "mean", "median", "min", "max", "transpose")},
     **{
         f"{name}(S, over={axis})": getattr(np, name)(S, axis=axis)
         for name in ("sum", "prod", "mean", "min", "max", "all", "any", "cumsum", "diff")
@@ -49,6 +49,7 @@ CASES = {
     "repeat(x[0], 3)": [0.7] * 3,
     "range(-1, 2) * x": np.arange(-1, 3) * x,
     "columns(1, x, sq=x^2)": np.vander(x, 3, increasing=True),
+    "levels([3, 1, 2, 1], base=2)": [[0, 1], [1, 0], [0, 0], [1, 0]],
     "inverse(S)": np.linalg.inv(S),
     "diag(S)": np.diag(S),
     "S @ S": S @ S,
@@ -122,7 +123,10 @@ def test_decimals_are_exact(expression, expected):
 def test_a_missing_value_stays_missing(expression):
     model = model_of("data: {z: [1, NA, 3]}\npriors: {t: Flat()}")
     assert np.isnan(value(model, expression)).tolist() == [False, True, False]
-    assert all(np.isnan(value(model, f"{name}({expression})")) for name in ("sum", "max", "any", "all", "sd"))
+    assert value(model, f"max({expression})") == np.nanmax(value(model, expression))
+    for total in ("sum", "prod", "any", "all", "cumsum", "softmax"):
+        with pytest.raises(SpecError, match="z is missing in row 1"):
+            value(model, f"{total}({expression})")
 
 
 @pytest.mark.parametrize("expression", ["R @ R", "S * R[0]", "x + R[0]", "inverse(R)", "diag(R)", "repeat(x, R[0])"])

@@ -13,15 +13,23 @@ from specrunner.numerics.elementary import position_among
 
 
 def text(codes: Node, levels: Sequence[str]) -> Node:
+    """A text value, each of whose elements is the level at the position that `codes` gives."""
     return op.apply("text", codes, attr=tuple(levels))
 
 
+def with_levels(codes: Node, levels: Sequence[str] | None) -> Node:
+    """Text with these levels; or, if there are none, the numbers as they are."""
+    return text(codes, levels) if levels else codes
+
+
 def levels_of(node: Node) -> tuple[str, ...] | None:
+    """The labels that a text value can take; None for a number."""
     node = op.bare(node)
     return node.attr if node.op == "text" else None
 
 
 def codes_of(node: Node) -> Node:
+    """A text value as positions among its levels; a number as it is."""
     return op.spread(op.bare(node).args[0], node.axes) if levels_of(node) is not None else node
 
 
@@ -53,7 +61,7 @@ def shared_levels(values: Sequence[Node]) -> tuple[str, ...]:
 
 
 def label_at(x: Node, value: float) -> Label:
-    """What one computed value of x stands for."""
+    """The label, or number, that one computed value of x stands for."""
     levels = levels_of(x)
     return value if levels is None else levels[int(value)]
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from specrunner.data.datum import Datum, Dimension
-from specrunner.errors import Span
 from specrunner.graph.axes import Axis, Label
 from specrunner.graph.labels import text_array
 from specrunner.graph.nodes import Node, array
@@ -14,8 +13,9 @@ from specrunner.model.expressions.broadcasting import AxisBook, distinct
 
 
 def data_values(data: Mapping[str, Datum], observed: Collection[str], book: AxisBook) -> dict[str, Node]:
-    """Also fixes the book's axis of rows, and defines `row` and the names of a wide table's axes."""
-    book.rows = _rows(data, observed, book)
+    """The data by name, with `row` and the axes of wide tables. Their axes are entered in the book."""
+    book.responses = observed
+    book.rows = _rows(data, book)
     for datum in data.values():
         for dimension, size in zip(datum.dimensions, datum.values.shape, strict=True):
             if dimension.name and dimension.name != "row":
@@ -39,12 +39,12 @@ def datum_node(name: str, datum: Datum, book: AxisBook) -> Node:
         return leaf(datum.values, (book.named[name],), name)
     datum = _with_labels_in_one_order(datum)
     sized = zip(datum.dimensions, datum.values.shape, strict=True)
-    axes = distinct([_axis(dimension, size, book, datum.span) for dimension, size in sized], datum.span)
+    axes = distinct([_axis(dimension, size, datum, book) for dimension, size in sized], datum.span)
     return leaf(datum.values, axes, name)
 
 
 def _with_labels_in_one_order(datum: Datum) -> Datum:
-    """A mapping of mappings with the same labels is a square matrix, in whatever order its inner ones were written."""
+    """The datum with its axes in one order where they have the same labels, so that they make a square matrix."""
     first: dict[frozenset[Label], Dimension] = {}
     values, dimensions = datum.values, list(datum.dimensions)
     for at, own in enumerate(datum.dimensions):
@@ -55,26 +55,27 @@ def _with_labels_in_one_order(datum: Datum) -> Datum:
     return replace(datum, values=values, dimensions=tuple(dimensions))
 
 
-def _axis(dimension: Dimension, size: int, book: AxisBook, span: Span) -> Axis:
+def _axis(dimension: Dimension, size: int, datum: Datum, book: AxisBook) -> Axis:
     if dimension.name == "row":
-        return _file_rows(size, book)
+        # A list that replaces a column takes the column's rows.
+        same_size = (axis for axis in book.tables.values() if len(axis) == size and not datum.from_file)
+        return next(same_size, None) or book.file_rows(size, datum.kept_rows)
     if dimension.name:
         return book.named[dimension.name]
-    return book.keyed(dimension.labels) if dimension.labels else book.plain(size, span)
+    return book.keyed(dimension.labels) if dimension.labels else book.plain(size, datum.span)
 
 
-def _file_rows(size: int, book: AxisBook) -> Axis:
-    return book.tables.setdefault(size, Axis("row", range(size), holds_rows=True))
-
-
-def _rows(data: Mapping[str, Datum], observed: Collection[str], book: AxisBook) -> Axis | None:
+def _rows(data: Mapping[str, Datum], book: AxisBook) -> Axis | None:
     """The rows of the files; else of the lists, or at least of the observed lists, if they have one length."""
     arrays = {name: datum for name, datum in data.items() if datum.dimensions}
-    if in_files := {len(datum.values) for datum in arrays.values() if datum.dimensions[0].name == "row"}:
-        return _file_rows(in_files.pop(), book) if len(in_files) == 1 else None
+    columns = [datum for datum in arrays.values() if datum.dimensions[0].name == "row"]
+    columns.sort(key=lambda datum: not datum.from_file)
+    if in_files := {_axis(datum.dimensions[0], len(datum.values), datum, book) for datum in columns}:
+        return in_files.pop() if len(in_files) == 1 else None
     lists = {name: datum for name, datum in arrays.items() if datum.dimensions[0] == Dimension()}
-    responses = {name: datum for name, datum in lists.items() if name in observed}
+    responses = {name: datum for name, datum in lists.items() if name in book.responses}
     for candidates in (responses, lists):
-        if len(lengths := {len(datum.values) for datum in candidates.values()}) == 1:
+        lengths = {len(datum.values) for datum in candidates.values()}
+        if len(lengths) == 1:
             return book.plain(lengths.pop(), next(iter(candidates.values())).span, holds_rows=True)
     return None

@@ -10,10 +10,11 @@ from specrunner.data.datum import Datum
 from specrunner.errors import Mistakes, SpecError, suggestion
 from specrunner.graph import elementwise as op
 from specrunner.graph.evaluation import evaluate
-from specrunner.graph.labels import codes_of, levels_of, text
-from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ONE, ZERO, Node, unknowns_of
+from specrunner.graph.labels import codes_of, levels_of, with_levels
+from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ONE, ZERO, Node, array, unknowns_of
 from specrunner.language import syntax
 from specrunner.model.build.data_nodes import data_values
+from specrunner.model.build.gap_checks import refuse_circular_imputation, refuse_spreading_gaps
 from specrunner.model.build.ordering import definitions_in_order, mentions, names_of, needs
 from specrunner.model.build.requirements import probe, verify
 from specrunner.model.distributions import Unnormalised
@@ -78,6 +79,8 @@ class _Builder:
         if self.mistakes.found:
             self._note_undefined_in_questions()
         self.mistakes.raise_if_any()
+        refuse_circular_imputation(self.priors, self.observations, self.scope)
+        self.scope.recorded.clear()
         return Model(self.scenario, self.scope, tuple(self.priors), tuple(self.joint_priors), tuple(self.observations))
 
     @contextmanager
@@ -102,14 +105,22 @@ class _Builder:
                     lower(part, self.scope)
 
     def _note_response(self, name: str) -> None:
-        self.responses[name] = response_of(self.lines[name], lower(self.lines[name], self.scope), self.scope)
-        self.scope.values[name] = self.responses[name].filled()
+        recorded = lower(self.lines[name], self.scope)
+        self.responses[name] = response = response_of(self.lines[name], recorded, self.scope)
+        self.scope.values[name] = response.filled()
+        if response.imputed:
+            refuse_spreading_gaps(self.lines[name], recorded, self.scope)
+            gaps = array(np.full(response.imputed.shape, np.nan), response.imputed.axes)
+            self.scope.recorded.update({response.filled(): recorded, response.imputed: gaps})
 
     def _define(self, statement: syntax.Statement) -> None:
         if any(statement is prior for prior in self.scenario.priors):
             declared = declare(statement, self.scope)
             self.priors += declared.priors
-            self.joint_priors += [declared.joint] if declared.joint else []
+            if declared.joint:
+                self.joint_priors.append(declared.joint)
+            if not any(lower(axis, self.scope).axes for target in statement.targets for axis in target.axes):
+                self.scope.book.declared_by_length.update(prior.unknown for prior in declared.priors)
             return
         target, *others = statement.targets
         if others or target.axes:
@@ -117,8 +128,7 @@ class _Builder:
             raise SpecError(target.name.span, "Under derived, the left side is just a name.", hint)
         name, value = target.name.name, lower(statement.value, self.scope)
         if not value.unknowns:
-            marked = op.apply("named", codes_of(value), attr=name)
-            value = text(marked, levels) if (levels := levels_of(value)) else marked
+            value = with_levels(op.apply("named", codes_of(value), attr=name), levels_of(value))
         self.scope.values[name] = value
         if name in self.lines:
             self._note_response(name)
@@ -142,7 +152,8 @@ class _Builder:
             raise SpecError(target.name.span, f"There are no data named {name}.", hint)
         line, imputed = observe(statement, self.responses[name], self.scope)
         self.observations.append(line)
-        self.priors += [imputed] if imputed else []
+        if imputed:
+            self.priors.append(imputed)
 
 
 def _verified_probes(model: Model, only: Node | None = None) -> dict[Node, np.ndarray]:

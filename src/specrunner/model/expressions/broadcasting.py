@@ -1,7 +1,8 @@
 """Which axes line up when values meet."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from itertools import permutations
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from specrunner.graph.arrays import element, rename, without
 from specrunner.graph.axes import Axis, Label, label_text
 from specrunner.graph.evaluation import whole_values
 from specrunner.graph.labels import by_label, labels_in, lookup
-from specrunner.graph.nodes import Node, array, walk
+from specrunner.graph.nodes import Node, array, in_order, walk
 
 _STRENGTH = {"plain": 0, "keyed": 1, "named": 2}
 
@@ -28,14 +29,22 @@ class Grouping:
 
 @dataclass
 class AxisBook:
-    """The axes of one model. Lists of one length share an axis, and so do mappings with the same labels."""
+    """The axes of one model. Lists of one length share an axis, and so do mappings with the same labels.
+
+    `tables` has the rows of the files, `designs` the columns of each design matrix, and `subsets`, for the axis that a
+    filter gives, the axis that it filtered and the positions there. `responses` names the data of the likelihood.
+    """
 
     rows: Axis | None = None
+    responses: Collection[str] = ()
     named: dict[str, Axis] = field(default_factory=dict)
-    tables: dict[int, Axis] = field(default_factory=dict)
+    tables: dict[tuple[int, bytes], Axis] = field(default_factory=dict)
     designs: dict[tuple[str, ...], Axis] = field(default_factory=dict)
     groupings: dict[Axis, Grouping] = field(default_factory=dict)
+    subsets: dict[Axis, tuple[Axis, Node]] = field(default_factory=dict)
+    declared_by_length: set[Node] = field(default_factory=set)
     _loose: dict[int | tuple[Label, ...], Axis] = field(default_factory=dict)
+    _dropped: dict[Axis, np.ndarray] = field(default_factory=dict)
 
     def plain(self, size: int, span: Span, holds_rows: bool = False) -> Axis:
         if size > limits.ARRAY_ELEMENTS:
@@ -45,7 +54,42 @@ class AxisBook:
     def keyed(self, labels: tuple[Label, ...]) -> Axis:
         return self._loose.setdefault(labels, Axis("", labels, "keyed"))
 
+    def file_rows(self, size: int, kept_rows: np.ndarray | None) -> Axis:
+        """The rows of a file. Files share them if they have equally many, and dropped the same ones."""
+        dropped = np.zeros(size, dtype=np.intp) if kept_rows is None else kept_rows - np.arange(size)
+        key = (size, dropped.tobytes() if dropped.any() else b"")
+        axis = self.tables.setdefault(key, Axis("row", range(size), holds_rows=True))
+        self._dropped[axis] = dropped
+        return axis
+
+    def dropped_before(self, axis: Axis) -> np.ndarray:
+        """For each row, how many earlier ones `drop_missing` left out of its file."""
+        if axis in self.subsets:
+            whole, kept = self.subsets[axis]
+            return self.dropped_before(whole)[whole_values(kept)]
+        return self._dropped.get(axis, np.zeros(len(axis), dtype=np.intp))
+
+    def subset(self, axis: Axis, keep: np.ndarray) -> Node:
+        """The positions where `keep` holds, along an axis that every filter to these same elements shares."""
+        whole, places = axis.base, np.flatnonzero(keep)
+        for other, kept in self.subsets.values():
+            if other is whole and np.array_equal(whole_values(kept), places):
+                return kept
+        if whole.holds_rows or whole.kind == "plain":
+            part = Axis(whole.name, range(len(places)), holds_rows=whole.holds_rows)
+        else:
+            part = Axis(whole.name, tuple(whole.labels[place] for place in places.tolist()), whole.kind)
+        self.subsets[part] = whole, array(places, (part,))
+        return self.subsets[part][1]
+
+    def unfiltered(self, axis: Axis) -> Axis:
+        return self.unfiltered(self.subsets[axis][0]) if axis in self.subsets else axis
+
+    def lines_up(self, a: Axis, b: Axis) -> bool:
+        return a.base is b.base or _fit(a, b)
+
     def grouped(self, name: str, column: Node) -> Axis:
+        """The axis with one element for each distinct value of a column."""
         if name not in self.named:
             self.named[name] = axis = Axis(name, tuple(labels_in(column)))
             group_of_row = lookup(column, axis)
@@ -67,7 +111,20 @@ class AxisBook:
                             met[j] = _moved(met[j], a, b)
                         else:
                             met[i] = _moved(met[i], b, a)
+        for by_group, by_row in permutations(met, 2) if self.groupings else ():
+            self._refuse_groups_by_rows(by_group, by_row, span)
         return met
+
+    def _refuse_groups_by_rows(self, by_group: Node, by_row: Node, span: Span) -> None:
+        """Refuse a table of every group by every row, unless the groups are the categories of a response."""
+        rows = {self.unfiltered(axis) for axis in without(by_row.axes, by_group.axes)}
+        for axis in without(by_group.axes, by_row.axes):
+            grouping = self.groupings.get(self.unfiltered(axis))
+            if grouping and self.unfiltered(grouping.rows) in rows and axis.name not in self.responses:
+                owners = [unknown.symbol.name for unknown in in_order(by_group.unknowns) if axis in unknown.axes]
+                example = f"as in {owners[0]}[{axis.name}]" if owners else f"with [{axis.name}]"
+                message = f"Values for each {axis.name} meet values for each row."
+                raise SpecError(span, message, f"Give each row its own by indexing, {example}.")
 
     def conform(self, value: Node, target: tuple[Axis, ...], span: Span, owner: str) -> Node:
         """A parameter on the axes of the variable that it describes."""
@@ -90,32 +147,41 @@ class AxisBook:
     def _pairs(
         self, left: tuple[Axis, ...], right: tuple[Axis, ...], span: Span, owner: str = ""
     ) -> list[tuple[Axis, Axis]]:
+        """The axes of one value that line up with different axes of another. The rest must be fit to make a table."""
         for few, many in ((left, right), (right, left)):
             if len(few) == 1 and few[0] in many and few[0].twin in many and not few[0].holds_rows:
                 hint = "Multiply by diag(v), or index the matrix."
                 raise SpecError(span, "A vector meets a square matrix: it could go with either axis.", hint)
-        ours, theirs = list(without(left, right)), list(without(right, left))
+        ours, theirs = without(left, right), without(right, left)
         if len(ours) == len(theirs) and all(map(_fit, ours, theirs)):
             pairs = list(zip(ours, theirs, strict=True))
         else:
             pairs = [(a, b) for a in ours for b in theirs if _fit(a, b)]
-        if len({axis for pair in pairs for axis in pair}) < 2 * len(pairs):
+        paired = {axis for pair in pairs for axis in pair}
+        if len(paired) < 2 * len(pairs):
             hint = "Give it labels: write it as a mapping, or name it like the axis."
             raise SpecError(span, "A list meets a table with two axes of its length: it could go with either.", hint)
         for pair in pairs:
             self._refuse_reordering(pair, span)
-        paired = {axis for pair in pairs for axis in pair}
-        for mine, others in ((ours, theirs), (theirs, ours)):
-            rivals = list(without(others, paired))
-            for axis in without(mine, paired):
-                crosses = axis.kind == "named" and not axis.holds_rows
-                if rivals and not crosses and not _may_cross(axis, rivals):
-                    raise (
-                        _mismatch(axis, rivals, span, owner)
-                        if mine is ours
-                        else _mismatch(rivals[0], [axis], span, owner)
-                    )
+        ours, theirs = without(ours, paired), without(theirs, paired)
+        if ours and theirs:
+            for axis in ours:
+                if not self._may_cross(axis, theirs):
+                    raise _mismatch(axis, theirs, span, owner)
+            for axis in theirs:
+                if not self._may_cross(axis, ours):
+                    raise _mismatch(ours[0], [axis], span, owner)
         return pairs
+
+    def _may_cross(self, axis: Axis, rivals: Sequence[Axis]) -> bool:
+        """Whether an axis makes a table with these: labelled ones do, with each other and with rows."""
+        if any(self.unfiltered(rival) is self.unfiltered(axis) for rival in rivals):
+            return False
+        if axis.holds_rows:
+            return all(rival.kind != "plain" and not rival.holds_rows for rival in rivals)
+        if axis.kind == "keyed":
+            return all(rival.holds_rows for rival in rivals)
+        return axis.kind == "named" and self.unfiltered(axis).kind != "plain"
 
     def _refuse_reordering(self, pair: tuple[Axis, Axis], span: Span) -> None:
         for plain, keyed in (pair, pair[::-1]):
@@ -132,7 +198,7 @@ class AxisBook:
 
 
 def _refuse_coincidence(value: Node, table: tuple[Axis, ...], span: Span) -> None:
-    """Where the data are lists of 3, b[3] lies along their rows too, though it may be meant for a table's 3 columns."""
+    """Refuse b[3] beside a table of 3 rows and 3 columns: it lies along the rows, but may be meant for the columns."""
     rows = value.axes[0] if len(value.axes) == 1 else None
     if rows is None or not (rows.kind == "plain" and rows.holds_rows and rows in table):
         return
@@ -143,28 +209,19 @@ def _refuse_coincidence(value: Node, table: tuple[Axis, ...], span: Span) -> Non
 
 
 def _fit(a: Axis, b: Axis) -> bool:
+    """Whether two different axes line up: a plain one by its length, a keyed one by its labels."""
     weak, strong = sorted((a, b), key=lambda axis: _STRENGTH[axis.kind])
     if weak.kind == "plain":
         return len(a) == len(b)
     return weak.kind == "keyed" and not strong.holds_rows and set(weak.labels) == set(strong.labels)
 
 
-def _may_cross(axis: Axis, rivals: list[Axis]) -> bool:
-    """Rows and a labelled axis make a table."""
-    if axis.holds_rows:
-        return all(rival.kind != "plain" and not rival.holds_rows for rival in rivals)
-    return axis.kind == "keyed" and all(rival.holds_rows for rival in rivals)
-
-
 def _mismatch(axis: Axis, rivals: Sequence[Axis], span: Span, owner: str = "") -> SpecError:
-    """`owner` names the variable whose axes `rivals` are, if a parameter is being fitted to it."""
+    """The error for axes that do not line up. `owner` names the variable that has `rivals`, if there is one."""
     theirs = " × ".join(rival.describe() for rival in rivals) or "one value"
-    if owner and axis.kind == "named" and not axis.holds_rows:
-        hint = (
-            f"To give each row its own, put [{axis.name}] after the name."
-            if axis.name != "column"
-            else "Write X @ beta."
-        )
+    if owner and axis.kind == "named" and axis.name and not axis.holds_rows:
+        hint = f"To give each row its own, put [{axis.name}] after the name."
+        hint = "Write X @ beta." if axis.name == "column" else hint
         return SpecError(span, f"This has one value for each {axis.name}, but {owner} has {theirs}.", hint)
     if not rivals or "plain" in (axis.kind, rivals[0].kind) or len(axis) != len(rivals[0]):
         message = (
@@ -176,11 +233,15 @@ def _mismatch(axis: Axis, rivals: Sequence[Axis], span: Span, owner: str = "") -
             f"The lengths differ: {message}.",
             hint if rivals else f"To make it a vector, declare {owner}[{len(axis)}].",
         )
+    if axis.labels == rivals[0].labels:
+        hint = "Filter both by one condition. To pair them in their order, write concat(...) around each."
+        return SpecError(span, f"These are different selections of {axis.describe()}.", hint)
     first, second = (listed(map(label_text, a.labels), most=6) for a in (axis, rivals[0]))
     return SpecError(span, f"The labels differ: {first} meet {second}.", "Labelled values combine by label only.")
 
 
 def _moved(value: Node, own: Axis, other: Axis) -> Node:
+    """The value on an axis that lines up with its own."""
     if own is other:
         return value
     if "plain" in (own.kind, other.kind) or own.base is other.base:
@@ -189,7 +250,7 @@ def _moved(value: Node, own: Axis, other: Axis) -> Node:
 
 
 def distinct(axes: Sequence[Axis], span: Span) -> tuple[Axis, ...]:
-    """Axes fit for one array: the second of a kind is the twin of the first."""
+    """The axes of one array, with the second use of an axis replaced by its twin."""
     chosen: list[Axis] = []
     for axis in axes:
         if axis.base.twin in chosen:
@@ -199,6 +260,6 @@ def distinct(axes: Sequence[Axis], span: Span) -> tuple[Axis, ...]:
 
 
 def settled(value: Node, span: Span) -> Node:
-    """The value with twins named by their order."""
+    """The value with each axis before its twin, and no twin alone."""
     names = dict(zip(value.axes, distinct(value.axes, span), strict=True))
     return rename(value, names) if any(old is not new for old, new in names.items()) else value

@@ -5,23 +5,24 @@ from collections.abc import Sequence
 from specrunner import limits
 from specrunner.errors import SpecError, suggestion
 from specrunner.graph import elementwise as op
-from specrunner.graph.arrays import dot, rename, stack
+from specrunner.graph.arrays import dot, rename, stack, total
 from specrunner.graph.axes import Label, fresh_axis
 from specrunner.graph.formulas import ARITHMETIC, CONSTANTS
-from specrunner.graph.labels import levels_of, recoded, shared_levels, text
+from specrunner.graph.labels import levels_of, text, with_levels
 from specrunner.graph.nodes import ZERO, Node, array, number
 from specrunner.language import syntax
 from specrunner.language.families.table import DISTRIBUTION_NAMES
 from specrunner.language.functions import FUNCTIONS, PREDICTIONS, QUERIES
 from specrunner.language.grammar import TRUTHS
-from specrunner.model.expressions import hints as guesses
+from specrunner.model.expressions import hints
 from specrunner.model.expressions.broadcasting import settled
-from specrunner.model.expressions.functions import call_function
+from specrunner.model.expressions.functions.table import call_function
 from specrunner.model.expressions.indexing import index_into
-from specrunner.model.expressions.scope import AlreadyReported, Scope, numeric
+from specrunner.model.expressions.scope import AlreadyReported, Scope, numeric, of_one_kind, without_gaps
 
 
 def lower(expression: syntax.Expression, scope: Scope) -> Node:
+    """The graph of an expression, whose value may be text."""
     node = _lower(expression, scope)
     scope.budget.spend([node], expression.span)
     if node.depth > limits.DEFINITION_DEPTH:
@@ -65,25 +66,17 @@ def _name(expression: syntax.Name, scope: Scope) -> Node:
     if name in CONSTANTS:
         return CONSTANTS[name]
     labels = {label for value in scope.values.values() for label in (*(levels_of(value) or ()), *_axis_labels(value))}
-    raise SpecError(expression.span, f"{name} is not defined.", guesses.for_name(name, scope.values, labels))
+    raise SpecError(expression.span, f"{name} is not defined.", hints.for_name(name, scope.values, labels))
 
 
 def _axis_labels(value: Node) -> list[Label]:
     return [label for axis in value.axes if axis.kind != "plain" and not axis.holds_rows for label in axis.labels]
 
 
-def _one_kind(values: Sequence[Node], expressions: Sequence[syntax.Expression]) -> tuple[list[Node], tuple[str, ...]]:
-    """Numbers as they are; or, if all are text, their codes among shared levels."""
-    if all(levels_of(value) for value in values):
-        levels = shared_levels(values)
-        return [recoded(value, levels) for value in values], levels
-    return [numeric(value, expression) for value, expression in zip(values, expressions, strict=True)], ()
-
-
 def _list(expression: syntax.ListOf, scope: Scope) -> Node:
     if not expression.items:
         raise SpecError(expression.span, "This list is empty.")
-    items, levels = _one_kind([lower(item, scope) for item in expression.items], expression.items)
+    items, levels = of_one_kind([lower(item, scope) for item in expression.items], expression.items)
     own = fresh_axis(len(items))
     if all(item.op == "number" and number(float(item.attr)) is item for item in items):
         joined = array([float(item.attr) for item in items], (own,))
@@ -97,7 +90,7 @@ def _list(expression: syntax.ListOf, scope: Scope) -> Node:
     if axis in inner and axis.twin in inner:
         raise SpecError(expression.span, "An array can have the same axis twice, but not three times.")
     joined = settled(rename(joined, {own: axis.twin if axis in inner else axis}), expression.span)
-    return text(joined, levels) if levels else joined
+    return with_levels(joined, levels)
 
 
 def _operation(expression: syntax.Operation, scope: Scope) -> Node:
@@ -110,7 +103,7 @@ def _operation(expression: syntax.Operation, scope: Scope) -> Node:
         _check_conditions(operator, operands, written)
     if operator in ("==", "!="):
         _check_labels(operands, written)
-        operands = _one_kind(operands, written)[0]
+        operands = of_one_kind(operands, written)[0]
     else:
         operands = [numeric(value, operand) for value, operand in zip(operands, written, strict=True)]
     if operator == "@":
@@ -141,6 +134,9 @@ def _matrix_product(left: Node, right: Node, expression: syntax.Operation, scope
     if not (left.axes and right.axes):
         raise SpecError(expression.span, "@ multiplies vectors and matrices.", "To multiply by one number, write *.")
     inner = left.axes[-1]
+    if not (left.unknowns or right.unknowns):
+        # A gap in a row of a matrix is that row's alone, but one in a vector would take every result with it.
+        without_gaps(right if len(left.axes) > 1 else op.mul(total(left), total(right)), expression, scope)
     # Plain axes of one length are one axis, so only a labelled one can be found by itself.
     own = next((axis for axis in right.axes if axis.base is inner.base and axis.kind != "plain"), right.axes[0])
     # Setting the other axes aside keeps them apart even where they are the same.
@@ -163,5 +159,5 @@ def _call(call: syntax.Call, scope: Scope) -> Node:
     if name in DISTRIBUTION_NAMES:
         hint = "Give it a name of its own under priors, and use that name here."
         raise SpecError(call.function.span, f"{name} is a distribution, where a value is needed.", hint)
-    hint = guesses.for_function(name, scope.values, [*FUNCTIONS, *scope.calls])
+    hint = hints.for_function(name, scope.values, [*FUNCTIONS, *scope.calls])
     raise SpecError(call.function.span, f"There is no function {name}.", hint)

@@ -1,14 +1,16 @@
 """What names mean while an expression is turned into a graph."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from specrunner.data.datum import Datum
 from specrunner.errors import Span, SpecError, listed
+from specrunner.graph.arrays import substitute
 from specrunner.graph.evaluation import constant_value
-from specrunner.graph.labels import levels_of
+from specrunner.graph.gaps import first_gap, missing_elements
+from specrunner.graph.labels import levels_of, recoded, shared_levels
 from specrunner.graph.nodes import Node
 from specrunner.language import syntax
 from specrunner.language.functions import Function
@@ -40,7 +42,11 @@ class AlreadyReported(Exception):
 
 @dataclass(frozen=True)
 class Scope:
-    """`calls` gives meaning to functions beyond the table: `new`, `rep` and the queries."""
+    """The names that are defined so far, and what building them has gathered.
+
+    `calls` gives meaning to functions beyond the table: `new`, `rep` and the queries. `broken` holds the names whose
+    definitions were at fault. While the model is built, `recorded` leads from imputed data back to their gaps.
+    """
 
     values: dict[str, Node]
     data: Mapping[str, Datum]
@@ -49,10 +55,16 @@ class Scope:
     calls: Mapping[str, Callable[[syntax.Call, "Scope"], Node]] = field(default_factory=dict)
     broken: set[str] = field(default_factory=set)
     solved: dict[Span, Standard] = field(default_factory=dict)  # by the call that gave it as a belief
+    recorded: dict[Node, Node] = field(default_factory=dict)
     budget: Budget = field(default_factory=Budget, init=False)  # so that a copy for a question starts afresh
+
+    def as_recorded(self, value: Node) -> Node:
+        """In a model, the value with gaps where it rests on imputed data. In a question, the value itself."""
+        return substitute(value, self.recorded) if self.recorded and value.unknowns else value
 
 
 def numeric(value: Node, expression: syntax.Expression) -> Node:
+    """The value, which must not be text."""
     if levels := levels_of(value):
         hint = f'Compare it with a label, as in {expression.source} == "{levels[0]}", or use it as an index.'
         if isinstance(expression, syntax.Label):
@@ -63,6 +75,40 @@ def numeric(value: Node, expression: syntax.Expression) -> Node:
             hint = f'It is the label "{levels[0]}". Write a number in digits alone, without quotes, or a list in [ ].'
         raise SpecError(expression.span, f"{expression.source} is text, where a number is needed.", hint)
     return value
+
+
+def of_one_kind(values: Sequence[Node], written: Sequence[syntax.Expression]) -> tuple[list[Node], tuple[str, ...]]:
+    """If all values are text, their codes among shared levels, and those levels; else the numbers, and no levels."""
+    if all(levels_of(value) for value in values):
+        levels = shared_levels(values)
+        return [recoded(value, levels) for value in values], levels
+    return [numeric(value, expression) for value, expression in zip(values, written, strict=True)], ()
+
+
+def gap_under(value: Node, expression: syntax.Expression, scope: Scope) -> SpecError:
+    """The error for an expression that needs every element of a value, some of which are missing."""
+    gap = first_gap([value], scope.data)
+    if gap is None:
+        hint = "Leave the first rows out, as in lag(y)[row > 0], or give them a value with where(row == 0, ...)."
+        return SpecError(expression.span, f"{expression.source} needs rows that are undefined.", hint)
+    cause = gap.mistakes[0]
+    hint = f"The gap is at {cause.span}. Fill it in, or leave such rows out of a file with drop_missing: true."
+    return SpecError(expression.span, cause.message, hint)
+
+
+def without_gaps(value: Node, expression: syntax.Expression, scope: Scope) -> Node:
+    """The value, none of whose elements may be missing. One that is imputed is not missing."""
+    if missing_elements(value).any():
+        raise gap_under(value, expression, scope)
+    return value
+
+
+def complete_column(value: Node, expression: syntax.Expression, scope: Scope) -> Node:
+    """The value as recorded, which must be fixed by the data and defined in every row."""
+    recorded = scope.as_recorded(value)
+    if np.isnan(known(recorded, expression)).any():
+        raise gap_under(recorded, expression, scope)
+    return recorded
 
 
 def known(value: Node, expression: syntax.Expression) -> np.ndarray:
@@ -85,21 +131,25 @@ def whole_number(value: Node, expression: syntax.Expression, least: float = -np.
 def bind(call: syntax.Call, function: Function) -> dict[str, syntax.Expression]:
     """A call's arguments by the names that the function gives them."""
     names = [argument.rstrip("?") for argument in function.arguments]
+    required = [argument for argument in function.arguments if not argument.endswith("?")]
     usage = f"Write {function.name}({', '.join(names)})."
-    usage += f" It also takes {listed(f'{option}=' for option in function.options)}." * bool(function.options)
+    if function.options:
+        usage += f" It also takes {listed(f'{option}=' for option in function.options)}."
     if len(call.unnamed) > len(names):
-        usage += " Join conditions with and." * (names == ["event"])
+        if names == ["event"]:
+            usage += " Join conditions with and."
         raise surplus_argument(call.unnamed[len(names)].span, function.name, usage)
     bound = dict(zip(names, call.unnamed, strict=False))
     for argument in call.arguments:
-        if argument.name:
-            name = argument.name.name
-            if name in bound or name not in (*names, *function.options):
-                problem = f"{name} is given twice." if name in bound else f"{function.name} has no argument {name}."
-                test = f" To test for equality, write {name} == {argument.value.source}."
-                hint = usage + test * (len(bound) < len([each for each in function.arguments if "?" not in each]))
-                raise SpecError(argument.name.span, problem, hint)
-            bound[name] = argument.value
-    if missing := [name for name in function.arguments if not name.endswith("?") and name not in bound]:
+        if argument.name is None:
+            continue
+        name = argument.name.name
+        if name in bound or name not in (*names, *function.options):
+            problem = f"{name} is given twice." if name in bound else f"{function.name} has no argument {name}."
+            if len(bound) < len(required):
+                usage += f" To test for equality, write {name} == {argument.value.source}."
+            raise SpecError(argument.name.span, problem, usage)
+        bound[name] = argument.value
+    if missing := [name for name in required if name not in bound]:
         raise SpecError(call.span, f"{function.name} needs {listed(missing)}.", usage)
     return bound

@@ -17,11 +17,18 @@ class Budget:
     elements: int = 0
     written_out: dict[Node, int] = field(default_factory=dict)
 
+    def require_room(self, elements: int, span: Span) -> None:
+        """Raise if one array of this many elements would be too large."""
+        if elements > limits.ARRAY_ELEMENTS:
+            raise _past(span, f"This has {elements:,} elements", limits.ARRAY_ELEMENTS)
+
     def spend(self, roots: Iterable[Node], span: Span) -> None:
+        """Count the nodes that have not been counted yet, and raise if a limit is passed."""
         for node in walk(roots, lambda node: node not in self.written_out):
             if node in self.written_out:
                 continue
-            _refuse_if_too_large(node, span)
+            self.require_room(node.size, span)
+            _refuse_if_too_costly(node, span)
             # Prepared data are computed once and then stand as a name.
             operations = 1 + sum(self.written_out[arg] for arg in node.args if arg.op != "named")
             if operations > limits.WRITTEN_OUT_OPERATIONS:
@@ -33,9 +40,7 @@ class Budget:
             self.written_out[node], self.elements = operations, elements
 
 
-def _refuse_if_too_large(node: Node, span: Span) -> None:
-    if node.size > limits.ARRAY_ELEMENTS:
-        raise _past(span, f"This has {node.size:,} elements", limits.ARRAY_ELEMENTS)
+def _refuse_if_too_costly(node: Node, span: Span) -> None:
     if node.op in MATRIX_FUNCTIONS:
         refuse_large_matrix(node.shape[-1], span)
     if node.op == "dot" and (terms := node.size * len(node.attr)) > limits.PRODUCT_TERMS:

@@ -1,0 +1,109 @@
+"""Functions that give one value for many: totals, which refuse a gap, and statistics of the values that are there."""
+
+from collections.abc import Callable
+
+from specrunner.graph import arrays
+from specrunner.graph import elementwise as op
+from specrunner.graph.axes import Axis
+from specrunner.graph.gaps import missing_elements
+from specrunner.graph.labels import codes_of
+from specrunner.graph.nodes import ONE, Node, number
+from specrunner.model.expressions.functions.cells import Cells, Groups, cells_of, grouped
+from specrunner.model.expressions.functions.invocation import Invocation
+from specrunner.model.expressions.scope import without_gaps
+
+type Lowering = Callable[[Invocation], Node]
+
+
+def _sum(cells: Cells) -> Node:
+    return cells.reduce("sum", cells.values)
+
+
+def _mean(cells: Cells) -> Node:
+    return op.div(_sum(cells), cells.count)
+
+
+def _variance(cells: Cells) -> Node:
+    deviations = op.sub(cells.values, cells.of_each_value(_mean(cells)))
+    return op.div(cells.reduce("sum", op.square(deviations)), op.sub(cells.count, 1))
+
+
+def _total(of: Callable[[Cells], Node]) -> Lowering:
+    def lowered(call: Invocation) -> Node:
+        x, groups = grouped(call, without_gaps(call.number(), call.call, call.scope))
+        return of(cells_of(call, x, call.axes_over(x, x.axes), groups, present=True))
+
+    return lowered
+
+
+def _statistic(of: Callable[[Cells], Node], least: int = 1) -> Lowering:
+    def lowered(call: Invocation) -> Node:
+        x, groups = grouped(call, call.number())
+        return of(_values_present(call, x, call.axes_over(x, x.axes), groups, least))
+
+    return lowered
+
+
+def _values_present(call: Invocation, x: Node, over: tuple[Axis, ...], groups: Groups, least: int) -> Cells:
+    """The cells of x without its gaps, each of which must have `least` values."""
+    recorded = call.scope.as_recorded(x)
+    cells = cells_of(call, recorded, over, groups, ~missing_elements(recorded) if over else True)
+    count, which = cells.fewest()
+    if count < least:
+        is_meant_as_query = x.unknowns and least > 1 and not x.axes
+        hint = "Over the posterior, write SD(...) or Var(...) in a question." if is_meant_as_query else ""
+        raise call.mistake(f"needs at least {least} {'values' if least > 1 else 'value'}{which}", hint)
+    return cells
+
+
+def _extreme(operation: str, pairwise: str) -> Lowering:
+    of_one = _statistic(lambda cells: cells.reduce(operation, cells.values))
+
+    def lowered(call: Invocation) -> Node:
+        if "y" not in call.written:
+            return of_one(call)
+        if options := [option for option in ("over", "by") if option in call.written]:
+            raise call.mistake(f"of two arguments works element by element, so it takes no {options[0]}=")
+        return op.apply(pairwise, *call.meet(call.number(), call.number("y")))
+
+    return lowered
+
+
+def _length(call: Invocation) -> Node:
+    x, groups = grouped(call, codes_of(call.value()))
+    over = call.axes_over(x, x.axes[:1])
+    if not groups.positions:
+        return number(len(over[0])) if over else ONE
+    return cells_of(call, op.spread(ONE, over), over, groups, present=True).count
+
+
+def _standardize(call: Invocation) -> Node:
+    x, groups = grouped(call, call.number())
+    cells = _values_present(call, x, (call.axis_along(x, 0),), groups, least=2)
+    centre, spread = (arrays.select(each, groups.positions) for each in (_mean(cells), op.sqrt(_variance(cells))))
+    return op.arranged(op.div(op.sub(x, centre), spread), x.axes)
+
+
+def _softmax(call: Invocation) -> Node:
+    x = call.number()
+    axis = call.axis_along(x, -1)
+    if not x.unknowns:
+        without_gaps(x, call.call, call.scope)
+    return op.exp(op.sub(x, arrays.reduce_over("logsumexp", x, [axis])))
+
+
+REDUCTIONS: dict[str, Lowering] = {
+    "sum": _total(_sum),
+    "prod": _total(lambda cells: cells.reduce("prod", cells.values)),
+    "all": _total(lambda cells: op.compare("==", cells.reduce("sum", op.negate(cells.values)), 0)),
+    "any": _total(lambda cells: op.compare(">", cells.reduce("sum", op.truth(cells.values)), 0)),
+    "mean": _statistic(_mean),
+    "median": _statistic(lambda cells: cells.reduce("median", cells.values)),
+    "var": _statistic(_variance, least=2),
+    "sd": _statistic(lambda cells: op.sqrt(_variance(cells)), least=2),
+    "min": _extreme("min", "minimum"),
+    "max": _extreme("max", "maximum"),
+    "len": _length,
+    "standardize": _standardize,
+    "softmax": _softmax,
+}

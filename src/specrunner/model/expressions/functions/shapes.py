@@ -1,0 +1,79 @@
+"""Functions that make or rearrange vectors and matrices."""
+
+import numpy as np
+
+from specrunner.errors import SpecError, listed
+from specrunner.graph import arrays
+from specrunner.graph import elementwise as op
+from specrunner.graph.axes import union
+from specrunner.graph.labels import by_label, codes_of, levels_of, with_levels
+from specrunner.graph.nodes import ZERO, Node, array, positions
+from specrunner.model.expressions.functions.invocation import Invocation
+from specrunner.model.expressions.scope import known, numeric, of_one_kind
+
+
+def concat(call: Invocation) -> Node:
+    written = call.call.unnamed
+    if not written or call.call.named:
+        raise call.mistake("takes one or more unnamed values")
+    parts, levels = of_one_kind([call.vector(part) for part in written], written)
+    axis = call.plain_axis(sum(part.size for part in parts))
+    if len(axis) <= arrays.LONGEST_CHAIN and any(part.unknowns for part in parts):
+        joined = arrays.stack([arrays.element(x, index) for x in parts for index in np.ndindex(x.shape)], axis)
+    else:
+        joined = arrays.concatenate([(part, part.axes[0] if part.axes else None) for part in parts], axis)
+    return with_levels(joined, levels)
+
+
+def repeat(call: Invocation) -> Node:
+    written_counts = call.written["counts"]
+    values, counts = call.meet(call.vector(call.written["values"]), call.vector(written_counts))
+    times = known(numeric(counts, written_counts), written_counts)
+    if not (np.isfinite(times).all() and ((times >= 0) & (np.abs(times - np.rint(times)) < 1e-9)).all()):
+        raise SpecError(written_counts.span, "The counts must be whole numbers, zero or more.")
+    axes = union([values.axes, counts.axes])
+    if len(axes) > 1:
+        raise call.mistake(f"needs one count for each value, but has {listed(axis.describe() for axis in axes)}")
+    times = np.broadcast_to(np.rint(times), tuple(map(len, axes)))
+    axis = call.plain_axis(int(times.clip(max=1e18).sum()))
+    if values.axes:
+        return arrays.select(values, {axes[0]: array(np.repeat(np.arange(times.size), times.astype(int)), (axis,))})
+    return with_levels(op.spread(codes_of(values), [axis]), levels_of(values))
+
+
+def whole_range(call: Invocation) -> Node:
+    first, last = call.whole("a"), call.whole("b")
+    if last < first:
+        raise call.mistake(f"runs upwards, but {last} is less than {first}")
+    return op.add(positions(call.plain_axis(last - first + 1)), first)
+
+
+def _square_matrix(call: Invocation, argument: str) -> Node:
+    matrix = call.number(argument)
+    if len(matrix.axes) != 2 or matrix.shape[0] != matrix.shape[1]:
+        raise call.mistake("needs a square matrix")
+    return matrix
+
+
+def transpose(call: Invocation) -> Node:
+    matrix = call.number("M")
+    if len(matrix.axes) != 2:
+        raise call.mistake("needs a matrix")
+    return op.arranged(matrix, matrix.axes[::-1])
+
+
+def inverse(call: Invocation) -> Node:
+    matrix = _square_matrix(call, "M")
+    rows, columns = matrix.axes
+    return arrays.rename(arrays.matrix_function("inverse", matrix, rows, columns), {rows: columns, columns: rows})
+
+
+def diag(call: Invocation) -> Node:
+    x = call.number()
+    if len(x.axes) == 1:
+        axis = x.axes[0]
+        return op.arranged(op.where(arrays.identity(axis, axis.twin), x, ZERO), (axis, axis.twin))
+    rows, columns = _square_matrix(call, "x").axes
+    if "plain" not in (rows.kind, columns.kind) and set(rows.labels) == set(columns.labels):
+        return by_label(x, columns, rows)
+    return arrays.select(x, {columns: positions(rows)})
