@@ -58,7 +58,7 @@ class SpecError(Exception):
         return "\n\n".join(map(str, self.mistakes))
 
     def _render_traceback_(self) -> list[str]:
-        """IPython shows this in place of our call stack, which says nothing about the spec."""
+        """The message alone, which IPython shows in place of a call stack that says nothing about the spec."""
         return [str(self)]
 
 

@@ -30,7 +30,7 @@ class Axis:
         return True
 
     def __repr__(self) -> str:
-        return f"<{self.name or 'list'}{"'" * bool(self.twin_of)} {len(self)}>"
+        return f"<{'twin of ' if self.twin_of else ''}{self.name or 'list'} {len(self)}>"
 
     @property
     def base(self) -> "Axis":
@@ -45,9 +45,10 @@ class Axis:
         return {label: position for position, label in enumerate(self.labels)}
 
     def describe(self) -> str:
-        return (
-            f"{len(self)} rows" if self.holds_rows else f"{len(self)} values{f' by {self.name}' if self.name else ''}"
-        )
+        """`12 rows`, or `3 values by school`, for a message."""
+        if self.holds_rows:
+            return f"{len(self)} rows"
+        return f"{len(self)} values by {self.name}" if self.name else f"{len(self)} values"
 
 
 def fresh_axis(size: int, name: str = "") -> Axis:

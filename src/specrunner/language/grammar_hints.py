@@ -76,7 +76,7 @@ def masked(text: str) -> str:
 
 
 def with_groups_as_lists(key: str) -> str:
-    """`(a, b), c[len(y)]` as `[a, b], c[len(y)]`."""
+    """The key with its joint priors in square brackets: `[a, b], c[len(y)]` for `(a, b), c[len(y)]`."""
     characters = list(key)
     for group in re.finditer(r"(?:^|,)\s*(\()[^()]*(\))", masked(key)):
         characters[group.start(1)], characters[group.start(2)] = "[", "]"
@@ -100,7 +100,7 @@ def split_number(text: str, offset: int) -> Fault | None:
 
 
 def surplus_argument(span: Span, function: str, usage: str) -> SpecError:
-    """It may be the second half of a number such as 0,5."""
+    """The error for one argument too many, which may be the second half of a number such as 0,5."""
     if re.search(r"\d,\d$", span.excerpt[max(0, span.column - 3) : span.column]):
         usage = f"A comma splits a number in two: write 0.5 or 1500.\n{usage}"
     return SpecError(span, f"This is one argument too many for {function}.", usage)
@@ -121,7 +121,7 @@ def _comma_in_number(offset: int, number: str) -> Fault:
 
 
 def diagnose(text: str, offset: int) -> Fault:
-    """Explain a failure to parse at `offset`, which is the end of the text if that came too soon."""
+    """Why the text fails to parse at `offset`, which is its end if that came too soon."""
     plain = masked(text)
     if not plain.strip():
         return Fault(0, 1, "The expression is empty.", "Write a number, a name or a formula.")
@@ -140,6 +140,7 @@ def diagnose(text: str, offset: int) -> Fault:
 
 
 def _bracket_fault(plain: str, offset: int) -> Fault | None:
+    """The bracket, up to `offset`, that has no partner, if there is one."""
     opened: list[int] = []
     for at, char in enumerate(plain[: offset + 1]):
         if char in _CLOSERS:
@@ -156,6 +157,7 @@ def _bracket_fault(plain: str, offset: int) -> Fault | None:
 
 
 def _misplaced(text: str, plain: str, offset: int) -> Fault:
+    """Why the word at `offset` cannot come there. `plain` is the text with its labels masked."""
     before = plain[:offset].rstrip()
     found = _WORD.match(plain, offset)
     if found is None:

@@ -9,20 +9,18 @@ from specrunner.spec.scenarios import Scenario
 
 
 def mentions(expressions: Iterable[syntax.Expression]) -> list[str]:
-    """The names used as values."""
-    found: dict[str, None] = {}
-    for root in expressions:
-        for part in root.walk():
-            if isinstance(part, syntax.Name):
-                found[part.name] = None
-    return list(found)
+    """The names that these expressions use as values, in order."""
+    parts = (part for root in expressions for part in root.walk())
+    return list(dict.fromkeys(part.name for part in parts if isinstance(part, syntax.Name)))
 
 
 def needs(statement: syntax.Statement) -> list[str]:
+    """The names that a statement uses, on either side of its colon."""
     return mentions([statement.value, *(axis for target in statement.targets for axis in target.axes)])
 
 
 def names_of(statement: syntax.Statement) -> list[str]:
+    """The names that a statement defines."""
     return [target.name.name for target in statement.targets]
 
 

@@ -1,6 +1,6 @@
-"""Values from all over the priors' supports, against which a model's requirements are tested.
+"""A model's requirements, such as a positive sd, tested at trial points from all over the priors' supports.
 
-A failure at a probe is a true counterexample, so nothing valid is refused.
+A failure at a trial point is a true counterexample, so nothing valid is refused.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -19,11 +19,12 @@ from specrunner.model.distributions import Distribution, Finite, Mixture, Point
 from specrunner.model.expressions.scope import Requirement
 from specrunner.model.records import Prior
 
-_MOST_PROBES, _PROBE_ELEMENTS = 200, 400_000
+_MOST_POINTS, _MOST_ELEMENTS = 200, 400_000
 
 
 def probe(priors: Sequence[Prior], width: int) -> tuple[dict[Node, np.ndarray], int]:
-    count = int(np.clip(_PROBE_ELEMENTS // max(width, 1), 2, _MOST_PROBES))
+    """Trial values of each unknown, and their count, which is smaller if each makes arrays of a greater `width`."""
+    count = int(np.clip(_MOST_ELEMENTS // max(width, 1), 2, _MOST_POINTS))
     rng = np.random.default_rng(0)
     values: dict[Node, np.ndarray] = {p.unknown: np.ones((1, *p.unknown.shape)) for p in priors if p.imputed}
     for prior in priors:
@@ -32,6 +33,7 @@ def probe(priors: Sequence[Prior], width: int) -> tuple[dict[Node, np.ndarray], 
 
 
 def _anywhere(variable: Node, law: Distribution, values: Bindings, count: int, rng: np.random.Generator) -> np.ndarray:
+    """`count` values of a variable, spread over its support given the values of its parents."""
     shape = (count, *variable.shape)
 
     def along(node: Node) -> np.ndarray:
@@ -52,11 +54,9 @@ def _anywhere(variable: Node, law: Distribution, values: Bindings, count: int, r
         rows /= np.linalg.norm(rows, axis=-1, keepdims=True)
         return rows @ np.swapaxes(rows, -1, -2)
     lower, upper = map(along, law.support())
-    # The first probe is tame, for those who need just one.
-    reach = np.concatenate([[0.1], rng.choice([1.0, 1.0, 3.0, 3.0, 8.0], size=count - 1)]).reshape(
-        -1, *[1] * len(shape[1:])
-    )
-    z = (rng.normal(size=shape) * reach).clip(-14, 14)
+    # The first point is moderate, for callers that need just one.
+    reach = np.concatenate([[0.1], rng.choice([1.0, 1.0, 3.0, 3.0, 8.0], size=count - 1)])
+    z = (rng.normal(size=shape).T * reach).T.clip(-14, 14)
     with np.errstate(all="ignore"):
         if law.discrete:
             lower, upper = np.ceil(lower), np.floor(upper) + 1
@@ -72,15 +72,15 @@ def _anywhere(variable: Node, law: Distribution, values: Bindings, count: int, r
 def verify(
     requirements: Iterable[Requirement], values: Bindings, usable: np.ndarray, data: Mapping[str, Datum]
 ) -> None:
-    """`usable` marks the probes at which the priors have some density."""
+    """Raise for the first requirement that fails at each place. Only the `usable` trial points count."""
     mistakes = Mistakes()
-    reported = set()
+    failed = set()
     for requirement in requirements:
-        if requirement.span not in reported:
-            before = len(mistakes.found)
+        if requirement.span not in failed:
             with mistakes.gathering():
+                failed.add(requirement.span)
                 _verify(requirement, values, usable, data)
-            reported |= {requirement.span} if len(mistakes.found) > before else set()
+                failed.remove(requirement.span)
     mistakes.raise_if_any()
 
 
@@ -90,7 +90,8 @@ def _verify(requirement: Requirement, values: Bindings, usable: np.ndarray, data
     counted = (usable if holds.unknowns else np.ones(1, dtype=bool)).reshape(-1, *[1] * len(holds.axes))
     outcome = evaluate(holds, values, count)
     failed = (outcome == 0) & counted
-    if not failed.any() and (undefined := np.isnan(outcome) & counted).any():
+    undefined = np.isnan(outcome) & counted
+    if not failed.any() and undefined.any():
 
         def still_undefined(patches: Mapping[Node, Node]) -> np.ndarray:
             return undefined & np.isnan(evaluate(rewriter(patches)(holds), values, count))
@@ -105,7 +106,7 @@ def _verify(requirement: Requirement, values: Bindings, usable: np.ndarray, data
 
 
 def _overflows(node: Node, values: Bindings, count: int) -> np.ndarray:
-    """The probes that are too far out for floating point to say anything."""
+    """For each trial point, whether it is too far out for floating point to say anything."""
     steps = [step for step in walk([node]) if step.unknowns and step.op in ("exp", "pow", "gamma", "invlogit")]
     found = np.zeros(count, dtype=bool)
     for part, results in Evaluator(steps).chunks(values, count):
@@ -116,6 +117,7 @@ def _overflows(node: Node, values: Bindings, count: int) -> np.ndarray:
 
 
 def _failure(requirement: Requirement, holds: Node, values: Bindings, at: tuple[int, ...]) -> SpecError:
+    """The error for a requirement that fails `at` a trial point and an element."""
     which, index = at[0], at[1:]
     there = {unknown: values[unknown][which : which + 1] for unknown in holds.unknowns}
     value = float(evaluate(op.arranged(requirement.value, holds.axes), there, 1)[(0, *index)])

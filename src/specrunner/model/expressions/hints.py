@@ -15,7 +15,7 @@ _PREDICTED = re.compile(r"(.+?)[_.]?(new|pred|rep|tilde|star|next)|(?:new|next)[
 
 
 def for_name(name: str, names: Collection[str], labels: Collection[object]) -> str:
-    """`names` are those that are defined, and `labels` those of the data."""
+    """The hint for an undefined name. `names` are those that are defined, and `labels` those of the data."""
     if name in labels:
         return f'A label is written in quotes: "{name}".'
     if same := [other for other in names if _spelt_out(other) == _spelt_out(name)]:
@@ -42,13 +42,14 @@ def _define_it(names: Collection[str]) -> str:
 
 
 def _spelt_out(name: str) -> str:
-    """θ and Theta as theta."""
+    """The name in lower case, with a Greek letter written out: theta for both θ and Theta."""
     if len(name) > 1 or name.isascii():
         return name.casefold()
     return unicodedata.name(name, name).split()[-1].casefold().replace("lamda", "lambda")
 
 
 def for_function(name: str, names: Collection[str], functions: Collection[str]) -> str:
+    """The hint for a call of something that is not a function."""
     if name in names:
         return f"To multiply, write {name} * (...). To pick an element, write {name}[...]."
     owner, _, method = name.rpartition(".")
@@ -61,13 +62,14 @@ def for_function(name: str, names: Collection[str], functions: Collection[str]) 
 
 
 def for_family(name: str) -> str:
+    """The hint for a distribution that is not one of ours."""
     plain = re.sub(r"[-_ ]", "", name.rpartition(".")[2])
     spelling = FAMILY_SPELLINGS.get(plain.casefold())
     return f"Write {spelling}." if spelling else suggestion(plain, DISTRIBUTION_NAMES, "distributions")
 
 
 def for_distribution(expression: syntax.Expression) -> str:
-    """For something other than a call, where a distribution should be."""
+    """The hint for an expression that is not a call, where a distribution should be."""
     families = [
         part for part in expression.walk() if isinstance(part, syntax.Call) and part.function.name in DISTRIBUTION_NAMES
     ]

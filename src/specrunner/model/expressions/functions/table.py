@@ -16,6 +16,7 @@ from specrunner.model.expressions.scope import Scope, bind, of_one_kind
 
 
 def call_function(written: syntax.Call, scope: Scope, lower: Callable[[syntax.Expression, Scope], Node]) -> Node:
+    """The value of a call. `lower` gives the graph of an argument."""
     function = FUNCTIONS[written.function.name]
     call = Invocation(written, scope, lower, {} if function.arguments == ("...",) else bind(written, function))
     if function.formula:
