@@ -6,7 +6,8 @@ from pathlib import Path
 from specrunner.errors import listed
 from specrunner.language.families.family import Family, Form
 from specrunner.language.families.table import CONSTRUCTIONS, FAMILIES, Construction
-from specrunner.language.functions import FUNCTIONS, PREDICTIONS, QUERIES, Function
+from specrunner.language.functions import PREDICTIONS, QUERIES, Function
+from specrunner.model.expressions.functions.table import FUNCTIONS
 from specrunner.model.statements.beliefs import takes_beliefs
 
 _NOTICE = "<!-- Written by docs/generate.py from the tables in src/specrunner/language. -->"
@@ -89,7 +90,7 @@ def functions() -> list[str]:
         "An argument with `?` may be left out.",
         "## Functions",
         "These work on values, within one draw, and can be used in any [expression](language.md#expressions). "
-        "`over` names the axis to work along.",
+        "`over` names the axis to work along, and `by` the column to [group by](language.md#rows-and-groups).",
         _functions(FUNCTIONS.values()),
         "## Queries",
         "These range over the posterior, and belong in [questions](language.md#questions). `f` is any expression.",

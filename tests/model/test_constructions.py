@@ -72,7 +72,7 @@ def test_likelihoods(data, law, expected):
         ("[a, d]", "Categorical(w)", "not a category"),
         ("[0, 1, 3]", "Normal(t * z, sd=1)", "z is missing in row 1"),
         ("[0, 1, 3]", "Normal(t * (z > 1), sd=1)", "z is missing in row 1"),
-        ("[0, 1, 3]", "Normal(t * mean(z), sd=1)", "z is missing in row 1"),
+        ("[0, 1, 3]", "Normal(t * sum(z), sd=1)", "z is missing in row 1"),
         ("[0, 1, 3]", "Normal(t * lag(z), sd=1)", "z is missing in row 1"),
         ("[0, 1, 3]", "Normal(t * x[z], sd=1)", "z is missing in row 1"),
         ("[0, 1, 3]", "Censored(Normal(t, sd=1), right=z > 1)", "z is missing in row 1"),

@@ -6,7 +6,7 @@ from model.building import model_of, value
 from scipy import special, stats
 
 from specrunner.errors import SpecError
-from specrunner.language.functions import FUNCTIONS
+from specrunner.model.expressions.functions.table import FUNCTIONS
 
 x, p = np.array([0.7, -1.25, 2.5, 4.0]), np.array([0.1, 0.25, 0.5, 0.95])
 R, S = np.array([[1.0, 2, 3], [4, 6, 9]]), np.array([[2.0, 1, 0], [3, 5, 1], [0, 4, 7]])

@@ -11,8 +11,9 @@ from pathlib import Path
 import specrunner
 from specrunner.data.load import load_data
 from specrunner.errors import SpecError
-from specrunner.language.functions import FUNCTIONS, QUERIES
+from specrunner.language.functions import QUERIES
 from specrunner.language.grammar import parse, parse_targets
+from specrunner.model.expressions.functions.table import FUNCTIONS
 from specrunner.spec.load import load_text
 from specrunner.spec.scenarios import expand
 

@@ -8,11 +8,12 @@ from specrunner.data.datum import Datum
 from specrunner.errors import Span, SpecError
 from specrunner.language import syntax
 from specrunner.language.families.table import DISTRIBUTION_NAMES
-from specrunner.language.functions import FUNCTIONS, QUERIES
+from specrunner.language.functions import QUERIES
 from specrunner.language.grammar import parse_targets
 from specrunner.language.spellings import FAMILY_SPELLINGS
 from specrunner.model.build.ordering import mentions, names_of
 from specrunner.model.build.scenario import data_needed
+from specrunner.model.expressions.functions.table import FUNCTIONS
 from specrunner.model.statements.binding import FORMULA_DISTRIBUTIONS
 from specrunner.spec.records import Spec
 from specrunner.spec.scenarios import Scenario

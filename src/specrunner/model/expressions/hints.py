@@ -7,8 +7,9 @@ from collections.abc import Collection
 from specrunner.errors import suggestion
 from specrunner.language import syntax
 from specrunner.language.families.table import DISTRIBUTION_NAMES
-from specrunner.language.functions import FUNCTIONS, QUERIES
+from specrunner.language.functions import QUERIES
 from specrunner.language.spellings import FAMILY_SPELLINGS, FUNCTION_SPELLINGS, NAME_HABITS
+from specrunner.model.expressions.functions.table import FUNCTIONS
 
 _FAMILY_PREFIXES = ("Half", "Inv", "Inverse", "Log", "Beta", "Student", "Chi", "Negative")
 _PREDICTED = re.compile(r"(.+?)[_.]?(new|pred|rep|tilde|star|next)|(?:new|next)[_.]?(.+)")

@@ -12,11 +12,11 @@ from specrunner.graph.labels import levels_of, text, with_levels
 from specrunner.graph.nodes import ZERO, Node, array, number
 from specrunner.language import syntax
 from specrunner.language.families.table import DISTRIBUTION_NAMES
-from specrunner.language.functions import FUNCTIONS, PREDICTIONS, QUERIES
+from specrunner.language.functions import PREDICTIONS, QUERIES
 from specrunner.language.grammar import TRUTHS
 from specrunner.model.expressions import hints
 from specrunner.model.expressions.broadcasting import settled
-from specrunner.model.expressions.functions.table import call_function
+from specrunner.model.expressions.functions.table import FUNCTIONS, call_function
 from specrunner.model.expressions.indexing import index_into
 from specrunner.model.expressions.scope import AlreadyReported, Scope, numeric, of_one_kind, without_gaps
 

@@ -1,6 +1,5 @@
 """Design matrices: `columns`, with indicators from `levels` and their interactions."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from specrunner import limits
@@ -12,10 +11,9 @@ from specrunner.graph.evaluation import constant_value
 from specrunner.graph.labels import codes_of, labels_in, levels_of, lookup
 from specrunner.graph.nodes import ONE, Node
 from specrunner.language import syntax
-from specrunner.language.functions import FUNCTIONS
 from specrunner.language.grammar import TRUTHS
 from specrunner.model.expressions.functions.invocation import Invocation
-from specrunner.model.expressions.scope import Requirement, bind, known
+from specrunner.model.expressions.scope import Requirement, known
 
 type Column = tuple[str, Node]
 
@@ -34,7 +32,8 @@ def columns(call: Invocation) -> Node:
 
 
 def levels(call: Invocation) -> Node:
-    return _matrix(call, _term(call, call.call).columns)
+    factor = call.written["x"]
+    return _matrix(call, _indicators(call, call.vector(factor), factor, _label_of(factor)))
 
 
 def _matrix(call: Invocation, labelled: list[Column]) -> Node:
@@ -58,19 +57,15 @@ def _label_of(written: syntax.Expression) -> str:
 def _term(call: Invocation, written: syntax.Expression, name: str | None = None) -> Term:
     """The labelled columns that one argument of `columns` stands for. `name` is the one that it was given."""
     prefix = f"{name}:" if name else ""
-    match written:
-        case syntax.Call(syntax.Name("levels")):
-            inner = replace(call, call=written, written=bind(written, FUNCTIONS["levels"]))
-            factor = inner.written["x"]
-            return Term(_indicators(inner, inner.vector(factor), factor, name or _label_of(factor)))
-        case syntax.Operation("*", operands):
-            left, right = (_term(call, operand) for operand in operands)
-            products = _interaction(call, left.columns, right.columns, prefix)
-            if left.is_factor or right.is_factor:
-                return Term(products)
-            return Term([(name or written.source, products[0][1])], is_factor=False)
+    if isinstance(written, syntax.Operation) and written.operator == "*":
+        left, right = (_term(call, operand) for operand in written.operands)
+        products = _interaction(call, left.columns, right.columns, prefix)
+        if left.is_factor or right.is_factor:
+            return Term(products)
+        return Term([(name or written.source, products[0][1])], is_factor=False)
     value = call.lower(written, call.scope)
-    if len(value.axes) == 2 and (own := value.axes[1]) in call.scope.book.designs.values():
+    if len(value.axes) == 2 and value.axes[1] in call.scope.book.designs.values():
+        own = value.axes[1]
         return Term([(f"{prefix}{label}", arrays.element(value, [i], [own])) for i, label in enumerate(own.labels)])
     if len(value.axes) > 1:
         raise SpecError(written.span, "columns takes numbers and vectors, not a table.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -9,17 +10,23 @@ from specrunner.errors import SpecError, suggestion
 from specrunner.graph.axes import Axis
 from specrunner.graph.nodes import Node
 from specrunner.language import syntax
-from specrunner.model.expressions.scope import Scope, numeric, whole_number
+from specrunner.language.functions import Function
+from specrunner.model.expressions.scope import Scope, bind, numeric, whole_number
+
+type Lowering = Callable[[Invocation], Node]
 
 
 @dataclass(frozen=True)
 class Invocation:
-    """`written` holds the call's arguments, by the names that the function gives them."""
-
     call: syntax.Call
+    function: Function
     scope: Scope
     lower: Callable[[syntax.Expression, Scope], Node]
-    written: dict[str, syntax.Expression]
+
+    @cached_property
+    def written(self) -> dict[str, syntax.Expression]:
+        """The call's arguments, by the names that the function gives them."""
+        return {} if self.function.arguments == ("...",) else bind(self.call, self.function)
 
     @property
     def name(self) -> str:

@@ -9,10 +9,8 @@ from specrunner.graph.gaps import missing_elements
 from specrunner.graph.labels import codes_of
 from specrunner.graph.nodes import ONE, Node, number
 from specrunner.model.expressions.functions.cells import Cells, Groups, cells_of, grouped
-from specrunner.model.expressions.functions.invocation import Invocation
+from specrunner.model.expressions.functions.invocation import Invocation, Lowering
 from specrunner.model.expressions.scope import without_gaps
-
-type Lowering = Callable[[Invocation], Node]
 
 
 def _sum(cells: Cells) -> Node:
@@ -29,6 +27,8 @@ def _variance(cells: Cells) -> Node:
 
 
 def _total(of: Callable[[Cells], Node]) -> Lowering:
+    """The lowering of a reduction that needs every value."""
+
     def lowered(call: Invocation) -> Node:
         x, groups = grouped(call, without_gaps(call.number(), call.call, call.scope))
         return of(cells_of(call, x, call.axes_over(x, x.axes), groups, present=True))
@@ -36,23 +36,25 @@ def _total(of: Callable[[Cells], Node]) -> Lowering:
     return lowered
 
 
-def _statistic(of: Callable[[Cells], Node], least: int = 1) -> Lowering:
+def _statistic(of: Callable[[Cells], Node], fewest: int = 1) -> Lowering:
+    """The lowering of a reduction of the values that are there."""
+
     def lowered(call: Invocation) -> Node:
         x, groups = grouped(call, call.number())
-        return of(_values_present(call, x, call.axes_over(x, x.axes), groups, least))
+        return of(_values_present(call, x, call.axes_over(x, x.axes), groups, fewest))
 
     return lowered
 
 
-def _values_present(call: Invocation, x: Node, over: tuple[Axis, ...], groups: Groups, least: int) -> Cells:
-    """The cells of x without its gaps, each of which must have `least` values."""
+def _values_present(call: Invocation, x: Node, over: tuple[Axis, ...], groups: Groups, fewest: int) -> Cells:
+    """The cells of x without its gaps, each of which must have `fewest` values."""
     recorded = call.scope.as_recorded(x)
     cells = cells_of(call, recorded, over, groups, ~missing_elements(recorded) if over else True)
     count, which = cells.fewest()
-    if count < least:
-        is_meant_as_query = x.unknowns and least > 1 and not x.axes
+    if count < fewest:
+        is_meant_as_query = x.unknowns and fewest > 1 and not x.axes
         hint = "Over the posterior, write SD(...) or Var(...) in a question." if is_meant_as_query else ""
-        raise call.mistake(f"needs at least {least} {'values' if least > 1 else 'value'}{which}", hint)
+        raise call.mistake(f"needs at least {fewest} {'values' if fewest > 1 else 'value'}{which}", hint)
     return cells
 
 
@@ -69,7 +71,7 @@ def _extreme(operation: str, pairwise: str) -> Lowering:
     return lowered
 
 
-def _length(call: Invocation) -> Node:
+def length(call: Invocation) -> Node:
     x, groups = grouped(call, codes_of(call.value()))
     over = call.axes_over(x, x.axes[:1])
     if not groups.positions:
@@ -77,14 +79,14 @@ def _length(call: Invocation) -> Node:
     return cells_of(call, op.spread(ONE, over), over, groups, present=True).count
 
 
-def _standardize(call: Invocation) -> Node:
+def standardize(call: Invocation) -> Node:
     x, groups = grouped(call, call.number())
-    cells = _values_present(call, x, (call.axis_along(x, 0),), groups, least=2)
+    cells = _values_present(call, x, (call.axis_along(x, 0),), groups, fewest=2)
     centre, spread = (arrays.select(each, groups.positions) for each in (_mean(cells), op.sqrt(_variance(cells))))
     return op.arranged(op.div(op.sub(x, centre), spread), x.axes)
 
 
-def _softmax(call: Invocation) -> Node:
+def softmax(call: Invocation) -> Node:
     x = call.number()
     axis = call.axis_along(x, -1)
     if not x.unknowns:
@@ -92,18 +94,13 @@ def _softmax(call: Invocation) -> Node:
     return op.exp(op.sub(x, arrays.reduce_over("logsumexp", x, [axis])))
 
 
-REDUCTIONS: dict[str, Lowering] = {
-    "sum": _total(_sum),
-    "prod": _total(lambda cells: cells.reduce("prod", cells.values)),
-    "all": _total(lambda cells: op.compare("==", cells.reduce("sum", op.negate(cells.values)), 0)),
-    "any": _total(lambda cells: op.compare(">", cells.reduce("sum", op.truth(cells.values)), 0)),
-    "mean": _statistic(_mean),
-    "median": _statistic(lambda cells: cells.reduce("median", cells.values)),
-    "var": _statistic(_variance, least=2),
-    "sd": _statistic(lambda cells: op.sqrt(_variance(cells)), least=2),
-    "min": _extreme("min", "minimum"),
-    "max": _extreme("max", "maximum"),
-    "len": _length,
-    "standardize": _standardize,
-    "softmax": _softmax,
-}
+total = _total(_sum)
+product = _total(lambda cells: cells.reduce("prod", cells.values))
+every = _total(lambda cells: op.compare("==", cells.reduce("sum", op.negate(cells.values)), 0))
+some = _total(lambda cells: op.compare(">", cells.reduce("sum", op.truth(cells.values)), 0))
+mean = _statistic(_mean)
+median = _statistic(lambda cells: cells.reduce("median", cells.values))
+variance = _statistic(_variance, fewest=2)
+standard_deviation = _statistic(lambda cells: op.sqrt(_variance(cells)), fewest=2)
+least = _extreme("min", "minimum")
+greatest = _extreme("max", "maximum")
