@@ -136,6 +136,14 @@ MODELS = {
         {"n": 50000, "(n - 50000)^2": 10000},
     ),
 }
+# Every other model is NUTS's.
+SAMPLERS = {
+    "indicators that share a term": "jumps",
+    "a spike and a slab": "jumps",
+    "a wide slab": "jumps",
+    "indicators too many to sum": "jumps",
+    "nothing continuous": "direct",
+}
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -143,6 +151,7 @@ def test_means_are_right_within_their_error(name):
     text, means = MODELS[name]
     analysis = analysis_of(text, method="mcmc")
     assert analysis.posterior.trusted, analysis.posterior.why
+    assert analysis.posterior.diagnostics.sampler == SAMPLERS.get(name, "nuts")
     for expression, truth in means.items():
         found = analysis.posterior.mean(node(analysis, expression))
         assert np.all(np.abs(found.value - truth) < 4.5 * found.error), (expression, found)

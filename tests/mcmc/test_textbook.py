@@ -20,10 +20,11 @@ from specrunner.backends.progress import silent
 VAGUE = "Gamma(0.001, rate=0.001)"
 
 
-def sampled(text, **data):
+def sampled(text, sampler="nuts", **data):
     values = json.dumps({name: np.asarray(column).tolist() for name, column in data.items()})
     analysis = analysis_of(f"        data: {values}{text}", method="mcmc")
     assert analysis.posterior.trusted, analysis.posterior.why
+    assert analysis.posterior.diagnostics.sampler == sampler
     return analysis
 
 
@@ -59,6 +60,7 @@ def test_selection_among_ten_uncentred_and_correlated_predictors():
           beta[X]: Normal(0, sd=10)
         likelihood:
           y: Normal(level + X @ (z * beta), precision=tau)""",
+        "jumps",
         y=y,
         **dict(zip("abcdefghij", x.T, strict=True)),
     )
@@ -81,6 +83,7 @@ def test_two_change_points():
           a, b, c: Gamma(1, rate=0.1)
         likelihood:
           y: Poisson(where(row < j, a, where(row < k, b, c)))""",
+        "jumps",
         y=y,
     )
     assert_means(analysis, dict(zip("jk", special.softmax(log_weights) @ pairs, strict=True)))
@@ -122,6 +125,7 @@ def test_a_gamma_hierarchy_with_a_funnel():
           y: Poisson(r[row])""",
         y=y,
     )
+    assert "r was integrated out, then drawn." in analysis.posterior.why
     assert_means(analysis, {"log(a)": weights @ log_a, "r[0]": weights @ ((shape + y[0]) / (shape / 5 + 1))})
 
 
@@ -170,6 +174,8 @@ def test_a_mode_that_an_earlier_attempt_sat_in_may_not_be_forgotten():
 def test_step_methods_serve_where_jumps_do_not():
     text = "data: {y: 1}\npriors:\n  z[17]: Bernoulli(0.2)\nlikelihood:\n  y: Normal(sum(z), sd=1)"
     model, counts = analysis_of(text).model, np.arange(18)
-    run = attempt(model, target_of(model), Settings(500, 50, 2, 0.8, False, 0), silent)
+    target = target_of(model)
+    assert target.sampler == "step methods"
+    run = attempt(model, target, Settings(500, 50, 2, 0.8, False, 0), silent)
     truth = special.softmax(stats.binom.logpmf(counts, 17, 0.2) + stats.norm.logpdf(1, counts)) @ counts
     assert run["position"].sum(axis=-1).mean() == pytest.approx(truth, abs=0.15)

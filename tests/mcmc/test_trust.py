@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 from support import analysis_of, node
 
+from specrunner.backends.mcmc import attempt
 from specrunner.backends.mcmc.sample import sample_posterior
+from specrunner.backends.mcmc.samplers.nuts import SamplerFailed
 from specrunner.errors import SpecError
 from specrunner.outputs.checking import diagnostics
 from specrunner.outputs.document.blocks import Note, Strong
@@ -112,3 +115,28 @@ def test_ctrl_c_leaves_no_result(empty_cache):
     with pytest.raises(KeyboardInterrupt):
         sample_posterior(analysis.model, analysis.inference, interrupt)
     assert all("position" not in np.load(path) for path in empty_cache.iterdir())
+
+
+SWITCH = "data: {y: 1}\npriors:\n  b: Mixture([0.5, 0.5], [Point(0), Normal(0, sd=2)])\nlikelihood:\n  y: Normal(b, sd=1)"
+
+
+def raising(error):
+    def fail(*arguments, **options):
+        raise error
+
+    return fail
+
+
+def test_where_jumps_fail_the_switch_is_summed_out(monkeypatch):
+    monkeypatch.setattr(attempt, "jump_chains", raising(SamplerFailed("a likely state was never visited")))
+    analysis = analysis_of(SWITCH, method="mcmc")
+    assert analysis.posterior.trusted and analysis.posterior.diagnostics.sampler == "nuts"
+    found, (spike, slab) = analysis.posterior.mean(node(analysis, "b == 0")), stats.norm.pdf(1, scale=[1, 5**0.5])
+    assert abs(found.value - spike / (spike + slab)) < 4.5 * found.error
+
+
+@pytest.mark.parametrize(("sampler", "text"), [("jump_chains", SWITCH), ("run_chains", COIN)])
+def test_a_bug_in_a_sampler_is_not_taken_for_its_failure(monkeypatch, sampler, text):
+    monkeypatch.setattr(attempt, sampler, raising(TypeError("a bug")))
+    with pytest.raises(TypeError, match="a bug"):
+        sampled(text)
