@@ -117,7 +117,9 @@ def test_ctrl_c_leaves_no_result(empty_cache):
     assert all("position" not in np.load(path) for path in empty_cache.iterdir())
 
 
-SWITCH = "data: {y: 1}\npriors:\n  b: Mixture([0.5, 0.5], [Point(0), Normal(0, sd=2)])\nlikelihood:\n  y: Normal(b, sd=1)"
+SWITCH = (
+    "data: {y: 1}\npriors:\n  b: Mixture([0.5, 0.5], [Point(0), Normal(0, sd=2)])\nlikelihood:\n  y: Normal(b, sd=1)"
+)
 
 
 def raising(error):

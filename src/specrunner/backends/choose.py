@@ -85,9 +85,8 @@ def _integrated(model: Model, inference: Inference, reductions: list[Reduction])
         )
     exact = all(branch.log_mass.exact for branch in branches)
     method = "exact" if exact else "quadrature"
-    posterior = Integrated(
-        branches, method, explain(branches), inference.seed or 0, _draw_count(inference), no_evidence
-    )
+    seed, count = inference.seed or 0, _draw_count(inference)
+    posterior = Integrated(branches, method, explain(branches), seed, count, no_evidence)
     if not exact and inference.method in ("auto", "exact"):
         posterior = with_closed_integrals(posterior, insist=inference.method == "exact")
     if inference.method == "exact" and posterior.method != "exact":
@@ -148,11 +147,9 @@ def _improper_error(model: Model, improper: Improper) -> SpecError:
     involved = {variable.symbol.name.partition("[")[0] for variable in improper.unknowns}
     priors = [prior for prior in model.priors if prior.unknown.symbol.name in involved] or list(model.priors)
     culprit = next((prior for prior in priors if not prior.distribution.proper), priors[0])
-    hint = (
-        "Give it a proper prior, or more data."
-        if _improper_priors(model)
-        else "Look for data that the model can fit perfectly."
-    )
+    hint = "Look for data that the model can fit perfectly."
+    if _improper_priors(model):
+        hint = "Give it a proper prior, or more data."
     return SpecError(culprit.span, f"The posterior is improper in {names(improper.unknowns)}: {improper.reason}.", hint)
 
 
@@ -165,9 +162,8 @@ def _verify_normalisers(model: Model, posterior: Posterior) -> None:
             continue  # its parents have no distribution, so no query can reach it
         if np.quantile(np.abs(np.nan_to_num(gaps, nan=np.inf)).clip(max=1), 0.99) >= budgets.NORMALISER_TOLERANCE:
             hint = "Write the density in a form whose integral does not depend on the unknowns, or narrow its bounds."
-            raise SpecError(
-                span, "This density could not be normalised accurately for all likely values of its parents.", hint
-            )
+            message = "This density could not be normalised accurately for all likely values of its parents."
+            raise SpecError(span, message, hint)
 
 
 def solve_prior(model: Model, inference: Inference) -> Posterior:

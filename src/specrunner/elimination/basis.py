@@ -15,6 +15,7 @@ from specrunner.graph.derivatives import LINEAR
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.logarithms import log_of_product
 from specrunner.graph.nodes import ONE, ZERO, Node
+from specrunner.graph.operations import OPERATIONS
 
 LOG, LOG_COMPLEMENT = "log t", "log(1 - t)"
 CONSTANT = Fraction(0)
@@ -22,8 +23,6 @@ CONSTANT = Fraction(0)
 # A power of t, one of the two logs, or the coefficients (lowest power first) of a polynomial whose log is meant.
 type Basis = Fraction | str | tuple[Node, ...]
 type Coefficients = dict[Basis, Node]
-
-_DEGREES = {"triangular": Fraction(1), "inverse": Fraction(-1), "cholesky": Fraction(1, 2)}
 
 
 class NotInBasis(Exception):
@@ -76,32 +75,28 @@ def collect(root: Node, t: Node, positive: bool) -> Coefficients:
 
     def of_array_operation(node: Node) -> Coefficients:
         """A scalar passes through linear operations, and its single powers through factorisations and inversion."""
-        varying = [arg for arg in node.args if variable in arg.unknowns]
-        if node.op in _DEGREES:
-            form = visit(varying[0])
+
+        def rebuilt(*parts: Node) -> Node:
+            spread = (op.spread(part, arg.axes) for part, arg in zip(parts, node.args, strict=False))
+            return rebuild(node, (*spread, *node.args[len(parts) :]))
+
+        degree = OPERATIONS[node.op].degree
+        if degree is not None:
+            form = visit(node.args[0])
             p = _single_power(form)
             if p is None or not positive:
                 raise NotInBasis
-            return {p * _DEGREES[node.op]: rebuild(node, (op.spread(form[p], varying[0].axes),))}
-        if node.op not in LINEAR | {"gather", "scatter", "dot"}:
-            raise NotInBasis
+            return {p * Fraction(degree): rebuilt(form[p])}
         if node.op == "dot":
-            left, right = node.args
-            return _product(
-                visit(left),
-                visit(right),
-                lambda a, b: rebuild(node, (op.spread(a, left.axes), op.spread(b, right.axes))),
-            )
+            return _product(visit(node.args[0]), visit(node.args[1]), rebuilt)
+        if node.op not in LINEAR | {"gather", "scatter"}:
+            raise NotInBasis
         operands = node.args if node.op == "concat" else node.args[:1]
         forms = [{basis: x for basis, x in visit(arg).items() if not never(x)} for arg in operands]
         bases = list(dict.fromkeys(basis for form in forms for basis in form))
         if any(isinstance(basis, tuple) for basis in bases):
             raise NotInBasis
-        parts = {
-            b: [op.spread(form.get(b, ZERO), arg.axes) for form, arg in zip(forms, operands, strict=True)]
-            for b in bases
-        }
-        return {basis: rebuild(node, (*parts[basis], *node.args[len(operands) :])) for basis in bases}
+        return {basis: rebuilt(*(form.get(basis, ZERO) for form in forms)) for basis in bases}
 
     return visit(root)
 

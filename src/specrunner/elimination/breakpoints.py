@@ -10,6 +10,7 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import substitute
 from specrunner.graph.derivatives import slope
 from specrunner.graph.evaluation import constant_value
+from specrunner.graph.formulas import branches_of
 from specrunner.graph.nodes import ONE, ZERO, Node, walk
 
 
@@ -28,7 +29,7 @@ def thresholds(roots: Iterable[Node], t: Node) -> np.ndarray:
     """The values of a continuous scalar at which the steps and kinks that depend on it alone switch."""
     places = [np.empty(0)]
     for node in walk(roots, lambda node: t in node.unknowns):
-        choice = as_choice(node) if node.unknowns == {t} else None
+        choice = branches_of(node) if node.unknowns == {t} else None
         if choice:
             with suppress(Unsolvable):
                 pieces = region(choice[0], t, discrete=False)

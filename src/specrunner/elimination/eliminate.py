@@ -1,7 +1,6 @@
 """Variable elimination: recognise the largest block of unknowns with a closed integral, integrate it out, repeat."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import replace
 
 from specrunner import budgets_solver as budgets
 from specrunner.elimination import gaussian, kernels
@@ -58,8 +57,7 @@ def _integrate_gaussian(reduction: Reduction, block: list[Node]) -> Reduction | 
         return None
     if not integral.full_rank:
         raise Improper(block, "the data do not determine every combination of these, and their priors do not either")
-    rest = reduction.joint.split(block)[1].plus((), integral.terms)
-    reduction = replace(reduction, joint=rest, steps=(*reduction.steps, Step(tuple(block), "gaussian")))
+    reduction = reduction.after(Step(tuple(block), "gaussian"), integral.terms)
     for variable, value in integral.definitions.items():
         reduction = reduction.define({variable: value})
     return reduction
@@ -77,15 +75,12 @@ def without_kernel(reduction: Reduction, variable: Node) -> Reduction | None:
     batch = without(variable.axes, integral.law.event)
     finite = reduce_over("min", integral.finite, [a for a in integral.law.event if a in integral.finite.axes])
     value = integral.log_value if almost_surely(finite) else op.where(finite, integral.log_value, INFINITY)
-    rest = reduction.joint.split([variable])[1].plus(
-        (), [*kernel.rest.terms, op.spread(value, batch)], kernel.rest.constraints
-    )
-    reduction = replace(reduction, joint=rest, steps=(*reduction.steps, Step((variable,), "kernel", kernel, integral)))
+    step = Step((variable,), "kernel", kernel, integral)
+    reduction = reduction.after(step, [*kernel.rest.terms, op.spread(value, batch)], kernel.rest.constraints)
     if integral.power == 1:
-        return replace(reduction, laws={**reduction.laws, variable: integral.law})
+        return reduction.with_law(variable, integral.law)
     raised = variable_of(f"{variable.symbol.name}^{integral.power}", integral.law, variable.axes)
-    reduction = replace(reduction, laws={**reduction.laws, raised: integral.law})
-    return reduction.define({variable: op.power(raised, 1 / integral.power)})
+    return reduction.with_law(raised, integral.law).define({variable: op.power(raised, 1 / integral.power)})
 
 
 def sum_out_variable(reduction: Reduction, variable: Node) -> Reduction | None:
@@ -94,17 +89,11 @@ def sum_out_variable(reduction: Reduction, variable: Node) -> Reduction | None:
     if summed is None:
         return None
     term, law = summed
-    return replace(
-        reduction,
-        joint=reduction.joint.split([variable])[1].plus((), [term]),
-        laws={**reduction.laws, variable: law},
-        steps=(*reduction.steps, Step((variable,), "sum")),
-    )
+    return reduction.after(Step((variable,), "sum"), [term]).with_law(variable, law)
 
 
 def _sum_vector(reduction: Reduction, free: list[Node]) -> Reduction | None:
-    vectors = (variable for variable in free if variable.symbol.discrete and variable.axes)
-    return _sum_out_first(reduction, vectors)
+    return _sum_out_first(reduction, (variable for variable in free if variable.symbol.discrete and variable.axes))
 
 
 def _sum_out_first(reduction: Reduction, variables: Iterable[Node]) -> Reduction | None:
@@ -113,10 +102,8 @@ def _sum_out_first(reduction: Reduction, variables: Iterable[Node]) -> Reduction
 
 
 def _split_vector(reduction: Reduction, free: list[Node]) -> Reduction | None:
-    short = (
-        v for v in free if v.axes and v.size <= budgets.ELEMENTS_SPLIT_TO_ELIMINATE and v.symbol.region != "correlation"
-    )
-    return next((reduction.in_scalars(variable) for variable in short), None)
+    short = (v for v in free if v.axes and v.size <= budgets.ELEMENTS_SPLIT_TO_ELIMINATE)
+    return next((reduction.in_scalars(v) for v in short if v.symbol.region != "correlation"), None)
 
 
 def sum_until(reduction: Reduction, most_states: float) -> Reduction:

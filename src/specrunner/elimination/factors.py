@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import filterfalse, islice
 
 import numpy as np
 
@@ -44,15 +44,9 @@ class Joint:
 
     def split(self, unknowns: Iterable[Node]) -> tuple["Joint", "Joint"]:
         """Two densities: these unknowns with every term and constraint that involves them, and the rest."""
-        chosen = set(unknowns)
-
-        def part(inside: bool) -> Joint:
-            def keep(nodes: tuple[Node, ...]) -> tuple[Node, ...]:
-                return tuple(node for node in nodes if chosen.isdisjoint(node.unknowns) != inside)
-
-            return Joint(keep(self.unknowns), keep(self.terms), keep(self.constraints))
-
-        return part(True), part(False)
+        involved, groups = involving(unknowns), (self.unknowns, self.terms, self.constraints)
+        inside = Joint(*(tuple(filter(involved, nodes)) for nodes in groups))
+        return inside, Joint(*(tuple(filterfalse(involved, nodes)) for nodes in groups))
 
     def map(self, change: Callable[[Node], Node], unknowns: Iterable[Node]) -> "Joint":
         """The density over `unknowns` whose terms and constraints are these, rewritten by `change`."""
@@ -125,6 +119,12 @@ class Summand:
 
     def whole(self) -> Node:
         return op.spread(op.scaled(self.coefficient, self.core), self.axes)
+
+
+def involving(variables: Iterable[Node]) -> Callable[[Node], bool]:
+    """A test of whether a node depends on any of these variables."""
+    chosen = frozenset(variables)
+    return lambda node: not chosen.isdisjoint(node.unknowns)
 
 
 def summands(term: Node, varies: Callable[[Node], bool]) -> list[Summand]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from specrunner import budgets_solver as budgets
 from specrunner.elimination.access import flat_positions, sole_access, summed_by_element
-from specrunner.elimination.factors import Joint, factors, summands
+from specrunner.elimination.factors import Joint, factors, involving, summands
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import (
     concatenate,
@@ -68,18 +68,18 @@ def is_noise(variable: Node) -> bool:
     return variable.symbol.law is _STANDARD_NORMAL
 
 
+def is_affine(node: Node, variables: Sequence[Node]) -> bool:
+    return slope(node, dict.fromkeys(variables, ONE)) is not None
+
+
 def squares_in(block: Sequence[Node], joint: Joint) -> tuple[list[Square], list[Node]] | None:
     """The terms in the block as squares of affine residuals, and their parts that do not involve it.
 
     None if the block is not jointly Gaussian.
     """
-    own, inside = joint.split(block)[0], frozenset(block)
+    own, varies = joint.split(block)[0], involving(block)
     if own.constraints or any(v.symbol.discrete or v.symbol.region for v in block):
         return None
-
-    def varies(node: Node) -> bool:
-        return not inside.isdisjoint(node.unknowns)
-
     squares, rest = [], []
     for part in (part for term in own.terms for part in summands(term, varies)):
         if not varies(part.core):
@@ -92,17 +92,16 @@ def squares_in(block: Sequence[Node], joint: Joint) -> tuple[list[Square], list[
         if len(varying) != 1 or varying[0].op != "pow" or op.rational(varying[0].args[1]) != 2:
             return None
         weight = op.mul(-2, part.coefficient, *(piece for piece in pieces if not varies(piece)))
-        if extent(weight)[1] <= 0 or slope(varying[0].args[0], dict.fromkeys(block, ONE)) is None:
+        if extent(weight)[1] <= 0 or not is_affine(varying[0].args[0], block):
             return None
         squares.append(Square(weight, varying[0].args[0], part.axes))
     return squares, rest
 
 
 def largest_block(joint: Joint, candidates: Sequence[Node]) -> list[Node]:
-    """Candidates that are jointly Gaussian given the other unknowns, chosen greedily, the largest first."""
+    """Candidates that are jointly Gaussian given the other unknowns, chosen greedily in the order given."""
     block: list[Node] = []
     alone = [variable for variable in candidates if squares_in([variable], joint)]
-    alone.sort(key=lambda variable: -variable.size)
     if alone and squares_in(alone, joint):
         return alone
     for variable in alone:
@@ -123,10 +122,8 @@ def marginalise(block: Sequence[Node], joint: Joint) -> GaussianIntegral | None:
         terms.append(term)
     block = [variable for variable in block if variable not in effects]
     size = sum(variable.size for variable in block)
-    if (
-        size > budgets.DENSE_GAUSSIAN_BLOCK
-        or sum(square.rows for square in squares) * size > budgets.DESIGN_MATRIX_CELLS
-    ):
+    rows = sum(square.rows for square in squares)
+    if size > budgets.DENSE_GAUSSIAN_BLOCK or rows * size > budgets.DESIGN_MATRIX_CELLS:
         return None
     if not block:
         terms += [op.spread(op.mul(-0.5, s.weight, op.square(s.residual)), s.axes) for s in squares]
@@ -171,9 +168,8 @@ def _integrate_by_group(
             if access := sole_access(square.residual, variable):
                 steepness, other = slope(square.residual, {variable: ONE}), against(square.residual)
                 assert steepness and other
-                parts.append(
-                    summed_by_element(op.scaled(op.mul(square.weight, steepness), other), square.axes, access, variable)
-                )
+                products = op.scaled(op.mul(square.weight, steepness), other)
+                parts.append(summed_by_element(products, square.axes, access, variable))
         return op.add(*parts)
 
     precision = summed(partial(slope, seeds={variable: ONE}))
@@ -204,11 +200,8 @@ def _with_fewer_rows(square: Square, block: Sequence[Node]) -> Square:
     plain = Square(square.weight, substitute(square.residual, stand_ins), square.axes)
     coefficients = list(stand_ins.values())
     size = sum(node.size for node in shared)
-    if not plain.residual.unknowns <= set(coefficients) or not 2 * size < square.rows < budgets.DESIGN_MATRIX_CELLS / (
-        size + 1
-    ):
-        return square
-    if slope(plain.residual, dict.fromkeys(coefficients, ONE)) is None:
+    worthwhile = 2 * size < square.rows < budgets.DESIGN_MATRIX_CELLS / (size + 1)
+    if not (worthwhile and plain.residual.unknowns <= set(coefficients) and is_affine(plain.residual, coefficients)):
         return square
     columns = fresh_axis(size + 1)
     overall, matrix, rows = _weighted_design(plain, _design_columns(coefficients), columns)
@@ -270,9 +263,8 @@ def _least_squares(block: Sequence[Node], squares: list[Square]) -> GaussianInte
         variable: op.arranged(select(values, {unknowns: place}), variable.axes) for variable, place in places.items()
     }
     design = select(concatenate(plain_parts, stacked), {columns: leading})
-    return GaussianIntegral(
-        (residual_term, total(volume)), definitions, _has_full_rank(op.arranged(design, (stacked, unknowns)))
-    )
+    full_rank = _has_full_rank(op.arranged(design, (stacked, unknowns)))
+    return GaussianIntegral((residual_term, total(volume)), definitions, full_rank)
 
 
 def _as_vector(x: Node, axes: tuple[Axis, ...]) -> tuple[Node, Axis | None]:

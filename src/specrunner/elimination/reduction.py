@@ -63,6 +63,14 @@ class Reduction:
             },
         )
 
+    def after(self, step: Step, terms: Iterable[Node], constraints: Iterable[Node] = ()) -> "Reduction":
+        """The reduction in which these terms and constraints replace all that involved the step's unknowns."""
+        joint = self.joint.split(step.unknowns)[1].plus((), terms, constraints)
+        return replace(self, joint=joint, steps=(*self.steps, step))
+
+    def with_law(self, variable: Node, law: Distribution) -> "Reduction":
+        return replace(self, laws={**self.laws, variable: law})
+
     def fix(self, variable: Node, value: Node) -> "Reduction":
         """The reduction with one unknown held at a value, and each `where` that this decides replaced by its branch."""
         fixed = self.define({variable: value})

@@ -10,12 +10,14 @@ from specrunner.elimination.factors import Summand, always, factors, never, summ
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import substitute
 from specrunner.graph.bounds import extent, ordinary_values
-from specrunner.graph.derivatives import STEPS, slope
+from specrunner.graph.derivatives import slope
 from specrunner.graph.evaluation import constant_value, evaluate
+from specrunner.graph.formulas import inverse_at
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ONE, ZERO, Node, walk
+from specrunner.graph.operations import OPERATIONS, names_where
 
+_FLAT_IN_PLACES = names_where(lambda operation: operation.smoothness != "smooth") - {"abs"}
 _MIRROR = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
-_SIGNS = {"lt": "<", "le": "<=", "eq": "==", "ne": "!="}
 
 
 class Unsolvable(Exception):
@@ -54,12 +56,12 @@ class _InequalitySolver:
         if event.op == "or":
             first, second = event.args
             return self.event(first) + _intersection(self.event(op.negate(first)), self.event(second))
-        if event.op not in _SIGNS:
+        if event.op not in op.COMPARISONS:
             return self.solve(event, "!=", ZERO)
-        left, right = event.args
+        (left, right), sign = event.args, OPERATIONS[event.op].sign
+        assert sign
         if self.varies(left) and self.varies(right):
-            return self.solve(op.sub(left, right), _SIGNS[event.op], ZERO)
-        sign = _SIGNS[event.op]
+            return self.solve(op.sub(left, right), sign, ZERO)
         return self.solve(left, sign, right) if self.varies(left) else self.solve(right, _MIRROR[sign], left)
 
     def solve(self, u: Node, sign: str, c: Node) -> list[Piece]:
@@ -101,9 +103,10 @@ class _InequalitySolver:
                 return self.solve(op.exp(op.mul(op.log(u.args[0]), u.args[1])), sign, c)
             case "abs":
                 return self.by_sign(inner, self.solve(inner, sign, c), self.solve(op.neg(inner), sign, c))
-        if u.op not in _INVERSES:
+        threshold = inverse_at(u, c)
+        if threshold is None:
             raise Unsolvable
-        return self.solve(inner, sign, _INVERSES[u.op](c))
+        return self.solve(inner, sign, threshold)
 
     def ratio(self, u: Node, sign: str, c: Node) -> list[Piece]:
         """Where `u sign c`, if u is (a t + b) / (d t + e) or a logarithm of that, as odds and log odds are."""
@@ -182,8 +185,7 @@ def _log_as_power(part: Summand) -> Node:
 
 def _never_zero(factor: Node) -> bool:
     """Whether the factor is almost surely not 0: a smooth function is zero everywhere or almost nowhere."""
-    steps = STEPS | {"minimum", "maximum", "min", "max"}
-    if any(node.op in steps and node.unknowns for node in walk([factor])):
+    if any(node.op in _FLAT_IN_PLACES and node.unknowns for node in walk([factor])):
         return False
     if any(unknown.symbol.discrete or unknown.symbol.region for unknown in factor.unknowns):
         return False
@@ -193,22 +195,6 @@ def _never_zero(factor: Node) -> bool:
 def _positive(node: Node) -> bool:
     low = extent(node)[0]
     return low > 0 or (low == 0 and _never_zero(node))
-
-
-def _clip_to_unit(c: Node) -> Node:
-    return op.apply("minimum", op.apply("maximum", c, 0), 1)
-
-
-_INVERSES = {
-    "exp": lambda c: op.log(op.apply("maximum", c, 0)),
-    "expm1": lambda c: op.apply("log1p", op.apply("maximum", c, -1)),
-    "log": op.exp,
-    "log1p": lambda c: op.apply("expm1", c),
-    "softplus": lambda c: op.log(op.apply("expm1", op.apply("maximum", c, 0))),
-    "invlogit": lambda c: op.sub(op.log(_clip_to_unit(c)), op.apply("log1p", op.neg(_clip_to_unit(c)))),
-    "normal_cdf": lambda c: op.apply("normal_quantile", _clip_to_unit(c)),
-    "normal_quantile": lambda c: op.apply("normal_cdf", c),
-}
 
 
 def _guarded(guard: Node, pieces: list[Piece]) -> list[Piece]:

@@ -17,23 +17,21 @@ _ROW_BY_ROW = op.ELEMENTWISE | REDUCTIONS | {"broadcast", "dot"}
 
 def merged(terms: Sequence[Node]) -> list[Node]:
     """Terms with the same sum as these, in which identical rows appear once, with a weight."""
-    if not any(
-        len(axis) >= budgets.FEWEST_ROWS_MERGED
-        for node in walk(terms, lambda node: node.unknowns)
-        for axis in node.axes
-    ):
+    if not any(_is_long(axis) for node in walk(terms, lambda node: node.unknowns) for axis in node.axes):
         return list(terms)
     opened = [part for term in terms for part in summands(term, lambda node: bool(node.unknowns))]
     parts, fixed = [part for part in opened if part.core.unknowns], [part for part in opened if not part.core.unknowns]
-    for axis in dict.fromkeys(
-        axis for part in parts for axis in part.core.axes if len(axis) >= budgets.FEWEST_ROWS_MERGED
-    ):
+    for axis in dict.fromkeys(axis for part in parts for axis in part.core.axes if _is_long(axis)):
         keys = {part: _constants_along(part.core, axis) for part in parts if axis in part.core.axes}
         columns = list(dict.fromkeys(node for nodes in keys.values() for node in nodes or ()))
         distinct = _distinct_rows(columns, axis) if columns else None
         if distinct:
             parts = [_weighted(part, axis, *distinct) if keys.get(part) else part for part in parts]
     return [part.whole() for part in (*parts, *fixed)]
+
+
+def _is_long(axis: Axis) -> bool:
+    return len(axis) >= budgets.FEWEST_ROWS_MERGED
 
 
 def _constants_along(core: Node, axis: Axis) -> list[Node] | None:

@@ -72,10 +72,9 @@ def _nuts_chains(model: Model, target: Target, settings: Settings, progress: Pro
     gradient = Gradient(target)
     progress("Looking for modes", 0, 0)
     starts, modes = starts_and_modes(model, target, gradient, settings.chains, rng)
-    preconditioned = settings.low_rank and target.size > budgets.SMALL_MODEL_COORDINATES
-    chains_from = (
-        partial(stretched_chains, target, gradient) if preconditioned else partial(run_chains, gradient.density)
-    )
+    chains_from = partial(run_chains, gradient.density)
+    if settings.low_rank and target.size > budgets.SMALL_MODEL_COORDINATES:
+        chains_from = partial(stretched_chains, target, gradient)
     run = chains_from(starts, settings, report)
     gradients = float(run.pop("gradients").sum())
     stuck = strays(gradient, run)

@@ -64,7 +64,7 @@ class Sampled(DrawnPosterior):
 
     def _mixing(self) -> dict[str, Mixing]:
         """R-hat and ESS by name, without constants and what is drawn with no regard to the chains."""
-        mixing = {}
+        mixing: dict[str, Mixing] = {}
         for variable in (prior.unknown for prior in self.model.priors):
             if self.target.conditionals.resolve(variable).unknowns.isdisjoint(self.target.free):
                 continue

@@ -61,7 +61,7 @@ def _attempts(
         verdict = verdict_on(posterior, [each for each, _ in (*earlier, *tried)])
         pseudo_data = fit_pseudo_data(posterior, first.standardised) if plan.pseudo_data or not verdict.flawless else {}
         if verdict.trusted:
-            verdict = replace(verdict, overcentred=overcentred_unknown(posterior, plan.pseudo_data, pseudo_data))
+            verdict = replace(verdict, overcentred=overcentred_unknown(posterior, pseudo_data))
         if plan.centred and not plan.centred <= better_centred(posterior, first.standardised):
             # Centred chains can miss a funnel without any sign of it, so this run counts for nothing.
             (posterior, verdict), may_centre = tried[-1], False

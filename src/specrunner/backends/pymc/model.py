@@ -11,9 +11,10 @@ import pytensor.tensor as pt
 
 from specrunner.backends.mcmc.target.density import Target, target_of
 from specrunner.backends.mcmc.target.structure import structure_of
-from specrunner.backends.pymc.tensors import Tensor, operations_with
+from specrunner.backends.pymc.tensors import operations_with
 from specrunner.graph.interpreter import Program
 from specrunner.graph.nodes import Node, unknowns_of
+from specrunner.graph.operations.entry import Tensor
 from specrunner.model.records import Model
 from specrunner.posterior.datatree import exported_names
 

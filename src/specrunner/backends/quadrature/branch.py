@@ -45,9 +45,8 @@ class Branch:
         patches = [part.patch for grid in self.grids for part in grid.parts]
         work = max((patch.work for patch in patches), default=0)
         unsolved_bounds = any(patch.unsolved for patch in patches)
-        self._query_budget = Budget(
-            float(np.clip(budgets.QUERY_DENSITY_EVALUATIONS * work, *budgets.QUERY_OPERATIONS)), unsolved_bounds
-        )
+        allowance = float(np.clip(budgets.QUERY_DENSITY_EVALUATIONS * work, *budgets.QUERY_OPERATIONS))
+        self._query_budget = Budget(allowance, unsolved_bounds)
 
     def grid(self, joint: Joint, first: Node | None = None, budget: Budget | None = None) -> Grid:
         """The grid for a density, with `first` as its first coordinate. It is built once, and so is a refusal."""

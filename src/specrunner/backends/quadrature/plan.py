@@ -91,11 +91,8 @@ def _cost(reduction: Reduction) -> tuple[bool, float]:
     """A key to sort by: whether quadrature is out of reach, and then the log of the number of nodes."""
     costs = []
     for part in reduction.joint.components():
-        listed = sum(
-            v.size * math.log(min(state_count(v), budgets.NOMINAL_STATE_COUNT))
-            for v in part.unknowns
-            if v.symbol.discrete
-        )
+        counts = {v: min(state_count(v), budgets.NOMINAL_STATE_COUNT) for v in part.unknowns if v.symbol.discrete}
+        listed = sum(v.size * math.log(count) for v, count in counts.items())
         costs.append(listed + budgets.LOG_NODES_PER_DIMENSION * sum(v.size for v in continuous_in(part)))
     return dimensions(reduction) > MOST_DIMENSIONS, max(costs, default=0)
 

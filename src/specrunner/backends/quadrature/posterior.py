@@ -199,12 +199,10 @@ def _measured(average: Average) -> Measured:
     """The fine rule's value, with its distance from the coarse rule's as the error."""
     fine, coarse = average.values
     exists = np.isfinite(fine)
-    approximate = average.closed is not None and any(
-        n.op == "named" and n.attr == op.APPROXIMATE for n in walk([average.closed])
-    )
+    parts = walk([average.closed]) if average.closed else ()
+    approximate = any(node.op == "named" and node.attr == op.APPROXIMATE for node in parts)
     with np.errstate(invalid="ignore"):
         error = 0 if average.exact and not approximate else np.abs(fine - coarse) + 1e-10 * np.abs(fine)
     closed = average.closed if exists.all() and not approximate else None
-    return Measured(
-        np.where(exists, fine, np.nan), np.where(exists, error, 0), closed, reason=None if exists.all() else NO_MOMENT
-    )
+    reason = None if exists.all() else NO_MOMENT
+    return Measured(np.where(exists, fine, np.nan), np.where(exists, error, 0), closed, reason=reason)

@@ -90,11 +90,8 @@ def verdict_on(posterior: Sampled, earlier: Sequence[Sampled] = ()) -> Verdict:
 
 def _has_chain_apart(other: Sampled, posterior: Sampled) -> bool:
     """Whether some chain of the other attempt had settled where this one has no draw at all."""
-    for variable in (
-        prior.unknown
-        for prior in posterior.model.priors
-        if prior.unknown.size <= budgets.ELEMENTS_COMPARED_ACROSS_ATTEMPTS
-    ):
+    short = [p.unknown for p in posterior.model.priors if p.unknown.size <= budgets.ELEMENTS_COMPARED_ACROSS_ATTEMPTS]
+    for variable in short:
         (ours,), (theirs,) = posterior.draws([variable]), other.draws([variable])
         for chain in np.split(theirs, other.settings.chains):
             outside = ((chain < ours.min(axis=0)) | (chain > ours.max(axis=0))).mean(axis=0) > 0.9
@@ -110,9 +107,8 @@ def overflowing_windows(posterior: Sampled) -> list[CountWindow]:
     for window in posterior.target.windows:
         chance, law = window.near_edge, posterior.target.conditionals.laws.get(window.variable)
         if isinstance(law, Finite):
-            chance = total(
-                op.scaled(substitute(window.near_edge, {window.variable: law.values}), law.probabilities), [law.axis]
-            )
+            at_states = substitute(window.near_edge, {window.variable: law.values})
+            chance = total(op.scaled(at_states, law.probabilities), [law.axis])
         if not posterior.draws([chance], budgets.PROBE_DRAWS)[0].mean(axis=0).max() <= budgets.COUNT_WINDOW_EDGE_MASS:
             windows.append(window)
     return windows
@@ -133,9 +129,9 @@ def advice_on(verdict: Verdict, inference: Inference) -> tuple[str, ...]:
             "look for two that can trade off against each other, and remove one or give it a tighter prior."
         )
     elif not verdict.mixed:
-        more = (
-            "Raise draws under inference, or leave it out" if inference.draws else "Set a larger draws under inference"
-        )
+        more = "Set a larger draws under inference"
+        if inference.draws:
+            more = "Raise draws under inference, or leave it out"
         advice.append(
             f"There are too few effective draws: each unknown needs {SMALLEST_ESS}, and an R-hat of at most "
             f"{LARGEST_R_HAT}. {more}. Standardizing the predictors and tightening very wide priors also help."

@@ -89,10 +89,8 @@ class _StateSpace:
         """Propose a change to each element in turn, and then to two at once, so that predictors can swap."""
         count = len(self.ranges)
         pair = set(chain.rng.integers(count, size=2).tolist())
-        uniforms, thresholds = (
-            chain.rng.random(count + 1).tolist(),
-            (-chain.rng.standard_exponential(count + 1)).tolist(),
-        )
+        uniforms = chain.rng.random(count + 1).tolist()
+        thresholds = (-chain.rng.standard_exponential(count + 1)).tolist()
         for places, uniform, threshold in zip([*({i} for i in range(count)), pair], uniforms, thresholds, strict=True):
             # Without a chance of staying, a switch that the data ignore would flip like a clock.
             if uniform < 0.1:
@@ -149,10 +147,8 @@ def jump_chains(
 
     `starts` has possible points, the best first: one for each chain, and more from which to look for modes.
     """
-    space, rngs = (
-        _StateSpace(target, gradient, starts),
-        np.random.default_rng([settings.seed, 2]).spawn(settings.chains),
-    )
+    space = _StateSpace(target, gradient, starts)
+    rngs = np.random.default_rng([settings.seed, 2]).spawn(settings.chains)
     chains = [space.start_chain(start, rng) for start, rng in zip(starts, rngs, strict=False)]
     for done in range(settings.warmup):
         for chain in chains:
@@ -189,8 +185,7 @@ def _refuse_several_modes(space: _StateSpace) -> None:
         log_density, slope = space.gradient(position)
         return log_density, slope[continuous]
 
-    points = [
-        point for point in (position[continuous], *space.starts[:, continuous]) if math.isfinite(density(point)[0])
-    ]
+    candidates = (position[continuous], *space.starts[:, continuous])
+    points = [point for point in candidates if math.isfinite(density(point)[0])]
     if continuous.any() and len(modes_from(density, points)) > 1:
         raise SamplerFailed("the posterior has several modes within one state")

@@ -26,26 +26,23 @@ def fit_pseudo_data(posterior: Sampled, hierarchies: Mapping[Node, NonCentred]) 
 @np.errstate(all="ignore")
 def _best_pseudo_observation(values: np.ndarray, location: np.ndarray, scale: np.ndarray) -> PseudoObservation:
     """For each element, the normal observation that best explains its draws, given those of its location and scale."""
-    best, precision, weighted_mean = (np.full(values.shape[1:], x) for x in (np.inf, 0.0, 0.0))
+    best = np.stack([np.full(values.shape[1:], x) for x in (np.inf, 0.0, 0.0)])  # loss, precision and weighted mean
     for strength in _STRENGTHS:
         tried = strength / np.median(scale, axis=0) ** 2
         prior_share = 1 / (1 + tried * scale**2)
         variance, rest = prior_share * scale**2, values - prior_share * location
         its_mean = rest.sum(axis=0) / variance.sum(axis=0)
         loss = (np.log(variance) + (rest - its_mean * variance) ** 2 / variance).sum(axis=0)
-        best, precision, weighted_mean = np.where(
-            loss < best, [loss, tried, its_mean], [best, precision, weighted_mean]
-        )
-    return PseudoObservation(precision, weighted_mean)
+        best = np.where(loss < best[0], [loss, tried, its_mean], best)
+    return PseudoObservation(best[1], best[2])
 
 
-def overcentred_unknown(
-    posterior: Sampled, used: Mapping[Node, PseudoObservation], fitted: Mapping[Node, PseudoObservation]
-) -> str:
-    """The name of an unknown whose `used` pseudo-data were far more precise than the `fitted` ones; or "".
+def overcentred_unknown(posterior: Sampled, fitted: Mapping[Node, PseudoObservation]) -> str:
+    """The name of an unknown whose pseudo-data were far more precise than the `fitted` ones; or "".
 
     It was then centred at scales where it should not be, and centred chains can miss a funnel without any sign of it.
     """
+    used = posterior.target.plan.pseudo_data
     for variable, form in posterior.target.standardised.items():
         if variable in used:
             variance = np.quantile(posterior.draws([form.scale], budgets.PROBE_DRAWS)[0], 0.05, axis=0) ** 2
@@ -62,8 +59,7 @@ def better_centred(posterior: Sampled, hierarchies: Mapping[Node, NonCentred]) -
         if form.location is None:
             values, scales = posterior.draws([form.linear, form.scale], budgets.PROBE_DRAWS)
             low, middle = np.quantile(scales, [0.005, 0.5], axis=0)
-            if (low > middle / budgets.CENTRED_SCALE_RATIO).all() and np.median(
-                values.std(axis=0)
-            ) < budgets.CENTRED_SHRINKAGE * np.median(middle):
+            no_funnel = (low > middle / budgets.CENTRED_SCALE_RATIO).all()
+            if no_funnel and np.median(values.std(axis=0)) < budgets.CENTRED_SHRINKAGE * np.median(middle):
                 centred.append(variable)
     return frozenset(centred)

@@ -4,23 +4,20 @@ from collections.abc import Iterable
 
 from specrunner.elimination.eliminate import eliminate
 from specrunner.elimination.reduction import Reduction, factorise
-from specrunner.graph.arrays import MATRIX_FUNCTIONS
 from specrunner.graph.nodes import Node, walk
+from specrunner.graph.operations import names_where
 from specrunner.model.distributions import is_family
 from specrunner.model.records import Model
 
 # An integral that needs one of these costs more than it saves.
-_SLOW = frozenset({*MATRIX_FUNCTIONS, "kernel", "gammainc", "gammaincc", "betainc", "betaincc"})
+_SLOW = names_where(lambda operation: operation.iterative)
 
 
 def conjugate_effects(model: Model, *families: str) -> tuple[Node, ...]:
     """The group effects of these families on which no prior depends and that can be integrated out, longest first."""
     parents = {parent for prior in model.priors for parent in prior.distribution.parents()}
-    effects = [
-        prior.unknown
-        for prior in model.priors
-        if is_family(prior.distribution, *families) and prior.distribution.parents() and prior.unknown.axes
-    ]
+    hierarchical = [prior for prior in model.priors if prior.unknown.axes and prior.distribution.parents()]
+    effects = [prior.unknown for prior in hierarchical if is_family(prior.distribution, *families)]
     effects = sorted((variable for variable in effects if variable not in parents), key=lambda v: -v.size)
     return integrate_out_effects(factorise(model), effects)[1] if effects else ()
 

@@ -134,9 +134,8 @@ def target_of(model: Model, plan: Plan | None = None) -> Target:
     sources: dict[Node, Node] = {}
     # Children first: their bounds may be in terms of their parents, and may in turn bound those.
     for variable in reversed(reduction.joint.unknowns):
-        if not variable.symbol.discrete or (
-            state_count(variable) > budgets.STATES_SUMMED and not variable.symbol.region
-        ):
+        long_count = state_count(variable) > budgets.STATES_SUMMED and not variable.symbol.region
+        if long_count or not variable.symbol.discrete:
             reduction, free = _unconstrain(reduction, variable)
             if free is not variable:
                 sources[free] = variable

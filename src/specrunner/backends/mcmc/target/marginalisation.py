@@ -39,15 +39,13 @@ def sum_out_discrete(
         if state_count(variable) <= budgets.STATES_SUMMED:
             smaller = _sum_if_affordable(reduction, variable) or reduction
             # Such as the second of two change points, whose sum would run over every pair for every row.
-            costly = not variable.axes and _largest_array(smaller) > max(
-                budgets.JOINTLY_SUMMED_CELLS, 10 * _largest_array(reduction)
-            )
+            limit = max(budgets.JOINTLY_SUMMED_CELLS, 10 * _largest_array(reduction))
+            costly = not variable.axes and _largest_array(smaller) > limit
             reduction = reduction if jumping and costly else smaller
         elif variable.symbol.region is None and widths.get(variable.symbol.name, 0) <= budgets.WIDEST_COUNT_WINDOW:
             window = _window(reduction, variable, int(widths.get(variable.symbol.name, budgets.FIRST_COUNT_WINDOW)))
-            further = _sum_if_affordable(
-                reduction.define({variable: window.variable}, [window.variable]), window.variable
-            )
+            bounded = reduction.define({variable: window.variable}, [window.variable])
+            further = _sum_if_affordable(bounded, window.variable)
             if further:
                 reduction = further
                 windows.append(window)
@@ -58,11 +56,8 @@ def _is_switch(reduction: Reduction, variable: Node) -> bool:
     """Whether the variable may decide if a continuous unknown meets the data. Summing it would leave a narrow spike."""
     own = reduction.joint.split([variable])[0]
     continuous = any(not other.symbol.discrete for other in unknowns_of(own.terms))
-    if (
-        not continuous
-        or state_count(variable) > budgets.SWITCH_STATES
-        or variable.size > budgets.ELEMENTS_SUMMED_IN_TURN
-    ):
+    small = state_count(variable) <= budgets.SWITCH_STATES and variable.size <= budgets.ELEMENTS_SUMMED_IN_TURN
+    if not (continuous and small):
         return False
     if variable in reduction.indicators:
         return True

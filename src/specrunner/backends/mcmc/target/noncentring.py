@@ -1,7 +1,7 @@
 """Unknowns with an unknown location or scale, rewritten as that location plus that scale times a standard variable."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
@@ -123,8 +123,6 @@ def _noncentred_form(variable: Node, law: Distribution, pseudo: PseudoObservatio
 def _conditional_moments(variable: Node, location: Node, scale: Node, pseudo: PseudoObservation) -> tuple[Node, Node]:
     """The mean and sd that the standardised variable would have if the pseudo-observation were the data."""
     # Arrays even where they are single numbers, so that new pseudo-data need no new code.
-    precision, weighted_mean = (
-        intern("array", (), variable.axes, Array(np.asarray(x))) for x in (pseudo.precision, pseudo.weighted_mean)
-    )
+    precision, weighted_mean = (intern("array", (), variable.axes, Array(np.asarray(x))) for x in astuple(pseudo))
     variance = op.div(1, op.add(1, op.mul(precision, op.square(scale))))
     return op.mul(op.mul(scale, variance), op.sub(weighted_mean, op.mul(precision, location))), op.sqrt(variance)

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from specrunner import budgets_solver as budgets
 from specrunner.backends.quadrature.conjugate.standardised import law_at
 from specrunner.elimination.access import flat_positions, sole_access
-from specrunner.elimination.gaussian import standard_noise
+from specrunner.elimination.factors import involving
+from specrunner.elimination.gaussian import is_affine, standard_noise
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import dot, rename, rewriter, select, substitute, total
 from specrunner.graph.axes import fresh_axis
@@ -56,18 +57,12 @@ def noise_covariance(a: Node, b: Node, noise: Sequence[Node]) -> Node | None:
     return op.add(*parts)
 
 
-def is_affine(node: Node, variables: Sequence[Node]) -> bool:
-    return slope(node, dict.fromkeys(variables, ONE)) is not None
-
-
 def in_scalar_noise(node: Node, noise: Sequence[Node]) -> Node | None:
     """A node with the same distribution, element by element, in only one or two scalar standard normal variables.
 
     None if it is not a function of at most two affine expressions in the noise, or is in that form already.
     """
-
-    def varies(inner: Node) -> bool:
-        return not inner.unknowns.isdisjoint(noise)
+    varies = involving(noise)
 
     def is_outer(inner: Node) -> bool:
         if not varies(inner) or not (inner.op in op.ELEMENTWISE or inner.op == "broadcast"):

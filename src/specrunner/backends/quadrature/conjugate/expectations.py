@@ -7,18 +7,13 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 from specrunner import budgets_solver as budgets
-from specrunner.backends.quadrature.conjugate.covariances import (
-    affine_covariance,
-    in_scalar_noise,
-    is_affine,
-    noise_covariance,
-)
+from specrunner.backends.quadrature.conjugate.covariances import affine_covariance, in_scalar_noise, noise_covariance
 from specrunner.backends.quadrature.conjugate.standardised import Standardised, law_at
 from specrunner.elimination import kernels
 from specrunner.elimination.access import sole_access
 from specrunner.elimination.discrete import state_count, states_of
-from specrunner.elimination.factors import Joint, almost_surely, factors
-from specrunner.elimination.gaussian import is_noise
+from specrunner.elimination.factors import Joint, almost_surely, factors, involving
+from specrunner.elimination.gaussian import is_affine, is_noise
 from specrunner.elimination.regions import Unsolvable, region
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import rebuild, rewriter, substitute, total, without
@@ -61,9 +56,7 @@ def _next_variable(ready: list[Node]) -> Node:
 
 def _by_linearity(root: Node, variables: Sequence[Node], rule: Callable[[Node], Node | None]) -> Node:
     """The expectation over the variables, by linearity. `rule` gives that of a nonlinear part, or None to leave it."""
-
-    def varies(node: Node) -> bool:
-        return not node.unknowns.isdisjoint(variables)
+    varies = involving(variables)
 
     @cache
     def visit(node: Node) -> Node:
@@ -136,9 +129,9 @@ def _mean_over_variable(f: Node, variable: Node, law: Distribution) -> Node:
             return _mean_of_log(node, access, own)
         # Thresholds on a discrete variable are solved in whole numbers, which listed states need not be.
         probability = _probability(node, access, own) if _is_event(node) and not variable.symbol.states else None
-        return probability or (
-            _mean_by_summing(node, variable, law) if own.discrete else _mean_by_kernel(node, access, own)
-        )
+        if probability:
+            return probability
+        return _mean_by_summing(node, variable, law) if own.discrete else _mean_by_kernel(node, access, own)
 
     return _by_linearity(f, [variable], rule)
 
@@ -175,10 +168,8 @@ def _mean_by_summing(node: Node, variable: Node, law: Distribution) -> Node | No
     own = law_at(access, law) if access else None
     if access is None or own is None or count > budgets.STATES_SUMMED:
         return None
-    widest = max(
-        inner.size for inner in walk([node], lambda inner: variable in inner.unknowns) if variable in inner.unknowns
-    )
-    if widest * count > budgets.QUERY_CELLS:
+    varies = involving([variable])
+    if max(inner.size for inner in walk([node], varies) if varies(inner)) * count > budgets.QUERY_CELLS:
         return None
     states = states_of(variable_of("", own) if variable.symbol.region else variable)
     chances = op.exp(own.log_density_anywhere(states))

@@ -2,10 +2,10 @@
 
 from fractions import Fraction
 
-from specrunner.backends.quadrature.conjugate.covariances import is_affine, noise_covariance
+from specrunner.backends.quadrature.conjugate.covariances import noise_covariance
 from specrunner.backends.quadrature.conjugate.standardised import Standardised, law_at
 from specrunner.elimination.basis import CONSTANT, NotInBasis, collect
-from specrunner.elimination.gaussian import is_noise
+from specrunner.elimination.gaussian import is_affine, is_noise
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import rename, substitute
 from specrunner.graph.bounds import extent

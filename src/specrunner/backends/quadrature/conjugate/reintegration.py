@@ -82,15 +82,9 @@ class Remainder:
                     use: self._elements.setdefault((variable, places[use]), variable_of(name, own[use])) for use in uses
                 }
                 return scalars, {scalars[use]: own[use] for use in uses}
-        most = (
-            budgets.ELEMENTS_REINTEGRATED
-            if law.discrete or law.parents()
-            else budgets.INDEPENDENT_ELEMENTS_REINTEGRATED
-        )
-        if (
-            variable.size > most
-            or variable.symbol.region in ("correlation", "counts")
-            or (isinstance(law, Ordered) and law.parents())
-        ):
+        cheap = law.discrete or law.parents()
+        most = budgets.ELEMENTS_REINTEGRATED if cheap else budgets.INDEPENDENT_ELEMENTS_REINTEGRATED
+        tied = variable.symbol.region in ("correlation", "counts") or (isinstance(law, Ordered) and law.parents())
+        if tied or variable.size > most:
             raise TooHard(f"it involves all of {variable.symbol.name}")
         return {}, {variable: law}

@@ -47,6 +47,5 @@ def conditional_joint(branch: Branch, nodes: Sequence[Node], given: Node) -> tup
 
 def unlisted_mass(grid: Grid) -> float:
     """A bound on the share of the mass that lies beyond the grid."""
-    return max(
-        (float(np.exp(-part.rule.depth)) for part in grid.parts if part.rule), default=0.0 if grid.finite else 1e-17
-    )
+    beyond = [float(np.exp(-part.rule.depth)) for part in grid.parts if part.rule]
+    return max(beyond, default=0.0 if grid.finite else 1e-17)

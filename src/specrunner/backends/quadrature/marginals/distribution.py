@@ -81,9 +81,8 @@ def _predicted_count(branch: Branch, f: Node, given: Node) -> BranchMarginal | N
         masses = np.reshape(masses, (2, len(axis), f.size))
         unlisted = float(1 - masses[0].sum(axis=0).min())
         if unlisted < budgets.UNLISTED_COUNT_MASS:
-            return BranchMarginal(
-                values=np.arange(float(len(axis))), masses=masses, unlisted=max(unlisted, unlisted_mass(grid))
-            )
+            values = np.arange(float(len(axis)))
+            return BranchMarginal(values=values, masses=masses, unlisted=max(unlisted, unlisted_mass(grid)))
     return None
 
 
@@ -101,9 +100,8 @@ def listed_values(branch: Branch, f: Node, given: Node) -> tuple[np.ndarray, np.
         raise TooHard("it is undefined somewhere, or has too many values to list")
     # Values that differ only by rounding are one value.
     mantissa, exponent = np.frexp(values)
-    _, first, which = np.unique(
-        np.ldexp(np.round(mantissa, 13), exponent), axis=0, return_index=True, return_inverse=True
-    )
+    rounded = np.ldexp(np.round(mantissa, 13), exponent)
+    _, first, which = np.unique(rounded, axis=0, return_index=True, return_inverse=True)
     if f.axes and len(np.unique(values[first])) * values[first].size > 5 * budgets.QUERY_CELLS:
         raise TooHard("it has too many values")
     masses = np.stack([np.bincount(which.ravel(), weights[~relaxed]) for weights in grid.weights])

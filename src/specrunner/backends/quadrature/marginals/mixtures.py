@@ -56,11 +56,9 @@ def closed_mixture(
     has_steps = any(n.op in op.COMPARISONS and c in n.unknowns and len(n.unknowns) > 1 for n in walk([below]))
     has_steps |= any(n.op in ("where", "minimum", "maximum", "floor", *op.TRUTHS) and n.unknowns for n in walk([f]))
     has_steps |= any(variable.symbol.discrete for variable in f.unknowns) or bool(f.axes)
-    points = (
-        point_masses(branch, f, given, atoms())
-        if has_steps and _may_have_atoms(branch, probability("=="), c)
-        else BranchMarginal()
-    )
+    points = BranchMarginal()
+    if has_steps and _may_have_atoms(branch, probability("=="), c):
+        points = point_masses(branch, f, given, atoms())
     lower, upper = (np.full(f.size, bound) for bound in _support(f, branch))
 
     @cache
