@@ -1,34 +1,169 @@
-"""Finding every mode that matters of a log density in up to three dimensions, from its values alone."""
+"""Climbing from a point to the nearest peak of a log density.
+
+With a gradient the method is BFGS. From values alone it is Newton's, since in two or three dimensions the differences
+that give the gradient give the curvature too. Both keep a square root of the covariance, and work in its coordinates.
+"""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from itertools import combinations
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from specrunner import budgets_modes as budgets
+from specrunner.numerics.curvature import WithGradient, derivatives_from_values, principal_curvatures, stencil
 from specrunner.numerics.roots import local_maxima, zoom_to_maximum
 
 # The log density at points of shape (count, dimensions); NaN where it cannot be computed.
 type LogDensity = Callable[[np.ndarray], np.ndarray]
 
-NEGLIGIBLE = 40.0
-_MOST_PEAKS = 16
+NEGLIGIBLE = budgets.NEGLIGIBLE_NATS
+_DIFFERENCE = 0.1
+_NEWTON_LENGTHS = np.array([64, 8, 2, 1, 0.5, 0.125, 1 / 64, 1e-3])
 
 
 @dataclass(frozen=True)
 class Peak:
-    """`root` is a square root of the covariance that the curvature suggests."""
+    """A local maximum of a log density, about which points are roughly `point + root @ z` for standard normal z.
+
+    `states` has the values of any discrete unknowns that were held fixed there.
+    """
 
     point: np.ndarray
     height: float
     root: np.ndarray
+    states: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     @property
     def log_mass(self) -> float:
+        """The log of Laplace's approximation to the mass, without its constant factor."""
         return self.height + float(np.linalg.slogdet(self.root)[1])
 
     def distance(self, points: np.ndarray) -> np.ndarray:
+        """The Mahalanobis distance of each point from the peak."""
         return np.linalg.norm((points - self.point) @ np.linalg.inv(self.root).T, axis=-1)
+
+
+def finite_or_lowest(heights: np.ndarray) -> np.ndarray:
+    """The heights, with −inf for any that is NaN or infinite."""
+    return np.where(np.isfinite(heights), heights, -np.inf)
+
+
+def bfgs_ascent(f: WithGradient, start: np.ndarray, root: np.ndarray, least_gain: float, rounding: float = 0) -> Peak:
+    """Where BFGS ends: once the squared gradient in the coordinates of its root is below `least_gain`.
+
+    `root` is a guess at the peak's. Heights that differ by less than `rounding` count as level.
+    """
+    point, scale, level_steps = start, np.linalg.norm(root, axis=1), 0
+    (height,), (slope,) = f(start[None])
+    for _ in range(200 + 10 * len(start)):
+        whitened = slope @ root
+        gain, direction = whitened @ whitened, root @ whitened
+        level_steps += gain < 1e-13
+        if not gain > least_gain or level_steps > 30:
+            break
+        # A first trial at most doubles the way already travelled.
+        reach = max(2.0, np.abs((point - start) / scale).max()) / np.abs(direction / scale).max()
+        found = _wolfe_step(f, point, direction, height, gain, min(1.0, reach), least_gain, rounding)
+        if found is None:
+            break
+        length, new_height, new_slope = found
+        step, change = length * direction, (slope - new_slope) @ root
+        bend = length * whitened @ change
+        if bend > 0:
+            # The BFGS update of root @ root.T, written for the root itself.
+            root = root - np.outer(step, change / bend - whitened / np.sqrt(bend * gain))
+        elif new_height <= height + rounding:
+            break
+        point, height, slope = point + step, new_height, new_slope
+    return Peak(point, float(height), root)
+
+
+def _wolfe_step(
+    f: WithGradient,
+    point: np.ndarray,
+    direction: np.ndarray,
+    height: float,
+    gain: float,
+    length: float,
+    least_gain: float,
+    rounding: float,
+) -> tuple[float, float, np.ndarray] | None:
+    """A multiple of `direction` that meets the weak Wolfe conditions, with the height and gradient there.
+
+    SciPy's line search wants a smooth, finite function, and stops at half the digits. Bisection steps back from where
+    f is undefined, closes in on a kink (Lewis and Overton), and goes by the slope where heights are level.
+    """
+    short, long, best = 0.0, np.inf, None
+    for _ in range(60):
+        (trial,), (slope,) = f((point + length * direction)[None])
+        rise = slope @ direction
+        gained = trial > height + 1e-4 * length * gain or (trial >= height - rounding and rise >= -0.9 * gain)
+        if gained and np.isfinite(trial + rise):
+            best, short = (length, trial, slope), length
+            if rise <= 0.9 * gain:
+                break
+        else:
+            long = length
+        if (long - short) * gain < least_gain / 100:
+            break
+        length = 2 * length if long == np.inf else (short + long) / 2
+    return best
+
+
+def climb(f: LogDensity, points: np.ndarray, root: np.ndarray | None = None) -> list[Peak]:
+    """The peaks that Newton's method reaches from all the points at once. `root` is a guess at their roots."""
+    eye = np.eye(points.shape[1])
+    heights, roots = finite_or_lowest(f(points)), np.tile(0.1 * eye if root is None else root, (len(points), 1, 1))
+    peaks: list[Peak] = []
+    for iteration in range(budgets.MOST_NEWTON_STEPS):
+        points, gains, heights, roots, whitened = _newton_step(f, points, heights, roots)
+        # At a kink or a wall the root never settles.
+        settled = (gains < budgets.NEWTON_SETTLED_GAIN) & (whitened | (iteration > 25))
+        settled |= (iteration == budgets.MOST_NEWTON_STEPS - 1) | (np.abs(roots).max(axis=(1, 2)) > 1e30)
+        for i in np.flatnonzero(settled):
+            if np.linalg.cond(roots[i]) < 1e15:
+                peaks.append(Peak(points[i], float(heights[i]), roots[i]))
+        going = ~settled & ((iteration < 30) | (heights + 20 * gains > heights.max() - 5 * NEGLIGIBLE))
+        for peak in peaks:
+            going &= (peak.distance(points) > 2) | (heights > peak.height)
+        if not going.any():
+            break
+        points, heights, roots = points[going], heights[going], roots[going]
+    return peaks or [Peak(points[0], float(heights[0]), eye)]
+
+
+def _newton_step(f: LogDensity, points: np.ndarray, heights: np.ndarray, roots: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The new points, their gains, heights and roots, and whether each old root already matched the curvature."""
+    count, size = points.shape
+    around = points[:, None] + _DIFFERENCE * stencil(size) @ roots.mT
+    with np.errstate(invalid="ignore"):
+        changes = f(around.reshape(-1, size)).reshape(count, -1) - heights[:, None]
+    usable = np.isfinite(changes).all(axis=1) & (np.abs(changes).max(axis=1) < 1e12 + np.abs(heights))
+    changes = np.where(usable[:, None], changes, 0)
+    gradients, matrices = derivatives_from_values(changes, size, _DIFFERENCE)
+    # Far from the peak the heights are huge, and the stencil must stay wide enough to rise above their rounding.
+    aim = np.maximum(1, 1e-7 * np.abs(heights))[:, None]
+    curvature = principal_curvatures(matrices, 0.01 * aim)
+    moves = np.matvec(roots @ curvature.directions, np.vecmat(gradients, curvature.directions) / curvature.sizes)
+    along = points[:, None] + _NEWTON_LENGTHS[:, None] * moves[:, None]
+    along_heights = finite_or_lowest(f(along.reshape(-1, size))).reshape(count, -1)
+    # The stencil's points compete too, which gets past a kink.
+    trials = np.concatenate([along, around], axis=1)
+    trial_heights = np.concatenate([along_heights, heights[:, None] + changes], axis=1)
+    best = np.arange(count), trial_heights.argmax(axis=1)
+    gains = trial_heights[best] - heights
+    relative = replace(curvature, sizes=(curvature.sizes / aim).clip(max=1e6))
+    return (
+        np.where((gains > 0)[:, None], trials[best], points),
+        gains,
+        np.maximum(heights, trial_heights[best]),
+        np.where(usable[:, None, None], relative.whiten(roots), roots / 8),
+        usable & (np.abs(np.log(relative.sizes)).max(axis=1) < 0.7),
+    )
+
+
+_MOST_PEAKS = 16
 
 
 def _known(values: np.ndarray) -> np.ndarray:
@@ -136,56 +271,3 @@ def peaks_in_space(f: LogDensity, unbounded: np.ndarray, hints: Sequence[np.ndar
     return _significant(found + climb(f, np.array(others))) if others else found
 
 
-def climb(f: LogDensity, points: np.ndarray, root: np.ndarray | None = None) -> list[Peak]:
-    """Derivatives are differences in coordinates that each step whitens further, so any scale or slant will do."""
-    size = points.shape[1]
-    eye, pairs = np.eye(size), list(combinations(range(size), 2))
-    diagonals = np.array([eye[i] + eye[j] for i, j in pairs]).reshape(-1, size)
-    stencil = 0.1 * np.concatenate([eye, -eye, diagonals, -diagonals])
-    lengths = np.array([64, 8, 2, 1, 0.5, 0.125, 1 / 64, 1e-3])
-    heights, roots, done = _known(f(points)), np.tile(0.1 * eye if root is None else root, (len(points), 1, 1)), []
-    for iteration in range(80):
-        count = len(points)
-        around = (points[:, None] + stencil @ roots.transpose(0, 2, 1)).reshape(-1, size)
-        with np.errstate(invalid="ignore"):
-            change = f(around).reshape(count, -1) - heights[:, None]
-        usable = np.isfinite(change).all(axis=1) & (np.abs(change).max(axis=1) < 1e12 + np.abs(heights))
-        change = np.where(usable[:, None], change, 0)
-        gradient = (change[:, :size] - change[:, size : 2 * size]) / 0.2
-        bend = -(change[:, :size] + change[:, size : 2 * size]) / 0.01
-        curvature = bend[:, :, None] * eye
-        for k, (i, j) in enumerate(pairs):
-            along = -(change[:, 2 * size + k] + change[:, 2 * size + len(pairs) + k]) / 0.01
-            curvature[:, i, j] = curvature[:, j, i] = (along - bend[:, i] - bend[:, j]) / 2
-        strengths, directions = np.linalg.eigh(curvature)
-        # Far from the peak the values are huge, and the stencil must stay wide enough to rise above their rounding.
-        target = np.maximum(1, 1e-7 * np.abs(heights))[:, None]
-        softened = np.maximum(np.abs(strengths), 0.01 * target)
-        move = np.matvec(directions, np.vecmat(gradient, directions) / softened)
-        trials = points[:, None] + lengths[:, None] * np.matvec(roots, move)[:, None]
-        trials = np.concatenate([trials, around.reshape(count, -1, size)], axis=1)
-        tried = np.concatenate(
-            [_known(f(trials[:, : len(lengths)].reshape(-1, size))).reshape(count, -1), heights[:, None] + change],
-            axis=1,
-        )
-        pick, rows = tried.argmax(axis=1), np.arange(count)
-        gain = tried[rows, pick] - heights
-        points, heights = (
-            np.where((gain > 0)[:, None], trials[rows, pick], points),
-            np.maximum(heights, tried[rows, pick]),
-        )
-        rescale = np.sqrt(target / softened).clip(1e-3)
-        roots = np.where(usable[:, None, None], roots @ (directions * rescale[:, None, :]), roots / 8)
-        settled = usable & (gain < 1e-3) & (np.abs(np.log(rescale)).max(axis=1) < 0.35)
-        settled |= (iteration == 79) | ((iteration > 25) & (gain < 1e-3)) | (np.abs(roots).max(axis=(1, 2)) > 1e30)
-        done += [
-            Peak(points[i], float(heights[i]), roots[i])
-            for i in np.flatnonzero(settled & (np.linalg.cond(roots) < 1e15))
-        ]
-        going = ~settled & ((iteration < 30) | (heights + 20 * gain > heights.max() - 5 * NEGLIGIBLE))
-        for peak in done:
-            going &= (peak.distance(points) > 2) | (heights > peak.height)
-        if not going.any():
-            break
-        points, heights, roots = points[going], heights[going], roots[going]
-    return done or [Peak(points[0], float(heights[0]), eye)]

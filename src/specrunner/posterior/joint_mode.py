@@ -6,18 +6,21 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from specrunner import budgets_modes as budgets
 from specrunner.elimination.factors import Joint
 from specrunner.errors import NoAnswer
-from specrunner.geometry.modes.search import Peak, Search
-from specrunner.graph import elementwise as op
-from specrunner.graph.arrays import rewriter, without
+from specrunner.geometry.modes.joint import JointSearch
+from specrunner.graph.arrays import rewriter
 from specrunner.graph.evaluation import Bindings
-from specrunner.graph.nodes import ZERO, Node, array, unknowns_of
+from specrunner.graph.nodes import Node, array, unknowns_of
 from specrunner.model.distributions import Distribution, Mixture
-from specrunner.model.records import Model, Prior
+from specrunner.model.log_joint import ancestral_priors, law_factors, likelihood_factors, prior_factors
+from specrunner.model.records import Model
+from specrunner.numerics.curvature import curvature_from_gradients, laplace_root, principal_curvatures
+from specrunner.numerics.peaks import Peak
 from specrunner.posterior.interface import Posterior
 
-_DRAWS = 1000
+_searches: WeakKeyDictionary[Posterior, tuple[JointSearch, Peak]] = WeakKeyDictionary()
 
 
 def _has_atoms(law: Distribution) -> bool:
@@ -26,55 +29,47 @@ def _has_atoms(law: Distribution) -> bool:
     return any(part.discrete or _has_atoms(part) for part in law.components)
 
 
-def _with_priors(joint: Joint, priors: Sequence[Prior]) -> Joint:
-    laws = [(prior.unknown, prior.distribution) for prior in priors]
-    terms = [op.spread(law.log_density(x), without(x.axes, law.event)) for x, law in laws]
-    return joint.plus([x for x, _ in laws], terms, [law.allows(x) for x, law in laws])
-
-
 def _declared_joint(model: Model) -> Joint:
-    """A missing value on which nothing depends has dropped out of the likelihood, and so does not move the mode."""
-    if mixed := [prior.unknown.symbol.name for prior in model.priors if _has_atoms(prior.distribution)]:
-        raise NoAnswer(f"There is no joint mode: {mixed[0]} has a point mass, which cannot be compared with a density.")
-    lines = [line for line in model.observations if line.counted(ZERO).size]
-    terms = [*(line.log_likelihood() for line in lines), *(joint.log_formula for joint in model.joint_priors)]
-    needed = {prior.unknown for prior in model.priors if not prior.imputed} | unknowns_of(terms)
-    while more := {parent for v in needed for parent in model.prior_of(v).distribution.parents()} - needed:
-        needed |= more
-    likelihood = Joint().plus((), terms, [line.possible() for line in lines])
-    return _with_priors(likelihood, [prior for prior in model.priors if prior.unknown in needed])
+    """The joint density of the declared unknowns, without the missing values on which nothing depends."""
+    for prior in model.priors:
+        if _has_atoms(prior.distribution):
+            name = prior.unknown.symbol.name
+            raise NoAnswer(f"There is no joint mode: {name} has a point mass, which cannot be compared with a density.")
+    likelihood = likelihood_factors(model)
+    needed = {prior.unknown for prior in model.priors if not prior.imputed} | unknowns_of(likelihood.terms)
+    return Joint().plus(*likelihood).plus(*prior_factors(model, ancestral_priors(model, needed)))
 
 
-def _draws(joint: Joint, posterior: Posterior) -> Bindings:
-    return dict(zip(joint.unknowns, posterior.draws(joint.unknowns, _DRAWS), strict=True))
+def _search(joint: Joint, posterior: Posterior) -> JointSearch:
+    draws = posterior.draws(joint.unknowns, budgets.JOINT_MODE_DRAWS)
+    return JointSearch(joint, dict(zip(joint.unknowns, draws, strict=True)))
 
 
-_found: WeakKeyDictionary[Posterior, tuple[Search, Peak]] = WeakKeyDictionary()
-
-
-def _searched(model: Model, posterior: Posterior) -> tuple[Search, Peak]:
-    if posterior not in _found:
-        if not (joint := _declared_joint(model)).unknowns:
+def _highest(model: Model, posterior: Posterior) -> tuple[JointSearch, Peak]:
+    """The search over the declared unknowns and the peak that it found, once for each posterior."""
+    if posterior not in _searches:
+        joint = _declared_joint(model)
+        if not joint.unknowns:
             raise NoAnswer("There is no joint mode: the model has no unknowns.")
-        search = Search(joint, _draws(joint, posterior))
-        _found[posterior] = search, search.highest(model)
-    return _found[posterior]
+        search = _search(joint, posterior)
+        _searches[posterior] = search, search.highest(model)
+    return _searches[posterior]
 
 
 @np.errstate(all="ignore")
 def joint_mode(model: Model, posterior: Posterior) -> Bindings:
-    """Every unknown of the model, with a leading dimension of 1. Raises `NoAnswer` unless there is one highest point.
+    """Every unknown at the mode, with a leading dimension of 1. Raises `NoAnswer` unless there is one highest point.
 
     Missing responses are at their own mode given the rest, or NaN if they have none.
     """
-    search, peak = _searched(model, posterior)
+    search, peak = _highest(model, posterior)
     mode = search.values(peak)
-    if spare := [prior for prior in model.priors if prior.unknown not in mode]:
-        fixed = rewriter({variable: array(value[0], variable.axes) for variable, value in mode.items()})
-        joint = _with_priors(Joint(), spare)
-        mode |= {variable: np.full((1, *variable.shape), np.nan) for variable in joint.unknowns}
+    missing = {prior.unknown: prior.distribution for prior in model.priors if prior.unknown not in mode}
+    if missing:
+        at_mode = rewriter({variable: array(value[0], variable.axes) for variable, value in mode.items()})
+        mode |= {variable: np.full((1, *variable.shape), np.nan) for variable in missing}
         with suppress(NoAnswer):
-            search = Search(joint.map(fixed, joint.unknowns), _draws(joint, posterior))
+            search = _search(Joint().plus(*law_factors(missing)).map(at_mode, missing), posterior)
             mode |= search.values(search.highest())
     return mode
 
@@ -84,33 +79,32 @@ def normal_approximation(
     model: Model, posterior: Posterior, nodes: Sequence[Node]
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """Each node at the joint mode, and its sd from the curvature there (for an expression, by the delta method)."""
-    search, peak = _searched(model, posterior)
-    landscape, states = search.landscape, peak.states[None]
-    if landscape.discrete:
-        raise NoAnswer(f"There is no normal approximation, because {landscape.discrete[0].symbol.name} is discrete.")
-    if strangers := unknowns_of(nodes) - set(search.joint.unknowns):
-        name = min(variable.symbol.name for variable in strangers)
+    search, peak = _highest(model, posterior)
+    density = search.density
+    if density.discrete:
+        raise NoAnswer(f"There is no normal approximation, because {density.discrete[0].symbol.name} is discrete.")
+    if undeclared := unknowns_of(nodes) - set(search.joint.unknowns):
+        name = min(variable.symbol.name for variable in undeclared)
         raise NoAnswer(f"The normal approximation covers the declared unknowns, and {name} is not among them.")
-    if (edge := np.flatnonzero(search.on_boundary(peak))).size:
-        raise NoAnswer(f"There is no normal approximation: the mode of {landscape.names[edge[0]]} is on a boundary.")
-
-    def curvature(root: np.ndarray, step: float) -> np.ndarray:
-        ahead, behind = (landscape.sloped(peak.u + s * root.T, states, search.scale)[1] for s in (step, -step))
-        bend = (behind - ahead) @ root / (2 * step)
-        return (bend + bend.T) / 2
-
-    def rounder(root: np.ndarray, bend: np.ndarray) -> np.ndarray:
-        values, vectors = np.linalg.eigh(np.nan_to_num(bend))
-        return root @ vectors / np.sqrt(values)
-
-    # A true curvature is the same at any small step, unlike that of a kink or of a flat top.
-    root = rounder(search.root, curvature(search.root, 1e-3))
-    fine, coarse = curvature(root, 1e-3), curvature(root, 2e-3)
-    if not np.allclose(fine, coarse, rtol=0, atol=1e-3):
-        raise NoAnswer("There is no normal approximation: the density has a corner or a flat top at its mode.")
-    root, step = rounder(root, (4 * fine - coarse) / 3), 1e-4
-    points = np.vstack([peak.u, peak.u + step * root.T, peak.u - step * root.T])
+    on_boundary = search.on_boundary(peak.point)
+    if on_boundary.any():
+        name = density.names[on_boundary.argmax()]
+        raise NoAnswer(f"There is no normal approximation: the mode of {name} is on a boundary.")
+    root, step = _normal_root(search, peak), 1e-4
+    points = np.vstack([peak.point, peak.point + step * root.T, peak.point - step * root.T])
     return [
         (values[0], np.linalg.norm(np.subtract(*np.split(values[1:], 2)), axis=0) / (2 * step))
-        for values in landscape.values(nodes, points, states)
+        for values in density.values(nodes, points, peak.states[None])
     ]
+
+
+def _normal_root(search: JointSearch, peak: Peak) -> np.ndarray:
+    """A square root of the inverse curvature at the peak, with Richardson's extrapolation. Raises `NoAnswer`."""
+    f = search.density.with_gradient(peak.states, search.scale)
+    root = laplace_root(f, peak.point, peak.root, 1e-3)
+    if root is not None:
+        # A true curvature is the same at any small step, unlike that of a kink or of a flat top.
+        fine, coarse = (curvature_from_gradients(f, peak.point, root, step) for step in (1e-3, 2e-3))
+        if np.allclose(fine, coarse, rtol=0, atol=1e-3):
+            return principal_curvatures((4 * fine - coarse) / 3, 0).whiten(root)
+    raise NoAnswer("There is no normal approximation: the density has a corner or a flat top at its mode.")

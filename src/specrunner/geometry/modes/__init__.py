@@ -1,1 +1,1 @@
-"""The peaks of a density."""
+"""Where the modes of a density are: for quadrature, the samplers, `MAP` and `Mode` alike."""

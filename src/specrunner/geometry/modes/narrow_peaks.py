@@ -8,17 +8,18 @@ from itertools import product
 
 import numpy as np
 
+from specrunner import budgets_modes as budgets
 from specrunner.elimination.factors import Joint
 from specrunner.errors import NoAnswer, listed
-from specrunner.geometry.modes.free_coordinates import Landscape
+from specrunner.geometry.modes.free_coordinates import FreeDensity
 from specrunner.graph import elementwise as op
 from specrunner.graph.evaluation import Bindings, Evaluator, constant_value, evaluate
 from specrunner.graph.nodes import Node, in_order, unknowns_of
 from specrunner.model.distributions import Distribution, Mixture, Ordered, Standard, Truncated
 from specrunner.model.records import Model
+from specrunner.numerics.peaks import Peak
 
 _DECADES = np.array([0.5, 1, 1.5, 2, 3, 4, 6, 8, 12, 20, 40, 80, 120])
-_MOST_ELEMENTS = 20
 
 
 def _unbounded(names: str, how: str) -> NoAnswer:
@@ -31,22 +32,22 @@ def _keeps_rising(heights: np.ndarray) -> np.ndarray:
     return (first > 1e-3) & (second > 0.9 * first)
 
 
-def refuse_poles(landscape: Landscape, u: np.ndarray, states: np.ndarray) -> None:
-    """Move each coordinate of one point in turn to each of its bounds."""
+def refuse_poles(density: FreeDensity, peak: Peak) -> None:
+    """Raise `NoAnswer` if the density grows without limit as any one coordinate of a peak moves to a bound."""
     for ends, depths in ((1, [1e-20, 1e-40, 1e-60, 0]), (2, np.pi / 2 - np.array([1e-3, 1e-5, 1e-7, 0]))):
-        if not len(own := np.flatnonzero(landscape.ends >= ends)):
+        bounded = np.flatnonzero(density.ends >= ends)
+        if not len(bounded):
             continue
-        heights = np.empty((len(depths), len(own)))
-        for level, depth in enumerate(depths):
-            points = np.tile(u, (len(own), 1))
-            points[np.arange(len(own)), own] = depth
-            heights[level] = landscape.heights(points, states[None])
+        moved = bounded[:, None] == np.arange(len(peak.point))
+        heights = np.array([density.heights(np.where(moved, depth, peak.point), peak.states[None]) for depth in depths])
         rising = _keeps_rising(heights[:3]) & (heights[3] != -np.inf)
-        if (poles := own[rising | (heights[3] == np.inf)]).size:
-            raise _unbounded(landscape.names[poles[0]], "approaches the end of its range")
+        poles = bounded[rising | (heights[3] == np.inf)]
+        if len(poles):
+            raise _unbounded(density.names[poles[0]], "approaches the end of its range")
 
 
 def _centres(law: Distribution) -> list[Node]:
+    """The location, or else the mean, of a continuous law or of each continuous component."""
     if isinstance(law, Mixture):
         return [centre for part in law.components for centre in _centres(part)]
     if isinstance(law, Truncated | Ordered):
@@ -54,57 +55,68 @@ def _centres(law: Distribution) -> list[Node]:
     if not isinstance(law, Standard) or law.discrete:
         return []
     centre = op.exp(law.parameters["meanlog"]) if "meanlog" in law.parameters else law.parameters.get("location")
-    return [found] if (found := centre or law.mean()) else []
+    centre = centre or law.mean()
+    return [centre] if centre else []
 
 
 def _is_scale(variable: Node) -> bool:
     return variable.symbol.low == 0 and not variable.symbol.discrete and variable.symbol.region != "simplex"
 
 
-def peaks(model: Model, joint: Joint, point: Bindings) -> Iterator[Bindings]:
+def narrow_peak_starts(model: Model, joint: Joint, point: Bindings) -> Iterator[Bindings]:
     """Places worth climbing from, near a point that is already high. Raises `NoAnswer` if a peak has no top."""
     density = Evaluator([joint.log_density()])
     for prior in model.priors:
-        variable, law = prior.unknown, prior.distribution
-        if variable not in joint.unknowns or variable in law.parents():
-            continue
-        scales = [parent for parent in in_order(law.parents()) if _is_scale(parent)]
-        for centre in (op.arranged(each, variable.axes) for each in _centres(law)):
-            if isinstance(law, Mixture):
-                yield {**point, variable: evaluate(centre, point, 1)}
-            for group in dict.fromkeys([*((scale,) for scale in scales), *([tuple(scales)] if scales else [])]):
-                how = f"while {variable.symbol.name} shrinks to its prior's centre"
-                yield from _scan(density, point, dict.fromkeys(group, np.True_), {variable: centre}, how)
+        if prior.unknown in joint.unknowns and prior.unknown not in prior.distribution.parents():
+            yield from _at_prior_centres(density, prior.unknown, prior.distribution, point)
     for line in model.observations:
-        parents = in_order(unknowns_of(line.distribution.nodes()))
         if line.distribution.discrete or line.value.unknowns or not line.value.size:
             continue
-        data = constant_value(line.value)
-        for scale, location in product(filter(_is_scale, parents), parents):
-            for moved in _on_data(location, line.value, data, point) if location is not scale else ():
-                for index in range(scale.size) if scale.size <= _MOST_ELEMENTS else ():
-                    which = np.arange(scale.size).reshape(scale.shape) == index
-                    how = f"while {location.symbol.name} matches values of {line.name}"
-                    yield from _scan(density, moved, {scale: which}, {}, how)
+        parents = in_order(unknowns_of(line.distribution.nodes()))
+        scales = [parent for parent in parents if _is_scale(parent) and parent.size <= budgets.MOST_JOINT_MODE_SCANNED]
+        for scale, location in product(scales, parents):
+            if location is scale:
+                continue
+            how = f"while {location.symbol.name} matches values of {line.name}"
+            for moved, element in product(_on_data(location, line.value, point), np.eye(scale.size, dtype=bool)):
+                yield from _rescaled(density, moved, {scale: element.reshape(scale.shape)}, {}, how)
 
 
-def _on_data(location: Node, value: Node, data: np.ndarray, point: Bindings) -> Iterator[Bindings]:
+def _at_prior_centres(density: Evaluator, variable: Node, law: Distribution, point: Bindings) -> Iterator[Bindings]:
+    """The point with an unknown at each centre of its prior, and that prior's scales changed singly and together."""
+    scales = tuple(parent for parent in in_order(law.parents()) if _is_scale(parent))
+    groups: list[tuple[Node, ...]] = [(scale,) for scale in scales]
+    if len(scales) > 1:
+        groups.append(scales)
+    how = f"while {variable.symbol.name} shrinks to its prior's centre"
+    for centre in (op.arranged(each, variable.axes) for each in _centres(law)):
+        if isinstance(law, Mixture):
+            yield {**point, variable: evaluate(centre, point, 1)}
+        for group in groups:
+            yield from _rescaled(density, point, dict.fromkeys(group, np.True_), {variable: centre}, how)
+
+
+def _on_data(location: Node, value: Node, point: Bindings) -> Iterator[Bindings]:
     """The point with a location on each observation if they go one to one, or else on the least or the greatest."""
     if location.symbol.discrete or location.symbol.region not in (None, "ordered"):
         return
+    data = constant_value(value)
     if location.axes == value.axes:
         yield {**point, location: np.where(np.isnan(data), point[location], data)}
-    elif location.size <= _MOST_ELEMENTS:
+    elif location.size <= budgets.MOST_JOINT_MODE_SCANNED:
         for index, datum in ((0, np.nanmin(data)), (-1, np.nanmax(data))):
             moved = point[location].copy()
             moved.flat[index] = datum
             yield {**point, location: moved}
 
 
-def _scan(
+def _rescaled(
     density: Evaluator, point: Bindings, scales: dict[Node, np.ndarray | np.bool_], held: dict[Node, Node], how: str
 ) -> Iterator[Bindings]:
-    """Shrink and swell the marked elements of some scales, with other unknowns held at the expressions given."""
+    """The highest points as the marked elements of some scales shrink, and as they grow, where those are promising.
+
+    The unknowns in `held` follow their expressions. Raises `NoAnswer`, ending in `how`, if the rise has no end.
+    """
     level, count = density.over(point, 1)[0][0], len(_DECADES)
     for sign, limit in ((-1, "goes to 0"), (1, "grows")):
         values = dict(point)
@@ -118,7 +130,8 @@ def _scan(
         if _keeps_rising(deep) and (deep[2] - deep[1]) < 1.1 * (deep[1] - deep[0]):
             raise _unbounded(_names(list(scales)), f"{limit} {how}")
         heights = np.where(np.isfinite(heights) & (_DECADES <= 12), heights, -np.inf)
-        if (best := int(np.argmax(heights))) > 0 and heights[best] > level - (np.inf if held else 20):
+        best = int(np.argmax(heights))
+        if best > 0 and heights[best] > level - (np.inf if held else 20):
             yield {variable: value[min(best, len(value) - 1)][None] for variable, value in values.items()}
 
 

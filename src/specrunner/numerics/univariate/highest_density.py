@@ -1,4 +1,4 @@
-"""Modes and highest-density sets, for many distributions at once."""
+"""Highest-density sets, for many distributions at once."""
 
 import numpy as np
 
@@ -10,53 +10,23 @@ class NotUnique(Exception):
     """Several answers are equally good; the message says which."""
 
 
-def _peaks(law: Univariate, flat: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The three highest local maxima of each density: place, log height, and the width to which it is known."""
-    x, heights = law.scanned
-    distinct = np.diff(x, axis=0, prepend=-np.inf) > 0
-    ranked = np.argsort(-np.where(local_maxima(heights) & distinct, heights, -np.inf), axis=0, kind="stable")
-    count = int(np.clip((local_maxima(heights) & (heights > heights.max(axis=0) - 5)).sum(axis=0).max(), 1, 3))
-    found = []
-    for top in ranked[:count]:
-        here = x[top, np.arange(x.shape[1])]
-        a, b = np.where(x < here, x, x[0]).max(axis=0), np.where(x > here, x, x[-1]).min(axis=0)
-        found.append(
-            zoom_to_maximum(law.log_density, np.where(a < -1e299, here, a), np.where(b > 1e299, here, b), flat)
-        )
-    place, height, width = map(np.stack, zip(*found, strict=True))
-    return place, height, width
+def highest_peaks(law: Univariate, x: np.ndarray, heights: np.ndarray, flat: float) -> np.ndarray:
+    """Places, log heights and uncertainties of place, for up to three highest peaks of each density.
+
+    `heights` are the log densities at the sorted points `x`. Each peak is found to within `flat` of its height.
+    """
+    tops = local_maxima(heights) & (np.diff(x, axis=0, prepend=-np.inf) > 0)
+    ranked = np.argsort(-np.where(tops, heights, -np.inf), axis=0, kind="stable")
+    count = np.clip((tops & (heights > heights.max(axis=0) - 5)).sum(axis=0).max(), 1, 3)
+    peaks = [zoom_to_maximum(law.log_density, *_neighbours(x, row), flat) for row in ranked[:count]]
+    return np.stack(peaks, axis=1)
 
 
-def mode(law: Univariate) -> np.ndarray:
-    if len(law.values) and (law.masses.max(axis=0) > 0).all():
-        tied = law.masses >= law.masses.max(axis=0) * (1 - 1e-10)
-        if (tied.sum(axis=0) > 1).any():
-            raise NotUnique(", ".join(f"{value:.6g}" for value in law.values[tied[:, tied.sum(axis=0).argmax()]][:4]))
-        return law.values[law.masses.argmax(axis=0)]
-    place, height, width = _peaks(law, flat=1e-9)
-    best, columns = height.argmax(axis=0), np.arange(place.shape[1])
-    x, heights = law.scanned
-    spread = x[-3] - x[2]
-    rivals = (
-        (height > height.max(axis=0) - 1e-8) | (height > height.max(axis=0).clip(max=15 - np.log(spread)) - 1e-8)
-    ) & (np.abs(place - place[best, columns]) > 1e-3 * spread)
-    level = (heights > height.max(axis=0) - 1e-11) & (np.abs(x - place[best, columns]) > 1e-2 * spread)
-    if rivals.any() or level.any():
-        raise NotUnique(
-            "several points"
-            if level.any()
-            else ", ".join(f"{v:.6g}" for v in np.sort(place[:, rivals.any(axis=0).argmax()]))
-        )
-    found, step = place[best, columns], 3 * width[best, columns]
-    # A parabola through values well above their rounding finds a smooth peak to more digits than comparisons can.
-    left, centre, right = law.log_density(found + step * np.array([[-1], [0], [1]]))
-    with np.errstate(all="ignore"):
-        shift = (right - left) / (2 * (2 * centre - left - right))
-    found = found + np.where(np.abs(shift) < 0.1, shift * step, 0)
-    found = np.where((np.abs(found) < 1e-10 * spread) & (law.ends[0] < 0) & (law.ends[1] > 0), 0.0, found)
-    return np.where(
-        found <= x[0] + 1e-14 * spread, law.ends[0], np.where(found >= x[-1] - 1e-14 * spread, law.ends[1], found)
-    )
+def _neighbours(x: np.ndarray, row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct points on either side of one row of each column; that row's own where there is no finite one."""
+    here = x[row, np.arange(x.shape[1])]
+    left, right = np.where(x < here, x, x[0]).max(axis=0), np.where(x > here, x, x[-1]).min(axis=0)
+    return np.where(left < -1e299, here, left), np.where(right > 1e299, here, right)
 
 
 def hdi(law: Univariate, level: float) -> list[np.ndarray]:
@@ -105,7 +75,7 @@ def _one_interval(law: Univariate, level: float) -> list[np.ndarray] | None:
 def _level_set(law: Univariate, level: np.ndarray) -> list[np.ndarray]:
     x, heights = law.scanned
     if (level < 0.5).any() or _has_a_valley(law):
-        extra = [_peaks(law, flat=1e-6)[0], _deepest_valley(law)]
+        extra = [highest_peaks(law, x, heights, flat=1e-6)[0], _deepest_valley(law)]
         order = np.argsort(x := np.concatenate([x, *extra]), axis=0)
         heights = np.take_along_axis(np.concatenate([heights, law.log_density(np.concatenate(extra))]), order, axis=0)
         x = np.take_along_axis(x, order, axis=0)
@@ -155,11 +125,41 @@ def _has_a_valley(law: Univariate) -> bool:
 
 
 def _deepest_valley(law: Univariate) -> np.ndarray:
+    """The bottom of each density's deepest valley, as one row."""
     x, heights = law.scanned
-    at = _depths(heights)[1:-1].argmax(axis=0) + 1
-    here = x[at, np.arange(x.shape[1])]
-    a, b = (
-        np.where(x < here, x, x[1]).max(axis=0).clip(x[1]),
-        np.where(x > here, x, x[-2]).min(axis=0).clip(max=x[-2]),
+    row = _depths(heights)[1:-1].argmax(axis=0)
+    return zoom_to_maximum(lambda y: -law.log_density(y).clip(min=-1e4), *_neighbours(x[1:-1], row), 1e-6)[0][None]
+
+
+def mode(law: Univariate) -> np.ndarray:
+    if len(law.values) and (law.masses.max(axis=0) > 0).all():
+        tied = law.masses >= law.masses.max(axis=0) * (1 - 1e-10)
+        if (tied.sum(axis=0) > 1).any():
+            raise NotUnique(", ".join(f"{value:.6g}" for value in law.values[tied[:, tied.sum(axis=0).argmax()]][:4]))
+        return law.values[law.masses.argmax(axis=0)]
+    place, height, width = highest_peaks(law, *law.scanned, flat=1e-9)
+    best, columns = height.argmax(axis=0), np.arange(place.shape[1])
+    x, heights = law.scanned
+    spread = x[-3] - x[2]
+    rivals = (
+        (height > height.max(axis=0) - 1e-8) | (height > height.max(axis=0).clip(max=15 - np.log(spread)) - 1e-8)
+    ) & (np.abs(place - place[best, columns]) > 1e-3 * spread)
+    level = (heights > height.max(axis=0) - 1e-11) & (np.abs(x - place[best, columns]) > 1e-2 * spread)
+    if rivals.any() or level.any():
+        raise NotUnique(
+            "several points"
+            if level.any()
+            else ", ".join(f"{v:.6g}" for v in np.sort(place[:, rivals.any(axis=0).argmax()]))
+        )
+    found, step = place[best, columns], 3 * width[best, columns]
+    # A parabola through values well above their rounding finds a smooth peak to more digits than comparisons can.
+    left, centre, right = law.log_density(found + step * np.array([[-1], [0], [1]]))
+    with np.errstate(all="ignore"):
+        shift = (right - left) / (2 * (2 * centre - left - right))
+    found = found + np.where(np.abs(shift) < 0.1, shift * step, 0)
+    found = np.where((np.abs(found) < 1e-10 * spread) & (law.ends[0] < 0) & (law.ends[1] > 0), 0.0, found)
+    return np.where(
+        found <= x[0] + 1e-14 * spread, law.ends[0], np.where(found >= x[-1] - 1e-14 * spread, law.ends[1], found)
     )
-    return zoom_to_maximum(lambda y: -law.log_density(y).clip(min=-1e4), a, b, 1e-6)[0][None]
+
+

@@ -37,7 +37,7 @@ def modes_from(density: WithGradient, starts: Iterable[np.ndarray], known: Itera
     return noticeable(modes, modes[0].log_mass) if modes else []
 
 
-def noticeable(modes: list[Mode], log_mass: float) -> list[Mode]:
+def noticeable[P: Peak](modes: list[P], log_mass: float) -> list[P]:
     """Beside a region with this mass."""
     return [mode for mode in modes if mode.log_mass > log_mass + math.log(_LEAST_SHARE)]
 
@@ -55,11 +55,11 @@ def rises_around(density: WithGradient, mode: Mode, landmarks: np.ndarray, point
     return [point for height, point in sorted(found, key=lambda pair: -pair[0]) if math.isfinite(height)]
 
 
-def unvisited(modes: list[Mode], positions: np.ndarray) -> int:
+def unvisited(modes: list[Peak], positions: np.ndarray) -> int:
     """How many modes have no draw that they explain better than the others do."""
     if len(modes) < 2:
         return 0
-    return len(modes) - len(np.unique(np.argmax([mode.log_density(positions) for mode in modes], axis=0)))
+    return len(modes) - len(np.unique(np.argmax([mode.height - mode.distance(positions) ** 2 / 2 for mode in modes], axis=0)))
 
 
 def _climbed(density: WithGradient, position: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:

@@ -6,18 +6,18 @@ from itertools import count, islice
 
 import numpy as np
 
+from specrunner import budgets_modes as budgets
 from specrunner.backends.mcmc.compiler.gradient import Gradient
-from specrunner.backends.mcmc.samplers.modes import Mode, modes_from, rises_around
 from specrunner.backends.mcmc.target.density import Target
 from specrunner.errors import SpecError
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import Node
 from specrunner.model.records import Model
+from specrunner.numerics.peaks import Peak
+from specrunner.geometry.modes.multistart import Scan
+from specrunner.geometry.modes.sampled import target_modes
 
-_LARGEST_SEARCH = 120
-_SEARCH_WORK, _PER_CALL = 10_000_000, 10_000
-_MOST_TRIES = 3000
-# A reach of None takes values from the data.
+# How far from 0 successive random starts may lie. None takes values from the data instead.
 _REACHES = (2.0, 0.1, None, 1.0, 10.0, None, 2.0, 0.001, None, 4.0, 100.0, None)
 
 
@@ -36,35 +36,37 @@ def possible_points(
         else:
             reaches = [_REACHES[rng.integers(len(_REACHES)) if late else attempt % len(_REACHES)] for _ in target.free]
             blocks = zip(target.free, reaches, strict=True)
-            point = np.concatenate([_block(target, node, reach, given, rng, late) for node, reach in blocks])
+            point = np.concatenate([_random_block(target, node, reach, given, rng, late) for node, reach in blocks])
         if math.isfinite(log_density(point)):
             found.append(point)
             yield point
-        elif not found and attempt > _MOST_TRIES:
+        elif not found and attempt > budgets.MOST_START_TRIES:
             raise impossible(model)
 
 
 def impossible(model: Model) -> SpecError:
+    """The error for a model in which no point with any density was found."""
     span = model.observations[0].statement.span if model.observations else model.priors[0].span
     hint = "Check that the priors allow values under which every observation can occur."
     return SpecError(span, "The data are impossible under every value of the unknowns that was tried.", hint)
 
 
 def telling_values(model: Model) -> list[np.ndarray]:
-    """The responses, and the arguments of the priors."""
+    """Constants that hint at the unknowns' scale: the responses (thrice, for weight) and the priors' arguments."""
     nodes = [line.value for line in model.observations] * 3
     nodes += [node for prior in model.priors for node in prior.distribution.nodes()]
     given = [constant_value(node).ravel() for node in nodes if not node.unknowns]
-    return [finite for values in given if len(finite := values[np.isfinite(values)])] or [np.ones(1)]
+    return [values[np.isfinite(values)] for values in given if np.isfinite(values).any()] or [np.ones(1)]
 
 
 def _continuous(target: Target) -> np.ndarray:
     return np.concatenate([np.full(node.size, not node.symbol.discrete) for node in target.free])
 
 
-def _block(
+def _random_block(
     target: Target, node: Node, reach: float | None, given: list[np.ndarray], rng: np.random.Generator, late: bool
 ) -> np.ndarray:
+    """Random coordinates for one unknown: within `reach` of 0, or suggested by the `given` constants."""
     # Late in the search a vector's elements often move together, as all of them may have to be large or positive.
     size = 1 if late and rng.random() < 0.5 else node.size
     symbol, picked = node.symbol, rng.choice(given[rng.integers(len(given))], size)
@@ -85,34 +87,53 @@ def _block(
 
 def starts_and_modes(
     model: Model, target: Target, gradient: Gradient, chains: int, rng: np.random.Generator
-) -> tuple[np.ndarray, list[Mode]]:
-    work = int(target.structure.work + _PER_CALL * target.size)
-    tries = int(np.clip(_SEARCH_WORK / work / 5, 4, 36))
-    points = possible_points(model, target, lambda point: gradient(point)[0], rng)
-    candidates = list(islice(points, max(tries, 3 * chains, len(_REACHES))))
-    modes = modes_from(gradient, candidates[:tries]) if target.size <= _LARGEST_SEARCH else []
-    if modes and (points_each_way := min(100, 5 * _SEARCH_WORK // (work * target.size))) >= 4:
-        shares = np.linspace(0, 1, min(points_each_way, 21))
-        landmarks = np.concatenate([np.quantile(values, shares) for values in telling_values(model)])
-        modes = modes_from(
-            gradient, rises_around(gradient, modes[0], np.unique(landmarks), points_each_way)[:tries], modes
-        )
-    if not modes:
-        best = sorted(candidates, key=lambda point: -gradient(point)[0])[:chains]
-        return np.array([_within_reach(point, best[0], gradient) for point in best]), []
-    return np.array([_beside(modes[chain % len(modes)], gradient, rng) for chain in range(chains)]), modes
+) -> tuple[np.ndarray, list[Peak]]:
+    """A start for each chain, and the modes that the chains must visit (none if there was no search)."""
+    work = int(target.structure.work + budgets.SAMPLER_SEARCH_WORK_PER_COORDINATE * target.size)
+    tries = int(np.clip(budgets.SAMPLER_SEARCH_WORK / work, *budgets.SAMPLER_SEARCH_STARTS))
+    points = possible_points(model, target, gradient.height, rng)
+    candidates = np.array(list(islice(points, max(tries, 3 * chains, len(_REACHES)))))
+    if target.size <= budgets.LARGEST_SAMPLER_MODE_SEARCH:
+        modes = target_modes(gradient.at_rows, candidates[:tries], _scan(model, target.size, work, tries))
+        if modes:
+            return np.array([_beside(modes[chain % len(modes)], gradient, rng) for chain in range(chains)]), modes
+    best = sorted(candidates, key=lambda point: -gradient.height(point))[:chains]
+    return np.array([_within_reach(point, best[0], gradient) for point in best]), []
 
 
-def _beside(mode: Mode, gradient: Gradient, rng: np.random.Generator) -> np.ndarray:
-    """Twice as far out as a typical draw, unless the density there is far lower than that suggests."""
+def _scan(model: Model, size: int, work: int, tries: int) -> Scan | None:
+    """As fine a scan around the best mode as the budget allows, through quantiles of the model's constants."""
+    points = min(120, budgets.SAMPLER_SCAN_WORK // (work * size))
+    if points < 4:
+        return None
+    shares = np.linspace(0, 1, min(points, 21))
+    landmarks = np.unique([np.quantile(values, shares) for values in telling_values(model)])
+    return Scan(points, math.inf, tries, [landmarks] * size)
+
+
+def has_several_modes(gradient: Gradient, centre: np.ndarray, starts: np.ndarray, smooth: np.ndarray) -> bool:
+    """Whether climbs from `centre` and the `starts` reach different modes, with all but `smooth` held at `centre`."""
+
+    def within_state(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        positions = np.tile(centre, (len(points), 1))
+        positions[:, smooth] = points
+        heights, slopes = gradient.at_rows(positions)
+        return heights, slopes[:, smooth]
+
+    points = np.vstack([centre, starts])[:, smooth]
+    return bool(smooth.any()) and len(target_modes(within_state, points[np.isfinite(within_state(points)[0])])) > 1
+
+
+def _beside(mode: Peak, gradient: Gradient, rng: np.random.Generator) -> np.ndarray:
+    """A random point twice as far from the mode as a typical draw, or nearer if the density there is very low."""
     offset = 2 * mode.root @ rng.standard_normal(len(mode.point))
-    while gradient(mode.point + offset)[0] < mode.height - 4 * len(offset) - 10:
+    while gradient.height(mode.point + offset) < mode.height - 4 * len(offset) - 10:
         offset /= 2
     return mode.point + offset
 
 
 def _within_reach(point: np.ndarray, best: np.ndarray, gradient: Gradient) -> np.ndarray:
-    """Drawn in toward the best point: far out, as under exp(b * x), the density is too steep for a first step."""
+    """The point, moved toward the best one while the density is too steep for a first step, as under exp(b * x)."""
     top = gradient.height(best)
     while gradient.height(point) < top - 10 * abs(top) - 100:
         point = best + (point - best) / 2

@@ -1,4 +1,4 @@
-"""Constrained unknowns as functions of free coordinates. Each gives the value and its log Jacobian, on the graph."""
+"""One-to-one maps of free coordinates onto the inside of a support, for samplers: each value with its log Jacobian."""
 
 import math
 
@@ -7,22 +7,23 @@ import numpy as np
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import concatenate, cumulative_sum, dot, reduce_over, rename, select, total, without
 from specrunner.graph.axes import Axis, fresh_axis
+from specrunner.graph.operations.logic import SMOOTHED
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ZERO, Node, Symbol, array, number, positions, unknown, walk
 
-# Marks a `floor` through which the gradient passes. Any force that depends only on the position leaves HMC exact.
-SMOOTHED = "smoothed"
 
 
 def coordinates_for(variable: Node, axes: tuple[Axis, ...] | None = None) -> Node:
+    """A new unbounded unknown with the variable's name, and its axes unless others are given."""
     return unknown(Symbol(variable.symbol.name), variable.axes if axes is None else axes)
 
 
 def plain(bound: Node) -> Node:
-    """A constant that is the same throughout, as a number: the graph can then simplify 0, 1 and ∞."""
-    if bound.unknowns or len(values := np.unique(constant_value(bound))) > 1:
+    """The bound as one number if all its elements are that constant, so that the graph can simplify 0, 1 and ∞."""
+    if bound.unknowns:
         return bound
-    return number(float(values[0]))
+    values = np.unique(constant_value(bound))
+    return bound if len(values) > 1 else number(float(values[0]))
 
 
 def between(free: Node, lower: Node, upper: Node) -> tuple[Node, Node]:
@@ -52,7 +53,7 @@ def whole_between(free: Node, lower: Node, upper: Node) -> tuple[Node, Node]:
 
 
 def increasing(free: Node, lower: Node, upper: Node) -> tuple[Node, Node]:
-    """Along the last axis, within bounds that are the same for all of it."""
+    """A vector that increases along its last axis, within bounds that are the same for all of that axis."""
     axis = free.axes[-1]
     later = op.compare(">", positions(axis), 0)
     ordered = cumulative_sum(op.where(later, op.exp(free), free), axis)
@@ -79,10 +80,10 @@ def correlation(variable: Node) -> tuple[Node, Node, Node, Node]:
     mask, twice = array(below, (rows, columns)), op.mul(2, select(free, {pairs: place}))
     partial = op.where(mask, op.sub(op.mul(2, op.apply("invlogit", twice)), 1), array(np.eye(size), (rows, columns)))
     # log(1 − tanh²)
-    left = op.scaled(mask, op.sub(op.log(4), op.add(op.apply("softplus", twice), op.apply("softplus", op.neg(twice)))))
-    root = op.arranged(op.mul(partial, op.exp(op.div(op.sub(cumulative_sum(left, columns), left), 2))), variable.axes)
+    log_rest = op.scaled(mask, op.sub(op.log(4), op.add(op.apply("softplus", twice), op.apply("softplus", op.neg(twice)))))
+    root = op.arranged(op.mul(partial, op.exp(op.div(op.sub(cumulative_sum(log_rest, columns), log_rest), 2))), variable.axes)
     inner = fresh_axis(size)
     by_row = rename(root, {columns: inner})
     matrix = op.where(array(np.eye(size), (rows, columns)), 1, dot(by_row, rename(by_row, {rows: columns}), inner))
-    log_jacobian = total(op.mul(op.div(op.sub(size, positions(columns)), 2), left), without(left.axes, batch))
+    log_jacobian = total(op.mul(op.div(op.sub(size, positions(columns)), 2), log_rest), without(log_rest.axes, batch))
     return free, matrix, log_jacobian, root

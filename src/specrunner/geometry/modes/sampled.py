@@ -1,0 +1,58 @@
+"""The modes of a sampler's target, so that chains can start at each and be held to visiting all that matter."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from specrunner import budgets_modes as budgets
+from specrunner.geometry.modes.multistart import Scan, multistart
+from specrunner.numerics.curvature import WithGradient, laplace_root
+from specrunner.numerics.peaks import Peak, bfgs_ascent
+
+
+@np.errstate(all="ignore")
+def target_modes(f: WithGradient, starts: np.ndarray, scan: Scan | None = None) -> list[Peak]:
+    """The smooth peaks that hold a noticeable share of the mass, the heaviest first."""
+    return multistart(lambda points: f(points)[0], partial(_climb, f), starts, scan)
+
+
+def noticeable(modes: list[Peak], log_mass: float) -> list[Peak]:
+    """The modes whose mass is noticeable beside a region with this mass."""
+    return [mode for mode in modes if mode.log_mass > log_mass + math.log(budgets.LEAST_MODE_SHARE)]
+
+
+def unvisited(modes: list[Peak], positions: np.ndarray) -> int:
+    """How many modes have no draw that their normal approximation explains better than the others' do."""
+    if len(modes) < 2:
+        return 0
+    log_densities = [mode.height - mode.distance(positions) ** 2 / 2 for mode in modes]
+    return len(modes) - len(np.unique(np.argmax(log_densities, axis=0)))
+
+
+def _climb(f: WithGradient, starts: np.ndarray, known: list[Peak]) -> list[Peak]:
+    """The known modes and those reached from the starts, as `target_modes` returns them."""
+    modes, size = list(known), starts.shape[1]
+    tops = [bfgs_ascent(f, start, np.eye(size), budgets.SAMPLER_CLIMB_GAIN) for start in starts]
+    for top in sorted(tops, key=lambda top: -top.height):
+        # No width that is plausible would give so low a peak any mass.
+        if modes and top.height < modes[0].height - 50 - 10 * size:
+            break
+        if all(_valley_between(f, top, mode) for mode in modes):
+            root = laplace_root(f, top.point, top.root, 0.01)
+            if root is not None and _is_smooth_peak(f, top.point, root):
+                modes.append(replace(top, root=root))
+    modes.sort(key=lambda mode: -mode.log_mass)
+    return noticeable(modes, modes[0].log_mass) if modes else []
+
+
+def _valley_between(f: WithGradient, first: Peak, second: Peak) -> bool:
+    between = first.point + np.outer([0.02, 0.1, 0.3, 0.5, 0.7, 0.9], second.point - first.point)
+    return not (f(between)[0] > min(first.height, second.height) - 0.5).all()
+
+
+def _is_smooth_peak(f: WithGradient, point: np.ndarray, root: np.ndarray) -> bool:
+    """Whether the density is level at and beside a point. Rounding makes peaks at extreme values, but rough ones."""
+    heights, slopes = f(np.vstack([point, point + root.T / 100]))
+    return bool((np.abs(heights - heights[0]) < 0.01).all() and np.square(slopes[0] @ root).sum() < 0.1)
