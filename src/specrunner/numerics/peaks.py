@@ -5,8 +5,8 @@ that give the gradient give the curvature too. Both keep a square root of the co
 """
 
 from collections.abc import Callable, Sequence
-from itertools import combinations
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 
 import numpy as np
 
@@ -269,5 +269,3 @@ def peaks_in_space(f: LogDensity, unbounded: np.ndarray, hints: Sequence[np.ndar
     )
     others += list(mirrored[(_known(f(mirrored)) > best.height - NEGLIGIBLE) & (best.distance(mirrored) > 2)])
     return _significant(found + climb(f, np.array(others))) if others else found
-
-

@@ -89,7 +89,9 @@ class FreeDensity:
     def _bindings(self, u: np.ndarray, states: np.ndarray) -> Bindings:
         return _unflattened(self._coordinates, fold(u, self.ends)) | _unflattened(self.discrete, states)
 
-    def _heights_and_slopes(self, u: np.ndarray, states: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _heights_and_slopes(
+        self, u: np.ndarray, states: np.ndarray, steps: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         heights, *parts = self._slopes.over(self._bindings(u, states), len(u))
         slopes = flattened(parts, len(u)) * fold_slope(u, self.ends)
         if len(steps):

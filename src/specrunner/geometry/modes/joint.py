@@ -1,4 +1,4 @@
-"""The highest point of a joint density over continuous and discrete unknowns, and the checks that it is the only one."""
+"""The highest point of a joint density over continuous and discrete unknowns, and checks that it stands alone."""
 
 import math
 from collections.abc import Iterator
@@ -45,7 +45,7 @@ class JointSearch:
     def highest(self, model: Model | None = None) -> Peak:
         """The highest point; given the model, its narrow peaks are tried too. Raises `NoAnswer` unless there is one."""
         if self._can_list_states():
-            states = np.array(list(product(*self.choices)))
+            states = np.array(list(product(*(values for values in self.choices if values is not None))))
             order = np.argsort(-self.density.heights(self.points[:1], states))
             return self._confirmed([self._at(self.points[0], states[i]) for i in order[:2]])
         size, first = len(self.scale), self._at(self.points[0], self.states[0])
@@ -60,8 +60,11 @@ class JointSearch:
             return np.where(self.density.in_first_fold(rows[:, :size]), heights, -np.inf)
 
         def climber(rows: np.ndarray, known: list[Peak]) -> list[Peak]:
-            possible = [start for row in rows if (start := self._at(row[:size], row[size:])).height > -math.inf]
-            return sorted(known + [peak for start in possible for peak in self._climb(start)], key=_height, reverse=True)
+            peaks = list(known)
+            for start in (self._at(row[:size], row[size:]) for row in rows):
+                if start.height > -math.inf:
+                    peaks += self._climb(start)
+            return sorted(peaks, key=_height, reverse=True)
 
         # A nudge cannot test discrete values, so several must be reached twice, from starts that owe nothing to them.
         several = len(first.states) > 1

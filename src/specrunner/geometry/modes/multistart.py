@@ -70,7 +70,7 @@ def _lines(peak: Peak, scan: Scan) -> Iterator[np.ndarray]:
     size = len(peak.point)
     offsets = sinh_offsets(1.0, _FARTHEST_SDS, np.arcsinh(_FARTHEST_SDS) / scan.points)
     for axis, (centre, sd) in enumerate(zip(peak.point, np.linalg.norm(peak.root, axis=1), strict=True)):
-        landmarks = with_midpoints(scan.landmarks[axis]) if scan.landmarks else []
+        landmarks = with_midpoints(scan.landmarks[axis]) if scan.landmarks else np.empty(0)
         values = np.unique(np.concatenate([centre + sd * offsets, [-centre], landmarks]))
         yield np.where(np.arange(size) == axis, values[:, None], peak.point)
     if 1 < size <= _FEW_DIMENSIONS:

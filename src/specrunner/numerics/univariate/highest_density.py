@@ -161,5 +161,3 @@ def mode(law: Univariate) -> np.ndarray:
     return np.where(
         found <= x[0] + 1e-14 * spread, law.ends[0], np.where(found >= x[-1] - 1e-14 * spread, law.ends[1], found)
     )
-
-

@@ -59,7 +59,9 @@ def unvisited(modes: list[Peak], positions: np.ndarray) -> int:
     """How many modes have no draw that they explain better than the others do."""
     if len(modes) < 2:
         return 0
-    return len(modes) - len(np.unique(np.argmax([mode.height - mode.distance(positions) ** 2 / 2 for mode in modes], axis=0)))
+    return len(modes) - len(
+        np.unique(np.argmax([mode.height - mode.distance(positions) ** 2 / 2 for mode in modes], axis=0))
+    )
 
 
 def _climbed(density: WithGradient, position: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:

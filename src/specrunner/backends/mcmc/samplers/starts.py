@@ -10,12 +10,12 @@ from specrunner import budgets_modes as budgets
 from specrunner.backends.mcmc.compiler.gradient import Gradient
 from specrunner.backends.mcmc.target.density import Target
 from specrunner.errors import SpecError
+from specrunner.geometry.modes.multistart import Scan
+from specrunner.geometry.modes.sampled import target_modes
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import Node
 from specrunner.model.records import Model
 from specrunner.numerics.peaks import Peak
-from specrunner.geometry.modes.multistart import Scan
-from specrunner.geometry.modes.sampled import target_modes
 
 # How far from 0 successive random starts may lie. None takes values from the data instead.
 _REACHES = (2.0, 0.1, None, 1.0, 10.0, None, 2.0, 0.001, None, 4.0, 100.0, None)

@@ -7,10 +7,9 @@ import numpy as np
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import concatenate, cumulative_sum, dot, reduce_over, rename, select, total, without
 from specrunner.graph.axes import Axis, fresh_axis
-from specrunner.graph.operations.logic import SMOOTHED
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ZERO, Node, Symbol, array, number, positions, unknown, walk
-
+from specrunner.graph.operations.logic import SMOOTHED
 
 
 def coordinates_for(variable: Node, axes: tuple[Axis, ...] | None = None) -> Node:
@@ -80,8 +79,12 @@ def correlation(variable: Node) -> tuple[Node, Node, Node, Node]:
     mask, twice = array(below, (rows, columns)), op.mul(2, select(free, {pairs: place}))
     partial = op.where(mask, op.sub(op.mul(2, op.apply("invlogit", twice)), 1), array(np.eye(size), (rows, columns)))
     # log(1 − tanh²)
-    log_rest = op.scaled(mask, op.sub(op.log(4), op.add(op.apply("softplus", twice), op.apply("softplus", op.neg(twice)))))
-    root = op.arranged(op.mul(partial, op.exp(op.div(op.sub(cumulative_sum(log_rest, columns), log_rest), 2))), variable.axes)
+    log_rest = op.scaled(
+        mask, op.sub(op.log(4), op.add(op.apply("softplus", twice), op.apply("softplus", op.neg(twice))))
+    )
+    root = op.arranged(
+        op.mul(partial, op.exp(op.div(op.sub(cumulative_sum(log_rest, columns), log_rest), 2))), variable.axes
+    )
     inner = fresh_axis(size)
     by_row = rename(root, {columns: inner})
     matrix = op.where(array(np.eye(size), (rows, columns)), 1, dot(by_row, rename(by_row, {rows: columns}), inner))
