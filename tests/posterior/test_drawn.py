@@ -2,7 +2,10 @@ import numpy as np
 import pytest
 from scipy import signal, stats
 
+from specrunner.elimination.conditionals import Conditionals
+from specrunner.elimination.factors import Joint
 from specrunner.errors import NoAnswer
+from specrunner.geometry.tails.moments import MomentTest
 from specrunner.graph import elementwise as op
 from specrunner.graph.axes import fresh_axis
 from specrunner.graph.evaluation import Evaluator
@@ -26,6 +29,9 @@ class Given(DrawnPosterior):
         values = {node: x[::step] for node, x in self.values.items()}
         for _, chunk in Evaluator(nodes).chunks(values, len(range(0, self.draw_count, step))):
             yield chunk
+
+    def lacks_moment(self, f, given, order):
+        return MomentTest(Joint(), Conditionals({}, {}), dict).lacks(f, given, order)
 
     def log_evidence(self):
         raise NoAnswer
@@ -99,9 +105,10 @@ def test_undefined_draws_are_not_dropped():
 @pytest.mark.parametrize("seed", range(5))
 def test_moments_that_do_not_exist(seed):
     t = variable_of("t", standard("StudentT", df=30, location=0, scale=0.1), forward=True)
-    cauchy, normal = of(rng(seed).standard_cauchy(N)), of(rng(seed).normal(2.5, 1, N))
+    x = variable_of("x", standard("Normal", mean=2.5, sd=1), forward=True)
+    cauchy, normal = of(rng(seed).standard_cauchy(N)), Given({x: rng(seed).normal(2.5, 1, N)})
     student = Given({t: 0.1 * rng(seed).standard_t(30, N)})
-    for posterior, f in (cauchy, (normal[0], op.div(1, normal[1])), (student, op.exp(t))):
+    for posterior, f in (cauchy, (normal, op.div(1, x)), (student, op.exp(t))):
         found = posterior.mean(f)
         assert np.isnan(found.value) and "median" in found.reason
     agrees(student.covariance(t, t), 0.01 * 30 / 28, 1e-3)
@@ -161,7 +168,7 @@ def test_discrete():
     agrees(margin.density(2), stats.binom.pmf(2, 4, 0.3), 0.01)
 
 
-def test_a_wide_expression_is_streamed():
+def test_a_large_expression_is_streamed():
     posterior, x = of(rng().standard_normal(4000), 4)
     offsets = 1e9 + np.arange(1500.0)
     f = op.add(x, array(offsets, (fresh_axis(1500),)))

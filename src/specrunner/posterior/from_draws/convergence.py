@@ -12,7 +12,7 @@ FEWEST_DRAWS = 8
 
 
 def effective_size(x: np.ndarray) -> np.ndarray:
-    """For the mean of each element. A constant counts in full."""
+    """The effective sample size for the mean of each element. A constant counts in full."""
     return _effective_size(_halves(x))
 
 
@@ -32,6 +32,7 @@ def rank_diagnostics(x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def _halves(x: np.ndarray) -> np.ndarray:
+    """Each chain split in two, so that a trend shows as a difference between chains."""
     half = x.shape[-1] // 2
     return np.concatenate([x[..., :half], x[..., x.shape[-1] - half :]], axis=1)
 

@@ -5,12 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from specrunner import budgets_tails as budgets
+
 type Piece = tuple[int, int]
 
-_STEPS = 150
 
-
-def basins(ordered: np.ndarray, effective: float) -> list[int]:
+def cuts_between_modes(ordered: np.ndarray, effective: float) -> list[int]:
     """The ranks that cut the draws into one stretch for each clear mode, both ends included."""
     count, cells = len(ordered), int(min(200, effective / 50))
     if cells < 3:
@@ -34,6 +34,7 @@ def basins(ordered: np.ndarray, effective: float) -> list[int]:
 
 
 def shortest(ordered: np.ndarray, held: int) -> tuple[float, Piece]:
+    """The length and the ranks of the shortest interval that holds so many draws."""
     with np.errstate(invalid="ignore"):
         widths = np.nan_to_num(ordered[held - 1 :] - ordered[: len(ordered) - held + 1], posinf=np.inf)
     first = int(np.argmin(widths))
@@ -45,7 +46,7 @@ def shortest_pieces(ordered: np.ndarray, held: int, cuts: list[int]) -> list[Pie
     length, whole = shortest(ordered, held)
     if len(cuts) == 2:
         return [whole]
-    unit = max(1, held // _STEPS)
+    unit = max(1, held // budgets.HDI_SHARES)
     # For each number of draws, rounded to units: the least length, the draws really held, and the pieces.
     best: dict[int, tuple[float, int, list[Piece]]] = {0: (0.0, 0, [])}
     for start, stop in pairwise(cuts):
@@ -64,7 +65,7 @@ def shortest_pieces(ordered: np.ndarray, held: int, cuts: list[int]) -> list[Pie
 
 
 def _with_widest_gaps(ordered: np.ndarray, pieces: list[Piece]) -> list[Piece]:
-    """A cut marks its valley only roughly, so each gap may slide."""
+    """The pieces with each gap slid to where it is widest, since a cut marks its valley only roughly."""
     moved = pieces[:1]
     for first, last in pieces[1:]:
         start, skipped = moved[-1][0], first - moved[-1][1]
@@ -73,8 +74,8 @@ def _with_widest_gaps(ordered: np.ndarray, pieces: list[Piece]) -> list[Piece]:
     return moved
 
 
-def wandering(values: np.ndarray, share: float, cuts: np.ndarray, pieces: int) -> np.ndarray:
-    """The standard errors of the ends, from eight stretches of the draws as they came. `cuts` are values here.
+def errors_of_ends(values: np.ndarray, share: float, cuts: np.ndarray, pieces: int) -> np.ndarray:
+    """The standard errors of the ends, from eight batches of the draws as they came. `cuts` are values here.
 
     A shortest set settles only as the cube root of the number of draws, and more slowly still on a plateau.
     """
@@ -82,12 +83,13 @@ def wandering(values: np.ndarray, share: float, cuts: np.ndarray, pieces: int) -
     for part in map(np.sort, np.array_split(values, 8)):
         ranks = sorted({0, *np.searchsorted(part, cuts).tolist(), len(part)})
         found = shortest_pieces(part, math.ceil(share * len(part)), ranks) if len(part) else []
-        ends += [part[np.array(found)]] if len(found) == pieces else []
+        if len(found) == pieces:
+            ends.append(part[np.array(found)])
     return np.std(ends, axis=0, ddof=1) / 2 if len(ends) > 2 else np.zeros((pieces, 2))
 
 
 def smallest_set(values: np.ndarray, counts: np.ndarray, held: int, whole: bool) -> np.ndarray:
-    """The commonest of increasing values, until they hold enough; neighbours are joined."""
+    """The commonest of some increasing values, until they hold enough draws, as rows of (first, last) neighbours."""
     order = np.argsort(-counts, kind="stable")
     chosen = np.sort(order[: np.searchsorted(np.cumsum(counts[order]), held) + 1])
     apart = np.diff(values[chosen] if whole else chosen) > 1

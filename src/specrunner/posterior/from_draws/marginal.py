@@ -7,20 +7,18 @@ from functools import cached_property
 
 import numpy as np
 
+from specrunner import budgets_tails as budgets
 from specrunner.errors import NoAnswer
 from specrunner.graph.bounds import extent
 from specrunner.graph.derivatives import STEPS
 from specrunner.graph.nodes import ONE, Node, walk
 from specrunner.posterior.from_draws import intervals
 from specrunner.posterior.from_draws.moments import UNDEFINED
-from specrunner.posterior.from_draws.sample import HELD_VALUES, Sample, blocks_of, is_wide, sample_of
+from specrunner.posterior.from_draws.sample import Sample, blocks_of, sample_of, too_large_to_hold
 from specrunner.posterior.from_draws.smoothing import Smoother, smoother_for
 from specrunner.posterior.interface import Posterior
 from specrunner.posterior.measured import Measured, Shape
 
-_FEWEST_TO_SMOOTH = 30
-_DRAWS_WHEN_WIDE = 2000
-_MOST_TABLE_ROWS = 2000
 _CURVE_POINTS = 257
 
 
@@ -34,30 +32,32 @@ def marginal(posterior: Posterior, f: Node, given: Node = ONE) -> "DrawnMarginal
 
 
 def table(posterior: Posterior, f: Node, given: Node = ONE) -> tuple[np.ndarray, Measured]:
+    """The values that a discrete expression takes in the draws, and their frequencies."""
     if not is_discrete(f):
         raise NoAnswer("A table needs a discrete expression, and this one is continuous.")
-    if f.size * posterior.draw_count > 10 * HELD_VALUES:
+    if f.size * posterior.draw_count > 10 * budgets.HELD_DRAW_VALUES:
         raise NoAnswer("This has too many elements for a table of their joint values.")
     (sample,) = sample_of(posterior, [f], given)
     if np.isnan(sample.values).any():
         raise NoAnswer(UNDEFINED)
-    values, which, counts = np.unique(_tidied(sample.values).T, axis=0, return_inverse=True, return_counts=True)
-    if len(values) > _MOST_TABLE_ROWS:
+    values, which, counts = np.unique(_rounded(sample.values).T, axis=0, return_inverse=True, return_counts=True)
+    if len(values) > budgets.DRAWN_TABLE_ROWS:
         raise NoAnswer(f"This takes {len(values):,} different values in the draws, which is too many for a table.")
     errors = [sample.error_of_probability((which == row)[None])[0] for row in range(len(values))]
-    return values.reshape(-1, *f.shape), Measured(
-        counts / sample.count, np.array(errors) * bool(f.unknowns), drawn=True
-    )
+    error = np.array(errors) if f.unknowns else np.zeros(len(values))
+    return values.reshape(-1, *f.shape), Measured(counts / sample.count, error, drawn=True)
 
 
-def _tidied(values: np.ndarray) -> np.ndarray:
-    """Discrete values that are a few roundings apart are one value, as 0.1 + 0.2 and 0.3 are."""
+def _rounded(values: np.ndarray) -> np.ndarray:
+    """The values rounded to 14 digits, so that 0.1 + 0.2 and 0.3 count as one."""
     distinct, which = np.unique(values, return_inverse=True)
     return np.array([float(f"{x:.14g}") for x in distinct.tolist()])[which].reshape(values.shape)
 
 
 @dataclass(frozen=True)
 class DrawnMarginal:
+    """A `Marginal` whose answers come from draws, with Monte Carlo errors."""
+
     posterior: Posterior
     f: Node
     given: Node
@@ -67,28 +67,33 @@ class DrawnMarginal:
         return list(blocks_of(self.posterior, self.f, self.given))
 
     def _samples(self) -> Iterator[Sample]:
-        if not is_wide(self.posterior, self.f):
+        if not too_large_to_hold(self.posterior, self.f):
             return iter(self._held)
-        count = min(self.posterior.draw_count, max(_DRAWS_WHEN_WIDE, 2 * HELD_VALUES // self.f.size))
+        count = min(
+            self.posterior.draw_count, max(budgets.STREAMED_QUANTILE_DRAWS, 2 * budgets.HELD_DRAW_VALUES // self.f.size)
+        )
         return blocks_of(self.posterior, self.f, self.given, count if self.given is ONE else None)
 
     def _elements(self) -> Iterator["_Element | None"]:
+        """The draws of each element in turn; None for one that is undefined in some."""
         discrete, bounds = is_discrete(self.f), extent(self.f)
         for sample in self._samples():
             effective = sample.effective_count(sample.values <= sample.ordered[:, sample.count // 2, None])
             for row, ordered in enumerate(sample.ordered):
-                values = _tidied(sample.values[row]) if discrete else sample.values[row]
+                values = _rounded(sample.values[row]) if discrete else sample.values[row]
                 element = _Element(sample, values, np.sort(values) if discrete else ordered, discrete, bounds)
                 yield None if np.isnan(ordered[-1]) else replace(element, effective=min(effective[row], sample.count))
 
     def _each(self, answer: Callable[["_Element"], tuple[float, float]], reason: str = UNDEFINED) -> Measured:
+        """A value and its error for each element. `reason` says why `answer` may give NaN."""
         elements = [(answer(e), False) if e else ((math.nan, math.nan), True) for e in self._elements()]
         found = np.array([pair for pair, _ in elements])
         return self._measured(found[:, 0], found[:, 1], UNDEFINED if any(bad for _, bad in elements) else reason)
 
     def _measured(self, value: np.ndarray, error: np.ndarray, reason: str = UNDEFINED) -> Measured:
         value, error, varies = value.reshape(self.f.shape), error.reshape(self.f.shape), bool(self.f.unknowns)
-        return Measured(value, error * varies, drawn=varies, reason=reason if np.isnan(value).any() else None)
+        error = error if varies else np.zeros(self.f.shape)
+        return Measured(value, error, drawn=varies, reason=reason if np.isnan(value).any() else None)
 
     def quantile(self, q: float) -> Measured:
         values, errors, discrete = [], [], is_discrete(self.f)
@@ -96,11 +101,11 @@ class DrawnMarginal:
             ordered, count = sample.ordered, sample.count
             if min(q, 1 - q) * count < 2 and (ordered[:, 0] < ordered[:, -1]).any():
                 raise NoAnswer(f"This quantile lies further out than {count:,} draws can show.")
-            rank = _holding(q, count) - 1
+            rank = _draws_needed(q, count) - 1
             value = np.where(np.isnan(ordered[:, -1]), np.nan, ordered[:, rank])
             effective = sample.effective_count(sample.values <= value[:, None])
             values.append(value)
-            errors += [_error_at(x, rank, size, discrete) for x, size in zip(ordered, effective, strict=True)]
+            errors += [_quantile_error(x, rank, size, discrete) for x, size in zip(ordered, effective, strict=True)]
         return self._measured(np.concatenate(values), np.array(errors))
 
     def hdi(self, level: float) -> list[Measured]:
@@ -115,17 +120,19 @@ class DrawnMarginal:
         return self._each(lambda element: element.density(at), "There is a point mass here, not a density.")
 
     def shape(self, window: tuple[float, float] | None = None) -> Shape:
-        if (element := next(self._elements())) is None:
+        element = next(self._elements())
+        if element is None:
             raise NoAnswer(UNDEFINED)
         return element.shape(window)
 
 
-def _holding(share: float, count: int) -> int:
+def _draws_needed(share: float, count: int) -> int:
+    """The fewest of `count` draws that make up this share of them."""
     return min(count, max(1, math.ceil(share * count - 1e-9)))
 
 
-def _error_at(ordered: np.ndarray, rank: int, effective: float, discrete: bool) -> float:
-    """From the draws two and a half standard errors to either side in rank."""
+def _quantile_error(ordered: np.ndarray, rank: int, effective: float, discrete: bool) -> float:
+    """The standard error of an order statistic, from the draws 2.5 standard errors to either side of it in rank."""
     count = len(ordered)
     share = (rank + 1) / (count + 1)
     reach = math.ceil(2.5 * count * math.sqrt(share * (1 - share) / effective))
@@ -135,7 +142,7 @@ def _error_at(ordered: np.ndarray, rank: int, effective: float, discrete: bool) 
 
 @dataclass(frozen=True)
 class _Element:
-    """One scalar's draws: as they came, and in order."""
+    """One scalar's draws, as they came and in order, with their effective sample size."""
 
     sample: Sample
     values: np.ndarray
@@ -153,37 +160,40 @@ class _Element:
         values, visits = np.unique(self.values[moved], return_counts=True)
         values = values[(visits > 2) | np.isinf(values)]
         counts = np.searchsorted(self.ordered, values, "right") - np.searchsorted(self.ordered, values)
-        if len(self.ordered) - counts.sum() < _FEWEST_TO_SMOOTH:
+        if len(self.ordered) - counts.sum() < budgets.FEWEST_DRAWS_SMOOTHED:
             return np.unique(self.ordered, return_counts=True)
         return values, counts
 
     @cached_property
-    def spread(self) -> np.ndarray:
+    def continuous(self) -> np.ndarray:
         """The draws that are at no atom, in order."""
         return self.ordered[~np.isin(self.ordered, self.atoms[0])] if len(self.atoms[0]) else self.ordered
 
     @property
-    def share(self) -> float:
-        return len(self.spread) / len(self.ordered)
+    def continuous_share(self) -> float:
+        return len(self.continuous) / len(self.ordered)
 
     @cached_property
     def smoother(self) -> Smoother:
-        return smoother_for(self.spread, self.effective * self.share, self.bounds)
+        return smoother_for(self.continuous, self.effective * self.continuous_share, self.bounds)
 
     def hdi(self, level: float) -> tuple[np.ndarray, np.ndarray]:
-        (atoms, counts), x = self.atoms, self.spread
-        held = _holding(level, len(self.ordered))
+        """The ends of the pieces, and their errors, both in shape (pieces, 2)."""
+        (atoms, counts), x = self.atoms, self.continuous
+        held = _draws_needed(level, len(self.ordered))
         if counts.sum() >= held:
             whole = bool((atoms == np.rint(atoms)).all())
             pieces = intervals.smallest_set(atoms, counts, held, whole)
             ranks = np.searchsorted(self.ordered, pieces).ravel().tolist()
-            steps = [_error_at(self.ordered, rank, self.effective, True) * self.discrete for rank in ranks]
+            steps = [
+                _quantile_error(self.ordered, rank, self.effective, True) if self.discrete else 0 for rank in ranks
+            ]
             return pieces, np.reshape(steps, pieces.shape)
-        effective = self.effective * self.share
-        held, cuts = held - int(counts.sum()), intervals.basins(x, effective)
+        effective = self.effective * self.continuous_share
+        held, cuts = held - int(counts.sum()), intervals.cuts_between_modes(x, effective)
         found = intervals.shortest_pieces(x, held, cuts)
         smooth = self.values[~np.isin(self.values, atoms)]
-        errors = intervals.wandering(smooth, held / len(x), x[cuts[1:-1]], len(found)).tolist()
+        errors = intervals.errors_of_ends(smooth, held / len(x), x[cuts[1:-1]], len(found)).tolist()
         rows = [
             (*self._end(first, 0, effective, low), *self._end(last, 1, effective, high))
             for (first, last), (low, high) in zip(found, errors, strict=True)
@@ -192,26 +202,28 @@ class _Element:
         ends = np.array(sorted(rows), dtype=float)
         return ends[:, 0::2], ends[:, 1::2]
 
-    def _end(self, rank: int, side: int, effective: float, wandering: float) -> tuple[float, float]:
-        """An end of a shortest interval wanders more than a quantile does: as the cube root of the draws."""
-        x, bound = self.spread[::-1] if side else self.spread, self.bounds[side]
+    def _end(self, rank: int, side: int, effective: float, batch_error: float) -> tuple[float, float]:
+        """The lower (side 0) or upper end of a piece, moved to a bound that it all but touches, and its error."""
+        x, bound = self.continuous[::-1] if side else self.continuous, self.bounds[side]
         if (len(x) - 1 - rank if side else rank) < 3 and abs(x[0] - bound) <= abs(x[min(20, len(x) - 1)] - x[0]):
-            return bound, max(abs(x[2] - bound), wandering)
-        usual = _error_at(self.spread, rank, effective, False) * max(1, effective ** (1 / 6) / 2)
-        return self.spread[rank], max(usual, wandering)
+            return bound, max(abs(x[2] - bound), batch_error)
+        # An end settles only as the cube root of the number of draws, where a quantile settles as the square root.
+        usual = _quantile_error(self.continuous, rank, effective, False) * max(1, effective ** (1 / 6) / 2)
+        return self.continuous[rank], max(usual, batch_error)
 
     def mode(self) -> tuple[float, float]:
+        """The heaviest atom, or else the peak of the smoothed density; and its error."""
         atoms, counts = self.atoms
         if len(atoms):
             best = np.argmax(counts)
             noise = np.sqrt((counts[best] + counts) * len(self.ordered) / self.effective)
             return atoms[best], np.abs(atoms[counts[best] - counts < 3 * noise] - atoms[best]).max() / 2
         # The slope of a density needs a wider kernel than its height does.
-        wide = replace(self.smoother, bandwidth=self.smoother.bandwidth * self.effective ** (1 / 5 - 1 / 7))
-        peak = self._peak(wide, self.values)
-        parts = [self._peak(wide, part) for part in np.array_split(self.values, 8)]
+        broad = replace(self.smoother, bandwidth=self.smoother.bandwidth * self.effective ** (1 / 5 - 1 / 7))
+        peak = self._peak(broad, self.values)
+        parts = [self._peak(broad, part) for part in np.array_split(self.values, 8)]
         bias = abs(peak - self._peak(self.smoother, self.values))
-        return peak, math.hypot(float(np.std(parts, ddof=1)) / math.sqrt(8), bias, wide.bandwidth / 20)
+        return peak, math.hypot(float(np.std(parts, ddof=1)) / math.sqrt(8), bias, broad.bandwidth / 20)
 
     def _peak(self, smoother: Smoother, draws: np.ndarray) -> float:
         edges = [edge for edge in (smoother.low, smoother.high) if math.isfinite(edge)]
@@ -221,7 +233,8 @@ class _Element:
         return float(points[np.argmax(smoother.density(points, draws))])
 
     def density(self, at: float) -> tuple[float, float]:
-        if not len(self.spread):
+        """The density, or the probability if there are only atoms; and its error."""
+        if not len(self.continuous):
             hits = np.isclose(self.values, at, rtol=1e-13, atol=0)[None]
             return float(hits.mean()), float(self.sample.error_of_probability(hits)[0])
         if at in self.atoms[0]:
@@ -236,7 +249,7 @@ class _Element:
         return max(float(weights.mean()), 0.0), math.hypot(self.sample.error_of_mean(weights)[0], bias, unseen)
 
     def shape(self, window: tuple[float, float] | None) -> Shape:
-        (atoms, counts), x = self.atoms, self.spread
+        (atoms, counts), x = self.atoms, self.continuous
         shown = np.isfinite(atoms) if window is None else (window[0] <= atoms) & (atoms <= window[1])
         points = Shape(values=atoms[shown], masses=counts[shown] / len(self.ordered))
         if not len(x):
@@ -252,4 +265,4 @@ class _Element:
         # Points at quantiles keep a narrow peak from falling between the even ones.
         at = np.concatenate([np.linspace(low, high, _CURVE_POINTS), x[:: max(1, len(x) // 100)]])
         at = np.unique(at[(low <= at) & (at <= high)])
-        return replace(points, x=at, density=smoother.density(at, x) * self.share)
+        return replace(points, x=at, density=smoother.density(at, x) * self.continuous_share)

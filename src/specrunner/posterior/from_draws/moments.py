@@ -1,37 +1,40 @@
-"""Means, covariances and convergence."""
+"""Means and covariances from draws, and how well the chains have converged."""
 
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from specrunner import budgets_tails as budgets
 from specrunner.graph import elementwise as op
 from specrunner.graph.axes import union
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import ONE, ZERO, Node
 from specrunner.posterior.from_draws.convergence import rank_diagnostics
+from specrunner.posterior.from_draws.heavy_tails import too_heavy
 from specrunner.posterior.from_draws.sample import (
-    HELD_VALUES,
     Sample,
     at_places,
     blocks_of,
-    is_wide,
-    meets,
+    draws_meeting,
     require_enough,
     sample_of,
+    too_large_to_hold,
 )
-from specrunner.posterior.from_draws.tails import absent_moments
 from specrunner.posterior.interface import Posterior
 from specrunner.posterior.measured import Measured
 
 UNDEFINED = "The expression is undefined in some draws, as a log or root of a negative number is. Add a condition."
 _INFINITE = "The expression is infinite in some draws, so it has no moments. Ask for the median instead."
-_BATCHES = 32
+NO_MOMENT = (
+    "This moment does not exist: its integral diverges or is undefined. The median and other quantiles do exist."
+)
+_TOO_HEAVY = "The tails are so heavy that this moment may not exist, and draws cannot give it. Ask for the median."
 
 
 @dataclass(frozen=True)
 class Convergence:
-    """Arrays in the shape of an expression. The last three are NaN for a constant."""
+    """Monte Carlo errors, ESS and R-hat of each element of an expression. The last three are NaN for a constant."""
 
     mcse_mean: np.ndarray
     mcse_sd: np.ndarray
@@ -40,24 +43,28 @@ class Convergence:
     r_hat: np.ndarray
 
 
-def constant(f: Node) -> Measured:
+def _constant(f: Node) -> Measured:
     value = constant_value(f)
     return Measured(value, np.zeros(f.shape), f, reason="The value is undefined." if np.isnan(value).any() else None)
 
 
-def mean(posterior: Posterior, f: Node, given: Node = ONE) -> Measured:
-    return _moment(posterior, [f], given) if f.unknowns else constant(f)
+def mean(posterior: Posterior, f: Node, given: Node = ONE, lacking: np.ndarray | bool = False) -> Measured:
+    """The mean of each element of f, but for those that are `lacking` one."""
+    return _moment(posterior, [f], given, np.ravel(lacking)) if f.unknowns else _constant(f)
 
 
-def covariance(posterior: Posterior, f: Node, g: Node, given: Node = ONE) -> Measured:
+def covariance(
+    posterior: Posterior, f: Node, g: Node, given: Node = ONE, lacking: np.ndarray | bool = False
+) -> Measured:
+    """The covariance of f and g, element by element, but for those that are `lacking` one."""
     axes = union([f.axes, g.axes])
     if not f.unknowns or not g.unknowns:
-        return constant(op.arranged(ZERO, axes))
-    return _moment(posterior, [op.arranged(f, axes), op.arranged(g, axes)], given)
+        return _constant(op.arranged(ZERO, axes))
+    return _moment(posterior, [op.arranged(f, axes), op.arranged(g, axes)], given, np.ravel(lacking))
 
 
 def correlation_error(posterior: Posterior, f: Node, g: Node, given: Node = ONE) -> np.ndarray:
-    """The errors of a covariance and of its two variances largely cancel in their ratio, most of all near ±1."""
+    """The Monte Carlo error of a correlation, in which those of the covariance and the variances largely cancel."""
     axes = union([f.axes, g.axes])
     samples = sample_of(posterior, [op.arranged(f, axes), op.arranged(g, axes)], given)
     with np.errstate(all="ignore"):
@@ -72,7 +79,7 @@ _convergences: WeakKeyDictionary[Posterior, dict[Node, Convergence]] = WeakKeyDi
 
 
 def convergence(posterior: Posterior, f: Node) -> Convergence:
-    """Found once, though the sampler, the summary and the diagnostics all ask."""
+    """The diagnostics of each element of f. They are kept, since several outputs ask for them."""
     known = _convergences.setdefault(posterior, {})
     if f not in known:
         known[f] = _convergence(posterior, f)
@@ -91,30 +98,32 @@ def _convergence(posterior: Posterior, f: Node) -> Convergence:
     return Convergence(*(np.concatenate(column).reshape(f.shape) for column in zip(*parts, strict=True)))
 
 
-def _moment(posterior: Posterior, factors: list[Node], given: Node) -> Measured:
+def _moment(posterior: Posterior, factors: list[Node], given: Node, lacking: np.ndarray) -> Measured:
     """The mean of one factor, or the covariance of two."""
-    f, distinct, wide = factors[0], list(dict.fromkeys(factors)), is_wide(posterior, factors[0])
-    # Of a wide expression only some elements are held: they speak for the tails and the mean of the rest.
-    places = np.linspace(0, f.size - 1, max(2, HELD_VALUES // 8 // posterior.draw_count)).astype(int)
-    held = [at_places(x, places, f) for x in distinct] if wide else distinct
-    samples = sample_of(posterior, held, given)
+    f, distinct, streamed = factors[0], list(dict.fromkeys(factors)), too_large_to_hold(posterior, factors[0])
+    # If only some elements can be held, their tails speak for those of the rest.
+    places = np.linspace(0, f.size - 1, max(2, budgets.HELD_DRAW_VALUES // 8 // posterior.draw_count)).astype(int)
+    samples = sample_of(posterior, [at_places(x, places, f) for x in distinct] if streamed else distinct, given)
     with np.errstate(all="ignore"):
-        value, error, count = _streamed(posterior, factors, given) if wide else _at_once(samples, len(factors))
-    if op.is_truth(f) or all(variable.symbol.discrete for variable in f.unknowns):
-        # A value that was never drawn may still have a chance of a few in the number of draws.
-        error = np.where(error == 0, 2 / count, np.maximum(error, op.is_truth(f) * 2 / count))
-    absent, reason = ~np.isfinite(value), None
-    if absent.any():
-        reason = _INFINITE if any(np.isinf(sample.values).any() for sample in samples) else UNDEFINED
-    for node, sample in zip(distinct, samples, strict=True):
-        heavy, why = absent_moments(posterior, node, given, sample, len(factors))
-        if heavy.any():
-            absent, reason = absent | (heavy.any() if wide else heavy), reason or why
+        value, error, count = _streamed(posterior, factors, given) if streamed else _at_once(samples, len(factors))
+    # A value that was never drawn may still have a chance of a few in the number of draws.
+    if op.is_truth(f):
+        error = np.maximum(error, 2 / count)
+    elif all(variable.symbol.discrete for variable in f.unknowns):
+        error = np.where(error == 0, 2 / count, error)
+    heavy = np.any([too_heavy(x, sample, len(factors)) for x, sample in zip(distinct, samples, strict=True)], axis=0)
+    faults = {
+        _INFINITE if any(np.isinf(sample.values).any() for sample in samples) else UNDEFINED: ~np.isfinite(value),
+        NO_MOMENT: lacking,
+        _TOO_HEAVY: np.array([heavy.any()]) if streamed else heavy,
+    }
+    absent = np.any(np.broadcast_arrays(*faults.values()), axis=0)
     value, error = (np.where(absent, np.nan, x).reshape(f.shape) for x in (value, error))
-    return Measured(value, error, drawn=True, reason=reason)
+    return Measured(value, error, drawn=True, reason=next((why for why, at in faults.items() if at.any()), None))
 
 
 def _at_once(samples: list[Sample], order: int) -> tuple[np.ndarray, np.ndarray, int]:
+    """The moment of each element, its standard error, and the number of draws."""
     first = samples[0]
     # Measured from the first draw, a constant stays exactly constant.
     shifted = [sample.values - sample.values[:, :1] for sample in samples]
@@ -126,13 +135,13 @@ def _at_once(samples: list[Sample], order: int) -> tuple[np.ndarray, np.ndarray,
 
 
 def _streamed(posterior: Posterior, factors: list[Node], given: Node) -> tuple[np.ndarray, np.ndarray, int]:
-    """One pass over the draws, with the error from the spread between consecutive batches of them."""
-    total, start = posterior.draw_count, 0
-    counts, sums = np.zeros(_BATCHES), np.zeros((2 * len(factors) - 1, _BATCHES, factors[0].size))
+    """The same in one pass over the draws, with the error by the method of batch means."""
+    total, start, batch_count = posterior.draw_count, 0, budgets.MEAN_BATCHES
+    counts, sums = np.zeros(batch_count), np.zeros((2 * len(factors) - 1, batch_count, factors[0].size))
     origins: list[np.ndarray] = []
     for *values, condition in posterior.stream([*factors, given]):
-        kept = meets(condition)
-        batches = ((start + np.arange(len(kept))) * _BATCHES // total)[kept]
+        kept = draws_meeting(condition)
+        batches = ((start + np.arange(len(kept))) * batch_count // total)[kept]
         start += len(kept)
         values = [x.reshape(len(kept), -1)[kept] for x in values]
         origins = origins or [x[0] for x in values if len(x)]
@@ -140,12 +149,13 @@ def _streamed(posterior: Posterior, factors: list[Node], given: Node) -> tuple[n
             parts = [x[batches == batch] - origin for x, origin in zip(values, origins, strict=True)]
             counts[batch] += len(parts[0])
             sums[:, batch] += [x.sum(axis=0) for x in (*parts, *(parts[0] * other for other in parts[1:]))]
-    require_enough(count := int(counts.sum()), total)
+    count = int(counts.sum())
+    require_enough(count, total)
     means = sums.sum(axis=1) / count
-    surprises = sums - counts[:, None] * means[:, None]
+    residuals = sums - counts[:, None] * means[:, None]
     if len(factors) == 1:
-        value, surprise = origins[0] + means[0], surprises[0]
+        value, residual = origins[0] + means[0], residuals[0]
     else:
         value = (means[2] - means[0] * means[1]) * count / max(count - 1, 1)
-        surprise = surprises[2] - means[1] * surprises[0] - means[0] * surprises[1]
-    return value, np.sqrt(np.square(surprise).sum(axis=0) * _BATCHES / (_BATCHES - 1)) / count, count
+        residual = residuals[2] - means[1] * residuals[0] - means[0] * residuals[1]
+    return value, np.sqrt(np.square(residual).sum(axis=0) * batch_count / (batch_count - 1)) / count, count

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from specrunner import budgets_tails as budgets
 from specrunner.errors import NoAnswer
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import select
@@ -14,25 +15,25 @@ from specrunner.graph.nodes import ONE, Node, array
 from specrunner.posterior.from_draws.convergence import effective_size
 from specrunner.posterior.interface import Posterior
 
-FEWEST_IN_CONDITION = 100
-HELD_VALUES = 4_000_000
+HELD_VALUES = budgets.HELD_DRAW_VALUES
 
 
 @dataclass(frozen=True)
 class Sample:
-    """`everywhere` has shape (elements, draws), and `kept` marks the draws that meet the condition."""
+    """The draws of some elements, in shape (elements, draws). `kept` marks those that meet the condition."""
 
-    everywhere: np.ndarray
+    all_draws: np.ndarray
     kept: np.ndarray
     chains: int | None
 
     @cached_property
     def values(self) -> np.ndarray:
-        return self.everywhere if self.kept.all() else self.everywhere[:, self.kept]
+        """The draws that meet the condition."""
+        return self.all_draws if self.kept.all() else self.all_draws[:, self.kept]
 
     @cached_property
     def ordered(self) -> np.ndarray:
-        """Undefined draws come last."""
+        """The same in increasing order, with the undefined last."""
         return np.sort(self.values, axis=1)
 
     @property
@@ -43,36 +44,38 @@ class Sample:
         """The standard error of each row's mean, for rows that run over the kept draws."""
         deviations = series - series.mean(axis=1, keepdims=True)
         variance = np.einsum("ij,ij->i", deviations, deviations) / max(self.count - 1, 1)
-        return np.sqrt(variance * self._slowness(deviations) / self.count)
+        return np.sqrt(variance * self._autocorrelation_time(deviations) / self.count)
 
     def effective_count(self, series: np.ndarray) -> np.ndarray:
-        return self.count / self._slowness(series - series.mean(axis=1, keepdims=True))
+        """The effective sample size of each row's mean."""
+        return self.count / self._autocorrelation_time(series - series.mean(axis=1, keepdims=True))
 
     def error_of_probability(self, events: np.ndarray) -> np.ndarray:
-        """An event that was never seen, or always, may still have a chance of a few in the number of draws."""
+        """The standard error of each row's frequency. It is not 0 for an event that was never seen, or always."""
         return np.maximum(self.error_of_mean(events), 2 / self.count)
 
-    def _slowness(self, deviations: np.ndarray) -> np.ndarray:
-        """The draws that are worth one independent draw. A mean under a condition is a ratio of two means."""
+    def _autocorrelation_time(self, deviations: np.ndarray) -> np.ndarray:
+        """For each row, how many draws are worth one independent draw."""
         if self.chains is None:
             return np.ones(len(deviations))
+        # A mean under a condition is a ratio of two means, so the other draws count as deviations of 0.
         spread_out = np.zeros((len(deviations), len(self.kept)))
         spread_out[:, self.kept] = deviations
         return len(self.kept) / effective_size(spread_out.reshape(len(deviations), self.chains, -1))
 
 
-def meets(condition: np.ndarray) -> np.ndarray:
+def draws_meeting(condition: np.ndarray) -> np.ndarray:
     if np.isnan(condition).any():
         raise NoAnswer("The condition is undefined in some draws.")
     return condition != 0
 
 
 def require_enough(kept: int, total: int) -> None:
-    if kept < min(FEWEST_IN_CONDITION, total):
+    if kept < min(budgets.FEWEST_DRAWS_IN_CONDITION, total):
         raise NoAnswer(f"Only {kept} of {total:,} draws meet the condition, which is too few to answer from.")
 
 
-def is_wide(posterior: Posterior, f: Node) -> bool:
+def too_large_to_hold(posterior: Posterior, f: Node) -> bool:
     return f.size > 1 and f.size * posterior.draw_count > HELD_VALUES
 
 
@@ -85,14 +88,15 @@ def at_places(f: Node, places: np.ndarray, like: Node) -> Node:
 
 
 def sample_of(posterior: Posterior, nodes: Sequence[Node], given: Node = ONE, count: int | None = None) -> list[Sample]:
+    """Joint draws of the nodes under the condition."""
     *drawn, condition = posterior.draws([*nodes, given], count)
-    kept = meets(condition)
+    kept = draws_meeting(condition)
     require_enough(int(kept.sum()), len(kept))
     return [Sample(np.ascontiguousarray(x.reshape(len(kept), -1).T), kept, posterior.chains) for x in drawn]
 
 
 def blocks_of(posterior: Posterior, f: Node, given: Node = ONE, count: int | None = None) -> Iterator[Sample]:
-    """Consecutive elements, in C order."""
+    """The draws of f, for as many consecutive elements at a time as can be held."""
     step = max(1, HELD_VALUES // (count or posterior.draw_count))
     for start in range(0, f.size, step):
         part = f if f.size <= step else at_places(f, np.arange(start, min(start + step, f.size)), f)

@@ -21,7 +21,10 @@ _MOST_ATTEMPTS = 2
 
 
 def as_a_coordinate(g: Node, joint: Joint, branch: Branch) -> tuple[Node, Grid]:
-    """g in one new unknown, and a grid that has it first. It is the part of g that joins several, and replaces one."""
+    """g in terms of one new unknown, and a grid that has that unknown first.
+
+    The new unknown is the innermost part of g that holds all its unknowns, and it takes the place of one of them.
+    """
     core = g
     while len(moving := [arg for arg in core.args if arg.unknowns]) == 1 and not moving[0].axes:
         core = moving[0]
@@ -65,5 +68,6 @@ def _inverses(core: Node, new: Node) -> Iterator[tuple[Node, Node]]:
 
 
 def _replaced(joint: Joint, variable: Node, new: Node, old: Node, jacobian: Node) -> Joint:
+    """The density with `new` in place of `variable`, which equals `old`."""
     others = [other for other in joint.unknowns if other is not variable]
     return joint.map(rewriter({variable: old}), [new, *others]).plus((), [op.log(op.apply("abs", jacobian))])

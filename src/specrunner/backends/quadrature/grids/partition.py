@@ -1,12 +1,12 @@
-"""Cutting what remains into patches: at kinks, into the pieces of an event, and into the head and tail of a count."""
+"""Cutting what remains into subdomains: at kinks, into the pieces of an event, and into listed states."""
 
 import math
 from collections.abc import Iterator
 
 import numpy as np
 
+from specrunner import budgets_tails as budgets
 from specrunner.backends.quadrature.grids.subdomain import TooHard
-from specrunner.elimination.breakpoints import as_choice
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.regions import Unsolvable, bounds_of, region
 from specrunner.errors import listed
@@ -14,11 +14,10 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import rewriter
 from specrunner.graph.bounds import extent
 from specrunner.graph.evaluation import constant_value
+from specrunner.graph.formulas import branches_of
 from specrunner.graph.nodes import Node, walk
 
-MOST_STATES = 2**20
-MOST_DIMENSIONS = 3
-_MOST_CUTS = 4
+MOST_DIMENSIONS = budgets.GRID_DIMENSIONS
 
 
 def continuous_in(joint: Joint) -> list[Node]:
@@ -26,6 +25,7 @@ def continuous_in(joint: Joint) -> list[Node]:
 
 
 def require_few(joint: Joint) -> None:
+    """Raise `TooHard` unless a grid can hold these unknowns."""
     if matrices := [v.symbol.name for v in joint.unknowns if v.symbol.region == "correlation"]:
         raise TooHard(f"quadrature does not take a correlation matrix ({listed(matrices)})")
     count = sum(variable.size for variable in continuous_in(joint))
@@ -36,14 +36,14 @@ def require_few(joint: Joint) -> None:
         raise TooHard(f"{listed(vectors)} cannot be summed or integrated element by element")
 
 
-def smooth_parts(joint: Joint, cuts: int = _MOST_CUTS, *, kinks: bool = True) -> Iterator[Joint]:
+def smooth_parts(joint: Joint, cuts: int = budgets.GRID_CUTS, *, kinks: bool = True) -> Iterator[Joint]:
     """Parts that add up to the whole, in which constraints are intervals and scalar kinks lie on the boundary."""
     continuous = continuous_in(joint)
     if not joint.possible():
         return
     if cuts:
         for constraint in (c for c in joint.constraints if not c.axes):
-            if (parts := _pieces(joint, constraint, continuous)) is not None:
+            if (parts := _cut_at(joint, constraint, continuous)) is not None:
                 for part in parts:
                     yield from smooth_parts(part, cuts - 1, kinks=kinks)
                 return
@@ -54,16 +54,17 @@ def smooth_parts(joint: Joint, cuts: int = _MOST_CUTS, *, kinks: bool = True) ->
     yield joint
 
 
-def _pieces(joint: Joint, constraint: Node, continuous: list[Node]) -> list[Joint] | None:
+def _cut_at(joint: Joint, constraint: Node, continuous: list[Node]) -> list[Joint] | None:
+    """The joint cut into cases in which the constraint is an interval; None if it is one, or cannot be solved."""
     involved = [variable for variable in reversed(continuous) if variable in constraint.unknowns]
     if not involved or not bounds_of(involved[0], (constraint,)).unsolved:
         return None
     others = Joint(joint.unknowns, joint.terms, tuple(c for c in joint.constraints if c is not constraint))
-    pieces = _pieces_of(constraint, continuous)
+    pieces = _cases(constraint, continuous)
     return None if pieces is None else [others.plus((), (), tests) for tests in pieces]
 
 
-def _pieces_of(test: Node, continuous: list[Node]) -> list[list[Node]] | None:
+def _cases(test: Node, continuous: list[Node]) -> list[list[Node]] | None:
     """The test as disjoint cases, each of which bounds one unknown."""
     for variable in (variable for variable in reversed(continuous) if variable in test.unknowns):
         try:
@@ -81,9 +82,9 @@ def scalar_kink(
     for node in walk(roots, lambda inner: not inner.unknowns.isdisjoint(continuous)):
         if node.axes or node.unknowns.isdisjoint(continuous):
             continue
-        if found := as_choice(node):
+        if found := branches_of(node):
             test, if_true, if_false = found
-            if not solvable or _pieces_of(test, continuous) is not None:
+            if not solvable or _cases(test, continuous) is not None:
                 return [(test, {node: if_true}), (op.negate(test), {node: if_false})]
     return None
 
@@ -107,7 +108,8 @@ def list_states(joint: Joint, windows: dict[Node, tuple[float, float]]) -> dict[
         for variable in joint.unknowns
         if variable.symbol.states or variable in windows
     }
-    if (count := math.prod(map(len, columns.values()))) > MOST_STATES:
+    count = math.prod(map(len, columns.values()))
+    if count > budgets.GRID_STATES:
         names = listed(dict.fromkeys(variable.symbol.name.partition("[")[0] for variable in columns))
         raise TooHard(f"{names} can take {count:.3g} values together, too many to list")
     return dict(zip(columns, (grid.ravel() for grid in np.meshgrid(*columns.values(), indexing="ij")), strict=True))

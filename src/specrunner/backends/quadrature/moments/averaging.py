@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from specrunner import budgets_tails as budgets
 from specrunner.backends.quadrature.grids.grid import Grid
 from specrunner.backends.quadrature.grids.partition import continuous_in, scalar_kink
 from specrunner.backends.quadrature.grids.subdomain import TooHard
@@ -21,11 +22,6 @@ from specrunner.numerics.elementary import position_among
 
 type Grids = Callable[[Joint], Grid]
 
-# The rules differ by the coarse one's error; on a smooth integrand the fine one has half as many digits again.
-_AGREED, _ACCEPTED = 1e-5, 1e-4
-_MOST_CUTS = 4
-_LONGEST_CLOSED_SUM = 5000
-
 
 @dataclass(frozen=True)
 class Average:
@@ -41,16 +37,16 @@ class Average:
 
 
 def average(g: Node, joint: Joint, grids: Grids, bounded: bool) -> Average:
-    """`bounded` says that g is, as a probability is, although its formula may not show it."""
+    """The mean of g under the joint; inf if it has none. A `bounded` g is known to have one."""
     grid = grids(joint)
     if grid.finite:
         return Average(_weighted(g, grid)[0], True, closed_sum(grid, g))
-    return Average(_by_sides(g, joint, grid, grids, bounded, _MOST_CUTS), False)
+    return Average(_split_at_kinks(g, joint, grid, grids, bounded, budgets.GRID_CUTS), False)
 
 
 def closed_sum(grid: Grid, g: Node | None = None) -> Node | None:
     """The mean of g over a short list of states as a graph; without g, the log of their total weight."""
-    if not grid.finite or not 0 < grid.count * (g.size if g else 1) <= _LONGEST_CLOSED_SUM:
+    if not grid.finite or not 0 < grid.count * (g.size if g else 1) <= budgets.CLOSED_SUM_TERMS:
         return None
     axis, listed = fresh_axis(grid.count), {}
     for variable, values in grid.values.items():
@@ -69,7 +65,7 @@ def closed_sum(grid: Grid, g: Node | None = None) -> Node | None:
 
 
 def _weighted(g: Node, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
-    """The means by both rules, and each element's doubt: its relative error plus its share in the outskirts."""
+    """The means by both rules, and each element's relative error, which counts its share in the outskirts."""
     evaluator, bindings = grid.evaluator([g])
     means, size, outlying = np.zeros((2, g.size)), np.zeros(g.size), np.zeros(g.size)
     for part, (values,) in evaluator.chunks(bindings, grid.count):
@@ -82,11 +78,11 @@ def _weighted(g: Node, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
             size += weights[0] @ np.abs(values)
             outlying += (weights[0] * grid.outskirts[part]) @ np.abs(values) + np.where(lost.any(axis=0), np.inf, 0)
     with np.errstate(invalid="ignore"):
-        doubt = np.where(np.isfinite(size), (np.abs(means[0] - means[1]) + outlying) / size, 0)
-    return means.reshape(2, *g.shape), np.nan_to_num(doubt, nan=np.inf).reshape(g.shape)
+        error = np.where(np.isfinite(size), (np.abs(means[0] - means[1]) + outlying) / size, 0)
+    return means.reshape(2, *g.shape), np.nan_to_num(error, nan=np.inf).reshape(g.shape)
 
 
-def _by_sides(g: Node, joint: Joint, base: Grid, grids: Grids, bounded: bool, cuts: int) -> np.ndarray:
+def _split_at_kinks(g: Node, joint: Joint, base: Grid, grids: Grids, bounded: bool, cuts: int) -> np.ndarray:
     """The integral of g over `joint`, as a share of the base grid's mass. A threshold becomes a limit."""
     if never(g):
         return np.zeros((2, *g.shape))
@@ -96,32 +92,32 @@ def _by_sides(g: Node, joint: Joint, base: Grid, grids: Grids, bounded: bool, cu
     kink = scalar_kink((g,), continuous_in(joint), solvable=True) if cuts else None
     if kink is None:
         share = np.exp(grid.log_totals - base.log_totals)
-        return _smooth(g, grid, grids, bounded or bool(np.isfinite(extent(g)).all())) * share.reshape(
-            2, *[1] * len(g.axes)
-        )
+        bounded = bounded or bool(np.isfinite(extent(g)).all())
+        return _smooth_mean(g, grid, grids, bounded) * share.reshape(2, *[1] * len(g.axes))
     evaluator, bindings = grid.evaluator([kink[0][0]])
     holds = evaluator.over(bindings, grid.count)[0] != 0
     if holds.all() or not holds.any():
         # The other side has next to no mass, and counts only if this side gives next to nothing.
-        found = _by_sides(rewriter(kink[not holds.any()][1])(g), joint, base, grids, bounded, cuts)
+        found = _split_at_kinks(rewriter(kink[not holds.any()][1])(g), joint, base, grids, bounded, cuts)
         if (np.abs(found) > 1e-3).all() and extent(g) != (0, 1):
             return found
     sides = [(rewriter(side)(g), joint.plus((), (), [test])) for test, side in kink]
-    return np.add(*(_by_sides(*side, base, grids, bounded, cuts - 1) for side in sides))
+    return np.add(*(_split_at_kinks(*side, base, grids, bounded, cuts - 1) for side in sides))
 
 
-def _smooth(g: Node, grid: Grid, grids: Grids, bounded: bool) -> np.ndarray:
+def _smooth_mean(g: Node, grid: Grid, grids: Grids, bounded: bool) -> np.ndarray:
+    """The mean by both rules of a g that has no kink to cut at."""
     if not g.unknowns:
         return np.stack([constant_value(g)] * 2)
-    means, doubt = _weighted(g, grid)
+    means, error = _weighted(g, grid)
     if bounded and not np.isfinite(means).all():
         raise TooHard("it cannot be computed at some nodes")
     if not bounded:
         diverges = diverges_on(g, grid)
-        means, doubt = np.where(diverges, np.inf, means), np.where(diverges, 0, doubt)
+        means, error = np.where(diverges, np.inf, means), np.where(diverges, 0, error)
     # A vector may well have elements that are always zero.
     idle = bool(g.axes) & (means == 0).all(axis=0) & (extent(g) != (0, 1))
-    if ((doubt <= _AGREED / (1000 if _has_steps(g, grid) else 1)) | idle).all():
+    if ((error <= budgets.RULES_AGREE / (1000 if _has_steps(g, grid) else 1)) | idle).all():
         return means
     if g.axes:
         raise TooHard("its elements need grids of their own")
@@ -129,22 +125,21 @@ def _smooth(g: Node, grid: Grid, grids: Grids, bounded: bool) -> np.ndarray:
         return _refitted(g, grid, grids, abs(float(means[0])))
     except TooHard:
         # Fewer digits, and said so, are still more than draws would give.
-        if not doubt < 10 * _ACCEPTED:
+        if not error < 10 * budgets.REFITTED_RULES_AGREE:
             raise
-        return means[0] + np.array([0, abs(means[0] - means[1]) + 3 * doubt * abs(means[0])])
+        return means[0] + np.array([0, abs(means[0] - means[1]) + 3 * error * abs(means[0])])
 
 
 def diverges_on(g: Node, grid: Grid) -> np.ndarray:
-    patches = dict.fromkeys(part.patch.with_few_states for part in grid.parts if part.rule)
-    found = [
-        [bool(along) for along in patch.divergent_coordinates(op.arranged(log_of_product(g), g.axes))]
-        for patch in patches
-    ]
+    """For each element of g, whether its integral against the grid's density is infinite."""
+    log_size = op.arranged(log_of_product(g), g.axes)
+    domains = dict.fromkeys(part.patch.with_few_states for part in grid.parts if part.rule)
+    found = [list(map(bool, domain.divergent_coordinates(log_size))) for domain in domains]
     return np.any([*found, [False] * g.size], axis=0).reshape(g.shape)
 
 
 def _refitted(g: Node, grid: Grid, grids: Grids, size: float) -> np.ndarray:
-    """On a grid fitted to the integrand itself, as a far tail probability or a high moment needs."""
+    """The mean by both rules on a grid fitted to the integrand, as a far tail needs. `size` is a first estimate."""
     log_size = log_of_product(g)
     # A floor keeps the emphasis smooth where g passes through zero.
     floor = 2 * np.log(3 * size) if size > 0 else -1400.0
@@ -155,7 +150,8 @@ def _refitted(g: Node, grid: Grid, grids: Grids, size: float) -> np.ndarray:
         return np.full(2, np.inf)
     sign = ONE if extent(g)[0] >= 0 else op.where(op.compare("<", g, ZERO), -1, 1)
     ratios = _weighted(op.mul(sign, op.exp(op.sub(log_size, emphasis))), fitted)[0]
-    if not abs(ratios[0] - ratios[1]) < _ACCEPTED or (size == 0 and not ratios.any() and _has_steps(g, grid)):
+    unseen = size == 0 and not ratios.any() and _has_steps(g, grid)
+    if unseen or not abs(ratios[0] - ratios[1]) < budgets.REFITTED_RULES_AGREE:
         raise TooHard("it is too rough to integrate")
     return ratios * np.exp(fitted.log_totals - grid.log_totals)
 
@@ -166,5 +162,6 @@ def _has_steps(g: Node, grid: Grid) -> bool:
 
 
 def stacked(averages: Sequence[Average], shape: tuple[int, ...]) -> Average:
+    """One average of this shape, from those of its elements."""
     values = np.stack([each.values for each in averages], axis=-1).reshape(2, *shape)
     return Average(values, all(each.exact for each in averages))

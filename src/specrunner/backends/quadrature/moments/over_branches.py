@@ -5,14 +5,15 @@ They raise `TooHard` where only draws will do.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
+from specrunner import budgets_tails as budgets
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.moments.averaging import Average
-from specrunner.backends.quadrature.moments.existence import lacks_mean
 from specrunner.errors import NoAnswer
+from specrunner.geometry.tails.moments import MomentTest
 from specrunner.graph import elementwise as op
 from specrunner.graph.interpreter import align
 from specrunner.graph.nodes import ONE, Node, array
@@ -23,10 +24,10 @@ from specrunner.numerics.elementary import logsumexp
 class Expectations:
     branches: Sequence[Branch]
     _means: dict[Node, Average] = field(default_factory=dict)
-    _lacking: dict[tuple[Node, Node], np.ndarray] = field(default_factory=dict)
 
     @cached_property
     def weights(self) -> list[Average]:
+        """The posterior probability of each branch."""
         if len(self.branches) == 1:
             return [Average.of_constant(ONE)]
         masses = [branch.log_mass for branch in self.branches]
@@ -37,6 +38,7 @@ class Expectations:
         return [Average(np.exp(mass.values - whole), exact, form) for mass, form in zip(masses, closed, strict=True)]
 
     def average(self, f: Node) -> Average:
+        """The mean of f, with no check that it exists beyond those of the grids."""
         if f not in self._means:
             pairs = [(weight, branch.mean(f)) for weight, branch in zip(self.weights, self.branches, strict=True)]
             with np.errstate(invalid="ignore"):
@@ -47,16 +49,28 @@ class Expectations:
         return self._means[f]
 
     def _probability_of_condition(self, given: Node) -> Average:
-        if not (whole := self.average(given)).values[0] > 0:
+        whole = self.average(given)
+        if not whole.values[0] > 0:
             raise NoAnswer(
                 "The condition has probability 0. For a continuous value, condition on a range, or make it data."
             )
         return whole
 
+    @cached_property
+    def _moment_tests(self) -> list[MomentTest]:
+        return [MomentTest(b.reduction.joint, b.standardised, partial(_typical_nodes, b)) for b in self.branches]
+
+    def lacks_moment(self, f: Node, given: Node, order: int) -> np.ndarray:
+        """For each element of f, whether some branch gives it no moment of this order."""
+        return np.any([test.lacks(f, given, order) for test in self._moment_tests], axis=0)
+
     def conditional(self, f: Node, given: Node) -> Average:
-        if (f, given) not in self._lacking:
-            self._lacking[f, given] = np.any([lacks_mean(f, given, branch) for branch in self.branches], axis=0)
-        if (lacking := self._lacking[f, given]).all():
+        """The mean of f under the condition; inf where there is none."""
+        return self._unless(self.lacks_moment(f, given, 1), f, given)
+
+    def _unless(self, lacking: np.ndarray, f: Node, given: Node) -> Average:
+        """The mean of f under the condition, but inf at the elements that are `lacking`."""
+        if lacking.all():
             return Average(np.full((2, *f.shape), np.inf), True)
         found = self._average_given(f, given)
         return Average(np.where(lacking, np.inf, found.values), found.exact) if lacking.any() else found
@@ -70,23 +84,22 @@ class Expectations:
         return Average(part.values / whole.values.reshape(2, *[1] * len(f.axes)), part.exact and whole.exact, closed)
 
     def covariance(self, f: Node, g: Node, given: Node) -> Average:
+        """The covariance under the condition, element by element; not finite where there is none."""
         means, product = [self.conditional(x, given) for x in (f, g)], op.square(f) if f is g else op.mul(f, g)
-        centred, missing = [], np.zeros((), dtype=bool)
+        centred, missing = [], self.lacks_moment(f, given, 2) if f is g else self.lacks_moment(product, given, 1)
         for x, mean in zip((f, g), means, strict=True):
             exists = np.isfinite(mean.values[0])
             centre = mean.closed if exists.all() else None
             centred.append(op.sub(x, centre or array(np.where(exists, mean.values[0], 0), x.axes)))
-            missing = missing | _spread(~exists, x, product)
-        if missing.all():
-            return Average(np.full((2, *product.shape), np.nan), True)
+            missing = missing | align(np.asarray(~exists), x.axes, product.axes)
         deviations = op.square(centred[0]) if f is g else op.mul(*centred)
-        if given is ONE and f.axes == g.axes and self._closes(product) and not self._closes(deviations):
-            raw = self.conditional(product, ONE)
-            if found := _difference_of_moments(raw, *means):
+        plain = given is ONE and f.axes == g.axes and not missing.any()
+        if plain and self._closes(product) and not self._closes(deviations):
+            found = _difference_of_moments(self.average(product), *means)
+            if found:
                 return found
-        found = self.conditional(deviations, given)
-        closed = found.closed if all(mean.closed for mean in means) else None
-        return Average(np.where(missing, np.nan, found.values), found.exact, closed)
+        found = self._unless(missing, deviations, given)
+        return found if all(mean.closed for mean in means) else Average(found.values, found.exact)
 
     def _closes(self, f: Node) -> bool:
         return all(branch.closes(f) for branch in self.branches)
@@ -112,5 +125,10 @@ def _difference_of_moments(raw: Average, first: Average, second: Average) -> Ave
     return Average(values, raw.exact and first.exact and second.exact, closed)
 
 
-def _spread(mask: np.ndarray, own: Node, whole: Node) -> np.ndarray:
-    return np.broadcast_to(align(np.asarray(mask), own.axes, whole.axes), whole.shape)
+def _typical_nodes(branch: Branch) -> dict[Node, np.ndarray]:
+    """The values of the unknowns at some nodes of the branch's grids, drawn by weight."""
+    rng, values = np.random.default_rng(0), {}
+    for grid in branch.grids:
+        nodes = rng.choice(grid.count, budgets.TYPICAL_VALUES, p=grid.weights[0] / grid.weights[0].sum())
+        values |= {variable: x[nodes] for variable, x in grid.values.items()}
+    return values

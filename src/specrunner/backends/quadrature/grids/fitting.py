@@ -1,38 +1,30 @@
 """Choosing and fitting the rules for a log density."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
+from specrunner import budgets_tails as budgets
+from specrunner.geometry.tails.ridges import ridges
 from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.peaks import LogDensity, Peak
 from specrunner.numerics.quadrature.lattice import Escapes, lattice_rule
 from specrunner.numerics.quadrature.nested_panels import plane_rule
 from specrunner.numerics.quadrature.rules import ACCEPTABLE, NotConverged, Rule, line_rule
-from specrunner.numerics.ridges import ridges
-
-_MOST_MODES = 8
 
 
 def fit_rules(
-    f: LogDensity,
-    peaks: Sequence[Peak],
-    unbounded: np.ndarray,
-    smooth: bool,
-    kinks: Sequence[np.ndarray],
-    profiles: Iterable[tuple[int, np.ndarray, np.ndarray]] | None = None,
+    f: LogDensity, peaks: Sequence[Peak], unbounded: np.ndarray, smooth: bool, kinks: Sequence[np.ndarray]
 ) -> list[Rule]:
     """Rules whose sum is the integral of f. `kinks` lists, for each coordinate, where f is known to bend or jump."""
     if len(unbounded) == 1:
         return [_checked(line_rule(f, peaks, bool(unbounded[0]), kinks[0]))]
     try:
-        if (not smooth and len(unbounded) == 2) or len(peaks) > _MOST_MODES:
+        if (not smooth and len(unbounded) == 2) or len(peaks) > budgets.LATTICE_MODES:
             raise NotConverged("it has too many modes")
         return [lattice_rule(_share(f, peaks, peak), peak) for peak in peaks]
     except NotConverged as failure:
-        followed = list(profiles or ridges(f, peaks[0], unbounded))
-        if any(len(masses) > 7 and masses[-1] > max(masses[-3] - 0.02, masses[0] - 30) for _, _, masses in followed):
-            raise Escapes("its mass goes on along a ridge") from None
+        followed = list(ridges(f, peaks[0], unbounded))
         if len(unbounded) > 2 or isinstance(failure, Escapes):
             raise
     rule = _checked(plane_rule(f, peaks, unbounded, kinks))

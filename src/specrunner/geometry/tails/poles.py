@@ -1,0 +1,54 @@
+"""Rays toward the places where an expression divides by zero."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from specrunner import budgets_tails as budgets
+from specrunner.geometry.tails.rays import Evaluate, Rays
+from specrunner.graph.bounds import extent
+from specrunner.graph.evaluation import Evaluator
+from specrunner.graph.nodes import Node, walk
+from specrunner.numerics.roots import find_root
+
+_SCAN = np.sinh(np.linspace(-25, 25, 151))
+
+
+def signed_denominators(f: Node) -> list[Node]:
+    """The parts of f's denominators that can change sign. Where one of them is zero, f may have a pole."""
+    powers = [node for node in walk([f]) if node.op == "pow" and node.args[0].unknowns]
+    bases = [base for base, exponent in (node.args for node in powers) if extent(exponent)[0] < 0]
+    vanishing = [base for base in bases if extent(base)[0] <= 0 <= extent(base)[1]]
+    return [node for node in walk(vanishing) if node.unknowns and extent(node)[0] < 0 < extent(node)[1]]
+
+
+def rays_to_zeros(
+    nodes: Sequence[Node], evaluate: Evaluate, origin: np.ndarray, directions: np.ndarray
+) -> tuple[Rays, bool]:
+    """Rays that close in from both sides on the zeros of the nodes, and whether that is on all that were found.
+
+    Zeros are sought on the line through `origin` along each of the `directions`.
+    """
+    evaluator = Evaluator(nodes)
+
+    def values(points: np.ndarray) -> np.ndarray:
+        return np.concatenate([x.reshape(len(points), -1) for x in evaluate(points, evaluator)[1:]], axis=1)
+
+    # The scan is dense both near the origin and where the coordinate is near zero.
+    scans = np.sort([np.append(_SCAN, _SCAN - origin @ d / (d @ d)) for d in directions])
+    scanned = np.array([values(origin + np.outer(scan, d)) for scan, d in zip(scans, directions, strict=True)])
+    crossings = np.argwhere((scanned[:, :-1] * scanned[:, 1:] <= 0) & (scanned[:, :-1] != 0))
+    line, step, element = crossings[evenly_spread(len(crossings), budgets.POLES_FOLLOWED)].T
+    along, distances = directions[line], np.zeros(len(line))
+    if len(line):
+        brackets = scans[line, step], scans[line, step + 1]
+        distances = find_root(lambda t: values(origin + t[:, None] * along)[np.arange(len(t)), element], *brackets, 0)
+    zeros = np.tile(origin + distances[:, None] * along, (2, 1))
+    offsets = np.concatenate([along, -along])
+    offsets = np.sign(offsets) * np.maximum(np.abs(offsets), np.abs(zeros))
+    return Rays(zeros, np.zeros_like(zeros), offsets, -1, budgets.POLE_REACH), len(line) == len(crossings)
+
+
+def evenly_spread(count: int, most: int) -> np.ndarray:
+    """At most `most` of the positions below `count`, with the first and the last among them."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
