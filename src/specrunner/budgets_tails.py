@@ -22,7 +22,6 @@ STATES_FOLLOWED = 64  # a moment's tails are judged on a spread of so many liste
 GRID_DIMENSIONS = 3  # a lattice in four takes longer than sampling
 GRID_STATES = 2**20  # combinations of discrete unknowns that one table may list
 GRID_CUTS = 4  # each constraint or threshold that is cut at can double the grids
-GRID_BREAKPOINTS = 2000  # with more kinks or candidate peaks than this on a line, none is treated specially
 LATTICE_MODES = 8  # each mode takes a lattice of its own
 EXPECTED_NODES = (1, 1000, 6000, 30_000)  # by dimension, to give up before starting on a grid that is too costly
 NODE_DEPTH = 75.0  # nodes this many nats below the heaviest are dropped

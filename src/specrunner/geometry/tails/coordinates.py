@@ -36,11 +36,10 @@ class Coordinates:
         """The coordinates of an unknown that has no law, in shape (values, elements), kept clear of its bounds."""
         symbol, flat = variable.symbol, values.reshape(len(values), -1)
         if symbol.region == "simplex":
-            return np.log(flat).clip(-15)
-        margin = (np.inf, 100, 15)[np.isfinite([symbol.low, symbol.high]).sum()]
-        return unconstrain(flat, symbol.low - symbol.discrete / 2, symbol.high + symbol.discrete / 2).clip(
-            -margin, margin
-        )
+            return np.log(flat).clip(-5)
+        z = unconstrain(flat, symbol.low - symbol.discrete / 2, symbol.high + symbol.discrete / 2)
+        farthest = (np.inf, 30, 5)[np.isfinite([symbol.low, symbol.high]).sum()]
+        return z.clip(-farthest, farthest)
 
     def evaluate(self, held: Bindings, points: np.ndarray, evaluator: Evaluator) -> list[np.ndarray]:
         """The log Jacobian and the evaluator's nodes, as `rays.Evaluate` gives them. Other unknowns are `held`."""

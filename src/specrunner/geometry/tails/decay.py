@@ -24,7 +24,7 @@ def is_logarithmic(logs: np.ndarray) -> bool:
         return False
     # Each doubling of the step adds the same to such logs, but twice as much to those of a power.
     earlier, later = np.diff(np.interp(STEPS[known[-1]] * np.array([0.25, 0.5, 1]), STEPS[known], logs[known]))
-    return bool(0 < later < min(1.4 * earlier, 5))
+    return bool(0 < later < min(1.6 * earlier, 5))
 
 
 def _stable_slope(logs: np.ndarray) -> float:

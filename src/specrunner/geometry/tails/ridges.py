@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from specrunner.numerics.peaks import NEGLIGIBLE, LogDensity, Peak, climb
+from specrunner import budgets_modes
+from specrunner.numerics.peaks import LogDensity, Peak, climb
 from specrunner.numerics.quadrature.lattice import Escapes
 
 
@@ -21,7 +22,7 @@ def ridges(f: LogDensity, peak: Peak, unbounded: np.ndarray) -> Iterator[tuple[i
             masses = []
             for log_length, log_density in zip(log_lengths, _profile(f, peak, axis, places), strict=False):
                 masses.append(log_density + log_length)
-                if masses[-1] < peak.log_mass - NEGLIGIBLE:
+                if masses[-1] < peak.log_mass - budgets_modes.NEGLIGIBLE_NATS:
                     break
             if len(masses) > 7 and masses[-1] > max(masses[-3] - 0.02, masses[0] - 30):
                 raise Escapes("its mass goes on along a ridge")

@@ -17,11 +17,13 @@ def too_heavy(f: Node, sample: Sample, order: int) -> np.ndarray:
     if all(map(math.isfinite, extent(f))):
         return np.zeros(len(sample.values), dtype=bool)
     limit = budgets.PARETO_K_FOR_MEAN if order == 1 else 0.5 + 0.8 * sample.count**-0.25
-    if any(
-        node.op == "exp" or (node.op == "unknown" and is_family(node.symbol.law, "LogNormal")) for node in walk([f])
-    ):
+    if any(map(_is_exponential, walk([f]))):
         limit *= 1.4  # a lognormal tail looks like a power over any range that draws can reach
     return _tail_shapes(sample.ordered, order) > limit
+
+
+def _is_exponential(node: Node) -> bool:
+    return node.op == "exp" or (node.op == "unknown" and is_family(node.symbol.law, "LogNormal"))
 
 
 def _tail_shapes(ordered: np.ndarray, order: int) -> np.ndarray:

@@ -69,9 +69,8 @@ class DrawnMarginal:
     def _samples(self) -> Iterator[Sample]:
         if not too_large_to_hold(self.posterior, self.f):
             return iter(self._held)
-        count = min(
-            self.posterior.draw_count, max(budgets.STREAMED_QUANTILE_DRAWS, 2 * budgets.HELD_DRAW_VALUES // self.f.size)
-        )
+        affordable = max(budgets.STREAMED_QUANTILE_DRAWS, 2 * budgets.HELD_DRAW_VALUES // self.f.size)
+        count = min(self.posterior.draw_count, affordable)
         return blocks_of(self.posterior, self.f, self.given, count if self.given is ONE else None)
 
     def _elements(self) -> Iterator["_Element | None"]:

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from specrunner import budgets_modes
 from specrunner import budgets_tails as budgets
 from specrunner.geometry.tails.ridges import ridges
 from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.peaks import LogDensity, Peak
 from specrunner.numerics.quadrature.lattice import Escapes, lattice_rule
 from specrunner.numerics.quadrature.nested_panels import plane_rule
-from specrunner.numerics.quadrature.rules import ACCEPTABLE, NotConverged, Rule, line_rule
+from specrunner.numerics.quadrature.rules import NotConverged, Rule, line_rule
 
 
 def fit_rules(
@@ -38,7 +39,7 @@ def fit_rules(
 
 
 def _checked(rule: Rule) -> Rule:
-    if not rule.disagreement < ACCEPTABLE:
+    if not rule.disagreement < budgets_modes.ACCEPTABLE_RULE_ERROR:
         raise NotConverged("it is too rough to reach six digits")
     return rule
 

@@ -1,17 +1,18 @@
 """One smooth part of what elimination leaves: its states listed, and its continuous unknowns on the whole line."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 
 import numpy as np
 
+from specrunner import budgets_modes
 from specrunner import budgets_tails as budgets
-from specrunner.elimination.breakpoints import perfect_fits, thresholds
+from specrunner.elimination.breakpoints import thresholds
 from specrunner.elimination.factors import Joint
-from specrunner.elimination.regions import bounds_of
 from specrunner.elimination.repeated_rows import merged
+from specrunner.geometry.modes.integrands import integrand_modes
 from specrunner.geometry.tails.poles import evenly_spread
 from specrunner.geometry.tails.rays import (
     Integrand,
@@ -21,13 +22,14 @@ from specrunner.geometry.tails.rays import (
     sum_over_states,
     with_jacobian,
 )
+from specrunner.geometry.transforms.bounds import nested_bounds
 from specrunner.graph import elementwise as op
 from specrunner.graph.bounds import extent
 from specrunner.graph.evaluation import Evaluator
 from specrunner.graph.interpreter import work_of
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ZERO, Node, walk
 from specrunner.graph.operations import names_where
-from specrunner.numerics.peaks import Peak, peaks_in_space, peaks_on_line
+from specrunner.numerics.peaks import Peak
 from specrunner.numerics.transforms import constrain, unconstrain
 
 ROUGH = names_where(lambda operation: operation.smoothness != "smooth")
@@ -65,17 +67,14 @@ class Subdomain:
         self.joint = replace(joint, terms=tuple(merged(joint.terms)))
         self.states, self.coordinates, self.budget = states, tuple(coordinates), budget
         self.state_count = len(next(iter(states.values()))) if states else 1
-        self.bounds: dict[Node, tuple[Node, Node]] = {}
-        rest = Joint().plus((), (), joint.constraints)
-        unsolved: list[Node] = []
-        for variable in reversed(self.coordinates):
-            own, rest = rest.split([variable])
-            found = bounds_of(variable, own.constraints)
-            # A whole number treated as continuous stands for the unit interval around it.
-            self.bounds[variable] = tuple(op.add(b, 0.5 * variable.symbol.discrete) for b in (found.lower, found.upper))  # type: ignore[assignment]
-            rest, unsolved = rest.plus((), (), found.implied), [*unsolved, *found.unsolved]
-        self.unsolved = tuple(unsolved)
-        self._within_bounds = replace(self.joint, constraints=(*rest.constraints, *unsolved))
+        nested = nested_bounds(self.coordinates, joint.constraints)
+        # A whole number treated as continuous stands for the unit interval around it.
+        self.bounds = {
+            v: (op.add(lower, v.symbol.discrete / 2), op.add(upper, v.symbol.discrete / 2))
+            for v, (lower, upper) in nested.bounds.items()
+        }
+        self.unsolved = nested.unsolved
+        self._within_bounds = replace(self.joint, constraints=(*nested.others, *nested.unsolved))
         self.unbounded = np.array([self.bounds[v] == (MINUS_INFINITY, INFINITY) for v in self.coordinates], dtype=bool)
         self._limits = [Evaluator(self.bounds[variable]) for variable in self.coordinates]
         self._density = Evaluator([checked_log_density(self._within_bounds, self.coordinates)])
@@ -89,13 +88,12 @@ class Subdomain:
     @cached_property
     def kinks(self) -> list[np.ndarray]:
         """For each coordinate, where it passes a constant at which the density bends or jumps, as at a change point."""
-        return [self._on_axis(thresholds, variable) for variable in self.coordinates]
+        return [self._kinks_along(variable) for variable in self.coordinates]
 
-    def _on_axis(self, find: Callable[[Sequence[Node], Node], np.ndarray], variable: Node) -> np.ndarray:
-        """The values of a variable that `find` reads off the terms, as values of its coordinate."""
+    def _kinks_along(self, variable: Node) -> np.ndarray:
         bounds = self.fixed_bounds(variable)
-        places = unconstrain(find(self.joint.terms, variable), *bounds) if bounds else np.empty(0)
-        return places[np.isfinite(places)] if len(places) <= budgets.GRID_BREAKPOINTS else np.empty(0)
+        places = unconstrain(thresholds(self.joint.terms, variable), *bounds) if bounds else np.empty(0)
+        return places[np.isfinite(places)] if len(places) <= budgets_modes.MOST_LANDMARKS else np.empty(0)
 
     @property
     def work(self) -> float:
@@ -155,11 +153,7 @@ class Subdomain:
 
     @cached_property
     def peaks(self) -> list[Peak]:
-        # A mixture or a heavy tail can put a narrow mode at any observation, with nothing around it to lead there.
-        hints = [self._on_axis(perfect_fits, variable) for variable in self.coordinates]
-        if len(self.coordinates) == 1:
-            return peaks_on_line(self.log_density, bool(self.unbounded[0]), hints[0])
-        return peaks_in_space(self.log_density, self.unbounded, hints, starts=int(np.clip(3e5 / self.work, 3, 24)))
+        return integrand_modes(self.log_density, self.joint, self.bounds, self.work)
 
     @cached_property
     def with_few_states(self) -> "Subdomain":
