@@ -7,6 +7,7 @@ from support import analysis_of, ask, node
 
 from specrunner.geometry.tails.decay import STEPS, exponent_of
 from specrunner.geometry.tails.moments import MomentTest
+from specrunner.posterior.from_draws.no_mean import mean_or_alternatives
 
 Y = np.array([4.1, 5.3, 4.8, 6.0, 5.5, 4.4, 5.1, 4.9])
 # For each model: its data, priors and likelihood; expressions that have a mean; and expressions that have none.
@@ -41,7 +42,7 @@ CASES = {
         "t; t^2; log(abs(new(x)))",
         "t^3; exp(t); new(x)",
     ),
-    "next to no prior": ("k: 5", "p: Beta(0.01, 0.01)", "k: Binomial(5, p)", "log(1 - p); logit(p)^2", "(1 - p)^-0.02"),
+    "next to no prior": ("k: 5", "p: Beta(0.01, 0.01)", "k: Binomial(5, p)", "log(1 - p); logit(p)", "(1 - p)^-0.02"),
     "a waiting time": ("y: 2", "r: Exponential(rate=1)", "y: Exponential(rate=r)", "new(y); 1 / r", "new(y)^2; r^-2"),
     "counts": (
         "k: [1, 0, 7]",
@@ -112,3 +113,10 @@ def test_the_exponent_is_that_of_the_far_end_whatever_rounding_does_there(expone
     assert exponent_of(np.where(STEPS < 32, logs, np.nan)) == pytest.approx(exponent, abs=1e-9)
     spoilt = np.where(STEPS < 40, STEPS, np.random.default_rng(0).normal(size=len(STEPS)))
     assert exponent_of(logs, spoilt) == pytest.approx(exponent + 1, abs=1e-9)
+
+
+def test_without_a_mean_the_reason_gives_the_median_and_the_central_mean():
+    analysis, law = analysis_for("a waiting time"), stats.gamma(2, scale=1 / 3)
+    reason = mean_or_alternatives(analysis.posterior, node(analysis, "r^-2"), node(analysis, "1")).reason
+    central = law.expect(lambda r: r**-2, lb=law.ppf(5e-5), ub=law.isf(5e-5), conditional=True)
+    assert f"median is {law.median() ** -2:.4g}." in reason and f"would print, is {central:.4g}." in reason

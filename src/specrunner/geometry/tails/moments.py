@@ -24,9 +24,11 @@ from specrunner.graph.bounds import extent, ordinary_values
 from specrunner.graph.derivatives import slope
 from specrunner.graph.logarithms import log_of_product
 from specrunner.graph.nodes import ONE, Node, in_order, unknowns_of
-from specrunner.model.distributions import Distribution
+from specrunner.model.distributions import Custom, Distribution, Finite, Mixture, Ordered, Standard, Truncated
 from specrunner.model.log_joint import law_factors
 from specrunner.model.records import Model
+
+_HAVE_DENSITIES = (Standard, Truncated, Mixture, Ordered, Finite, Custom)
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,7 @@ class MomentTest:
         denominators, given = list(map(resolve, signed_denominators(f))), resolve(given)
         f = op.arranged(self._without_counts(resolve(f), given), f.axes)
         laws, valued = self.conditionals.ancestry([f, given, *denominators])
+        laws = {variable: law for variable, law in laws.items() if isinstance(law, _HAVE_DENSITIES)}
         moving = [variable for variable in (*in_order(valued), *laws) if can_move(variable)]
         # Whatever is linear in a standard normal has all its moments.
         followed = [v for v in moving if not (is_noise(v) and slope(f, {v: ONE}))]

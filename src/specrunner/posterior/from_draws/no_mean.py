@@ -1,5 +1,6 @@
 """What to say in place of a mean that does not exist."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -19,20 +20,24 @@ def mean_or_alternatives(posterior: Posterior, f: Node, given: Node) -> Measured
     mean = posterior.mean(f, given)
     if f.axes or mean.reason != NO_MOMENT:
         return mean
-    try:
+    sentences = []
+    with suppress(NoAnswer):
         marginal = posterior.marginal(f, given)
-        median, ends = marginal.quantile(0.5), _central_range(posterior, f, given, marginal)
-        if not np.isfinite([median.value, *ends]).all():
-            return mean
-        inside = op.every(given, op.compare("<=", ends[0], f), op.compare("<=", f, ends[1]))
-        central = posterior.mean(op.apply("minimum", op.apply("maximum", f, ends[0]), ends[1]), inside)
-    except NoAnswer:
-        return mean
-    reason = (
-        f"The mean does not exist: its integral diverges. The median is {_text(median)}, and the mean of the central "
-        f"{1 - _OUTSIDE:.2%}, which is about what a sampler would print, is {_text(central)}."
+        sentences.append(f"The median is {_text(marginal.quantile(0.5))}.")
+        central = _text(_central_mean(posterior, f, given, marginal))
+        sentences.append(f"The mean of the central {1 - _OUTSIDE:.2%}, about what a sampler would print, is {central}.")
+    return replace(
+        mean, reason=" ".join(["The mean does not exist: its integral diverges or is undefined.", *sentences])
     )
-    return mean if central.reason else replace(mean, reason=reason)
+
+
+def _central_mean(posterior: Posterior, f: Node, given: Node, marginal: Marginal) -> Measured:
+    low, high = _central_range(posterior, f, given, marginal)
+    inside = op.every(op.compare("<=", low, f), op.compare("<=", f, high))
+    if not (np.isfinite([low, high]).all() and posterior.mean(inside, given).value > 1 - 10 * _OUTSIDE):
+        raise NoAnswer("The central part reaches beyond what floating point can hold.")
+    # Clipping changes no value inside, and shows that this mean exists.
+    return posterior.mean(op.apply("minimum", op.apply("maximum", f, low), high), op.every(given, inside))
 
 
 def _central_range(posterior: Posterior, f: Node, given: Node, marginal: Marginal) -> list[float]:
@@ -45,6 +50,8 @@ def _central_range(posterior: Posterior, f: Node, given: Node, marginal: Margina
 
 
 def _text(number: Measured) -> str:
-    """Four digits, and the error if it reaches them."""
+    """Four digits, and the error if it reaches them. Raises `NoAnswer` if there is no number."""
     value, error = float(number.value), float(number.error)
+    if not np.isfinite(value):
+        raise NoAnswer(number.reason or "It is infinite.")
     return f"{value:.4g} ± {error:.2g}" if error > 1e-4 * abs(value) else f"{value:.4g}"

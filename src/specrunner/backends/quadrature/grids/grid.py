@@ -37,12 +37,16 @@ class Part:
     Each node has the index of its `state` and of its `point`, and unnormalised log weights by the two rules.
     """
 
-    patch: Subdomain
+    domain: Subdomain
     rule: Rule | None
     state: np.ndarray
     point: np.ndarray
     fine: np.ndarray
     coarse: np.ndarray
+
+    @property
+    def patch(self) -> Subdomain:
+        return self.domain
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,7 @@ class Grid:
     @property
     def work(self) -> float:
         """Operations for one pass over the nodes."""
-        return sum(part.patch.work / part.patch.state_count * len(part.fine) for part in self.parts)
+        return sum(part.domain.work / part.domain.state_count * len(part.fine) for part in self.parts)
 
     @cached_property
     def outskirts(self) -> np.ndarray:
@@ -85,7 +89,7 @@ class Grid:
     @cached_property
     def values(self) -> dict[Node, np.ndarray]:
         """Each unknown's value at every node."""
-        found = [p.patch.values_at(p.state, p.rule.points[p.point] if p.rule else np.empty(0)) for p in self.parts]
+        found = [p.domain.values_at(p.state, p.rule.points[p.point] if p.rule else np.empty(0)) for p in self.parts]
         return {variable: _joined([each[variable] for each in found]) for variable in self.joint.unknowns}
 
     def evaluator(self, roots: Sequence[Node]) -> tuple[Evaluator, dict[Node, np.ndarray]]:
@@ -111,7 +115,7 @@ class Grid:
         for i, part in enumerate(self.parts):
             if size := int((chosen == i).sum()):
                 for variable, values in _sample_part(part, rng, size).items():
-                    relaxed = variable.symbol.discrete and variable in part.patch.coordinates
+                    relaxed = variable.symbol.discrete and variable in part.domain.coordinates
                     drawn[variable][chosen == i] = np.rint(values) if relaxed else values
         return drawn
 
@@ -121,7 +125,7 @@ def _joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def _sample_part(part: Part, rng: np.random.Generator, count: int) -> dict[Node, np.ndarray]:
-    domain = part.patch
+    domain = part.domain
     if part.rule is None:
         return domain.values_at(
             rng.choice(part.state, size=count, p=np.exp(part.fine - logsumexp(part.fine))), np.empty(0)
@@ -197,7 +201,7 @@ def _window(low: float, high: float, width: int) -> tuple[float, float]:
 def _reaches_edge(parts: list[Part], variable: Node, window: tuple[float, float], whole: tuple[float, float]) -> bool:
     margin = (window[1] - window[0]) / 8
     floor = max(part.fine.max() for part in parts) - budgets.COUNT_EDGE_DEPTH
-    heavy = np.concatenate([part.patch.states[variable][part.state[part.fine > floor]] for part in parts])
+    heavy = np.concatenate([part.domain.states[variable][part.state[part.fine > floor]] for part in parts])
     return (window[0] > whole[0] and heavy.min() < window[0] + margin) or (
         window[1] < whole[1] and heavy.max() > window[1] - margin
     )

@@ -133,7 +133,7 @@ def _smooth_mean(g: Node, grid: Grid, grids: Grids, bounded: bool) -> np.ndarray
 def diverges_on(g: Node, grid: Grid) -> np.ndarray:
     """For each element of g, whether its integral against the grid's density is infinite."""
     log_size = op.arranged(log_of_product(g), g.axes)
-    domains = dict.fromkeys(part.patch.with_few_states for part in grid.parts if part.rule)
+    domains = dict.fromkeys(part.domain.with_few_states for part in grid.parts if part.rule)
     found = [list(map(bool, domain.divergent_coordinates(log_size))) for domain in domains]
     return np.any([*found, [False] * g.size], axis=0).reshape(g.shape)
 
