@@ -12,6 +12,10 @@ HIGHEST_FOLDED_POWER = 64
 EVALUATION_CHUNK_ELEMENTS = 200_000
 # Decimals are exact in a spec, so 0.1 * 3 equals 0.3: floats a few roundings apart are the same value.
 SAME_DECIMAL_TOLERANCE = 2e-15
+# A sum of constants may be a decimal as people write them, which has at most this many digits.
+SHORT_DECIMAL_DIGITS = 12
+# It is taken for that decimal if it is no further away than the rounding of its two operands explains.
+SUM_ROUNDING_TOLERANCE = 5e-16
 
 # The compiler
 

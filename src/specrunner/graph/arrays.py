@@ -1,4 +1,4 @@
-"""Operations on the graph that add, remove or re-index axes; and rewriting, which keeps all of them simplified."""
+"""Builders for the operations that add, remove or re-index axes; and substitution, which simplifies as it goes."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -7,7 +7,7 @@ from functools import cache
 from specrunner import budgets_operations as budgets
 from specrunner.graph.axes import Axis, union
 from specrunner.graph.elementwise import ELEMENTWISE, add, apply, arranged, bare, compare, mul, rational, spread, where
-from specrunner.graph.nodes import ZERO, Node, intern, number, positions, walk
+from specrunner.graph.nodes import ZERO, Node, intern, number, positions, unknowns_of, walk
 from specrunner.graph.operations import names_where
 
 REDUCTIONS = names_where(lambda operation: operation.kind == "reduction")
@@ -16,11 +16,13 @@ LONGEST_CHAIN = budgets.LONGEST_WHERE_CHAIN
 
 
 def without(axes: Iterable[Axis], dropped: Iterable[Axis]) -> tuple[Axis, ...]:
+    """The axes that are not among those dropped, in their order."""
     gone = set(dropped)
     return tuple(axis for axis in axes if axis not in gone)
 
 
 def reduce_over(op: str, x: Node, axes: Iterable[Axis]) -> Node:
+    """A reduction of x over these axes, along which it is repeated if it lacks them."""
     over = tuple(axes)
     if not over:
         return x
@@ -35,6 +37,7 @@ def reduce_over(op: str, x: Node, axes: Iterable[Axis]) -> Node:
 
 
 def total(x: Node, axes: Iterable[Axis] | None = None) -> Node:
+    """The sum over these axes, or over all of them."""
     return reduce_over("sum", x, x.axes if axes is None else axes)
 
 
@@ -47,6 +50,7 @@ def dot(a: Node, b: Node, axis: Axis) -> Node:
 
 
 def cumulative_sum(x: Node, axis: Axis) -> Node:
+    """Running sums along an axis, which becomes the last."""
     return intern("cumsum", (spread(x, [axis]),), (*without(x.axes, [axis]), axis), axis)
 
 
@@ -57,10 +61,12 @@ def matrix_function(op: str, x: Node, rows: Axis, columns: Axis) -> Node:
 
 
 def diagonal(x: Node, axis: Axis) -> Node:
+    """The diagonal of a matrix that lies along an axis and its twin."""
     return select(x, {axis.twin: positions(axis)})
 
 
 def identity(axis: Axis, other: Axis) -> Node:
+    """The identity matrix on two axes."""
     return compare("==", positions(axis), positions(other))
 
 
@@ -81,13 +87,13 @@ def choose(index: Node, options: Sequence[Node]) -> Node:
 
 def stack(items: Sequence[Node], axis: Axis) -> Node:
     """The items along a new last axis."""
-    if len(items) <= LONGEST_CHAIN and any(item.unknowns for item in items):
+    if len(items) <= budgets.LONGEST_WHERE_CHAIN and any(item.unknowns for item in items):
         return arranged(choose(positions(axis), items), (*union(item.axes for item in items), axis))
     return concatenate([(item, None) for item in items], axis)
 
 
 def scatter(x: Node, index: Node, targets: tuple[Axis, ...]) -> Node:
-    """Sum x over the axes of `index` into the elements of `targets` that it gives, counted in C order."""
+    """The sums of x by group. `index` gives each element's group, as a position in `targets` counted in C order."""
     x = spread(x, index.axes)
     return intern("scatter", (x, index), (*without(x.axes, index.axes), *targets), targets)
 
@@ -99,11 +105,12 @@ def rename(x: Node, names: Mapping[Axis, Axis]) -> Node:
 
 
 def element(x: Node, index: Sequence[int], axes: Sequence[Axis] | None = None) -> Node:
+    """x at one position along each of these axes, or of all its axes."""
     return select(x, {axis: number(int(i)) for axis, i in zip(x.axes if axes is None else axes, index, strict=True)})
 
 
 def select(x: Node, picks: Mapping[Axis, Node]) -> Node:
-    """Take x at constant positions along some axes. The choice is pushed down to the unknowns themselves."""
+    """x at constant positions along some axes. The selection is pushed down to the unknowns themselves."""
     picks = {axis: index for axis, index in picks.items() if index is not positions(axis)}
     brought = {axis for index in picks.values() for axis in index.axes}
 
@@ -132,21 +139,23 @@ def select(x: Node, picks: Mapping[Axis, Node]) -> Node:
 
 
 def _gathered_axes(x: Node, picks: Mapping[Axis, Node]) -> tuple[Axis, ...]:
+    """The axes of x, with each picked axis replaced by those of its positions."""
     return tuple(dict.fromkeys(new for axis in x.axes for new in (picks[axis].axes if axis in picks else (axis,))))
 
 
 def _gather(x: Node, picks: Mapping[Axis, Node]) -> Node:
-    at = [rational(index) for index in picks.values()]
-    if None not in at:
-        if x.op == "array" and x.literal and len(at) == len(x.axes):
-            return number(float(x.attr.values[tuple(int(i or 0) for i in at)]))
+    """A gather node, unless it takes one element of a written list."""
+    places = [int(place) for place in map(rational, picks.values()) if place is not None]
+    if len(places) == len(picks):
+        if x.op == "array" and x.literal and len(places) == len(x.axes):
+            return number(float(x.attr.values[tuple(places)]))
         if x.op == "concat" and list(picks) == [x.attr[1]] and not any(x.attr[0]):
-            return spread(x.args[int(at[0] or 0)], x.axes[:-1])
+            return spread(x.args[places[0]], x.axes[:-1])
     return intern("gather", (x, *picks.values()), _gathered_axes(x, picks), tuple(picks))
 
 
 def rebuild(node: Node, args: tuple[Node, ...]) -> Node:
-    """The same operation on other arguments."""
+    """The same operation on other arguments, simplified."""
     if args == node.args:
         return node
     if node.op in ELEMENTWISE:
@@ -167,14 +176,16 @@ def rebuild(node: Node, args: tuple[Node, ...]) -> Node:
             return cumulative_sum(args[0], node.attr)
         case "scatter":
             return scatter(args[0], args[1], node.attr)
-    return concatenate(list(zip(args, node.attr[0], strict=True)), node.attr[1])
+        case "concat":
+            return concatenate(list(zip(args, node.attr[0], strict=True)), node.attr[1])
+    raise NotImplementedError(f"{node.op} has no builder")
 
 
 def rewriter(replacements: Mapping[Node, Node]) -> Callable[[Node], Node]:
     """A function that replaces these nodes wherever they occur. A replacement may bring further axes."""
     done = {old: spread(new, old.axes) for old, new in replacements.items()}
-    needles = [old.unknowns for old in replacements]
-    relevant = frozenset().union(*needles) if all(needles) else None
+    # Only a node with one of these unknowns can hold a replaced node, unless a constant is replaced.
+    relevant = unknowns_of(replacements) if all(old.unknowns for old in replacements) else None
 
     def enter(node: Node) -> bool:
         return node not in done and (relevant is None or not relevant.isdisjoint(node.unknowns))
@@ -189,6 +200,7 @@ def rewriter(replacements: Mapping[Node, Node]) -> Callable[[Node], Node]:
 
 
 def substitute(x: Node, replacements: Mapping[Node, Node]) -> Node:
+    """x with these nodes replaced wherever they occur."""
     return rewriter(replacements)(x)
 
 
@@ -207,4 +219,5 @@ def elementwise_substitute(x: Node, old: Node, new: Node) -> Node:
 
 
 def grand_total(terms: Iterable[Node]) -> Node:
+    """The sum of every element of every term."""
     return add(*map(total, terms))

@@ -9,15 +9,17 @@ from functools import reduce
 from specrunner import budgets_operations as budgets
 from specrunner.graph.axes import Axis, union
 from specrunner.graph.nodes import HALF, INFINITY, MINUS_INFINITY, MINUS_ONE, ONE, TWO, ZERO, Node, intern, number
-from specrunner.graph.operations import names_where
+from specrunner.graph.operations import OPERATIONS, names_where
 
 type Operand = Node | float | Fraction
 
 COMPARISONS = {"lt": operator.lt, "le": operator.le, "eq": operator.eq, "ne": operator.ne}
 ELEMENTWISE = names_where(lambda operation: operation.kind == "elementwise")
 TRUTHS = names_where(lambda operation: operation.truth)
+_BY_SIGN = {operation.sign: name for name, operation in OPERATIONS.items() if operation.sign}
 MARKERS = names_where(lambda operation: operation.marker)
-APPROXIMATE = "≈"  # names the logarithm of a constant that was found numerically, and is not the decimal it prints as
+# The name given to the logarithm of a constant that was found numerically, and so is not the decimal it prints as.
+APPROXIMATE = "≈"
 
 
 def as_node(value: Operand) -> Node:
@@ -25,19 +27,20 @@ def as_node(value: Operand) -> Node:
 
 
 def rational(node: Node) -> Fraction | None:
-    """The value of a number written in the spec or in a formula."""
+    """The exact value of a finite number written in the spec or in a formula; None for any other node."""
     return node.attr if node.op == "number" and isinstance(node.attr, Fraction) else None
 
 
 def is_approximate(node: Node) -> bool:
-    """Whether it is plus or minus a constant that was found numerically."""
+    """Whether the node is plus or minus a constant that was found numerically."""
     size = node.args[-1] if node.op == "mul" and node.args[0].literal else node
     return size.op == "exp" and size.args[0].op == "named" and size.args[0].attr == APPROXIMATE
 
 
 def apply(op: str, *operands: Operand, attr: Hashable = None) -> Node:
+    """The node for an elementwise operation, or a simpler node with the same values and axes."""
     args = tuple(map(as_node, operands))
-    rule = _RULES.get(op)
+    rule = _SIMPLIFICATIONS.get(op)
     simpler = rule(*args) if rule else None
     axes = union(arg.axes for arg in args)
     return intern(op, args, axes, attr) if simpler is None else spread(simpler, axes)
@@ -55,10 +58,12 @@ def arranged(node: Node, axes: tuple[Axis, ...]) -> Node:
 
 
 def bare(node: Node) -> Node:
+    """The node without any broadcast around it."""
     return node.args[0] if node.op == "broadcast" else node
 
 
 def add(*terms: Operand) -> Node:
+    """The sum. A long one is a balanced tree, which keeps the graph shallow."""
     nodes = list(map(as_node, terms))
     if len(nodes) > 8:
         return add(add(*nodes[: len(nodes) // 2]), add(*nodes[len(nodes) // 2 :]))
@@ -102,6 +107,7 @@ def log(x: Operand) -> Node:
 
 
 def scaled(weight: Operand, x: Operand) -> Node:
+    """weight * x, but 0 where the weight is 0, even if x is infinite or undefined."""
     return apply("scaled", weight, x)
 
 
@@ -110,16 +116,19 @@ def where(test: Operand, a: Operand, b: Operand) -> Node:
 
 
 def compare(sign: str, a: Operand, b: Operand) -> Node:
+    """1 where `a sign b` holds, else 0. The sign is one of <, <=, >, >=, == and !=."""
     if sign in (">", ">="):
         return compare(sign.replace(">", "<"), b, a)
-    return apply({"<": "lt", "<=": "le", "==": "eq", "!=": "ne"}[sign], a, b)
+    return apply(_BY_SIGN[sign], a, b)
 
 
 def every(*tests: Node) -> Node:
+    """The conjunction of the tests."""
     return reduce(lambda a, b: apply("and", a, b), tests, ONE)
 
 
 def some(*tests: Node) -> Node:
+    """The disjunction of the tests."""
     return reduce(lambda a, b: apply("or", a, b), tests, ZERO)
 
 
@@ -134,10 +143,12 @@ def is_truth(node: Node) -> bool:
 
 
 def truth(node: Node) -> Node:
+    """1 where the node is not zero, else 0."""
     return node if node.op in TRUTHS or node in (ZERO, ONE) else apply("ne", node, ZERO)
 
 
 def negate(test: Node) -> Node:
+    """1 where the test is zero, else 0."""
     if test.op in ("lt", "le"):
         return apply("le" if test.op == "lt" else "lt", *reversed(test.args))
     if test.op in ("eq", "ne"):
@@ -147,7 +158,11 @@ def negate(test: Node) -> Node:
     return apply("eq", test, ZERO)
 
 
+# Simplifications. Each returns a simpler node for the operation on these arguments, or None if it knows of none.
+
+
 def _folded(combine: Callable[[Fraction, Fraction], Fraction], a: Node, b: Node) -> Node | None:
+    """The number that two written numbers combine to; None if either is not one, or the result is too long."""
     x, y = rational(a), rational(b)
     if x is None or y is None:
         return None
@@ -163,7 +178,8 @@ def _add(a: Node, b: Node) -> Node | None:
     if bare(a) is ZERO or bare(b) is ZERO:
         return b if bare(a) is ZERO else a
     if {a, b} != {INFINITY, MINUS_INFINITY} and a.op == b.op == "number":
-        return next((x for x in (a, b) if rational(x) is None), None) or _folded(operator.add, a, b)
+        not_finite = [x for x in (a, b) if rational(x) is None]
+        return not_finite[0] if not_finite else _folded(operator.add, a, b)
     return None
 
 
@@ -190,19 +206,16 @@ def _scaled(weight: Node, x: Node) -> Node | None:
 def _pow(base: Node, exponent: Node) -> Node | None:
     if base.op == "exp":
         return exp(mul(exponent, base.args[0]))
-    if (p := rational(exponent)) is None:
+    p = rational(exponent)
+    if p is None:
         return None
     if p in (0, 1) or base is ONE:
         return base if p else ONE
-    if (
-        (b := rational(base)) is not None
-        and p.denominator == 1
-        and abs(p) <= budgets.HIGHEST_FOLDED_POWER
-        and (b or p > 0)
-    ):
+    small_whole = p.is_integer() and abs(p) <= budgets.HIGHEST_FOLDED_POWER
+    if small_whole and rational(base) is not None and (base is not ZERO or p > 0):
         return _folded(lambda x, y: x ** int(y), base, exponent)
     if p == -1 and base.op == "add" and ONE in base.args:
-        other = base.args[base.args[0] is ONE]
+        other = base.args[1] if base.args[0] is ONE else base.args[0]
         if other.op == "exp":
             return apply("invlogit", neg(other.args[0]))
     if base.op == "pow" and (q := rational(base.args[1])) is not None and (q.denominator > 1 or p.denominator == 1):
@@ -242,6 +255,12 @@ def _log1p(x: Node) -> Node | None:
     return ZERO if x is ZERO else None
 
 
+def _floor(x: Node) -> Node | None:
+    if x.op != "number":
+        return None
+    return x if rational(x) is None else number(math.floor(x.attr))
+
+
 def _where(test: Node, a: Node, b: Node) -> Node | None:
     if (decided := rational(bare(test))) is not None:
         return a if decided else b
@@ -260,24 +279,32 @@ def _comparison(op: str) -> Callable[[Node, Node], Node | None]:
 
 
 def _connective(neutral: Node, decisive: Node) -> Callable[[Node, Node], Node | None]:
+    """The rule for `and` or `or`: a neutral operand drops out, and a decisive one is the result."""
+
     def rule(a: Node, b: Node) -> Node | None:
         if decisive in (bare(a), bare(b)):
             return decisive
-        return truth(b) if bare(a) is neutral else truth(a) if bare(b) is neutral or a is b else None
+        if bare(a) is neutral:
+            return truth(b)
+        return truth(a) if bare(b) is neutral or a is b else None
 
     return rule
 
 
 def _extreme(pick: Callable[..., float], neutral: Node) -> Callable[[Node, Node], Node | None]:
+    """The rule for `minimum` or `maximum`."""
+
     def rule(a: Node, b: Node) -> Node | None:
         if a.op == b.op == "number":
             return number(pick(a.attr, b.attr))
-        return b if a is neutral else a if b is neutral or a is b else None
+        if a is neutral:
+            return b
+        return a if b is neutral or a is b else None
 
     return rule
 
 
-_RULES: dict[str, Callable[..., Node | None]] = {
+_SIMPLIFICATIONS: dict[str, Callable[..., Node | None]] = {
     "add": _add,
     "mul": _mul,
     "scaled": _scaled,
@@ -285,7 +312,7 @@ _RULES: dict[str, Callable[..., Node | None]] = {
     "log": _log,
     "log1p": _log1p,
     "exp": lambda x: {ZERO: ONE, MINUS_INFINITY: ZERO, INFINITY: INFINITY}.get(x),
-    "floor": lambda x: None if x.op != "number" else x if rational(x) is None else number(math.floor(x.attr)),
+    "floor": _floor,
     "lbeta": lambda a, b: neg(log(b if a is ONE else a)) if ONE in (a, b) else None,
     "where": _where,
     "and": _connective(ONE, ZERO),

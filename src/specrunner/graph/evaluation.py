@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from specrunner import budgets_operations as budgets
 from specrunner.graph.interpreter import Operations, Program
 from specrunner.graph.nodes import Node
 from specrunner.graph.operations import OPERATIONS, names_where
@@ -13,9 +15,6 @@ from specrunner.graph.operations.entry import Operation, Rule, WithNode
 from specrunner.graph.operations.indexing import source_indices
 
 type Bindings = Mapping[Node, np.ndarray]
-
-_CHUNK_ELEMENTS = 200_000
-_SHORT_DIGITS, _ROUNDING = 12, 5e-16
 
 
 def constant_value(node: Node) -> np.ndarray:
@@ -28,7 +27,9 @@ def constant_value(node: Node) -> np.ndarray:
 def _computed(node: Node) -> Any:
     match node.op:
         case "number":
-            return float(node.attr) if not abs(node.attr) > 1e308 else math.inf * (1 if node.attr > 0 else -1)
+            if abs(node.attr) > 1e308:
+                return math.inf if node.attr > 0 else -math.inf
+            return float(node.attr)
         case "array":
             return node.attr.values
         case "positions":
@@ -39,25 +40,27 @@ def _computed(node: Node) -> Any:
             return math.nan
 
     def kept(inner: Node) -> bool:
-        return inner is not node and (inner.cached is not None or not inner.args or inner.size < _CHUNK_ELEMENTS)
+        small = inner.size < budgets.EVALUATION_CHUNK_ELEMENTS
+        return inner is not node and (small or inner.cached is not None or not inner.args)
 
-    known = Operations({**NUMPY.functions, "add": _decimal_sum}, NUMPY.with_node, constant_value, kept)
+    on_decimals = replace(NUMPY, functions={**NUMPY.functions, "add": _decimal_sum}, is_constant=kept)
     with np.errstate(all="ignore"):
-        return Program([node], known)({})[0]
+        return Program([node], on_decimals)({})[0]
 
 
 def _decimal_sum(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """105.3 - 105.1 is 0.2: a sum that only its operands' rounding keeps from a short decimal is that decimal."""
+    """a + b, rounded to a short decimal where only the operands' rounding keeps it from one: 105.3 - 105.1 is 0.2."""
     summed = a + b
     larger = np.maximum(np.abs(a), np.abs(b))
     top = np.fmax.reduce(larger, axis=None, initial=0)
     if not 1e-9 < top < 1e12:
         return summed
-    short = np.round(summed, _SHORT_DIGITS - math.ceil(math.log10(top)))
-    return np.where(np.abs(summed - short) <= _ROUNDING * larger, short, summed)
+    short = np.round(summed, budgets.SHORT_DECIMAL_DIGITS - math.ceil(math.log10(top)))
+    return np.where(np.abs(summed - short) <= budgets.SUM_ROUNDING_TOLERANCE * larger, short, summed)
 
 
 def whole_values(node: Node) -> np.ndarray:
+    """The value of a constant node, as integers for indexing."""
     return np.rint(constant_value(node)).astype(np.intp)
 
 
@@ -93,13 +96,13 @@ class Evaluator:
         self.roots = self.program.roots
 
     def at(self, bindings: Bindings) -> list[np.ndarray]:
-        """All at once, with whatever leading dimensions the bindings have."""
+        """The roots' values in one pass, with whatever leading dimensions the bindings have."""
         with np.errstate(all="ignore"):
             return self.program(bindings)
 
     def chunks(self, bindings: Bindings, count: int) -> Iterator[tuple[slice, list[np.ndarray]]]:
         """Each chunk's place in the batch, and its values. A binding of length 1 is shared by the whole batch."""
-        step = max(1, _CHUNK_ELEMENTS // max(1, self.program.width))
+        step = max(1, budgets.EVALUATION_CHUNK_ELEMENTS // max(1, self.program.width))
         needed = {node: bindings[node] for node in self.program.inputs}
         for start in range(0, count, step):
             part = slice(start, min(start + step, count))
@@ -108,6 +111,7 @@ class Evaluator:
             yield part, [np.broadcast_to(value, shape) for value, shape in zip(values, shapes, strict=True)]
 
     def over(self, bindings: Bindings, count: int) -> list[np.ndarray]:
+        """The roots' values for a batch of `count`, each of shape (count, *root.shape)."""
         results = [np.empty((count, *root.shape)) for root in self.roots]
         for part, values in self.chunks(bindings, count):
             for result, value in zip(results, values, strict=True):

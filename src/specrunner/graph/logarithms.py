@@ -5,11 +5,15 @@ from functools import cache
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import total
 from specrunner.graph.bounds import extent
-from specrunner.graph.nodes import Node
+from specrunner.graph.nodes import ZERO, Node
+
+
+def _is_zero(node: Node) -> bool:
+    return op.bare(node) is ZERO
 
 
 def log_of_product(root: Node) -> Node:
-    """log |root|."""
+    """log |root|, with a term for each factor."""
 
     @cache
     def visit(node: Node) -> Node:
@@ -24,8 +28,11 @@ def log_of_product(root: Node) -> Node:
                 return total(visit(args[0]), node.attr)
             case "broadcast":
                 return op.spread(visit(args[0]), node.axes)
-            case "where" if (zero := [op.rational(op.bare(arg)) == 0 for arg in args[1:]]).count(True) == 1:
-                return op.add(op.log(op.negate(args[0]) if zero[0] else op.truth(args[0])), visit(args[1 + zero[0]]))
+            case "where" if _is_zero(args[1]) != _is_zero(args[2]):
+                # The product of an indicator and the other branch.
+                if _is_zero(args[1]):
+                    return op.add(op.log(op.negate(args[0])), visit(args[2]))
+                return op.add(op.log(op.truth(args[0])), visit(args[1]))
             case "where":
                 return op.where(args[0], visit(args[1]), visit(args[2]))
         positive = node.op in ("exp", "gamma") or extent(node)[0] >= 0

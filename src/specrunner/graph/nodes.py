@@ -19,7 +19,7 @@ sys.setrecursionlimit(max(sys.getrecursionlimit(), 20_000))
 
 @dataclass(eq=False)
 class Symbol:
-    """What is known of an unknown before any data: its name and the hull of its support.
+    """What is known of an unknown before any data: its name, and the least and greatest values of its support.
 
     `states` lists the values of a discrete unknown that is not simply a range of whole numbers.
     A `law` marks a variable that no data depend on, such as a new observation: it carries its own distribution.
@@ -44,7 +44,10 @@ class Array:
 
 
 class Node:
-    """One operation on `args`, whose result has `axes`. Build nodes with `operations`, which also simplifies."""
+    """An unknown, a constant, or the entry `op` of `OPERATIONS` applied to `args`. Its value lies along `axes`.
+
+    `attr` holds whatever else the operation needs. Build nodes with `elementwise` and `arrays`, which simplify.
+    """
 
     __slots__ = ("__weakref__", "args", "attr", "axes", "cached", "depth", "literal", "op", "unknowns")
     op: str
@@ -79,12 +82,18 @@ class Node:
 _interned: WeakValueDictionary[Hashable, Node] = WeakValueDictionary()
 
 
+def unknowns_of(nodes: Iterable[Node]) -> frozenset[Node]:
+    return frozenset().union(*(node.unknowns for node in nodes))
+
+
 def intern(op: str, args: tuple[Node, ...], axes: tuple[Axis, ...], attr: Hashable = None) -> Node:
+    """The one node with this operation, arguments, axes and attribute. Nothing is simplified here."""
     key = (op, tuple(map(id, args)), axes, attr)
-    if (node := _interned.get(key)) is None:
+    node = _interned.get(key)
+    if node is None:
         node = Node()
         node.op, node.args, node.axes, node.attr, node.cached = op, args, axes, attr, None
-        node.unknowns = frozenset([node]) if op == "unknown" else frozenset().union(*(a.unknowns for a in args))
+        node.unknowns = frozenset([node]) if op == "unknown" else unknowns_of(args)
         named = op in ("unknown", "named") or (isinstance(attr, Array) and attr.name is not None)
         node.literal = not named and all(arg.literal for arg in args)
         node.depth = 1 + max((arg.depth for arg in args), default=0)
@@ -93,7 +102,7 @@ def intern(op: str, args: tuple[Node, ...], axes: tuple[Axis, ...], attr: Hashab
 
 
 def number(value: float | Fraction) -> Node:
-    """Decimals are exact: 0.1 is 1/10."""
+    """The node of a number. Decimals are exact: 0.1 is 1/10."""
     if isinstance(value, int | Fraction):
         return intern("number", (), (), Fraction(value))
     if math.isnan(value):
@@ -102,6 +111,7 @@ def number(value: float | Fraction) -> Node:
 
 
 def array(values: Any, axes: tuple[Axis, ...], name: str | None = None) -> Node:
+    """The node of constant values on these axes. `name` is given for the spec's data."""
     held = np.asarray(values, dtype=float).reshape(tuple(map(len, axes)))
     return intern("array", (), axes, Array(held, name)) if axes or name else number(float(held))
 
@@ -111,7 +121,7 @@ def unknown(symbol: Symbol, axes: tuple[Axis, ...] = ()) -> Node:
 
 
 def positions(axis: Axis) -> Node:
-    """0, 1, ... along an axis."""
+    """The node whose values are 0, 1, ... along an axis."""
     return intern("positions", (), (axis,))
 
 
@@ -148,7 +158,3 @@ def walk(
             pending.append((node, True))
             pending.extend((arg, False) for arg in reversed(arguments(node) if arguments else node.args))
     return list(seen)
-
-
-def unknowns_of(nodes: Iterable[Node]) -> frozenset[Node]:
-    return frozenset().union(*(node.unknowns for node in nodes))

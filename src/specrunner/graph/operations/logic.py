@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from specrunner.graph.nodes import Node
+from specrunner import budgets_operations as budgets
+from specrunner.graph.nodes import Node, walk
 from specrunner.graph.operations import intervals
 from specrunner.graph.operations.entry import (
     UNIT_INTERVAL,
@@ -23,6 +24,17 @@ from specrunner.numerics.elementary import position_among, same_decimal
 SMOOTHED = "smoothed"
 
 
+def _can_tie(node: Node) -> bool:
+    """Whether the node depends on a discrete value, so that an exact tie has a positive probability."""
+    parts = walk(node.args, lambda part: part.unknowns)
+    return any(part.symbol.discrete if part.op == "unknown" else part.unknowns and part.op == "floor" for part in parts)
+
+
+def _tensor_same(pt: Any, a: Tensor, b: Tensor) -> Tensor:
+    """Whether a and b differ only by rounding, as in `same_decimal`, so that k / 10 == 0.3 holds at k = 3."""
+    return pt.eq(a, b) | (pt.abs(a - b) < budgets.SAME_DECIMAL_TOLERANCE * pt.minimum(pt.abs(a), pt.abs(b)))
+
+
 def _test(name: str, numpy: Rule, condition: Rule, holds: Rule, **rules: Any) -> Operation:
     """An operation with the value 1 or 0, from its SymPy condition and its boolean tensor."""
     return Operation(
@@ -30,7 +42,7 @@ def _test(name: str, numpy: Rule, condition: Rule, holds: Rule, **rules: Any) ->
         ("a", "b"),
         numpy=numpy,
         sympy=lambda s, a, b: s.indicator(condition(s, a, b)),
-        pytensor=lambda pt, a, b: without_gradient(holds(pt, a, b).astype("float64")),
+        pytensor=WithNode(lambda node, pt, a, b: without_gradient(holds(node, pt, a, b).astype("float64"))),
         smoothness="stepped",
         bounds=within(UNIT_INTERVAL),
         truth=True,
@@ -38,11 +50,17 @@ def _test(name: str, numpy: Rule, condition: Rule, holds: Rule, **rules: Any) ->
     )
 
 
-def _comparison(name: str, sign: str, latex: str, holds: Rule, in_sympy: str, in_pytensor: str) -> Operation:
-    def numpy(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return np.where(np.isnan(a) | np.isnan(b), np.nan, holds(a, b))
+def _comparison(name: str, sign: str, latex: str, holds: Rule) -> Operation:
+    """`holds` takes a, b and whether they are the same, as arrays or as tensors."""
 
-    return _test(name, numpy, call(in_sympy), call(in_pytensor), sign=sign, latex=f"#1 {latex} #2")
+    def numpy(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return np.where(np.isnan(a) | np.isnan(b), np.nan, holds(a, b, same_decimal(a, b)))
+
+    def pytensor(node: Node, pt: Any, a: Tensor, b: Tensor) -> Tensor:
+        return holds(a, b, _tensor_same(pt, a, b)) if _can_tie(node) else exactly(pt, a, b)
+
+    exactly = call("neq" if name == "ne" else name)
+    return _test(name, numpy, call(name.title()), pytensor, sign=sign, latex=f"#1 {latex} #2")
 
 
 def _where(test: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -57,12 +75,18 @@ def _floor(x: np.ndarray) -> np.ndarray:
 
 
 def _tensor_floor(node: Node, pt: Any, x: Tensor) -> Tensor:
-    return pt.floor(x) + (x - without_gradient(x)) if node.attr == SMOOTHED else pt.floor(x)
+    if node.attr == SMOOTHED:
+        return pt.floor(x) + (x - without_gradient(x))
+    if not _can_tie(node):
+        return pt.floor(x)
+    nearest = pt.floor(x + 0.5)
+    return without_gradient(pt.switch(_tensor_same(pt, x, nearest), nearest, pt.floor(x)))
 
 
 def _tensor_position(node: Node, pt: Any, x: Tensor) -> Tensor:
     labels = np.array(node.attr[1], dtype=float)
-    return pt.sum(pt.eq(x[..., None], labels) * np.arange(1.0, len(labels) + 1), axis=-1) - 1
+    matches = without_gradient(_tensor_same(pt, x[..., None], labels).astype("float64"))
+    return pt.sum(matches * np.arange(1.0, len(labels) + 1), axis=-1) - 1
 
 
 def _marker(name: str) -> Operation:
@@ -81,21 +105,21 @@ def _marker(name: str) -> Operation:
 
 
 LOGIC = (
-    _comparison("lt", "<", r"\lt", lambda a, b: (a < b) & ~same_decimal(a, b), "Lt", "lt"),
-    _comparison("le", "<=", r"\le", lambda a, b: (a < b) | same_decimal(a, b), "Le", "le"),
-    _comparison("eq", "==", "=", same_decimal, "Eq", "eq"),
-    _comparison("ne", "!=", r"\ne", lambda a, b: ~same_decimal(a, b), "Ne", "neq"),
+    _comparison("lt", "<", r"\lt", lambda a, b, same: (a < b) & ~same),
+    _comparison("le", "<=", r"\le", lambda a, b, same: (a < b) | same),
+    _comparison("eq", "==", "=", lambda a, b, same: same),
+    _comparison("ne", "!=", r"\ne", lambda a, b, same: ~same),
     _test(
         "and",
         lambda a, b: np.where((a == 0) | (b == 0), 0.0, np.abs(np.sign(a) * np.sign(b))),
         lambda s, a, b: s.truth(a) & s.truth(b),
-        lambda pt, a, b: pt.neq(a * b, 0),
+        lambda node, pt, a, b: pt.neq(a, 0) & pt.neq(b, 0),
     ),
     _test(
         "or",
         lambda a, b: np.where((np.abs(a) > 0) | (np.abs(b) > 0), 1.0, a + b),
         lambda s, a, b: s.truth(a) | s.truth(b),
-        lambda pt, a, b: pt.neq(pt.abs(a) + pt.abs(b), 0),
+        lambda node, pt, a, b: pt.neq(a, 0) | pt.neq(b, 0),
     ),
     Operation(
         "where",

@@ -1,7 +1,6 @@
 """Operations that reduce the axes in a node's `attr` to one value."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -26,7 +25,7 @@ def _reduction(name: str, numpy: Rule, sympy: Rule, pytensor: Rule | None = None
     def last(node: Node) -> tuple[int, ...]:
         return tuple(range(-len(node.attr), 0))
 
-    in_pytensor: Callable[..., Tensor] = pytensor or call(name)
+    in_pytensor = pytensor or call(name)
     return Operation(
         name,
         ("x",),
@@ -45,6 +44,12 @@ def _sum(x: np.ndarray, axis: tuple[int, ...]) -> np.ndarray:
 
 def _count(node: Node) -> int:
     return math.prod(map(len, node.attr))
+
+
+def _tensor_product(pt: Any, x: Tensor, axis: tuple[int, ...]) -> Tensor:
+    """With zeros set aside, the gradient is a plain quotient, which compiles. It is right almost everywhere."""
+    nonzero = without_gradient(pt.neq(x, 0).astype("float64"))
+    return pt.prod(x + (1 - nonzero), axis, no_zeros_in_input=True) * without_gradient(pt.prod(nonzero, axis))
 
 
 def _tensor_logsumexp(pt: Any, x: Tensor, axis: tuple[int, ...]) -> Tensor:
@@ -83,7 +88,7 @@ REDUCTIONS = (
         increasing=True,
         bounds=WithNode(lambda node, x: intervals.product(x, (_count(node), _count(node)))),
     ),
-    _reduction("prod", np.prod, call("Mul"), structural=True),
+    _reduction("prod", np.prod, call("Mul"), _tensor_product, structural=True),
     _reduction("max", np.max, call("Max"), smoothness="kinked", increasing=True, bounds=intervals.hull),
     _reduction("min", np.min, call("Min"), smoothness="kinked", increasing=True, bounds=intervals.hull),
     _reduction(

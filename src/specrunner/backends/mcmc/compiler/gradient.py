@@ -22,23 +22,45 @@ _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_uint64, _POINTER, _POINTER,
 _AT_ROWS = ctypes.CFUNCTYPE(None, _POINTER, _POINTER, ctypes.c_uint64, ctypes.c_uint64, _POINTER, _POINTER, _POINTER)
 _NOT_FINITE = 4
 
+_PACKAGE = Path(__file__).parents[3]
+# The files on the way from a graph to its object code. How the graph was built shows in its structure's key.
+CODE_SOURCES = (
+    "backends/mcmc/compiler/*.py",
+    "backends/mcmc/target/structure.py",
+    "backends/pymc/*.py",
+    "graph/operations/*.py",
+    "graph/interpreter.py",
+    "graph/nodes.py",
+    "budgets*.py",
+)
+
+
+@cache
+def source_digest(*patterns: str) -> str:
+    """A digest of our source files that match these globs, which start inside the package."""
+    paths = sorted({path for pattern in patterns for path in _PACKAGE.glob(pattern)})
+    return digest(path.read_bytes() for path in paths)
+
 
 @cache
 def toolchain() -> str:
-    """All that decides the code and the draws, apart from the model."""
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parents[2].rglob("*.py"))]
+    """A digest of all that decides the generated code, apart from the model."""
     libraries = map(version, ("pymc", "pytensor", "llvmlite", "nutpie", "numpy", "scipy"))
-    return digest([*sources, *libraries, machine.processor()])
+    return digest([source_digest(*CODE_SOURCES), *libraries, machine.processor()])
 
 
 class Gradient:
-    """The log density is −∞ wherever it or its gradient is not finite. Along a discrete coordinate the slope is 0."""
+    """A target's compiled log density. Calling it at a position gives the log density and its gradient.
+
+    The log density is −∞ wherever it or its gradient is not finite. Along a discrete coordinate the slope is 0.
+    """
 
     def __init__(self, target: Target) -> None:
         self.size, inputs = target.size, list(target.structure.inputs.values())
         table = np.array([values.ctypes.data for values in inputs], dtype=np.uintp)
-        code = remembered(digest([toolchain(), target.structure.key]), lambda: _compiled(target))["code"].tobytes()
-        function = _loaded(code) if code else _through_pytensor(target)
+        key = digest([toolchain(), target.structure.key, [node.symbol.discrete for node in target.free]])
+        code = remembered(key, lambda: _compiled(target))["code"].tobytes()
+        function = _loaded(code) if code else _through_numba(target)
         self.density = Density(function.address, table.ctypes.data, bool(code), (function, table, inputs))
         self._call = _SIGNATURE(function.address)
         self._scratch = np.zeros(2 * self.size + 1)
@@ -48,25 +70,26 @@ class Gradient:
         return self.height(position), self._scratch[self.size : -1].copy()
 
     def height(self, position: np.ndarray) -> float:
+        """The log density at one position."""
         self._scratch[: self.size] = position
         return -math.inf if self._call(self.size, *self._addresses, self.density.inputs) else self._scratch.item(-1)
 
     def at_rows(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For one or more positions at once."""
+        """The log densities and the gradients at one or more positions."""
         positions = np.ascontiguousarray(positions, dtype=float)
-        slopes, heights = np.zeros_like(positions), np.zeros(len(positions))
-        arrays = (array.ctypes.data for array in (positions, slopes, heights))
+        gradients, log_densities = np.zeros_like(positions), np.zeros(len(positions))
+        arrays = (array.ctypes.data for array in (positions, gradients, log_densities))
         _AT_ROWS(wrapper("at_rows").address)(self.density.address, self.density.inputs, *positions.shape, *arrays)
-        return heights, slopes
+        return log_densities, gradients
 
 
 @lru_cache(maxsize=16)
-def _loaded(code: bytes) -> machine.Function:
+def _loaded(code: bytes) -> machine.NativeFunction:
     return machine.load(code, "log_density")
 
 
 def _differentiated(target: Target) -> tuple[list[Any], list[Any], list[Any]]:
-    """The log density followed by its gradient, the coordinates, and the inputs."""
+    """In PyTensor: the log density followed by its gradient, then the coordinates, then the inputs."""
     import pytensor.tensor as pt
     from pytensor.gradient import grad
 
@@ -77,12 +100,13 @@ def _differentiated(target: Target) -> tuple[list[Any], list[Any], list[Any]]:
     # The variables are flat, so the potential is the whole log density.
     (density,) = built.model.replace_rvs_by_values(built.model.potentials)
     smooth = [variable for variable in coordinates if variable.dtype == "float64"]
-    slopes: Any = grad(density, smooth, disconnected_inputs="ignore")
-    found = dict(zip(smooth, slopes, strict=True))
-    return [density, *(found.get(v, pt.zeros(v.type.shape)) for v in coordinates)], coordinates, built.inputs
+    gradients: Any = grad(density, smooth, disconnected_inputs="ignore")
+    by_variable = dict(zip(smooth, gradients, strict=True))
+    return [density, *(by_variable.get(v, pt.zeros(v.type.shape)) for v in coordinates)], coordinates, built.inputs
 
 
 def _compiled(target: Target) -> Arrays:
+    """The object code, which is empty if the graph has an operation that we do not compile."""
     from specrunner.backends.mcmc.compiler.loops import module_text
     from specrunner.backends.mcmc.compiler.steps import Unsupported, steps_of
 
@@ -93,7 +117,8 @@ def _compiled(target: Target) -> Arrays:
     return {"code": np.frombuffer(machine.object_code(module_text(density, gradients)), np.uint8)}
 
 
-def _through_pytensor(target: Target) -> machine.Function:
+def _through_numba(target: Target) -> machine.NativeFunction:
+    """The same C function, as a callback into what PyTensor compiles with Numba."""
     import pymc as pm
     import pytensor.tensor as pt
 
@@ -106,14 +131,14 @@ def _through_pytensor(target: Target) -> machine.Function:
         values = target.bindings(_array_at(position, size).copy())
         try:
             with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-                found = compiled(*(x.astype(v.dtype) for x, v in zip(values.values(), coordinates, strict=True)))
+                results = compiled(*(x.astype(v.dtype) for x, v in zip(values.values(), coordinates, strict=True)))
         except (ArithmeticError, ValueError):  # such as a matrix that is not positive definite
             return _NOT_FINITE
-        _array_at(density, 1)[:], _array_at(gradient, size)[:] = found[:1], found[1:]
-        return 0 if np.isfinite(found).all() else _NOT_FINITE
+        _array_at(density, 1)[:], _array_at(gradient, size)[:] = results[:1], results[1:]
+        return 0 if np.isfinite(results).all() else _NOT_FINITE
 
     callback = _SIGNATURE(call)
-    return machine.Function(ctypes.cast(callback, _POINTER).value or 0, callback)
+    return machine.NativeFunction(ctypes.cast(callback, _POINTER).value or 0, callback)
 
 
 def _array_at(address: int, size: int) -> np.ndarray:

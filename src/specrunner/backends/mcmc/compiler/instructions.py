@@ -1,23 +1,23 @@
 """Scalar operations in LLVM's language, by their PyTensor names. Everything is a double, and truth is 1 or 0."""
 
-from specrunner.backends.mcmc.compiler.vectorised_math import DEFINITIONS, WIDE
+from specrunner.backends.mcmc.compiler.vectorised_math import DEFINITIONS, VECTORISED
 
-_MATH = "@llvm.{}.f64"
+_INTRINSIC = "@llvm.{}.f64"
+# All of C's elementary functions are here, so that a new operation built on one compiles with no more work.
+_IN_C = ("Log1p", "Expm1", "Tan", "Sinh", "Cosh", "Tanh", "Erf", "Erfc")
 _CALLED = {
-    **{name: _MATH.format(name.lower()) for name in ("Exp", "Log", "Sqrt", "Sin", "Cos", "Floor", "Pow")},
-    "Abs": _MATH.format("fabs"),
-    "Log1p": "@log1p",
-    "Expm1": "@expm1",
-    "ArcTan": "@atan",
-    "Erfc": "@erfc",
+    **{name: _INTRINSIC.format(name.lower()) for name in ("Exp", "Log", "Sqrt", "Sin", "Cos", "Floor", "Pow")},
+    **{name: f"@{name.lower()}" for name in _IN_C},
+    **{f"Arc{name}": f"@a{name.lower()}" for name in ("Sin", "Cos", "Tan", "Sinh", "Cosh", "Tanh")},
+    "Abs": _INTRINSIC.format("fabs"),
     "GammaLn": "@lgamma",
     "Gamma": "@tgamma",
 }
 _COMPARED = {"LT": "olt", "LE": "ole", "GT": "ogt", "GE": "oge", "EQ": "oeq", "NEQ": "une"}
 _TRUTH = "{r} = uitofp i1 {r}t to double"
 
-# Functions of SciPy's Cython interface, with the number of their arguments.
-SPECIAL = {"psi": 1, "erfcx": 1, "erfcinv": 1, "gammainc": 2, "gammaincc": 2, "betainc": 3}
+# Functions that SciPy's Cython interface has under these names in lower case, with the number of their arguments.
+SPECIAL = {"Psi": 1, "Erfcx": 1, "Erfcinv": 1, "GammaInc": 2, "GammaIncC": 2, "BetaInc": 3}
 SPECIAL_PREFIX = "specrunner_"
 
 
@@ -33,16 +33,20 @@ def _choice(test: str, chosen: str, otherwise: str) -> str:
     return f"{{r}}t = fcmp {test}\n{{r}} = select i1 {{r}}t, double {chosen}, double {otherwise}"
 
 
+def _extreme(second_wins: str) -> str:
+    """The larger or the smaller of two values. It is NaN if either is, as in NumPy."""
+    tests = f"{{r}}w = fcmp {second_wins} double {{0}}, {{1}}\n{{r}}n = fcmp uno double {{1}}, 0.0"
+    return tests + "\n{r}t = or i1 {r}w, {r}n\n{r} = select i1 {r}t, double {1}, double {0}"
+
+
 # {r} is the result, and {0}, {1}, ... are the arguments.
 FORMULAS = {
     **{name: _call(function, 1 + (name == "Pow")) for name, function in _CALLED.items()},
-    **{f"Wide{name}": _call(f"@wide_{name.lower()}", 1) for name in WIDE},
+    **{f"Vector{name}": _call(f"@vector_{name.lower()}", 1) for name in VECTORISED},
     **{name: f"{{r}}t = fcmp {test} double {{0}}, {{1}}\n{_TRUTH}" for name, test in _COMPARED.items()},
-    **{
-        name: _call(f"@{SPECIAL_PREFIX}{name.lower()}", SPECIAL[name.lower()], ", i32 0")
-        for name in ("Psi", "Erfcx", "Erfcinv", "GammaInc", "GammaIncC", "BetaInc")
-    },
+    **{name: _call(f"@{SPECIAL_PREFIX}{name}", count, ", i32 0") for name, count in SPECIAL.items()},
     "Add": "{r} = fadd double {0}, {1}",
+    # An addition that may be reordered, so that a loop of them can be vectorised.
     "Sum": "{r} = fadd reassoc nsz double {0}, {1}",
     "Sub": "{r} = fsub double {0}, {1}",
     "Mul": "{r} = fmul double {0}, {1}",
@@ -52,15 +56,18 @@ FORMULAS = {
     "Reciprocal": "{r} = fdiv double 1.0, {0}",
     "Sign": "{r}n = fcmp olt double {0}, 0.0\n{r}m = sitofp i1 {r}n to double\n"
     + _choice("ogt double {0}, 0.0", "1.0", "{r}m"),
-    "Maximum": _choice("olt double {0}, {1}", "{1}", "{0}"),
-    "Minimum": _choice("ogt double {0}, {1}", "{1}", "{0}"),
+    "Maximum": _extreme("olt"),
+    "Minimum": _extreme("ogt"),
+    "AND": "{r} = fmul double {0}, {1}",
+    "OR": _choice("une double {0}, 0.0", "{0}", "{1}"),
+    "Invert": "{r} = fsub double 1.0, {0}",
     "Switch": _choice("une double {0}, 0.0", "{1}", "{2}"),
     # A product and a quotient in which zero wins over infinity and NaN.
-    "Pull": "{r}a = fcmp oeq double {0}, 0.0\n{r}b = fcmp oeq double {1}, 0.0\n{r}t = or i1 {r}a, {r}b\n"
+    "StrongZeroMul": "{r}a = fcmp oeq double {0}, 0.0\n{r}b = fcmp oeq double {1}, 0.0\n{r}t = or i1 {r}a, {r}b\n"
     "{r}p = fmul double {0}, {1}\n{r} = select i1 {r}t, double 0.0, double {r}p",
-    "PullDiv": "{r}q = fdiv double {0}, {1}\n" + _choice("oeq double {0}, 0.0", "0.0", "{r}q"),
+    "StrongZeroDiv": "{r}q = fdiv double {0}, {1}\n" + _choice("oeq double {0}, 0.0", "0.0", "{r}q"),
 }
-COSTLY = frozenset(name for name, formula in FORMULAS.items() if "call" in formula and name != "Abs")
+CALLS = frozenset(name for name, formula in FORMULAS.items() if "call" in formula and name != "Abs")
 
 DECLARATIONS = "\n".join(
     [

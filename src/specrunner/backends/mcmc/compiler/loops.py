@@ -7,10 +7,10 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import count
+from itertools import accumulate, count, repeat
 
-from specrunner.backends.mcmc.compiler.instructions import COSTLY, DECLARATIONS, FORMULAS
-from specrunner.backends.mcmc.compiler.steps import Shape, Step
+from specrunner.backends.mcmc.compiler.instructions import CALLS, DECLARATIONS, FORMULAS
+from specrunner.backends.mcmc.compiler.steps import ArrayStep, Dimensions
 from specrunner.backends.mcmc.compiler.vectorised_math import double
 
 type Index = Sequence[str]
@@ -35,17 +35,17 @@ ret i32 %status
 """
 
 
-def module_text(density: Step, gradients: Sequence[Step]) -> str:
+def module_text(density: ArrayStep, gradients: Sequence[ArrayStep]) -> str:
+    """An LLVM module whose function `log_density` computes the density and its gradient."""
     writer = _Writer([density, *gradients])
-    offset = 0
-    for step, name in ((density, "%density"), *((gradient, "%gradient") for gradient in gradients)):
+    offsets = accumulate((gradient.size for gradient in gradients), initial=0)
+    for step, name, offset in [(density, "%density", 0), *zip(gradients, repeat("%gradient"), offsets)]:
         writer.prepare(step)
         with writer.loops(step.shape) as index:
             value = writer.value(step, index)
             writer.store(name, writer.flat(step.shape, index, offset), value)
             # Zero times a value is zero only if that value is finite.
             writer.combine("Sum", "%check", "0", writer.scalar("Mul", value, "0.0"))
-        offset += step.size * (name == "%gradient")
     names = ["%x", "%gradient", "%density", *writer.pointers]
     return "\n".join(
         [
@@ -66,22 +66,26 @@ def module_text(density: Step, gradients: Sequence[Step]) -> str:
     )
 
 
-def _is_whole(step: Step) -> bool:
+def _holds_integers(step: ArrayStep) -> bool:
     return step.detail[1] if step.kind == "input" else step.kind == "constant" and step.detail.dtype.kind == "i"
 
 
 class _Writer:
-    """A step is computed inside the loop that uses it, unless it is used twice over: then it is stored."""
+    """Writes the function's body. A step is computed inside the loop that uses it, or stored if it is used twice.
 
-    def __init__(self, roots: Sequence[Step]) -> None:
+    Values, pointers and positions are passed around as the names that they have in LLVM's language.
+    """
+
+    def __init__(self, roots: Sequence[ArrayStep]) -> None:
         self.lines: list[str] = []
         self.stack: list[str] = []
         self.constants: list[str] = []
         self.pointers: dict[str, str] = {}
         self.heap, self.serial = 0, count()
-        self.stored: dict[Step, str] = {}
-        self.prepared: set[Step] = set()
-        self.uses: Counter[Step] = Counter()
+        self.stored: dict[ArrayStep, str] = {}
+        self.prepared: set[ArrayStep] = set()
+        self.uses: Counter[ArrayStep] = Counter()
+        # A view may repeat its argument, so it counts as two uses.
         pending = [(root, 1) for root in roots]
         while pending:
             step, times = pending.pop()
@@ -90,15 +94,18 @@ class _Writer:
             self.uses[step] += times
 
     def emit(self, instruction: str) -> str:
-        self.lines.append(f"{(name := f'%v{next(self.serial)}')} = {instruction}")
+        name = f"%v{next(self.serial)}"
+        self.lines.append(f"{name} = {instruction}")
         return name
 
     def scalar(self, operation: str, *args: str) -> str:
-        self.lines.append(FORMULAS[operation].format(*args, r=(name := f"%v{next(self.serial)}")))
+        name = f"%v{next(self.serial)}"
+        self.lines.append(FORMULAS[operation].format(*args, r=name))
         return name
 
     @contextmanager
-    def loops(self, shape: Shape) -> Iterator[Index]:
+    def loops(self, shape: Dimensions) -> Iterator[Index]:
+        """Nested loops over a shape, around whatever is written meanwhile. Gives the index along each dimension."""
         labels = [f"l{next(self.serial)}" if length > 1 else "" for length in shape]
         for n in filter(None, labels):
             self.lines.append(f"br label %{n}before\n{n}before:\nbr label %{n}\n{n}:")
@@ -110,7 +117,8 @@ class _Writer:
                 self.lines.append(f"%{n}more = icmp ult i64 %{n}next, {length}")
                 self.lines.append(f"br i1 %{n}more, label %{n}, label %{n}after\n{n}after:")
 
-    def flat(self, shape: Shape, index: Index, offset: int = 0) -> str:
+    def flat(self, shape: Dimensions, index: Index, offset: int = 0) -> str:
+        """The position of an element, counted in C order from `offset`."""
         place = "0"
         for length, i in zip(shape, index, strict=True):
             place = i if place == "0" else self.emit(f"add nsw i64 {self.emit(f'mul nsw i64 {place}, {length}')}, {i}")
@@ -126,9 +134,11 @@ class _Writer:
         self.lines.append(f"store double {value}, ptr {self.address(pointer, place)}")
 
     def combine(self, operation: str, pointer: str, place: str, value: str) -> None:
+        """Update one stored element by a scalar operation with `value`."""
         self.store(pointer, place, self.scalar(operation, self.load(pointer, place), value))
 
     def buffer(self, size: int, filled: float | None = None) -> str:
+        """A pointer to new memory for this many doubles."""
         name = f"%b{next(self.serial)}"
         if size <= _LARGEST_ON_STACK:
             self.stack.append(f"{name} = alloca [{size} x double]")
@@ -140,7 +150,7 @@ class _Writer:
                 self.store(name, i, double(filled))
         return name
 
-    def prepare(self, step: Step) -> None:
+    def prepare(self, step: ArrayStep) -> None:
         """Write the loops that must have run before the step's elements can be read."""
         if step in self.prepared:
             return
@@ -150,23 +160,25 @@ class _Writer:
         if step.kind in ("take", "reshape"):
             self.pointer(step.args[0])
         # A call keeps a loop from being vectorised, so it gets a loop of its own.
-        alone = step.kind == "map" and (self.uses[step] > 1 or step.detail in COSTLY)
+        alone = step.kind == "map" and (self.uses[step] > 1 or step.detail in CALLS)
         if alone or step.kind in ("reduce", "put", "cumsum", "reshape"):
             self.pointer(step)
 
-    def pointer(self, step: Step) -> str:
+    def pointer(self, step: ArrayStep) -> str:
+        """A pointer to the step's elements, which are stored on first use."""
         if step not in self.stored:
-            self.stored[step] = self._stored(step)
+            self.stored[step] = self._store_all(step)
         return self.stored[step]
 
-    def _stored(self, step: Step) -> str:
+    def _store_all(self, step: ArrayStep) -> str:
         match step.kind:
             case "input":
                 name = f"%in{step.detail[0]}"
                 slot = f"{name}at = getelementptr ptr, ptr %inputs, i64 {step.detail[0]}"
                 self.pointers[name] = f"{slot}\n{name} = load ptr, ptr {name}at"
             case "constant":
-                name, (kind, text) = f"@c{next(self.serial)}", ("i64", str) if _is_whole(step) else ("double", double)
+                name = f"@c{next(self.serial)}"
+                kind, text = ("i64", str) if _holds_integers(step) else ("double", double)
                 values = ", ".join(f"{kind} {text(value)}" for value in step.detail.ravel().tolist())
                 self.constants.append(f"{name} = private constant [{step.size} x {kind}] [{values}]")
             case "reshape":
@@ -189,7 +201,7 @@ class _Writer:
                     place = self.flat(others, ["0" if d == along else i for d, i in enumerate(index)])
                     self.combine("Add", sums, place, self.value(step.args[0], index))
                     self.store(name, self.flat(step.shape, index), self.load(sums, place))
-            case "map" if step.detail.startswith("Wide") and len(step.shape) > 1:
+            case "map" if step.detail.startswith("Vector") and len(step.shape) > 1:
                 # As one long loop, since the last dimension may be too short to vectorise.
                 source, name = self.pointer(step.args[0]), self.buffer(step.size)
                 with self.loops((step.size,)) as (i,):
@@ -200,13 +212,15 @@ class _Writer:
                     self.store(name, self.flat(step.shape, index), self.value(step, index))
         return name
 
-    def place(self, places: Step, index: Index) -> str:
+    def place(self, places: ArrayStep, index: Index) -> str:
+        """One element of an array of positions."""
         return self.load(self.pointer(places), self.flat(places.shape, index), "i64")
 
-    def value(self, step: Step, index: Index) -> str:
+    def value(self, step: ArrayStep, index: Index) -> str:
+        """One element of a step, loaded if it is stored and computed otherwise."""
         if step.kind == "constant" and step.size == 1:
             return double(float(step.detail.item()))
-        if _is_whole(step):
+        if _holds_integers(step):
             return self.emit(f"sitofp i64 {self.place(step, index)} to double")
         if step in self.stored or step.kind in ("input", "constant"):
             return self.load(self.pointer(step), self.flat(step.shape, index))

@@ -11,8 +11,8 @@ from specrunner.backends.mcmc.compiler.instructions import SPECIAL, SPECIAL_PREF
 
 
 @dataclass(frozen=True)
-class Function:
-    """The address is good for as long as `owner` lives."""
+class NativeFunction:
+    """Machine code in memory. The address is good for as long as `owner` lives."""
 
     address: int
     owner: Any
@@ -20,6 +20,7 @@ class Function:
 
 @cache
 def processor() -> tuple[str, str, str]:
+    """LLVM's triple, name and features for this processor."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     return llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
@@ -40,7 +41,9 @@ def _module(text: str, machine: Any) -> Any:
 
 
 def object_code(text: str) -> bytes:
-    module = _module(text, machine := _machine())
+    """A module in LLVM's language, optimised and compiled for this processor."""
+    machine = _machine()
+    module = _module(text, machine)
     options = llvm.create_pipeline_tuning_options(speed_level=2)
     options.loop_vectorization, options.loop_unrolling, options.loop_interleaving = True, True, False
     builder = llvm.create_pass_builder(machine, options)
@@ -48,26 +51,29 @@ def object_code(text: str) -> bytes:
     return machine.emit_object(module)
 
 
-def load(code: bytes, name: str) -> Function:
+def load(code: bytes, name: str) -> NativeFunction:
+    """The function of this name in some object code, ready to call."""
     if SPECIAL_PREFIX.encode() in code:
         _link_special_functions()
     machine = _machine()
     engine = llvm.create_mcjit_compiler(_module("", machine), machine)
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
-    return Function(engine.get_function_address(name), engine)
+    return NativeFunction(engine.get_function_address(name), engine)
 
 
 @cache
 def _link_special_functions() -> None:
-    """Cython exports each function in a capsule named by its C signature; one with several types has several."""
+    """Tell LLVM the addresses of SciPy's special functions."""
+    # Cython exports a capsule for each type that a function takes, named by its C signature.
     from scipy.special import cython_special
 
     signature_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
-    opened = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-    address_of = opened(("PyCapsule_GetPointer", ctypes.pythonapi))
+    pointer_getter = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    address_of = pointer_getter(("PyCapsule_GetPointer", ctypes.pythonapi))
     for name, arguments in SPECIAL.items():
         wanted = f"double ({'double, ' * arguments}int __pyx_skip_dispatch)".encode()
-        capsules = map(cython_special.__pyx_capi__.get, (name, f"__pyx_fuse_0{name}", f"__pyx_fuse_1{name}"))
+        exported = (prefix + name.lower() for prefix in ("", "__pyx_fuse_0", "__pyx_fuse_1"))
+        capsules = map(cython_special.__pyx_capi__.get, exported)
         capsule = next(capsule for capsule in capsules if capsule and signature_of(capsule) == wanted)
         llvm.add_symbol(SPECIAL_PREFIX + name, address_of(capsule, wanted))

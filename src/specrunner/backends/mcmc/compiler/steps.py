@@ -11,16 +11,18 @@ from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import toposort
 from pytensor.tensor.subtensor import indices_from_subtensor
 
+from specrunner import budgets_operations as budgets
 from specrunner.backends.mcmc.compiler.instructions import FORMULAS
-from specrunner.backends.mcmc.compiler.vectorised_math import WIDE
+from specrunner.backends.mcmc.compiler.vectorised_math import VECTORISED
 
-type Shape = tuple[int, ...]
+type Dimensions = tuple[int, ...]
 
 _UNCHANGED = {"DisconnectedGrad", "ZeroGrad", "SpecifyShape", "Cast", "Identity", "ViewOp"}
 _REDUCTIONS = {"Sum": "Add", "Prod": "Mul", "Max": "Maximum", "Min": "Minimum"}
+_IDENTITIES = {"Add": 0, "Mul": 1, "StrongZeroMul": 1}
+# What a branch not taken sends back to the gradient is zero, whatever infinities that branch holds.
+_BACKWARD = {"Mul": "StrongZeroMul", "TrueDiv": "StrongZeroDiv"}
 _ON_SHAPES = {"MakeVector", "Subtensor", "ScalarFromTensor", "TensorFromScalar", "Join"}
-# On fewer elements the C library is as quick, and quicker to compile.
-_FEWEST_WIDE = 32
 
 
 class Unsupported(Exception):
@@ -28,18 +30,26 @@ class Unsupported(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
-    """What `detail` holds depends on `kind`.
+class ArrayStep:
+    """One array in the computation.
 
-    position: its offset among the coordinates. input: its slot, and whether it is whole. constant: its values.
-    map: the name of a scalar operation. view: for each dimension of the argument, the one of ours that runs along it,
-    or None. take, put: nothing; the second argument holds flat positions. reduce: the operation, and the dimensions.
-    cumsum: the dimension. reshape: nothing.
+    | kind     | its value                                   | `detail`                                                |
+    |----------|---------------------------------------------|---------------------------------------------------------|
+    | position | some of the sampler's coordinates           | the offset of the first                                 |
+    | input    | data                                        | its slot, and whether it holds integers                 |
+    | constant | fixed in the code                           | the values                                              |
+    | map      | a scalar operation on each element          | its name in `FORMULAS`                                  |
+    | view     | the argument, transposed or repeated        | for each of its dimensions, ours along it or None       |
+    | take     | the argument at the second's flat positions |                                                         |
+    | put      | the argument summed into those positions    |                                                         |
+    | reduce   | a sum, product, maximum or minimum          | the operation, and the dimensions                       |
+    | cumsum   | running sums                                | the dimension                                           |
+    | reshape  | the same elements in the same order         |                                                         |
     """
 
     kind: str
-    shape: Shape
-    args: tuple["Step", ...] = ()
+    shape: Dimensions
+    args: tuple["ArrayStep", ...] = ()
     detail: Any = None
 
     @property
@@ -47,83 +57,95 @@ class Step:
         return math.prod(self.shape)
 
 
-def steps_of(outputs: Sequence[Any], coordinates: Sequence[Any], inputs: Sequence[Any]) -> list[Step]:
-    """The first output is a log density and the others are its gradient."""
+def steps_of(outputs: Sequence[Any], coordinates: Sequence[Any], inputs: Sequence[Any]) -> list[ArrayStep]:
+    """The step that computes each output. The first output is a log density, and the others are its gradient."""
     reader = _Reader()
     offsets = np.cumsum([0, *(math.prod(variable.type.shape) for variable in coordinates)]).tolist()
-    found = {v: Step("position", v.type.shape, (), offset) for v, offset in zip(coordinates, offsets, strict=False)}
-    found |= {v: Step("input", v.type.shape, (), (slot, v.dtype == "int64")) for slot, v in enumerate(inputs)}
+    steps = {
+        v: ArrayStep("position", v.type.shape, (), offset) for v, offset in zip(coordinates, offsets, strict=False)
+    }
+    steps |= {v: ArrayStep("input", v.type.shape, (), (slot, v.dtype == "int64")) for slot, v in enumerate(inputs)}
 
-    def step(variable: Any) -> Step:
+    def step(variable: Any) -> ArrayStep:
         if isinstance(variable, Constant):
             return reader.constant(np.asarray(variable.data))
-        if variable not in found:
+        if variable not in steps:
             raise Unsupported(str(variable))
-        return found[variable]
+        return steps[variable]
 
     forward = set(toposort(outputs[:1]))
     for node in toposort(outputs):
-        found[node.outputs[0]] = reader.read(node, list(map(step, node.inputs)), backward=node not in forward)
+        steps[node.outputs[0]] = reader.read(node, list(map(step, node.inputs)), backward=node not in forward)
     return list(map(step, outputs))
 
 
-def _only(step: Step) -> float | None:
-    """The value of a step that is one constant throughout."""
+def _uniform_value(step: ArrayStep) -> float | None:
+    """The value of a step that is one constant throughout, else None."""
     step = step.args[0] if step.kind == "view" else step
     return float(step.detail.item()) if step.kind == "constant" and step.size == 1 else None
 
 
 class _Reader:
-    def __init__(self) -> None:
-        self.make = cache(lambda kind, shape, args, detail: Step(kind, shape, args, detail))
-        self.constants: dict[tuple, Step] = {}
+    """Makes steps from PyTensor's nodes. Equal steps are one object."""
 
-    def constant(self, values: Any) -> Step:
+    def __init__(self) -> None:
+        self.make = cache(lambda kind, shape, args, detail: ArrayStep(kind, shape, args, detail))
+        self.constants: dict[tuple, ArrayStep] = {}
+
+    def constant(self, values: Any) -> ArrayStep:
         values = np.asarray(values)
         values = values.astype(np.int64 if values.dtype.kind in "iu" else float)
         key = (values.shape, values.dtype, values.tobytes())
-        return self.constants.setdefault(key, Step("constant", values.shape, (), values))
+        return self.constants.setdefault(key, ArrayStep("constant", values.shape, (), values))
 
-    def view(self, x: Step, shape: Shape, dimensions: Sequence[int | None]) -> Step:
+    def view(self, x: ArrayStep, shape: Dimensions, dimensions: Sequence[int | None]) -> ArrayStep:
+        """x with each of its dimensions running along the given one of `shape`."""
         along = tuple(None if length == 1 else d for d, length in zip(dimensions, x.shape, strict=True))
         if x.kind == "view":
             return self.view(x.args[0], shape, [None if d is None else along[d] for d in x.detail])
         same = shape == x.shape and all(d in (None, i) for i, d in enumerate(along))
         return x if same else self.make("view", shape, (x,), along)
 
-    def spread(self, x: Step, shape: Shape) -> Step:
+    def spread(self, x: ArrayStep, shape: Dimensions) -> ArrayStep:
+        """x broadcast to a shape."""
         return self.view(x, shape, range(len(shape) - len(x.shape), len(shape)))
 
-    def reshape(self, x: Step, shape: Shape) -> Step:
+    def reshape(self, x: ArrayStep, shape: Dimensions) -> ArrayStep:
         return x if x.shape == shape else self.make("reshape", shape, (x,), None)
 
-    def map(self, name: str, *args: Step) -> Step:
-        shape, one = np.broadcast_shapes(*(arg.shape for arg in args)), self.constant(1.0)
-        neutral = {"Add": 0, "Mul": 1, "Pull": 1}.get(name)
-        if neutral is not None and len(args) != 2:
-            return reduce(lambda a, b: self.map(name, a, b), args)
-        if neutral is not None and neutral in (values := list(map(_only, args))):
-            return self.spread(args[1 - values.index(neutral)], shape)
+    def map(self, name: str, *args: ArrayStep) -> ArrayStep:
+        """A scalar operation on each element. Adding 0 and multiplying by 1 are left out."""
+        shape = np.broadcast_shapes(*(arg.shape for arg in args))
+        if name in _IDENTITIES:
+            if len(args) != 2:
+                return reduce(lambda a, b: self.map(name, a, b), args)
+            for arg, other in (args, args[::-1]):
+                if _uniform_value(arg) == _IDENTITIES[name]:
+                    return self.spread(other, shape)
         if name in ("Softplus", "Sigmoid"):
-            # Of x and of -x, these all share one exponential.
-            x, zero = args[0], self.constant(0.0)
-            unsigned = x.args[0] if (x.kind, x.detail) == ("map", "Neg") else x
-            small = self.map("Exp", self.map("Neg", self.map("Abs", unsigned)))
-            if name == "Softplus":
-                return self.map("Add", self.map("Maximum", x, zero), self.map("Log1p", small))
-            share = self.map("TrueDiv", one, self.map("Add", one, small))
-            return self.map("Mul", self.map("Switch", self.map("GT", x, zero), one, small), share)
+            return self.logistic(name, args[0])
         if name not in FORMULAS:
             raise Unsupported(name)
-        if name in WIDE and math.prod(shape) >= _FEWEST_WIDE:
-            name = f"Wide{name}"
+        if name in VECTORISED and math.prod(shape) >= budgets.FEWEST_VECTORISED_ELEMENTS:
+            name = f"Vector{name}"
         return self.make("map", shape, tuple(self.spread(arg, shape) for arg in args), name)
 
-    def read(self, node: Any, args: list[Step], backward: bool) -> Step:
+    def logistic(self, name: str, x: ArrayStep) -> ArrayStep:
+        """Softplus or Sigmoid, through exp(-|x|), which both share at x and at -x."""
+        zero, one = self.constant(0.0), self.constant(1.0)
+        unsigned = x.args[0] if (x.kind, x.detail) == ("map", "Neg") else x
+        small = self.map("Exp", self.map("Neg", self.map("Abs", unsigned)))
+        if name == "Softplus":
+            return self.map("Add", self.map("Maximum", x, zero), self.map("Log1p", small))
+        share = self.map("TrueDiv", one, self.map("Add", one, small))
+        return self.map("Mul", self.map("Switch", self.map("GT", x, zero), one, small), share)
+
+    def read(self, node: Any, args: list[ArrayStep], backward: bool) -> ArrayStep:
+        """The step for one PyTensor node. `backward` says that only the gradient needs it."""
         operation, x = node.op, args[0] if args else self.constant(0.0)
-        name = type(getattr(operation, "scalar_op", None) if type(operation).__name__ == "Elemwise" else operation)
+        elementwise = type(operation).__name__ == "Elemwise"
         known = [arg.detail for arg in args if arg.kind == "constant"]
-        match name.__name__:
+        match type(operation.scalar_op if elementwise else operation).__name__:
             case unchanged if unchanged in _UNCHANGED:
                 return x
             case "Shape":
@@ -131,17 +153,17 @@ class _Reader:
             case "Shape_i":
                 return self.constant(x.shape[operation.i])
             case on_shapes if on_shapes in _ON_SHAPES and len(known) == len(args):
-                return self.constant(_performed(node, known))
+                return self.constant(_computed_by_pytensor(node, known))
             case "DimShuffle":
                 order = list(operation.new_order)
                 shape = tuple(1 if d == "x" else x.shape[d] for d in order)
                 return self.view(x, shape, [order.index(d) if d in order else None for d in range(len(x.shape))])
             case "Alloc":
-                return self.spread(x, tuple(int(_known(arg)) for arg in args[1:]))
+                return self.spread(x, tuple(int(_constant_values(arg)) for arg in args[1:]))
             case "Second":
                 return self.spread(args[1], np.broadcast_shapes(x.shape, args[1].shape))
             case "Reshape":
-                return self.reshape(x, np.empty(x.size, bool).reshape(_known(args[1])).shape)
+                return self.reshape(x, np.empty(x.size, bool).reshape(_constant_values(args[1])).shape)
             case reduction if reduction in _REDUCTIONS:
                 over = tuple(range(len(x.shape)) if operation.axis is None else operation.axis)
                 shape = tuple(length for d, length in enumerate(x.shape) if d not in over)
@@ -157,31 +179,30 @@ class _Reader:
                 return self.make("take", places.shape, (x, places), None)
             case "IncSubtensor" if not operation.set_instead_of_inc:
                 return self.put(x, args[1], self.sliced(operation, x, args[2:]))
-            case scalar if type(operation).__name__ == "Elemwise":
-                # What a branch not taken sends back is zero, whatever infinities that branch holds.
-                return self.map(
-                    {"Mul": "Pull", "TrueDiv": "PullDiv"}.get(scalar, scalar) if backward else scalar, *args
-                )
+            case scalar if elementwise:
+                return self.map(_BACKWARD.get(scalar, scalar) if backward else scalar, *args)
         raise Unsupported(str(operation))
 
-    def sliced(self, operation: Any, x: Step, bounds: list[Step]) -> Step:
-        values: list[Any] = [int(_known(bound)) for bound in bounds]
+    def sliced(self, operation: Any, x: ArrayStep, bounds: list[ArrayStep]) -> ArrayStep:
+        """The flat positions in x that a slice selects."""
+        values: list[Any] = [int(_constant_values(bound)) for bound in bounds]
         index: Any = indices_from_subtensor(values, operation.idx_list)
         return self.constant(np.arange(x.size).reshape(x.shape)[tuple(index)])
 
-    def put(self, x: Step, added: Step, places: Step) -> Step:
+    def put(self, x: ArrayStep, added: ArrayStep, places: ArrayStep) -> ArrayStep:
+        """x with `added` added at these flat positions."""
         return self.map("Add", x, self.make("put", x.shape, (self.spread(added, places.shape), places), None))
 
 
-def _known(step: Step) -> np.ndarray:
+def _constant_values(step: ArrayStep) -> np.ndarray:
     if step.kind in ("view", "reshape") and step.size == step.args[0].size and len(step.shape) < 2:
-        return _known(step.args[0]).reshape(step.shape)
+        return _constant_values(step.args[0]).reshape(step.shape)
     if step.kind != "constant":
         raise Unsupported("a shape that is computed")
     return step.detail
 
 
-def _performed(node: Any, values: list[np.ndarray]) -> Any:
+def _computed_by_pytensor(node: Any, values: list[np.ndarray]) -> Any:
     result: list[list[Any]] = [[None]]
     node.op.perform(node, values, result)
     return result[0][0]

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 
 def double(value: float) -> str:
+    """A float as an LLVM constant, with every bit kept."""
     return f"0x{struct.pack('>d', value).hex().upper()}"
 
 
@@ -21,7 +22,7 @@ def _multiply_add(a: str, b: str, c: str) -> str:
 
 
 def _polynomial(x: str, coefficients: Sequence[float]) -> str:
-    """By Horner's rule, from the constant coefficient up. The value is left in %p0."""
+    """Instructions that leave a polynomial's value in %p0, by Horner's rule. The constant coefficient is first."""
     *lower, top = map(double, coefficients)
     inner = [*(f"%p{i}" for i in range(1, len(lower))), top]
     return "\n".join(f"%p{i} = {_multiply_add(inner[i], x, lower[i])}" for i in reversed(range(len(lower))))
@@ -34,7 +35,7 @@ _LOG_2_HIGH, _LOG_2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 
 # exp(x) = 2^k exp(r) with |r| ≤ log(2) / 2. The power comes in two halves, so that it may overflow or vanish.
 _EXP = f"""
-define internal double @wide_exp(double %x) alwaysinline {{
+define internal double @vector_exp(double %x) alwaysinline {{
 %low = fcmp olt double %x, -746.0
 %raised = select i1 %low, double -746.0, double %x
 %high = fcmp ogt double %raised, 710.0
@@ -60,7 +61,7 @@ ret double %whole
 
 # log(x) = k log 2 + 2 atanh(s), where x = 2^k m, m is within a factor √2 of 1, and s = (m − 1) / (m + 1).
 _LOG = f"""
-define internal double @wide_log(double %x) alwaysinline {{
+define internal double @vector_log(double %x) alwaysinline {{
 %tiny = fcmp olt double %x, {double(2.0**-1022)}
 %factor = select i1 %tiny, double {double(2.0**54)}, double 1.0
 %bias = select i1 %tiny, double 1077.0, double 1023.0
@@ -80,9 +81,9 @@ define internal double @wide_log(double %x) alwaysinline {{
 %square = fmul double %s, %s
 {_polynomial("%square", [2 / (2 * n + 1) for n in range(11)])}
 %rest = fmul double %s, %p0
-%found = {_multiply_add("%k", double(math.log(2)), "%rest")}
+%result = {_multiply_add("%k", double(math.log(2)), "%rest")}
 %finite = fcmp olt double %x, {double(math.inf)}
-%above = select i1 %finite, double %found, double %x
+%above = select i1 %finite, double %result, double %x
 %zero = fcmp oeq double %x, 0.0
 %below = select i1 %zero, double {double(-math.inf)}, double {double(math.nan)}
 %positive = fcmp ogt double %x, 0.0
@@ -93,9 +94,9 @@ ret double %log
 
 # What rounding takes from 1 + x is added back; it matters only near 0, where the slope of the log is about 1 − x.
 _LOG1P = """
-define internal double @wide_log1p(double %x) alwaysinline {
+define internal double @vector_log1p(double %x) alwaysinline {
 %sum = fadd double %x, 1.0
-%log = call double @wide_log(double %sum)
+%log = call double @vector_log(double %sum)
 %kept = fsub double %sum, 1.0
 %lost = fsub double %x, %kept
 %slope = fsub double 1.0, %x
@@ -108,5 +109,5 @@ ret double %log1p
 }
 """
 
-WIDE = ("Exp", "Log", "Log1p")
+VECTORISED = ("Exp", "Log", "Log1p")
 DEFINITIONS = "\n".join(["declare double @llvm.fmuladd.f64(double, double, double)", _EXP, _LOG, _LOG1P])

@@ -6,7 +6,7 @@ from specrunner.backends.mcmc.compiler import machine
 
 
 def _loop(name: str, length: str, body: str) -> str:
-    """`body` runs for %name = 0, 1, ..., and at least once."""
+    """A loop whose `body` runs for %name = 0, 1, ..., length - 1, and at least once."""
     return f"""br label %{name}.before
 {name}.before:
 br label %{name}.loop
@@ -22,6 +22,7 @@ br i1 %{name}.more, label %{name}.loop, label %{name}.after
 
 
 def _element(name: str, array: str, index: str, kind: str = "double") -> str:
+    """Instructions that load %name from an array, and leave its address in %name.at."""
     return f"%{name}.at = getelementptr {kind}, ptr {array}, i64 {index}\n%{name} = load {kind}, ptr %{name}.at"
 
 
@@ -37,16 +38,16 @@ ret i32 0
 
 _AT_ROW = """%start = mul i64 %row, %size
 %x = getelementptr double, ptr %points, i64 %start
-%slope = getelementptr double, ptr %slopes, i64 %start
-%height = getelementptr double, ptr %heights, i64 %row
-%status = call i32 %function(i64 %size, ptr %x, ptr %slope, ptr %height, ptr %inputs)
-%found = load double, ptr %height
+%gradient_at = getelementptr double, ptr %gradients, i64 %start
+%log_density = getelementptr double, ptr %values, i64 %row
+%status = call i32 %function(i64 %size, ptr %x, ptr %gradient_at, ptr %log_density, ptr %inputs)
+%computed = load double, ptr %log_density
 %failed = icmp ne i32 %status, 0
-%kept = select i1 %failed, double 0xFFF0000000000000, double %found
-store double %kept, ptr %height"""
+%kept = select i1 %failed, double 0xFFF0000000000000, double %computed
+store double %kept, ptr %log_density"""
 
 _AT_ROWS = f"""
-define void @at_rows(ptr %function, ptr %inputs, i64 %rows, i64 %size, ptr %points, ptr %slopes, ptr %heights) {{
+define void @at_rows(ptr %function, ptr %inputs, i64 %rows, i64 %size, ptr %points, ptr %gradients, ptr %values) {{
 {_loop("row", "%rows", _AT_ROW)}
 ret void
 }}
@@ -73,18 +74,18 @@ store double 0.0, ptr %sum
 %amount = load double, ptr %sum
 {_loop("j", "%size", _ADD)}"""
 
-# `stretch` sets to = from + writesᵀ (reads from). The gradient goes back through the transpose.
-_STRETCHED = f"""{_MEMCPY}
+# `transform` sets to = from + writesᵀ (reads from). The gradient goes back through the transpose.
+_PRECONDITIONED = f"""{_MEMCPY}
 declare noalias ptr @malloc(i64)
 declare void @free(ptr)
-define internal void @stretch(i64 %size, i64 %rank, ptr %reads, ptr %writes, ptr %from, ptr noalias %to) noinline {{
+define internal void @transform(i64 %size, i64 %rank, ptr %reads, ptr %writes, ptr %from, ptr noalias %to) noinline {{
 %sum = alloca double
 %bytes = mul i64 %size, 8
 call void @llvm.memcpy.p0.p0.i64(ptr %to, ptr %from, i64 %bytes, i1 false)
 {_loop("k", "%rank", _ALONG_ONE)}
 ret void
 }}
-define i32 @stretched(i64 %size, ptr %z, ptr %gradient, ptr %density, ptr %table) {{
+define i32 @preconditioned(i64 %size, ptr %z, ptr %gradient, ptr %density, ptr %table) {{
 {"\n".join(_element(name, "%table", str(i), "ptr") for i, name in enumerate(["inner", "inputs", "reads", "writes"]))}
 {_element("rank", "%table", "4", "i64")}
 %bytes = mul i64 %size, 16
@@ -94,10 +95,10 @@ br i1 %refused, label %fail, label %run
 fail:
 ret i32 -1
 run:
-%slope = getelementptr double, ptr %x, i64 %size
-call void @stretch(i64 %size, i64 %rank, ptr %reads, ptr %writes, ptr %z, ptr %x)
-%status = call i32 %inner(i64 %size, ptr %x, ptr %slope, ptr %density, ptr %inputs)
-call void @stretch(i64 %size, i64 %rank, ptr %writes, ptr %reads, ptr %slope, ptr %gradient)
+%gradient_at = getelementptr double, ptr %x, i64 %size
+call void @transform(i64 %size, i64 %rank, ptr %reads, ptr %writes, ptr %z, ptr %x)
+%status = call i32 %inner(i64 %size, ptr %x, ptr %gradient_at, ptr %density, ptr %inputs)
+call void @transform(i64 %size, i64 %rank, ptr %writes, ptr %reads, ptr %gradient_at, ptr %gradient)
 call void @free(ptr %x)
 ret i32 %status
 }}
@@ -105,9 +106,12 @@ ret i32 %status
 
 
 @cache
-def wrapper(name: str) -> machine.Function:
-    """`copy` records a position for nutpie; `at_rows` calls a density at many points; `stretched` is a density in
+def wrapper(name: str) -> machine.NativeFunction:
+    """One of three functions, compiled on first use.
+
+    `copy` records a position for nutpie. `at_rows` calls a density at many points. `preconditioned` is a density in
     other coordinates, whose inputs are a table: the inner density, its inputs, two matrices, and their rows' count.
     """
-    text = {"copy": _COPY, "at_rows": _AT_ROWS, "stretched": _STRETCHED}[name]
+    name = "preconditioned" if name == "stretched" else name
+    text = {"copy": _COPY, "at_rows": _AT_ROWS, "preconditioned": _PRECONDITIONED}[name]
     return machine.load(machine.object_code(text), name)
