@@ -6,6 +6,7 @@ from several points.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -22,6 +23,10 @@ from specrunner.graph.derivatives import NoDerivative, tangent
 from specrunner.graph.evaluation import Bindings, Evaluator
 from specrunner.graph.nodes import Node, positions
 from specrunner.model.records import Model
+from specrunner.numerics.rank import has_nearly_parallel_columns
+
+# Why a density is level along a combination of coefficients.
+type Cause = Literal["collinearity", "separation", "rounding"]
 
 _FARTHEST_STEP = 76  # the graph's own transforms do not mark where floats give out
 
@@ -50,10 +55,10 @@ class FreeDensity:
         divergent = np.flatnonzero(diverges(self._exponents(replace(rays, reach=_FARTHEST_STEP), origins)).all(axis=0))
         return (int(divergent[0] // 2), bool(divergent[0] % 2 == 0)) if len(divergent) else None
 
-    def level_combination(self, flat: Sequence[Node], places: np.ndarray, size: int) -> tuple[np.ndarray, bool] | None:
-        """Which elements of `flat` can grow together while the density stays level, and whether by collinearity.
+    def level_combination(self, flat: Sequence[Node], places: np.ndarray, size: int) -> tuple[np.ndarray, Cause] | None:
+        """Which elements of `flat` can grow together while the density stays level, and why.
 
-        If not, they separate the outcomes. `places` are their coordinates, of `size` in all.
+        `places` are their coordinates, of `size` in all.
         """
         if (scores := self._scores(flat)) is None:
             return None
@@ -70,11 +75,11 @@ class FreeDensity:
         def direction(weights: np.ndarray) -> np.ndarray:
             return np.bincount(places, weights / norms, size)[None]
 
-        for weights, collinear in _proposals(design / norms, lambda w: scores(origins[0] + 100 * direction(w)) / norms):
+        for weights, cause in _proposals(design / norms, lambda w: scores(origins[0] + 100 * direction(w)) / norms):
             rays = Rays(origins[:1], np.zeros((1, size)), direction(weights), reach=budgets.DIRECTION_REACH)
             # A density that still rises may be on its way to a distant mode. A level one has mass as the length.
             if np.allclose(self._exponents(rays, origins), 1, atol=0.01):
-                return np.abs(weights) > 1e-6 * np.abs(weights).max(), collinear
+                return np.abs(weights) > 1e-6 * np.abs(weights).max(), cause
         return None
 
     def _exponents(self, rays: Rays, origins: np.ndarray) -> np.ndarray:
@@ -107,15 +112,16 @@ class FreeDensity:
         )
 
 
-def _proposals(design: np.ndarray, further: Callable[[np.ndarray], np.ndarray]) -> Iterator[tuple[np.ndarray, bool]]:
-    """Directions in which no term changes, marked True; or else directions in which none falls.
+def _proposals(design: np.ndarray, further: Callable[[np.ndarray], np.ndarray]) -> Iterator[tuple[np.ndarray, Cause]]:
+    """Directions in which no term changes, or else directions in which none falls, each with its cause.
 
     `further` gives the matrix of scores some way along a direction.
     """
     size = design.shape[1]
     _, singular_values, rows = np.linalg.svd(np.concatenate([design, np.zeros((size, size))]), full_matrices=False)
-    if len(null := rows[singular_values < 1e-13]):
-        yield from ((row, True) for row in null)
+    if singular_values[-1] < 1e-13:
+        cause: Cause = "rounding" if has_nearly_parallel_columns(design) else "collinearity"
+        yield from ((row, cause) for row in rows[singular_values < 1e-13])
         return
     from scipy.optimize import linprog
 
@@ -129,5 +135,5 @@ def _proposals(design: np.ndarray, further: Callable[[np.ndarray], np.ndarray]) 
         solution = linprog(-conditions.sum(axis=0), -conditions, np.zeros(len(conditions)), bounds=(-1, 1))
         if not solution.success or solution.fun > -1e-6:
             return
-        yield whitening @ solution.x, False
+        yield whitening @ solution.x, "separation"
         design = further(whitening @ solution.x)

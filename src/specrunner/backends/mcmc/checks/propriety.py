@@ -14,6 +14,7 @@ from specrunner.geometry.tails.propriety import FreeDensity, without_flat_locati
 from specrunner.graph.axes import element_names
 from specrunner.graph.nodes import Node
 from specrunner.model.records import Model, Prior
+from specrunner.numerics.rank import FAR_FROM_ZERO
 
 
 def refuse_improper(model: Model, target: Target) -> None:
@@ -62,10 +63,12 @@ def _check_each_unknown(model: Model, target: Target, improper: dict[Node, Prior
 def _check_combinations(target: Target, flat: list[Node], prior: Prior) -> None:
     places = np.concatenate([np.arange(target.size)[target.places[node]] for node in flat])
     if level := FreeDensity(target.joint, target.bindings).level_combination(flat, places, target.size):
-        involved, collinear = level
+        involved, cause = level
         every_name = np.concatenate([element_names(node.symbol.name, node.axes) for node in flat])
         names = listed(every_name[involved].tolist())
-        if collinear:
+        if cause == "rounding":
+            raise SpecError(prior.span, f"The posterior of {names} cannot be computed: {FAR_FROM_ZERO}.")
+        if cause == "collinearity":
             reason = f"the data cannot tell {names} apart, as with collinear predictors"
         else:
             reason = f"some combination of {names} separates the outcomes perfectly"
