@@ -1,6 +1,5 @@
 """Bayesian analyses from a short YAML spec."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from specrunner.errors import SpecError
@@ -15,7 +14,9 @@ def __getattr__(name: str) -> Any:
     """The API is imported on first use, so that the command starts at once."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module("specrunner.api"), name)
+    from specrunner import api
+
+    return getattr(api, name)
 
 
 def __dir__() -> list[str]:

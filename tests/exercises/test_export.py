@@ -32,6 +32,13 @@ def numbers_for(text):
     return [law.sf(0.8), *law.interval(0.9), 1 + y, 21 - y]
 
 
+def margins_for(text):
+    rare, _, _, a, b = numbers_for(text)
+    law = stats.beta(a, b)
+    spread = min(law.std(), (law.ppf(0.75) - law.ppf(0.25)) / 1.349)
+    return [0.01 * scale for scale in (rare, spread, spread, a**0.5, b**0.5)]
+
+
 def test_moodle(write):
     assert execute(["export", write("s.yaml", SPEC), "--to", "moodle", "--variants", "2", "-o", "pool.xml"]) == 0
     category, *questions = ElementTree.parse("pool.xml").getroot()
@@ -42,7 +49,8 @@ def test_moodle(write):
         boxes = re.findall(r"\{(\d+):NUMERICAL:=([^:]+):([^~]+)~", text)
         assert [int(weight) for weight, _, _ in boxes] == [3, 1, 1, 1, 1]
         assert [float(value) for _, value, _ in boxes] == pytest.approx(numbers_for(text), rel=1e-8)
-        assert [100 * float(margin) for _, _, margin in boxes] == pytest.approx(numbers_for(text), rel=1e-8)
+        assert [float(margin) for _, _, margin in boxes] == pytest.approx(margins_for(text), rel=1e-8)
+        assert "Answer with four significant digits or more." in text
         assert "{2:SHORTANSWER:=left~" in text
         assert re.search(r"~%0%0\.2:[^#]+#This is the answer under the prior", text)
         (image,) = question.findall("generalfeedback/file")
@@ -65,7 +73,8 @@ def test_canvas(write):
         for item in group.findall("{*}item"):
             text = item.findtext("{*}presentation//{*}mattext")
             power = re.search(r"by 10<sup>(\d+)", text)
-            right = numbers_for(text)[place] * 10 ** int(power[1] if power else 0)
+            factor = 10 ** int(power[1] if power else 0)
+            right, margin = numbers_for(text)[place] * factor, margins_for(text)[place] * factor
             bounds = [float(item.findtext(f".//{{*}}{tag}")) for tag in ("vargte", "varequal", "varlte")]
-            assert bounds == pytest.approx([0.99 * right, right, 1.01 * right])
+            assert bounds == pytest.approx([right - margin, right, right + margin])
             assert right >= 0.01

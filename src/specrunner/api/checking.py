@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from specrunner.api.loading import Settings, Source, analyses_of, load
+from specrunner.api.loading import Settings, SpecSource, analyses_of, load
 from specrunner.errors import Mistakes
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.assembly import check_outputs
 from specrunner.outputs.document.user_text import differs, user_text
+from specrunner.recursion import deep_recursion
 from specrunner.spec.access import Folders
 from specrunner.spec.records import Spec, TextOutput
 
@@ -15,7 +16,8 @@ if TYPE_CHECKING:
     from specrunner.report.templating.filling import UserTemplate
 
 
-def check(spec: Source, *, data: Any = None, set: Settings = (), allow: Folders = ()) -> None:
+@deep_recursion()
+def check(spec: SpecSource, *, data: Any = None, set: Settings = (), allow: Folders = ()) -> None:
     """Raise `SpecError` for the mistakes in a spec and its data. The arguments are those of `run`."""
     checked_analyses(load(spec, allow=allow), data=data, settings=set)
 

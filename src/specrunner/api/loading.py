@@ -18,19 +18,21 @@ from specrunner.model.build.ordering import mentions
 from specrunner.model.build.scenario import build_model, data_needed
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.document.user_text import words_in
+from specrunner.recursion import deep_recursion
 from specrunner.spec.access import Folders
 from specrunner.spec.load import load_spec, load_text
 from specrunner.spec.records import METHODS, Inference, PlotOutput, Spec, SummaryOutput
 from specrunner.spec.scenarios import Scenario, expand
 from specrunner.spec.sections import DataFile, DataSection
 
-type Source = str | os.PathLike[str] | Mapping[str, Any] | Spec
+type SpecSource = str | os.PathLike[str] | Mapping[str, Any] | Spec
 type Settings = Mapping[str, Any] | Sequence[str]
 type DataChange = Callable[[Scenario, Mapping[str, Datum]], Mapping[str, Datum]]
 """From a scenario and its data as loaded, to the data that it is to use."""
 
 
-def load(spec: Source, *, allow: Folders = ()) -> Spec:
+@deep_recursion()
+def load(spec: SpecSource, *, allow: Folders = ()) -> Spec:
     """Read a spec from a path, from YAML text or from a dict. Its data files are not opened.
 
     A spec file may name data only near itself, or in the folders of `allow`. Text and dicts may name any.

@@ -1,20 +1,21 @@
 """What `run` returns."""
 
+import math
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import asdict, dataclass
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from specrunner.api import handover
 from specrunner.api.checking import template_of
 from specrunner.errors import suggestion
 from specrunner.language.grammar import parse
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.results import WITHHELD, Results, ScenarioResult
+from specrunner.outputs.results import WITHHELD, Results, ScenarioResult, SummaryRow
 from specrunner.outputs.summaries.answers import answer_to, check_question
 from specrunner.posterior.estimate import Estimate
+from specrunner.recursion import deep_recursion
 from specrunner.report.painter import Painter
 
 if TYPE_CHECKING:
@@ -31,52 +32,81 @@ class Solution:
     """One scenario's part of a result."""
 
     analysis: Analysis
-    found: ScenarioResult
+    results: ScenarioResult
 
     @property
     def method(self) -> str:
-        return self.found.method
+        return self.results.method
 
     @property
     def answers(self) -> Mapping[str, Estimate]:
         """By question id. An `Estimate` has `value`, `error`, `exact` and, where there is no value, `reason`."""
-        return self.found.answers
+        return self.results.answers
 
+    @deep_recursion()
     def ask(self, query: str) -> Estimate:
         """The answer to a further question, such as `P(theta > 0.5)`, from the same posterior."""
         expression = parse(query.strip())
         check_question([self.analysis], expression)
-        return WITHHELD if self.found.withheld else answer_to(self.analysis, expression)
+        return WITHHELD if self.results.withheld else answer_to(self.analysis, expression)
 
     @property
     def summary(self) -> "pandas.DataFrame":
-        """A row for each element."""
-        return handover.summary_frame(self.found.summary)
+        """A row for each element, with NaN for what does not exist."""
+        import pandas
 
+        rows = self.results.summary
+        return pandas.DataFrame([*map(_summary_columns, rows)], index=[row.name for row in rows], dtype=float)
+
+    @deep_recursion()
     def density(self) -> "sympy.Expr":
         """The posterior density in SymPy, over symbols named like the unknowns."""
-        return handover.density(self.analysis)
+        from specrunner.backends.sympy.density import posterior_density
 
+        return posterior_density(self.analysis.model)
+
+    @deep_recursion()
     def pymc_model(self) -> "pymc.Model":
         from specrunner.backends.pymc.model import pymc_model
 
         return pymc_model(self.analysis.model)
 
+    @deep_recursion()
     def draws(self) -> "xarray.DataTree":
         """For ArviZ: the sampler's chains, or else independent draws as one chain."""
-        return handover.draws(self.analysis)
+        from specrunner.posterior.datatree import datatree
+
+        return datatree(self.analysis.model, self.analysis.posterior)
 
     def __repr__(self) -> str:
-        return f"<scenario {self.found.name!r}, solved by {self.method}>"
+        return f"<scenario {self.results.name!r}, solved by {self.method}>"
+
+
+def _summary_columns(row: SummaryRow) -> dict[str, float | None]:
+    """One row of the DataFrame. An HDI in several pieces has its outermost ends here, and their count."""
+    eti, hdi = row.eti.value or [math.nan] * 2, row.hdi.value or []
+    columns = {
+        "mean": row.mean.value,
+        "sd": row.sd.value,
+        "median": row.median.value,
+        "eti_low": eti[0],
+        "eti_high": eti[1],
+        "hdi_low": hdi[0][0] if hdi else None,
+        "hdi_high": hdi[-1][1] if hdi else None,
+        "hdi_pieces": len(hdi),
+    }
+    if row.convergence:
+        columns |= {"mcse_mean": row.mean.error, "mcse_sd": row.sd.error, **asdict(row.convergence)}
+    return columns
 
 
 class Result:
-    """It displays as the report. With several scenarios, pick one by name first: `result["x = 1"].answers`."""
+    """A solved spec, which displays as its report. Of several scenarios, pick one first: `result["x = 1"].answers`."""
 
     def __init__(self, analyses: Sequence[Analysis], results: Results) -> None:
         self.spec, self.results = analyses[0].spec, results
         pairs = zip(analyses, results.scenarios, strict=True)
-        self.scenarios = {found.name: Solution(analysis, found) for analysis, found in pairs}
+        self.scenarios = {scenario.name: Solution(analysis, scenario) for analysis, scenario in pairs}
 
     def __getitem__(self, name: str) -> Solution:
         if name not in self.scenarios:
@@ -121,8 +151,10 @@ class Result:
         """The text of report.md."""
         return self._document.markdown
 
+    @deep_recursion()
     def write(self, folder: str | os.PathLike[str], *, html: bool = False, painter: Painter | None = None) -> None:
         """Write the report, its figures, results.json and any draws. Files that we did not write are never touched."""
+        from specrunner.posterior.datatree import write_netcdf
         from specrunner.report.files import document_files
         from specrunner.report.markdown import safe_name
         from specrunner.report.publish import Content, publish
@@ -130,19 +162,20 @@ class Result:
         files: dict[str, Content] = {"results.json": self.to_json().encode()}
         stems: list[str] = []
         for name, solution in self.scenarios.items():
-            if sampled := solution.analysis.sampled:
+            if solution.analysis.posterior.chains:
                 stems.append(safe_name("draws" if len(self.scenarios) == 1 else f"draws {name}", stems))
-                files[f"{stems[-1]}.nc"] = sampled.write_draws
+                files[f"{stems[-1]}.nc"] = partial(write_netcdf, solution.analysis.model, solution.analysis.posterior)
         publish(Path(folder), files | document_files(self._document, html=html, painter=painter))
 
     @property
     def _only(self) -> Solution:
         first, *others = self.scenarios.values()
         if others:
-            raise ValueError(f"There are several scenarios. Pick one first, as in result[{first.found.name!r}].")
+            raise ValueError(f"There are several scenarios. Pick one first, as in result[{first.results.name!r}].")
         return first
 
     @cached_property
+    @deep_recursion()
     def _document(self) -> "Document":
         from specrunner.report.markdown import report_document
 
@@ -153,6 +186,7 @@ class Result:
 
         return terminal_text(self.results).rstrip()
 
+    @deep_recursion()
     def _repr_html_(self) -> str:
         from specrunner.report.html import html_fragment
 

@@ -5,10 +5,11 @@ from contextlib import nullcontext
 from typing import Any
 
 from specrunner.api.checking import checked_analyses
-from specrunner.api.loading import DataChange, Settings, Source, load
+from specrunner.api.loading import DataChange, Settings, SpecSource, load
 from specrunner.api.result import Result
 from specrunner.backends.progress import Progress, silent
 from specrunner.outputs.assembly import results_of
+from specrunner.recursion import deep_recursion
 from specrunner.report.painter import Painter
 from specrunner.spec.access import Folders
 
@@ -16,8 +17,9 @@ from specrunner.spec.access import Folders
 _first_report = iter([True])
 
 
+@deep_recursion()
 def run(
-    spec: Source,
+    spec: SpecSource,
     *,
     data: Any = None,
     method: str | None = None,
@@ -36,8 +38,8 @@ def run(
     replaces values by name. `method`, `seed`, `set` and `allow` are the command's options; `set` may be a dict.
     Nothing is written unless `output` names a folder; a parallel `painter` then draws the figures meanwhile.
     """
-    own = output is not None and next(_first_report, False)
-    with nullcontext(painter) if painter else Painter(parallel=own) as painter:
+    is_first_report = output is not None and next(_first_report, False)
+    with nullcontext(painter) if painter else Painter(parallel=is_first_report) as painter:
         analyses = checked_analyses(
             load(spec, allow=allow),
             data=data,

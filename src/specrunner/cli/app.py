@@ -7,6 +7,7 @@ import typer
 
 from specrunner.cli import check, course, new, run, schema
 from specrunner.cli.exits import status_of
+from specrunner.recursion import deep_recursion
 
 _HELP = """Bayesian analyses from a short YAML spec: exact where the model allows, with the working shown.
 
@@ -46,6 +47,7 @@ def _options(
     pass
 
 
+@deep_recursion()
 def execute(arguments: Sequence[str]) -> int:
     """Run the command, and give its exit status. A subcommand may simply raise `SpecError`."""
     try:

@@ -1,32 +1,35 @@
 """The right answers, and how near a student must come."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, Literal
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
 
-from specrunner.api.loading import Source, load
+import numpy as np
+
+from specrunner import budgets_course as budgets
+from specrunner.api.loading import SpecSource, load
 from specrunner.backends.progress import Progress, silent
 from specrunner.errors import Mistakes, Span, SpecError
+from specrunner.exercises.answer_forms import leaves_of, numbers_of
 from specrunner.exercises.exercise import ANYONE, Exercise
 from specrunner.exercises.students import Student, squeezed, student_of
+from specrunner.exercises.tolerance import Arguments, argument_margins, default_margins
 from specrunner.exercises.workers import for_each
 from specrunner.language import syntax
 from specrunner.outputs.analysis import Analysis, wherever_possible
 from specrunner.outputs.queries.plan import plan_of
 from specrunner.outputs.summaries.answers import answer_to
-from specrunner.outputs.summaries.parts import is_number, parts
+from specrunner.outputs.summaries.parts import is_number
 from specrunner.posterior.estimate import Estimate
+from specrunner.recursion import deep_recursion
 from specrunner.spec.access import Folders
 from specrunner.spec.records import Question
 
-type Shape = Literal["number", "label", "set", "interval", "vector", "table", "family"]
-
-_DEFAULT_RELATIVE, _ERRORS_ALLOWED = 0.01, 4
-_MOST_NUMBERS = 100
-# Where sums cancel, a key that is truly 0 comes out a little off. Probabilities and densities may truly be as small.
-_NOISE, _TRULY_SMALL = 1e-13, {"P", "PDF", "BF", "Table"}
+_MOST_VALUES = 100
+# Their answers may truly be as small as the noise that cancellation leaves in others.
+_MAY_BE_TINY = {"P", "PDF", "BF", "Table"}
 
 
 @dataclass(frozen=True)
@@ -39,32 +42,67 @@ class Item:
 
     @property
     def calls(self) -> set[str]:
+        """The names of the queries and functions in the question."""
         return {part.function.name for part in self.question.answer.walk() if isinstance(part, syntax.Call)}
 
 
 @dataclass(frozen=True)
 class Key:
+    """An item's answer, with the spec's tolerance or else, in `scaled`, the default margin of each of its numbers.
+
+    `digits` is how many significant digits students are asked for, or None if the answer must be exact.
+    """
+
     id: str
     answer: Estimate
-    absolute: float
-    relative: float
+    absolute: float = 0.0
+    relative: float = 0.0
+    scaled: Sequence[float] | None = None
+    digits: int | None = budgets.FEWEST_ANSWER_DIGITS
 
-    def margin(self, number: Estimate) -> float:
-        """How far from one of the answer's numbers a student may be."""
-        return max(self.absolute, self.relative * abs(number.value), _ERRORS_ALLOWED * float(number.error or 0))
+    @cached_property
+    def accepted(self) -> Estimate:
+        """The answer with, as the `error` of each number, how far from it a student may be."""
+        numbers = numbers_of(self.answer)
+        margins = map(self._margin, numbers, self.scaled or [0.0] * len(numbers))
+        return replace(self.answer, error=_in_shape_of(self.answer.value, margins))
+
+    def margins_of_arguments(self, arguments: Arguments) -> dict[str, np.ndarray]:
+        """How far a student may be from each argument of the answer's family, in any parameterisation."""
+        margin = np.vectorize(lambda value, scaled: self._margin(Estimate(value), scaled), otypes=[float])
+        return {name: margin(arguments[name], scaled) for name, scaled in argument_margins(arguments).items()}
+
+    def for_slip(self, result: Estimate) -> "Key":
+        """The key that recognises a mistaken result: with the same tolerance, but no wider than suits its size."""
+        if self.scaled is None:
+            return replace(self, answer=result)
+        widest = max(self.scaled, default=0.0)
+        scaled = [min(widest, budgets.TOLERANCE_SHARE * abs(each.value)) for each in numbers_of(result)]
+        return replace(self, answer=result, scaled=scaled)
+
+    def _margin(self, number: Estimate, scaled: float) -> float:
+        own_error = budgets.KEY_ERRORS_ALLOWED * float(number.error or 0)
+        if self.scaled is None:
+            return max(self.absolute, self.relative * abs(number.value), own_error)
+        rounding = abs(float(f"{number.value:.{self.digits}g}") - number.value) if self.digits else 0.0
+        if rounding:
+            rounding += budgets.TOLERANCE_EDGE * abs(number.value)  # A quiz system's floats must pass it too.
+        return max(self.absolute, rounding + own_error, scaled)
 
 
+@deep_recursion()
 def keys(
-    spec: Source, students: Iterable[str], progress: Progress = silent, *, allow: Folders = ()
+    spec: SpecSource, students: Iterable[str], progress: Progress = silent, *, allow: Folders = ()
 ) -> dict[str, dict[str, Estimate]]:
     """Each student's answers, by ID and by question. Nothing else is computed, and equal variants are solved once."""
     exercise = open_exercise(spec, allow)
     roster = {name: student_of(str(name), Span("<students>")) for name in students}
-    found = for_each(_student_keys, exercise, [(student,) for student in roster.values()], progress=progress)
-    return {name: {key.id: key.answer for key in own} for name, own in zip(roster, found, strict=True)}
+    answers = for_each(_student_answers, exercise, [(student,) for student in roster.values()], progress=progress)
+    return {name: dict(own) for name, own in zip(roster, answers, strict=True)}
 
 
-def open_exercise(spec: Source, allow: Folders = ()) -> Exercise:
+def open_exercise(spec: SpecSource, allow: Folders = ()) -> Exercise:
+    """The spec as an exercise, checked, and with at least one question."""
     exercise = Exercise(load(spec, allow=allow))
     exercise.check()
     if not exercise.spec.questions:
@@ -74,6 +112,8 @@ def open_exercise(spec: Source, allow: Folders = ()) -> Exercise:
 
 
 def items_of(exercise: Exercise) -> list[Item]:
+    """Each question, in each scenario that can answer it."""
+
     def by_scenario() -> list[Item]:
         analyses = exercise.analyses(exercise.variant(ANYONE))
         items = [
@@ -89,67 +129,83 @@ def items_of(exercise: Exercise) -> list[Item]:
 
 
 def item_named(written: str, items: Sequence[Item]) -> Item | None:
-    """By its id; failing that, by its id in another letter case or punctuation."""
+    """The item with this id; failing that, the only one that has it in another letter case or punctuation."""
     near = [item for item in items if squeezed(item.id) == squeezed(written)]
     return next((item for item in items if item.id == written), near[0] if len(near) == 1 else None)
 
 
 def keys_of(exercise: Exercise, analyses: Sequence[Analysis]) -> list[Key]:
-    """One for each item. Raises where an answer is withheld, does not exist or cannot be typed."""
-    mistakes, found = Mistakes(), []
+    """A key for each item. Raises where an answer is withheld, does not exist or cannot be typed."""
+    answers = _answers(exercise, analyses)
+    return [_key(item, answers[item.id], analyses[item.scenario]) for item in items_of(exercise)]
+
+
+def _student_answers(exercise: Exercise, student: Student) -> Mapping[str, Estimate]:
+    variant = exercise.variant(student)
+    return exercise.once(exercise.fingerprint(variant), lambda: _answers(exercise, exercise.analyses(variant)))
+
+
+def _answers(exercise: Exercise, analyses: Sequence[Analysis]) -> dict[str, Estimate]:
+    mistakes, answers = Mistakes(), {}
     for item in items_of(exercise):
-        analysis, question = analyses[item.scenario], item.question
+        analysis = analyses[item.scenario]
         if not analysis.posterior.trusted:
             hint = "specrunner run with --student shows the sampler's diagnostics."
             raise SpecError(analysis.model.scenario.priors[0].span, "The draws cannot be trusted.", hint)
-        answer = answer_to(analysis, question.answer, exact=False)
+        answers[item.id] = answer_to(analysis, item.question.answer, exact=False)
         with mistakes.gathering():
-            _refuse_ungradable(item, answer)
-            found.append(Key(item.id, answer, *_tolerance(item, answer)))
+            _refuse_ungradable(item, answers[item.id])
     mistakes.raise_if_any()
-    return found
-
-
-def shape_of(answer: Estimate) -> Shape:
-    value = answer.value
-    if isinstance(value, dict):
-        return "family" if isinstance(value.get("family"), str) else "table"
-    if isinstance(value, list):
-        return "vector" if answer.labels else "set" if isinstance(value[0], str) else "interval"
-    return "label" if isinstance(value, str) else "number"
-
-
-def pieces_of(interval: Estimate) -> list[Estimate]:
-    return [interval] if is_number(interval.value[0]) else list(parts(interval).values())
-
-
-def _student_keys(exercise: Exercise, student: Student) -> list[Key]:
-    variant = exercise.variant(student)
-    return exercise.once(exercise.fingerprint(variant), lambda: keys_of(exercise, exercise.analyses(variant)))
-
-
-def _leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, list | dict):
-        for part in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(part)
-    else:
-        yield value
+    return answers
 
 
 def _refuse_ungradable(item: Item, answer: Estimate) -> None:
-    leaves, span = list(_leaves(answer.value)), item.question.answer.span
-    if not leaves or any(leaf is None or (is_number(leaf) and not math.isfinite(leaf)) for leaf in leaves):
+    values, span = [leaf.value for leaf in leaves_of(answer)], item.question.answer.span
+    if not values or any(value is None or (is_number(value) and not math.isfinite(value)) for value in values):
         why = (answer.reason or "It is not a finite number").rstrip(".")
         raise SpecError(span, f"{item.id} has no answer to grade. {why}.", "Change the question, or narrow vary.")
-    if len(leaves) > _MOST_NUMBERS:
-        message = f"The answer to {item.id} has {len(leaves):,} values, which is too many to type."
+    if len(values) > _MOST_VALUES:
+        message = f"The answer to {item.id} has {len(values):,} values, which is too many to type."
         raise SpecError(span, message, "Ask for one element, or one probability.")
+    if item.question.tolerance and not any(map(is_number, values)):
+        message = f"The answer to {item.id} is text, which has no tolerance."
+        raise SpecError(item.question.tolerance.span, message, "Remove it.")
 
 
-def _tolerance(item: Item, answer: Estimate) -> tuple[float, float]:
-    given = item.question.tolerance
-    absolute, relative = (given.absolute, given.relative) if given else (None, None)
-    if absolute is None and relative is None:
-        relative = _DEFAULT_RELATIVE
-    has_zero = not item.calls & _TRULY_SMALL and any(is_number(x) and abs(x) < _NOISE for x in _leaves(answer.value))
-    return max(absolute or 0.0, _NOISE * has_zero), relative or 0.0
+def _key(item: Item, answer: Estimate, analysis: Analysis) -> Key:
+    values = [each.value for each in numbers_of(answer)]
+    has_zero = not item.calls & _MAY_BE_TINY and any(abs(value) < budgets.KEY_CANCELLATION_NOISE for value in values)
+    noise = budgets.KEY_CANCELLATION_NOISE if has_zero else 0.0
+    if given := item.question.tolerance:
+        key = Key(item.id, answer, max(given.absolute or 0.0, noise), given.relative or 0.0)
+    else:
+        key = Key(item.id, answer, noise, scaled=default_margins(item.question.answer, answer, analysis), digits=None)
+    return replace(key, digits=_digits_needed(key))
+
+
+def _digits_needed(key: Key) -> int | None:
+    """The significant digits to which the key can be rounded without harm, or None if it must be exact.
+
+    The spec's own tolerance must hold the rounded key. The default stretches a little to do so.
+    """
+    stretch = 1 if key.scaled is None else budgets.ROUNDING_IN_TOLERANCES
+    digits = budgets.FEWEST_ANSWER_DIGITS
+    for number in numbers_of(key.accepted):
+        if number.value and number.error:
+            # Rounding to d digits moves a number by at most 5 units of the next digit.
+            leading = math.floor(math.log10(abs(number.value)))
+            digits = max(digits, leading + math.ceil(math.log10(5 / stretch) - math.log10(number.error)))
+        elif number.value and key.scaled is None:
+            return None
+    if digits > budgets.MOST_ANSWER_DIGITS and key.scaled is None:
+        return None
+    return min(digits, budgets.MOST_ANSWER_DIGITS)
+
+
+def _in_shape_of(value: Any, numbers: Iterator[float]) -> Any:
+    """The nested lists and mappings of `value`, with the next of `numbers` in place of each of its own."""
+    if isinstance(value, dict):
+        return {name: _in_shape_of(part, numbers) for name, part in value.items()}
+    if isinstance(value, list):
+        return [_in_shape_of(part, numbers) for part in value]
+    return next(numbers) if is_number(value) else 0.0

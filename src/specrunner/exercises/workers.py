@@ -17,6 +17,7 @@ from specrunner.child_process import LOST, Child, serve
 from specrunner.errors import Mistake, Mistakes, SpecError, listed
 from specrunner.exercises.exercise import Exercise
 from specrunner.exercises.students import Student
+from specrunner.recursion import deep_recursion
 from specrunner.spec.load import load_text
 
 type Task[T] = Callable[..., T]
@@ -130,6 +131,7 @@ def _exercise_in(text: str, file: str, folder: Path) -> Exercise:
     return Exercise(load_text(text, file, folder))
 
 
+@deep_recursion()
 def _help(request: tuple[Task[Any], tuple[str, str, Path], Sequence[Job]]) -> list[Any]:
     task, source, jobs = request
     exercise = _exercise_in(*source)

@@ -10,28 +10,29 @@ from html import escape
 from xml.etree.ElementTree import Element
 
 from specrunner.errors import Span, SpecError
-from specrunner.exercises.export.pool import IMAGE_FOLDER, Asked, Box, Version, add, xml_bytes
+from specrunner.exercises.export.pool import IMAGE_FOLDER, Box, QuizQuestion, QuizVariant, add, xml_bytes
 
 _IMAGES = "%24IMS-CC-FILEBASE%24/images/"
 _META_TYPE = "associatedcontent/imscc_xmlv1p1/learning-application-resource"
-_SMALLEST = 0.01
+_SMALLEST, _DECIMALS_KEPT = 0.01, 4
 
 
-def canvas_zip(title: str, pool: Sequence[Version], span: Span) -> bytes:
-    """`span` is the spec's, for a pool that Canvas cannot hold."""
-    for questions in zip(*(version.questions for version in pool), strict=True):
+def canvas_zip(title: str, pool: Sequence[QuizVariant], span: Span) -> bytes:
+    """The bytes of the zip. A pool that Canvas cannot hold is refused at `span`."""
+    for questions in zip(*(variant.questions for variant in pool), strict=True):
         if len({len(question.boxes) for question in questions}) > 1:
             message = f"The answer to {questions[0].id} has more numbers in some variants than in others."
             raise SpecError(span, message, "Canvas needs the same boxes for everyone. Ask for a single number.")
-    content = repr([(version.setting, version.questions) for version in pool])
+    content = repr([(variant.setting, variant.questions) for variant in pool])
     ident = f"quiz_{hashlib.sha256((title + content).encode()).hexdigest()[:24]}"
-    images = {f"images/{name}": image for version in pool for name, image in version.images.items()}
+    images = {f"images/{name}": image for variant in pool for name, image in variant.images.items()}
     files = {
         "imsmanifest.xml": xml_bytes(_manifest(ident, list(images))),
         f"{ident}/assessment_meta.xml": xml_bytes(_meta(ident, title, sum(q.points for q in pool[0].questions))),
         f"{ident}/{ident}.xml": xml_bytes(_assessment(ident, title, pool)),
     }
-    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
         for name, file in (files | images).items():
             # With no date, the same pool gives the same bytes.
             archive.writestr(zipfile.ZipInfo(name), file, zipfile.ZIP_DEFLATED)
@@ -66,7 +67,7 @@ def _meta(ident: str, title: str, points: float) -> Element:
     return root
 
 
-def _assessment(ident: str, title: str, pool: Sequence[Version]) -> Element:
+def _assessment(ident: str, title: str, pool: Sequence[QuizVariant]) -> Element:
     root = Element("questestinterop", xmlns="http://www.imsglobal.org/xsd/ims_qtiasiv1p2")
     assessment = add(root, "assessment", ident=ident, title=title)
     _fields(add(assessment, "qtimetadata"), cc_maxattempts="1")
@@ -77,8 +78,8 @@ def _assessment(ident: str, title: str, pool: Sequence[Version]) -> Element:
             selection = add(group, "selection_ordering/selection")
             add(selection, "selection_number", "1")
             add(selection, "selection_extension/points_per_item", _plain(question.points / len(question.boxes)))
-            for v, version in enumerate(pool):
-                _item(group, f"{ident}_{q}_{b}_{v}", version, version.questions[q], version.questions[q].boxes[b])
+            for v, variant in enumerate(pool):
+                _item(group, f"{ident}_{q}_{b}_{v}", variant, variant.questions[q], variant.questions[q].boxes[b])
     return root
 
 
@@ -89,7 +90,7 @@ def _fields(metadata: Element, **fields: str) -> None:
         add(field, "fieldentry", entry)
 
 
-def _item(group: Element, ident: str, version: Version, question: Asked, box: Box) -> None:
+def _item(group: Element, ident: str, variant: QuizVariant, question: QuizQuestion, box: Box) -> None:
     is_label = isinstance(box.value, str)
     item = add(group, "item", ident=ident, title=question.id)
     _fields(
@@ -100,9 +101,11 @@ def _item(group: Element, ident: str, version: Version, question: Asked, box: Bo
         assessment_question_identifierref=f"{ident}_ref",
     )
     power = _power(box)
-    asks = [f"Give only this part: {escape(box.prompt)}."] * bool(box.prompt)
-    asks += [f"Multiply your answer by 10<sup>{power}</sup> before you enter it."] * bool(power)
-    text = f"{version.setting}<h2>Question</h2>\n{question.html}" + "".join(f"<p>{ask}</p>" for ask in asks)
+    text = f"{variant.setting}<h2>Question</h2>\n{question.html}"
+    if box.prompt:
+        text += f"<p>Give only this part: {escape(box.prompt)}.</p>"
+    if power:
+        text += f"<p>Multiply your answer by 10<sup>{power}</sup> before you enter it.</p>"
     presentation = add(item, "presentation")
     add(presentation, "material/mattext", text, texttype="text/html")
     response = add(presentation, "response_str", ident="response1", rcardinality="Single")
@@ -116,20 +119,25 @@ def _item(group: Element, ident: str, version: Version, question: Asked, box: Bo
     _condition(add(right, "conditionvar"), box, power)
     add(right, "setvar", "100", action="Set", varname="SCORE")
     feedback = add(item, "itemfeedback", ident="general_fb")
-    add(feedback, "flow_mat/material/mattext", version.solution.replace(IMAGE_FOLDER, _IMAGES), texttype="text/html")
+    add(feedback, "flow_mat/material/mattext", variant.solution.replace(IMAGE_FOLDER, _IMAGES), texttype="text/html")
 
 
 def _power(box: Box) -> int:
-    """Canvas keeps four decimals of what is typed, which is too few for a small answer."""
-    size = 0.0 if isinstance(box.value, str) else max(abs(box.value), box.margin)
-    return -3 * math.floor(math.log10(size) / 3) if 0 < size < _SMALLEST and abs(float(box.value)) > box.margin else 0
+    """The power of ten by which students must multiply, since Canvas keeps only four decimals of what they type."""
+    if isinstance(box.value, str) or abs(box.value) <= box.margin:
+        return 0
+    power = -3 * math.floor(math.log10(abs(box.value)) / 3) if abs(box.value) < _SMALLEST else 0
+    while box.margin and abs(round(box.value, power + _DECIMALS_KEPT) - box.value) > box.margin:
+        power += 3
+    return power
 
 
 def _condition(parent: Element, box: Box, power: int) -> None:
+    """Add the test that a response is right: the label itself, or a number within the margin."""
     if isinstance(box.value, str):
         add(parent, "varequal", box.value, respident="response1")
         return
-    value, margin = (Decimal(f"{x:.10g}").scaleb(power) for x in (box.value, box.margin))
+    value, margin = (Decimal(f"{x:.15g}").scaleb(power) for x in (box.value, box.margin))
     either = add(parent, "or")
     add(either, "varequal", f"{value:f}", respident="response1")
     between = add(either, "and")

@@ -7,14 +7,15 @@ from contextlib import suppress
 from dataclasses import replace
 
 from specrunner.errors import SpecError, listed
+from specrunner.exercises.answer_forms import form_of
 from specrunner.exercises.exercise import Exercise
 from specrunner.exercises.grading.marking import is_right, is_right_family
 from specrunner.exercises.grading.typed import Unreadable, number, tidied
 from specrunner.exercises.grading.typed_families import read_family, renamed
-from specrunner.exercises.keys import Item, Key, shape_of
+from specrunner.exercises.keys import Item, Key
 from specrunner.language.families.table import FAMILIES
 from specrunner.language.functions import QUERIES
-from specrunner.language.syntax import Argument, Call, Expression, ListOf, Name, Number, Operation, Statement
+from specrunner.language.syntax import Argument, Call, Expression, Index, ListOf, Name, Number, Operation, Statement
 from specrunner.model.build.ordering import names_of
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.summaries.answers import answer_to
@@ -56,7 +57,7 @@ def slips_behind(answer: str, key: Key, item: Item, exercise: Exercise, analysis
     def gives_it(result: Estimate) -> bool:
         with suppress(Unreadable):
             # A slip that would have passed is not why this answer is wrong.
-            return is_right(answer, replace(key, answer=result)) and not is_right(_IN_FULL.text(result), key)
+            return is_right(answer, key.for_slip(result)) and not is_right(_IN_FULL.text(result), key)
         return False
 
     found = [*_misnamed_arguments(answer, key)]
@@ -70,45 +71,51 @@ def slips_behind(answer: str, key: Key, item: Item, exercise: Exercise, analysis
 
 
 def misread_questions(item: Item, analysis: Analysis) -> Iterator[Slip]:
+    """The answers to questions that are easily taken for this one."""
     query = item.question.answer
     others = [(why, _rewritten(query, _swapping(*names))) for names, why in _SWAPS.items()]
     others += [(_OTHER_TAIL, _rewritten(query, change)) for change in (_complement, _mirror_image)]
     if item.calls.isdisjoint({"Prior", "BF", "LogEvidence"}):
         others.append((_PRIOR, Call(Name("Prior"), (Argument(query),), span=query.span)))
     for why, other in others:
-        if other != query and _is_whole(result := answer_to(analysis, other, exact=False)):
-            yield why, result
+        if other != query:
+            yield from _slip(why, other, analysis)
 
 
 def misread_models(item: Item, exercise: Exercise, analysis: Analysis) -> Iterator[Slip]:
+    """The item's answers under models in which an argument is taken for another, such as an sd for a variance."""
+
     def solved() -> list[tuple[str, Analysis]]:
         found = []
         for why, scenario in _misreadings(analysis.model.scenario):
             # A misread model may be impossible, and then it explains nothing.
             with suppress(SpecError):
-                if (other := exercise.analysis(scenario, analysis.model.scope.data)).posterior.trusted:
+                other = exercise.analysis(scenario, analysis.model.scope.data)
+                if other.posterior.trusted:
                     found.append((why, other))
         return found
 
     for why, other in analysis.once("misread models", solved):
-        if _is_whole(result := answer_to(other, item.question.answer, exact=False)):
-            yield why, result
+        yield from _slip(why, item.question.answer, other)
 
 
 def _is_rounded_key(answer: str, key: Key) -> bool:
     written = re.fullmatch(r"-?\d*[.,](\d+) ?(%?)", tidied(answer))
-    if not written or shape_of(key.answer) != "number":
+    if not written or form_of(key.answer) != "number":
         return False
     return math.isclose(round(key.answer.value, len(written[1]) + 2 * len(written[2])), number(written[0]))
 
 
-def _is_whole(result: Estimate) -> bool:
-    return result.value is not None and result.reason is None
+def _slip(why: str, query: Expression, analysis: Analysis) -> Iterator[Slip]:
+    """The slip with the query's answer, or nothing if any part of that answer is lacking."""
+    result = answer_to(analysis, query, exact=False)
+    if result.value is not None and result.reason is None:
+        yield why, result
 
 
 def _misnamed_arguments(answer: str, key: Key) -> Iterator[str]:
-    """The right numbers under the wrong name, such as a variance given as `sd=`."""
-    if shape_of(key.answer) == "family":
+    """A remark for each argument whose number is right under another name, such as a variance given as `sd=`."""
+    if form_of(key.answer) == "family":
         call = read_family(tidied(answer))
         for written, meant in _confusions(call):
             with suppress(Unreadable):
@@ -117,13 +124,16 @@ def _misnamed_arguments(answer: str, key: Key) -> Iterator[str]:
 
 
 def _misreadings(scenario: Scenario) -> Iterator[tuple[str, Scenario]]:
-    """Each line misread alone, and all lines with the same argument misread together."""
+    """Each misread scenario with its explanation: every line alone, and all lines with the same argument together."""
     places: dict[tuple[str, str], list[Statement]] = {}
     for statement in (*scenario.priors, *scenario.likelihood):
         for pair in dict.fromkeys(pair for call in _calls(statement.value) for pair in _confusions(call)):
             places.setdefault(pair, []).append(statement)
     for (written, taken), lines in places.items():
-        for chosen in [[line] for line in lines] + [lines] * (len(lines) > 1):
+        choices = [[line] for line in lines]
+        if len(lines) > 1:
+            choices.append(lines)
+        for chosen in choices:
             names = listed(name for line in chosen for name in names_of(line))
             why = f"This results from reading the {_word(written)} as a {_word(taken)} in the distribution of {names}."
             priors = _misread_lines(scenario.priors, chosen, written, taken)
@@ -145,7 +155,8 @@ def _confusions(call: Call) -> list[tuple[str, str]]:
     if (family := FAMILIES.get(call.function.name)) is None:
         return []
     accepted = {name for form in family.forms for name in form.arguments}
-    accepted |= {"rate"} if family.name == "InverseGamma" else set()
+    if family.name == "InverseGamma":
+        accepted.add("rate")
     pairs = [(name, other) for name in call.named for other in _MISREADINGS.get(name, ()) if other in accepted]
     # An exponential's mean is its scale.
     pairs = [pair for pair in pairs if "mean" not in pair or family.name == "Exponential"]
@@ -153,6 +164,7 @@ def _confusions(call: Call) -> list[tuple[str, str]]:
 
 
 def _misread(call: Call, written: str, taken: str) -> Call:
+    """The call as someone would understand it who takes the argument `written` for `taken`."""
     if call.function.name == "InverseGamma":
         return _with_argument(call, call.named[written], lambda value: Operation("/", (Number(1), value)))
     return renamed(call, {written: "mean" if (call.function.name, taken) == ("Exponential", "scale") else taken})
@@ -167,6 +179,7 @@ def _swapping(asked: str, taken: str) -> Change:
 
 
 def _complement(call: Call) -> Expression:
+    """The query for the other tail: the opposite event, or the quantile at 1 - q."""
     if call.function.name == "Quantile":
         q = call.named.get(QUERIES["Quantile"].arguments[1]) or call.unnamed[-1]
         return _with_argument(call, q, lambda value: Operation("-", (Number(1), value)))
@@ -174,11 +187,12 @@ def _complement(call: Call) -> Expression:
 
 
 def _mirror_image(call: Call) -> Expression:
-    """For a discrete unknown, `P(k <= 3)` in place of `P(k >= 3)` is not the complement."""
+    """The query with its inequality reversed. For a discrete k, `P(k <= 3)` is not the complement of `P(k >= 3)`."""
 
     def mirrored(event: Expression) -> Expression:
-        is_tail = isinstance(event, Operation) and event.operator in _MIRRORED
-        return replace(event, operator=_MIRRORED[event.operator]) if is_tail else event  # type: ignore[call-arg, attr-defined]
+        if isinstance(event, Operation) and event.operator in _MIRRORED:
+            return replace(event, operator=_MIRRORED[event.operator])
+        return event
 
     return _with_event(call, mirrored)
 
@@ -188,7 +202,7 @@ def _with_event(call: Call, change: Callable[[Expression], Expression]) -> Call:
 
 
 def _with_argument(call: Call, old: Expression, change: Callable[[Expression], Expression]) -> Call:
-    """Any `| condition` after the argument stays as it is."""
+    """The call with `change` applied to the argument `old`. Any `| condition` after it stays as it is."""
     if isinstance(old, Operation) and old.operator == "|":
         new: Expression = replace(old, operands=(change(old.operands[0]), *old.operands[1:]))
     else:
@@ -201,6 +215,7 @@ def _calls(expression: Expression) -> Iterator[Call]:
 
 
 def _rewritten(expression: Expression, change: Change) -> Expression:
+    """The expression with `change` applied to every call in it, innermost first."""
     parts = tuple(_rewritten(part, change) for part in expression.parts)
     match expression:
         case Call(arguments=arguments):
@@ -210,4 +225,6 @@ def _rewritten(expression: Expression, change: Change) -> Expression:
             return replace(expression, operands=parts)
         case ListOf():
             return replace(expression, items=parts)
-    return replace(expression, base=parts[0], indices=parts[1:]) if parts else expression  # type: ignore[call-arg]
+        case Index():
+            return replace(expression, base=parts[0], indices=parts[1:])
+    return expression

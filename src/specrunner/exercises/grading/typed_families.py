@@ -9,6 +9,7 @@ import numpy as np
 
 from specrunner.errors import SpecError
 from specrunner.exercises.grading.typed import Unreadable, constant, parsed, split
+from specrunner.exercises.tolerance import Arguments
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.formulas import formula
 from specrunner.graph.nodes import number
@@ -18,16 +19,14 @@ from specrunner.language.families.table import FAMILIES
 from specrunner.language.spellings import ARGUMENT_SPELLINGS, FAMILY_SPELLINGS
 from specrunner.model.statements.arguments import choose_form
 
-type Arguments = Mapping[str, Any]
-
-_OURS = {name.casefold(): name for name in FAMILIES}
+_FAMILY_NAMES = {name.casefold(): name for name in FAMILIES}
 # Not BUGS's dbin and the like, which order their arguments differently, nor Stan's names with a link in them.
 _ABBREVIATIONS = {
     spelling: family
     for spelling, usage in FAMILY_SPELLINGS.items()
     if (family := usage.partition("(")[0]) in FAMILIES and not re.search("^d|log(it)?$", spelling)
 }
-_NAMES = _OURS | _ABBREVIATIONS | {"b": "Beta", "dir": "Dirichlet"}
+_NAMES = _FAMILY_NAMES | _ABBREVIATIONS | {"b": "Beta", "dir": "Dirichlet"}
 _GREEK = {"μ": "mu", "σ": "sigma", "α": "alpha", "β": "beta", "τ": "tau", "λ": "lambda", "ν": "nu"}
 # Families that are special cases of another.
 _SPECIAL_CASES: dict[str, Callable[[Arguments], tuple[str, Arguments]]] = {
@@ -40,6 +39,7 @@ _SPECIAL_CASES: dict[str, Callable[[Arguments], tuple[str, Arguments]]] = {
 
 
 def read_family(text: str) -> syntax.Call:
+    """The typed distribution as a call of one of our families, with our names for its arguments."""
     text = split(text, re.compile("[~∼=]"))[-1].removesuffix(" distribution")
     written = re.fullmatch(r"([^\W\d][\w -]*?)\s*[(\[](?:\w+\s*\|)?(.*)[)\]]", text)
     name = _NAMES.get(re.sub("[ _-]", "", written[1]).casefold()) if written else None
@@ -62,13 +62,14 @@ def read_family(text: str) -> syntax.Call:
 
 
 def _our_name(argument: str, family: Family) -> str:
-    """As it is, if it could be either of two: a gamma's beta is a rate in some books and a scale in others."""
+    """Our name for an argument. An ambiguous one is kept: a gamma's beta is a rate in some books, a scale in others."""
     accepted = {name for form in family.forms for name in form.arguments}
     ours = [name for name in ARGUMENT_SPELLINGS.get(_GREEK.get(argument, argument), ()) if name in accepted]
     return argument if argument in accepted or not ours or {"rate", "scale"} <= {*ours} else ours[0]
 
 
 def renamed(call: syntax.Call, names: Mapping[str, str]) -> syntax.Call:
+    """The call with each argument that `names` lists under its new name."""
     arguments = (
         replace(each, name=replace(each.name, name=names.get(each.name.name, each.name.name))) if each.name else each
         for each in call.arguments
@@ -76,8 +77,11 @@ def renamed(call: syntax.Call, names: Mapping[str, str]) -> syntax.Call:
     return replace(call, arguments=tuple(arguments))
 
 
-def is_same_family(call: syntax.Call, key: Mapping[str, Any], is_near: Callable[[float, float], bool]) -> bool:
-    """`is_near(given, right)` is asked of the canonical arguments, and of those that the student chose to give."""
+def is_same_family(call: syntax.Call, key: Mapping[str, Any], agree: Callable[[Arguments, Arguments], bool]) -> bool:
+    """Whether the call is the key's distribution, either in the arguments that it gives or in the canonical ones.
+
+    `agree(given, right)` says whether each given argument is near enough to the right one of that name.
+    """
     family = FAMILIES[call.function.name]
     try:
         form, written = choose_form(call, family)
@@ -85,18 +89,15 @@ def is_same_family(call: syntax.Call, key: Mapping[str, Any], is_near: Callable[
         raise Unreadable(f"{error.mistakes[0].message} {error.mistakes[0].hint}".replace("\n", " ")) from None
     given = {name: _argument(value, name, form) for name, value in written.items()}
 
-    def agree(ours: Arguments, right: Arguments) -> bool:
-        pairs = [(np.asarray(ours[name]), np.asarray(right.get(name, ()))) for name in ours]
-        return all(a.shape == b.shape and all(map(is_near, a.flat, b.flat)) for a, b in pairs)
-
-    if family.name == key["family"] and agree(given, _other_arguments(family, key["arguments"])):
+    if family.name == key["family"] and agree(given, _in_every_form(family, key["arguments"])):
         return True
-    name, canonical = _general(family.name, _canonical(family, form, given))
-    right_name, right = _general(key["family"], key["arguments"])
+    name, canonical = _as_general_family(family.name, _canonical_arguments(family, form, given))
+    right_name, right = _as_general_family(key["family"], key["arguments"])
     return name == right_name and agree(canonical, right)
 
 
 def _argument(written: syntax.Expression, name: str, form: Form) -> Any:
+    """The value of a typed argument, as a number or nested lists."""
     try:
         value = np.array(constant(written), dtype=float)
     except ValueError:
@@ -106,7 +107,8 @@ def _argument(written: syntax.Expression, name: str, form: Form) -> Any:
     return value.tolist()
 
 
-def _computed(text: str, arguments: Arguments) -> float:
+def _formula_value(text: str, arguments: Arguments) -> float:
+    """The value of one of a family's formulas at these arguments, or NaN if it has none."""
     try:
         with np.errstate(all="ignore"):
             return float(constant_value(formula(text, {name: number(x) for name, x in arguments.items()})))
@@ -114,14 +116,14 @@ def _computed(text: str, arguments: Arguments) -> float:
         return np.nan
 
 
-def _canonical(family: Family, form: Form, given: Arguments) -> Arguments:
+def _canonical_arguments(family: Family, form: Form, given: Arguments) -> Arguments:
     if family.rank:
         return given
-    every = {**given, **{name: _computed(text, given) for name, text in form.canonical.items()}}
+    every = {**given, **{name: _formula_value(text, given) for name, text in form.canonical.items()}}
     return {name: every[name] for name in family.parameters}
 
 
-def _other_arguments(family: Family, canonical: Arguments) -> Arguments:
+def _in_every_form(family: Family, canonical: Arguments) -> Arguments:
     """The key's value of each argument that some form of its family takes."""
     if "covariance" in canonical:
         return {**canonical, "precision": np.linalg.inv(canonical["covariance"])}
@@ -129,9 +131,11 @@ def _other_arguments(family: Family, canonical: Arguments) -> Arguments:
         return canonical
     variance = f"({family.variance})"
     others = {"mean": family.mean, "variance": variance, "sd": f"sqrt{variance}", "precision": f"1 / {variance}"}
-    others |= {"scale": "1 / rate"} if family.name == "Gamma" else {}
-    return {**{name: _computed(text, canonical) for name, text in others.items()}, **canonical}
+    if family.name == "Gamma":
+        others["scale"] = "1 / rate"
+    return {**{name: _formula_value(text, canonical) for name, text in others.items()}, **canonical}
 
 
-def _general(name: str, arguments: Arguments) -> tuple[str, Arguments]:
+def _as_general_family(name: str, arguments: Arguments) -> tuple[str, Arguments]:
+    """The family and arguments of the same distribution, with a special case such as Exponential written as a Gamma."""
     return _SPECIAL_CASES[name](arguments) if name in _SPECIAL_CASES else (name, arguments)

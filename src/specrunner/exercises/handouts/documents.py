@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from specrunner import budgets_course as budgets
 from specrunner.errors import listed
+from specrunner.exercises.answer_forms import form_of, numbers_of
 from specrunner.exercises.exercise import Exercise
 from specrunner.exercises.handouts.data_sheets import data_blocks
-from specrunner.exercises.keys import Item, Key, items_of, shape_of
+from specrunner.exercises.keys import Item, Key, items_of
 from specrunner.language.typeset_names import number_text
 from specrunner.model.records import Model
 from specrunner.outputs import equations
@@ -28,6 +30,7 @@ _FORMS = {
     "table": "value: probability; value: probability; ...",
     "family": "a distribution, with any sd, variance, rate or scale named, as in Weibull(2, scale=3)",
 }
+_DIGIT_WORDS = {4: "four", 5: "five", 6: "six", 7: "seven", 8: "eight", 9: "nine"}
 
 
 def document_of(exercise: Exercise, blocks: Sequence[Block], title: str = "", figure_prefix: str = "") -> Document:
@@ -47,13 +50,17 @@ def story_blocks(exercise: Exercise, analyses: Sequence[Analysis], most_rows: in
         shown.setdefault(tuple(data_blocks(seen, most_rows)), []).append(analysis.name)
     description = exercise.spec.description
     found: list[Block] = [user_text(description, analyses)] if description else []
-    found += [Heading("Data")] * any(shown)
+    if any(shown):
+        found.append(Heading("Data"))
     for own, names in shown.items():
-        found += [*[Heading("; ".join(names), 3)] * (len(shown) > 1), *own]
+        if len(shown) > 1:
+            found.append(Heading("; ".join(names), 3))
+        found += own
     return found
 
 
 def question_block(item: Item, analyses: Sequence[Analysis]) -> Block:
+    """The question's own text, or else its query in a sentence."""
     question, analysis = item.question, analyses[item.scenario]
     if question.text:
         return user_text(question.text, [analysis])
@@ -65,11 +72,21 @@ def question_block(item: Item, analyses: Sequence[Analysis]) -> Block:
 
 def answer_form(item: Item, answer: Estimate) -> str:
     """How to write an answer of this kind. It says nothing of the number of pieces, the family or the values."""
-    if shape_of(answer) == "vector":
+    if form_of(answer) == "vector":
         each = answer_form(item, next(iter(parts(answer).values())))
         return f"{each} for each of {listed(answer.labels or (), most=100)}, with semicolons between"
-    in_pieces = shape_of(answer) == "interval" and "HDI" in item.calls
-    return _FORMS[shape_of(answer)] + ", or several such" * in_pieces
+    if form_of(answer) == "interval" and "HDI" in item.calls:
+        return f"{_FORMS['interval']}, or several such"
+    return _FORMS[form_of(answer)]
+
+
+def precision_text(key: Key) -> str:
+    """How precisely the answer must be given; empty if it holds no number."""
+    if not numbers_of(key.answer):
+        return ""
+    if key.digits is None:
+        return "exactly"
+    return f"with {_DIGIT_WORDS.get(key.digits, key.digits)} significant digits or more"
 
 
 def solution_blocks(exercise: Exercise, analyses: Sequence[Analysis], keys: Sequence[Key]) -> list[Block]:
@@ -77,8 +94,10 @@ def solution_blocks(exercise: Exercise, analyses: Sequence[Analysis], keys: Sequ
     written = exercise.spec.outputs or [SummaryOutput(kind="summary")]
     outputs: list[Output] = [output for output in written if output.kind != "data"]
     kinds = {output.kind for output in outputs}
-    outputs[:0] = [DerivationOutput(kind="derivation")] * ("derivation" not in kinds)
-    outputs += [PlotOutput(kind="plot", plot="posterior")] * ("plot" not in kinds)
+    if "derivation" not in kinds:
+        outputs.insert(0, DerivationOutput(kind="derivation"))
+    if "plot" not in kinds:
+        outputs.append(PlotOutput(kind="plot", plot="posterior"))
     spec = exercise.spec.model_copy(update={"outputs": tuple(outputs)})
     rows = tuple(
         (item.id, key.answer, _tolerance_text(key), item.question.points)
@@ -93,32 +112,41 @@ def student_line(written: str) -> Paragraph:
 
 
 def points_text(points: float) -> str:
-    return f"{number_text(points)} point{'s' * (points != 1)}"
+    return "1 point" if points == 1 else f"{number_text(points)} points"
 
 
 def _with_outputs(solved: Analysis, spec: Spec) -> Analysis:
-    """Other outputs do not change the posterior, so it is not found again."""
+    """The solved analysis under a spec that differs only in its outputs, so the posterior is not found again."""
     other = replace(solved, spec=spec, model=_without_inline_data(solved.model))
     vars(other)["posterior"] = solved.posterior
     return other
 
 
 def _as_stated(exercise: Exercise, analysis: Analysis) -> Analysis:
-    """Also without what a prior given as a belief comes to, which may be a question."""
+    """The analysis as a handout may show it: without hidden values, or the arguments that a stated belief implies."""
     model = _without_inline_data(analysis.model)
     stated = replace(model, scenario=exercise.stated(model.scenario), scope=replace(model.scope, solved={}))
     return replace(analysis, model=stated)
 
 
 def _without_inline_data(model: Model) -> Model:
-    """The equations list no data that come from a file, and here all data have a section of their own."""
+    """The model with all data marked as from a file, so that the equations leave them to the section on data."""
     data = {name: replace(datum, from_file=True) for name, datum in model.scope.data.items()}
     return replace(model, scope=replace(model.scope, data=data))
 
 
 def _tolerance_text(key: Key) -> str:
-    if shape_of(key.answer) in ("label", "set"):
+    """The spec's tolerance in words; or the default margin, or the range of the margins of several numbers."""
+    margins = [number.error for number in numbers_of(key.accepted)]
+    if not margins:
         return ""
-    bounds = [f"{number_text(key.relative * 100)}%"] * bool(key.relative)
-    bounds += [f"{key.absolute:.3g}"] * bool(key.absolute) + ["4 times the error"] * key.answer.drawn
+    if key.scaled is not None:
+        return " to ".join(dict.fromkeys(f"{margin:.2g}" for margin in (min(margins), max(margins))))
+    bounds = []
+    if key.relative:
+        bounds.append(f"{number_text(key.relative * 100)}%")
+    if key.absolute:
+        bounds.append(f"{key.absolute:.3g}")
+    if key.answer.drawn:
+        bounds.append(f"{budgets.KEY_ERRORS_ALLOWED} times the error")
     return " or ".join(bounds) or "0"

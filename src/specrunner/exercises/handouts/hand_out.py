@@ -1,14 +1,13 @@
 """Each student's problem and answer sheet, and apart from them the worked solutions."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from specrunner.backends.progress import Progress, silent
-from specrunner.errors import Span, SpecError
 from specrunner.exercises.exercise import Exercise, Variant
 from specrunner.exercises.handouts import documents
 from specrunner.exercises.handouts.data_sheets import sheets_of
+from specrunner.exercises.handouts.record import HandedOut, record_files
 from specrunner.exercises.keys import Key, items_of, keys_of
 from specrunner.exercises.spreadsheets import Cell, csv_bytes
 from specrunner.exercises.students import Student
@@ -19,42 +18,34 @@ from specrunner.report.files import document_files
 from specrunner.report.markup.rounding import Rounding
 from specrunner.report.publish import publish
 
-RECORD = "solutions/variants.json"
-_ROWS_PRINTED, _KEY_DIGITS = 60, 8
+_ROWS_PRINTED, _KEY_DIGITS, _ALL_DIGITS = 60, 8, 15
 
 
 def hand_out(exercise: Exercise, students: Sequence[Student] | None, folder: Path, progress: Progress = silent) -> None:
-    """Every variant is solved first, and nothing is written unless all can be graded.
+    """Write the handouts and solutions into `folder`, but only once every variant has been solved.
 
     Without students there is one handout, with the spec's own data.
     """
     everyone: Sequence[Student | None] = students or [None]
-    made = for_each(_papers, exercise, [(student,) for student in everyone], "Solving and writing", progress)
-    files = {name: content for own, _, _ in made for name, content in own.items()}
-    answers = Rounding(_KEY_DIGITS, terse=True)
+    papers = for_each(_papers, exercise, [(student,) for student in everyone], "Solving and writing", progress)
+    files: dict[str, bytes] = {}
     rows: list[list[Cell]] = [["student", "question", "answer"]]
-    for student, (_, keys, _) in zip(everyone, made, strict=True):
-        for key in keys:
-            value = key.answer.value
-            text = float(answers.text(key.answer)) if isinstance(value, float) else answers.text(key.answer)
-            rows.append([student.written if student else "", key.id, text])
-    record = {student.written if student else "": own for student, (_, _, own) in zip(everyone, made, strict=True)}
-    files |= {"solutions/keys.csv": csv_bytes(rows), RECORD: json.dumps(record, indent=1).encode()}
-    publish(folder, files, owner="handout")
+    record = {}
+    for student, (own_files, keys, fingerprint) in zip(everyone, papers, strict=True):
+        files |= own_files
+        rows += [[student.written if student else "", key.id, _key_cell(key)] for key in keys]
+        record[student] = HandedOut(fingerprint, {key.id: key.digits for key in keys})
+    publish(folder, files | {"solutions/keys.csv": csv_bytes(rows)} | record_files(record), owner="handout")
 
 
-def handed_out(folder: Path) -> Mapping[str, str]:
-    """The fingerprint of the data that each ID was given, if handouts were written here. "" is the common handout."""
-    if not (path := folder / RECORD).is_file():
-        return {}
-    try:
-        return {str(name): str(fingerprint) for name, fingerprint in json.loads(path.read_bytes()).items()}
-    except (OSError, ValueError, AttributeError):
-        hint = "Delete it, and give the roster with --roster."
-        raise SpecError(Span(str(path)), "This record of the handouts cannot be read.", hint) from None
+def _key_cell(key: Key) -> Cell:
+    """The key as it could be handed in."""
+    text = Rounding(max(_KEY_DIGITS, key.digits or _ALL_DIGITS), terse=True).text(key.answer)
+    return float(text) if isinstance(key.answer.value, float) else text
 
 
 def _papers(exercise: Exercise, student: Student | None) -> tuple[dict[str, bytes], list[Key], str]:
+    """One student's files by path, their keys, and the fingerprint of their data."""
     variant = exercise.variant(student)
     analyses = exercise.analyses(variant)
     keys, stem = keys_of(exercise, analyses), student.stem if student else "handout"
@@ -73,13 +64,14 @@ def _papers(exercise: Exercise, student: Student | None) -> tuple[dict[str, byte
 
 
 def _questions(exercise: Exercise, analyses: Sequence[Analysis], keys: Sequence[Key], stem: str) -> list[Block]:
-    how = ("Write your answers here or in ", Code(f"{stem}.answers.csv"), ", with four significant digits or more.")
+    how = ("Write your answers here or in ", Code(f"{stem}.answers.csv"), ".")
     found: list[Block] = [Heading("Questions"), Paragraph(how)]
     for item, key in zip(items_of(exercise), keys, strict=True):
+        form = ", ".join(filter(None, (documents.answer_form(item, key.answer), documents.precision_text(key))))
         found += [
             Heading(f"{item.id} ({documents.points_text(item.question.points)})", 3),
             documents.question_block(item, analyses),
-            Paragraph((Strong("Answer"), f" ({documents.answer_form(item, key.answer)}): {'_' * 24}")),
+            Paragraph((Strong("Answer"), f" ({form}): {'_' * 24}")),
         ]
     return found
 
@@ -87,7 +79,7 @@ def _questions(exercise: Exercise, analyses: Sequence[Analysis], keys: Sequence[
 def _data_files(exercise: Exercise, variant: Variant, stem: str) -> dict[str, bytes]:
     seen = (exercise.seen(scenario, data) for scenario, data in zip(exercise.scenarios, variant, strict=True))
     sheets = dict.fromkeys(sheet for data in seen for sheet in sheets_of(data))
-    return {
-        f"{stem}.data{f'-{number}' * (len(sheets) > 1)}.csv": csv_bytes([sheet.header, *sheet.rows])
-        for number, sheet in enumerate(sheets, 1)
-    }
+    contents = [csv_bytes([sheet.header, *sheet.rows]) for sheet in sheets]
+    if len(contents) == 1:
+        return {f"{stem}.data.csv": contents[0]}
+    return {f"{stem}.data-{number}.csv": content for number, content in enumerate(contents, 1)}
