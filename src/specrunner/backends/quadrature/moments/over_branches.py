@@ -127,7 +127,7 @@ def _difference_of_moments(raw: Average, first: Average, second: Average) -> Ave
 
 def _typical_nodes(branch: Branch) -> dict[Node, np.ndarray]:
     """The values of the unknowns at some nodes of the branch's grids, drawn by weight."""
-    rng, values = np.random.default_rng(0), {}
+    rng, values = np.random.default_rng(0), dict[Node, np.ndarray]()
     for grid in branch.grids:
         nodes = rng.choice(grid.count, budgets.TYPICAL_VALUES, p=grid.weights[0] / grid.weights[0].sum())
         values |= {variable: x[nodes] for variable, x in grid.values.items()}
