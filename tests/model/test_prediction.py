@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from model.building import at, lowered, mean_of, model_of, value
+from model.building import lowered, mean_of, model_of, value
 from support import analysis_of, assert_answers
 
 from specrunner.errors import SpecError
@@ -106,13 +106,6 @@ def test_the_same_call_is_the_same_draw():
 def test_a_forecast_passes_through_the_steps_before_it():
     model = with_mean("t * lag(y) + lag(y, 2) + lag(x)")
     assert mean_of(model, "new(y, x=[30, 0], ahead=2)", t=2, **{"new(y)": 100}) == 234
-
-
-def test_a_replicate_follows_the_observed_past():
-    replicate = lowered(with_mean("t * lag(y)"), "rep(y)")
-    [variable] = replicate.unknowns
-    assert at(variable.symbol.law.mean(), t=2).tolist() == [2, 4]
-    assert at(replicate, **{"rep(y)": [8, 9]}).tolist() == [1, 8, 9]
 
 
 @pytest.mark.parametrize(

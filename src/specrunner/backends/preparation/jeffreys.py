@@ -17,9 +17,8 @@ from specrunner.graph.evaluation import evaluate
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ONE, ZERO, Node, in_order
 from specrunner.model.build.requirements import probe
 from specrunner.model.distributions import Custom, Distribution, Finite, Standard, Unnormalised, is_family
+from specrunner.model.distributions.variables import describe, placeholder, variable_of
 from specrunner.model.records import Model, Observation, Prior
-from specrunner.model.statements.binding import placeholder
-from specrunner.model.statements.priors import describe, variable_of
 from specrunner.numerics.transforms import constrain
 
 # In these the scores of the parameters are uncorrelated, so their informations add.

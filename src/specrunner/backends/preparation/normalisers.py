@@ -17,7 +17,7 @@ from specrunner.graph.axes import Axis, fresh_axis, union
 from specrunner.graph.bounds import extent, ordinary_values
 from specrunner.graph.nodes import MINUS_INFINITY, Node, array, number, positions
 from specrunner.model.distributions import Custom
-from specrunner.model.statements.priors import variable_of
+from specrunner.model.distributions.variables import variable_of
 
 _OPERATIONS = 2e9
 _PROBES = 6

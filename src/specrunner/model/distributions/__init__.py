@@ -10,7 +10,15 @@ from specrunner.model.distributions.basic import (
     is_family,
     standard,
 )
-from specrunner.model.distributions.combinators import Mixture, Ordered, Truncated, just_below, probability_between
+from specrunner.model.distributions.combinators import (
+    Mixture,
+    Ordered,
+    Truncated,
+    just_below,
+    probability_between,
+    probability_within,
+    truncate,
+)
 
 __all__ = [
     "Custom",
@@ -25,5 +33,7 @@ __all__ = [
     "is_family",
     "just_below",
     "probability_between",
+    "probability_within",
     "standard",
+    "truncate",
 ]

@@ -1,4 +1,4 @@
-"""Values that a new row cannot have."""
+"""Checks on the inputs of a prediction."""
 
 from collections.abc import Callable, Mapping
 
@@ -17,7 +17,7 @@ UNSEEN = text(ZERO, ["\0unseen"])
 
 
 def verify_at_new_rows(model: Model, moved: Mapping[Node, Node], move: Callable[[Node], Node], span: Span) -> None:
-    """What the model requires of its parameters, it requires of those that have `moved` to the new rows too."""
+    """Check the model's requirements at new rows. `moved` has the nodes rewritten so far, and `move` rewrites more."""
     requirements = [
         Requirement(moved[r.value], move(r.holds), span, f"At these values, {r.subject}", r.wanted)
         for r in model.scope.requirements
@@ -31,8 +31,8 @@ def verify_at_new_rows(model: Model, moved: Mapping[Node, Node], move: Callable[
         verify(requirements, values, np.ones(count, dtype=bool), {})
 
 
-def refuse_strangers(name: str, old: Node, new: Node, subject: Node, model: Model, span: Span) -> None:
-    """A label that the column never had is fine only as an index, where its effect may exist or be drawn."""
+def refuse_new_labels(name: str, old: Node, new: Node, subject: Node, model: Model, span: Span) -> None:
+    """Refuse a label that the column never had, unless the column is only an index, whose effect can be drawn."""
     levels = levels_of(old)
     if (not levels and new is not UNSEEN) or _only_indexes(old, subject, model):
         return
@@ -45,6 +45,7 @@ def refuse_strangers(name: str, old: Node, new: Node, subject: Node, model: Mode
 
 
 def _only_indexes(column: Node, subject: Node, model: Model) -> bool:
+    """Whether the model and the subject use the column for nothing but picking elements."""
     laws = [line.distribution for line in model.observations] + [prior.distribution for prior in model.priors]
     roots = [subject, *(node for law in laws for node in law.nodes())]
     users = (node for node in walk(roots) if column in node.args)
@@ -52,6 +53,6 @@ def _only_indexes(column: Node, subject: Node, model: Model) -> bool:
 
 
 def _is_indexed(axis: Axis, model: Model) -> bool:
-    """Comparisons and `columns` look labels up too, but on axes of their own."""
+    """Whether the axis belongs to an array, and not to a comparison or `columns`, which look labels up too."""
     book = model.scope.book
     return axis.kind != "named" or axis.holds_rows or axis in book.named.values()

@@ -1,30 +1,31 @@
 """The graph rewritten at rows that were not observed."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from specrunner.errors import Span, SpecError
+from specrunner.errors import Span, SpecError, listed
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import REDUCTIONS, element, rebuild, select, without
 from specrunner.graph.axes import Axis, fresh_axis, label_text, union
-from specrunner.graph.evaluation import constant_value
+from specrunner.graph.evaluation import constant_value, whole_values
 from specrunner.graph.labels import codes_of, levels_of, lookup, text
 from specrunner.graph.nodes import ZERO, Node, array, walk
 from specrunner.language.syntax import Expression
 from specrunner.model.distributions import Distribution
+from specrunner.model.distributions.variables import as_value, variable_of
 from specrunner.model.expressions.indexing import checked_lookup
-from specrunner.model.prediction.checks import UNSEEN, refuse_strangers, verify_at_new_rows
+from specrunner.model.prediction.checks import UNSEEN, refuse_new_labels, verify_at_new_rows
 from specrunner.model.records import Model, Observation
-from specrunner.model.statements.priors import as_value, variable_of
-
-__all__ = ["UNSEEN", "NewRows", "Rewriting", "Variables"]
 
 
 @dataclass(frozen=True)
 class NewRows:
-    """Predictors by name, each a constant that is one value or lies along `axis`; and where each was given."""
+    """The rows at which to predict. Each of `inputs` is a constant that is one value or lies along `axis`.
+
+    `spans` and `written` say where each was given. Requests with equal `identity` are the same draw.
+    """
 
     inputs: Mapping[str, Node]
     spans: Mapping[str, Span]
@@ -47,14 +48,25 @@ class Variables:
     made: dict[Hashable, Node] = field(default_factory=dict)
 
     def variable(self, name: str, law: Distribution, axes: tuple[Axis, ...], key: Hashable) -> Node:
+        """The variable with this law, made at its first request."""
         key = (name, key, axes, *law.nodes())
         if key not in self.made:
             self.made[key] = variable_of(name, law, axes, forward=True)
         return self.made[key]
 
 
+def possible_inputs(model: Model, name: str) -> set[str]:
+    """The names of the data and the axes on which a likelihood line or a derived value depends."""
+    line = model.observation(name)
+    nodes = walk(line.distribution.nodes() if line else [model.values[name]])
+    groups = [position for node in nodes if node.op == "lag" for position in node.attr[2:]]
+    used = {*nodes, *walk(groups)}
+    data = {key for key, node in model.values.items() if node in used and not (node.unknowns or node.literal)}
+    return data | {axis.name for node in used for axis in node.axes if axis.name}
+
+
 class Rewriting:
-    """Follows the axes of rows down from a value. What has been reduced over them keeps its fitted value.
+    """Rewrites formulas for the observed rows as formulas for new rows. Reductions over rows keep their fitted values.
 
     `moving` holds the axes that a new row leaves. A forecast has one rewriting for each `step`, all in `steps`.
     The names of the inputs that were needed are added to `used`.
@@ -62,7 +74,7 @@ class Rewriting:
 
     def __init__(self, predictor: Variables, rows: NewRows, subject: Node, step: int, used: set[str]) -> None:
         self.predictor, self.model, self.rows, self.step, self.used = predictor, predictor.model, rows, step, used
-        self.subject = subject
+        self.subject, self.book = subject, predictor.model.scope.book
         self.moving = _axes_of_rows(self.model) | {axis for axis in subject.axes if axis.name in rows.inputs}
         # A plain number is the same node wherever it is written, so it is nobody's value.
         self.names = {node: name for name, node in self.model.values.items() if not node.literal}
@@ -70,13 +82,8 @@ class Rewriting:
         self.steps: dict[int, Rewriting] = {}
         self.begun: set[str] = set()
 
-    def inputs_under(self, name: str) -> set[str]:
-        line = self.model.observation(name)
-        nodes = walk(line.distribution.nodes() if line else [self.model.values[name]])
-        named = {self.names[node] for node in nodes if node in self.names and not node.unknowns}
-        return named | {axis.name for node in nodes for axis in node.axes if axis.name}
-
     def observation(self, line: Observation) -> Node:
+        """A variable for the line's response at the new rows."""
         if line.name in self.begun:
             message = f"The distribution of {line.name} uses {line.name} itself, so it cannot give a new one."
             raise SpecError(
@@ -90,17 +97,20 @@ class Rewriting:
         return as_value(self.predictor.variable(f"new({line.name})", law, axes, (self.rows.identity, self.step)), law)
 
     def verify(self) -> None:
+        """Refuse inputs at which a parameter that has been rewritten leaves its domain."""
         verify_at_new_rows(self.model, self.done, self.visit, self.rows.span)
 
     def visit(self, node: Node) -> Node:
+        """The node at the new rows."""
         if node not in self.done:
             self.done[node] = self._rewritten(node)
         return self.done[node]
 
     def _given(self, name: str) -> Node:
+        """The input of this name, at this step of a forecast. One group serves all steps."""
         self.used.add(name)
         value = self.rows.inputs[name]
-        if self.rows.ahead == 1:
+        if self.rows.ahead == 1 or (name in self.book.named and not value.axes):
             return value
         if value.shape != (self.rows.ahead,):
             hint = f"Give a list of {self.rows.ahead} values, one for each step."
@@ -123,13 +133,11 @@ class Rewriting:
             case "gather":
                 return self._gather(node)
             case "position":
-                return lookup(self.visit(node.args[0]), node.attr[0]) if self._changes(node.args[0]) else node
+                labels = self.visit(node.args[0])
+                return node if labels is node.args[0] else lookup(labels, node.attr[0])
             case "broadcast":
                 return op.spread(self.visit(node.args[0]), without(node.axes, moves))
         return rebuild(node, tuple(map(self.visit, node.args)))
-
-    def _changes(self, node: Node) -> bool:
-        return self.visit(node) is not node
 
     def _is_fixed(self, node: Node) -> bool:
         """Whether the node is data, an unknown or a result of all rows together, rather than a formula for one row."""
@@ -145,6 +153,7 @@ class Rewriting:
         return not node.args or node.op in ("cumsum", "scatter")
 
     def _input(self, name: str, old: Node) -> Node:
+        """The input that replaces a column, as text if that was text, and on the column's other axes."""
         new, span = self._given(name), self.rows.value_span(name)
         if new is not UNSEEN and bool(levels_of(new)) != bool(levels_of(old)):
             if not levels_of(old):
@@ -152,76 +161,137 @@ class Rewriting:
             values = constant_value(new)
             distinct, codes = np.unique(values, return_inverse=True)
             new = text(array(codes, new.axes), list(map(label_text, distinct)))
-        refuse_strangers(name, old, new, self.subject, self.model, span)
+        refuse_new_labels(name, old, new, self.subject, self.model, span)
         for own in without(old.axes, self.moving):
             spare = without(new.axes, [self.rows.axis] if self.rows.axis else [])
             if not spare:
                 raise SpecError(span, f"{name} needs {len(own)} values here.")
-            new = self.model.scope.book.matching(new, spare[-1], own, span)
+            new = self.book.matching(new, spare[-1], own, span)
         return new
 
-    def _earlier(self, source: Node, lag: int) -> Node:
+    def _earlier(self, source: Node, lag: int, *groups: Node) -> Node:
+        """The value of `source`, `lag` rows before this step: an observed one, or else an earlier step's."""
         step = self.step - lag
         self.steps.setdefault(self.step, self)
         if step <= 0:
-            if len(source.axes[0]) + step < 1:
-                raise SpecError(self.rows.span, "This lag reaches back before the first row.")
-            return self._at_given_labels(element(source, [len(source.axes[0]) - 1 + step], source.axes[:1]))
+            row = self._row_from_end(source.axes[0], groups, 1 - step)
+            return self._at_given_labels(select(source, {source.axes[0]: row}))
         if step not in self.steps:
             self.steps[step] = Rewriting(self.predictor, self.rows, self.subject, step, self.used)
             self.steps[step].steps = self.steps
         return self.steps[step].visit(source)
 
+    def _row_from_end(self, time: Axis, groups: Sequence[Node], count: int) -> Node:
+        """For each new row, the position of the row that is `count` from the end of the series that it continues."""
+        for group in groups:
+            name = group.attr[0].name
+            if self.rows.ahead > 1 and self.rows.inputs.get(name, ZERO).axes:
+                raise SpecError(self.rows.spans[name], f"A forecast continues the series of one {name}.")
+        asked = [self.visit(group) for group in groups]
+        axes = union(group.axes for group in asked)
+        described = self._rows_described(time)
+        rows = np.empty(tuple(map(len, axes)))
+        for index in np.ndindex(rows.shape):
+            own = np.ones(len(time), dtype=bool)
+            for group, new in zip(groups, asked, strict=True):
+                own &= constant_value(group) == constant_value(op.arranged(new, axes))[index]
+            if not (own & described).any():
+                raise SpecError(self.rows.span, "This group has no rows, so there is no series to continue.")
+            series = np.flatnonzero(own[: np.flatnonzero(own & described)[-1] + 1])
+            if len(series) < count:
+                raise SpecError(self.rows.span, "This lag reaches back before the first row.")
+            rows[index] = series[-count]
+        return array(rows, axes)
+
+    def _rows_described(self, time: Axis) -> np.ndarray:
+        """A mask of the rows of `time` that the subject has: all of them, unless it is filtered."""
+        for axis in self.subject.axes:
+            rows = np.arange(len(axis))
+            while axis is not time and axis in self.book.subsets:
+                axis, kept = self.book.subsets[axis]
+                rows = whole_values(kept)[rows]
+            if axis is time:
+                return np.isin(np.arange(len(time)), rows)
+        return np.ones(len(time), dtype=bool)
+
+    def _keeps_rows(self, index: Node) -> bool:
+        """Whether an index only renames or filters rows, so that a new row passes straight through it."""
+        if index.op == "gather":
+            return all(map(self._keeps_rows, index.args))
+        if len(index.axes) != 1 or index.axes[0] not in self.moving:
+            return False
+        return index.op == "positions" or any(index is kept for _, kept in self.book.subsets.values())
+
     def _gather(self, node: Node) -> Node:
+        """An indexed value at the new rows."""
         source, *indices = node.args
-        firsts = {grouping.first_row for grouping in self.model.scope.book.groupings.values()}
+        firsts = {grouping.first_row for grouping in self.book.groupings.values()}
         # A column that is constant within groups was taken at each group's first row.
         if any(index in firsts and index.axes[0] in self.moving for index in indices):
             return self.visit(source)
+        old_picks = dict(zip(node.attr, indices, strict=True))
         # Axes that only stand in for the rows, such as that of a plain list which met them, move too.
-        renamed = {
-            a for a, i in zip(node.attr, indices, strict=True) if i.op == "positions" and i.axes[0] in self.moving
-        }
-        self.moving |= renamed
+        passed = {axis for axis, index in old_picks.items() if self._keeps_rows(index)}
+        self.moving |= passed
         # In X[:, "x"] the rows are left as they are, so X is needed at the new row.
-        if renamed or (self.moving.isdisjoint(node.attr) and not self.moving.isdisjoint(source.axes)):
+        if passed or (self.moving.isdisjoint(node.attr) and not self.moving.isdisjoint(source.axes)):
             source = self.visit(source)
-        picks = {axis: self.visit(index) for axis, index in zip(node.attr, indices, strict=True) if axis not in renamed}
-        picks |= self._labels_given(source, [a for a in source.axes if a in self.moving and a not in picks])
-        wanted = {axis: self.visit(i.args[0]) for axis, i in zip(node.attr, indices, strict=True) if i.op == "position"}
-        return self._take(source, picks, wanted)
+        picks = {axis: self.visit(index) for axis, index in old_picks.items() if axis not in passed}
+        picks |= self._given_positions(source, [a for a in source.axes if a in self.moving and a not in picks])
+        labels = {}
+        for axis, index in old_picks.items():
+            while index.op == "gather" and all(map(self._keeps_rows, index.args[1:])):
+                index = index.args[0]
+            if index.op == "position":
+                labels[axis] = self.visit(index.args[0])
+        return self._take(source, picks, labels)
 
-    def _labels_given(self, node: Node, moves: list[Axis]) -> dict[Axis, Node]:
-        if lacking := [axis for axis in moves if axis.name not in self.rows.inputs]:
-            if not _varies(node, lacking[0]):
-                return {lacking[0]: ZERO} | self._labels_given(node, [a for a in moves if a is not lacking[0]])
-            name = self.names.get(node) or (node.symbol.name if node.op == "unknown" else "This value")
-            key = lacking[0].name or "row"
-            hint = (
-                f"Give {key}=unseen for a new one, or the label of an old one." if node.unknowns else f"Give {name}=..."
-            )
-            raise SpecError(self.rows.span, f"{name} varies by {key}, so a new row needs its own.", hint)
-        return {axis: lookup(self._given(axis.name), axis) for axis in moves}
+    def _given_positions(self, node: Node, axes: list[Axis]) -> dict[Axis, Node]:
+        """Where the inputs put the new rows on these axes. An axis along which the node is constant needs no input."""
+        picks = {}
+        for axis in axes:
+            if axis.name in self.rows.inputs:
+                picks[axis] = lookup(self._given(axis.name), axis)
+            elif _varies(node, axis):
+                raise self._input_needed(node, axis)
+            else:
+                picks[axis] = ZERO
+        return picks
+
+    def _input_needed(self, node: Node, axis: Axis) -> SpecError:
+        """The error for a value that differs along an axis on which the new row has no place."""
+        name, key = self._name_of(node), axis.name or "row"
+        if node.unknowns:
+            hint = f"Give {key}=unseen for a new one, or the label of an old one."
+        else:
+            hint = f"Give {name}=..." if name else "Derive it under a name of its own, and give that name a value."
+        sources = [self.names[part] for part in walk([node], lambda part: part not in self.names) if part in self.names]
+        subject = name or (f"A value computed from {listed(sources)}" if sources else "A list in the model")
+        return SpecError(self.rows.span, f"{subject} varies by {key}, so a new row needs its own.", hint)
+
+    def _name_of(self, node: Node) -> str | None:
+        return self.names.get(node) or (node.symbol.name if node.op == "unknown" else None)
 
     def _at_given_labels(self, node: Node) -> Node:
+        """The elements of data or of an unknown that the inputs name by their labels."""
         moves = [axis for axis in node.axes if axis in self.moving]
-        if not node.unknowns and node in self.names and (moving := [a for a in moves if a.name == "row"]):
+        rows = next((axis for axis in moves if axis.name == "row"), None)
+        if rows and not node.unknowns and node in self.names:
             # Naming a row picks that row's unknowns; its data must still be given.
-            if _varies(node, moving[0]):
-                name = self.names[node]
-                raise SpecError(
-                    self.rows.span, f"{name} varies by row, so a new row needs its own.", f"Give {name}=..."
-                )
-            node, moves = select(node, {moving[0]: ZERO}), [axis for axis in moves if axis is not moving[0]]
-        picks = self._labels_given(node, moves)
+            if _varies(node, rows):
+                raise self._input_needed(node, rows)
+            node = select(node, {rows: ZERO})
+            moves.remove(rows)
+        picks = self._given_positions(node, moves)
         return self._take(node, picks, {a: self._given(a.name) for a in moves if a.name in self.rows.inputs})
 
     def _take(self, source: Node, picks: dict[Axis, Node], wanted: Mapping[Axis, Node]) -> Node:
+        """`source` at the positions `picks`, with a new group's effect wherever a label in `wanted` has none."""
         for axis, labels in wanted.items():
             unseen = constant_value(picks[axis]) < 0
             if not unseen.any():
                 continue
-            owner = self.names.get(source) or (source.symbol.name if source.op == "unknown" else "The data")
+            owner = self._name_of(source) or "The data"
             if labels is not UNSEEN and not self.rows.unseen_groups:
                 try:
                     checked_lookup(labels, axis, owner, self.rows.value_span(axis.name))
@@ -239,6 +309,7 @@ class Rewriting:
         return select(source, picks)
 
     def _new_group(self, source: Node, axis: Axis, labels: Node, owner: str) -> Node:
+        """The effects of groups that the data lack, drawn from the prior of `source`."""
         prior = next((prior for prior in self.model.priors if prior.unknown is source), None)
         if prior is None or axis in prior.distribution.event or not prior.distribution.proper:
             message = f"{owner} has no distribution from which to draw a value for a new {axis.name or 'label'}."
@@ -260,9 +331,13 @@ class Rewriting:
 
 
 def _axes_of_rows(model: Model) -> set[Axis]:
+    """The axes along which observations lie, with the rows of the data and every filter of them."""
     book = model.scope.book
     axes = {axis for line in model.observations for axis in line.rows} | set(book.tables.values())
-    axes |= {book.rows} if book.rows else set()
+    if book.rows:
+        axes.add(book.rows)
+    axes |= {book.unfiltered(axis) for axis in axes}
+    axes |= {axis for axis in book.subsets if book.unfiltered(axis) in axes}
     return axes - {axis for line in model.observations for axis in line.distribution.event}
 
 
@@ -272,6 +347,7 @@ def _is_formula(node: Node) -> bool:
 
 
 def _varies(node: Node, axis: Axis) -> bool:
+    """Whether the node can differ from one element of the axis to another."""
     if node.unknowns:
         return True
     values = np.moveaxis(constant_value(node), node.axes.index(axis), 0)

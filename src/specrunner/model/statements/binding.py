@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from specrunner.errors import SpecError
 from specrunner.graph import elementwise as op
-from specrunner.graph.arrays import elementwise_substitute
-from specrunner.graph.axes import fresh_axis
+from specrunner.graph.arrays import elementwise_substitute, without
+from specrunner.graph.axes import Axis, fresh_axis
 from specrunner.graph.formulas import CONSTANTS, formula
 from specrunner.graph.gaps import stopgaps
 from specrunner.graph.logarithms import log_of_product
-from specrunner.graph.nodes import ZERO, Node, Symbol, unknown, unknowns_of
+from specrunner.graph.nodes import ZERO, Node, unknowns_of, walk
 from specrunner.language import syntax
 from specrunner.language.families.family import NON_NEGATIVE, REAL, SIMPLEX, Family
 from specrunner.language.families.table import CONSTRUCTIONS, FAMILIES
@@ -24,7 +24,10 @@ from specrunner.model.distributions import (
     Standard,
     Truncated,
     Unnormalised,
+    probability_within,
+    truncate,
 )
+from specrunner.model.distributions.variables import placeholder
 from specrunner.model.expressions.lowering import lower_number
 from specrunner.model.statements.arguments import Written, bind_construction, choose_form, distribution_call
 from specrunner.model.statements.beliefs import from_belief
@@ -73,36 +76,35 @@ def _standard(call: syntax.Call, family: Family, site: Site) -> Standard:
     return Standard(family, {name: values[name] for name in family.parameters}, axis)
 
 
-def placeholder(name: str, discrete: bool) -> Node:
-    return unknown(Symbol(name, discrete, region="placeholder"))
-
-
-def log_formula(call: syntax.Call, written: Written, site: Site) -> Node:
-    """The logarithm of a `Density`, `LogDensity` or `Mass`."""
-    names = [part for part in written["formula"].walk() if isinstance(part, syntax.Name)]
-    strangers = [part for part in names if part.name not in {*site.scope.values, *site.scope.broken, *CONSTANTS}]
-    if strangers and syntax.Name(site.name) not in names:
+def log_formula(call: syntax.Call, written: Written, site: Site, variable: Node | None = None) -> Node:
+    """The logarithm of a `Density`, `LogDensity` or `Mass`, with `variable` for each single element if it is given."""
+    at = written["formula"]
+    names = [part for part in at.walk() if isinstance(part, syntax.Name)]
+    undefined = [part for part in names if part.name not in {*site.scope.values, *site.scope.broken, *CONSTANTS}]
+    if undefined and syntax.Name(site.name) not in names:
         hint = f"Write the formula in {site.name}, the variable's own name."
-        raise SpecError(strangers[0].span, f"{strangers[0].name} is not defined.", hint)
-    value = lower_number(written["formula"], site.scope)
-    if call.function.name == "LogDensity":
-        if stopgaps([value]):
-            site.require(value, op.compare("==", value, value), written["formula"], "A log density", "a number")
-        return value
-    site.require(
-        value, op.compare(">=", value, 0), written["formula"], "A density", NON_NEGATIVE.description, _BOUND_IT
-    )
-    return log_of_product(value)
-
-
-_BOUND_IT = "Give lower= and upper= to say where the formula holds."
+        raise SpecError(undefined[0].span, f"{undefined[0].name} is not defined.", hint)
+    value = lower_number(at, site.scope)
+    is_log = call.function.name == "LogDensity"
+    if not is_log:
+        hint = "Give lower= and upper= to say where the formula holds."
+        site.require(value, op.compare(">=", value, 0), at, "A density", NON_NEGATIVE.description, hint)
+    elif stopgaps([value]):
+        site.require(value, op.compare("==", value, value), at, "A log density", "a number")
+    if variable:
+        value = elementwise_substitute(value, site.variable, variable)
+    return value if is_log else log_of_product(value)
 
 
 def _custom(call: syntax.Call, written: Written, site: Site) -> Distribution:
     variable = placeholder(site.name, discrete=call.function.name == "Mass")
-    body = elementwise_substitute(log_formula(call, written, site), site.variable, variable)
+    body = log_formula(call, written, site, variable)
     if not site.observed and site.variable in body.unknowns:
         raise NotElementwise
+    uses_own_data = site.variable in walk([body], lambda node: node.op != "lag")
+    if uses_own_data and variable not in body.unknowns:
+        hint = f"Write the formula for one row, without sum or prod: it is normalised over that row's {site.name}."
+        raise SpecError(written["formula"].span, f"This uses {site.name} only as a whole.", hint)
     return Custom(variable, site.fit(body, written["formula"]), *site.bounds(written), call.span)
 
 
@@ -123,6 +125,7 @@ def _jeffreys(call: syntax.Call, written: Written, site: Site) -> Distribution:
 
 def _univariate(expression: syntax.Expression, site: Site, within: str) -> Distribution:
     base = bind_distribution(expression, site)
+    refuse_labels(base, expression, within)
     if base.event or isinstance(base, Unnormalised):
         raise SpecError(expression.span, f"{within} cannot hold this distribution.")
     return base
@@ -132,7 +135,7 @@ def with_tails(base: Distribution, at: syntax.Expression) -> Distribution:
     """The same distribution, in a form whose tail probabilities can be found."""
     if isinstance(base, Mixture):
         return replace(base, components=tuple(with_tails(part, at) for part in base.components))
-    if isinstance(base, Custom) or base.tail(ZERO, above=True) is not None:
+    if _needs_integration(base) or base.tail(ZERO, above=True) is not None:
         return base
     variable = placeholder("x", base.discrete)
     return Custom(variable, base.log_density(variable), *base.support(), at.span)
@@ -141,17 +144,23 @@ def with_tails(base: Distribution, at: syntax.Expression) -> Distribution:
 def _truncated(call: syntax.Call, written: Written, site: Site) -> Distribution:
     base = with_tails(_univariate(written["distribution"], site, "Truncated"), call)
     lower, upper = site.bounds(written)
-    if isinstance(base, Mixture) and not base.discrete and any(part.discrete for part in base.components):
-        raise SpecError(call.span, "Truncated cannot hold a mixture with point masses.", "Truncate its components.")
     if isinstance(base, Custom):
         return replace(base, lower=op.apply("maximum", base.lower, lower), upper=op.apply("minimum", base.upper, upper))
-    truncated = Truncated(base, lower, upper)
-    if base.tail(ZERO, above=True) is not None and not (mass := truncated.mass()).unknowns:
-        site.require(mass, op.compare(">", mass, 0), call, "The probability between the bounds", "positive")
-    if isinstance(base, Finite):
-        inside = op.every(op.compare("<=", lower, base.values), op.compare("<=", base.values, upper))
-        return replace(base, probabilities=op.where(inside, op.div(base.probabilities, truncated.mass()), ZERO))
-    return truncated
+    if not _needs_integration(base):
+        mass = probability_within(base, lower, upper)
+        if not mass.unknowns:
+            site.require(mass, op.compare(">", mass, 0), call, "The probability between the bounds", "positive")
+    elif isinstance(base, Mixture) and base.has_atoms:
+        message = "Truncated cannot hold point masses beside a distribution whose CDF has no formula."
+        raise SpecError(call.span, message, "Truncate the components of the mixture.")
+    return truncate(base, lower, upper)
+
+
+def _needs_integration(law: Distribution) -> bool:
+    """Whether it holds a custom density, whose tails are unknown until the model is prepared."""
+    if isinstance(law, Mixture):
+        return any(map(_needs_integration, law.components))
+    return _needs_integration(law.base) if isinstance(law, Truncated) else isinstance(law, Custom)
 
 
 def _mixture(call: syntax.Call, written: Written, site: Site) -> Distribution:
@@ -161,13 +170,28 @@ def _mixture(call: syntax.Call, written: Written, site: Site) -> Distribution:
         raise SpecError(listed.span, "A list of distributions is needed here.", hint)
     components = tuple(bind_distribution(item, site) for item in listed.items)
     for item, component in zip(listed.items, components, strict=True):
-        if component.event != components[0].event or isinstance(component, Unnormalised):
+        refuse_labels(component, item, "Mixture")
+        if _sample_space(component) != _sample_space(components[0]) or isinstance(component, Unnormalised):
             raise SpecError(item.span, "Mixture cannot hold this distribution beside the others.")
     axis = replace(fresh_axis(len(components)), kind="plain")
-    batch = tuple(own for own in site.axes if own not in components[0].event)
+    batch = without(site.axes, components[0].event)
     weights = site.fit_vector(lower_number(written["weights"], site.scope), written["weights"], (axis,), batch)
     site.require_domain(weights, SIMPLEX, written["weights"], "the weights", axis)
     return Mixture(weights, components, axis)
+
+
+def _sample_space(law: Distribution) -> tuple[tuple[Axis, ...], str | None]:
+    """The axes of one draw, and its region: densities on a simplex, on counts and on all vectors cannot be added."""
+    if isinstance(law, Mixture):
+        return _sample_space(law.components[0])
+    return law.event, law.family.region if isinstance(law, Standard) else None
+
+
+def refuse_labels(law: Distribution, at: syntax.Expression, within: str) -> None:
+    """Refuse a distribution of labels inside a combinator, which would take their codes for numbers."""
+    if isinstance(law, Finite) and law.levels:
+        hint = "Write one Categorical, with the probability that each label has overall."
+        raise SpecError(at.span, f"{within} holds distributions of numbers, but this one gives labels.", hint)
 
 
 def _ordered(call: syntax.Call, written: Written, site: Site) -> Distribution:

@@ -6,14 +6,14 @@ import numpy as np
 
 from specrunner.errors import Span, SpecError
 from specrunner.graph import elementwise as op
-from specrunner.graph.arrays import rename, rewriter, select, without
-from specrunner.graph.axes import Axis, fresh_axis, label_text
+from specrunner.graph.arrays import rename, rewriter, without
+from specrunner.graph.axes import fresh_axis, label_text
 from specrunner.graph.bounds import extent, ordinary_values
 from specrunner.graph.evaluation import Bindings, constant_value, evaluate
 from specrunner.graph.gaps import lag_stopgap, stopgaps
 from specrunner.graph.interpreter import align
 from specrunner.graph.labels import codes_of, label_at, levels_of, text
-from specrunner.graph.nodes import ONE, UNDEFINED, ZERO, Node, Symbol, array, unknown, walk
+from specrunner.graph.nodes import ONE, UNDEFINED, ZERO, Node, Symbol, unknown, walk
 from specrunner.language import syntax
 from specrunner.language.families.table import CONSTRUCTIONS
 from specrunner.model.distributions import (
@@ -26,12 +26,13 @@ from specrunner.model.distributions import (
     Unnormalised,
     is_family,
 )
+from specrunner.model.distributions.variables import describe
 from specrunner.model.expressions.lowering import lower_number
 from specrunner.model.expressions.scope import Scope, known, numeric
-from specrunner.model.records import Observation, Prior
+from specrunner.model.records import Model, Observation, Prior
 from specrunner.model.statements.arguments import bind_construction, distribution_call
-from specrunner.model.statements.binding import bind_distribution, with_tails
-from specrunner.model.statements.priors import describe
+from specrunner.model.statements.binding import bind_distribution, refuse_labels, with_tails
+from specrunner.model.statements.subsets import Subset
 from specrunner.model.statements.variate import Site, event_set_apart
 
 _BEYOND_SUPPORT = {
@@ -43,76 +44,75 @@ _BEYOND_SUPPORT = {
 
 @dataclass(frozen=True)
 class Response:
-    """The data of a likelihood line as given, and the unknown that stands for its missing values, if any."""
+    """The data of a likelihood line as given; and if some are missing, those rows and the unknown for their values."""
 
     recorded: Node
     imputed: Node | None = None
-
-    @property
-    def missing(self) -> np.ndarray:
-        return np.isnan(constant_value(self.recorded))
+    gaps: Subset | None = None
 
     def filled(self) -> Node:
-        if self.imputed is None:
+        """The data, with the unknown in the gaps."""
+        if self.imputed is None or self.gaps is None:
             return self.recorded
-        axes, missing = self.recorded.axes, self.missing
-        place = array(np.maximum(np.cumsum(missing) - 1, 0), axes)
-        codes = op.where(
-            array(missing, axes), select(self.imputed, {self.imputed.axes[0]: place}), codes_of(self.recorded)
-        )
-        return text(codes, levels) if (levels := levels_of(self.recorded)) else codes
+        codes, levels = self.gaps.fill(self.imputed, codes_of(self.recorded)), levels_of(self.recorded)
+        return text(codes, levels) if levels else codes
+
+
+def recorded_values(model: Model, line: Observation) -> Node:
+    """The line's data as given: NaN where missing, the bound where censored, and codes for labels."""
+    filled = codes_of(model.values[line.name])
+    return next(node for node in (filled, *filled.args[::-1]) if not node.unknowns)
+
+
+def source_columns(model: Model, line: Observation) -> list[str]:
+    """The names of the data columns that the response is, or is derived from."""
+    arrays = (node for node in walk([recorded_values(model, line)]) if node.op == "array" and node.axes)
+    return [node.attr.name for node in arrays if node.attr.name in model.scope.data]
 
 
 def response_of(name: syntax.Name, value: Node, scope: Scope) -> Response:
+    """The left side of a likelihood line, which must be data whose only gaps are missing values or lags."""
     if value.unknowns:
         hint = "The name on the left of a likelihood line is data, or is derived from data alone."
         raise SpecError(name.span, f"{name.name} depends on unknowns, so it cannot be observed.", hint)
     missing = np.isnan(constant_value(value))
     if not missing.any():
         return Response(value)
-    explained = rewriter(stopgaps([value]) | lag_stopgap([value]))(value)
-    if (undefined := np.isnan(constant_value(explained)) & missing).any():
+    without_gaps = rewriter(stopgaps([value]) | lag_stopgap([value]))(value)
+    undefined = np.isnan(constant_value(without_gaps)) & missing
+    if undefined.any():
         place = _place(value, tuple(np.argwhere(undefined)[0]))
         raise SpecError(
             name.span, f"{name.name} is not a number{place}.", "Look for a log or a root of a negative value."
         )
-    return Response(value, unknown(Symbol(name.name), (fresh_axis(int(missing.sum()), "missing"),)))
+    gaps = Subset.where(missing, value.axes, "missing")
+    return Response(value, unknown(Symbol(name.name), (gaps.axis,)), gaps)
 
 
 def _place(value: Node, index: tuple[int, ...]) -> str:
+    """` at [3]`, or nothing for a single value."""
     labels = ", ".join(label_text(axis.labels[i]) for axis, i in zip(value.axes, index, strict=True))
     return f" at [{labels}]" if labels else ""
 
 
-def _picks(mask: np.ndarray, axes: tuple[Axis, ...], along: Axis) -> dict[Axis, Node]:
-    return {axis: array(index, (along,)) for axis, index in zip(axes, np.nonzero(mask), strict=True)} if axes else {}
-
-
 def observe(statement: syntax.Statement, response: Response, scope: Scope) -> tuple[Observation, Prior | None]:
+    """The likelihood line, and the prior of its missing values if it has any."""
     target = statement.targets[0]
     apart = event_set_apart(response.recorded.axes, statement.value)
-    response = replace(response, recorded=rename(response.recorded, apart))
-    site = Site(target.name.name, rename(scope.values[target.name.name], apart), scope, response.recorded)
-    call, flags = distribution_call(statement.value), {"right": ZERO, "left": ZERO}
+    recorded = rename(response.recorded, apart)
+    site = Site(target.name.name, rename(scope.values[target.name.name], apart), scope, recorded)
+    call = distribution_call(statement.value)
     if call.function.name == "Censored":
-        written = bind_construction(call, CONSTRUCTIONS["Censored"])
-        law = with_tails(bind_distribution(written.pop("distribution"), site), call)
-        if law.event or not written:
-            raise SpecError(call.span, "Censored needs a distribution of one variable, and right= or left=.")
-        flags |= {side: _flags(at, site) for side, at in written.items()}
-        both = op.every(flags["right"], flags["left"])
-        site.require(both, op.negate(both), call, "Censored on both sides at once", "false")
+        law, right, left = _censored(call, site)
     else:
-        law = bind_distribution(call, site)
+        law, right, left = bind_distribution(call, site), ZERO, ZERO
     scope.budget.spend(law.nodes(), call.span)
     if not (isinstance(law, Finite) and law.levels):
         numeric(site.variable, target.name)
     _refuse_own_mean(law, site, call)
-    value = codes_of(site.variable)
-    line = Observation(site.name, value, law, statement, {}, flags["right"], flags["left"])
-    missing = response.missing
-    _check_values(line, codes_of(response.recorded), site)
-    if response.imputed is None:
+    line = Observation(site.name, codes_of(site.variable), law, statement, {}, right, left)
+    _check_values(line, codes_of(recorded), site)
+    if response.imputed is None or response.gaps is None:
         return line, None
     if law.event:
         if not is_family(law, "MvNormal"):
@@ -120,13 +120,43 @@ def observe(statement: syntax.Statement, response: Response, scope: Scope) -> tu
                 statement.span, f"{site.name} has missing values, which {call.function.name} cannot impute."
             )
         return line, Prior(response.imputed, Unnormalised(*law.support()), statement.span, imputed=True)
-    gaps = _picks(missing, value.axes, response.imputed.axes[0])
-    describe(response.imputed.symbol, imputed_law := law.map(lambda node: select(node, gaps)))
+    imputed_law = law.map(response.gaps.pick)
+    describe(response.imputed.symbol, imputed_law)
     # A single value gets an axis of rows, so that none of them can be kept.
-    recorded = op.spread(codes_of(response.recorded), value.axes or [fresh_axis(1)])
-    present = _picks(np.atleast_1d(~missing), recorded.axes, fresh_axis(int((~missing).sum()), "observed"))
-    line = replace(line, value=recorded, kept=present)
+    values = op.spread(codes_of(recorded), recorded.axes or [fresh_axis(1)])
+    present = Subset.where(np.atleast_1d(~response.gaps.mask), values.axes, "observed")
+    line = replace(line, value=values, kept=present.picks)
     return line, Prior(response.imputed, imputed_law, statement.span, imputed=True)
+
+
+def _censored(call: syntax.Call, site: Site) -> tuple[Distribution, Node, Node]:
+    """The distribution inside `Censored`, and the flags of the rows that are censored on the right and on the left."""
+    written = bind_construction(call, CONSTRUCTIONS["Censored"])
+    law = with_tails(bind_distribution(written.pop("distribution"), site), call)
+    refuse_labels(law, call, "Censored")
+    if law.event or not written:
+        raise SpecError(call.span, "Censored needs a distribution of one variable, and right= or left=.")
+    right, left = (_flags(written[side], site) if side in written else ZERO for side in ("right", "left"))
+    both = op.every(right, left)
+    site.require(both, op.negate(both), call, "Censored on both sides at once", "false")
+    return law, right, left
+
+
+def refuse_censored_predictors(model: Model) -> None:
+    """Refuse a censored response that predicts another line, or its own later rows: its bounds are not its values."""
+    for line in model.observations:
+        if line.censored is ZERO or not (constant_value(line.censored) == 1).any():
+            continue
+        response = recorded_values(model, line)
+        for other in model.observations:
+            uses = other.distribution.nodes()
+            if other is line:
+                uses = [node for node in walk(uses) if node.op == "lag"]
+            by_row = walk(uses, lambda node: bool(node.axes))
+            if response.axes and response in by_row:
+                message = f"{line.name} is censored, so in some rows this would use a bound as if it were the value."
+                hint = f"If the recorded values are meant, derive a copy of {line.name}, and censor the copy."
+                raise SpecError(other.statement.value.span, message, hint)
 
 
 def _refuse_own_mean(law: Distribution, site: Site, call: syntax.Call) -> None:
@@ -226,4 +256,4 @@ def without_undefined_rows(line: Observation, probe: Bindings) -> Observation:
     if not (keep := keep & ~undefined).any():
         hint = "A mean or sd over a lagged value is undefined too: standardize first, then lag."
         raise SpecError(line.statement.span, f"The lags leave no row of {line.name} defined.", hint)
-    return replace(line, kept=_picks(keep, line.rows, fresh_axis(int(keep.sum()), "observed")))
+    return replace(line, kept=Subset.where(keep, line.rows, "observed").picks)

@@ -10,15 +10,14 @@ from specrunner.errors import SpecError
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import dot, element, rename, total
 from specrunner.graph.axes import Axis, fresh_axis
-from specrunner.graph.bounds import extent
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.gaps import first_gap
-from specrunner.graph.labels import text
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ZERO, Node, Symbol, array, unknown
 from specrunner.language import syntax
 from specrunner.language.families.family import POSITIVE
 from specrunner.language.families.table import CONSTRUCTIONS, FAMILIES
-from specrunner.model.distributions import Distribution, Finite, Ordered, Point, Standard, Unnormalised, standard
+from specrunner.model.distributions import Point, Unnormalised, standard
+from specrunner.model.distributions.variables import as_value, describe, variable_of
 from specrunner.model.expressions.broadcasting import distinct
 from specrunner.model.expressions.lowering import lower, lower_number
 from specrunner.model.expressions.scope import Scope, known, whole_number
@@ -33,28 +32,6 @@ from specrunner.model.statements.variate import Site, event_set_apart
 class Declared:
     priors: tuple[Prior, ...]
     joint: JointPrior | None = None
-
-
-def describe(symbol: Symbol, distribution: Distribution) -> None:
-    """Record on an unknown what its distribution says of its support."""
-    lower_bound, upper_bound = distribution.support()
-    symbol.discrete, symbol.low, symbol.high = distribution.discrete, extent(lower_bound)[0], extent(upper_bound)[1]
-    if symbol.discrete and isinstance(distribution, Standard | Unnormalised):
-        symbol.low, symbol.high = float(np.ceil(symbol.low)), float(np.floor(symbol.high))
-    symbol.states = distribution.values if isinstance(distribution, Finite) else None
-    symbol.region = distribution.family.region if isinstance(distribution, Standard) else None
-    symbol.region = "ordered" if isinstance(distribution, Ordered) else symbol.region
-
-
-def variable_of(name: str, distribution: Distribution, axes: tuple[Axis, ...] = (), *, forward: bool = False) -> Node:
-    """A new unknown with this distribution. A `forward` one carries it along."""
-    describe(symbol := Symbol(name, law=distribution if forward else None), distribution)
-    return unknown(symbol, axes)
-
-
-def as_value(variable: Node, distribution: Distribution) -> Node:
-    """What the variable's name means in an expression: labels, if its states have them."""
-    return text(variable, distribution.levels) if isinstance(distribution, Finite) and distribution.levels else variable
 
 
 def declare(statement: syntax.Statement, scope: Scope) -> Declared:
