@@ -18,12 +18,17 @@ from specrunner.backends.sympy.integrals import worth_trying
 from specrunner.elimination.eliminate import Improper
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.reduction import Reduction, factorise
-from specrunner.errors import NoAnswer, SpecError
+from specrunner.errors import SpecError
 from specrunner.graph.nodes import unknowns_of
 from specrunner.model.records import Model, Prior
 from specrunner.numerics.quadrature.lattice import Escapes
 from specrunner.posterior.interface import Posterior
 from specrunner.spec.records import Inference
+
+_UNBOUNDED = (
+    "its mass goes on as far as can be followed, so it may be improper. "
+    "Give these proper priors, and centre any predictor that lies far from zero"
+)
 
 
 def solve(model: Model, inference: Inference, progress: Progress = silent) -> Posterior:
@@ -128,7 +133,7 @@ def _branches(model: Model, reductions: list[Reduction], operations: float) -> l
         except TooHard as obstacle:
             escapes = isinstance(obstacle.__cause__, Escapes) and dimensions(reduction) <= MOST_DIMENSIONS
             if escapes and _improper_priors(model):
-                raise Improper(continuous_in(reduction.joint), "its mass goes on as far as can be followed") from None
+                raise Improper(continuous_in(reduction.joint), _UNBOUNDED, certain=False) from None
             raise
     masses = np.array([branch.log_mass.values[0] for branch in branches])
     if np.isposinf(masses).any():
@@ -147,6 +152,9 @@ def _improper_error(model: Model, improper: Improper) -> SpecError:
     involved = {variable.symbol.name.partition("[")[0] for variable in improper.unknowns}
     priors = [prior for prior in model.priors if prior.unknown.symbol.name in involved] or list(model.priors)
     culprit = next((prior for prior in priors if not prior.distribution.proper), priors[0])
+    if not improper.certain:
+        message = f"The posterior of {names(improper.unknowns)} cannot be computed: {improper.reason}."
+        return SpecError(culprit.span, message)
     hint = "Look for data that the model can fit perfectly."
     if _improper_priors(model):
         hint = "Give it a proper prior, or more data."
@@ -156,10 +164,7 @@ def _improper_error(model: Model, improper: Improper) -> SpecError:
 def _verify_normalisers(model: Model, posterior: Posterior) -> None:
     """Refuse a custom density whose numerical normaliser is inaccurate at likely values of its parents."""
     for gap, span in model.approximations:
-        try:
-            (gaps,) = posterior.draws([gap], budgets.PROBE_DRAWS)
-        except NoAnswer:
-            continue  # its parents have no distribution, so no query can reach it
+        (gaps,) = posterior.draws([gap], budgets.PROBE_DRAWS)
         if np.quantile(np.abs(np.nan_to_num(gaps, nan=np.inf)).clip(max=1), 0.99) >= budgets.NORMALISER_TOLERANCE:
             hint = "Write the density in a form whose integral does not depend on the unknowns, or narrow its bounds."
             message = "This density could not be normalised accurately for all likely values of its parents."

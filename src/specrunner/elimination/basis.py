@@ -59,7 +59,8 @@ def collect(root: Node, t: Node, positive: bool) -> Coefficients:
                 return of_logarithm(args[0])
             case "log1p":
                 return of_logarithm(op.add(ONE, args[0]))
-            case "exp" if set(inner := visit(args[0])) <= {CONSTANT, LOG}:
+            case "exp" if set(visit(args[0])) <= {CONSTANT, LOG}:
+                inner = visit(args[0])
                 return {_exponent(inner.get(LOG, ZERO)): op.exp(inner.get(CONSTANT, ZERO))}
             case "where" if variable not in args[0].unknowns:
                 a, b = visit(args[1]), visit(args[2])

@@ -14,17 +14,6 @@ from specrunner.graph.formulas import branches_of
 from specrunner.graph.nodes import ONE, ZERO, Node, walk
 
 
-def as_choice(node: Node) -> tuple[Node, Node, Node] | None:
-    """A step or a kink as a test, with what it equals where that holds and where it fails."""
-    if node.op in op.COMPARISONS:
-        return node, ONE, ZERO
-    if node.op == "abs":
-        return op.compare(">=", node.args[0], 0), node.args[0], op.neg(node.args[0])
-    if node.op in ("minimum", "maximum"):
-        return op.compare("<=" if node.op == "minimum" else ">=", *node.args), node.args[0], node.args[1]
-    return None
-
-
 def thresholds(roots: Iterable[Node], t: Node) -> np.ndarray:
     """The values of a continuous scalar at which the steps and kinks that depend on it alone switch."""
     places = [np.empty(0)]

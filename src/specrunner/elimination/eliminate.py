@@ -11,14 +11,15 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import reduce_over, without
 from specrunner.graph.nodes import INFINITY, Node
 from specrunner.model.statements.priors import variable_of
+from specrunner.numerics.rank import FAR_FROM_ZERO
 
 
 class Improper(Exception):
-    """The density has no finite integral over these unknowns."""
+    """The density has no finite integral over these unknowns; or, if not `certain`, floating point finds none."""
 
-    def __init__(self, unknowns: Collection[Node], reason: str) -> None:
+    def __init__(self, unknowns: Collection[Node], reason: str, *, certain: bool = True) -> None:
         super().__init__(reason)
-        self.unknowns, self.reason = tuple(unknowns), reason
+        self.unknowns, self.reason, self.certain = tuple(unknowns), reason, certain
 
 
 def eliminate(reduction: Reduction, keep: Collection[Node] = (), *, discrete_first: bool = False) -> Reduction:
@@ -55,6 +56,8 @@ def _integrate_gaussian(reduction: Reduction, block: list[Node]) -> Reduction | 
     integral = gaussian.marginalise(block, reduction.joint)
     if integral is None:
         return None
+    if integral.full_rank is None:
+        raise Improper(block, FAR_FROM_ZERO, certain=False)
     if not integral.full_rank:
         raise Improper(block, "the data do not determine every combination of these, and their priors do not either")
     reduction = reduction.after(Step(tuple(block), "gaussian"), integral.terms)

@@ -32,6 +32,7 @@ from specrunner.graph.evaluation import evaluate
 from specrunner.graph.nodes import ONE, PI, ZERO, Node, Symbol, array, positions, unknown, walk
 from specrunner.model.distributions import standard
 from specrunner.model.statements.priors import variable_of
+from specrunner.numerics.rank import has_nearly_parallel_columns
 
 _STANDARD_NORMAL = standard("Normal", mean=0, sd=1)
 _HALF_LOG_TWO_PI = op.div(op.log(op.mul(2, PI)), 2)
@@ -56,7 +57,7 @@ class GaussianIntegral:
 
     terms: tuple[Node, ...]
     definitions: dict[Node, Node]
-    full_rank: bool = True
+    full_rank: bool | None = True  # None if floating point cannot tell
 
 
 def standard_noise(axes: tuple[Axis, ...] = ()) -> Node:
@@ -276,8 +277,8 @@ def _as_vector(x: Node, axes: tuple[Axis, ...]) -> tuple[Node, Axis | None]:
     return select(x, {axis: array(index, (rows,)) for axis, index in zip(axes, indices, strict=True)}), rows
 
 
-def _has_full_rank(design: Node) -> bool:
-    """Whether the columns are independent, at one typical value of the other unknowns. If in doubt, True."""
+def _has_full_rank(design: Node) -> bool | None:
+    """Whether the columns are independent, at one typical value of the other unknowns; None if rounding hides it."""
     if any(other.symbol.discrete or other.symbol.region for other in design.unknowns):
         return True
     matrix = evaluate(design, ordinary_values(design.unknowns), 1)[0]
@@ -286,4 +287,6 @@ def _has_full_rank(design: Node) -> bool:
     norms = np.linalg.norm(matrix, axis=0)
     if matrix.shape[0] < matrix.shape[1] or not norms.all():
         return False
-    return bool(np.linalg.svd(matrix / norms, compute_uv=False)[-1] > budgets.RANK_TOLERANCE)
+    if np.linalg.svd(matrix / norms, compute_uv=False)[-1] > budgets.RANK_TOLERANCE:
+        return True
+    return None if has_nearly_parallel_columns(matrix / norms) else False

@@ -8,18 +8,21 @@ import numpy as np
 
 from specrunner import budgets_solver as budgets
 from specrunner.backends.mcmc.cache import Arrays, digest, remembered
-from specrunner.backends.mcmc.compiler.gradient import Gradient, toolchain
+from specrunner.backends.mcmc.compiler.gradient import Gradient, source_digest, toolchain
 from specrunner.backends.mcmc.samplers.jumps import jump_chains
-from specrunner.backends.mcmc.samplers.modes import noticeable, unvisited
 from specrunner.backends.mcmc.samplers.nuts import Settings, run_chains
 from specrunner.backends.mcmc.samplers.preconditioning import stretched_chains
 from specrunner.backends.mcmc.samplers.starts import impossible, possible_points, starts_and_modes, telling_values
 from specrunner.backends.mcmc.samplers.stuck_chains import least_log_mass, rescued, strays
 from specrunner.backends.mcmc.target.density import Target
 from specrunner.backends.progress import Progress
+from specrunner.geometry.modes.sampled import noticeable, unvisited
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import walk
 from specrunner.model.records import Model
+
+# Cached draws are those of this code, so a change to it makes them stale.
+_SAMPLER_SOURCES = ("backends/mcmc/**/*.py", "geometry/**/*.py", "numerics/**/*.py", "graph/*.py", "budgets*.py")
 
 
 def attempt(model: Model, target: Target, settings: Settings, progress: Progress) -> Arrays:
@@ -37,7 +40,8 @@ def attempt(model: Model, target: Target, settings: Settings, progress: Progress
         return {"position": np.zeros((settings.chains, settings.draws, 0))}
     supports = [(node.symbol.discrete, node.symbol.low, node.symbol.high, target.role(node)) for node in target.free]
     numbers = [*target.structure.inputs.values(), *telling_values(model)]
-    key = digest([toolchain(), target.structure.key, settings, target.jumps, supports, *numbers])
+    code = toolchain(), source_digest(*_SAMPLER_SOURCES)
+    key = digest([*code, target.structure.key, settings, target.jumps, supports, *numbers])
     chains = _nuts_chains if target.sampler == "nuts" else _discrete_chains
     return remembered(key, partial(chains, model, target, settings, progress))
 
@@ -55,7 +59,7 @@ def _discrete_chains(model: Model, target: Target, settings: Settings, progress:
     starts = candidates[np.argsort(-target.log_density(candidates), kind="stable")]
     if target.jumps:
         run = jump_chains(target, Gradient(target), starts, settings, report)
-        calls = 8 + sum(node.size for node in target.stepped)
+        calls = 8 + sum(node.size for node in target.discrete)
         work = calls * (budgets.WORK_PER_JUMP + target.structure.work)
     else:
         from specrunner.backends.mcmc.samplers.step_methods import step_chains

@@ -54,7 +54,7 @@ def _names(variables: Iterable[Node]) -> str:
 
 def _describe_tuning(posterior: Sampled) -> str:
     settings = posterior.settings
-    adaptation = "" if posterior.target.stepped else f", {'low-rank' if settings.low_rank else 'diagonal'} adaptation"
+    adaptation = "" if posterior.target.discrete else f", {'low-rank' if settings.low_rank else 'diagonal'} adaptation"
     return f"target_accept {settings.target_accept:g}{adaptation}"
 
 
@@ -73,6 +73,6 @@ def _in_full(posterior: Sampled) -> str:
         "nuts": "NUTS (nutpie)",
         "jumps": "HMC, with Metropolis jumps between the values of {},",
         "step methods": "PyMC's step methods, needed for {},",
-    }[target.sampler].format(_names(target.stepped) if target.stepped else "")
+    }[target.sampler].format(_names(target.discrete) if target.discrete else "")
     chains = f"{settings.chains} chain{'s' if settings.chains > 1 else ''} of {settings.draws:,} draws"
     return f"{sampler} ran {chains} after {settings.warmup:,} of warmup ({_describe_tuning(posterior)})"

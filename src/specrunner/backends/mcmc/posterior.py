@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from specrunner.backends.mcmc.cache import Arrays
-from specrunner.backends.mcmc.checks.power_tails import power_tails
 from specrunner.backends.mcmc.samplers.nuts import STATISTICS, Settings
 from specrunner.backends.mcmc.target.density import Target
 from specrunner.errors import NoAnswer
+from specrunner.geometry.tails.moments import MomentTest
 from specrunner.graph.axes import element_names
 from specrunner.graph.nodes import Node
 from specrunner.model.records import Model
@@ -86,8 +86,11 @@ class Sampled(DrawnPosterior):
         return int((self.run["diverging"] & ~(self.run["at_wall"] & bool(self.target.joint.constraints))).sum())
 
     @cached_property
-    def power_tails(self) -> dict[Node, tuple[float, float, float]]:
-        return power_tails(self.model, self)
+    def _moment_test(self) -> MomentTest:
+        return MomentTest.of_model(self.model, self.draws)
+
+    def lacks_moment(self, f: Node, given: Node, order: int) -> np.ndarray:
+        return self._moment_test.lacks(f, given, order)
 
     def to_datatree(self) -> Any:
         """The draws as ArviZ takes them."""

@@ -24,7 +24,7 @@ from specrunner.spec.records import Inference
 def sample_posterior(model: Model, inference: Inference, progress: Progress = silent) -> Sampled:
     """The best attempt at sampling, which may be untrusted. Jumps come first if they suit; then summing and NUTS."""
     target, tried = target_of(model, Plan(jumping=True)), list[Tried]()
-    summed = target_of(model) if target.stepped else target
+    summed = target_of(model) if target.discrete else target
     _refuse_multinomial_unknowns(model, summed)
     refuse_improper(model, summed)
     if target.jumps:
@@ -71,7 +71,7 @@ def _attempts(
             return tried
         last = posterior.target
         centred = (last.plan.centred or better_centred(posterior, first.standardised)) if may_centre else frozenset()
-        # Normal effects are integrated out only once partial centring has failed, which costs no pass over the rows.
+        # Normal effects are integrated out only after partial centring, which is cheaper, has failed.
         families = ("Gamma", "Beta", "Normal") if len(tried) > 1 else ("Gamma", "Beta")
         collapsed = conjugate_effects(model, *families)
         target = target_of(model, replace(last.plan, centred=centred, pseudo_data=pseudo_data, collapsed=collapsed))
@@ -87,7 +87,7 @@ def _attempts(
 def _after_pilot(model: Model, target: Target, settings: Settings, progress: Progress) -> Target:
     """A large hierarchy partly centred by a short pilot run, which costs far less than it saves; any other as it is."""
     hierarchical = any(form.location for form in target.standardised.values())
-    if not hierarchical or target.stepped or target.size <= budgets.SMALL_MODEL_COORDINATES:
+    if not hierarchical or target.discrete or target.size <= budgets.SMALL_MODEL_COORDINATES:
         return target
     short = replace(settings, warmup=budgets.CENTRING_PILOT_WARMUP, draws=budgets.CENTRING_PILOT_DRAWS)
     pseudo_data = fit_pseudo_data(_run(model, target, short, progress), target.standardised)
@@ -104,7 +104,7 @@ def _should_stop(tried: list[Tried]) -> bool:
 
 
 def _refuse_multinomial_unknowns(model: Model, target: Target) -> None:
-    for node in target.stepped:
+    for node in target.discrete:
         if node.symbol.region == "counts":
             span = next(prior.span for prior in model.priors if prior.unknown.symbol.name == node.symbol.name)
             message = f"MCMC cannot move the counts in {node.symbol.name} while keeping their total."
@@ -116,7 +116,7 @@ def _run(model: Model, target: Target, settings: Settings, progress: Progress) -
     try:
         return Sampled(model, target, settings, attempt(model, target, settings, progress))
     except SamplerFailed:
-        if target.stepped:
+        if target.discrete:
             raise
     settings = replace(settings, low_rank=not settings.low_rank)
     return Sampled(model, target, settings, attempt(model, target, settings, progress))

@@ -14,7 +14,7 @@ from specrunner.spec.records import Inference
 def first_settings(target: Target, inference: Inference) -> Settings:
     """The user's settings, with defaults that suit the model's size."""
     cheap = target.structure.work < budgets.SMALL_MODEL_WORK and target.size <= budgets.SMALL_MODEL_COORDINATES
-    if cheap and not target.stepped:
+    if cheap and not target.discrete:
         draws, warmup, target_accept = budgets.SMALL_MODEL_DRAWS, budgets.LONG_WARMUP, budgets.SMALL_MODEL_TARGET_ACCEPT
     else:
         draws, target_accept = budgets.LARGE_MODEL_DRAWS, budgets.LARGE_MODEL_TARGET_ACCEPT
@@ -43,7 +43,7 @@ def retry_settings(tried: list[Tried], inference: Inference) -> tuple[Settings, 
         settings = replace(settings, warmup=min(2 * last.warmup, budgets.LONGEST_WARMUP))
     # The other mass matrix is for chains that barely move, or for when nothing else is left to change.
     nothing_else = settings == last if verdict.mixed else inference.draws is not None
-    untried = not target.stepped and all(each.settings.low_rank == last.low_rank for each, _ in tried)
+    untried = not target.discrete and all(each.settings.low_rank == last.low_rank for each, _ in tried)
     if untried and (ess < budgets.STUCK_ESS or nothing_else):
         return replace(settings, low_rank=not last.low_rank), 2 * factor
     if not verdict.mixed:

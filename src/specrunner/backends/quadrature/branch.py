@@ -11,9 +11,9 @@ from specrunner.backends.quadrature.conjugate.expectations import close
 from specrunner.backends.quadrature.conjugate.reintegration import Remainder
 from specrunner.backends.quadrature.conjugate.standardised import Standardised
 from specrunner.backends.quadrature.grids.grid import Grid, build_grid
-from specrunner.backends.quadrature.grids.partition import continuous_in, scalar_kink
+from specrunner.backends.quadrature.grids.partition import continuous_in
 from specrunner.backends.quadrature.grids.subdomain import Budget, TooHard
-from specrunner.backends.quadrature.moments.averaging import Average, average, closed_sum, diverges_on, stacked
+from specrunner.backends.quadrature.moments.averaging import Average, average, closed_sum, stacked
 from specrunner.elimination.conditionals import Conditionals
 from specrunner.elimination.discrete import finite_state_count
 from specrunner.elimination.factors import Joint, summands
@@ -42,9 +42,9 @@ class Branch:
         self._closed_integral: ClosedIntegral | None = None
         self._dimensions = max((len(continuous_in(part)) for part in self.remainder.components), default=0)
         self.grids = [self.grid(component, budget=Budget(operations)) for component in self.remainder.components]
-        patches = [part.patch for grid in self.grids for part in grid.parts]
-        work = max((patch.work for patch in patches), default=0)
-        unsolved_bounds = any(patch.unsolved for patch in patches)
+        domains = [part.domain for grid in self.grids for part in grid.parts]
+        work = max((domain.work for domain in domains), default=0)
+        unsolved_bounds = any(domain.unsolved for domain in domains)
         allowance = float(np.clip(budgets.QUERY_DENSITY_EVALUATIONS * work, *budgets.QUERY_OPERATIONS))
         self._query_budget = Budget(allowance, unsolved_bounds)
 
@@ -95,17 +95,6 @@ class Branch:
         """The mean of each element of f. Raises `TooHard` where only draws will do."""
         g = op.arranged(close(self.standardised.resolve(f), self.standardised), f.axes)
         return self._average(g, bounded=bool(np.isfinite(extent(f)).all()))
-
-    def diverges(self, resolved: Node) -> np.ndarray:
-        """Whether each element of a positive expression has an infinite mean."""
-        g = op.arranged(close(resolved, self.standardised), resolved.axes)
-        if not g.unknowns or scalar_kink((g,), list(g.unknowns)):
-            return np.isposinf(self._average(g).values[0])
-        (g_in_scalars,), joint = self.remainder.joint_for([g])
-        grid = self.grid(joint)
-        if grid.finite:
-            return np.isposinf(self._average(g).values[0])
-        return diverges_on(op.arranged(g_in_scalars, g.axes), grid)
 
     def closes(self, f: Node) -> bool:
         """Whether the mean of f has a closed form in every variable that was eliminated."""

@@ -27,12 +27,10 @@ from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import ONE, Node, array, walk
 from specrunner.model.distributions import Standard
 from specrunner.numerics.elementary import logsumexp
+from specrunner.posterior.from_draws.moments import NO_MOMENT
 from specrunner.posterior.from_draws.posterior import DrawnPosterior
 from specrunner.posterior.measured import Marginal, Measured
 
-NO_MOMENT = (
-    "This moment does not exist: its integral diverges or is undefined. The median and other quantiles do exist."
-)
 # A query's own grid may be out of reach, or may look divergent along a ray, where the posterior's was not.
 _ONLY_DRAWS = (TooHard, Improper)
 
@@ -69,6 +67,9 @@ class Integrated(DrawnPosterior):
             return _measured(self._expectations.covariance(f, g, given))
         except _ONLY_DRAWS:
             return super().covariance(f, g, given)
+
+    def lacks_moment(self, f: Node, given: Node, order: int) -> np.ndarray:
+        return self._expectations.lacks_moment(f, given, order)
 
     def marginal(self, f: Node, given: Node = ONE, *, rough: bool = False) -> Marginal:
         key = (f, given, rough)

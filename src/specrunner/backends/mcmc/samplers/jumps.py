@@ -14,8 +14,8 @@ import numpy as np
 from specrunner import budgets_solver as budgets
 from specrunner.backends.mcmc.cache import Arrays
 from specrunner.backends.mcmc.compiler.gradient import Gradient
-from specrunner.backends.mcmc.samplers.modes import modes_from
 from specrunner.backends.mcmc.samplers.nuts import SamplerFailed, Settings
+from specrunner.backends.mcmc.samplers.starts import has_several_modes
 from specrunner.backends.mcmc.samplers.state_approximations import Frame, frame_from
 from specrunner.backends.mcmc.target.density import Target
 
@@ -156,7 +156,9 @@ def jump_chains(
             surplus = space.hmc_step(chain)[0] - settings.target_accept
             chain.step_size = min(1.0, chain.step_size * math.exp(surplus * 3 / math.sqrt(done + 10)))
         report(done * len(chains))
-    _refuse_several_modes(space)
+    # Chains that share one approximation of a state would agree, and would all miss another of its modes.
+    if has_several_modes(gradient, space.normals[space.best()].centre, starts, ~space.discrete):
+        raise SamplerFailed("the posterior has several modes within one state")
     proposal, visited, shape = _IndependenceProposal(space.normals), set(), (settings.chains, settings.draws)
     run = {"position": np.empty((*shape, target.size)), "lp": np.empty(shape), "diverging": np.zeros(shape, bool)}
     for done in range(settings.draws):
@@ -168,24 +170,9 @@ def jump_chains(
             run["position"][number, done], run["lp"][number, done] = chain.position, chain.log_density
             visited.add(chain.state)
         report((settings.warmup + done) * len(chains))
-    # All chains uniform the approximations, so R-hat would not show a state that a poor one had shut out.
+    # All chains share the approximations, so R-hat would not show a state that a poor one had shut out.
     least = proposal.log_total + math.log(budgets.NOTICEABLE_STATE_SHARE)
     likely = {state for state, normal in space.normals.items() if normal.log_mass + normal.headroom > least}
     if likely - visited and math.prod(shape) * budgets.NOTICEABLE_STATE_SHARE > 20:
         raise SamplerFailed("a likely state was never visited")
     return run | {"at_wall": np.zeros(shape, bool)}
-
-
-def _refuse_several_modes(space: _StateSpace) -> None:
-    """Raise `SamplerFailed` if the best state has several modes: chains share one approximation, and would agree."""
-    position, continuous = space.normals[space.best()].centre.copy(), ~space.discrete
-
-    def density(values: np.ndarray) -> tuple[float, np.ndarray]:
-        position[continuous] = values
-        log_density, slope = space.gradient(position)
-        return log_density, slope[continuous]
-
-    candidates = (position[continuous], *space.starts[:, continuous])
-    points = [point for point in candidates if math.isfinite(density(point)[0])]
-    if continuous.any() and len(modes_from(density, points)) > 1:
-        raise SamplerFailed("the posterior has several modes within one state")

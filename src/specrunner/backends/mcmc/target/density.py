@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from specrunner import budgets_solver as budgets
-from specrunner.backends.mcmc.target import transforms
 from specrunner.backends.mcmc.target.collapsing import integrate_out_effects
 from specrunner.backends.mcmc.target.marginalisation import CountWindow, sum_out_discrete
 from specrunner.backends.mcmc.target.noncentring import NonCentred, PseudoObservation, noncentred
@@ -18,6 +17,7 @@ from specrunner.elimination.factors import Joint
 from specrunner.elimination.reduction import Reduction
 from specrunner.elimination.regions import bounds_of, tighter
 from specrunner.elimination.repeated_rows import merged
+from specrunner.geometry.transforms import bijections
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import grand_total, matrix_function, rewriter
 from specrunner.graph.evaluation import Evaluator
@@ -68,21 +68,21 @@ class Target:
         return sum(node.size for node in self.free)
 
     @property
-    def stepped(self) -> list[Node]:
+    def discrete(self) -> list[Node]:
         return [node for node in self.free if node.symbol.discrete]
 
     @property
     def jumps(self) -> bool:
         """Whether the discrete coordinates suit the jump sampler. If not, PyMC's step methods take them."""
-        discrete = sum(node.size for node in self.stepped)
-        few_states = all(state_count(node) <= budgets.STATES_SUMMED for node in self.stepped)
+        discrete = sum(node.size for node in self.discrete)
+        few_states = all(state_count(node) <= budgets.STATES_SUMMED for node in self.discrete)
         return self.plan.jumping and discrete > 0 and few_states and self.size - discrete <= budgets.JUMP_COORDINATES
 
     @property
     def sampler(self) -> Sampler:
         if not self.free:
             return "direct"
-        if not self.stepped:
+        if not self.discrete:
             return "nuts"
         return "jumps" if self.jumps else "step methods"
 
@@ -153,24 +153,24 @@ def _unconstrain(reduction: Reduction, variable: Node) -> tuple[Reduction, Node]
     others = [test for test in joint.constraints if variable not in test.unknowns]
     tests = [test for test in joint.constraints if variable in test.unknowns and test not in own]
     if symbol.region == "simplex":
-        free, value, log_jacobian = transforms.simplex(variable)
+        free, value, log_jacobian = bijections.simplex(variable)
     elif symbol.region == "correlation":
-        free, value, log_jacobian, root = transforms.correlation(variable)
+        free, value, log_jacobian, root = bijections.correlation(variable)
         known_root = rewriter({matrix_function("cholesky", variable, *variable.axes[-2:]): root})
         joint = joint.map(known_root, joint.unknowns)
     else:
         bounds = bounds_of(variable, tuple(test for test in tests if _can_bound(test, variable, joint)))
-        lower = transforms.plain(tighter("maximum", number(symbol.low - symbol.discrete), bounds.lower))
-        upper = transforms.plain(tighter("minimum", box.upper, bounds.upper))
+        lower = bijections.plain(tighter("maximum", number(symbol.low - symbol.discrete), bounds.lower))
+        upper = bijections.plain(tighter("minimum", box.upper, bounds.upper))
         if symbol.region == "ordered" and variable.axes[-1] in (*lower.axes, *upper.axes):
             lower, upper = box.support()
         else:
             tests = [*(t for t in tests if not _can_bound(t, variable, joint)), *bounds.unsolved, *bounds.implied]
         if (lower, upper, symbol.region, symbol.discrete) == (MINUS_INFINITY, INFINITY, None, False):
             return replace(reduction, joint=_with_constraints(joint, [*others, *tests])), variable
-        free = transforms.coordinates_for(variable)
-        transform = transforms.whole_between if symbol.discrete else transforms.between
-        value, log_jacobian = (transforms.increasing if symbol.region else transform)(free, lower, upper)
+        free = bijections.coordinates_for(variable)
+        transform = bijections.whole_between if symbol.discrete else bijections.between
+        value, log_jacobian = (bijections.increasing if symbol.region else transform)(free, lower, upper)
     reduction = replace(reduction, joint=_with_constraints(joint, [*others, *tests]).plus(terms=[log_jacobian]))
     return reduction.define({variable: op.arranged(value, variable.axes)}, [free] if free.size else []), free
 

@@ -89,7 +89,8 @@ def _noncentred_form(variable: Node, law: Distribution, pseudo: PseudoObservatio
     name, parameters = base.family.name, base.parameters
     if name == "MvNormal" and base.axis and parameters["covariance"].unknowns:
         axis, covariance = base.axis, parameters["covariance"]
-        noise = variable_of(variable.symbol.name, unit := standard("Normal", mean=0, sd=1), variable.axes)
+        unit = standard("Normal", mean=0, sd=1)
+        noise = variable_of(variable.symbol.name, unit, variable.axes)
         root = matrix_function("cholesky", covariance, axis, axis.twin)
         value = op.add(parameters["mean"], dot(root, rename(noise, {axis: axis.twin}), axis.twin))
         value = op.arranged(value, variable.axes)

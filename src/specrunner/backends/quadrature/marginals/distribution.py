@@ -93,7 +93,9 @@ def listed_values(branch: Branch, f: Node, given: Node) -> tuple[np.ndarray, np.
     if grid.count * f.size > 5 * budgets.QUERY_CELLS:
         raise TooHard("it has too many values")
     evaluator, bindings = grid.evaluator([op.arranged(g, f.axes)])
-    relaxed = np.concatenate([np.full(len(p.fine), not g.unknowns.isdisjoint(p.patch.coordinates)) for p in grid.parts])
+    relaxed = np.concatenate(
+        [np.full(len(p.fine), not g.unknowns.isdisjoint(p.domain.coordinates)) for p in grid.parts]
+    )
     values = evaluator.over(bindings, grid.count)[0][~relaxed].reshape(-1, f.size)
     unlisted = float(grid.weights[0, relaxed].sum())
     if np.isnan(values).any() or unlisted > budgets.UNLISTED_DISCRETE_MASS:
@@ -120,13 +122,13 @@ def _tabulated(branch: Branch, f: Node, given: Node) -> BranchMarginal:
         (t,) = g.unknowns
         grid = branch.grid(joint, first=t)
     parts = [part for part in grid.parts if logsumexp(part.fine) > grid.log_totals[0] - budgets.NEGLIGIBLE_LOG_MASS]
-    if not parts or not all(p.rule and p.patch.coordinates[0] is t and p.patch.fixed_bounds(t) for p in parts):
+    if not parts or not all(p.rule and p.domain.coordinates[0] is t and p.domain.fixed_bounds(t) for p in parts):
         raise TooHard("its bounds depend on other unknowns")
 
     def densities(rule: int) -> list[tuple[float, Density]]:
         weighted = []
         for part in parts:
-            bounds = part.patch.fixed_bounds(t)
+            bounds = part.domain.fixed_bounds(t)
             assert part.rule and bounds
             weight = float(np.exp(logsumexp((part.fine, part.coarse)[rule]) - grid.log_totals[rule]))
             weighted += [(weight, density) for density in pushed_forward(g, t, part.rule.first(bool(rule)), bounds)]

@@ -9,7 +9,8 @@ import numpy as np
 from specrunner import budgets_solver as budgets
 from specrunner.backends.quadrature.marginals.branch_marginal import BranchMarginal
 from specrunner.errors import NoAnswer
-from specrunner.numerics.univariate.highest_density import NotUnique, hdi, mode
+from specrunner.geometry.modes.marginal import mode
+from specrunner.numerics.univariate.highest_density import NotUnique, hdi
 from specrunner.numerics.univariate.quantiles import Univariate
 from specrunner.posterior.measured import Measured, Shape
 
