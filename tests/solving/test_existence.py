@@ -43,6 +43,7 @@ CASES = {
         "t^3; exp(t); new(x)",
     ),
     "next to no prior": ("k: 5", "p: Beta(0.01, 0.01)", "k: Binomial(5, p)", "log(1 - p); logit(p)", "(1 - p)^-0.02"),
+    "a large count": ("k: 80", "r: Exponential(rate=0.1)", "k: Poisson(r)", "new(k)^2; 1 / (1 + new(k))", "1 / new(k)"),
     "a waiting time": ("y: 2", "r: Exponential(rate=1)", "y: Exponential(rate=r)", "new(y); 1 / r", "new(y)^2; r^-2"),
     "counts": (
         "k: [1, 0, 7]",
@@ -76,7 +77,7 @@ def test_the_verdict_is_the_same_with_and_without_integration(case):
     assert {text: ask(analysis, f"E({text})").value is None for text in expected} == expected
 
 
-@pytest.mark.parametrize("method", ["auto"])
+@pytest.mark.parametrize("method", ["auto", "mcmc"])
 def test_a_pole_counts_however_far_unless_a_condition_excludes_it(method, tmp_path, monkeypatch):
     monkeypatch.setenv("SPECRUNNER_CACHE", str(tmp_path))
     analysis = analysis_for("a far pole", method=method)

@@ -60,7 +60,11 @@ class _Moment:
             # Elements that were not followed are like those that were, if all of these agree.
             alike = not all_followed and by_ray.reshape(len(places), -1).any(axis=1).all()
             verdicts.append(by_ray.any(axis=0) | alike)
-            if variable in unknowns_of(self._denominators):
+            if variable.symbol.discrete:
+                # The end of a count's range has mass of its own, however little.
+                ends = directions[np.tile(np.isfinite([variable.symbol.high, variable.symbol.low]), len(places))]
+                verdicts.append(self._integrand.infinite_at(origin.point + 30 * ends, origin.evaluate))
+            elif variable in unknowns_of(self._denominators):
                 verdicts.append(self._toward_poles(origin, directions[::2], all_followed))
         if len(self._followed) > 1 and size <= budgets.DIAGONAL_DIMENSIONS:
             verdicts.append(self._toward_ends(origin, axes_and_diagonals(size)[2 * size :]).any(axis=0))

@@ -143,6 +143,11 @@ class Integrand:
                 exponents[rows[ray], element] = self._exponent(*(part[ray, :, element] for part in parts))
         return exponents
 
+    def infinite_at(self, points: np.ndarray, evaluate: Evaluate) -> np.ndarray:
+        """For each element, whether the factor is infinite at one of these points where the density is positive."""
+        _, density, _, factor = evaluate(points, self._evaluator)
+        return np.isposinf(factor[np.isfinite(density)]).any(axis=0).ravel()
+
     def _exponent(self, stable: np.ndarray, weighted: np.ndarray, *unstable: np.ndarray) -> float:
         log_factor = weighted - stable
         if is_logarithmic(log_factor):
