@@ -15,6 +15,7 @@ from specrunner.graph.arrays import rewriter, substitute
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import Node, unknowns_of, walk
 from specrunner.model.distributions import Distribution, Ordered
+from specrunner.model.distributions.series import Series
 from specrunner.model.log_joint import law_factors
 from specrunner.model.statements.priors import variable_of
 
@@ -85,6 +86,6 @@ class Remainder:
         cheap = law.discrete or law.parents()
         most = budgets.ELEMENTS_REINTEGRATED if cheap else budgets.INDEPENDENT_ELEMENTS_REINTEGRATED
         tied = variable.symbol.region in ("correlation", "counts") or (isinstance(law, Ordered) and law.parents())
-        if tied or variable.size > most:
+        if tied or isinstance(law, Series) or variable.size > most:
             raise TooHard(f"it involves all of {variable.symbol.name}")
         return {}, {variable: law}

@@ -1,4 +1,4 @@
-"""A marginal part without draws, whose errors are the differences between a fine rule and a coarse one."""
+"""A marginal found without draws, whose errors are the differences between a fine rule and a coarse one."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field

@@ -24,8 +24,12 @@ from specrunner.graph.bounds import extent
 from specrunner.graph.derivatives import NoDerivative, derivative
 from specrunner.graph.evaluation import Evaluator
 from specrunner.graph.nodes import ONE, ZERO, Node, Symbol, unknown, walk
+from specrunner.graph.operations import names_where
 from specrunner.numerics.univariate.chebyshev import as_series
 from specrunner.numerics.univariate.quantiles import Density, guide_points
+
+# Operations that can be constant over a range of their arguments.
+_PIECEWISE = names_where(lambda operation: operation.smoothness != "smooth") - {"abs"} | {"where"}
 
 
 class NoMixture(TooHard):
@@ -54,7 +58,7 @@ def closed_mixture(
     grid = branch.grid(joint) if joint.unknowns else None
     # A spread that may vanish, or a choice, shows as a step with no density.
     has_steps = any(n.op in op.COMPARISONS and c in n.unknowns and len(n.unknowns) > 1 for n in walk([below]))
-    has_steps |= any(n.op in ("where", "minimum", "maximum", "floor", *op.TRUTHS) and n.unknowns for n in walk([f]))
+    has_steps |= any(n.op in _PIECEWISE and n.unknowns for n in walk([f]))
     has_steps |= any(variable.symbol.discrete for variable in f.unknowns) or bool(f.axes)
     points = BranchMarginal()
     if has_steps and _may_have_atoms(branch, probability("=="), c):
