@@ -194,7 +194,7 @@ def test_no_answer(coin, query, reason):
         (COIN, "2 * Posterior(theta)", "whole question"),
         (COIN, "MAP(new(y))", "new observation"),
         (COIN, "E(theta * x[1])", "missing"),
-        (COIN, "P(theta > mean(x))", "missing"),
+        (COIN, "P(theta > x)", "missing"),
         (COIN, "sum(x > 2)", "missing"),
         (COIN, "E(thta)", "Did you mean theta"),
         (GROUPS, "E(p | p > 0.5)", r"all\(p > 0.5\)"),

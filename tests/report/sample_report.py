@@ -107,7 +107,7 @@ def other_charts():
 
 def diagram():
     kinds = {"X": "constant", "β": "unknown", "τ": "unknown", "μ": "derived", "taste": "observed"}
-    nodes = tuple(b.Node(name, name, kind) for name, kind in kinds.items())
+    nodes = tuple(b.DiagramNode(name, name, kind) for name, kind in kinds.items())
     return b.Diagram(nodes, (("X", "μ"), ("β", "μ"), ("μ", "taste"), ("τ", "taste"), ("β", "taste")), "The model.")
 
 

@@ -1,9 +1,7 @@
 """From the scenarios' analyses to `Results`: the parts of every report, then the spec's outputs or the usual ones."""
 
 from collections.abc import Callable, Sequence
-from importlib import import_module
 from pathlib import PurePath
-from types import ModuleType
 from typing import Any
 
 from specrunner.errors import Mistakes
@@ -13,38 +11,17 @@ from specrunner.outputs.document.blocks import Block
 from specrunner.outputs.document.charts import Chart
 from specrunner.outputs.document.user_text import user_text
 from specrunner.outputs.provenance import files_read, provenance_of
+from specrunner.outputs.registry import handler_of
 from specrunner.outputs.results import WITHHELD, Results, ScenarioResult
 from specrunner.outputs.summaries import answers
-from specrunner.outputs.summaries.summary import settings_of, stored_summary
+from specrunner.outputs.summaries.summary import stored_summary
 from specrunner.spec.records import DerivationOutput, Output, PlotOutput, SummaryOutput
 
 type OnChart = Callable[[Chart], None]
 type Shown = tuple[Output, Sequence[Analysis]]
+"""An output, and the scenarios that it is shown for."""
 
-_MODULES = {
-    "text": "description.text",
-    "data": "description.data",
-    "summary": "summaries.summary",
-    "derivation": "derivation",
-    "conditionals": "derivation.conditionals",
-    "predict": "summaries.predict",
-    "diagnostics": "checking.diagnostics",
-    "loo": "checking.loo",
-    "compare": "checking.compare",
-    "r2": "checking.r2",
-    "sensitivity": "checking.sensitivity",
-    "plots.graph": "plots.graph",
-    "plots.posterior": "plots.parameters.posterior",
-    "plots.forest": "plots.parameters.forest",
-    "plots.pairs": "plots.parameters.pairs",
-    "plots.laplace": "plots.parameters.laplace",
-    "plots.trace": "plots.parameters.trace",
-    "plots.fit": "plots.predictive.fit",
-    "plots.ppc": "plots.predictive.ppc",
-    "plots.prior_predictive": "plots.predictive.prior_predictive",
-    "plots.survival": "plots.predictive.survival",
-}
-_SAMPLER_CHECKS = (Output(kind="diagnostics"), PlotOutput(kind="plot", plot="trace"))
+_SAMPLER_CHECKS = {"diagnostics": Output(kind="diagnostics"), "trace": PlotOutput(kind="plot", plot="trace")}
 
 
 def check_outputs(analyses: Sequence[Analysis]) -> None:
@@ -52,28 +29,28 @@ def check_outputs(analyses: Sequence[Analysis]) -> None:
     mistakes = Mistakes()
     with mistakes.gathering():
         answers.check_questions(analyses)
-    for output in analyses[0].spec.outputs or ():
-        with mistakes.gathering():
-            if check := getattr(_module(output), "check", None):
-                check(analyses, output)
+    for handler in map(handler_of, analyses[0].spec.outputs or ()):
+        if handler.check:
+            with mistakes.gathering():
+                handler.check(analyses, handler.output)
     mistakes.raise_if_any()
 
 
 def results_of(analyses: Sequence[Analysis], on_chart: OnChart | None = None) -> Results:
-    """`on_chart` gets each chart as soon as it is made, so that drawing can overlap the remaining work."""
+    """Everything that a run reports. `on_chart` gets each chart as it is made, to draw while the rest is computed."""
     spec, progress = analyses[0].spec, analyses[0].progress
     for done, analysis in enumerate(analyses):
         progress("Solving", done, len(analyses))
         _ = analysis.posterior
     progress("Writing the report", 0, 0)
-    blocks = _blocks(analyses, on_chart)
+    blocks = _report_blocks(analyses, on_chart)
     return Results(
         spec.title.value if spec.title else PurePath(spec.file).stem.strip("<>"),
         tuple(map(_scenario_result, analyses)),
         tuple(blocks),
         user_text(spec.description, analyses) if spec.description else None,
         provenance_of(analyses),
-        settings_of(spec.report),
+        analyses[0].settings,
         files_read(analyses),
     )
 
@@ -96,59 +73,57 @@ def _scenario_result(analysis: Analysis) -> ScenarioResult:
 
 def _details(analysis: Analysis) -> dict[str, Any]:
     """What the sampler and the outputs add to results.json."""
-    details: dict[str, Any] = {"divergences": analysis.sampled.divergences} if analysis.sampled else {}
-    for output in analysis.spec.outputs or ():
-        if analysis.posterior.trusted and (stored := getattr(_module(output), "stored", None)):
-            details.setdefault(output.kind, []).extend(stored(analysis, output))
+    diagnostics = analysis.posterior.diagnostics
+    details: dict[str, Any] = {"divergences": diagnostics.divergences} if diagnostics else {}
+    for handler in map(handler_of, analysis.spec.outputs or ()):
+        if handler.stored and analysis.posterior.trusted:
+            details.setdefault(handler.output.kind, []).extend(handler.stored(analysis, handler.output))
     return details
 
 
-def _kind(output: Output) -> str:
-    return f"plots.{output.plot}" if isinstance(output, PlotOutput) else output.kind
-
-
-def _module(output: Output) -> ModuleType:
-    return import_module(f"specrunner.outputs.{_MODULES[_kind(output)]}")
-
-
-def _blocks(analyses: Sequence[Analysis], on_chart: OnChart | None) -> list[Block]:
+def _report_blocks(analyses: Sequence[Analysis], on_chart: OnChart | None) -> list[Block]:
+    """The model and the method, the outputs in order, and the answers."""
     from specrunner.outputs import equations
 
+    trusted = [analysis for analysis in analyses if analysis.posterior.trusted]
     written = analyses[0].spec.outputs
-    shown = _usual(analyses) if written is None else _written(written, analyses)
-    # An introduction and the data, where they come first, also come before the model.
-    opening = next((i for i, (output, _) in enumerate(shown) if output.kind not in ("text", "data")), 0)
-    parts: list[list[Block]] = [[] for _ in shown]
-    for place, (output, own) in sorted(enumerate(shown), key=lambda entry: entry[1][0].kind != "plot"):
-        parts[place] = _module(output).blocks(own, output) if own else []
-        for block in parts[place]:
+    shown = _usual_outputs(analyses, trusted) if written is None else _written_outputs(written, analyses, trusted)
+    sections: list[list[Block]] = [[] for _ in shown]
+    plots_first = sorted(range(len(shown)), key=lambda place: shown[place][0].kind != "plot")
+    for place in plots_first:
+        output, scenarios = shown[place]
+        if scenarios:
+            sections[place] = handler_of(output).blocks(scenarios, output)
+        for block in sections[place]:
             if on_chart and isinstance(block, Chart):
                 on_chart(block)
-    parts.insert(opening, [*equations.blocks(analyses), *method.blocks(analyses)])
-    if trusted := _trusted(analyses):
-        parts.append(answers.blocks(trusted))
-    return [block for part in parts for block in part]
+    # An introduction and the data, where they come first, also come before the model.
+    opening = next((i for i, (output, _) in enumerate(shown) if output.kind not in ("text", "data")), 0)
+    sections.insert(opening, [*equations.blocks(analyses), *method.blocks(analyses)])
+    if trusted:
+        sections.append(answers.blocks(trusted))
+    return [block for section in sections for block in section]
 
 
-def _trusted(analyses: Sequence[Analysis]) -> list[Analysis]:
-    return [analysis for analysis in analyses if analysis.posterior.trusted]
-
-
-def _usual(analyses: Sequence[Analysis]) -> list[Shown]:
-    trusted = _trusted(analyses)
+def _usual_outputs(analyses: Sequence[Analysis], trusted: Sequence[Analysis]) -> list[Shown]:
+    """What is shown where the spec lists no outputs."""
+    with_chains = [analysis for analysis in analyses if analysis.posterior.chains]
     return [
-        (DerivationOutput(kind="derivation"), [each for each in trusted if each.posterior.method == "exact"]),
+        (DerivationOutput(kind="derivation"), [analysis for analysis in trusted if analysis.posterior.closed_form]),
         (SummaryOutput(kind="summary"), trusted),
-        # With many elements, this one turns into a forest.
         (PlotOutput(kind="plot", plot="posterior"), trusted),
-        *((output, [each for each in analyses if each.posterior.chains]) for output in _SAMPLER_CHECKS),
+        *((output, with_chains) for output in _SAMPLER_CHECKS.values()),
     ]
 
 
-def _written(outputs: Sequence[Output], analyses: Sequence[Analysis]) -> list[Shown]:
-    """Where answers are withheld, the sampler's checks are shown whether or not the spec lists them."""
-    trusted, kinds = _trusted(analyses), {*map(_kind, outputs)}
+def _written_outputs(
+    outputs: Sequence[Output], analyses: Sequence[Analysis], trusted: Sequence[Analysis]
+) -> list[Shown]:
+    """The spec's outputs, and the sampler's checks of any scenario whose answers are withheld."""
+    names = [output.plot if isinstance(output, PlotOutput) else output.kind for output in outputs]
+    shown: list[Shown] = [
+        (output, analyses if name in ("data", *_SAMPLER_CHECKS) else trusted)
+        for name, output in zip(names, outputs, strict=True)
+    ]
     withheld = [analysis for analysis in analyses if analysis not in trusted]
-    for_all = {*map(_kind, _SAMPLER_CHECKS), "data"}
-    shown: list[Shown] = [(output, analyses if _kind(output) in for_all else trusted) for output in outputs]
-    return shown + [(output, withheld) for output in _SAMPLER_CHECKS if _kind(output) not in kinds]
+    return shown + [(output, withheld) for name, output in _SAMPLER_CHECKS.items() if name not in names]

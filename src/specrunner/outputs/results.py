@@ -1,4 +1,4 @@
-"""Everything that a run found, and its stored form, results.json."""
+"""Everything that a run reports, and its stored form, results.json."""
 
 import json
 import math
@@ -19,7 +19,7 @@ _STATISTICS = ("mean", "sd", "median", "eti", "hdi")
 
 @dataclass(frozen=True)
 class Convergence:
-    """NaN where a diagnostic is undefined, as for a constant."""
+    """The diagnostics of one scalar's chains; NaN where one is undefined, as for a constant."""
 
     ess_bulk: float
     ess_tail: float
@@ -41,7 +41,7 @@ class SummaryRow:
 
 @dataclass(frozen=True)
 class ScenarioResult:
-    """`why` holds sentences on the choice of method. `details` adds keys, such as "divergences", to results.json.
+    """One scenario's numbers. `why` explains the method, and `details` adds keys to results.json.
 
     `states` gives, for each scalar whose values are labels, the probability of each label.
     When `withheld`, the answers and the summary's estimates are blanked here, so that nothing downstream shows them.
@@ -67,7 +67,7 @@ class ScenarioResult:
 
 @dataclass(frozen=True)
 class Provenance:
-    """`versions` is by package name, and `data_hash` is a SHA-256 in hex."""
+    """What the numbers rest on: `versions` by package name, the seed, and the data's SHA-256 in hex."""
 
     versions: Mapping[str, str] = field(default_factory=dict)
     seed: int | None = None
@@ -84,7 +84,11 @@ class ReportSettings:
 
     @property
     def interval_name(self) -> str:
+        """Such as "95% HDI"."""
         return interval_name(self.level, self.interval)
+
+    def interval_of(self, row: SummaryRow) -> Estimate:
+        return row.hdi if self.interval == "hdi" else row.eti
 
 
 def interval_name(level: float, kind: str) -> str:
@@ -93,7 +97,7 @@ def interval_name(level: float, kind: str) -> str:
 
 @dataclass(frozen=True)
 class Results:
-    """A report is the title, the description, `blocks` in order, and a footer; it adds nothing from `scenarios`."""
+    """A whole run. Its report is the title, the description, `blocks` in order, and a footer."""
 
     title: str
     scenarios: tuple[ScenarioResult, ...]
@@ -104,7 +108,7 @@ class Results:
     files: tuple[str, ...] = ()  # the data files that were read, as the spec names them
 
     def to_json(self) -> str:
-        """Strict JSON, in ASCII: a number that is not finite is written as null."""
+        """The text of results.json: strict JSON in ASCII, with null for a number that is not finite."""
         stored = {
             "format": FORMAT,
             "title": self.title,
@@ -112,7 +116,7 @@ class Results:
             "report": asdict(self.settings),
             "provenance": vars(self.provenance),
         }
-        return json.dumps(_strict(stored), indent=2, allow_nan=False) + "\n"
+        return json.dumps(_json_value(stored), indent=2, allow_nan=False) + "\n"
 
 
 def summary_table(rows: tuple[SummaryRow, ...], settings: ReportSettings) -> Table:
@@ -122,17 +126,18 @@ def summary_table(rows: tuple[SummaryRow, ...], settings: ReportSettings) -> Tab
     diagnostics = ("MCSE mean", "MCSE sd", "ESS bulk", "ESS tail", "R-hat") if sampled else ()
 
     def cells(row: SummaryRow) -> tuple[Prose, ...]:
-        estimates = (Symbol(row.name), row.mean, row.sd, row.median, getattr(row, settings.interval))
-        if not (found := row.convergence):
+        estimates = (Symbol(row.name), row.mean, row.sd, row.median, settings.interval_of(row))
+        chains = row.convergence
+        if not chains:
             return estimates + (None,) * len(diagnostics)
         errors = (None if part.value is None else float(f"{part.error:.2g}") for part in (row.mean, row.sd))
-        return (*estimates, *errors, Fixed(found.ess_bulk), Fixed(found.ess_tail), Fixed(found.r_hat, 3))
+        return (*estimates, *errors, Fixed(chains.ess_bulk), Fixed(chains.ess_tail), Fixed(chains.r_hat, 3))
 
     return Table(header + diagnostics, tuple(map(cells, rows)), terse=True)
 
 
 def states_tables(states: Mapping[str, Estimate], heading: str = "") -> list[Table]:
-    """A row for each name and a column for each label. Names with the same labels share a table."""
+    """Tables of label probabilities, with a row for each name. Names with the same labels share a table."""
     rows: dict[tuple[str, ...], list[tuple[Prose, ...]]] = {}
     for name, table in states.items():
         cells = parts(table) if table.value else {"probabilities": table}
@@ -141,7 +146,7 @@ def states_tables(states: Mapping[str, Estimate], heading: str = "") -> list[Tab
 
 
 def read_results(path: str | Path) -> Results:
-    """Open a stored results.json. It holds the numbers, and not the report's blocks."""
+    """The numbers of a stored results.json, which does not hold the report's blocks."""
     try:
         stored = json.loads(Path(path).read_bytes())
         if stored["format"] != FORMAT:
@@ -160,13 +165,14 @@ def read_results(path: str | Path) -> Results:
         raise SpecError(span, "this is not a results.json", "`specrunner run` writes one beside report.md.") from None
 
 
-def _strict(value: Any) -> Any:
+def _json_value(value: Any) -> Any:
+    """The value as plain lists, dicts and numbers, with None for a number that is not finite."""
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, Mapping):
-        return {str(key): _strict(item) for key, item in value.items()}
+        return {str(key): _json_value(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_strict(item) for item in value]
+        return [_json_value(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
@@ -177,16 +183,19 @@ def _reason(estimate: Estimate) -> str | None:
 
 
 def stored_answer(answer: Estimate) -> dict[str, Any]:
+    """An answer's entry in results.json."""
     extras = {"exact": answer.exact, "reason": _reason(answer), "drawn": answer.drawn, "labels": answer.labels}
     return {"value": answer.value, "error": answer.error} | {key: item for key, item in extras.items() if item}
 
 
 def stored_row(row: SummaryRow) -> dict[str, Any]:
+    """A summary row's entry in results.json: each statistic, and beside them their errors, exact forms and reasons."""
     each = {key: stored_answer(getattr(row, key)) for key in _STATISTICS}
     stored = {key: part["value"] for key, part in each.items()}
     for extra in ("error", "exact", "reason", "drawn"):
-        if found := {key: part[extra] for key, part in each.items() if _strict(part.get(extra))}:
-            stored[extra] = found
+        by_statistic = {key: part[extra] for key, part in each.items() if _json_value(part.get(extra))}
+        if by_statistic:
+            stored[extra] = by_statistic
     if row.convergence:
         stored |= {"mcse_mean": row.mean.error, "mcse_sd": row.sd.error} if row.mean is not WITHHELD else {}
         stored |= asdict(row.convergence)
@@ -203,17 +212,17 @@ def _stored_scenario(scenario: ScenarioResult) -> dict[str, Any]:
         "summary": {row.name: stored_row(row) for row in scenario.summary},
         "questions": {key: stored_answer(answer) for key, answer in scenario.answers.items()},
         "details": scenario.details,
-    } | {key: found for key, found in (("states", states), ("advice", scenario.advice)) if found}
+    } | {key: entry for key, entry in (("states", states), ("advice", scenario.advice)) if entry}
 
 
 def _record(kind: Any, stored: Mapping[str, Any]) -> Any:
-    """Later versions may add keys."""
+    """The dataclass `kind` made from `stored`, without any keys that a later version has added."""
     return kind(**{entry.name: stored[entry.name] for entry in fields(kind) if entry.name in stored})
 
 
 def _read_row(name: str, stored: dict[str, Any]) -> SummaryRow:
     def part(key: str) -> Estimate:
-        extras = {extra: found[key] for extra, found in stored.items() if isinstance(found, dict) and key in found}
+        extras = {extra: entry[key] for extra, entry in stored.items() if isinstance(entry, dict) and key in entry}
         return _record(Estimate, {"value": stored[key], **extras})
 
     numbers = {key: math.nan if value is None else value for key, value in stored.items()}

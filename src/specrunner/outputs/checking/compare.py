@@ -25,6 +25,7 @@ _SMALL_DIFFERENCE = 4
 
 
 def check(analyses: Sequence[Analysis], output: Output) -> None:
+    """Raise unless there are several scenarios, all fitted to the same data."""
     if len(analyses) < 2:
         raise SpecError(output.span, "compare needs two scenarios or more.", "Write each model under scenarios.")
     first = {line.name: line for line in lines_with_data(analyses[0])}
@@ -41,18 +42,19 @@ def check(analyses: Sequence[Analysis], output: Output) -> None:
 
 
 def _difference(first: Analysis, one: Observation, second: Analysis, other: Observation) -> str:
+    """How the data of two likelihood lines differ, as a clause; empty if they do not."""
+
     def values(analysis: Analysis, line: Observation) -> np.ndarray:
-        found, levels = recorded(line, line.value), levels_of(analysis.model.values[line.name])
-        return np.array(levels)[found.astype(int)] if levels else np.nan_to_num(found, nan=np.inf)
+        codes, levels = recorded(line, line.value), levels_of(analysis.model.values[line.name])
+        return np.array(levels)[codes.astype(int)] if levels else np.nan_to_num(codes, nan=np.inf)
 
     ours, theirs = values(first, one), values(second, other)
     if len(ours) != len(theirs) or not np.array_equal(one.kept_positions(), other.kept_positions()):
         return f"they count different rows of {one.name} ({len(ours):,} and {len(theirs):,} of them)"
     if not np.array_equal(ours, theirs):
         return f"they are fitted to different values of {one.name}"
-    if any(
-        (recorded(one, a) != recorded(other, b)).any() for a, b in ((one.right, other.right), (one.left, other.left))
-    ):
+    sides = ((one.right, other.right), (one.left, other.left))
+    if any((recorded(one, a) != recorded(other, b)).any() for a, b in sides):
         return f"they censor different rows of {one.name}"
     if one.distribution.discrete != other.distribution.discrete:
         return f"one gives {one.name} a probability, and the other a density"
@@ -60,36 +62,40 @@ def _difference(first: Analysis, one: Observation, second: Analysis, other: Obse
 
 
 def blocks(analyses: Sequence[Analysis], output: Output) -> list[Block]:
+    heading = Heading("Model comparison")
     if len(analyses) < 2:
-        return [
-            Heading("Model comparison"),
-            Note("Only one scenario could be trusted, so there is nothing to compare."),
-        ]
-    return [Heading("Model comparison"), *_by_loo(analyses), *_by_evidence(analyses)]
+        return [heading, Note("Only one scenario could be trusted, so there is nothing to compare.")]
+    return [heading, *_by_loo(analyses), *_by_evidence(analyses)]
 
 
 def stored(analysis: Analysis, output: Output) -> list[dict[str, Any]]:
-    try:
-        elpd, se = elpd_of(pointwise(analysis))
-    except NoAnswer as reason:
-        elpd, se = Estimate(None, reason=str(reason)), math.nan
+    elpd, se = _elpd(analysis)
     return [{"elpd_loo": stored_answer(elpd) | {"se": se}, "log_evidence": stored_answer(_evidence(analysis))}]
 
 
-def _in_name_order(found: Pointwise) -> np.ndarray:
-    return np.concatenate([found.elpd[part] for _, part in sorted(found.slices(), key=lambda pair: pair[0].name)])
+def _elpd(analysis: Analysis) -> tuple[Estimate, float]:
+    """The scenario's elpd_loo, or the reason why it has none, and the standard error."""
+    try:
+        return elpd_of(pointwise(analysis))
+    except NoAnswer as reason:
+        return Estimate(None, reason=str(reason)), math.nan
+
+
+def _in_name_order(loo: Pointwise) -> np.ndarray:
+    """Each row's elpd, with the lines in an order that all scenarios share."""
+    return np.concatenate([loo.elpd[part] for _, part in sorted(loo.slices(), key=lambda pair: pair[0].name)])
 
 
 def _by_loo(analyses: Sequence[Analysis]) -> list[Block]:
+    """The ranking by elpd_loo as a table, a reading and a figure, and a note on each scenario that has none."""
     sound: dict[str, Pointwise] = {}
     notes: list[Block] = []
     for analysis in analyses:
-        try:
-            if reason := elpd_of(found := pointwise(analysis))[0].reason:
-                raise NoAnswer(reason)
-            sound[analysis.name] = found
-        except NoAnswer as failure:
-            notes.append(Note(f"{analysis.name} has no LOO. {failure}", warning=True))
+        elpd, _ = _elpd(analysis)
+        if elpd.reason:
+            notes.append(Note(f"{analysis.name} has no LOO. {elpd.reason}", warning=True))
+        else:
+            sound[analysis.name] = pointwise(analysis)
     if len(sound) < 2:
         return notes
     names = sorted(sound, key=lambda name: -sound[name].elpd.sum())
@@ -97,10 +103,10 @@ def _by_loo(analyses: Sequence[Analysis]) -> list[Block]:
     gaps = {name: total_and_se(_in_name_order(sound[name]) - _in_name_order(best)) for name in names[1:]}
     rows: list[tuple[Prose, ...]] = []
     for name in names:
-        found, (elpd, se) = sound[name], elpd_of(sound[name])
-        error = math.hypot(found.elpd_error, best.elpd_error)
+        loo, (elpd, se) = sound[name], elpd_of(sound[name])
+        error = math.hypot(loo.elpd_error, best.elpd_error)
         gap = (Estimate(gaps[name][0], error, drawn=True), se_cell(gaps[name][1])) if name in gaps else (0, None)
-        penalty = Estimate(float((found.fitted - found.elpd).sum()), found.elpd_error, drawn=True)
+        penalty = Estimate(float((loo.fitted - loo.elpd).sum()), loo.elpd_error, drawn=True)
         rows.append((name, elpd, se_cell(se), penalty, *gap))
     header = ("scenario", "elpd_loo", "SE", "p_loo", "difference", "SE of difference")
     table = Table(header, tuple(rows), "By leave-one-out cross-validation, best first.", terse=True)
@@ -114,11 +120,13 @@ def _by_loo(analyses: Sequence[Analysis]) -> list[Block]:
 
 
 def _reading(best: str, gaps: dict[str, tuple[float, float]]) -> str:
+    """Sentences on which scenarios are clearly worse than the best, given each one's difference and its error."""
     worse = [name for name, (gap, se) in gaps.items() if -gap > _SMALL_DIFFERENCE and -gap > 2 * se]
     sentences = [f'"{best}" predicts left-out rows best.']
     if worse:
         sentences.append(f"It is clearly better than {_quoted(worse)}.")
-    if close := [name for name in gaps if name not in worse]:
+    close = [name for name in gaps if name not in worse]
+    if close:
         limits = f"below {_SMALL_DIFFERENCE}, or within two standard errors"
         sentences.append(f"These data do not clearly separate it from {_quoted(close)}: the difference is {limits}.")
     return " ".join(sentences)
@@ -130,15 +138,16 @@ def _quoted(names: list[str]) -> str:
 
 def _evidence(analysis: Analysis) -> Estimate:
     try:
-        found = analysis.posterior.log_evidence()
+        evidence = analysis.posterior.log_evidence()
     except NoAnswer as reason:
         return Estimate(None, reason=str(reason))
-    if not np.isfinite(found.value):
-        return Estimate(None, reason=found.reason or "The evidence is not known.")
-    return Estimate(float(found.value), float(found.error), drawn=found.drawn)
+    if not np.isfinite(evidence.value):
+        return Estimate(None, reason=evidence.reason or "The evidence is not known.")
+    return Estimate(float(evidence.value), float(evidence.error), drawn=evidence.drawn)
 
 
 def _by_evidence(analyses: Sequence[Analysis]) -> list[Block]:
+    """The ranking by evidence with Bayes factors, and a note on the scenarios whose evidence is not known."""
     every = {analysis.name: _evidence(analysis) for analysis in analyses}
     lacking: dict[str, list[str]] = {}
     for name, evidence in every.items():

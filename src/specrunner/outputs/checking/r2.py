@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from specrunner import budgets_outputs as budgets
 from specrunner.errors import NoAnswer, SpecError
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import total
@@ -12,17 +13,14 @@ from specrunner.model.distributions import Finite
 from specrunner.model.prediction.predictor import Predictor
 from specrunner.model.records import Observation
 from specrunner.outputs.analysis import Analysis, wherever_possible
-from specrunner.outputs.checking.kept_draws import KeptDraws
 from specrunner.outputs.document.blocks import Block, Equation, Heading, Note, Paragraph, Table
+from specrunner.outputs.kept_draws import KeptDraws
 from specrunner.outputs.responses.mean_response import mean_response, response_lines
 from specrunner.outputs.results import stored_row, summary_table
 from specrunner.outputs.summaries.statistics import Summary, summarise
-from specrunner.outputs.summaries.summary import settings_of
 from specrunner.spec.records import Output
 
 _KINDS = {"fitted": "fitted means", "predictive": "predictive draws"}
-# With many rows R² hardly varies from draw to draw, so fewer draws serve.
-_MOST_ELEMENTS, _FEWEST_DRAWS = 30_000_000, 400
 _NEEDS = "R² needs a numeric, uncensored response with two or more rows."
 
 
@@ -36,19 +34,20 @@ def check(analyses: Sequence[Analysis], output: Output) -> None:
 
 def blocks(analyses: Sequence[Analysis], output: Output) -> list[Block]:
     labelled = [
-        ((analysis.name,) * (len(analyses) > 1) + (name, _KINDS[row.name]), row)
+        ((analysis.name, name, _KINDS[row.name]), row)
         for analysis in analyses
         for name, summary in _summaries(analysis).items()
         for row in summary.rows
     ]
-    found: list[Block] = [Heading("Bayesian R²")]
+    heading = Heading("Bayesian R²")
     if not labelled:
-        return [*found, Note(_NEEDS)]
-    table = summary_table(tuple(row for _, row in labelled), settings_of(analyses[0].spec.report))
-    header = ("Scenario",) * (len(analyses) > 1) + ("y", "f", *table.header[1:])
-    rows = tuple((*labels, *cells[1:]) for (labels, _), cells in zip(labelled, table.rows, strict=True))
+        return [heading, Note(_NEEDS)]
+    table = summary_table(tuple(row for _, row in labelled), analyses[0].settings)
+    first = 0 if len(analyses) > 1 else 1  # A single scenario needs no column.
+    header = ("Scenario", "y", "f", *table.header[1:])[first:]
+    rows = tuple((*labels[first:], *cells[1:]) for (labels, _), cells in zip(labelled, table.rows, strict=True))
     return [
-        *found,
+        heading,
         Equation(r"R^2 = \frac{\mathrm{var}(f)}{\mathrm{var}(f) + \mathrm{var}(y - f)}"),
         Paragraph(
             "The variances are over the rows, for each draw from the posterior. With the fitted means as f, R² is the "
@@ -65,6 +64,8 @@ def stored(analysis: Analysis, output: Output) -> list[dict[str, Any]]:
 
 
 def _lines(analysis: Analysis) -> list[Observation]:
+    """The responses that have an R²: single uncensored numbers, in two or more rows."""
+
     def suits(line: Observation) -> bool:
         law = line.distribution
         is_number = not law.event and not (isinstance(law, Finite) and law.levels)
@@ -73,8 +74,9 @@ def _lines(analysis: Analysis) -> list[Observation]:
     return [line for line in response_lines(analysis.model) if suits(line)]
 
 
-def _spread(x: Node) -> Node:
-    return total(op.square(op.sub(x, op.div(total(x), x.size))))
+def _r_squared(y: Node, f: Node) -> Node:
+    explained, residual = (total(op.square(op.sub(x, op.div(total(x), x.size)))) for x in (f, op.sub(y, f)))
+    return op.div(explained, op.add(explained, residual))
 
 
 def _summaries(analysis: Analysis) -> dict[str, Summary]:
@@ -82,11 +84,12 @@ def _summaries(analysis: Analysis) -> dict[str, Summary]:
 
 
 def _summary(analysis: Analysis, line: Observation) -> Summary:
+    """The summaries of one line's R², with the fitted means and with the predictive draws."""
     y, posterior = line.counted(line.value), analysis.posterior
     fits = {"fitted": mean_response(line.distribution, line), "predictive": Predictor(analysis.model).replicate(line)}
     counted = {kind: line.counted(f) for kind, f in fits.items() if f}
-    shares = [op.div(_spread(f), op.add(_spread(f), _spread(op.sub(y, f)))) for f in counted.values()]
-    count = max(_FEWEST_DRAWS, _MOST_ELEMENTS // Evaluator(shares).program.width)
+    shares = [_r_squared(y, f) for f in counted.values()]
+    count = max(budgets.R2_FEWEST_DRAWS, budgets.R2_EVALUATIONS // Evaluator(shares).program.width)
     try:
         draws = posterior.draws(shares, count if count < posterior.draw_count else None)
     except NoAnswer:

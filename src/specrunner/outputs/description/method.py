@@ -12,34 +12,36 @@ _NAMES = {"exact": "Exactly", "quadrature": "By quadrature", "mcmc": "By samplin
 
 
 def advice_for(analysis: Analysis) -> tuple[str, ...]:
-    return (*_cautions([analysis]), *(analysis.sampled.advice if analysis.sampled else ()))
+    """The sentences that the terminal adds: on data that may have been misread, and on withheld answers."""
+    return (*_cautions([analysis]), *analysis.posterior.advice)
 
 
 def blocks(analyses: Sequence[Analysis]) -> list[Block]:
     alike: dict[tuple[str, str], list[str]] = {}
     for analysis in analyses:
         alike.setdefault((analysis.posterior.method, " ".join(analysis.posterior.why)), []).append(analysis.name)
-    found: list[Block] = [Heading("How it was solved")]
+    shown: list[Block] = [Heading("How it was solved")]
     for (method, why), names in alike.items():
         scope = f" ({listed(names)})" if len(alike) > 1 else ""
-        found.append(Paragraph((Strong(f"{_NAMES[method]}{scope}."), " ", *_with_symbols(why, analyses))))
-    found += map(Note, _cautions(analyses))
+        shown.append(Paragraph((Strong(f"{_NAMES[method]}{scope}."), " ", *_with_symbols(why, analyses))))
+    shown += map(Note, _cautions(analyses))
     for analysis in analyses:
         if not analysis.posterior.trusted:
             whose = f" for {analysis.name}" if len(analyses) > 1 else ""
-            found.append(Note(f"The answers{whose} are withheld, because the draws cannot be trusted.", warning=True))
-            found += [Bullets(analysis.sampled.advice)] if analysis.sampled and analysis.sampled.advice else []
-    return found
+            shown.append(Note(f"The answers{whose} are withheld, because the draws cannot be trusted.", warning=True))
+            if analysis.posterior.advice:
+                shown.append(Bullets(analysis.posterior.advice))
+    return shown
 
 
 def _cautions(analyses: Sequence[Analysis]) -> list[str]:
-    """On data that may have been misread."""
+    """The warnings about data that may have been misread."""
     data = (datum for analysis in analyses for datum in analysis.model.scope.data.values())
     return list(dict.fromkeys(datum.caution for datum in data if datum.caution))
 
 
 def _with_symbols(sentences: str, analyses: Sequence[Analysis]) -> list[Piece]:
-    """With the unknowns' Greek names typeset. Others, such as `a`, could be plain words."""
+    """The sentences in pieces, with the unknowns' Greek names as symbols. Others, such as `a`, could be words."""
     greek = {name for analysis in analyses for name in analysis.model.declared if not figure_name(name).isascii()}
     pieces = re.split(rf"\b({'|'.join(map(re.escape, greek))})\b", sentences) if greek else [sentences]
     return [Symbol(piece) if piece in greek else piece for piece in pieces]

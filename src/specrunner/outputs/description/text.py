@@ -13,8 +13,9 @@ def blocks(analyses: Sequence[Analysis], output: TextOutput) -> list[Block]:
     shows_answers = "answers" in words_in(output.text) and bool(analyses[0].spec.questions)
     if not shows_answers and not differs(output.text, analyses):
         return [user_text(output.text, analyses)]
-    found: list[Block] = []
+    shown: list[Block] = []
     for analysis in analyses:
-        found += [Paragraph(Strong(analysis.name))] if analysis.name != "default" else []
-        found.append(user_text(output.text, [analysis], {"answers": answers_of(analysis)} if shows_answers else None))
-    return found
+        if analysis.name != "default":
+            shown.append(Paragraph(Strong(analysis.name)))
+        shown.append(user_text(output.text, [analysis], {"answers": answers_of(analysis)} if shows_answers else None))
+    return shown

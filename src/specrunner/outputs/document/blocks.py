@@ -79,7 +79,7 @@ type Prose = Piece | tuple[Piece, ...]
 
 @dataclass(frozen=True)
 class Heading:
-    """The report's title is level 1."""
+    """A section's heading. The report's title is level 1."""
 
     text: Prose
     level: int = 2
@@ -110,7 +110,7 @@ class Equation:
 
 @dataclass(frozen=True)
 class Table:
-    """With `terse`, estimates come without their ± and exact form, and reasons for missing ones go beneath."""
+    """Rows of cells. With `terse`, estimates have no ± or exact form, and reasons for missing ones go beneath."""
 
     header: tuple[Prose, ...]
     rows: tuple[tuple[Prose, ...], ...]
@@ -119,8 +119,8 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Node:
-    """`label` is plain text, and edges refer to `name`."""
+class DiagramNode:
+    """One box of a `Diagram`. `label` is plain text, and edges refer to `name`."""
 
     name: str
     label: str
@@ -131,7 +131,7 @@ class Node:
 class Diagram:
     """A directed acyclic graph with (parent, child) edges: Mermaid in Markdown, and a drawing in HTML."""
 
-    nodes: tuple[Node, ...]
+    nodes: tuple[DiagramNode, ...]
     edges: tuple[tuple[str, str], ...]
     caption: str = ""
 

@@ -25,7 +25,7 @@ type Role = Literal["posterior", "prior", "observed", "replicate", "approximatio
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Mark:
-    """`series` (0, 1, ...) tells scenarios, chains or groups apart. Each distinct `label` is in the legend once."""
+    """Something drawn. `series` tells scenarios, chains or groups apart, and each `label` is in the legend once."""
 
     role: Role = "posterior"
     series: int | None = None
@@ -34,7 +34,7 @@ class Mark:
 
 @dataclass(frozen=True, eq=False)
 class Curve(Mark):
-    """`y` may hold one row per curve. With `steps`, each value holds until the next `x`."""
+    """A line, or one for each row of `y`. With `steps`, each value holds until the next `x`."""
 
     x: "ArrayLike"
     y: "ArrayLike"
@@ -61,7 +61,7 @@ class Stems(Mark):
 
 @dataclass(frozen=True, eq=False)
 class Histogram(Mark):
-    """One more edge than heights."""
+    """Adjoining bars, with one more edge than heights."""
 
     edges: "ArrayLike"
     heights: "ArrayLike"
@@ -69,7 +69,7 @@ class Histogram(Mark):
 
 @dataclass(frozen=True, eq=False)
 class Points(Mark):
-    """`names` holds (position in `x`, text) for the few points worth naming."""
+    """A scatter. `names` holds (position in `x`, text) for the few points worth naming."""
 
     x: "ArrayLike"
     y: "ArrayLike"
@@ -100,7 +100,7 @@ class Rule(Mark):
 
 @dataclass(frozen=True, eq=False)
 class Panel:
-    """`categories` names the positions 0, 1, ... of the x axis. `y_ticks=False` suits a density, read by its shape."""
+    """One pair of axes. `categories` names the x positions 0, 1, ..., and `y_ticks=False` suits a density."""
 
     marks: tuple[Mark, ...]
     title: str = ""

@@ -20,13 +20,13 @@ _TAG = re.compile(r"\{[{%]([^}]*)")
 
 
 def words_in(text: Text) -> set[str]:
-    """What may be a name inside the text's `{{ }}` and `{% %}`."""
+    """The words inside the text's `{{ }}` and `{% %}`, which include every name that it uses."""
     dotted = {word for tag in _TAG.findall(text.value) for word in re.findall(r"[\w.]+", tag)}
     return dotted | {word.partition(".")[0] for word in dotted}
 
 
 def user_text(text: Text, analyses: Sequence[Analysis], more: Mapping[str, Any] | None = None) -> UserText:
-    """A name whose value differs between the scenarios stands for the list of its values."""
+    """The text with its values. A name whose value differs between scenarios stands for the list of them."""
     values = {name: each[0] if _same(each) else each for name, each in _values(text, analyses).items()}
     return UserText(text.value, text.span, values | dict(more or {}), text.scalar.span_at if text.scalar else None)
 
@@ -39,33 +39,35 @@ def differs(text: Text, analyses: Sequence[Analysis]) -> bool:
 def plain_values(node: Node) -> np.ndarray:
     """A constant's numbers, or its labels with None where one is missing."""
     values = constant_value(node)
-    if (levels := levels_of(node)) is None:
+    levels = levels_of(node)
+    if levels is None:
         return values
     return np.array([*levels, None], dtype=object)[np.nan_to_num(values, nan=-1).astype(int), ...]
 
 
 def given_values(model: Model) -> dict[str, Node]:
     """The data, as recorded, and what is derived from data alone."""
-    found = {name: node for name, node in model.values.items() if not node.unknowns}
+    given = {name: node for name, node in model.values.items() if not node.unknowns}
     for prior in model.priors:
         if prior.imputed:
             name = prior.unknown.symbol.name
-            found[name] = substitute(model.values[name], {prior.unknown: number(np.nan)})
-    return {name: found[name] for name in model.values if name in found}
+            given[name] = substitute(model.values[name], {prior.unknown: number(np.nan)})
+    return {name: given[name] for name in model.values if name in given}
 
 
 def _values(text: Text, analyses: Sequence[Analysis]) -> dict[str, list[Any]]:
-    """Names that the text does not use are there too, without values, so that a misspelt one can be suggested."""
+    """Each name's value in each scenario. Unused names have None, and are there to be suggested for a misspelt one."""
     words = words_in(text)
-    found: dict[str, list[Any]] = {}
+    values: dict[str, list[Any]] = {}
     for analysis in analyses:
         for name, node in given_values(analysis.model).items():
             value = _by_label(plain_values(node).tolist(), node.axes) if name in words else None
-            found[name] = [*found.get(name, []), value]
-    return found
+            values.setdefault(name, []).append(value)
+    return values
 
 
 def _by_label(values: Any, axes: Sequence[Axis]) -> Any:
+    """Nested lists with a mapping in place of each list whose axis has labels, and None in place of NaN."""
     if not axes:
         return None if values != values else values
     inner = [_by_label(value, axes[1:]) for value in values]

@@ -9,8 +9,8 @@ from specrunner.language.typeset_names import figure_name
 from specrunner.model.build.ordering import mentions
 from specrunner.model.records import Model
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.document.blocks import Block, Diagram, Node
-from specrunner.outputs.plots.subjects import heading
+from specrunner.outputs.document.blocks import Block, Diagram, DiagramNode
+from specrunner.outputs.plots.selection import plot_section
 from specrunner.spec.outputs import PlotOutput
 
 type _Kind = Literal["unknown", "observed", "derived", "constant"]
@@ -25,11 +25,11 @@ def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
     sharing: dict[Diagram, list[str]] = {}
     for analysis in analyses:
         sharing.setdefault(_diagram(analysis.model), []).append(analysis.name)
-    diagrams = (
+    diagrams: list[Block] = [
         Diagram(each.nodes, each.edges, f"{listed(names)}: {each.caption}") if len(sharing) > 1 else each
         for each, names in sharing.items()
-    )
-    return [heading(output, "The model as a graph"), *diagrams]
+    ]
+    return plot_section(output, "The model as a graph", diagrams, "There is no model to draw.")
 
 
 def _diagram(model: Model) -> Diagram:
@@ -39,14 +39,14 @@ def _diagram(model: Model) -> Diagram:
         "derived": scenario.derived,
         "observed": scenario.likelihood,
     }
-    nodes: dict[str, Node] = {}
+    nodes: dict[str, DiagramNode] = {}
     parents: dict[str, list[str]] = {}
     circular = False
     for kind, statements in sections.items():
         for statement in statements:
             for target in statement.targets:
                 name = target.name.name
-                nodes[name] = Node(name, _label(target, statement, kind), kind)
+                nodes[name] = DiagramNode(name, _label(target, statement, kind), kind)
                 for parent in mentions([statement.value]):
                     if _descends(parent, name, parents):
                         circular |= kind == "observed" and parent != name
@@ -54,21 +54,26 @@ def _diagram(model: Model) -> Diagram:
                         parents.setdefault(name, []).append(parent)
     edges = tuple(dict.fromkeys((parent, child) for child, own in parents.items() for parent in own))
     for name, _ in edges:
-        nodes.setdefault(name, Node(name, figure_name(name), "constant"))
+        nodes.setdefault(name, DiagramNode(name, figure_name(name), "constant"))
     caption = "Arrows run from each name to those that depend on it. Observed data are shaded."
-    return Diagram(tuple(nodes.values()), edges, caption + " Arrows that would close a loop are left out." * circular)
+    if circular:
+        caption += " Arrows that would close a loop are left out."
+    return Diagram(tuple(nodes.values()), edges, caption)
 
 
 def _descends(name: str, ancestor: str, parents: dict[str, list[str]]) -> bool:
+    """Whether `name` is `ancestor`, or depends on it through `parents`."""
     seen, pending = set(), [name]
     while pending and ancestor not in seen:
-        if (here := pending.pop()) not in seen:
+        here = pending.pop()
+        if here not in seen:
             seen.add(here)
             pending += parents.get(here, ())
     return ancestor in seen
 
 
 def _label(target: syntax.Target, statement: syntax.Statement, kind: _Kind) -> str:
+    """A node's text, such as `θ[school] ~ Normal`."""
     label = figure_name(target.name.name)
     label += f"[{', '.join(axis.source for axis in target.axes)}]" if target.axes else ""
     call = statement.value

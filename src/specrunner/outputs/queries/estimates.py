@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from specrunner import budgets_outputs as budgets
 from specrunner.graph import elementwise as op
 from specrunner.graph.axes import Axis, element_labels
-from specrunner.outputs.queries.plan import ENDS
+from specrunner.outputs.queries.records import ENDS
 from specrunner.posterior.estimate import Estimate
 from specrunner.posterior.measured import Measured
 
-_MOST_EXACT = 256
 _UNDEFINED = "The value is undefined, as is 0 / 0 or the logarithm of a negative number."
 
 
-def elements(measured: Measured, axes: tuple[Axis, ...], exact: bool = False) -> list[Estimate]:
+def element_estimates(measured: Measured, axes: tuple[Axis, ...], exact: bool = False) -> list[Estimate]:
     """One estimate for each element, in C order: a number or, if the last axis is `ENDS`, an interval."""
     shape = tuple(map(len, axes))
     grouped = (-1, 2) if axes[-1:] == (ENDS,) else (-1,)
@@ -30,29 +30,30 @@ def elements(measured: Measured, axes: tuple[Axis, ...], exact: bool = False) ->
     ]
 
 
-def pieces(interval: Measured) -> Estimate:
-    """One element's HDI."""
+def interval_estimate(interval: Measured) -> Estimate:
+    """One element's HDI, as the list of its pieces."""
     if not np.size(interval.value) or np.isnan(interval.value).any():
         return Estimate(None, reason=interval.reason or _UNDEFINED)
     error = np.broadcast_to(interval.error, interval.value.shape)
     return Estimate((interval.value + 0.0).tolist(), error.tolist(), drawn=interval.drawn)
 
 
-def labelled(code: Estimate, levels: Sequence[str]) -> Estimate:
+def as_label(code: Estimate, levels: Sequence[str]) -> Estimate:
+    """The label that an estimated code stands for."""
     return code if code.value is None else Estimate(levels[round(code.value)], drawn=code.drawn)
 
 
-def joined(parts: Sequence[Estimate], axes: Sequence[Axis]) -> Estimate:
-    """The elements of a vector or table as one list."""
+def as_vector(parts: Sequence[Estimate], axes: Sequence[Axis]) -> Estimate:
+    """The elements of a vector or table as one labelled list; a scalar as it is."""
     if not axes:
         return parts[0]
-    whole = _gathered(parts)
+    whole = _as_list(parts)
     return whole if whole.value is None else replace(whole, labels=tuple(element_labels(axes)))
 
 
-def keyed(parts: Sequence[Estimate], keys: Sequence[str]) -> Estimate:
+def as_mapping(parts: Sequence[Estimate], keys: Sequence[str]) -> Estimate:
     """The elements as one mapping."""
-    whole = _gathered(parts)
+    whole = _as_list(parts)
 
     def by_key(items: Any) -> Any:
         return dict(zip(keys, items, strict=True)) if isinstance(items, list) else items
@@ -60,7 +61,8 @@ def keyed(parts: Sequence[Estimate], keys: Sequence[str]) -> Estimate:
     return replace(whole, value=by_key(whole.value), error=by_key(whole.error), exact=by_key(whole.exact))
 
 
-def _gathered(parts: Sequence[Estimate]) -> Estimate:
+def _as_list(parts: Sequence[Estimate]) -> Estimate:
+    """One estimate whose value, error and exact form are lists; no answer if no part has one."""
     reason = next((part.reason for part in parts if part.reason), None)
     if parts and all(part.value is None for part in parts):
         return Estimate(None, reason=reason)
@@ -70,8 +72,9 @@ def _gathered(parts: Sequence[Estimate]) -> Estimate:
 
 
 def _exact_texts(measured: Measured, axes: tuple[Axis, ...]) -> np.ndarray:
+    """Each element's closed form in the spec's language, or None."""
     shape, texts = tuple(map(len, axes)), None
-    if measured.closed and measured.closed.size <= _MOST_EXACT:
+    if measured.closed and measured.closed.size <= budgets.EXACT_FORM_ELEMENTS:
         from specrunner.backends.sympy.values import exact_text
 
         texts = exact_text(op.arranged(measured.closed, axes), np.broadcast_to(measured.value, shape))

@@ -1,7 +1,7 @@
 """A question as arithmetic on the results of its queries. Making the plan finds its mistakes, and needs no solving."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import TypeGuard
 
@@ -10,78 +10,38 @@ import numpy as np
 from specrunner.errors import SpecError
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import substitute
-from specrunner.graph.axes import Axis, union
+from specrunner.graph.axes import union
 from specrunner.graph.evaluation import constant_value
-from specrunner.graph.labels import codes_of, levels_of, text
+from specrunner.graph.labels import levels_of, text
 from specrunner.graph.nodes import ONE, Node, Symbol, number, unknown, walk
 from specrunner.language import syntax
 from specrunner.language.functions import PREDICTIONS, QUERIES
 from specrunner.model.expressions.lowering import lower, lower_number
 from specrunner.model.expressions.scope import Requirement, Scope, bind, numeric
 from specrunner.outputs.analysis import Analysis
+from specrunner.outputs.queries.kinds import QUERY_KINDS
+from specrunner.outputs.queries.records import ENDS, Plan, Query
 
-ENDS = Axis("end", range(2))
-
-_TAKE_LABELS = ("Mode", "MAP", "Table", "HDI", "PDF", "Posterior")
-_NOT_NUMBERS = {
-    "Table": "For one of its probabilities, write P(f == value).",
-    "Posterior": "For a number, write E(...), SD(...) or Quantile(...).",
-    "HDI": "Of labels it is a set, which cannot be computed with.",
-}
-
-
-@dataclass(frozen=True)
-class Query:
-    """One capitalised call. `result` stands for its value in the rest of the question.
-
-    `subjects` are the expressions asked about, and `setting` is the level, the quantile or the place of a density.
-    """
-
-    call: syntax.Call
-    result: Node
-    subjects: tuple[Node, ...]
-    setting: Node | None
-    given: Node
-    before_data: bool
-
-    @property
-    def kind(self) -> str:
-        return self.call.function.name
-
-    @property
-    def nodes(self) -> list[Node]:
-        return [*self.subjects, self.given, *([self.setting] if self.setting else [])]
-
-
-@dataclass(frozen=True)
-class Plan:
-    """Inner queries come before those that use them."""
-
-    expression: syntax.Expression
-    root: Node
-    queries: tuple[Query, ...]
-    requirements: tuple[Requirement, ...]
-
-    @property
-    def whole(self) -> Query | None:
-        """The query that is the whole question, if there is no arithmetic around it."""
-        return next((query for query in self.queries if query.result is codes_of(self.root)), None)
+# The names that `language.functions` gives to what a query asks about, and to its setting.
+_SUBJECT_ARGUMENTS = ("f", "g", "theta", "event")
+_SETTING_ARGUMENTS = ("q", "at", "level")
 
 
 def plan_of(expression: syntax.Expression, analysis: Analysis) -> Plan:
+    """The question's queries, and the arithmetic on their results. Raises for its mistakes."""
     planner = _Planner(analysis)
-    scope = analysis.scope()
-    scope = planner.scope(scope, before_data=False)
+    scope = planner.scope(analysis.scope(), before_data=False)
     root = planner.with_complements(lower(expression, scope))
     plan = Plan(expression, root, tuple(planner.queries.values()), tuple(scope.requirements))
     if plan.root.unknowns - planner.results:
-        loose = _loose(expression, scope) or expression
-        hint = f"Write E({loose.source}) for its mean." if plan.queries else _query_for(expression, plan.root, scope)
-        raise SpecError(loose.span, f"{loose.source} is uncertain, so it has no one value.", hint)
+        part = _uncertain_part(expression, scope) or expression
+        hint = f"Write E({part.source}) for its mean." if plan.queries else _suggested_query(expression, root, scope)
+        raise SpecError(part.span, f"{part.source} is uncertain, so it has no one value.", hint)
     for query in plan.queries:
-        is_number = query.kind not in _NOT_NUMBERS or (query.kind == "HDI" and not levels_of(query.subjects[0]))
-        if not is_number and query is not plan.whole:
-            raise SpecError(query.call.span, f"{query.kind} must be the whole question.", _NOT_NUMBERS[query.kind])
+        kind = QUERY_KINDS[query.kind]
+        is_set_of_labels = kind.gives == "intervals" and levels_of(query.subjects[0])
+        if (is_set_of_labels or not kind.measure) and query is not plan.whole:
+            raise SpecError(query.call.span, f"{query.kind} must be the whole question.", kind.hint)
     return plan
 
 
@@ -96,21 +56,21 @@ def is_event(node: Node) -> bool:
         return node.symbol.states is not None and is_event(node.symbol.states)
     if node.op in ("broadcast", "gather", "lag", "max", "min", "prod"):
         return is_event(node.args[0])
-    if node.op in ("where", "mul", "scaled", "minimum", "maximum", "concat"):
-        return all(map(is_event, node.args[node.op == "where" :]))
-    return False
+    if node.op == "where":
+        return all(map(is_event, node.args[1:]))
+    return node.op in ("mul", "scaled", "minimum", "maximum", "concat") and all(map(is_event, node.args))
 
 
-def _loose(expression: syntax.Expression, scope: Scope) -> syntax.Expression | None:
+def _uncertain_part(expression: syntax.Expression, scope: Scope) -> syntax.Expression | None:
     """The first uncertain part that no query encloses."""
     if isinstance(expression, syntax.Call) and expression.function.name in (*QUERIES, *PREDICTIONS):
         return expression if expression.function.name in PREDICTIONS else None
     if isinstance(expression, syntax.Name):
         return expression if scope.values.get(expression.name, ONE).unknowns else None
-    return next((found for part in expression.parts if (found := _loose(part, scope))), None)
+    return next(filter(None, (_uncertain_part(part, scope) for part in expression.parts)), None)
 
 
-def _query_for(expression: syntax.Expression, value: Node, scope: Scope) -> str:
+def _suggested_query(expression: syntax.Expression, value: Node, scope: Scope) -> str:
     """What to write for a question that holds no query."""
     if is_event(value):
         return f"Write P({expression.source})."
@@ -142,7 +102,8 @@ def _condition(call: syntax.Call, scope: Scope) -> tuple[syntax.Call, Node]:
             if isinstance(written, syntax.Name) and written.name in scope.data and not is_event(lower(written, scope)):
                 message = f"{written.name} is data, not an event."
                 raise SpecError(written.span, message, "Every query is already given the data: leave this out.")
-            if (test := _event(written, scope)).axes:
+            test = _event(written, scope)
+            if test.axes:
                 hint = f"Write all({written.source}) or any({written.source}), or pick one element."
                 hint += "" if test.unknowns else "\nTo predict at a value, write new(y, x=2)."
                 raise SpecError(written.span, f"A condition is one event, but this has {test.size} elements.", hint)
@@ -154,11 +115,26 @@ def _condition(call: syntax.Call, scope: Scope) -> tuple[syntax.Call, Node]:
     return replace(call, arguments=tuple(arguments)), op.every(*tests)
 
 
+def _subject(name: str, written: syntax.Expression, scope: Scope) -> Node:
+    """What the query `name` is asked about, if it is of a type that the query takes."""
+    kind = QUERY_KINDS[name]
+    if kind.takes == "events":
+        return _event(written, scope)
+    subject = lower(written, scope)
+    levels = levels_of(subject)
+    if levels and kind.takes == "numbers":
+        hint = f'Write Table({written.source}), Mode({written.source}) or P({written.source} == "{levels[0]}").'
+        raise SpecError(written.span, f"{written.source} is text, and {name} needs a number.", hint)
+    if kind.check:
+        kind.check(written, subject)
+    return subject
+
+
 class _Planner:
+    """Collects the queries of one question as it is lowered, and gives each a variable for its result."""
+
     def __init__(self, analysis: Analysis) -> None:
-        self.level = analysis.spec.report.level
-        self.observed = {line.name for line in analysis.model.observations}
-        self.has_scenarios = len(analysis.spec.scenarios) > 1
+        self.analysis = analysis
         self.queries: dict[Hashable, Query] = {}
 
     @property
@@ -166,14 +142,16 @@ class _Planner:
         return {query.result for query in self.queries.values()}
 
     def scope(self, scope: Scope, before_data: bool) -> Scope:
-        calls = dict.fromkeys(QUERIES, partial(self._call, before_data=before_data))
+        """The scope in which queries can be called."""
+        calls = dict.fromkeys(QUERY_KINDS, partial(self._call, before_data=before_data))
         return replace(scope, calls={**scope.calls, **calls, "Prior": self._prior})
 
     def with_complements(self, root: Node) -> Node:
-        """`1 - P(event)` as `P(not event)`, which keeps its digits far out in a tail."""
+        """The root with each `1 - P(event)` as `P(not event)`, which keeps its digits far out in a tail."""
         parts, complements = set(walk([root])), {}
         for query in list(self.queries.values()):
-            if query.kind == "P" and (complement := op.sub(1, query.result)) in parts:
+            complement = op.sub(1, query.result)
+            if query.kind == "P" and complement in parts:
                 complements[complement] = result = unknown(Symbol(f"1 - {query.call.source}"), query.result.axes)
                 self.queries[result] = replace(query, result=result, subjects=(op.negate(query.subjects[0]),))
         return substitute(root, complements) if complements else root
@@ -181,7 +159,7 @@ class _Planner:
     def _prior(self, call: syntax.Call, scope: Scope) -> Node:
         written = bind(call, QUERIES["Prior"])["query"]
         value = lower(written, self.scope(scope, before_data=True))
-        if value.unknowns - self.results:
+        if not value.unknowns or value.unknowns - self.results:
             hint = f"Write Prior({'P' if is_event(value) else 'E'}({written.source})), or Prior(Posterior(...))."
             raise SpecError(written.span, "Prior goes around a query.", hint)
         return value
@@ -190,17 +168,20 @@ class _Planner:
         if (call, before_data) not in self.queries:
             self.queries[call, before_data] = self._query(call, scope, before_data)
         query = self.queries[call, before_data]
-        levels = levels_of(query.subjects[0]) if query.kind in ("Mode", "MAP") else None
+        levels = levels_of(query.subjects[0]) if QUERY_KINDS[query.kind].gives == "values of the subject" else None
         return text(query.result, levels) if levels else query.result
 
     def _query(self, call: syntax.Call, scope: Scope, before_data: bool) -> Query:
-        kind = call.function.name
+        name = call.function.name
+        kind = QUERY_KINDS[name]
+        if before_data and kind.needs_data:
+            raise SpecError(call.span, f"{name} is about the data, so it has no value before them.", "Leave out Prior.")
         unconditional, given = _condition(call, scope)
-        written = bind(unconditional, QUERIES[kind])
-        asked = [written[name] for name in ("f", "g", "theta", "event") if name in written]
-        subjects = scope.book.meet([self._subject(kind, each, scope) for each in asked], call.span)
+        written = bind(unconditional, QUERIES[name])
+        asked = [written[argument] for argument in _SUBJECT_ARGUMENTS if argument in written]
+        subjects = scope.book.meet([_subject(name, each, scope) for each in asked], call.span)
         # What one scenario observes another may leave unknown, and then the same question suits both.
-        if before_data or (kind != "E" and not self.has_scenarios):
+        if before_data or not (kind.takes_observed or len(self.analysis.spec.scenarios) > 1):
             self._refuse_observed(asked, subjects)
         if before_data:
             self._refuse_observed([part.operands[1] for part in call.parts if _is_conditioned(part)], [given])
@@ -209,41 +190,32 @@ class _Planner:
                 raise SpecError(each.span, f"{each.source} has no elements, so there is nothing to ask of it.")
         axes = union(subject.axes for subject in subjects)
         subjects = [op.arranged(subject, axes) for subject in subjects]
-        setting = number(self.level) if kind in ("ETI", "HDI") else None
-        if at := next((written[name] for name in ("q", "at", "level") if name in written), None):
-            setting = self._setting(kind, at, asked[0], subjects[0], scope)
+        setting = number(self.analysis.spec.report.level) if kind.gives == "intervals" else None
+        for argument in written.keys() & _SETTING_ARGUMENTS:
+            setting = self._setting(name, argument, written[argument], asked[0], subjects[0], scope)
             axes += setting.axes
-        if kind in ("ETI", "HDI"):
+        if kind.gives == "intervals":
             if ENDS in axes:
                 raise SpecError(call.span, "There is no interval of an interval.", "Pick one end with [0] or [1].")
             axes += (ENDS,)
-        return Query(call, unknown(Symbol(call.source), axes), tuple(subjects), setting, given, before_data)
+        result = unknown(Symbol(call.source), axes)
+        return Query(call, self.analysis, result, tuple(subjects), setting, given, before_data)
 
     def _refuse_observed(self, written: Sequence[syntax.Expression], values: Sequence[Node]) -> None:
-        """`Prior(P(y == 3))` would be 0 or 1, where the predictive probability is meant."""
+        """Raise for a query of observed data: `Prior(P(y == 3))` would be 0 or 1, where `new(y)` is meant."""
         if any(value.unknowns for value in values):
             return
         for part in (part for each in written for part in each.walk()):
-            if isinstance(part, syntax.Name) and part.name in self.observed:
+            if isinstance(part, syntax.Name) and self.analysis.model.observation(part.name):
                 hint = f"For a new observation write new({part.name}), and for a whole new data set rep({part.name})."
                 raise SpecError(part.span, f"{part.name} is observed, so there is nothing uncertain here.", hint)
 
-    def _subject(self, kind: str, written: syntax.Expression, scope: Scope) -> Node:
-        if kind in ("P", "BF"):
-            return _event(written, scope)
-        subject = lower(written, scope)
-        if (levels := levels_of(subject)) and kind not in _TAKE_LABELS:
-            hint = f'Write Table({written.source}), Mode({written.source}) or P({written.source} == "{levels[0]}").'
-            raise SpecError(written.span, f"{written.source} is text, and {kind} needs a number.", hint)
-        if kind == "HDI" and levels and not subject.unknowns:
-            raise SpecError(written.span, f"{written.source} is fixed text, so it has no interval.")
-        if kind == "MAP" and any(variable.symbol.law for variable in subject.unknowns):
-            hint = "The joint mode is that of the model's unknowns. For a prediction, write Mode(...)."
-            raise SpecError(written.span, "MAP cannot be asked of a new observation.", hint)
-        return subject
-
-    def _setting(self, kind: str, at: syntax.Expression, asked: syntax.Expression, f: Node, scope: Scope) -> Node:
-        if kind == "PDF" and (levels := levels_of(f)):
+    def _setting(
+        self, name: str, argument: str, at: syntax.Expression, asked: syntax.Expression, f: Node, scope: Scope
+    ) -> Node:
+        """The value of the argument `q`, `at` or `level` of a query about `f`, with its requirement in the scope."""
+        levels = levels_of(f)
+        if argument == "at" and levels:
             # The comparison makes sure that the label is one of f's.
             lower(syntax.Operation("==", (asked, at), span=at.span), scope)
             if not isinstance(at, syntax.Label):
@@ -251,17 +223,17 @@ class _Planner:
             return number(levels.index(at.text))
         setting = numeric(lower(at, scope), at)
         if setting.unknowns - self.results:
-            hint = f"What is asked about comes first: {kind}({at.source}, 0.9)."
+            hint = f"What is asked about comes first: {name}({at.source}, 0.9)."
             raise SpecError(at.span, f"{at.source} is uncertain, where a fixed number is needed.", hint)
-        if setting.axes and (f.axes or kind in ("ETI", "HDI") or len(setting.axes) > 1):
+        if setting.axes and (f.axes or argument == "level" or len(setting.axes) > 1):
             raise SpecError(at.span, f"{at.source} must be one number here.")
-        if kind == "PDF":
+        if argument == "at":
             scope.requirements.append(
                 Requirement(setting, op.compare("==", setting, setting), at.span, "at", "a number")
             )
         else:
             inside = op.every(op.compare(">", setting, 0), op.compare("<", setting, 1))
-            subject = "A quantile's probability" if kind == "Quantile" else "The level"
+            subject = "A quantile's probability" if argument == "q" else "The level"
             wanted = "above 0 and below 1"
             scope.requirements.append(Requirement(setting, inside, at.span, subject, wanted, "Write 95% as 0.95."))
         return setting

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from specrunner import budgets_outputs as budgets
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import stack, substitute
 from specrunner.graph.axes import Axis
@@ -12,16 +13,15 @@ from specrunner.graph.nodes import Node, array, in_order
 from specrunner.posterior.measured import Measured
 
 _ROUNDING = 4 * np.finfo(float).eps
-_NEGLIGIBLE = 1e-9
-# Longer vectors are nudged in this many interleaved groups.
-_MOST_NUDGES = 64
 
 
 def unmeasured(shape: tuple[int, ...], reason: str) -> Measured:
+    """A value that is NaN throughout, for `reason`."""
     return Measured(np.full(shape, np.nan), np.zeros(shape), reason=reason)
 
 
 def as_constant(measured: Measured, axes: tuple[Axis, ...]) -> Node:
+    """The value as a node: its closed form, if it has one."""
     return op.arranged(measured.closed, axes) if measured.closed else array(measured.value, axes)
 
 
@@ -38,7 +38,7 @@ def stacked(parts: Sequence[Measured], axes: tuple[Axis, ...], along: Axis) -> M
 
 
 def propagated(root: Node, known: Mapping[Node, Measured]) -> Measured:
-    """Errors add at their worst, since answers from the same draws or grid are not independent."""
+    """`root` at the `known` values. Errors add at their worst, as they come from the same draws or grid."""
     if root in known:
         return known[root]
     inputs = {variable: known[variable] for variable in in_order(root.unknowns)}
@@ -47,7 +47,8 @@ def propagated(root: Node, known: Mapping[Node, Measured]) -> Measured:
     value = evaluator.over(centre, 1)[0][0]
 
     def moved_by(variable: Node, error: np.ndarray) -> np.ndarray:
-        count = min(variable.size, _MOST_NUDGES)
+        """How far the root moves when the variable moves by its error, to either side."""
+        count = min(variable.size, budgets.PERTURBATION_GROUPS)
         groups = np.arange(variable.size).reshape(variable.shape) % count
         steps = np.stack([np.where((groups == group) & np.isfinite(error), error, 0) for group in range(count)])
         if not steps.any():
@@ -64,7 +65,8 @@ def propagated(root: Node, known: Mapping[Node, Measured]) -> Measured:
     if all(measured.closed for measured in inputs.values()):
         closed = substitute(root, {variable: as_constant(inputs[variable], variable.axes) for variable in inputs})
     # Where results nearly cancel, as in 1 - P(...), their last bits are all that is left.
-    if (cancelled := rounding > _NEGLIGIBLE * np.abs(value)).any():
+    cancelled = rounding > budgets.NEGLIGIBLE_CANCELLATION * np.abs(value)
+    if cancelled.any():
         rational = _rational_values(op.arranged(closed, root.axes)) if closed else np.full(root.shape, np.nan)
         value = np.where(np.isnan(rational), value, rational)
         error += np.where(cancelled & np.isnan(rational), rounding, 0)
@@ -73,7 +75,7 @@ def propagated(root: Node, known: Mapping[Node, Measured]) -> Measured:
 
 
 def _rational_values(closed: Node) -> np.ndarray:
-    """NaN where exact arithmetic does not give a fraction."""
+    """The closed form evaluated in exact arithmetic; NaN where that does not give a fraction."""
     from specrunner.backends.sympy.values import exact_values
 
     if (found := exact_values(closed)) is None:

@@ -12,11 +12,11 @@ from specrunner.graph.nodes import Node, in_order, unknowns_of
 from specrunner.model.build.requirements import probe, verify
 from specrunner.model.expressions.scope import Requirement
 from specrunner.model.records import Model, Prior
-from specrunner.outputs.queries.plan import Plan
+from specrunner.outputs.queries.records import Plan
 
 
 def verify_plan(plan: Plan, model: Model) -> None:
-    """Requirements that rest on the result of a query are left until that is known."""
+    """Raise for a question's mistakes that show in values. Requirements on a query's result wait until it is known."""
     results = frozenset(query.result for query in plan.queries)
     nodes = [plan.root, *(node for query in plan.queries for node in query.nodes)]
     requirements = [each for each in plan.requirements if each.holds.unknowns.isdisjoint(results)]
@@ -30,10 +30,11 @@ def verify_values(
     span: Span,
     results: frozenset[Node] = frozenset(),
 ) -> None:
-    forward = _forward(nodes, span)
+    """Raise if, at trial values of the unknowns, a requirement fails or a missing value reaches one of the nodes."""
+    forward = _predicted_variables(nodes, span)
     nodes = [*nodes, *(node for prior in forward for node in prior.distribution.nodes())]
-    patches = stopgaps(nodes)
-    if not patches and not any(requirement.holds.unknowns for requirement in requirements):
+    fillers = stopgaps(nodes)
+    if not fillers and not any(requirement.holds.unknowns for requirement in requirements):
         verify(requirements, {}, np.ones(1, dtype=bool), model.scope.data)
         return
     priors = [*model.priors, *forward]
@@ -42,21 +43,21 @@ def verify_values(
     verify(requirements, values, np.ones(count, dtype=bool), model.scope.data)
     without_lags = rewriter(lag_stopgap(nodes))
     for node in map(without_lags, nodes):
-        if (filled := rewriter(patches)(node)) is not node:
+        if (filled := rewriter(fillers)(node)) is not node:
             lost = np.isnan(evaluate(node, values, count)) & ~np.isnan(evaluate(filled, values, count))
             if lost.any():
                 _refuse_gap(node, model, span)
 
 
-def _forward(nodes: Sequence[Node], span: Span) -> list[Prior]:
+def _predicted_variables(nodes: Sequence[Node], span: Span) -> list[Prior]:
     """The variables of `new` and `rep` that the nodes rest on, parents first."""
-    found: dict[Node, Prior] = {}
+    priors: dict[Node, Prior] = {}
     pending = list(unknowns_of(nodes))
     while pending:
-        if (variable := pending.pop()) not in found and (law := variable.symbol.law):
-            found[variable] = Prior(variable, law, span)
+        if (variable := pending.pop()) not in priors and (law := variable.symbol.law):
+            priors[variable] = Prior(variable, law, span)
             pending += law.parents()
-    return [found[variable] for variable in in_order(found)]
+    return [priors[variable] for variable in in_order(priors)]
 
 
 def _refuse_gap(node: Node, model: Model, span: Span) -> None:

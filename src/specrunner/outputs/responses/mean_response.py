@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from specrunner import budgets_outputs as budgets
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import total
 from specrunner.graph.evaluation import constant_value
@@ -31,11 +32,10 @@ _SIZE_BIASED: dict[str, tuple[str, dict[str, str], int]] = {
     "NegativeBinomial": ("NegativeBinomial", {"successes": "successes + 1", "p": "p", "q": "q"}, 1),
     "Binomial": ("Binomial", {"n": "n - 1", "p": "p"}, 1),
 }
-_LARGEST_GAP = 1e-6
 
 
 def mean_response(law: Distribution, line: Observation | None = None) -> Node | None:
-    """None where there is no mean. One with no formula is an integral, and needs `line` to show where values lie."""
+    """The mean of `law`, or None. One with no formula is an integral, which needs `line` to show where values lie."""
     match law:
         case Point(value):
             return value
@@ -53,17 +53,19 @@ def mean_response(law: Distribution, line: Observation | None = None) -> Node | 
 
 
 def _truncated_mean(law: Truncated, base: Standard) -> Node | None:
+    """The mean of a truncated normal, or of a truncated family whose size-biased form is known."""
     if base.family.name == "Normal":
         ends = [op.exp(law.log_density(end)) for end in (law.lower, law.upper)]
         return base.formula("mean + sd^2 * (low - high)", low=ends[0], high=ends[1])
     name, parameters, shift = _SIZE_BIASED[base.family.name]
     biased = standard(name, None, **{key: base.formula(text) for key, text in parameters.items()})
     lower, upper = (end if end in (MINUS_INFINITY, INFINITY) else op.sub(end, shift) for end in (law.lower, law.upper))
-    return (mean := base.mean()) and op.mul(mean, op.div(Truncated(biased, lower, upper).mass(), law.mass()))
+    mean = base.mean()
+    return op.mul(mean, op.div(Truncated(biased, lower, upper).mass(), law.mass())) if mean else None
 
 
 def _integrated_mean(law: Distribution, line: Observation) -> Node:
-    """An origin, plus the mean distance above it, less that below. It is undefined where the rule is not accurate."""
+    """The mean by quadrature: an origin, plus the mean distance above it, less that below. NaN if inaccurate."""
     from specrunner.backends.preparation.normalisers import Normaliser
 
     typical = None if line.value.unknowns else constant_value(line.value)
@@ -76,7 +78,8 @@ def _integrated_mean(law: Distribution, line: Observation) -> Node:
             formula = op.add(law.log_density(x), op.apply("logabs", op.sub(x, origin)))
             side = Custom(x, formula, start, stop, line.statement.value.span)
             mean = op.add(mean, op.mul(sign, op.exp(normaliser.by_rule(side, start, stop, typical))))
-    accurate = op.every(*(op.compare("<", op.apply("abs", gap), _LARGEST_GAP) for gap, _ in normaliser.gaps))
+    largest = budgets.MEAN_RESPONSE_QUADRATURE_GAP
+    accurate = op.every(*(op.compare("<", op.apply("abs", gap), largest) for gap, _ in normaliser.gaps))
     return op.where(accurate, mean, math.nan)
 
 

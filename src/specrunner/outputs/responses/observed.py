@@ -24,7 +24,7 @@ def recorded(line: Observation, node: Node) -> np.ndarray:
 
 
 def row_names(line: Observation, rows: np.ndarray) -> list[str]:
-    """`y[3]`, for positions among the rows that count."""
+    """Names such as `y[3]`, for the given positions among the rows that count."""
     if not line.rows:
         return [line.name] * len(rows)
     places = np.transpose(np.unravel_index(line.kept_positions()[rows], tuple(map(len, line.rows))))

@@ -6,9 +6,11 @@ from specrunner.errors import Mistakes, SpecError
 from specrunner.language.syntax import Call, Expression
 from specrunner.outputs.analysis import Analysis, wherever_possible
 from specrunner.outputs.document.blocks import Block, Code, Heading, Paragraph, Piece, Table
+from specrunner.outputs.document.sections import omitted_rows
 from specrunner.outputs.document.user_text import user_text
 from specrunner.outputs.queries.answer import answer
-from specrunner.outputs.queries.plan import Plan, plan_of
+from specrunner.outputs.queries.plan import plan_of
+from specrunner.outputs.queries.records import Plan
 from specrunner.outputs.queries.validity import verify_plan
 from specrunner.outputs.results import interval_name
 from specrunner.outputs.summaries.parts import parts
@@ -19,6 +21,7 @@ _MOST_IN_A_LINE, _MOST_ROWS = 3, 100
 
 
 def check_question(analyses: Sequence[Analysis], expression: Expression) -> None:
+    """Raise for the mistakes of a question that show without solving. It need suit only one scenario."""
     for analysis, plan in wherever_possible(analyses, lambda analysis: _plan(analysis, expression)).items():
         verify_plan(plan, analysis.model)
 
@@ -32,16 +35,16 @@ def check_questions(analyses: Sequence[Analysis]) -> None:
 
 
 def answer_to(analysis: Analysis, expression: Expression, *, exact: bool = True) -> Estimate:
-    """For a question that has passed its check, so that what fails now is something that this scenario lacks."""
+    """The answer to a question that has passed its check; or no answer, if this scenario lacks one of its names."""
     try:
         plan = _plan(analysis, expression)
     except SpecError as error:
         return Estimate(None, reason=f"Not in this scenario: {error.mistakes[0].message}")
-    return answer(plan, analysis, exact)
+    return answer(plan, exact)
 
 
 def answers_of(analysis: Analysis, *, exact: bool = True) -> Mapping[str, Estimate]:
-    """By question id, and nothing else is computed. Without `exact` there are no exact strings, and so no SymPy."""
+    """The answers by question id. Without `exact` they have no closed forms, and SymPy is not loaded."""
     return analysis.once(
         ("answers", exact),
         lambda: {each.id: answer_to(analysis, each.answer, exact=exact) for each in analysis.spec.questions},
@@ -49,19 +52,20 @@ def answers_of(analysis: Analysis, *, exact: bool = True) -> Mapping[str, Estima
 
 
 def blocks(analyses: Sequence[Analysis]) -> list[Block]:
+    """The report's last section: one table if every answer fits a cell, and otherwise a heading for each question."""
     questions = analyses[0].spec.questions
     if not questions:
         return []
-    found: list[Block] = [Heading("Answers")]
+    shown: list[Block] = [Heading("Answers")]
     answers = answers_of(analyses[0])
     if len(analyses) == 1 and not any(each.text or _elements(answers[each.id]) for each in questions):
         rows = tuple((each.id, _query(each, analyses), answers[each.id]) for each in questions)
-        found.append(Table(("Question", "Query", "Answer"), rows))
+        shown.append(Table(("Question", "Query", "Answer"), rows))
     else:
-        found += [block for question in questions for block in _question_blocks(question, analyses)]
+        shown += [block for question in questions for block in _question_blocks(question, analyses)]
     if any(each.drawn and each.value is not None for analysis in analyses for each in answers_of(analysis).values()):
-        found.append(Paragraph("Answers found from draws are shown to the precision of their Monte Carlo error (±)."))
-    return found
+        shown.append(Paragraph("Answers found from draws are shown to the precision of their Monte Carlo error (±)."))
+    return shown
 
 
 def _plan(analysis: Analysis, expression: Expression) -> Plan:
@@ -71,19 +75,20 @@ def _plan(analysis: Analysis, expression: Expression) -> Plan:
 def _question_blocks(question: Question, analyses: Sequence[Analysis]) -> list[Block]:
     query = _query(question, analyses)
     answers = [(analysis.name, answers_of(analysis)[question.id]) for analysis in analyses]
-    found: list[Block] = [Heading(question.id, 3)]
-    found += [user_text(question.text, analyses)] if question.text else []
+    shown: list[Block] = [Heading(question.id, 3)]
+    if question.text:
+        shown.append(user_text(question.text, analyses))
     tables = {name: _elements(answer) for name, answer in answers}
-    if labels := list(dict.fromkeys(label for table in tables.values() for label in table)):
+    labels = list(dict.fromkeys(label for table in tables.values() for label in table))
+    if labels:
         header = tuple(tables) if len(analyses) > 1 else ("Answer",)
         rows = tuple((label, *(table.get(label) for table in tables.values())) for label in labels[:_MOST_ROWS])
-        found.append(Table(("", *header), rows, query))
-        found += [Paragraph((f"{name}: ", answer)) for name, answer in answers if not tables[name]]
-        more = len(labels) - len(rows)
-        return found + [Paragraph(f"There are {more:,} more rows in results.json.")] * bool(more)
+        shown.append(Table(("", *header), rows, query))
+        shown += [Paragraph((f"{name}: ", answer)) for name, answer in answers if not tables[name]]
+        return shown + omitted_rows(len(labels) - len(rows))
     if len(analyses) == 1:
-        return [*found, Paragraph((*query, ": ", answers[0][1]))]
-    return [*found, Table(("Scenario", query), tuple(answers))]
+        return [*shown, Paragraph((*query, ": ", answers[0][1]))]
+    return [*shown, Table(("Scenario", query), tuple(answers))]
 
 
 def _elements(answer: Estimate) -> dict[str, Estimate]:
@@ -94,10 +99,7 @@ def _elements(answer: Estimate) -> dict[str, Estimate]:
 
 def _query(question: Question, analyses: Sequence[Analysis]) -> tuple[Piece, ...]:
     """The query as written; an interval that takes its level from the report's settings says so."""
-    return (Code(" ".join(question.answer.source.split())), *_implied_levels(question, analyses[0]))
-
-
-def _implied_levels(question: Question, analysis: Analysis) -> list[str]:
     calls = (part for part in question.answer.walk() if isinstance(part, Call))
     kinds = {call.function.name for call in calls if len(call.arguments) == 1} & {"ETI", "HDI"}
-    return [f" ({interval_name(analysis.spec.report.level, kind)})" for kind in sorted(kinds)]
+    levels = [f" ({interval_name(analyses[0].settings.level, kind)})" for kind in sorted(kinds)]
+    return (Code(" ".join(question.answer.source.split())), *levels)

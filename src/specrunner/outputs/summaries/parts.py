@@ -17,6 +17,7 @@ def parts(estimate: Estimate) -> dict[Any, Estimate]:
     labels = estimate.labels if estimate.labels and len(estimate.labels) == len(keys) else keys
 
     def share(whole: Any, key: Any, default: Any) -> Any:
+        """The part of an error or an exact form that belongs to `key`. One number serves every part."""
         if isinstance(whole, Mapping):
             return whole.get(key, default)
         return whole[key] if isinstance(whole, list | tuple) else whole if is_number(whole) else default

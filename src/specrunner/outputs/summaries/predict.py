@@ -8,23 +8,23 @@ from typing import Any
 import numpy as np
 
 from specrunner.data.datum import Datum
-from specrunner.data.load import load_data
-from specrunner.errors import SpecError, suggestion
+from specrunner.errors import NoAnswer, SpecError, suggestion
 from specrunner.graph import elementwise as op
 from specrunner.graph.axes import element_labels
 from specrunner.graph.labels import levels_of
 from specrunner.graph.nodes import Node
+from specrunner.model.build.row_conditions import section_data
 from specrunner.model.build.scenario import data_needed
 from specrunner.model.prediction.new_rows import NewRows, Rewriting
 from specrunner.model.prediction.predictor import Predictor
 from specrunner.model.records import Model, Observation
 from specrunner.outputs.analysis import Analysis, wherever_possible
-from specrunner.outputs.document.blocks import Block, Heading, Note, Paragraph, Piece, Symbol, Table
+from specrunner.outputs.document.blocks import Block, Heading, Piece, Symbol, Table
+from specrunner.outputs.document.sections import by_scenario, omitted_rows
 from specrunner.outputs.responses.mean_response import mean_response, response_lines
+from specrunner.outputs.responses.new_inputs import new_rows, refuse_flaws
 from specrunner.outputs.results import states_tables, stored_answer, stored_row, summary_table
-from specrunner.outputs.summaries.new_inputs import new_rows, refuse_flaws
 from specrunner.outputs.summaries.statistics import Summary, summarise
-from specrunner.outputs.summaries.summary import settings_of
 from specrunner.spec.records import PredictOutput
 
 _MOST_ROWS = 100
@@ -32,7 +32,7 @@ _MOST_ROWS = 100
 
 @dataclass(frozen=True)
 class _Prediction:
-    """`places` says, for each element of the nodes, which inputs it is at; and of a vector response, which element."""
+    """One response at the new rows. `places` has each element's inputs and, for a vector response, its label."""
 
     response: str
     places: list[dict[str, Any]]
@@ -41,37 +41,42 @@ class _Prediction:
 
 
 def check(analyses: Sequence[Analysis], output: PredictOutput) -> None:
-    found = wherever_possible(analyses, partial(_predictions, output=output))
-    used = {name for each in found.values() for prediction in each for name in prediction.places[0]}
+    """Raise if no scenario can predict at the inputs, or if an input or an option would have no effect."""
+    planned = wherever_possible(analyses, partial(_predictions, output=output))
+    used = {name for each in planned.values() for prediction in each for name in prediction.places[0]}
     for name, value in output.data.values.items():
         if name not in used:
-            known = {name for analysis in found for name in analysis.model.values}
+            known = {name for analysis in planned for name in analysis.model.values}
             hint = "Leave it out." if name in known else suggestion(name, sorted(known))
             raise SpecError(value.span, f"The prediction does not depend on {name}.", hint)
+    if output.data.files and not used - {"element", *output.data.values}:
+        message = "The prediction depends on no column of this file."
+        raise SpecError(output.data.files[0].span, message, "Name its columns as the model names its predictors.")
+    has_effects = any(prior.unknown.axes for analysis in planned for prior in analysis.model.priors)
+    if output.unseen_groups and not (used and has_effects):
+        raise SpecError(output.span, "This prediction has no groups, so none can be unseen.", "Remove unseen_groups.")
 
 
 def blocks(analyses: Sequence[Analysis], output: PredictOutput) -> list[Block]:
-    found: list[Block] = [Heading("Prediction")]
-    for analysis in analyses:
-        found += [Heading(analysis.name, 3)] * (len(analyses) > 1)
+    def tables(analysis: Analysis) -> list[Block]:
         try:
             predictions = _predictions(analysis, output)
         except SpecError as error:
-            found.append(Note(f"There is no prediction in this scenario: {error.mistakes[0].message}"))
-            continue
-        found += [block for prediction in predictions for block in _tables(analysis, prediction)]
-    return found
+            raise NoAnswer(f"There is no prediction in this scenario: {error.mistakes[0].message}") from None
+        return [block for prediction in predictions for block in _tables(analysis, prediction)]
+
+    return [Heading("Prediction"), *by_scenario(analyses, tables)]
 
 
 def stored(analysis: Analysis, output: PredictOutput) -> list[dict[str, Any]]:
-    """For results.json: an entry for each response and new row."""
+    """The entries of results.json: one for each response and new row."""
     try:
         predictions = _predictions(analysis, output)
     except SpecError:
         return []
     entries = []
     for prediction in predictions:
-        mean, new = (_summary(analysis, prediction, f) for f in (prediction.mean, prediction.new))
+        mean, new = _summaries(analysis, prediction)
         for i, place in enumerate(prediction.places):
             entry = {"response": prediction.response, "at": place}
             entry |= {"mean_response": stored_row(mean.rows[i])} if mean.rows else {}
@@ -85,25 +90,26 @@ def _predictions(analysis: Analysis, output: PredictOutput) -> list[_Prediction]
 
 
 def _planned(analysis: Analysis, output: PredictOutput) -> list[_Prediction]:
+    """A prediction for each response that the inputs concern, or for all if they concern none."""
     model = analysis.model
     responses = response_lines(model)
     if not responses:
         raise SpecError(output.span, "There is no likelihood, so there is nothing to predict.")
     # A file of test rows may hold the responses too.
     outcomes = {line.name for line in responses}
-    data = load_data(output.data, analysis.spec.folder, data_needed(model.scenario) - outcomes)
+    data = section_data(output.data, analysis.spec.folder, data_needed(model.scenario) - outcomes, model.scope.data)
     data = {name: datum for name, datum in data.items() if name not in outcomes}
     rows = new_rows(model, data, output.span, output.unseen_groups)
-    found, failures = [], []
+    predictions, failures = [], []
     for line in responses:
         try:
-            found.append(_prediction(model, line, data, rows))
+            predictions.append(_prediction(model, line, data, rows))
         except SpecError as error:
             failures.append(error)
-    # With several responses, those that the inputs do not concern are left out.
-    if not (concerned := [each for each in found if each.places[0].keys() & data.keys()]) and failures:
+    concerned = [prediction for prediction in predictions if prediction.places[0].keys() & data.keys()]
+    if failures and not concerned:
         raise failures[0]
-    return concerned or found
+    return concerned or predictions
 
 
 def _prediction(model: Model, line: Observation, data: Mapping[str, Datum], rows: NewRows) -> _Prediction:
@@ -121,43 +127,42 @@ def _prediction(model: Model, line: Observation, data: Mapping[str, Datum], rows
         for name, datum in data.items()
         if name in used
     }
-    parts = (
-        [{"element": label} for label in element_labels(line.distribution.event)] if line.distribution.event else [{}]
-    )
+    event = line.distribution.event
+    parts = [{"element": label} for label in element_labels(event)] if event else [{}]
     places = [{name: column[i] for name, column in columns.items()} | part for i in range(count) for part in parts]
     return _Prediction(line.name, places, mean and op.arranged(mean, new.axes), new)
 
 
-def _summary(analysis: Analysis, prediction: _Prediction, f: Node | None) -> Summary:
-    if f is None:
-        return Summary()
-    names = [*map(str, range(len(prediction.places)))]
-    compute = partial(summarise, analysis.posterior, f, names, analysis.spec.report.level, diagnose=False)
-    return analysis.once(("prediction", f), compute)
+def _summaries(analysis: Analysis, prediction: _Prediction) -> tuple[Summary, Summary]:
+    """The summaries of the mean response and of a new observation, with each element named by its position."""
+    names = [str(position) for position in range(len(prediction.places))]
+
+    def summary(f: Node) -> Summary:
+        compute = partial(summarise, analysis.posterior, f, names, analysis.settings.level, diagnose=False)
+        return analysis.once(("prediction", f), compute)
+
+    return summary(prediction.mean) if prediction.mean else Summary(), summary(prediction.new)
 
 
-def _shown(value: Any) -> Piece:
+def _input_cell(value: Any) -> Piece:
     return ", ".join(f"{each:g}" for each in np.ravel(value)) if isinstance(value, list) else value
 
 
 def _tables(analysis: Analysis, prediction: _Prediction) -> list[Block]:
     name, places = Symbol(prediction.response), prediction.places[:_MOST_ROWS]
-    mean, new = (_summary(analysis, prediction, f) for f in (prediction.mean, prediction.new))
-    settings = settings_of(analysis.spec.report)
+    mean, new = _summaries(analysis, prediction)
     of_mean = ("The mean response: the expected ", name, ", uncertain only because the model's unknowns are.")
     of_new = ("A new observation of ", name, ", which also scatters around its expected value.")
     tables = [
-        replace(summary_table(summary.rows[:_MOST_ROWS], settings), caption=caption)
+        replace(summary_table(summary.rows[:_MOST_ROWS], analysis.settings), caption=caption)
         for summary, caption in ((mean, of_mean), (new, of_new if mean.rows else (*of_new[:2], ".")))
         if summary.rows
     ]
     for table in states_tables(dict(list(new.states.items())[:_MOST_ROWS])):
         tables.append(replace(table, caption=("The probability of each label, for a new observation of ", name, ".")))
-    found: list[Block] = []
+    shown: list[Block] = []
     for table in tables:
-        at = (tuple(map(_shown, place.values())) for place in places)
+        at = (tuple(map(_input_cell, place.values())) for place in places)
         body = tuple((*inputs, *row[1:]) for inputs, row in zip(at, table.rows, strict=False))
-        found.append(Table((*places[0], *table.header[1:]), body, table.caption, terse=True))
-    if more := len(prediction.places) - len(places):
-        found.append(Paragraph(f"There are {more:,} more rows in results.json."))
-    return found
+        shown.append(Table((*places[0], *table.header[1:]), body, table.caption, terse=True))
+    return shown + omitted_rows(len(prediction.places) - len(places))

@@ -1,4 +1,4 @@
-"""The numbers that summarise an expression, found for all its elements at once."""
+"""The numbers that summarise an expression, chains for all its elements at once."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -10,18 +10,19 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.axes import Axis
 from specrunner.graph.labels import codes_of, levels_of
 from specrunner.graph.nodes import Node
-from specrunner.outputs.queries.estimates import elements, keyed, pieces
-from specrunner.outputs.queries.measures import equal_tailed, standard_deviation
-from specrunner.outputs.queries.plan import ENDS
+from specrunner.outputs.queries.estimates import as_mapping, element_estimates, interval_estimate
+from specrunner.outputs.queries.quantities import equal_tailed, standard_deviation
+from specrunner.outputs.queries.records import ENDS
 from specrunner.outputs.results import WITHHELD, Convergence, SummaryRow
 from specrunner.posterior.estimate import Estimate
+from specrunner.posterior.from_draws.moments import convergence
 from specrunner.posterior.interface import Posterior
 from specrunner.posterior.measured import Measured
 
 
 @dataclass(frozen=True)
 class Summary:
-    """Numbers have `rows`. What takes labels has `states`: by name, the probability of each label."""
+    """`rows` summarise numbers. `states` has, by name, the probability of each label of what takes labels."""
 
     rows: tuple[SummaryRow, ...] = ()
     states: dict[str, Estimate] = field(default_factory=dict)
@@ -31,7 +32,7 @@ class Summary:
 
 
 def summarise(posterior: Posterior, f: Node, names: Sequence[str], level: float, *, diagnose: bool = True) -> Summary:
-    """`names` are those of the elements. With `diagnose`, the rows of chains have their convergence."""
+    """The summary of each element of `f`, under its name in `names`. `diagnose` adds the convergence of chains."""
     if levels := levels_of(f):
         return Summary(states=dict(zip(names, _probabilities(posterior, f, levels), strict=True)))
     columns = _columns(posterior, f, level) if posterior.trusted else [[WITHHELD] * f.size] * 5
@@ -40,40 +41,42 @@ def summarise(posterior: Posterior, f: Node, names: Sequence[str], level: float,
 
 
 def _or_reason(compute: Callable[[], list[Estimate]], count: int) -> list[Estimate]:
+    """The estimates that `compute` gives; or, if it has no answer, `count` copies of the reason."""
     try:
         return compute()
     except NoAnswer as reason:
         return [Estimate(None, reason=str(reason))] * count
 
 
-def _each(measure: Callable[[], Measured], f: Node, *more: Axis) -> list[Estimate]:
-    return _or_reason(lambda: elements(measure(), (*f.axes, *more)), f.size)
+def _by_element(measure: Callable[[], Measured], f: Node, *more: Axis) -> list[Estimate]:
+    return _or_reason(lambda: element_estimates(measure(), (*f.axes, *more)), f.size)
 
 
 def _columns(posterior: Posterior, f: Node, level: float) -> list[list[Estimate]]:
-    moments = [_each(lambda: posterior.mean(f), f), _each(lambda: standard_deviation(posterior, f), f)]
+    """The means, sds, medians, ETIs and HDIs of the elements of `f`."""
+    moments = [_by_element(lambda: posterior.mean(f), f), _by_element(lambda: standard_deviation(posterior, f), f)]
     try:
         marginal = posterior.marginal(f, rough=True)
     except NoAnswer as reason:
         return moments + [[Estimate(None, reason=str(reason))] * f.size] * 3
     return [
         *moments,
-        _each(lambda: marginal.quantile(0.5), f),
-        _each(lambda: equal_tailed(marginal, f, level), f, ENDS),
-        _or_reason(lambda: [*map(pieces, marginal.hdi(level))], f.size),
+        _by_element(lambda: marginal.quantile(0.5), f),
+        _by_element(lambda: equal_tailed(marginal, f, level), f, ENDS),
+        _or_reason(lambda: [*map(interval_estimate, marginal.hdi(level))], f.size),
     ]
 
 
 def _probabilities(posterior: Posterior, f: Node, levels: Sequence[str]) -> list[Estimate]:
-    def of_label(code: int) -> list[Estimate]:
-        return _each(lambda: posterior.mean(op.arranged(op.compare("==", codes_of(f), code), f.axes)), f)
+    """For each element of `f`, a mapping from each label to its probability."""
 
-    return [keyed(row, levels) for row in zip(*map(of_label, range(len(levels))), strict=True)]
+    def of_label(code: int) -> list[Estimate]:
+        return _by_element(lambda: posterior.mean(op.arranged(op.compare("==", codes_of(f), code), f.axes)), f)
+
+    return [as_mapping(row, levels) for row in zip(*map(of_label, range(len(levels))), strict=True)]
 
 
 def _convergence(posterior: Posterior, f: Node) -> list[Convergence | None]:
-    from specrunner.posterior.from_draws import convergence
-
-    found = convergence(posterior, f)
-    columns = (np.ravel(part).tolist() for part in (found.ess_bulk, found.ess_tail, found.r_hat))
+    chains = convergence(posterior, f)
+    columns = (np.ravel(part).tolist() for part in (chains.ess_bulk, chains.ess_tail, chains.r_hat))
     return [Convergence(*row) for row in zip(*columns, strict=True)]

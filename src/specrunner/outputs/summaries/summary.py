@@ -13,21 +13,17 @@ from specrunner.graph.labels import levels_of, text
 from specrunner.graph.nodes import Node
 from specrunner.language.syntax import Expression
 from specrunner.outputs.analysis import Analysis, wherever_possible
-from specrunner.outputs.document.blocks import Block, Heading, Paragraph, Prose, Table
+from specrunner.outputs.document.blocks import Block, Heading, Paragraph, Table
+from specrunner.outputs.document.sections import by_scenario, omitted_rows
 from specrunner.outputs.document.user_text import given_values
 from specrunner.outputs.plots.subjects import name_of, parameters, subject
-from specrunner.outputs.results import ReportSettings, states_tables, summary_table
+from specrunner.outputs.results import states_tables, summary_table
 from specrunner.outputs.summaries.statistics import Summary, summarise
-from specrunner.spec.records import Report, SummaryOutput
+from specrunner.spec.records import SummaryOutput
 
 _MOST_ROWS = 400
 # Up to this many rows each, scenarios share one table.
 _FEW_ROWS = 6
-
-
-def settings_of(report: Report) -> ReportSettings:
-    settings = ReportSettings(report.level, "hdi" if report.interval == "hdi" else "eti")
-    return replace(settings, digits=report.digits or settings.digits)
 
 
 def check(analyses: Sequence[Analysis], output: SummaryOutput) -> None:
@@ -39,7 +35,7 @@ def check(analyses: Sequence[Analysis], output: SummaryOutput) -> None:
 
 
 def summary_of(analysis: Analysis, of: Sequence[Expression] | None = None) -> Summary:
-    """Of the expressions that this scenario has; or of its unknowns, imputed values and derived values."""
+    """The summary of those of `of` that this scenario has; or else of its unknowns, derived and imputed values."""
     level, whole = analysis.spec.report.level, Summary()
     for f, names in _usual(analysis) if of is None else _named(analysis, of):
         whole += analysis.once(("summary", f, *names[:1]), partial(summarise, analysis.posterior, f, names, level))
@@ -47,42 +43,44 @@ def summary_of(analysis: Analysis, of: Sequence[Expression] | None = None) -> Su
 
 
 def stored_summary(analysis: Analysis) -> Summary:
-    """For results.json: the usual summary, and whatever else the spec's `summary` outputs name."""
+    """The summary for results.json: the usual one, and whatever else the spec's `summary` outputs name."""
     outputs = [output for output in analysis.spec.outputs or () if isinstance(output, SummaryOutput)]
     whole = sum((summary_of(analysis, output.of) for output in outputs), summary_of(analysis))
     return replace(whole, rows=tuple({row.name: row for row in whole.rows}.values()))
 
 
 def blocks(analyses: Sequence[Analysis], output: SummaryOutput) -> list[Block]:
-    found: list[Block] = [Heading("Summary")]
-    found += summary_blocks({analysis: summary_of(analysis, output.of) for analysis in analyses})
-    if counts := [(each.name, each.sampled.divergences) for each in analyses if each.sampled]:
-        shown = "; ".join(f"{count}{f' ({name})' * (len(analyses) > 1)}" for name, count in counts)
-        found.append(Paragraph(f"Divergences: {shown}."))
-    return found
+    summaries = {analysis: summary_of(analysis, output.of) for analysis in analyses}
+    shown: list[Block] = [Heading("Summary")]
+    if len(analyses) > 1 and all(len(each.rows) <= _FEW_ROWS and not each.states for each in summaries.values()):
+        scenarios = [analysis.name for analysis, summary in summaries.items() for _ in summary.rows]
+        table = summary_table(sum(summaries.values(), Summary()).rows, analyses[0].settings)
+        rows = tuple((scenario, *row) for scenario, row in zip(scenarios, table.rows, strict=True))
+        shown.append(Table(("Scenario", *table.header), rows, terse=True))
+    else:
+        shown += by_scenario(analyses, lambda analysis: _tables(analysis, summaries[analysis]))
+    divergences = [
+        f"{run.divergences} ({analysis.name})" if len(analyses) > 1 else str(run.divergences)
+        for analysis in analyses
+        if (run := analysis.posterior.diagnostics)
+    ]
+    if divergences:
+        shown.append(Paragraph(f"Divergences: {'; '.join(divergences)}."))
+    return shown
 
 
-def summary_blocks(summaries: dict[Analysis, Summary]) -> list[Block]:
-    settings = settings_of(next(iter(summaries)).spec.report)
-    if len(summaries) > 1 and all(len(each.rows) <= _FEW_ROWS and not each.states for each in summaries.values()):
-        owners = [analysis.name for analysis, summary in summaries.items() for _ in summary.rows]
-        table = summary_table(sum(summaries.values(), Summary()).rows, settings)
-        rows: list[tuple[Prose, ...]] = [(owner, *row) for owner, row in zip(owners, table.rows, strict=True)]
-        return [Table(("Scenario", *table.header), tuple(rows), terse=True)]
-    found: list[Block] = []
-    for analysis, summary in summaries.items():
-        found += [Heading(analysis.name, 3)] * (len(summaries) > 1)
-        found += [summary_table(summary.rows[:_MOST_ROWS], settings)] if summary.rows else []
-        for table in states_tables(dict(list(summary.states.items())[:_MOST_ROWS])):
-            found.append(replace(table, caption="The probability of each label."))
-        if more := sum(max(0, len(part) - _MOST_ROWS) for part in (summary.rows, summary.states)):
-            found.append(Paragraph(f"There are {more:,} more rows in results.json."))
-        if not summary.rows and not summary.states:
-            found.append(Paragraph("There is nothing uncertain to summarise here."))
-    return found
+def _tables(analysis: Analysis, summary: Summary) -> list[Block]:
+    """One scenario's table of numbers, and its tables of labels."""
+    if not summary.rows and not summary.states:
+        return [Paragraph("There is nothing uncertain to summarise here.")]
+    tables: list[Block] = [summary_table(summary.rows[:_MOST_ROWS], analysis.settings)] if summary.rows else []
+    for table in states_tables(dict(list(summary.states.items())[:_MOST_ROWS])):
+        tables.append(replace(table, caption="The probability of each label."))
+    return tables + omitted_rows(sum(max(0, len(part) - _MOST_ROWS) for part in (summary.rows, summary.states)))
 
 
 def _named(analysis: Analysis, of: Sequence[Expression]) -> Iterator[tuple[Node, list[str]]]:
+    """Each expression that this scenario has, with the names of its elements."""
     for expression in of:
         try:
             f = subject(expression, analysis)
@@ -92,6 +90,7 @@ def _named(analysis: Analysis, of: Sequence[Expression]) -> Iterator[tuple[Node,
 
 
 def _usual(analysis: Analysis) -> Iterator[tuple[Node, list[str]]]:
+    """Each parameter, and then the missing values of each column, with the names of the elements."""
     model = analysis.model
     for name, f in parameters(model).items():
         if f.size and name not in (line.name for line in model.observations):

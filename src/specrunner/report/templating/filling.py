@@ -1,6 +1,5 @@
 """Filling in users' text and templates. Every failure is a SpecError at its place in their file."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, MutableMapping
@@ -23,6 +22,7 @@ from specrunner.report.templating.sandbox import Sandbox, TemplateRefusedError, 
 from specrunner.report.templating.source import completed, protected
 from specrunner.report.templating.values import UnansweredError, exposed
 from specrunner.spec import files
+from specrunner.spec.access import lies_within
 
 REPORT_TEMPLATE = "report.md.j2"
 MOST_CHARACTERS = 200_000
@@ -123,20 +123,12 @@ def _nested(values: Mapping[str, Any]) -> dict[str, Any]:
 def _read(template: UserTemplate) -> UserText:
     shown = template.folder / template.name
     hint = f"A template is a file in the spec's folder, ending in {listed(_SUFFIXES, 'or')}. Ours is {REPORT_TEMPLATE}."
-    if shown.suffix.lower() not in _SUFFIXES or "\0" in template.name or not _lies_within(shown, template.folder):
+    if shown.suffix.lower() not in _SUFFIXES or not lies_within(shown, template.folder):
         raise SpecError(template.span, f"{template.name!r} cannot be used as a template", hint)
     start = Span(str(shown))
     text = UserText(template.packed or files.decode(files.read_bytes(shown, template.span, _MOST_BYTES), start), start)
     _check_length(text)
     return text
-
-
-def _lies_within(path: Path, folder: Path) -> bool:
-    """Wherever its links lead, and not in a hidden folder."""
-    if not Path(os.path.abspath(path)).is_relative_to(os.path.abspath(folder)):
-        return False
-    real, root = Path(os.path.realpath(path)), os.path.realpath(folder)
-    return real.is_relative_to(root) and not any(part.startswith(".") for part in real.relative_to(root).parts)
 
 
 class _Filling(BaseLoader):

@@ -23,19 +23,20 @@ _FEW_STATES = 30
 
 
 def summarised(analysis: Analysis, output: PlotOutput) -> dict[str, SummaryRow]:
-    """Figures take their medians and intervals from the summary, so that the two agree and are found once."""
+    """The summary's rows by name. Figures take their medians and intervals from it, so that the two agree."""
     return {row.name: row for row in summary_of(analysis, output.of).rows}
 
 
 def interval_of(row: SummaryRow, analysis: Analysis) -> Measured:
     """The pieces of the report's kind of interval, in an array of shape (pieces, 2)."""
-    if (found := getattr(row, analysis.spec.report.interval)).value is None:
-        raise NoAnswer(found.reason)
-    return Measured(np.reshape(found.value, (-1, 2)), np.asarray(found.error))
+    interval = analysis.settings.interval_of(row)
+    if interval.value is None:
+        raise NoAnswer(interval.reason)
+    return Measured(np.reshape(interval.value, (-1, 2)), np.asarray(interval.error))
 
 
 def bulk(marginal: Marginal) -> Window:
-    """Nearly all the mass; but of a heavy tail, little more than the central 95% needs."""
+    """The window that holds nearly all the mass; but of a heavy tail, little more than the central 95%."""
     far_low, low, high, far_high = (float(marginal.quantile(q).value) for q in (0.0005, 0.025, 0.975, 0.9995))
     if low == high:
         return far_low, far_high
@@ -43,6 +44,7 @@ def bulk(marginal: Marginal) -> Window:
 
 
 def hull(windows: Iterable[Window]) -> Window:
+    """The smallest window that holds them all."""
     lows, highs = zip(*windows, strict=True)
     return min(lows), max(highs)
 
@@ -52,7 +54,7 @@ def width(window: Window) -> float:
 
 
 def framed(window: Window, nodes: Iterable[Node]) -> Window:
-    """With a margin, and out to any end of the support that is near."""
+    """The window with a margin, and widened to any end of the nodes' support that is near."""
     nodes = list(nodes)
     support, (low, high) = hull(map(extent, nodes)), window
     unknowns = [unknown.symbol for node in nodes for unknown in node.unknowns]
@@ -70,11 +72,13 @@ def framed(window: Window, nodes: Iterable[Node]) -> Window:
 
 
 def shape_marks(shape: Shape, **look: Any) -> list[Mark]:
+    """A curve for the density and stems for the point masses, whichever the shape has."""
     marks: list[Mark] = [Curve(shape.x, shape.density, **look)] if len(shape.x) else []
     return [*marks, Stems(shape.values, shape.masses, **look)] if len(shape.values) else marks
 
 
 def shading(shape: Shape, pieces: np.ndarray, **look: Any) -> list[Mark]:
+    """A band under the density for each piece of an interval."""
     bands: list[Mark] = []
     for low, high in pieces if len(shape.x) else ():
         low, high = max(low, shape.x[0]), min(high, shape.x[-1])
@@ -105,7 +109,7 @@ def heights(shapes: Sequence[Shape], priors: Sequence[Shape] = ()) -> Window | N
 
 
 def _short_number(value: float, unit: float) -> str:
-    """Down to the leading digit of `unit`; but a small value that is not zero keeps two digits."""
+    """The value down to the leading digit of `unit`; but a small value that is not zero keeps two digits."""
     if not value or not math.isfinite(value) or not 0 < unit < math.inf:
         return number_text(float(f"{value:.6g}"))
     place = math.floor(math.log10(unit))
@@ -115,6 +119,7 @@ def _short_number(value: float, unit: float) -> str:
 
 
 def interval_text(interval: Measured) -> str:
+    """The interval for a panel's title, such as "0.12 to 0.48", with as many digits as its width calls for."""
     unit = max(np.ptp(interval.value) / 50, float(np.max(np.nan_to_num(interval.error))))
     pieces = [dict.fromkeys(_short_number(float(end), unit) for end in piece) for piece in interval.value]
     return ", ".join(" to ".join(piece) for piece in pieces)

@@ -14,12 +14,10 @@ from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.document.blocks import Block, Note
 from specrunner.outputs.document.charts import Band, Chart, Curve, Intervals, Mark, Panel, Rule
 from specrunner.outputs.plots.parameters.densities import hull, interval_of, summarised, width
-from specrunner.outputs.plots.subjects import Named, check_subjects, heading, sizes, subjects
+from specrunner.outputs.plots.selection import element_counts, plot_section, subjects
+from specrunner.outputs.plots.subjects import Named
 from specrunner.outputs.results import SummaryRow
-from specrunner.outputs.summaries.summary import settings_of
 from specrunner.spec.outputs import PlotOutput
-
-check = check_subjects
 
 _ROWS_IN_A_COLUMN = 50
 _MOST_COLUMNS = 4
@@ -40,19 +38,20 @@ class _Row:
 
 
 def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
-    found = [{name: x for name, x in named.items() if not levels_of(x)} for named in subjects(analyses, output)]
-    shown = forests(analyses, found, output)
-    return [heading(output, "Posterior intervals"), *(shown or [Note("There is no numerical unknown to show.")])]
+    shown = forests(analyses, subjects(analyses, output), output)
+    return plot_section(output, "Posterior intervals", shown, "There is no numerical unknown to show.")
 
 
-def forests(analyses: Sequence[Analysis], found: Sequence[Named], output: PlotOutput) -> list[Block]:
+def forests(analyses: Sequence[Analysis], by_scenario: Sequence[Named], output: PlotOutput) -> list[Block]:
     """One figure if the rows are few and on one scale; else one for each vector, and one for the scalars."""
+    numeric = [{name: x for name, x in named.items() if not levels_of(x)} for named in by_scenario]
+    labelled = [name for name in element_counts(by_scenario) if output.of and name not in element_counts(numeric)]
+    notes: list[Block] = [Note(f"{name} is left out: it has too many elements. See summary.") for name in labelled]
     rows: dict[str, list[_Row]] = {}
-    notes: list[Block] = []
     summaries = {analysis: summarised(analysis, output) for analysis in analyses}
-    for name in sizes(found):
+    for name in element_counts(numeric):
         try:
-            rows |= _by_column(name, _rows(name, summaries, found), found)
+            rows |= _by_column(name, _rows(name, summaries, numeric), numeric)
         except NoAnswer as reason:
             notes.append(Note(f"{name} is left out. {reason}"))
     every = [row for own in rows.values() for row in own]
@@ -71,18 +70,19 @@ def _one_scale(groups: Iterable[list[_Row]]) -> bool:
     return not reaches or width(hull(reaches)) <= _SAME_SCALE * min(map(width, reaches))
 
 
-def _rows(name: str, summaries: dict[Analysis, dict[str, SummaryRow]], found: Sequence[Named]) -> list[_Row]:
+def _rows(name: str, summaries: dict[Analysis, dict[str, SummaryRow]], numeric: Sequence[Named]) -> list[_Row]:
+    """A row for each piece of the interval of each element of `name`, in each scenario."""
     return [
         _Row(figure_name(label), series, summary[label].median.value, low, high)
-        for series, ((analysis, summary), named) in enumerate(zip(summaries.items(), found, strict=True))
+        for series, ((analysis, summary), named) in enumerate(zip(summaries.items(), numeric, strict=True))
         for label in (element_names(name, named[name].axes) if name in named else ())
         for low, high in interval_of(summary[label], analysis).value
     ]
 
 
-def _by_column(name: str, rows: list[_Row], found: Sequence[Named]) -> dict[str, list[_Row]]:
-    """The few columns of a long table, such as intercepts and slopes, each have a scale of their own."""
-    shape = next(named[name].shape for named in found if name in named)
+def _by_column(name: str, rows: list[_Row], numeric: Sequence[Named]) -> dict[str, list[_Row]]:
+    """The rows under `name`; or, for a long table such as intercepts and slopes, under each of its few columns."""
+    shape = next(named[name].shape for named in numeric if name in named)
     if len(shape) != 2 or not shape[1] <= _MOST_ALONE < shape[0]:
         return {name: rows}
     columns: dict[str, list[_Row]] = {}
@@ -96,7 +96,7 @@ def _labels(rows: list[_Row]) -> list[str]:
 
 
 def _chart(name: str, rows: list[_Row], analyses: Sequence[Analysis]) -> Chart:
-    labels, kind = _labels(rows), settings_of(analyses[0].spec.report).interval_name
+    labels, kind = _labels(rows), analyses[0].settings.interval_name
     file = f"forest-{name}" if name else "forest"
     if len(labels) > _MOST_NAMED_ROWS:
         caption = (
@@ -113,20 +113,21 @@ def _chart(name: str, rows: list[_Row], analyses: Sequence[Analysis]) -> Chart:
         for series in range(len(analyses)):
             if own := [row for row in rows if row.series == series and row.label in here]:
                 numbers = np.array([(row.median, row.low, row.high) for row in own], dtype=float).T
-                marks.append(Intervals(tuple(row.label for row in own), *numbers, **_look(series, analyses)))
+                marks.append(Intervals(tuple(row.label for row in own), *numbers, **_scenario_style(series, analyses)))
         panels.append(Panel(tuple(marks), x_range=window))
     return Chart(file, tuple(panels), f"Posterior medians, each with its {kind}.", columns)
 
 
-def _look(series: int, analyses: Sequence[Analysis]) -> dict:
+def _scenario_style(series: int, analyses: Sequence[Analysis]) -> dict:
     return {"series": series, "label": analyses[series].name} if len(analyses) > 1 else {}
 
 
 def _caterpillar(name: str, rows: list[_Row], analyses: Sequence[Analysis]) -> Panel:
+    """A panel of very many unnamed intervals, as a band in order of their medians."""
     marks: list[Mark] = []
     for series in range(len(analyses)):
         if own := sorted((row.median, row.low, row.high) for row in rows if row.series == series):
             median, low, high = np.transpose(own)
-            rank, look = np.arange(1, len(own) + 1), _look(series, analyses)
+            rank, look = np.arange(1, len(own) + 1), _scenario_style(series, analyses)
             marks += [Curve(rank, median, **look), Band(rank, low, high, steps=True, **look)]
     return Panel(tuple(marks), x_label="rank", y_label=figure_name(name))

@@ -10,53 +10,52 @@ from specrunner.errors import NoAnswer
 from specrunner.graph.nodes import Node
 from specrunner.language.typeset_names import figure_name
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.document.blocks import Block, Note, Symbol, Table
+from specrunner.outputs.document.blocks import Block, Symbol, Table
 from specrunner.outputs.document.charts import Chart, Panel
 from specrunner.outputs.plots.parameters import densities
-from specrunner.outputs.plots.subjects import Named, check_subjects, heading, in_scenario, scalars, subjects
-from specrunner.outputs.queries.estimates import elements
-from specrunner.outputs.queries.measures import standard_deviation
+from specrunner.outputs.plots.selection import in_scenario, plot_or_note, plot_section, subjects
+from specrunner.outputs.plots.subjects import Named, scalars
+from specrunner.outputs.queries.estimates import element_estimates
+from specrunner.outputs.queries.quantities import standard_deviation
 from specrunner.posterior.estimate import Estimate
 from specrunner.posterior.interface import Posterior
 from specrunner.posterior.joint_mode import normal_approximation
 from specrunner.posterior.measured import Measured, Shape
 from specrunner.spec.outputs import PlotOutput
 
-check = check_subjects
-
 _MOST_PANELS = 12
 _HEADER = ("", "normal mean (joint mode)", "normal sd", "posterior mean", "posterior sd")
 
 
 def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
-    shown: list[Block] = [heading(output, "Normal approximation")]
+    shown: list[Block] = []
     for analysis, named in zip(analyses, subjects(analyses, output), strict=True):
         if output.of is None:
             declared = [name for name in analysis.model.declared if name in named]
             named = {name: named[name] for name in sorted(declared, key=lambda name: named[name].size > _MOST_PANELS)}
-        try:
-            shown += _approximation(analysis, named, partial(in_scenario, analysis, analyses)) if named else []
-        except NoAnswer as reason:
-            shown.append(Note(in_scenario(analysis, analyses, str(reason))))
-    return shown
+        if named:
+            table_caption = in_scenario(analysis, analyses) or None
+            shown += plot_or_note(analysis, analyses, partial(_approximation, analysis, named, table_caption))
+    return plot_section(output, "Normal approximation", shown, "There is no unknown to show.")
 
 
-def _approximation(analysis: Analysis, named: Named, titled: Callable[[str], str]) -> list[Block]:
+def _approximation(analysis: Analysis, named: Named, table_caption: str | None) -> list[Block]:
+    """The figure, and a table of the normal's mean and sd beside the posterior's."""
     chosen, posterior = scalars(named, _MOST_PANELS), analysis.posterior
     normals = normal_approximation(analysis.model, posterior, list(chosen.values()))
     panels, rows = [], []
     for (name, node), (mode, sd) in zip(chosen.items(), normals, strict=True):
         panels.append(_panel(name, node, float(mode), float(sd), posterior))
         moments = _moment(partial(posterior.mean, node)), _moment(partial(standard_deviation, posterior, node))
-        rows.append(
-            (Symbol(name), Estimate(float(mode), 1e-7 * float(sd)), Estimate(float(sd), 1e-6 * float(sd)), *moments)
-        )
+        normal = Estimate(float(mode), 1e-7 * float(sd)), Estimate(float(sd), 1e-6 * float(sd))
+        rows.append((Symbol(name), *normal, *moments))
     caption = "The posterior, and the normal distribution with the same joint mode and the same curvature there."
     if any(node.op not in ("unknown", "gather") for node in chosen.values()):
         caption += " An expression is approximated through its tangent at the mode."
-    if (total := sum(node.size for node in named.values())) > _MOST_PANELS:
+    total = sum(node.size for node in named.values())
+    if total > _MOST_PANELS:
         caption += f" These are {len(chosen)} of {total:,} unknowns; name others with of."
-    return [Chart("laplace", tuple(panels), titled(caption)), Table(_HEADER, tuple(rows), titled("") or None, True)]
+    return [Chart("laplace", tuple(panels), caption), Table(_HEADER, tuple(rows), table_caption, terse=True)]
 
 
 def _panel(name: str, node: Node, mode: float, sd: float, posterior: Posterior) -> Panel:
@@ -72,6 +71,6 @@ def _panel(name: str, node: Node, mode: float, sd: float, posterior: Posterior) 
 
 def _moment(find: Callable[[], Measured]) -> Estimate:
     try:
-        return elements(find(), ())[0]
+        return element_estimates(find(), ())[0]
     except NoAnswer as reason:
         return Estimate(None, reason=str(reason))

@@ -18,21 +18,19 @@ from specrunner.outputs.document.charts import Chart, Mark, Panel
 from specrunner.outputs.plots.parameters import densities
 from specrunner.outputs.plots.parameters.densities import Window, bulk, hull, width
 from specrunner.outputs.plots.parameters.forest import forests
-from specrunner.outputs.plots.subjects import check_subjects, heading, scalars, sizes, subjects
+from specrunner.outputs.plots.selection import element_counts, plot_section, subjects
+from specrunner.outputs.plots.subjects import scalars
 from specrunner.outputs.results import SummaryRow
-from specrunner.outputs.summaries.summary import settings_of
 from specrunner.posterior.interface import Posterior
 from specrunner.posterior.measured import Marginal, Shape
 from specrunner.spec.outputs import PlotOutput
-
-check = check_subjects
 
 _MOST_PANELS = 12
 # How many times wider than the posterior a prior may be, for the window to hold it; and for its draws to be used.
 _WIDEST_SHOWN = 3.5
 _WIDEST_DRAWN = 20
-# As shares: of the posterior's width, that of a prior that is a mere spike; of its height, that of the faintest shown.
-_SPIKE, _FAINTEST = 1e-3, 0.03
+# The narrowest prior that widens the window, and the faintest shown, as shares of the posterior's width and height.
+_NARROWEST, _FAINTEST = 1e-3, 0.03
 _SKEW_FOR_LOG_AXIS = 40
 _TOO_DIFFUSE = "For {}, the prior is too diffuse to show on this scale."
 _HIERARCHICAL = "The prior of {} depends on other unknowns, and is not shown."
@@ -66,7 +64,7 @@ class _Remarks:
         self.names[sentence][name] = None
 
     def sentences(self, every: Collection[str]) -> list[str]:
-        """Several names that are `every` name need no listing."""
+        """The sentences with their names filled in; as "every unknown", if those are several and all of `every`."""
         return [
             sentence.replace("{}", "every unknown" if len(names) > 2 and names.keys() == every else listed(names), 1)
             for sentence, names in self.names.items()
@@ -74,12 +72,12 @@ class _Remarks:
 
 
 def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
-    found = subjects(analyses, output)
-    curved = _given_panels(sizes(found))
+    by_scenario = subjects(analyses, output)
+    with_panels = _given_panels(element_counts(by_scenario))
     members: dict[str, list[_Scalar]] = defaultdict(list)
-    for series, (analysis, named) in enumerate(zip(analyses, found, strict=True)):
+    for series, (analysis, named) in enumerate(zip(analyses, by_scenario, strict=True)):
         rows = densities.summarised(analysis, output)
-        for label, node in scalars({name: x for name, x in named.items() if name in curved}, _MOST_PANELS).items():
+        for label, node in scalars({name: x for name, x in named.items() if name in with_panels}, _MOST_PANELS).items():
             group = None if output.of else _group_of(node, analysis)
             member = _Scalar(analysis, node, series if len(analyses) > 1 else None, rows.get(label), group)
             members[figure_name(label)].append(member)
@@ -90,18 +88,19 @@ def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
         except NoAnswer as reason:
             remarks.add(f"There is no panel for {{}}. {reason}", name)
     labels = {mark.label for panel in panels for mark in panel.marks}
-    kind = settings_of(analyses[0].spec.report).interval_name
+    kind = analyses[0].settings.interval_name
     lead = "Prior and posterior." if any(label.startswith("prior") for label in labels) else "Posterior."
     sentences = [text.replace("{interval}", kind) for text in remarks.sentences(members.keys())]
-    rest = [{name: x for name, x in named.items() if name not in curved and not levels_of(x)} for named in found]
-    shown: list[Block] = (
-        [Chart("posterior", tuple(panels), " ".join([lead, *sentences]))] if panels else [*map(Note, sentences)]
-    )
+    shown: list[Block] = [*map(Note, sentences)]
+    if panels:
+        shown = [Chart("posterior", tuple(panels), " ".join([lead, *sentences]))]
+    rest = [{name: x for name, x in named.items() if name not in with_panels} for named in by_scenario]
     shown += forests(analyses, rest, output)
-    return [heading(output, "Posterior distribution"), *(shown or [Note("There is no unknown to show.")])]
+    return plot_section(output, "Posterior distribution", shown, "There is no unknown to show.")
 
 
 def _group_of(node: Node, analysis: Analysis) -> str | None:
+    """The name of the vector of group effects that the node uses, if it uses one."""
     priors = (prior for prior in analysis.model.priors if prior.unknown in node.unknowns and prior.unknown.axes)
     return next((figure_name(prior.unknown.symbol.name) for prior in priors if prior.distribution.parents()), None)
 
@@ -114,13 +113,15 @@ def _given_panels(counts: dict[str, int]) -> set[str]:
 
 
 def _panel(name: str, members: list[_Scalar], remarks: _Remarks, panels: int) -> Panel:
-    settings = settings_of(members[0].analysis.spec.report)
+    """One scalar's posterior in each scenario, with its prior and interval. `panels` counts those of the figure."""
+    settings = members[0].analysis.settings
     plain = [member.marginal(member.analysis.posterior) for member in members]
     log = all(map(_spans_decades, members, plain))
     marginals = [member.marginal(member.analysis.posterior, log) for member in members] if log else plain
     window = hull(map(bulk, marginals))
     priors = _priors(name, members, window, log, remarks)
-    if width(wider := hull([window, *(reach for _, _, reach in priors)])) <= _WIDEST_SHOWN * width(window):
+    wider = hull([window, *(reach for _, _, reach in priors)])
+    if width(wider) <= _WIDEST_SHOWN * width(window):
         window = wider
     window = window if log else densities.framed(window, (codes_of(member.node) for member in members))
     levels = shared_levels([member.node for member in members])
@@ -145,7 +146,8 @@ def _panel(name: str, members: list[_Scalar], remarks: _Remarks, panels: int) ->
             marks += densities.shading(shape, interval.value, series=member.series)
             remarks.add("The shaded area is the {interval}.", name)
             if member.series is None:
-                title = f"{settings.interval_name}: " * (panels <= 9) + densities.interval_text(interval)
+                ends = densities.interval_text(interval)
+                title = f"{settings.interval_name}: {ends}" if panels <= 9 else ends
         if len(shape.x) and len(shape.values):
             remarks.add("A stem beside a density is a point mass, with its probability.", name)
     if log:
@@ -165,12 +167,13 @@ def _panel(name: str, members: list[_Scalar], remarks: _Remarks, panels: int) ->
 
 
 def _is_faint(prior: Shape, posteriors: Sequence[Shape]) -> bool:
-    """Whether it would lie along the axis, but for any pole at an end."""
+    """Whether the prior's curve would lie along the axis, apart from any pole at an end."""
     top = max((densities.inner_peak(shape, 0.03) for shape in posteriors if len(shape.x)), default=0)
     return len(prior.x) > 0 and not len(prior.values) and densities.inner_peak(prior, 0.03) < _FAINTEST * top
 
 
 def _spans_decades(member: _Scalar, marginal: Marginal) -> bool:
+    """Whether the scalar is positive and so skewed that it needs a logarithmic axis."""
     if extent(member.node)[0] < 0 or any(unknown.symbol.discrete for unknown in member.node.unknowns):
         return False
     median, high = (float(marginal.quantile(q).value) for q in (0.5, 0.975))
@@ -180,8 +183,8 @@ def _spans_decades(member: _Scalar, marginal: Marginal) -> bool:
 def _priors(
     name: str, members: list[_Scalar], window: Window, log: bool, remarks: _Remarks
 ) -> list[tuple[_Scalar, Marginal, Window]]:
-    """Those that can be shown, each with the window that would hold it."""
-    found = []
+    """The priors that can be shown, each with the window that would hold it. The others get a remark."""
+    priors = []
     for member in members:
         if not member.analysis.model.observations:
             continue
@@ -195,15 +198,16 @@ def _priors(
             if high.drawn and width(window) and not spread <= _WIDEST_DRAWN * width(window):
                 remarks.add(_TOO_DIFFUSE, name)
             else:
-                near = _SPIKE * width(window) <= spread <= _WIDEST_SHOWN * width(window)
-                found.append((member, marginal, bulk(marginal) if near else (-np.inf, np.inf)))
+                near = _NARROWEST * width(window) <= spread <= _WIDEST_SHOWN * width(window)
+                priors.append((member, marginal, bulk(marginal) if near else (-np.inf, np.inf)))
         except NoAnswer as reason:
             improper = "improper" in str(reason)
             remarks.add(_IMPROPER if improper else f"No prior is shown for {{}}. {reason}", name)
-    return found
+    return priors
 
 
 def _prior_marks(priors: list[tuple[_Scalar, Shape]], scenarios: int) -> list[Mark]:
+    """One prior if all scenarios share it, and otherwise each scenario's own."""
     if len(priors) == scenarios and all(_alike(priors[0][1], shape) for _, shape in priors[1:]):
         return densities.shape_marks(priors[0][1], role="prior", label="prior")
     return [

@@ -23,19 +23,16 @@ _GRID_POINTS = 50
 
 @dataclass(frozen=True)
 class Abscissa:
-    """`values` places each row on the axis. Moving `varied` over `grid` sweeps the axis, unless it is None.
-
-    `columns` holds all the line's predictors, and `sizes` those that only give a binomial's trials.
-    """
+    """The x axis of a fit plot."""
 
     name: str
     node: Node
-    values: np.ndarray
+    values: np.ndarray  # each row's place on the axis
     categories: tuple[str, ...]
-    varied: Column | None
+    varied: Column | None  # the predictor that sweeps the axis as it moves over `grid`, if one does
     grid: np.ndarray
-    columns: list[Column]
-    sizes: list[Column]
+    columns: list[Column]  # all the line's predictors
+    sizes: list[Column]  # those that only give a binomial's trials
 
     def places(self, at_grid: Callable[[Node], Node]) -> np.ndarray:
         """Where the grid falls on the axis, given the rewriting that moves a value there."""
@@ -43,11 +40,12 @@ class Abscissa:
 
 
 def trials_of(law: Distribution) -> Node:
+    """The number of trials of a binomial response, by which it becomes a proportion; else 1."""
     return law.parameters["n"] if isinstance(law, Standard) and is_family(law, "Binomial", "BetaBinomial") else ONE
 
 
 def abscissa(analysis: Analysis, line: Observation, written: Expression | None) -> Abscissa | None:
-    """Left to us: with a lag, the row; else the predictor most correlated with the response; else a label."""
+    """The axis `written`; or else the row if there is a lag, or the most telling predictor. None without any."""
     model, law = analysis.model, line.distribution
     columns, trials = columns_under(model, line, law.nodes()), trials_of(law)
     others = {column.name for column in columns_under(model, line, [x for x in law.nodes() if x is not trials])}
@@ -66,7 +64,7 @@ def abscissa(analysis: Analysis, line: Observation, written: Expression | None) 
         with np.errstate(all="ignore"):
             response = recorded(line, line.value) / recorded(line, trials)
         in_mean = {column.name for column in columns_under(model, line, [mean_response(law) or ONE])}
-        best = max(candidates, key=lambda column: (column.name in in_mean, *_promise(column, response)))
+        best = max(candidates, key=lambda column: (column.name in in_mean, *_relevance(column, response)))
         name, node = best.name, best.node
     else:
         return None
@@ -80,7 +78,8 @@ def abscissa(analysis: Analysis, line: Observation, written: Expression | None) 
     return Abscissa(name, node, own.values, (), varied if len(grid) else None, grid, columns, sizes)
 
 
-def _promise(column: Column, response: np.ndarray) -> tuple[int, float]:
+def _relevance(column: Column, response: np.ndarray) -> tuple[int, float]:
+    """A key that ranks numbers by their correlation with the response, above labels with up to a dozen values."""
     if column.categorical:
         return 0, len(column.distinct) if len(column.distinct) <= 12 else -len(column.distinct)
     known = np.isfinite(column.values + response)

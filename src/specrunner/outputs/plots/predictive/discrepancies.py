@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from specrunner import budgets_outputs as budgets
 from specrunner.errors import listed
 from specrunner.outputs.document.blocks import Block, Paragraph, Prose, Table
 from specrunner.outputs.plots.predictive.responses import Response
@@ -17,9 +18,6 @@ type Statistic = Callable[[np.ndarray], np.ndarray]
 
 TAIL_HEADERS = ("P(replicate ≤ observed)", "P(replicate ≥ observed)")
 
-_MOST_REPLICATES = 4000
-_FEWEST_REPLICATES = 400
-_VALUES_DRAWN = 8_000_000
 _VALUES_KEPT = 2_000_000
 _MOST_CATEGORIES = 12
 _UNUSUAL = 0.025
@@ -27,10 +25,10 @@ _UNUSUAL = 0.025
 
 @dataclass(frozen=True)
 class Simulation:
-    """`kept` holds some whole replicates, evenly spaced. For each statistic: its values in the data and in each one."""
+    """What is kept of `count` replicates of a response, of which `overflowed` held a value that is not finite."""
 
-    kept: np.ndarray
-    statistics: dict[str, tuple[np.ndarray, np.ndarray]]
+    kept: np.ndarray  # some whole replicates, evenly spaced
+    statistics: dict[str, tuple[np.ndarray, np.ndarray]]  # by name: the values in the data, and in each replicate
     count: int
     overflowed: int
 
@@ -40,24 +38,29 @@ def _share(value: float) -> Statistic:
 
 
 def _statistics(response: Response) -> dict[str, Statistic]:
+    """The test statistics that suit the response, by name. Each maps an array of data sets to one value for each."""
     if response.completed is not None:
         quartiles = {"lower quartile": 0.25, "median": 0.5, "upper quartile": 0.75}
         return {name: partial(np.quantile, q=q, axis=1, method="nearest") for name, q in quartiles.items()}
-    if categories := list(response.categories.items()):
+    if response.categories:
+        categories = list(response.categories.items())
         shown = categories[1:] if len(categories) == 2 else categories[:_MOST_CATEGORIES]
         return {f"share of {label}": _share(value) for value, label in shown}
-    found: dict[str, Statistic] = {"mean": lambda x: x.mean(axis=1), "sd": lambda x: x.std(axis=1, ddof=1)}
-    found |= {"minimum": partial(np.min, axis=1), "maximum": partial(np.max, axis=1)}
+    statistics: dict[str, Statistic] = {"mean": lambda x: x.mean(axis=1), "sd": lambda x: x.std(axis=1, ddof=1)}
+    statistics |= {"minimum": partial(np.min, axis=1), "maximum": partial(np.max, axis=1)}
     if (response.observed == 0).sum() > (0 if response.line.distribution.discrete else 1):
-        found["share of zeros"] = _share(0)
-        found.pop("minimum" if np.nanmin(response.observed) == 0 else "", None)
-    return found
+        statistics["share of zeros"] = _share(0)
+        if np.nanmin(response.observed) == 0:
+            del statistics["minimum"]
+    return statistics
 
 
 @np.errstate(all="ignore")
 def simulate(response: Response, source: Posterior) -> Simulation:
+    """Replicates of the response from `source`, reduced to their statistics chunk by chunk."""
     present, statistics = ~np.isnan(response.observed), _statistics(response)
-    count = min(source.draw_count, _MOST_REPLICATES, max(_FEWEST_REPLICATES, _VALUES_DRAWN // len(present)))
+    affordable = max(budgets.FEWEST_REPLICATES, budgets.REPLICATED_VALUES // len(present))
+    count = min(source.draw_count, budgets.MOST_REPLICATES, affordable)
     stride = max(1, min(count // 20, count * len(present) // _VALUES_KEPT))
     nodes = [response.replicate, *([] if response.completed is None else [response.completed])]
     kept, parts, done, overflowed = [], [], 0, 0
@@ -72,12 +75,13 @@ def simulate(response: Response, source: Posterior) -> Simulation:
 
 
 def _probability(events: np.ndarray) -> Estimate:
+    """The share of replicates in which an event holds, with its binomial standard error."""
     share = float(events.mean())
     return Estimate(share, max(np.sqrt(share * (1 - share) / len(events)), 1 / len(events)), drawn=True)
 
 
 def _quantiles(values: np.ndarray, levels: list[float]) -> tuple[list[float], list[float]]:
-    """With errors from the values one standard error to either side in rank."""
+    """The quantiles, and their errors from the values one standard error to either side in rank."""
     q = np.array(levels)
     shift = np.sqrt(q * (1 - q) / len(values))
     low, middle, high = np.quantile(values, np.clip([q - shift, q, q + shift], 0, 1), method="nearest")
@@ -88,6 +92,7 @@ def _quantiles(values: np.ndarray, levels: list[float]) -> tuple[list[float], li
 
 @np.errstate(all="ignore")
 def statistics_table(response: Response, simulation: Simulation, level: float) -> list[Block]:
+    """A table of each statistic in the data and the replicates, and a sentence naming the unusual ones."""
     rows: list[tuple[Prose, ...]] = []
     unusual = []
     for name, (data, replicates) in simulation.statistics.items():
@@ -100,7 +105,8 @@ def statistics_table(response: Response, simulation: Simulation, level: float) -
         values, errors = _quantiles(replicates, [0.5, (1 - level) / 2, (1 + level) / 2])
         spread = Estimate(values[0], errors[0], drawn=True), Estimate(values[1:], errors[1:], drawn=True)
         rows.append((name, Estimate(centre, error), *spread, *tails))
-        unusual += [name] if min(tail.value for tail in tails) < _UNUSUAL else []
+        if min(tail.value for tail in tails) < _UNUSUAL:
+            unusual.append(name)
     header = ("statistic", "observed", "replicated median", interval_name(level, "eti"), *TAIL_HEADERS)
     caption = f"Statistics of {response.name} in the data and in {simulation.count:,} replicates."
     if response.completed is not None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from specrunner import budgets_outputs as budgets
 from specrunner.model.records import Observation
 from specrunner.outputs.responses.observed import recorded
 
@@ -12,7 +13,7 @@ def lifetimes(line: Observation) -> np.ndarray:
 
 
 def kaplan_meier(rows: np.ndarray, start: float) -> tuple[np.ndarray, np.ndarray]:
-    """`start` and the distinct times, and the share that survives each.
+    """The times (`start`, then each distinct one among the `lifetimes`), and the share that survives each.
 
     Rows censored on the left are shared among the times up to theirs until that is self-consistent, as Turnbull did.
     """
@@ -20,7 +21,7 @@ def kaplan_meier(rows: np.ndarray, start: float) -> tuple[np.ndarray, np.ndarray
     right, left = (np.bincount(place, rows[:, column]) for column in (1, 2))
     exact = np.bincount(place) - right - left
     deaths = exact + left
-    for _ in range(500 if left.any() else 1):
+    for _ in range(budgets.TURNBULL_ITERATIONS if left.any() else 1):
         survival = np.cumprod(1 - deaths / np.maximum(np.cumsum((deaths + right)[::-1])[::-1], 1e-300))
         claims = np.divide(left, 1 - survival, out=np.zeros_like(left), where=left > 0)
         deaths = exact - np.diff(survival, prepend=1) * np.cumsum(claims[::-1])[::-1]

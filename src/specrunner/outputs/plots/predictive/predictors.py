@@ -17,7 +17,7 @@ MOST_GROUPS = 6
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """`values` has an entry for each row that counts. `labelled` marks text, or numbers used only to pick effects."""
+    """A predictor, with a value for each row that counts. `labelled` marks text, or numbers that only pick effects."""
 
     name: str
     node: Node
@@ -41,6 +41,7 @@ class Column:
         return label_text(label_at(self.node, float(value)))
 
     def as_input(self, values: np.ndarray | float, axes: tuple[Axis, ...] = ()) -> Node:
+        """Values of this predictor as a node, to predict at."""
         codes = array(values, axes)
         return text(codes, levels) if (levels := levels_of(self.node)) else codes
 
@@ -80,8 +81,10 @@ def grouping(columns: Sequence[Column], most: int = MOST_GROUPS) -> tuple[list[C
 
 
 def rows_with(columns: Sequence[Column], values: np.ndarray, count: int) -> np.ndarray:
+    """Which of the `count` rows have these values in these columns."""
     return np.all([np.ones(count), *(c.values == value for c, value in zip(columns, values, strict=True))], axis=0)
 
 
 def described(columns: Sequence[Column], values: Sequence[float] | np.ndarray) -> str:
+    """Such as "arm = drug, age = 60"."""
     return ", ".join(f"{column.name} = {column.label(value)}" for column, value in zip(columns, values, strict=True))

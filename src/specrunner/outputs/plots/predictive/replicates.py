@@ -1,12 +1,11 @@
-"""The data beside replicates of them, drawn from the prior or from the posterior."""
+"""`plot: ppc` and `plot: prior_predictive`: the data beside replicates from the posterior, or from the prior."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from specrunner.errors import NoAnswer
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element
 from specrunner.graph.bounds import extent
@@ -18,7 +17,7 @@ from specrunner.outputs.plots.parameters import densities
 from specrunner.outputs.plots.predictive.discrepancies import TAIL_HEADERS, simulate, statistics_table
 from specrunner.outputs.plots.predictive.kaplan_meier import kaplan_meier, lifetimes
 from specrunner.outputs.plots.predictive.responses import Response, responses_of
-from specrunner.outputs.plots.subjects import in_scenario, lines_of
+from specrunner.outputs.plots.selection import lines_of, plot_or_note, plot_section
 from specrunner.outputs.results import interval_name
 from specrunner.posterior.estimate import Estimate
 from specrunner.posterior.from_draws.smoothing import Smoother
@@ -33,39 +32,37 @@ _MOST_COMPONENTS = 12
 _FEWEST_FOR_A_SHAPE = 8
 
 
-def predictive_check(analyses: Sequence[Analysis], output: PlotOutput, before_data: bool) -> list[Block]:
+def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
     shown: list[Block] = []
     for analysis, line in lines_of(analyses, output):
         responses = responses_of(analysis.model, line)
-        name, titled = f"{output.plot}-{line.name}", partial(in_scenario, analysis, analyses)
-        present = [each for each in responses[:_MOST_COMPONENTS] if not np.isnan(each.observed).all()]
-        try:
-            source = analysis.prior if before_data else analysis.posterior
-            if len(responses[0].observed) == 1:
-                shown += _single_values(name, titled, present, source)
-            else:
-                for response in present:
-                    shown += _series(name, titled, response, source, analysis.spec.report.level)
-        except NoAnswer as reason:
-            shown.append(Note(titled(f"{line.name} cannot be replicated. {reason}")))
+        plot = partial(_line_blocks, analysis, responses[:_MOST_COMPONENTS], output)
+        shown += plot_or_note(analysis, analyses, plot, f"{line.name} cannot be replicated.")
         if len(responses) > _MOST_COMPONENTS:
             shown.append(Note(f"Only the first {_MOST_COMPONENTS} components of {line.name} are shown."))
-    return shown or [Note("There are no data to set beside the model's predictions.")]
+    title = "Posterior predictive check" if output.plot == "ppc" else "Prior predictive check"
+    return plot_section(output, title, shown, "There are no data to set beside the model's predictions.")
 
 
-def _single_values(
-    name: str, titled: Callable[[str], str], responses: list[Response], source: Posterior
-) -> list[Block]:
-    """One observation needs no statistic: its predictive distribution is asked for directly, and may be exact."""
+def _line_blocks(analysis: Analysis, responses: list[Response], output: PlotOutput) -> list[Block]:
+    source = analysis.posterior if output.plot == "ppc" else analysis.prior
+    name = f"{output.plot}-{responses[0].line.name}"
+    present = [response for response in responses if not np.isnan(response.observed).all()]
+    if len(responses[0].observed) == 1:
+        return _single_values(name, present, source)
+    return [block for response in present for block in _series(name, response, source, analysis.settings.level)]
+
+
+def _single_values(name: str, responses: list[Response], source: Posterior) -> list[Block]:
+    """For a single observation: its predictive distribution and tail probabilities, which may be exact."""
     panels = []
     rows: list[tuple[Prose, ...]] = []
     for response in responses:
         value, codes = float(response.observed[0]), list(response.categories)
         replicate = element(response.replicate, [0] * len(response.replicate.axes))
         marginal = source.marginal(replicate, rough=True)
-        shape = marginal.shape(
-            densities.framed(densities.hull([densities.bulk(marginal), (value, value)]), [replicate])
-        )
+        window = densities.hull([densities.bulk(marginal), (value, value)])
+        shape = marginal.shape(densities.framed(window, [replicate]))
         if codes:
             shape = type(shape)(values=np.searchsorted(codes, shape.values), masses=shape.masses)
         marks = densities.shape_marks(shape, label="predictive distribution")
@@ -77,13 +74,12 @@ def _single_values(
         cells = (Estimate(float(tail.value), float(tail.error), drawn=tail.drawn) for tail in tails)
         rows.append((Symbol(response.name), response.categories.get(value, value), *cells))
     header = ("", "observed", *(("P(replicate = observed)",) if responses[0].categories else TAIL_HEADERS))
-    caption = titled(f"The observed {figure_name(responses[0].line.name)}, and the distribution of a replicate of it.")
+    caption = f"The observed {figure_name(responses[0].line.name)}, and the distribution of a replicate of it."
     return [Chart(name, tuple(panels), caption), Table(header, tuple(rows), terse=True)]
 
 
-def _series(
-    name: str, titled: Callable[[str], str], response: Response, source: Posterior, level: float
-) -> list[Block]:
+def _series(name: str, response: Response, source: Posterior, level: float) -> list[Block]:
+    """For several observations: the panels that suit the response, and the table of test statistics."""
     simulation = simulate(response, source)
     observed, replicates = response.observed[~np.isnan(response.observed)], simulation.kept
     parts = []
@@ -97,8 +93,7 @@ def _series(
         if not parts or (rows_differ and by_rows and not simulation.overflowed):
             parts.append(_row_by_row(response, observed, replicates, level))
     panels, sentences = zip(*parts, strict=True)
-    caption = titled(f"{figure_name(response.name)}: {'; and '.join(sentences)}.")
-    chart = Chart(name, panels, caption)
+    chart = Chart(name, panels, f"{figure_name(response.name)}: {'; and '.join(sentences)}.")
     if simulation.overflowed:
         share = f"{simulation.overflowed:,} of the {simulation.count:,} replicates"
         return [chart, Note(f"{share} hold values too large to compute with: the model allows absurd data.", True)]
@@ -113,6 +108,7 @@ def boxes(x: np.ndarray, low: np.ndarray, high: np.ndarray, **look: Any) -> Band
 
 
 def _ranges(x: np.ndarray, draws: np.ndarray, level: float) -> list[Mark]:
+    """Boxes for the central `level` of the draws at each x, and darker ones for their central half."""
     ends = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2, 0.25, 0.75], axis=0, method="nearest")
     # A range of no width must still be seen.
     ends = ends + np.nan_to_num(np.ptp(ends) / 300 or 0.02, posinf=0) * np.array([[-1], [1], [-1], [1]])
@@ -130,7 +126,7 @@ def _row_by_row(response: Response, observed: np.ndarray, replicates: np.ndarray
 def _frequencies(
     response: Response, observed: np.ndarray, replicates: np.ndarray, level: float
 ) -> tuple[Panel, str] | None:
-    """None unless the response takes few values."""
+    """A panel of how often each value occurs, and its caption; None unless the response takes few values."""
     values = np.array(list(response.categories))
     if not len(values):
         far = np.quantile(replicates, [0.005, 0.995], method="nearest")
@@ -145,17 +141,19 @@ def _frequencies(
     return panel, "how often each value occurs in the data and in replicates"
 
 
-def _some(replicates: np.ndarray) -> np.ndarray:
+def _sorted_sample(replicates: np.ndarray) -> np.ndarray:
+    """As many evenly spaced replicates as are drawn as curves, each sorted."""
     return np.sort(replicates[:: max(1, len(replicates) // _CURVES)][:_CURVES], axis=1)
 
 
 def _cumulative(ordered: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """For each sorted row, the share of its values at or below each x."""
     return np.array([np.searchsorted(row, x, side="right") / len(row) for row in ordered])
 
 
 def _shapes(response: Response, observed: np.ndarray, replicates: np.ndarray) -> tuple[Panel, str]:
-    """Densities where they can be compared by eye, and otherwise cumulative shares, which suit any scale."""
-    some, observed, name = _some(replicates), np.sort(observed), figure_name(response.name)
+    """A panel and its caption: densities where the eye can compare them, and otherwise cumulative shares."""
+    some, observed, name = _sorted_sample(replicates), np.sort(observed), figure_name(response.name)
     own = np.quantile(observed, [0.001, 0.999], method="nearest")
     reach = own + _FURTHEST * (np.ptp(own) or 1) * np.array([-1, 1])
     ends = np.quantile(np.nan_to_num(some), [0.1, 0.9], method="nearest").clip(*reach)
@@ -177,7 +175,7 @@ def _shapes(response: Response, observed: np.ndarray, replicates: np.ndarray) ->
 
 
 def _survival(response: Response, replicates: np.ndarray) -> tuple[Panel, str]:
-    rows, some = lifetimes(response.line), _some(replicates)
+    rows, some = lifetimes(response.line), _sorted_sample(replicates)
     first, last = rows[:, 0].min(), rows[:, 0].max()
     x = np.linspace(0 if extent(response.replicate)[0] >= 0 else first - 0.1 * (last - first), last, 200)
     copies = Curve(x, 1 - _cumulative(some, x), True, role="replicate", label="replicates")

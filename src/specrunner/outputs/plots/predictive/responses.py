@@ -18,19 +18,18 @@ from specrunner.outputs.responses.observed import by_row, recorded
 
 @dataclass(frozen=True)
 class Response:
-    """`observed` is flat, with NaN where missing. `completed` is the data with each censored value drawn from beyond
-    its bound, if any is censored. `categories` names the values of a categorical or binary response.
-    """
+    """One series of single values that a likelihood line observes."""
 
     name: str
     line: Observation
-    observed: np.ndarray
+    observed: np.ndarray  # flat, with NaN where missing
     replicate: Node
-    completed: Node | None
+    completed: Node | None  # if any value is censored: the data, with each such value drawn beyond its bound
     categories: dict[float, str]
 
 
 def categories_of(line: Observation) -> dict[float, str]:
+    """The label of each value of a categorical or binary response; empty for any other."""
     law = line.distribution
     if isinstance(law, Finite):
         values = np.sort(constant_value(law.values)).tolist()
@@ -39,7 +38,7 @@ def categories_of(line: Observation) -> dict[float, str]:
 
 
 def responses_of(model: Model, line: Observation) -> list[Response]:
-    """One for each component of a multivariate line."""
+    """The line as one response, or as one for each component if it is multivariate."""
     predictor, law = Predictor(model), line.distribution
     replicate, observed = by_row(line, codes_of(predictor.replicate(line))), recorded(line, line.value)
     if law.event:

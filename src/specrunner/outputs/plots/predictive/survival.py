@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from specrunner.data.load import load_data
+from specrunner import budgets_outputs as budgets
 from specrunner.errors import NoAnswer, SpecError, suggestion
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import dot, element, select, substitute
@@ -13,35 +14,34 @@ from specrunner.graph.axes import Axis, fresh_axis, label_text
 from specrunner.graph.bounds import extent
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.labels import label_at, levels_of
-from specrunner.graph.nodes import ZERO, Node, array, number
+from specrunner.graph.nodes import ZERO, Node, array, number, walk
 from specrunner.language.typeset_names import figure_name
+from specrunner.model.build.row_conditions import section_data
 from specrunner.model.build.scenario import data_needed
 from specrunner.model.prediction.new_rows import UNSEEN
 from specrunner.model.prediction.predictor import Predictor
 from specrunner.model.records import Observation
 from specrunner.model.statements.binding import placeholder
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.document.blocks import Block, Note
+from specrunner.outputs.document.blocks import Block
 from specrunner.outputs.document.charts import Band, Chart, Curve, Mark, Panel, Points
 from specrunner.outputs.plots.predictive.kaplan_meier import kaplan_meier, lifetimes
 from specrunner.outputs.plots.predictive.predictors import columns_under, described, grouping, rows_with
-from specrunner.outputs.plots.subjects import heading, in_scenario, lines_of
+from specrunner.outputs.plots.selection import lines_of, plot_or_note, plot_section
+from specrunner.outputs.responses.new_inputs import new_rows, refuse_flaws
 from specrunner.outputs.responses.observed import by_row
 from specrunner.outputs.results import interval_name
-from specrunner.outputs.summaries.new_inputs import new_rows, refuse_flaws
 from specrunner.posterior.from_draws.sample import at_places
 from specrunner.spec.outputs import PlotOutput
 
 _TIMES = 60
-_DRAWS = 2000
 _MOST_CURVES = 12
-_ROWS_AVERAGED = 60
 _MOST_TICKS = 200
 
 
 @dataclass(frozen=True)
 class _Group:
-    """`survival` lies along the times, and `rows` marks the data that belong beside it."""
+    """One curve: `survival` lies along the times, and `rows` marks the data that belong beside it."""
 
     label: str
     survival: Node
@@ -49,19 +49,30 @@ class _Group:
 
 
 def _lines(analyses: Sequence[Analysis], output: PlotOutput) -> list[tuple[Analysis, Observation]]:
+    """The lines that `of` names; or else those that are censored, or all if none is."""
     lines = lines_of(analyses, output)
     return [pair for pair in lines if output.of or pair[1].censored is not ZERO] or lines
 
 
 def check(analyses: Sequence[Analysis], output: PlotOutput) -> None:
-    if output.at and (lines := _lines(analyses, output)):
-        used = {name for analysis, _ in lines for name in data_needed(analysis.model.scenario)}
-        for name, value in output.at.values.items():
-            if name not in used:
-                raise SpecError(value.span, f"The survival does not depend on {name}.", suggestion(name, sorted(used)))
-    for analysis, line in _lines(analyses, output) if output.at else ():
+    """Raise if `at` gives what no curve depends on, or what one cannot be drawn at."""
+    lines = _lines(analyses, output)
+    if not output.at:
+        return
+    used = {name for analysis, line in lines for name in _inputs_of(analysis, line)}
+    for name, value in output.at.values.items():
+        if name not in used:
+            raise SpecError(value.span, f"The survival does not depend on {name}.", suggestion(name, sorted(used)))
+    for analysis, line in lines:
         if _has_survival(analysis, line):
             list(_at_given_rows(analysis, line, array([1], (fresh_axis(1),)), output))
+
+
+def _inputs_of(analysis: Analysis, line: Observation) -> list[str]:
+    """The names of the values that the line's distribution uses."""
+    nodes = set(walk(line.distribution.nodes()))
+    predictors = [column.name for column in columns_under(analysis.model, line, line.distribution.nodes())]
+    return [*predictors, *(name for name, node in analysis.model.values.items() if node in nodes)]
 
 
 def _has_survival(analysis: Analysis, line: Observation) -> bool:
@@ -71,20 +82,16 @@ def _has_survival(analysis: Analysis, line: Observation) -> bool:
 def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
     shown: list[Block] = []
     for analysis, line in _lines(analyses, output):
-        try:
-            if not _has_survival(analysis, line):
-                raise NoAnswer("Its distribution has no formula for the chance of exceeding a value.")
-            panel, caption = _panel(analysis, line, output)
-            shown.append(Chart(f"survival-{line.name}", (panel,), in_scenario(analysis, analyses, caption)))
-        except NoAnswer as reason:
-            shown.append(Note(in_scenario(analysis, analyses, f"There is no survival curve of {line.name}. {reason}")))
-    return [heading(output, "Survival"), *(shown or [Note("There are no data to plot.")])]
+        plot = partial(_plot, analysis, line, output)
+        shown += plot_or_note(analysis, analyses, plot, f"There is no survival curve of {line.name}.")
+    return plot_section(output, "Survival", shown, "There are no data to plot.")
 
 
 def _at_given_rows(analysis: Analysis, line: Observation, times: Node, output: PlotOutput) -> Iterator[_Group]:
+    """A curve for each row of `at`."""
     assert output.at
     model = analysis.model
-    data = load_data(output.at, analysis.spec.folder, data_needed(model.scenario) - {line.name})
+    data = section_data(output.at, analysis.spec.folder, data_needed(model.scenario) - {line.name}, model.scope.data)
     rows = new_rows(model, data, output.span, unseen_groups=False)
     columns = [column for column in columns_under(model, line, line.distribution.nodes()) if column.name in data]
     refuse_flaws(data, rows, [column.name for column in columns])
@@ -106,7 +113,7 @@ def _at_given_rows(analysis: Analysis, line: Observation, times: Node, output: P
 
 
 def _in_groups(analysis: Analysis, line: Observation, times: Node) -> Iterator[_Group]:
-    """Each group's curve is the average of its rows' curves, which is what Kaplan-Meier estimates."""
+    """A curve for each group: the average of its rows' curves, which is what Kaplan-Meier estimates."""
     time = placeholder("time", discrete=False)
     tail = line.distribution.tail(time, above=True)
     assert tail
@@ -118,15 +125,18 @@ def _in_groups(analysis: Analysis, line: Observation, times: Node) -> Iterator[_
         belong = rows_with(split, values, len(risk))
         # Rows that are alike count once, and of many a few at even ranks of risk stand for the rest.
         rows = np.flatnonzero(belong)[np.argsort(risk[belong], kind="stable")]
-        if len(np.unique(risk[rows])) > _ROWS_AVERAGED:
-            rows = rows[((np.arange(_ROWS_AVERAGED) + 0.5) * len(rows) / _ROWS_AVERAGED).astype(int)]
+        most = budgets.SURVIVAL_ROWS_AVERAGED
+        if len(np.unique(risk[rows])) > most:
+            rows = rows[((np.arange(most) + 0.5) * len(rows) / most).astype(int)]
         _, first, counts = np.unique(risk[rows], return_index=True, return_counts=True)
         curves = at_places(survival, rows[first], survival) if survival.axes else op.spread(survival, [fresh_axis(1)])
         weights = array(counts / counts.sum(), curves.axes)
         yield _Group(described(split, values), dot(substitute(curves, {time: times}), weights, curves.axes[0]), belong)
 
 
-def _panel(analysis: Analysis, line: Observation, output: PlotOutput) -> tuple[Panel, str]:
+def _plot(analysis: Analysis, line: Observation, output: PlotOutput) -> list[Block]:
+    if not _has_survival(analysis, line):
+        raise NoAnswer("Its distribution has no formula for the chance of exceeding a value.")
     data, level, posterior = lifetimes(line), analysis.spec.report.level, analysis.posterior
     first, last = data[:, 0].min(), data[:, 0].max()
     start = 0 if extent(line.distribution.support()[0])[0] >= 0 or first > 0 else first - 0.1 * (last - first)
@@ -134,7 +144,9 @@ def _panel(analysis: Analysis, line: Observation, output: PlotOutput) -> tuple[P
     grid = start + 1.05 * (last - start or 1) * np.linspace(0, 1, _TIMES) ** 1.5
     times = array(grid, (fresh_axis(_TIMES),))
     groups = list(_at_given_rows(analysis, line, times, output) if output.at else _in_groups(analysis, line, times))
-    draws = posterior.draws([group.survival for group in groups], min(_DRAWS, posterior.draw_count))
+    draws = posterior.draws(
+        [group.survival for group in groups], min(budgets.SURVIVAL_PLOT_DRAWS, posterior.draw_count)
+    )
     matched = all(group.rows.sum() > 1 for group in groups) or not output.at
     marks: list[Mark] = [] if matched else _observed(data, start, None, "Kaplan-Meier, all rows")
     for index, (group, curves) in enumerate(zip(groups, draws, strict=True)):
@@ -142,15 +154,19 @@ def _panel(analysis: Analysis, line: Observation, output: PlotOutput) -> tuple[P
         low, high = np.quantile(curves, [(1 - level) / 2, (1 + level) / 2], axis=0)
         marks.append(Band(grid, low, high, series=series))
         marks.append(Curve(grid, curves.mean(axis=0), series=series, label=group.label or "posterior"))
-        marks += _observed(data[group.rows], start, series, "Kaplan-Meier" * (series is None)) if matched else []
+        if matched:
+            marks += _observed(data[group.rows], start, series, "Kaplan-Meier" if series is None else "")
     name = figure_name(line.name)
     caption = f"The probability that {name} exceeds each value: posterior mean and {interval_name(level, 'eti')}"
-    caption += "." if output.at else f", averaged over the rows{' of each group' * (len(groups) > 1)}."
-    caption += " The steps are the Kaplan-Meier estimate" + ("; dots mark censored rows." if data[:, 1].any() else ".")
-    return Panel(tuple(marks), "", name, "survival", (grid[0], grid[-1]), (0, 1.02)), caption
+    if not output.at:
+        caption += ", averaged over the rows of each group" if len(groups) > 1 else ", averaged over the rows"
+    caption += ". The steps are the Kaplan-Meier estimate" + ("; dots mark censored rows." if data[:, 1].any() else ".")
+    panel = Panel(tuple(marks), "", name, "survival", (grid[0], grid[-1]), (0, 1.02))
+    return [Chart(f"survival-{line.name}", (panel,), caption)]
 
 
 def _observed(data: np.ndarray, start: float, series: int | None, label: str) -> list[Mark]:
+    """The Kaplan-Meier steps, with a dot at each censored time."""
     times, survival = kaplan_meier(data, start)
     ticks, step = np.unique(data[data[:, 1] != 0, 0]), 1 + len(times) // 2000
     ticks = ticks[:: 1 + len(ticks) // _MOST_TICKS]

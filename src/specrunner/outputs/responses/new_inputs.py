@@ -1,4 +1,4 @@
-"""The values given to `predict`, as the inputs of new rows."""
+"""The values given to `predict` or to a plot's `at`, as the inputs of new rows."""
 
 from collections.abc import Collection, Mapping
 
@@ -16,9 +16,10 @@ from specrunner.model.records import Model
 
 
 def new_rows(model: Model, data: Mapping[str, Datum], span: Span, unseen_groups: bool) -> NewRows:
-    """A list has a value for each new row, except that one row of a matrix is itself a list."""
+    """The data as new rows: a list has a value for each row, except that one row of a matrix is itself a list."""
 
     def rank(name: str) -> int:
+        """How many axes one row's value of this name has."""
         return max(len(model.values.get(name, ZERO).axes) - 1, 0)
 
     lists = {name: datum for name, datum in data.items() if datum.values.ndim > rank(name)}
@@ -37,17 +38,19 @@ def new_rows(model: Model, data: Mapping[str, Datum], span: Span, unseen_groups:
 
 
 def refuse_flaws(data: Mapping[str, Datum], rows: NewRows, used: Collection[str]) -> None:
-    """A flaw in a column that the model does not use harms nothing."""
+    """Raise for an unreadable or missing value among the inputs that are `used`. The others harm nothing."""
     for name in used:
         if flaw := data[name].unreadable:
             raise flaw
-        if (gaps := np.isnan(constant_value(rows.inputs[name]))).any():
+        gaps = np.isnan(constant_value(rows.inputs[name]))
+        if gaps.any():
             span = data[name].locate(tuple(map(int, np.argwhere(gaps)[0])))
             hint = "Fill it in, or leave such rows out of a file with drop_missing: true."
             raise SpecError(span, f"{name} is missing, and a prediction needs its value.", hint)
 
 
 def _input(name: str, datum: Datum, leading: tuple[Axis, ...], model: Model) -> Node:
+    """One input as a constant, along the `leading` axis of new rows if it has a value for each."""
     book, known = model.scope.book, levels_of(model.values.get(name, ZERO)) or ()
     if datum.is_text and set(datum.values.flat) == {"unseen"} and "unseen" not in known and not leading:
         return UNSEEN

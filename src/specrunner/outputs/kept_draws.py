@@ -6,12 +6,13 @@ import numpy as np
 
 from specrunner.graph.evaluation import Bindings, Evaluator
 from specrunner.graph.nodes import Node
+from specrunner.posterior.from_draws.posterior import DrawnPosterior
 from specrunner.posterior.interface import Posterior
 from specrunner.posterior.measured import Measured
 
 
-class KeptDraws(Posterior):
-    """`values` came from `source`; they are `chains` of equal length if that is given."""
+class KeptDraws(DrawnPosterior):
+    """The draws `values`, which came from `source`. With `chains`, they are that many chains of equal length."""
 
     def __init__(self, source: Posterior, values: Bindings, chains: int | None = None) -> None:
         self.source, self.values, self.chains = source, values, chains

@@ -1,0 +1,58 @@
+"""The answers that are more than numbers: a table of probabilities, a set and a named distribution."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from specrunner.errors import NoAnswer
+from specrunner.graph.arrays import element
+from specrunner.graph.axes import fresh_axis, label_text
+from specrunner.graph.evaluation import constant_value
+from specrunner.graph.labels import label_at, levels_of
+from specrunner.outputs.queries.estimates import as_mapping, as_vector, element_estimates, interval_estimate
+from specrunner.outputs.queries.records import Query
+from specrunner.posterior.estimate import Estimate
+
+
+def probability_table(query: Query, exact: bool) -> Estimate:
+    """A mapping from each value of a discrete subject to its probability."""
+    f = query.subjects[0]
+    values, masses = query.posterior.table(query.f, query.given)
+    keys = [", ".join(label_text(label_at(f, float(value) + 0.0)) for value in np.ravel(row)) for row in values]
+    axis = masses.closed.axes[0] if masses.closed and masses.closed.axes else fresh_axis(len(keys))
+    return as_mapping(element_estimates(masses, (axis,), exact), keys)
+
+
+def highest_density_set(query: Query, exact: bool) -> Estimate:
+    """For each element, the pieces of its HDI, or the fewest labels that reach the level."""
+    f, level = query.subjects[0], float(query.setting_value())
+    if not levels_of(f):
+        return as_vector([interval_estimate(pieces) for pieces in query.marginal().hdi(level)], f.axes)
+    tables = (probability_table(replace(query, subjects=(element(f, i),)), False) for i in np.ndindex(f.shape))
+    return as_vector([_likeliest_labels(table, level) for table in tables], f.axes)
+
+
+def _likeliest_labels(table: Estimate, level: float) -> Estimate:
+    if table.value is None:
+        return table
+    ranked = sorted(table.value, key=table.value.get, reverse=True)
+    count = np.searchsorted(np.cumsum([table.value[label] for label in ranked]), level * (1 - 1e-12)) + 1
+    return Estimate(ranked[:count], drawn=table.drawn)
+
+
+def named_family(query: Query, exact: bool) -> Estimate:
+    """The name and the arguments of the subject's distribution."""
+    from specrunner.backends.sympy.values import exact_text
+
+    f = query.subjects[0]
+    if query.given.unknowns:
+        raise NoAnswer("A conditional posterior is not named; the output conditionals shows those that have a family.")
+    law = None if levels_of(f) else query.posterior.family(f)
+    if law is None:
+        how = "is known only through draws" if query.posterior.chains else "is not one of the named families"
+        raise NoAnswer(f"This distribution {how}.")
+    parameters = {name: law.parameters[name] for name in law.family.parameters}
+    values = {name: constant_value(node) + 0.0 for name, node in parameters.items()}
+    texts = {name: text for name in values if exact and (text := exact_text(parameters[name], values[name]))}
+    arguments = {name: value.tolist() for name, value in values.items()}
+    return Estimate({"family": law.family.name, "arguments": arguments}, exact={"arguments": texts} if texts else None)

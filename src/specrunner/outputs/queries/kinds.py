@@ -1,0 +1,62 @@
+"""Every query, as one entry. `Prior(...)` is not one of them: it says which distribution those inside it ask."""
+
+from specrunner.errors import SpecError
+from specrunner.graph.labels import levels_of
+from specrunner.graph.nodes import Node
+from specrunner.language.syntax import Expression
+from specrunner.outputs.queries import descriptions, quantities
+from specrunner.outputs.queries.records import QueryKind
+from specrunner.posterior.from_draws.no_mean import mean_or_alternatives
+
+
+def _refuse_prediction(written: Expression, subject: Node) -> None:
+    if any(variable.symbol.law for variable in subject.unknowns):
+        hint = "The joint mode is that of the model's unknowns. For a prediction, write Mode(...)."
+        raise SpecError(written.span, "MAP cannot be asked of a new observation.", hint)
+
+
+def _refuse_fixed_text(written: Expression, subject: Node) -> None:
+    if levels_of(subject) and not subject.unknowns:
+        raise SpecError(written.span, f"{written.source} is fixed text, so it has no interval.")
+
+
+QUERY_KINDS = {
+    "E": QueryKind(lambda query: mean_or_alternatives(query.posterior, query.f, query.given), takes_observed=True),
+    "P": QueryKind(lambda query: query.posterior.mean(query.f, query.given), takes="events"),
+    "SD": QueryKind(lambda query: quantities.standard_deviation(query.posterior, query.f, query.given)),
+    "Var": QueryKind(lambda query: query.posterior.covariance(query.f, query.f, query.given)),
+    "Corr": QueryKind(quantities.correlation),
+    "Median": QueryKind(lambda query: query.marginal().quantile(0.5)),
+    "Quantile": QueryKind(lambda query: quantities.at_each_setting(query, query.marginal().quantile)),
+    "PDF": QueryKind(
+        lambda query: quantities.at_each_setting(query, query.marginal().density), takes="numbers or labels"
+    ),
+    "Mode": QueryKind(lambda query: query.marginal().mode(), takes="numbers or labels", gives="values of the subject"),
+    "MAP": QueryKind(
+        quantities.at_joint_mode, takes="numbers or labels", gives="values of the subject", check=_refuse_prediction
+    ),
+    "ETI": QueryKind(
+        lambda query: quantities.equal_tailed(query.marginal(), query.f, float(query.setting_value())),
+        gives="intervals",
+    ),
+    "HDI": QueryKind(
+        quantities.highest_density_ends,
+        descriptions.highest_density_set,
+        takes="numbers or labels",
+        gives="intervals",
+        hint="Of labels it is a set, which cannot be computed with.",
+        check=_refuse_fixed_text,
+    ),
+    "Table": QueryKind(
+        describe=descriptions.probability_table,
+        takes="numbers or labels",
+        hint="For one of its probabilities, write P(f == value).",
+    ),
+    "Posterior": QueryKind(
+        describe=descriptions.named_family,
+        takes="numbers or labels",
+        hint="For a number, write E(...), SD(...) or Quantile(...).",
+    ),
+    "BF": QueryKind(quantities.bayes_factor, takes="events", needs_data=True),
+    "LogEvidence": QueryKind(lambda query: query.posterior.log_evidence(), needs_data=True),
+}

@@ -1,0 +1,97 @@
+"""A planned question: its queries, and the arithmetic on their results."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from specrunner.graph.axes import Axis
+from specrunner.graph.evaluation import constant_value
+from specrunner.graph.labels import codes_of
+from specrunner.graph.nodes import Node
+from specrunner.language import syntax
+from specrunner.model.expressions.scope import Requirement
+from specrunner.outputs.analysis import Analysis
+from specrunner.posterior.estimate import Estimate
+from specrunner.posterior.interface import Posterior
+from specrunner.posterior.measured import Marginal, Measured
+
+ENDS = Axis("end", range(2))
+
+
+@dataclass(frozen=True)
+class QueryKind:
+    """The rules of one capitalised function. Its arguments are declared in `language.functions`.
+
+    `measure` gives the numbers that arithmetic can use. `describe` gives the answer if the query is the whole question,
+    with closed forms as text if its flag is set. `hint` says what to write where a number is needed and none is given.
+    `check` raises for a subject, as written and as lowered, that this query cannot take.
+    With `takes_observed` it may be asked of plain data, and with `needs_data` it cannot stand inside `Prior`.
+    """
+
+    measure: Callable[["Query"], Measured] | None = None
+    describe: Callable[["Query", bool], Estimate] | None = None
+    takes: Literal["numbers", "events", "numbers or labels"] = "numbers"
+    gives: Literal["numbers", "values of the subject", "intervals"] = "numbers"
+    hint: str = ""
+    check: Callable[[syntax.Expression, Node], None] | None = None
+    takes_observed: bool = False
+    needs_data: bool = False
+
+
+@dataclass(frozen=True)
+class Query:
+    """One capitalised call. `result` stands for its value in the rest of the question.
+
+    `subjects` are the expressions asked about, and `setting` is the level, the quantile or the place of a density.
+    """
+
+    call: syntax.Call
+    analysis: Analysis
+    result: Node
+    subjects: tuple[Node, ...]
+    setting: Node | None
+    given: Node
+    before_data: bool
+
+    @property
+    def kind(self) -> str:
+        """The function's name, which is its key in `QUERY_KINDS`."""
+        return self.call.function.name
+
+    @property
+    def nodes(self) -> list[Node]:
+        return [*self.subjects, self.given, *([self.setting] if self.setting else [])]
+
+    @property
+    def f(self) -> Node:
+        """The first subject, with any labels as their codes."""
+        return codes_of(self.subjects[0])
+
+    @property
+    def posterior(self) -> Posterior:
+        """The distribution that is asked: inside `Prior(...)`, the prior."""
+        return self.analysis.prior if self.before_data else self.analysis.posterior
+
+    def marginal(self) -> Marginal:
+        return self.posterior.marginal(self.f, self.given)
+
+    def setting_value(self) -> np.ndarray:
+        assert self.setting
+        return constant_value(self.setting)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`root` is the question as arithmetic on the `queries`' results. Inner queries come before those that use them."""
+
+    expression: syntax.Expression
+    root: Node
+    queries: tuple[Query, ...]
+    requirements: tuple[Requirement, ...]
+
+    @property
+    def whole(self) -> Query | None:
+        """The query that is the whole question, if there is no arithmetic around it."""
+        return next((query for query in self.queries if query.result is codes_of(self.root)), None)
