@@ -10,9 +10,9 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import select, without
 from specrunner.graph.axes import Axis
 from specrunner.graph.evaluation import whole_values
-from specrunner.graph.nodes import ZERO, Node
+from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ZERO, Node
 from specrunner.language.syntax import Statement
-from specrunner.model.distributions import Distribution, just_below
+from specrunner.model.distributions import Distribution, probability_within
 from specrunner.model.expressions.scope import Scope
 from specrunner.spec.scenarios import Scenario
 
@@ -72,15 +72,13 @@ class Observation:
         return np.ravel_multi_index(tuple(whole_values(self.kept[axis]) for axis in self.rows), shape)
 
     def log_likelihood(self) -> Node:
-        """For each row that counts. It is meaningful where `possible` holds."""
+        """The log density of each row that counts, which is meaningful where `possible` holds."""
         law = self.distribution.map(lambda node: select(node, self.kept))
         value = select(self.value, self.kept)
         density = law.log_density(value)
-        for flags, above in ((self.right, True), (self.left, False)):
+        for flags, ends in ((self.right, (value, INFINITY)), (self.left, (MINUS_INFINITY, value))):
             if flags is not ZERO:
-                tail = law.tail(just_below(value, law) if above else value, above)
-                assert tail is not None
-                density = op.where(select(flags, self.kept), op.log(tail), density)
+                density = op.where(select(flags, self.kept), op.log(probability_within(law, *ends)), density)
         return op.spread(density, self.counted(ZERO).axes)
 
     def possible(self) -> Node:
@@ -114,6 +112,12 @@ class Model:
         """The names under `derived` that have a posterior."""
         names = [target.name.name for statement in self.scenario.derived for target in statement.targets]
         return [name for name in names if self.values[name].unknowns]
+
+    @property
+    def improper_priors(self) -> list[Prior]:
+        """The declared priors that are improper, or whose normalising constant is not known."""
+        normalised = {unknown for joint in self.joint_priors if joint.log_normaliser for unknown in joint.unknowns}
+        return [p for p in self.priors if not (p.distribution.proper or p.imputed or p.unknown in normalised)]
 
     def observation(self, name: str) -> Observation | None:
         return next((line for line in self.observations if line.name == name), None)
