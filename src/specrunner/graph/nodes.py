@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import sys
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -12,9 +11,6 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from specrunner.graph.axes import Axis
-
-# Rewrites recurse through graphs whose depth the limits bound, at several frames a level.
-sys.setrecursionlimit(max(sys.getrecursionlimit(), 20_000))
 
 
 @dataclass(eq=False)
