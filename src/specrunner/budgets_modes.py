@@ -35,6 +35,8 @@ LEAST_MODE_SHARE = 0.005
 MOST_START_TRIES = 3000
 # A chain whose region holds this many nats less than the best chain's is stuck, and starts again.
 STUCK_CHAIN_NATS = 15
+# Gradients at this many of a chain's draws give its conditional sds well enough for that.
+STUCK_CHAIN_GRADIENTS = 50
 # A state's normal approximation only shapes proposals, so a gain of this many nats is not worth another step.
 STATE_FIT_GAIN = 0.05
 MOST_STATE_FIT_STEPS = 100
@@ -87,6 +89,8 @@ PLANE_TOLERANCE = 3e-8
 PLANE_DEPTH = 32.0
 LATTICE_TOLERANCE = 1e-7
 LATTICE_DEPTH = 25.0
+# A line across a plane that holds this many nats less than the peak needs that many fewer digits.
+LIGHT_LINE_NATS = 7.0
 # A lattice's cells widen beyond this many standard deviations, so that heavy tails take few of them.
 LATTICE_EVEN_SDS = 6.0
 # By dimensions: how many cells a lattice may reach from its peak, and hold in all. Both bound its memory.

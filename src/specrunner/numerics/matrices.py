@@ -20,7 +20,7 @@ def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def summed(x: np.ndarray, axis: tuple[int, ...]) -> np.ndarray:
-    """Over the last dimensions. NumPy's own sum is slow along short ones, where a product with ones is not."""
+    """The sum over the last dimensions. NumPy's is slow along short ones, where a product with ones is not."""
     length = math.prod(x.shape[-len(axis) :])
     if not 0 < length <= 64 or x.size < 2000:
         return np.sum(x, axis=axis)
@@ -28,7 +28,7 @@ def summed(x: np.ndarray, axis: tuple[int, ...]) -> np.ndarray:
 
 
 def segment_sums(x: np.ndarray, index: np.ndarray, count: int) -> np.ndarray:
-    """Add each element of the last dimension to the one of `count` sums that `index` names."""
+    """`count` sums along the last dimension, each of the elements whose `index` names it."""
     # Short integers are sorted by radix, in linear time.
     order = np.argsort(index.astype(np.min_scalar_type(-count - 1)), kind="stable")
     starts = np.flatnonzero(np.diff(index[order], prepend=-count - 1))
@@ -38,6 +38,7 @@ def segment_sums(x: np.ndarray, index: np.ndarray, count: int) -> np.ndarray:
 
 
 def _each(function: Callable[[np.ndarray], np.ndarray], matrices: np.ndarray) -> np.ndarray:
+    """The function of each matrix, or NaN for one on which it fails."""
     try:
         return function(matrices)
     except np.linalg.LinAlgError:
@@ -55,9 +56,9 @@ def cholesky(matrices: np.ndarray) -> np.ndarray:
 
 
 def _heavy_rows_first(matrices: np.ndarray) -> np.ndarray:
-    """By all but the last column. On a flat list of rows, since NumPy is slow along short dimensions."""
+    """Each matrix with its rows in decreasing order of size, not counting the last column."""
     rows, columns = matrices.shape[-2:]
-    flat = matrices.reshape(-1, columns)
+    flat = matrices.reshape(-1, columns)  # NumPy is slow along short dimensions
     sizes = (np.abs(flat) @ (np.arange(columns) < columns - 1).astype(float)).reshape(-1, rows)
     order = np.argsort(-sizes, axis=-1) + rows * np.arange(len(sizes))[:, None]
     return flat.take(order, axis=0).reshape(matrices.shape)
@@ -69,10 +70,10 @@ def triangular(matrices: np.ndarray) -> np.ndarray:
     if rows <= 20 * columns:
         # Householder reflections keep light rows accurate only if the heavy rows come first.
         matrices = _heavy_rows_first(matrices)
-    found = np.zeros((*matrices.shape[:-2], columns, columns))
-    found[..., : min(rows, columns), :] = np.linalg.qr(matrices, mode="r")
+    factor = np.zeros((*matrices.shape[:-2], columns, columns))
+    factor[..., : min(rows, columns), :] = np.linalg.qr(matrices, mode="r")
     if matrices.ndim == 2:
         # In data, a pivot at the level of rounding is a column that the others explain exactly.
-        exact = np.abs(np.diagonal(found)) < 1e-14 * np.linalg.norm(found, axis=0)
-        found[exact, exact] = 0
-    return found
+        exact = np.abs(np.diagonal(factor)) < 1e-14 * np.linalg.norm(factor, axis=0)
+        factor[exact, exact] = 0
+    return factor

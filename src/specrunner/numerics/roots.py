@@ -11,7 +11,7 @@ type Function = Callable[[np.ndarray], np.ndarray]
 
 
 def midpoint(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Halfway; by orders of magnitude where the ends are many of them apart."""
+    """A point between a and b: 0 if their signs differ, the geometric mean if they are far apart, else the mean."""
     small, large = np.minimum(np.abs(a), np.abs(b)), np.maximum(np.abs(a), np.abs(b)).clip(max=1e305)
     with np.errstate(all="ignore"):
         geometric = np.sign(a + b) * np.sqrt(np.maximum(small, np.maximum(large * 1e-30, 1e-310))) * np.sqrt(large)
@@ -21,9 +21,12 @@ def midpoint(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 def find_root(
     f: Function, a: np.ndarray, b: np.ndarray, tolerance: float, ends: tuple[np.ndarray, np.ndarray] | None = None
 ) -> np.ndarray:
-    """Where f changes sign between a and b, to |f| ≤ tolerance or to the last digit, by Chandrupatla's method."""
+    """Where f changes sign between a and b, to |f| ≤ tolerance or to the last digit, by Chandrupatla's method.
+
+    `ends` has f(a) and f(b), if they are known. With no change of sign, it is the end where |f| is less.
+    """
     fa, fb = ends or (f(a), f(b))
-    best, step = np.where(np.abs(fa) < np.abs(fb), a, b), np.full(np.shape(a), np.nan)
+    best = np.where(np.abs(fa) < np.abs(fb), a, b)
     active = (np.sign(fa) * np.sign(fb) < 0) & (np.minimum(np.abs(fa), np.abs(fb)) > tolerance)
     with np.errstate(all="ignore"):
         step = np.where(np.isfinite(fa - fb) & (np.abs(a - b) < 10 * np.abs(a + b)), fa / (fa - fb), np.nan)
@@ -31,7 +34,8 @@ def find_root(
             if not active.any():
                 break
             proposed = a + step.clip(1e-15, 1 - 1e-15) * (b - a)
-            if not (usable := np.isfinite(proposed)).all():
+            usable = np.isfinite(proposed)
+            if not usable.all():
                 proposed = np.where(usable, proposed, midpoint(a, b))
             x = np.where(active, proposed, best)
             fx = f(x)
@@ -69,10 +73,7 @@ def zoom_to_maximum(
 
 
 def local_maxima(values: np.ndarray) -> np.ndarray:
-    """A mask along the first dimension. The ends count, and a plateau counts once."""
-    padded = np.pad(
-        np.nan_to_num(values, nan=-np.inf, posinf=np.inf, neginf=-np.inf),
-        [(1, 1)] + [(0, 0)] * (values.ndim - 1),
-        constant_values=-np.inf,
-    )
+    """Which values are local maxima along the first dimension. The ends count, and a plateau counts once."""
+    beyond = np.full((1, *values.shape[1:]), -np.inf)
+    padded = np.concatenate([beyond, np.where(np.isnan(values), -np.inf, values), beyond])
     return (padded[1:-1] > padded[:-2]) & (padded[1:-1] >= padded[2:])

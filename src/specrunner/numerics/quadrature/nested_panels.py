@@ -5,25 +5,24 @@ from dataclasses import replace
 
 import numpy as np
 
+from specrunner import budgets_modes as budgets
 from specrunner.numerics.peaks import LogDensity, Peak
 from specrunner.numerics.quadrature.panels import COARSE, FINE, Panels, Table, refine
 from specrunner.numerics.quadrature.rules import Rule, line_panels
 from specrunner.numerics.univariate.inverse_cdf import invert_density
 
-_TOLERANCE = 3e-8
-_DEPTH, _LIGHT = 32.0, 7.0
-
 
 def plane_rule(f: LogDensity, peaks: Sequence[Peak], unbounded: np.ndarray, kinks: Sequence[np.ndarray]) -> Rule:
-    roots = [
-        np.linalg.cholesky(peak.root @ peak.root.T + 1e-14 * np.diag(np.sum(peak.root**2, axis=1))) for peak in peaks
-    ]
+    """The rule for a density of two coordinates: panels along the first, and at each point along the other."""
+    covariances = [peak.root @ peak.root.T for peak in peaks]
+    roots = [np.linalg.cholesky(covariance * (1 + 1e-14 * np.eye(2))) for covariance in covariances]
     steps = 2.0 * 5.0 ** np.arange(9 if unbounded[1] else 4)
     offsets = np.concatenate([-steps, [0], steps])
     fixed = np.append(kinks[1], [] if unbounded[1] else [-60.0, 60.0])
     across: dict[float, Panels] = {}
 
     def marginal(outer: np.ndarray) -> np.ndarray:
+        """The log integral across the plane at each of these first coordinates, whose panels are kept in `across`."""
         if not len(outer):
             return outer
         centres = [
@@ -33,16 +32,22 @@ def plane_rule(f: LogDensity, peaks: Sequence[Peak], unbounded: np.ndarray, kink
         breaks = [centre[:, None] + root[1, 1] * offsets for centre, root in zip(centres, roots, strict=True)]
         edges = np.sort(np.concatenate([*breaks, np.tile(fixed, (len(outer), 1))], axis=1))
         # A line far out stands for a length like its distance. If it then has little mass, it needs fewer digits.
-        light = peaks[0].log_mass - _LIGHT - np.log(np.hypot(outer - peaks[0].point[0], roots[0][0, 0]))
-        found = refine(lambda line, z: f(np.stack([outer[line], z], axis=1)), edges, _TOLERANCE, 300, light)
-        starts = np.searchsorted(found.line, np.arange(len(outer) + 1))
-        across.update((place, found[starts[i] : starts[i + 1]]) for i, place in enumerate(outer))
-        return found.log_totals(len(outer))
+        light = (
+            peaks[0].log_mass - budgets.LIGHT_LINE_NATS - np.log(np.hypot(outer - peaks[0].point[0], roots[0][0, 0]))
+        )
+        panels = refine(
+            lambda line, z: f(np.stack([outer[line], z], axis=1)), edges, budgets.PLANE_TOLERANCE, 300, light
+        )
+        starts = np.searchsorted(panels.line, np.arange(len(outer) + 1))
+        across.update((place, panels[starts[i] : starts[i + 1]]) for i, place in enumerate(outer))
+        return panels.log_totals(len(outer))
 
-    ridge = [Peak(p.point[:1], p.height + np.log(r[1, 1]), r[:1, :1]) for p, r in zip(peaks, roots, strict=True)]
-    outer = line_panels(marginal, ridge, bool(unbounded[0]), kinks[0], _TOLERANCE, _DEPTH - 4)
+    projected = [Peak(p.point[:1], p.height + np.log(r[1, 1]), r[:1, :1]) for p, r in zip(peaks, roots, strict=True)]
+    outer = line_panels(
+        marginal, projected, bool(unbounded[0]), kinks[0], budgets.PLANE_TOLERANCE, budgets.PLANE_DEPTH - 4
+    )
     weights = (outer.values + outer.log_volumes(FINE)).ravel()
-    kept = weights > weights.max() - _DEPTH
+    kept = weights > weights.max() - budgets.PLANE_DEPTH
     first = outer.points.ravel()[kept]
     lines = [across[place] for place in first]
     inner = Panels.joined([replace(line, line=np.full(len(line.line), i)) for i, line in enumerate(lines)])
@@ -55,14 +60,14 @@ def plane_rule(f: LogDensity, peaks: Sequence[Peak], unbounded: np.ndarray, kink
         values,
         values + volumes[0],
         values + volumes[1],
-        _DEPTH - 6,
+        budgets.PLANE_DEPTH - 6,
         lambda coarse: Table(outer, coarse),
-        lambda rng, count: _given(f, first, lines, outer.quantiles_on_line(rng.random(count)), rng.random(count)),
+        lambda rng, count: _draws(f, first, lines, outer.quantiles_on_line(rng.random(count)), rng.random(count)),
     )
 
 
-def _given(f: LogDensity, first: np.ndarray, lines: Sequence[Panels], z: np.ndarray, u: np.ndarray) -> np.ndarray:
-    """Points whose second coordinate is the quantile u given the first, z: between those of the two nearest lines."""
+def _draws(f: LogDensity, first: np.ndarray, lines: Sequence[Panels], z: np.ndarray, u: np.ndarray) -> np.ndarray:
+    """Points whose second coordinate is the quantile u given the first, z, interpolated between the nearest lines."""
     before = (np.searchsorted(first, z) - 1).clip(0, len(first) - 2)
     ends = np.empty((2, len(z)))
     for i in np.union1d(before, before + 1):
@@ -72,9 +77,9 @@ def _given(f: LogDensity, first: np.ndarray, lines: Sequence[Panels], z: np.ndar
     points = np.column_stack([z, ends[0] + share * (ends[1] - ends[0])])
     # Between two modes, or across a wall, such a point falls where neither line has mass.
     neighbours = [f(np.column_stack([first[before + side], ends[side]])) for side in (0, 1)]
-    astray = np.flatnonzero(~(f(points) > np.minimum(*neighbours) - 0.5))
-    line = np.full(len(astray), np.inf)
-    points[astray, 1:] = invert_density(
-        lambda at, y: f(np.stack([z[astray[at]], y], axis=1)), -line, line, u[astray, None], False
+    misplaced = np.flatnonzero(~(f(points) > np.minimum(*neighbours) - 0.5))
+    line = np.full(len(misplaced), np.inf)
+    points[misplaced, 1:] = invert_density(
+        lambda at, y: f(np.stack([z[misplaced[at]], y], axis=1)), -line, line, u[misplaced, None], False
     )
     return points

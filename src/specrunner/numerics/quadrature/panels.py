@@ -17,20 +17,23 @@ type LineDensity = Callable[[np.ndarray, np.ndarray], np.ndarray]
 POINTS = -np.cos(np.linspace(0, np.pi, 25)) * (1 - 1e-10)
 
 
-def _to_series(points: np.ndarray) -> np.ndarray:
+def to_series(points: np.ndarray) -> np.ndarray:
+    """The matrix that takes values at these points to the coefficients of the Chebyshev series through them."""
     return np.linalg.inv(chebyshev.chebvander(points, len(points) - 1))
 
 
-_SERIES = {False: _to_series(POINTS), True: _to_series(POINTS[::2])}
+# By whether the rule is the coarse one. FINE and COARSE are the two rules' weights on (−1, 1).
+_SERIES = {False: to_series(POINTS), True: to_series(POINTS[::2])}
 FINE, COARSE = chebyshev.chebint(_SERIES[False], lbnd=-1).sum(axis=0), np.zeros(len(POINTS))
 COARSE[::2] = chebyshev.chebint(_SERIES[True], lbnd=-1).sum(axis=0)
+# Evenly spaced points, and the weights that integrate up to each.
 _EVEN = np.linspace(-1, 1, 200)
 _UP_TO_EVEN = chebyshev.chebval(_EVEN, chebyshev.chebint(_SERIES[False], lbnd=-1))
 
 
 @dataclass(frozen=True)
 class Panels:
-    """Sorted by line, then position. `values` is the log integrand at each panel's points."""
+    """Intervals on several lines, sorted by line and position. `values` is the log integrand at each panel's points."""
 
     line: np.ndarray
     start: np.ndarray
@@ -49,6 +52,7 @@ class Panels:
         return Panels(*(np.concatenate([getattr(part, key) for part in parts]) for key in Panels.__annotations__))
 
     def log_volumes(self, weights: np.ndarray) -> np.ndarray:
+        """The log length that each point stands for, under FINE or COARSE."""
         with np.errstate(divide="ignore"):
             return np.log((self.end - self.start)[:, None] / 2 * weights)
 
@@ -61,12 +65,13 @@ class Panels:
         return heights @ FINE * half, heights @ COARSE * half, top
 
     def log_totals(self, lines: int) -> np.ndarray:
+        """The log integral along each line."""
         fine, _, top = self.sums(lines)
         with np.errstate(divide="ignore"):
             return np.log(np.bincount(self.line, fine, lines)) + top
 
     def quantiles(self, u: np.ndarray) -> np.ndarray:
-        """At `u` of shape (lines, draws), accurately enough for draws. NaN on a line whose mass was not found."""
+        """Quantiles at `u` of shape (lines, draws), good enough for draws. NaN on a line whose mass is in doubt."""
         fine, coarse, top = self.sums(len(u))
         whole, doubt = (np.bincount(self.line, x, len(u)) for x in (fine, np.abs(fine - coarse)))
         kept = fine > 1e-10 * whole[self.line]
@@ -84,17 +89,19 @@ class Panels:
         return np.where((doubt < 1e-2 * whole)[:, None], found, np.nan)
 
     def quantiles_on_line(self, u: np.ndarray) -> np.ndarray:
+        """Quantiles at a vector `u`, for panels that all lie on one line."""
         return replace(self, line=np.zeros_like(self.line)).quantiles(u[None])[0]
 
 
 def points_of(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """The rule's points in each panel, a row for each."""
     return start[:, None] + (end - start)[:, None] * (POINTS + 1) / 2
 
 
 def refine(
     f: LineDensity, breaks: np.ndarray, tolerance: float, most: int = 600, floor: np.ndarray | float = -np.inf
 ) -> Panels:
-    """From increasing `breaks` of shape (lines, points), halve panels until the rules agree: `most` times a line.
+    """Panels between `breaks` of shape (lines, points), halved until the rules agree or a line has `most` more.
 
     The tolerance is relative to the integral of the line, or to exp(floor) if that is more.
     """
@@ -135,31 +142,29 @@ class Table:
         series = _SERIES[coarse] @ heights[:, :: 1 + coarse].T
         integral = chebyshev.chebint(series, lbnd=-1) * self.half
         masses = integral.sum(axis=0).clip(min=0)
-        self.series, self.integral, self.masses = (
-            series.T / masses.sum(),
-            integral.T / masses.sum(),
-            masses / masses.sum(),
-        )
-        logs = panels.values[:, :: 1 + coarse] - panels.values.max() - np.log(masses.sum())
+        total = masses.sum()
+        self.series, self.integral, self.masses = series.T / total, integral.T / total, masses / total
+        logs = panels.values[:, :: 1 + coarse] - panels.values.max() - np.log(total)
         self.log_series = np.nan_to_num(logs, neginf=0.0) @ _SERIES[coarse].T
         self.has_logs = np.isfinite(logs).all(axis=1) & (np.abs(self.log_series[:, -2:]).max(axis=1) < 1e-6)
         self.before = np.cumsum(self.masses) - self.masses
         self.after = np.cumsum(self.masses[::-1])[::-1] - self.masses
 
     def _at(self, series: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The panel that holds each z, and the value there of that panel's row of `series`."""
         panel = np.searchsorted(self.end, z).clip(max=len(self.end) - 1)
         angle = np.arccos(((z - self.start[panel]) / self.half[panel] - 1).clip(-1, 1))
         return panel, np.sum(series[panel] * np.cos(angle[..., None] * np.arange(series.shape[1])), axis=-1)
 
     def log_density(self, z: np.ndarray) -> np.ndarray:
-        """From the logs where they are smooth across a panel, which keeps its digits far into the tails."""
+        """The log density; interpolated in logs where they are smooth, which keeps its digits far into the tails."""
         panel, plain = self._at(self.series, z)
         with np.errstate(divide="ignore"):
             return np.where(self.has_logs[panel], self._at(self.log_series, z)[1], np.log(plain.clip(min=0)))
 
     def tail(self, z: np.ndarray, above: bool) -> np.ndarray:
+        """The probability above z, or below it."""
         panel, inside = self._at(self.integral, z)
-        inside = np.where(
-            z >= self.end[-1], self.masses[panel], np.where(z <= self.start[0], 0, inside.clip(0, self.masses[panel]))
-        )
+        inside = np.where(z <= self.start[0], 0, inside.clip(0, self.masses[panel]))
+        inside = np.where(z >= self.end[-1], self.masses[panel], inside)
         return self.after[panel] + (self.masses[panel] - inside) if above else self.before[panel] + inside

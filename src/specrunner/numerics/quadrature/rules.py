@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from specrunner import budgets_modes as budgets
 from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.peaks import LogDensity, Peak
 from specrunner.numerics.quadrature.panels import COARSE, FINE, Panels, Table, refine
 from specrunner.numerics.roots import Function
 
-ACCEPTABLE = 2e-6
-_DEPTH = 60.0
+ACCEPTABLE = budgets.ACCEPTABLE_RULE_ERROR
 
 
 class NotConverged(Exception):
@@ -37,11 +37,12 @@ class Rule:
 
     @property
     def disagreement(self) -> float:
+        """The relative difference between the integrals by the two sets of weights."""
         return abs(float(logsumexp(self.fine) - logsumexp(self.coarse)))
 
 
 def _breaks(f: Function, peaks: Sequence[Peak], unbounded: bool, depth: float) -> tuple[np.ndarray, float]:
-    """Panels that widen away from each peak until the mass is gone, and the log of what lies beyond their reach."""
+    """Edges of panels that widen away from each peak until the mass is gone, and the log mass beyond floats."""
     top, breaks, beyond = peaks[0].log_mass, [], -np.inf
     for peak in peaks:
         centre, scale = peak.point[0], peak.root[0, 0]
@@ -58,13 +59,13 @@ def _breaks(f: Function, peaks: Sequence[Peak], unbounded: bool, depth: float) -
             last = min(needed[-1] + 1 if len(needed) else 0, len(values) - 1)
             ends = centre + sign * distances[: last + 1]
             if np.isnan(values[last]) or np.isposinf(values[last]):
-                ends[-1], remainder = _last_known(f, ends[-2] if last else centre, ends[-1])
+                ends[-1], remainder = _last_computable(f, ends[-2] if last else centre, ends[-1])
                 beyond = np.logaddexp(beyond, remainder)
             breaks.append(ends)
     return np.unique(np.concatenate(breaks)), float(beyond)
 
 
-def _last_known(f: Function, inner: float, outer: float) -> tuple[float, float]:
+def _last_computable(f: Function, inner: float, outer: float) -> tuple[float, float]:
     """The last point that can be computed, and the log mass past it if the density goes on falling as it does there."""
     z = np.linspace(inner, outer, 65)
     values = f(z)
@@ -79,22 +80,24 @@ def _last_known(f: Function, inner: float, outer: float) -> tuple[float, float]:
 def line_panels(
     f: Function, peaks: Sequence[Peak], unbounded: bool, kinks: np.ndarray, tolerance: float, depth: float
 ) -> Panels:
+    """Panels for exp(f) over the line, down to `depth` nats below the heaviest peak. Raises `NotConverged`."""
     breaks, beyond = _breaks(f, peaks, unbounded, depth)
     panels = refine(lambda _, z: f(z), np.union1d(breaks, kinks)[None], tolerance)
-    if beyond - panels.log_totals(1)[0] > np.log(ACCEPTABLE / 4):
+    if beyond - panels.log_totals(1)[0] > np.log(budgets.ACCEPTABLE_RULE_ERROR / 4):
         raise NotConverged("too much of its mass lies nearer to a bound, or farther out, than floating point can reach")
     return panels
 
 
 def line_rule(f: LogDensity, peaks: Sequence[Peak], unbounded: bool, kinks: np.ndarray) -> Rule:
-    panels = line_panels(lambda z: f(z[:, None]), peaks, unbounded, kinks, 1e-10, _DEPTH)
+    """The rule for a density of one coordinate, from its peaks (the heaviest first) and its known kinks."""
+    panels = line_panels(lambda z: f(z[:, None]), peaks, unbounded, kinks, budgets.LINE_TOLERANCE, budgets.LINE_DEPTH)
     values = panels.values.ravel()
     return Rule(
         panels.points.reshape(-1, 1),
         values,
         values + panels.log_volumes(FINE).ravel(),
         values + panels.log_volumes(COARSE).ravel(),
-        _DEPTH - 10,
+        budgets.LINE_DEPTH - 10,
         lambda coarse: Table(panels, coarse),
         lambda rng, count: panels.quantiles_on_line(rng.random(count))[:, None],
         np.exp(panels.log_volumes(FINE)).ravel(),

@@ -5,16 +5,17 @@ from dataclasses import replace
 import numpy as np
 from numpy.polynomial import chebyshev
 
+from specrunner import budgets_modes as budgets
+from specrunner.numerics.quadrature.panels import to_series
 from specrunner.numerics.transforms import constrain, unconstrain
 from specrunner.numerics.univariate.quantiles import Density
 
 _POINTS = -np.cos(np.linspace(0, np.pi, 65))
-_TO_SERIES = np.linalg.inv(chebyshev.chebvander(_POINTS, len(_POINTS) - 1))
-_TOLERANCE = 2e-7
+_TO_SERIES = to_series(_POINTS)
 
 
 def as_series(given: Density) -> Density | None:
-    """Over the range of the guide, which holds all but a thousandth of the mass. None if it is not smooth enough."""
+    """The density as a series over all but a thousandth of its mass, and as it was beyond. None if it is too rough."""
     lower, upper = float(given.lower[0]), float(given.upper[0])
     guide = unconstrain(given.guide, lower, upper)
     centre, scale = guide[len(guide) // 2], (guide[-13] - guide[13]) / 2
@@ -23,13 +24,14 @@ def as_series(given: Density) -> Density | None:
         middle, half = (start + end) / 2, (end - start) / 2
 
         def place(u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            stretched = middle + half * u
-            x, log_jacobian = constrain(centre + scale * np.sinh(stretched), given.lower, given.upper)
-            return x, np.exp(log_jacobian) * scale * np.cosh(stretched) * half
+            """The point for a coordinate between −1 and 1, and its derivative."""
+            warped = middle + half * u
+            x, log_jacobian = constrain(centre + scale * np.sinh(warped), given.lower, given.upper)
+            return x, np.exp(log_jacobian) * scale * np.cosh(warped) * half
 
         x, jacobian = place(_POINTS[:, None])
         series = _TO_SERIES @ (given.density(x) * jacobian)
-    if not np.abs(series[-4:]).max() < _TOLERANCE:
+    if not np.abs(series[-4:]).max() < budgets.CHEBYSHEV_TOLERANCE:
         return None
     integral, before = chebyshev.chebint(series, lbnd=-1), given.tail(x[:1], False)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from specrunner.numerics.roots import find_root, local_maxima, zoom_to_maximum
-from specrunner.numerics.univariate.quantiles import Univariate
+from specrunner.numerics.univariate.quantiles import Univariate, sorted_together
 
 
 class NotUnique(Exception):
@@ -30,7 +30,10 @@ def _neighbours(x: np.ndarray, row: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 
 
 def hdi(law: Univariate, level: float) -> list[np.ndarray]:
-    """Point masses come before any density, the heaviest first."""
+    """Each distribution's highest-density set, as rows of intervals. Raises `NotUnique`.
+
+    Point masses come before any density, the heaviest first.
+    """
     if usual := _one_interval(law, level):
         return usual
     size = law.size
@@ -45,6 +48,7 @@ def hdi(law: Univariate, level: float) -> list[np.ndarray]:
 
 
 def _joined(law: Univariate, chosen: np.ndarray, pieces: np.ndarray) -> np.ndarray:
+    """One distribution's intervals with its chosen point masses. With no density, neighbouring values form runs."""
     if not law.parts:
         edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2)
         return np.stack([law.values[edges[:, 0]], law.values[edges[:, 1] - 1]], axis=1)
@@ -53,7 +57,7 @@ def _joined(law: Univariate, chosen: np.ndarray, pieces: np.ndarray) -> np.ndarr
 
 
 def _one_interval(law: Univariate, level: float) -> list[np.ndarray] | None:
-    """The usual case, one peak inside the support, by Newton's method from the central interval. None if it fails."""
+    """The interval around a single inner peak, by Newton's method from the central interval. None if that fails."""
     if level < 0.5 or len(law.values) or _has_a_valley(law):
         return None
     x = np.stack([law.quantile(0.5 - level / 2), law.quantile(0.5 + level / 2)])
@@ -73,12 +77,11 @@ def _one_interval(law: Univariate, level: float) -> list[np.ndarray] | None:
 
 
 def _level_set(law: Univariate, level: np.ndarray) -> list[np.ndarray]:
+    """The intervals in which each density is above the height that leaves them the mass `level`."""
     x, heights = law.scanned
     if (level < 0.5).any() or _has_a_valley(law):
-        extra = [highest_peaks(law, x, heights, flat=1e-6)[0], _deepest_valley(law)]
-        order = np.argsort(x := np.concatenate([x, *extra]), axis=0)
-        heights = np.take_along_axis(np.concatenate([heights, law.log_density(np.concatenate(extra))]), order, axis=0)
-        x = np.take_along_axis(x, order, axis=0)
+        extra = np.concatenate([highest_peaks(law, x, heights, flat=1e-6)[0], _deepest_valley(law)])
+        x, heights = sorted_together(np.concatenate([x, extra]), np.concatenate([heights, law.log_density(extra)]))
 
     def crossings(height: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Where the density passes a log height, ends of the support included, padded to an even number of rows."""
@@ -105,7 +108,8 @@ def _level_set(law: Univariate, level: np.ndarray) -> list[np.ndarray]:
     height = find_root(lambda shifted: excess(shifted - 1e3), low + 1e3, high + 1e3, law.tolerance * 100, known) - 1e3
     points, real = crossings(height)
     sets = [points[real[:, i], i].reshape(-1, 2) for i in range(x.shape[1])]
-    if (missed := np.abs(excess(height)) > 1e-6).any():
+    missed = np.abs(excess(height)) > 1e-6
+    if missed.any():
         central = np.stack([law.quantile(0.5 + side * float(level.max())) for side in (-0.5, 0.5)])
         if (missed & (law.log_density(central).min(axis=0) < height - 1e-7)).any() or len(law.values):
             raise NotUnique("many sets, since the density is flat at the threshold")

@@ -2,18 +2,19 @@
 
 import numpy as np
 
+from specrunner import budgets_modes as budgets
+from specrunner.numerics.peaks import finite_or_lowest
 from specrunner.numerics.quadrature.panels import LineDensity, refine
 from specrunner.numerics.transforms import constrain
 
 _LINES_AT_ONCE = 500
 _SCANNED = 61
 _AROUND = np.array([-16, -6, 0, 6, 16])
-_MOST_STATES = 4_000_000
 
 
 def invert_density(f: LineDensity, lower: np.ndarray, upper: np.ndarray, u: np.ndarray, discrete: bool) -> np.ndarray:
-    """The quantiles at `u`, of shape (lines, draws); NaN for a line whose mass was not found."""
-    found = np.empty(u.shape)
+    """The quantiles at `u`, of shape (lines, draws); NaN for a line whose mass was not quantiles."""
+    quantiles = np.empty(u.shape)
     for start in range(0, len(u), _LINES_AT_ONCE):
         line = np.arange(start, min(start + _LINES_AT_ONCE, len(u)))
 
@@ -22,16 +23,13 @@ def invert_density(f: LineDensity, lower: np.ndarray, upper: np.ndarray, u: np.n
 
         method = _whole_numbers if discrete else _continuous
         with np.errstate(all="ignore"):
-            found[line] = method(of_batch, lower[line, None], upper[line, None], u[line])
-    return found
-
-
-def _heights(logs: np.ndarray) -> np.ndarray:
-    logs = np.where(np.isfinite(logs), logs, -np.inf)
-    return np.nan_to_num(np.exp(logs - logs.max(axis=1, keepdims=True)))
+            quantiles[line] = method(of_batch, lower[line, None], upper[line, None], u[line])
+    return quantiles
 
 
 def _continuous(f: LineDensity, lower: np.ndarray, upper: np.ndarray, u: np.ndarray) -> np.ndarray:
+    """Quantiles from adaptive panels, on a scale without bounds."""
+
     def unconstrained(line: np.ndarray, z: np.ndarray) -> np.ndarray:
         x, log_jacobian = constrain(z, lower[line, 0], upper[line, 0])
         return f(line, x) + log_jacobian
@@ -40,22 +38,24 @@ def _continuous(f: LineDensity, lower: np.ndarray, upper: np.ndarray, u: np.ndar
     reach = np.where(np.isfinite(lower) | np.isfinite(upper), 6.5, 28)
     scan = np.sinh(reach * np.linspace(-1, 1, _SCANNED if len(u) > 1 else 20 * _SCANNED))
     values = unconstrained(np.repeat(np.arange(len(u)), scan.shape[1]), scan.ravel()).reshape(scan.shape)
-    top = np.where(np.isfinite(values), values, -np.inf).argmax(axis=1)
+    top = finite_or_lowest(values).argmax(axis=1)
     around = np.take_along_axis(scan, (top[:, None] + _AROUND).clip(0, scan.shape[1] - 1), axis=1)
     breaks = np.column_stack([scan[:, 0], around, scan[:, -1]]) if len(u) > 1 else scan[:, ::10]
-    return constrain(refine(unconstrained, breaks, 1e-4).quantiles(u), lower, upper)[0]
+    return constrain(refine(unconstrained, breaks, budgets.INVERSION_TOLERANCE).quantiles(u), lower, upper)[0]
 
 
 def _whole_numbers(f: LineDensity, lower: np.ndarray, upper: np.ndarray, u: np.ndarray) -> np.ndarray:
+    """Quantiles from a list of values, which grows until no mass lies at its open ends."""
     count = 64
     while True:
         first = np.ceil(np.where(np.isfinite(lower), lower, np.minimum(upper - count + 1, -count // 2)))
         x = first + np.arange(count)
         values = f(np.repeat(np.arange(len(u)), count), np.minimum(x, upper).ravel()).reshape(x.shape)
-        heights = _heights(np.where(x <= upper, values, -np.inf))
+        logs = finite_or_lowest(np.where(x <= upper, values, -np.inf))
+        heights = np.nan_to_num(np.exp(logs - logs.max(axis=1, keepdims=True)))
         edges = heights[:, -1] * (x[:, -1] < upper[:, 0]) + heights[:, 0] * (first > lower)[:, 0]
         settled = (edges * count < 1e-5 * heights.sum(axis=1))[:, None]
-        if settled.all() or 4 * x.size > _MOST_STATES:
+        if settled.all() or 4 * x.size > budgets.MOST_INVERTED_VALUES:
             break
         count *= 4
     cumulative = np.cumsum(heights, axis=1)

@@ -26,27 +26,29 @@ class Density:
     guide: np.ndarray
 
 
+def sorted_together(x: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The points sorted within each column, and their values in the same order."""
+    order = np.argsort(x, axis=0)
+    return np.take_along_axis(x, order, axis=0), np.take_along_axis(values, order, axis=0)
+
+
 def guide_points(cdf: Callable[[np.ndarray], np.ndarray], lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
-    """Points with little mass between neighbours, found by dividing the heaviest intervals."""
+    """41 increasing points with little mass between neighbours, found by dividing the heaviest intervals."""
     x = np.clip(np.array([-_HUGE, -1e4, -30, -1, 0, 1, 30, 1e4, _HUGE])[:, None], lower, upper)
     below = cdf(x)
     for _ in range(60):
         share = below / below[-1].clip(min=1e-300)
         # On this scale the tails get their share of points too.
-        masses = np.diff(np.arcsin(np.sqrt(share.clip(0, 1))), axis=0) * (
-            np.diff(x, axis=0) > 1e-14 * np.abs(x[1:]) + 1e-300
-        )
-        if not (count := int((masses > 0.07).sum(axis=0).max())):
+        divisible = np.diff(x, axis=0) > 1e-14 * np.abs(x[1:]) + 1e-300
+        masses = np.where(divisible, np.diff(np.arcsin(np.sqrt(share.clip(0, 1))), axis=0), 0)
+        count = (masses > 0.07).sum(axis=0).max()
+        if count == 0:
             break
         heavy = np.argsort(-masses, axis=0)[:count]
         a, b = np.take_along_axis(x, heavy, axis=0), np.take_along_axis(x, heavy + 1, axis=0)
         middle = midpoint(a, b)
         new = np.concatenate([midpoint(a, middle), middle, midpoint(middle, b)])
-        order = np.argsort(x := np.concatenate([x, new]), axis=0)
-        x, below = (
-            np.take_along_axis(x, order, axis=0),
-            np.take_along_axis(np.concatenate([below, cdf(new)]), order, axis=0),
-        )
+        x, below = sorted_together(np.concatenate([x, new]), np.concatenate([below, cdf(new)]))
     wanted = np.sin(np.linspace(0.01, np.pi / 2 - 0.01, 40)) ** 2
     after = (below[None] / below[-1].clip(min=1e-300) < wanted[:, None, None]).sum(axis=1).clip(1, len(x) - 1)
     return np.take_along_axis(x, np.concatenate([after[:1] - 1, after]), axis=0)
@@ -65,47 +67,44 @@ class Univariate:
 
     @property
     def size(self) -> int:
+        """The number of distributions."""
         return max(self.masses.shape[1], self.ends.shape[1] if self.parts else 1)
 
     def density(self, x: np.ndarray) -> np.ndarray:
         x = x.clip(-_HUGE, _HUGE)
-        found = sum(
-            (
-                weight * np.where((part.lower <= x) & (x <= part.upper), part.density(x), 0)
-                for weight, part in self.parts
-            ),
-            0 * x,
-        )
-        return np.nan_to_num(found, nan=0.0, posinf=_HUGE)
+        total = np.zeros(x.shape)
+        for weight, part in self.parts:
+            total = total + weight * np.where((part.lower <= x) & (x <= part.upper), part.density(x), 0)
+        return np.nan_to_num(total, nan=0.0, posinf=_HUGE)
 
     def smooth_tail(self, x: np.ndarray, above: bool) -> np.ndarray:
+        """The probability above x, or below it, without the point masses."""
         return sum((weight * part.tail(x.clip(-_HUGE, _HUGE), above) for weight, part in self.parts), np.zeros(x.shape))
 
     def tail(self, x: np.ndarray, above: bool) -> np.ndarray:
+        """P(X > x) if `above`, or else P(X ≤ x)."""
         if not len(self.values):
             return self.smooth_tail(x, above)
-        ordered = self.masses[::-1] if above else self.masses
-        cumulative = np.pad(np.cumsum(ordered, axis=0), [(1, 0), (0, 0)])
         passed = np.searchsorted(self.values, x, side="right")
-        return self.smooth_tail(x, above) + np.take_along_axis(
-            cumulative, len(self.values) - passed if above else passed, axis=0
-        )
+        masses, count = (self.masses[::-1], len(self.values) - passed) if above else (self.masses, passed)
+        cumulative = np.pad(np.cumsum(masses, axis=0), [(1, 0), (0, 0)])
+        return self.smooth_tail(x, above) + np.take_along_axis(cumulative, count, axis=0)
 
     @cached_property
     def ends(self) -> np.ndarray:
-        return np.stack(
-            [np.min([p.lower for _, p in self.parts], axis=0), np.max([p.upper for _, p in self.parts], axis=0)]
-        )
+        """The lower and upper ends of the densities' support, as two rows."""
+        lowers, uppers = zip(*((part.lower, part.upper) for _, part in self.parts), strict=True)
+        return np.stack([np.min(lowers, axis=0), np.max(uppers, axis=0)])
 
     @cached_property
     def points(self) -> np.ndarray:
-        """The guides, between the two ends of the support moved just inside it."""
+        """Sorted points that resolve the densities' shapes, the first and last just inside the support."""
         ends = self.ends.clip(-_HUGE, _HUGE)
         inside = ends + np.array([[1], [-1]]) * np.maximum(4e-15 * np.abs(ends), 1e-300)
         return np.sort(np.concatenate([inside, *(part.guide.clip(*inside) for _, part in self.parts)]), axis=0)
 
     def quantile(self, q: float) -> np.ndarray:
-        """Figures, summaries and intervals ask for the same few."""
+        """The least x with P(X ≤ x) ≥ q. It is kept, since figures, summaries and intervals ask for the same few."""
         key = round(q, 15) if 1e-4 < q < 1 - 1e-4 else q
         if key not in self._quantiles:
             self._quantiles[key] = self._quantile(q)
@@ -113,11 +112,12 @@ class Univariate:
 
     @cached_property
     def _brackets(self) -> np.ndarray:
+        """Sorted points, the point masses among them, between which each quantile is sought."""
         atoms = np.broadcast_to(self.values[:, None], (len(self.values), self.size))
         return np.sort(np.concatenate([atoms, *([self.points] if self.parts else [])]), axis=0)
 
     def _tail_at(self, row: np.ndarray, above: bool) -> np.ndarray:
-        """At one of the brackets of each distribution. A small table costs no more than one row of it."""
+        """The tail at one of the brackets of each distribution. A small table costs no more than one row of it."""
         x, columns = self._brackets, np.arange(self.size)
         if x.size > _SMALL_TABLE:
             return self.tail(x[row, columns][None], above)[0]
@@ -147,11 +147,12 @@ class Univariate:
         if not self.parts:
             return b
         ends = past(self._tail_at(before, above)), past(self._tail_at(high, above))
-        found = find_root(excess, a, b, self.tolerance, ends)
-        if (across := (a <= 0) & (b >= 0)).any():
-            found = np.where(across & (np.abs(excess(np.zeros(self.size))) <= 2 * self.tolerance), 0.0, found)
+        root = find_root(excess, a, b, self.tolerance, ends)
+        across = (a <= 0) & (b >= 0)
+        if across.any():
+            root = np.where(across & (np.abs(excess(np.zeros(self.size))) <= 2 * self.tolerance), 0.0, root)
         at_atom = np.isin(b, self.values) & (excess(np.nextafter(b, -np.inf)) < 0) if len(self.values) else False
-        return np.where(at_atom, b, np.where(low < 0, np.minimum(b, self.ends[0]), found))
+        return np.where(at_atom, b, np.where(low < 0, np.minimum(b, self.ends[0]), root))
 
     def log_density(self, x: np.ndarray) -> np.ndarray:
         with np.errstate(divide="ignore"):
@@ -159,4 +160,5 @@ class Univariate:
 
     @cached_property
     def scanned(self) -> tuple[np.ndarray, np.ndarray]:
+        """The `points`, and the log density at them."""
         return self.points, self.log_density(self.points)

@@ -6,9 +6,11 @@ from functools import cache
 
 import numpy as np
 
+from specrunner import budgets_modes as budgets
 from specrunner.backends.mcmc.compiler.gradient import Gradient
+from specrunner.numerics.curvature import principal_curvatures
 
-_MOST_STEPS, _MOST_NARROWINGS, _SETTLED = 100, 20, 0.05
+_MOST_NARROWINGS = 20
 _RATES = (1.0, 0.5, *0.2 ** np.arange(1, 9))
 
 
@@ -29,30 +31,32 @@ class Frame:
 
 @np.errstate(all="ignore")
 def frame_from(gradient: Gradient, centre: np.ndarray, axes: np.ndarray) -> Frame:
-    """The best variational fit from a first guess. Any frame is valid: a poor one only makes jumps rare.
+    """The normal of greatest evidence lower bound, from a first guess. A poor fit only makes jumps rare.
 
     This is Newton's method with slopes averaged over a whole sd, which a kink or the neck of a funnel does not mislead.
     """
-    if not len(axes) or not math.isfinite(height := gradient.height(centre)):
-        return Frame(centre, axes, _log_volume(axes), gradient.height(centre))
+    height = gradient.height(centre)
+    if not len(axes) or not math.isfinite(height):
+        return Frame(centre, axes, _log_volume(axes), height)
     corners = _corners(len(axes))
-    frame, slopes = _fitted(gradient, centre, _narrowed(gradient, centre, height, axes))
+    normal, slopes = _scored(gradient, centre, _narrowed(gradient, centre, height, axes))
     for _ in range(_MOST_NARROWINGS):
-        if not math.isfinite(frame.log_mass):
-            frame, slopes = _fitted(gradient, centre, frame.axes / 2)
-    for _ in range(_MOST_STEPS if math.isfinite(frame.log_mass) else 0):
-        slope, curvature = slopes.mean(axis=0), corners.T @ slopes @ frame.axes.T / -len(corners)
+        if not math.isfinite(normal.log_mass):
+            normal, slopes = _scored(gradient, centre, normal.axes / 2)
+    for _ in range(budgets.MOST_STATE_FIT_STEPS if math.isfinite(normal.log_mass) else 0):
+        slope, curvature = slopes.mean(axis=0), corners.T @ slopes @ normal.axes.T / -len(corners)
         for rate in _RATES if np.isfinite(curvature).all() else ():
-            axes = _whitened(frame.axes, rate * curvature + (1 - rate) * np.eye(len(curvature)))
-            better, its_slopes = _fitted(gradient, frame.centre + rate * (axes @ slope) @ axes, axes)
-            if (gain := better.log_mass - frame.log_mass) > -_SETTLED:
-                frame, slopes = better, its_slopes
+            axes = _whitened(normal.axes, rate * curvature + (1 - rate) * np.eye(len(curvature)))
+            better, its_slopes = _scored(gradient, normal.centre + rate * (axes @ slope) @ axes, axes)
+            gain = better.log_mass - normal.log_mass
+            if gain > -budgets.STATE_FIT_GAIN:
+                normal, slopes = better, its_slopes
                 break
         else:
             break
-        if gain < _SETTLED and np.square(frame.axes @ slopes.mean(axis=0)).sum() < 1:
+        if gain < budgets.STATE_FIT_GAIN and np.square(normal.axes @ slopes.mean(axis=0)).sum() < 1:
             break
-    return replace(frame, headroom=float(np.square(frame.axes @ slopes.mean(axis=0)).sum()) / 2)
+    return replace(normal, headroom=float(np.square(normal.axes @ slopes.mean(axis=0)).sum()) / 2)
 
 
 @cache
@@ -64,19 +68,20 @@ def _corners(size: int) -> np.ndarray:
     return np.concatenate([signs[:, :size], -signs[:, :size]])
 
 
-def _fitted(gradient: Gradient, centre: np.ndarray, axes: np.ndarray) -> tuple[Frame, np.ndarray]:
-    """With the slopes at its corners."""
+def _scored(gradient: Gradient, centre: np.ndarray, axes: np.ndarray) -> tuple[Frame, np.ndarray]:
+    """The normal with this centre and axes, its mass estimated at the corner points, and the gradients there."""
     heights, slopes = gradient.at_rows(centre + _corners(len(axes)) @ axes)
     log_volume = _log_volume(axes)
     return Frame(centre, axes, log_volume, float(heights.mean()) + log_volume), slopes
 
 
 def _log_volume(axes: np.ndarray) -> float:
+    """The log determinant of the triangular axes, over the continuous coordinates."""
     return float(np.log(np.abs(axes[:, axes.any(axis=0)].diagonal())).sum())
 
 
 def _narrowed(gradient: Gradient, centre: np.ndarray, height: float, axes: np.ndarray) -> np.ndarray:
-    """Each axis shortened until the density falls little along it, as for a coefficient just switched on."""
+    """The axes, each shortened until the density falls little along it, as a coefficient just switched on needs."""
     for _ in range(_MOST_NARROWINGS):
         falls = height - gradient.at_rows(np.concatenate([centre - axes, centre + axes]))[0].reshape(2, -1).mean(axis=0)
         if falls.max() < 2:
@@ -86,11 +91,10 @@ def _narrowed(gradient: Gradient, centre: np.ndarray, height: float, axes: np.nd
 
 
 def _whitened(axes: np.ndarray, curvature: np.ndarray) -> np.ndarray:
-    curvature = (curvature + curvature.T) / 2
+    """New triangular axes in which the curvature along the old ones is the identity, once made positive."""
     try:
-        root = np.linalg.cholesky(curvature)
+        root = np.linalg.cholesky((curvature + curvature.T) / 2)
     except np.linalg.LinAlgError:
-        sizes, directions = np.linalg.eigh(curvature)
-        sizes = np.abs(sizes).clip(max(0.01, 1e-12 * np.abs(sizes).max()))
-        root = np.linalg.cholesky(directions * sizes @ directions.T)
+        positive = principal_curvatures(curvature, max(0.01, 1e-12 * np.linalg.norm(curvature)))
+        root = np.linalg.cholesky(positive.directions * positive.sizes @ positive.directions.T)
     return np.tril(np.linalg.inv(root)) @ axes

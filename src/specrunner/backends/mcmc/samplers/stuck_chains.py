@@ -4,19 +4,17 @@ import math
 
 import numpy as np
 
+from specrunner import budgets_modes as budgets
 from specrunner.backends.mcmc.cache import Arrays
 from specrunner.backends.mcmc.compiler.gradient import Gradient
-
-_NEGLIGIBLE_LOG_SHARE = -15
-_PROBES = 50
 
 
 @np.errstate(all="ignore")
 def least_log_mass(gradient: Gradient, run: Arrays) -> np.ndarray:
-    """What each chain's region holds at least, in the units of `Mode.log_mass`: its widths are those of its slices."""
+    """A lower bound on the mass of each chain's region, as in `Peak.log_mass`, from its conditional sds."""
     masses = []
     for draws, heights in zip(run["position"], run["lp"], strict=True):
-        slopes = gradient.at_rows(draws[:: math.ceil(len(draws) / _PROBES)])[1]
+        slopes = gradient.at_rows(draws[:: math.ceil(len(draws) / budgets.STUCK_CHAIN_GRADIENTS)])[1]
         widths = np.minimum(np.square(slopes).mean(axis=0) ** -0.5, draws.std(axis=0))
         masses.append(heights.mean() + gradient.size / 2 + np.log(widths).sum())
     return np.nan_to_num(masses, nan=-np.inf, neginf=-np.inf)
@@ -24,14 +22,14 @@ def least_log_mass(gradient: Gradient, run: Arrays) -> np.ndarray:
 
 @np.errstate(all="ignore")
 def strays(gradient: Gradient, run: Arrays) -> np.ndarray:
-    """Which chains hold next to nothing, even if every coordinate ranged freely and as widely as in the best chain."""
+    """Which chains are stuck: their regions would hold next to no mass even if as wide as the best chain's."""
     least, sds = least_log_mass(gradient, run), run["position"].std(axis=1)
     widest = np.log(np.maximum(sds, sds[least.argmax()])).sum(axis=1)
-    return run["lp"].mean(axis=1) + gradient.size / 2 + widest < least.max() + _NEGLIGIBLE_LOG_SHARE
+    return run["lp"].mean(axis=1) + gradient.size / 2 + widest < least.max() - budgets.STUCK_CHAIN_NATS
 
 
-def rescued(run: Arrays, lost: np.ndarray) -> np.ndarray:
-    """A start for each chain: where it ended or, if it was lost, where another one has been."""
-    starts, others = run["position"][:, -1].copy(), run["position"][~lost].reshape(-1, run["position"].shape[-1])
-    starts[lost] = others[np.linspace(0, len(others) - 1, lost.sum(), endpoint=False).astype(int)]
+def rescued(run: Arrays, stuck: np.ndarray) -> np.ndarray:
+    """A start for each chain: where it ended or, if it was stuck, where another one has been."""
+    starts, others = run["position"][:, -1].copy(), run["position"][~stuck].reshape(-1, run["position"].shape[-1])
+    starts[stuck] = others[np.linspace(0, len(others) - 1, stuck.sum(), endpoint=False).astype(int)]
     return starts
