@@ -3,6 +3,7 @@
 import numpy as np
 
 from specrunner import budgets_modes as budgets
+from specrunner.geometry.modes.narrow_peaks import keeps_rising
 from specrunner.numerics.roots import midpoint
 from specrunner.numerics.univariate.highest_density import NotUnique, highest_peaks
 from specrunner.numerics.univariate.quantiles import Univariate
@@ -17,6 +18,9 @@ def mode(law: Univariate) -> np.ndarray:
         if (tied.sum(axis=0) > 1).any():
             raise NotUnique(_listed(law.values[tied[:, tied.sum(axis=0).argmax()]][:4]))
         return law.values[law.masses.argmax(axis=0)]
+    poles = _poles_at_ends(law)
+    if poles.all(axis=0).any():
+        raise NotUnique(_listed(law.ends[:, poles.all(axis=0).argmax()]))
     x = _resolving_points(law)
     scanned = law.log_density(x)
     places, heights, widths = highest_peaks(law, x, scanned, flat=1e-9)
@@ -32,11 +36,20 @@ def mode(law: Univariate) -> np.ndarray:
     place = _vertex(law, place, 3 * width)
     place = np.where(np.abs(place) < 1e-5 * width, 0.0, place)
     at_ends = (scanned[[0, -1]] >= height - 1e-14) | (np.abs(place - x[[0, -1]]) < 1e-14 * np.abs(place))
+    at_ends = np.where(poles.any(axis=0), poles, at_ends)
     return np.where(at_ends[0], law.ends[0], np.where(at_ends[1], law.ends[1], place))
 
 
 def _listed(values: np.ndarray) -> str:
     return ", ".join(f"{value:.6g}" for value in values)
+
+
+@np.errstate(all="ignore")
+def _poles_at_ends(law: Univariate) -> np.ndarray:
+    """Whether the density grows without limit toward the lower end and toward the upper, as two rows."""
+    x = law.ends + (law.points[[0, -1]] - law.ends) * np.array([1e6, 1e4, 1e2])[:, None, None]
+    heights = law.log_density(np.nan_to_num(x).reshape(6, -1)).reshape(x.shape)
+    return np.isfinite(law.ends) & np.isfinite(heights).all(axis=0) & keeps_rising(heights)
 
 
 def _vertex(law: Univariate, place: np.ndarray, step: np.ndarray) -> np.ndarray:

@@ -26,7 +26,7 @@ def _unbounded(names: str, how: str) -> NoAnswer:
     return NoAnswer(f"There is no joint mode: the density grows without limit as {names} {how}.")
 
 
-def _keeps_rising(heights: np.ndarray) -> np.ndarray:
+def keeps_rising(heights: np.ndarray) -> np.ndarray:
     """For heights at three evenly spaced depths, along the first axis: whether they rise as a power does."""
     first, second = np.diff(heights, axis=0)
     return (first > 1e-3) & (second > 0.9 * first)
@@ -40,7 +40,7 @@ def refuse_poles(density: FreeDensity, peak: Peak) -> None:
             continue
         moved = bounded[:, None] == np.arange(len(peak.point))
         heights = np.array([density.heights(np.where(moved, depth, peak.point), peak.states[None]) for depth in depths])
-        rising = _keeps_rising(heights[:3]) & (heights[3] != -np.inf)
+        rising = keeps_rising(heights[:3]) & (heights[3] != -np.inf)
         poles = bounded[rising | (heights[3] == np.inf)]
         if len(poles):
             raise _unbounded(density.names[poles[0]], "approaches the end of its range")
@@ -127,7 +127,7 @@ def _rescaled(
         heights = density.over(values, count)[0]
         # A shape's terms cancel to rounding error beyond 1e12 or so, where a scale's are still exact.
         deep = heights[-3:] if len(scales) == 1 else heights[np.isin(_DECADES, (4, 6, 8))]
-        if _keeps_rising(deep) and (deep[2] - deep[1]) < 1.1 * (deep[1] - deep[0]):
+        if keeps_rising(deep) and (deep[2] - deep[1]) < 1.1 * (deep[1] - deep[0]):
             raise _unbounded(_names(list(scales)), f"{limit} {how}")
         heights = np.where(np.isfinite(heights) & (_DECADES <= 12), heights, -np.inf)
         best = int(np.argmax(heights))

@@ -11,8 +11,6 @@ from specrunner.numerics.peaks import LogDensity, Peak
 from specrunner.numerics.quadrature.panels import COARSE, FINE, Panels, Table, refine
 from specrunner.numerics.roots import Function
 
-ACCEPTABLE = budgets.ACCEPTABLE_RULE_ERROR
-
 
 class NotConverged(Exception):
     """The message says what kept the error from coming down."""
