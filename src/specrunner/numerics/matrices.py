@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from specrunner.numerics.rank import fits_exactly
+
 
 def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The sum of a * b along the last dimension, by matrix multiplication wherever the two form a matrix product."""
@@ -75,5 +77,6 @@ def triangular(matrices: np.ndarray) -> np.ndarray:
     if matrices.ndim == 2:
         # In data, a pivot at the level of rounding is a column that the others explain exactly.
         exact = np.abs(np.diagonal(factor)) < 1e-14 * np.linalg.norm(factor, axis=0)
+        exact[-1] |= fits_exactly(factor)
         factor[exact, exact] = 0
     return factor

@@ -33,7 +33,7 @@ class Preconditioner:
         """The compiled density as a function of z."""
         addresses = inner.address, inner.inputs, self.directions.ctypes.data, self.forward.ctypes.data
         table = np.array([*addresses, len(self.directions)], dtype=np.uintp)
-        return Density(wrapper("stretched").address, table.ctypes.data, inner.native, (self, inner, table))
+        return Density(wrapper("preconditioned").address, table.ctypes.data, inner.native, (self, inner, table))
 
 
 def stretched_chains(
