@@ -9,6 +9,7 @@ from specrunner.data.datum import Datum, Dimension
 from specrunner.graph.axes import Axis, Label
 from specrunner.graph.labels import text_array
 from specrunner.graph.nodes import Node, array
+from specrunner.model.build.written_fractions import with_fractions
 from specrunner.model.expressions.broadcasting import AxisBook, distinct
 
 
@@ -37,9 +38,12 @@ def leaf(values: np.ndarray, axes: tuple[Axis, ...], name: str) -> Node:
 def datum_node(name: str, datum: Datum, book: AxisBook) -> Node:
     if name in book.named and datum.values.shape == (len(book.named[name]),):
         return leaf(datum.values, (book.named[name],), name)
-    datum = _with_labels_in_one_order(datum)
+    written, datum = datum, _with_labels_in_one_order(datum)
     sized = zip(datum.dimensions, datum.values.shape, strict=True)
     axes = distinct([_axis(dimension, size, datum, book) for dimension, size in sized], datum.span)
+    if written.fractions is not None:
+        fractions = _with_labels_in_one_order(replace(written, values=written.fractions)).values
+        return with_fractions(datum.values, fractions, axes, name)
     return leaf(datum.values, axes, name)
 
 
