@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy import optimize, special
-from support import analysis_of
+from support import analysis_of, ask
 
 from specrunner.errors import NoAnswer
 from specrunner.graph.evaluation import evaluate
@@ -159,3 +159,18 @@ def test_curvature_on_a_simplex():
 def test_no_normal_approximation(text, words):
     with pytest.raises(NoAnswer, match=words):
         normal_of(text, "m")
+
+
+@pytest.mark.parametrize(
+    ("prior", "expected"),
+    [
+        ("Mixture([0.999, 0.001], [Normal(0, sd=1), Normal(3, sd=0.0001)])", 3),
+        ("Mixture([0.9999, 0.0001], [Gamma(2, rate=1), Normal(20, sd=0.00001)])", 20),
+        ("LogNormal(meanlog=0, sdlog=5)", np.exp(-25)),
+    ],
+)
+def test_the_marginal_mode_of_a_lone_unknown_is_its_joint_mode(prior, expected):
+    analysis = analysis_of(f"priors:\n  t: {prior}")
+    assert [ask(analysis, query).value for query in ("Mode(t)", "MAP(t)")] == pytest.approx(
+        [expected] * 2, abs=0, rel=1e-6
+    )

@@ -133,35 +133,3 @@ def _deepest_valley(law: Univariate) -> np.ndarray:
     x, heights = law.scanned
     row = _depths(heights)[1:-1].argmax(axis=0)
     return zoom_to_maximum(lambda y: -law.log_density(y).clip(min=-1e4), *_neighbours(x[1:-1], row), 1e-6)[0][None]
-
-
-def mode(law: Univariate) -> np.ndarray:
-    if len(law.values) and (law.masses.max(axis=0) > 0).all():
-        tied = law.masses >= law.masses.max(axis=0) * (1 - 1e-10)
-        if (tied.sum(axis=0) > 1).any():
-            raise NotUnique(", ".join(f"{value:.6g}" for value in law.values[tied[:, tied.sum(axis=0).argmax()]][:4]))
-        return law.values[law.masses.argmax(axis=0)]
-    place, height, width = highest_peaks(law, *law.scanned, flat=1e-9)
-    best, columns = height.argmax(axis=0), np.arange(place.shape[1])
-    x, heights = law.scanned
-    spread = x[-3] - x[2]
-    rivals = (
-        (height > height.max(axis=0) - 1e-8) | (height > height.max(axis=0).clip(max=15 - np.log(spread)) - 1e-8)
-    ) & (np.abs(place - place[best, columns]) > 1e-3 * spread)
-    level = (heights > height.max(axis=0) - 1e-11) & (np.abs(x - place[best, columns]) > 1e-2 * spread)
-    if rivals.any() or level.any():
-        raise NotUnique(
-            "several points"
-            if level.any()
-            else ", ".join(f"{v:.6g}" for v in np.sort(place[:, rivals.any(axis=0).argmax()]))
-        )
-    found, step = place[best, columns], 3 * width[best, columns]
-    # A parabola through values well above their rounding finds a smooth peak to more digits than comparisons can.
-    left, centre, right = law.log_density(found + step * np.array([[-1], [0], [1]]))
-    with np.errstate(all="ignore"):
-        shift = (right - left) / (2 * (2 * centre - left - right))
-    found = found + np.where(np.abs(shift) < 0.1, shift * step, 0)
-    found = np.where((np.abs(found) < 1e-10 * spread) & (law.ends[0] < 0) & (law.ends[1] > 0), 0.0, found)
-    return np.where(
-        found <= x[0] + 1e-14 * spread, law.ends[0], np.where(found >= x[-1] - 1e-14 * spread, law.ends[1], found)
-    )
