@@ -17,6 +17,8 @@ LOST = (OSError, EOFError, pickle.PickleError)
 
 
 class Child:
+    """A process that runs `module`, which must call `serve`."""
+
     def __init__(self, module: str) -> None:
         # -P keeps the current folder, which may be a stranger's, off the import path.
         self._process = subprocess.Popen(
@@ -28,13 +30,14 @@ class Child:
         )
 
     def ask(self, request: object) -> Any:
+        """The child's answer to the request."""
         assert self._process.stdin and self._process.stdout
         pickle.dump(request, self._process.stdin)
         self._process.stdin.flush()
         return pickle.load(self._process.stdout)
 
     def end(self, wait_for_asker: Callable[[], object]) -> None:
-        """The pipes are closed only once the thread that uses them has let go."""
+        """Kill the child, and close its pipes once `wait_for_asker` has seen the thread that uses them let go."""
         self._process.kill()
         wait_for_asker()
         with suppress(OSError):
@@ -42,7 +45,7 @@ class Child:
 
 
 def serve(answer: Callable[[Any], object]) -> None:
-    """The child's side. Ctrl-C is left to the parent, and stray prints stay out of the replies."""
+    """Answer requests until the input ends. Ctrl-C is left to the parent, and prints stay out of the replies."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     requests, replies, sys.stdout = sys.stdin.buffer, sys.stdout.buffer, sys.stderr
     with suppress(EOFError):

@@ -13,7 +13,7 @@ from specrunner.graph.axes import fresh_axis
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.formulas import formula
 from specrunner.graph.nodes import array, number
-from specrunner.numerics.quadrature.kernel_integral import Shape
+from specrunner.numerics.quadrature.kernel_integral import KernelForm
 
 
 def text_of(graph):
@@ -79,9 +79,9 @@ def test_least_squares():
 
 
 def test_kernel_integrals():
-    rate = op.apply("kernel", 1, 0, -3, 0, 0, 1, 1, 1, -1, attr=Shape("gamma", Fraction(1), (2,)))
+    rate = op.apply("kernel", 1, 0, -3, 0, 0, 1, 1, 1, -1, attr=KernelForm("gamma", Fraction(1), (2,)))
     assert text_of(op.exp(rate)) == "(1 + 5*exp(-3))/27"
-    truncated = op.apply("kernel", 1, 2, 0, 0, 0.5, 1, attr=Shape("beta", Fraction(1), ()))
+    truncated = op.apply("kernel", 1, 2, 0, 0, 0.5, 1, attr=KernelForm("beta", Fraction(1), ()))
     assert text_of(op.exp(truncated)) == "5/192"
 
 

@@ -33,15 +33,17 @@ def joint_of(density, ranges, *constraints):
         ("1 / (1 + x^2)", UNIT, (), "1", math.pi / 4),
         ("(1 - abs(2 * x - 1)) * x^3", UNIT, (), "1", 3 / 32),
         ("where(x < 0.5, 1, 3) * x", UNIT, (), "1", 5 / 4),
+        ("2 - abs(x - 0.5)", UNIT, (), "log(x)", -15 / 8 + 0.25 * math.log(2)),
+        ("x + y", SQUARE, (), "y < 2 * x", 19 / 24),
+        ("1 / (1 + x^2)^2", {"x": (0, math.inf)}, (), "x", 1 / 2),
         ("(1 + sin(x)) * exp(-x)", {"x": (0, math.inf)}, (), "1", 3 / 2),
     ],
 )
 def test_integrals(density, ranges, constraints, f, expected):
     joint, names = joint_of(density, ranges, *constraints)
     assert worth_trying(joint)
-    found = closed_integral(joint, formula(f, names), seconds=60)
-    assert mpmath.almosteq(found.sign * math.exp(found.log_value), expected, 1e-12)
-    assert mpmath.almosteq(float(constant_value(found.closed)), expected, 1e-12)
+    found = closed_integral(joint, formula(f, names))
+    assert mpmath.almosteq(float(constant_value(found)), expected, 1e-12)
 
 
 @pytest.mark.parametrize(
@@ -58,10 +60,10 @@ def test_what_sympy_would_labour_over_is_not_tried(density, ranges):
     assert not worth_trying(joint_of(density, ranges)[0])
 
 
-def test_a_worker_that_runs_out_of_time_is_replaced():
-    assert closed_integral(joint_of("sin(x)^9 / (1 + x^7 + exp(x))", UNIT)[0], seconds=0.05) is None
-    assert closed_integral(joint_of("x^2", UNIT)[0], seconds=60).text == "1/3"
+@pytest.mark.parametrize("density", ["sin(x)^9 / (1 + x^7 + exp(x))", "1 / (1 + x + x^5)", "(1 + x + sin(x))^900"])
+def test_what_might_not_finish_is_refused_even_when_asked_for(density):
+    assert closed_integral(joint_of(density, UNIT)[0]) is None
 
 
 def test_a_divergent_integral_has_no_closed_form():
-    assert closed_integral(joint_of("1 / x", UNIT)[0], seconds=60) is None
+    assert closed_integral(joint_of("1 / x", UNIT)[0]) is None

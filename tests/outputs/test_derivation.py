@@ -276,19 +276,26 @@ def test_awkward_specs_give_math_that_renders(text):
         assert not re.search(r"[|<>\0]|operatorname", latex)
 
 
-def test_a_finite_model_does_not_import_sympy():
+@pytest.mark.parametrize(
+    "text",
+    [
+        "data: {x: [1, 3]}\npriors:\n  a, b: Normal(0, sd=1)\nlikelihood:\n  x: Cauchy(location=a + b, scale=1)\n",
+        REGRESSION.replace("sd=1", "sd=s").replace("Flat()", "Normal(0, sd=3)\n  s: HalfCauchy(scale=1)"),
+    ],
+)
+def test_quadrature_that_is_derived_in_words_does_not_import_sympy(text):
     script = (
         "import sys, support; from specrunner.outputs import derivation, equations\n"
         "analysis = support.analysis_of(sys.argv[1]); derivation.work(analysis); equations.blocks([analysis])\n"
+        "assert support.ask(analysis, '1 / 3').exact == '1/3'; import specrunner.outputs.derivation.conditionals\n"
         "assert 'sympy' not in sys.modules"
     )
-    text = spec("Choice([0.25, 0.5])", "Bernoulli(theta)", FLIPS)
     subprocess.run([sys.executable, "-c", script, text], cwd=Path(__file__).parents[1], check=True)
 
 
 def test_a_list_of_probabilities_is_written_out():
     text = markdown(spec("Uniform(0, 1)", "Multinomial(6, [1/2 + theta/4, (1 - theta)/2, theta/4])", [1, 2, 3]))
-    assert r"\theta^{x_{2}}" in text
+    assert r"\theta^{x_{3}}" in text
     # The integral of t^3 (1 - t)^2 (1/2 + t/4) is B(4, 3)/2 + B(5, 3)/4.
     assert r"Z &= \frac{3}{280}" in text
 
@@ -305,3 +312,33 @@ def test_an_integral_that_sympy_found_is_shown_in_closed_form():
     # Twice the integral of 4 t^2 (1 - t) from 0 to 1/2.
     triangle = "Density(2 - 2 * abs(2 * theta - 1), lower=0, upper=1)"
     assert r"p(x) = \frac{5}{24}" in markdown(spec(triangle, "Bernoulli(theta)", [1, 0]))
+
+
+def in_python(latex):
+    """A printed sum of data times indicators, as a Python expression in n, m and x."""
+    latex = re.sub(r"\\mathbf\{1\}\[(.*?)\]", r"(\1)", latex).replace(r"\lt", "<").replace(r"\le ", "<= ")
+    latex = re.sub(r"\\left|\\right", "", latex).replace("x_{i}", "x[i]").replace(r"\,", "*")
+    return re.sub(r"\\sum_\{i=(\d)\}\^\{(.*?)\} (.*)", r"sum(\3 for i in range(\1, \2 + 1))", latex)
+
+
+def test_a_change_point_is_printed_as_the_model_that_was_solved():
+    x = [4, 5, 1, 0, 2]
+    text = markdown(
+        f"data: {{x: {x}, m: 2}}\npriors:\n  a, b: Gamma(1, rate=1)\nlikelihood:\n  x: Poisson(where(row < m, a, b))"
+    )
+    printed = re.findall(r"\\sum_\{i=.*?(?= \\\\|, \\qquad|\n)", text)
+    values = {eval(in_python(each), {"x": x, "n": 5, "m": 2}) for each in printed if "log" not in each}
+    assert values == {2, sum(x[:2]), sum(x)}  # the count and the sum before the change, and the whole sum
+    assert "row" not in text
+
+
+def test_a_table_counts_rows_as_the_formulas_do():
+    text = "data: {x: [5, 1]}\npriors:\n  t[row]: Gamma(1, rate=1)\nlikelihood:\n  x: Poisson(t[row]%s)"
+    assert [row[:2] for row in cells(text % "")] == [["1", "6"], ["2", "2"]]
+    assert cells(text % " * (row + 1)") == [["0", "6", "2"], ["1", "2", "3"]]
+
+
+def test_a_bug_in_a_derivation_is_not_shown_as_a_note(monkeypatch):
+    monkeypatch.setattr("specrunner.backends.sympy.working.steps.update_of", None)
+    with pytest.raises(TypeError):
+        derived(spec("Beta(1, 1)", "Bernoulli(theta)", FLIPS))

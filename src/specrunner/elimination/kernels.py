@@ -7,6 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from specrunner import budgets_sympy as budgets
 from specrunner.elimination.access import cases, sole_access, summed_by_element
 from specrunner.elimination.basis import CONSTANT, LOG, LOG_COMPLEMENT, NotInBasis, collect
 from specrunner.elimination.factors import Joint, never, summands
@@ -20,7 +21,7 @@ from specrunner.graph.formulas import formula
 from specrunner.graph.nodes import INFINITY, ONE, ZERO, Node, number, unknowns_of
 from specrunner.model.distributions import Custom, Distribution, standard
 from specrunner.model.statements.binding import placeholder
-from specrunner.numerics.quadrature.kernel_integral import HIGHEST_DEGREE, Shape
+from specrunner.numerics.quadrature.kernel_integral import KernelForm
 
 type Polynomial = tuple[Node, ...]
 
@@ -42,6 +43,7 @@ class Kernel:
     rest: Joint = field(default_factory=Joint)
 
     def log_formula(self, t: Node) -> Node:
+        """The log of the kernel at t."""
         logs = [op.scaled(self.a, op.apply("logabs", t)), op.scaled(self.b, op.apply("logabs", op.sub(1, t)))]
         for coefficients, multiplicity in self.polynomials:
             value = op.add(*(op.mul(c, op.power(t, k)) for k, c in enumerate(coefficients)))
@@ -104,37 +106,39 @@ def recognise(variable: Node, joint: Joint) -> Kernel | None:
 
 
 def _plus_one(exponent: Node) -> Node:
-    """With the written numbers added first, so that (shape - 1) + 1 is a tiny shape again and not 0."""
+    """exponent + 1, with the written numbers added first, so that (shape - 1) + 1 is a tiny shape and not 0."""
     parts = [op.bare(part.whole()) for part in summands(exponent, lambda node: node.op in ("add", "broadcast"))]
     return op.add(op.add(*(x for x in parts if x.op == "number"), 1), *(x for x in parts if x.op != "number"))
 
 
-def _is(bound: Node, value: float) -> bool:
+def _equals(bound: Node, value: float) -> bool:
     return extent(bound) == (value, value)
 
 
 def integrate(kernel: Kernel) -> Integral | None:
+    """The first entry of the table that fits the kernel and its support, if any does."""
     if kernel.variable.symbol.region == "simplex":
         return _dirichlet(kernel)
     entries = () if kernel.polynomials else (_beta, _gamma, _normal, _power_law)
-    return next((found for entry in (*entries, _incomplete) if (found := entry(kernel))), None)
+    return next(filter(None, (entry(kernel) for entry in (*entries, _incomplete))), None)
 
 
 def _entry(family: str, log_value: str, finite: str, **parameters: Node) -> Integral:
+    """A named family's integral, from formulas in its parameters."""
     return Integral(
         family, formula(log_value, parameters), formula(finite, parameters), standard(family, None, **parameters)
     )
 
 
 def _beta(k: Kernel) -> Integral | None:
-    if k.powers or not (_is(k.lower, 0) and _is(k.upper, 1)):
+    if k.powers or not (_equals(k.lower, 0) and _equals(k.upper, 1)):
         return None
     return _entry("Beta", "lbeta(a, b)", "a > 0 and b > 0", a=_plus_one(k.a), b=_plus_one(k.b))
 
 
 def _gamma(k: Kernel) -> Integral | None:
     """A gamma kernel in any power of t: 1 for a rate, −1 for a variance, −2 for an sd."""
-    if len(k.powers) != 1 or k.b is not ZERO or not (_is(k.lower, 0) and _is(k.upper, math.inf)):
+    if len(k.powers) != 1 or k.b is not ZERO or not (_equals(k.lower, 0) and _equals(k.upper, math.inf)):
         return None
     ((p, coefficient),) = k.powers.items()
     shape, rate = op.div(_plus_one(k.a), p), op.neg(coefficient)
@@ -147,7 +151,7 @@ def _gamma(k: Kernel) -> Integral | None:
 
 
 def _normal(k: Kernel) -> Integral | None:
-    whole_line = _is(k.lower, -math.inf) and _is(k.upper, math.inf)
+    whole_line = _equals(k.lower, -math.inf) and _equals(k.upper, math.inf)
     if not whole_line or k.a is not ZERO or k.b is not ZERO or not set(k.powers) <= {1, 2}:
         return None
     precision, pull = op.mul(-2, k.powers.get(Fraction(2), ZERO)), k.powers.get(Fraction(1), ZERO)
@@ -159,8 +163,8 @@ def _normal(k: Kernel) -> Integral | None:
 
 
 def _log_power_integral(s: Node, lower: Node, upper: Node) -> Node:
-    """Of t^(s − 1)."""
-    if _is(lower, 0):
+    """The log of ∫ t^(s − 1) dt between the bounds."""
+    if _equals(lower, 0):
         return op.sub(op.mul(s, op.log(upper)), op.log(s))
     text = "s * log(where(s > 0, upper, lower)) + log(-expm1(-abs(s) * (log(upper) - log(lower)))) - log(abs(s))"
     return formula(f"where(s == 0, log(log(upper / lower)), {text})", {"s": s, "lower": lower, "upper": upper})
@@ -174,7 +178,7 @@ def _power_law(k: Kernel) -> Integral | None:
     if extent(k.lower)[0] < 0:
         return None
     s = _plus_one(k.a)
-    if _is(k.upper, math.inf):
+    if _equals(k.upper, math.inf):
         return _entry(
             "Pareto",
             "-shape * log(minimum) - log(shape)",
@@ -189,7 +193,7 @@ def _power_law(k: Kernel) -> Integral | None:
 
 
 def _dirichlet(k: Kernel) -> Integral | None:
-    if k.powers or k.polynomials or k.b is not ZERO or not (_is(k.lower, 0) and _is(k.upper, 1)):
+    if k.powers or k.polynomials or k.b is not ZERO or not (_equals(k.lower, 0) and _equals(k.upper, 1)):
         return None
     axis = k.variable.axes[-1]
     values = {"c": op.spread(_plus_one(k.a), [axis])}
@@ -200,7 +204,7 @@ def _dirichlet(k: Kernel) -> Integral | None:
 
 
 def _incomplete(k: Kernel) -> Integral | None:
-    """One scalar with constant coefficients: any of the kernels above, truncated or times polynomials."""
+    """The integral of any kernel above, truncated or times polynomials, for a scalar with constant coefficients."""
     parts = [k.a, k.b, k.lower, k.upper, *k.powers.values(), *(n for p, m in k.polynomials for n in (*p, m))]
     if k.variable.axes or unknowns_of(parts) or (polynomials := _distinct_polynomials(k)) is None:
         return None
@@ -227,14 +231,14 @@ def _incomplete(k: Kernel) -> Integral | None:
     counts = {polynomial: count for polynomial, count in polynomials.items() if count}
     if (
         any(count < 0 or count % 1 for count in counts.values())
-        or sum((len(q) - 1) * m for q, m in counts.items()) > HIGHEST_DEGREE
+        or sum((len(q) - 1) * m for q, m in counts.items()) > budgets.KERNEL_POLYNOMIAL_DEGREE
     ):
         return None
-    shape = Shape(kind, p, tuple(map(len, counts)))
+    form = KernelForm(kind, p, tuple(map(len, counts)))
     spelled = [node for polynomial, count in counts.items() for node in (number(count), *polynomial)]
 
     def between(low: Node, high: Node) -> Node:
-        return op.apply("kernel", a, b, c, d, low, high, *spelled, attr=shape)
+        return op.apply("kernel", a, b, c, d, low, high, *spelled, attr=form)
 
     if np.isnan(constant_value(log_value := between(k.lower, k.upper))):
         return None
@@ -248,14 +252,14 @@ def _incomplete(k: Kernel) -> Integral | None:
 
 
 def _distinct_polynomials(k: Kernel) -> defaultdict[Polynomial, float] | None:
-    """Scalar polynomials with their multiplicities: equal rows are one factor."""
+    """The multiplicity of each distinct polynomial among the rows; None if there are too many."""
     found: defaultdict[Polynomial, float] = defaultdict(float)
     for coefficients, multiplicity in k.polynomials:
         columns = [op.arranged(node, multiplicity.axes) for node in coefficients]
         table = np.stack([constant_value(column).ravel() for column in columns], axis=1)
         counts = constant_value(multiplicity).ravel()
         _, first, which = np.unique(table, axis=0, return_index=True, return_inverse=True)
-        if len(first) > HIGHEST_DEGREE:
+        if len(first) > budgets.KERNEL_POLYNOMIAL_DEGREE:
             return None
         for row, count in zip(first, np.bincount(which.ravel(), counts), strict=True):
             index = np.unravel_index(row, multiplicity.shape)

@@ -1,19 +1,11 @@
-"""What elimination leaves, given to `sympy.integrate` in a process that can be killed."""
+"""Closed forms for the integrals that elimination leaves. Which ones are tried is decided without SymPy."""
 
-import atexit
-import contextlib
 import math
-import pickle
-import subprocess
-import sys
-import threading
-from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import numpy as np
 
-from specrunner.backends.sympy.trees import trees_of
+from specrunner import budgets_sympy as budgets
 from specrunner.elimination.factors import Joint, factors, summands
 from specrunner.elimination.regions import bounds_of
 from specrunner.errors import SpecError
@@ -22,52 +14,48 @@ from specrunner.graph.arrays import grand_total
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.formulas import formula
 from specrunner.graph.nodes import ONE, Node, walk
+from specrunner.graph.operations import names_where
 
 _WAVES = ("exp", "sin", "cos")
-_CORNERS = ("abs", "where", "minimum", "maximum")
-_HIGHEST_DEGREE = {1: 24, 2: 12, 3: 8}  # by the number of unknowns
-_MOST_CORNERS = 4
+_CORNERS = names_where(lambda operation: operation.smoothness == "kinked") | {"where"}
 
 
-@dataclass(frozen=True)
-class ClosedForm:
-    """sign × exp(log_value). `closed` is the same number as a graph, if it needs only functions that graphs have."""
-
-    log_value: float
-    sign: int
-    text: str
-    latex: str
-    closed: Node | None
-
-
-def closed_integral(joint: Joint, f: Node = ONE, *, seconds: float) -> ClosedForm | None:
-    """∫ f exp(terms) under the constraints. SymPy is sometimes wrong, so confirm the result numerically."""
+def closed_integral(joint: Joint, f: Node = ONE) -> Node | None:
+    """∫ f exp(terms) under the constraints, as a constant graph. The caller must confirm it numerically."""
     events = [factor for factor in factors(f) if factor.op in op.TRUTHS]
     limits = _limits(joint.plus(constraints=events))
     if limits is None or f.axes or not f.unknowns <= set(joint.unknowns):
         return None
-    names = {variable: f"t{k}" for k, variable in enumerate(limits)}
-    rest = op.mul(*(factor for factor in factors(f) if factor not in events))
-    trees = trees_of([grand_total(joint.terms), rest, *(x for bounds in limits.values() for x in bounds)], names)
-    if trees is None:
-        return None
-    ranges = list(zip(names.values(), trees[2::2], trees[3::2], strict=True))
-    if (answer := _ask((seconds, *trees[:2], ranges), seconds)) is None:
-        return None
-    return ClosedForm(*answer, _as_graph(answer[2]))  # type: ignore[call-arg]
-
-
-def _as_graph(text: str) -> Node | None:
+    weight = op.mul(*(factor for factor in factors(f) if factor not in events))
+    text = _integral_text(op.mul(weight, op.exp(grand_total(joint.terms))), limits)
     try:
-        node = formula(text, {})
-    except (SpecError, KeyError):
+        return formula(text, {}) if text else None
+    except SpecError:  # It is longer than an expression may be.
         return None
-    return node if all(inner.op in op.ELEMENTWISE or not inner.args for inner in walk([node])) else None
+
+
+def _integral_text(integrand: Node, limits: dict[Node, tuple[Node, Node]]) -> str | None:
+    import sympy
+
+    from specrunner.backends.sympy.antiderivatives import iterated_integral
+    from specrunner.backends.sympy.formulas import NoFormula, formulas_of
+    from specrunner.backends.sympy.spec_text import shortest_text
+
+    symbols = {variable: sympy.Symbol(f"t{k}", real=True) for k, variable in enumerate(limits)}
+    try:
+        ranges = [
+            (symbols[variable], *(bound.item() for bound in formulas_of(bounds, symbols)))
+            for variable, bounds in limits.items()
+        ]
+        return shortest_text(iterated_integral(formulas_of([integrand], symbols)[0].item(), ranges))
+    except NoFormula:
+        return None
 
 
 def _limits(joint: Joint) -> dict[Node, tuple[Node, Node]] | None:
-    """For an iterated integral, the innermost first."""
-    if not 0 < len(joint.unknowns) <= 3 or any(v.axes or v.symbol.discrete for v in joint.unknowns):
+    """Each unknown's bounds in an iterated integral, the innermost first; None if the region has no such form."""
+    are_scalars = not any(variable.axes or variable.symbol.discrete for variable in joint.unknowns)
+    if not are_scalars or len(joint.unknowns) not in budgets.CLOSED_INTEGRAL_DEGREE:
         return None
     limits = {}
     for variable in reversed(joint.unknowns):
@@ -79,76 +67,42 @@ def _limits(joint: Joint) -> dict[Node, tuple[Node, Node]] | None:
     return None if joint.constraints else limits
 
 
-@cache
-def _worker() -> subprocess.Popen[bytes]:
-    """One process serves all requests, since starting it costs more than most integrals."""
-    command = [sys.executable, "-P", "-m", "specrunner.backends.sympy.integrator"]
-    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-    atexit.register(_stop, process)
-    return process
-
-
-def _stop(process: subprocess.Popen[bytes]) -> None:
-    process.kill()
-    with contextlib.suppress(OSError), process:
-        pass
-
-
-_ONE_AT_A_TIME = threading.Lock()
-
-
-def _ask(request: tuple[Any, ...], seconds: float) -> Any:
-    with _ONE_AT_A_TIME:
-        process, answered = _worker(), False
-        assert process.stdin and process.stdout
-        (timer := threading.Timer(seconds, process.kill)).start()
-        try:
-            pickle.dump(request, process.stdin)
-            process.stdin.flush()
-            answer, answered = pickle.load(process.stdout), True
-        except (OSError, EOFError, pickle.UnpicklingError):
-            answer = None
-        finally:
-            expired = timer.finished.is_set()
-            timer.cancel()
-            if expired or not answered:
-                _stop(process)
-                _worker.cache_clear()
-        return answer
-
-
 def worth_trying(joint: Joint) -> bool:
-    """Whether SymPy is likely to do it at once.
+    """Whether the integrand has a form that `closed_integral` does at once.
 
     That is so of polynomials times sines and exponentials of linear terms, between linear bounds; and in one unknown,
     of a few such pieces, and of a ratio of polynomials with a simple denominator.
     """
-    if (limits := _limits(joint)) is None or any(_degree(x) > 1 for bounds in limits.values() for x in bounds):
+    limits = _limits(joint)
+    bounds = [bound for pair in (limits or {}).values() for bound in pair]
+    if limits is None or any(_degree(bound) > 1 for bound in bounds):
         return False
-    above = below = 0.0
-    smooth = [node for node in walk(joint.terms) if node.unknowns and node.op in _WAVES]
-    for part in (part for term in joint.terms for part in summands(term, lambda node: bool(node.unknowns))):
-        if not part.core.unknowns:
-            continue
+    numerator_degree = denominator_degree = 0.0
+    waves = [node for node in walk(joint.terms) if node.unknowns and node.op in _WAVES]
+    parts = [part for term in joint.terms for part in summands(term, lambda node: bool(node.unknowns))]
+    for part in (part for part in parts if part.core.unknowns):
         if part.core.op not in ("log", "logabs", "log1p"):
             if _degree(part.core) > 1:
                 return False
-            smooth.append(part.core)
+            waves.append(part.core)
             continue
-        counts, degree = constant_value(op.spread(part.coefficient, part.axes)), _degree(part.core.args[0])
-        if math.isinf(degree) or np.any(counts % 1) or (np.any(counts < 0) and degree > 2):
+        exponents, degree = constant_value(op.spread(part.coefficient, part.axes)), _degree(part.core.args[0])
+        if math.isinf(degree) or np.any(exponents % 1) or (np.any(exponents < 0) and degree > 2):
             return False
-        above, below = above + degree * counts.clip(min=0).sum(), below - degree * counts.clip(max=0).sum()
-    bounds = [x for pair in limits.values() for x in pair]
+        numerator_degree += degree * exponents.clip(min=0).sum()
+        denominator_degree -= degree * exponents.clip(max=0).sum()
     corners = sum(node.size for node in walk([*joint.terms, *bounds]) if node.unknowns and node.op in _CORNERS)
-    if len(limits) > 1 and (below or corners):
+    if len(limits) > 1 and (denominator_degree or corners):
         return False
-    highest = _HIGHEST_DEGREE[len(limits)] / (3 if any(node.op in ("sin", "cos") for node in smooth) else 1)
-    return bool(above <= highest and corners <= _MOST_CORNERS and (not below or (below <= 4 and not smooth)))
+    if denominator_degree > (0 if waves else budgets.CLOSED_INTEGRAL_DENOMINATOR_DEGREE):
+        return False
+    has_sines = any(node.op in ("sin", "cos") for node in waves)
+    highest = budgets.CLOSED_INTEGRAL_DEGREE[len(limits)] / (3 if has_sines else 1)
+    return bool(numerator_degree <= highest and corners <= budgets.CLOSED_INTEGRAL_CORNERS)
 
 
 def _degree(root: Node) -> float:
-    """As a piecewise polynomial, where a sine or exponential of something linear counts as 2."""
+    """The degree as a piecewise polynomial, or inf. A sine or exponential of something linear counts as 2."""
 
     @cache
     def visit(node: Node) -> float:

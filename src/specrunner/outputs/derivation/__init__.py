@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from specrunner.elimination.eliminate import Improper, eliminate
+from specrunner import budgets_sympy as budgets
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.kernels import recognise
 from specrunner.elimination.reduction import Reduction, factorise
@@ -17,27 +17,26 @@ from specrunner.outputs.equations.statements import aligned
 from specrunner.spec.outputs import DerivationOutput
 
 MOST_SCENARIOS = 12
-_MOST_UNKNOWNS = 6
 
 
 def blocks(analyses: Sequence[Analysis], output: DerivationOutput) -> list[Block]:
+    """The derivation section. A general part that several scenarios share is shown once."""
     sizes = [size for size in dict.fromkeys(output.n or ()) if isinstance(size, int)]
-    groups: list[tuple[list[Block], dict[str, list[Block]]]] = []
+    groups: dict[tuple[Block, ...], dict[str, list[Block]]] = {}
     for analysis in analyses[:MOST_SCENARIOS]:
         worked = work(analysis, sizes)
         worked = w.Worked(*(w.lettered(part, analysis.model) for part in (worked.general, worked.for_data)))
-        if (group := next((own for general, own in groups if general == worked.general), None)) is None:
-            groups.append((worked.general, group := {}))
-        group[analysis.name] = worked.for_data
+        groups.setdefault(tuple(worked.general), {})[analysis.name] = worked.for_data
     found: list[Block] = [Heading("Derivation")]
     shown: list[list[Block]] = []
-    for general, scenarios in groups:
+    for general, scenarios in groups.items():
         if len(groups) > 1:
             found.append(Heading(f"In general, for {listed(scenarios)}", 3))
         elif any(scenarios.values()):
             found.append(Heading("In general", 3))
         for step in _steps(general):
-            found += [w.lead(_title(step[0]), "As above.")] if step in shown and step[1:] and _title(step[0]) else step
+            is_repeated = step in shown and len(step) > 1 and _title(step[0])
+            found += [w.lead(_title(step[0]), "As above.")] if is_repeated else step
             shown.append(step)
         for name, for_data in scenarios.items():
             title = "For the data" if len(analyses) == 1 and name == "default" else f"For {name}"
@@ -48,12 +47,13 @@ def blocks(analyses: Sequence[Analysis], output: DerivationOutput) -> list[Block
 
 
 def _title(block: Block) -> str:
-    """Of the step that this block opens, if it opens one."""
+    """The title of the step that this block opens, or an empty text if it opens none."""
     first = block.text[0] if isinstance(block, Paragraph) and isinstance(block.text, tuple) else None
     return first.text.removesuffix(".") if isinstance(first, Strong) else ""
 
 
 def _steps(general: Sequence[Block]) -> list[list[Block]]:
+    """The blocks, split before each title or heading."""
     steps: list[list[Block]] = []
     for block in general:
         if not steps or _title(block) or isinstance(block, Heading):
@@ -63,31 +63,35 @@ def _steps(general: Sequence[Block]) -> list[list[Block]]:
 
 
 def work(analysis: Analysis, sizes: Sequence[int] = ()) -> w.Worked:
-    model = analysis.model
+    """One scenario's derivation, from the steps that solved it. `sizes` are numbers of observations to write out."""
+    model, posterior = analysis.model, analysis.posterior
     if not any(line.counted(ZERO).size for line in model.observations):
         return _without_data(analysis)
-    try:
-        reduction = eliminate(factorise(model))
-    except Improper:
-        return w.Worked(outline.joint_blocks(model))
+    if not posterior.reductions:
+        return w.Worked([*outline.joint_blocks(model), *outline.sampled_blocks(posterior.unsolved)])
+    if mixture := finite.mixture(model, posterior):
+        return w.Worked([*outline.joint_blocks(model), *mixture.general], mixture.for_data)
+    # Pieces of a density, or values of a switch, were solved one by one, and share no steps.
+    reduction = posterior.reductions[0] if _is_whole(posterior.reductions) else factorise(model)
     left = reduction.joint.unknowns
-    if analysis.posterior.method == "mcmc" and left:
-        return w.Worked([*outline.joint_blocks(model), *outline.sampled_blocks(left)])
-    closing = outline.remaining_blocks(analysis, left)
+    bayes_rule = outline.remaining_blocks(analysis, left)
     table = finite.bayes_table(model, reduction) if finite.is_finite(left) else []
-    evidence = w.evidence_latex(analysis)
-    if reduction.indicators and (found := finite.mixture(model)):
-        return w.Worked([*outline.joint_blocks(model), *found.general], found.for_data)
-    notes, averaged = [Note(w.NOT_BY_SIZE)] * bool(sizes), marginals.blocks(analysis, reduction)
+    evidence, averaged = w.evidence_latex(analysis), marginals.blocks(analysis, reduction)
+    notes = [Note(w.NOT_BY_SIZE)] if sizes else []
     if _suits_symbols(model, reduction):
-        if found := _in_symbols(analysis, reduction, sizes, closing, evidence):
-            return w.Worked(found.general, [*found.for_data, *table, *averaged])
+        if symbolic := _in_symbols(model, reduction, sizes, bayes_rule, evidence):
+            return w.Worked(symbolic.general, [*symbolic.for_data, *table, *averaged])
         notes.append(Note("This model's formulas could not be written compactly, so its steps are given in words."))
-    found = outline.eliminations(model, reduction)
+    worded = outline.eliminations(analysis, reduction)
+    total = table or ([Equation(aligned([evidence]))] if evidence else [])
     return w.Worked(
-        [*outline.joint_blocks(model), *found.general, *closing, *notes],
-        [*found.for_data, *table, *([Equation(aligned([evidence]))] if evidence and not table else []), *averaged],
+        [*outline.joint_blocks(model), *worded.general, *bayes_rule, *notes], [*worded.for_data, *total, *averaged]
     )
+
+
+def _is_whole(reductions: Sequence[Reduction]) -> bool:
+    """Whether the solver took the model as one, with no unknown held at a value."""
+    return len(reductions) == 1 and all(value.unknowns for value in reductions[0].definitions.values())
 
 
 def _without_data(analysis: Analysis) -> w.Worked:
@@ -102,9 +106,9 @@ def _without_data(analysis: Analysis) -> w.Worked:
 
 
 def _suits_symbols(model: Model, reduction: Reduction) -> bool:
-    """Decided before SymPy is imported. A finite model reads better as a table, and a normal block as matrices."""
+    """Whether to derive it in symbols. A finite model reads better as a table, and a normal block as matrices."""
     steps, left = reduction.steps, reduction.joint.unknowns
-    if reduction.indicators or sum(len(step.unknowns) for step in steps) + len(left) > _MOST_UNKNOWNS:
+    if reduction.indicators or sum(len(step.unknowns) for step in steps) + len(left) > budgets.DERIVATION_UNKNOWNS:
         return False
     if not steps:
         censored = any(line.censored is not ZERO for line in model.observations)
@@ -120,19 +124,16 @@ def _suits_symbols(model: Model, reduction: Reduction) -> bool:
 
 
 def _in_symbols(
-    analysis: Analysis, reduction: Reduction, sizes: Sequence[int], closing: list[Block], evidence: str | None
+    model: Model, reduction: Reduction, sizes: Sequence[int], bayes_rule: list[Block], evidence: str | None
 ) -> w.Worked | None:
-    from specrunner.backends.sympy.notation.expressions import FAILURES
+    """The derivation in SymPy's formulas, or None if they are too large to read."""
+    from specrunner.backends.sympy.notation.expressions import Unprintable
     from specrunner.backends.sympy.working.steps import work_out
-    from specrunner.outputs.derivation import for_data, general
-    from specrunner.outputs.derivation import sizes as by_size
+    from specrunner.outputs.derivation.symbolic import by_size, for_data, general
 
     try:
-        writer = general.Writer(analysis.model, work_out(analysis.model, reduction))
-        worked = w.Worked([*writer.blocks(), *closing], for_data.blocks(writer, evidence))
-    except FAILURES:
+        writer = general.Writer(model, work_out(model, reduction))
+        in_general, with_numbers = writer.blocks(), for_data.blocks(writer, evidence)
+    except Unprintable:
         return None
-    try:
-        return w.Worked([*worked.general, *(by_size.blocks(writer, sizes) if sizes else [])], worked.for_data)
-    except FAILURES:
-        return w.Worked([*worked.general, by_size.UNAVAILABLE], worked.for_data)
+    return w.Worked([*in_general, *bayes_rule, *by_size.blocks(writer, sizes)], with_numbers)

@@ -5,46 +5,49 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from specrunner import budgets_sympy as budgets
+from specrunner.backends.quadrature.conjugate.family import named_family
+from specrunner.backends.quadrature.posterior import Integrated
 from specrunner.backends.sympy.notation.numerals import Numeral, exponentials
 from specrunner.elimination.discrete import state_count, states_of
-from specrunner.elimination.eliminate import eliminate, without_kernel
-from specrunner.elimination.reduction import Reduction, factorise
+from specrunner.elimination.reduction import Reduction
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import grand_total, reduce_over, rewriter, select, stack
 from specrunner.graph.axes import Axis, fresh_axis
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.labels import label_at
-from specrunner.graph.nodes import ZERO, Node, array, walk
+from specrunner.graph.nodes import MINUS_INFINITY, Node, array, walk
 from specrunner.language.typeset_names import element_latex
 from specrunner.model.distributions import Mixture, Point
+from specrunner.model.log_joint import joint_prior_terms
 from specrunner.model.records import Model
 from specrunner.outputs.derivation import wording as w
 from specrunner.outputs.document.blocks import Block, Equation, Math, Note, Piece, Table
 from specrunner.outputs.equations.statements import aligned
+from specrunner.posterior.interface import Posterior
 
 _MOST_ROWS, _ROWS_OF_MANY = 32, 10
-_MOST_STATES = 5000
-_MOST_CELLS = 3_000_000
 
 
 def is_finite(unknowns: Sequence[Node]) -> bool:
+    """Whether there are unknowns, and each is a scalar with finitely many states."""
     return bool(unknowns) and all(not v.axes and math.isfinite(state_count(v)) for v in unknowns)
 
 
 def bayes_table(model: Model, reduction: Reduction) -> list[Block]:
-    """Of the unknowns that remain. What was integrated out is part of their likelihood."""
+    """Bayes' rule for each state of the unknowns that remain. What was integrated out is in their likelihood."""
     joint, resolve = reduction.joint, rewriter(reduction.definitions)
     priors = [
         resolve(p.distribution.log_density_anywhere(p.unknown))
         for p in model.priors
         if resolve(p.unknown).unknowns & set(joint.unknowns)
     ]
-    priors += [resolve(op.sub(prior.log_formula, prior.log_normaliser or ZERO)) for prior in model.joint_priors]
+    priors += map(resolve, joint_prior_terms(model))
     if reduction.indicators or not all(prior.unknowns <= set(joint.unknowns) for prior in priors):
         return []
     counts = [int(state_count(variable)) for variable in joint.unknowns]
     width = max(node.size for node in walk([joint.log_density()]) if node.unknowns or not node.axes)
-    if math.prod(counts) > min(_MOST_STATES, _MOST_CELLS / width):
+    if math.prod(counts) > min(budgets.DERIVATION_TABLE_STATES, budgets.DERIVATION_TABLE_CELLS / width):
         return [Note("There are too many states to list in a table.")]
     axis = fresh_axis(math.prod(counts))
     states = {}
@@ -62,6 +65,7 @@ def bayes_table(model: Model, reduction: Reduction) -> list[Block]:
 
 
 def _as_named(model: Model, variable: Node) -> Node:
+    """The spec's value of this name, which carries the labels of the variable's states."""
     return model.values.get(variable.symbol.name) or model.values.get(variable.symbol.name.partition("[")[0], variable)
 
 
@@ -74,6 +78,7 @@ def _table(
     *,
     observed: bool = True,
 ) -> Table:
+    """The prior, likelihood, product and posterior of each state along `axis`, or of the most probable."""
     log_total = reduce_over("logsumexp", log_joint, [axis])
     possible = np.flatnonzero(constant_value(log_prior) > -np.inf)
     likeliest = possible[np.argsort(-constant_value(log_joint)[possible], kind="stable")]
@@ -98,7 +103,7 @@ def _table(
 
 
 def _column(entries: list[Numeral]) -> list[Math]:
-    """Decimals if they all end; otherwise fractions, where those are short."""
+    """A column's cells: decimals if they all end, and otherwise with fractions where those are short."""
     if all(entry.terminates for entry in entries):
         return [Math(entry.decimal) for entry in entries]
     return [
@@ -107,26 +112,32 @@ def _column(entries: list[Numeral]) -> list[Math]:
     ]
 
 
-def mixture(model: Model) -> w.Worked | None:
-    """A scalar with a mixture prior, each of whose components gives a closed form."""
-    reduction = factorise(model)
-    found = [p for p in model.priors if isinstance(p.distribution, Mixture) and p.unknown in reduction.definitions]
-    if len(found) != 1 or len(reduction.indicators) != 1 or found[0].unknown.axes:
+def mixture(model: Model, posterior: Posterior) -> w.Worked | None:
+    """The update of a scalar's mixture prior, if the solver gave each component a closed branch of its own."""
+    if not isinstance(posterior, Integrated) or len(posterior.reductions[0].indicators) != 1:
         return None
-    variable, law = found[0].unknown, found[0].distribution
+    first = posterior.reductions[0]
+    (indicator,) = first.indicators
+    priors = [p for p in model.priors if isinstance(p.distribution, Mixture) and p.unknown in first.definitions]
+    if len(priors) != 1 or priors[0].unknown.axes or indicator not in first.definitions:
+        return None
+    variable, law = priors[0].unknown, priors[0].distribution
     assert isinstance(law, Mixture)
     if law.weights.unknowns or len(law.components) > w.MOST_ELEMENTS:
         return None
+    if any(reduction.joint.unknowns for reduction in posterior.reductions):
+        return None
+    # A component under which the data are impossible has no branch.
+    branches = {int(constant_value(b.reduction.definitions[indicator])): b for b in posterior.branches}
     logs, described = [], []
-    for k in range(len(law.components)):
-        fixed = reduction.fix(reduction.indicators[0], op.as_node(k))
-        value = fixed.definitions[variable]
-        fixed = eliminate((without_kernel(fixed, value) if value.op == "unknown" else None) or fixed)
-        if fixed.joint.unknowns:
-            return None
-        logs.append(fixed.joint.log_density())
-        point = None if value.unknowns else rf"\mathrm{{Point}}({w.values_latex(value)})"
-        before, after = (point or w.law_latex(each) for each in (law.components[k], fixed.laws.get(value)))
+    for k, component in enumerate(law.components):
+        branch = branches.get(k)
+        logs.append(branch.reduction.joint.log_density() if branch else MINUS_INFINITY)
+        if isinstance(component, Point) and not component.value.unknowns:
+            before = after = rf"\mathrm{{Point}}({w.values_latex(component.value)})"
+        else:
+            before = w.law_latex(component) or ""
+            after = w.law_latex(named_family(variable, branch.standardised) if branch else None) or ""
         described.append((Math(before) if before else k + 1, Math(after) if after else "no named family"))
     log_joint = stack(logs, law.axis)
     log_weights = op.log(op.spread(law.weights, [law.axis]))
@@ -138,6 +149,7 @@ def mixture(model: Model) -> w.Worked | None:
 
 
 def _mixture_rule(model: Model, variable: Node, law: Mixture) -> list[Block]:
+    """The general rule by which a mixture's weights and components are updated."""
     name, data = w.listed_latex([variable]), w.data_latex(model)
     p = w.DENSITY
     rows = [

@@ -7,8 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
+from specrunner import budgets_sympy as budgets
 from specrunner.backends.sympy.notation.indices import Indices
-from specrunner.backends.sympy.notation.numerals import numerals
+from specrunner.backends.sympy.notation.numerals import bracketed, numerals
 from specrunner.backends.sympy.working.normal_equations import (
     by_scale,
     few_squares,
@@ -31,22 +32,23 @@ from specrunner.outputs.document.blocks import Block, Equation, Math, Paragraph,
 from specrunner.outputs.equations.statements import aligned
 
 _LARGEST_SHOWN = 5
-_WORST_CONDITION = 1e9  # beyond it, inverting the precision matrix would lose the digits that are shown
-_WISHES = ("z u", "D A", "r t", "W P", "Lambda Q", "m c", "S T")
+_CANDIDATE_LETTERS = ("z u", "D A", "r t", "W P", "Lambda Q", "m c", "S T")
 
 
 @dataclass(frozen=True)
 class NormalBlock:
-    """`others` are the unknowns that are still there when `unknowns` are integrated out."""
+    """The step that integrates out `unknowns`, which are jointly normal given the `others` that remain."""
 
     model: Model
     unknowns: Sequence[Node]
     others: Sequence[Node]
+    fractions_only: bool  # whether to do without SymPy, and round what is not plainly a fraction
 
     @cached_property
     def _letters(self) -> tuple[str, ...]:
+        """The letters for the vector, design, response, weights, precision, mean and sum of squares."""
         indices = Indices(self.model)
-        return tuple(name_latex(indices.fresh(wishes.split())) for wishes in _WISHES)
+        return tuple(name_latex(indices.fresh(candidates.split())) for candidates in _CANDIDATE_LETTERS)
 
     @property
     def _size(self) -> int:
@@ -54,7 +56,7 @@ class NormalBlock:
 
     @cached_property
     def _squares(self) -> list[list[Square] | None]:
-        """Of the prior, and of the likelihood."""
+        """The squared residuals of the prior, and those of the likelihood."""
         return [few_squares(self.unknowns, joint) for joint in prior_and_likelihood(self.model)]
 
     @property
@@ -77,6 +79,7 @@ class NormalBlock:
         )
 
     def general(self) -> list[Block]:
+        """The matrix formulas of the block's conditional and of its integral."""
         z, design, r, weights, precision, mean, _ = self._letters
         rest, data = w.listed_latex(self.others), w.data_latex(self.model)
         text: list[Piece] = ["Collect ", Math(w.listed_latex(self.unknowns)), " in one vector ", Math(z), ". "]
@@ -111,6 +114,7 @@ class NormalBlock:
         return (prior, f"{prior} {{{mean}}}_0"), (f"{weighted} {design}", f"{weighted} {r}")
 
     def _in_squares(self) -> list[str]:
+        """The integral of a linear model, by its residual sum of squares."""
         _, design, r, weights, precision, mean, squares = self._letters
         prior, residual, shift = f"{{{precision}}}_0", f"({r} - {design}{mean})", f"({mean} - {{{mean}}}_0)"
         above, total = rf"\det {weights}", rf"{residual}^\top {weights} {residual}"
@@ -123,13 +127,14 @@ class NormalBlock:
         ]
 
     def _from_its_peak(self) -> list[str]:
+        """The integral of any normal kernel, by its height at the mean."""
         z, *_, precision, mean, _ = self._letters
         peak = w.probability(f"{z} = {mean}", w.listed_latex(self.others), w.data_latex(self.model))
         volume = r"2\pi" if self._size == 2 else rf"(2\pi)^{{{Fraction(self._size, 2)}}}"
         return [rf"&= {volume} \, (\det {precision})^{{-1/2}} \, {peak}"]
 
     def for_data(self) -> list[Block]:
-        """Where the other unknowns only scale the precisions, as a common variance does."""
+        """The matrices in numbers, if other unknowns only scale the precisions, as a common variance does."""
         prior, likelihood = self._squares
         if self._size > _LARGEST_SHOWN or prior is None or not likelihood:
             return []
@@ -142,7 +147,7 @@ class NormalBlock:
         for names, squares in zip(self._terms, (prior, likelihood), strict=True):
             parts = {scale: normal_equations(self.unknowns, own, axis) for scale, own in by_scale(squares).items()}
             for k, name in enumerate(names if parts else ()):
-                rows.append(f"{name} &{_combination({scale: part[k] for scale, part in parts.items()})}")
+                rows.append(f"{name} &{self._combination({scale: part[k] for scale, part in parts.items()})}")
         if len(groups) == 1:
             rows += self._solution(*next(iter(groups.items())), axis)
         elements = [element_latex(name) for v in self.unknowns for name in element_names(v.symbol.name, v.axes)]
@@ -150,24 +155,38 @@ class NormalBlock:
         return [Paragraph(("With ", vector, ",")), Equation(aligned(rows))]
 
     def _solution(self, scale: Node, squares: Sequence[Square], axis: Axis) -> list[str]:
-        """A scale that all the squares share cancels from the mean."""
+        """The rows for the mean, covariance and sum of squares, where all the squares share one scale."""
         *_, precision, mean, total = self._letters
         whole, pull = normal_equations(self.unknowns, squares, axis)
         lengths = np.sqrt(np.diag(constant_value(whole)))
-        if (
-            not lengths.all()
-            or not np.linalg.cond(constant_value(whole) / np.outer(lengths, lengths)) < _WORST_CONDITION
-        ):
+        condition = np.linalg.cond(constant_value(whole) / np.outer(lengths, lengths)) if lengths.all() else np.inf
+        if not condition < budgets.DERIVATION_CONDITION_NUMBER:
             return []
         covariance = matrix_function("inverse", whole, axis, axis.twin)
         centre = dot(covariance, rename(pull, {axis: axis.twin}), axis.twin)
         values = {mean: {ONE: centre}, f"{precision}^{{-1}}": {op.div(1, scale): covariance}}
-        values |= {total: {scale: sum_of_squares(self.unknowns, squares, centre)}} if self._is_linear_model else {}
-        return [f"{name} &{_combination(terms)}" for name, terms in values.items()]
+        if self._is_linear_model:
+            values[total] = {scale: sum_of_squares(self.unknowns, squares, centre)}
+        return [f"{name} &{self._combination(terms)}" for name, terms in values.items()]
+
+    def _combination(self, terms: dict[Node, Node]) -> str:
+        """= or ≈, then the sum of each scale times its constant. A vector is written as a row, transposed."""
+        shown, is_exact = [], True
+        for scale, node in terms.items():
+            entries = numerals(node, fractions_only=self.fractions_only)
+            is_exact = is_exact and all(entry.is_exact for entry in entries)
+            values = np.reshape([entry.short for entry in entries], node.shape)
+            if len(node.axes) == 2:
+                latex = rf"\begin{{pmatrix}} {r' \\ '.join(map(' & '.join, values))} \end{{pmatrix}}"
+            else:
+                latex = rf"{{{bracketed(r',\ '.join(values))}}}^\top" if node.axes else values.item()
+            pieces = (_scale_latex(scale), latex)
+            shown.append(r" \, ".join(filter(None, pieces if node.axes else pieces[::-1])))
+        return f"{'=' if is_exact else r'\approx'} {' + '.join(shown)}"
 
 
 def _scale_latex(scale: Node) -> str | None:
-    """Of a product of powers of scalar unknowns."""
+    """The LaTeX of a product of powers of scalar unknowns; None for any other scale."""
     pieces = []
     for factor in factors(scale) if scale.unknowns else ():
         base, power = factor, Fraction(1)
@@ -177,18 +196,3 @@ def _scale_latex(scale: Node) -> str | None:
             return None
         pieces.append(w.raised_latex(w.listed_latex([base]), power))
     return r" \, ".join(pieces)
-
-
-def _combination(terms: dict[Node, Node]) -> str:
-    """Scales times constants, with the relation in front. A vector is written as a row, transposed."""
-    shown = []
-    for scale, node in terms.items():
-        if len(node.axes) == 2:
-            rows = np.reshape([entry.short for entry in numerals(node)], node.shape)
-            latex = rf"\begin{{pmatrix}} {r' \\ '.join(map(' & '.join, rows))} \end{{pmatrix}}"
-        else:
-            latex = rf"{{{w.values_latex(node)}}}^\top" if node.axes else w.values_latex(node)
-        pieces = (_scale_latex(scale), latex)
-        shown.append(r" \, ".join(filter(None, pieces if node.axes else pieces[::-1])))
-    is_exact = all(entry.is_exact for node in terms.values() for entry in numerals(node))
-    return f"{'=' if is_exact else r'\approx'} {' + '.join(shown)}"

@@ -14,6 +14,7 @@ _MOST_MARGINALS = 6
 
 
 def blocks(analysis: Analysis, reduction: Reduction) -> list[Block]:
+    """The Student t marginals of a normal block whose spread has a gamma kernel; nothing for another model."""
     if reduction.joint.unknowns or [step.how for step in reduction.steps] != ["gaussian", "kernel"]:
         return []
     model, (normal, spread) = analysis.model, reduction.steps

@@ -15,32 +15,37 @@ from specrunner.outputs.document.blocks import Block, Equation, Math, Paragraph,
 from specrunner.outputs.equations.statements import Blackboard, product_latex
 
 _MOST_STEPS = 8
+_MOST_NAMES = 30
 
 
 def joint_blocks(model: Model) -> list[Block]:
+    """The joint density, with one factor for each line of the model."""
     board, scenario = Blackboard(model), model.scenario
     factors = [board.factor(statement) for statement in (*scenario.priors, *scenario.likelihood)]
     proper = all(prior.distribution.proper for prior in model.priors)
-    left = w.probability(
-        ", ".join(map(name_latex, model.declared[:30])), *[r"\ldots"] * (len(model.declared) > 30), w.data_latex(model)
-    )
+    names = [*map(name_latex, model.declared)]
+    if len(names) > _MOST_NAMES:
+        names[_MOST_NAMES:] = [r"\ldots"]
+    left = w.probability(*names, w.data_latex(model))
     remarks = [*prior_remarks(model, model.priors), *likelihood_remarks(model, usual=False)]
     opening = w.lead("Joint", "There is one factor for each line of the model. ", *remarks)
     return [opening, Equation(product_latex(f"{left} &{'=' if proper else r'\propto'}", factors))]
 
 
-def eliminations(model: Model, reduction: Reduction) -> w.Worked:
+def eliminations(analysis: Analysis, reduction: Reduction) -> w.Worked:
+    """The solver's steps in words, and in matrices for a normal block."""
+    model, fractions_only = analysis.model, not analysis.posterior.closed_form
     general: list[Block] = []
     for_data: list[Block] = []
     for k, step in enumerate(reduction.steps[:_MOST_STEPS]):
         later = [*(v for after in reduction.steps[k + 1 :] for v in after.unknowns), *reduction.joint.unknowns]
         if step.how == "gaussian" and not reduction.indicators:
-            block = NormalBlock(model, step.unknowns, later)
+            block = NormalBlock(model, step.unknowns, later, fractions_only)
             general += block.general()
             for_data += block.for_data()
             continue
         general.append(_step(step))
-        if step.integral and (law := w.law_latex(step.integral.law)):
+        if step.integral and (law := w.law_latex(step.integral.law, fractions_only=fractions_only)):
             subject = w.raised_latex(w.listed_latex(step.unknowns), step.integral.power)
             for_data.append(Equation(rf"{subject} \mid {w.data_latex(model)} \sim {law}"))
     if further := reduction.steps[_MOST_STEPS:]:
@@ -51,12 +56,8 @@ def eliminations(model: Model, reduction: Reduction) -> w.Worked:
 def _step(step: Step) -> Paragraph:
     name = Math(w.raised_latex(w.listed_latex(step.unknowns), step.integral.power if step.integral else Fraction(1)))
     if step.how == "sum":
-        return w.lead(
-            "Summing out",
-            "Each element of ",
-            name,
-            " has few states and appears in factors of its own, so it is summed out.",
-        )
+        ending = " has few states and appears in factors of its own, so it is summed out."
+        return w.lead("Summing out", "Each element of ", name, ending)
     elementwise = step.integral and step.unknowns[0].axes and not step.integral.law.event
     each = " in each element of " if elementwise else " in "
     kernel = w.family_words(step.integral.family if step.integral else "Normal")
@@ -71,15 +72,16 @@ def remaining_blocks(analysis: Analysis, remaining: Sequence[Node]) -> list[Bloc
     joint = w.probability(names, data)
     if all(variable.symbol.discrete for variable in remaining):
         how = "By Bayes' rule, the joint is divided by its sum over all values:"
-    elif analysis.posterior.method == "exact":
-        how = "This is no standard kernel, but its integral has a closed form:"
+    elif analysis.posterior.closed_form:
+        how = "The joint density is divided by its integral, which has a closed form:"
     else:
-        how = "This is no standard kernel, so its integral is found by quadrature:"
+        how = "The joint density is divided by its integral, which is found by quadrature:"
     rule = rf"{w.probability(names, given=[data])} = \frac{{{joint}}}{{{w.integral_latex(remaining, joint)}}}"
     return [w.lead("Posterior", how), Equation(rule)]
 
 
 def sampled_blocks(remaining: Sequence[Node]) -> list[Block]:
+    """Why the posterior was sampled, where the solver tried elimination and these unknowns remained."""
     text: list[Piece] = ["It is proportional to the joint density. "]
     if count := sum(variable.size for variable in remaining):
         text += ["No standard kernel takes out ", Math(w.listed_latex(remaining[: w.MOST_ELEMENTS]))]

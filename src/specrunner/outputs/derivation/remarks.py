@@ -12,6 +12,7 @@ from specrunner.outputs.equations import joined
 
 
 def prior_remarks(model: Model, priors: Iterable[Prior]) -> list[Piece]:
+    """A sentence on each of these priors that is Jeffreys's, truncated or improper."""
     written = {
         name: s.value.function.name
         for s in model.scenario.priors
@@ -32,12 +33,10 @@ def prior_remarks(model: Model, priors: Iterable[Prior]) -> list[Piece]:
                 ", the root of its Fisher information. ",
             ]
         if isinstance(prior.distribution, Truncated):
-            found += [
-                "Truncating the prior of ",
-                name,
-                " keeps its shape, and divides it by the probability between the bounds. ",
-            ]
-        improper += [[name]] * (not prior.distribution.proper)
+            effect = " keeps its shape, and divides it by the probability between the bounds. "
+            found += ["Truncating the prior of ", name, effect]
+        if not prior.distribution.proper:
+            improper.append([name])
     if improper:
         before, after = ("priors of ", " are") if len(improper) > 1 else ("prior of ", " is")
         found += [
@@ -49,16 +48,14 @@ def prior_remarks(model: Model, priors: Iterable[Prior]) -> list[Piece]:
 
 
 def likelihood_remarks(model: Model, *, usual: bool = True) -> list[Piece]:
+    """A sentence on each censored, truncated or incomplete line; failing those and if `usual`, on independence."""
     found: list[Piece] = []
     for line in model.observations:
         name = Symbol(line.name)
         for flags, side in ((line.right, "at least"), (line.left, "at most")):
             if flags is not ZERO:
-                found += [
-                    "A censored value of ",
-                    name,
-                    f" contributes not its density but the probability of being {side} that large. ",
-                ]
+                effect = f" contributes not its density but the probability of being {side} that large. "
+                found += ["A censored value of ", name, effect]
         if isinstance(line.distribution, Truncated):
             found += ["Since ", name, " is truncated, each density is divided by the probability between the bounds. "]
         # Missing values on which other data depend stay in the product, as unknowns.

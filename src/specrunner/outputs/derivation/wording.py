@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from specrunner.backends.sympy.notation.numerals import bracketed, exponentials, numerals
+from specrunner.backends.sympy.notation.numerals import bracketed, exponential_latex, exponentials, numerals
 from specrunner.errors import NoAnswer
 from specrunner.graph import elementwise as op
 from specrunner.graph.nodes import Node, unknowns_of
@@ -17,6 +17,7 @@ from specrunner.outputs.equations.statements import Blackboard, family_latex
 
 MOST_ELEMENTS = 12
 NOT_BY_SIZE = "Writing it out by sample size needs one unknown, one list of observations and a closed form."
+REST = r"\text{rest}"
 DENSITY = "\0"  # stands for p, or for f if the spec has a p of its own; no name or label can hold it
 
 _FAMILY_WORDS = {"InverseGamma": "inverse gamma", "Dirichlet": "Dirichlet", "Pareto": "Pareto"}
@@ -24,19 +25,22 @@ _FAMILY_WORDS = {"InverseGamma": "inverse gamma", "Dirichlet": "Dirichlet", "Par
 
 @dataclass(frozen=True)
 class Worked:
-    """Scenarios whose `general` parts are equal share one copy of it."""
+    """A derivation in general, and with one scenario's numbers."""
 
     general: list[Block]
     for_data: list[Block] = field(default_factory=list)
 
 
 def lettered(blocks: Iterable[Block], model: Model) -> list[Block]:
+    """The blocks, with this model's letter for a density in place of `DENSITY`."""
     letter = Blackboard(model).density
     return [Equation(x.latex.replace(DENSITY, letter)) if isinstance(x, Equation) else x for x in blocks]
 
 
 def lead(title: str, *text: Piece) -> Paragraph:
-    return Paragraph((Strong(f"{title}."), *(" ", *text) * bool(text)))
+    """A paragraph that opens a step, with its title in bold."""
+    heading = Strong(f"{title}.")
+    return Paragraph((heading, " ", *text) if text else (heading,))
 
 
 def listed_latex(unknowns: Iterable[Node]) -> str:
@@ -48,25 +52,27 @@ def data_latex(model: Model) -> str:
 
 
 def new_latex(name: str) -> str:
-    """A further observation: with a tilde if its name is one letter."""
+    """The symbol for a further observation: with a tilde if its name is one letter."""
     latex = name_latex(name)
     return rf"\tilde{{{latex}}}" if len(name) == 1 or latex[1:].isalpha() else rf"{{{latex}}}^{{\text{{new}}}}"
 
 
 def probability(*of: str, given: Sequence[str] = ()) -> str:
-    conditions = ", ".join(filter(None, given))
-    return f"{DENSITY}({', '.join(filter(None, of))}{r' \mid ' * bool(conditions)}{conditions})"
+    """p(of | given), leaving out any name that is empty."""
+    subjects, conditions = ", ".join(filter(None, of)), ", ".join(filter(None, given))
+    return rf"{DENSITY}({subjects} \mid {conditions})" if conditions else f"{DENSITY}({subjects})"
 
 
 def integral_latex(unknowns: Sequence[Node], integrand: str) -> str:
-    """Over each continuous unknown, and summed over each discrete one."""
+    """The integral over each continuous unknown, summed over each discrete one."""
     sums = "".join(rf"\sum_{{{listed_latex([v])}}} " for v in unknowns if v.symbol.discrete)
     continuous = dict.fromkeys(listed_latex([v]) for v in unknowns if not v.symbol.discrete)
-    return sums + r"\int " * bool(continuous) + integrand + "".join(rf" \, d{name}" for name in continuous)
+    differentials = "".join(rf" \, d{name}" for name in continuous)
+    return rf"{sums}\int {integrand}{differentials}" if continuous else sums + integrand
 
 
 def family_words(family: str) -> str:
-    """`a beta`, `an inverse gamma`."""
+    """A family's name in prose, with its article: `a beta`, `an inverse gamma`."""
     words = " ".join(_FAMILY_WORDS.get(word, word.lower()) for word in family.split())
     return f"{'an' if words[0] in 'aeio' else 'a'} {words}"
 
@@ -75,31 +81,32 @@ def raised_latex(name: str, power: Fraction) -> str:
     return name if power == 1 else f"{bracketed(name) if '^' in name else name}^{{{power}}}"
 
 
-def values_latex(node: Node) -> str:
-    shown = [numeral.short for numeral in numerals(node)]
+def values_latex(node: Node, *, fractions_only: bool = False) -> str:
+    """A constant's value, or its elements' values in brackets."""
+    shown = [numeral.short for numeral in numerals(node, fractions_only=fractions_only)]
     return bracketed(r",\ ".join(shown)) if node.axes else shown[0]
 
 
-def law_latex(law: Distribution | None) -> str | None:
-    """Of a named family with a few constant parameters."""
+def law_latex(law: Distribution | None, *, fractions_only: bool = False) -> str | None:
+    """The LaTeX of a named family with a few constant parameters; None for any other distribution."""
     if not isinstance(law, Standard) or unknowns_of(law.nodes()) or any(x.size > MOST_ELEMENTS for x in law.nodes()):
         return None
-    values = {
-        "variance" if key == "sd" else key: op.square(x) if key == "sd" else x for key, x in law.parameters.items()
-    }
-    return family_latex(law.family.name, {key: values_latex(x) for key, x in values.items()})
+    shown = {}
+    for key, x in law.parameters.items():
+        name, value = ("variance", op.square(x)) if key == "sd" else (key, x)
+        shown[name] = values_latex(value, fractions_only=fractions_only)
+    return family_latex(law.family.name, shown)
 
 
 def evidence_latex(analysis: Analysis) -> str | None:
-    """The marginal density of the data, where there is one."""
-    if analysis.posterior.method == "mcmc" or not analysis.model.observations:
-        return None
+    """The row that states the marginal density of the data, for an integrated posterior that has one."""
     try:
-        found = analysis.posterior.log_evidence()
+        evidence = analysis.posterior.log_evidence()
     except NoAnswer:
         return None
-    if found.reason or found.drawn:
+    if evidence.reason or evidence.drawn:
         return None
-    (numeral,) = exponentials(found.closed or op.as_node(float(found.value)))
-    value = numeral.stated if found.closed else rf"\approx {numeral.decimal}"
+    value = rf"\approx {exponential_latex(float(evidence.value))}"
+    if evidence.closed:
+        value = exponentials(evidence.closed)[0].stated
     return f"{probability(data_latex(analysis.model))} &{value}"

@@ -7,9 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from specrunner.backends.sympy.number_text import exact_number_text
-from specrunner.backends.sympy.numbers import UNKNOWN, Exact
-from specrunner.backends.sympy.values import confirmed, exact_values
+from specrunner.backends.sympy.values import ExactValue, exact_elements
 from specrunner.graph import elementwise as op
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import Node
@@ -20,6 +18,7 @@ from specrunner.language.typeset_names import number_latex
 _DIGITS, _LONGEST_DECIMAL = 6, 9
 _LONGEST_FRACTION = 11
 _LONGEST_FORMULA = 30
+_LARGEST_LOG = 300 * math.log(10)
 
 
 @dataclass(frozen=True)
@@ -33,12 +32,12 @@ class Numeral:
 
     @property
     def is_exact(self) -> bool:
-        """Whether `short` is."""
+        """Whether `short` is the value itself, and not a rounding of it."""
         return self.terminates or bool(self.closed and self.rational and self.rational.denominator < 1000)
 
     @property
     def short(self) -> str:
-        """For use within a formula."""
+        """The form for use within a formula: a short fraction, or else the decimal."""
         return self.closed if self.closed and self.is_exact and not self.terminates else self.decimal
 
     @property
@@ -46,24 +45,30 @@ class Numeral:
         """What follows a name: `= 0.25`, `= 1/3 ≈ 0.333333` or `≈ 1.23457`."""
         if self.terminates:
             return f"= {self.decimal}"
-        return rf"{f'= {self.closed} ' if self.closed else ''}\approx {self.decimal}"
+        return rf"= {self.closed} \approx {self.decimal}" if self.closed else rf"\approx {self.decimal}"
 
 
-def numerals(node: Node) -> list[Numeral]:
-    """For each element, in C order."""
+def numerals(node: Node, *, fractions_only: bool = False) -> list[Numeral]:
+    """The numeral of each element, in C order. With `fractions_only`, SymPy is not imported for a closed form."""
     values = np.broadcast_to(constant_value(node), node.shape).ravel().tolist()
-    found = exact_values(node)
-    exacts = [UNKNOWN] * len(values) if found is None else found.ravel().tolist()
-    return [_numeral(value, x) for value, x in zip(values, exacts, strict=True)]
+    return [*map(_numeral, values, exact_elements(node, fractions_only=fractions_only))]
 
 
 def exponentials(logs: Node) -> list[Numeral]:
     """The numerals of exp(logs), even beyond the range of floats."""
-    values = np.broadcast_to(constant_value(logs), logs.shape).ravel() / math.log(10)
+    values = np.broadcast_to(constant_value(logs), logs.shape).ravel().tolist()
     return [
-        Numeral(number_latex(f"{10 ** (power % 1):.4g}e{math.floor(power)}")) if 300 < abs(power) < math.inf else plain
-        for power, plain in zip(values.tolist(), numerals(op.exp(logs)), strict=True)
+        Numeral(exponential_latex(log)) if _LARGEST_LOG < abs(log) < math.inf else numeral
+        for log, numeral in zip(values, numerals(op.exp(logs)), strict=True)
     ]
+
+
+def exponential_latex(log: float) -> str:
+    """exp(log) as a rounded decimal, even beyond the range of floats."""
+    if not _LARGEST_LOG < abs(log) < math.inf:
+        return rounded_latex(math.exp(log))
+    power = log / math.log(10)
+    return number_latex(f"{10 ** (power % 1):.4g}e{math.floor(power)}")
 
 
 def bracketed(latex: str) -> str:
@@ -72,25 +77,27 @@ def bracketed(latex: str) -> str:
 
 
 def rounded_latex(value: float) -> str:
-    """Large values keep three decimals, so that their differences still show."""
+    """The value in six digits. Large values keep three decimals, so that their differences still show."""
     digits = max(_DIGITS, len(str(int(abs(value)))) + 3) if 1 < abs(value) < 1e12 else _DIGITS
     return number_latex(float(f"{value:.{digits}g}"))
 
 
 def formula_latex(text: str) -> str:
-    """Of an exact number in the spec's language."""
+    """The LaTeX of an exact number that is written in the spec's language."""
     latex = re.sub(r"\\frac\{-([0-9]+)\}", r"-\\frac{\1}", expression_latex(parse(text)))
     latex = re.sub(r"\\exp\\left\((-?)\\frac\{([0-9]+)\}\{([0-9]+)\}\\right\)(?!\^)", r"e^{\1\2/\3}", latex)
     return re.sub(r"\\exp\((-?[0-9]+)\)(?!\^)", r"e^{\1}", latex).replace("e^{1}", "e")
 
 
-def _numeral(value: float, x: Exact) -> Numeral:
-    # A formula that cancels in floating point is still right in rationals.
-    value = value if x.rational is None else float(x)
-    if not confirmed(x, value) or (text := exact_number_text(x)) is None:
+def _numeral(value: float, exact: ExactValue | None) -> Numeral:
+    if exact is None:
         return Numeral(rounded_latex(value))
-    if (rational := x.rational) is None:
-        return Numeral(rounded_latex(value), closed=formula_latex(text) if len(text) <= _LONGEST_FORMULA else None)
+    text, rational = exact.text, exact.rational
+    if rational is None:
+        is_shown = exact.agrees_with(value) and len(text) <= _LONGEST_FORMULA
+        return Numeral(rounded_latex(value), closed=formula_latex(text) if is_shown else None)
+    # A formula that cancels in floating point is still right in fractions.
+    value = exact.value
     closed = number_latex(rational) if rational.denominator > 1 and len(text) <= _LONGEST_FRACTION else None
     if Fraction(f"{float(rational):.{max(_LONGEST_DECIMAL, len(str(int(rational))) + 3)}g}") == rational:
         return Numeral(number_latex(float(rational)), True, closed, rational)

@@ -7,6 +7,7 @@ from functools import lru_cache
 import sympy
 from sympy import Add, Expr, Mul, S
 
+from specrunner.backends.sympy.functions import bits
 from specrunner.backends.sympy.notation import expressions as ex
 from specrunner.backends.sympy.notation.expressions import name_of
 
@@ -33,32 +34,30 @@ def as_powers(log_density: Expr) -> tuple[Mapping[Expr, Expr], Expr]:
         elif (each := ex.tidy(Add(*(inside * outside for inside, outside in exponents)))) != 0:
             sign = -1 if is_negative(each) else 1
             powers[ex.applied("prod", ex.applied("pow", base, sign * each), rows)] += sign
-    for simplify in (_opened, _without_neighbouring_gammas, _with_numbers_joined):
+    for simplify in (_with_products_split, _without_neighbouring_gammas, _with_numbers_joined):
         powers = simplify({base: p for base, each in powers.items() if (p := ex.tidy(each)) != 0})
     return powers, Add(*rest)
 
 
 def is_negative(exponent: Expr) -> bool:
-    """In form: −a − n is, and so are 1 − n/2 and s − a − n."""
+    """Whether most of its terms have a minus sign, as in −a − n, 1 − n/2 and s − a − n."""
     terms = [term for term in Add.make_args(exponent) if not (term.is_number and exponent.is_Add)]
     return 2 * sum(term.could_extract_minus_sign() for term in terms) > len(terms)
 
 
 def _one_log(term: Expr) -> tuple[Expr, Expr] | None:
+    """x and c, if the term is c log x."""
     logs = [factor for factor in Mul.make_args(term) if name_of(factor) == "log"]
     return (logs[0].args[0], term / logs[0]) if len(logs) == 1 else None
 
 
-def _opened(powers: Powers) -> Powers:
-    """A whole power of a product is the product of the powers, whatever their signs."""
+def _with_products_split(powers: Powers) -> Powers:
+    """The powers, with each whole power of a product written as powers of its factors."""
     found: Powers = defaultdict(lambda: S.Zero)
     for base, p in powers.items():
         parts = dict(base.as_powers_dict()) if p.is_Integer and (base.is_Mul or base.is_Pow) else {base: S.One}
-        if (
-            -1 in parts
-            and (first := next((x for x, q in parts.items() if x.is_Add and q == 1), None))
-            and parts[-1] == 1
-        ):
+        first = next((x for x, q in parts.items() if x.is_Add and q == 1), None)
+        if parts.get(-1) == 1 and first is not None:
             parts = {-x if x == first else x: q for x, q in parts.items() if x != -1}
         for factor, q in parts.items():
             found[factor] += p * q
@@ -66,7 +65,7 @@ def _opened(powers: Powers) -> Powers:
 
 
 def _without_neighbouring_gammas(powers: Powers) -> Powers:
-    """Γ(a + 1) / Γ(a) is a."""
+    """The powers, with a for Γ(a + 1) / Γ(a)."""
     found: Powers = defaultdict(lambda: S.Zero)
     for base, p in powers.items():
         if name_of(base) == "gamma" and powers.get(lower := ex.gamma(base.args[0] - 1)) == -p:
@@ -77,11 +76,8 @@ def _without_neighbouring_gammas(powers: Powers) -> Powers:
 
 
 def _with_numbers_joined(powers: Powers) -> Powers:
-    short = (
-        b
-        for b, p in powers.items()
-        if b.is_Rational and p.is_Rational and abs(p) * max(abs(b.p), b.q).bit_length() < 40
-    )
+    """The powers, with small numbers multiplied into one fraction, and 2 joined to π."""
+    short = (b for b, p in powers.items() if b.is_Rational and p.is_Rational and abs(p) * bits(b) < 40)
     small = {base: powers[base] for base in short if powers[base].q <= 2 and (base ** powers[base]).is_Rational}
     ratio = Mul(*(base**p for base, p in small.items()))
     powers = {base: p for base, p in powers.items() if base not in small}
@@ -89,5 +85,6 @@ def _with_numbers_joined(powers: Powers) -> Powers:
         powers[2 * S.Pi] = powers.pop(S(2))
         del powers[S.Pi]
     for whole, sign in ((S(ratio.p), 1), (S(ratio.q), -1)):
-        powers |= {whole: powers.get(whole, S.Zero) + sign} if whole != 1 else {}
+        if whole != 1:
+            powers[whole] = powers.get(whole, S.Zero) + sign
     return powers

@@ -2,46 +2,27 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
 import sympy
 from sympy import Add, Expr, Mul, S
 
 from specrunner.backends.sympy.notation import expressions as ex
-from specrunner.backends.sympy.notation.expressions import Unprintable, name_of
+from specrunner.backends.sympy.notation.expressions import TEXTBOOK_FUNCTIONS, Unprintable, name_of
 from specrunner.backends.sympy.notation.numerals import bracketed
 from specrunner.backends.sympy.notation.powers import as_powers, is_negative
 from specrunner.backends.sympy.notation.symbols import OVER_ROWS, Notation
+from specrunner.graph.operations import OPERATIONS
 from specrunner.language.typeset_names import number_latex
 
-FUNCTIONS = {
-    **{name: "\\" + name for name in ("log", "sin", "cos", "arctan")},
-    "minimum": r"\min",
-    "maximum": r"\max",
-    "gamma": r"\Gamma",
-    "upper_gamma": r"\Gamma",
-    "lower_gamma": r"\gamma",
-    "beta": r"\mathrm{B}",
-    "normal_cdf": r"\Phi",
-    "normal_quantile": r"\Phi^{-1}",
-    "gammainc": r"F_{\Gamma}",
-    "betainc": r"F_{\mathrm{B}}",
-    "t_cdf": "F_{t}",
-    "lower_beta": r"\mathrm{B}",
-    "abs": "",
-    "floor": "",
-}
-_ENCLOSED = {
-    "abs": r"\left\vert {} \right\vert",
-    "floor": r"\left\lfloor {} \right\rfloor",
-    "binomial": r"\binom{{{}}}{{{}}}",
-}
+_CONSTANTS = {S.Pi: r"\pi", S.Infinity: r"\infty", S.NegativeInfinity: r"-\infty"}
 _LONGEST = 900
 _SPACE = r" \, "
 
 
 def _side_by_side(pieces: list[str]) -> str:
+    """Factors as a product, with a dot before a number and brackets around a sum that is not the last."""
     pieces = [*(bracketed(x) if re.match(r"\\(sum|prod|max_|min_)", x) else x for x in pieces[:-1]), *pieces[-1:]]
     joins = ["", *(r" \cdot " if re.match(r"[0-9]|\\frac\{[0-9]", piece) else _SPACE for piece in pieces[1:])]
     return "".join(join + piece for join, piece in zip(joins, pieces, strict=False)) or "1"
@@ -55,10 +36,11 @@ class Printer:
     shown: Mapping[Expr, str] = field(default_factory=dict)
 
     def latex(self, x: Expr) -> str:
+        """The LaTeX of x, with statistics written as their letters."""
         return _limited(self.plain(x.xreplace(self.notation.named)))
 
     def density(self, log_density: Expr, *, of: Collection[Expr] | None = None) -> str:
-        """The exponential: a constant, then powers of what involves `of` (or else any unknown), then e to the rest."""
+        """exp(log_density) as a constant, powers of what involves `of` (or else any unknown), and e to the rest."""
         powers, exponent = as_powers(log_density.xreplace(self.notation.named))
         exponent = self._exponent(exponent)
         moving = {
@@ -67,7 +49,8 @@ class Printer:
         below = {base: -p for base, p in powers.items() if is_negative(p) and (base not in moving or _divides(base, p))}
         above = {base: p for base, p in powers.items() if base not in below and base not in moving}
         rest = self._powers({base: p for base, p in powers.items() if base in moving and base not in below})
-        rest += [self._exponential(exponent)] * (exponent != 0)
+        if exponent != 0:
+            rest.append(self._exponential(exponent))
         top = self._powers(above)
         if not below:
             return _limited(self._unwrapped(powers, top + rest) if exponent == 0 else _side_by_side(top + rest))
@@ -77,14 +60,16 @@ class Printer:
         return _limited(_side_by_side([fraction, *rest]))
 
     def divided(self, log_kernel: Expr, normaliser: Expr, variable: Expr) -> str:
+        """The kernel over its normaliser."""
         return self.density(log_kernel - ex.applied("log", normaliser), of=[variable])
 
     def _unwrapped(self, powers: Mapping[Expr, Expr], pieces: list[str]) -> str:
+        """The product of the pieces; or a lone factor, which needs no brackets."""
         alone = len(powers) == 1 and next(iter(powers.values())) == 1
         return self.plain(next(iter(powers))) if alone else _side_by_side(pieces)
 
     def _exponent(self, x: Expr) -> Expr:
-        """A few squares about an unknown stay as they are, and so does a polynomial in one."""
+        """The exponent in its shortest form, except that a few squares about an unknown stay as they are."""
         squares = [part for part in x.atoms(sympy.Pow) if part.exp == 2 and self.notation.unknowns_in(part)]
         return x if squares and sympy.count_ops(x) < 36 else ex.tidy(x)
 
@@ -93,7 +78,7 @@ class Printer:
         return [self._power(base, powers[base]) for base in order]
 
     def _place(self, factor: Expr) -> tuple:
-        """Numbers, constants, unknowns, exponentials, then sums over rows."""
+        """A key that orders factors: numbers, constants, unknowns, exponentials, then sums over rows."""
         name = name_of(factor)
         numeric = factor.is_number or (factor in self.notation.entries and self.notation.entries[factor].node.literal)
         late = 2 if name in OVER_ROWS else name == "exp"
@@ -101,6 +86,7 @@ class Printer:
         return late, not numeric, bool(self.notation.unknowns_in(factor)), kind, self.notation.rank(factor), str(factor)
 
     def plain(self, x: Expr) -> str:
+        """The LaTeX of x as it stands."""
         if x in self.shown or x in self.notation.entries:
             return self.shown.get(x) or self.notation.entries[x].latex
         if x.is_Rational:
@@ -111,20 +97,21 @@ class Printer:
             return self._product(x)
         if name := name_of(x):
             return self._function(name, x.args)
-        if x not in (constants := {S.Pi: r"\pi", S.Infinity: r"\infty", S.NegativeInfinity: r"-\infty"}):
+        if x not in _CONSTANTS:
             raise Unprintable
-        return constants[x]
+        return _CONSTANTS[x]
 
     def _sum(self, x: Expr) -> str:
         pieces = {term: self.plain(term) for term in x.args}
         plain = [term for term in x.args if not term.has(sympy.Function)]
-        polynomial = len(symbols := Add(*plain).free_symbols) == 1 and Add(*plain).is_polynomial()
+        symbols = Add(*plain).free_symbols
+        polynomial = len(symbols) == 1 and Add(*plain).is_polynomial()
 
         def negative(term: Expr) -> bool:
             return term not in self.shown and pieces[term].startswith("-")
 
         def open_ended(term: Expr) -> bool:
-            """Whatever came after a sum over rows would seem to be inside it."""
+            """Whether it ends in a sum over rows, so that whatever came after would seem to be inside that."""
             return any(name_of(factor) in OVER_ROWS for factor in Mul.make_args(term))
 
         def place(term: Expr) -> tuple:
@@ -148,7 +135,7 @@ class Printer:
         )
         latex = pieces[first]
         for term in (term for term in terms if term is not first):
-            piece = pieces[term][negative(term) :]
+            piece = pieces[term].removeprefix("-") if negative(term) else pieces[term]
             latex += f" {'-' if negative(term) else '+'} {bracketed(piece) if piece[0] == '-' else piece}"
         return latex
 
@@ -161,10 +148,13 @@ class Printer:
             if base.is_Add and p.is_Integer and all(term.could_extract_minus_sign() for term in base.args):
                 base, coefficient = -base, coefficient * (-1) ** p
             (below if p.is_negative else above)[base] = abs(p) if p.is_number else p
-        sign, coefficient = "-" * bool(coefficient < 0), abs(coefficient)
+        if not coefficient.is_Rational:
+            raise Unprintable
+        sign, coefficient = "-" if coefficient < 0 else "", abs(coefficient)
         ratio = (coefficient, S.One) if coefficient.p > 1 and _is_decimal(coefficient) else coefficient.as_numer_denom()
         for side, whole in zip((above, below), ratio, strict=True):
-            side |= {whole: side.get(whole, S.Zero) + 1} if whole != 1 else {}
+            if whole != 1:
+                side[whole] = side.get(whole, S.Zero) + 1
         sums = {
             base: above.pop(base)
             for base in list(above)
@@ -186,20 +176,21 @@ class Printer:
             return bracketed(latex) if loose else latex
         scripted = re.search(r"(\^\{.*\}|'(_\{.*\})?|!)$", latex) or latex.startswith(r"\frac") or r"\times" in latex
         wrapped = loose or scripted or name_of(base) in (*OVER_ROWS, "log", "exp")
-        return f"{bracketed(latex) if wrapped else latex}^{{{self._small(exponent)}}}"
+        return f"{bracketed(latex) if wrapped else latex}^{{{self._superscript(exponent)}}}"
 
-    def _small(self, exponent: Expr) -> str:
-        """n/2 rather than a built-up fraction."""
+    def _superscript(self, exponent: Expr) -> str:
+        """An exponent's LaTeX, with n/2 for a built-up fraction."""
         shared = len({sympy.denom(term) for term in Add.make_args(exponent)}) == 1 and sympy.count_ops(exponent) < 6
         bottom = sympy.denom(Add.make_args(exponent)[0])
-        if not shared or bottom == 1 or not bottom.is_Atom or r"\frac" not in (latex := self.plain(exponent)):
-            return self.plain(exponent)
+        latex = self.plain(exponent)
+        if not shared or bottom == 1 or not bottom.is_Atom or r"\frac" not in latex:
+            return latex
         top = Add(*map(sympy.numer, Add.make_args(exponent)))
         above = self._power(top, S.One) if top.is_Add else self.plain(top)
         return latex if re.search(r"\\(sum|times)", latex) else f"{above}/{self._power(bottom, S.One)}"
 
     def _exponential(self, x: Expr) -> str:
-        inline = self._small(x)
+        inline = self._superscript(x)
         return (
             f"e^{{{inline}}}"
             if len(inline) < 40 and not re.search(r"\\(frac|sum)|\^", inline)
@@ -216,19 +207,22 @@ class Printer:
             return self._power(*args)
         if name == "gamma" and (args[0] - 1).is_integer and args[0].as_coeff_Add()[0] == 1:
             return f"{self.plain(args[0] - 1) if (args[0] - 1).is_Atom else bracketed(self.plain(args[0] - 1))}!"
-        shown = [*map(self.plain, args)]
-        self.notation.functions[name] = None
-        if name in _ENCLOSED:
-            return _ENCLOSED[name].format(*shown)
-        if name in ("lower_beta", "betainc", "gammainc", "t_cdf"):
-            return FUNCTIONS[name] + bracketed(f"{shown[-1]}; {', '.join(shown[:-1])}")
-        return FUNCTIONS[name] + bracketed(", ".join(shown))
+        entry = TEXTBOOK_FUNCTIONS.get(name) or OPERATIONS[name]
+        if entry.legend:
+            self.notation.legends[name] = entry.legend
+        return _filled(entry.latex or "", [*map(self.plain, args)])
 
     def _limits(self, kind: str, marker: Expr) -> str:
         rows, indices = self.notation.rows[marker], self.notation.indices
         if rows.condition or len(rows.axes) > 1 or kind in ("max", "min") or not indices.is_rows(rows.axes[0]):
             return f"{{{rows.condition or ', '.join(map(indices.letter, rows.axes))}}}"
-        return f"{{{indices.letter(rows.axes[0])}=1}}^{{{self.plain(self.notation.count(rows.axes[0]))}}}"
+        last = self.notation.count(rows.axes[0]) + indices.first - 1
+        return f"{{{indices.letter(rows.axes[0])}={indices.first}}}^{{{self.plain(last)}}}"
+
+
+def _filled(template: str, arguments: list[str]) -> str:
+    """A function's LaTeX, with its arguments for #1, #2 and so on, in brackets of a fitting height."""
+    return replace(OPERATIONS["log"], latex=template).typeset(arguments, bracketed)
 
 
 def _is_decimal(x: Expr) -> bool:

@@ -76,12 +76,14 @@ class StandIns:
         self._general: dict[Node, Node] = {}
 
     def add(self, name: str, value: Node, *, discrete: bool = False) -> Node:
+        """A new stand-in for the value."""
         negative = bool(np.any(constant_value(value) < 0)) if not value.unknowns else True
         stand_in = unknown(Symbol(name, discrete, low=-math.inf if negative else 0), value.axes)
         self.data[stand_in] = value
         return stand_in
 
     def general(self, node: Node) -> Node:
+        """The node with stand-ins for its data and named constants."""
         if node not in self._general:
             self._general[node] = op.spread(self._rewritten(node), node.axes)
         return self._general[node]
@@ -106,39 +108,44 @@ class StandIns:
         return rewritten
 
     def joint(self, joint: Joint) -> Joint:
+        """The joint density with stand-ins for its data."""
         terms = (each for term in joint.terms for each in _written_out(self.general(term)))
         return self.tallied(Joint().plus(joint.unknowns, terms, map(self.general, joint.constraints)))
 
     def tallied(self, joint: Joint) -> Joint:
-        """Without this, a sum of equal terms would be multiplied out by the number of rows that happen to be there."""
+        """The joint with each term times its axes' tallies, so that a sum of equal terms has the factor n, not 12."""
         for axis in {axis for term in joint.terms for axis in term.axes} - set(self.tallies):
             self.tallies[axis] = self.add("", op.spread(ONE, [axis]))
         terms = (op.mul(*(self.tallies[axis] for axis in term.axes), term) for term in joint.terms)
         return replace(joint, terms=tuple(terms))
 
     def actual(self, node: Node) -> Node:
+        """The node with the data in place of their stand-ins."""
         return rewriter(self.data)(node) if node.unknowns else node
 
     def unknowns_in(self, nodes: Iterable[Node]) -> set[Node]:
-        """Those of the model."""
+        """The model's own unknowns in these nodes, without the stand-ins."""
         return {variable for node in nodes for variable in node.unknowns if variable not in self.data}
 
 
 def data_name(node: Node) -> str | None:
+    """The spec's name for a node that is data or a named constant."""
     if node.op == "named" and node.attr not in (BINOMIAL, op.APPROXIMATE):
         return node.attr
     return node.attr.name if node.op == "array" else None
 
 
 def _listed_axes(node: Node) -> list[Axis]:
-    """Those along which the spec lists a few expressions, as in [1/2 + t/4, (1 − t)/2, t/4]."""
+    """The axes along which the spec lists a few expressions, as in [1/2 + t/4, (1 − t)/2, t/4]."""
     tests = (n for n in walk([node]) if n.op in ("eq", "ne") and [arg.op for arg in n.args] == ["positions", "number"])
     listed = {test.axes[0] for test in tests}
     return [axis for axis in node.axes if axis in listed and len(axis) <= _LONGEST_LIST]
 
 
 def _written_out(node: Node) -> list[Node]:
-    if len(axes := _listed_axes(node)) != 1:
+    """The expressions that the node lists, or the node alone."""
+    axes = _listed_axes(node)
+    if len(axes) != 1:
         return [node]
     return [element(node, [k], axes) for k in range(len(axes[0]))]
 
@@ -154,6 +161,6 @@ def _mean_of_data(node: Node) -> tuple[int, Node] | None:
 
 
 def _is_binomial(log_trials: Node, log_beta: Node) -> bool:
-    """log(1 + n) + lbeta(k + 1, n − k + 1), as the table of distributions writes it."""
+    """Whether these are log(1 + n) and lbeta(k + 1, n − k + 1), whose sum is −log of a binomial coefficient."""
     (trials,), (first, second) = log_trials.args, log_beta.args
     return first.op == "add" and first.args[1] is ONE and second is op.add(op.sub(trials, first.args[0]), 1)

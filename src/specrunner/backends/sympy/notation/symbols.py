@@ -12,7 +12,7 @@ import numpy as np
 import sympy
 from sympy import Add, Expr, Mul, S
 
-from specrunner.backends.sympy.notation.expressions import Unprintable, applied, name_of, terms_of
+from specrunner.backends.sympy.notation.expressions import TEXTBOOK_FUNCTIONS, Unprintable, applied, name_of, terms_of
 from specrunner.backends.sympy.notation.indices import Indices
 from specrunner.backends.sympy.notation.stand_ins import StandIns
 from specrunner.graph import elementwise as op
@@ -25,15 +25,6 @@ from specrunner.language.typeset_names import element_latex, name_latex
 from specrunner.model.records import Model
 
 OVER_ROWS = ("sum", "prod", "max", "min")
-
-# Functions of formulas that are not operations of the graph.
-_MEANINGS = {
-    "beta": "exp(lbeta(a, b))",
-    "binomial": "exp(lchoose(a, b))",
-    "lower_gamma": "gamma(a) * gammainc(a, b)",
-    "upper_gamma": "gamma(a) * gammaincc(a, b)",
-    "lower_beta": "exp(lbeta(a, b)) * betainc(a, b, c)",
-}
 
 
 @dataclass(frozen=True)
@@ -67,7 +58,10 @@ class Statistic:
 
 
 class Notation:
-    """With `centred`, a sum of squares about an unknown is written with the mean and the squares about that."""
+    """The symbols, sums and statistics of one model's formulas.
+
+    With `centred`, a sum of squares about an unknown is written with the mean and the squares about that.
+    """
 
     def __init__(self, model: Model, *, centred: bool = False) -> None:
         self.model, self.centred = model, centred
@@ -76,25 +70,27 @@ class Notation:
         self.rows: dict[Expr, Rows] = {}
         self.counts: dict[Axis, Expr] = {}
         self.statistics: list[Statistic] = []
-        self.functions: dict[str, None] = {}  # those printed so far
+        self.legends: dict[str, tuple[str, str]] = {}  # of the special functions printed so far
         self.named: dict[Expr, Expr] = {}
         self._known_sums: dict[tuple[Expr, Rows], Expr] = {}
         self.node_of: Callable[[Expr], Node] = cache(self._node_of)
 
     def symbol(self, latex: str, node: Node, name: str | None = None, *, whole: bool = False) -> sympy.Symbol:
-        facts = {"positive": True} if extent(node)[0] >= 0 else {"real": True}
-        found = sympy.Symbol(f"{len(self.entries)} {latex}", **facts, **({"integer": True} if whole else {}))
+        """A new symbol that stands for the node, and prints as `latex`."""
+        facts = {"real": True, "positive": extent(node)[0] >= 0 or None, "integer": whole or None}
+        found = sympy.Symbol(f"{len(self.entries)} {latex}", **facts)
         self.entries[found] = Entry(latex, node, len(self.entries), name)
         return found
 
     def element(self, symbol: Expr, index: str) -> sympy.Symbol:
         """The symbol of a data vector with a number for its index, or with none."""
         entry = self.entries[symbol]
-        latex = name_latex(entry.name or "", [index] * bool(index))
+        latex = name_latex(entry.name or "", [index] if index else [])
         known = (s for s, other in self.entries.items() if other.latex == latex and other.node is entry.node)
         return next(known, None) or self.symbol(latex, entry.node, entry.name, whole=bool(symbol.is_integer))
 
     def count(self, axis: Axis) -> Expr:
+        """The symbol for the axis's length."""
         if axis not in self.counts:
             stand_in = self.stand_ins.add("", number(len(axis)))
             self.counts[axis] = self.symbol(self.indices.count(axis), stand_in, whole=True)
@@ -104,13 +100,15 @@ class Notation:
         return self.stand_ins.unknowns_in(self.entries[s].node for s in x.free_symbols if s in self.entries)
 
     def value_of(self, x: Expr) -> Node:
-        """For the data."""
+        """The expression as a graph, with the data in place of their stand-ins."""
         return self.stand_ins.actual(self.node_of(x))
 
     def over(self, kind: str, x: Expr, rows: Rows) -> Expr:
-        """The sum, prod, max or min, as it stands."""
-        if not (marker := next((key for key, known in self.rows.items() if known == rows), None)):
-            self.rows[marker := sympy.Symbol(f"rows {len(self.rows)}")] = rows
+        """The inert sum, prod, max or min of x over the rows."""
+        marker = next((key for key, known in self.rows.items() if known == rows), None)
+        if marker is None:
+            marker = sympy.Symbol(f"rows {len(self.rows)}")
+            self.rows[marker] = rows
         return applied(kind, x, marker)
 
     def total(self, x: Expr, axes: tuple[Axis, ...]) -> Expr:
@@ -119,13 +117,13 @@ class Notation:
         return x
 
     def summed(self, x: Expr, rows: Rows) -> Expr:
-        """With all that is the same in every row taken out of the sum."""
+        """The sum of x over the rows, with all that is the same in every row taken out of it."""
 
         def varies(part: Expr) -> bool:
             return not set(rows.axes).isdisjoint(self.node_of(part).axes)
 
         def opens(factor: Expr) -> bool:
-            """A residual such as y − a − b x reads better whole."""
+            """Whether to multiply the factor out. A residual such as y − a − b x reads better whole."""
             residual = len(factor.args) > 2 and self.unknowns_in(factor) and not x.has(sympy.Function("log"))
             return varies(factor) and not residual
 
@@ -152,6 +150,7 @@ class Notation:
         return self.over("sum", x, rows)
 
     def _centre(self, data: Expr, rows: Rows) -> tuple[Expr, Expr]:
+        """The symbols for the data's mean, and for their sum of squares about it."""
         n = self.count(rows.axes[0])
         if (data, rows) not in self._known_sums:
             stem = self.entries[data].name if data in self.entries else None
@@ -162,9 +161,9 @@ class Notation:
         mean = self._known_sums[data, rows] / n
         return mean, self._known_sums[data**2, rows] - n * mean**2
 
-    def define(self, definition: Expr, wishes: tuple[str, ...], description: str) -> sympy.Symbol:
+    def define(self, definition: Expr, candidates: tuple[str, ...], description: str) -> sympy.Symbol:
         """A new letter for an expression in the data. Any unknowns in it become its subscripts."""
-        name, node = self.indices.fresh(wishes), self.node_of(definition)
+        name, node = self.indices.fresh(candidates), self.node_of(definition)
         unknowns = [element_latex(variable.symbol.name) for variable in in_order(self.unknowns_in(definition))]
         latex = name_latex(name, [*map(self.indices.letter, node.axes), *unknowns])
         symbol = self.symbol(latex, node if unknowns else self.stand_ins.add(name, self.value_of(definition)))
@@ -178,10 +177,10 @@ class Notation:
                 self.name_statistics(arg)
         elif x not in self.named and all(v.symbol.discrete and not v.axes for v in self.unknowns_in(x)):
             inner = x.func(x.args[0].xreplace(self.named), *x.args[1:])
-            self.named[x] = self.define(inner, *_wishes(x))
+            self.named[x] = self.define(inner, *_letters_for(x))
 
     def rank(self, x: Expr) -> tuple[int, ...]:
-        """Expressions are written in the order in which their symbols first appeared."""
+        """A key that sorts expressions by the order in which their symbols first appeared."""
         return tuple(sorted(self.entries[s].rank for s in x.free_symbols if s in self.entries))
 
     def _node_of(self, x: Expr) -> Node:
@@ -200,8 +199,8 @@ class Notation:
                 return scatter(inner, rows.groups, rows.targets)
             return total(inner, rows.axes) if name == "sum" else reduce_over(name, inner, rows.axes)
         args = [self.node_of(arg) for arg in x.args]
-        if name in _MEANINGS:
-            return formula(_MEANINGS[name], dict(zip("abc", args, strict=False)))
+        if name in TEXTBOOK_FUNCTIONS:
+            return formula(TEXTBOOK_FUNCTIONS[name].meaning, dict(zip("abc", args, strict=False)))
         if x.is_Mul:
             # A count of zero times the log of zero is zero.
             logs = [node for arg, node in zip(x.args, args, strict=True) if name_of(arg) == "log"]
@@ -211,12 +210,18 @@ class Notation:
         return op.add(*args) if x.is_Add else op.apply(name or "pow", *args)
 
 
-def _wishes(x: Expr) -> tuple[tuple[str, ...], str]:
-    kind, inner = name_of(x), x.args[0]
-    if kind != "sum":
-        return {"max": (("M", "U"), "the maximum"), "min": (("L", "W"), "the minimum")}.get(
-            kind or "", (("P",), "the product")
-        )
+_OTHER_STATISTICS: dict[str | None, tuple[tuple[str, ...], str]] = {
+    "max": (("M", "U"), "the maximum"),
+    "min": (("L", "W"), "the minimum"),
+    "prod": (("P",), "the product"),
+}
+
+
+def _letters_for(statistic: Expr) -> tuple[tuple[str, ...], str]:
+    """The letters that suit a statistic, best first, and its description."""
+    inner = statistic.args[0]
+    if name_of(statistic) != "sum":
+        return _OTHER_STATISTICS[name_of(statistic)]
     if inner == 1:
         return ("n", "N", "c"), "the count"
     if name_of(inner) == "log":

@@ -1,15 +1,14 @@
-"""A graph, with stand-ins for its data, as a formula for one element."""
-
-from collections.abc import Callable
+"""A graph as a formula in index notation, with the spec's names for the data."""
 
 import numpy as np
 import sympy
 from sympy import Expr, S
 
+from specrunner import budgets_sympy as budgets
 from specrunner.backends.sympy.notation import expressions as ex
 from specrunner.backends.sympy.notation.expressions import Unprintable, applied
 from specrunner.backends.sympy.notation.numerals import exponentials, numerals
-from specrunner.backends.sympy.notation.printing import FUNCTIONS, Printer
+from specrunner.backends.sympy.notation.printing import Printer
 from specrunner.backends.sympy.notation.stand_ins import BINOMIAL, data_name
 from specrunner.backends.sympy.notation.symbols import OVER_ROWS, Notation, Rows
 from specrunner.elimination.factors import factors
@@ -20,31 +19,14 @@ from specrunner.graph.bounds import extent
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.labels import codes_of, levels_of
 from specrunner.graph.nodes import ONE, ZERO, Node, positions
+from specrunner.graph.operations import OPERATIONS
+from specrunner.graph.operations.entry import WithNode
 from specrunner.language.typeset_names import element_latex, index_latex, name_latex
-
-_LARGEST_TREE = 4000
-_SIGNS = {"lt": r"\lt", "le": r"\le", "eq": "=", "ne": r"\ne"}
-_RULES: dict[str, Callable[..., Expr]] = {
-    "add": sympy.Add,
-    "mul": sympy.Mul,
-    "scaled": sympy.Mul,
-    "pow": ex.power,
-    "exp": ex.exp,
-    "expm1": lambda x: ex.exp(x) - 1,
-    "log1p": lambda x: ex.log(1 + x),
-    "logaddexp": lambda a, b: ex.log(ex.exp(a) + ex.exp(b)),
-    "softplus": lambda x: ex.log(1 + ex.exp(x)),
-    "invlogit": lambda x: 1 / (1 + ex.exp(-x)),
-    "gamma": ex.gamma,
-    "lgamma": lambda x: ex.log(ex.gamma(x)),
-    "lbeta": lambda a, b: ex.log(applied("beta", a, b)),
-    "log_normal_cdf": lambda x: ex.log(applied("normal_cdf", x)),
-    "gammaincc": lambda a, x: 1 - applied("gammainc", a, x),
-    "betaincc": lambda a, b, x: 1 - applied("betainc", a, b, x),
-}
 
 
 class Translator:
+    """Turns nodes into SymPy formulas for one element, which `Printer` typesets and `Notation.value_of` evaluates."""
+
     def __init__(self, notation: Notation) -> None:
         self.notation, self.model, self.indices = notation, notation.model, notation.indices
         self.stand_ins = notation.stand_ins
@@ -52,24 +34,29 @@ class Translator:
         self._formulas: dict[Node, Expr] = {}
         self._sizes: dict[Node, int] = {}
 
+    def general_formula(self, node: Node) -> Expr:
+        """The formula of any node of the model, with letters for its data and named constants."""
+        return self.formula(self.stand_ins.general(node))
+
     def formula(self, node: Node) -> Expr:
-        if self._size(node) > _LARGEST_TREE:
+        """The formula of a node whose data are already stand-ins. Raises `Unprintable`."""
+        if self._size(node) > budgets.DERIVATION_GRAPH_SIZE:
             raise Unprintable
         if node not in self._formulas:
             self._formulas[node] = self._translated(node)
         return self._formulas[node]
 
     def total(self, node: Node) -> Expr:
-        """Summed over all its axes."""
+        """The node's formula, summed over all its axes."""
         return self.notation.total(self.formula(node), node.axes)
 
     def letter(self, latex: str, node: Node, *, whole: bool = False) -> Expr:
-        """A symbol for the node from now on."""
+        """A new symbol, which is the node's formula from now on."""
         self._formulas[node] = self.notation.symbol(latex, node, whole=whole)
         return self._formulas[node]
 
     def constant(self, node: Node) -> Expr:
-        """A scalar. Awkward numbers are kept out of the algebra, as symbols that print as themselves."""
+        """A scalar constant as a simple fraction, or else as a symbol that prints as its value."""
         value = float(constant_value(node))
         if not np.isfinite(value):
             return S.NaN if np.isnan(value) else S.Infinity * int(np.sign(value))
@@ -92,10 +79,12 @@ class Translator:
 
     def _translated(self, node: Node) -> Expr:
         args = node.args
-        if not node.unknowns and (found := self._fixed(node)) is not None:
+        if not node.unknowns and (found := self._as_value(node)) is not None:
             return found
         if node in self.stand_ins.tallies.values():
             return S.One
+        if node.op == "positions" or (node.op == "unknown" and node.symbol.name == "row" and self.indices.first == 0):
+            return self._row_index(node)
         if node.op in ("unknown", "gather"):
             return self._leaf(node)
         if node.op == "named" and node.attr is BINOMIAL:
@@ -111,13 +100,18 @@ class Translator:
             return self._either(args[0], *map(self.formula, args[1:]))
         if node.op in (*OVER_ROWS, "dot", "scatter", "logsumexp"):
             return self._reduced(node)
-        if node.op not in _RULES and node.op not in FUNCTIONS:
+        operation = OPERATIONS.get(node.op)
+        if operation is None or operation.kind != "elementwise" or operation.marker:
             raise Unprintable
-        operands = map(self.formula, args)
-        return _RULES[node.op](*operands) if node.op in _RULES else applied(node.op, *operands)
+        operands = [*map(self.formula, args)]
+        if operation.latex and not hasattr(ex, node.op):
+            return applied(node.op, *operands)
+        if operation.sympy is None or isinstance(operation.sympy, WithNode):
+            raise Unprintable
+        return operation.sympy(ex, *operands)
 
-    def _fixed(self, node: Node) -> Expr | None:
-        """Literal parts, where their value reads better than their formula."""
+    def _as_value(self, node: Node) -> Expr | None:
+        """A constant's value, where that reads better than its formula."""
         if node.op == "pi":
             return S.Pi
         if node.op == "number" or (node.op == "exp" and op.is_approximate(node)):
@@ -125,13 +119,12 @@ class Translator:
         if node.op == "named" and node.attr == op.APPROXIMATE:
             value = float(constant_value(op.exp(node)))
             rounded = float(f"{value:.4g}")
-            return ex.log(
-                self._closed(op.as_node(rounded) if value > 0 and abs(rounded / value - 1) < 1e-11 else op.exp(node))
-            )
+            is_round = value > 0 and abs(rounded / value - 1) < 1e-11
+            return ex.log(self._fraction_or_decimal(op.as_node(rounded) if is_round else op.exp(node)))
         if node.op in ("lgamma", "lbeta", "kernel") and not node.axes:
             (numeral,) = exponentials(node)
             if (numeral.closed and numeral.is_exact) or numeral.terminates or node.op == "kernel":
-                return ex.log(self._closed(op.exp(node)))
+                return ex.log(self._fraction_or_decimal(op.exp(node)))
         if node.op in ("array", "concat", "gather") and np.ptp(values := constant_value(node)) == 0:
             return self.constant(op.as_node(float(values.flat[0])))
         if node.op in ("array", "concat", "gather") and len(node.axes) == 1 and node.size <= 12:
@@ -139,11 +132,18 @@ class Translator:
             return self.notation.symbol(f"[{listed}]_{{{self.indices.letter(node.axes[0])}}}", node)
         return None
 
-    def _closed(self, node: Node) -> Expr:
+    def _fraction_or_decimal(self, node: Node) -> Expr:
         (numeral,) = numerals(node)
         if numeral.rational is not None and numeral.is_exact:
             return sympy.Rational(numeral.rational)
         return self.notation.symbol(numeral.decimal, node)
+
+    def _row_index(self, node: Node) -> Expr:
+        """A position along an axis, in terms of that axis's index."""
+        (axis,) = node.axes
+        if not self.indices.is_rows(axis) or self.indices.first != 0:
+            raise Unprintable
+        return self.notation.symbol(self.indices.letter(axis), node, "row", whole=True)
 
     def _logarithm(self, x: Node, *, absolute: bool) -> Expr:
         if (x := op.bare(x)).op == "where":
@@ -153,6 +153,7 @@ class Translator:
         return ex.log(inner if low >= 0 else -inner if high <= 0 else applied("abs", inner))
 
     def _either(self, test: Node, a: Expr, b: Expr) -> Expr:
+        """a where the test holds and b elsewhere, written with the test's indicator."""
         if any(x.has(S.Infinity, S.NegativeInfinity, S.NaN, ex.log(S.Zero)) for x in (a, b)):
             raise Unprintable
         holds = self.formula(op.truth(test))
@@ -168,15 +169,17 @@ class Translator:
         if (opposite := op.negate(test)) in self._formulas:
             return 1 - self._formulas[opposite]
         sides = [self._side(left, right), self._side(right, left)]
-        return self.notation.symbol(rf"\mathbf{{1}}[{sides[0]} {_SIGNS[test.op]} {sides[1]}]", test)
+        return self.notation.symbol(rf"\mathbf{{1}}[{OPERATIONS[test.op].typeset(sides)}]", test)
 
     def _is_flag(self, x: Node) -> bool:
+        """Whether x is a number that can only be 0 or 1."""
         if x.op == "position" or self._levels(x):
             return False
         actual = self.stand_ins.actual(x)
         return op.is_truth(x) if actual.unknowns else bool(np.isin(constant_value(actual), (0, 1)).all())
 
     def _levels(self, x: Node) -> tuple[str, ...] | None:
+        """The labels of which x holds the codes, if it does."""
         source = x.args[0] if x.op == "gather" else x
         value = self.model.values.get(source.symbol.name) if source.op == "unknown" else None
         return levels_of(value) if value else None
@@ -236,22 +239,24 @@ class Translator:
             raise Unprintable
         name, below = source.symbol.name, [self._index(picks.get(axis, positions(axis)), axis) for axis in source.axes]
         if (data := self.stand_ins.data.get(source)) is not None and data.op == "lag":
-            if len(below) != 1 or not (name := data_name(data.attr[0]) or ""):
-                raise Unprintable
-            below = [f"{below[0]}-{data.attr[1]}"]
+            series, steps, *groups = data.attr
+            name = data_name(series) or ""
+            if len(below) != 1 or groups or not name:
+                raise Unprintable  # Within groups, the row before is not row i − 1.
+            below = [f"{below[0]}-{steps}"]
         elif data is None and name in self.model.values and codes_of(self.model.values[name]) is not source:
             raise Unprintable  # It is only part of what the spec calls by this name.
         return name_latex(name, below) if below or data is not None else element_latex(name)
 
     def _index(self, index: Node, axis: Axis) -> str:
-        """The label that a constant index picks from an axis."""
+        """The LaTeX of the subscript by which a constant index picks from an axis."""
         args = (index := op.bare(index)).args
         if index in self.kept and len(self.kept) == 1:
             return self.indices.letter(index.axes[0])
         if index.op == "positions" and (index.axes[0].labels == axis.labels or isinstance(index.axes[0].labels, range)):
             return self.indices.letter(index.axes[0])
         if not index.axes:
-            return index_latex(label_text(axis.labels[int(constant_value(index))]))
+            return self.indices.label(axis, int(constant_value(index)))
         if (name := data_name(index)) is not None:
             letters = [*map(self.indices.letter, index.axes)]
             return letters[0] if name == index.axes[0].name else name_latex(name, letters)

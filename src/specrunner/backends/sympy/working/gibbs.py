@@ -18,6 +18,8 @@ from specrunner.model.records import Model
 
 
 class Gibbs:
+    """One model's joint density in symbols, from which each unknown's conditional is read."""
+
     def __init__(self, model: Model) -> None:
         self.translator = Translator(Notation(model))
         prior, likelihood = prior_and_likelihood(model)
@@ -27,14 +29,15 @@ class Gibbs:
         return update_of(variable, self.joint, self.translator)
 
     def family(self, variable: Node) -> str | None:
-        """Without its parameters, which may have no short formula."""
+        """The name of the conditional's family, which can be known even where its parameters have no short formula."""
         if squares_in([variable], self.joint):
             return "multivariate normal" if variable.axes else "Normal"
-        integral = (kernel := recognise(variable, self.joint)) and integrate(kernel)
+        kernel = recognise(variable, self.joint)
+        integral = integrate(kernel) if kernel else None
         return integral.family if integral and integral.power == 1 and isinstance(integral.law, Standard) else None
 
     def normal_equations(self, variable: Node) -> tuple[Axis, Expr, Expr] | None:
-        """Of a vector whose elements are not independent: see `normal_equations`."""
+        """The axis, precision matrix and linear term of a vector whose conditional is multivariate normal."""
         if len(variable.axes) != 1:
             return None
         axis = replace(variable.axes[0], holds_rows=False, twin_of=None)

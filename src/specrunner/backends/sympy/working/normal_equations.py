@@ -1,39 +1,36 @@
-"""The precision matrix of unknowns that are jointly normal, for showing. Solving uses QR, in `symbolic.gaussian`."""
+"""The precision matrix of unknowns that are jointly normal, for showing. Solving uses QR, in `elimination.gaussian`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from specrunner import budgets_sympy as budgets
 from specrunner.elimination.access import flat_positions
 from specrunner.elimination.factors import Joint, factors
 from specrunner.elimination.gaussian import Square, squares_in
 from specrunner.graph import elementwise as op
-from specrunner.graph.arrays import dot, grand_total, rewriter, select, total, without
+from specrunner.graph.arrays import dot, grand_total, rewriter, select, total
 from specrunner.graph.axes import Axis
 from specrunner.graph.derivatives import slope
-from specrunner.graph.nodes import ZERO, Node, positions
+from specrunner.graph.nodes import ZERO, Node, positions, unknowns_of
+from specrunner.model.log_joint import ancestral_priors, law_factors, likelihood_factors, prior_factors
 from specrunner.model.records import Model
-
-_MOST_ROWS = 200_000
 
 
 def prior_and_likelihood(model: Model) -> tuple[Joint, Joint]:
-    """With every unknown but the missing values, and each prior as it was written."""
-    priors = [prior for prior in model.priors if not prior.imputed]
-    unknowns = [prior.unknown for prior in priors]
-    terms = [
-        op.spread(p.distribution.log_density(p.unknown), without(p.unknown.axes, p.distribution.event)) for p in priors
-    ]
-    terms += [prior.log_formula for prior in model.joint_priors]
-    lines = model.observations
-    return (
-        Joint().plus(unknowns, terms, (prior.distribution.allows(prior.unknown) for prior in priors)),
-        Joint().plus(unknowns, (line.log_likelihood() for line in lines), (line.possible() for line in lines)),
-    )
+    """The two halves of the joint density. Missing values on which the data depend count with the likelihood."""
+    prior = Joint().plus(*prior_factors(model, [prior for prior in model.priors if not prior.imputed]))
+    observed = likelihood_factors(model)
+    needed = ancestral_priors(model, unknowns_of([*observed.terms, *observed.constraints]))
+    missing = law_factors({each.unknown: each.distribution for each in needed if each.imputed})
+    return prior, Joint(prior.unknowns).plus(*observed).plus(*missing)
 
 
 def few_squares(block: Sequence[Node], joint: Joint) -> list[Square] | None:
+    """The block's terms as squared residuals; None if they are not such, or are too many."""
     found = squares_in(block, joint)
-    return None if found is None or sum(square.rows for square in found[0]) > _MOST_ROWS else found[0]
+    if found is None or sum(square.rows for square in found[0]) > budgets.DERIVATION_NORMAL_ROWS:
+        return None
+    return found[0]
 
 
 def by_scale(squares: Sequence[Square]) -> dict[Node, list[Square]]:
@@ -47,12 +44,15 @@ def by_scale(squares: Sequence[Square]) -> dict[Node, list[Square]]:
 
 
 def sum_of_squares(block: Sequence[Node], squares: Sequence[Square], values: Node) -> Node:
-    """With the block at these values, which lie along one axis."""
-    at = rewriter({variable: select(values, {values.axes[0]: place}) for variable, place in _places(block).items()})
+    """Σ weight × residual², with the block's elements at these values, which lie along one axis."""
+    at = rewriter(
+        {variable: select(values, {values.axes[0]: place}) for variable, place in element_places(block).items()}
+    )
     return grand_total([op.spread(op.mul(s.weight, op.square(at(s.residual))), s.axes) for s in squares])
 
 
-def _places(block: Sequence[Node]) -> dict[Node, Node]:
+def element_places(block: Sequence[Node]) -> dict[Node, Node]:
+    """The position of each element, with the block's unknowns laid end to end."""
     places, start = {}, 0
     for variable in block:
         place = positions(variable.axes[0]) if len(variable.axes) == 1 else flat_positions(variable.axes)
@@ -62,7 +62,7 @@ def _places(block: Sequence[Node]) -> dict[Node, Node]:
 
 def normal_equations(block: Sequence[Node], squares: Sequence[Square], axis: Axis) -> tuple[Node, Node]:
     """Λ on `axis` and its twin, and h on `axis`, such that the log density is h'z − z'Λz / 2 plus a constant."""
-    seeds = _places(block)
+    seeds = element_places(block)
     at_zero = rewriter(dict.fromkeys(block, ZERO))
     precision, pull = [], []
     for square in squares:
@@ -73,6 +73,7 @@ def normal_equations(block: Sequence[Node], squares: Sequence[Square], axis: Axi
 
 
 def _design(square: Square, places: Mapping[Node, Node], axis: Axis) -> Node:
+    """The slope of each residual in each element of the block, which lie along `axis`."""
     found = slope(square.residual, {v: op.compare("==", place, positions(axis)) for v, place in places.items()})
     assert found
     return found

@@ -1,9 +1,9 @@
-"""The integral of a kernel that is truncated or multiplied by a polynomial, in symbols.
+"""The integral of a kernel that is truncated or multiplied by a polynomial, arranged as a textbook would have it.
 
-It is the same sum over the polynomial's terms that `numerics.kernel_integral` evaluates.
+The integral of each term comes from `numerics.quadrature.kernel_integral`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 from typing import Any
@@ -12,14 +12,12 @@ import mpmath
 import sympy
 from sympy import Add, Expr, S
 
+from specrunner import budgets_sympy as budgets
 from specrunner.backends.sympy.notation import expressions as ex
 from specrunner.backends.sympy.notation.expressions import Unprintable, applied, name_of
 from specrunner.backends.sympy.notation.symbols import Notation
 from specrunner.graph.evaluation import constant_value
-
-_HIGHEST_DEGREE = 6
-_LONGEST_SERIES = 12
-_T = sympy.Symbol("t")
+from specrunner.numerics.quadrature.kernel_integral import integral_of_term, polynomial_product
 
 
 @dataclass(frozen=True)
@@ -42,88 +40,103 @@ class Parts:
 
 @lru_cache(maxsize=1024)
 def log_integral(parts: Parts) -> Expr:
-    """The formula assumes that exponentials decay, so confirm it for the data."""
-    powers, whole_b = dict(parts.powers), parts.b.is_Integer and parts.b >= 0
-    is_beta = not powers and parts.b != 0 and not (whole_b and (parts.lower, parts.upper) != (0, 1))
-    coefficients = _coefficients([*parts.polynomials, *[((S.One, S.NegativeOne), parts.b)] * (not is_beta)])
-    if is_beta:
-        return _beta(parts, coefficients)
+    """The log of the kernel's integral. It assumes that exponentials decay, so confirm it for the data."""
+    powers, is_whole = dict(parts.powers), parts.b.is_Integer and parts.b >= 0
+    on_unit_interval = (parts.lower, parts.upper) == (0, 1)
+    if not powers and parts.b != 0 and (on_unit_interval or not is_whole):
+        coefficients = _coefficients(parts.polynomials)
+        if on_unit_interval:
+            return _log_beta_moments(parts.a + 1, parts.b + 1, coefficients)
+        return ex.log(_sum_of_terms(parts, coefficients, parts.b + 1))
+    # Here (1 − t)^b is one more polynomial.
+    coefficients = _coefficients([*parts.polynomials, ((S.One, S.NegativeOne), parts.b)])
     if not powers:
-        ends = [
-            [0 if x == S.Infinity else _raised(x, parts.a + k) for x in (parts.upper, parts.lower)]
-            for k in range(1, len(coefficients) + 1)
-        ]
-        terms = (
-            c * (high - low) / (parts.a + k + 1)
-            for k, (c, (high, low)) in enumerate(zip(coefficients, ends, strict=True))
-        )
-        total = Add(*terms)
-        return ex.log(ex.masked(sympy.factor, total) if len(coefficients) <= 3 else total)
+        return ex.log(_factored_if_short(_sum_of_terms(parts, coefficients), coefficients))
     if len(powers) == 1 and parts.lower.is_nonnegative is not False and parts.lower != S.NegativeInfinity:
         ((p, coefficient),) = powers.items()
-        return _gamma(parts, coefficients, p, -coefficient)
+        return _log_gamma_integral(parts, coefficients, p, -coefficient)
     if set(powers) <= {1, 2} and 2 in powers and parts.a == 0 and len(coefficients) == 1:
-        return _normal(parts, -2 * powers[S(2)], powers.get(S.One, S.Zero)) + ex.log(coefficients[0])
+        return _log_normal_integral(parts, -2 * powers[S(2)], powers.get(S.One, S.Zero)) + ex.log(coefficients[0])
     raise Unprintable
 
 
-def _coefficients(polynomials: list[tuple[tuple[Expr, ...], Expr]]) -> list[Expr]:
+def _coefficients(polynomials: Sequence[tuple[tuple[Expr, ...], Expr]]) -> list[Expr]:
+    """The coefficients of the polynomials' product, lowest power first."""
     if not all(count.is_Integer and count >= 0 for _, count in polynomials):
         raise Unprintable
-    if sum((len(polynomial) - 1) * count for polynomial, count in polynomials) > _HIGHEST_DEGREE:
+    if sum((len(each) - 1) * count for each, count in polynomials) > budgets.DERIVATION_POLYNOMIAL_DEGREE:
         raise Unprintable
-    product = sympy.Mul(*(Add(*(c * _T**k for k, c in enumerate(each))) ** count for each, count in polynomials))
-    return sympy.Poly(product, _T).all_coeffs()[::-1]
+    listed = [x for each, count in polynomials for x in (count, *each)]
+    return [*map(sympy.expand, polynomial_product([len(each) for each, _ in polynomials], listed))]
 
 
-def _raised(x: Expr, p: Expr) -> Expr:
-    if x in (0, S.Infinity) and p.is_negative:
-        return S.Infinity if x == 0 else S.Zero
-    return x if x == S.Infinity else ex.power(x, p)
+class _Inert:
+    """The functions in which `integral_of_term` is written, as a derivation prints them."""
 
+    log = staticmethod(ex.log)
 
-def _beta(parts: Parts, coefficients: list[Expr]) -> Expr:
-    a, b = parts.a + 1, parts.b + 1
-    if (parts.lower, parts.upper) == (0, 1):
-        moments = Add(*(c * sympy.Mul(*((a + j) / (a + b + j) for j in range(k))) for k, c in enumerate(coefficients)))
-        return ex.log(applied("beta", a, b)) + ex.log(
-            ex.masked(sympy.factor, moments) if len(coefficients) <= 3 else moments
-        )
+    @staticmethod
+    def power(x: Expr, p: Expr) -> Expr:
+        """x^p. With a symbol for p, a power of 0 or of infinity is taken to vanish, as in a finite integral."""
+        if x not in (0, S.Infinity):
+            return ex.power(x, p)
+        return x**p if p.is_number else S.Zero
 
-    def up_to(x: Expr, first: Expr) -> Expr:
-        return S.Zero if x == 0 else applied("beta", first, b) if x == 1 else applied("lower_beta", first, b, x)
+    @staticmethod
+    def beta_between(a: Expr, b: Expr, lower: Expr, upper: Expr) -> Expr:
+        def up_to(x: Expr) -> Expr:
+            return S.Zero if x == 0 else ex.beta(a, b) if x == 1 else applied("lower_beta", a, b, x)
 
-    return ex.log(
-        Add(*(c * (up_to(parts.upper, a + k) - up_to(parts.lower, a + k)) for k, c in enumerate(coefficients)))
-    )
+        return up_to(upper) - up_to(lower)
+
+    @staticmethod
+    def gamma_between(shape: Expr, lower: Expr, upper: Expr) -> Expr:
+        if lower == 0 and name_of(_upper_gamma(shape, upper)) == "upper_gamma":
+            return applied("lower_gamma", shape, upper)
+        return _upper_gamma(shape, lower) - _upper_gamma(shape, upper)
 
 
 def _upper_gamma(shape: Expr, x: Expr) -> Expr:
-    if x in (0, S.Infinity):
-        return ex.gamma(shape) if x == 0 else S.Zero
-    if shape.is_Integer and 0 < shape <= _LONGEST_SERIES:
+    if x == 0:
+        return ex.gamma(shape)
+    if x.has(S.Infinity):
+        return S.Zero
+    if shape.is_Integer and 0 < shape <= budgets.DERIVATION_SERIES_TERMS:
         return ex.exp(-x) * Add(*(sympy.factorial(shape - 1) / sympy.factorial(j) * x**j for j in range(shape)))
     return applied("upper_gamma", shape, x)
 
 
-def _gamma(parts: Parts, coefficients: list[Expr], p: Expr, rate: Expr) -> Expr:
+def _sum_of_terms(parts: Parts, coefficients: list[Expr], b: Expr = S.One) -> Expr:
+    """∫ t^a (1 − t)^(b − 1) Σ coefficients[k] t^k dt."""
+    bounds = parts.lower, parts.upper
+    return Add(*(c * integral_of_term(_Inert, parts.a + k + 1, b, 0, 1, *bounds) for k, c in enumerate(coefficients)))
+
+
+def _factored_if_short(total: Expr, coefficients: list[Expr]) -> Expr:
+    return ex.masked(sympy.factor, total) if len(coefficients) <= 3 and not total.has(S.Infinity, S.NaN) else total
+
+
+def _log_beta_moments(a: Expr, b: Expr, coefficients: list[Expr]) -> Expr:
+    """The log of B(a, b) times the polynomial's mean under Beta(a, b)."""
+    mean = Add(*(c * sympy.Mul(*((a + j) / (a + b + j) for j in range(k))) for k, c in enumerate(coefficients)))
+    return ex.log(ex.beta(a, b)) + ex.log(_factored_if_short(mean, coefficients))
+
+
+def _log_gamma_integral(parts: Parts, coefficients: list[Expr], p: Expr, rate: Expr) -> Expr:
+    """The log of the integral with exp(−rate t^p), over the highest power of the rate as a common denominator."""
     degree = len(coefficients) - 1
-    ends = [_raised(x, p) for x in (parts.lower, parts.upper)][:: 1 if p > 0 else -1]
-    low, high = (x if x == S.Infinity else rate * x for x in ends)
-
-    def between(shape: Expr) -> Expr:
-        if low == 0 and name_of(_upper_gamma(shape, high)) == "upper_gamma":
-            return applied("lower_gamma", shape, high)
-        return _upper_gamma(shape, low) - _upper_gamma(shape, high)
-
     # The rate is held as one symbol, or its powers would be multiplied out.
     held = sympy.Dummy(positive=True) if rate.is_Add and degree else rate
-    terms = (c * held ** ((degree - k) / p) * between((parts.a + k + 1) / p) for k, c in enumerate(coefficients))
+    terms = []
+    for k, c in enumerate(coefficients):
+        s = parts.a + k + 1
+        integral = integral_of_term(_Inert, s, S.One, rate, p, parts.lower, parts.upper)
+        terms.append(c * held ** ((degree - k) / p) * (integral * abs(p) * ex.power(rate, s / p)))
     total = ex.by_function(Add(*terms)).xreplace({held: rate})
     return ex.log(total) - (parts.a + degree + 1) / p * ex.log(rate) - ex.log(abs(p))
 
 
-def _normal(parts: Parts, precision: Expr, pull: Expr) -> Expr:
+def _log_normal_integral(parts: Parts, precision: Expr, pull: Expr) -> Expr:
     def below(x: Expr) -> Expr:
         if x in (S.Infinity, S.NegativeInfinity):
             return S(int(x == S.Infinity))
@@ -147,7 +160,7 @@ _PRECISE: dict[str, Callable[..., Any]] = {
 
 
 def precise_value(x: Expr, notation: Notation) -> float:
-    """In enough digits for a closed form that cancels."""
+    """The formula's value for the data, in enough digits for one that cancels; NaN if mpmath has none."""
 
     def visit(part: Expr) -> Any:
         if part.is_Rational:
@@ -161,7 +174,7 @@ def precise_value(x: Expr, notation: Notation) -> float:
             return mpmath.power(*map(visit, part.args))
         return mpmath.mpf(float(constant_value(notation.value_of(part))))
 
-    with mpmath.workdps(100):
+    with mpmath.workdps(budgets.DERIVATION_CHECK_DIGITS):
         try:
             found = visit(x)
         except (ValueError, ZeroDivisionError, mpmath.libmp.NoConvergence):

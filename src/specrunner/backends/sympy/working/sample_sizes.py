@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial, reduce
 
 from sympy import Add, Expr, S
 
@@ -16,6 +17,8 @@ _REBUILT: dict[str, Callable[..., Expr]] = {"log": ex.log, "exp": ex.exp, "gamma
 
 @dataclass(frozen=True)
 class Sized:
+    """The formulas of a `Working` for a given number of observations. Densities are logs."""
+
     statistics: dict[Expr, Expr]
     log_likelihood: Expr
     log_joint: Expr
@@ -27,6 +30,7 @@ class Sized:
 
 
 def at_size(working: Working, size: int) -> Sized:
+    """The working of a model with one unknown and one list of observations. Raises `Unprintable`."""
     notation, (update,) = working.notation, working.updates
 
     def sized(x: Expr) -> Expr:
@@ -51,7 +55,7 @@ def at_size(working: Working, size: int) -> Sized:
 
 
 def _written_out(x: Expr, notation: Notation, size: int) -> Expr:
-    """Sums and products over the rows, term by term. One observation needs neither an index nor statistics."""
+    """x with its sums over the rows written term by term. One observation needs neither an index nor statistics."""
     ((axis, count),) = notation.counts.items()
     definitions = {statistic.symbol: statistic.definition for statistic in notation.statistics if size == 1}
 
@@ -59,14 +63,16 @@ def _written_out(x: Expr, notation: Notation, size: int) -> Expr:
         own = [s for s in inner.free_symbols if s in notation.entries and axis in notation.entries[s].node.axes]
         if not all(notation.entries[s].name for s in own):
             raise Unprintable
-        return inner.xreplace({s: notation.element(s, str(k + 1) * (size > 1)) for s in sorted(own, key=notation.rank)})
+        index = str(k + notation.indices.first) if size > 1 else ""
+        elements = {s: notation.element(s, index) for s in sorted(own, key=notation.rank)}
+        return inner.xreplace(elements | {s: S(k) for s in own if notation.entries[s].name == "row"})
 
     def visit(part: Expr) -> Expr:
         if part in definitions or part == count:
             return visit(definitions[part]) if part in definitions else S(size)
         if (name := ex.name_of(part)) in ("sum", "max", "min"):
             each = [in_row(visit(part.args[0]), k) for k in range(size)]
-            return Add(*each) if name == "sum" or size == 1 else ex.applied(f"{name}imum", *each)
+            return Add(*each) if name == "sum" else reduce(partial(ex.applied, f"{name}imum"), each)
         return _REBUILT.get(name or "", part.func)(*map(visit, part.args)) if part.args else part
 
     return visit(x)

@@ -1,4 +1,4 @@
-"""A model's eliminations replayed in symbols."""
+"""The solver's steps in symbols: each one's kernel is read again, with letters for the data."""
 
 import math
 from collections.abc import Iterable
@@ -17,9 +17,10 @@ from specrunner.elimination.reduction import Reduction, factorise
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import without
 from specrunner.graph.evaluation import constant_value
-from specrunner.graph.nodes import ZERO, Node, walk
+from specrunner.graph.nodes import Node, walk
 from specrunner.language.typeset_names import element_latex
 from specrunner.model.distributions import Standard, is_family
+from specrunner.model.log_joint import joint_prior_terms
 from specrunner.model.records import Model, Observation, Prior
 from specrunner.model.statements.priors import variable_of
 
@@ -59,6 +60,7 @@ class Working:
 
     @property
     def log_marginal(self) -> Expr | None:
+        """The joint density with the updates' unknowns integrated out, if each integral has a formula."""
         found = list(self.normalisers.values())
         return None if None in found else Add(self.log_rest, *found)
 
@@ -69,6 +71,7 @@ class Working:
         return {s for s in symbols if not notation.unknowns_in(s) and notation.entries[s].node.unknowns}
 
     def _in_kernels(self) -> set[Expr]:
+        """The symbols of data, constants and statistics on which the updates depend."""
         return self._givens(x for u in self.updates for x in (u.log_kernel, u.parts.lower, u.parts.upper))
 
     def constants(self) -> list[Expr]:
@@ -89,7 +92,7 @@ class Working:
 
 
 def work_out(model: Model, solved: Reduction) -> Working:
-    """Raises `Unprintable` unless each step takes out unknowns of the spec by their own kernels."""
+    """The solver's steps in symbols. Raises `Unprintable` unless each takes out unknowns by their own kernels."""
     steps = solved.steps
     order = [variable for step in steps for variable in step.unknowns]
     notation = Notation(model, centred=True)
@@ -99,10 +102,10 @@ def work_out(model: Model, solved: Reduction) -> Working:
     priors = [prior for prior in model.priors if prior.unknown in joint.unknowns]
     if len(priors) < len(joint.unknowns) or not set(order) <= set(joint.unknowns):
         raise Unprintable
-    densities = {prior: translator.formula(general(prior.distribution.log_density(prior.unknown))) for prior in priors}
+    densities = {prior: translator.general_formula(prior.distribution.log_density(prior.unknown)) for prior in priors}
     log_prior = Add(
         *(notation.total(x, without(p.unknown.axes, p.distribution.event)) for p, x in densities.items()),
-        *(translator.total(general(op.sub(p.log_formula, p.log_normaliser or ZERO))) for p in model.joint_priors),
+        *(translator.total(general(term)) for term in joint_prior_terms(model)),
     )
     log_likelihood = Add(*(translator.total(general(line.log_likelihood())) for line in model.observations))
     updates = []
@@ -143,15 +146,16 @@ def posterior_letters(working: Working) -> dict[Node, dict[str, Expr]]:
         letters = {}
         for key, x in update.parameters.items():
             stand_in = notation.stand_ins.add("", notation.value_of(x))
-            own = [element_latex(update.variable.symbol.name)] * (len(working.updates) > 1)
+            own = [element_latex(update.variable.symbol.name)] if len(working.updates) > 1 else []
             below = ",".join([*own, *map(notation.indices.letter, update.variable.axes)])
-            letters[key] = working.translator.letter(f"{_STEMS[key]}'" + f"_{{{below}}}" * bool(below), stand_in)
+            latex = f"{_STEMS[key]}'_{{{below}}}" if below else f"{_STEMS[key]}'"
+            letters[key] = working.translator.letter(latex, stand_in)
         found[update.variable] = letters
     return found
 
 
 def posterior_law(update: Update, letters: dict[str, Expr], working: Working) -> Standard | None:
-    """In its letters, if the variable itself has a named family whatever the other unknowns are."""
+    """The variable's posterior in its primed letters, if it has a named family whatever the other unknowns are."""
     if update.given or update.power != 1 or not update.integral or not isinstance(update.integral.law, Standard):
         return None
     values = {key: working.notation.node_of(symbol) for key, symbol in letters.items()}
@@ -173,7 +177,7 @@ class Predictive:
 def predictive_of(
     working: Working, line: Observation, letters: dict[Node, dict[str, Expr]], latex: str
 ) -> Predictive | None:
-    """By the same elimination, with the posterior as the prior. Rows must all have one distribution."""
+    """A new observation's density with the posterior integrated out, if all rows have one distribution."""
     translator, stand_ins = working.translator, working.notation.stand_ins
     law = next(own.distribution for own in working.lines if own.name == line.name)
     source = next((update for update in working.updates if law.parents() == {update.variable}), None)

@@ -7,6 +7,7 @@ from fractions import Fraction
 import sympy
 from sympy import Expr, S
 
+from specrunner import budgets_sympy as budgets
 from specrunner.backends.sympy.notation import expressions as ex
 from specrunner.backends.sympy.notation.expressions import Unprintable
 from specrunner.backends.sympy.notation.translation import Translator
@@ -21,7 +22,6 @@ from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ONE, ZERO, Node, in
 from specrunner.model.distributions import Standard
 
 _WHOLE_SUPPORTS = ((ZERO, ONE), (ZERO, INFINITY), (MINUS_INFINITY, INFINITY))
-_LARGEST_CHECKED = 20_000
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Update:
 
 
 def update_of(variable: Node, joint: Joint, translator: Translator) -> Update | None:
-    """`joint` has stand-ins for its data."""
+    """The variable's kernel in symbols, if it has one in this joint density, whose data are stand-ins."""
     if (kernel := recognise(variable, joint)) is None:
         return None
     stand_ins, symbol = translator.stand_ins, translator.formula(variable)
@@ -64,7 +64,8 @@ def update_of(variable: Node, joint: Joint, translator: Translator) -> Update | 
     )
     log_kernel = translator.formula(replace(kernel, a=ZERO, b=ZERO, powers={}).log_formula(variable))
     for exponent, base in ((parts.a, variable), (parts.b, op.sub(1, variable))):
-        log_kernel += exponent * translator.formula(op.apply("logabs", base)) if exponent != 0 else 0
+        if exponent != 0:
+            log_kernel += exponent * translator.formula(op.apply("logabs", base))
     log_kernel += sympy.Add(*(c * symbol**p for p, c in parts.powers))
     integral = None if rowwise else integrate(kernel)
     named = integral if integral and isinstance(integral.law, Standard) else _untruncated(kernel, translator)
@@ -85,7 +86,7 @@ def update_of(variable: Node, joint: Joint, translator: Translator) -> Update | 
 
 
 def _polynomial(coefficients: tuple[Node, ...], count: Node, translator: Translator) -> tuple[tuple[Expr, ...], Expr]:
-    """One that differs from row to row has no multiplicity."""
+    """A polynomial's coefficients and multiplicity in symbols. The multiplicity is NaN if rows differ in it."""
     shared = not any(op.bare(c).axes for c in coefficients)
     return tuple(map(translator.formula, coefficients)), translator.total(count) if shared else S.NaN
 
@@ -105,10 +106,13 @@ def _untruncated(kernel: Kernel, translator: Translator) -> Integral | None:
 
 
 def _parameters(integral: Integral, parts: Parts, translator: Translator) -> dict[str, Expr]:
+    """The formulas of the family's parameters. A normal has its variance, and not its sd."""
     assert isinstance(integral.law, Standard)
     if integral.family != "Normal":
         return {key: ex.tidy(translator.formula(x)) for key, x in integral.law.parameters.items()}
     powers = dict(parts.powers)
+    if 2 not in powers:
+        raise Unprintable
     precision, pull = (sympy.Add(*ex.terms_of(x)) for x in (-2 * powers[S(2)], powers.get(S.One, S.Zero)))
     # A weighted average with its weights 1/σ² in sight says more than the same over a common denominator.
     if len({sympy.denom(term).as_coeff_Mul()[1] for term in sympy.Add.make_args(precision)}) > 1:
@@ -117,7 +121,7 @@ def _parameters(integral: Integral, parts: Parts, translator: Translator) -> dic
 
 
 def integrated(update: Update, joint: Joint, translator: Translator) -> Joint:
-    """What is left without the variable. The integral of a kernel outside the table is not in it."""
+    """The joint density with the update's variable integrated out, short of an integral that is not in the table."""
     rest = joint.split([update.variable])[1].plus((), update.kernel.rest.terms)
     if integral := update.integral:
         rest = rest.plus((), [op.spread(integral.log_value, without(update.variable.axes, integral.law.event))])
@@ -125,7 +129,7 @@ def integrated(update: Update, joint: Joint, translator: Translator) -> Joint:
 
 
 def actual_integral(update: Update, translator: Translator) -> Integral | None:
-    """For the data, by which a kernel outside the table can be integrated too."""
+    """The kernel's integral for the actual data, which a truncated or polynomial kernel has too."""
     actual, k = translator.stand_ins.actual, update.kernel
     polynomials = [(tuple(map(actual, p)), actual(count)) for p, count in k.polynomials]
     powers = {p: actual(c) for p, c in k.powers.items()}
@@ -144,7 +148,7 @@ def log_normaliser(update: Update, translator: Translator) -> Expr | None:
         return None
     sizes = [update.parts.a, update.parts.b, *(c for _, c in update.parts.powers)]
     # The series for incomplete gamma and beta functions grow slow with their arguments.
-    if any(abs(precise_value(x, translator.notation)) > _LARGEST_CHECKED for x in sizes):
+    if any(abs(precise_value(x, translator.notation)) > budgets.DERIVATION_CHECKED_ARGUMENT for x in sizes):
         return None
     agrees = math.isclose(
         precise_value(found, translator.notation), float(constant_value(known.log_value)), abs_tol=1e-8

@@ -11,7 +11,8 @@ from specrunner.graph.nodes import Node
 from specrunner.model.distributions import Distribution, Standard
 from specrunner.model.records import Model, Observation
 from specrunner.outputs.derivation import wording as w
-from specrunner.outputs.derivation.laws import (
+from specrunner.outputs.derivation.remarks import likelihood_remarks, prior_remarks
+from specrunner.outputs.derivation.symbolic.laws import (
     bounds_latex,
     counts_defined,
     kernel_latex,
@@ -19,7 +20,6 @@ from specrunner.outputs.derivation.laws import (
     subject_latex,
     with_conditions,
 )
-from specrunner.outputs.derivation.remarks import likelihood_remarks, prior_remarks
 from specrunner.outputs.document.blocks import Block, Equation, Math, Paragraph, Piece
 from specrunner.outputs.equations import joined
 from specrunner.outputs.equations.statements import aligned, chained
@@ -32,20 +32,12 @@ _PREDICTIVES = {
     ("Gamma", "Poisson"): "negative binomial",
     ("Gamma", "Exponential"): "Lomax",
 }
-_SPECIAL_FUNCTIONS = {
-    "lower_gamma": (r"\gamma(k, z) = \int_0^z u^{k-1} e^{-u} \, du", "the lower incomplete gamma function"),
-    "upper_gamma": (r"\Gamma(k, z) = \int_z^\infty u^{k-1} e^{-u} \, du", "the upper incomplete gamma function"),
-    "beta": (r"\mathrm{B}(k, l) = \Gamma(k) \, \Gamma(l) / \Gamma(k + l)", "the beta function"),
-    "lower_beta": (r"\mathrm{B}(z; k, l) = \int_0^z u^{k-1} (1 - u)^{l-1} \, du", "the incomplete beta function"),
-    "normal_cdf": (r"\Phi", "the standard normal CDF"),
-    "betainc": (r"F_{\mathrm{B}}(z; k, l)", "the CDF of a beta distribution"),
-    "gammainc": (r"F_{\Gamma}(z; k)", "the CDF of a gamma distribution with rate 1"),
-    "t_cdf": (r"F_t(z; k)", "the CDF of Student's t"),
-}
 
 
 @dataclass(frozen=True)
 class Writer:
+    """Writes a `Working` as the steps of a derivation. Any method may raise `Unprintable`."""
+
     model: Model
     working: Working
 
@@ -80,10 +72,12 @@ class Writer:
         for update in working.updates:
             found += self._kernel(update)
         found += [*(self._remaining() if working.remaining else self._marginal()), *self._special_functions()]
-        found += [] if working.remaining else self._posterior()
+        if not working.remaining:
+            found += self._posterior()
         return found + [block for line in self.model.observations for block in self._predictive(line)]
 
     def support(self, name: str, law: Distribution) -> str:
+        """The bounds that the distribution puts on `name`, or an empty text."""
         lower, upper = map(self.working.notation.stand_ins.general, law.support())
         return "" if law.event else bounds_latex(name, lower, upper, self.working.translator, closed=law.discrete)
 
@@ -92,6 +86,7 @@ class Writer:
         return "" if update.variable.axes else bounds_latex(name, kernel.lower, kernel.upper, self.working.translator)
 
     def given(self, update: Update) -> str:
+        """What stands after the bar in the update's conditional."""
         return ", ".join(filter(None, [w.listed_latex(update.given), self.data]))
 
     def prior_rows(self) -> list[str]:
@@ -122,12 +117,11 @@ class Writer:
         return [w.lead("Prior", *prior_remarks(self.model, self.working.priors)), Equation(aligned(self.prior_rows()))]
 
     def likelihood_conditions(self) -> list[str]:
-        """Where the support of the data depends on an unknown."""
-        translator, general = self.working.translator, self.working.notation.stand_ins.general
+        """The bounds on the data, for each line whose support depends on an unknown."""
+        formula = self.working.translator.general_formula
         lines = (line for line in self.model.observations if any(x.unknowns for x in line.distribution.support()))
         return [
-            self.support(self.printer.latex(translator.formula(general(line.counted(line.value)))), line.distribution)
-            for line in lines
+            self.support(self.printer.latex(formula(line.counted(line.value))), line.distribution) for line in lines
         ]
 
     def _likelihood(self) -> list[Block]:
@@ -146,6 +140,7 @@ class Writer:
         return [*found, *counts_defined(self.working.notation), *self._sufficiency()]
 
     def definitions(self, formulas: dict[Any, Any], printer: Printer) -> str:
+        """The equations that define these symbols: a few side by side, and more one to a line."""
         rows = [f"{printer.plain(symbol)} &= {printer.plain(x)}" for symbol, x in formulas.items()]
         return aligned(rows) if len(rows) > 3 else r", \qquad ".join(aligned([row]) for row in rows)
 
@@ -154,8 +149,8 @@ class Writer:
             return []
         counts, statistics = found
         described = len({s.description for s in statistics}) == len(statistics) <= 3
-        phrases = [(f"{s.description} " * described, Math(self.printer.plain(s.symbol))) for s in statistics]
-        phrases += [("the number of observations " * described, Math(self.printer.plain(n))) for n in counts]
+        phrases = [(f"{s.description} " if described else "", Math(self.printer.plain(s.symbol))) for s in statistics]
+        phrases += [("the number of observations " if described else "", Math(self.printer.plain(n))) for n in counts]
         ending = ", which is a sufficient statistic." if len(phrases) == 1 else ": together they are sufficient."
         return [Paragraph(("The posterior depends on the data only through ", *joined(phrases), ending))]
 
@@ -183,7 +178,7 @@ class Writer:
         if not update.family:
             termwise = update.parts.polynomials or (update.parts.powers and update.parts.b != 0)
             text = "This is a polynomial times a standard kernel, so it is integrated term by term."
-            return [*found, *[Paragraph(text)] * bool(termwise)]
+            return [*found, Paragraph(text)] if termwise else found
         letters = {key: self.printer.plain(x) for key, x in self.letters[update.variable].items()}
         rows = [named_law(update, self.given(update), letters, translator)]
         rows += [f"{letters[key]} &= {self.printer.latex(x)}" for key, x in update.parameters.items()]
@@ -213,8 +208,7 @@ class Writer:
         ]
 
     def _special_functions(self) -> list[Block]:
-        known = filter(None, map(_SPECIAL_FUNCTIONS.get, self.working.notation.functions))
-        used = [(Math(latex), f" is {words}") for latex, words in known]
+        used = [(Math(latex), f" is {words}") for latex, words in self.working.notation.legends.values()]
         return [Paragraph(("Here ", *joined(used), "."))] if used else []
 
     def _posterior(self) -> list[Block]:

@@ -1,22 +1,24 @@
 """The general rule with one scenario's numbers put in."""
 
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from specrunner.backends.sympy.notation.numerals import exponentials, numerals
 from specrunner.backends.sympy.notation.printing import Printer
+from specrunner.backends.sympy.notation.stand_ins import data_name
 from specrunner.backends.sympy.working.updates import Update, actual_integral
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import select
-from specrunner.graph.axes import element_labels, fresh_axis
+from specrunner.graph.axes import fresh_axis
 from specrunner.graph.formulas import formula
 from specrunner.graph.nodes import Node, array
 from specrunner.language.families.table import FAMILIES
-from specrunner.language.typeset_names import index_latex, name_latex
+from specrunner.language.typeset_names import name_latex
 from specrunner.outputs.derivation import wording as w
-from specrunner.outputs.derivation.general import Writer
-from specrunner.outputs.derivation.laws import named_law, with_conditions
+from specrunner.outputs.derivation.symbolic.general import Writer
+from specrunner.outputs.derivation.symbolic.laws import named_law, with_conditions
 from specrunner.outputs.document.blocks import Block, Equation, Math, Paragraph, Table
 from specrunner.outputs.equations import inline_list
 from specrunner.outputs.equations.statements import aligned, interval_latex
@@ -25,9 +27,10 @@ _LONGEST_ARITHMETIC = 160
 
 
 def blocks(writer: Writer, evidence: str | None) -> list[Block]:
+    """The values of the constants and statistics, each update in numbers, and the evidence."""
     working = writer.working
     values = {symbol: working.notation.value_of(symbol) for symbol in working.constants()}
-    stated = [_stated(writer.printer.plain(s), node) for s, node in values.items() if node.size <= w.MOST_ELEMENTS]
+    stated = [_stated(writer.printer.plain(s), node) for s, node in values.items() if _is_worth_stating(node)]
     found: list[Block] = [Paragraph(("Here ", *inline_list(stated), "."))] if stated else []
     scalars = {symbol: node for symbol, node in values.items() if not node.axes}
     rows: list[str] = []
@@ -36,13 +39,20 @@ def blocks(writer: Writer, evidence: str | None) -> list[Block]:
         if update.variable.axes and update.family and not update.given and update.family != "Dirichlet":
             tables.append(_by_element(writer, update))
         else:
-            rows += _update_rows(writer, update, scalars) if update.family and (scalars or not update.given) else []
+            if update.family and (scalars or not update.given):
+                rows += _update_rows(writer, update, scalars)
             rows += _moment_rows(writer, update) if update.integral else _density_rows(writer, update, scalars)
-    rows += [evidence] if evidence else []
-    return [*found, *tables, *[Equation(aligned(rows))] * bool(rows)]
+    if evidence:
+        rows.append(evidence)
+    return [*found, *tables, Equation(aligned(rows))] if rows else [*found, *tables]
+
+
+def _is_worth_stating(node: Node) -> bool:
+    return node.size <= w.MOST_ELEMENTS and data_name(node) != "row"
 
 
 def _stated(name: str, node: Node) -> str:
+    """`name = value`; or its square's value, if only that is exact."""
     if node.axes:
         return f"({name}) = {w.values_latex(node)}"
     (plain,), (squared,) = numerals(node), numerals(op.square(node))
@@ -54,11 +64,13 @@ def _stated(name: str, node: Node) -> str:
 
 
 def _with_numbers(writer: Writer, x: Any, scalars: dict[Any, Node]) -> Any:
+    """The formula with these symbols' values put in."""
     numbers = {symbol: writer.working.translator.constant(node) for symbol, node in scalars.items()}
     return x.xreplace(writer.working.notation.named).xreplace(numbers)
 
 
 def _update_rows(writer: Writer, update: Update, scalars: dict[Any, Node]) -> list[str]:
+    """The arithmetic of each parameter, and the family with its values."""
     working, rows, arguments = writer.working, [], {}
     values = {symbol: numerals(node)[0] for symbol, node in scalars.items()}
     values |= {symbol**2: numerals(op.square(scalars[symbol]))[0] for symbol, x in values.items() if not x.rational}
@@ -72,7 +84,9 @@ def _update_rows(writer: Writer, update: Update, scalars: dict[Any, Node]) -> li
         else:
             (numeral,), arithmetic = numerals(value), shown.latex(x)
             worth_showing = arithmetic != numeral.short and len(arithmetic) < _LONGEST_ARITHMETIC
-            rows.append(f"{letter} &{f'= {arithmetic} ' * worth_showing}{numeral.stated}")
+            rows.append(
+                f"{letter} &= {arithmetic} {numeral.stated}" if worth_showing else f"{letter} &{numeral.stated}"
+            )
             arguments[key] = numeral.short
     return [
         *rows,
@@ -81,7 +95,7 @@ def _update_rows(writer: Writer, update: Update, scalars: dict[Any, Node]) -> li
 
 
 def _moment_rows(writer: Writer, update: Update) -> list[str]:
-    """Of a beta or a gamma, whose arguments do not show them."""
+    """The mean and variance of a beta or a gamma posterior, whose arguments do not show them."""
     if update.family not in ("Beta", "Gamma") or update.given or update.power != 1:
         return []
     translator, family, rows = writer.working.translator, FAMILIES[update.family], []
@@ -102,6 +116,7 @@ def _support(writer: Writer, update: Update, scalars: dict[Any, Node]) -> str:
 
 
 def _density_rows(writer: Writer, update: Update, scalars: dict[Any, Node]) -> list[str]:
+    """The density of a kernel outside the table, and the value of its normalising constant."""
     if (integral := actual_integral(update, writer.working.translator)) is None or update.variable.axes:
         return []
     name = writer.printer.latex(update.symbol)
@@ -114,16 +129,16 @@ def _density_rows(writer: Writer, update: Update, scalars: dict[Any, Node]) -> l
 
 
 def _by_element(writer: Writer, update: Update) -> Table:
+    """A table of the updated parameters of a vector's first elements."""
     axes, notation = update.variable.axes, writer.working.notation
-    labels = element_labels(axes)[: w.MOST_ELEMENTS]
+    elements = islice(np.ndindex(update.variable.shape), w.MOST_ELEMENTS)
+    labels = [", ".join(map(notation.indices.label, axes, index)) for index in elements]
     shown = fresh_axis(len(labels))
     places = np.unravel_index(range(len(labels)), update.variable.shape)
     first = {axis: array(index, (shown,)) for axis, index in zip(axes, places, strict=True)}
     columns = [numerals(select(op.arranged(notation.value_of(x), axes), first)) for x in update.parameters.values()]
     letters = (Math(writer.printer.plain(letter)) for letter in writer.letters[update.variable].values())
-    rows = (
-        (Math(index_latex(label)), *(Math(column[k].short) for column in columns)) for k, label in enumerate(labels)
-    )
+    rows = ((Math(label), *(Math(column[k].short) for column in columns)) for k, label in enumerate(labels))
     caption = (
         f"The first {len(labels)} of {update.variable.size:,} elements." if update.variable.size > len(labels) else None
     )

@@ -12,6 +12,7 @@ from specrunner.outputs.equations.statements import family_latex, interval_latex
 
 
 def bounds_latex(name: str, lower: Node, upper: Node, translator: Translator, *, closed: bool = False) -> str:
+    """The inequalities that keep `name` between those of the bounds that are finite."""
     ends = (
         None if x in (INFINITY, MINUS_INFINITY) else Printer(translator.notation).latex(translator.formula(x))
         for x in (lower, upper)
@@ -24,7 +25,7 @@ def with_conditions(formula: str, *conditions: str) -> str:
 
 
 def counts_defined(notation: Notation) -> list[Block]:
-    """The sizes that the model's equations do not define."""
+    """A sentence that defines the sizes which the model's equations do not."""
     phrases = [
         (Math(notation.indices.count(axis)), " is the number of values of ", Math(notation.indices.letter(axis)))
         for axis in notation.counts
@@ -34,13 +35,13 @@ def counts_defined(notation: Notation) -> list[Block]:
 
 
 def subject_latex(update: Update, printer: Printer) -> str:
-    """One element, unless the family describes the whole vector."""
+    """The symbol of one element, or of the whole vector if the family describes that."""
     whole = update.variable.symbol.region == "simplex" and len(update.variable.axes) == 1
     return w.listed_latex([update.variable]) if whole else printer.latex(update.symbol)
 
 
 def named_law(update: Update, given: str, arguments: dict[str, str], translator: Translator, kept: str = "") -> str:
-    """`kept` says where a truncated variable lies, if not in the general terms."""
+    """The row `variable | given ~ Family(arguments)`. `kept` replaces the general bounds of a truncated one."""
     assert update.family
     name = subject_latex(update, Printer(translator.notation))
     if update.family == "Dirichlet":
@@ -48,12 +49,15 @@ def named_law(update: Update, given: str, arguments: dict[str, str], translator:
         arguments = {
             key: rf"{each} \text{{ for each }} {index}" if each[0] != "(" or ",\\ " not in each else each[1:-1]
         }
-    kept = kept or bounds_latex(name, update.kernel.lower, update.kernel.upper, translator)
-    law = family_latex(update.family, arguments) + rf" \text{{ truncated to }} {kept}" * update.truncated
+    law = family_latex(update.family, arguments)
+    if update.truncated:
+        kept = kept or bounds_latex(name, update.kernel.lower, update.kernel.upper, translator)
+        law += rf" \text{{ truncated to }} {kept}"
     return rf"{w.raised_latex(name, update.power)} \mid {given} &\sim {law}"
 
 
 def kernel_latex(update: Update, given: str, translator: Translator) -> str:
+    """The line `p(variable | given) ∝ kernel`, with its bounds."""
     printer, kernel = Printer(translator.notation), update.kernel
     name = subject_latex(update, printer)
     if update.variable.symbol.region == "simplex":

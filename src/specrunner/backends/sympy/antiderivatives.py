@@ -1,0 +1,160 @@
+"""Iterated integrals in SymPy, of those forms for which the work is known beforehand.
+
+`sympy.integrate` may never return, so it is given only ratios of polynomials with simple denominators. Anything else
+is multiplied out, and each term of the form t^k e^(ct) or t^k log(t)^m is integrated by parts.
+"""
+
+import itertools
+from collections.abc import Mapping, Sequence
+
+import sympy
+from sympy import Add, Expr, Mul, Piecewise, S
+from sympy.core.relational import Relational
+
+from specrunner import budgets_sympy as budgets
+from specrunner.backends.sympy import functions
+from specrunner.backends.sympy.formulas import NoFormula
+
+type Limits = tuple[sympy.Symbol, Expr, Expr]
+
+_CORNERS = (sympy.Abs, sympy.Min, sympy.Max, Piecewise)
+
+
+def iterated_integral(integrand: Expr, limits: Sequence[Limits]) -> Expr:
+    """The integral, with the innermost limits first. Raises `NoFormula`.
+
+    Where |u| cannot be split at the roots of u, its sign is read at one point, so confirm the result numerically.
+    """
+    inside: dict[Expr, Expr] = {}
+    for t, lower, upper in reversed(limits):
+        inside[t] = _between(lower.subs(inside), upper.subs(inside))
+    for t, lower, upper in limits:
+        if lower.is_number and upper.is_number:
+            ends = [lower, *sorted(x for x in _corners(integrand, t) if lower < x < upper), upper]
+            pieces = [(low, high, _between(low, high)) for low, high in itertools.pairwise(ends)]
+        else:
+            pieces = [(lower, upper, inside[t])]
+        integrand = Add(
+            *(_smooth_integral(_piece_at(integrand, t, inside | {t: x}), t, low, high) for low, high, x in pieces)
+        )
+    return sympy.expand(integrand).as_real_imag()[0] if integrand.has(sympy.I) else integrand
+
+
+def _between(lower: Expr, upper: Expr) -> Expr:
+    """A point between the bounds, off centre so that it is unlikely to be a root."""
+    if lower.is_infinite:
+        lower = sympy.Min(upper, 0) - 1
+    if upper.is_infinite:
+        upper = sympy.Max(lower, 0) + 1
+    return lower + (upper - lower) * sympy.Rational(382, 1001)
+
+
+def _corners(x: Expr, t: sympy.Symbol) -> set[Expr]:
+    """The values of t at which x may change its formula, where those solve linear or quadratic equations."""
+    switches = [call.args[0] for call in x.atoms(sympy.Abs)] + [test.lhs - test.rhs for test in x.atoms(Relational)]
+    switches += [a - b for call in x.atoms(sympy.Min, sympy.Max) for a, b in itertools.combinations(call.args, 2)]
+    roots: set[Expr] = set()
+    for switch in (switch for switch in switches if switch.free_symbols == {t}):
+        for branch in _branches(switch):
+            if branch.is_polynomial(t) and functions.term_count(branch) < 100 and 0 < sympy.degree(branch, t) <= 2:
+                roots.update(root for root in sympy.roots(branch, t) if root.is_real)
+    return roots
+
+
+def _branches(x: Expr) -> list[Expr]:
+    """Every formula that x follows somewhere."""
+    corner = next(iter(sorted(x.atoms(*_CORNERS), key=sympy.default_sort_key)), None)
+    if corner is None:
+        return [x]
+    if len(x.atoms(*_CORNERS)) > budgets.CLOSED_INTEGRAL_CORNERS:
+        raise NoFormula
+    options = [piece.expr for piece in corner.args] if isinstance(corner, Piecewise) else corner.args
+    if isinstance(corner, sympy.Abs):
+        options = [corner.args[0], -corner.args[0]]
+    return [branch for option in options for branch in _branches(x.xreplace({corner: option}))]
+
+
+def _piece_at(x: Expr, t: sympy.Symbol, point: Mapping[Expr, Expr]) -> Expr:
+    """The smooth formula that x follows around the point, as t varies."""
+
+    def chosen(corner: Expr) -> Expr:
+        if isinstance(corner, sympy.Abs):
+            return corner.args[0] * sympy.sign(corner.args[0].subs(point))
+        if corner.free_symbols != {t}:
+            raise NoFormula
+        if isinstance(corner, Piecewise):
+            return next(piece for piece, condition in corner.args if condition.subs(point))
+        return (min if isinstance(corner, sympy.Min) else max)(corner.args, key=lambda arg: arg.subs(point))
+
+    return x.replace(lambda part: isinstance(part, _CORNERS) and part.has(t), chosen)
+
+
+def _smooth_integral(x: Expr, t: sympy.Symbol, lower: Expr, upper: Expr) -> Expr:
+    x = x.rewrite([sympy.sin, sympy.cos], sympy.exp)
+    if functions.term_count(x) > budgets.CLOSED_INTEGRAL_TERMS:
+        raise NoFormula
+    if any(part.base.is_Add and part.base.has(t) and part.exp.is_negative for part in x.atoms(sympy.Pow)):
+        return _rational_integral(x, t, lower, upper)
+    coefficients: dict[Expr, list[Expr]] = {}
+    for term in Add.make_args(sympy.expand(x)):
+        coefficient, shape = term.as_independent(t, as_Add=False)
+        coefficients.setdefault(shape, []).append(coefficient)
+    return Add(
+        *(
+            Add(*own) * (_antiderivative_at(shape, t, upper) - _antiderivative_at(shape, t, lower))
+            for shape, own in coefficients.items()
+        )
+    )
+
+
+def _rational_integral(x: Expr, t: sympy.Symbol, lower: Expr, upper: Expr) -> Expr:
+    """The integral of a ratio of polynomials over the rationals, whose denominator has no factor beyond a quadratic."""
+    constant, ratio = x.as_independent(t, as_Add=False)
+    if ratio.free_symbols != {t} or not ratio.is_rational_function(t) or not lower.is_number:
+        raise NoFormula
+    highest = budgets.CLOSED_INTEGRAL_DEGREE[1]
+    if not upper.is_number or any(abs(part.exp) > highest for part in ratio.atoms(sympy.Pow) if part.has(t)):
+        raise NoFormula
+    top, bottom = (sympy.Poly(side, t) for side in ratio.as_numer_denom())
+    is_rational = all(c.is_Rational for c in (*top.coeffs(), *bottom.coeffs()))
+    if not is_rational or bottom.degree() > 2 * budgets.CLOSED_INTEGRAL_DENOMINATOR_DEGREE:
+        raise NoFormula
+    if any(factor.degree() > 2 for factor, _ in bottom.factor_list()[1]):
+        raise NoFormula
+    return constant * sympy.integrate(ratio, (t, lower, upper))
+
+
+def _antiderivative_at(shape: Expr, t: sympy.Symbol, end: Expr) -> Expr:
+    """The antiderivative of t^k e^(rate t) or of t^k log(t)^m at one end, or its limit there if that is 0."""
+    k, m, rate = S.Zero, S.Zero, S.Zero
+    for factor in Mul.make_args(shape):
+        base, exponent = factor.as_base_exp()
+        if base == t and exponent.is_Rational:
+            k += exponent
+        elif base == sympy.log(t) and exponent.is_Integer and exponent > 0:
+            m += exponent
+        elif base is S.Exp1 and (exponent / t).is_number:
+            rate += exponent / t
+        elif factor != 1:
+            raise NoFormula
+    if rate == 0:
+        return _power_antiderivative_at(k + 1, m, end)
+    if m or not k.is_Integer or not 0 <= k <= budgets.EXACT_SERIES_TERMS:
+        raise NoFormula
+    if end.is_infinite:
+        return S.Zero if (sympy.re(rate) * end).is_extended_negative else S.NaN
+    inverse = sympy.expand_complex(1 / rate)
+    terms = (sympy.ff(k, j) * functions.power(end, k - j) * (-inverse) ** j for j in range(k + 1))
+    return sympy.exp(rate * end) * inverse * Add(*terms)
+
+
+def _power_antiderivative_at(s: Expr, m: Expr, end: Expr) -> Expr:
+    """The antiderivative of t^(s − 1) log(t)^m."""
+    if end == 0 or end.is_infinite:
+        return S.Zero if (s > 0 if end == 0 else s < 0) else S.NaN
+    if m > budgets.CLOSED_INTEGRAL_DEGREE[1]:
+        raise NoFormula
+    if s == 0:
+        return sympy.log(abs(end)) ** (m + 1) / (m + 1)
+    terms = (sympy.ff(m, j) * sympy.log(end) ** (m - j) * (-1 / s) ** j for j in range(m + 1))
+    return functions.power(end, s) / s * Add(*terms)
