@@ -86,6 +86,12 @@ def test_a_pole_counts_however_far_unless_a_condition_excludes_it(method, tmp_pa
     assert ask(analysis, "E(1 / u | u > 1)").value == pytest.approx(truth, rel=0.01)
 
 
+def test_a_condition_that_leaves_the_pole_within_reach_does_not_help():
+    analysis = analysis_for("two proportions")
+    assert [ask(analysis, f"E(1 / (q - p) | {given})").value for given in ("q > 0.7", "q > p")] == [None, None]
+    assert 2 < ask(analysis, "E(1 / (q - p) | q > p + 0.1)").value < 3
+
+
 def test_a_conditional_predictive_ordinate_exists():
     analysis = analysis_of(f"""
         data: {{y: {Y.tolist()}}}

@@ -8,6 +8,11 @@ from specrunner.errors import SpecError
 IMPROPER = {
     "one observation": ("y: [1]", "m: Flat(); s: Density(1 / s, lower=0)", "Normal(m, sd=s)"),
     "equal observations": ("y: [0.1, 0.1, 0.1]", "m: Flat(); s: HalfNormal(scale=1)", "Normal(m, sd=s)"),
+    "a perfect fit far from zero": (
+        "x: [2000.1, 2000.2, 2000.4, 2000.9], y: [0.7, 1.4, 2.8, 6.3]",
+        "a, b: Flat(); s: Density(1 / s, lower=0)",
+        "Normal(a + b * x, sd=s)",
+    ),
     "flat sd": ("y: [1, 2]", "m: Flat(); s: Flat(lower=0)", "Normal(m, sd=s)"),
     "two intercepts": ("y: [1, 2, 4]", "a, b: Flat(); s: HalfNormal(scale=1)", "Normal(a + b, sd=s)"),
     "separation": ("x: [-1, -0.5, 1, 2], y: [0, 0, 1, 1]", "a, b: Flat()", "Bernoulli(logit=a + b * x)"),
@@ -33,4 +38,12 @@ def test_an_improper_posterior_is_refused(case):
     data, priors, likelihood = IMPROPER[case]
     text = f"data: {{{data}}}\npriors:\n  {priors.replace('; ', '\n  ')}\nlikelihood:\n  y: {likelihood}"
     with pytest.raises(SpecError, match="improper"):
+        _ = analysis_of(text).posterior
+
+
+@pytest.mark.parametrize("law", ["Normal({}, sd=1)", "Bernoulli(logit={})"])
+def test_a_quadratic_in_unix_time_is_not_called_improper(law):
+    data = f"x: {list(range(1_700_000_000, 1_700_000_080, 10))}, y: [0, 1, 1, 0, 1, 0, 1, 0]"
+    text = f"data: {{{data}}}\npriors:\n  a, b, c: Flat()\nlikelihood:\n  y: {law.format('a + b * x + c * x^2')}"
+    with pytest.raises(SpecError, match=r"cannot be computed.*far from zero"):
         _ = analysis_of(text).posterior

@@ -42,7 +42,7 @@ class Coordinates:
         return z.clip(-farthest, farthest)
 
     def evaluate(self, held: Bindings, points: np.ndarray, evaluator: Evaluator) -> list[np.ndarray]:
-        """The log Jacobian and the evaluator's nodes, as `rays.Evaluate` gives them. Other unknowns are `held`."""
+        """The log Jacobian and the evaluator's nodes, as `integrand.Evaluate` gives them. Other unknowns are `held`."""
         bindings, log_jacobian, count = dict(held), np.zeros(len(points)), len(points)
         for variable, frame in self._frames.items():
             z, symbol = points[:, self.places[variable]].reshape(count, *variable.shape), variable.symbol

@@ -15,9 +15,10 @@ from specrunner.elimination.factors import Joint
 from specrunner.elimination.gaussian import is_noise
 from specrunner.elimination.reduction import factorise
 from specrunner.geometry.tails.coordinates import Coordinates, can_move
-from specrunner.geometry.tails.poles import evenly_spread, rays_to_zeros, signed_denominators
+from specrunner.geometry.tails.integrand import Evaluate, Integrand, diverges
+from specrunner.geometry.tails.poles import rays_to_zeros, signed_denominators
 from specrunner.geometry.tails.propriety import without_flat_locations
-from specrunner.geometry.tails.rays import Evaluate, Integrand, Rays, along_axes, axes_and_diagonals, diverges
+from specrunner.geometry.tails.rays import Rays, along_axes, axes_and_diagonals, evenly_spread
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import substitute
 from specrunner.graph.bounds import extent, ordinary_values
@@ -133,7 +134,10 @@ class MomentTest:
         joint = self.joint.split(valued)[0].plus(*law_factors(laws)).plus(constraints=[op.truth(given)])
         log_factor = op.arranged(op.mul(order, log_of_product(f)), f.axes)
         moment = _Moment(joint, log_factor, denominators, Coordinates(moving, laws), followed)
-        for origin in self._origins(moment.coordinates, laws, unknowns_of([f, *joint.terms, *joint.constraints])):
+        involved = unknowns_of([f, *joint.terms, *joint.constraints])
+        for origin in self._origins(
+            moment.coordinates, laws, involved, 2 if given is ONE else budgets.CONDITION_ORIGINS
+        ):
             infinite |= moment.diverges_from(origin)
             if infinite.all():
                 break
@@ -149,22 +153,26 @@ class MomentTest:
         return f
 
     def _origins(
-        self, coordinates: Coordinates, laws: Mapping[Node, Distribution], involved: frozenset[Node]
+        self, coordinates: Coordinates, laws: Mapping[Node, Distribution], involved: frozenset[Node], count: int
     ) -> Iterator[_Origin]:
-        """A few points of the posterior from which to follow rays. Only the `involved` unknowns get values."""
+        """At least `count` points of the posterior, with values for the `involved` unknowns."""
         typical = {variable: values for variable, values in self._typical.items() if variable in involved}
         # A parent such as the degrees of freedom may make a tail too heavy only where it is small.
         parents = [v for v in in_order(unknowns_of(x for law in laws.values() for x in law.parents())) if v in typical]
-        rows = [0, -1, *(int(typical[parent].argmin()) for parent in parents if not parent.axes)]
-        noise = np.random.default_rng(0).uniform(0.3, 1, coordinates.size)
+        rows = [
+            *evenly_spread(budgets.TYPICAL_VALUES, count),
+            *(int(typical[parent].argmin()) for parent in parents if not parent.axes),
+        ]
+        rng, size = np.random.default_rng(0), coordinates.size
         for turn, row in enumerate(rows):
-            # Variables with laws take each side of their centre in turn.
-            origin, scale = noise * (-1) ** turn, np.ones(coordinates.size)
+            # Variables with laws first take each side of their centre, and then scatter widely.
+            origin = rng.uniform(0.3, 1, size) * (-1) ** turn if turn < 2 else rng.normal(0, 2, size)
+            scale = np.ones(size)
             for variable, places in coordinates.places.items():
                 if variable in typical:
                     z = coordinates.of_values(variable, typical[variable])
-                    origin[places], scale[places] = z[row], np.where(z.std(axis=0) > 0, z.std(axis=0), 1)
+                    origin[places], scale[places] = z[row % len(z)], np.where(z.std(axis=0) > 0, z.std(axis=0), 1)
                 elif variable.symbol.region == "ordered":
                     origin[places] = np.sort(origin[places])
-            held = ordinary_values(involved - set(typical), turn) | {v: x[[row]] for v, x in typical.items()}
+            held = ordinary_values(involved - set(typical), turn) | {v: x[[row % len(x)]] for v, x in typical.items()}
             yield _Origin(origin, scale, partial(coordinates.evaluate, held))

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from specrunner import budgets_tails as budgets
-from specrunner.geometry.tails.rays import Evaluate, Rays
+from specrunner.geometry.tails.integrand import Evaluate
+from specrunner.geometry.tails.rays import Rays, evenly_spread
 from specrunner.graph.bounds import extent
 from specrunner.graph.evaluation import Evaluator
 from specrunner.graph.nodes import Node, walk
@@ -47,8 +48,3 @@ def rays_to_zeros(
     offsets = np.concatenate([along, -along])
     offsets = np.sign(offsets) * np.maximum(np.abs(offsets), np.abs(zeros))
     return Rays(zeros, np.zeros_like(zeros), offsets, -1, budgets.POLE_REACH), len(line) == len(crossings)
-
-
-def evenly_spread(count: int, most: int) -> np.ndarray:
-    """At most `most` of the positions below `count`, with the first and the last among them."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int)

@@ -16,7 +16,8 @@ from specrunner.elimination.eliminate import eliminate
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.gaussian import largest_block
 from specrunner.elimination.reduction import Reduction
-from specrunner.geometry.tails.rays import Integrand, Rays, along_axes, diverges
+from specrunner.geometry.tails.integrand import Integrand, diverges
+from specrunner.geometry.tails.rays import Rays, along_axes
 from specrunner.graph import elementwise as op
 from specrunner.graph.axes import fresh_axis
 from specrunner.graph.derivatives import NoDerivative, tangent
@@ -37,7 +38,7 @@ def without_flat_locations(reduction: Reduction, model: Model) -> Reduction:
     They range as widely as their scale does, which no ray with them held still would show.
     """
     joint = reduction.joint
-    flat = [p.unknown for p in model.priors if not p.distribution.proper and p.unknown in joint.unknowns]
+    flat = [prior.unknown for prior in model.improper_priors if prior.unknown in joint.unknowns]
     return eliminate(reduction, keep=set(joint.unknowns) - set(largest_block(joint, flat)))
 
 

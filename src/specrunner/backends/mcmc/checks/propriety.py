@@ -18,12 +18,7 @@ from specrunner.numerics.rank import FAR_FROM_ZERO
 
 
 def refuse_improper(model: Model, target: Target) -> None:
-    normalised = {v for joint in model.joint_priors if joint.log_normaliser is not None for v in joint.unknowns}
-    improper = {
-        prior.unknown: prior
-        for prior in model.priors
-        if not (prior.distribution.proper or prior.imputed or prior.unknown in normalised)
-    }
+    improper = {prior.unknown: prior for prior in model.improper_priors}
     if not improper:
         return
     # Any count has a finite sum over a window.

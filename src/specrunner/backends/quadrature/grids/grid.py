@@ -44,10 +44,6 @@ class Part:
     fine: np.ndarray
     coarse: np.ndarray
 
-    @property
-    def patch(self) -> Subdomain:
-        return self.domain
-
 
 @dataclass(frozen=True)
 class Grid:
@@ -229,7 +225,7 @@ def _parts(domain: Subdomain) -> list[Part]:
     """One part for each rule that the subdomain needs; none if it has no mass."""
     if domain.work * budgets.EXPECTED_NODES[len(domain.coordinates)] > domain.budget.left:
         raise TooHard("the integral would take too long")
-    if domain.unsolved and len(domain.coordinates) > 1 and not domain.budget.walls:
+    if domain.unsolved and len(domain.coordinates) > 1 and not domain.budget.unsolved_edges:
         raise TooHard("a thin part of its region could be missed")
     origin = domain.by_state(np.full((1, len(domain.coordinates)), 0.1))[:, 0]
     if not domain.coordinates:

@@ -13,15 +13,8 @@ from specrunner.elimination.breakpoints import thresholds
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.repeated_rows import merged
 from specrunner.geometry.modes.integrands import integrand_modes
-from specrunner.geometry.tails.poles import evenly_spread
-from specrunner.geometry.tails.rays import (
-    Integrand,
-    Rays,
-    checked_log_density,
-    diverges,
-    sum_over_states,
-    with_jacobian,
-)
+from specrunner.geometry.tails.integrand import Integrand, checked_log_density, diverges, sum_over_states, with_jacobian
+from specrunner.geometry.tails.rays import Rays, evenly_spread
 from specrunner.geometry.transforms.bounds import nested_bounds
 from specrunner.graph import elementwise as op
 from specrunner.graph.bounds import extent
@@ -32,7 +25,7 @@ from specrunner.graph.operations import names_where
 from specrunner.numerics.peaks import Peak
 from specrunner.numerics.transforms import constrain, unconstrain
 
-ROUGH = names_where(lambda operation: operation.smoothness != "smooth")
+_ROUGH = names_where(lambda operation: operation.smoothness != "smooth")
 _CHUNK_ELEMENTS = 150_000
 _PLACING = 60  # operations to place one coordinate of a point
 
@@ -46,7 +39,7 @@ class Budget:
     """Arithmetic operations left: a count rather than a time, so that every machine takes the same path."""
 
     left: float
-    walls: bool = True  # whether a region in several dimensions may have edges that could not be solved for
+    unsolved_edges: bool = True  # whether a region in several dimensions may have edges that are not bounds
 
     def spend(self, operations: float) -> None:
         self.left -= operations
@@ -82,7 +75,7 @@ class Subdomain:
     @property
     def smooth(self) -> bool:
         """Whether the density neither bends nor jumps within the bounds."""
-        steps = [n for n in walk(self.joint.terms) if n.op in ROUGH and not n.unknowns.isdisjoint(self.coordinates)]
+        steps = [n for n in walk(self.joint.terms) if n.op in _ROUGH and not n.unknowns.isdisjoint(self.coordinates)]
         return not self.unsolved and all(node.op in op.TRUTHS for node in steps) and not any(map(len, self.kinks))
 
     @cached_property
