@@ -16,6 +16,7 @@ from specrunner import budgets_sympy as budgets
 from specrunner.numerics.quadrature.kernel_integral import KernelForm, integral_of_term, polynomial_product
 
 _BITS_OF_A_PART = 4  # so that the bound on bits also bounds the number of parts
+_LARGEST_TRIAL_DIVISOR = 2000
 
 
 def __getattr__(name: str) -> Any:
@@ -93,6 +94,9 @@ def power(base: Expr, exponent: Expr) -> Expr:
         return S.NaN
     if _bits_of_power(base, exponent) > budgets.EXACT_NUMBER_BITS:
         return base.evalf(30) ** exponent.evalf(30)
+    if base.is_Rational and exponent.is_Rational and exponent.q > 2:  # SymPy would put a huge number under the root.
+        primes = sympy.factorrat(base, limit=_LARGEST_TRIAL_DIVISOR)
+        return Mul(*(S(prime) ** (count * exponent) for prime, count in primes.items()))
     return base**exponent
 
 
