@@ -1,4 +1,4 @@
-"""How slow work says how far it is. Only the command line prints."""
+"""The callback by which slow work reports its progress. Only the command line prints it."""
 
 from collections.abc import Callable
 

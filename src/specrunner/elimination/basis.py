@@ -75,7 +75,7 @@ def collect(root: Node, t: Node, positive: bool) -> Coefficients:
         return _logarithm(visit(u), positive)
 
     def of_array_operation(node: Node) -> Coefficients:
-        """A scalar passes through linear operations, and its single powers through factorisations and inversion."""
+        """For a scalar t: linear operations act on each coefficient, and homogeneous ones on that of a single power."""
 
         def rebuilt(*parts: Node) -> Node:
             spread = (op.spread(part, arg.axes) for part, arg in zip(parts, node.args, strict=False))

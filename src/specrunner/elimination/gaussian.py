@@ -163,7 +163,7 @@ def _integrate_by_group(
     at_zero = rewriter(dict.fromkeys([variable, *companions], ZERO))
 
     def summed(against: Callable[[Node], Node | None]) -> Node:
-        """For each group, the weighted sum of the variable's slope times something of the residual."""
+        """For each group, the weighted sum over its rows of the variable's slope times `against(residual)`."""
         parts = []
         for square in squares:
             if access := sole_access(square.residual, variable):

@@ -17,7 +17,7 @@ from specrunner.posterior.measured import Marginal, Measured
 
 
 class Posterior(ABC):
-    """Expressions are graphs over the model's unknowns and the variables of `new` and `rep`.
+    """What every method gives. Queries take graphs over the model's unknowns and the variables of `new` and `rep`.
 
     `given` is a scalar truth to condition on. Any query may raise `NoAnswer`.
     `method` is exact, quadrature or mcmc, and `why` says in sentences how it was reached.

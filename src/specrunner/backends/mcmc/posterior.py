@@ -25,7 +25,7 @@ from specrunner.posterior.measured import Measured
 
 @dataclass(eq=False)
 class Sampled(DrawnPosterior):
-    """`run` has the `position` of each chain at each draw, and the sampler's statistics."""
+    """A posterior held as chains. `run` has the `position` of each at each draw, and the sampler's statistics."""
 
     model: Model
     target: Target
@@ -80,7 +80,7 @@ class Sampled(DrawnPosterior):
 
     @property
     def divergences(self) -> int:
-        """A path that stops at the edge of what the model allows is turned back, and has not diverged."""
+        """How many paths diverged. One that stops at a constraint of the model is turned back, and not counted."""
         if "diverging" not in self.run:
             return 0
         return int((self.run["diverging"] & ~(self.run["at_wall"] & bool(self.target.joint.constraints))).sum())

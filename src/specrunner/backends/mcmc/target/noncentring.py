@@ -47,7 +47,7 @@ class NonCentred:
 
 @dataclass(frozen=True, eq=False)
 class _Defined(Point):
-    """No density and no constraint: the unknown is about to be replaced."""
+    """The prior of an unknown that is about to be replaced by its definition: it adds no density and no constraint."""
 
     def allows(self, x: Node) -> Node:
         return ONE

@@ -1,4 +1,4 @@
-"""A log density taken apart into its form, which decides the code, and its numbers, which are that code's inputs."""
+"""A log density split into its form, which decides the compiled code, and its numbers, which are that code's inputs."""
 
 import math
 from dataclasses import dataclass
