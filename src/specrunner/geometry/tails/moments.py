@@ -108,6 +108,8 @@ class MomentTest:
 
     def lacks(self, f: Node, given: Node, order: int) -> np.ndarray:
         """For each element of f, whether the mean of |f|^order under the condition was found to be infinite."""
+        if order == 1 and not self.lacks(f, given, 2).any():
+            return np.zeros(f.shape, dtype=bool)  # a summary asks for both, and this saves it half the work
         if (f, given, order) not in self._verdicts:
             with np.errstate(all="ignore"):
                 self._verdicts[f, given, order] = self._follow(f, given, order).reshape(f.shape)
