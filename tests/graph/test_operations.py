@@ -13,6 +13,7 @@ import numpy as np
 import pytensor
 import pytensor.tensor as pt
 import pytest
+import sympy
 from latex2mathml.converter import convert
 from pytensor.compile import Mode
 from scipy import linalg, special, stats
@@ -21,6 +22,7 @@ from specrunner.backends.mcmc.compiler import gradient as compiler
 from specrunner.backends.mcmc.target.density import Plan, Target
 from specrunner.backends.mcmc.target.structure import structure_of
 from specrunner.backends.pymc.tensors import operations_with
+from specrunner.backends.sympy.formulas import NoFormula, exact_numbers, formulas_of
 from specrunner.elimination.factors import Joint
 from specrunner.graph import arrays
 from specrunner.graph import elementwise as op
@@ -33,7 +35,7 @@ from specrunner.graph.gradient import gradient
 from specrunner.graph.interpreter import Program, work_of
 from specrunner.graph.nodes import Symbol, array, unknown, walk
 from specrunner.graph.operations import OPERATIONS
-from specrunner.numerics.quadrature.kernel_integral import Shape
+from specrunner.numerics.quadrature.kernel_integral import KernelForm
 
 ROWS, COLUMNS, THREE, OTHER = (fresh_axis(n) for n in (5, 8, 3, 3))
 REAL, POSITIVE, UNIT = (-3, 3), (0.2, 4), (0.05, 0.95)
@@ -118,7 +120,7 @@ CASES = {
     "kernel": Case(
         lambda a, upper: np.log(stats.beta.cdf(upper, a + 1, 3) * special.beta(a + 1, 3)),
         [((THREE,), POSITIVE), ((), UNIT)],
-        lambda a, upper: op.apply("kernel", a, 2, 0, 0, 0, upper, attr=Shape("beta", Fraction(1), ())),
+        lambda a, upper: op.apply("kernel", a, 2, 0, 0, 0, upper, attr=KernelForm("beta", Fraction(1), ())),
     ),
     "lt": elementwise(operator.lt, SMALL_WHOLE, SMALL_WHOLE),
     "le": elementwise(operator.le, SMALL_WHOLE, SMALL_WHOLE),
@@ -172,6 +174,8 @@ CASES = {
 
 # The gaps, stated so that no other can open unseen.
 NOT_IN_PYTENSOR = {"triangular"}  # only elimination makes it
+NO_EXACT_NUMBER = {"digamma", "trigamma"}
+NO_FORMULA = {"kernel", "median"}  # SymPy has these only at numbers
 NOT_COMPILED = {"digamma", "trigamma", "kernel"}  # the sampler runs these through Numba
 NO_TANGENT = {"trigamma", "kernel", "prod", "max", "min", "median", "cholesky", "inverse", "triangular"}
 NO_GRADIENT = NO_TANGENT | {"scatter", "concat"}
@@ -234,6 +238,46 @@ def test_numpy(name):
     node, point, expected = example(name)
     assert evaluate(node, point, DRAWS) == pytest.approx(expected, rel=1e-11, abs=1e-13)
     assert all(work_of(step) > 0 for step in walk([node]) if step.args)
+
+
+def at_simple_values(name):
+    """The case's node, values of its unknowns in halves where their range allows, and the oracle's values there."""
+    node, point, _ = example(name)
+    simple = {}
+    for variable, values in point.items():
+        step = 0.125 if variable.symbol.high < 1 else 0.5
+        rounded = np.clip(np.round(values[0] / step) * step, np.ceil(variable.symbol.low / step) * step, None)
+        simple[variable] = np.minimum(np.where(rounded == 0, step, rounded), variable.symbol.high // step * step)
+        if variable.symbol.discrete:
+            simple[variable] = values[0]
+    return node, simple, CASES[name].oracle(*simple.values())
+
+
+@every_operation
+def test_exact_numbers(name):
+    node, point, expected = at_simple_values(name)
+    constant = arrays.substitute(node, {v: array(values, v.axes, v.symbol.name) for v, values in point.items()})
+    found = np.array([float(x) for x in exact_numbers(constant).flat])
+    known = ~np.isnan(found)
+    assert known.any() == (name not in NO_EXACT_NUMBER)
+    assert found[known] == pytest.approx(np.ravel(expected)[known], rel=1e-10, abs=1e-13)
+
+
+@pytest.mark.parametrize("name", sorted(set(OPERATIONS) - NO_FORMULA))
+def test_sympy_formula(name):
+    node, point, expected = at_simple_values(name)
+    symbols = {v: sympy.symarray(v.symbol.name, v.shape or 1, real=True).reshape(v.shape) for v in point}
+    (formulas,) = formulas_of([node], symbols)
+    values = {s: sympy.Rational(x) for v in point for s, x in zip(symbols[v].flat, np.ravel(point[v]), strict=True)}
+    found = [float(x.xreplace(values)) for x in formulas.flat[:8]]
+    assert found == pytest.approx(np.ravel(expected)[:8], rel=1e-10, abs=1e-13)
+
+
+@pytest.mark.parametrize("name", sorted(NO_FORMULA))
+def test_a_missing_formula_is_reported(name):
+    node, point, _ = example(name)
+    with pytest.raises(NoFormula):
+        formulas_of([node], {v: sympy.symarray(v.symbol.name, v.shape or 1, real=True).reshape(v.shape) for v in point})
 
 
 @pytest.mark.parametrize("name", sorted(set(OPERATIONS) - NOT_IN_PYTENSOR))

@@ -9,8 +9,7 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import Node, in_order, walk
 from specrunner.graph.operations import OPERATIONS
-from specrunner.graph.operations.entry import REAL_LINE, UNIT_INTERVAL, for_node
-from specrunner.graph.operations.entry import Interval as Interval
+from specrunner.graph.operations.entry import REAL_LINE, UNIT_INTERVAL, Interval, for_node
 
 
 def extent(root: Node) -> tuple[float, float]:

@@ -1,17 +1,16 @@
 """The graph in floating point: constants once, and anything else over many draws in chunks of bounded memory."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from specrunner import budgets_operations as budgets
-from specrunner.graph.interpreter import Operations, Program
+from specrunner.graph.interpreter import Backend, Program
 from specrunner.graph.nodes import Node
-from specrunner.graph.operations import OPERATIONS, names_where
-from specrunner.graph.operations.entry import Operation, Rule, WithNode
+from specrunner.graph.operations import OPERATIONS
+from specrunner.graph.operations.entry import Rule, for_node
 from specrunner.graph.operations.indexing import source_indices
 
 type Bindings = Mapping[Node, np.ndarray]
@@ -43,7 +42,7 @@ def _computed(node: Node) -> Any:
         small = inner.size < budgets.EVALUATION_CHUNK_ELEMENTS
         return inner is not node and (small or inner.cached is not None or not inner.args)
 
-    on_decimals = replace(NUMPY, functions={**NUMPY.functions, "add": _decimal_sum}, is_constant=kept)
+    on_decimals = Backend(lambda step: _decimal_sum if step.op == "add" else numpy_rule(step), constant_value, kept)
     with np.errstate(all="ignore"):
         return Program([node], on_decimals)({})[0]
 
@@ -69,23 +68,14 @@ def gather_indices(node: Node) -> tuple[np.ndarray, ...]:
     return source_indices(node, [whole_values(index) for index in node.args[1:]])
 
 
-def reduction(function: Callable[..., Any]) -> Callable[[Node, Any], Any]:
-    return lambda node, x: function(x, axis=tuple(range(-len(node.attr), 0)))
+def numpy_rule(node: Node) -> Rule:
+    """The function that computes the node from the arrays of its arguments, leaving out any constant positions."""
+    operation = OPERATIONS[node.op]
+    rule = for_node(operation.numpy, node)
+    return (lambda x: rule(x, *map(whole_values, node.args[1:]))) if operation.indexed else rule
 
 
-def _numpy_rule(operation: Operation) -> Rule:
-    if operation.indexed:
-        return WithNode(lambda node, x: operation.numpy(node, x, *map(whole_values, node.args[1:])))
-    return operation.numpy
-
-
-NUMPY = Operations(
-    functions={name: _numpy_rule(operation) for name, operation in OPERATIONS.items()},
-    with_node=names_where(lambda operation: isinstance(operation.numpy, WithNode)),
-    constant=constant_value,
-)
-# These serve arrays of any element type.
-STRUCTURAL = {name: rule for name, rule in NUMPY.functions.items() if OPERATIONS[name].structural}
+NUMPY = Backend(numpy_rule, constant_value)
 
 
 class Evaluator:

@@ -9,22 +9,33 @@ from typing import Any, NamedTuple
 
 from specrunner.graph.nodes import Node, walk
 from specrunner.graph.operations import OPERATIONS
+from specrunner.graph.operations.entry import Rule
 from specrunner.graph.operations.indexing import align as align
 from specrunner.graph.operations.indexing import aligner
 
 
 @dataclass(frozen=True)
-class Operations:
+class Backend:
     """One library's arithmetic.
 
-    `functions[op]` takes a node's arguments, laid out as its entry says, after the node itself if `op` is in
-    `with_node`. `constant` gives the value of a node that `is_constant` accepts, without looking inside it.
+    `rule` gives the function that computes a node from its arguments, laid out as its entry says. `constant` gives
+    the value of a node that `is_constant` accepts, without looking inside it.
     """
 
-    functions: Mapping[str, Callable[..., Any]]
-    with_node: frozenset[str]
+    rule: Callable[[Node], Rule]
     constant: Callable[[Node], Any]
     is_constant: Callable[[Node], bool] = lambda node: not node.unknowns
+
+    # Until the SymPy backend has moved.
+    with_node = frozenset(OPERATIONS)
+
+    @property
+    def functions(self) -> Any:
+        return dict.fromkeys(OPERATIONS, lambda node, *args: self.rule(node)(*args))
+
+
+def Operations(functions: Any, with_node: Any, constant: Any, is_constant: Any) -> Any:
+    return Backend(lambda node: lambda *args: functions[node.op](node, *args), constant, is_constant)
 
 
 def work_of(node: Node) -> float:
@@ -49,11 +60,11 @@ def _aligned_arguments(node: Node) -> list[tuple[Node, Callable[[Any], Any] | No
 class Program:
     """The steps that compute some nodes from the values of `inputs` and of their unknowns."""
 
-    def __init__(self, roots: Sequence[Node], operations: Operations, inputs: frozenset[Node] = frozenset()) -> None:
-        self.roots, self.operations = tuple(roots), operations
+    def __init__(self, roots: Sequence[Node], backend: Backend, inputs: frozenset[Node] = frozenset()) -> None:
+        self.roots, self.backend = tuple(roots), backend
 
         def computed(node: Node) -> bool:
-            return node not in inputs and node.op != "unknown" and not operations.is_constant(node)
+            return node not in inputs and node.op != "unknown" and not backend.is_constant(node)
 
         order = walk(roots, computed)
         self.inputs = [node for node in order if node in inputs or node.op == "unknown"]
@@ -64,18 +75,17 @@ class Program:
             Instruction(node, _aligned_arguments(node), [arg for arg in set(node.args) if last_use.get(arg) is node])
             for node in steps
         ]
+        self._rules = [backend.rule(node) for node in steps]
         self.width = max((node.size for node in [*steps, *self.inputs]), default=1)
         self.work = sum(map(work_of, steps))
 
     def __call__(self, bindings: Mapping[Node, Any]) -> list[Any]:
         """The values of the roots."""
-        operations = self.operations
         values = {node: bindings[node] for node in self.inputs}
-        values.update((node, operations.constant(node)) for node in self.constants)
-        for node, arguments, released in self.steps:
+        values.update((node, self.backend.constant(node)) for node in self.constants)
+        for (node, arguments, released), rule in zip(self.steps, self._rules, strict=True):
             args = [change(values[arg]) if change else values[arg] for arg, change in arguments]
-            function = operations.functions[node.op]
-            values[node] = function(node, *args) if node.op in operations.with_node else function(*args)
+            values[node] = rule(*args)
             for arg in released:
                 del values[arg]
         return [values[root] for root in self.roots]

@@ -29,6 +29,7 @@ def logsumexp(x: np.ndarray, axis: int | tuple[int, ...] | None = None) -> np.nd
         return np.log(np.sum(np.exp(x - top), axis=axis)) + np.squeeze(top, axis=axis)
 
 
+@np.errstate(invalid="ignore")
 def position_among(labels: Sequence[float] | np.ndarray, x: np.ndarray) -> np.ndarray:
     """Where each value stands in `labels`; -1 where it is not there, and NaN where it is missing."""
     known = np.asarray(labels if len(labels) else [np.nan], dtype=float)

@@ -1,6 +1,7 @@
 """The graph's operations as PyTensor computes them."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,15 +9,14 @@ import pytensor.tensor as pt
 from pytensor.graph import Apply, Op
 
 from specrunner import budgets_operations as budgets
-from specrunner.graph.interpreter import Operations
+from specrunner.graph.interpreter import Backend
 from specrunner.graph.nodes import Node
 from specrunner.graph.operations import OPERATIONS
-from specrunner.graph.operations.entry import Tensor as Tensor
-from specrunner.graph.operations.entry import for_node
+from specrunner.graph.operations.entry import Tensor, for_node
 
 
-def operations_with(inputs: Mapping[Node, Tensor]) -> Operations:
-    """The interpreter's operations over tensors. `inputs` has a tensor for each of a `Structure`'s inputs."""
+def operations_with(inputs: Mapping[Node, Tensor]) -> Backend:
+    """The interpreter's backend over tensors. `inputs` has a tensor for each of a `Structure`'s inputs."""
 
     def computed(node: Node, *args: Tensor) -> Tensor:
         operation = OPERATIONS[node.op]
@@ -27,7 +27,7 @@ def operations_with(inputs: Mapping[Node, Tensor]) -> Operations:
         positions = [inputs[node]] if operation.indexed else []
         return for_node(operation.pytensor, node)(pt, *args, *positions)
 
-    return Operations(dict.fromkeys(OPERATIONS, computed), frozenset(OPERATIONS), inputs.__getitem__)
+    return Backend(lambda node: partial(computed, node), inputs.__getitem__)
 
 
 class _InNumPy(Op):

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
+import numpy as np
+
 from specrunner.graph.axes import Axis
 from specrunner.graph.nodes import Node
 
@@ -82,9 +84,11 @@ class Operation:
     pytensor: Rule | None = None
     """(pytensor.tensor, *tensors). Without one, the sampler calls NumPy and takes differences."""
     structural: bool = False
-    """The NumPy rule only moves, adds or multiplies elements, so it serves arrays of exact values too."""
+    """The NumPy rule only moves, adds or multiplies elements, so whole numbers stay whole and exact values exact."""
     cost: Callable[[Node], float] = _TRANSCENDENTAL
     """Roughly, in additions."""
+    series_term_cost: float = 0
+    """Operations on fractions for each term of its exact series, whose length grows with its arguments."""
     iterative: bool = False
     """It factorises a matrix or sums a series, which is slow inside a sampler's gradient."""
 
@@ -132,12 +136,23 @@ class Operation:
     def typeset(self, arguments: Sequence[str], bracketed: Callable[[str], str] = "({})".format) -> str:
         """The LaTeX of a call on these arguments. `bracketed` puts round brackets of a fitting height around them."""
         upright = self.name.replace("_", r"\_")
-        template = self.latex or rf"\mathrm{{{upright}}}({', '.join(f'#{i + 1}' for i in range(len(arguments)))})"
+        plain = rf"\mathrm{{{upright}}}({', '.join(f'#{i + 1}' for i in range(len(arguments)))})"
+        return filled_latex(self.latex or plain, arguments, bracketed)
 
-        def filled(part: str) -> str:
-            return re.sub(r"#(\d)", lambda place: arguments[int(place[1]) - 1], part)
 
-        if not template.endswith(")"):
-            return filled(template)
-        symbol, _, inside = template[:-1].partition("(")
-        return filled(symbol) + bracketed(filled(inside))
+def unary(name: str, slope: str | None, **rules: Any) -> Operation:
+    """An elementwise function of x. Unless a rule is given, each library's function of the same name serves."""
+    same_name: dict[str, Any] = {"numpy": getattr(np, name, None), "sympy": call(name), "pytensor": call(name)}
+    return Operation(name, ("x",), slopes=(slope,), **(same_name | rules))
+
+
+def filled_latex(template: str, arguments: Sequence[str], bracketed: Callable[[str], str]) -> str:
+    """The template with the arguments in place of #1, #2, ..., and `bracketed` in place of its final brackets."""
+
+    def filled(part: str) -> str:
+        return re.sub(r"#(\d)", lambda place: arguments[int(place[1]) - 1], part)
+
+    if not template.endswith(")"):
+        return filled(template)
+    symbol, _, inside = template[:-1].partition("(")
+    return filled(symbol) + bracketed(filled(inside))

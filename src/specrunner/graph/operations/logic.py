@@ -15,6 +15,7 @@ from specrunner.graph.operations.entry import (
     WithNode,
     call,
     per_element,
+    unary,
     within,
     without_gradient,
 )
@@ -155,24 +156,20 @@ LOGIC = (
         increasing=True,
         latex=r"\max(#1, #2)",
     ),
-    Operation(
+    unary(
         "abs",
-        ("x",),
-        numpy=np.abs,
+        "where(x < 0, -1, 1)",
         sympy=call("Abs"),
-        pytensor=call("abs"),
-        slopes=("where(x < 0, -1, 1)",),
         smoothness="kinked",
         branches=("x >= 0", "x", "-x"),
         bounds=intervals.magnitude,
         latex=r"\left\vert #1 \right\vert",
         summary="The absolute value.",
     ),
-    Operation(
+    unary(
         "floor",
-        ("x",),
+        None,
         numpy=_floor,
-        sympy=call("floor"),
         pytensor=WithNode(_tensor_floor),
         smoothness="stepped",
         increasing=True,
@@ -180,9 +177,9 @@ LOGIC = (
         summary="The largest whole number not above x.",
     ),
     # Where x stands among the labels in `attr[1]`, or -1.
-    Operation(
+    unary(
         "position",
-        ("x",),
+        None,
         numpy=WithNode(lambda node, x: position_among(node.attr[1], x)),
         sympy=WithNode(lambda node, s, x: s.position_among(node.attr[1], x)),
         pytensor=WithNode(_tensor_position),

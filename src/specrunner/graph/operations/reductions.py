@@ -58,8 +58,10 @@ def _tensor_logsumexp(pt: Any, x: Tensor, axis: tuple[int, ...]) -> Tensor:
 
 
 def _exact_median(s: Any, *elements: Any) -> Any:
-    """Raises TypeError unless the elements can be ordered, as numbers can."""
-    ordered = sorted(elements)
+    try:
+        ordered = sorted(elements)
+    except TypeError:  # SymPy's way of saying that it cannot order them, as when they hold symbols
+        return s.nan
     return (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
 
 

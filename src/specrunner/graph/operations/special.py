@@ -16,6 +16,7 @@ from specrunner.graph.operations.entry import (
     WithNode,
     call,
     per_element,
+    unary,
     within,
     without_gradient,
 )
@@ -61,12 +62,10 @@ def _tensor_t_cdf(pt: Any, df: Tensor, x: Tensor) -> Tensor:
     return pt.switch(x < 0, tail, 1 - tail)
 
 
-def _shapes_by_differences(cdf: Rule) -> Rule:
-    """The PyTensor rule of a CDF whose last argument is the point, and whose others are shapes.
+def _cdf(name: str, shapes: tuple[str, ...], density: str, cdf: Rule, **rules: Any) -> Operation:
+    """A distribution function of x, or its complement, from its slope along x and its PyTensor rule."""
 
-    The slope along a shape has no closed form, so it comes from a difference. HMC stays exact with any force.
-    """
-
+    # The slope along a shape has no closed form, so it comes from a difference. HMC stays exact with any force.
     def rule(node: Node, pt: Any, *args: Tensor) -> Tensor:
         held = [without_gradient(arg) for arg in args]
         value = at_shapes = cdf(pt, *held[:-1], args[-1])
@@ -77,28 +76,34 @@ def _shapes_by_differences(cdf: Rule) -> Rule:
                 value = value + (args[i] - held[i]) * without_gradient(slope)
         return value
 
-    return WithNode(rule)
+    return Operation(
+        name,
+        (*shapes, "x"),
+        pytensor=WithNode(rule),
+        series_term_cost=4,
+        slopes=(*[None] * len(shapes), density),
+        bounds=within(UNIT_INTERVAL),
+        **rules,
+    )
 
 
 SPECIAL_FUNCTIONS = (
-    Operation(
+    unary(
         "gamma",
-        ("x",),
+        "value * digamma(x)",
         numpy=_scipy("gamma"),
-        sympy=call("gamma"),
-        pytensor=call("gamma"),
-        slopes=("value * digamma(x)",),
+        series_term_cost=0.2,
         latex=r"\Gamma(#1)",
         summary="The gamma function: gamma(n + 1) is n factorial.",
     ),
-    Operation(
+    unary(
         "lgamma",
-        ("x",),
+        "digamma(x)",
         numpy=_scipy("gammaln"),
         sympy=lambda s, x: s.log(s.gamma(x)),
         pytensor=call("gammaln"),
         cost=per_element(15),
-        slopes=("digamma(x)",),
+        series_term_cost=0.2,
         summary="The logarithm of the gamma function.",
     ),
     Operation(
@@ -108,92 +113,75 @@ SPECIAL_FUNCTIONS = (
         sympy=lambda s, a, b: s.log(s.beta(a, b)),
         pytensor=_tensor_log_beta,
         cost=per_element(15),
+        series_term_cost=0.2,
         slopes=("digamma(a) - digamma(a + b)", "digamma(b) - digamma(a + b)"),
         domain=NON_NEGATIVE,
     ),
-    Operation(
-        "digamma",
-        ("x",),
-        numpy=_scipy("digamma"),
-        sympy=lambda s, x: s.polygamma(0, x),
-        pytensor=call("digamma"),
-        slopes=("trigamma(x)",),
+    unary("digamma", "trigamma(x)", numpy=_scipy("digamma"), sympy=lambda s, x: s.polygamma(0, x)),
+    unary(
+        "trigamma", None, numpy=_scipy("polygamma", 1), sympy=lambda s, x: s.polygamma(1, x), pytensor=call("tri_gamma")
     ),
-    Operation(
-        "trigamma",
-        ("x",),
-        numpy=_scipy("polygamma", 1),
-        sympy=lambda s, x: s.polygamma(1, x),
-        pytensor=call("tri_gamma"),
-    ),
-    Operation(
+    _cdf(
         "gammainc",
-        ("shape", "x"),
+        ("shape",),
+        _GAMMA_DENSITY,
+        call("gammainc"),
         numpy=_scipy("gammainc"),
         sympy=lambda s, shape, x: 1 - s.gammaincc(shape, x),
-        pytensor=_shapes_by_differences(call("gammainc")),
         iterative=True,
-        slopes=(None, _GAMMA_DENSITY),
         domain=NON_NEGATIVE,
-        bounds=within(UNIT_INTERVAL),
         latex=r"F_{\Gamma}(#2; #1)",
         legend=(r"F_{\Gamma}(z; k)", "the CDF of a gamma distribution with rate 1"),
     ),
-    Operation(
+    _cdf(
         "gammaincc",
-        ("shape", "x"),
+        ("shape",),
+        f"-{_GAMMA_DENSITY}",
+        call("gammaincc"),
         numpy=_scipy("gammaincc"),
         sympy=call("gammaincc"),
-        pytensor=_shapes_by_differences(call("gammaincc")),
         iterative=True,
-        slopes=(None, f"-{_GAMMA_DENSITY}"),
         domain=NON_NEGATIVE,
-        bounds=within(UNIT_INTERVAL),
     ),
-    Operation(
+    _cdf(
         "betainc",
-        ("a", "b", "x"),
+        ("a", "b"),
+        _BETA_DENSITY,
+        call("betainc"),
         numpy=_scipy("betainc"),
         sympy=call("betainc"),
-        pytensor=_shapes_by_differences(call("betainc")),
         iterative=True,
-        slopes=(None, None, _BETA_DENSITY),
         domain=UNIT_INTERVAL,
-        bounds=within(UNIT_INTERVAL),
         latex=r"F_{\mathrm{B}}(#3; #1, #2)",
         legend=(r"F_{\mathrm{B}}(z; k, l)", "the CDF of a beta distribution"),
     ),
-    Operation(
+    _cdf(
         "betaincc",
-        ("a", "b", "x"),
+        ("a", "b"),
+        f"-{_BETA_DENSITY}",
+        lambda pt, a, b, x: pt.betainc(b, a, 1 - x),
         numpy=_scipy("betaincc"),
         sympy=lambda s, a, b, x: 1 - s.betainc(a, b, x),
-        pytensor=_shapes_by_differences(lambda pt, a, b, x: pt.betainc(b, a, 1 - x)),
         iterative=True,
-        slopes=(None, None, f"-{_BETA_DENSITY}"),
         domain=UNIT_INTERVAL,
-        bounds=within(UNIT_INTERVAL),
     ),
-    Operation(
+    unary(
         "normal_cdf",
-        ("x",),
+        "exp(-x^2 / 2) / sqrt(2 * pi)",
         numpy=_scipy("ndtr"),
-        sympy=call("normal_cdf"),
         pytensor=lambda pt, x: pt.erfc(-x * _ROOT_HALF) / 2,
-        slopes=("exp(-x^2 / 2) / sqrt(2 * pi)",),
         increasing=True,
         inverse="normal_quantile(value)",
         latex=r"\Phi(#1)",
         legend=(r"\Phi", "the standard normal CDF"),
         summary="The standard normal CDF.",
     ),
-    Operation(
+    unary(
         "log_normal_cdf",
-        ("x",),
+        "exp(-x^2 / 2 - value) / sqrt(2 * pi)",
         numpy=_scipy("log_ndtr"),
         sympy=lambda s, x: s.log(s.normal_cdf(x)),
         pytensor=_tensor_log_normal_cdf,
-        slopes=("exp(-x^2 / 2 - value) / sqrt(2 * pi)",),
         increasing=True,
     ),
     Operation(
@@ -209,14 +197,13 @@ SPECIAL_FUNCTIONS = (
         latex=r"\Phi^{-1}(#1)",
         summary="The inverse of `normal_cdf`.",
     ),
-    Operation(
+    _cdf(
         "t_cdf",
-        ("df", "x"),
+        ("df",),
+        "exp(-(df + 1) / 2 * log1p(x^2 / df) - lbeta(df / 2, 1 / 2)) / sqrt(df)",
+        _tensor_t_cdf,
         numpy=_scipy("stdtr"),
         sympy=call("t_cdf"),
-        pytensor=_shapes_by_differences(_tensor_t_cdf),
-        slopes=(None, "exp(-(df + 1) / 2 * log1p(x^2 / df) - lbeta(df / 2, 1 / 2)) / sqrt(df)"),
-        bounds=within(UNIT_INTERVAL),
         latex="F_{t}(#2; #1)",
         legend=(r"F_t(z; k)", "the CDF of Student's t"),
     ),

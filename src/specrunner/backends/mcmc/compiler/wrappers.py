@@ -112,6 +112,5 @@ def wrapper(name: str) -> machine.NativeFunction:
     `copy` records a position for nutpie. `at_rows` calls a density at many points. `preconditioned` is a density in
     other coordinates, whose inputs are a table: the inner density, its inputs, two matrices, and their rows' count.
     """
-    name = "preconditioned" if name == "stretched" else name
     text = {"copy": _COPY, "at_rows": _AT_ROWS, "preconditioned": _PRECONDITIONED}[name]
     return machine.load(machine.object_code(text), name)
