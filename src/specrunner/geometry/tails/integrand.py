@@ -24,6 +24,7 @@ _CHUNK_ELEMENTS = 2_000_000
 
 
 def diverges(exponents: np.ndarray) -> np.ndarray:
+    """Which of these exponents leave an infinite mass."""
     return exponents > budgets.LEVEL_EXPONENT
 
 
@@ -82,8 +83,9 @@ class Integrand:
         steps = STEPS[rays.reach >= STEPS]
         for rows in self._batches(np.flatnonzero(doubtful.any(axis=1)), rays, len(steps)):
             whole, *parts = np.broadcast_arrays(*self._log_masses(rays.only(rows), steps, evaluate))
-            last = np.take_along_axis(whole, len(steps) - 1 - (whole < np.inf)[:, ::-1].argmax(axis=1)[:, None], 1)
-            collapsed = np.isneginf(last[:, 0]) | (last[:, 0] < whole[:, 0] - 1e9)
+            last_known = len(steps) - 1 - (whole < np.inf)[:, ::-1].argmax(axis=1, keepdims=True)
+            last = np.take_along_axis(whole, last_known, axis=1)[:, 0]
+            collapsed = np.isneginf(last) | (last < whole[:, 0] - 1e9)
             for ray, element in np.argwhere(doubtful[rows] & ~collapsed):
                 exponents[rows[ray], element] = self._exponent(*(part[ray, :, element] for part in parts))
         return exponents

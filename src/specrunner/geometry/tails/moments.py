@@ -25,11 +25,10 @@ from specrunner.graph.bounds import extent, ordinary_values
 from specrunner.graph.derivatives import slope
 from specrunner.graph.logarithms import log_of_product
 from specrunner.graph.nodes import ONE, Node, in_order, unknowns_of
-from specrunner.model.distributions import Custom, Distribution, Finite, Mixture, Ordered, Standard, Truncated
+from specrunner.model.distributions import Distribution
+from specrunner.model.distributions.series import Series
 from specrunner.model.log_joint import law_factors
 from specrunner.model.records import Model
-
-_HAVE_DENSITIES = (Standard, Truncated, Mixture, Ordered, Finite, Custom)
 
 
 @dataclass(frozen=True)
@@ -126,7 +125,7 @@ class MomentTest:
         denominators, given = list(map(resolve, signed_denominators(f))), resolve(given)
         f = op.arranged(self._without_counts(resolve(f), given), f.axes)
         laws, valued = self.conditionals.ancestry([f, given, *denominators])
-        laws = {variable: law for variable, law in laws.items() if isinstance(law, _HAVE_DENSITIES)}
+        laws = {variable: law for variable, law in laws.items() if not isinstance(law, Series)}  # it has no density
         moving = [variable for variable in (*in_order(valued), *laws) if can_move(variable)]
         # Whatever is linear in a standard normal has all its moments.
         followed = [v for v in moving if not (is_noise(v) and slope(f, {v: ONE}))]
@@ -137,9 +136,8 @@ class MomentTest:
         log_factor = op.arranged(op.mul(order, log_of_product(f)), f.axes)
         moment = _Moment(joint, log_factor, denominators, Coordinates(moving, laws), followed)
         involved = unknowns_of([f, *joint.terms, *joint.constraints])
-        for origin in self._origins(
-            moment.coordinates, laws, involved, 2 if given is ONE else budgets.CONDITION_ORIGINS
-        ):
+        count = 2 if given is ONE else budgets.CONDITION_ORIGINS
+        for origin in self._origins(moment.coordinates, laws, involved, count):
             infinite |= moment.diverges_from(origin)
             if infinite.all():
                 break
@@ -160,13 +158,10 @@ class MomentTest:
         """At least `count` points of the posterior, with values for the `involved` unknowns."""
         typical = {variable: values for variable, values in self._typical.items() if variable in involved}
         # A parent such as the degrees of freedom may make a tail too heavy only where it is small.
-        parents = [v for v in in_order(unknowns_of(x for law in laws.values() for x in law.parents())) if v in typical]
-        rows = [
-            *evenly_spread(budgets.TYPICAL_VALUES, count),
-            *(int(typical[parent].argmin()) for parent in parents if not parent.axes),
-        ]
+        parents = [v for v in typical if any(v in law.parents() for law in laws.values())]
+        least = [int(typical[parent].argmin()) for parent in parents if not parent.axes]
         rng, size = np.random.default_rng(0), coordinates.size
-        for turn, row in enumerate(rows):
+        for turn, row in enumerate([*evenly_spread(budgets.TYPICAL_VALUES, count), *least]):
             # Variables with laws first take each side of their centre, and then scatter widely.
             origin = rng.uniform(0.3, 1, size) * (-1) ** turn if turn < 2 else rng.normal(0, 2, size)
             scale = np.ones(size)

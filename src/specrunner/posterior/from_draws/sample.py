@@ -15,8 +15,6 @@ from specrunner.graph.nodes import ONE, Node, array
 from specrunner.posterior.from_draws.convergence import effective_size
 from specrunner.posterior.interface import Posterior
 
-HELD_VALUES = budgets.HELD_DRAW_VALUES
-
 
 @dataclass(frozen=True)
 class Sample:
@@ -76,7 +74,7 @@ def require_enough(kept: int, total: int) -> None:
 
 
 def too_large_to_hold(posterior: Posterior, f: Node) -> bool:
-    return f.size > 1 and f.size * posterior.draw_count > HELD_VALUES
+    return f.size > 1 and f.size * posterior.draw_count > budgets.HELD_DRAW_VALUES
 
 
 def at_places(f: Node, places: np.ndarray, like: Node) -> Node:
@@ -97,7 +95,7 @@ def sample_of(posterior: Posterior, nodes: Sequence[Node], given: Node = ONE, co
 
 def blocks_of(posterior: Posterior, f: Node, given: Node = ONE, count: int | None = None) -> Iterator[Sample]:
     """The draws of f, for as many consecutive elements at a time as can be held."""
-    step = max(1, HELD_VALUES // (count or posterior.draw_count))
+    step = max(1, budgets.HELD_DRAW_VALUES // (count or posterior.draw_count))
     for start in range(0, f.size, step):
         part = f if f.size <= step else at_places(f, np.arange(start, min(start + step, f.size)), f)
         yield sample_of(posterior, [part], given, count)[0]
