@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import specrunner
+from specrunner import limits
 from specrunner.cli.app import execute
 from specrunner.exercises.keys import keys
 
@@ -93,6 +94,7 @@ def test_only_rows_dropped_for_a_gap_break_a_series():
         ("where: 'sex == \"x\"'", "", "is never"),
         ("where: age < 13, matrix: y, axes: [a, b]", "", "A wide table takes neither"),
         ("labels: sex, matrix: y, axes: [a, b]", "", "A wide table takes neither"),
+        ("where: age < 13", "sweep: {age: [[1, 2, 3]]}", "cannot be replaced"),
         ("header: true", "  labels: [sex]", "not an option of a file"),
         ("where: age < k", "  k: 13\nexercise:\n  vary: {k: 'Uniform(6, 9)'}", "before it can vary"),
     ],
@@ -118,3 +120,17 @@ def test_inline_and_file_data_agree(seed):
     expected = np.linalg.solve(design.T @ design + np.eye(3) / 9, design.T @ y)[-1]
     assert mean(spec(f"where: x >= {limit}, drop_missing: true", model=model)) == pytest.approx(expected)
     assert mean(f"data: {{x: {list(x)}, g: {list(g)}, y: {list(y)}}}\n{model}") == pytest.approx(expected)
+
+
+def test_conditions_count_towards_the_limit_on_formulas(monkeypatch):
+    monkeypatch.setattr(limits, "FORMULA_CHARACTERS", 100)
+    specrunner.load(spec("where: age < 13"))
+    with pytest.raises(specrunner.SpecError, match="formulas are too long"):
+        specrunner.load(spec(f"where: age{' + 1' * 30} < 13"))
+
+
+@pytest.mark.parametrize("option", ["separator: tab", "encoding: cp1250"])
+def test_a_workbook_takes_no_options_for_text(option):
+    pd.DataFrame({"y": [1, 2]}).to_excel("t.csv.xlsx", index=False)
+    with pytest.raises(specrunner.SpecError, match="A workbook has neither"):
+        mean(spec(option).replace("t.csv", "t.csv.xlsx"))

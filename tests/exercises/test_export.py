@@ -58,6 +58,12 @@ def test_moodle(write):
         assert base64.b64decode(image.text).startswith(b"\x89PNG")
 
 
+def test_a_roster_fixes_the_number_of_variants(write, capsys):
+    roster = write("roster.csv", "student\na\n")
+    assert execute(["export", write("s.yaml", SPEC), "--to", "moodle", "--variants", "2", "--roster", roster]) == 2
+    assert "The roster fixes" in capsys.readouterr().err
+
+
 def test_canvas(write):
     assert execute(["export", write("s.yaml", SPEC), "--to", "canvas", "--variants", "2", "-o", "pool.zip"]) == 0
     with zipfile.ZipFile("pool.zip") as archive:

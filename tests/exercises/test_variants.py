@@ -236,21 +236,21 @@ def test_each_scenario_has_its_questions():
     }
 
 
-def test_helper_processes_give_the_same_keys(monkeypatch):
-    monkeypatch.setattr(workers, "_SECONDS_WORTH_HELP", 0.0)
+def test_worker_processes_give_the_same_keys(monkeypatch):
+    monkeypatch.setattr(workers, "_SECONDS_WORTH_WORKERS", 0.0)
     monkeypatch.setattr(workers, "_SECONDS_A_BATCH", 0.0)
     monkeypatch.setattr(workers.os, "sched_getaffinity", lambda _: {0, 1}, raising=False)
-    here, attempt, take, taken = [], workers._attempt, workers._Board.take, threading.Event()
+    here, attempt, take, taken = [], workers._attempt, workers._JobQueue.take, threading.Event()
 
-    def take_after_the_helper(board, count):
-        if threading.current_thread() is threading.main_thread() and board.has_help:
+    def take_after_the_worker(queue, count):
+        if threading.current_thread() is threading.main_thread() and queue.has_workers:
             taken.wait(60)
-        batch = take(board, count)
-        if board.has_help:
+        batch = take(queue, count)
+        if queue.has_workers:
             taken.set()
         return batch
 
-    monkeypatch.setattr(workers._Board, "take", take_after_the_helper)
+    monkeypatch.setattr(workers._JobQueue, "take", take_after_the_worker)
     monkeypatch.setattr(workers, "_attempt", lambda *job: here.append(job) or attempt(*job))
     names = [f"s{i}" for i in range(4)]
     found = keys(COIN, names)

@@ -10,7 +10,8 @@ from specrunner.outputs.assembly import check_outputs
 from specrunner.outputs.document.user_text import differs, user_text
 from specrunner.recursion import deep_recursion
 from specrunner.spec.access import Folders
-from specrunner.spec.records import Spec, TextOutput
+from specrunner.spec.outputs import TextOutput
+from specrunner.spec.records import Spec
 
 if TYPE_CHECKING:
     from specrunner.report.templating.filling import UserTemplate
@@ -23,7 +24,7 @@ def check(spec: SpecSource, *, data: Any = None, set: Settings = (), allow: Fold
 
 
 def checked_analyses(spec: Spec, **options: Any) -> list[Analysis]:
-    """Those of `analyses_of`, with its options, once the questions, outputs, texts and template have passed too."""
+    """The analyses that `analyses_of` gives with these options, once the rest of the spec has been checked too."""
     mistakes = Mistakes()
     analyses: list[Analysis] = []
     with mistakes.gathering():
@@ -41,7 +42,8 @@ def checked_analyses(spec: Spec, **options: Any) -> list[Analysis]:
 
 
 def template_of(spec: Spec) -> "UserTemplate | None":
-    if (written := spec.report.template) is None:
+    written = spec.report.template
+    if written is None:
         return None
     from specrunner.report.templating.filling import UserTemplate
 
@@ -55,7 +57,9 @@ def _check_texts(analyses: Sequence[Analysis], mistakes: Mistakes) -> None:
     outputs = [output.text for output in spec.outputs or () if isinstance(output, TextOutput)]
     for text in spec.texts:
         is_output = any(text is output for output in outputs)
-        questions = [question.id for question in spec.questions if is_output]
+        # Only a text output may show answers, and it is repeated for each scenario if its values differ.
+        questions = [question.id for question in spec.questions] if is_output else []
         with mistakes.gathering():
-            for group in [[each] for each in analyses] if is_output and differs(text, analyses) else [analyses]:
+            groups = [[each] for each in analyses] if is_output and differs(text, analyses) else [analyses]
+            for group in groups:
                 check_text(user_text(text, group), questions=questions)

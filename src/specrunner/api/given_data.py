@@ -12,9 +12,9 @@ from specrunner.model.build.row_conditions import condition_value, section_data
 from specrunner.spec.records import Spec
 from specrunner.spec.scenarios import Scenario
 from specrunner.spec.sections import InlineValue
-from specrunner.spec.yaml.nodes import Scalar, Source
+from specrunner.spec.yaml.nodes import Scalar, SourceText
 
-_PLACEHOLDER = Scalar(Source("<data>", ""), 0, 0, "0")
+_PLACEHOLDER = Scalar(SourceText("<data>", ""), 0, 0, "0")
 
 
 class GivenData:

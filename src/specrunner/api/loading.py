@@ -21,7 +21,8 @@ from specrunner.outputs.document.user_text import words_in
 from specrunner.recursion import deep_recursion
 from specrunner.spec.access import Folders
 from specrunner.spec.load import load_spec, load_text
-from specrunner.spec.records import METHODS, Inference, PlotOutput, Spec, SummaryOutput
+from specrunner.spec.outputs import PlotOutput, SummaryOutput
+from specrunner.spec.records import METHODS, Inference, Spec
 from specrunner.spec.scenarios import Scenario, expand
 from specrunner.spec.sections import DataFile, DataSection
 
@@ -58,7 +59,7 @@ def analyses_of(
 ) -> list[Analysis]:
     """An analysis for each scenario, with its model built. Its questions are unchecked, and nothing is solved."""
     inference = _inference(spec.inference, method, seed)
-    asked, mentioned = mentions(_expressions(spec)), names_outside_model(spec)
+    asked, mentioned = mentions(_asked_expressions(spec)), names_outside_model(spec)
     given = GivenData(data, spec)
     scenarios = expand(given.spec_with_placeholders(), _as_settings(settings))
     used = {name for scenario in scenarios for name in data_needed(scenario, mentioned)}
@@ -80,7 +81,7 @@ def names_outside_model(spec: Spec) -> list[str]:
     """The names that the questions, the outputs, the texts and the files' conditions use."""
     in_texts = [word for text in spec.texts for word in words_in(text)]
     in_conditions = [name for file in spec.data_files for name in file.names_in_where]
-    return [*mentions(_expressions(spec)), *in_texts, *in_conditions]
+    return [*mentions(_asked_expressions(spec)), *in_texts, *in_conditions]
 
 
 def _refuse_misplaced_file_options(section: DataSection, used: set[str]) -> None:
@@ -91,7 +92,7 @@ def _refuse_misplaced_file_options(section: DataSection, used: set[str]) -> None
             raise SpecError(value.span, f"Here {name} is a value that nothing uses, not an option of a file.", hint)
 
 
-def _expressions(spec: Spec) -> Iterator[Expression]:
+def _asked_expressions(spec: Spec) -> Iterator[Expression]:
     yield from (question.answer for question in spec.questions)
     for output in spec.outputs or ():
         if isinstance(output, SummaryOutput | PlotOutput):
@@ -101,6 +102,7 @@ def _expressions(spec: Spec) -> Iterator[Expression]:
 
 
 def _inference(written: Inference, method: str | None, seed: int | None) -> Inference:
+    """The spec's settings, under the caller's method and seed."""
     if method is not None and method not in METHODS:
         raise SpecError(Span("--method"), f"There is no method {method}.", f"Write {listed(METHODS, 'or')}.")
     if seed is not None and not (hasattr(seed, "__index__") and 0 <= seed < 2**63):
@@ -132,6 +134,7 @@ def _as_yaml(value: Any, flow: bool = False) -> str:
 
 
 def _as_settings(settings: Settings) -> list[str]:
+    """The settings as `name=value` texts."""
     if isinstance(settings, Mapping):
         return [f"{name}={_as_yaml(value, flow=True).strip()}" for name, value in settings.items()]
     return [settings] if isinstance(settings, str) else list(settings)

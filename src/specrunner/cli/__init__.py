@@ -35,7 +35,7 @@ def main() -> None:
 
 
 def _leave(status: list[int]) -> None:
-    """Registered first, this runs after every library's own clean-up, and skips only the freeing of memory."""
+    """End the process without freeing its memory. Registered first, it runs after every library's clean-up."""
     if status:
         for stream in (sys.stdout, sys.stderr):
             with suppress(OSError, ValueError):

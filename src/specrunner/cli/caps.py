@@ -16,11 +16,11 @@ _SIGNAL = getattr(signal, "SIGALRM", signal.SIGTERM)
 
 
 class _OutOfTime(SystemExit):
-    """The one kind of exception that every library's handler lets through."""
+    """The time is up. It is a SystemExit, which every library's handlers let through."""
 
 
 def cap_memory() -> None:
-    """Past a share of the machine's memory, allocating raises MemoryError instead of getting a process killed."""
+    """Make allocation past a share of the machine's memory raise MemoryError, before a process is killed for it."""
     if sys.platform == "win32":
         return
     import resource
@@ -35,7 +35,7 @@ def cap_memory() -> None:
 
 @contextmanager
 def capped(spec: object, default_seconds: float) -> Iterator[None]:
-    """Work on one spec, for which running out of time or of stack is a mistake in the spec."""
+    """A block of work on one spec, in which running out of time or of stack is a mistake in the spec."""
     seconds, start = _seconds(default_seconds), Span(str(spec))
     try:
         with _alarm(seconds):
@@ -51,8 +51,8 @@ def capped(spec: object, default_seconds: float) -> Iterator[None]:
 def _seconds(default: float) -> float:
     written = os.environ.get("SPECRUNNER_SECONDS") or str(default)
     with suppress(ValueError):
-        if (seconds := float(written)) > 0:
-            return min(seconds, threading.TIMEOUT_MAX)
+        if float(written) > 0:
+            return min(float(written), threading.TIMEOUT_MAX)
     raise SpecError(Span("SPECRUNNER_SECONDS"), f"{written} is not a time.", "Give a positive number of seconds.")
 
 

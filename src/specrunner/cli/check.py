@@ -8,10 +8,10 @@ import typer
 from specrunner import limits
 from specrunner.cli.caps import capped
 from specrunner.cli.exits import gravest, status_of
-from specrunner.cli.options import Allowed, Settings, Specs
+from specrunner.cli.options import AllowOption, SetOption, Specs
 
 
-def check(specs: Specs, settings: Settings = None, allow: Allowed = None) -> None:
+def check(specs: Specs, settings: SetOption = None, allow: AllowOption = None) -> None:
     """Find the mistakes in specs and their data, without solving.
 
     \b

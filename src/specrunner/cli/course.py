@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from specrunner.cli.exits import complain
-from specrunner.cli.options import Allowed
+from specrunner.cli.options import AllowOption
 from specrunner.cli.progress import progress_line
 from specrunner.errors import Span, SpecError, listed
 
 if TYPE_CHECKING:
+    from specrunner.exercises.exercise import Exercise
     from specrunner.exercises.grading.submissions import Problem
+    from specrunner.exercises.students import Student
 
-_PROBLEMS_SHOWN = 20
+_PROBLEMS_SHOWN, _VARIANTS = 20, 20
 
 OneSpec = Annotated[Path, typer.Argument(metavar="SPEC", help="A YAML file.", readable=False)]
 Roster = Annotated[
@@ -27,7 +29,7 @@ Folder = Annotated[
 File = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", readable=False, help="Where to write.")]
 
 
-def handout(spec: OneSpec, roster: Roster = None, output: Folder = None, allow: Allowed = None) -> None:
+def handout(spec: OneSpec, roster: Roster = None, output: Folder = None, allow: AllowOption = None) -> None:
     """Write each student's problem and worked solution.
 
     Every variant is solved first. Without a roster there is one handout, with the spec's own data.
@@ -37,11 +39,9 @@ def handout(spec: OneSpec, roster: Roster = None, output: Folder = None, allow: 
       specrunner handout coin.yaml --roster roster.csv
     """
     from specrunner.exercises.handouts.hand_out import hand_out
-    from specrunner.exercises.keys import open_exercise
-    from specrunner.exercises.students import read_roster
 
-    exercise, folder = open_exercise(spec, allow or ()), output or _folder(spec)
-    students = read_roster(roster, complain) if roster else None
+    exercise, students = _opened(spec, roster, allow)
+    folder = output or _folder(spec)
     with progress_line() as progress:
         hand_out(exercise, students, folder, progress)
     print(f"{_count(len(students or [None]), 'handout')}: {folder / 'handouts'}")
@@ -60,7 +60,7 @@ def grade(
     duplicates: Annotated[
         Literal["report", "first", "last"], typer.Option(help="Which of several different answers to mark.")
     ] = "report",
-    allow: Allowed = None,
+    allow: AllowOption = None,
 ) -> None:
     """Mark submissions, with feedback for each student.
 
@@ -74,16 +74,14 @@ def grade(
     """
     from specrunner.exercises.grading import grade as grading
     from specrunner.exercises.grading import gradebook
-    from specrunner.exercises.keys import open_exercise
-    from specrunner.exercises.students import read_roster
 
-    exercise, folder = open_exercise(spec, allow or ()), output or _folder(spec)
-    students = read_roster(roster, complain) if roster else None
+    exercise, students = _opened(spec, roster, allow)
+    folder = output or _folder(spec)
     with progress_line() as progress:
         grades = grading.grade(exercise, submissions, folder, students, duplicates, progress)
     gradebook.write_grades(exercise, grades, folder)
     for problem in grades.problems[:_PROBLEMS_SHOWN]:
-        complain(_line(problem))
+        complain(_problem_line(problem))
     for note in grades.notes:
         complain(note)
     points = [gradebook.earned(marks, grades.items) for marks in grades.marks.values()]
@@ -97,9 +95,12 @@ def export(
     spec: OneSpec,
     to: Annotated[Literal["moodle", "canvas"], typer.Option(help="Moodle XML, or a QTI 1.2 zip for Canvas.")],
     output: File = None,
-    variants: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="How many variants to draw.")] = 20,
+    variants: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, max=1000, help=f"How many variants to draw. [default: {_VARIANTS}]"),
+    ] = None,
     roster: Roster = None,
-    allow: Allowed = None,
+    allow: AllowOption = None,
 ) -> None:
     """Write a pool of variants for Moodle or Canvas.
 
@@ -112,21 +113,21 @@ def export(
     from specrunner.exercises.export.canvas import canvas_zip
     from specrunner.exercises.export.moodle import moodle_xml
     from specrunner.exercises.export.pool import numbered_students, pool_of
-    from specrunner.exercises.keys import open_exercise
-    from specrunner.exercises.students import read_roster
     from specrunner.report.publish import publish_file
 
-    exercise, is_moodle = open_exercise(spec, allow or ()), to == "moodle"
-    students = read_roster(roster, complain) if roster else numbered_students(variants)
+    if roster and variants:
+        raise SpecError(Span("--variants"), "The roster fixes the number of variants.", "Give one of the two.")
+    exercise, students = _opened(spec, roster, allow)
+    is_moodle = to == "moodle"
     with progress_line() as progress:
-        pool = pool_of(exercise, students, is_moodle, progress)
+        pool = pool_of(exercise, students or numbered_students(variants or _VARIANTS), is_moodle, progress)
     path = output or _folder(spec) / ("moodle.xml" if is_moodle else "canvas.zip")
     title = exercise.title
     publish_file(path, moodle_xml(title, pool) if is_moodle else canvas_zip(title, pool, exercise.spec.span))
     print(f"{_count(len(pool), 'variant')}: {path}")
 
 
-def pack(spec: OneSpec, output: File = None, allow: Allowed = None) -> None:
+def pack(spec: OneSpec, output: File = None, allow: AllowOption = None) -> None:
     """Write a spec and its data as one file.
 
     Comments are kept. It goes to NAME.packed.yaml, or with -o - to standard output.
@@ -149,15 +150,23 @@ def pack(spec: OneSpec, output: File = None, allow: Allowed = None) -> None:
         print(f"Wrote {path}.")
 
 
+def _opened(spec: Path, roster: Path | None, allow: list[Path] | None) -> "tuple[Exercise, list[Student] | None]":
+    from specrunner.exercises.keys import open_exercise
+    from specrunner.exercises.students import read_roster
+
+    return open_exercise(spec, allow or ()), read_roster(roster, complain) if roster else None
+
+
 def _folder(spec: Path) -> Path:
     return Path("exercises") / (spec.stem.strip(".") or "spec")
 
 
 def _count(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def _line(problem: "Problem") -> str:
+def _problem_line(problem: "Problem") -> str:
     whose = ", ".join(filter(None, (problem.student[:60], problem.item[:60])))
     place = f"{problem.span}: " if problem.span else ""
-    return f"{place}{problem.kind}{f' ({whose})' * bool(whose)}: {problem.detail[:300]}"
+    kind = f"{problem.kind} ({whose})" if whose else problem.kind
+    return f"{place}{kind}: {problem.detail[:300]}"

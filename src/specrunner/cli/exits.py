@@ -14,7 +14,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 
 
 def status_of(work: Callable[[], int | None], spec: object = "specrunner") -> int:
-    """Do the work, and explain any failure on standard error."""
+    """The exit status of doing the work. Any failure is explained on standard error."""
     try:
         return work() or ANSWERED
     except SpecError as error:
@@ -36,9 +36,10 @@ def status_of(work: Callable[[], int | None], spec: object = "specrunner") -> in
 
 
 def gravest(statuses: Iterable[int]) -> int:
+    """The status to report for several specs."""
     return max(statuses, key=_BY_GRAVITY.index)
 
 
 def complain(message: str) -> None:
-    """Messages quote the spec, whose control characters must not reach the terminal."""
+    """Print on standard error, without the control characters that a quoted spec might hold."""
     print("".join(c if c.isprintable() or c == "\n" else " " for c in message), file=sys.stderr)

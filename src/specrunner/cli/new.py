@@ -13,13 +13,13 @@ SCHEMA_FILE = "specrunner.schema.json"
 
 
 def gallery_folder() -> Path:
-    """Inside an installed package, or at the root of a checkout."""
+    """The folder of the examples: inside an installed package, or at the root of a checkout."""
     package = Path(__file__).resolve().parents[1]
     return package / "specs" if (package / "specs").is_dir() else package.parents[1] / "specs"
 
 
 def examples() -> list[str]:
-    """In teaching order."""
+    """The names of the examples, in teaching order."""
     return [line for line in _index() if not line.startswith("#")]
 
 
@@ -56,10 +56,11 @@ def _listing() -> str:
 
 
 def _copy(example: str) -> str:
+    """Copy an example and its files into the current folder, and return what to tell the user."""
     from specrunner.api.loading import load
 
-    if example not in (known := examples()):
-        hint = f"{suggestion(example, known, 'examples')} For the list, run specrunner new."
+    if example not in examples():
+        hint = f"{suggestion(example, examples(), 'examples')} For the list, run specrunner new."
         raise SpecError(Span("specrunner new"), f"There is no example {example}.", hint)
     spec = gallery_folder() / f"{example}.yaml"
     files = {spec.name: f"# yaml-language-server: $schema={SCHEMA_FILE}\n".encode() + spec.read_bytes()}
@@ -67,7 +68,8 @@ def _copy(example: str) -> str:
     roster = ["roster.csv"] if loaded.exercise and not os.path.lexists("roster.csv") else []
     files |= {name: (spec.parent / name).read_bytes() for name in (*loaded.paths_on_disk, *roster)}
     # Any schema that is here already will serve.
-    files |= {} if os.path.lexists(SCHEMA_FILE) else {SCHEMA_FILE: schema_text().encode()}
+    if not os.path.lexists(SCHEMA_FILE):
+        files[SCHEMA_FILE] = schema_text().encode()
     try:
         absent = {name: content for name, content in files.items() if not _is_here(Path(name), content)}
         for name, content in absent.items():
@@ -81,6 +83,7 @@ def _copy(example: str) -> str:
 
 
 def _is_here(path: Path, content: bytes) -> bool:
+    """Whether the file exists with this content. Raises if something else has its name."""
     if os.path.lexists(path) and not (path.is_file() and path.read_bytes() == content):
         hint = "Nothing was changed. Move it, or run this in another folder."
         raise SpecError(Span(str(path)), "A different file has this name, and will not be overwritten.", hint)

@@ -14,7 +14,7 @@ _BAR = 24
 
 @contextmanager
 def progress_line() -> Iterator[Progress]:
-    """Quick work shows nothing, and the line is wiped at the end."""
+    """A callback that shows progress on one line. Quick work shows nothing, and the line is wiped at the end."""
     if not sys.stderr.isatty():
         yield silent
         return

@@ -11,7 +11,7 @@ import typer
 from specrunner import limits
 from specrunner.cli.caps import capped
 from specrunner.cli.exits import ANSWERED, INTERRUPTED, WITHHELD, complain, gravest, status_of
-from specrunner.cli.options import Allowed, Settings, Specs
+from specrunner.cli.options import AllowOption, SetOption, Specs
 from specrunner.cli.progress import progress_line
 from specrunner.errors import Span, SpecError
 from specrunner.report.painter import Painter
@@ -38,8 +38,8 @@ def run(
         Literal["auto", "exact", "quadrature", "mcmc"] | None, typer.Option(help="Override the spec's method.")
     ] = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="Override the spec's seed.")] = None,
-    settings: Settings = None,
-    allow: Allowed = None,
+    settings: SetOption = None,
+    allow: AllowOption = None,
     student: Annotated[str | None, typer.Option(metavar="ID", help="Use this student's variant of the data.")] = None,
     json: Annotated[bool, typer.Option("--json", help="Print results.json, and nothing else.")] = False,
     html: Annotated[bool, typer.Option("--html", help="Also write report.html, which works offline.")] = False,
@@ -79,17 +79,20 @@ def run(
 
 
 def _folders(specs: list[Path], output: Path | None) -> dict[Path, Path]:
+    """The folder for each spec's report."""
     if output is not None and len(specs) == 1:
         return {specs[0]: output}
     owners: dict[str, Path] = {}
     for spec in specs:
-        if (first := owners.setdefault(spec.stem.casefold(), spec)) != spec:
+        first = owners.setdefault(spec.stem.casefold(), spec)
+        if first != spec:
             message = f"Its report would go to the same folder as that of {first}."
             raise SpecError(Span(str(spec)), message, "Rename one of the two, or run them apart, each with its own -o.")
     return {spec: (output or Path("reports")) / (spec.stem.strip(".") or "spec") for spec in specs}
 
 
 def _run(spec: Path, folder: Path, options: _Options, painter: Painter) -> int:
+    """Solve one spec, write its report and print its answers. Returns the exit status."""
     from specrunner import api
 
     loaded, change_data = api.load(spec, allow=options.allow), None

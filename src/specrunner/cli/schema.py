@@ -24,15 +24,15 @@ def schema() -> None:
 def schema_text() -> str:
     from specrunner.spec.schema import json_schema
 
-    found = json_schema()
-    _suggest(found["properties"], "priors", _distributions())
-    _suggest(found["properties"], "likelihood", _distributions())
-    _suggest(found["properties"], "questions", _queries())
-    return json.dumps(found, indent=2) + "\n"
+    document = json_schema()
+    _suggest(document["properties"], "priors", _distributions())
+    _suggest(document["properties"], "likelihood", _distributions())
+    _suggest(document["properties"], "questions", _queries())
+    return json.dumps(document, indent=2) + "\n"
 
 
 def _suggest(sections: dict[str, Any], name: str, snippets: Iterator[Snippet]) -> None:
-    """The YAML language server offers these as the value of any entry in the section."""
+    """Add snippets that the YAML language server offers as the value of any entry in the section."""
     entry = sections[name]["additionalProperties"] | {"defaultSnippets": list(snippets)}
     sections[name] = sections[name] | {"additionalProperties": entry}
 

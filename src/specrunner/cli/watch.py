@@ -41,6 +41,7 @@ def _files_named_by(path: Path, allow: Sequence[Path]) -> list[Path]:
 
 
 def _stamps(paths: Sequence[Path]) -> Stamps:
+    """For each path, what changes when the file is saved; None if it does not exist."""
     stamps: Stamps = dict.fromkeys(paths)
     for path in paths:
         with suppress(OSError, ValueError):

@@ -5,7 +5,7 @@ import pyarrow as pa
 
 
 def flags(array: pa.Array) -> np.ndarray:
-    """A boolean array without nulls."""
+    """A boolean array without nulls, in NumPy."""
     if not len(array):
         return np.zeros(0, dtype=bool)
     bits = np.unpackbits(np.frombuffer(array.buffers()[1], dtype=np.uint8), bitorder="little")
@@ -13,13 +13,14 @@ def flags(array: pa.Array) -> np.ndarray:
 
 
 def numbers(array: pa.Array, dtype: type) -> np.ndarray:
-    """A numeric array without nulls."""
+    """A numeric array without nulls, in NumPy."""
     if not len(array):
         return np.zeros(0, dtype=dtype)
     return np.frombuffer(array.buffers()[1], dtype=dtype)[array.offset : array.offset + len(array)]
 
 
 def selected(array: pa.Array, keep: np.ndarray) -> pa.Array:
+    """The elements at which `keep` is true."""
     if keep.all():
         return array
     bits = pa.py_buffer(np.packbits(keep, bitorder="little"))

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from specrunner.data import arrow
 from specrunner.data.datum import is_missing
-from specrunner.data.layout import MISSING_MARKS, Layout
-from specrunner.data.splitting import Table
+from specrunner.data.layout import MISSING_MARKS, TableLayout
+from specrunner.data.splitting import TextTable
 from specrunner.errors import SpecError
 
 _MISSING_LABELS = ("", *MISSING_MARKS)
@@ -43,8 +43,8 @@ _RESPELLINGS = [
 
 
 @dataclass(frozen=True)
-class Column:
-    """`values` is as in a `Datum`; `flaw` is why it must not be used."""
+class ParsedColumn:
+    """A column's numbers or labels, as in a `Datum`. `flaw` is the error to raise if the spec uses it."""
 
     values: np.ndarray
     flaw: SpecError | None = None
@@ -54,10 +54,12 @@ class Column:
         return is_missing(self.values)
 
 
-def read_column(table: Table, index: int, decimal: str | None, as_labels: bool = False) -> Column:
+def read_column(table: TextTable, index: int, decimal: str | None, as_labels: bool = False) -> ParsedColumn:
+    """One column as numbers or labels. The table keeps the result for the next caller."""
     key = (index, decimal, as_labels)
-    if not isinstance(column := table.converted.get(key), Column):
-        column = Column(_labels(table.columns[index], ("",))) if as_labels else _convert(table, index, decimal)
+    column = table.converted.get(key)
+    if not isinstance(column, ParsedColumn):
+        column = ParsedColumn(_labels(table.columns[index], ("",))) if as_labels else _convert(table, index, decimal)
         column.values.flags.writeable = False
         table.converted[key] = column
     return column
@@ -73,12 +75,13 @@ def _labels(cells: pa.Array, missing: tuple[str, ...] = _MISSING_LABELS) -> np.n
     return np.array(distinct, dtype=object)[arrow.numbers(encoded.indices, np.int32)]
 
 
-def _convert(table: Table, index: int, decimal: str | None) -> Column:
+def _convert(table: TextTable, index: int, decimal: str | None) -> ParsedColumn:
+    """The column as numbers if at least half of its filled cells are numbers, and otherwise as labels."""
     cells = table.columns[index]
-    marks = decimal or _likely_marks(table.layout)
+    marks = decimal or _likely_decimal_marks(table.layout)
     # Failing is slow in Arrow, so the first cells are tried alone.
     if _plain_numbers(cells[:100], marks) is not None and (plain := _plain_numbers(cells, marks)) is not None:
-        return Column(plain)
+        return ParsedColumn(plain)
     # Each distinct cell is read once.
     encoded = cells.dictionary_encode()
     distinct, rows = encoded.dictionary, arrow.numbers(encoded.indices, np.int32)
@@ -87,39 +90,43 @@ def _convert(table: Table, index: int, decimal: str | None) -> Column:
         for pattern, replacement in _RESPELLINGS:
             spelt = pc.replace_substring_regex(spelt, pattern, replacement)
     present = ~_matching(distinct, _MISSING_NUMBER)
-    readings = {mark: _reading(spelt, mark) for mark in decimal or ".,"}
+    readings = {mark: _numbers_under(spelt, mark) for mark in decimal or ".,"}
     counts = {mark: int((~np.isnan(values))[rows].sum()) for mark, values in readings.items()}
     best = max(counts, key=lambda mark: (counts[mark], mark in marks))
-    values, strays = readings[best], present & np.isnan(readings[best])
+    values, not_numbers = readings[best], present & np.isnan(readings[best])
 
-    def flawed(where: np.ndarray, problem: str, hint: str) -> Column:
+    def flawed(where: np.ndarray, problem: str, hint: str) -> ParsedColumn:
         row = int(np.argmax(where[rows]))
         name = table.header[index] or f"column {index + 1}"
         message = f"{cells[row].as_py()[:60]} in row {row + 1} of {name} {problem}."
-        return Column(values[rows], SpecError(table.span(row, index), message, hint))
+        return ParsedColumn(values[rows], SpecError(table.span(row, index), message, hint))
 
-    if (formulas := _matching(distinct, "^=")).any() and (formulas | ~strays).all():
+    formulas = _matching(distinct, "^=")
+    if formulas.any() and (formulas | ~not_numbers).all():
         return flawed(formulas, "is a formula with no saved result", "Open the file in a spreadsheet and save it.")
-    other_mark = strays & _matching(spelt, "|".join(_NUMBER.values()))
-    if (strays & ~other_mark)[rows].sum() > counts[best] or (not strays.any() and _matching(distinct, _CODE).any()):
-        return Column(_labels(cells))
+    other_mark = not_numbers & _matching(spelt, "|".join(_NUMBER.values()))
+    if (not_numbers & ~other_mark)[rows].sum() > counts[best] or (
+        not not_numbers.any() and _matching(distinct, _CODE).any()
+    ):
+        return ParsedColumn(_labels(cells))
     if other_mark.any():
         hint = "Use one decimal mark throughout, or correct the file's decimal option."
         return flawed(other_mark, f'is not a number with "{best}" as its decimal mark', hint)
-    if strays.any():
+    if not_numbers.any():
         hint = "Correct it, or write NA if it is missing. If the column holds labels, list it under the file's labels."
-        return flawed(strays, "is not a number", hint)
+        return flawed(not_numbers, "is not a number", hint)
     if len(set(counts.values())) == 1 and len(readings) == 2:
         differs = present & (readings["."] != readings[","])
         has_commas = _matching(spelt, ",").any()
-        if differs.any() and (len(marks) == 2 or (has_commas and not _evident_marks(table.layout))):
+        if differs.any() and (len(marks) == 2 or (has_commas and not _evident_decimal_marks(table.layout))):
             path = Path(table.source.file).name
             hint = f'Name the decimal mark, "." or ",", as in file: {{path: {path}, decimal: ","}}.'
             return flawed(differs, "could have a decimal mark or a thousands separator", hint)
     percentages = _matching(spelt, "%$")
-    if percentages.any() and (bare := present & ~percentages & (values != 0)).any():
+    bare = present & ~percentages & (values != 0)
+    if percentages.any() and bare.any():
         return flawed(bare, "has no % sign, unlike other cells", "Write all of them as percentages, or none.")
-    return Column(values[rows])
+    return ParsedColumn(values[rows])
 
 
 def _plain_numbers(cells: pa.Array, marks: str) -> np.ndarray | None:
@@ -131,7 +138,8 @@ def _plain_numbers(cells: pa.Array, marks: str) -> np.ndarray | None:
     with suppress(pa.ArrowInvalid):
         lengths = arrow.numbers(pc.binary_length(cells), np.int32)
         present = lengths > 0
-        if (short := lengths == 2).any():
+        short = lengths == 2
+        if short.any():
             present[short] = ~_matching(arrow.selected(cells, short), "NA")
         values = np.full(len(cells), np.nan)
         values[present] = arrow.numbers(arrow.selected(cells, present).cast(pa.float64()), np.float64)
@@ -142,7 +150,7 @@ def _plain_numbers(cells: pa.Array, marks: str) -> np.ndarray | None:
     return None
 
 
-def _reading(cells: pa.Array, decimal: str) -> np.ndarray:
+def _numbers_under(cells: pa.Array, decimal: str) -> np.ndarray:
     """Each cell's number under one decimal mark, or NaN."""
     readable = _matching(cells, _NUMBER[decimal])
     text = arrow.selected(cells, readable)
@@ -157,16 +165,16 @@ def _reading(cells: pa.Array, decimal: str) -> np.ndarray:
 
 
 @lru_cache(maxsize=8)
-def _evident_marks(layout: Layout) -> str:
+def _evident_decimal_marks(layout: TableLayout) -> str:
     """The decimal marks of those cells near the top of the file that can be read only one way."""
     cells = {cell for row in layout.sample for cell in row.cells[:200] if "." in cell or "," in cell}
     point, comma = ({cell for cell in cells if re.match(_NUMBER[mark], cell)} for mark in ".,")
-    return "." * bool(point - comma) + "," * bool(comma - point)
+    return "".join(mark for mark, only in ((".", point - comma), (",", comma - point)) if only)
 
 
-def _likely_marks(layout: Layout) -> str:
-    """Semicolons are how spreadsheets save files where the comma is the decimal mark."""
-    evident = _evident_marks(layout)
+def _likely_decimal_marks(layout: TableLayout) -> str:
+    """The decimal marks that the file may use. Spreadsheets write semicolons where the mark is a comma."""
+    evident = _evident_decimal_marks(layout)
     if evident == "," == layout.separator:
         # A quoted "1,5" may be a pair of codes, which says nothing of the 1.234 beside it.
         return ".,"

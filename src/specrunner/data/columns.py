@@ -6,20 +6,22 @@ from pathlib import Path
 
 import numpy as np
 
-from specrunner.data.cells import Column, read_column
+from specrunner.data.cells import ParsedColumn, read_column
 from specrunner.data.datum import Datum, Dimension
 from specrunner.data.layout import MISSING_MARKS, is_number
 from specrunner.data.names import folded, positions_of
-from specrunner.data.stray_rows import refuse_commented_row, refuse_summary_row
-from specrunner.data.tables import Table, read_table
+from specrunner.data.non_observations import refuse_commented_row, refuse_summary_row
+from specrunner.data.splitting import TextTable
+from specrunner.data.tables import read_table
 from specrunner.errors import Span, SpecError
-from specrunner.spec.records import DataFile
+from specrunner.spec.sections import DataFile
 
 ROW_LABEL = "row_label"
 _CELLS_ALWAYS_READ = 200_000
 
 
-def open_table(file: DataFile, folder: Path, wanted: Collection[str], has_header: bool) -> Table:
+def open_table(file: DataFile, folder: Path, wanted: Collection[str], has_header: bool) -> TextTable:
+    """The file's text cells, read under its options. `wanted` holds names that the header probably has."""
     path = file.location(folder)
     width = len(file.columns) if file.columns else None
     table = read_table(
@@ -40,7 +42,8 @@ def open_table(file: DataFile, folder: Path, wanted: Collection[str], has_header
 
 
 def column_data(file: DataFile, folder: Path, used: Collection[str] | None) -> dict[str, Datum]:
-    table = _table(file, folder, used or ())
+    """Each column by its name, with all rows. Of a large file, only the columns in `used` are converted."""
+    table = _table_with_names(file, folder, used or ())
     names = [name.value for name in file.columns] if file.columns else _header_names(table, used or ())
     as_labels = set(positions_of(file.labels, names))
     dropped_by = positions_of(file.drop_missing, names) if isinstance(file.drop_missing, tuple) else []
@@ -57,17 +60,20 @@ def column_data(file: DataFile, folder: Path, used: Collection[str] | None) -> d
     data: dict[str, Datum] = {}
     for at, name in enumerate(names):
         span = file.columns[at].span if file.columns else table.header_span(at)
-        column = columns.get(at) or _unread(table, span)
+        column = columns.get(at) or _unread_column(table, span)
         if name in data:
             message = f"Two columns are named {name}."
-            column = Column(column.values, SpecError(span, message, "Rename or delete one of them."))
-        is_index = name == ROW_LABEL and not table.header[at] and name not in (used or ()) and _counts(column.values)
+            column = ParsedColumn(column.values, SpecError(span, message, "Rename or delete one of them."))
+        is_index = (
+            name == ROW_LABEL and not table.header[at] and name not in (used or ()) and _is_row_counter(column.values)
+        )
         if name and not is_index:
             data[name] = _datum(table, at, column, span)
     return data
 
 
-def _table(file: DataFile, folder: Path, used: Collection[str]) -> Table:
+def _table_with_names(file: DataFile, folder: Path, used: Collection[str]) -> TextTable:
+    """The file's cells, with a header if it has one. Raises if the columns have no names, or are not split."""
     has_header = file.has_header
     if not has_header and not file.columns:
         raise SpecError(file.span, "A file without a header needs names.", "Give them as columns: [x, y].")
@@ -87,7 +93,7 @@ def _table(file: DataFile, folder: Path, used: Collection[str]) -> Table:
     return table
 
 
-def _header_names(table: Table, used: Collection[str]) -> list[str]:
+def _header_names(table: TextTable, used: Collection[str]) -> list[str]:
     """The header, in which a name takes the spec's spelling if they differ only in letter case or spaces."""
     names = list(table.header)
     first = next(
@@ -112,16 +118,16 @@ def _header_names(table: Table, used: Collection[str]) -> list[str]:
     return names
 
 
-def _counts(values: np.ndarray) -> bool:
+def _is_row_counter(values: np.ndarray) -> bool:
     return values.dtype == float and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
 
 
-def _unread(table: Table, span: Span) -> Column:
+def _unread_column(table: TextTable, span: Span) -> ParsedColumn:
     flaw = SpecError(span, "This column of a large file was not read, since the model does not use it.")
-    return Column(np.broadcast_to(np.nan, len(table)), flaw)
+    return ParsedColumn(np.broadcast_to(np.nan, len(table)), flaw)
 
 
-def _datum(table: Table, at: int, column: Column, span: Span) -> Datum:
+def _datum(table: TextTable, at: int, column: ParsedColumn, span: Span) -> Datum:
     return Datum(
         column.values,
         (Dimension("row"),),
@@ -133,6 +139,6 @@ def _datum(table: Table, at: int, column: Column, span: Span) -> Datum:
     )
 
 
-def refuse_no_rows(table: Table) -> None:
+def refuse_no_rows(table: TextTable) -> None:
     if not len(table):
         raise SpecError(table.header_span(0), "The file has a header but no rows.", "For no data, write y: [].")

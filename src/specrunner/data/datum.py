@@ -22,8 +22,9 @@ class Dimension:
 
 @dataclass(frozen=True, eq=False)
 class Datum:
-    """`values` is float64 with NaN for missing, or an object array of `str` with None for missing.
+    """An array with its axes and its place in the spec or a file.
 
+    `values` is float64 with NaN for missing, or an object array of `str` with None for missing.
     `locate` gives the place of one element: its cell in a file, or its item in the spec.
     `unreadable` is the mistake to raise if the model uses the value, so that a flaw in an unused column harms nothing.
     `caution` is what the report must say of a value that may have been misread.

@@ -48,10 +48,11 @@ def _datum(name: str, given: Any, axis: str | None) -> Datum:
 
 
 def _array(given: Any) -> np.ndarray:
+    """Floats or labels, as a `Datum` holds them. Raises ValueError for a mixture of the two, or uneven rows."""
     if isinstance(given, np.ma.MaskedArray):
         given = given.tolist()
-    if hasattr(given, "dtype") and (array := np.asarray(given)).dtype.kind in "biuf":
-        return array.astype(float)
+    if hasattr(given, "dtype") and np.asarray(given).dtype.kind in "biuf":
+        return np.asarray(given).astype(float)
     cells = np.asarray(given, dtype=object)
     values = [None if _is_missing(cell) else cell for cell in cells.flat]
     present = [value for value in values if value is not None]

@@ -35,7 +35,8 @@ def inline_datum(node: YamlNode, span: Span) -> Datum:
     """A number, a label, or lists and mappings of them nested to a rectangle."""
     shape: list[int] = []
     dimensions, level = [], [node]
-    while level and not isinstance(first := level[0], Scalar):
+    while level and not isinstance(level[0], Scalar):
+        first = level[0]
         if len(shape) == _MOST_AXES:
             raise SpecError(first.span, f"This value is nested too deeply: the limit is {_MOST_AXES} axes.")
         labels = tuple(_by_label(first)) if isinstance(first, Entries) else None
@@ -80,9 +81,11 @@ def _children(node: YamlNode, first: YamlNode) -> list[YamlNode]:
 
 
 def _by_label(mapping: Entries) -> dict[str | float, YamlNode]:
-    if bare := next((key for key, node in mapping.entries if not node.written), None):
-        hint = "A list goes in square brackets: [1, 2, 3]. Braces hold labels with values: {a: 1, b: NA}."
-        raise SpecError(bare.span, f"The label {described(bare)} has no value.", hint)
+    """The mapping's values by label. Labels are numbers if all of them can be, and otherwise text."""
+    for key, node in mapping.entries:
+        if not node.written:
+            hint = "A list goes in square brackets: [1, 2, 3]. Braces hold labels with values: {a: 1, b: NA}."
+            raise SpecError(key.span, f"The label {described(key)} has no value.", hint)
     values = [key.value for key, _ in mapping.entries]
     numbers = [float(value) for value in values if isinstance(value, float | bool) and math.isfinite(value)]
     labelled: dict[str | float, YamlNode] = {}

@@ -27,7 +27,7 @@ _SPACED_CELL = re.compile(r'"[^"\n]*(?:""[^"\n]*)*"(?!\S)|\S+')
 
 @dataclass(frozen=True)
 class Row:
-    """`line` counts from 0, and `end` is the line after the row's last."""
+    """One row of cells. `line` is its first line, from 0, and `end` the line after its last."""
 
     line: int
     end: int
@@ -43,8 +43,8 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Layout:
-    """`header` has a name for each cell of a row. `header_shift` is 1 where the file gives none for the first."""
+class TableLayout:
+    """Where a table lies in its text. `header_shift` is 1 if the file has no name above the first column."""
 
     separator: str
     header: tuple[str, ...]
@@ -82,8 +82,8 @@ def rows_of(text: str, separator: str) -> Iterator[Row]:
 
 def find_layout(
     text: str, file: str, separator: str | None, width: int | None, has_header: bool, wanted: Collection[str]
-) -> Layout:
-    """`width` is the number of columns if that is known, and `wanted` names that the header is likely to hold."""
+) -> TableLayout:
+    """The layout of the table in the text, given its `width` if known, and names that its header probably has."""
     lines = text[:_SAMPLE_CHARACTERS].split("\n")
     head = "\n".join(lines[: -1 if len(text) > _SAMPLE_CHARACTERS and len(lines) > 2 else None][: 5 * _SAMPLE_ROWS])
     if declared := re.match(r'"?sep=([ !#-~\t])"?\n', head):
@@ -95,7 +95,7 @@ def find_layout(
     width = _usual_width(rows)
     if not has_header:
         first = next((row for row in rows if not row.is_comment and not _is_title(row, width)), rows[0])
-        return Layout(separator, ("",) * width, None, 0, first.line, tuple(rows[rows.index(first) :]))
+        return TableLayout(separator, ("",) * width, None, 0, first.line, tuple(rows[rows.index(first) :]))
     header = _header(rows, width, wanted)
     body = rows[rows.index(header) + 1 :]
     names = _names(header, width)
@@ -108,7 +108,7 @@ def find_layout(
         names += ("",) * (width - len(names))
     while len(names) > width and not names[-1]:
         names = names[:-1]
-    return Layout(separator, ("",) * shift + names, header.line, shift, header.end, tuple(body))
+    return TableLayout(separator, ("",) * shift + names, header.line, shift, header.end, tuple(body))
 
 
 def _has_row_names(body: list[Row]) -> bool:
@@ -124,12 +124,13 @@ def _usual_width(rows: list[Row]) -> int:
 
 
 def _separator(head: str, width: int | None, wanted: set[str]) -> str:
-    """A file of one column has none, whatever commas and spaces its cells hold."""
+    """What separates the cells; `ONE_COLUMN` if nothing does, whatever commas and spaces they hold."""
     lines = _below_title([line for line in head.split("\n") if line.strip() and not line.startswith("#")], wanted)
     if width == 1 or (width is None and _is_one_column([line.strip() for line in lines], wanted)):
         return "," if any(line.endswith(",") for line in lines) else ONE_COLUMN
     # Loading the detector would add a sixth to a short run, and most files leave it nothing to choose between.
-    if len(even := [sign for sign in _SEPARATORS if _splits_evenly(sign, lines[:_DIALECT_LINES])]) == 1:
+    even = [sign for sign in _SEPARATORS if _splits_evenly(sign, lines[:_DIALECT_LINES])]
+    if len(even) == 1:
         return even[0]
     from clevercsv import Detector
 
@@ -144,7 +145,7 @@ def _splits_evenly(separator: str, lines: list[str]) -> bool:
 
 
 def _below_title(lines: list[str], wanted: set[str]) -> list[str]:
-    """From the line that holds the most wanted names. A title may hold as many, but comes before it."""
+    """The lines from the one that holds the most wanted names. A title may hold as many, but comes before it."""
     counts = [len(wanted & set(re.findall(r"[\w.]+", folded(line)))) for line in lines[:_MOST_TITLE_ROWS]]
     start = max(range(len(counts)), key=lambda at: (counts[at], at)) if any(counts) else 0
     return lines[start:] if start < len(lines) / 2 else lines
@@ -159,6 +160,7 @@ def _is_one_column(lines: list[str], wanted: set[str]) -> bool:
 
 
 def _names(header: Row, width: int) -> tuple[str, ...]:
+    """The column names in a row, without the marks that NumPy, pandas and BUGS add."""
     names = [" ".join(cell.split()) for cell in header.cells]
     # NumPy writes its header as a comment, with whatever separator was typed into it.
     if names[0].startswith("#") and (names[0] != "#" or len(names) != width or "," in names[-1]):

@@ -91,11 +91,11 @@ def _resolve_override(name: str, section: DataSection, inline: dict[str, Datum],
         raise SpecError(value.span, message, "Rename one of the two. To replace a column, use a scenario.")
     elif value.layer < section.file_layer:
         inline.pop(name, None)
+    elif name in inline and name in section.names_in_where:
+        hint = "Choose the rows by another column, or give the scenario a file of its own."
+        raise SpecError(value.span, f"The file's rows are chosen by its column {name}, so it cannot be replaced.", hint)
     else:
         column = columns.pop(name)
-        if (
-            name in inline
-            and inline[name].values.shape == column.values.shape
-            and not inline[name].dimensions[0].labels
-        ):
-            inline[name] = replace(inline[name], dimensions=column.dimensions, kept_rows=column.kept_rows)
+        written = inline.get(name)
+        if written and written.values.shape == column.values.shape and not written.dimensions[0].labels:
+            inline[name] = replace(written, dimensions=column.dimensions, kept_rows=column.kept_rows)

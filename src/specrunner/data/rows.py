@@ -71,7 +71,8 @@ def _check_condition(holds: np.ndarray, complete: np.ndarray, table: Mapping[str
     if holds.shape != complete.shape:
         hint = "Compare a column with something, as in where: age < 13."
         raise SpecError(file.where.span, "This condition must be true or false for each row of the table.", hint)
-    if (undecided := np.isnan(holds) & complete).any():
+    undecided = np.isnan(holds) & complete
+    if undecided.any():
         at = int(undecided.argmax())
         for name in file.names_in_where:
             if name in table and is_missing(table[name].values)[at]:

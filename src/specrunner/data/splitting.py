@@ -15,9 +15,9 @@ import pyarrow.csv
 
 from specrunner import limits
 from specrunner.data import arrow
-from specrunner.data.layout import ONE_COLUMN, WHITESPACE, Layout, with_tabs
+from specrunner.data.layout import ONE_COLUMN, WHITESPACE, TableLayout, with_tabs
 from specrunner.errors import Span, SpecError
-from specrunner.spec.yaml.nodes import Source
+from specrunner.spec.yaml.nodes import SourceText
 
 _LONGEST_ROW_BYTES = 2**21
 _RULE = re.compile(r"(?=.*--)[-=:|+ ]+(?=\n)")  # drawn under a header
@@ -25,11 +25,11 @@ _SEPARATOR_NAMES = {"\t": "tabs", ",": "commas", ";": "semicolons", WHITESPACE: 
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class TextTable:
     """Cells as text, without surrounding spaces. Blank rows are left out; repeated names and rows are kept."""
 
-    source: Source
-    layout: Layout
+    source: SourceText
+    layout: TableLayout
     columns: tuple[pa.Array, ...]
     lines: np.ndarray
     guessed_code_page: str | None = None
@@ -46,9 +46,11 @@ class Table:
         return self.columns[column].to_pylist()
 
     def caution(self, labels: Iterable[object]) -> str:
-        """What to say of labels from this file, if their letters rest on a guess."""
-        examples = (label for label in labels if isinstance(label, str) and not label.isascii())
-        if not self.guessed_code_page or not (example := next(examples, None)):
+        """A warning for the report if the letters of these labels rest on a guessed encoding; otherwise empty."""
+        if not self.guessed_code_page:
+            return ""
+        example = next((label for label in labels if isinstance(label, str) and not label.isascii()), None)
+        if example is None:
             return ""
         return (
             f"{Path(self.source.file).name} is not Unicode, and was read as {self.guessed_code_page}, which gives "
@@ -72,25 +74,27 @@ class Table:
 
 
 @lru_cache(maxsize=2)
-def _cell_extents(source: Source, line: int, separator: str) -> tuple[str, list[tuple[int, int]]]:
+def _cell_extents(source: SourceText, line: int, separator: str) -> tuple[str, list[tuple[int, int]]]:
+    """A line's text, and the start and length of each of its cells."""
     excerpt, sign = _line(source, line), re.escape(separator)
     cell = r'("[^"]*"|\S+)' if separator == WHITESPACE else rf' *((?:"[^"]*")*[^{sign}]*)(?:{sign}|$)'
     return excerpt, [(found.start(1), len(found[1].rstrip())) for found in re.finditer(cell, excerpt)]
 
 
-def _line(source: Source, line: int) -> str:
-    """Lines near the top are found without splitting the whole of a large file."""
+def _line(source: SourceText, line: int) -> str:
+    """The text of one line, which near the top is found without splitting the whole of a large file."""
     if line < 100 and len(head := source.text[:100_000].split("\n", line + 1)) > line + 1:
         return head[line]
     return source.lines[min(line, len(source.lines) - 1)]
 
 
-def _line_span(source: Source, line: int) -> Span:
+def _line_span(source: SourceText, line: int) -> Span:
     excerpt = _line(source, line)
     return Span(source.file, line + 1, 1, len(excerpt), excerpt)
 
 
-def split(source: Source, layout: Layout) -> Table:
+def split(source: SourceText, layout: TableLayout) -> TextTable:
+    """The rows below the header, as columns of text. Raises for a row with the wrong number of cells."""
     width = len(layout.header)
     if width > limits.DATA_COLUMNS:
         raise SpecError(Span(source.file), f"The table has too many columns: the limit is {limits.DATA_COLUMNS:,}.")
@@ -133,10 +137,10 @@ def split(source: Source, layout: Layout) -> Table:
     for column in columns:
         keep |= arrow.numbers(pc.binary_length(column), np.int32) > 0
     kept = tuple(arrow.selected(column, keep) for column in columns)
-    return Table(source, layout, kept, np.delete(lines, skipped)[keep])
+    return TextTable(source, layout, kept, np.delete(lines, skipped)[keep])
 
 
-def _body(text: str, layout: Layout) -> tuple[str, str]:
+def _body(text: str, layout: TableLayout) -> tuple[str, str]:
     """The rows below the header, in the strict form that Arrow reads, and their separator."""
     start = 0
     for _ in range(layout.first_line):
@@ -158,7 +162,7 @@ def _body(text: str, layout: Layout) -> tuple[str, str]:
 
 
 def _without_footnotes(body: str, separator: str) -> str:
-    """Words alone on their rows are not observations, if they start below a blank row or as in `Source: ...`."""
+    """The body without closing notes: words alone on their rows, below a blank row or as in `Source: ...`."""
     lines = body[-5000:].split("\n")[1:-1]
     sign = re.escape(separator)
     note = re.compile(rf'("[^\d"][^"]*"|[^\d"+\-−.,{sign}][^{sign}]*){sign}*')
@@ -173,7 +177,7 @@ def _without_footnotes(body: str, separator: str) -> str:
     return body[: len(body) - cut]
 
 
-def _record_lines(body: str, separator: str, source: Source, first_line: int) -> np.ndarray:
+def _record_lines(body: str, separator: str, source: SourceText, first_line: int) -> np.ndarray:
     """The line on which each row starts. A quote left open would swallow rows, so it is refused."""
     count = body.count("\n")
     sign = re.escape(separator)
@@ -189,7 +193,8 @@ def _record_lines(body: str, separator: str, source: Source, first_line: int) ->
     return np.array(starts[:-1]) + first_line
 
 
-def _uneven(source: Source, layout: Layout, line: int, count: int) -> SpecError:
+def _uneven(source: SourceText, layout: TableLayout, line: int, count: int) -> SpecError:
+    """The error for a row with `count` cells, which is not the width of the table."""
     width, separator = len(layout.header), layout.separator
     other = "the header" if layout.header_line is not None else "the table"
     if separator == WHITESPACE:
@@ -200,5 +205,5 @@ def _uneven(source: Source, layout: Layout, line: int, count: int) -> SpecError:
         hint = "Write NA for a missing value, and delete any note below the table or start it with #."
     if separator not in (WHITESPACE, ONE_COLUMN):
         hint += f"\nIf cells are not separated by {_SEPARATOR_NAMES.get(separator, separator)}, set separator."
-    cells = f"{count} cell{'s' * (count != 1)}"
+    cells = "1 cell" if count == 1 else f"{count} cells"
     return SpecError(_line_span(source, line), f"This row has {cells}, but {other} has {width}.", hint)

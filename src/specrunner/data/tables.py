@@ -6,26 +6,24 @@ from pathlib import Path
 
 from specrunner import limits
 from specrunner.data import workbooks
-from specrunner.data.layout import Layout, find_layout
+from specrunner.data.layout import TableLayout, find_layout
 from specrunner.data.names import folded
-from specrunner.data.splitting import Table, split
+from specrunner.data.splitting import TextTable, split
 from specrunner.errors import Span, SpecError, listed, suggestion
 from specrunner.spec import files
 from specrunner.spec.forms import Text
-from specrunner.spec.yaml.nodes import Source
-
-__all__ = ["Table", "read_table"]
+from specrunner.spec.yaml.nodes import SourceText
 
 _FILES_KEPT = 8
 
 
 @dataclass
 class _File:
-    """A text file has one sheet, named None."""
+    """The text of each sheet of a file, and the tables split from it. A text file has one sheet, named None."""
 
     sheets: dict[str | None, str]
     guessed_code_page: str | None = None
-    tables: dict[tuple[str | None, Layout], Table] = field(default_factory=dict)
+    tables: dict[tuple[str | None, TableLayout], TextTable] = field(default_factory=dict)
 
 
 _recent: dict[tuple[object, ...], _File] = {}
@@ -42,7 +40,7 @@ def read_table(
     has_header: bool = True,
     width: int | None = None,
     packed: dict[str | None, str] | None = None,
-) -> Table:
+) -> TextTable:
     """The table in a CSV, TSV, text or xlsx file. An unchanged file is read only once.
 
     `span` is where the file was named. `wanted` holds names that the header probably has, which helps to tell it from
@@ -53,7 +51,7 @@ def read_table(
     if None not in file.sheets and (separator or encoding):
         raise SpecError(span, "A workbook has neither a separator nor an encoding.", "Remove that option.")
 
-    def layout_of(name: str | None) -> Layout:
+    def layout_of(name: str | None) -> TableLayout:
         return find_layout(file.sheets[name], str(path), separator if name is None else ",", width, has_header, wanted)
 
     name = _named_sheet(file, sheet) if sheet else None
@@ -62,14 +60,14 @@ def read_table(
         if not filled:
             raise SpecError(span, "The workbook is empty.")
         names = {folded(name) for name in wanted}
-        found = {n: len(names & set(map(folded, layout_of(n).header))) for n in filled}
-        name, *rivals = (n for n in filled if found[n] == max(found.values()))
+        matches = {n: len(names & set(map(folded, layout_of(n).header))) for n in filled}
+        name, *rivals = (n for n in filled if matches[n] == max(matches.values()))
         if rivals:
             hint = f"Choose one, as in file: {{path: {path.name}, sheet: {name}}}."
             raise SpecError(span, f"The workbook has several sheets: {listed(filled)}.", hint)
     layout = layout_of(name)
     if (name, layout) not in file.tables:
-        table = split(Source(str(path), file.sheets[name]), layout)
+        table = split(SourceText(str(path), file.sheets[name]), layout)
         file.tables[name, layout] = replace(table, guessed_code_page=file.guessed_code_page)
     return file.tables[name, layout]
 

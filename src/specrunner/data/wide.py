@@ -11,11 +11,12 @@ from specrunner.data.columns import open_table, refuse_no_rows
 from specrunner.data.datum import Datum, Dimension
 from specrunner.data.layout import MISSING_MARKS, is_number
 from specrunner.data.names import folded
+from specrunner.data.non_observations import refuse_summary_row
 from specrunner.data.rows import complete_rows
-from specrunner.data.stray_rows import refuse_summary_row
-from specrunner.data.tables import Table
+from specrunner.data.splitting import TextTable
 from specrunner.errors import Span, SpecError
-from specrunner.spec.records import DataFile, Text
+from specrunner.spec.forms import Text
+from specrunner.spec.sections import DataFile
 
 
 def wide_data(file: DataFile, folder: Path, inline: Mapping[str, Datum]) -> dict[str, Datum]:
@@ -24,7 +25,7 @@ def wide_data(file: DataFile, folder: Path, inline: Mapping[str, Datum]) -> dict
     down, across = file.axes
     if file.matrix.value in (down.value, across.value):
         raise SpecError(file.matrix.span, "The matrix needs a name that differs from those of its axes.")
-    table = _table(file, folder, inline.get(across.value))
+    table = _table_with_or_without_header(file, folder, inline.get(across.value))
     header = [name.value for name in file.columns] if file.columns else table.header
     read = {at: read_column(table, at, file.decimal) for at in range(len(header))}
     read = {at: column for at, column in read.items() if header[at] or not column.missing.all()} or read
@@ -44,11 +45,11 @@ def wide_data(file: DataFile, folder: Path, inline: Mapping[str, Datum]) -> dict
     rows, places = np.flatnonzero(complete_rows(required, len(table), file)), list(read)
 
     row_names = row_labels.values if row_labels else None
-    down_axis = _axis(down, row_names, len(table), inline, lambda at: table.span(at, first))
+    down_axis = _axis_labels(down, row_names, len(table), inline, lambda at: table.span(at, first))
     if len(rows) < len(table):
         down_axis = _labelled(down, down_axis.values[rows], down_axis.span, lambda at: table.span(rows[at], first))
     names = _header_labels([header[at] for at in places])
-    across_axis = _axis(across, names, len(places), inline, lambda at: table.header_span(places[at]))
+    across_axis = _axis_labels(across, names, len(places), inline, lambda at: table.header_span(places[at]))
     matrix = Datum(
         np.column_stack([column.values for column in read.values()])[rows],
         down_axis.dimensions + across_axis.dimensions,
@@ -62,6 +63,7 @@ def wide_data(file: DataFile, folder: Path, inline: Mapping[str, Datum]) -> dict
 
 
 def _header_labels(names: list[str]) -> np.ndarray | None:
+    """The labels in a header: numbers if all of them are, otherwise text; None if the header is blank."""
     if not any(names):
         return None
     try:
@@ -72,8 +74,8 @@ def _header_labels(names: list[str]) -> np.ndarray | None:
     return np.array([name or None for name in names], dtype=object)
 
 
-def _table(file: DataFile, folder: Path, listed: Datum | None) -> Table:
-    """A first row of numbers may be labels, such as ages, or data."""
+def _table_with_or_without_header(file: DataFile, folder: Path, listed: Datum | None) -> TextTable:
+    """The file's cells. A first row of numbers is the header if it equals `listed`, or stands out from the data."""
     if file.header is not None or file.columns:
         return open_table(file, folder, (), bool(file.header))
     table = open_table(file, folder, (), has_header=True)
@@ -101,9 +103,10 @@ def _is_far(label: float, column: np.ndarray) -> bool:
     return len(values) > 2 and not values.min() - np.ptp(values) <= label <= values.max() + np.ptp(values)
 
 
-def _axis(
+def _axis_labels(
     name: Text, from_file: np.ndarray | None, size: int, inline: Mapping[str, Datum], locate: Callable[[int], Span]
 ) -> Datum:
+    """An axis's labels: those of a list under data with its name, or else the file's, or else 0, 1, and so on."""
     given = inline.get(name.value)
     if given is None:
         return _labelled(name, np.arange(float(size)) if from_file is None else from_file, name.span, locate)
@@ -117,6 +120,7 @@ def _axis(
 
 
 def _labelled(name: Text, values: np.ndarray, span: Span, locate: Callable[[int], Span]) -> Datum:
+    """The labels as a value along their own axis. Raises for one that is missing or repeated."""
     labels, seen = tuple(values.tolist()), set()
     for at, label in enumerate(labels):
         if label is None or label != label or label in seen:

@@ -21,7 +21,7 @@ def is_workbook(content: bytes, span: Span) -> bool:
 
 
 def sheet_texts(content: bytes, span: Span) -> dict[str, str]:
-    """Each visible sheet, by name."""
+    """The text of each visible sheet, by its name."""
     import openpyxl
 
     try:
@@ -67,7 +67,7 @@ def _is_formula(cell: Any) -> bool:
 
 
 def _with_results(rows: list[tuple[Any, ...]], saved: list[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
-    """Formulas give way to their saved results. If the sheet was never calculated they stay, as words."""
+    """The rows with saved results in place of formulas. If the sheet was never calculated, the formulas stay."""
     pairs = zip(chain.from_iterable(rows), chain.from_iterable(saved), strict=True)
     calculated = any(result is not None for cell, result in pairs if _is_formula(cell))
     return saved if calculated else rows

@@ -10,6 +10,7 @@ type Cell = str | float | None
 
 
 def csv_bytes(rows: Iterable[Iterable[Cell]]) -> bytes:
+    """The rows as a CSV file that Excel reads rightly."""
     text = io.StringIO()
     csv.writer(text).writerows([*map(_cell, row)] for row in rows)
     # Without a byte-order mark, Excel misreads all but ASCII.

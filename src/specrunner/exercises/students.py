@@ -12,7 +12,7 @@ from specrunner import limits
 from specrunner.errors import Mistakes, Span, SpecError, listed
 
 if TYPE_CHECKING:
-    from specrunner.data.tables import Table
+    from specrunner.data.splitting import TextTable
 
 _HEADER = re.compile(r"(your|whatisyour)?(student(id|idnumber|number|no)?|id|idnumber)")
 _SHORTENED = re.compile(r"[0-9][.,][0-9]+e\+[0-9]+")
@@ -21,14 +21,14 @@ _LONGEST_ID, _LONGEST_STEM = 200, 32
 
 @dataclass(frozen=True)
 class Student:
-    """`written` is the ID as given. The variant depends on `identity` alone."""
+    """An ID as it was `written`, and the `identity` to which its spellings reduce, which alone fixes the variant."""
 
     written: str
     identity: str
 
     @property
     def stem(self) -> str:
-        """For file names. It differs between students, and does not depend on who else is on the roster."""
+        """The start of the student's file names. It is unique, and does not depend on who else is on the roster."""
         from specrunner.report.markdown import safe_name
 
         stem = safe_name(self.written[:_LONGEST_STEM])
@@ -38,7 +38,7 @@ class Student:
 
 
 def student_of(written: str, span: Span) -> Student:
-    """Letter case, spaces and what a spreadsheet does to a number make no difference: 007, 7 and 7.0 are one ID."""
+    """The student with this ID. Case, spaces and spreadsheet formats do not count: 007, 7 and 7.0 are one ID."""
     letters = (c for c in unicodedata.normalize("NFKC", written) if c.isprintable() and not c.isspace())
     identity = "".join(letters).casefold().lstrip("'")
     if not identity:
@@ -58,21 +58,24 @@ def squeezed(text: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
 
 
-def student_column(table: "Table") -> int:
+def student_column(table: "TextTable") -> int:
+    """The position of the column of IDs."""
     headers = [*map(squeezed, table.header)]
-    found = [at for at, header in enumerate(headers) if _HEADER.fullmatch(header)]
-    found = [at for at in found if headers[at] != "id"] or found
-    if len(found) == 1:
-        return found[0]
-    if found:
-        message = f"Both {table.header[found[0]]} and {table.header[found[1]]} could hold the IDs."
-        raise SpecError(table.header_span(found[1]), message, "Head the IDs student, and give the other another name.")
+    matches = [at for at, header in enumerate(headers) if _HEADER.fullmatch(header)]
+    matches = [at for at in matches if headers[at] != "id"] or matches
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        message = f"Both {table.header[matches[0]]} and {table.header[matches[1]]} could hold the IDs."
+        raise SpecError(
+            table.header_span(matches[1]), message, "Head the IDs student, and give the other another name."
+        )
     hint = f"Head the column of IDs student. The columns here are {listed(filter(None, table.header)) or 'unnamed'}."
     raise SpecError(table.header_span(0), "There is no column student.", hint)
 
 
 def read_roster(path: Path, warn: Callable[[str], None] = print) -> list[Student]:
-    """`warn` is told if the letters of some ID, and so its variant, rest on a guess at the file's encoding."""
+    """The students in a table. `warn` is told if an ID, and so its variant, rests on a guess at the encoding."""
     from specrunner.data.tables import read_table
 
     table = read_table(path, wanted=("student", "student id"))
@@ -80,7 +83,8 @@ def read_roster(path: Path, warn: Callable[[str], None] = print) -> list[Student
     students: dict[str, Student] = {}
     for row, cell in enumerate(table.cells(column)):
         with mistakes.gathering():
-            student = student_of(cell, span := table.span(row, column))
+            span = table.span(row, column)
+            student = student_of(cell, span)
             if student.identity.rstrip("s:") in ("total", "grandtotal"):
                 raise SpecError(span, "This row sums up the others; it is not a student.", "Delete it.")
             if first := students.get(student.identity):

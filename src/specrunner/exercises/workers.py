@@ -25,41 +25,43 @@ type Task[T] = Callable[..., T]
 
 type Job = tuple[Student | None, *tuple[Any, ...]]
 
-_SECONDS_WORTH_HELP, _SECONDS_A_BATCH, _MOST_HELPERS = 2.0, 0.15, 31
-# Even the lightest jobs are worth sharing if there are this many, so the helpers start at once.
+_SECONDS_WORTH_WORKERS, _SECONDS_A_BATCH, _MOST_WORKERS = 2.0, 0.15, 31
+# Even the lightest jobs are worth sharing if there are this many, so the workers start at once.
 _SURELY_MANY, _FIRST_BATCH = 250, 4
 
 
 def for_each[T](
     task: Task[T], exercise: Exercise, jobs: Sequence[Job], stage: str = "Solving", progress: Progress = silent
 ) -> list[T]:
-    """The results, in order. Every job is tried, and the mistakes of all are raised together."""
-    board = _Board(task, exercise, jobs)
+    """The task's result for each job, in order. Every job is tried, and the mistakes of all are raised together."""
+    queue = _JobQueue(task, exercise, jobs)
     times: list[float] = []
     try:
         if len(jobs) >= _SURELY_MANY:
-            board.call_helpers(_FIRST_BATCH)
-        while len(board.results) < len(jobs):
-            progress(stage, len(board.results), len(jobs))
-            if not (batch := board.take(1)):
+            queue.start_workers(_FIRST_BATCH)
+        while len(queue.results) < len(jobs):
+            progress(stage, len(queue.results), len(jobs))
+            batch = queue.take(1)
+            if not batch:
                 time.sleep(0.01)
                 continue
             began = time.perf_counter()
-            board.results[batch[0]] = _attempt(task, exercise, jobs[batch[0]])
+            queue.results[batch[0]] = _attempt(task, exercise, jobs[batch[0]])
             times.append(time.perf_counter() - began)
             # The first job also pays for the imports.
-            if not board.has_help and (len(times) > 1 or times[0] > 2 * _SECONDS_WORTH_HELP):
+            if not queue.has_workers and (len(times) > 1 or times[0] > 2 * _SECONDS_WORTH_WORKERS):
                 seconds = sum(times[1:] or times) / len(times[1:] or times)
-                if seconds * len(board.waiting) > _SECONDS_WORTH_HELP:
-                    board.call_helpers(max(1, int(_SECONDS_A_BATCH / seconds)))
+                if seconds * len(queue.waiting) > _SECONDS_WORTH_WORKERS:
+                    queue.start_workers(max(1, int(_SECONDS_A_BATCH / seconds)))
     finally:
-        board.dismiss()
-    results = [board.results[i] for i in range(len(jobs))]
-    _raise_failures([(job[0], found) for job, found in zip(jobs, results, strict=True) if isinstance(found, SpecError)])
+        queue.stop_workers()
+    results = [queue.results[i] for i in range(len(jobs))]
+    _raise_failures([(job[0], each) for job, each in zip(jobs, results, strict=True) if isinstance(each, SpecError)])
     return results
 
 
 def _attempt(task: Task[Any], exercise: Exercise, job: Job) -> Any:
+    """The task's result, or the `SpecError` that it raised."""
     try:
         return task(exercise, *job)
     except SpecError as error:
@@ -67,7 +69,7 @@ def _attempt(task: Task[Any], exercise: Exercise, job: Job) -> Any:
 
 
 def _raise_failures(failures: Sequence[tuple[Student | None, SpecError]]) -> None:
-    """One message for each place in the spec, with the students whom it concerns."""
+    """Raise one mistake for each place in the spec, naming the students whom it concerns."""
     places: dict[object, tuple[Mistake, list[str]]] = {}
     for student, error in failures:
         for mistake in error.mistakes:
@@ -81,15 +83,15 @@ def _raise_failures(failures: Sequence[tuple[Student | None, SpecError]]) -> Non
     mistakes.raise_if_any()
 
 
-class _Board:
-    """The jobs that wait, and the results so far, shared with one thread for each helper."""
+class _JobQueue:
+    """The jobs that wait, and the results so far, shared with one thread for each worker."""
 
     def __init__(self, task: Task[Any], exercise: Exercise, jobs: Sequence[Job]) -> None:
         self.task, self.spec, self.jobs = task, exercise.spec, jobs
         self.waiting = deque(range(len(jobs)))
         self.results: dict[int, Any] = {}
-        self.has_help = False
-        self._helpers: list[tuple[Child, threading.Thread]] = []
+        self.has_workers = False
+        self._workers: list[tuple[Child, threading.Thread]] = []
 
     def take(self, count: int) -> list[int]:
         taken: list[int] = []
@@ -98,31 +100,32 @@ class _Board:
                 taken.append(self.waiting.popleft())
         return taken
 
-    def call_helpers(self, batch_size: int) -> None:
-        self.has_help = True
+    def start_workers(self, batch_size: int) -> None:
+        self.has_workers = True
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         with suppress(OSError):
-            for _ in range(min(cores - 1, len(self.waiting) - 1, _MOST_HELPERS)):
-                helper = Child(__name__)
-                thread = threading.Thread(target=self._talk, args=(helper, batch_size), daemon=True)
-                self._helpers.append((helper, thread))
+            for _ in range(min(cores - 1, len(self.waiting) - 1, _MOST_WORKERS)):
+                worker = Child(__name__)
+                thread = threading.Thread(target=self._feed, args=(worker, batch_size), daemon=True)
+                self._workers.append((worker, thread))
                 thread.start()
 
-    def dismiss(self) -> None:
-        for helper, thread in self._helpers:
-            helper.end(thread.join)
+    def stop_workers(self) -> None:
+        for worker, thread in self._workers:
+            worker.end(thread.join)
 
-    def _talk(self, helper: Child, batch_size: int) -> None:
+    def _feed(self, worker: Child, batch_size: int) -> None:
+        """Send batches of jobs to one worker process, until none wait or the worker is lost."""
         source, batch = (self.spec.source, self.spec.file, self.spec.folder), []
         try:
             with suppress(*LOST):
-                # The helper warms up on a job that is done already, so that nobody waits for its imports.
-                helper.ask((self.task, source, [self.jobs[0]] * (batch_size > 1)))
+                # The worker warms up on a job that is done already, so that nobody waits for its imports.
+                worker.ask((self.task, source, self.jobs[:1] if batch_size > 1 else []))
                 while batch := self.take(batch_size):
-                    found = helper.ask((self.task, source, [self.jobs[i] for i in batch]))
-                    self.results.update(zip(batch, found, strict=True))
+                    results = worker.ask((self.task, source, [self.jobs[i] for i in batch]))
+                    self.results.update(zip(batch, results, strict=True))
         finally:
-            # What a failed helper leaves is done by the main process, where any bug will show.
+            # What a failed worker leaves is done by the main process, where any bug will show.
             self.waiting.extend(batch)
 
 
@@ -132,11 +135,11 @@ def _exercise_in(text: str, file: str, folder: Path) -> Exercise:
 
 
 @deep_recursion()
-def _help(request: tuple[Task[Any], tuple[str, str, Path], Sequence[Job]]) -> list[Any]:
+def _work(request: tuple[Task[Any], tuple[str, str, Path], Sequence[Job]]) -> list[Any]:
     task, source, jobs = request
     exercise = _exercise_in(*source)
     return [_attempt(task, exercise, job) for job in jobs]
 
 
 if __name__ == "__main__":
-    serve(_help)
+    serve(_work)

@@ -40,6 +40,7 @@ def read_bytes(path: Path, span: Span, limit: int) -> bytes:
 
 @contextmanager
 def _explained(path: Path, span: Span) -> Iterator[None]:
+    """A block in which a failure to read `path` becomes a mistake at `span`."""
     try:
         yield
     except FileNotFoundError:
@@ -49,6 +50,7 @@ def _explained(path: Path, span: Span) -> Iterator[None]:
 
 
 def _nearest_file(path: Path) -> str:
+    """A hint with the most similar name in the same folder, if one is near."""
     try:
         near = suggestion(path.name, sorted(name for name in os.listdir(path.parent) if name[0] != "."))
     except OSError:
@@ -75,6 +77,7 @@ def decode(content: bytes, span: Span, encoding: str | None = None) -> str:
 
 
 def encoding_of(content: bytes, span: Span) -> str:
+    """The encoding of the bytes: UTF-8 if they are valid as that, and otherwise the best guess of chardet."""
     # Loading the detector would add a tenth to a short run.
     with suppress(UnicodeDecodeError):
         if "\0" not in content.decode():

@@ -13,7 +13,7 @@ from specrunner import limits
 from specrunner.errors import Mistakes, Span, SpecError, listed, suggestion
 from specrunner.language.grammar import parse
 from specrunner.language.syntax import Expression, ListOf, Number
-from specrunner.spec.keys import unknown_key
+from specrunner.spec.unknown_keys import unknown_key
 from specrunner.spec.yaml import traps as yaml_traps
 from specrunner.spec.yaml.nodes import Entries, Items, Scalar, YamlNode, described
 
@@ -21,8 +21,8 @@ type Schema = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Form:
-    """As the annotation of a record's field, it validates that field and gives its JSON Schema."""
+class ValueForm:
+    """How to read one kind of value, and its JSON Schema. It annotates a record's field, which it validates."""
 
     read: Callable[[YamlNode], Any]
     schema: Callable[[], Schema]
@@ -42,7 +42,7 @@ class Form:
 
 
 class Record(BaseModel):
-    """A mapping of a spec. Fields annotated with a `Form` are the keys that users write; the loader fills the rest."""
+    """A mapping of a spec. Fields with a `ValueForm` are the keys that users write; the loader fills the rest."""
 
     model_config = ConfigDict(frozen=True, defer_build=True, extra="forbid")
 
@@ -57,11 +57,12 @@ class Record(BaseModel):
         return {
             cls.spelling(name): name
             for name, info in cls.model_fields.items()
-            if any(isinstance(note, Form) and note is not FILLED for note in info.metadata)
+            if any(isinstance(note, ValueForm) and note is not FILLED for note in info.metadata)
         }
 
     @classmethod
     def read(cls, node: YamlNode, /, **filled: Any) -> Self:
+        """The record for a mapping, with the `filled` fields besides. All mistakes in it are raised together."""
         keys, mistakes = cls.written_keys(), Mistakes()
         given: dict[str, Any] = {}
         for key, value in entries_of(node, f"a mapping with {listed(keys, 'or')}"):
@@ -109,6 +110,7 @@ def expected(what: str, node: YamlNode, hint: str = "") -> SpecError:
 
 
 def entries_of(node: YamlNode, what: str) -> list[tuple[Scalar, YamlNode]]:
+    """The keys and values of a mapping, or none for null. Anything else is refused as not being `what`."""
     if isinstance(node, Entries):
         if len(node.entries) > limits.SECTION_ENTRIES:
             raise SpecError(node.span, f"There are too many entries here: the limit is {limits.SECTION_ENTRIES:,}.")
@@ -128,7 +130,7 @@ def as_option(key: str, value: YamlNode) -> Entries:
 
 
 def each[T, R](read: Callable[[T], R], things: Iterable[T]) -> tuple[R, ...]:
-    """Read every one, and report their mistakes together."""
+    """The results of `read` on all the things. Their mistakes are raised together."""
     mistakes, results = Mistakes(), []
     for thing in things:
         try:
@@ -143,13 +145,15 @@ def each[T, R](read: Callable[[T], R], things: Iterable[T]) -> tuple[R, ...]:
 
 @dataclass(frozen=True)
 class Text:
+    """A piece of the spec's text, with its place."""
+
     value: str
     span: Span
     scalar: Scalar | None = field(default=None, compare=False, repr=False)
 
     @property
     def packed(self) -> dict[str | None, str] | None:
-        """For a path: the file's content, if the spec holds it under `files`."""
+        """The content of the file at this path, by sheet, if the spec holds it under `files`."""
         return self.scalar.source.packed.get(self.value) if self.scalar else None
 
 
@@ -168,50 +172,52 @@ def read_expression(node: YamlNode) -> Expression:
         return ListOf(each(read_expression, node.items), span=node.span, source=source)
     if not isinstance(node, Scalar) or node.is_null:
         raise expected("an expression", node, "Write it on one line, as in Normal(mean=0, sd=1) or a + b * x.")
-    if isinstance(value := node.value, float) and not math.isnan(value):
-        return Number(value, span=node.span, source=node.text)
+    if isinstance(node.value, float) and not math.isnan(node.value):
+        return Number(node.value, span=node.span, source=node.text)
     return parse(node.text, node.span_at)
 
 
 def _read_flag(node: YamlNode) -> bool:
-    if isinstance(node, Scalar) and isinstance(value := node.value, bool):
-        return value
+    if isinstance(node, Scalar) and isinstance(node.value, bool):
+        return node.value
     raise expected("true or false", node)
 
 
-def number(low: float, high: float = math.inf, *, strict: bool = False) -> Form:
+def number(low: float, high: float = math.inf, *, strict: bool = False) -> ValueForm:
     """A finite number from `low` to `high`, or with `strict` between them."""
     what = f"a number between {low:g} and {high:g}" if high < math.inf else f"a number of at least {low:g}"
 
     def read(node: YamlNode) -> float:
         value = node.value if isinstance(node, Scalar) else None
-        if (
-            isinstance(value, float)
-            and math.isfinite(value)
-            and (low < value < high if strict else low <= value <= high)
-        ):
-            return value
+        if isinstance(value, float) and math.isfinite(value):
+            is_inside = low < value < high if strict else low <= value <= high
+            if is_inside:
+                return value
         is_percentage = described(node).endswith("%") or (high == 1 and isinstance(value, float) and 50 <= value < 100)
         raise expected(what, node, "Write a percentage as a fraction: 0.95 for 95%." if is_percentage else "")
 
     words = ("exclusiveMinimum", "exclusiveMaximum") if strict else ("minimum", "maximum")
     bounds = {word: bound for word, bound in zip(words, (low, high), strict=True) if math.isfinite(bound)}
-    return Form(read, lambda: {"type": "number", **bounds})
+    return ValueForm(read, lambda: {"type": "number", **bounds})
 
 
-def whole(low: int, high: int) -> Form:
+def whole(low: int, high: int) -> ValueForm:
+    """A whole number from `low` to `high`."""
+
     def read(node: YamlNode) -> int:
-        if isinstance(node, Scalar) and isinstance(value := node.value, float) and value.is_integer():
-            exact = int(node.text) if node.text.isdigit() and len(node.text) < 100 else int(value)
+        value = node.value if isinstance(node, Scalar) else None
+        if isinstance(value, float) and value.is_integer():
+            # A float cannot hold every digit of a long seed.
+            exact = int(described(node)) if described(node).isdigit() else int(value)
             if low <= exact <= high:
                 return exact
-        hint = "" if isinstance(node, Scalar) and isinstance(node.value, float) else "Write it in digits alone."
+        hint = "" if isinstance(value, float) else "Write it in digits alone."
         raise expected(f"a whole number of at least {low} and at most {high:,}", node, hint)
 
-    return Form(read, lambda: {"type": "integer", "minimum": low, "maximum": high})
+    return ValueForm(read, lambda: {"type": "integer", "minimum": low, "maximum": high})
 
 
-def choice(kind: str, words: Iterable[str]) -> Form:
+def choice(kind: str, words: Iterable[str]) -> ValueForm:
     """One of `words`, in any letter case. `kind` is their plural noun."""
     options = list(words)
 
@@ -221,10 +227,10 @@ def choice(kind: str, words: Iterable[str]) -> Form:
         hint = suggestion(described(node), options, kind)
         raise SpecError(node.span, f"{described(node)} is not one of the {kind}.", hint)
 
-    return Form(read, lambda: {"enum": options})
+    return ValueForm(read, lambda: {"enum": options})
 
 
-def several(form: Form, *, may_be_empty: bool = False) -> Form:
+def several(form: ValueForm, *, may_be_empty: bool = False) -> ValueForm:
     """A list, whose brackets may be left out around a single item."""
 
     def read(node: YamlNode) -> tuple[Any, ...]:
@@ -233,23 +239,23 @@ def several(form: Form, *, may_be_empty: bool = False) -> Form:
             raise SpecError(node.span, "This list is empty.", "Fill it in, or leave the option out.")
         return each(form.read, items)
 
-    return Form(read, lambda: {"anyOf": [form.schema(), {"type": "array", "items": form.schema()}]})
+    return ValueForm(read, lambda: {"anyOf": [form.schema(), {"type": "array", "items": form.schema()}]})
 
 
-def named(what: str, read: Callable[[Scalar, YamlNode], Any], schema: Callable[[], Schema]) -> Form:
+def named(what: str, read: Callable[[Scalar, YamlNode], Any], schema: Callable[[], Schema]) -> ValueForm:
     """A mapping whose keys the user chooses, as a tuple of `read(key, value)`."""
-    return Form(
+    return ValueForm(
         lambda node: each(lambda entry: read(*entry), entries_of(node, what)),
         lambda: {"type": "object", "additionalProperties": schema()},
     )
 
 
-def record(kind: type[Record]) -> Form:
-    return Form(lambda node: kind.read(node, span=node.span), kind.typed_schema)
+def record(kind: type[Record]) -> ValueForm:
+    return ValueForm(lambda node: kind.read(node, span=node.span), kind.typed_schema)
 
 
-FILLED = Form(lambda node: node, dict)
-TEXT = Form(read_text, lambda: {"type": ["string", "number"]})
-WORD = Form(lambda node: read_text(node).value, TEXT.schema)
-FLAG = Form(_read_flag, lambda: {"type": "boolean"})
-EXPRESSION = Form(read_expression, lambda: {"type": ["string", "number", "boolean", "array"]})
+FILLED = ValueForm(lambda node: node, dict)
+TEXT = ValueForm(read_text, lambda: {"type": ["string", "number"]})
+WORD = ValueForm(lambda node: read_text(node).value, TEXT.schema)
+FLAG = ValueForm(_read_flag, lambda: {"type": "boolean"})
+EXPRESSION = ValueForm(read_expression, lambda: {"type": ["string", "number", "boolean", "array"]})

@@ -1,6 +1,7 @@
 """A spec file to its records."""
 
 import unicodedata
+from collections.abc import Iterator
 from pathlib import Path
 
 from specrunner import limits
@@ -38,18 +39,33 @@ def load_text(text: str, file: str, folder: Path) -> Spec:
 
 
 def _check_formula_size(root: YamlNode) -> None:
-    """Expressions cost far more to read than data or prose, so they have a smaller limit of their own."""
+    """Raise if the expressions are too long in all. They cost far more to read than data or prose."""
     pending, size = [(root, False)], 0
     while pending:
         node, holds_formulas = pending.pop()
         if isinstance(node, Entries):
             for key, value in node.entries:
-                size += len(key.text) * holds_formulas
+                size += len(key.text) if holds_formulas else 0
                 is_statements = key.text in ("priors", "derived", "likelihood", "vary", "questions")
                 if holds_formulas or key.text not in ("data", "sweep", "predict", "text", "description", "files"):
                     pending.append((value, holds_formulas or is_statements))
+                elif key.text in ("data", "predict"):
+                    pending.extend((condition, True) for condition in _conditions(value))
         elif isinstance(node, Items):
             pending.extend((item, holds_formulas) for item in node.items)
-        elif isinstance(node, Scalar) and (size := size + len(node.text)) > limits.FORMULA_CHARACTERS:
-            message = f"The spec's formulas are too long: the limit is {limits.FORMULA_CHARACTERS:,} characters in all."
-            raise SpecError(node.span, message, "Put long lists of values under data.")
+        elif isinstance(node, Scalar):
+            size += len(node.text)
+            if size > limits.FORMULA_CHARACTERS:
+                limit = f"{limits.FORMULA_CHARACTERS:,} characters in all"
+                message = f"The spec's formulas are too long: the limit is {limit}."
+                raise SpecError(node.span, message, "Put long lists of values under data.")
+
+
+def _conditions(section: YamlNode) -> Iterator[YamlNode]:
+    """The `where` of each file in a section of data."""
+    for node in section.items if isinstance(section, Items) else [section]:
+        for key, value in node.entries if isinstance(node, Entries) else ():
+            if key.text == "where":
+                yield value
+            elif key.text == "file":
+                yield from _conditions(value)

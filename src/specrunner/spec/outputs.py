@@ -9,7 +9,7 @@ from specrunner import limits
 from specrunner.errors import SpecError
 from specrunner.language.syntax import Expression
 from specrunner.spec import forms, sections
-from specrunner.spec.forms import EXPRESSION, FILLED, FLAG, TEXT, Form, Record, Text, several
+from specrunner.spec.forms import EXPRESSION, FILLED, FLAG, TEXT, Record, Text, ValueForm, several
 from specrunner.spec.sections import DATA, NOWHERE, DataSection, Place
 from specrunner.spec.yaml.nodes import Entries, Items, Scalar, YamlNode, described
 
@@ -59,9 +59,9 @@ def _read_size(node: YamlNode) -> int | str:
 
 
 class DerivationOutput(Output):
-    n: Annotated[tuple[int | str, ...] | None, several(Form(_read_size, lambda: {"type": ["integer", "string"]}))] = (
-        Field(default=None, description="Sample sizes to write the derivation out for; n stands for any size.")
-    )
+    n: Annotated[
+        tuple[int | str, ...] | None, several(ValueForm(_read_size, lambda: {"type": ["integer", "string"]}))
+    ] = Field(default=None, description="Sample sizes to write the derivation out for; n stands for any size.")
 
 
 class PredictOutput(Output):
@@ -81,9 +81,9 @@ def _read_plot_kind(node: YamlNode) -> str:
 
 
 class PlotOutput(Output):
-    """`kind` is "plot", and `plot` the kind of plot."""
+    """A figure. Its `kind` is "plot", and `plot` holds the kind of plot, which users write as `kind`."""
 
-    plot: Annotated[str, Form(_read_plot_kind, _PLOT_KIND.schema)] = Field(description="The kind of plot.")
+    plot: Annotated[str, ValueForm(_read_plot_kind, _PLOT_KIND.schema)] = Field(description="The kind of plot.")
     of: Annotated[tuple[Expression, ...] | None, several(EXPRESSION)] = Field(
         default=None, description="The names or expressions to plot."
     )
@@ -120,6 +120,7 @@ def _read_output(node: YamlNode) -> Output:
 
 
 def _output(name: YamlNode, options: YamlNode) -> Output:
+    """The output with this name. `options` is a mapping, null, or the value of its main option alone."""
     if described(name) in PLOT_KINDS:
         raise SpecError(name.span, f"{described(name)} is a plot.", f"Write plot: {described(name)}")
     first, *rest = described(name).replace(",", " ").split() or [""]
@@ -141,7 +142,8 @@ def _output(name: YamlNode, options: YamlNode) -> Output:
     output = record.read(options, kind=kind, span=name.span)
     if isinstance(output, PlotOutput) and isinstance(options, Entries):
         for key, owner in (("x", "fit"), ("at", "survival")):
-            if (misplaced := options.get(key)) and output.plot != owner:
+            misplaced = options.get(key)
+            if misplaced and output.plot != owner:
                 raise SpecError(misplaced.span, f"Only the {owner} plot takes {key}.", "Name what to plot with of.")
     return output
 
@@ -179,4 +181,4 @@ def _schema() -> forms.Schema:
     return {"type": "array", "items": {"anyOf": [*bare, keyed]}}
 
 
-OUTPUTS = Form(_read_outputs, _schema)
+OUTPUTS = ValueForm(_read_outputs, _schema)

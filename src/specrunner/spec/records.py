@@ -10,7 +10,19 @@ from specrunner import limits
 from specrunner.errors import SpecError
 from specrunner.language.syntax import Expression
 from specrunner.spec import forms
-from specrunner.spec.forms import EXPRESSION, FILLED, TEXT, Form, Record, Text, choice, named, number, record, whole
+from specrunner.spec.forms import (
+    EXPRESSION,
+    FILLED,
+    TEXT,
+    Record,
+    Text,
+    ValueForm,
+    choice,
+    named,
+    number,
+    record,
+    whole,
+)
 from specrunner.spec.outputs import (
     OUTPUTS,
     DataOutput,
@@ -21,28 +33,18 @@ from specrunner.spec.outputs import (
     SummaryOutput,
     TextOutput,
 )
-from specrunner.spec.sections import NOWHERE, DataFile, DataSection, Place, Sections, data_name
+from specrunner.spec.sections import NOWHERE, DataFile, Place, Sections, data_name
 from specrunner.spec.yaml.nodes import Entries, Items, Scalar, YamlNode
 
 __all__ = [
-    "METHODS",
-    "DataFile",
     "DataOutput",
-    "DataSection",
     "DerivationOutput",
-    "Exercise",
-    "Inference",
     "Output",
     "PlotOutput",
     "PredictOutput",
-    "Question",
-    "Report",
-    "Spec",
     "SummaryOutput",
     "Text",
     "TextOutput",
-    "Tolerance",
-    "Variation",
 ]
 
 METHODS = ("auto", "exact", "quadrature", "mcmc")
@@ -51,7 +53,7 @@ _FRACTION = number(0, 1, strict=True)
 
 
 class Inference(Record):
-    """`span` is that of the method, where one is written."""
+    """How the posterior is found. `span` is that of the method, where one is written."""
 
     span: Place = NOWHERE
     method: Annotated[str, choice("methods", METHODS)] = Field(
@@ -113,7 +115,7 @@ class Question(Record):
     )
     answer: Annotated[Expression, EXPRESSION] = Field(description="The query that answers it, such as P(theta < 0.5).")
     points: Annotated[float, number(0)] = Field(default=1.0, description="What the question is worth.")
-    tolerance: Annotated[Tolerance | None, Form(_read_tolerance, Tolerance.typed_schema)] = Field(
+    tolerance: Annotated[Tolerance | None, ValueForm(_read_tolerance, Tolerance.typed_schema)] = Field(
         default=None, description="How near a student's answer must be. Left out: it is scaled to the question."
     )
 
@@ -136,6 +138,8 @@ class Report(Record):
 
 
 class Variation(Record):
+    """An entry of `exercise.vary`."""
+
     name: Annotated[str, FILLED]
     span: Place = NOWHERE
     draw: Annotated[Expression, EXPRESSION] = Field(description="A distribution to draw from, or an expression.")
@@ -157,7 +161,7 @@ _VARY = named(
 )
 
 
-class Exercise(Record):
+class ExerciseSection(Record):
     span: Place = NOWHERE
     seed: Annotated[int, _SEED] = Field(
         default=0, description="With the student's ID, it fixes that student's variant."
@@ -167,8 +171,8 @@ class Exercise(Record):
     )
 
 
-def _read_exercise(node: YamlNode) -> Exercise:
-    exercise = Exercise.read(node, span=node.span)
+def _read_exercise(node: YamlNode) -> ExerciseSection:
+    exercise = ExerciseSection.read(node, span=node.span)
     if "seed" in exercise.model_fields_set and not exercise.vary:
         hint = "Say under vary which data differ between students. The sampler's seed belongs under inference."
         raise SpecError(node.span, "Nothing varies, so this seed changes nothing.", hint)
@@ -203,6 +207,7 @@ _QUESTIONS = named(
 
 
 def _read_packed(key: Scalar, value: YamlNode) -> str:
+    """Register an entry of `files` with the spec's source, where `Text.packed` finds it, and return its path."""
     sheets = [(name.text, text) for name, text in value.entries] if isinstance(value, Entries) else [(None, value)]
     key.source.packed[key.text] = {name: forms.WORD.read(text) for name, text in sheets}
     return key.text
@@ -212,7 +217,7 @@ _PACKED = named("paths with the text of each file", _read_packed, lambda: {"type
 
 
 class Spec(Sections):
-    """The base sections are as written; `scenarios.expand` gives the models to solve."""
+    """A whole spec, with its base sections as written. `scenarios.expand` gives the models to solve."""
 
     file: Annotated[str, FILLED]
     folder: Annotated[Path, FILLED]
@@ -221,7 +226,7 @@ class Spec(Sections):
     description: Annotated[Text | None, TEXT] = Field(
         default=None, description="Markdown, which may show data as {{ n }}."
     )
-    inference: Annotated[Inference, Form(_read_inference, Inference.typed_schema)] = Field(
+    inference: Annotated[Inference, ValueForm(_read_inference, Inference.typed_schema)] = Field(
         default_factory=Inference, description="How the posterior is found."
     )
     scenarios: Annotated[tuple[ScenarioSections, ...], _SCENARIOS] = Field(
@@ -238,7 +243,7 @@ class Spec(Sections):
         default=(), description="id: query, or under the id: text, answer, points and tolerance."
     )
     report: Annotated[Report, record(Report)] = Field(default_factory=Report, description="How results are shown.")
-    exercise: Annotated[Exercise | None, Form(_read_exercise, Exercise.typed_schema)] = Field(
+    exercise: Annotated[ExerciseSection | None, ValueForm(_read_exercise, ExerciseSection.typed_schema)] = Field(
         default=None, description="Gives each student a variant of the data."
     )
     files: Annotated[tuple[str, ...], _PACKED] = Field(

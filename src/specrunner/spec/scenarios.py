@@ -10,7 +10,7 @@ from specrunner.errors import Mistakes, Span, SpecError, listed, suggestion
 from specrunner.language.syntax import Expression, Name, Statement
 from specrunner.spec.forms import each
 from specrunner.spec.records import Inference, ScenarioSections, Spec, Sweep
-from specrunner.spec.sections import DataSection, Entry, InlineValue, data_name
+from specrunner.spec.sections import DataSection, InlineValue, WrittenStatement, data_name
 from specrunner.spec.yaml.compose import compose
 from specrunner.spec.yaml.nodes import Scalar, YamlNode
 
@@ -20,9 +20,10 @@ _SET_LAYER, _SCENARIO_LAYER, _SWEEP_LAYER = 1, 2, 3
 
 @dataclass(frozen=True)
 class Scenario:
-    """`overrides` holds the names to which the scenario, the sweep or `--set` gave a value, and where.
+    """One model to solve, with all overrides applied.
 
-    `questions` holds those that only this scenario's names can answer: all of them, unless there are others.
+    `overrides` holds the names to which the scenario, the sweep or `--set` gave a value, and where.
+    `questions` holds those that this scenario must be able to answer: all of them, or none if there are others.
     """
 
     name: str
@@ -37,14 +38,18 @@ class Scenario:
 
 
 def expand(spec: Spec, settings: Sequence[str] = ()) -> tuple[Scenario, ...]:
-    """A setting changes the base's data, under any scenario's own; of a swept name, it keeps that one value."""
+    """The spec's models: each scenario at each point of the sweep.
+
+    A setting changes the base's data, under any scenario's own; of a swept name, it keeps that one value.
+    """
     set_values = {data_name(setting.key): setting for setting in each(_read_setting, settings)}
     sweeps = [set_values.pop(data_name(sweep.key), sweep) for sweep in spec.sweep]
     count = max(1, len(spec.scenarios)) * math.prod(len(sweep.values) for sweep in sweeps)
     if count > limits.SCENARIOS:
         span = sweeps[-1].key.span if sweeps else spec.scenarios[-1].span
         raise SpecError(span, f"There are too many scenarios: the limit is {limits.SCENARIOS:,}.", "Use fewer values.")
-    if (answers := count * (len(spec.questions) + len(spec.outputs or ()))) > limits.ANSWERS:
+    answers = count * (len(spec.questions) + len(spec.outputs or ()))
+    if answers > limits.ANSWERS:
         message = f"Over all scenarios there are {answers:,} questions and outputs: the limit is {limits.ANSWERS:,}."
         raise SpecError(sweeps[-1].key.span if sweeps else spec.span, message, "Use fewer of either.")
     base = _base(spec)
@@ -59,6 +64,7 @@ def expand(spec: Spec, settings: Sequence[str] = ()) -> tuple[Scenario, ...]:
 
 
 def _read_setting(setting: str) -> Sweep:
+    """A `--set name=value`, as a sweep over that one value."""
     name, equals, value = setting.partition("=")
     if not (name.strip() and equals and value.strip()):
         span = Span("--set", 1, 1, len(setting), setting)
@@ -72,7 +78,7 @@ def _read_setting(setting: str) -> Sweep:
 
 
 def _base(spec: Spec) -> Scenario:
-    def statement(entry: Entry) -> Statement:
+    def statement(entry: WrittenStatement) -> Statement:
         if entry.value is None:
             name = entry.targets[0].name
             raise SpecError(name.span, f"{name.name} has no value.", "Only in a scenario does null remove a name.")
@@ -111,8 +117,10 @@ def _overridden(base: Scenario, sections: ScenarioSections) -> Scenario:
     )
 
 
-def _replaced(base: tuple[Statement, ...], entries: tuple[Entry, ...], section: str) -> tuple[Statement, ...]:
-    """A replacement takes the place of what it replaces, so that scenarios list their unknowns in one order."""
+def _replaced(
+    base: tuple[Statement, ...], entries: tuple[WrittenStatement, ...], section: str
+) -> tuple[Statement, ...]:
+    """A section's statements under a scenario's entries. Replacements keep their place, so unknowns keep one order."""
     place = {name: at for at, statement in enumerate(base) for name in _names(statement)}
     written = {target.name.name: target.name for entry in entries for target in entry.targets}
     for entry in entries:
@@ -120,7 +128,8 @@ def _replaced(base: tuple[Statement, ...], entries: tuple[Entry, ...], section: 
             span = written[name].span
             if entry.value is None and name not in place:
                 raise SpecError(span, f"There is no {name} in {section} to remove.", suggestion(name, place))
-            if name in place and (left := [other for other in _names(base[place[name]]) if other not in written]):
+            left = [other for other in _names(base[place[name]]) if other not in written] if name in place else []
+            if left:
                 hint = f"Replace or remove {listed(left)} in this scenario too."
                 raise SpecError(span, f"{name} has a joint prior with {listed(left)}.", hint)
     kept = [statement for statement in base if _names(statement)[0] not in written]
@@ -128,11 +137,12 @@ def _replaced(base: tuple[Statement, ...], entries: tuple[Entry, ...], section: 
     return tuple(sorted(kept + new, key=lambda statement: place.get(_names(statement)[0], len(base))))
 
 
-def _names(statement: Statement | Entry) -> list[str]:
+def _names(statement: Statement | WrittenStatement) -> list[str]:
     return [target.name.name for target in statement.targets]
 
 
 def _points(sweep: Sweep) -> list[tuple[str, Scalar, YamlNode]]:
+    """For each value of a sweep: its label, such as `n = 5`, the key and the value."""
     points: dict[str, YamlNode] = {}
     for value in sweep.values:
         shown = value.text if isinstance(value, Scalar) else " ".join(value.written.split())
@@ -143,6 +153,7 @@ def _points(sweep: Sweep) -> list[tuple[str, Scalar, YamlNode]]:
 
 
 def _swept(scenario: Scenario, point: tuple[tuple[str, Scalar, YamlNode], ...], is_named: bool) -> Scenario:
+    """The scenario at one point of the sweep, named after it. With `is_named`, the scenario's own name comes first."""
     if not point:
         return scenario
     for _, key, value in point:
@@ -151,11 +162,14 @@ def _swept(scenario: Scenario, point: tuple[tuple[str, Scalar, YamlNode], ...], 
             hint = "Set it in one of the two places."
             raise SpecError(own.span, f"The sweep sets {data_name(key)} too, so this value is never used.", hint)
         scenario = _with_value(scenario, key, value, _SWEEP_LAYER)
-    labels = [scenario.name] * is_named + [label for label, _, _ in point]
-    return replace(scenario, name=", ".join(labels), span=scenario.span if is_named else point[-1][2].span)
+    name = ", ".join(label for label, _, _ in point)
+    if is_named:
+        return replace(scenario, name=f"{scenario.name}, {name}")
+    return replace(scenario, name=name, span=point[-1][2].span)
 
 
 def _with_value(scenario: Scenario, key: Scalar, value: YamlNode, layer: int) -> Scenario:
+    """The scenario with one data value replaced by a setting or a sweep."""
     name, data = data_name(key), scenario.data
     if value.is_null:
         raise SpecError(value.span, f"{name} needs a value here.", "Only in a scenario does null remove a name.")

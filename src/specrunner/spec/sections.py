@@ -12,7 +12,7 @@ from specrunner.errors import Mistakes, Span, SpecError
 from specrunner.language.grammar import parse_targets
 from specrunner.language.syntax import Expression, Name, Target
 from specrunner.spec import forms
-from specrunner.spec.forms import EXPRESSION, FILLED, TEXT, WORD, Form, Record, Text, several
+from specrunner.spec.forms import EXPRESSION, FILLED, TEXT, WORD, Record, Text, ValueForm, several
 from specrunner.spec.yaml.nodes import Entries, Items, Scalar, YamlNode
 
 Place = Annotated[Span, FILLED]
@@ -33,7 +33,8 @@ def _read_separator(node: YamlNode) -> str:
 
 
 def _read_decimal(node: YamlNode) -> str:
-    if (mark := WORD.read(node)) not in (".", ","):
+    mark = WORD.read(node)
+    if mark not in (".", ","):
         raise forms.expected('"." or ","', node)
     return mark
 
@@ -54,7 +55,7 @@ class DataFile(Record):
     """A table to read, and how."""
 
     span: Place = NOWHERE
-    path: Annotated[Text, Form(_read_path, TEXT.schema)] = Field(
+    path: Annotated[Text, ValueForm(_read_path, TEXT.schema)] = Field(
         description="The CSV, TSV, text or xlsx file, relative to the spec."
     )
     columns: Annotated[tuple[Text, ...] | None, several(TEXT)] = Field(
@@ -66,10 +67,10 @@ class DataFile(Record):
     sheet: Annotated[Text | None, TEXT] = Field(
         default=None, description="The workbook's sheet: its name, or its number from 1."
     )
-    separator: Annotated[str | None, Form(_read_separator, TEXT.schema)] = Field(
+    separator: Annotated[str | None, ValueForm(_read_separator, TEXT.schema)] = Field(
         default=None, description="What separates the cells: one character, tab or whitespace. Detected if left out."
     )
-    decimal: Annotated[str | None, Form(_read_decimal, lambda: {"enum": [".", ","]})] = Field(
+    decimal: Annotated[str | None, ValueForm(_read_decimal, lambda: {"enum": [".", ","]})] = Field(
         default=None, description="The decimal mark. Needed only where a number such as 1,234 could be read both ways."
     )
     encoding: Annotated[str | None, WORD] = Field(
@@ -77,7 +78,7 @@ class DataFile(Record):
         description="The encoding, such as cp1250. UTF-8, UTF-16 and Western European Windows are detected.",
     )
     drop_missing: Annotated[
-        bool | tuple[Text, ...], Form(_read_drop_missing, lambda: {"type": ["boolean", "string", "array"]})
+        bool | tuple[Text, ...], ValueForm(_read_drop_missing, lambda: {"type": ["boolean", "string", "array"]})
     ] = Field(
         default=False, description="Drop rows with a missing value: true for the columns in use, or a list of columns."
     )
@@ -125,7 +126,9 @@ def _read_file(node: YamlNode) -> DataFile:
     return file
 
 
-FILES = several(Form(_read_file, lambda: {"anyOf": [{"type": "string"}, DataFile.typed_schema()]}), may_be_empty=True)
+FILES = several(
+    ValueForm(_read_file, lambda: {"anyOf": [{"type": "string"}, DataFile.typed_schema()]}), may_be_empty=True
+)
 
 
 @dataclass(frozen=True)
@@ -144,7 +147,7 @@ class InlineValue:
 
 @dataclass(frozen=True)
 class DataSection:
-    """`files` is None where the section does not speak of files; `file_layer` is as `InlineValue.layer`."""
+    """Values and files as written. `files` is None if it names none; `file_layer` is as `InlineValue.layer`."""
 
     span: Span = NOWHERE
     values: Mapping[str, InlineValue] = field(default_factory=dict)
@@ -158,13 +161,13 @@ class DataSection:
 
 
 def data_name(key: Scalar) -> str:
+    """The name that a key gives, without the backticks that may enclose it."""
     return key.text[1:-1] if len(key.text) > 2 and key.text[0] == key.text[-1] == "`" else key.text
 
 
 def read_data(node: YamlNode) -> DataSection:
-    if isinstance(node, Items) and any(
-        isinstance(item, Scalar) and isinstance(item.value, float) for item in node.items
-    ):
+    items = node.items if isinstance(node, Items) else []
+    if any(isinstance(item, Scalar) and isinstance(item.value, float) for item in items):
         raise SpecError(node.span, "These values need a name.", "Write them under data as y: [1, 2, 3].")
     if isinstance(node, Items) or (isinstance(node, Scalar) and not _WRONG_ENTRY.match(node.text)):
         return DataSection(node.span, files=FILES.read(node))
@@ -182,7 +185,7 @@ def read_data(node: YamlNode) -> DataSection:
 
 
 def _with_file_options(entries: list[tuple[Scalar, YamlNode]]) -> list[tuple[Scalar, YamlNode]]:
-    """Options written beside a lone `file:` are moved under it, unless they could well be data."""
+    """The entries, with options written beside a lone `file:` moved under it, unless they could well be data."""
     by_name = {key.text: value for key, value in entries}
     file, path = by_name.get("file"), by_name.get("path")
     if (file is None or file.is_null) and isinstance(path, Scalar) and re.search(r"\.(csv|tsv|txt|xlsx)$", path.text):
@@ -192,7 +195,7 @@ def _with_file_options(entries: list[tuple[Scalar, YamlNode]]) -> list[tuple[Sca
         options |= {"matrix", "axes"}
     if isinstance(by_name.get("columns"), Items):
         options.add("columns")
-    if isinstance(condition := by_name.get("where"), Scalar) and re.search("[<>=]", condition.text):
+    if "where" in by_name and re.search("[<>=]", by_name["where"].written):
         options.add("where")
     if file is None or file.is_null or isinstance(file, Items):
         return entries
@@ -209,25 +212,25 @@ def _data_schema() -> forms.Schema:
     return {"anyOf": [FILES.schema()["anyOf"][1], {"type": "string"}, {"type": "object", "properties": {"file": file}}]}
 
 
-DATA = Form(read_data, _data_schema)
+DATA = ValueForm(read_data, _data_schema)
 
 
 @dataclass(frozen=True)
-class Entry:
+class WrittenStatement:
     """A statement as written. In a scenario, a `value` of None removes the names."""
 
     targets: tuple[Target, ...]
     value: Expression | None
 
 
-def _read_entries(key: Scalar, value: YamlNode) -> list[Entry]:
+def _read_entries(key: Scalar, value: YamlNode) -> list[WrittenStatement]:
     mistakes = Mistakes()
     with mistakes.gathering():
         groups = parse_targets(key.text, key.span_at)
     with mistakes.gathering():
         formula = _read_formula(key, value)
     mistakes.raise_if_any()
-    return [Entry(targets, formula) for targets in groups]
+    return [WrittenStatement(targets, formula) for targets in groups]
 
 
 def _read_formula(key: Scalar, value: YamlNode) -> Expression | None:
@@ -237,7 +240,7 @@ def _read_formula(key: Scalar, value: YamlNode) -> Expression | None:
     return None if value.is_null else forms.read_expression(value)
 
 
-def _read_statements(node: YamlNode) -> tuple[Entry, ...]:
+def _read_statements(node: YamlNode) -> tuple[WrittenStatement, ...]:
     groups = forms.each(lambda entry: _read_entries(*entry), forms.entries_of(node, "entries such as name: formula"))
     entries = tuple(entry for group in groups for entry in group)
     seen: dict[str, Name] = {}
@@ -252,7 +255,7 @@ def _read_statements(node: YamlNode) -> tuple[Entry, ...]:
     return entries
 
 
-STATEMENTS = Form(
+STATEMENTS = ValueForm(
     _read_statements,
     lambda: {"type": "object", "additionalProperties": {"anyOf": [forms.EXPRESSION.schema(), {"type": "null"}]}},
 )
@@ -265,12 +268,12 @@ class Sections(Record):
     data: Annotated[DataSection, DATA] = Field(
         default_factory=DataSection, description="A file's path, or names with their values, with file: for tables."
     )
-    priors: Annotated[tuple[Entry, ...], STATEMENTS] = Field(
+    priors: Annotated[tuple[WrittenStatement, ...], STATEMENTS] = Field(
         default=(), description="name: Distribution(...), one per unknown. (a, b): Density(...) is a joint prior."
     )
-    derived: Annotated[tuple[Entry, ...], STATEMENTS] = Field(
+    derived: Annotated[tuple[WrittenStatement, ...], STATEMENTS] = Field(
         default=(), description="name: expression. Of data alone it is prepared data; otherwise it has a posterior."
     )
-    likelihood: Annotated[tuple[Entry, ...], STATEMENTS] = Field(
+    likelihood: Annotated[tuple[WrittenStatement, ...], STATEMENTS] = Field(
         default=(), description="name: Distribution(...), where the name is data or prepared data."
     )

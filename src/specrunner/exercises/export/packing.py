@@ -14,8 +14,10 @@ from specrunner.exercises.exercise import Exercise
 from specrunner.model.build.scenario import data_needed
 from specrunner.report.templating.filling import REPORT_TEMPLATE
 from specrunner.spec import files
+from specrunner.spec.forms import Text
 from specrunner.spec.load import load_text
-from specrunner.spec.records import DataFile, Spec, Text
+from specrunner.spec.records import Spec
+from specrunner.spec.sections import DataFile
 from specrunner.spec.yaml.compose import compose
 from specrunner.spec.yaml.nodes import Entries
 
@@ -26,7 +28,7 @@ _PLAIN_PATH = re.compile(r"[A-Za-z][\w./-]*\.[A-Za-z]\w*", re.ASCII)
 
 
 def packed(spec: Spec) -> str:
-    """The same reader reads the same text, so the results are the same."""
+    """The spec's text with its files inside. The same reader reads the same text, so the results are the same."""
     exercise = Exercise(spec)
     exercise.check()
     contents: dict[str, Sheets] = {}
@@ -47,14 +49,15 @@ def packed(spec: Spec) -> str:
 
 
 def _sheets(file: DataFile, folder: Path, wanted: set[str]) -> Sheets:
-    """Of a workbook, the sheets that are not read are left empty: they keep their numbers and give nothing away."""
+    """A file's text by sheet. Sheets that are not read are left empty: they keep their numbers, and leak nothing."""
     if file.path.packed:
         return file.path.packed
     source = open_table(file, folder, () if file.matrix else {*wanted, *file.names_in_where}, file.has_header).source
     content = files.read_bytes(Path(source.file), file.path.span, limits.DATA_FILE_BYTES)
     if not workbooks.is_workbook(content, file.path.span):
         return {None: source.text}
-    return {name: text * (text == source.text) for name, text in workbooks.sheet_texts(content, file.path.span).items()}
+    sheets = workbooks.sheet_texts(content, file.path.span)
+    return {name: text if text == source.text else "" for name, text in sheets.items()}
 
 
 def _template_text(template: Text, folder: Path) -> str:
@@ -67,7 +70,7 @@ def _template_text(template: Text, folder: Path) -> str:
 
 
 def _with_files(spec: Spec, contents: dict[str, Sheets]) -> str:
-    """After the last section, in place of any `files` that is there already."""
+    """The spec's text with a section `files`: in place of any that it has, or else after its last section."""
     root = compose(spec.source, spec.file, Mistakes())
     assert isinstance(root, Entries)
     text, end = root.source.text, root.end
@@ -79,7 +82,7 @@ def _with_files(spec: Spec, contents: dict[str, Sheets]) -> str:
         return f'{text[: root.start + 1]}"files": {section},\n{text[root.start + 1 :]}'
     lines = "".join(_entry(path, sheets.get(None, sheets)) for path, sheets in contents.items())
     margin = " " * (root.entries[0][0].span.column - 1)
-    section = indent("files:\n" + indent(lines, "  ", _every), margin, _every)
+    section = _indented("files:\n" + _indented(lines), margin)
     for key, value in root.entries:
         if key.text == "files":
             # A block mapping ends where the next section starts, after that line's margin.
@@ -87,20 +90,21 @@ def _with_files(spec: Spec, contents: dict[str, Sheets]) -> str:
     return text[:end].removesuffix("\n") + "\n" + section + text[end:]
 
 
-def _every(line: str) -> bool:
-    return True
+def _indented(text: str, margin: str = "  ") -> str:
+    """The text with a margin before every line, blank ones included."""
+    return indent(text, margin, lambda line: True)
 
 
 def _entry(name: str | None, content: str | Sheets) -> str:
-    """Line for line, unless the text has characters that only quotes can hold."""
+    """One entry of `files` as YAML: line for line, unless the text has characters that only quotes can hold."""
     key = name if name and _PLAIN_PATH.fullmatch(name) else _quoted(name or "")
     if isinstance(content, dict):
-        return f"{key}:\n" + indent("".join(_entry(*sheet) for sheet in content.items()), "  ", _every)
+        return f"{key}:\n" + _indented("".join(_entry(*sheet) for sheet in content.items()))
     if not content.strip() or not all(c.isprintable() or c in "\t\n" for c in set(content)):
         return f"{key}: {_quoted(content)}\n"
-    margin = "2" * (content[0] in " \t\n")
+    margin = "2" if content[0] in " \t\n" else ""
     ending = "+" if content.endswith("\n\n") else "" if content.endswith("\n") else "-"
-    return f"{key}: |{margin}{ending}\n" + indent(content.removesuffix("\n") + "\n", "  ", _every)
+    return f"{key}: |{margin}{ending}\n" + _indented(content.removesuffix("\n") + "\n")
 
 
 def _quoted(text: str) -> str:

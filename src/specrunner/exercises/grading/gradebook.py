@@ -26,7 +26,7 @@ _VERDICTS = {
 
 
 def write_grades(exercise: Exercise, grades: Grades, folder: Path) -> None:
-    """A question that was not marked has an empty cell, and adds nothing to `points`."""
+    """Write grades, problems and feedback. A question that was not marked has an empty cell, and adds no points."""
     items = grades.items
     book: list[list[Cell]] = [["student", "points", "possible", *(item.id for item in items)]]
     files: dict[str, bytes] = {}
@@ -54,12 +54,14 @@ def _feedback(
     student: Student, marks: Sequence[Mark], items: Sequence[Item], analyses: Sequence[Analysis]
 ) -> list[Block]:
     total = f" {number_text(earned(marks, items))} of {number_text(possible(items))}"
-    found: list[Block] = [student_line(student.written), Paragraph((Strong("Points:"), total))]
+    blocks: list[Block] = [student_line(student.written), Paragraph((Strong("Points:"), total))]
     for mark, item in zip(marks, items, strict=True):
         points = f"{number_text(mark.points(item) or 0)} of {number_text(item.question.points)}"
-        found += [Heading(f"{item.id}: {points}"), question_block(item, analyses)]
-        found += [Paragraph(("Your answer: ", Code(mark.answer)))] if mark.answer else []
-        found.append(Paragraph((Strong(_VERDICTS[mark.verdict]), *(f" {remark}" for remark in mark.remarks))))
+        blocks += [Heading(f"{item.id}: {points}"), question_block(item, analyses)]
+        if mark.answer:
+            blocks.append(Paragraph(("Your answer: ", Code(mark.answer))))
+        blocks.append(Paragraph((Strong(_VERDICTS[mark.verdict]), *(f" {remark}" for remark in mark.remarks))))
         # An answer that was not marked may yet be handed in again, so its key stays unseen.
-        found += [Paragraph(("The key: ", mark.key.answer))] if mark.key and mark.verdict == "wrong" else []
-    return found
+        if mark.key and mark.verdict == "wrong":
+            blocks.append(Paragraph(("The key: ", mark.key.answer)))
+    return blocks

@@ -1,9 +1,9 @@
 """Whether what a student typed agrees with a key."""
 
 import re
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from specrunner import budgets_course as budgets
 from specrunner.errors import listed
@@ -33,7 +33,7 @@ def is_right_family(call: syntax.Call, key: Key) -> bool:
     return is_same_family(call, key.answer.value, agree)
 
 
-def _is_near(given: ArrayLike, right: ArrayLike, margin: ArrayLike) -> bool:
+def _is_near(given: Any, right: Any, margin: Any) -> bool:
     """Whether two numbers, or all the elements of two arrays of one shape, differ by at most the margin."""
     if np.shape(given) != np.shape(right):
         return False
@@ -62,9 +62,11 @@ def _agrees(text: str, right: Estimate) -> bool:
 
 def _texts(text: str, labels: list[str], is_table: bool) -> dict[str, str]:
     """The text given for each label, by name or else in order. What a table leaves out has probability 0."""
-    if (named := typed.by_label(text, labels)) is None:
+    named = typed.by_label(text, labels)
+    if named is None:
         wanted = f"{len(labels)} values, for {listed(labels)}, are"
         return dict(zip(labels, typed.items(text, len(labels), wanted), strict=True))
-    if not is_table and (missing := [label for label in labels if label not in named]):
+    missing = [label for label in labels if label not in named]
+    if missing and not is_table:
         raise Unreadable(f"There is no value for {listed(missing)}.")
     return dict.fromkeys(labels, "0") | named

@@ -60,11 +60,11 @@ def slips_behind(answer: str, key: Key, item: Item, exercise: Exercise, analysis
             return is_right(answer, key.for_slip(result)) and not is_right(_IN_FULL.text(result), key)
         return False
 
-    found = [*_misnamed_arguments(answer, key)]
-    found += [why for why, result in misread_questions(item, analysis) if gives_it(result)]
-    if not (found and analysis.posterior.chains):
-        found += [why for why, result in misread_models(item, exercise, analysis) if gives_it(result)]
-    distinct = list(dict.fromkeys(found))
+    explanations = [*_misnamed_arguments(answer, key)]
+    explanations += [why for why, result in misread_questions(item, analysis) if gives_it(result)]
+    if not (explanations and analysis.posterior.chains):
+        explanations += [why for why, result in misread_models(item, exercise, analysis) if gives_it(result)]
+    distinct = list(dict.fromkeys(explanations))
     if not distinct and _is_rounded_key(answer, key):
         return [_TOO_ROUGH]
     return distinct if len(distinct) < 2 else ["It fits more than one slip.", *distinct]
@@ -86,14 +86,14 @@ def misread_models(item: Item, exercise: Exercise, analysis: Analysis) -> Iterat
     """The item's answers under models in which an argument is taken for another, such as an sd for a variance."""
 
     def solved() -> list[tuple[str, Analysis]]:
-        found = []
+        analyses = []
         for why, scenario in _misreadings(analysis.model.scenario):
             # A misread model may be impossible, and then it explains nothing.
             with suppress(SpecError):
                 other = exercise.analysis(scenario, analysis.model.scope.data)
                 if other.posterior.trusted:
-                    found.append((why, other))
-        return found
+                    analyses.append((why, other))
+        return analyses
 
     for why, other in analysis.once("misread models", solved):
         yield from _slip(why, item.question.answer, other)
@@ -152,7 +152,8 @@ def _misread_lines(
 
 def _confusions(call: Call) -> list[tuple[str, str]]:
     """Each argument as written, with what it is easily taken for."""
-    if (family := FAMILIES.get(call.function.name)) is None:
+    family = FAMILIES.get(call.function.name)
+    if family is None:
         return []
     accepted = {name for form in family.forms for name in form.arguments}
     if family.name == "InverseGamma":

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from specrunner import limits
-from specrunner.data.tables import Table, read_table
+from specrunner.data.splitting import TextTable
+from specrunner.data.tables import read_table
 from specrunner.errors import Span, SpecError, listed, suggestion
 from specrunner.exercises.keys import Item, item_named
 from specrunner.exercises.students import Student, squeezed, student_column, student_of
@@ -38,16 +39,19 @@ class Problem:
 
 
 def read_submissions(path: Path, items: Sequence[Item]) -> tuple[list[Submission], list[Problem]]:
+    """The answers in a table, and the problems with rows or columns that name no student or question."""
     wanted = ("student", "student id", "question", "answer", *(item.id for item in items))
     table = read_table(path, wanted=wanted, packed=_with_answers_quoted(path))
     whose, headers = student_column(table), [*map(squeezed, table.header)]
     problems: list[Problem] = []
     if "question" in headers and "answer" in headers:
-        places = list(_long(table, headers.index("question"), headers.index("answer"), whose, items, problems))
+        answer_cells = list(
+            _cells_by_row(table, headers.index("question"), headers.index("answer"), whose, items, problems)
+        )
     else:
-        places = _wide(table, whose, items, problems)
+        answer_cells = _cells_by_column(table, whose, items, problems)
     cells, submissions = [*map(table.cells, range(len(headers)))], []
-    for row, column, item in places:
+    for row, column, item in answer_cells:
         written, answer = cells[whose][row], cells[column][row]
         try:
             student = student_of(written, table.span(row, whose))
@@ -60,8 +64,9 @@ def read_submissions(path: Path, items: Sequence[Item]) -> tuple[list[Submission
 
 
 def _with_answers_quoted(path: Path) -> dict[str | None, str] | None:
-    """Our own answer sheet, filled in with a text editor: the commas of `[0.1, 0.4]` belong to the answer."""
-    content = files.read_bytes(path, span := Span(str(path)), limits.DATA_FILE_BYTES)
+    """The text of our own answer sheet with quotes around answers such as `[0.1, 0.4]`; None if none need them."""
+    span = Span(str(path))
+    content = files.read_bytes(path, span, limits.DATA_FILE_BYTES)
     if not _OUR_HEADER.match(content):
         return None
     text = files.decode(content, span)
@@ -69,9 +74,10 @@ def _with_answers_quoted(path: Path) -> dict[str | None, str] | None:
     return {None: quoted} if quoted != text else None
 
 
-def _long(
-    table: Table, asked: int, answered: int, whose: int, items: Sequence[Item], problems: list[Problem]
+def _cells_by_row(
+    table: TextTable, asked: int, answered: int, whose: int, items: Sequence[Item], problems: list[Problem]
 ) -> Iterator[tuple[int, int, Item]]:
+    """The row, column and item of each answer, in a table with one row for each answer."""
     rows = list(zip(table.cells(whose), table.cells(asked), table.cells(answered), strict=True))
     known = {question: _item_for(question, items) for question in {question for _, question, _ in rows}}
     for row, (student, question, answer) in enumerate(rows):
@@ -83,7 +89,10 @@ def _long(
             problems.append(Problem("unknown question", detail, table.span(row, asked), student, question, answer))
 
 
-def _wide(table: Table, whose: int, items: Sequence[Item], problems: list[Problem]) -> list[tuple[int, int, Item]]:
+def _cells_by_column(
+    table: TextTable, whose: int, items: Sequence[Item], problems: list[Problem]
+) -> list[tuple[int, int, Item]]:
+    """The row, column and item of each answer, in a table with one column for each question."""
     columns = {at: _item_for(header, items) for at, header in enumerate(table.header) if at != whose}
     if not any(columns.values()):
         hint = f"Give it the columns question and answer, or one column for each of {listed(i.id for i in items)}."
@@ -96,19 +105,18 @@ def _wide(table: Table, whose: int, items: Sequence[Item], problems: list[Proble
 
 
 def _item_for(header: str, items: Sequence[Item]) -> Item | None:
-    """By its id, by an id before a colon or bracket, or by its text, with or without a number in front."""
-    if item := item_named(header, items):
-        return item
+    """The item that a header names: by its id, by an id before a colon or bracket, or by its text."""
     starts = (header[: mark.start()] for mark in re.finditer(r"[:(.]| [-–]", header))
-    if item := next(filter(None, (item_named(start, items) for start in starts)), None):
-        return item
+    for written in (header, *starts):
+        if item := item_named(written, items):
+            return item
     words = {squeezed(header), squeezed(re.sub(r"^\s*(Q|Question )?\d+[.):]\s", "", header))}
     fitting = [item for item in items if any(_is_text_of(item, each) for each in words)]
     return fitting[0] if len(fitting) == 1 else None
 
 
 def _is_text_of(item: Item, words: str) -> bool:
-    """Anything may stand where the text shows data."""
+    """Whether the squeezed words are the item's query or its text, with anything where the text shows data."""
     question = item.question
     first, *later = map(squeezed, re.split(r"\{\{.*?\}\}", question.text.value if question.text else ""))
     if words == squeezed(question.answer.source) or not later:

@@ -5,6 +5,7 @@ import operator
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import Any
 
 from specrunner.errors import SpecError, listed
@@ -39,7 +40,7 @@ class Unreadable(Exception):
 
 
 def tidied(answer: str) -> str:
-    """In plain characters, and without an opening `=` or a closing full stop."""
+    """The answer in plain characters, without an opening `=` or a closing full stop."""
     if len(answer) > _LONGEST:
         raise Unreadable("It is too long.")
     # Compatibility forms would make 10² into 102, and 1½ into 11/2.
@@ -53,7 +54,7 @@ def unquoted(text: str) -> str:
 
 
 def number(text: str) -> float:
-    """Of a chain such as `E(p) = 11/35 ≈ 0.314`, the last. All but the first must be numbers."""
+    """The value of a typed number; of a chain such as `E(p) = 11/35 ≈ 0.314`, that of the last link."""
     links = split(text, re.compile("(?<![<>!=])=(?!=)|≈"))
     return [*map(_number, links[1:] or links)][-1]
 
@@ -64,7 +65,7 @@ def _number(text: str) -> float:
         raise Unreadable(f"{text} looks like a date: a spreadsheet may have made it from a fraction.")
     plain = re.sub("[ ']", "", text) if _SPACED_THOUSANDS.fullmatch(text) else text
     plain = re.sub(r"(?<![\d.,])(\d),(?=\d+[eE][-+]?\d)", r"\1.", plain)
-    plain = re.sub(r"[\d.]*\d,[\d.,]*\d|\d+(\.\d{3}){2,}", lambda found: _with_point(found[0]), plain)
+    plain = re.sub(r"[\d.]*\d,[\d.,]*\d|\d+(\.\d{3}){2,}", lambda digits: _with_point(digits[0]), plain)
     plain = re.sub(r"([\d.]+)\s*(%|per ?cent)", r"\1e-2", re.sub(r"(?<=\d)\s*[xX]\s*(?=10\^)", "*", plain))
     value = constant(parsed(plain, f"{text or 'Nothing'} is not a number."))
     if isinstance(value, list):
@@ -73,6 +74,7 @@ def _number(text: str) -> float:
 
 
 def parsed(text: str, otherwise: str) -> syntax.Expression:
+    """The text as an expression. Raises `Unreadable(otherwise)` if it is none."""
     try:
         return parse(text)
     except SpecError:
@@ -80,7 +82,7 @@ def parsed(text: str, otherwise: str) -> syntax.Expression:
 
 
 def constant(expression: syntax.Expression) -> Any:
-    """Arithmetic on numbers, in floating point, or a list of such."""
+    """The value of arithmetic on numbers, as a float, or a list of such values."""
     try:
         match expression:
             case syntax.ListOf(items):
@@ -104,34 +106,36 @@ def items(text: str, count: int, wanted: str) -> list[str]:
     if count == 1:
         return [inner]
     for separator in (_BETWEEN_GROUPS, *_SEPARATORS):
-        found = split(inner, separator)
+        parts = split(inner, separator)
         # Between spaces alone, a dash that touches its number is a minus sign.
-        if len(found) == count and all(found) and not ("-" in separator.pattern and re.search(r"\d\s-[\d.]", inner)):
-            return found
+        if len(parts) == count and all(parts) and not ("-" in separator.pattern and re.search(r"\d\s-[\d.]", inner)):
+            return parts
     raise Unreadable(f"{wanted} needed.")
 
 
 def intervals(text: str) -> list[list[float]]:
-    """One pair of ends, or several."""
+    """The ends of each piece of a typed interval, in increasing order."""
     text = _NAME_OF_AN_INTERVAL.sub("", text)
     if re.fullmatch(r"-?\d+,\d+", text):
         raise Unreadable(f"{text} could be one number or the two ends of an interval.")
-    while (inner := unwrapped(text)) != text.strip() and unwrapped(inner) != inner:
-        text = inner
+    # All but one of the pairs of brackets around the whole go.
+    while unwrapped(unwrapped(text)) != unwrapped(text):
+        text = unwrapped(text)
     pieces = split(unwrapped(text), _BETWEEN_GROUPS)
     pieces = pieces if all(unwrapped(piece) != piece for piece in pieces) else [text]
     return sorted(ends for piece in pieces for ends in _ends(piece))
 
 
 def _ends(piece: str) -> list[list[float]]:
-    """Of an interval, of a single point such as `{0.5}`, or of each run in a set such as `{1, 2, 5}`."""
+    """The pairs of ends in an interval, a single point such as `{0.5}`, or a set of runs such as `{1, 2, 5}`."""
     if _WHOLE_NUMBERS.fullmatch(piece):
         members = {*map(float, re.findall(r"-?\d+", piece))}
         firsts, lasts = (sorted(k for k in members if k + step not in members) for step in (-1, 1))
         return [[first, last] for first, last in zip(firsts, lasts, strict=True)]
     if point := re.fullmatch(r"\{([^,;\s]+)\}", piece):
         return [[number(point[1])] * 2]
-    if len(sides := re.split(r"±|\+/-", unwrapped(piece))) == 2:
+    sides = re.split(r"±|\+/-", unwrapped(piece))
+    if len(sides) == 2:
         centre, reach = map(number, sides)
         return [[centre - reach, centre + reach]]
     piece = re.sub(r"\s*(<=?|≤)\s*[^\W\d][^<≤]*(<=?|≤)\s*", "; ", piece)
@@ -150,14 +154,14 @@ def by_label(text: str, labels: Sequence[str]) -> dict[str, str] | None:
     if not marks and not re.search("[:=]", inner):
         return None
     ends = [mark.start() for mark in marks[1:]] + [len(inner)]
-    found = {spelt[(mark.lastindex or 0) - 1]: inner[mark.end() : end] for mark, end in zip(marks, ends, strict=False)}
-    if not marks or marks[0].start() or len(found) < len(marks) or any(re.search("[:=]", x) for x in found.values()):
+    parts = {spelt[(mark.lastindex or 0) - 1]: inner[mark.end() : end] for mark, end in zip(marks, ends, strict=False)}
+    if not marks or marks[0].start() or len(parts) < len(marks) or any(re.search("[:=]", x) for x in parts.values()):
         raise Unreadable(f"The labels are {listed(labels)}, each at most once.")
-    return {label: part.strip(" ,;") for label, part in found.items()}
+    return {label: part.strip(" ,;") for label, part in parts.items()}
 
 
 def unwrapped(text: str) -> str:
-    """Without one pair of brackets around the whole, of any kind, or R's `c( )`."""
+    """The text without one pair of brackets around the whole, of any kind, or R's `c( )`."""
     text = text.strip()
     body = text.removeprefix("c") if text.startswith("c(") else text
     depths = _depths(body)
@@ -165,19 +169,18 @@ def unwrapped(text: str) -> str:
 
 
 def split(text: str, separator: re.Pattern[str]) -> list[str]:
-    """At the separators that no brackets enclose."""
-    depths, found, start = [0, *_depths(text)], [], 0
+    """The parts of the text between those separators that no brackets enclose."""
+    depths, parts, start = [0, *_depths(text)], [], 0
     for mark in separator.finditer(text):
         if not depths[mark.start()]:
-            found.append(text[start : mark.start()].strip())
+            parts.append(text[start : mark.start()].strip())
             start = mark.end()
-    return [*found, text[start:].strip()]
+    return [*parts, text[start:].strip()]
 
 
 def _depths(text: str) -> list[int]:
-    """After each character."""
-    depth = 0
-    return [depth := depth + (c in "([{") - (c in ")]}") for c in text]
+    """How many brackets are open after each character."""
+    return list(accumulate((c in "([{") - (c in ")]}") for c in text))
 
 
 def _finite(value: Any) -> float:
@@ -187,7 +190,7 @@ def _finite(value: Any) -> float:
 
 
 def _with_point(digits: str) -> str:
-    """A run of digits, points and commas, with a decimal point and nothing else."""
+    """A run of digits, points and commas, rewritten with a decimal point and no other mark."""
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", digits):
         raise Unreadable(f"{digits} could mean {digits.replace(',', '.')} or {digits.replace(',', '')}.")
     if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?", digits):

@@ -14,7 +14,7 @@ _WIDEST_ACROSS, _FEWEST_ROWS_FOLDED, _COLUMNS_ON_A_PAGE = 10, 12, 9
 
 @dataclass(frozen=True)
 class Sheet:
-    """`name` is that of the matrix, and empty for a table of columns."""
+    """One table of data. `name` is that of the matrix, and empty for a table of columns."""
 
     name: str
     header: tuple[str, ...]
@@ -22,31 +22,36 @@ class Sheet:
 
 
 def sheets_of(data: Mapping[str, Datum]) -> list[Sheet]:
-    """Lists that line up share a table. Those that only label a matrix's axes are left to the matrix."""
+    """A sheet for each matrix, and one for each set of lists that line up, unless they only label a matrix."""
     labelling = {each.name for datum in data.values() if datum.values.ndim > 1 for each in datum.dimensions}
     columns: dict[tuple[int, object], dict[str, Datum]] = {}
     for name, datum in data.items():
         if datum.values.ndim == 1 and name not in labelling:
             columns.setdefault((len(datum.values), datum.dimensions[0].labels), {})[name] = datum
-    found = [_of_columns(named) for named in columns.values()]
-    return found + [_of_matrix(name, datum) for name, datum in data.items() if datum.values.ndim > 1]
+    sheets = [_sheet_of_columns(named) for named in columns.values()]
+    return sheets + [_sheet_of_matrix(name, datum) for name, datum in data.items() if datum.values.ndim > 1]
 
 
 def data_blocks(data: Mapping[str, Datum], most_rows: int | None = None) -> list[Block]:
-    singles = [(", ", Symbol(name), " = ", *_cells(datum)) for name, datum in data.items() if not datum.values.ndim]
-    found: list[Block] = [Paragraph(tuple(piece for single in singles for piece in single)[1:])] * bool(singles)
+    """A line with the single values, then a table for each sheet, cut short after `most_rows`."""
+    line: list[Piece] = []
+    for name, datum in data.items():
+        if not datum.values.ndim:
+            value = _cells(datum)[0] if datum.fractions is None else str(datum.fractions.item())
+            line += [", ", Symbol(name), " = ", value]
+    blocks: list[Block] = [Paragraph(tuple(line[1:]))] if line else []
     for sheet in sheets_of(data):
         rows = sheet.rows[:most_rows]
         caption: tuple[Piece, ...] = ("The table ", Symbol(sheet.name), ". ") if sheet.name else ()
         if len(rows) < len(sheet.rows):
             caption += (f"The first {len(rows)} of {len(sheet.rows):,} rows; the CSV file has them all.",)
         none = Paragraph(f"{', '.join(sheet.header)}: none.")
-        found.append(_laid_out(sheet.header, rows, caption) if rows else none)
-    return found
+        blocks.append(_laid_out(sheet.header, rows, caption) if rows else none)
+    return blocks
 
 
 def _laid_out(header: tuple[str, ...], rows: Sequence[tuple[Cell, ...]], caption: tuple[Piece, ...]) -> Block:
-    """A short table runs across the page; a long, narrow one in several runs side by side, with its rows numbered."""
+    """The rows as a block. A short table runs across the page; a long, narrow one in numbered runs side by side."""
     if not caption and len(header) < len(rows) <= _WIDEST_ACROSS and all(len(str(x)) < 9 for row in rows for x in row):
         first, *others = zip(header, *rows, strict=True)
         return Table(first, tuple(others)) if others else Paragraph(_in_a_line(first))
@@ -72,7 +77,7 @@ def _labels(dimension: Dimension, size: int) -> Sequence[str | float]:
     return dimension.labels or range(size)
 
 
-def _of_columns(named: Mapping[str, Datum]) -> Sheet:
+def _sheet_of_columns(named: Mapping[str, Datum]) -> Sheet:
     first = next(iter(named.values())).dimensions[0]
     columns = {name: _cells(datum) for name, datum in named.items()}
     if first.labels and first.name not in named:
@@ -80,7 +85,7 @@ def _of_columns(named: Mapping[str, Datum]) -> Sheet:
     return Sheet("", tuple(columns), tuple(zip(*columns.values(), strict=True)))
 
 
-def _of_matrix(name: str, datum: Datum) -> Sheet:
+def _sheet_of_matrix(name: str, datum: Datum) -> Sheet:
     down, *across = map(_labels, datum.dimensions, datum.values.shape)
     header = [", ".join(map(label_text, labels)) for labels in product(*across)]
     cells, width = _cells(datum), len(header)

@@ -20,7 +20,8 @@ from specrunner.outputs.results import interval_name
 from specrunner.outputs.summaries.parts import parts
 from specrunner.posterior.estimate import Estimate
 from specrunner.report.markdown import Document, blocks_document
-from specrunner.spec.records import DerivationOutput, Output, PlotOutput, Spec, SummaryOutput
+from specrunner.spec.outputs import DerivationOutput, Output, PlotOutput, SummaryOutput
+from specrunner.spec.records import Spec
 
 _FORMS = {
     "number": "a number",
@@ -49,14 +50,14 @@ def story_blocks(exercise: Exercise, analyses: Sequence[Analysis], most_rows: in
         seen = exercise.seen(analysis.model.scenario, analysis.model.scope.data)
         shown.setdefault(tuple(data_blocks(seen, most_rows)), []).append(analysis.name)
     description = exercise.spec.description
-    found: list[Block] = [user_text(description, analyses)] if description else []
+    blocks: list[Block] = [user_text(description, analyses)] if description else []
     if any(shown):
-        found.append(Heading("Data"))
+        blocks.append(Heading("Data"))
     for own, names in shown.items():
         if len(shown) > 1:
-            found.append(Heading("; ".join(names), 3))
-        found += own
-    return found
+            blocks.append(Heading("; ".join(names), 3))
+        blocks += own
+    return blocks
 
 
 def question_block(item: Item, analyses: Sequence[Analysis]) -> Block:

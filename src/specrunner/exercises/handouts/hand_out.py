@@ -65,15 +65,15 @@ def _papers(exercise: Exercise, student: Student | None) -> tuple[dict[str, byte
 
 def _questions(exercise: Exercise, analyses: Sequence[Analysis], keys: Sequence[Key], stem: str) -> list[Block]:
     how = ("Write your answers here or in ", Code(f"{stem}.answers.csv"), ".")
-    found: list[Block] = [Heading("Questions"), Paragraph(how)]
+    blocks: list[Block] = [Heading("Questions"), Paragraph(how)]
     for item, key in zip(items_of(exercise), keys, strict=True):
         form = ", ".join(filter(None, (documents.answer_form(item, key.answer), documents.precision_text(key))))
-        found += [
+        blocks += [
             Heading(f"{item.id} ({documents.points_text(item.question.points)})", 3),
             documents.question_block(item, analyses),
             Paragraph((Strong("Answer"), f" ({form}): {'_' * 24}")),
         ]
-    return found
+    return blocks
 
 
 def _data_files(exercise: Exercise, variant: Variant, stem: str) -> dict[str, bytes]:

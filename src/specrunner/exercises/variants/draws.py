@@ -22,7 +22,7 @@ from specrunner.model.statements.binding import placeholder
 
 _DIGITS, _FEWEST_DECIMALS, _RELIABLE_DIGITS = 6, 2, 13
 _EXACT = Context(prec=700, rounding=ROUND_HALF_UP)
-_LANDMARKS = np.array([1e-6, 1e-3, 0.05, 0.25, 0.5, 0.75, 0.95, 1 - 1e-3, 1 - 1e-6])
+_BREAK_PROBABILITIES = np.array([1e-6, 1e-3, 0.05, 0.25, 0.5, 0.75, 0.95, 1 - 1e-3, 1 - 1e-6])
 
 
 @dataclass(frozen=True)
@@ -41,27 +41,33 @@ class Stream:
         return np.array([(int(digest[:13], 16) + 0.5) / 2**52 for digest in digests]).reshape(shape)
 
 
-def sample(law: Distribution, axes: tuple[Axis, ...], stream: Stream) -> np.ndarray:
+def sample(distribution: Distribution, axes: tuple[Axis, ...], stream: Stream) -> np.ndarray:
     """One draw with these axes, from a distribution whose arguments are all known."""
     u = stream.uniforms(tuple(map(len, axes)))
-    match law:
-        case Standard() if law.event:
-            return _multivariate(law, axes, u)
+    match distribution:
+        case Standard() if distribution.event:
+            return _multivariate(distribution, axes, u)
         case Mixture(weights, components, axis):
-            batch = without(axes, law.event)
+            batch = without(axes, distribution.event)
             choice = Finite(array(np.arange(len(components)), (axis,)), weights, axis)
             chosen = sample(choice, batch, stream).astype(int)
             options = np.stack([sample(part, axes, stream.branch(i)) for i, part in enumerate(components)])
-            return np.take_along_axis(options, chosen.reshape(1, *chosen.shape, *[1] * len(law.event)), axis=0)[0]
+            return np.take_along_axis(
+                options, chosen.reshape(1, *chosen.shape, *[1] * len(distribution.event)), axis=0
+            )[0]
         case Ordered(base):
             return np.sort(sample(base, axes, stream), axis=-1)
         case Standard() | Finite() | Point() | Truncated(Standard()):
-            return quantiles(law, axes, {}, u[None])[0]
-    return quantiles(law, axes, {}, u[None])[0] if law.discrete else _by_integration(law, axes, u)
+            return quantiles(distribution, axes, {}, u[None])[0]
+    return (
+        quantiles(distribution, axes, {}, u[None])[0]
+        if distribution.discrete
+        else _quantiles_by_integration(distribution, axes, u)
+    )
 
 
 def rounded(values: np.ndarray, decimals: int | None, are_shares: bool) -> np.ndarray:
-    """Halves go away from zero. Without `decimals`, six significant digits are kept, and at least two decimals."""
+    """The values rounded to `decimals`, halves away from zero; or else to six digits, with at least two decimals."""
 
     def one(value: float) -> float:
         if not math.isfinite(value) or (decimals is None and value.is_integer()):
@@ -71,26 +77,26 @@ def rounded(values: np.ndarray, decimals: int | None, are_shares: bool) -> np.nd
         places = max(_DIGITS - 1 - short.adjusted(), _FEWEST_DECIMALS) if decimals is None else decimals
         return float(short.quantize(Decimal(1).scaleb(-places), context=_EXACT))
 
-    found = np.array([*map(one, values.ravel().tolist())]).reshape(values.shape) + 0.0
+    result = np.array([*map(one, values.ravel().tolist())]).reshape(values.shape) + 0.0
     sums_to_one = values.ndim and values.size and (np.abs(values.sum(axis=-1) - 1) < 1e-12).all()
     if sums_to_one and (are_shares or decimals is None):
         # Probabilities must still sum to 1: the largest gives way.
-        for row in found.reshape(-1, values.shape[-1]):
+        for row in result.reshape(-1, values.shape[-1]):
             row[row.argmax()] = round(row.max() + 1 - math.fsum(row), 12)
-    return np.asarray(found)
+    return np.asarray(result)
 
 
-def _multivariate(law: Standard, axes: tuple[Axis, ...], u: np.ndarray) -> np.ndarray:
+def _multivariate(distribution: Standard, axes: tuple[Axis, ...], u: np.ndarray) -> np.ndarray:
     from scipy import special, stats
 
     def value(name: str, along: tuple[Axis, ...] = axes) -> np.ndarray:
-        return constant_value(op.arranged(law.parameters[name], along))
+        return constant_value(op.arranged(distribution.parameters[name], along))
 
-    batch, axis = without(axes, law.event), law.event[0]
-    if law.family.name == "MvNormal":
+    batch, axis = without(axes, distribution.event), distribution.event[0]
+    if distribution.family.name == "MvNormal":
         root = np.linalg.cholesky(value("covariance", (*batch, axis, axis.twin)))
         return value("mean") + np.matvec(root, special.ndtri(u))
-    if law.family.name == "LKJ":
+    if distribution.family.name == "LKJ":
         # The correlations of a Wishart matrix, by Bartlett's decomposition.
         freedom = len(axis) - 1 + 2 * value("eta", batch)[..., None] - np.arange(len(axis))
         diagonal = np.sqrt(2 * special.gammaincinv(freedom / 2, np.diagonal(u, axis1=-2, axis2=-1)))
@@ -98,38 +104,42 @@ def _multivariate(law: Standard, axes: tuple[Axis, ...], u: np.ndarray) -> np.nd
         root /= np.linalg.norm(root, axis=-1, keepdims=True)
         return root @ np.swapaxes(root, -1, -2)
     # Each element in turn takes its share of what is left.
-    counts = law.family.name == "Multinomial"
+    counts = distribution.family.name == "Multinomial"
     weights = value("p" if counts else "concentration")
-    left, found = np.rint(value("n", batch)) if counts else np.ones(u.shape[:-1]), np.empty(u.shape)
+    left, result = np.rint(value("n", batch)) if counts else np.ones(u.shape[:-1]), np.empty(u.shape)
     for i in range(len(axis) - 1):
         own, later = weights[..., i], weights[..., i + 1 :].sum(axis=-1)
         if counts:
-            found[..., i] = stats.binom.ppf(u[..., i], left, own / np.maximum(own + later, 1e-300))
+            result[..., i] = stats.binom.ppf(u[..., i], left, own / np.maximum(own + later, 1e-300))
         else:
-            found[..., i] = left * special.betaincinv(own, later, u[..., i])
-        left = left - found[..., i]
-    found[..., -1] = left
-    return found
+            result[..., i] = left * special.betaincinv(own, later, u[..., i])
+        left = left - result[..., i]
+    result[..., -1] = left
+    return result
 
 
-def _by_integration(law: Distribution, axes: tuple[Axis, ...], u: np.ndarray) -> np.ndarray:
-    """The model's own inversion is good to a few digits and may be refined one day, so it only gives landmarks."""
-    x = law.variable if isinstance(law, Custom) else placeholder("x", discrete=False)
-    nodes = [op.bare(law.log_density_anywhere(x)), *law.support()]
-    landmarks = quantiles(law, axes, {}, np.multiply.outer(_LANDMARKS, np.ones(u.shape)))
+def _quantiles_by_integration(distribution: Distribution, axes: tuple[Axis, ...], u: np.ndarray) -> np.ndarray:
+    """The quantiles at `u`, by integrating the density. NaN if it is improper.
+
+    The model's own quantiles are good to a few digits and may be refined one day, so they only split the range.
+    """
+    x = distribution.variable if isinstance(distribution, Custom) else placeholder("x", discrete=False)
+    nodes = [op.bare(distribution.log_density_anywhere(x)), *distribution.support()]
+    breaks = quantiles(distribution, axes, {}, np.multiply.outer(_BREAK_PROBABILITIES, np.ones(u.shape)))
     varying = [axis for axis in axes if any(axis in node.axes for node in nodes)]
-    found = np.full(u.shape, np.nan)
+    result = np.full(u.shape, np.nan)
     for index in np.ndindex(*map(len, varying)):
         density, lower, upper = (element(op.spread(node, varying), index, varying) for node in nodes)
         at = tuple(index[varying.index(axis)] if axis in varying else slice(None) for axis in axes)
-        inner = landmarks[:, *at].reshape(len(_LANDMARKS), -1)[:, 0]
+        inner = breaks[:, *at].reshape(len(_BREAK_PROBABILITIES), -1)[:, 0]
         if np.isfinite(inner).all():
             edges = np.array([constant_value(lower), *inner, constant_value(upper)])
-            found[at] = _inverse(density, x, edges, u[at].ravel()).reshape(u[at].shape)
-    return found
+            result[at] = _inverse_cdf(density, x, edges, u[at].ravel()).reshape(u[at].shape)
+    return result
 
 
-def _inverse(log_density: Node, x: Node, edges: np.ndarray, u: np.ndarray) -> np.ndarray:
+def _inverse_cdf(log_density: Node, x: Node, edges: np.ndarray, u: np.ndarray) -> np.ndarray:
+    """The quantiles at `u` of one unnormalised density, integrated between the `edges`; NaN if that fails."""
     from scipy.integrate import quad
     from scipy.optimize import brentq
 
@@ -158,7 +168,7 @@ def _inverse(log_density: Node, x: Node, edges: np.ndarray, u: np.ndarray) -> np
     def root(target: float) -> float:
         i = int(np.searchsorted(below, target)) - 1
         anchor = i if math.isfinite(edges[i]) else i + 1
-        # Beyond the landmarks the search ends far out, not at infinity.
+        # Beyond the outer breaks the search ends far out, not at infinity.
         low, high = np.clip(edges[i : i + 2], *(edges[[1, -2]] + 1e6 * (edges[-2] - edges[1]) * np.array([-1, 1])))
         return brentq(lambda t: below[anchor] + mass(edges[anchor], t) - target, low, high, xtol=1e-300, rtol=1e-12)
 

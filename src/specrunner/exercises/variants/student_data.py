@@ -10,7 +10,7 @@ import numpy as np
 from specrunner.data.datum import Datum, Dimension, is_missing
 from specrunner.errors import SpecError
 from specrunner.exercises.variants.draws import Stream, rounded, sample
-from specrunner.exercises.variants.vary import Step
+from specrunner.exercises.variants.vary import VaryEntry
 from specrunner.graph import elementwise as op
 from specrunner.graph.axes import Axis, union
 from specrunner.graph.evaluation import constant_value
@@ -34,55 +34,62 @@ _MOST_VALUES = 1_000_000
 _TAKE_THEIR_STATES = ("Categorical", "OrderedLogistic")
 
 
-def varied(data: Mapping[str, Datum], steps: Sequence[Step], observed: Sequence[str], own: Stream) -> dict[str, Datum]:
-    """The data as a student sees them. `own` is the student's stream; hidden truths do not leave this function."""
-    book, found = AxisBook(), dict(data)
+def varied(
+    data: Mapping[str, Datum], entries: Sequence[VaryEntry], observed: Sequence[str], stream: Stream
+) -> dict[str, Datum]:
+    """The data as a student sees them. `stream` is the student's own; hidden truths do not leave this function."""
+    book, changed = AxisBook(), dict(data)
     scope = Scope(data_values(data, observed, book), data, book)
-    for step in steps:
-        if step.derived:
-            scope.values[step.name] = lower(step.value, scope)
+    for entry in entries:
+        if entry.derived:
+            scope.values[entry.name] = lower(entry.value, scope)
             continue
-        old = scope.values[step.name] if step.name in data else None
-        values, axes = _values(step, old, scope, Stream((*own.path, step.name)))
-        scope.values[step.name] = leaf(values, axes, step.name)
-        if step.is_data:
-            found[step.name] = _datum(step, values, axes, data.get(step.name))
-    return found
+        replaced = scope.values[entry.name] if entry.name in data else None
+        values, axes = _values(entry, replaced, scope, Stream((*stream.path, entry.name)))
+        scope.values[entry.name] = leaf(values, axes, entry.name)
+        if entry.is_data:
+            changed[entry.name] = _datum(entry, values, axes, data.get(entry.name))
+    return changed
 
 
-def _values(step: Step, old: Node | None, scope: Scope, stream: Stream) -> tuple[np.ndarray, tuple[Axis, ...]]:
-    axes = _sized(step, old, scope) if step.sizes else old.axes if old else None
-    if step.is_drawn:
-        axes = _implied(step, scope) if axes is None else axes
-        values = _drawn(step, axes, old, scope, stream)
+def _values(
+    entry: VaryEntry, replaced: Node | None, scope: Scope, stream: Stream
+) -> tuple[np.ndarray, tuple[Axis, ...]]:
+    """An entry's rounded values and their axes. `replaced` is the value under data that it stands in for, if any."""
+    axes = _axes_from_size(entry, replaced, scope) if entry.sizes else replaced.axes if replaced else None
+    if entry.is_drawn:
+        axes = _axes_from_arguments(entry, scope) if axes is None else axes
+        values = _drawn(entry, axes, replaced, scope, stream)
     else:
-        node = lower(step.value, scope)
-        if axes and (step.sizes or not node.axes or node.shape == tuple(map(len, axes))):
-            node = op.arranged(scope.book.conform(node, axes, step.value.span, step.name), axes)
+        node = lower(entry.value, scope)
+        if axes and (entry.sizes or not node.axes or node.shape == tuple(map(len, axes))):
+            node = op.arranged(scope.book.conform(node, axes, entry.value.span, entry.name), axes)
         values, axes = plain_values(node), node.axes
     if values.dtype == object:
-        if step.decimals is not None:
-            raise SpecError(step.span, f"{step.name} holds labels, which cannot be rounded.", "Remove round.")
+        if entry.decimals is not None:
+            raise SpecError(entry.span, f"{entry.name} holds labels, which cannot be rounded.", "Remove round.")
         return values, axes
-    if step.is_drawn and not np.isfinite(values).all():
+    if entry.is_drawn and not np.isfinite(values).all():
         hint = "Its distribution must be proper, with values that fit in a floating-point number."
-        raise SpecError(step.value.span, f"No finite value could be drawn for {step.name}.", hint)
-    inputs = (constant_value(codes_of(scope.values[name])) for name in step.needs if name in scope.values)
+        raise SpecError(entry.value.span, f"No finite value could be drawn for {entry.name}.", hint)
+    inputs = (constant_value(codes_of(scope.values[name])) for name in entry.needs if name in scope.values)
     if np.isnan(values).any() and not any(np.isnan(each).any() for each in inputs):
-        raise SpecError(step.value.span, f"{step.name} is undefined, as is the logarithm of a negative number.")
-    return rounded(values, step.decimals, are_shares=step.calls("Dirichlet", "softmax")), axes
+        raise SpecError(entry.value.span, f"{entry.name} is undefined, as is the logarithm of a negative number.")
+    return rounded(values, entry.decimals, are_shares=entry.calls("Dirichlet", "softmax")), axes
 
 
-def _sized(step: Step, old: Node | None, scope: Scope) -> tuple[Axis, ...]:
-    axes = distinct([_axis(size, scope, step.declared) for size in step.sizes], step.span)
+def _axes_from_size(entry: VaryEntry, replaced: Node | None, scope: Scope) -> tuple[Axis, ...]:
+    axes = distinct([_axis(size, scope, entry.declared) for size in entry.sizes], entry.span)
     shape = tuple(map(len, axes))
     if math.prod(shape) > _MOST_VALUES:
-        raise SpecError(step.sizes[0].span, f"These are too many values to draw: the limit is {_MOST_VALUES:,}.")
-    return old.axes if old and old.shape == shape and all(axis.kind == "plain" for axis in axes) else axes
+        raise SpecError(entry.sizes[0].span, f"These are too many values to draw: the limit is {_MOST_VALUES:,}.")
+    return (
+        replaced.axes if replaced and replaced.shape == shape and all(axis.kind == "plain" for axis in axes) else axes
+    )
 
 
 def _axis(size: syntax.Expression, scope: Scope, may_be_labels: bool) -> Axis:
-    """A count, or a column with whose labels the values go."""
+    """The axis that one size gives: from a count, or from a column with whose labels the values go."""
     value = lower(size, scope)
     if not value.axes:
         return scope.book.plain(whole_number(value, size, least=0), size.span)
@@ -94,9 +101,9 @@ def _axis(size: syntax.Expression, scope: Scope, may_be_labels: bool) -> Axis:
     return last if is_labelled else scope.book.grouped(size.source, value)
 
 
-def _implied(step: Step, scope: Scope) -> tuple[Axis, ...]:
-    """What replaces no value has the shape of its arguments."""
-    call = distribution_call(step.value)
+def _axes_from_arguments(entry: VaryEntry, scope: Scope) -> tuple[Axis, ...]:
+    """The axes of a draw that replaces no value: those of its distribution's arguments."""
+    call = distribution_call(entry.value)
     family = FAMILIES.get(call.function.name)
     if family is None or "between" in call.named:
         return ()
@@ -105,52 +112,72 @@ def _implied(step: Step, scope: Scope) -> tuple[Axis, ...]:
     return union(value.axes for value in scope.book.meet([lower(written[name], scope) for name in names], call.span))
 
 
-def _drawn(step: Step, axes: tuple[Axis, ...], old: Node | None, scope: Scope, stream: Stream) -> np.ndarray:
-    inputs = tuple((name, scope.values[name]) for name in step.needs if name in scope.values)
+def _drawn(entry: VaryEntry, axes: tuple[Axis, ...], replaced: Node | None, scope: Scope, stream: Stream) -> np.ndarray:
+    """One draw of an entry's values: numbers, or labels if its distribution has them."""
+    inputs = tuple((name, scope.values[name]) for name in entry.needs if name in scope.values)
     is_single = not axes and not any(value.axes for _, value in inputs)
-    law = _shared_law(step, inputs) if is_single and len(inputs) == len(step.needs) else _law(step, axes, old, scope)
-    values = np.asarray(sample(law, axes, stream), dtype=float)
-    states = getattr(law, "levels", None)
+    distribution = (
+        _shared_distribution(entry, inputs)
+        if is_single and len(inputs) == len(entry.needs)
+        else _distribution(entry, axes, replaced, scope)
+    )
+    values = np.asarray(sample(distribution, axes, stream), dtype=float)
+    states = getattr(distribution, "levels", None)
     return np.array(states, dtype=object)[values.astype(int), ...] if states else values
 
 
 @lru_cache(maxsize=256)
-def _shared_law(step: Step, inputs: tuple[tuple[str, Node], ...]) -> Distribution:
-    """Students whose arguments are the same have the same distribution."""
-    return _law(step, (), None, Scope(dict(inputs), {}, AxisBook()))
+def _shared_distribution(entry: VaryEntry, inputs: tuple[tuple[str, Node], ...]) -> Distribution:
+    """The distribution of a single value, built once for all students whose arguments are the same."""
+    return _distribution(entry, (), None, Scope(dict(inputs), {}, AxisBook()))
 
 
-def _law(step: Step, axes: tuple[Axis, ...], old: Node | None, scope: Scope) -> Distribution:
-    call = distribution_call(step.value)
-    variable = unknown(Symbol(step.name), axes)
-    has_formula = step.calls(*FORMULA_DISTRIBUTIONS)
-    own = replace(scope, values=scope.values | ({step.name: variable} if has_formula else {}), requirements=[])
-    site = Site(step.name, variable, own)
+def _distribution(entry: VaryEntry, axes: tuple[Axis, ...], replaced: Node | None, scope: Scope) -> Distribution:
+    """The entry's distribution, with its arguments checked."""
+    call = distribution_call(entry.value)
+    variable = unknown(Symbol(entry.name), axes)
+    has_formula = entry.calls(*FORMULA_DISTRIBUTIONS)
+    inner = replace(scope, values=scope.values | ({entry.name: variable} if has_formula else {}), requirements=[])
+    site = Site(entry.name, variable, inner)
     # As in the likelihood, probabilities without labels go with the sorted values that they replace.
-    if old and old.axes and call.function.name in _TAKE_THEIR_STATES and (call.unnamed or "cutpoints" in call.named):
-        site = Site(step.name, text(variable, levels) if (levels := levels_of(old)) else variable, own, old)
+    if (
+        replaced
+        and replaced.axes
+        and call.function.name in _TAKE_THEIR_STATES
+        and (call.unnamed or "cutpoints" in call.named)
+    ):
+        levels = levels_of(replaced)
+        site = Site(entry.name, text(variable, levels) if levels else variable, inner, replaced)
     try:
-        law = bind_distribution(call, site)
+        distribution = bind_distribution(call, site)
     except NotElementwise:
         raise SpecError(call.span, "Under vary, a formula describes one element at a time.") from None
-    doubtful = [each for each in own.requirements if each.holds.unknowns or not (constant_value(each.holds) == 1).all()]
-    probes, count = probe([Prior(variable, law, step.span)], variable.size) if has_formula else ({}, 1)
-    verify(doubtful, probes, np.ones(count, dtype=bool), scope.data)
-    return law
+    unverified = [
+        each for each in inner.requirements if each.holds.unknowns or not (constant_value(each.holds) == 1).all()
+    ]
+    test_points, count = probe([Prior(variable, distribution, entry.span)], variable.size) if has_formula else ({}, 1)
+    verify(unverified, test_points, np.ones(count, dtype=bool), scope.data)
+    return distribution
 
 
-def _datum(step: Step, values: np.ndarray, axes: tuple[Axis, ...], old: Datum | None) -> Datum:
+def _datum(entry: VaryEntry, values: np.ndarray, axes: tuple[Axis, ...], replaced: Datum | None) -> Datum:
+    """The values as data, with the axes and the gaps of those that they replace."""
     kept_rows = None
-    if old and old.values.shape == values.shape:
+    if replaced and replaced.values.shape == values.shape:
         # A value that is missing in the spec is missing for everyone, since questions may ask about it.
-        values = np.where(is_missing(old.values), np.array(None) if values.dtype == object else np.nan, values)
-        dimensions, kept_rows = old.dimensions, old.kept_rows
+        values = np.where(is_missing(replaced.values), np.array(None) if values.dtype == object else np.nan, values)
+        dimensions, kept_rows = replaced.dimensions, replaced.kept_rows
     else:
         dimensions = tuple(Dimension(labels=_labels(axis)) for axis in axes)
-        if old and dimensions and old.dimensions[:1] == (Dimension("row"),):
+        if replaced and dimensions and replaced.dimensions[:1] == (Dimension("row"),):
             dimensions = (Dimension("row"), *dimensions[1:])
     return Datum(
-        values, dimensions, step.span, lambda index: step.span, bool(old and old.from_file), kept_rows=kept_rows
+        values,
+        dimensions,
+        entry.span,
+        lambda index: entry.span,
+        bool(replaced and replaced.from_file),
+        kept_rows=kept_rows,
     )
 
 

@@ -27,8 +27,8 @@ _INSTEAD = {
 
 
 @dataclass(frozen=True)
-class Step:
-    """One name to compute. A `derived` one is the model's own.
+class VaryEntry:
+    """One name to draw or compute for each student. A `derived` one is a line of the model that another needs.
 
     `sizes` gives its axes: counts, or also columns of labels if they are `declared` in brackets.
     """
@@ -48,7 +48,7 @@ class Step:
 
     @property
     def is_drawn(self) -> bool:
-        """A misspelt distribution counts, so that it is explained as one."""
+        """Whether the value is a distribution. A misspelt one counts, so that its message speaks of distributions."""
         if not isinstance(self.value, syntax.Call):
             return False
         name = self.value.function.name
@@ -58,74 +58,89 @@ class Step:
         return any(isinstance(part, syntax.Call) and part.function.name in names for part in self.value.walk())
 
 
-def written_steps(spec: Spec) -> list[Step]:
-    steps: dict[str, Step] = {}
-    for entry in spec.exercise.vary if spec.exercise else ():
-        for target in _targets(entry.name, entry.span):
+def written_entries(spec: Spec) -> list[VaryEntry]:
+    """The entries of `vary` as written, one for each name."""
+    entries: dict[str, VaryEntry] = {}
+    for written in spec.exercise.vary if spec.exercise else ():
+        for target in _targets(written.name, written.span):
             name = target.name.name
-            if name in steps:
-                raise SpecError(entry.span, f"{name} appears twice under vary.", "Keep one of them.")
-            if target.axes and entry.size:
-                raise SpecError(entry.size.span, f"{name} has its size in brackets already.", "Keep one of the two.")
-            _refuse_undrawable(entry.draw)
-            size = entry.size.items if isinstance(entry.size, syntax.ListOf) else (entry.size,) if entry.size else ()
-            steps[name] = Step(name, entry.span, entry.draw, target.axes or size, entry.round, bool(target.axes))
-    return list(steps.values())
+            if name in entries:
+                raise SpecError(written.span, f"{name} appears twice under vary.", "Keep one of them.")
+            if target.axes and written.size:
+                raise SpecError(written.size.span, f"{name} has its size in brackets already.", "Keep one of the two.")
+            _refuse_undrawable(written.draw)
+            size = (
+                written.size.items
+                if isinstance(written.size, syntax.ListOf)
+                else (written.size,)
+                if written.size
+                else ()
+            )
+            entries[name] = VaryEntry(
+                name, written.span, written.draw, target.axes or size, written.round, bool(target.axes)
+            )
+    return list(entries.values())
 
 
 def _refuse_undrawable(value: syntax.Expression) -> None:
-    laws = [part for part in value.walk() if isinstance(part, syntax.Call) and part.function.name in DISTRIBUTION_NAMES]
-    if laws and laws[0] is not value:
+    calls = [
+        part for part in value.walk() if isinstance(part, syntax.Call) and part.function.name in DISTRIBUTION_NAMES
+    ]
+    if calls and calls[0] is not value:
         hint = "Give the draw a name of its own under vary, and use that name here."
-        raise SpecError(laws[0].span, "A distribution must be the whole of an entry.", hint)
-    for law in (law for law in laws if law.function.name in _INSTEAD):
-        raise SpecError(law.span, f"Nothing can be drawn from {law.function.name} here.", _INSTEAD[law.function.name])
+        raise SpecError(calls[0].span, "A distribution must be the whole of an entry.", hint)
+    for call in (call for call in calls if call.function.name in _INSTEAD):
+        raise SpecError(
+            call.span, f"Nothing can be drawn from {call.function.name} here.", _INSTEAD[call.function.name]
+        )
 
 
-def steps_in_order(spec: Spec, scenario: Scenario, data: Mapping[str, Datum]) -> list[Step]:
-    """Each after those that it uses. A value that the scenario itself sets is left as it is."""
+def entries_in_order(spec: Spec, scenario: Scenario, data: Mapping[str, Datum]) -> list[VaryEntry]:
+    """The entries for one scenario, each after those that it uses. Values that the scenario sets are not redrawn."""
     needed = data_needed(scenario)
     derived = {names_of(statement)[0]: statement for statement in scenario.derived}
     unknowns = {name for statement in scenario.priors for name in names_of(statement)}
-    steps = {
-        step.name: replace(step, is_data=step.name in data or step.name in needed)
-        for step in written_steps(spec)
-        if not (step.name in scenario.overrides and step.name in data)
+    entries = {
+        entry.name: replace(entry, is_data=entry.name in data or entry.name in needed)
+        for entry in written_entries(spec)
+        if not (entry.name in scenario.overrides and entry.name in data)
     }
-    pending = list(steps.values())
-    for step in pending:
-        if step.name in scenario.data.names_in_where and step.name in scenario.data.values:
+    pending = list(entries.values())
+    for entry in pending:
+        if entry.name in scenario.data.names_in_where and entry.name in scenario.data.values:
             hint = "Give where a fixed value, and choose each student's rows with a filter such as y[age < limit]."
-            raise SpecError(step.span, f"The file's rows are chosen by {step.name} before it can vary.", hint)
-        if not step.derived and step.name in derived and not mentions([derived[step.name].value]):
+            raise SpecError(entry.span, f"The file's rows are chosen by {entry.name} before it can vary.", hint)
+        if not entry.derived and entry.name in derived and not mentions([derived[entry.name].value]):
             hint = "Move it to data, so that it can vary."
-            raise SpecError(step.span, f"{step.name} is fixed under derived, so this would not change it.", hint)
-        for name in (name for name in step.needs if name not in steps):
+            raise SpecError(entry.span, f"{entry.name} is fixed under derived, so this would not change it.", hint)
+        for name in (name for name in entry.needs if name not in entries):
             if name in derived:
-                steps[name] = Step(name, derived[name].span, derived[name].value, derived=True)
-                pending.append(steps[name])
+                entries[name] = VaryEntry(name, derived[name].span, derived[name].value, derived=True)
+                pending.append(entries[name])
             elif name in unknowns:
                 hint = f"Give it a true value under vary, such as {name}: 1 or {name}: Uniform(0, 1)."
-                raise SpecError(step.span, f"{step.name} needs {name}, which is an unknown of the model.", hint)
+                raise SpecError(entry.span, f"{entry.name} needs {name}, which is an unknown of the model.", hint)
     # In its own entry, a name is its value under data, or the variable of a formula.
     graph = {
-        name: [other for other in step.needs if other in steps and (other != name or not _may_use_itself(step, data))]
-        for name, step in steps.items()
+        name: [
+            other for other in entry.needs if other in entries and (other != name or not _may_use_itself(entry, data))
+        ]
+        for name, entry in entries.items()
     }
     try:
-        return [steps[name] for name in graphlib.TopologicalSorter(graph).static_order()]
+        return [entries[name] for name in graphlib.TopologicalSorter(graph).static_order()]
     except graphlib.CycleError as error:
         first, *rest = reversed(error.args[1])
         message = f"These entries are circular: {first} uses {', which uses '.join(rest)}."
-        raise SpecError(steps[first].span, message, "A name cannot depend on itself.") from None
+        raise SpecError(entries[first].span, message, "A name cannot depend on itself.") from None
 
 
-def _may_use_itself(step: Step, data: Mapping[str, Datum]) -> bool:
-    return step.calls(*FORMULA_DISTRIBUTIONS) or (step.name in data and step.is_drawn)
+def _may_use_itself(entry: VaryEntry, data: Mapping[str, Datum]) -> bool:
+    return entry.calls(*FORMULA_DISTRIBUTIONS) or (entry.name in data and entry.is_drawn)
 
 
 def _targets(key: str, span: Span) -> list[syntax.Target]:
-    """`a[school]` and `b0, b1` mean what they do under priors."""
+    """The names in a key. `a[school]` and `b0, b1` mean what they do under priors."""
     if not (key.endswith("]") or "," in key):
         return [syntax.Target(syntax.Name(key, span=span))]
     groups = parse_targets(key, lambda offset, length: replace(span, column=span.column + offset, length=length))

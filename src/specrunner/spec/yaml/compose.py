@@ -12,7 +12,7 @@ import yaml
 from specrunner import limits
 from specrunner.errors import Mistakes, Span, SpecError
 from specrunner.spec.yaml import traps as yaml_traps
-from specrunner.spec.yaml.nodes import Entries, Items, Scalar, Source, YamlNode
+from specrunner.spec.yaml.nodes import Entries, Items, Scalar, SourceText, YamlNode
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _PASTED = {0x85: "\n", 0x2028: "\n", 0x2029: "\n", 0xA0: " ", 0x202F: " ", 0x200B: None, 0xFEFF: None}
@@ -23,7 +23,7 @@ _STRING_TAG = "tag:yaml.org,2002:str"
 
 def compose(text: str, file: str, mistakes: Mistakes) -> YamlNode:
     """The one document in `text`. Mistakes that leave the rest readable go to `mistakes`; others are raised."""
-    source = Source(file, re.sub(r"\r\n?", "\n", text).translate(_PASTED))
+    source = SourceText(file, re.sub(r"\r\n?", "\n", text).translate(_PASTED))
     if found := _UNPRINTABLE.search(source.text):
         message = f"The control character U+{ord(found[0]):04X} cannot be part of a spec."
         raise SpecError(source.span(*found.span()), message, "Delete it, and save the file as plain UTF-8 text.")
@@ -37,7 +37,7 @@ def compose(text: str, file: str, mistakes: Mistakes) -> YamlNode:
 
 
 @dataclass
-class _Branch:
+class _SizedNode:
     """A node with the size and height that it would have if every alias in it were written out."""
 
     node: YamlNode
@@ -46,7 +46,7 @@ class _Branch:
 
 
 @dataclass
-class _Open:
+class _OpenCollection:
     event: Any
     children: list[YamlNode]
     size: int = 1
@@ -54,11 +54,11 @@ class _Open:
 
 
 class _Composer:
-    def __init__(self, source: Source, mistakes: Mistakes) -> None:
+    def __init__(self, source: SourceText, mistakes: Mistakes) -> None:
         self.source, self.mistakes = source, mistakes
         self.root: YamlNode | None = None
-        self.open: list[_Open] = []
-        self.anchors: dict[str, _Branch] = {}
+        self.open: list[_OpenCollection] = []
+        self.anchors: dict[str, _SizedNode] = {}
         self.size = 0
 
     def take(self, event: Any) -> None:
@@ -70,19 +70,20 @@ class _Composer:
         if isinstance(event, yaml.ScalarEvent):
             size = 1 + len(event.value) // limits.CHARACTERS_PER_NODE
             self.count(size, 0, event)
-            self.add(_Branch(self.scalar(event), size), event.anchor)
+            self.add(_SizedNode(self.scalar(event), size), event.anchor)
         elif isinstance(event, yaml.AliasEvent):
-            if (branch := self.anchors.get(event.anchor or "")) is None:
+            sized = self.anchors.get(event.anchor or "")
+            if sized is None:
                 hint = f"Mark an earlier value with &{event.anchor}, or quote text that starts with *."
                 raise SpecError(self.span(event), f"The alias *{event.anchor} refers to nothing.", hint)
-            self.count(branch.size, branch.height, event)
-            self.add(branch, None)
+            self.count(sized.size, sized.height, event)
+            self.add(sized, None)
         elif isinstance(event, yaml.CollectionStartEvent):
             self.count(1, 1, event)
-            self.open.append(_Open(event, []))
+            self.open.append(_OpenCollection(event, []))
         elif isinstance(event, yaml.CollectionEndEvent):
             opened = self.open.pop()
-            self.add(_Branch(self.collection(opened, event), opened.size, opened.height), opened.event.anchor)
+            self.add(_SizedNode(self.collection(opened, event), opened.size, opened.height), opened.event.anchor)
 
     def count(self, size: int, height: int, event: Any) -> None:
         self.size += size
@@ -95,19 +96,19 @@ class _Composer:
     def span(self, event: Any) -> Span:
         return self.source.span(event.start_mark.index, event.end_mark.index)
 
-    def add(self, branch: _Branch, anchor: str | None) -> None:
+    def add(self, sized: _SizedNode, anchor: str | None) -> None:
         if anchor:
-            self.anchors[anchor] = branch
+            self.anchors[anchor] = sized
         if self.open:
             parent = self.open[-1]
-            parent.children.append(branch.node)
-            parent.size += branch.size
-            parent.height = max(parent.height, branch.height + 1)
+            parent.children.append(sized.node)
+            parent.size += sized.size
+            parent.height = max(parent.height, sized.height + 1)
         elif self.root is None or self.root.is_null:
-            self.root = branch.node
-        elif not branch.node.is_null:
+            self.root = sized.node
+        elif not sized.node.is_null:
             hint = "Remove the --- above this line. For variants of one analysis, use scenarios."
-            raise SpecError(branch.node.span, "A second YAML document starts here, but a spec is one.", hint)
+            raise SpecError(sized.node.span, "A second YAML document starts here, but a spec is one.", hint)
 
     def scalar(self, event: Any) -> Scalar:
         text, style = event.value, event.style or ("!" if event.tag else "")
@@ -115,7 +116,7 @@ class _Composer:
             text, style = text[1:-1], "“"
         return Scalar(self.source, event.start_mark.index, event.end_mark.index, text, style)
 
-    def collection(self, opened: _Open, closing: Any) -> YamlNode:
+    def collection(self, opened: _OpenCollection, closing: Any) -> YamlNode:
         start, end, children = opened.event.start_mark.index, closing.end_mark.index, opened.children
         is_list = isinstance(opened.event, yaml.SequenceStartEvent)
         if opened.event.flow_style:
@@ -146,6 +147,7 @@ class _Composer:
 
 
 def _merged(value: YamlNode) -> dict[str, tuple[Scalar, YamlNode]]:
+    """The entries that a `<<` key brings in. Of several mappings, the first wins."""
     merged: dict[str, tuple[Scalar, YamlNode]] = {}
     for mapping in reversed(value.items) if isinstance(value, Items) else [value]:
         if not isinstance(mapping, Entries):

@@ -25,8 +25,8 @@ _WRITTEN_CHARACTER = {
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
-    """`packed` holds the files that a spec carries inside it: by path, the text of each sheet, or of None."""
+class SourceText:
+    """A file's text. For a spec, `packed` holds the files inside it: by path, the text of each sheet, or of None."""
 
     file: str
     text: str = field(repr=False)
@@ -49,7 +49,7 @@ class Source:
 
 @dataclass(eq=False, slots=True)
 class YamlNode:
-    source: Source
+    source: SourceText
     start: int
     end: int
 
@@ -68,7 +68,7 @@ class YamlNode:
 
 @dataclass(eq=False, slots=True)
 class Scalar(YamlNode):
-    """`style` is empty for a plain scalar, else the quote or block sign that opens it."""
+    """One value. `style` is empty for a plain scalar, and otherwise the quote or block sign that opens it."""
 
     text: str
     style: str = ""
@@ -101,6 +101,7 @@ class Scalar(YamlNode):
         return self.source.span(first, final + 1)
 
     def _align(self) -> list[int]:
+        """For each character of `text`, its offset in the file."""
         text = self.source.text
         prefix = _ANCHOR_OR_TAG.match(text, self.start, self.end)
         start = prefix.end() if prefix else self.start

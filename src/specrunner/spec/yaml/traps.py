@@ -7,7 +7,7 @@ import yaml
 
 from specrunner import limits
 from specrunner.errors import Span, SpecError
-from specrunner.spec.yaml.nodes import Scalar, Source, YamlNode
+from specrunner.spec.yaml.nodes import Scalar, SourceText, YamlNode
 
 _LONGEST_LINE = 1000
 _STATEMENT = re.compile(r"\s*(?:- )?(?P<name>[^\W\d][\w.]*(?:\[[^\]:]*\])?)\s*(?P<sign>~|<-|=(?!=))\s*(?P<value>\S.*)")
@@ -23,18 +23,17 @@ def quoted(text: str) -> str:
     return "'" + text.strip()[:200].replace("'", "''") + "'"
 
 
-def misspelt_entry(source: Source, line: int) -> SpecError | None:
+def misspelt_entry(source: SourceText, line: int) -> SpecError | None:
     """The mistake on a line (from 0) that has `y ~ ...`, `y = ...`, `y <- ...` or `y:1` in place of `y: ...`."""
     text = source.lines[line][:_LONGEST_LINE]
-    found = (": " not in text and not text.rstrip().endswith(":") and _STATEMENT.match(text)) or _TIGHT_COLON.match(
-        text
-    )
-    if not found:
+    is_entry = ": " in text or text.rstrip().endswith(":")
+    written = (not is_entry and _STATEMENT.match(text)) or _TIGHT_COLON.match(text)
+    if not written:
         return None
-    start, sign = source.line_starts[line], found["sign"]
+    start, sign = source.line_starts[line], written["sign"]
     message = "A colon needs a space after it." if sign == ":" else f"An entry is written with a colon, not {sign}."
-    span = source.span(start + found.start("sign"), start + found.end("sign"))
-    return SpecError(span, message, f"Write {found['name']}: {found['value'][:200].strip()}")
+    span = source.span(start + written.start("sign"), start + written.end("sign"))
+    return SpecError(span, message, f"Write {written['name']}: {written['value'][:200].strip()}")
 
 
 def check_commas(children: list[YamlNode], is_list: bool) -> None:
@@ -68,6 +67,7 @@ def check_commas(children: list[YamlNode], is_list: bool) -> None:
 
 
 def _whole_call(scalar: Scalar) -> str:
+    """The call that starts at this scalar, up to its closing bracket; empty if the line does not close it."""
     rest = scalar.source.text[scalar.start : scalar.start + 300].partition("\n")[0]
     depth = 0
     for at, character in enumerate(rest):
@@ -77,8 +77,8 @@ def _whole_call(scalar: Scalar) -> str:
     return rest.strip() if depth == 0 else ""
 
 
-def explain(error: yaml.MarkedYAMLError, source: Source) -> SpecError:
-    """A parser's complaint, retold from the line that caused it."""
+def explain(error: yaml.MarkedYAMLError, source: SourceText) -> SpecError:
+    """The YAML parser's complaint as one of our errors, at the line that caused it."""
     problem, context = error.problem or "", error.context or ""
     at = min(error.problem_mark.index if error.problem_mark else 0, len(source.text))
     began = min(error.context_mark.index if error.context_mark else at, at)
@@ -112,7 +112,8 @@ def explain(error: yaml.MarkedYAMLError, source: Source) -> SpecError:
     return _on_line(source, at, problem)
 
 
-def _in_brackets(source: Source, began: int, at: int) -> SpecError:
+def _in_brackets(source: SourceText, began: int, at: int) -> SpecError:
+    """The error for a failure at offset `at`, inside the `[` or `{` at offset `began`."""
     span, opener = source.span(at, at + 1), source.text[began : began + 1]
     if source.text[at : at + 1] == ",":
         return SpecError(span, "There is no value before this comma.", "Remove it, or write NA for a missing value.")
@@ -125,7 +126,8 @@ def _in_brackets(source: Source, began: int, at: int) -> SpecError:
     return SpecError(source.span(began, began + 1), f"This {opener} is never closed.", f"Add the missing {closer}.")
 
 
-def _on_line(source: Source, at: int, problem: str) -> SpecError:
+def _on_line(source: SourceText, at: int, problem: str) -> SpecError:
+    """The error for a failure at offset `at`, outside any brackets."""
     span = source.span(at, at + 1)
     before, character = span.excerpt[: span.column - 1], source.text[at : at + 1]
     entry = _ENTRY.match(span.excerpt[:_LONGEST_LINE])

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow.compute as pc
 
 from specrunner.data import arrow
-from specrunner.data.cells import Column
-from specrunner.data.tables import Table
+from specrunner.data.cells import ParsedColumn
+from specrunner.data.splitting import TextTable
 from specrunner.errors import SpecError
 
 _SUMMARY_TITLE = re.compile(
@@ -21,8 +21,8 @@ _MOST_SUMMARY_ROWS = 8
 _TERMS_BEYOND_CHANCE = 8
 
 
-def refuse_summary_row(table: Table, columns: Sequence[Column]) -> None:
-    """One of the last rows may hold the sums or the means of those above it."""
+def refuse_summary_row(table: TextTable, columns: Sequence[ParsedColumn]) -> None:
+    """Raise if one of the last rows holds the sums or the means of those above it."""
     numeric = [column.values for column in columns if column.values.dtype == float and not column.flaw]
     for row in range(max(2, len(table) - _MOST_SUMMARY_ROWS), len(table)):
         filled = [values[: row + 1] for values in numeric if np.isfinite(values[row])]
@@ -41,13 +41,16 @@ def refuse_summary_row(table: Table, columns: Sequence[Column]) -> None:
 
 
 def _summarises(values: np.ndarray, rounding: float = 1e-9, or_mean: bool = True) -> bool:
+    """Whether the last value is the sum, or with `or_mean` the mean, of those before it."""
     above = values[:-1][np.isfinite(values[:-1])]
-    summaries = [above.sum(), above.mean()][: 1 + or_mean] if len(above) > 1 else []
+    if len(above) < 2:
+        return False
+    summaries = [above.sum(), above.mean()] if or_mean else [above.sum()]
     return bool(np.isclose(values[-1], summaries, rtol=rounding, atol=0).any())
 
 
-def _stands_apart(table: Table, columns: Sequence[Column], row: int) -> bool:
-    """Whether it is the first row below a gap, or the first to lack a label."""
+def _stands_apart(table: TextTable, columns: Sequence[ParsedColumn], row: int) -> bool:
+    """Whether the row is the first below a gap, or the first to lack a label."""
     if row < 3:
         return False
     if table.lines[row] - table.lines[row - 1] > 1 and table.lines[row - 1] - table.lines[0] == row - 1:
@@ -56,8 +59,8 @@ def _stands_apart(table: Table, columns: Sequence[Column], row: int) -> bool:
     return any(not column.missing[:row].any() for column in labelled)
 
 
-def refuse_commented_row(table: Table) -> None:
-    """A whole row behind a # may have been struck out, or its first cell may be a label such as #1."""
+def refuse_commented_row(table: TextTable) -> None:
+    """Raise for a whole row behind a #, which may have been struck out, or may start with a label such as #1."""
     marked = arrow.flags(pc.starts_with(table.columns[0], "#"))
     if marked.any():
         marked &= ~arrow.flags(pc.match_substring_regex(table.columns[0], _SPREADSHEET_MARK))

@@ -38,12 +38,10 @@ _MISPLACED_KEYS = {
 
 
 def unknown_key(key: Scalar, keys: list[str]) -> SpecError:
-    if (
-        key.text
-        and key.text in key.span.excerpt
-        and (found := yaml_traps.misspelt_entry(key.source, key.span.line - 1))
-    ):
-        return found
+    """The error for a key that is not among `keys`, with the likeliest remedy."""
+    misspelt = yaml_traps.misspelt_entry(key.source, key.span.line - 1)
+    if misspelt and key.text and key.text in key.span.excerpt:
+        return misspelt
     meant = _OTHER_WORDS.get(key.text.casefold())
     hint = f"Did you mean {meant}?" if meant in keys else suggestion(key.text, keys, "keys")
     if key.text in _MISPLACED_KEYS and ("priors" in keys or key.text == "thin"):
