@@ -39,7 +39,7 @@ CASES = {
         "x: 2",
         "t: Cauchy(location=0, scale=1)",
         "x: Cauchy(location=t, scale=1)",
-        "t; t^2; log(abs(new(x)))",
+        "t; t^2; log(abs(t))",
         "t^3; exp(t); new(x)",
     ),
     "next to no prior": ("k: 5", "p: Beta(0.01, 0.01)", "k: Binomial(5, p)", "log(1 - p); logit(p)", "(1 - p)^-0.02"),

@@ -15,8 +15,8 @@ from specrunner.backends.quadrature.moments.averaging import Average
 from specrunner.errors import NoAnswer
 from specrunner.geometry.tails.moments import MomentTest
 from specrunner.graph import elementwise as op
-from specrunner.graph.interpreter import align
 from specrunner.graph.nodes import ONE, Node, array
+from specrunner.graph.operations.indexing import align
 from specrunner.numerics.elementary import logsumexp
 
 
