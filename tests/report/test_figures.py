@@ -9,9 +9,8 @@ import pytest
 from report.sample_report import diagram, forest_chart, other_charts, posterior_chart, trace_chart
 
 from specrunner.outputs.document import charts as c
-from specrunner.report.figure_format import best_format
 from specrunner.report.figures.panels import chart_figure
-from specrunner.report.painter import Painter
+from specrunner.report.painter import Painter, best_format
 
 pytestmark = pytest.mark.filterwarnings("error")
 

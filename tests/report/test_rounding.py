@@ -6,7 +6,7 @@ import pytest
 from specrunner.outputs.document.blocks import Paragraph, Table
 from specrunner.posterior.estimate import Estimate
 from specrunner.report.markdown import blocks_document
-from specrunner.report.markup.cells import grid
+from specrunner.report.markup.cells import table_text
 from specrunner.report.markup.rounding import Rounding, rounded
 
 
@@ -59,12 +59,12 @@ def test_what_is_printed_is_near_the_value_and_no_finer_than_its_error():
 
 def test_a_mean_is_shown_finely_enough_to_lie_inside_its_interval():
     table = Table(("mean", "HDI"), ((Estimate(1000.01401), Estimate([[1000.01234, 1000.01567]])),), terse=True)
-    assert grid(table, str, 4).rows == [["1000.0140", "[1000.0123, 1000.0157]"]]
+    assert table_text(table, str, 4).rows == [["1000.0140", "[1000.0123, 1000.0157]"]]
 
 
 def test_a_trace_of_rounding_error_is_shown_as_zero_but_a_small_median_is_kept():
     rows = ((Estimate(-4e-15), Estimate([-3.0, 3.0])), (Estimate(4e-15), Estimate([0.0, 3.0])))
-    assert [row[0] for row in grid(Table(("median", "ETI"), rows, terse=True), str, 4).rows] == ["0", "4e-15"]
+    assert [row[0] for row in table_text(Table(("median", "ETI"), rows, terse=True), str, 4).rows] == ["0", "4e-15"]
 
 
 def test_a_report_typesets_a_closed_form():

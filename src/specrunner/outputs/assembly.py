@@ -10,7 +10,7 @@ from specrunner.outputs.description import method
 from specrunner.outputs.document.blocks import Block
 from specrunner.outputs.document.charts import Chart
 from specrunner.outputs.document.user_text import user_text
-from specrunner.outputs.provenance import files_read, provenance_of
+from specrunner.outputs.provenance import provenance_of
 from specrunner.outputs.registry import handler_of
 from specrunner.outputs.results import WITHHELD, Results, ScenarioResult
 from specrunner.outputs.summaries import answers
@@ -51,7 +51,7 @@ def results_of(analyses: Sequence[Analysis], on_chart: OnChart | None = None) ->
         user_text(spec.description, analyses) if spec.description else None,
         provenance_of(analyses),
         analyses[0].settings,
-        files_read(analyses),
+        tuple(file.path.value for file in spec.data_files),
     )
 
 

@@ -7,7 +7,6 @@ from importlib.metadata import version
 
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.results import Provenance
-from specrunner.spec.outputs import PlotOutput, PredictOutput
 
 
 def provenance_of(analyses: Sequence[Analysis]) -> Provenance:
@@ -15,17 +14,6 @@ def provenance_of(analyses: Sequence[Analysis]) -> Provenance:
     if any(analysis.posterior.chains for analysis in analyses):
         packages += ["pymc", "nutpie"]
     return Provenance({name: _version(name) for name in packages}, analyses[0].posterior.seed, _data_hash(analyses))
-
-
-def files_read(analyses: Sequence[Analysis]) -> tuple[str, ...]:
-    """The paths, as written, of the files of every scenario's data and of the outputs' new rows."""
-    sections = [analysis.model.scenario.data for analysis in analyses]
-    for output in analyses[0].spec.outputs or ():
-        if isinstance(output, PredictOutput):
-            sections.append(output.data)
-        elif isinstance(output, PlotOutput) and output.at:
-            sections.append(output.at)
-    return tuple(dict.fromkeys(file.path.value for section in sections for file in section.files or ()))
 
 
 @cache

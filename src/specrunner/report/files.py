@@ -7,7 +7,7 @@ from specrunner.report.painter import Painter
 def document_files(
     document: Document, stem: str = "report", html: bool = False, painter: Painter | None = None
 ) -> dict[str, bytes]:
-    """`figures/*`, `STEM.md` and, if asked, `STEM.html`, by relative path."""
+    """The contents of `figures/*`, `STEM.md` and, if asked, `STEM.html`, by relative path."""
     figures = (painter or Painter()).draw(document.charts)
     files = figures | {f"{stem}.md": document.markdown.encode()}
     if html:

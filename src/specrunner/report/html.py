@@ -18,12 +18,13 @@ type ImageSource = Callable[[str, bytes], str]
 
 
 def data_address(name: str, content: bytes) -> str:
+    """A `data:` address that holds the figure itself."""
     kind = "svg+xml" if name.endswith(".svg") else "png"
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
 def html_page(document: Document, figures: Mapping[str, bytes] | None = None, painter: Painter | None = None) -> str:
-    """Math is MathML, and figures are inside. `figures` holds those already drawn, by their path in the document."""
+    """A whole page, with MathML and embedded figures. `figures` holds any that are drawn already, by path."""
     from specrunner.report.markup.mathml import mathml
 
     drawn = dict(figures or {})
@@ -33,7 +34,7 @@ def html_page(document: Document, figures: Mapping[str, bytes] | None = None, pa
 
 
 def html_fragment(document: Document, image_source: ImageSource = data_address, png: bool = False) -> str:
-    r"""Math stays LaTeX between `\( \)` or `\[ \]`, for the host's MathJax. `png` is for hosts that refuse SVG."""
+    """HTML to embed, with its math left as LaTeX for the host's MathJax. `png` is for hosts that refuse SVG."""
     drawables = _drawables(document)
     names = {path: path.removeprefix("figures/") for path in drawables}
     names = {path: name.replace(".svg", ".png") if png else name for path, name in names.items()}
@@ -46,14 +47,17 @@ def _delimited(latex: str, display: bool) -> str:
 
 
 def _diagram_paths(document: Document) -> dict[str, str]:
+    """A figure's path for each diagram, by its Mermaid source."""
     return {source: f"figures/graph_{number}.svg" for number, source in enumerate(document.diagrams, 1)}
 
 
 def _drawables(document: Document) -> dict[str, Drawable]:
+    """The document's charts and diagrams, by path."""
     return {**document.charts, **{path: document.diagrams[source] for source, path in _diagram_paths(document).items()}}
 
 
 def _body(document: Document, typeset: Callable[[str, bool], str], sources: Mapping[str, str]) -> str:
+    """The document as HTML, with math set by `typeset` and each figure's `src` taken from `sources`."""
     diagrams = _diagram_paths(document)
     tokens = parser().parse(document.markdown)
 
@@ -72,11 +76,11 @@ def _body(document: Document, typeset: Callable[[str, bool], str], sources: Mapp
         return None
 
     for position, outer in enumerate(tokens):
-        if outer.type == "blockquote_open" and any(
-            later.content.startswith("**Warning.**") for later in tokens[position + 2 : position + 3]
-        ):
+        first_words = "".join(token.content for token in tokens[position + 2 : position + 3])
+        if outer.type == "blockquote_open" and first_words.startswith("**Warning.**"):
             outer.attrSet("class", "warning")
         for token in (outer, *(outer.children or ())):
-            if (markup := replacement(token)) is not None:
+            markup = replacement(token)
+            if markup is not None:
                 token.type, token.content = "html_inline", markup
     return RendererHTML().render(tokens, parser().options, {})

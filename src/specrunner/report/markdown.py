@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import chain, count
 from typing import Any
 
 from specrunner.backends.sympy.notation.numerals import formula_latex
@@ -11,11 +12,11 @@ from specrunner.language.typeset_names import element_latex, printable
 from specrunner.outputs.document import blocks as b
 from specrunner.outputs.document.charts import Chart
 from specrunner.outputs.results import Provenance, Results
-from specrunner.report.figure_format import best_format
-from specrunner.report.markup.cells import ClosedForm, Marked, grid, prose_text
+from specrunner.report.markup.cells import ClosedForm, StyledPiece, prose_text, table_text
 from specrunner.report.markup.commonmark import sanitised, sanitised_line
 from specrunner.report.markup.escaping import Markdown, as_line, code, display_math, escape, fence, in_cell, inline_math
 from specrunner.report.markup.rounding import Rounding
+from specrunner.report.painter import best_format
 from specrunner.report.templating.filling import (
     REPORT_TEMPLATE,
     UserTemplate,
@@ -41,7 +42,7 @@ class Document:
 
 def report_document(results: Results, template: UserTemplate | None = None) -> Document:
     """A run's whole report, through the user's template if there is one. It always names the files that were read."""
-    writer = _Writer(results.settings.digits, "")
+    writer = _BlockWriter(results.settings.digits, "")
     files = [*results.files, template.name] if template else list(results.files)
     context = writer.context(results.title, results.blocks) | {
         "description": writer.item(results.description)["text"] if results.description else "",
@@ -62,8 +63,8 @@ def report_document(results: Results, template: UserTemplate | None = None) -> D
 
 
 def blocks_document(blocks: Iterable[b.Block], title: str = "", digits: int = 4, figure_prefix: str = "") -> Document:
-    """Any list of blocks. `figure_prefix` keeps apart the figures of documents that share a folder."""
-    writer = _Writer(digits, figure_prefix)
+    """Any list of blocks as a document. `figure_prefix` keeps apart the figures of those that share a folder."""
+    writer = _BlockWriter(digits, figure_prefix)
     context = writer.context(title, blocks)
     return writer.document(our_templates().get_template(REPORT_TEMPLATE).render(context), title)
 
@@ -77,11 +78,11 @@ def safe_name(text: str, taken: Iterable[str] = ()) -> str:
     """A stem for a file on any system: lower-case ASCII, not a device's name, and not among `taken`."""
     letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode().lower()
     stem = re.sub(r"[^a-z0-9]+", "-", letters)[:60].strip("-") or "untitled"
-    stem += "-file" * bool(re.fullmatch(r"con|prn|aux|nul|(com|lpt)[0-9]", stem))
-    used, name, count = set(taken), stem, 1
-    while name in used:
-        name = f"{stem}-{(count := count + 1)}"
-    return name
+    if re.fullmatch(r"con|prn|aux|nul|(com|lpt)[0-9]", stem):
+        stem += "-file"
+    used = set(taken)
+    candidates = chain([stem], (f"{stem}-{number}" for number in count(2)))
+    return next(name for name in candidates if name not in used)
 
 
 def _footer(provenance: Provenance, files: list[str]) -> Markdown:
@@ -109,7 +110,9 @@ def _mermaid(diagram: b.Diagram) -> str:
 
 
 @dataclass
-class _Writer:
+class _BlockWriter:
+    """Turns blocks into the template's items, and collects the charts and diagrams among them."""
+
     digits: int
     figure_prefix: str
     charts: dict[str, Chart] = field(default_factory=dict)
@@ -119,6 +122,7 @@ class _Writer:
         return dict.fromkeys(_CONTEXT, "") | {"title": self._line(title), "blocks": [*map(self.item, blocks)]}
 
     def document(self, markdown: str, title: str) -> Document:
+        """The document with those of the charts that the Markdown links to."""
         linked = {path: chart for path, chart in self.charts.items() if f"]({path})" in markdown}
         return Document(markdown.strip() + "\n", linked, self.diagrams, title)
 
@@ -140,7 +144,8 @@ class _Writer:
             case b.Table():
                 return self._table(block)
             case b.Diagram():
-                self.diagrams[source := _mermaid(block)] = block
+                source = _mermaid(block)
+                self.diagrams[source] = block
                 drawing = Markdown(fence(source, "mermaid"))
                 return {"kind": "diagram", "text": drawing, "caption": self._line(block.caption)}
         taken = (path.removeprefix("figures/").partition(".")[0] for path in self.charts)
@@ -150,7 +155,7 @@ class _Writer:
         return {"kind": "figure", "path": Markdown(path), "alt": alt, "caption": self._line(block.caption)}
 
     def _table(self, table: b.Table) -> dict[str, Any]:
-        cells = grid(table, self._piece, self.digits)
+        cells = table_text(table, self._piece, self.digits)
         return {
             "kind": "table",
             "caption": self._line(table.caption),
@@ -163,7 +168,7 @@ class _Writer:
     def _line(self, prose: b.Prose) -> Markdown:
         return Markdown(as_line(prose_text(prose, self._piece, Rounding(self.digits))))
 
-    def _piece(self, piece: Marked) -> str:
+    def _piece(self, piece: StyledPiece) -> str:
         match piece:
             case b.Math(latex):
                 return inline_math(latex)

@@ -8,11 +8,22 @@ from contextlib import suppress
 from functools import partial
 from typing import Self
 
+import numpy as np
+
 from specrunner.child_process import LOST, Child, serve
 from specrunner.outputs.document.blocks import Diagram
-from specrunner.outputs.document.charts import Chart, Curve, Panel
+from specrunner.outputs.document.charts import Chart, Curve, Panel, Points
 
 type Drawable = Chart | Diagram
+
+_MOST_POINTS_IN_SVG = 3_000
+
+
+def best_format(chart: Chart) -> str:
+    """`svg`, which is quick to write and sharp in print; or `png`, which is smaller for very many points."""
+    marks = [mark for panel in chart.panels if panel for mark in panel.marks]
+    points = sum(np.size(mark.x) for mark in marks if isinstance(mark, Points))
+    return "png" if points > _MOST_POINTS_IN_SVG else "svg"
 
 
 def _draw_here(drawables: Mapping[str, Drawable]) -> dict[str, bytes]:
@@ -22,7 +33,7 @@ def _draw_here(drawables: Mapping[str, Drawable]) -> dict[str, bytes]:
 
 
 class Painter:
-    """`with Painter(parallel=True) as painter:` starts the second process; enter it as early as possible.
+    """Draws figures. `with Painter(parallel=True)` starts a second process, so enter it as early as possible.
 
     Where it could not help (Matplotlib is loaded already, this is a notebook, there is one core) or fails, drawing is
     done here.
@@ -32,7 +43,7 @@ class Painter:
         self._parallel = parallel
         self._worker: Child | None = None
         # One thread does all the talking, so that requests and replies stay in step whatever interrupts this one.
-        self._courier = ThreadPoolExecutor(max_workers=1)
+        self._requests = ThreadPoolExecutor(max_workers=1)
         self._begun: dict[tuple[int, str], Future[tuple[Drawable, bytes]]] = {}
 
     def __enter__(self) -> Self:
@@ -44,34 +55,31 @@ class Painter:
     def __exit__(self, *_: object) -> None:
         if worker := self._worker:
             self._worker = None
-            worker.end(partial(self._courier.shutdown, cancel_futures=True))
+            worker.end(partial(self._requests.shutdown, cancel_futures=True))
 
     def begin(self, chart: Chart) -> None:
         """Have the second process start on a chart that `draw` will be asked for, while this one goes on."""
-        from specrunner.report.figure_format import best_format
-
         if self._worker:
             suffix = best_format(chart)
-            self._begun[id(chart), suffix] = self._courier.submit(_request, self._worker, f".{suffix}", chart)
+            self._begun[id(chart), suffix] = self._requests.submit(_request, self._worker, f".{suffix}", chart)
 
     def draw(self, drawables: Mapping[str, Drawable]) -> dict[str, bytes]:
         """The content of each file, in the format that its name ends in."""
         begun, self._begun = self._begun, {}
-        pending = {
-            name: begun.get((id(drawable), name[-3:])) or self._courier.submit(_request, worker, name, drawable)
-            for name, drawable in drawables.items()
-            if (worker := self._worker)
-        }
-        try:
-            if pending:
+        if self._worker:
+            pending = {
+                name: begun.get((id(each), name[-3:])) or self._requests.submit(_request, self._worker, name, each)
+                for name, each in drawables.items()
+            }
+            try:
                 return {name: future.result()[1] for name, future in pending.items()}
-        except LOST:
-            self.__exit__()
+            except LOST:
+                self.__exit__()
         return _draw_here(drawables) if drawables else {}
 
 
 def _request(worker: Child, name: str, drawable: Drawable) -> tuple[Drawable, bytes]:
-    """The drawable comes back with its file, so that its id stays its own for as long as the reply is kept."""
+    """The drawable and its file's content. Keeping the drawable keeps its id from being reused."""
     return drawable, worker.ask({name: drawable})[name]
 
 

@@ -38,8 +38,9 @@ def publish(folder: Path, files: Mapping[str, Content], owner: str = "report") -
     Those that it wrote before and that are no longer wanted are removed, unless they have been edited since.
     Commands that may share a folder each use their own `owner`.
     """
-    if bad := [name for name in files if not _is_inside(name)]:
-        raise PublishError(folder, f"{bad[0]!r} cannot be the name of a file in this folder", "")
+    for name in files:
+        if not _is_inside(name):
+            raise PublishError(folder, f"{name!r} cannot be the name of a file in this folder", "")
     if len({name.casefold() for name in files}) < len(files):
         raise PublishError(folder, "two files would have names that differ only in case", "")
     state = folder / STATE_FOLDER
@@ -62,17 +63,19 @@ def publish(folder: Path, files: Mapping[str, Content], owner: str = "report") -
 
 
 def publish_file(path: Path, content: Content) -> None:
-    """One file, with the same guarantees."""
+    """Write one file, with the guarantees of `publish`."""
     publish(path.parent, {path.name: content}, owner=f"file {path.name}")
 
 
 def _is_inside(name: str) -> bool:
+    """Whether a relative path stays within the folder, and out of our state folder, on any system."""
     parts = name.split("/")
     escapes = PureWindowsPath(name).drive or "\\" in name or "\0" in name or {"", ".", ".."} & set(parts)
     return not escapes and parts[0].casefold() != STATE_FOLDER
 
 
 def _link_on_the_way(folder: Path, name: str) -> Path | None:
+    """The first symbolic link or junction met from `folder / name` up to the folder, if any."""
     steps = (folder / step for step in (Path(name), *Path(name).parents[:-1]))
     return next((step for step in steps if step.is_symlink() or step.is_junction()), None)
 
@@ -85,7 +88,7 @@ def _digest(path: Path) -> str | None:
 
 
 def _read_manifest(path: Path) -> Manifest:
-    """A damaged manifest vouches for nothing, which can lead to a refusal but never to a loss."""
+    """The stored manifest. A damaged one is empty, which can lead to a refusal but never to a loss."""
     try:
         stored = json.loads(path.read_bytes()) if path.is_file() else {}
         return {name: [*map(str, digests)] for name, digests in stored.items() if _is_inside(name)}
@@ -106,17 +109,20 @@ def _write(path: Path, content: Content) -> Path:
 
 
 def _publish(folder: Path, files: Mapping[str, Content], manifest: Path, staging: Path) -> None:
+    """Stage the files, refuse if somebody's own work is in the way, and swap them in. The lock is held."""
     staged = {name: _write(staging / "new" / name, content) for name, content in files.items()}
     new = {name: [str(_digest(path))] for name, path in staged.items()}
     old = _read_manifest(manifest)
     for name in files:
         if link := _link_on_the_way(folder, name):
             raise PublishError(link, "this is a symbolic link, which is never written through")
-        if blocked := [way for way in Path(name).parents[:-1] if (folder / way).is_file()]:
-            raise PublishError(folder / blocked[0], "this is a file, where the report needs a folder")
+        for parent in Path(name).parents[:-1]:
+            if (folder / parent).is_file():
+                raise PublishError(folder / parent, "this is a file, where the report needs a folder")
     present = {name: _digest(folder / name) for name in new | old if not _link_on_the_way(folder, name)}
     changed = [name for name in files if present[name] not in new[name]]
-    if theirs := [name for name in changed if (folder / name).exists() and present[name] not in old.get(name, [])]:
+    theirs = [name for name in changed if (folder / name).exists() and present[name] not in old.get(name, [])]
+    if theirs:
         why = "has been edited since it was written" if theirs[0] in old else "was not written by specrunner"
         others = f"\nAlso in the way: {listed(theirs[1:])}." if theirs[1:] else ""
         raise PublishError(folder / theirs[0], f"this file {why}, and will not be overwritten", _ELSEWHERE + others)
@@ -125,13 +131,11 @@ def _publish(folder: Path, files: Mapping[str, Content], manifest: Path, staging
         return
 
     # If the process is killed among the renames, this lets the next run know both versions for ours.
-    either = {
-        name: [present.get(name) or ""] * (name in stale or name in changed) + new.get(name, []) for name in new | old
-    }
-    during, after = (
-        _write(staging / name, json.dumps(record, indent=1).encode())
-        for name, record in (("during", either), ("after", new))
-    )
+    either = {name: new.get(name, []) for name in new | old}
+    for name in (*stale, *changed):
+        either[name] = [present.get(name) or "", *either[name]]
+    during = _write(staging / "during", json.dumps(either, indent=1).encode())
+    after = _write(staging / "after", json.dumps(new, indent=1).encode())
     os.replace(during, manifest)
     _swap(folder, dict.fromkeys(stale) | {name: staged[name] for name in changed}, staging / "old")
     with suppress(OSError):

@@ -8,7 +8,7 @@ from specrunner.language.typeset_names import printable
 from specrunner.outputs.document.blocks import Table
 from specrunner.outputs.results import ReportSettings, Results, ScenarioResult, states_tables, summary_table
 from specrunner.outputs.summaries.parts import parts
-from specrunner.report.markup.cells import Marked, grid
+from specrunner.report.markup.cells import StyledPiece, table_text
 from specrunner.report.markup.rounding import Rounding
 
 _MOST_ROWS = 40
@@ -16,11 +16,11 @@ _LONGEST_ANSWER = 80
 
 
 def terminal_text(results: Results) -> str:
-    """It holds no control character but the line break, and no markup."""
+    """Each scenario's method, summary and answers, with no markup and no control character but the line break."""
     sections = [printable(results.title)]
     for scenario in results.scenarios:
         name = f"{printable(scenario.name)}: " if len(results.scenarios) > 1 else ""
-        sections.append(f"{name}method {scenario.method}{', answers withheld' * scenario.withheld}")
+        sections.append(f"{name}method {scenario.method}{', answers withheld' if scenario.withheld else ''}")
         sections.append(_summary(scenario, results.settings))
         for table in states_tables(dict(islice(scenario.states.items(), _MOST_ROWS))):
             sections.append("\n".join(_lines(table, results.settings)))
@@ -29,15 +29,17 @@ def terminal_text(results: Results) -> str:
     return "\n\n".join(filter(None, sections)) + "\n"
 
 
-def _plain(piece: Marked) -> str:
+def _plain(piece: StyledPiece) -> str:
     return printable(piece if isinstance(piece, str) else astuple(piece)[0])
 
 
 def _width(text: str) -> int:
+    """How many columns of a terminal the text takes."""
     return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
 
 def _aligned(rows: list[list[str]], right: list[bool]) -> list[str]:
+    """The rows as indented lines, with each column padded to the left or the `right`."""
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
 
     def padded(cell: str, column: int) -> str:
@@ -48,7 +50,7 @@ def _aligned(rows: list[list[str]], right: list[bool]) -> list[str]:
 
 
 def _lines(table: Table, settings: ReportSettings) -> list[str]:
-    cells = grid(table, _plain, settings.digits)
+    cells = table_text(table, _plain, settings.digits)
     return _aligned([cells.header, *cells.rows], cells.numeric) + [f"  {note}" for note in cells.notes]
 
 
@@ -60,8 +62,8 @@ def _summary(scenario: ScenarioResult, settings: ReportSettings) -> str:
     kept = [column for column, name in enumerate(whole.header) if not str(name).startswith("MCSE")]
     header, *rows = (tuple(row[column] for column in kept) for row in (whole.header, *whole.rows))
     lines = _lines(Table(header, tuple(rows), terse=True), settings)
-    if (more := len(scenario.summary) - _MOST_ROWS) > 0:
-        lines.append(f"  and {more} more in results.json")
+    if len(scenario.summary) > _MOST_ROWS:
+        lines.append(f"  and {len(scenario.summary) - _MOST_ROWS} more in results.json")
     return "\n".join(lines)
 
 
@@ -71,7 +73,7 @@ def _answers(scenario: ScenarioResult, rounding: Rounding) -> str:
         texts = [rounding.text(answer)]
         if len(texts[0]) > _LONGEST_ANSWER and (answer.labels or isinstance(answer.value, dict)):
             texts = [f"{label}: {rounding.text(part)}" for label, part in parts(answer).items()]
-        if (more := len(texts) - _MOST_ROWS) > 0:
-            texts[_MOST_ROWS:] = [f"and {more} more in results.json"]
+        if len(texts) > _MOST_ROWS:
+            texts[_MOST_ROWS:] = [f"and {len(texts) - _MOST_ROWS} more in results.json"]
         rows += [["" if line else printable(name), printable(text)] for line, text in enumerate(texts)]
     return "\n".join(_aligned(rows, [False, False]))

@@ -9,12 +9,13 @@ import numpy as np
 from specrunner.errors import NoAnswer, listed
 from specrunner.graph.arrays import grand_total
 from specrunner.graph.evaluation import evaluate
-from specrunner.graph.nodes import in_order, walk
+from specrunner.graph.nodes import in_order
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.checking.pointwise import Pointwise, pointwise, total_and_se
 from specrunner.outputs.document.blocks import Block, Fixed, Heading, Note, Paragraph, Prose, Symbol, Table
 from specrunner.outputs.document.charts import Chart, Panel, Points, Rule
 from specrunner.outputs.document.sections import by_scenario
+from specrunner.outputs.responses.observed import has_lag
 from specrunner.outputs.results import stored_answer
 from specrunner.posterior.estimate import Estimate
 from specrunner.spec.outputs import Output
@@ -175,7 +176,7 @@ def _reliability(loo: Pointwise) -> list[Block]:
     if not loo.unreliable.any() and (loo.variance > _WAIC_VARIANCE_LIMIT).any():
         rows = _named(loo, loo.variance > _WAIC_VARIANCE_LIMIT)
         shown.append(Note(f"Prefer LOO to WAIC: the log likelihood of {rows} has a variance above 0.4."))
-    if any(node.op == "lag" for line in loo.lines for node in walk(line.distribution.nodes())):
+    if any(map(has_lag, loo.lines)):
         shown.append(Note("A row that is left out still enters later rows through the lag, so this is not a forecast."))
     return shown
 

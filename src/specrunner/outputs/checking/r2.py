@@ -86,7 +86,8 @@ def _summaries(analysis: Analysis) -> dict[str, Summary]:
 def _summary(analysis: Analysis, line: Observation) -> Summary:
     """The summaries of one line's R², with the fitted means and with the predictive draws."""
     y, posterior = line.counted(line.value), analysis.posterior
-    fits = {"fitted": mean_response(line.distribution, line), "predictive": Predictor(analysis.model).replicate(line)}
+    predictive = Predictor(analysis.model).given_the_past(line)
+    fits = {"fitted": mean_response(line.distribution, line), "predictive": predictive}
     counted = {kind: line.counted(f) for kind, f in fits.items() if f}
     shares = [_r_squared(y, f) for f in counted.values()]
     count = max(budgets.R2_FEWEST_DRAWS, budgets.R2_EVALUATIONS // Evaluator(shares).program.width)

@@ -1,5 +1,6 @@
 """The unknowns and expressions that a summary or a plot is of, with their names."""
 
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -10,6 +11,7 @@ from specrunner.graph.axes import element_names
 from specrunner.graph.nodes import Node
 from specrunner.language import syntax
 from specrunner.model.expressions.lowering import lower
+from specrunner.model.prediction.censored_values import with_unseen_values
 from specrunner.model.records import Model
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.queries.validity import verify_values
@@ -33,14 +35,17 @@ def parameters(model: Model) -> Named:
         return any(axis.holds_rows or axis in rows for axis in model.values[name].axes if axis not in categories)
 
     derived = [name for name in model.derived if not by_row(name)]
-    return {name: model.values[name] for name in (*model.declared, *derived) if model.values[name].unknowns}
+    values = with_unseen_values(model, model.scope).values
+    return {name: values[name] for name in (*model.declared, *derived) if values[name].unknowns}
 
 
 def subject(expression: syntax.Expression, analysis: Analysis) -> Node:
     """The node of an entry of `of`. Raises unless it is uncertain and has elements."""
 
     def lowered() -> Node:
-        scope = analysis.scope()
+        # All subjects share the variables of censored rows, so that they can be drawn jointly.
+        unseen = analysis.once("unseen values", lambda: with_unseen_values(analysis.model, analysis.model.scope))
+        scope = replace(analysis.scope(), values=unseen.values, data=unseen.data)
         node = lower(expression, scope)
         if not node.unknowns:
             hint = "Name an unknown, or an expression that depends on one."

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from specrunner.backends.sympy.values import exact_text
 from specrunner.errors import NoAnswer
 from specrunner.graph.arrays import element
 from specrunner.graph.axes import fresh_axis, label_text
@@ -42,8 +43,6 @@ def _likeliest_labels(table: Estimate, level: float) -> Estimate:
 
 def named_family(query: Query, exact: bool) -> Estimate:
     """The name and the arguments of the subject's distribution."""
-    from specrunner.backends.sympy.values import exact_text
-
     f = query.subjects[0]
     if query.given.unknowns:
         raise NoAnswer("A conditional posterior is not named; the output conditionals shows those that have a family.")

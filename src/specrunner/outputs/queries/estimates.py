@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from specrunner import budgets_outputs as budgets
+from specrunner.backends.sympy.values import exact_text
 from specrunner.graph import elementwise as op
 from specrunner.graph.axes import Axis, element_labels
 from specrunner.outputs.queries.records import ENDS
@@ -75,7 +76,5 @@ def _exact_texts(measured: Measured, axes: tuple[Axis, ...]) -> np.ndarray:
     """Each element's closed form in the spec's language, or None."""
     shape, texts = tuple(map(len, axes)), None
     if measured.closed and measured.closed.size <= budgets.EXACT_FORM_ELEMENTS:
-        from specrunner.backends.sympy.values import exact_text
-
         texts = exact_text(op.arranged(measured.closed, axes), np.broadcast_to(measured.value, shape))
     return np.broadcast_to(np.array(texts, dtype=object), shape)

@@ -18,6 +18,7 @@ from specrunner.language import syntax
 from specrunner.language.functions import PREDICTIONS, QUERIES
 from specrunner.model.expressions.lowering import lower, lower_number
 from specrunner.model.expressions.scope import Requirement, Scope, bind, numeric
+from specrunner.model.prediction.censored_values import with_unseen_values
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.queries.kinds import QUERY_KINDS
 from specrunner.outputs.queries.records import ENDS, Plan, Query
@@ -176,6 +177,8 @@ class _Planner:
         kind = QUERY_KINDS[name]
         if before_data and kind.needs_data:
             raise SpecError(call.span, f"{name} is about the data, so it has no value before them.", "Leave out Prior.")
+        if not before_data:
+            scope = with_unseen_values(self.analysis.model, scope)
         unconditional, given = _condition(call, scope)
         written = bind(unconditional, QUERIES[name])
         asked = [written[argument] for argument in _SUBJECT_ARGUMENTS if argument in written]

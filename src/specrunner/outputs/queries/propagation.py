@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from specrunner import budgets_outputs as budgets
+from specrunner.backends.sympy.values import rational_values
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import stack, substitute
 from specrunner.graph.axes import Axis
@@ -67,17 +68,8 @@ def propagated(root: Node, known: Mapping[Node, Measured]) -> Measured:
     # Where results nearly cancel, as in 1 - P(...), their last bits are all that is left.
     cancelled = rounding > budgets.NEGLIGIBLE_CANCELLATION * np.abs(value)
     if cancelled.any():
-        rational = _rational_values(op.arranged(closed, root.axes)) if closed else np.full(root.shape, np.nan)
+        rational = rational_values(op.arranged(closed, root.axes)) if closed else np.full(root.shape, np.nan)
         value = np.where(np.isnan(rational), value, rational)
         error += np.where(cancelled & np.isnan(rational), rounding, 0)
     reason = next((measured.reason for measured in inputs.values() if measured.reason), None)
     return Measured(value, error, closed, any(measured.drawn for measured in inputs.values()), reason)
-
-
-def _rational_values(closed: Node) -> np.ndarray:
-    """The closed form evaluated in exact arithmetic; NaN where that does not give a fraction."""
-    from specrunner.backends.sympy.values import exact_values
-
-    if (found := exact_values(closed)) is None:
-        return np.full(closed.shape, np.nan)
-    return np.reshape([np.nan if x.rational is None else float(x) for x in found.flat], closed.shape)

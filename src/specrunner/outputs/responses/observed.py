@@ -4,10 +4,32 @@ import numpy as np
 
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import select, without
-from specrunner.graph.axes import label_text
+from specrunner.graph.axes import Axis, label_text
 from specrunner.graph.evaluation import evaluate
-from specrunner.graph.nodes import ZERO, Node
-from specrunner.model.records import Observation
+from specrunner.graph.nodes import ZERO, Node, walk
+from specrunner.model.records import Model, Observation
+
+
+def has_lag(line: Observation) -> bool:
+    return any(node.op == "lag" for node in walk(line.distribution.nodes()))
+
+
+def filters_of(model: Model, line: Observation) -> list[tuple[Axis, Node]]:
+    """The filters that lead from the data's rows to the line's, in order: the axis filtered, and the positions kept."""
+    filters: list[tuple[Axis, Node]] = []
+    for axis in line.rows:
+        while axis in model.scope.book.subsets:
+            axis, kept = model.scope.book.subsets[axis]
+            filters.insert(0, (axis, kept))
+    return filters
+
+
+def filtered_like(model: Model, line: Observation, node: Node) -> Node:
+    """A value at those rows of the data that the line's filters keep."""
+    for axis, kept in filters_of(model, line):
+        if axis in node.axes:
+            node = select(node, {axis: kept})
+    return node
 
 
 def by_row(line: Observation, node: Node) -> Node:

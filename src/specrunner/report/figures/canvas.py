@@ -8,7 +8,6 @@ import matplotlib
 
 from specrunner.outputs.document.blocks import Diagram
 from specrunner.outputs.document.charts import Chart
-from specrunner.report.figure_format import FigureFormat
 from specrunner.report.figures.graph import diagram_figure
 from specrunner.report.figures.panels import chart_figure
 from specrunner.report.figures.style import SETTINGS
@@ -20,7 +19,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
-def drawn(drawable: Chart | Diagram, file_format: FigureFormat) -> bytes:
+def drawn(drawable: Chart | Diagram, file_format: str) -> bytes:
     file = io.BytesIO()
     with matplotlib.rc_context(_DEFAULTS | SETTINGS), warnings.catch_warnings():
         # Text in an SVG is set by the viewer, whose fonts cover more scripts than Matplotlib's.

@@ -23,7 +23,7 @@ _BOXES: dict[str, dict[str, Any]] = {
 
 
 def _layers(diagram: Diagram) -> list[list[str]]:
-    """From the top. Each node sits just above its highest child, and near its children across the page."""
+    """The nodes in rows from the top. Each sits just above its highest child, and near its children across the page."""
     children: dict[str, list[str]] = {node.name: [] for node in diagram.nodes}
     for parent, child in diagram.edges:
         children[parent].append(child)
@@ -41,7 +41,7 @@ def _layers(diagram: Diagram) -> list[list[str]]:
 
 
 def _bow(start: np.ndarray, end: np.ndarray, others: np.ndarray) -> float:
-    """The gentlest bend that passes the other nodes. Places are complex numbers, in inches."""
+    """The gentlest curvature at which an arrow clears the other nodes. Places are complex numbers, in inches."""
     along = np.linspace(0, 1, 25)[:, None]
 
     def clearance(bow: float) -> float:

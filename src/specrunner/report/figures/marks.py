@@ -14,6 +14,7 @@ _ENVELOPE_STEPS, _FEWEST_IN_TRACE = 400, 200
 
 
 def finite(values: Any) -> np.ndarray:
+    """The values as an array of floats, with NaN for any that Matplotlib cannot draw."""
     array = np.atleast_1d(np.asarray(values, dtype=float))
     # Matplotlib's own arithmetic overflows near the largest doubles.
     return np.where(np.abs(array) < 1e300, array, np.nan)
@@ -24,7 +25,7 @@ def row_labels(panel: Panel) -> list[str]:
 
 
 def draw_mark(axes: Axes, mark: Mark, panel: Panel) -> Artist:
-    """Returns what stands for the mark in a legend."""
+    """Draw the mark, and return what stands for it in a legend."""
     match mark:
         case Curve():
             return _curve(axes, mark)
@@ -68,6 +69,7 @@ def _offset(mark: Mark, panel: Panel) -> tuple[float, int]:
 
 
 def _segments(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """One coordinate of many separate segments, as a single line with gaps."""
     return np.column_stack([start, end, np.full(len(start), np.nan)]).ravel()
 
 

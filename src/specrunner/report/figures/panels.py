@@ -42,7 +42,7 @@ def chart_figure(chart: Chart) -> Figure:
     texts = [shortened(label, _LONGEST_LABEL) for label in labels[:_MOST_IN_LEGEND]]
     texts = texts if texts != ["posterior"] else []
     legend_rows = math.ceil(len(texts) / max(1, int(width / (max(map(len, texts), default=0) * CHARACTER + 0.6))))
-    legend_height = legend_rows * _LEGEND_ROW + 0.08 * bool(texts)
+    legend_height = legend_rows * _LEGEND_ROW + 0.08 if texts else 0
     cell_height = above + plot_height + below
     height = legend_height + math.ceil(count / columns) * cell_height
 
@@ -68,24 +68,27 @@ def chart_figure(chart: Chart) -> Figure:
 def _left_margin(panel: Panel) -> float:
     if rows := row_labels(panel):
         return 0.25 + CHARACTER * min(_LONGEST_LABEL, max(map(len, rows)))
-    return 0.22 + 0.38 * panel.y_ticks + 0.2 * bool(panel.y_label)
+    return 0.22 + (0.38 if panel.y_ticks else 0) + (0.2 if panel.y_label else 0)
 
 
 def _is_slanted(panel: Panel, width: float) -> bool:
+    """Whether the names of the categories are too wide to stand side by side."""
     return len(panel.categories) * (max(map(len, panel.categories), default=0) + 1) * CHARACTER > width
 
 
 def _bottom_margin(panel: Panel, width: float) -> float:
     slant = 0.7 * CHARACTER * min(16, max(map(len, panel.categories))) if _is_slanted(panel, width) else 0
-    return 0.32 + 0.2 * bool(panel.x_label) + slant
+    return 0.32 + (0.2 if panel.x_label else 0) + slant
 
 
 def _forest_height(panel: Panel) -> float:
+    """The height that a panel's rows of intervals need; 0 if it has none."""
     rows, series = len(row_labels(panel)), sum(isinstance(mark, Intervals) for mark in panel.marks)
     return max(0.8, min(100.0, rows * ((0.22 if rows <= 30 else 0.15) + 0.08 * (series - 1)))) if rows else 0.0
 
 
 def _frame(axes: Axes, panel: Panel, width: float, height: float, left: float) -> None:
+    """Set the panel's title, labels and both axes."""
     room = int(width / CHARACTER)
     # A title may hold numbers, so it is set smaller before any of it is cut.
     shrink = min(1.0, max(_SMALLEST_TITLE, (room + 3) / max(len(panel.title), 1)))
@@ -103,6 +106,7 @@ def _frame(axes: Axes, panel: Panel, width: float, height: float, left: float) -
 
 
 def _usable(limits: tuple[float, float] | None) -> Any:
+    """The limits of an axis, or None if they are absent, equal or not finite."""
     return limits if limits and np.isfinite(finite(limits)).all() and limits[0] != limits[1] else None
 
 
@@ -160,7 +164,7 @@ def _y_axis(axes: Axes, panel: Panel, height: float) -> None:
 
 
 def _name_rows(axes: Axes, rows: list[str], height: float, room: int) -> None:
-    """As plain text, which costs a fifth of what a tick does."""
+    """Write each row's label as plain text, which costs a fifth of what a tick does."""
     axes.yaxis.set_major_locator(NullLocator())
     axes.spines["left"].set_visible(False)
     axes.set_ylim(len(rows) - 0.4, -0.6)

@@ -53,6 +53,7 @@ def marker(mark: Mark) -> str:
 
 
 def line(mark: Mark) -> dict[str, Any]:
+    """Matplotlib's options for the mark as a line."""
     _, dashes, width = _ROLES[mark.role]
     if mark.series is not None and mark.role == "posterior":
         dashes = _DASHES[mark.series // len(_SERIES) % len(_DASHES)]
@@ -60,6 +61,6 @@ def line(mark: Mark) -> dict[str, Any]:
 
 
 def shortened(text: str, most: int) -> str:
-    """Cut in the middle, since labels often differ only at their ends."""
+    """The text cut to `most` characters in the middle, since labels often differ only at their ends."""
     text = printable(text)
     return text if len(text) <= most else f"{text[: (most - 1) // 2]}…{text[-(most // 2) :]}"

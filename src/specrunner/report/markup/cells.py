@@ -1,4 +1,4 @@
-"""Prose and tables as text, for any medium that can say how its pieces look."""
+"""Prose and tables as text, in Markdown or on a terminal: the caller says how each piece is written."""
 
 import math
 from collections.abc import Callable
@@ -21,13 +21,13 @@ class ClosedForm:
     text: str
 
 
-type Marked = str | Math | Symbol | Code | Strong | UserText | ClosedForm
-type Medium = Callable[[Marked], str]
+type StyledPiece = str | Math | Symbol | Code | Strong | UserText | ClosedForm
+type PieceWriter = Callable[[StyledPiece], str]
 
 
 @dataclass(frozen=True)
-class Grid:
-    """`numeric` says which columns go to the right, and `notes` why cells are empty."""
+class TableText:
+    """A table's cells as text. `numeric` says which columns go to the right, and `notes` why cells are empty."""
 
     header: list[str]
     rows: list[list[str]]
@@ -35,37 +35,39 @@ class Grid:
     notes: list[str]
 
 
-def prose_text(prose: Prose, medium: Medium, rounding: Rounding, spread: float = 0.0) -> str:
+def prose_text(prose: Prose, write: PieceWriter, rounding: Rounding, spread: float = 0.0) -> str:
+    """The prose as text. Estimates get enough digits to resolve `spread`, the width of their interval."""
     match prose:
         case None:
             return ""
         case tuple():
-            return joined(prose_text(piece, medium, rounding) for piece in prose)
+            return joined(prose_text(piece, write, rounding) for piece in prose)
         case Estimate() if exact := rounding.closed_form(prose):
-            return f"{medium(rounding.text(replace(prose, exact=None), spread))} (exactly {medium(ClosedForm(exact))})"
+            return f"{write(rounding.text(replace(prose, exact=None), spread))} (exactly {write(ClosedForm(exact))})"
         case Estimate():
-            return medium(rounding.text(prose, spread))
+            return write(rounding.text(prose, spread))
         case Fixed(value, decimals):
             return f"{value:z.{decimals}f}" if math.isfinite(value) else "—"
         case str() | Math() | Symbol() | Code() | Strong() | UserText():
-            return medium(prose)
+            return write(prose)
     return "NA" if math.isnan(prose) else number_text(prose)
 
 
-def _cell_text(cell: Prose, beside: list[Estimate], medium: Medium, rounding: Rounding) -> str:
+def _cell_text(cell: Prose, beside: list[Estimate], write: PieceWriter, rounding: Rounding) -> str:
+    """One cell as text, rounded to suit any interval `beside` it in its row."""
     if not isinstance(cell, Estimate):
-        return prose_text(cell, medium, rounding)
+        return prose_text(cell, write, rounding)
     low, high = interval_around(cell.value, beside)
     is_noise = low < 0 < high and not cell.drawn and abs(cell.value) < _NOISE * min(-low, high)
-    return prose_text(Estimate(0.0) if is_noise else cell, medium, rounding, high - low)
+    return prose_text(Estimate(0.0) if is_noise else cell, write, rounding, high - low)
 
 
-def grid(table: Table, medium: Medium, digits: int) -> Grid:
+def table_text(table: Table, write: PieceWriter, digits: int) -> TableText:
     rounding, rows = Rounding(digits, table.terse), []
     reasons: dict[str, dict[str, None]] = {}
     for row in table.rows:
         estimates = [cell for cell in row if isinstance(cell, Estimate)]
-        rows.append([_cell_text(cell, estimates, medium, rounding) for cell in row])
+        rows.append([_cell_text(cell, estimates, write, rounding) for cell in row])
         for cell in estimates:
             if table.terse and cell.value is None and cell.reason:
                 reasons.setdefault(cell.reason, {})[rows[-1][0]] = None
@@ -75,9 +77,9 @@ def grid(table: Table, medium: Medium, digits: int) -> Grid:
         numbers = all(isinstance(cell, int | float | Fixed | Estimate) for cell in cells)
         return numbers and (table.terse or not any(isinstance(cell, Estimate) for cell in cells))
 
-    notes = [
-        f"{', '.join(list(names)[:6])}{', …' * (len(names) > 6)}: {medium(reason.rstrip('.'))}."
-        for reason, names in reasons.items()
-    ]
-    header = [prose_text(cell, medium, rounding) for cell in table.header]
-    return Grid(header, rows, [is_numeric(column) for column in range(len(header))], notes)
+    notes = []
+    for reason, names in reasons.items():
+        first_names = list(names) if len(names) <= 6 else [*list(names)[:6], "…"]
+        notes.append(f"{', '.join(first_names)}: {write(reason.rstrip('.'))}.")
+    header = [prose_text(cell, write, rounding) for cell in table.header]
+    return TableText(header, rows, [is_numeric(column) for column in range(len(header))], notes)

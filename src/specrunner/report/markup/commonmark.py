@@ -33,13 +33,15 @@ _DRAWN_LANGUAGES = ("mermaid", "geojson", "topojson", "stl")
 
 
 def _formula(source: str, start: int, end: int) -> re.Match[str] | None:
+    """The formula that begins at `start`, if one does."""
     match = MATH.match(source, start, end)
     # Markdown also writes plain square brackets with backslashes.
     return None if match and match["square"] and not re.search(r"[\\^_=]", match["square"]) else match
 
 
 def _read_math(state: StateInline, silent: bool) -> bool:
-    if not (match := _formula(state.src, state.pos, state.posMax)):
+    match = _formula(state.src, state.pos, state.posMax)
+    if not match:
         return False
     if not silent:
         kind = "math_display" if match["display"] or match["square"] else "math_inline"
@@ -51,7 +53,8 @@ def _read_math(state: StateInline, silent: bool) -> bool:
 def _read_equation(state: StateBlock, line: int, last: int, silent: bool) -> bool:
     # Read before the lines within it can pass for a list or a heading.
     match = None if state.level else _formula(state.src, state.bMarks[line] + state.tShift[line], len(state.src))
-    if not match or not (latex := match["display"] or match["square"]):
+    latex = match and (match["display"] or match["square"])
+    if not match or not latex:
         return False
     closing = line + latex.count("\n")
     if closing >= last or state.src[match.end() : state.eMarks[closing]].strip():
@@ -63,6 +66,7 @@ def _read_equation(state: StateBlock, line: int, last: int, silent: bool) -> boo
 
 
 def _is_harmless(address: str) -> bool:
+    """Whether an address is relative, or begins with http, https or mailto."""
     return not re.match(r"\s*(?!https?:|mailto:)[^/?#]*:", address, re.IGNORECASE)
 
 
@@ -76,24 +80,26 @@ def parser() -> MarkdownIt:
 
 
 def sanitised(markdown: str, ours: Collection[str] = ()) -> str:
-    """Images become links, and drawn fences plain ones, unless `ours` holds the address or the fence's content."""
+    """The Markdown without HTML, and with images as links and drawn fences as plain ones, except those in `ours`."""
     try:
-        return _Writer(ours).blocks(SyntaxTreeNode(parser().parse(markdown)))
+        return _Sanitiser(ours).blocks(SyntaxTreeNode(parser().parse(markdown)))
     except RecursionError:  # The parser bounds all nesting but that of emphasis.
         return fence(markdown)
 
 
 def sanitised_line(markdown: str) -> str:
-    """The same on one line, for a table cell or a sentence."""
+    """The sanitised Markdown on one line, for a table cell or a sentence."""
     try:
         (inline,) = SyntaxTreeNode(parser().parseInline(" ".join(markdown.split()))).children
-        return _Writer(()).inlines(inline)
+        return _Sanitiser(()).inlines(inline)
     except RecursionError:
         return escape(markdown)
 
 
 @dataclass(frozen=True)
-class _Writer:
+class _Sanitiser:
+    """Writes a parsed tree back as Markdown. `ours` holds the figure paths and diagrams that may stay as they are."""
+
     ours: Collection[str]
 
     def blocks(self, parent: SyntaxTreeNode, gap: str = "\n\n") -> str:
@@ -158,7 +164,7 @@ class _Writer:
                 return f"{_EMPHASIS[node.type]}{self.inlines(node)}{_EMPHASIS[node.type]}"
             case "link" | "image":
                 address = str(node.attrs.get("href") or node.attrs.get("src") or "")
-                mark = "!" * (node.type == "image" and address in self.ours)
+                mark = "!" if node.type == "image" and address in self.ours else ""
                 target = address.replace("(", "%28").replace(")", "%29").replace("&", "&amp;")
                 return f"{mark}[{self.inlines(node) or escape_markup(address)}]({target})"
         text = escape_markup(node.content)

@@ -57,16 +57,17 @@ def joined(pieces: Iterable[str]) -> str:
 
 
 def as_line(markdown: str) -> str:
-    """Keep a line from starting a list, a quote, a heading or indented code."""
+    """The Markdown, escaped where its start would begin a list, a quote, a heading or indented code."""
     return _LINE_START.sub(lambda m: f"\\{m[2]}" if m[2] else f"{m[3]}\\{m[4]}", markdown).strip()
 
 
 def _ticks(text: str, least: int) -> str:
+    """A run of at least `least` backticks, longer than any in the text."""
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
 def code(text: str) -> str:
-    ticks, pad = _ticks(text, 1), " " * ("`" in text)
+    ticks, pad = _ticks(text, 1), " " if "`" in text else ""
     return f"{ticks}{pad}{printable(text)}{pad}{ticks}" if text else ""
 
 
@@ -76,11 +77,13 @@ def fence(text: str, language: str = "") -> str:
 
 
 def in_cell(markdown: str) -> str:
-    """A table ends its cell at any bar that is not escaped, even within code."""
+    """The Markdown with its bars escaped, since a table ends its cell at any other, even within code."""
     return re.sub(r"(?<!\\)\|", r"\\|", markdown)
 
 
 def _portable(latex: str) -> str:
+    """The LaTeX without the characters and commands that GitHub's Markdown would mangle or refuse."""
+
     def replace(match: re.Match[str]) -> str:
         token = match[0]
         if token.startswith(r"\operatorname"):

@@ -16,7 +16,7 @@ _ATTRIBUTES = re.compile(
 
 @lru_cache(maxsize=512)  # The papers of a class share most of their formulas.
 def mathml(latex: str, display: bool) -> str:
-    """LaTeX that cannot be read is shown as it was written."""
+    """The formula as a `math` element; or as code, if its LaTeX cannot be read."""
     # The converter knows `aligned` only as `align*`.
     known = re.sub(r"\\(begin|end)\{aligned\}", r"\\\1{align*}", latex)
     try:
@@ -33,7 +33,7 @@ def mathml(latex: str, display: bool) -> str:
 
 
 def _width(element: Element) -> float:
-    """About, in ems."""
+    """An estimate of the element's width, in ems."""
     widths = [*map(_width, element)]
     match element.tag:
         case "mtable":
@@ -49,6 +49,7 @@ def _width(element: Element) -> float:
 
 
 def _tidy(element: Element) -> None:
+    """Keep only the element's harmless attributes, and mend what the converter sets wrongly."""
     # The converter leaves character references in its text, and would write users' text out unescaped.
     element.text = html.unescape(element.text or "")
     element.attrib = {name: value for name, value in element.attrib.items() if _ATTRIBUTES.fullmatch(name)}

@@ -27,7 +27,7 @@ def _error_place(error: float) -> int:
 
 
 def rounded(value: float, error: float = 0.0, digits: int = 4, spread: float = 0.0) -> str:
-    """`digits` significant digits, and never one below the leading digit of `error`.
+    """The value as text, with `digits` significant digits and never one below the leading digit of `error`.
 
     Digits are added where that many would hide the point: to keep a whole number whole, to tell 0.99999 from 1, and to
     resolve `spread`, the width of the interval that the number lies in.
@@ -69,7 +69,7 @@ def interval_around(number: Any, others: list[Estimate]) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class Rounding:
-    """`terse` leaves out the ±, the exact form and the reason for a missing answer."""
+    """How estimates are written. `terse` leaves out the ±, the exact form and the reason for a missing answer."""
 
     digits: int = 4
     terse: bool = False
@@ -93,7 +93,7 @@ class Rounding:
         return f"[{', '.join(self.text(part, width) for part in inner.values())}]"
 
     def closed_form(self, estimate: Estimate) -> str | None:
-        """Of a single number, if it adds to the decimal and is short enough to take in."""
+        """The exact form of a single number, if it adds to the decimal and is short enough to take in."""
         exact = estimate.exact
         if self.terse or not (is_number(estimate.value) and isinstance(exact, str)) or _LONG_NUMBER.search(exact):
             return None
@@ -101,6 +101,7 @@ class Rounding:
         return exact if is_short and exact != rounded(estimate.value, 0, self.digits) else None
 
     def _piece(self, interval: Estimate) -> str:
+        """One piece of an interval; `{0}` if it is a single point."""
         low, high = parts(interval).values()
         return f"{{{self.text(low)}}}" if low.value == high.value else self.text(interval)
 
@@ -109,11 +110,11 @@ class Rounding:
         text = rounded(estimate.value, error, self.digits, spread)
         if self.terse:
             return text
-        if error > 0 and (
-            estimate.drawn or not estimate.value or text != rounded(estimate.value, error * 1e-20, self.digits, spread)
-        ):
+        error_limits_digits = text != rounded(estimate.value, error * 1e-20, self.digits, spread)
+        if error > 0 and (estimate.drawn or not estimate.value or error_limits_digits):
             return f"{text} ± {number_text(float(f'{error:.0e}'))}"
-        return f"{text} (exactly {exact})" if (exact := self.closed_form(estimate)) else text
+        exact = self.closed_form(estimate)
+        return f"{text} (exactly {exact})" if exact else text
 
     def _family(self, inner: dict[Any, Estimate]) -> str:
         family = inner.pop("family").value
@@ -125,7 +126,7 @@ class Rounding:
         return f"{family}({', '.join(arguments)})"
 
     def _argument(self, estimate: Estimate) -> str:
-        """As a spec would have it."""
+        """A distribution's argument, as a spec would write it."""
         if isinstance(estimate.value, list):
             return f"[{', '.join(map(self._argument, parts(estimate).values()))}]"
         return Rounding(self.digits, terse=True).text(estimate)

@@ -19,8 +19,8 @@ from specrunner.report.markup.escaping import escape
 from specrunner.report.templating.links import SIGN_OF_A_LINK, fixed_addresses, verify_addresses
 from specrunner.report.templating.outline import Outline
 from specrunner.report.templating.sandbox import Sandbox, TemplateRefusedError, unknown
-from specrunner.report.templating.source import completed, protected
-from specrunner.report.templating.values import UnansweredError, exposed
+from specrunner.report.templating.source import fill_slots, hide_literal_braces
+from specrunner.report.templating.values import UnansweredError, template_value
 from specrunner.spec import files
 from specrunner.spec.access import lies_within
 
@@ -111,7 +111,7 @@ def _check_length(text: UserText) -> None:
 
 
 def _nested(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Lets `{{ LB.TOT }}` find the name `LB.TOT`."""
+    """The values, with each dotted name also nested, so that `{{ LB.TOT }}` finds `LB.TOT`."""
     nested = dict(values)
     for name, value in values.items():
         first, dot, rest = name.partition(".")
@@ -121,6 +121,7 @@ def _nested(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _read(template: UserTemplate) -> UserText:
+    """The text of a template. Raises unless it has a template's suffix and lies within the spec's folder."""
     shown = template.folder / template.name
     hint = f"A template is a file in the spec's folder, ending in {listed(_SUFFIXES, 'or')}. Ours is {REPORT_TEMPLATE}."
     if shown.suffix.lower() not in _SUFFIXES or not lies_within(shown, template.folder):
@@ -156,8 +157,8 @@ class _Filling(BaseLoader):
         with self.located():
             template = self.sandbox.get_template(_MAIN)
             wanted = self.values.keys() if self.folder and not self.outline else self.used & self.values.keys()
-            rendered = template.render({name: exposed(self.values[name], digits) for name in wanted})
-            return completed(rendered, self.sandbox)
+            rendered = template.render({name: template_value(self.values[name], digits) for name in wanted})
+            return fill_slots(rendered, self.sandbox)
 
     def fixed_addresses(self) -> Counter[str]:
         """The addresses that the text links to whatever its values. Raises if it could link to others."""
@@ -180,7 +181,7 @@ class _Filling(BaseLoader):
         else:
             text = self._text(name)
             self.sandbox.place = (name, 1)
-            source = protected(text.source, self.values)
+            source = hide_literal_braces(text.source, self.values)
         if name == _MAIN and not self.outline:
             self._check_names(environment.parse(source))
         tree = environment.parse(source)
@@ -199,6 +200,7 @@ class _Filling(BaseLoader):
         return self.texts[name]
 
     def _check_names(self, tree: nodes.Template) -> None:
+        """Note the names that the template uses, and raise for one, or a question id, that does not exist."""
         # Jinja finds the names by compiling, which would work out constants such as 9**9**9 if they were not metered.
         self.used = meta.find_undeclared_variables(self.sandbox.metered(tree, _MAIN))
         known = {*self.values, *(_TEMPLATE_NAMES if self.folder else ())}
@@ -215,6 +217,7 @@ class _Filling(BaseLoader):
 
     @contextmanager
     def located(self) -> Iterator[None]:
+        """Turns whatever goes wrong in the user's template into a `SpecError` at its place."""
         try:
             yield
         except TemplateRefusedError as error:

@@ -18,7 +18,7 @@ from jinja2.visitor import NodeTransformer
 
 from specrunner.errors import listed, suggestion
 from specrunner.report.markup.escaping import Markdown
-from specrunner.report.templating.values import Unanswered, as_text, computed, to_places
+from specrunner.report.templating.values import Unanswered, as_text, to_places, with_errors
 
 BUDGET = 3_000_000
 SECONDS = 2.0
@@ -40,7 +40,7 @@ _JINJA_FILTERS = "abs capitalize count default first float int items last length
 
 
 class TemplateRefusedError(Exception):
-    """`word` is what to point at on the line."""
+    """A mistake in a template. `word` is what to point at on the line."""
 
     def __init__(self, message: str, hint: str = "", word: str = "", line: int | None = None) -> None:
         super().__init__(message)
@@ -48,6 +48,7 @@ class TemplateRefusedError(Exception):
 
 
 def unknown(kind: str, word: Any, choices: Iterable[Any], line: int | None = None) -> TemplateRefusedError:
+    """The error for a name, filter or the like that does not exist, with the nearest of `choices` as a hint."""
     hint = suggestion(str(word), map(str, choices), f"{kind}s")
     return TemplateRefusedError(f"there is no {kind} {str(word)[:80]!r} here", hint, str(word), line)
 
@@ -57,24 +58,25 @@ def _too_much() -> TemplateRefusedError:
     return TemplateRefusedError("this template does too much work", hint)
 
 
-def _steps(*bounds: int) -> list[int]:
+def _bounded_range(*bounds: int) -> list[int]:
     if len(range(*bounds)[: _MOST_STEPS + 1]) > _MOST_STEPS:
         raise _too_much()
     return list(range(*bounds))
 
 
 def _formatted(pattern: str, *values: Any) -> str:
+    """The `format` filter, for simple patterns of bounded width."""
     if re.search(r"%(?!%|[-+ 0]?[0-9]{0,2}(\.[0-9]{1,2})?[defgs])", pattern.replace("%%", "")):
         raise TemplateRefusedError("this is not a format that can be used", "Write one such as '%.2f'.", "format")
     return pattern % values
 
 
 def _total(numbers: Iterable[float]) -> float:
-    return reduce(lambda total, number: computed(add, total, number), numbers, 0)
+    return reduce(lambda total, number: with_errors(add, total, number), numbers, 0)
 
 
 class Sandbox(ImmutableSandboxedEnvironment):
-    """Good for one rendering. `place` is the (template, line) last reached; `shown` holds the values of the slots."""
+    """The environment of one rendering. `place` is the (template, line) last reached; `shown` fills the slots."""
 
     intercepted_binops = frozenset(("+", "-", "*", "/", "//", "%", "**"))
 
@@ -82,7 +84,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         super().__init__(
             loader=loader, undefined=StrictUndefined, optimized=False, trim_blocks=True, lstrip_blocks=True
         )
-        self.globals = {"range": _steps}
+        self.globals = {"range": _bounded_range}
         self.filters = {name: self.filters[name] for name in (*_JINJA_FILTERS.split(), "upper")}
         self.filters |= {"round": to_places, "format": _formatted, "sum": _total, "string": as_text, "join": self._join}
         self.public_filters = tuple(self.filters)
@@ -121,12 +123,15 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return metered
 
     def spend(self, amount: int) -> None:
+        """Take `amount` from the budget, and raise if that or the time has run out."""
         self.remaining -= amount
         if self.remaining < 0 or time.thread_time() > self.deadline:
             raise _too_much()
 
     def _charge(self, value: Any, name: str, line: int, whole: bool) -> Any:
-        self.place = (name, line)
+        """The value, after paying for it: with `whole`, for all that it holds, and otherwise for one step."""
+        if line:  # Plain text has none, since it is never the place of a mistake.
+            self.place = (name, line)
         if isinstance(value, Iterator) and not isinstance(value, LoopContext):
             value = list(value)
         pending = [[value] if whole else [None]]
@@ -143,6 +148,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return value
 
     def _show(self, value: Any) -> str:
+        """What is written for a value: our own Markdown as it is, and anything else as a slot to be filled later."""
         if isinstance(value, Markdown):
             return value
         if isinstance(value, StrictUndefined):
@@ -165,10 +171,10 @@ class Sandbox(ImmutableSandboxedEnvironment):
             raise TemplateRefusedError(f"{operator} needs a number on each side", word=operator)
         if operator == "**" and isinstance(left, int) and left.bit_length() * abs(right) > _MOST_BITS:
             raise _too_much()
-        return computed(self.binop_table[operator], left, right)
+        return with_errors(self.binop_table[operator], left, right)
 
     def is_safe_callable(self, obj: Any) -> bool:
-        return obj is _steps or isinstance(obj, Macro | BlockReference)
+        return obj is _bounded_range or isinstance(obj, Macro | BlockReference)
 
     def call(__self, __context: Context, __obj: Any, *args: Any, **kwargs: Any) -> Any:
         if not __self.is_safe_callable(__obj):
@@ -201,10 +207,13 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
 
 def _is_stored(charged: nodes.Node | None) -> TypeGuard[nodes.Filter]:
+    """Whether a charged expression only names a value that exists already."""
     return isinstance(charged, nodes.Filter) and isinstance(charged.node, nodes.Name | nodes.Getattr)
 
 
 class _Meter(NodeTransformer):
+    """Wraps each expression of a template in `_charge`, and each value that is written in `_show`."""
+
     def __init__(self, name: str) -> None:
         self.name = name
 
@@ -225,7 +234,7 @@ class _Meter(NodeTransformer):
     def visit_Output(self, node: nodes.Output) -> nodes.Output:
         def shown(part: nodes.Expr) -> nodes.Expr:
             if isinstance(part, nodes.TemplateData):
-                return self._charged(nodes.Const(part.data, lineno=part.lineno))
+                return self._charged(nodes.Const(part.data, lineno=0))
             return nodes.Filter(self.visit(part), "_show", [], [], None, None, lineno=part.lineno)
 
         return nodes.Output([*map(shown, node.nodes)], lineno=node.lineno)

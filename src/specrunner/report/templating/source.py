@@ -23,19 +23,19 @@ _SLOT = re.compile(f"{SLOT_START}([0-9]+){SLOT_END}")
 
 def _regions(markdown: str) -> Callable[[int], str]:
     """A function that says whether a position is in "math", "code" or "text"."""
-    found = [match for match in _REGION.finditer(markdown) if not match["escaped"]]
-    starts = [match.start() for match in found]
+    regions = [match for match in _REGION.finditer(markdown) if not match["escaped"]]
+    starts = [match.start() for match in regions]
 
     def kind(position: int) -> str:
         before = bisect_right(starts, position) - 1
-        if before < 0 or position >= found[before].end():
+        if before < 0 or position >= regions[before].end():
             return "text"
-        return "code" if found[before]["code"] else "math"
+        return "code" if regions[before]["code"] else "math"
 
     return kind
 
 
-def protected(source: str, names: Collection[str]) -> str:
+def hide_literal_braces(source: str, names: Collection[str]) -> str:
     """The source with every brace that is not meant for Jinja hidden from it, each character in its place."""
     source = re.sub(f"[{SLOT_START}{SLOT_END}{_BRACE}]", "�", source)
     kind = _regions(source)
@@ -50,7 +50,8 @@ def protected(source: str, names: Collection[str]) -> str:
             return False
         if following.isspace() or kind(start) != "math":
             return True
-        if (tight := _TIGHT_NAME.match(source, start)) and tight[1] in names:
+        tight = _TIGHT_NAME.match(source, start)
+        if tight and tight[1] in names:
             inside = tight[0][2:-2]
             hint = f"Write {{{{ {inside} }}}}, with the spaces, for its value, or {{{inside}}} for the symbol."
             line = source.count("\n", 0, start) + 1
@@ -60,8 +61,8 @@ def protected(source: str, names: Collection[str]) -> str:
     return re.sub(r"\{(?=[{%#])", lambda match: "{" if is_jinja(match.start()) else _BRACE, source)
 
 
-def completed(rendered: str, sandbox: Sandbox) -> str:
-    """Put each value in its slot, escaped to suit the place."""
+def fill_slots(rendered: str, sandbox: Sandbox) -> str:
+    """The rendered text with each value in its slot, escaped to suit text, code or math."""
     kind = _regions(rendered)
 
     def fill(slot: re.Match[str]) -> str:

@@ -7,16 +7,16 @@ import numpy as np
 
 from specrunner.errors import SpecError
 from specrunner.graph.evaluation import constant_value
-from specrunner.graph.labels import codes_of, levels_of
-from specrunner.graph.nodes import ONE, Node, walk
+from specrunner.graph.labels import levels_of
+from specrunner.graph.nodes import ONE, Node
 from specrunner.language.syntax import Expression
 from specrunner.model.distributions import Distribution, Standard, is_family
 from specrunner.model.records import Observation
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.plots.predictive.predictors import Column, columns_under
+from specrunner.outputs.plots.predictive.predictors import Column, column_of, columns_under
 from specrunner.outputs.plots.subjects import name_of
 from specrunner.outputs.responses.mean_response import mean_response
-from specrunner.outputs.responses.observed import recorded
+from specrunner.outputs.responses.observed import filtered_like, has_lag, recorded
 
 _GRID_POINTS = 50
 
@@ -54,11 +54,12 @@ def abscissa(analysis: Analysis, line: Observation, written: Expression | None) 
     if written:
         name, node = name_of(written), analysis.lower(written)
         imputed = {prior.unknown for prior in model.priors if prior.imputed}
-        if node.unknowns - imputed or not node.axes or not set(node.axes) <= set(line.rows):
+        axes = filtered_like(model, line, node).axes
+        if node.unknowns - imputed or not axes or not set(axes) <= set(line.rows):
             raise SpecError(written.span, f"x must be data, with a value for each row of {line.name}.")
     elif law.event:
         return None
-    elif any(node.op == "lag" for node in walk(law.nodes())) and "row" in model.values:
+    elif has_lag(line) and "row" in model.values:
         name, node = "row", model.values["row"]
     elif candidates:
         with np.errstate(all="ignore"):
@@ -68,7 +69,7 @@ def abscissa(analysis: Analysis, line: Observation, written: Expression | None) 
         name, node = best.name, best.node
     else:
         return None
-    own, under = Column(name, node, recorded(line, codes_of(node)), False), columns_under(model, line, [node])
+    own, under = column_of(model, line, name, node), columns_under(model, line, [node])
     varied = next((column for column in candidates if [column.name] == [each.name for each in under]), None)
     if levels_of(node) or (varied and varied.node is node and varied.categorical):
         places = np.where(np.isnan(own.values), np.nan, np.searchsorted(own.distinct, own.values))

@@ -10,7 +10,7 @@ from specrunner.graph.axes import Axis, label_text
 from specrunner.graph.labels import codes_of, label_at, levels_of, text
 from specrunner.graph.nodes import Node, array, walk
 from specrunner.model.records import Model, Observation
-from specrunner.outputs.responses.observed import recorded
+from specrunner.outputs.responses.observed import filtered_like, filters_of, recorded
 
 MOST_GROUPS = 6
 
@@ -46,25 +46,26 @@ class Column:
         return text(codes, levels) if (levels := levels_of(self.node)) else codes
 
 
+def column_of(model: Model, line: Observation, name: str, node: Node, is_group: bool = False) -> Column:
+    values = recorded(line, filtered_like(model, line, codes_of(node)))
+    return Column(name, node, values, is_group or bool(levels_of(node)))
+
+
 def columns_under(model: Model, line: Observation, roots: Sequence[Node]) -> list[Column]:
     """The data that vary by row and that the roots use, other than through a summary of all rows."""
     given = {*model.scope.data, *model.scope.book.named, *(other.name for other in model.observations)} - {line.name}
+    rows = {*line.rows, *(axis for axis, _ in filters_of(model, line))}
     leaves = {
-        node: name
-        for name, node in model.values.items()
-        if name in given and node.axes and set(node.axes) <= set(line.rows)
+        node: name for name, node in model.values.items() if name in given and node.axes and rows.issuperset(node.axes)
     }
 
     def enter(node: Node) -> bool:
-        return node not in leaves and not (node.op in REDUCTIONS and not set(node.attr).isdisjoint(line.rows))
+        return node not in leaves and not (node.op in REDUCTIONS and not rows.isdisjoint(node.attr))
 
     nodes = walk(roots, enter)
     effects = {axis.name for node in nodes if node.op == "unknown" for axis in node.axes}
     used = [node for node, name in leaves.items() if node in nodes or (name in effects and name == node.axes[0].name)]
-    columns = (
-        Column(leaves[node], node, recorded(line, codes_of(node)), bool(levels_of(node)) or leaves[node] in effects)
-        for node in used
-    )
+    columns = (column_of(model, line, leaves[node], node, is_group=leaves[node] in effects) for node in used)
     return [column for column in columns if len(column.distinct)]
 
 

@@ -10,6 +10,7 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element
 from specrunner.graph.bounds import extent
 from specrunner.language.typeset_names import figure_name
+from specrunner.model.records import Observation
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.document.blocks import Block, Note, Prose, Symbol, Table
 from specrunner.outputs.document.charts import Band, Chart, Curve, Mark, Panel, Points, Rule
@@ -18,6 +19,7 @@ from specrunner.outputs.plots.predictive.discrepancies import TAIL_HEADERS, simu
 from specrunner.outputs.plots.predictive.kaplan_meier import kaplan_meier, lifetimes
 from specrunner.outputs.plots.predictive.responses import Response, responses_of
 from specrunner.outputs.plots.selection import lines_of, plot_or_note, plot_section
+from specrunner.outputs.responses.observed import has_lag
 from specrunner.outputs.results import interval_name
 from specrunner.posterior.estimate import Estimate
 from specrunner.posterior.from_draws.smoothing import Smoother
@@ -35,22 +37,23 @@ _FEWEST_FOR_A_SHAPE = 8
 def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
     shown: list[Block] = []
     for analysis, line in lines_of(analyses, output):
-        responses = responses_of(analysis.model, line)
-        plot = partial(_line_blocks, analysis, responses[:_MOST_COMPONENTS], output)
+        plot = partial(_line_blocks, analysis, line, output)
         shown += plot_or_note(analysis, analyses, plot, f"{line.name} cannot be replicated.")
-        if len(responses) > _MOST_COMPONENTS:
-            shown.append(Note(f"Only the first {_MOST_COMPONENTS} components of {line.name} are shown."))
     title = "Posterior predictive check" if output.plot == "ppc" else "Prior predictive check"
     return plot_section(output, title, shown, "There are no data to set beside the model's predictions.")
 
 
-def _line_blocks(analysis: Analysis, responses: list[Response], output: PlotOutput) -> list[Block]:
+def _line_blocks(analysis: Analysis, line: Observation, output: PlotOutput) -> list[Block]:
     source = analysis.posterior if output.plot == "ppc" else analysis.prior
-    name = f"{output.plot}-{responses[0].line.name}"
-    present = [response for response in responses if not np.isnan(response.observed).all()]
+    name, responses = f"{output.plot}-{line.name}", responses_of(analysis.model, line)
+    present = [response for response in responses[:_MOST_COMPONENTS] if not np.isnan(response.observed).all()]
     if len(responses[0].observed) == 1:
-        return _single_values(name, present, source)
-    return [block for response in present for block in _series(name, response, source, analysis.settings.level)]
+        shown = _single_values(name, present, source)
+    else:
+        shown = [block for response in present for block in _series(name, response, source, analysis.settings.level)]
+    if len(responses) > _MOST_COMPONENTS:
+        shown.append(Note(f"Only the first {_MOST_COMPONENTS} components of {line.name} are shown."))
+    return shown
 
 
 def _single_values(name: str, responses: list[Response], source: Posterior) -> list[Block]:
@@ -93,7 +96,10 @@ def _series(name: str, response: Response, source: Posterior, level: float) -> l
         if not parts or (rows_differ and by_rows and not simulation.overflowed):
             parts.append(_row_by_row(response, observed, replicates, level))
     panels, sentences = zip(*parts, strict=True)
-    chart = Chart(name, panels, f"{figure_name(response.name)}: {'; and '.join(sentences)}.")
+    caption = f"{figure_name(response.name)}: {'; and '.join(sentences)}."
+    if has_lag(response.line):
+        caption += " Each replicate is a whole new series, which follows its own past."
+    chart = Chart(name, panels, caption)
     if simulation.overflowed:
         share = f"{simulation.overflowed:,} of the {simulation.count:,} replicates"
         return [chart, Note(f"{share} hold values too large to compute with: the model allows absurd data.", True)]
@@ -118,6 +124,9 @@ def _ranges(x: np.ndarray, draws: np.ndarray, level: float) -> list[Mark]:
 
 def _row_by_row(response: Response, observed: np.ndarray, replicates: np.ndarray, level: float) -> tuple[Panel, str]:
     x = response.line.kept_positions()[~np.isnan(response.observed)]
+    rows = response.line.rows
+    if len(rows) == 1 and rows[0].holds_rows and isinstance(rows[0].labels[0], int):
+        x = np.asarray(rows[0].labels)[x]  # Filtered rows keep their numbers.
     marks = (*_ranges(x, replicates, level), Points(x, observed, role="observed", label="observed"))
     names = tuple(map(str, range(x.max() + 1))) if x.max() < 12 else ()
     return Panel(marks, "", "row", figure_name(response.name), categories=names), "each row against its replicates"

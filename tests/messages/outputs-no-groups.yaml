@@ -1,0 +1,7 @@
+data: {x: [1, 2], y: [2, 3]}
+priors:
+  b: Normal(0, sd=1)
+likelihood:
+  y: Normal(b * x, sd=1)
+outputs:
+  - predict: {x: 3, unseen_groups: true}
