@@ -19,6 +19,7 @@ FORMULA_SQUARES = 30  # more squared residuals than this are summed into one qua
 CLOSED_INTEGRAL_DEGREE = {1: 24, 2: 12, 3: 8}  # by the number of unknowns; floating point cancels in higher ones
 CLOSED_INTEGRAL_DENOMINATOR_DEGREE = 4  # partial fractions stay short
 CLOSED_INTEGRAL_CORNERS = 4  # each one adds a piece to integrate
+CLOSED_INTEGRAL_PIECES = 32  # in one unknown; corners in an inner unknown multiply those of the next
 CLOSED_INTEGRAL_COUNT = 4  # in one posterior
 CLOSED_INTEGRAL_TERMS = 3000  # of the integrand multiplied out; about a second
 

@@ -35,6 +35,8 @@ def joint_of(density, ranges, *constraints):
         ("where(x < 0.5, 1, 3) * x", UNIT, (), "1", 5 / 4),
         ("2 - abs(x - 0.5)", UNIT, (), "log(x)", -15 / 8 + 0.25 * math.log(2)),
         ("x + y", SQUARE, (), "y < 2 * x", 19 / 24),
+        ("x + y", SQUARE, (), "maximum(x, y)", 3 / 4),
+        ("x + y", SQUARE, (), "abs(x - y)", 1 / 3),
         ("1 / (1 + x^2)^2", {"x": (0, math.inf)}, (), "x", 1 / 2),
         ("(1 + sin(x)) * exp(-x)", {"x": (0, math.inf)}, (), "1", 3 / 2),
     ],

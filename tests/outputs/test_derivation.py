@@ -261,6 +261,7 @@ def test_a_size_that_cannot_be_written_out_is_noted():
     "text",
     [
         spec("Gamma(2, rate=1.0000001^1e9)", "Poisson(theta)", [10**9]),
+        spec("Density(exp(theta), lower=0, upper=1)", "Pareto(shape=2, minimum=theta)", [0.5, 0.25, 0.7]),
         spec("Beta(1e7, 1e7)", "Binomial(1e9, theta)", [4 * 10**8]),
         spec("Density((1 + theta)^40, lower=0, upper=1)", "Bernoulli(theta)", FLIPS),
         "data: {k: 3}\nderived:\n  x: repeat(k, 1000000)\npriors:\n  p: Gamma(1, rate=1)\nlikelihood:\n  x: Poisson(p)",

@@ -5,10 +5,10 @@ is multiplied out, and each term of the form t^k e^(ct) or t^k log(t)^m is integ
 """
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import sympy
-from sympy import Add, Expr, Mul, Piecewise, S
+from sympy import Add, Expr, Mul, S
 from sympy.core.relational import Relational
 
 from specrunner import budgets_sympy as budgets
@@ -17,7 +17,7 @@ from specrunner.backends.sympy.formulas import NoFormula
 
 type Limits = tuple[sympy.Symbol, Expr, Expr]
 
-_CORNERS = (sympy.Abs, sympy.Min, sympy.Max, Piecewise)
+_CORNERS = (sympy.Abs, sympy.Min, sympy.Max, Relational)
 
 
 def iterated_integral(integrand: Expr, limits: Sequence[Limits]) -> Expr:
@@ -29,14 +29,10 @@ def iterated_integral(integrand: Expr, limits: Sequence[Limits]) -> Expr:
     for t, lower, upper in reversed(limits):
         inside[t] = _between(lower.subs(inside), upper.subs(inside))
     for t, lower, upper in limits:
-        if lower.is_number and upper.is_number:
-            ends = [lower, *sorted(x for x in _corners(integrand, t) if lower < x < upper), upper]
-            pieces = [(low, high, _between(low, high)) for low, high in itertools.pairwise(ends)]
-        else:
-            pieces = [(lower, upper, inside[t])]
-        integrand = Add(
-            *(_smooth_integral(_piece_at(integrand, t, inside | {t: x}), t, low, high) for low, high, x in pieces)
-        )
+        pieces = [*itertools.islice(_pieces(integrand, t, lower, upper, inside), budgets.CLOSED_INTEGRAL_PIECES + 1)]
+        if len(pieces) > budgets.CLOSED_INTEGRAL_PIECES:
+            raise NoFormula
+        integrand = Add(*(_smooth_integral(piece, t, low, high) for piece, low, high in pieces))
     return sympy.expand(integrand).as_real_imag()[0] if integrand.has(sympy.I) else integrand
 
 
@@ -49,44 +45,52 @@ def _between(lower: Expr, upper: Expr) -> Expr:
     return lower + (upper - lower) * sympy.Rational(382, 1001)
 
 
-def _corners(x: Expr, t: sympy.Symbol) -> set[Expr]:
-    """The values of t at which x may change its formula, where those solve linear or quadratic equations."""
-    switches = [call.args[0] for call in x.atoms(sympy.Abs)] + [test.lhs - test.rhs for test in x.atoms(Relational)]
-    switches += [a - b for call in x.atoms(sympy.Min, sympy.Max) for a, b in itertools.combinations(call.args, 2)]
-    roots: set[Expr] = set()
-    for switch in (switch for switch in switches if switch.free_symbols == {t}):
-        for branch in _branches(switch):
-            if branch.is_polynomial(t) and functions.term_count(branch) < 100 and 0 < sympy.degree(branch, t) <= 2:
-                roots.update(root for root in sympy.roots(branch, t) if root.is_real)
-    return roots
-
-
-def _branches(x: Expr) -> list[Expr]:
-    """Every formula that x follows somewhere."""
-    corner = next(iter(sorted(x.atoms(*_CORNERS), key=sympy.default_sort_key)), None)
+def _pieces(
+    x: Expr, t: sympy.Symbol, lower: Expr, upper: Expr, inside: Mapping[Expr, Expr]
+) -> Iterator[tuple[Expr, Expr, Expr]]:
+    """Each smooth formula that x follows as t runs between the bounds, with the ends of its range."""
+    corner = next((part for part in sympy.postorder_traversal(x) if isinstance(part, _CORNERS) and part.has(t)), None)
     if corner is None:
-        return [x]
-    if len(x.atoms(*_CORNERS)) > budgets.CLOSED_INTEGRAL_CORNERS:
+        yield x, lower, upper
+        return
+    switch, if_negative, if_positive = _sides(corner)
+    slope = switch.diff(t)
+    if switch.free_symbols == {t} and lower.is_number and upper.is_number:
+        ends = [lower, *sorted(root for root in _roots(switch, t) if lower < root < upper), upper]
+        ranges = [(switch.subs(t, _between(low, high)), low, high) for low, high in itertools.pairwise(ends)]
+    elif slope.is_number and slope != 0:
+        root = sympy.Min(sympy.Max(-switch.subs(t, 0) / slope, lower), upper)
+        ranges = [(-slope, lower, root), (slope, root, upper)]
+    elif isinstance(corner, sympy.Abs):
+        ranges = [(switch.subs(inside), lower, upper)]
+    else:
         raise NoFormula
-    options = [piece.expr for piece in corner.args] if isinstance(corner, Piecewise) else corner.args
-    if isinstance(corner, sympy.Abs):
-        options = [corner.args[0], -corner.args[0]]
-    return [branch for option in options for branch in _branches(x.xreplace({corner: option}))]
-
-
-def _piece_at(x: Expr, t: sympy.Symbol, point: Mapping[Expr, Expr]) -> Expr:
-    """The smooth formula that x follows around the point, as t varies."""
-
-    def chosen(corner: Expr) -> Expr:
-        if isinstance(corner, sympy.Abs):
-            return corner.args[0] * sympy.sign(corner.args[0].subs(point))
-        if corner.free_symbols != {t}:
+    for sign, low, high in ranges:
+        if not sign.is_extended_real:
             raise NoFormula
-        if isinstance(corner, Piecewise):
-            return next(piece for piece, condition in corner.args if condition.subs(point))
-        return (min if isinstance(corner, sympy.Min) else max)(corner.args, key=lambda arg: arg.subs(point))
+        if low != high:
+            yield from _pieces(x.xreplace({corner: if_negative if sign < 0 else if_positive}), t, low, high, inside)
 
-    return x.replace(lambda part: isinstance(part, _CORNERS) and part.has(t), chosen)
+
+def _sides(corner: Expr) -> tuple[Expr, Expr, Expr]:
+    """The expression whose sign decides a corner, and what the corner is where that is negative, and positive."""
+    if isinstance(corner, sympy.Abs):
+        return corner.args[0], -corner.args[0], corner.args[0]
+    if isinstance(corner, Relational):
+        return corner.lhs - corner.rhs, corner.func(-1, 0), corner.func(1, 0)
+    a, b, *others = corner.args
+    smaller_first = (a, b) if isinstance(corner, sympy.Min) else (b, a)
+    return a - b, corner.func(smaller_first[0], *others), corner.func(smaller_first[1], *others)
+
+
+def _roots(x: Expr, t: sympy.Symbol) -> list[Expr]:
+    """The real roots of x, if its numerator is linear or quadratic."""
+    top = x.as_numer_denom()[0]
+    if not top.is_polynomial(t) or any(part.exp > 2 for part in top.atoms(sympy.Pow) if part.has(t)):
+        return []
+    if functions.term_count(top) > budgets.EXACT_EXPANSION_TERMS or sympy.degree(top, t) not in (1, 2):
+        return []
+    return [root for root in sympy.roots(top, t) if root.is_real]
 
 
 def _smooth_integral(x: Expr, t: sympy.Symbol, lower: Expr, upper: Expr) -> Expr:

@@ -153,8 +153,8 @@ _PRECISE: dict[str, Callable[..., Any]] = {
     "minimum": min,
     "maximum": max,
     "normal_cdf": mpmath.ncdf,
-    "lower_gamma": lambda a, x: mpmath.gammainc(a, 0, x),
-    "upper_gamma": mpmath.gammainc,
+    "lower_gamma": lambda a, x: mpmath.gammainc(a, 0, x) if x >= 0 else mpmath.nan,
+    "upper_gamma": lambda a, x: mpmath.gammainc(a, x) if x >= 0 else mpmath.nan,
     "lower_beta": lambda a, b, x: mpmath.betainc(a, b, 0, x),
 }
 
