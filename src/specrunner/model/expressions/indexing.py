@@ -5,9 +5,10 @@ from itertools import zip_longest
 
 import numpy as np
 
+from specrunner import budgets_operations as budgets
 from specrunner.errors import Span, SpecError, listed, suggestion
 from specrunner.graph import elementwise as op
-from specrunner.graph.arrays import LONGEST_CHAIN, choose, element, rename, select, total
+from specrunner.graph.arrays import choose, element, rename, select, total
 from specrunner.graph.axes import Axis, fresh_axis, label_text
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.gaps import first_gap, lag_stopgap
@@ -82,7 +83,7 @@ def _picked(
 
 
 def _pick_unknown(x: Node, axis: Axis, index: Node) -> Node:
-    if 1 < len(axis) <= LONGEST_CHAIN:
+    if 1 < len(axis) <= budgets.LONGEST_WHERE_CHAIN:
         return choose(index, [element(x, [i], [axis]) for i in range(len(axis))])
     return total(op.scaled(op.compare("==", index, positions(axis)), x), [axis])
 

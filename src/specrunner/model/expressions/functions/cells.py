@@ -11,9 +11,9 @@ from specrunner.graph import arrays
 from specrunner.graph import elementwise as op
 from specrunner.graph.axes import Axis, element_labels, fresh_axis
 from specrunner.graph.evaluation import whole_values
-from specrunner.graph.interpreter import align
 from specrunner.graph.labels import lookup
 from specrunner.graph.nodes import INFINITY, ONE, Node, array, number
+from specrunner.graph.operations.indexing import align
 from specrunner.language import syntax
 from specrunner.model.expressions.functions.invocation import Invocation
 from specrunner.model.expressions.scope import complete_column

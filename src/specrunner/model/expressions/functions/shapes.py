@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from specrunner import budgets_operations as budgets
 from specrunner.errors import SpecError, listed
 from specrunner.graph import arrays
 from specrunner.graph import elementwise as op
@@ -18,7 +19,7 @@ def concat(call: Invocation) -> Node:
         raise call.mistake("takes one or more unnamed values")
     parts, levels = of_one_kind([call.vector(part) for part in written], written)
     axis = call.plain_axis(sum(part.size for part in parts))
-    if len(axis) <= arrays.LONGEST_CHAIN and any(part.unknowns for part in parts):
+    if len(axis) <= budgets.LONGEST_WHERE_CHAIN and any(part.unknowns for part in parts):
         joined = arrays.stack([arrays.element(x, index) for x in parts for index in np.ndindex(x.shape)], axis)
     else:
         joined = arrays.concatenate([(part, part.axes[0] if part.axes else None) for part in parts], axis)
