@@ -9,18 +9,18 @@ from specrunner import budgets_solver as budgets
 from specrunner.backends.progress import Progress, silent
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.explanation import explain, names
-from specrunner.backends.quadrature.grids.partition import MOST_DIMENSIONS, continuous_in, require_few
+from specrunner.backends.quadrature.grids.partition import continuous_in, require_few
 from specrunner.backends.quadrature.grids.subdomain import TooHard
 from specrunner.backends.quadrature.plan import dimensions, plan, unreduced
 from specrunner.backends.quadrature.posterior import Integrated
 from specrunner.backends.sympy.closed_posterior import with_closed_integrals
 from specrunner.backends.sympy.integrals import worth_trying
+from specrunner.budgets_tails import GRID_DIMENSIONS
 from specrunner.elimination.eliminate import Improper
 from specrunner.elimination.factors import Joint
-from specrunner.elimination.reduction import Reduction, factorise
+from specrunner.elimination.reduction import Reduction, can_be_drawn, factorise
 from specrunner.errors import SpecError
-from specrunner.graph.nodes import unknowns_of
-from specrunner.model.records import Model, Prior
+from specrunner.model.records import Model
 from specrunner.numerics.quadrature.lattice import Escapes
 from specrunner.posterior.interface import Posterior
 from specrunner.spec.records import Inference
@@ -46,7 +46,7 @@ def _solve(model: Model, inference: Inference, progress: Progress) -> Posterior:
     method, why = inference.method, "MCMC was asked for."
     reductions: list[Reduction] = []
     # Even where the answer will be sampled, integration is the way to know that there is one.
-    if method != "mcmc" or _improper_priors(model):
+    if method != "mcmc" or model.improper_priors:
         try:
             reductions = _reductions(model, method)
             integrated = _integrated(model, inference, reductions)
@@ -67,34 +67,20 @@ def _solve(model: Model, inference: Inference, progress: Progress) -> Posterior:
     return sampled
 
 
-def _improper_priors(model: Model) -> list[str]:
-    normalised = unknowns_of(v for joint in model.joint_priors if joint.log_normaliser for v in joint.unknowns)
-    unnormalised = (
-        p for p in model.priors if not p.distribution.proper and p.unknown not in normalised and not p.imputed
-    )
-    return [prior.unknown.symbol.name for prior in unnormalised]
-
-
 def _integrated(model: Model, inference: Inference, reductions: list[Reduction]) -> Integrated:
     """The exact or quadrature posterior. Raises `TooHard` with what stands in the way, or `Improper`."""
     for reduction in reductions:
         for part in reduction.joint.components():
             require_few(part)
     branches = _branches(model, reductions, budgets.QUADRATURE_OPERATIONS[inference.method])
-    improper = _improper_priors(model)
-    no_evidence = None
-    if improper:
-        no_evidence = (
-            f"The prior of {improper[0]} is improper or has no known normalising constant, "
-            "so the evidence is not defined."
-        )
     exact = all(branch.log_mass.exact for branch in branches)
     method = "exact" if exact else "quadrature"
     seed, count = inference.seed or 0, _draw_count(inference)
-    posterior = Integrated(branches, method, explain(branches), seed, count, no_evidence)
+    improper = next((prior.unknown.symbol.name for prior in model.improper_priors), None)
+    posterior = Integrated(branches, method, explain(branches), seed, count, improper)
     if not exact and inference.method in ("auto", "exact"):
         posterior = with_closed_integrals(posterior, insist=inference.method == "exact")
-    if inference.method == "exact" and posterior.method != "exact":
+    if inference.method == "exact" and not posterior.closed_form:
         remaining = [v for branch in branches for grid in branch.grids if not grid.finite for v in grid.joint.unknowns]
         raise TooHard(f"no closed form was found for the integral or sum over {names(remaining)}")
     return posterior
@@ -127,12 +113,12 @@ def _branches(model: Model, reductions: list[Reduction], operations: float) -> l
             branches.append(Branch(reduction, operations))
         except Improper as improper:
             # Along one ray of several dimensions a density may grow in a funnel that holds no mass.
-            if dimensions(reduction) > 1 and not _improper_priors(model):
+            if dimensions(reduction) > 1 and not model.improper_priors:
                 raise TooHard(f"the density has a funnel in {names(improper.unknowns)}") from None
             raise
         except TooHard as obstacle:
-            escapes = isinstance(obstacle.__cause__, Escapes) and dimensions(reduction) <= MOST_DIMENSIONS
-            if escapes and _improper_priors(model):
+            escapes = isinstance(obstacle.__cause__, Escapes) and dimensions(reduction) <= GRID_DIMENSIONS
+            if escapes and model.improper_priors:
                 raise Improper(continuous_in(reduction.joint), _UNBOUNDED, certain=False) from None
             raise
     masses = np.array([branch.log_mass.values[0] for branch in branches])
@@ -156,7 +142,7 @@ def _improper_error(model: Model, improper: Improper) -> SpecError:
         message = f"The posterior of {names(improper.unknowns)} cannot be computed: {improper.reason}."
         return SpecError(culprit.span, message)
     hint = "Look for data that the model can fit perfectly."
-    if _improper_priors(model):
+    if model.improper_priors:
         hint = "Give it a proper prior, or more data."
     return SpecError(culprit.span, f"The posterior is improper in {names(improper.unknowns)}: {improper.reason}.", hint)
 
@@ -173,7 +159,8 @@ def _verify_normalisers(model: Model, posterior: Posterior) -> None:
 
 def solve_prior(model: Model, inference: Inference) -> Posterior:
     """The distribution before the data. Unknowns with improper priors are left undefined; the others still answer."""
-    laws = {p.unknown: p.distribution for p in model.priors if p.distribution.proper and not _is_own_parent(p)}
+    laws = {prior.unknown: prior.distribution for prior in model.priors}
+    laws = {variable: law for variable, law in laws.items() if can_be_drawn(variable, law)}
     branches = [Branch(Reduction(Joint(), laws), 0)]
     joint_priors = tuple(joint for joint in model.joint_priors if joint.log_normaliser)
     defined = set(laws).union(*(joint.unknowns for joint in joint_priors))
@@ -183,8 +170,3 @@ def solve_prior(model: Model, inference: Inference) -> Posterior:
             start = factorise(replace(model, priors=priors, joint_priors=joint_priors, observations=()))
             branches = _branches(model, plan(start), budgets.QUADRATURE_OPERATIONS["auto"])
     return Integrated(branches, "exact", (), inference.seed or 0, _draw_count(inference))
-
-
-def _is_own_parent(prior: Prior) -> bool:
-    """Whether an unknown's prior depends on itself, as the missing values of a series do through its lags."""
-    return prior.unknown in prior.distribution.parents()

@@ -125,6 +125,11 @@ def unmix(variable: Node, law: Mixture, *, forward: bool = False) -> tuple[Node,
     return op.arranged(op.spread(choose(indicator, options), variable.axes), variable.axes), laws
 
 
+def can_be_drawn(variable: Node, law: Distribution) -> bool:
+    """Whether a prior is proper and does not depend on its own variable, as a series' gaps do through its lags."""
+    return law.proper and variable not in law.parents()
+
+
 def factorise(model: Model) -> Reduction:
     """The model's log joint, before any elimination.
 
@@ -134,7 +139,7 @@ def factorise(model: Model) -> Reduction:
     _, terms, constraints = likelihood_factors(model)
     terms += joint_prior_terms(model)
     laws = {prior.unknown: prior.distribution for prior in model.priors}
-    undrawable = [variable for variable, law in laws.items() if not law.proper or variable in law.parents()]
+    undrawable = [variable for variable, law in laws.items() if not can_be_drawn(variable, law)]
     needed = ancestral_priors(model, [*unknowns_of([*terms, *constraints]), *undrawable])
     pending = [(prior.unknown, laws.pop(prior.unknown)) for prior in needed]
     unmixed, definitions, indicators = {}, {}, []

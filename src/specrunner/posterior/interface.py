@@ -63,29 +63,21 @@ class Posterior(ABC):
         """For each node, an array of shape (draws, *node.shape)."""
         return [np.concatenate(parts) for parts in zip(*self.stream(nodes, count), strict=True)]
 
+    @abstractmethod
     def mean(self, f: Node, given: Node = ONE) -> Measured:
         """The expectation of each element of f, which for an event is its probability."""
-        from specrunner.posterior import from_draws as drawn
 
-        return drawn.mean(self, f, given)
-
+    @abstractmethod
     def covariance(self, f: Node, g: Node, given: Node = ONE) -> Measured:
         """The covariance of f and g, element by element, which is the variance if g is f."""
-        from specrunner.posterior import from_draws as drawn
 
-        return drawn.covariance(self, f, g, given)
-
+    @abstractmethod
     def marginal(self, f: Node, given: Node = ONE, *, rough: bool = False) -> Marginal:
         """The distribution of each element of f. If `rough`, to about six digits and with no error estimate."""
-        from specrunner.posterior import from_draws as drawn
 
-        return drawn.marginal(self, f, given)
-
+    @abstractmethod
     def table(self, f: Node, given: Node = ONE) -> tuple[np.ndarray, Measured]:
         """The values of a discrete expression, in an array of shape (values, *f.shape), and their probabilities."""
-        from specrunner.posterior import from_draws as drawn
-
-        return drawn.table(self, f, given)
 
     def family(self, f: Node) -> Standard | None:
         """The named distribution of an expression, with constant parameters on its axes, if it has one."""

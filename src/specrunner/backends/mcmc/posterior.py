@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -16,9 +14,8 @@ from specrunner.geometry.tails.moments import MomentTest
 from specrunner.graph.axes import element_names
 from specrunner.graph.nodes import Node
 from specrunner.model.records import Model
-from specrunner.posterior import datatree as export
-from specrunner.posterior import from_draws as drawn
 from specrunner.posterior.diagnostics import Mixing, SamplerDiagnostics
+from specrunner.posterior.from_draws.moments import convergence
 from specrunner.posterior.from_draws.posterior import DrawnPosterior
 from specrunner.posterior.measured import Measured
 
@@ -31,7 +28,6 @@ class Sampled(DrawnPosterior):
     target: Target
     settings: Settings
     run: Arrays
-    advice: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         self.method, self.why, self.seed = "mcmc", (), self.settings.seed
@@ -52,11 +48,15 @@ class Sampled(DrawnPosterior):
 
     @cached_property
     def diagnostics(self) -> SamplerDiagnostics:
+        diverged = self.run.get("diverging", np.zeros(0, bool))
+        if self.target.joint.constraints and "at_wall" in self.run:
+            # A path that stops at a constraint of the model is only turned back.
+            diverged = diverged & ~self.run["at_wall"]
         return SamplerDiagnostics(
             self.target.sampler,
             self._mixing(),
             {name: self.run[name] for name in STATISTICS if name in self.run},
-            self.divergences,
+            int(diverged.sum()),
             modes_found=int(self.run.get("modes", 0)),
             modes_missed=int(self.run.get("missed", 0)),
             cost=float(self.run.get("cost", 0)),
@@ -68,7 +68,7 @@ class Sampled(DrawnPosterior):
         for variable in (prior.unknown for prior in self.model.priors):
             if self.target.conditionals.resolve(variable).unknowns.isdisjoint(self.target.free):
                 continue
-            measures = drawn.convergence(self, variable)
+            measures = convergence(self, variable)
             rows = np.reshape([measures.r_hat, measures.ess_bulk, measures.ess_tail], (3, -1)).T
             shown = ~np.isnan(rows[:, 0])
             if variable.symbol.region == "correlation":
@@ -78,23 +78,9 @@ class Sampled(DrawnPosterior):
             mixing |= {names[i]: Mixing(*rows[i].tolist()) for i in np.flatnonzero(shown)}
         return mixing
 
-    @property
-    def divergences(self) -> int:
-        """How many paths diverged. One that stops at a constraint of the model is turned back, and not counted."""
-        if "diverging" not in self.run:
-            return 0
-        return int((self.run["diverging"] & ~(self.run["at_wall"] & bool(self.target.joint.constraints))).sum())
-
     @cached_property
     def _moment_test(self) -> MomentTest:
         return MomentTest.of_model(self.model, self.draws)
 
     def lacks_moment(self, f: Node, given: Node, order: int) -> np.ndarray:
         return self._moment_test.lacks(f, given, order)
-
-    def to_datatree(self) -> Any:
-        """The draws as ArviZ takes them."""
-        return export.datatree(self.model, self)
-
-    def write_draws(self, path: Path) -> None:
-        export.write_netcdf(self.model, self, path)

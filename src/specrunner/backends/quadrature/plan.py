@@ -5,7 +5,8 @@ from dataclasses import replace
 from itertools import product
 
 from specrunner import budgets_solver as budgets
-from specrunner.backends.quadrature.grids.partition import MOST_DIMENSIONS, continuous_in, scalar_kink, smooth_parts
+from specrunner.backends.quadrature.grids.partition import continuous_in, scalar_kink, smooth_parts
+from specrunner.budgets_tails import GRID_DIMENSIONS
 from specrunner.elimination.discrete import state_count, states_of
 from specrunner.elimination.eliminate import eliminate, sum_until
 from specrunner.elimination.factors import Joint, never
@@ -94,7 +95,7 @@ def _cost(reduction: Reduction) -> tuple[bool, float]:
         counts = {v: min(state_count(v), budgets.NOMINAL_STATE_COUNT) for v in part.unknowns if v.symbol.discrete}
         listed = sum(v.size * math.log(count) for v, count in counts.items())
         costs.append(listed + budgets.LOG_NODES_PER_DIMENSION * sum(v.size for v in continuous_in(part)))
-    return dimensions(reduction) > MOST_DIMENSIONS, max(costs, default=0)
+    return dimensions(reduction) > GRID_DIMENSIONS, max(costs, default=0)
 
 
 def unreduced(start: Reduction) -> Reduction:

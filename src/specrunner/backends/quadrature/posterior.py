@@ -37,14 +37,14 @@ _ONLY_DRAWS = (TooHard, Improper)
 
 @dataclass(eq=False)
 class Integrated(DrawnPosterior):
-    """A mixture of branches. `no_evidence` says why their total mass is not the evidence, if it is not."""
+    """A mixture of branches. `improper_prior` names an unknown that has one, which leaves the evidence undefined."""
 
     branches: Sequence[Branch]
     method: str
     why: tuple[str, ...]
     seed: int
     draw_count: int
-    no_evidence: str | None = None
+    improper_prior: str | None = None
     _marginals: dict[tuple[Node, Node, bool], Marginal] = field(default_factory=dict)
 
     @property
@@ -132,8 +132,9 @@ class Integrated(DrawnPosterior):
         return named_family(f, self.branches[0].standardised) if len(self.branches) == 1 else None
 
     def log_evidence(self) -> Measured:
-        if self.no_evidence:
-            raise NoAnswer(self.no_evidence)
+        if self.improper_prior:
+            fault = f"The prior of {self.improper_prior} is improper or has no known normalising constant"
+            raise NoAnswer(f"{fault}, so the evidence is not defined.")
         masses = [branch.log_mass for branch in self.branches]
         values = logsumexp(np.array([mass.values for mass in masses]), axis=0)
         forms = [mass.closed for mass in masses if mass.closed]

@@ -65,10 +65,6 @@ class Verdict:
         return faults
 
 
-def mixing_of(posterior: Sampled) -> dict[str, tuple[float, float, float]]:
-    return dict(posterior.diagnostics.mixing)
-
-
 def verdict_on(posterior: Sampled, earlier: Sequence[Sampled] = ()) -> Verdict:
     """The verdict on a run. It has missed a mode if one of the `earlier` runs settled where it has no draws."""
     run, diagnostics = posterior.run, posterior.diagnostics

@@ -175,4 +175,4 @@ def jump_chains(
     likely = {state for state, normal in space.normals.items() if normal.log_mass + normal.headroom > least}
     if likely - visited and math.prod(shape) * budgets.NOTICEABLE_STATE_SHARE > 20:
         raise SamplerFailed("a likely state was never visited")
-    return run | {"at_wall": np.zeros(shape, bool)}
+    return run

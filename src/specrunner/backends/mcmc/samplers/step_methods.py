@@ -50,9 +50,5 @@ def step_chains(target: Target, starts: np.ndarray, settings: Settings, report: 
     blocks = [np.reshape(trace.get_values(variable.name), (*shape, -1)) for variable in variables.values()]
     position = np.concatenate(blocks, axis=-1).astype(float)
     diverging = trace.get_sampler_stats("diverging").reshape(shape) if continuous else np.zeros(shape, bool)
-    return {
-        "position": position,
-        "lp": target.log_density(position.reshape(-1, target.size)).reshape(shape),
-        "diverging": diverging.astype(bool),
-        "at_wall": np.zeros(shape, bool),
-    }
+    lp = target.log_density(position.reshape(-1, target.size)).reshape(shape)
+    return {"position": position, "lp": lp, "diverging": diverging.astype(bool)}
