@@ -12,7 +12,7 @@ from specrunner.graph.evaluation import Evaluator
 from specrunner.graph.nodes import Symbol, array, unknown
 from specrunner.model.distributions import standard
 from specrunner.model.statements.priors import variable_of
-from specrunner.posterior import from_draws as drawn
+from specrunner.posterior.from_draws.moments import convergence, correlation_error
 from specrunner.posterior.from_draws.posterior import DrawnPosterior
 
 N = 20_000
@@ -60,7 +60,7 @@ def test_convergence_is_arviz_s(rho):
     from arviz_stats.base import array_stats
 
     chains = np.round(np.exp(autoregression(rng(), (4, 1000), rho) + 0.2 * np.eye(4, 1)), 2)
-    found = drawn.convergence(*of(chains.ravel(), 4))
+    found = convergence(*of(chains.ravel(), 4))
     assert found.r_hat == pytest.approx(array_stats.rhat(chains), rel=1e-9)
     assert found.ess_bulk == pytest.approx(array_stats.ess(chains, method="bulk"), rel=1e-2)
     assert found.ess_tail == pytest.approx(array_stats.ess(chains, method="tail", prob=0.05), rel=1e-2)
@@ -187,5 +187,5 @@ def test_the_ends_of_a_gap_in_a_shallow_valley_have_honest_errors():
 def test_error_of_a_correlation():
     x, y, rho = unknown(Symbol("x")), unknown(Symbol("y")), 0.9
     first, second = rng().multivariate_normal([5, 0], [[1, 3 * rho], [3 * rho, 9]], N).T
-    error = drawn.correlation_error(Given({x: first, y: second}), x, y)
+    error = correlation_error(Given({x: first, y: second}), x, y)
     assert error == pytest.approx((1 - rho**2) / np.sqrt(N), rel=0.05)

@@ -27,10 +27,6 @@ def is_discrete(f: Node) -> bool:
     return all(node.symbol.discrete for node in walk([f], lambda node: node.op not in STEPS) if node.op == "unknown")
 
 
-def marginal(posterior: Posterior, f: Node, given: Node = ONE) -> "DrawnMarginal":
-    return DrawnMarginal(posterior, f, given)
-
-
 def table(posterior: Posterior, f: Node, given: Node = ONE) -> tuple[np.ndarray, Measured]:
     """The values that a discrete expression takes in the draws, and their frequencies."""
     if not is_discrete(f):

@@ -48,19 +48,17 @@ def _constant(f: Node) -> Measured:
     return Measured(value, np.zeros(f.shape), f, reason="The value is undefined." if np.isnan(value).any() else None)
 
 
-def mean(posterior: Posterior, f: Node, given: Node = ONE, lacking: np.ndarray | bool = False) -> Measured:
+def mean(posterior: Posterior, f: Node, given: Node, lacking: np.ndarray) -> Measured:
     """The mean of each element of f, but for those that are `lacking` one."""
-    return _moment(posterior, [f], given, np.ravel(lacking)) if f.unknowns else _constant(f)
+    return _moment(posterior, [f], given, lacking.ravel()) if f.unknowns else _constant(f)
 
 
-def covariance(
-    posterior: Posterior, f: Node, g: Node, given: Node = ONE, lacking: np.ndarray | bool = False
-) -> Measured:
+def covariance(posterior: Posterior, f: Node, g: Node, given: Node, lacking: np.ndarray) -> Measured:
     """The covariance of f and g, element by element, but for those that are `lacking` one."""
     axes = union([f.axes, g.axes])
     if not f.unknowns or not g.unknowns:
         return _constant(op.arranged(ZERO, axes))
-    return _moment(posterior, [op.arranged(f, axes), op.arranged(g, axes)], given, np.ravel(lacking))
+    return _moment(posterior, [op.arranged(f, axes), op.arranged(g, axes)], given, lacking.ravel())
 
 
 def correlation_error(posterior: Posterior, f: Node, g: Node, given: Node = ONE) -> np.ndarray:

@@ -17,8 +17,6 @@ from specrunner.graph.evaluation import constant_value
 from specrunner.graph.formulas import branches_of
 from specrunner.graph.nodes import Node, walk
 
-MOST_DIMENSIONS = budgets.GRID_DIMENSIONS
-
 
 def continuous_in(joint: Joint) -> list[Node]:
     return [variable for variable in joint.unknowns if not variable.symbol.discrete]
@@ -30,7 +28,7 @@ def require_few(joint: Joint) -> None:
         raise TooHard(f"quadrature does not take a correlation matrix ({listed(matrices)})")
     count = sum(variable.size for variable in continuous_in(joint))
     names = listed(dict.fromkeys(variable.symbol.name.partition("[")[0] for variable in continuous_in(joint)))
-    if count > MOST_DIMENSIONS:
+    if count > budgets.GRID_DIMENSIONS:
         raise TooHard(f"{count:,} continuous unknowns remain ({names}), and quadrature takes at most three")
     if vectors := [variable.symbol.name for variable in joint.unknowns if variable.axes]:
         raise TooHard(f"{listed(vectors)} cannot be summed or integrated element by element")
