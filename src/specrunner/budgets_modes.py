@@ -27,6 +27,8 @@ LARGEST_SAMPLER_MODE_SEARCH = 120
 SAMPLER_SEARCH_WORK = 2_000_000
 SAMPLER_SEARCH_WORK_PER_COORDINATE = 10_000
 SAMPLER_SEARCH_STARTS = (4, 36)
+# A climb that takes longer is descending a funnel, where there is no mode to find.
+SAMPLER_CLIMB_STEPS = 200
 # Operations for the scans along lines through the best mode.
 SAMPLER_SCAN_WORK = 50_000_000
 # Chains must visit each mode with this share of the mass; a smaller one is within their Monte Carlo error.

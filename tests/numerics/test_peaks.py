@@ -32,7 +32,7 @@ def test_newton_finds_a_normal_and_its_covariance(seed, size):
 @pytest.mark.parametrize("size", [1, 3, 12])
 def test_bfgs_and_the_curvature_find_a_normal_and_its_covariance(seed, size):
     centre, inverse, f = slanted_normal(seed, size)
-    peak = bfgs_ascent(f, np.zeros(size), np.eye(size), 1e-20)
+    peak = bfgs_ascent(f, np.zeros(size), np.eye(size), 1e-20, 500)
     assert inverse @ (peak.point - centre) == pytest.approx(0, abs=1e-7)
     root = laplace_root(f, peak.point, peak.root, 0.01)
     assert np.linalg.svd(inverse @ root, compute_uv=False) == pytest.approx(1, abs=1e-6)
@@ -43,7 +43,7 @@ def test_both_follow_rosenbrocks_valley():
         return -optimize.rosen(x.T), -optimize.rosen_der(x.T).T
 
     start = np.array([-1.2, 1])
-    assert bfgs_ascent(f, start, np.eye(2), 1e-25).point == pytest.approx(1, abs=1e-10)
+    assert bfgs_ascent(f, start, np.eye(2), 1e-25, 500).point == pytest.approx(1, abs=1e-10)
     assert climb(lambda x: 1e4 * f(x)[0], start[None])[0].point == pytest.approx(1, abs=1e-2)
 
 
@@ -53,7 +53,7 @@ def test_bfgs_closes_in_on_a_kink_which_has_no_curvature():
     def f(x):
         return -np.abs(x - y).sum(axis=1), -np.sign(x - y).sum(axis=1, keepdims=True)
 
-    assert bfgs_ascent(f, np.array([-40.0]), np.eye(1), 1e-25).point == pytest.approx(np.median(y), abs=1e-10)
+    assert bfgs_ascent(f, np.array([-40.0]), np.eye(1), 1e-25, 500).point == pytest.approx(np.median(y), abs=1e-10)
 
 
 @np.errstate(all="ignore")
@@ -61,7 +61,7 @@ def test_bfgs_steps_back_from_outside_the_support():
     def f(x):
         return stats.gamma(3, scale=1e-3).logpdf(x[:, 0]), 2 / x - 1e3
 
-    assert bfgs_ascent(f, np.array([1.0]), np.eye(1), 1e-25).point == pytest.approx(2e-3, rel=1e-9)
+    assert bfgs_ascent(f, np.array([1.0]), np.eye(1), 1e-25, 500).point == pytest.approx(2e-3, rel=1e-9)
 
 
 def test_a_saddle_is_no_peak():

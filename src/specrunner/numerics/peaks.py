@@ -1,7 +1,8 @@
 """Climbing from a point to the nearest peak of a log density.
 
 With a gradient the method is BFGS. From values alone it is Newton's, since in two or three dimensions the differences
-that give the gradient give the curvature too. Both keep a square root of the covariance, and work in its coordinates.
+that give the gradient give the curvature too, for all starts in one call; BFGS on them takes ten times as long.
+Both keep a square root of the covariance, and work in its coordinates.
 """
 
 from collections.abc import Callable
@@ -46,14 +47,16 @@ def finite_or_lowest(heights: np.ndarray) -> np.ndarray:
     return np.where(np.isfinite(heights), heights, -np.inf)
 
 
-def bfgs_ascent(f: WithGradient, start: np.ndarray, root: np.ndarray, least_gain: float, rounding: float = 0) -> Peak:
-    """Where BFGS ends: once the squared gradient in the coordinates of its root is below `least_gain`.
+def bfgs_ascent(
+    f: WithGradient, start: np.ndarray, root: np.ndarray, least_gain: float, steps: int, rounding: float = 0
+) -> Peak:
+    """Where BFGS is after `steps`, or once the squared gradient in its root's coordinates is below `least_gain`.
 
     `root` is a guess at the peak's. Heights that differ by less than `rounding` count as level.
     """
     point, scale, level_steps = start, np.linalg.norm(root, axis=1), 0
     (height,), (slope,) = f(start[None])
-    for _ in range(200 + 10 * len(start)):
+    for _ in range(steps):
         whitened = slope @ root
         gain, direction = whitened @ whitened, root @ whitened
         level_steps += gain < 1e-13

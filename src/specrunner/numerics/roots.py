@@ -51,13 +51,13 @@ def find_root(
 
 
 def zoom_to_maximum(
-    f: Function, a: np.ndarray, b: np.ndarray, flat: float, points: int = 9
+    f: Function, a: np.ndarray, b: np.ndarray, flat: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The highest point in each bracket, f there, and the last bracket's width. A jump or a kink does no harm.
 
     f takes an array of shape (points, brackets). It stops where f varies by less than `flat` across the bracket.
     """
-    columns, spacing = np.arange(len(a)), np.linspace(0, 1, points)[:, None]
+    columns, spacing = np.arange(len(a)), np.linspace(0, 1, 9)[:, None]
     for _ in range(60):
         x = a + (b - a) * spacing
         x[-1] = b
@@ -68,7 +68,7 @@ def zoom_to_maximum(
         if done.all():
             break
         a = np.where(done, a, x[np.maximum(top - 1, 0), columns])
-        b = np.where(done, b, x[np.minimum(top + 1, points - 1), columns])
+        b = np.where(done, b, x[np.minimum(top + 1, len(x) - 1), columns])
     return x[top, columns], values[top, columns], b - a
 
 

@@ -120,8 +120,8 @@ class JointSearch:
         """The peak above a start, with the discrete unknowns held. Close to a bound, it is put on the bound."""
         if not len(start.point):
             return start
-        f = self.density.with_gradient(start.states, self.scale)
-        top = bfgs_ascent(f, start.point, self.root, budgets.JOINT_MODE_CLIMB_GAIN, self.rounding)
+        f, steps = self.density.with_gradient(start.states, self.scale), 300 + 10 * len(start.point)
+        top = bfgs_ascent(f, start.point, self.root, budgets.JOINT_MODE_CLIMB_GAIN, steps, self.rounding)
         peak = self._at(self.density.to_first_fold(top.point), start.states)
         bounded = np.where(self.on_boundary(peak.point), self.density.nearest_bounds(peak.point), peak.point)
         snapped = self._at(bounded, start.states)

@@ -34,7 +34,9 @@ def unvisited(modes: list[Peak], positions: np.ndarray) -> int:
 def _climb(f: WithGradient, starts: np.ndarray, known: list[Peak]) -> list[Peak]:
     """The known modes and those reached from the starts, as `target_modes` returns them."""
     modes, size = list(known), starts.shape[1]
-    tops = [bfgs_ascent(f, start, np.eye(size), budgets.SAMPLER_CLIMB_GAIN) for start in starts]
+    tops = [
+        bfgs_ascent(f, start, np.eye(size), budgets.SAMPLER_CLIMB_GAIN, budgets.SAMPLER_CLIMB_STEPS) for start in starts
+    ]
     for top in sorted(tops, key=lambda top: -top.height):
         # No width that is plausible would give so low a peak any mass.
         if modes and top.height < modes[0].height - 50 - 10 * size:

@@ -12,7 +12,6 @@ import numpy as np
 from specrunner.numerics.roots import find_root, midpoint
 
 _HUGE = 1e300
-_SMALL_TABLE = 400
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,6 @@ class Univariate:
     masses: np.ndarray = field(default_factory=lambda: np.empty((0, 1)))
     tolerance: float = 1e-13
     _quantiles: dict[float, np.ndarray] = field(default_factory=dict)
-    _tails: dict[bool, np.ndarray] = field(default_factory=dict)
 
     @property
     def size(self) -> int:
@@ -110,44 +108,25 @@ class Univariate:
             self._quantiles[key] = self._quantile(q)
         return self._quantiles[key]
 
-    @cached_property
-    def _brackets(self) -> np.ndarray:
-        """Sorted points, the point masses among them, between which each quantile is sought."""
-        atoms = np.broadcast_to(self.values[:, None], (len(self.values), self.size))
-        return np.sort(np.concatenate([atoms, *([self.points] if self.parts else [])]), axis=0)
-
-    def _tail_at(self, row: np.ndarray, above: bool) -> np.ndarray:
-        """The tail at one of the brackets of each distribution. A small table costs no more than one row of it."""
-        x, columns = self._brackets, np.arange(self.size)
-        if x.size > _SMALL_TABLE:
-            return self.tail(x[row, columns][None], above)[0]
-        if above not in self._tails:
-            self._tails[above] = self.tail(x, above)
-        return self._tails[above][row, columns]
-
     def _quantile(self, q: float) -> np.ndarray:
-        above, x = q > 0.5, self._brackets
-
-        def past(tail: np.ndarray) -> np.ndarray:
-            """Positive where the CDF has passed q."""
-            with np.errstate(divide="ignore"):
-                logs = np.log(tail.clip(min=0))
-            return np.log1p(-q) - logs if above else logs - np.log(q)
-
         def excess(y: np.ndarray) -> np.ndarray:
-            return past(self.tail(y[None], above)[0])
+            """Positive where the CDF has passed q. The log of the smaller tail keeps its digits."""
+            with np.errstate(divide="ignore"):
+                logs = np.log(self.tail(y[None], q > 0.5)[0].clip(min=0))
+            return np.log1p(-q) - logs if q > 0.5 else logs - np.log(q)
 
+        # A binary search among the point masses and the densities' points brackets the root.
+        atoms = np.broadcast_to(self.values[:, None], (len(self.values), self.size))
+        x = np.sort(np.concatenate([atoms, self.points]), axis=0) if self.parts else atoms
         low, high, columns = np.full(self.size, -1), np.full(self.size, len(x) - 1), np.arange(self.size)
         while (high - low > 1).any():
             middle = np.where(high - low > 1, (low + high) // 2, high)
-            reached = past(self._tail_at(middle, above)) >= -1e-12
+            reached = excess(x[middle, columns]) >= -1e-12
             low, high = np.where(reached | (middle == high), low, middle), np.where(reached, middle, high)
-        before = np.maximum(low, 0)
-        a, b = x[before, columns], x[high, columns]
+        a, b = x[low.clip(min=0), columns], x[high, columns]
         if not self.parts:
             return b
-        ends = past(self._tail_at(before, above)), past(self._tail_at(high, above))
-        root = find_root(excess, a, b, self.tolerance, ends)
+        root = find_root(excess, a, b, self.tolerance)
         across = (a <= 0) & (b >= 0)
         if across.any():
             root = np.where(across & (np.abs(excess(np.zeros(self.size))) <= 2 * self.tolerance), 0.0, root)
