@@ -11,6 +11,7 @@ JOINT_NORMALISER_OPERATIONS = 1e8  # less for a joint prior without parents, who
 NORMALISER_TRIAL_POINTS = 6  # a constant that is the same at this many values of the parents does not depend on them
 NORMALISER_AGREEMENT = 1e-9  # log constants this close are equal, to the accuracy of the quadrature
 NORMALISER_SUMMED_STATES = 2000  # a support this short is summed in full, which is exact
+NORMALISER_FEWEST_STATES = 300  # of the window that stands for a longer support; a wider one checks it
 NORMALISER_RULE_POINTS = 240  # of the fixed double-exponential rule, which is evaluated at every step of a sampler
 NORMALISER_CHECK_FINENESS = 1.5  # the rule that checks the fixed one has this many times its points
 INTRINSIC_PRIOR_ELEMENTS = 3000  # the rank of a Gaussian form comes from a dense SVD, which takes seconds beyond this

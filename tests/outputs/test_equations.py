@@ -1,3 +1,4 @@
+import pytest
 from support import analyses_of
 
 from specrunner.outputs import equations
@@ -72,3 +73,19 @@ def test_a_sweep_over_the_sample_size_is_one_model():
     assert text.count("Exponential") == 1
     assert r"i = 1, \ldots, n" in text
     assert "n = 5" not in text
+
+
+@pytest.mark.parametrize(
+    ("mean", "printed", "rows"),
+    [
+        ("where(row < 2, t, 0)", r"\text{if } i \lt 2", r"i = 0, \ldots, n - 1"),
+        ("t * (x - x[0])", "x_{i} - x_{0}", r"i = 0, \ldots, n - 1"),
+        ("t * lag(x)", "x_{i - 1}", r"i = 1, \ldots, n"),
+        ("t * lag(x, by=g)", r"\mathrm{lag}(x,\ \mathrm{by}=g)", r"y &\sim"),
+    ],
+)
+def test_printed_indices_are_those_of_the_model(mean, printed, rows):
+    data = "data: {y: [1, 3, 2], x: [4, 5, 7], g: [1, 2, 1]}"
+    text = markdown(f"{data}\npriors:\n  t: Flat()\nlikelihood:\n  y: Normal({mean}, sd=1)")
+    assert printed in text
+    assert rows in text

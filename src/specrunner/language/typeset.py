@@ -18,7 +18,7 @@ from specrunner.language.syntax import (
 from specrunner.language.typeset_names import label_latex, name_latex, number_latex
 
 
-class _Binds(IntEnum):
+class _Precedence(IntEnum):
     """How tightly a piece holds together; it is bracketed where something tighter is needed."""
 
     GIVEN = 0
@@ -33,13 +33,13 @@ class _Binds(IntEnum):
     ATOM = 9
 
 
-class _Set(NamedTuple):
+class _Typeset(NamedTuple):
     latex: str
-    binds: _Binds = _Binds.ATOM
+    precedence: _Precedence = _Precedence.ATOM
 
 
 _COMPARISONS = {"<": r"\lt", "<=": r"\le", ">": r"\gt", ">=": r"\ge", "==": "=", "!=": r"\ne"}
-_CONNECTIVES = {"|": (r"\mid", _Binds.GIVEN), "or": (r"\lor", _Binds.OR), "and": (r"\land", _Binds.AND)}
+_CONNECTIVES = {"|": (r"\mid", _Precedence.GIVEN), "or": (r"\lor", _Precedence.OR), "and": (r"\land", _Precedence.AND)}
 _FUNCTIONS = {name: "\\" + name for name in ("exp", "log", "sin", "cos", "min", "max")} | {
     "log10": r"\log_{10}",
     "invlogit": r"\mathrm{logit}^{-1}",
@@ -59,35 +59,37 @@ _MOST_ITEMS = 12
 
 
 def expression_latex(expression: Expression) -> str:
-    return _set(expression).latex
+    return _typeset(expression).latex
 
 
-def _set(expression: Expression) -> _Set:
+def _typeset(expression: Expression) -> _Typeset:
     match expression:
         case Number(value):
             latex = number_latex(value)
-            return _Set(latex, _Binds.SUM if value < 0 else _Binds.PRODUCT if "^" in latex else _Binds.ATOM)
+            return _Typeset(
+                latex, _Precedence.SUM if value < 0 else _Precedence.PRODUCT if "^" in latex else _Precedence.ATOM
+            )
         case Label(text):
-            return _Set(label_latex(text))
+            return _Typeset(label_latex(text))
         case Name("inf"):
-            return _Set(r"\infty")
+            return _Typeset(r"\infty")
         case Name(name):
             return _named(name, [])
         case Everything():
-            return _Set(r"\cdot")
+            return _Typeset(r"\cdot")
         case Index(Name(name), indices):
             return _named(name, [*map(expression_latex, indices)])
         case Index(base, indices):
-            return _Set(f"{_bracket(expression_latex(base))}_{{{','.join(map(expression_latex, indices))}}}")
+            return _Typeset(f"{bracketed(expression_latex(base))}_{{{','.join(map(expression_latex, indices))}}}")
         case ListOf(items):
             shown = [*map(expression_latex, items[:_MOST_ITEMS])]
             if len(items) > _MOST_ITEMS:
                 shown[-2:] = [r"\ldots", expression_latex(items[-1])]
-            return _Set(_bracket(r",\ ".join(shown), "[]"))
+            return _Typeset(bracketed(r",\ ".join(shown), "[]"))
         case Operation(operator, (operand,)):
             if operator == "not":
-                return _Set(rf"\lnot {_within(operand, _Binds.PRODUCT)}", _Binds.NOT)
-            return _Set(operator + _within(operand, _Binds.PRODUCT), _Binds.SUM)
+                return _Typeset(rf"\lnot {_operand(operand, _Precedence.PRODUCT)}", _Precedence.NOT)
+            return _Typeset(operator + _operand(operand, _Precedence.PRODUCT), _Precedence.SUM)
         case Operation(operator, (left, right)):
             return _binary(operator, left, right)
         case Call():
@@ -95,79 +97,86 @@ def _set(expression: Expression) -> _Set:
     raise TypeError(f"cannot typeset {expression!r}")
 
 
-def _named(name: str, indices: list[str]) -> _Set:
+def _named(name: str, indices: list[str]) -> _Typeset:
     latex = name_latex(name, indices)
-    return _Set(latex, _Binds.SCRIPTED if latex.endswith("^{2}") else _Binds.ATOM)
+    return _Typeset(latex, _Precedence.SCRIPTED if latex.endswith("^{2}") else _Precedence.ATOM)
 
 
-def _bracket(latex: str, pair: str = "()") -> str:
+def bracketed(latex: str, pair: str = "()") -> str:
+    """The LaTeX between a pair of brackets, which grow with a fraction or a sum."""
     tall = any(command in latex for command in (r"\frac", r"\binom", r"\begin", r"\sum", r"\prod"))
     return rf"\left{pair[0]}{latex}\right{pair[1]}" if tall else f"{pair[0]}{latex}{pair[1]}"
 
 
-def _within(expression: Expression, needed: int) -> str:
-    latex, binds = _set(expression)
-    return latex if binds >= needed else _bracket(latex)
+def _operand(expression: Expression, needed: int) -> str:
+    """The LaTeX of an operand, in brackets if its precedence is lower than `needed`."""
+    latex, precedence = _typeset(expression)
+    return latex if precedence >= needed else bracketed(latex)
 
 
-def _binary(operator: str, left: Expression, right: Expression) -> _Set:
+def _binary(operator: str, left: Expression, right: Expression) -> _Typeset:
     if operator == "and" and (chain := _chain(left, right)):
         return chain
     if operator in _CONNECTIVES:
-        sign, binds = _CONNECTIVES[operator]
-        return _Set(f"{_within(left, binds)} {sign} {_within(right, binds)}", binds)
+        sign, precedence = _CONNECTIVES[operator]
+        return _Typeset(f"{_operand(left, precedence)} {sign} {_operand(right, precedence)}", precedence)
     if operator in _COMPARISONS:
-        latex = f"{_within(left, _Binds.SUM)} {_COMPARISONS[operator]} {_within(right, _Binds.SUM)}"
-        return _Set(latex, _Binds.COMPARISON)
+        latex = f"{_operand(left, _Precedence.SUM)} {_COMPARISONS[operator]} {_operand(right, _Precedence.SUM)}"
+        return _Typeset(latex, _Precedence.COMPARISON)
     if operator == "/":
-        return _Set(rf"\frac{{{expression_latex(left)}}}{{{expression_latex(right)}}}", _Binds.FRACTION)
+        return _Typeset(rf"\frac{{{expression_latex(left)}}}{{{expression_latex(right)}}}", _Precedence.FRACTION)
     if operator == "^":
-        return _Set(f"{_within(left, _Binds.ATOM)}^{{{expression_latex(right)}}}", _Binds.SCRIPTED)
+        return _Typeset(f"{_operand(left, _Precedence.ATOM)}^{{{expression_latex(right)}}}", _Precedence.SCRIPTED)
     if operator in "+-":
-        second, binds = _set(right)
-        if binds < _Binds.SUM or (binds == _Binds.SUM and (operator == "-" or second.startswith("-"))):
-            second = _bracket(second)
-        return _Set(f"{_within(left, _Binds.SUM)} {operator} {second}", _Binds.SUM)
-    return _product(left, right, _Binds.FRACTION if operator == "@" else _Binds.PRODUCT)
+        second, precedence = _typeset(right)
+        if precedence < _Precedence.SUM or (
+            precedence == _Precedence.SUM and (operator == "-" or second.startswith("-"))
+        ):
+            second = bracketed(second)
+        return _Typeset(f"{_operand(left, _Precedence.SUM)} {operator} {second}", _Precedence.SUM)
+    return _product(left, right, _Precedence.FRACTION if operator == "@" else _Precedence.PRODUCT)
 
 
-def _product(left: Expression, right: Expression, tightness: _Binds) -> _Set:
+def _product(left: Expression, right: Expression, tightness: _Precedence) -> _Typeset:
     negated = isinstance(left, Operation) and left.operator == "-" and len(left.operands) == 1
-    first, second = _within(left, _Binds.SUM if negated else _Binds.PRODUCT), _within(right, tightness)
+    first, second = _operand(left, _Precedence.SUM if negated else _Precedence.PRODUCT), _operand(right, tightness)
     # Side by side, 2 and 3 would read as 23, 2 and a half as a mixed number, and two words as one.
     dotted = second[0].isdigit() or second.startswith(r"\frac") or (second.startswith(r"\text") and r"\text" in first)
-    return _Set(first + (r" \cdot " if dotted else r" \, ") + second, _Binds.SUM if negated else _Binds.PRODUCT)
+    return _Typeset(
+        first + (r" \cdot " if dotted else r" \, ") + second, _Precedence.SUM if negated else _Precedence.PRODUCT
+    )
 
 
-def _chain(left: Expression, right: Expression) -> _Set | None:
+def _chain(left: Expression, right: Expression) -> _Typeset | None:
     """`a < b and b < c` as it was written, `a < b < c`."""
     if not (isinstance(left, Operation) and isinstance(right, Operation)):
         return None
     if not {left.operator, right.operator} <= _COMPARISONS.keys() or left.operands[1] != right.operands[0]:
         return None
-    last = _within(right.operands[1], _Binds.SUM)
-    return _Set(f"{expression_latex(left)} {_COMPARISONS[right.operator]} {last}", _Binds.COMPARISON)
+    last = _operand(right.operands[1], _Precedence.SUM)
+    return _Typeset(f"{expression_latex(left)} {_COMPARISONS[right.operator]} {last}", _Precedence.COMPARISON)
 
 
-def _call(call: Call) -> _Set:
+def _call(call: Call) -> _Typeset:
     name = call.function.name
     match name, [] if call.named else call.unnamed:
         case _, [only] if name in _ENCLOSURES:
-            return _Set(expression_latex(only).join(_ENCLOSURES[name]))
+            return _Typeset(expression_latex(only).join(_ENCLOSURES[name]))
         case _, [only] if name in _SUPERSCRIPTS:
-            return _Set(f"{_within(only, _Binds.ATOM)}^{{{_SUPERSCRIPTS[name]}}}", _Binds.SCRIPTED)
+            return _Typeset(f"{_operand(only, _Precedence.ATOM)}^{{{_SUPERSCRIPTS[name]}}}", _Precedence.SCRIPTED)
         case "sum" | "prod", [only]:
-            return _Set(rf"\{name} {_within(only, _Binds.PRODUCT)}", _Binds.SUM)
+            return _Typeset(rf"\{name} {_operand(only, _Precedence.PRODUCT)}", _Precedence.SUM)
         case "log1p", [only]:
-            return _Set(r"\log" + _bracket(_binary("+", Number(1), only).latex))
+            return _Typeset(r"\log" + bracketed(_binary("+", Number(1), only).latex))
         case "choose", [total, chosen]:
-            return _Set(rf"\binom{{{expression_latex(total)}}}{{{expression_latex(chosen)}}}")
+            return _Typeset(rf"\binom{{{expression_latex(total)}}}{{{expression_latex(chosen)}}}")
         case "where", [_, _, _]:
-            return _Set(_cases(call), _Binds.SUM)
-    return _Set(_FUNCTIONS.get(name, _upright(name)) + _bracket(r",\ ".join(map(_argument, call.arguments))))
+            return _Typeset(_cases(call), _Precedence.SUM)
+    return _Typeset(_FUNCTIONS.get(name, _upright(name)) + bracketed(r",\ ".join(map(_argument, call.arguments))))
 
 
 def _cases(rest: Expression) -> str:
+    """A `where`, and any that follow in its last argument, as one list of cases."""
     lines = []
     while isinstance(rest, Call) and rest.function.name == "where" and len(rest.unnamed) == 3:
         test, value, rest = rest.unnamed
@@ -182,4 +191,4 @@ def _upright(name: str) -> str:
 def _argument(argument: Argument) -> str:
     if argument.name is None:
         return expression_latex(argument.value)
-    return f"{_upright(argument.name.name)}={_within(argument.value, _Binds.SUM)}"
+    return f"{_upright(argument.name.name)}={_operand(argument.value, _Precedence.SUM)}"

@@ -52,7 +52,7 @@ def label_latex(text: str) -> str:
 def number_latex(value: float | Fraction | str) -> str:
     """A number in full, or one already rounded to text such as `1.50e-7`."""
     if isinstance(value, Fraction) and value.denominator != 1:
-        return rf"{'-' * (value < 0)}\frac{{{abs(value.numerator)}}}{{{value.denominator}}}"
+        return rf"{'-' if value < 0 else ''}\frac{{{abs(value.numerator)}}}{{{value.denominator}}}"
     text = value if isinstance(value, str) else number_text(value)
     mantissa, _, exponent = text.replace("∞", r"\infty").partition("e")
     if text == "undefined":
@@ -104,18 +104,20 @@ def figure_name(name: str) -> str:
     """A name of the results in plain Unicode: `β₀`, `σ²`, `μ_a`, `β[Acetic]`."""
     if element := _ELEMENT.fullmatch(name):
         return f"{figure_name(element[1])}[{printable(element[2])}]"
-    if not (parts := _parts(name)):
+    parts = _parts(name)
+    if parts is None:
         return printable(name)
     stem, suffix, squared = parts
     below = suffix.translate(_SUBSCRIPTS) if suffix.isdigit() or not suffix else "_" + _GREEK.get(suffix, suffix)
-    return _GREEK.get(stem, stem) + "²" * squared + below
+    return _GREEK.get(stem, stem) + ("²" if squared else "") + below
 
 
 def _parts(name: str) -> tuple[str, str, bool] | None:
     """The letter, its suffix and whether it is squared; None for a name that is set as a word."""
     # By convention sigma2 is a variance, whereas mu2 and sigma_2 are the second of their kind.
     squared = re.fullmatch(r"(sigma|σ)2(_[^\W_]+)?", name)
-    if not (match := _NAME.fullmatch(squared[1] + (squared[2] or "") if squared else name)):
+    match = _NAME.fullmatch(squared[1] + (squared[2] or "") if squared else name)
+    if match is None:
         return None
     stem = _SPELLED.get(match["stem"], match["stem"])
     if stem not in _GREEK and not (len(stem) == 1 and stem.isascii()):

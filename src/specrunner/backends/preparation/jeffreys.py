@@ -11,6 +11,7 @@ from specrunner.backends.quadrature.conjugate.standardised import Standardised
 from specrunner.errors import SpecError
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import substitute, total
+from specrunner.graph.axes import Axis
 from specrunner.graph.bounds import ordinary_values
 from specrunner.graph.derivatives import NoDerivative, derivative
 from specrunner.graph.evaluation import evaluate
@@ -26,24 +27,24 @@ _ORTHOGONAL = ("Normal", "LogNormal", "Cauchy", "Laplace", "Logistic", "StudentT
 
 
 def within_its_likelihood(prior: Prior, lines: Sequence[Observation]) -> Prior:
-    """Without written bounds, the support stops where a custom likelihood ceases to have an integral."""
+    """The prior with any open end of its support moved to where a custom likelihood stops having an integral."""
     theta, (lower, upper) = prior.unknown, prior.distribution.support()
-    customs = [law for line in lines if isinstance(law := line.distribution, Custom) and law.log_normaliser]
+    constants = [line.distribution.log_normaliser for line in lines if isinstance(line.distribution, Custom)]
+    normalisers = [x for x in constants if x and theta in x.unknowns]
 
     def fails_at(value: float) -> bool:
-        normalisers = [
-            law.log_normaliser for law in customs if law.log_normaliser and theta in law.log_normaliser.unknowns
-        ]
-        there = [ordinary_values(x.unknowns) | {theta: np.full((1, *theta.shape), value)} for x in normalisers]
-        return not all(np.isfinite(evaluate(x, values, 1)).all() for x, values in zip(normalisers, there, strict=True))
+        there = {theta: np.full((1, *theta.shape), value)}
+        return not all(np.isfinite(evaluate(x, ordinary_values(x.unknowns) | there, 1)).all() for x in normalisers)
 
     lower = ZERO if lower is MINUS_INFINITY and fails_at(-0.5) else lower
     upper = ONE if upper is INFINITY and fails_at(1.5) and not fails_at(0.5) else upper
-    describe(theta.symbol, law := Unnormalised(lower, upper, jeffreys=True))
+    law = Unnormalised(lower, upper, jeffreys=True)
+    describe(theta.symbol, law)
     return replace(prior, distribution=law)
 
 
 def jeffreys_prior(prior: Prior, model: Model) -> Custom:
+    """The root of the Fisher information for the prior's unknown, as a density that is not yet normalised."""
     theta, name = prior.unknown, prior.unknown.symbol.name
     hint = "Write the prior that you want with Density(...)."
     lines = [line for line in model.observations if theta in line.distribution.parents()]
@@ -57,7 +58,7 @@ def jeffreys_prior(prior: Prior, model: Model) -> Custom:
         ) from None
     information = op.add(*(total(line.counted(x)) for line, x in zip(lines, each_row, strict=True)))
     variable = placeholder(name, discrete=False)
-    if (exponents := _exponents(information, theta, model)) is not None:
+    if exponents := _exponents(information, theta, model):
         formula = op.add(
             op.scaled(exponents[0] / 2, op.log(variable)),
             op.scaled(exponents[1] / 2, op.apply("log1p", op.neg(variable))),
@@ -70,15 +71,11 @@ def jeffreys_prior(prior: Prior, model: Model) -> Custom:
 
 
 def _information(law: Distribution, theta: Node) -> Node:
-    if isinstance(law, Finite) or (isinstance(law, Standard) and is_family(law, "Multinomial")):
-        p, trials, axis = (
-            (law.probabilities, 1, law.axis)
-            if isinstance(law, Finite)
-            else (law.parameters["p"], law.parameters["n"], law.event[0])
-        )
-        if theta.axes or theta in op.as_node(trials).unknowns:
-            raise NoDerivative
-        return op.mul(trials, total(op.div(op.square(derivative(p, theta)), p), [axis]))
+    """The Fisher information for theta in each row. Raises `NoDerivative` if it has no formula."""
+    if isinstance(law, Finite):
+        return _of_categories(ONE, law.probabilities, law.axis, theta)
+    if isinstance(law, Standard) and is_family(law, "Multinomial"):
+        return _of_categories(law.parameters["n"], law.parameters["p"], law.event[0], theta)
     if isinstance(law, Standard):
         moving = [name for name, value in law.parameters.items() if theta in value.unknowns]
         if not set(moving) <= set(law.family.information) or (len(moving) > 1 and not is_family(law, *_ORTHOGONAL)):
@@ -93,19 +90,27 @@ def _information(law: Distribution, theta: Node) -> Node:
     # The expected curvature, where it has a closed form.
     x = variable_of("x", law, op.add(*law.nodes()).axes, forward=True)
     curvature = op.neg(derivative(derivative(law.log_density(x), theta), theta))
-    if x in (expected := close(curvature, Standardised({}, {}))).unknowns:
+    expected = close(curvature, Standardised({}, {}))
+    if x in expected.unknowns:
         raise NoDerivative
     return expected
 
 
+def _of_categories(trials: Node, p: Node, axis: Axis, theta: Node) -> Node:
+    """The information in multinomial trials with the probabilities p along an axis."""
+    if theta.axes or theta in trials.unknowns:
+        raise NoDerivative
+    return op.mul(trials, total(op.div(op.square(derivative(p, theta)), p), [axis]))
+
+
 def _exponents(information: Node, theta: Node, model: Model) -> tuple[Fraction, Fraction] | None:
-    """a and b, if the information is θ^a (1 − θ)^b times a factor of the other unknowns: the form that kernels show."""
+    """a and b, if the information is θ^a (1 − θ)^b times a factor free of θ, as a conjugate kernel is; else None."""
     low, high = theta.symbol.low, theta.symbol.high
     t = constrain(np.linspace(-3, 3, 13), np.array(low), np.array(high))[0]
     used = np.array([True, low >= 0, low >= 0 and high <= 1])
     with np.errstate(all="ignore"):
         basis = np.stack([np.ones_like(t), np.log(t), np.log1p(-t)], axis=1)[:, used]
-    others, found = probe(model.priors, 100_000)[0], set()
+    others, fitted = probe(model.priors, 100_000)[0], set()
     for which in range(3):
         bindings = {other: others[other][which : which + 1] for other in in_order(information.unknowns)}
         bindings[theta] = t.reshape(-1, *[1] * len(theta.axes)) * np.ones(theta.shape)
@@ -118,5 +123,5 @@ def _exponents(information: Node, theta: Node, model: Model) -> tuple[Fraction, 
         exponents = [Fraction(x).limit_denominator(1000) for x in fit[1:]]
         if np.ptp(logs - basis @ np.array([0, *exponents], dtype=float)[used]) > 1e-8:
             return None
-        found.add((exponents[0], exponents[1]))
-    return found.pop() if len(found) == 1 else None
+        fitted.add((exponents[0], exponents[1]))
+    return fitted.pop() if len(fitted) == 1 else None

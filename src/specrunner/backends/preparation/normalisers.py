@@ -1,9 +1,11 @@
 """The normalising constant of a custom density, as a function of its parents."""
 
+import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from specrunner import budgets_statements as budgets
 from specrunner.backends.quadrature.conjugate.expectations import elementwise_log_integral
 from specrunner.backends.quadrature.grids.grid import build_grid
 from specrunner.backends.quadrature.grids.subdomain import Budget, TooHard
@@ -19,105 +21,109 @@ from specrunner.graph.nodes import MINUS_INFINITY, Node, array, number, position
 from specrunner.model.distributions import Custom
 from specrunner.model.distributions.variables import variable_of
 
-_OPERATIONS = 2e9
-_PROBES = 6
-_SUMMED_STATES = 2000
+type _Rule = tuple[Node, Node, Axis]  # the points, their log weights, and the axis along which they lie
 
 
 def approximate(log_value: float) -> Node:
-    """A density that was written with its constant integrates to exactly 1."""
+    """A log constant that was found numerically. It is exactly 0 for a density that was written with its constant."""
     return number(0) if abs(log_value) < 1e-10 else op.apply("named", log_value, attr=op.APPROXIMATE)
 
 
 def _joint_of(law: Custom) -> Joint:
+    """The law's formula and bounds, as the density of a new unknown."""
     variable = variable_of(law.variable.symbol.name, law, union(node.axes for node in law.nodes()))
     formula = op.spread(substitute(law.log_formula, {law.variable: variable}), variable.axes)
     return Joint().plus([variable], [formula], [law.allows(variable)])
 
 
 def _by_quadrature(law: Custom) -> float:
-    """Of a density with neither parents nor axes: inf if it diverges. Raises `TooHard`."""
+    """The log integral of a density with neither parents nor axes; inf if it diverges. Raises `TooHard`."""
     joint = _joint_of(law)
     try:
-        return float(build_grid(joint, Budget(_OPERATIONS)).log_totals[0])
+        return float(build_grid(joint, Budget(budgets.NORMALISER_OPERATIONS)).log_totals[0])
     except Improper:
         return np.inf
 
 
+def _in_closed_form(law: Custom) -> Custom | None:
+    """The law with the normaliser, and perhaps the tails, of a known kernel; as it is if improper; else None."""
+    joint = _joint_of(law)
+    kernel = kernels.recognise(joint.unknowns[0], joint)
+    integral = kernels.integrate(kernel) if kernel else None
+    if kernel is None or integral is None:
+        return None
+    if not integral.finite.unknowns and not always(integral.finite):
+        return law
+    log_normaliser = elementwise_log_integral(joint, kernel, integral)
+    # The kernel is a known family in a power of the variable, and a negative power exchanges its tails.
+    power = op.power(law.variable, integral.power)
+    below, above = (integral.law.tail(power, upper == (integral.power > 0)) for upper in (False, True))
+    if below is None or above is None:
+        return replace(law, log_normaliser=log_normaliser)
+    log_tails = op.add(op.log(below), log_normaliser), op.add(op.log(above), log_normaliser)
+    return replace(law, log_normaliser=log_normaliser, log_tails=log_tails)
+
+
+def _common_constant(law: Custom) -> float | None:
+    """The log normaliser, if it is the same at several values of the parents and in several rows."""
+    axes = union(node.axes for node in law.nodes())
+    varies = bool(axes or law.parents())
+    constants = []
+    for seed in range(budgets.NORMALISER_TRIAL_POINTS if varies else 1):
+        try:
+            constants.append(_by_quadrature(_instance(law, axes, seed)))
+        except TooHard as obstacle:
+            if varies:
+                return None
+            raise SpecError(law.span, f"This density cannot be normalised: {obstacle}.") from None
+        if not math.isclose(constants[-1], constants[0], rel_tol=0, abs_tol=budgets.NORMALISER_AGREEMENT):
+            return None
+    # Rows may differ in ways that a few of them do not show, unless the writer has normalised them all.
+    constant = constants[0]
+    return constant if not axes or abs(constant) < budgets.NORMALISER_AGREEMENT or np.isinf(constant) else None
+
+
+def _state_count(law: Custom) -> float:
+    """The most whole numbers that can lie between the bounds."""
+    return extent(law.upper)[1] - extent(law.lower)[0] + 1
+
+
 @dataclass
 class Normaliser:
-    """`gaps` gathers the checks on fixed rules, for `Model.approximations`."""
+    """Normalises custom densities. For each fixed rule that it uses, `gaps` has the difference from a finer one."""
 
     gaps: list[tuple[Node, Span]] = field(default_factory=list)
 
     def normalised(self, law: Custom, typical: np.ndarray | None, tails: bool) -> Custom:
-        """An improper density is returned as it is. `typical` holds the observed values, if there are any."""
-        joint = _joint_of(law)
-        kernel = kernels.recognise(joint.unknowns[0], joint)
-        if kernel and (integral := kernels.integrate(kernel)):
-            if not integral.finite.unknowns and not always(integral.finite):
-                return law
-            law = replace(law, log_normaliser=elementwise_log_integral(joint, kernel, integral))
-            sides = [
-                integral.law.tail(op.power(law.variable, integral.power), above == (integral.power > 0))
-                for above in (False, True)
-            ]
-            if sides[0] and sides[1] and law.log_normaliser:
-                return replace(
-                    law,
-                    log_tails=(
-                        op.add(op.log(sides[0]), law.log_normaliser),
-                        op.add(op.log(sides[1]), law.log_normaliser),
-                    ),
-                )
-        else:
-            constant = self._constant(law)
-            if constant == np.inf:
-                return law
-            if constant == -np.inf:
-                raise SpecError(law.span, "This density is zero everywhere between its bounds.")
-            short_sum = (
-                law.discrete and not law.parents() and extent(law.upper)[1] - extent(law.lower)[0] < _SUMMED_STATES
-            )
-            by_rule = constant is None or short_sum
-            law = replace(
-                law,
-                log_normaliser=self.by_rule(law, law.lower, law.upper, typical)
-                if by_rule
-                else approximate(constant or 0),
-            )
-        if not tails:
+        """The law with its normaliser, and its `tails` if wanted; as it is if improper. `typical` holds any data."""
+        law = _in_closed_form(law) or self._numerically(law, typical)
+        if not tails or not law.proper or law.log_tails:
             return law
         x = law.variable
         after = op.add(op.apply("floor", x), 1) if law.discrete else x
-        inside = [op.apply("maximum", after, law.lower), op.apply("minimum", x, law.upper)]
-        below = self.by_rule(law, law.lower, inside[1], typical)
-        return replace(law, log_tails=(below, self.by_rule(law, inside[0], law.upper, typical)))
+        below = self.by_rule(law, law.lower, op.apply("minimum", x, law.upper), typical)
+        above = self.by_rule(law, op.apply("maximum", after, law.lower), law.upper, typical)
+        return replace(law, log_tails=(below, above))
 
-    def _constant(self, law: Custom) -> float | None:
-        """The log normaliser, if it is the same at several values of the parents and in several rows."""
-        axes, found = union(node.axes for node in law.nodes()), []
-        for seed in range(_PROBES if axes or law.parents() else 1):
-            try:
-                found.append(_by_quadrature(_instance(law, axes, seed)))
-            except TooHard as obstacle:
-                if not (axes or law.parents()):
-                    raise SpecError(law.span, f"This density cannot be normalised: {obstacle}.") from None
-                return None
-            if not (found[-1] == found[0] or abs(found[-1] - found[0]) < 1e-9):
-                return None
-        # Rows may differ in ways that a few of them do not show, unless the writer has normalised them all.
-        return found[0] if not axes or abs(found[0]) < 1e-9 or np.isinf(found[0]) else None
+    def _numerically(self, law: Custom, typical: np.ndarray | None) -> Custom:
+        constant = _common_constant(law)
+        if constant == np.inf:
+            return law
+        if constant == -np.inf:
+            raise SpecError(law.span, "This density is zero everywhere between its bounds.")
+        is_short_sum = law.discrete and not law.parents() and _state_count(law) <= budgets.NORMALISER_SUMMED_STATES
+        if constant is None or is_short_sum:
+            return replace(law, log_normaliser=self.by_rule(law, law.lower, law.upper, typical))
+        return replace(law, log_normaliser=approximate(constant))
 
     def by_rule(self, law: Custom, lower: Node, upper: Node, typical: np.ndarray | None) -> Node:
-        """A fixed rule, which any backend can differentiate; a finer one checks it once the posterior is known."""
-        rules = [_log_integral(law, lower, upper, typical, fineness) for fineness in (1, 1.5)]
-        gap = op.sub(*rules)
+        """The log integral between two limits by a fixed rule, which any backend can differentiate."""
+        rule, finer = (_log_integral(law, lower, upper, typical, k) for k in (1, budgets.NORMALISER_CHECK_FINENESS))
+        gap = op.where(op.compare("==", rule, finer), 0, op.sub(rule, finer))
         # A tail is checked where it is used most: at the middle of the data.
         middle = float(np.nanmedian(typical)) if typical is not None and typical.size else 0.0
-        gap = op.where(op.compare("==", *rules), 0, gap)
         self.gaps.append((substitute(gap, {law.variable: number(middle)}), law.span))
-        return rules[0]
+        return rule
 
 
 def _instance(law: Custom, axes: tuple[Axis, ...], seed: int) -> Custom:
@@ -128,46 +134,48 @@ def _instance(law: Custom, axes: tuple[Axis, ...], seed: int) -> Custom:
 
 
 def _log_integral(law: Custom, lower: Node, upper: Node, typical: np.ndarray | None, fineness: float) -> Node:
+    """The log of a sum over states, or of a quadrature rule, that is placed where the typical values are."""
     values = typical[np.isfinite(typical)] if typical is not None else np.empty(0)
-    centre = float(np.median(values)) if values.size else 0.0
-    spread = (float(np.std(values)) if values.size else 0.0) or abs(centre) or 1.0
-    has_lower, has_upper = (
-        np.isfinite(extent(law.lower)[1]) or lower is not law.lower,
-        np.isfinite(extent(law.upper)[0]) or upper is not law.upper,
-    )
-    if law.discrete:
-        width = extent(law.upper)[1] - extent(law.lower)[0] + 1
-        axis = fresh_axis(int(width if width <= _SUMMED_STATES else fineness * max(300, 4 * centre + 20 * spread)))
-        first = (
-            op.neg(op.apply("floor", op.neg(law.lower)))
-            if law.lower is not MINUS_INFINITY
-            else number(round(centre) - len(axis) // 2)
-        )
-        x = op.add(first, positions(axis))
-        log_weights = op.log(op.every(op.compare("<=", lower, x), op.compare("<=", x, upper)))
+    centre, spread = (float(np.median(values)), float(np.std(values))) if values.size else (0.0, 0.0)
+    rule = _states if law.discrete else _double_exponential
+    x, log_weights, axis = rule(law, lower, upper, centre, spread or abs(centre) or 1.0, fineness)
+    terms = op.add(substitute(law.log_formula, {law.variable: x}), log_weights)
+    counted = op.where(op.compare(">", log_weights, MINUS_INFINITY), terms, MINUS_INFINITY)
+    return reduce_over("logsumexp", counted, [axis])
+
+
+def _states(law: Custom, lower: Node, upper: Node, centre: float, spread: float, fineness: float) -> _Rule:
+    """All whole numbers of a short support, or else a window of them that reaches well past the data."""
+    count = _state_count(law)
+    if count > budgets.NORMALISER_SUMMED_STATES:
+        count = fineness * max(budgets.NORMALISER_FEWEST_STATES, 4 * centre + 20 * spread)
+    axis = fresh_axis(int(count))
+    if law.lower is MINUS_INFINITY:
+        first = number(round(centre) - len(axis) // 2)
     else:
-        t = np.linspace(-1, 1, int(240 * fineness)) * (3.1 if has_lower and has_upper else 4.2)
-        axis = fresh_axis(len(t))
-        z = array(np.sinh(t) * (np.pi if has_lower and has_upper else 1), (axis,))
-        log_weights = array(np.log(np.cosh(t) * (t[1] - t[0]) * (np.pi if has_lower and has_upper else 1)), (axis,))
-        if has_lower and has_upper:
-            length, share = op.sub(upper, lower), op.apply("invlogit", z)
-            x, log_slope = (
-                op.add(lower, op.mul(length, share)),
-                op.add(op.log(length), op.log(share), op.log(op.apply("invlogit", op.neg(z)))),
-            )
-        elif has_lower or has_upper:
-            known = extent(lower if has_lower else upper)[0]
-            scale = (abs(centre - known) if np.isfinite(known) else 0) or spread
-            gap = op.mul(scale, op.exp(z))
-            x, log_slope = op.add(lower, gap) if has_lower else op.sub(upper, gap), op.log(gap)
-        else:
-            x = op.add(centre, op.mul(spread / 2, op.sub(op.exp(z), op.exp(op.neg(z)))))
-            log_slope = op.add(np.log(spread / 2), op.apply("logaddexp", z, op.neg(z)))
-        log_weights = op.add(log_weights, log_slope)
-    terms = op.where(
-        op.compare(">", log_weights, MINUS_INFINITY),
-        op.add(substitute(law.log_formula, {law.variable: x}), log_weights),
-        MINUS_INFINITY,
-    )
-    return reduce_over("logsumexp", terms, [axis])
+        first = op.neg(op.apply("floor", op.neg(law.lower)))
+    x = op.add(first, positions(axis))
+    return x, op.log(op.every(op.compare("<=", lower, x), op.compare("<=", x, upper))), axis
+
+
+def _double_exponential(law: Custom, lower: Node, upper: Node, centre: float, spread: float, fineness: float) -> _Rule:
+    """The tanh-sinh, exp-sinh or sinh-sinh rule, as the range has two ends, one or none."""
+    has_lower = np.isfinite(extent(law.lower)[1]) or lower is not law.lower
+    has_upper = np.isfinite(extent(law.upper)[0]) or upper is not law.upper
+    reach, factor = (3.1, np.pi) if has_lower and has_upper else (4.2, 1)
+    t = np.linspace(-1, 1, int(budgets.NORMALISER_RULE_POINTS * fineness)) * reach
+    axis = fresh_axis(len(t))
+    z = array(np.sinh(t) * factor, (axis,))
+    if has_lower and has_upper:
+        length, share = op.sub(upper, lower), op.apply("invlogit", z)
+        x = op.add(lower, op.mul(length, share))
+        log_slope = op.add(op.log(length), op.log(share), op.log(op.apply("invlogit", op.neg(z))))
+    elif has_lower or has_upper:
+        end = extent(lower if has_lower else upper)[0]
+        scale = (abs(centre - end) if np.isfinite(end) else 0) or spread
+        distance = op.mul(scale, op.exp(z))
+        x, log_slope = op.add(lower, distance) if has_lower else op.sub(upper, distance), op.log(distance)
+    else:
+        x = op.add(centre, op.mul(spread / 2, op.sub(op.exp(z), op.exp(op.neg(z)))))
+        log_slope = op.add(np.log(spread / 2), op.apply("logaddexp", z, op.neg(z)))
+    return x, op.add(array(np.log(np.cosh(t) * (t[1] - t[0]) * factor), (axis,)), log_slope), axis

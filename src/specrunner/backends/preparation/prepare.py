@@ -22,7 +22,7 @@ from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import ZERO, Node, unknowns_of
 from specrunner.model.distributions import Custom, Distribution, Mixture, Ordered, Truncated, Unnormalised
 from specrunner.model.records import JointPrior, Model, Observation, Prior
-from specrunner.model.statements.observations import refuse_censored_predictors
+from specrunner.model.statements.observations import refuse_censored_predictors, refuse_circular_means
 from specrunner.spec.forms import each
 
 _LARGEST_EXPONENT = 500  # whose exponential is still far from overflowing
@@ -31,6 +31,7 @@ _LARGEST_EXPONENT = 500  # whose exponential is still far from overflowing
 def prepare(model: Model) -> Model:
     """The model with a normalised density wherever one exists."""
     refuse_censored_predictors(model)
+    refuse_circular_means(model)
     if any(map(_is_jeffreys, model.priors)):
         lines = [_observation(line, Normaliser()) for line in model.observations]
         model = replace(
@@ -68,6 +69,7 @@ def _normalised(
 
 
 def _observation(line: Observation, normaliser: Normaliser) -> Observation:
+    """The line with its custom densities normalised, which they must be able to be."""
     typical = None if line.value.unknowns else constant_value(line.value)
     law = _normalised(line.distribution, normaliser, typical, line.censored is not ZERO, line.statement.span)
     if not law.proper:
@@ -77,6 +79,7 @@ def _observation(line: Observation, normaliser: Normaliser) -> Observation:
 
 
 def _prior(prior: Prior, model: Model, normaliser: Normaliser) -> Prior:
+    """The prior with Jeffreys's formula derived, and normalised if it is proper."""
     written = jeffreys_prior(prior, model) if _is_jeffreys(prior) else prior.distribution
     law = _normalised(written, normaliser, None, False, prior.span)
     density = law.base if isinstance(law, Ordered) else law

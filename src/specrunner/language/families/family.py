@@ -44,6 +44,11 @@ class Form:
     requires: str | None = None
     choice: tuple[str, str] | None = None
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The names of all arguments that a call in this form must have."""
+        return (*self.arguments, self.choice[0]) if self.choice else tuple(self.arguments)
+
 
 @dataclass(frozen=True)
 class Counterpart:

@@ -131,7 +131,7 @@ CONSTRUCTIONS = {
         ),
         Construction(
             "Jeffreys",
-            "The square root of the Fisher information, for one parameter with the others fixed.",
+            "The square root of the Fisher information for one parameter, with the others fixed and without censoring.",
             "Jeffreys()",
             (),
             _BOUNDS,
@@ -158,14 +158,16 @@ CONSTRUCTIONS = {
         ),
         Construction(
             "Censored",
-            "A likelihood in which flagged rows give only a bound: Y ≥ value for `right`, Y ≤ value for `left`.",
+            "A likelihood in which flagged rows give only a bound: Y ≥ value for `right`, Y ≤ value for `left`. "
+            "A query of such a row is about its unseen value.",
             "Censored(Exponential(rate=r), right=running)",
             ("distribution",),
             ("right", "left"),
         ),
         Construction(
             "Mixture",
-            "One of several distributions, chosen for each element with these probabilities.",
+            "One of several distributions of numbers, chosen for each element with these probabilities. At a value "
+            "where one has mass, the densities of the others count for nothing. A nested mixture is the flat one.",
             "Mixture([0.8, 0.2], [Point(0.5), Beta(2, 2)])",
             ("weights", "distributions"),
         ),

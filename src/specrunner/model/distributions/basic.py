@@ -17,7 +17,7 @@ from specrunner.language.families.table import FAMILIES
 
 @dataclass(frozen=True, eq=False)
 class Distribution:
-    """Parameters broadcast against the variable: a distribution with scalar parameters serves a vector too."""
+    """A distribution whose parameters are nodes. They broadcast, so scalar parameters serve a vector too."""
 
     @property
     def event(self) -> tuple[Axis, ...]:
@@ -34,17 +34,20 @@ class Distribution:
         return True
 
     def support(self) -> tuple[Node, Node]:
+        """The least and the greatest possible value."""
         raise NotImplementedError
 
     def log_density(self, x: Node) -> Node:
-        """Meaningful only where `allows(x)`."""
+        """The log density or log probability at x, which is meaningful only where `allows(x)`."""
         raise NotImplementedError
 
     def allows(self, x: Node) -> Node:
+        """Whether x lies in the support."""
         lower, upper = self.support()
         return op.every(op.compare("<=", lower, x), op.compare("<=", x, upper))
 
     def log_density_anywhere(self, x: Node) -> Node:
+        """The log density at x, and −inf outside the support."""
         inside = reduce_over("min", self.allows(x), self.event)
         return op.where(inside, self.log_density(x), MINUS_INFINITY)
 
@@ -53,6 +56,7 @@ class Distribution:
         return None
 
     def mean(self) -> Node | None:
+        """The mean, or None if it has no formula."""
         return None
 
     def variance(self) -> Node | None:
@@ -73,16 +77,18 @@ class Distribution:
         return replace(self, **{field.name: visit(getattr(self, field.name)) for field in fields(self)})
 
     def nodes(self) -> list[Node]:
-        found: list[Node] = []
+        """Every parameter, at any depth."""
+        parameters: list[Node] = []
 
         def note(node: Node) -> Node:
-            found.append(node)
+            parameters.append(node)
             return node
 
         self.map(note)
-        return found
+        return parameters
 
     def parents(self) -> frozenset[Node]:
+        """The unknowns on which the parameters depend."""
         return frozenset(u for u in unknowns_of(self.nodes()) if u.symbol.region != "placeholder")
 
 
@@ -103,6 +109,7 @@ class Standard(Distribution):
         return self.family.discrete
 
     def formula(self, text: str, **more: Node) -> Node:
+        """A formula of the family's table, at these parameters."""
         return formula(text, {**self.parameters, **more}, self.axis)
 
     def support(self) -> tuple[Node, Node]:
@@ -117,7 +124,8 @@ class Standard(Distribution):
         return super().allows(x)
 
     def tail(self, x: Node, above: bool) -> Node | None:
-        if (text := self.family.sf if above else self.family.cdf) is None:
+        text = self.family.sf if above else self.family.cdf
+        if text is None:
             return None
         lower, upper = self.support()
         x = op.apply("floor", x) if self.discrete else x
@@ -133,6 +141,7 @@ class Standard(Distribution):
 
 
 def standard(name: str, axis: Axis | None = None, **parameters: op.Operand) -> Standard:
+    """The family of this name, at its canonical parameters."""
     return Standard(FAMILIES[name], {key: op.as_node(value) for key, value in parameters.items()}, axis)
 
 
@@ -175,6 +184,8 @@ class Finite(Distribution):
 
 @dataclass(frozen=True, eq=False)
 class Point(Distribution):
+    """All the mass at one value."""
+
     value: Node
 
     @property

@@ -42,6 +42,7 @@ class NotElementwise(Exception):
 
 
 def bind_distribution(expression: syntax.Expression, site: Site) -> Distribution:
+    """The distribution that a call describes, with its arguments fitted to the variable."""
     call = distribution_call(expression)
     name = call.function.name
     if name in FAMILIES:
@@ -56,6 +57,7 @@ def bind_distribution(expression: syntax.Expression, site: Site) -> Distribution
 
 
 def _standard(call: syntax.Call, family: Family, site: Site) -> Standard:
+    """A member of a family, with its arguments converted to the canonical parameters."""
     if "between" in call.named or "mass" in call.named:
         return from_belief(call, family, site.scope)
     form, written = choose_form(call, family)
@@ -97,6 +99,7 @@ def log_formula(call: syntax.Call, written: Written, site: Site, variable: Node 
 
 
 def _custom(call: syntax.Call, written: Written, site: Site) -> Distribution:
+    """A `Density`, `LogDensity` or `Mass` of each element. Raises `NotElementwise` for a joint prior."""
     variable = placeholder(site.name, discrete=call.function.name == "Mass")
     body = log_formula(call, written, site, variable)
     if not site.observed and site.variable in body.unknowns:
@@ -124,6 +127,7 @@ def _jeffreys(call: syntax.Call, written: Written, site: Site) -> Distribution:
 
 
 def _univariate(expression: syntax.Expression, site: Site, within: str) -> Distribution:
+    """The distribution inside the combinator `within`, which must be one of a single number."""
     base = bind_distribution(expression, site)
     refuse_labels(base, expression, within)
     if base.event or isinstance(base, Unnormalised):

@@ -24,7 +24,7 @@ def _own_axis(size: int) -> Axis:
 
 
 def _vector(at: syntax.Expression, site: Site) -> tuple[Node, Axis, Axis]:
-    """A value with its last axis set apart; that axis; and the one it had."""
+    """A vector argument with its last axis replaced by a new one; the new axis; and the old."""
     value = lower_number(at, site.scope)
     if not value.axes:
         raise SpecError(at.span, f"{at.source} must be a vector.", "Write a list, such as [0.2, 0.8].")
@@ -50,6 +50,7 @@ def _states(count: int, call: syntax.Call, site: Site) -> list[Label]:
 
 
 def _finite(labels: list[Label], probabilities: Node, axis: Axis, call: syntax.Call, site: Site) -> Finite:
+    """The distribution over these labels, with text coded as the observed response codes it."""
     observed_levels = levels_of(site.variable) if site.observed else None
     if site.observed and observed_levels is None and any(isinstance(label, str) for label in labels):
         try:
@@ -60,19 +61,28 @@ def _finite(labels: list[Label], probabilities: Node, axis: Axis, call: syntax.C
         return Finite(array(labels, (axis,)), probabilities, axis)
     names = list(map(label_text, labels))
     levels = tuple(dict.fromkeys([*(observed_levels or ()), *names]))
-    if observed_levels and (strangers := [label for label in labels_in(site.responses) if label not in names]):
-        hint = suggestion(str(strangers[0]), names, "categories")
-        raise SpecError(call.span, f'{site.name} has the value "{strangers[0]}", which is not a category here.', hint)
+    unlisted = [label for label in labels_in(site.responses) if label not in names] if observed_levels else []
+    if unlisted:
+        hint = suggestion(str(unlisted[0]), names, "categories")
+        raise SpecError(call.span, f'{site.name} has the value "{unlisted[0]}", which is not a category here.', hint)
     return Finite(array([levels.index(name) for name in names], (axis,)), probabilities, axis, levels)
 
 
 def categorical(call: syntax.Call, written: Written, site: Site) -> Finite:
-    p, axis, had = _vector(written["p"], site)
+    """`Categorical(p)`, whose states are the labels of p if it has any."""
+    p, axis, written_axis = _vector(written["p"], site)
     site.require_domain(p, SIMPLEX, written["p"], "the probabilities", axis)
-    return _finite(_states(len(axis), call, site) if had.kind == "plain" else list(had.labels), p, axis, call, site)
+    return _finite(
+        _states(len(axis), call, site) if written_axis.kind == "plain" else list(written_axis.labels),
+        p,
+        axis,
+        call,
+        site,
+    )
 
 
 def labelled_categorical(call: syntax.Call, site: Site) -> Finite:
+    """`Categorical(A=0.6, B=0.4)`."""
     axis = _own_axis(len(call.named))
     p = stack([site.parameter(label, value, PROBABILITY) for label, value in call.named.items()], axis)
     site.require_domain(p, SIMPLEX, call, "the probabilities", axis)
@@ -80,6 +90,7 @@ def labelled_categorical(call: syntax.Call, site: Site) -> Finite:
 
 
 def ordered_logistic(call: syntax.Call, written: Written, site: Site) -> Finite:
+    """The chances that a logistic variable falls between each two neighbouring cutpoints."""
     if levels_of(site.variable):
         hint = (
             f"Number them under data, as in rank: {{low: 1, high: 2}}, and model the derived value rank[{site.name}]."
@@ -105,11 +116,12 @@ def ordered_logistic(call: syntax.Call, written: Written, site: Site) -> Finite:
 
 
 def choice(call: syntax.Call, written: Written, site: Site) -> Finite:
+    """`Choice(values, weights=)`. A value that is listed twice gets both weights."""
     values = lower(written["values"], site.scope)
-    found = known(values, written["values"])
-    if len(values.axes) != 1 or not found.size or not np.isfinite(found).all():
+    numbers = known(values, written["values"])
+    if len(values.axes) != 1 or not numbers.size or not np.isfinite(numbers).all():
         raise SpecError(written["values"].span, "Choice needs a list of values.", "Write one such as [0.2, 0.5, 0.8].")
-    axis = _own_axis(found.size)
+    axis = _own_axis(numbers.size)
     weights = op.spread(ONE, [axis])
     if at := written.get("weights"):
         weights = lower_number(at, site.scope)
@@ -117,14 +129,15 @@ def choice(call: syntax.Call, written: Written, site: Site) -> Finite:
             weights = site.scope.book.matching(weights, weights.axes[-1], values.axes[0], at.span)
         weights = site.fit_vector(weights, at, (axis,), site.axes)
         site.require_domain(weights, NON_NEGATIVE, at, "the weights", axis)
-        site.require(summed := total(weights, [axis]), op.compare(">", summed, 0), at, "Their sum", "positive")
+        summed = total(weights, [axis])
+        site.require(summed, op.compare(">", summed, 0), at, "Their sum", "positive")
     probabilities = op.div(weights, total(weights, [axis]))
     codes = rename(codes_of(values), {values.axes[0]: axis})
-    distinct, first, merged = np.unique(found, return_index=True, return_inverse=True)
-    if distinct.size < found.size:
+    distinct, first, merged = np.unique(numbers, return_index=True, return_inverse=True)
+    if distinct.size < numbers.size:
         listed_axis, axis = axis, _own_axis(distinct.size)
         probabilities = scatter(probabilities, array(merged, (listed_axis,)), (axis,))
-        codes, found = select(codes, {listed_axis: array(first, (axis,))}), distinct
+        codes, numbers = select(codes, {listed_axis: array(first, (axis,))}), distinct
     if levels := levels_of(values):
-        return _finite([levels[int(code)] for code in found], probabilities, axis, call, site)
+        return _finite([levels[int(code)] for code in numbers], probabilities, axis, call, site)
     return Finite(codes, probabilities, axis)

@@ -1,4 +1,4 @@
-"""A statement under `priors`, to unknowns with their distributions."""
+"""Turning a statement under `priors` into unknowns with their distributions."""
 
 import math
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from specrunner import limits
-from specrunner.errors import SpecError
+from specrunner.errors import Span, SpecError
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import dot, element, rename, total
 from specrunner.graph.axes import Axis, fresh_axis
@@ -30,26 +30,28 @@ from specrunner.model.statements.variate import Site, event_set_apart
 
 @dataclass(frozen=True)
 class Declared:
+    """The priors that one statement gives. If it has a `joint` density, they hold only the bounds."""
+
     priors: tuple[Prior, ...]
     joint: JointPrior | None = None
 
 
 def declare(statement: syntax.Statement, scope: Scope) -> Declared:
+    """The priors of a statement, whose names are added to the scope."""
     call = distribution_call(statement.value)
     variables = []
     for target in statement.targets:
         axes = distinct([_axis(each, scope) for each in target.axes], target.name.span) or _implied_axes(call, scope)
-        if (size := math.prod(map(len, axes))) > limits.UNKNOWNS:
-            raise SpecError(target.name.span, f"{size:,} unknowns are too many: the limit is {limits.UNKNOWNS:,}.")
+        _refuse_too_many(math.prod(map(len, axes)), target.name.span)
         apart = event_set_apart(axes, call)
         variables.append(unknown(Symbol(target.name.name), tuple(apart.get(axis, axis) for axis in axes)))
         scope.values[target.name.name] = variables[-1]
     site = Site(statement.targets[0].name.name, variables[0], scope)
-    if call.function.name == "ZeroSumNormal" and len(variables) == 1:
+    if len(variables) > 1:
+        return _joint(call, variables, site)
+    if call.function.name == "ZeroSumNormal":
         return _zero_sum(call, site)
     try:
-        if len(variables) > 1:
-            raise NotElementwise
         distribution = bind_distribution(call, site)
     except NotElementwise:
         return _joint(call, variables, site)
@@ -57,20 +59,27 @@ def declare(statement: syntax.Statement, scope: Scope) -> Declared:
         scope.values[site.name] = op.spread(distribution.value, site.axes)
         return Declared(())
     if site.variable in distribution.parents():
-        hint = "For a random walk, give the steps a prior, and derive the walk as cumsum(steps)." * bool(site.axes)
-        raise SpecError(statement.span, f"The prior of {site.name} depends on {site.name} itself.", hint)
+        hint = "For a random walk, give the steps a prior, and derive the walk as cumsum(steps)."
+        raise SpecError(
+            statement.span, f"The prior of {site.name} depends on {site.name} itself.", hint if site.axes else ""
+        )
     scope.budget.spend(distribution.nodes(), call.span)
     describe(site.variable.symbol, distribution)
     scope.values[site.name] = as_value(rename(site.variable, {new: old for old, new in apart.items()}), distribution)
     return Declared((Prior(site.variable, distribution, statement.span),))
 
 
+def _refuse_too_many(size: int, span: Span) -> None:
+    if size > limits.UNKNOWNS:
+        raise SpecError(span, f"{size:,} unknowns are too many: the limit is {limits.UNKNOWNS:,}.")
+
+
 def _axis(written: syntax.Expression, scope: Scope) -> Axis:
+    """The axis that a declaration names: by a length, by labelled data, or by the groups of a column."""
     value = lower(written, scope)
     if not value.axes:
         size = whole_number(value, written, least=1)
-        if size > limits.UNKNOWNS:
-            raise SpecError(written.span, f"{size:,} unknowns are too many: the limit is {limits.UNKNOWNS:,}.")
+        _refuse_too_many(size, written.span)
         return scope.book.plain(size, written.span)
     name, last = written.name if isinstance(written, syntax.Name) else written.source, value.axes[-1]
     if len(value.axes) > 1 or last.name == name or last.kind == "keyed":
@@ -81,7 +90,7 @@ def _axis(written: syntax.Expression, scope: Scope) -> Axis:
 
 
 def _implied_axes(call: syntax.Call, scope: Scope) -> tuple[Axis, ...]:
-    """`p: Dirichlet([1, 1, 1])` needs no length."""
+    """The axis of a multivariate family's vector argument, so that `p: Dirichlet([1, 1, 1])` needs no length."""
     family = FAMILIES.get(call.function.name)
     if family is None or family.rank != 1:
         return ()
@@ -91,7 +100,7 @@ def _implied_axes(call: syntax.Call, scope: Scope) -> tuple[Axis, ...]:
 
 
 def _zero_sum(call: syntax.Call, site: Site) -> Declared:
-    """Centred normal effects are an orthonormal image of one normal variable fewer along each axis."""
+    """Normal effects that sum to zero, as Helmert contrasts of one normal variable fewer along each axis."""
     written = bind_construction(call, CONSTRUCTIONS["ZeroSumNormal"])
     if min(site.variable.shape, default=0) < 2:
         raise SpecError(call.span, "ZeroSumNormal describes a vector or table with 2 or more elements along each axis.")
@@ -108,6 +117,7 @@ def _zero_sum(call: syntax.Call, site: Site) -> Declared:
 
 
 def _joint(call: syntax.Call, variables: list[Node], site: Site) -> Declared:
+    """One density over several unknowns, or over a whole vector."""
     if call.function.name not in FORMULA_DISTRIBUTIONS:
         hint = "For the same prior on each, leave out the brackets: a, b: Normal(0, sd=1)."
         raise SpecError(call.span, "A joint density is written with Density, LogDensity or Mass, on its own.", hint)

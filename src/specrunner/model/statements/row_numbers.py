@@ -14,10 +14,9 @@ def first_row_number(model: Model) -> int:
             case Name("row"):
                 return "row" in model.values and "row" not in model.scope.data
             case Index(base, picks):
-                picks = tuple(pick for pick in picks if pick not in (Name("row"), Everything()))
-                bases = [part.name for part in base.walk() if isinstance(part, Name) and part.name in model.values]
-                has_rows = any(axis.holds_rows or axis in rows for name in bases for axis in model.values[name].axes)
-                return (has_rows and bool(picks)) or any(map(uses_positions, (base, *picks)))
+                names = [part.name for part in base.walk() if isinstance(part, Name) and part.name in model.values]
+                if any(axis.holds_rows or axis in rows for name in names for axis in model.values[name].axes):
+                    return uses_positions(base) or any(pick not in (Name("row"), Everything()) for pick in picks)
         return any(map(uses_positions, expression.parts))
 
     statements = (*scenario.priors, *scenario.derived, *scenario.likelihood)

@@ -1,4 +1,4 @@
-"""The variable that a distribution is being written for, and fitting parameters to its axes."""
+"""The variable that a distribution describes, and the fitting of parameters to its axes."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,10 @@ from specrunner.model.expressions.size_limits import refuse_large_matrix
 
 @dataclass(frozen=True)
 class Site:
-    """`variable` is the unknown, or the data with any missing values imputed; `recorded` is the data as given."""
+    """What stands to the left of a distribution.
+
+    `variable` is the unknown, or the data with any missing values imputed. `recorded` is the data as given.
+    """
 
     name: str
     variable: Node
@@ -42,11 +45,12 @@ class Site:
     def require(
         self, value: Node, holds: Node, at: syntax.Expression, subject: str, wanted: str, hint: str = ""
     ) -> None:
+        """Note that `holds` must be true, for the check that follows the building of the model."""
         self.scope.budget.spend([value], at.span)
         self.scope.requirements.append(Requirement(value, holds, at.span, subject, wanted, hint))
 
     def fit(self, value: Node, at: syntax.Expression, axes: tuple[Axis, ...] | None = None) -> Node:
-        """A value on the variable's axes. In the prior of a[county], a column has one value per county."""
+        """The value on the variable's axes. In the prior of a[county], a column has one value for each county."""
         axes = self.axes if axes is None else axes
         for axis in axes:
             grouping = self.scope.book.groupings.get(axis)
@@ -59,7 +63,7 @@ class Site:
         return self.scope.book.conform(value, axes, at.span, self.name)
 
     def fit_vector(self, value: Node, at: syntax.Expression, own: tuple[Axis, ...], axes: tuple[Axis, ...]) -> Node:
-        """A value whose last axes become `own`, and whose others lie along `axes`."""
+        """The value with its last axes replaced by `own`, and its others fitted to `axes`."""
         if len(value.axes) < len(own):
             raise SpecError(at.span, f"{at.source} must be a {'matrix' if len(own) == 2 else 'vector'}.")
         aside = {axis: fresh_axis(len(axis)) for axis in own}
@@ -74,6 +78,7 @@ class Site:
         return rename(value, {new: old for old, new in aside.items()})
 
     def parameter(self, name: str, at: syntax.Expression, domain: Domain, event: tuple[Axis, ...] = ()) -> Node:
+        """An argument of the distribution, fitted to the variable and required to lie in its domain."""
         value = lower_number(at, self.scope)
         batch = without(self.axes, event)
         if domain.rank == 0:
@@ -88,16 +93,18 @@ class Site:
         return value
 
     def _require_finite_data(self, value: Node, at: syntax.Expression) -> None:
-        """Such as the log of a dose of 0, which no value of the unknowns can mend."""
-        fixed = [node for node in walk([value], lambda node: node.unknowns) if not node.unknowns and not node.literal]
-        if value.unknowns and (infinite := [node for node in fixed if np.isinf(constant_value(node)).any()]):
-            at_ordinary = evaluate(value, ordinary_values(value.unknowns), 1)
-            if np.isinf(at_ordinary).any():
-                finite = op.compare("<", op.apply("abs", infinite[0]), INFINITY)
-                hint = "Look for log(0) or a division by 0."
-                self.require(infinite[0], finite, at, "What the data put into this", "finite", hint)
+        """Require that data such as the log of a dose of 0 do not make the value infinite, whatever the unknowns."""
+        if not value.unknowns:
+            return
+        data = [node for node in walk([value], lambda node: node.unknowns) if not node.unknowns and not node.literal]
+        infinite = [node for node in data if np.isinf(constant_value(node)).any()]
+        if infinite and np.isinf(evaluate(value, ordinary_values(value.unknowns), 1)).any():
+            finite = op.compare("<", op.apply("abs", infinite[0]), INFINITY)
+            hint = "Look for log(0) or a division by 0."
+            self.require(infinite[0], finite, at, "What the data put into this", "finite", hint)
 
     def bounds(self, written: dict[str, syntax.Expression]) -> tuple[Node, Node]:
+        """The arguments `lower` and `upper`, which are infinite if they are left out."""
         lower, upper = (
             self.fit(lower_number(written[name], self.scope), written[name]) if name in written else default
             for name, default in (("lower", MINUS_INFINITY), ("upper", INFINITY))
@@ -111,6 +118,7 @@ class Site:
         return lower, upper
 
     def require_domain(self, value: Node, domain: Domain, at: syntax.Expression, name: str, axis: Axis | None) -> None:
+        """Require that the value lies in the domain. `axis` is the one that a vector or matrix spans."""
         # Far out in a prior a positive value may round to 0 or overflow; only a constant is held to the strict bound.
         fixed = not value.unknowns
         tests = [op.compare("<" if domain.open_low and fixed else "<=", domain.low, value)]
@@ -125,17 +133,21 @@ class Site:
             near = op.compare("<", op.apply("abs", op.sub(summed, 1)), 1e-9)
             self.require(summed, near, at, f"The sum of {name}", "1", "Write thirds as 1/3, or divide by the sum.")
         if axis and domain.rank == 2:
-            refuse_large_matrix(len(axis), at.span)
-            mirrored = select(value, {axis: positions(axis.twin), axis.twin: positions(axis)})
-            gap, size = op.apply("abs", op.sub(value, mirrored)), op.apply("abs", op.add(value, mirrored))
-            self.require(value, op.compare("<=", gap, op.mul(1e-6, op.add(size, 1e-6))), at, name, domain.description)
-            if fixed:
-                root = matrix_function("cholesky", value, axis, axis.twin)
-                self.require(value, op.compare("==", root, root), at, name, domain.description)
+            self._require_definite(value, axis, at, name, domain.description)
+
+    def _require_definite(self, matrix: Node, axis: Axis, at: syntax.Expression, name: str, wanted: str) -> None:
+        """Require a symmetric matrix, and a positive definite one if it is constant."""
+        refuse_large_matrix(len(axis), at.span)
+        mirrored = select(matrix, {axis: positions(axis.twin), axis.twin: positions(axis)})
+        gap, size = op.apply("abs", op.sub(matrix, mirrored)), op.apply("abs", op.add(matrix, mirrored))
+        self.require(matrix, op.compare("<=", gap, op.mul(1e-6, op.add(size, 1e-6))), at, name, wanted)
+        if not matrix.unknowns:
+            root = matrix_function("cholesky", matrix, axis, axis.twin)
+            self.require(matrix, op.compare("==", root, root), at, name, wanted)
 
 
 def event_set_apart(axes: tuple[Axis, ...], law: syntax.Expression) -> dict[Axis, Axis]:
-    """A stand-in for the last axis of a square table of vectors, whose covariance would else lie along its rows."""
+    """A renaming of the last axis of a square table of MvNormal vectors, so that its covariance avoids the rows."""
     calls = (part.function.name for part in law.walk() if isinstance(part, syntax.Call))
     if not axes or axes[-1].twin not in axes or "MvNormal" not in calls:
         return {}
@@ -143,6 +155,7 @@ def event_set_apart(axes: tuple[Axis, ...], law: syntax.Expression) -> dict[Axis
 
 
 def _remedy(domain: Domain) -> str:
+    """The hint for an uncertain parameter that can leave this domain."""
     if domain.whole:
         return "Give it a prior on whole numbers, such as Poisson or DiscreteUniform."
     if domain.high == 1:

@@ -7,6 +7,7 @@ from specrunner.data.datum import Datum, Dimension
 from specrunner.language.typeset_names import label_latex, name_latex, number_latex
 from specrunner.model.build.ordering import names_of, needs
 from specrunner.model.records import Model
+from specrunner.model.statements.row_numbers import first_row_number
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.document.blocks import Block, Bullets, Equation, Heading, Math, Note, Paragraph, Piece, Strong
 from specrunner.outputs.equations.statements import Blackboard, aligned
@@ -18,43 +19,51 @@ _MOST_VALUES = 12
 
 
 class _Written(NamedTuple):
+    """A model in LaTeX: its statements, and the values of its sizes and small data."""
+
     equations: list[str]
     values: list[str]
 
 
 def blocks(analyses: Sequence[Analysis], output: Output | None = None) -> list[Block]:
+    """The report's Model section."""
     written = {analysis.name: _written(analysis.model) for analysis in analyses[:_MOST_SCENARIOS]}
     if not written:
         return []
-    first = next(iter(written.values()))
     shared = _Written(
-        *([x for x in part if all(x in own[k] for own in written.values())] for k, part in enumerate(first))
+        _in_all([own.equations for own in written.values()]), _in_all([own.values for own in written.values()])
     )
-    found: list[Block] = [Heading("Model"), *_equations(shared.equations)]
+    shown: list[Block] = [Heading("Model"), *_equations(shared.equations)]
     if shared.values:
-        found.append(Paragraph(("Here ", *inline_list(shared.values), ".")))
+        shown.append(Paragraph(("Here ", *inline_list(shared.values), ".")))
+    if first_row_number(analyses[0].model) == 0:
+        shown.append(Paragraph("Rows are counted from 0."))
     if any(prior.imputed for prior in analyses[0].model.priors):
-        found.append(Paragraph("Missing values are unknowns too. In the results, their rows are counted from 0."))
-    changes = {
-        name: _Written(*([x for x in part if x not in common] for part, common in zip(own, shared, strict=True)))
-        for name, own in written.items()
-    }
-    changes = {name: own._replace(values=_beyond(name, own.values)) for name, own in changes.items()}
+        shown.append(Paragraph("Missing values are unknowns too. In the results, their rows are counted from 0."))
+    changes = {name: _own_part(name, own, shared) for name, own in written.items()}
     if any(own.equations for own in changes.values()):
         for name, own in changes.items():
-            found += [Paragraph((Strong(name), *(": ", *inline_list(own.values)) * bool(own.values)))]
-            found += _equations(own.equations)
-    elif items := [(Strong(name), ": ", *inline_list(own.values)) for name, own in changes.items() if own.values]:
-        found.append(Bullets(tuple(items)))
+            shown += [Paragraph(_titled(name, own.values)), *_equations(own.equations)]
+    elif items := [_titled(name, own.values) for name, own in changes.items() if own.values]:
+        shown.append(Bullets(tuple(items)))
     if len(analyses) > _MOST_SCENARIOS:
-        found.append(Note(f"This is the model of the first {_MOST_SCENARIOS} of {len(analyses):,} scenarios."))
-    return found
+        shown.append(Note(f"This is the model of the first {_MOST_SCENARIOS} of {len(analyses):,} scenarios."))
+    return shown
 
 
-def _beyond(label: str, values: list[str]) -> list[str]:
-    """Those that a label such as `n = 5` does not already give."""
+def _in_all(lists: list[list[str]]) -> list[str]:
+    return [item for item in lists[0] if all(item in other for other in lists)]
+
+
+def _own_part(label: str, own: _Written, shared: _Written) -> _Written:
+    """What a scenario has beyond the shared model, less any value that a label such as `n = 5` already gives."""
     said = {f"{name_latex(name)} = {value}" for name, _, value in (part.partition(" = ") for part in label.split(", "))}
-    return [value for value in values if value not in said]
+    equations = [equation for equation in own.equations if equation not in shared.equations]
+    return _Written(equations, [value for value in own.values if value not in shared.values and value not in said])
+
+
+def _titled(label: str, values: list[str]) -> tuple[Piece, ...]:
+    return (Strong(label), ": ", *inline_list(values)) if values else (Strong(label),)
 
 
 def joined(phrases: Sequence[Sequence[Piece]]) -> list[Piece]:
@@ -90,6 +99,8 @@ def _written(model: Model) -> _Written:
 
 
 def _datum_latex(datum: Datum) -> str:
+    """A small datum as nested tuples, with its labels."""
+
     def along(values: Any, dimensions: Sequence[Dimension]) -> str:
         if not dimensions:
             return _value(values)

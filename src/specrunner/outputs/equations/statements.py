@@ -1,36 +1,37 @@
 """A model's statements as on a blackboard: one element at a time, with the range of its indices."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from specrunner.backends.sympy.notation.indices import Indices
-from specrunner.backends.sympy.notation.numerals import bracketed
 from specrunner.graph.axes import Axis, label_text
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import Node
+from specrunner.graph.operations import OPERATIONS
 from specrunner.language import syntax
 from specrunner.language.families.table import CONSTRUCTIONS, FAMILIES
-from specrunner.language.syntax import Call, Everything, Expression, Index, ListOf, Name, Operation, Statement
-from specrunner.language.typeset import expression_latex
+from specrunner.language.syntax import Argument, Call, Everything, Expression, Index, ListOf, Name, Operation, Statement
+from specrunner.language.typeset import bracketed, expression_latex
 from specrunner.language.typeset_names import index_latex, name_latex, number_latex
 from specrunner.model.build.ordering import mentions, names_of
 from specrunner.model.records import Model
 from specrunner.model.statements.arguments import bind_construction
 
 _ELEMENTWISE = {
-    *("exp", "log", "log10", "log1p", "sqrt", "abs", "sin", "cos", "floor", "round", "logit", "invlogit"),
-    *("normal_cdf", "normal_quantile", "gamma", "lgamma", "choose", "where"),
+    *(name for name, operation in OPERATIONS.items() if operation.summary),
+    *("log10", "sqrt", "logit", "choose", "round", "where"),
     *("Density", "LogDensity", "Mass", "Truncated", "Censored", "Point", "Flat", "Jeffreys"),
     *(name for name, family in FAMILIES.items() if not family.rank),
 }
-_REDUCTIONS = {"sum", "prod", "mean", "sd", "var", "min", "max", "all", "any", "len"}
+_REDUCTIONS = {"sum", "prod", "mean", "median", "sd", "var", "min", "max", "all", "any", "len"}
 _FORMULAS = ("Density", "LogDensity", "Mass", "Flat")
 _MOST_LABELS = 6
 _MOST_FACTORS = 30
 _LONGEST_LINE = 160  # in characters of LaTeX
 
 
-class _WholeVector(Exception):
+class _NotByElement(Exception):
     """The statement is about a vector as a whole, and is shown as it was written."""
 
 
@@ -44,25 +45,25 @@ class Line:
 
 
 class Blackboard:
+    """Writes the statements of one model in LaTeX, with one choice of letters for its indices."""
+
     def __init__(self, model: Model) -> None:
         self.model, self.indices = model, Indices(model)
         self.density = name_latex(self.indices.fresh(("p", "f", "pi", "g")))
 
     def line(self, statement: Statement) -> Line:
+        """The statement element by element if it can be, and otherwise as it was written."""
         names = names_of(statement)
         value = self.model.values[names[0]]
         observed = any(statement is line for line in self.model.scenario.likelihood)
         if len(names) == 1 and value.axes and (value.unknowns or observed):
-            try:
+            with suppress(_NotByElement):
                 indexed = self._indexed(statement.value, value.axes)
                 return Line(name_latex(names[0], [*map(self.indices.letter, value.axes)]), indexed, value.axes)
-            except _WholeVector:
-                pass
-        left = ", ".join(map(name_latex, names))
-        return Line(left, statement.value, ())
+        return Line(", ".join(map(name_latex, names)), statement.value, ())
 
     def equation(self, statement: Statement, *, derived: bool = False) -> str:
-        """A row of `aligned`."""
+        """The statement with the ranges of its indices, as one row for `aligned`."""
         line = self.line(statement)
         conditions = [self.index_range(axis) for axis in line.axes]
         if derived:
@@ -70,28 +71,30 @@ class Blackboard:
         elif formula := _formula(line):
             main, conditions = rf"{self.density}({line.left}) &\propto {formula[0]}", [*formula[1], *conditions]
         else:
-            main = rf"{line.left} &\sim {expression_latex(line.value)}"
-            # A prior given as a belief, such as an interval and its probability, is shown with what it comes to.
-            beliefs = (part for part in statement.value.walk() if part.span in self.model.scope.solved)
-            for call in (part for part in beliefs if isinstance(part, Call)):
-                law = self.model.scope.solved[call.span]
-                values = {
-                    key: number_latex(float(f"{float(constant_value(x)):.4g}")) for key, x in law.parameters.items()
-                }
-                solved = family_latex(law.family.name, values)
-                main += rf" \approx {solved}" if call is statement.value else rf", \quad \text{{with }} {solved}"
+            main = rf"{line.left} &\sim {expression_latex(line.value)}{self._solved_beliefs(statement)}"
         ranges = r", \quad ".join(conditions)
         if len(main) > _LONGEST_LINE / 2 and len(main + ranges) > _LONGEST_LINE and ranges:
             return f"{main}, \\\\\n&\\qquad {ranges}"
         return r", \quad ".join([main, *conditions])
 
+    def _solved_beliefs(self, statement: Statement) -> str:
+        """For each distribution given as an interval and its probability, the parameters that this comes to."""
+        latex, solved = "", self.model.scope.solved
+        for call in (part for part in statement.value.walk() if isinstance(part, Call) and part.span in solved):
+            law = solved[call.span]
+            values = {key: number_latex(float(f"{float(constant_value(x)):.4g}")) for key, x in law.parameters.items()}
+            latex += r" \approx " if call is statement.value else r", \quad \text{with } "
+            latex += family_latex(law.family.name, values)
+        return latex
+
     def factor(self, statement: Statement) -> str:
-        """Its part of the joint density."""
+        """The statement's factor in the joint density."""
         line = self.line(statement)
         assert isinstance(line.value, Call)
         if line.value.function.name in (*_FORMULAS, "Jeffreys"):
             given = [n for n in self.unknowns_in(statement) if n not in names_of(statement)]
-            density = f"{self.density}({line.left}{r' \mid ' * bool(given)}{', '.join(map(name_latex, given))})"
+            condition = rf" \mid {', '.join(map(name_latex, given))}" if given else ""
+            density = f"{self.density}({line.left}{condition})"
         else:
             name = rf"\mathrm{{{line.value.function.name}}}"
             written = expression_latex(line.value).removeprefix(name)
@@ -100,33 +103,38 @@ class Blackboard:
         return "".join(rf"\prod_{self.indices.limits(axis)} " for axis in line.axes) + density
 
     def unknowns_in(self, statement: Statement) -> list[str]:
-        """The declared names on which it depends, through derived values too."""
+        """The declared names on which the statement depends, through derived values too."""
         used = {unknown for node in self._nodes(mentions([statement.value])) for unknown in node.unknowns}
         return [name for name in self.model.declared if self.model.values[name].unknowns & used]
 
     def index_range(self, axis: Axis) -> str:
+        """`i = 1, ..., n` for rows, and `j ∈ {A, B}` for labels."""
         letter = self.indices.letter(axis)
         if self.indices.is_rows(axis):
-            return rf"{letter} = 1, \ldots, {self.indices.count(axis)}"
-        labels = axis.labels if len(axis) <= _MOST_LABELS else [*axis.labels[:2], axis.labels[-1]]
-        shown = [index_latex(label_text(label)) for label in labels]
-        shown[2:2] = [r"\ldots"] * (len(axis) > _MOST_LABELS)
+            return rf"{letter} = {self.indices.first}, \ldots, {self.indices.last(axis)}"
+        if len(axis) <= _MOST_LABELS:
+            shown = [index_latex(label_text(label)) for label in axis.labels]
+        else:
+            first, second, last = (index_latex(label_text(axis.labels[i])) for i in (0, 1, -1))
+            shown = [first, second, r"\ldots", last]
         return rf"{letter} \in \lbrace {', '.join(shown)} \rbrace"
 
     def _nodes(self, names: Sequence[str]) -> list[Node]:
         return [self.model.values[name] for name in names if name in self.model.values]
 
     def _letters(self, own: Sequence[Axis], axes: tuple[Axis, ...]) -> tuple[Expression, ...]:
-        """A plain list lines up with the one axis of its length."""
-        found = []
+        """The index among `axes` for each axis in `own`. A plain list takes that of the one axis of its length."""
+        letters = []
         for axis in own:
             matches = [axis] if axis in axes else [a for a in axes if axis.kind == "plain" and len(a) == len(axis)]
-            if len(matches) != 1:
-                raise _WholeVector
-            found.append(Name(self.indices.name(matches[0])))
-        return tuple(found)
+            if len(matches) != 1 or (matches[0] is not axis and matches[0] in self.model.scope.book.subsets):
+                raise _NotByElement
+            letters.append(Name(self.indices.name(matches[0])))
+        return tuple(letters)
 
     def _indexed(self, expression: Expression, axes: tuple[Axis, ...]) -> Expression:
+        """The expression for one element along `axes`, with its vectors subscripted. Raises `_NotByElement`."""
+
         def inner(part: Expression) -> Expression:
             return self._indexed(part, axes)
 
@@ -136,63 +144,70 @@ class Blackboard:
         match expression:
             case Name(name) if own := axes_of(name):
                 letters = self._letters(own, axes)
-                is_axis = len(own) == 1 and own[0].name == name
-                return letters[0] if is_axis else Index(expression, letters)
+                # An index runs over the labels of its axis, but over the numbers of rows.
+                is_index = len(own) == 1 and own[0].name == name and (name == "row" or not self.indices.is_rows(own[0]))
+                return letters[0] if is_index else Index(expression, letters)
             case Index(Name(name) as base, picks) if len(picks) == len(axes_of(name)) and Everything() not in picks:
                 return Index(base, tuple(map(inner, picks)))
             case Operation("@", (Name(name) as matrix, vector)) if len(axes_of(name)) == 2 and len(axes) == 1:
                 if any(len(node.axes) > 1 for node in self._nodes(mentions([vector]))):
-                    raise _WholeVector
+                    raise _NotByElement
                 row = Index(matrix, (*self._letters(axes_of(name)[:1], axes), Everything()))
                 # A call without a name keeps the brackets that tell X (a * b) from (X a) * b.
-                return Operation(
-                    "@", (row, Call(Name(""), (syntax.Argument(vector),)) if isinstance(vector, Operation) else vector)
-                )
+                if isinstance(vector, Operation):
+                    vector = Call(Name(""), (Argument(vector),))
+                return Operation("@", (row, vector))
             case Operation(operator, operands) if operator != "@":
                 return Operation(operator, tuple(map(inner, operands)))
             case Call(Name("lag"), _) if isinstance(source := expression.parts[0], Name) and not expression.named:
                 steps = (*expression.parts, syntax.Number(1))[1]
-                if len(own := axes_of(source.name)) == 1:
+                own = axes_of(source.name)
+                if len(own) == 1 and (self.indices.is_rows(own[0]) or own[0].kind == "plain"):
                     return Index(source, (Operation("-", (*self._letters(own, axes), steps)),))
-            case Call(Name(name), arguments) if name in _ELEMENTWISE or (
-                name in ("min", "max") and len(expression.unnamed) == 2
-            ):
+            case Call(_, arguments) if _is_elementwise(expression):
                 return replace(expression, arguments=tuple(replace(a, value=inner(a.value)) for a in arguments))
             case Call(Name(name), (_,)) if name in _REDUCTIONS:
                 return expression
-            case Call(Name("Mixture"), (weights, parts)) if isinstance(weights.value, ListOf) and isinstance(
-                parts.value, ListOf
-            ):
+            case Call(Name("Mixture"), (Argument(ListOf()) as weights, Argument(ListOf()) as parts)):
                 lists = (replace(a, value=ListOf(tuple(map(inner, a.value.parts)))) for a in (weights, parts))
                 return replace(expression, arguments=tuple(lists))
         if isinstance(expression, syntax.Number | syntax.Label | Name):
             return expression
-        raise _WholeVector
+        raise _NotByElement
+
+
+def _is_elementwise(call: Call) -> bool:
+    name = call.function.name
+    return name in _ELEMENTWISE or (name in ("min", "max") and len(call.unnamed) == 2)
 
 
 def _formula(line: Line) -> tuple[str, list[str]] | None:
-    """A density that is written out, with its bounds."""
-    if not isinstance(call := line.value, Call) or call.function.name not in _FORMULAS:
+    """The LaTeX of a density that is written out, and of its conditions; None for a named distribution."""
+    call = line.value
+    if not isinstance(call, Call) or call.function.name not in _FORMULAS:
         return None
     written = bind_construction(call, CONSTRUCTIONS[call.function.name])
     formula = written.pop("formula", syntax.Number(1))
     if any(isinstance(bound, ListOf) for bound in written.values()):
         return None
     if call.function.name == "LogDensity":
-        formula = Call(Name("exp"), (syntax.Argument(formula),))
+        formula = Call(Name("exp"), (Argument(formula),))
     lower, upper = (expression_latex(written[side]) if side in written else None for side in ("lower", "upper"))
     bounds = interval_latex(line.left, lower, upper, closed=call.function.name == "Mass")
-    conditions = [bounds, r"\text{whole numbers}" * (call.function.name == "Mass")]
-    return expression_latex(formula), list(filter(None, conditions))
+    conditions = [bounds] if bounds else []
+    if call.function.name == "Mass":
+        conditions.append(r"\text{whole numbers}")
+    return expression_latex(formula), conditions
 
 
 def family_latex(family: str, arguments: Mapping[str, str]) -> str:
-    """As the spec would have it: arguments on which textbooks differ are named."""
+    """A family with its arguments, of which those that textbooks differ on are named."""
     shown = (x if key in FAMILIES[family].unnamed else rf"\mathrm{{{key}}} = {x}" for key, x in arguments.items())
     return rf"\mathrm{{{family}}}" + bracketed(r",\ ".join(shown))
 
 
 def interval_latex(name: str, lower: str | None, upper: str | None, *, closed: bool = False) -> str:
+    """`a < x < b`, or as much of it as there are bounds for."""
     below, above = (r"\le", r"\ge") if closed else (r"\lt", r"\gt")
     if upper is None:
         return f"{name} {above} {lower}" if lower else ""
@@ -200,8 +215,8 @@ def interval_latex(name: str, lower: str | None, upper: str | None, *, closed: b
 
 
 def product_latex(left: str, factors: Sequence[str]) -> str:
-    """`left` ends with its relation. Long products take a line for each factor."""
-    shown = [*factors[:_MOST_FACTORS], *[r"\cdots"] * (len(factors) > _MOST_FACTORS)]
+    """`left`, which ends with its relation, and then a product. A long one takes a line for each factor."""
+    shown = [*factors[:_MOST_FACTORS], r"\cdots"] if len(factors) > _MOST_FACTORS else factors
     if sum(map(len, shown)) < _LONGEST_LINE:
         return aligned([f"{left} {r' \times '.join(shown)}"])
     return aligned([f"{left} {shown[0]}", *(rf"&\quad \times {factor}" for factor in shown[1:])])
@@ -215,6 +230,7 @@ def chained(first: str, *equals: str) -> str:
 
 
 def aligned(rows: Sequence[str]) -> str:
+    """Rows of equations, lined up at their `&`."""
     if len(rows) == 1 and "\n" not in rows[0]:
         return rows[0].replace(" &", " ", 1).removeprefix("&")
     return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
