@@ -1,8 +1,6 @@
 """The graph as ordinary SymPy expressions, element by element: exact numbers, and formulas in symbols."""
 
-import math
 from collections.abc import Mapping, Sequence
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -11,10 +9,10 @@ from sympy import Expr, S
 
 from specrunner import budgets_sympy as budgets
 from specrunner.backends.sympy import functions
-from specrunner.backends.sympy.object_arrays import exact_operations, exact_program, on_elements
+from specrunner.backends.sympy.object_arrays import exact_backend, exact_program, on_elements
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.interpreter import Program
-from specrunner.graph.nodes import PI, Node
+from specrunner.graph.nodes import Node
 
 
 class NoFormula(Exception):
@@ -23,7 +21,7 @@ class NoFormula(Exception):
 
 def exact_numbers(constant: Node) -> np.ndarray:
     """The value of each element as a SymPy number: NaN where it is undefined, or too large to find exactly."""
-    program = exact_program(constant, functions, _bounded_number, _written_value)
+    program = exact_program(constant, functions, _bounded_number)
     return np.broadcast_to(np.array(S.NaN) if program is None else program({})[0], constant.shape)
 
 
@@ -32,27 +30,14 @@ def formulas_of(nodes: Sequence[Node], symbols: Mapping[Node, Any]) -> list[np.n
 
     A constant that is too large to be exact is a Float. Raises `NoFormula`.
     """
-    operations = exact_operations(functions, _bounded_formula, _exact_or_float, lambda node: not node.unknowns)
-    program = Program(nodes, operations)
+    backend = exact_backend(functions, _bounded_formula, _exact_or_float, lambda node: not node.unknowns)
+    program = Program(nodes, backend)
     if program.work > budgets.FORMULA_OPERATIONS:
         raise NoFormula
     formulas = program({variable: np.asarray(symbol, dtype=object) for variable, symbol in symbols.items()})
     if any(x.has(S.NaN) for formula in formulas for x in formula.flat):
         raise NoFormula
     return formulas
-
-
-def _rational(value: float | Fraction) -> Expr:
-    """A float is the decimal that it prints as: 0.1 is 1/10."""
-    if isinstance(value, Fraction):
-        return sympy.Rational(value)
-    return sympy.Rational(repr(float(value))) if math.isfinite(value) else sympy.Float(value)
-
-
-def _written_value(node: Node) -> np.ndarray:
-    if node is PI:
-        return np.array(S.Pi)
-    return on_elements(_rational)(node.attr if node.op == "number" else constant_value(node))
 
 
 def _exact_or_float(constant: Node) -> np.ndarray:

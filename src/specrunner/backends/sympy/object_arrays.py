@@ -1,5 +1,6 @@
 """The graph's operations on arrays whose elements are exact: Python's fractions, or SymPy's expressions."""
 
+import math
 from collections.abc import Callable
 from fractions import Fraction
 from functools import cache, partial
@@ -9,8 +10,8 @@ import numpy as np
 
 from specrunner import budgets_sympy as budgets
 from specrunner.graph import elementwise as op
-from specrunner.graph.evaluation import NUMPY, constant_value
-from specrunner.graph.interpreter import Operations, Program
+from specrunner.graph.evaluation import constant_value, numpy_rule
+from specrunner.graph.interpreter import Backend, Program
 from specrunner.graph.nodes import Node
 from specrunner.graph.operations import OPERATIONS, names_where
 from specrunner.graph.operations.entry import Rule, for_node
@@ -24,10 +25,6 @@ _KEEP_WHOLE |= {"array", "add", "mul", "scaled", "where"}
 _LARGEST_WHOLE = 2**40
 
 _COST_OF_ZERO = 0.05  # picking from a table multiplies it by a matrix that is nearly all zeros
-_COST_OF_SERIES_TERM = {
-    **dict.fromkeys(("gamma", "lgamma", "lbeta"), 0.2),
-    **dict.fromkeys(("betainc", "betaincc", "gammainc", "gammaincc", "t_cdf"), 4),
-}
 
 
 def on_elements(function: Callable[..., Any]) -> Callable[..., np.ndarray]:
@@ -40,10 +37,10 @@ def on_elements(function: Callable[..., Any]) -> Callable[..., np.ndarray]:
     return mapped
 
 
-def exact_operations(
+def exact_backend(
     namespace: Any, checked: Callable[[Any], Any], constant: Callable[[Node], Any], is_constant: Callable[[Node], bool]
-) -> Operations:
-    """The interpreter's table, with each operation's `sympy` rule evaluated in `namespace`.
+) -> Backend:
+    """The interpreter's arithmetic, with each operation's `sympy` rule evaluated in `namespace`.
 
     Every new element goes through `checked`, which bounds its size, so no operation is given a large argument.
     """
@@ -70,8 +67,7 @@ def exact_operations(
         return _along_last(partial(scalar, "sum", OPERATIONS["sum"].sympy), apply("scaled", a, b))
 
     def moved(node: Node, *args: np.ndarray) -> np.ndarray:
-        function = NUMPY.functions[node.op]
-        return on_elements(checked)(function(node, *args) if node.op in NUMPY.with_node else function(*args))
+        return on_elements(checked)(numpy_rule(node)(*args))
 
     def factorised(node: Node, stack: np.ndarray) -> np.ndarray:
         results = []
@@ -89,14 +85,20 @@ def exact_operations(
         "indexing": moved,
         "matrix": factorised,
     }
-    functions = {name: by_kind[operation.kind] for name, operation in OPERATIONS.items()}
-    return Operations(functions, frozenset(functions), constant, is_constant)
+    return Backend(lambda node: partial(by_kind[OPERATIONS[node.op].kind], node), constant, is_constant)
 
 
-def exact_program(
-    constant: Node, namespace: Any, checked: Callable[[Any], Any], leaf: Callable[[Node], Any]
-) -> Program | None:
-    """The steps to a constant's exact value, or None if they are too many. `leaf` reads a number from its floats."""
+def exact_program(constant: Node, namespace: Any, checked: Callable[[Any], Any]) -> Program | None:
+    """The steps to a constant's exact value, or None if they are too many."""
+
+    def decimal(value: float) -> Any:
+        """A float as the decimal that it prints as: 0.1 is 1/10."""
+        return checked(Fraction(repr(float(value))) if math.isfinite(value) else float(value))
+
+    def leaf(node: Node) -> np.ndarray:
+        if node.op in ("pi", "number"):
+            return np.array(namespace.pi if node.op == "pi" else checked(node.attr))
+        return on_elements(decimal)(constant_value(node))
 
     @cache
     def is_whole(node: Node) -> bool:
@@ -110,8 +112,7 @@ def exact_program(
         values = constant_value(node)
         return not np.any((np.abs(values) >= _LARGEST_WHOLE) | (np.floor(values) < values))
 
-    operations = exact_operations(namespace, checked, leaf, lambda node: not node.args or is_whole(node))
-    program = Program([constant], operations)
+    program = Program([constant], exact_backend(namespace, checked, leaf, lambda node: not node.args or is_whole(node)))
     work = sum(_cost(step.node) for step in program.steps)
     work += sum(node.size * (_COST_OF_ZERO if node.op in op.TRUTHS else 1) for node in program.constants)
     return program if work <= budgets.EXACT_OPERATIONS else None
@@ -126,11 +127,12 @@ def _cost(node: Node) -> float:
     if node.op == "kernel":
         return node.size * 1000
     size = max([node.size, *(arg.size for arg in node.args[:1])])
-    if node.op in _COST_OF_SERIES_TERM and size <= budgets.EXACT_OPERATIONS:
+    term_cost = OPERATIONS[node.op].series_term_cost
+    if term_cost and size <= budgets.EXACT_OPERATIONS:
         counts = node.args[: 2 if "beta" in node.op else 1]
         length = op.apply("minimum", *counts) if node.op == "lbeta" else op.add(*counts)
         terms = np.nan_to_num(constant_value(op.spread(length, node.axes))).clip(1, budgets.EXACT_SERIES_TERMS)
-        return size + _COST_OF_SERIES_TERM[node.op] * terms.sum()
+        return size + term_cost * terms.sum()
     if node.op in ("scaled", "sum") and size * _COST_OF_ZERO <= budgets.EXACT_OPERATIONS:
         terms = constant_value(node.args[0] if node.op == "sum" else node)
         return terms.size * _COST_OF_ZERO + np.count_nonzero(terms)

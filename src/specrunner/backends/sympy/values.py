@@ -13,8 +13,7 @@ import numpy as np
 
 from specrunner import budgets_sympy as budgets
 from specrunner.backends.sympy.object_arrays import exact_program, on_elements
-from specrunner.graph.evaluation import constant_value
-from specrunner.graph.nodes import PI, Node
+from specrunner.graph.nodes import Node
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class ExactValue:
 
 def exact_elements(constant: Node, *, fractions_only: bool = False) -> list[ExactValue | None]:
     """The exact value of each element, in C order; None where it is not finite, or is too large to find."""
-    program = exact_program(constant, _Fractions(), _bounded_fraction, _written_fractions)
+    program = exact_program(constant, _Fractions(), _bounded_fraction)
     if program is None:
         return [None] * constant.size
     try:
@@ -43,12 +42,6 @@ def exact_elements(constant: Node, *, fractions_only: bool = False) -> list[Exac
     from specrunner.backends.sympy.formulas import exact_numbers
 
     return on_elements(_from_sympy)(exact_numbers(constant)).ravel().tolist()
-
-
-def exact_values(constant: Node) -> np.ndarray | None:
-    values = [x.rational if x else None for x in exact_elements(constant)]
-    kind = type("Value", (float,), {"rational": True})
-    return np.array([kind(np.nan if x is None else x) for x in values], dtype=object).reshape(constant.shape)
 
 
 def rational_values(constant: Node) -> np.ndarray:
@@ -125,15 +118,7 @@ def _bits(x: Fraction) -> int:
     return max(abs(x.numerator), x.denominator).bit_length()
 
 
-def _bounded_fraction(x: Fraction | int | None) -> Fraction:
-    if x is None or _bits(Fraction(x)) > budgets.EXACT_NUMBER_BITS:
+def _bounded_fraction(x: object) -> Fraction:
+    if not isinstance(x, Fraction | int) or _bits(Fraction(x)) > budgets.EXACT_NUMBER_BITS:
         raise _NeedsSymPy
     return Fraction(x)
-
-
-def _written_fractions(node: Node) -> np.ndarray:
-    """A float is the decimal that it prints as: 0.1 is 1/10."""
-    values = constant_value(node)
-    if node is PI or not np.isfinite(values).all():
-        raise _NeedsSymPy
-    return np.array(node.attr) if node.op == "number" else on_elements(lambda x: Fraction(repr(float(x))))(values)

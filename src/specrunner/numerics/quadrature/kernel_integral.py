@@ -32,9 +32,6 @@ class KernelForm:
         return sum(count * (len(coefficients) - 1) for count, coefficients in _unpacked(self.lengths, polynomials))
 
 
-Shape = KernelForm
-
-
 def _unpacked(lengths: Sequence[int], polynomials: Sequence[Any]) -> Iterator[tuple[int, Sequence[Any]]]:
     """Each polynomial's multiplicity and coefficients."""
     start = 0

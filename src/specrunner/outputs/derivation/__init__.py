@@ -10,7 +10,7 @@ from specrunner.errors import listed
 from specrunner.graph.nodes import ZERO, Node
 from specrunner.model.records import Model
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.derivation import finite, marginals, outline
+from specrunner.outputs.derivation import finite, gaussian, outline
 from specrunner.outputs.derivation import wording as w
 from specrunner.outputs.document.blocks import Block, Equation, Heading, Note, Paragraph, Strong
 from specrunner.outputs.equations.statements import aligned
@@ -76,7 +76,7 @@ def work(analysis: Analysis, sizes: Sequence[int] = ()) -> w.Worked:
     left = reduction.joint.unknowns
     bayes_rule = outline.remaining_blocks(analysis, left)
     table = finite.bayes_table(model, reduction) if finite.is_finite(left) else []
-    evidence, averaged = w.evidence_latex(analysis), marginals.blocks(analysis, reduction)
+    evidence, averaged = w.evidence_latex(analysis), gaussian.student_marginals(analysis, reduction)
     notes = [Note(w.NOT_BY_SIZE)] if sizes else []
     if _suits_symbols(model, reduction):
         if symbolic := _in_symbols(model, reduction, sizes, bayes_rule, evidence):
@@ -132,7 +132,7 @@ def _in_symbols(
     from specrunner.outputs.derivation.symbolic import by_size, for_data, general
 
     try:
-        writer = general.Writer(model, work_out(model, reduction))
+        writer = general.DerivationWriter(model, work_out(model, reduction))
         in_general, with_numbers = writer.blocks(), for_data.blocks(writer, evidence)
     except Unprintable:
         return None

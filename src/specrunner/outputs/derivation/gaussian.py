@@ -1,4 +1,4 @@
-"""Unknowns that are jointly normal: the matrix formulas, and their numbers."""
+"""Unknowns that are jointly normal: the matrix formulas, their numbers, and their Student t marginals."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,6 +19,7 @@ from specrunner.backends.sympy.working.normal_equations import (
 )
 from specrunner.elimination.factors import factors
 from specrunner.elimination.gaussian import Square
+from specrunner.elimination.reduction import Reduction
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import dot, matrix_function, rename
 from specrunner.graph.axes import Axis, element_names, fresh_axis
@@ -26,12 +27,16 @@ from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import ONE, ZERO, Node, unknowns_of
 from specrunner.language.typeset_names import element_latex, name_latex
 from specrunner.model.distributions import is_family
+from specrunner.model.prediction.predictor import Predictor
 from specrunner.model.records import Model
+from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.derivation import wording as w
 from specrunner.outputs.document.blocks import Block, Equation, Math, Paragraph, Piece
 from specrunner.outputs.equations.statements import aligned
+from specrunner.outputs.plots.subjects import scalars
 
 _LARGEST_SHOWN = 5
+_MOST_MARGINALS = 6
 _CANDIDATE_LETTERS = ("z u", "D A", "r t", "W P", "Lambda Q", "m c", "S T")
 
 
@@ -183,6 +188,26 @@ class NormalBlock:
             pieces = (_scale_latex(scale), latex)
             shown.append(r" \, ".join(filter(None, pieces if node.axes else pieces[::-1])))
         return f"{'=' if is_exact else r'\approx'} {' + '.join(shown)}"
+
+
+def student_marginals(analysis: Analysis, reduction: Reduction) -> list[Block]:
+    """The Student t marginals of a normal block whose spread has a gamma kernel; nothing for another model."""
+    if reduction.joint.unknowns or [step.how for step in reduction.steps] != ["gaussian", "kernel"]:
+        return []
+    model, (normal, spread) = analysis.model, reduction.steps
+    named = {name: model.values[name] for name in model.declared if model.values[name] in normal.unknowns}
+    subjects = {element_latex(name): node for name, node in scalars(named, _MOST_MARGINALS).items()}
+    for line in model.observations:
+        if not any(node.axes for node in line.distribution.nodes()):
+            subjects[w.new_latex(line.name)] = Predictor(model).variable(line.name, line.distribution, (), None)
+    laws = {subject: analysis.posterior.family(node) for subject, node in subjects.items()}
+    rows = [
+        rf"{subject} \mid {w.data_latex(model)} &\sim {w.law_latex(law)}"
+        for subject, law in laws.items()
+        if law and is_family(law, "StudentT")
+    ]
+    text = ("Averaged over ", Math(w.listed_latex(spread.unknowns)), ", each normal distribution becomes Student's t:")
+    return [w.lead("Marginals", *text), Equation(aligned(rows))] if rows else []
 
 
 def _scale_latex(scale: Node) -> str | None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from fractions import Fraction
 
 import sympy
@@ -14,6 +14,7 @@ from specrunner.backends.sympy.notation.numerals import bracketed
 from specrunner.backends.sympy.notation.powers import as_powers, is_negative
 from specrunner.backends.sympy.notation.symbols import OVER_ROWS, Notation
 from specrunner.graph.operations import OPERATIONS
+from specrunner.graph.operations.entry import filled_latex
 from specrunner.language.typeset_names import number_latex
 
 _CONSTANTS = {S.Pi: r"\pi", S.Infinity: r"\infty", S.NegativeInfinity: r"-\infty"}
@@ -58,10 +59,6 @@ class Printer:
             top, rest, above = top + rest, [], {}
         fraction = rf"\frac{{{self._unwrapped(above, top)}}}{{{self._unwrapped(below, self._powers(below))}}}"
         return _limited(_side_by_side([fraction, *rest]))
-
-    def divided(self, log_kernel: Expr, normaliser: Expr, variable: Expr) -> str:
-        """The kernel over its normaliser."""
-        return self.density(log_kernel - ex.applied("log", normaliser), of=[variable])
 
     def _unwrapped(self, powers: Mapping[Expr, Expr], pieces: list[str]) -> str:
         """The product of the pieces; or a lone factor, which needs no brackets."""
@@ -210,7 +207,7 @@ class Printer:
         entry = TEXTBOOK_FUNCTIONS.get(name) or OPERATIONS[name]
         if entry.legend:
             self.notation.legends[name] = entry.legend
-        return _filled(entry.latex or "", [*map(self.plain, args)])
+        return filled_latex(entry.latex or "", [*map(self.plain, args)], bracketed)
 
     def _limits(self, kind: str, marker: Expr) -> str:
         rows, indices = self.notation.rows[marker], self.notation.indices
@@ -218,11 +215,6 @@ class Printer:
             return f"{{{rows.condition or ', '.join(map(indices.letter, rows.axes))}}}"
         last = self.notation.count(rows.axes[0]) + indices.first - 1
         return f"{{{indices.letter(rows.axes[0])}={indices.first}}}^{{{self.plain(last)}}}"
-
-
-def _filled(template: str, arguments: list[str]) -> str:
-    """A function's LaTeX, with its arguments for #1, #2 and so on, in brackets of a fitting height."""
-    return replace(OPERATIONS["log"], latex=template).typeset(arguments, bracketed)
 
 
 def _is_decimal(x: Expr) -> bool:

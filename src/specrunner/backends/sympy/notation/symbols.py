@@ -28,7 +28,7 @@ OVER_ROWS = ("sum", "prod", "max", "min")
 
 
 @dataclass(frozen=True)
-class Entry:
+class SymbolMeaning:
     """What a symbol stands for. `name` is set if it is the spec's own, with one plain index at most."""
 
     latex: str
@@ -38,7 +38,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Rows:
+class SumRange:
     """What a sum runs over: an axis, or with `groups` the rows whose index is that of one element of `targets`.
 
     `condition` says which rows those are, so equal groupings that were built apart compare equal.
@@ -66,20 +66,20 @@ class Notation:
     def __init__(self, model: Model, *, centred: bool = False) -> None:
         self.model, self.centred = model, centred
         self.indices, self.stand_ins = Indices(model), StandIns()
-        self.entries: dict[Expr, Entry] = {}
-        self.rows: dict[Expr, Rows] = {}
+        self.entries: dict[Expr, SymbolMeaning] = {}
+        self.rows: dict[Expr, SumRange] = {}
         self.counts: dict[Axis, Expr] = {}
         self.statistics: list[Statistic] = []
         self.legends: dict[str, tuple[str, str]] = {}  # of the special functions printed so far
         self.named: dict[Expr, Expr] = {}
-        self._known_sums: dict[tuple[Expr, Rows], Expr] = {}
+        self._known_sums: dict[tuple[Expr, SumRange], Expr] = {}
         self.node_of: Callable[[Expr], Node] = cache(self._node_of)
 
     def symbol(self, latex: str, node: Node, name: str | None = None, *, whole: bool = False) -> sympy.Symbol:
         """A new symbol that stands for the node, and prints as `latex`."""
         facts = {"real": True, "positive": extent(node)[0] >= 0 or None, "integer": whole or None}
         found = sympy.Symbol(f"{len(self.entries)} {latex}", **facts)
-        self.entries[found] = Entry(latex, node, len(self.entries), name)
+        self.entries[found] = SymbolMeaning(latex, node, len(self.entries), name)
         return found
 
     def element(self, symbol: Expr, index: str) -> sympy.Symbol:
@@ -103,7 +103,7 @@ class Notation:
         """The expression as a graph, with the data in place of their stand-ins."""
         return self.stand_ins.actual(self.node_of(x))
 
-    def over(self, kind: str, x: Expr, rows: Rows) -> Expr:
+    def over(self, kind: str, x: Expr, rows: SumRange) -> Expr:
         """The inert sum, prod, max or min of x over the rows."""
         marker = next((key for key, known in self.rows.items() if known == rows), None)
         if marker is None:
@@ -113,10 +113,10 @@ class Notation:
 
     def total(self, x: Expr, axes: tuple[Axis, ...]) -> Expr:
         for axis in reversed(axes):
-            x = self.summed(x, Rows((axis,)))
+            x = self.summed(x, SumRange((axis,)))
         return x
 
-    def summed(self, x: Expr, rows: Rows) -> Expr:
+    def summed(self, x: Expr, rows: SumRange) -> Expr:
         """The sum of x over the rows, with all that is the same in every row taken out of it."""
 
         def varies(part: Expr) -> bool:
@@ -136,7 +136,7 @@ class Notation:
         sums.sort(key=lambda pair: not pair[1].is_Pow)
         return Add(*(outside * self._sum_of(inside, rows, varies) for outside, inside in sums))
 
-    def _sum_of(self, x: Expr, rows: Rows, varies: Callable[[Expr], bool]) -> Expr:
+    def _sum_of(self, x: Expr, rows: SumRange, varies: Callable[[Expr], bool]) -> Expr:
         if (x, rows) in self._known_sums:
             return self._known_sums[x, rows]
         if x == 1 and not rows.groups:
@@ -149,7 +149,7 @@ class Notation:
                 return squares + self.count(rows.axes[0]) * (sign * mean + x.base - data) ** 2
         return self.over("sum", x, rows)
 
-    def _centre(self, data: Expr, rows: Rows) -> tuple[Expr, Expr]:
+    def _centre(self, data: Expr, rows: SumRange) -> tuple[Expr, Expr]:
         """The symbols for the data's mean, and for their sum of squares about it."""
         n = self.count(rows.axes[0])
         if (data, rows) not in self._known_sums:

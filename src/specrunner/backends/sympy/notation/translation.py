@@ -10,7 +10,7 @@ from specrunner.backends.sympy.notation.expressions import Unprintable, applied
 from specrunner.backends.sympy.notation.numerals import exponentials, numerals
 from specrunner.backends.sympy.notation.printing import Printer
 from specrunner.backends.sympy.notation.stand_ins import BINOMIAL, data_name
-from specrunner.backends.sympy.notation.symbols import OVER_ROWS, Notation, Rows
+from specrunner.backends.sympy.notation.symbols import OVER_ROWS, Notation, SumRange
 from specrunner.elimination.factors import factors
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import select
@@ -211,13 +211,13 @@ class Translator:
                 raise Unprintable
             own = ", ".join(map(self.indices.letter, args[1].axes))
             condition = f"{own}: {self._index(args[1], node.attr[0])} = {self.indices.letter(node.attr[0])}"
-            return notation.summed(inner, Rows(args[1].axes, args[1], node.attr, condition))
+            return notation.summed(inner, SumRange(args[1].axes, args[1], node.attr, condition))
         if node.op == "logsumexp":
-            return ex.log(notation.over("sum", ex.exp(inner), Rows(node.attr)))
+            return ex.log(notation.over("sum", ex.exp(inner), SumRange(node.attr)))
         if node.op == "sum":
             return notation.total(inner, node.attr)
         varies = not set(node.attr).isdisjoint(notation.node_of(inner).axes)
-        return notation.over(node.op, inner, Rows(node.attr)) if varies or node.op == "prod" else inner
+        return notation.over(node.op, inner, SumRange(node.attr)) if varies or node.op == "prod" else inner
 
     def _leaf(self, node: Node) -> Expr:
         if self._levels(node):

@@ -21,7 +21,7 @@ from specrunner.numerics.quadrature.kernel_integral import integral_of_term, pol
 
 
 @dataclass(frozen=True)
-class Parts:
+class KernelFormulas:
     """t^a (1 − t)^b exp(Σ powers[p] t^p) Π polynomial^multiplicity, on (lower, upper)."""
 
     a: Expr
@@ -31,7 +31,7 @@ class Parts:
     lower: Expr
     upper: Expr
 
-    def map(self, change: Callable[[Expr], Expr]) -> "Parts":
+    def map(self, change: Callable[[Expr], Expr]) -> "KernelFormulas":
         def visit(value: Any) -> Any:
             return tuple(map(visit, value)) if isinstance(value, tuple) else change(value)
 
@@ -39,7 +39,7 @@ class Parts:
 
 
 @lru_cache(maxsize=1024)
-def log_integral(parts: Parts) -> Expr:
+def log_integral(parts: KernelFormulas) -> Expr:
     """The log of the kernel's integral. It assumes that exponentials decay, so confirm it for the data."""
     powers, is_whole = dict(parts.powers), parts.b.is_Integer and parts.b >= 0
     on_unit_interval = (parts.lower, parts.upper) == (0, 1)
@@ -106,7 +106,7 @@ def _upper_gamma(shape: Expr, x: Expr) -> Expr:
     return applied("upper_gamma", shape, x)
 
 
-def _sum_of_terms(parts: Parts, coefficients: list[Expr], b: Expr = S.One) -> Expr:
+def _sum_of_terms(parts: KernelFormulas, coefficients: list[Expr], b: Expr = S.One) -> Expr:
     """∫ t^a (1 − t)^(b − 1) Σ coefficients[k] t^k dt."""
     bounds = parts.lower, parts.upper
     return Add(*(c * integral_of_term(_Inert, parts.a + k + 1, b, 0, 1, *bounds) for k, c in enumerate(coefficients)))
@@ -122,7 +122,7 @@ def _log_beta_moments(a: Expr, b: Expr, coefficients: list[Expr]) -> Expr:
     return ex.log(ex.beta(a, b)) + ex.log(_factored_if_short(mean, coefficients))
 
 
-def _log_gamma_integral(parts: Parts, coefficients: list[Expr], p: Expr, rate: Expr) -> Expr:
+def _log_gamma_integral(parts: KernelFormulas, coefficients: list[Expr], p: Expr, rate: Expr) -> Expr:
     """The log of the integral with exp(−rate t^p), over the highest power of the rate as a common denominator."""
     degree = len(coefficients) - 1
     # The rate is held as one symbol, or its powers would be multiplied out.
@@ -136,7 +136,7 @@ def _log_gamma_integral(parts: Parts, coefficients: list[Expr], p: Expr, rate: E
     return ex.log(total) - (parts.a + degree + 1) / p * ex.log(rate) - ex.log(abs(p))
 
 
-def _log_normal_integral(parts: Parts, precision: Expr, pull: Expr) -> Expr:
+def _log_normal_integral(parts: KernelFormulas, precision: Expr, pull: Expr) -> Expr:
     def below(x: Expr) -> Expr:
         if x in (S.Infinity, S.NegativeInfinity):
             return S(int(x == S.Infinity))

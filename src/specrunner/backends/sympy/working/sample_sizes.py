@@ -1,7 +1,6 @@
-"""The working for one unknown, written out for a given number of observations."""
+"""A formula with its sums written out for a given number of observations."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial, reduce
 
 from sympy import Add, Expr, S
@@ -9,52 +8,11 @@ from sympy import Add, Expr, S
 from specrunner.backends.sympy.notation import expressions as ex
 from specrunner.backends.sympy.notation.expressions import Unprintable
 from specrunner.backends.sympy.notation.symbols import Notation
-from specrunner.backends.sympy.working.normalisers import Parts, log_integral
-from specrunner.backends.sympy.working.steps import Working
 
 _REBUILT: dict[str, Callable[..., Expr]] = {"log": ex.log, "exp": ex.exp, "gamma": ex.gamma, "pow": ex.power}
 
 
-@dataclass(frozen=True)
-class Sized:
-    """The formulas of a `Working` for a given number of observations. Densities are logs."""
-
-    statistics: dict[Expr, Expr]
-    log_likelihood: Expr
-    log_joint: Expr
-    log_kernel: Expr
-    parts: Parts
-    parameters: dict[str, Expr]
-    log_normaliser: Expr | None
-    log_marginal: Expr | None
-
-
-def at_size(working: Working, size: int) -> Sized:
-    """The working of a model with one unknown and one list of observations. Raises `Unprintable`."""
-    notation, (update,) = working.notation, working.updates
-
-    def sized(x: Expr) -> Expr:
-        return _written_out(x.xreplace(notation.named), notation, size)
-
-    parts, log_rest = update.parts.map(sized), sized(working.log_rest)
-    closed = working.normalisers.get(update.variable) is not None
-    normaliser = log_integral(parts) if closed else None
-    return Sized(
-        {s.symbol: _written_out(s.definition, notation, size) for s in notation.statistics if size > 1},
-        sized(working.log_likelihood),
-        sized(working.log_prior + working.log_likelihood),
-        sized(update.log_kernel),
-        parts,
-        {
-            key: ex.tidy(sized(x)) if size == 1 and update.family != "Normal" else sized(x)
-            for key, x in update.parameters.items()
-        },
-        normaliser,
-        log_rest if update.integral else log_rest + normaliser if closed else None,
-    )
-
-
-def _written_out(x: Expr, notation: Notation, size: int) -> Expr:
+def written_out(x: Expr, notation: Notation, size: int) -> Expr:
     """x with its sums over the rows written term by term. One observation needs neither an index nor statistics."""
     ((axis, count),) = notation.counts.items()
     definitions = {statistic.symbol: statistic.definition for statistic in notation.statistics if size == 1}

@@ -11,7 +11,7 @@ from specrunner import budgets_sympy as budgets
 from specrunner.backends.sympy.notation import expressions as ex
 from specrunner.backends.sympy.notation.expressions import Unprintable
 from specrunner.backends.sympy.notation.translation import Translator
-from specrunner.backends.sympy.working.normalisers import Parts, log_integral, precise_value
+from specrunner.backends.sympy.working.normalisers import KernelFormulas, log_integral, precise_value
 from specrunner.elimination.factors import Joint, always
 from specrunner.elimination.kernels import Integral, Kernel, integrate, recognise
 from specrunner.graph import elementwise as op
@@ -35,7 +35,7 @@ class Update:
     symbol: Expr
     given: tuple[Node, ...]
     kernel: Kernel
-    parts: Parts
+    parts: KernelFormulas
     log_kernel: Expr
     integral: Integral | None
     family: str | None
@@ -54,7 +54,7 @@ def update_of(variable: Node, joint: Joint, translator: Translator) -> Update | 
         return ex.tidy(translator.formula(node))
 
     rowwise = [(p, count) for p, count in kernel.polynomials if any(x.axes for x in (*p, count))]
-    parts = Parts(
+    parts = KernelFormulas(
         coefficient(kernel.a),
         coefficient(kernel.b),
         tuple((sympy.Rational(p), coefficient(c)) for p, c in kernel.powers.items()),
@@ -105,7 +105,7 @@ def _untruncated(kernel: Kernel, translator: Translator) -> Integral | None:
     return None
 
 
-def _parameters(integral: Integral, parts: Parts, translator: Translator) -> dict[str, Expr]:
+def _parameters(integral: Integral, parts: KernelFormulas, translator: Translator) -> dict[str, Expr]:
     """The formulas of the family's parameters. A normal has its variance, and not its sd."""
     assert isinstance(integral.law, Standard)
     if integral.family != "Normal":

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from specrunner.backends.sympy.notation.expressions import applied
 from specrunner.backends.sympy.notation.numerals import exponentials, numerals
 from specrunner.backends.sympy.notation.printing import Printer
 from specrunner.backends.sympy.notation.stand_ins import data_name
@@ -17,7 +18,7 @@ from specrunner.graph.nodes import Node, array
 from specrunner.language.families.table import FAMILIES
 from specrunner.language.typeset_names import name_latex
 from specrunner.outputs.derivation import wording as w
-from specrunner.outputs.derivation.symbolic.general import Writer
+from specrunner.outputs.derivation.symbolic.general import DerivationWriter
 from specrunner.outputs.derivation.symbolic.laws import named_law, with_conditions
 from specrunner.outputs.document.blocks import Block, Equation, Math, Paragraph, Table
 from specrunner.outputs.equations import inline_list
@@ -26,7 +27,7 @@ from specrunner.outputs.equations.statements import aligned, interval_latex
 _LONGEST_ARITHMETIC = 160
 
 
-def blocks(writer: Writer, evidence: str | None) -> list[Block]:
+def blocks(writer: DerivationWriter, evidence: str | None) -> list[Block]:
     """The values of the constants and statistics, each update in numbers, and the evidence."""
     working = writer.working
     values = {symbol: working.notation.value_of(symbol) for symbol in working.constants()}
@@ -63,13 +64,13 @@ def _stated(name: str, node: Node) -> str:
     )
 
 
-def _with_numbers(writer: Writer, x: Any, scalars: dict[Any, Node]) -> Any:
+def _with_numbers(writer: DerivationWriter, x: Any, scalars: dict[Any, Node]) -> Any:
     """The formula with these symbols' values put in."""
     numbers = {symbol: writer.working.translator.constant(node) for symbol, node in scalars.items()}
     return x.xreplace(writer.working.notation.named).xreplace(numbers)
 
 
-def _update_rows(writer: Writer, update: Update, scalars: dict[Any, Node]) -> list[str]:
+def _update_rows(writer: DerivationWriter, update: Update, scalars: dict[Any, Node]) -> list[str]:
     """The arithmetic of each parameter, and the family with its values."""
     working, rows, arguments = writer.working, [], {}
     values = {symbol: numerals(node)[0] for symbol, node in scalars.items()}
@@ -94,7 +95,7 @@ def _update_rows(writer: Writer, update: Update, scalars: dict[Any, Node]) -> li
     ]
 
 
-def _moment_rows(writer: Writer, update: Update) -> list[str]:
+def _moment_rows(writer: DerivationWriter, update: Update) -> list[str]:
     """The mean and variance of a beta or a gamma posterior, whose arguments do not show them."""
     if update.family not in ("Beta", "Gamma") or update.given or update.power != 1:
         return []
@@ -108,27 +109,29 @@ def _moment_rows(writer: Writer, update: Update) -> list[str]:
     return rows
 
 
-def _support(writer: Writer, update: Update, scalars: dict[Any, Node]) -> str:
+def _support(writer: DerivationWriter, update: Update, scalars: dict[Any, Node]) -> str:
     ends = (_with_numbers(writer, x, scalars) for x in (update.parts.lower, update.parts.upper))
     return interval_latex(
         writer.printer.latex(update.symbol), *(None if x.is_infinite else writer.printer.latex(x) for x in ends)
     )
 
 
-def _density_rows(writer: Writer, update: Update, scalars: dict[Any, Node]) -> list[str]:
+def _density_rows(writer: DerivationWriter, update: Update, scalars: dict[Any, Node]) -> list[str]:
     """The density of a kernel outside the table, and the value of its normalising constant."""
     if (integral := actual_integral(update, writer.working.translator)) is None or update.variable.axes:
         return []
     name = writer.printer.latex(update.symbol)
     letter = writer.working.notation.indices.fresh("ZCK")
     normaliser = writer.working.translator.letter(name_latex(letter), op.exp(integral.log_value))
-    divided = writer.printer.divided(_with_numbers(writer, update.log_kernel, scalars), normaliser, update.symbol)
+    log_density = _with_numbers(writer, update.log_kernel, scalars) - applied("log", normaliser)
     support = _support(writer, update, scalars)
-    density = rf"{w.probability(name, given=[writer.data])} &= {divided}"
+    density = (
+        rf"{w.probability(name, given=[writer.data])} &= {writer.printer.density(log_density, of=[update.symbol])}"
+    )
     return [with_conditions(density, support), f"{name_latex(letter)} &{exponentials(integral.log_value)[0].stated}"]
 
 
-def _by_element(writer: Writer, update: Update) -> Table:
+def _by_element(writer: DerivationWriter, update: Update) -> Table:
     """A table of the updated parameters of a vector's first elements."""
     axes, notation = update.variable.axes, writer.working.notation
     elements = islice(np.ndindex(update.variable.shape), w.MOST_ELEMENTS)

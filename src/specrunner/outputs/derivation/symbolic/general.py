@@ -35,7 +35,7 @@ _PREDICTIVES = {
 
 
 @dataclass(frozen=True)
-class Writer:
+class DerivationWriter:
     """Writes a `Working` as the steps of a derivation. Any method may raise `Unprintable`."""
 
     model: Model
