@@ -1,5 +1,6 @@
 """`where` and `drop_missing`, through whole runs."""
 
+import json
 import random
 from pathlib import Path
 
@@ -134,3 +135,10 @@ def test_a_workbook_takes_no_options_for_text(option):
     pd.DataFrame({"y": [1, 2]}).to_excel("t.csv.xlsx", index=False)
     with pytest.raises(specrunner.SpecError, match="A workbook has neither"):
         mean(spec(option).replace("t.csv", "t.csv.xlsx"))
+
+
+def test_where_in_a_file_to_predict_from():
+    outputs = "outputs: [{predict: {file: {path: t.csv, where: age > limit}}}]"
+    text = f"data: {{age: [1, 2], y: [3, 6], limit: 35}}\n{outputs}\n" + MODEL.replace("(mu, sd", "(mu * age, sd")
+    (prediction,) = json.loads(specrunner.run(text).to_json())["scenarios"][0]["details"]["predict"]
+    assert prediction["at"] == {"age": 40} and prediction["mean_response"]["mean"] == pytest.approx(120)

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
+from specrunner.cli.schema import schema_text
 from specrunner.errors import SpecError
 from specrunner.language.grammar import parse
 from specrunner.language.syntax import Name, Number
 from specrunner.spec.load import load_spec, load_text
-from specrunner.spec.schema import json_schema
 
 PRIOR = "priors:\n  p: Beta(1, 1)\n"
 
@@ -129,7 +129,7 @@ def test_only_regular_files_are_read(tmp_path):
 
 
 def test_schema_describes_every_key_that_users_write():
-    schema = json.loads(json.dumps(json_schema()))
+    schema = json.loads(schema_text())
     assert set(schema["properties"]) == {
         *("title", "description", "data", "priors", "derived", "likelihood", "inference"),
         *("scenarios", "sweep", "outputs", "questions", "report", "exercise", "files"),

@@ -2,6 +2,7 @@
 
 import math
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
@@ -27,35 +28,35 @@ if TYPE_CHECKING:
     from specrunner.report.markdown import Document
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Solution:
-    """One scenario's part of a result."""
+class _OneScenario(ABC):
+    """What can be asked of a solved scenario, and so also of a result that has only one."""
 
-    analysis: Analysis
-    results: ScenarioResult
+    @property
+    @abstractmethod
+    def _only(self) -> "Solution": ...
 
     @property
     def method(self) -> str:
-        return self.results.method
+        return self._only.results.method
 
     @property
     def answers(self) -> Mapping[str, Estimate]:
         """By question id. An `Estimate` has `value`, `error`, `exact` and, where there is no value, `reason`."""
-        return self.results.answers
+        return self._only.results.answers
 
     @deep_recursion()
     def ask(self, query: str) -> Estimate:
         """The answer to a further question, such as `P(theta > 0.5)`, from the same posterior."""
         expression = parse(query.strip())
-        check_question([self.analysis], expression)
-        return WITHHELD if self.results.withheld else answer_to(self.analysis, expression)
+        check_question([self._only.analysis], expression)
+        return WITHHELD if self._only.results.withheld else answer_to(self._only.analysis, expression)
 
     @property
     def summary(self) -> "pandas.DataFrame":
         """A row for each element, with NaN for what does not exist."""
         import pandas
 
-        rows = self.results.summary
+        rows = self._only.results.summary
         return pandas.DataFrame([*map(_summary_columns, rows)], index=[row.name for row in rows], dtype=float)
 
     @deep_recursion()
@@ -63,20 +64,32 @@ class Solution:
         """The posterior density in SymPy, over symbols named like the unknowns."""
         from specrunner.backends.sympy.density import posterior_density
 
-        return posterior_density(self.analysis.model)
+        return posterior_density(self._only.analysis.model, self._only.analysis.posterior)
 
     @deep_recursion()
     def pymc_model(self) -> "pymc.Model":
         from specrunner.backends.pymc.model import pymc_model
 
-        return pymc_model(self.analysis.model)
+        return pymc_model(self._only.analysis.model)
 
     @deep_recursion()
     def draws(self) -> "xarray.DataTree":
         """For ArviZ: the sampler's chains, or else independent draws as one chain."""
         from specrunner.posterior.datatree import datatree
 
-        return datatree(self.analysis.model, self.analysis.posterior)
+        return datatree(self._only.analysis.model, self._only.analysis.posterior)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution(_OneScenario):
+    """One scenario's part of a result."""
+
+    analysis: Analysis
+    results: ScenarioResult
+
+    @property
+    def _only(self) -> "Solution":
+        return self
 
     def __repr__(self) -> str:
         return f"<scenario {self.results.name!r}, solved by {self.method}>"
@@ -100,7 +113,7 @@ def _summary_columns(row: SummaryRow) -> dict[str, float | None]:
     return columns
 
 
-class Result:
+class Result(_OneScenario):
     """A solved spec, which displays as its report. Of several scenarios, pick one first: `result["x = 1"].answers`."""
 
     def __init__(self, analyses: Sequence[Analysis], results: Results) -> None:
@@ -117,30 +130,6 @@ class Result:
     def withheld(self) -> bool:
         """Whether some scenario's answers could not be trusted."""
         return any(scenario.withheld for scenario in self.results.scenarios)
-
-    @property
-    def method(self) -> str:
-        return self._only.method
-
-    @property
-    def answers(self) -> Mapping[str, Estimate]:
-        return self._only.answers
-
-    def ask(self, query: str) -> Estimate:
-        return self._only.ask(query)
-
-    @property
-    def summary(self) -> "pandas.DataFrame":
-        return self._only.summary
-
-    def density(self) -> "sympy.Expr":
-        return self._only.density()
-
-    def pymc_model(self) -> "pymc.Model":
-        return self._only.pymc_model()
-
-    def draws(self) -> "xarray.DataTree":
-        return self._only.draws()
 
     def to_json(self) -> str:
         """The text of results.json."""

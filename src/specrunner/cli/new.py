@@ -65,8 +65,8 @@ def _copy(example: str) -> str:
     spec = gallery_folder() / f"{example}.yaml"
     files = {spec.name: f"# yaml-language-server: $schema={SCHEMA_FILE}\n".encode() + spec.read_bytes()}
     loaded = load(spec)
-    roster = ["roster.csv"] if loaded.exercise and not os.path.lexists("roster.csv") else []
-    files |= {name: (spec.parent / name).read_bytes() for name in (*loaded.paths_on_disk, *roster)}
+    roster = [spec.parent / "roster.csv"] if loaded.exercise and not os.path.lexists("roster.csv") else []
+    files |= {path.relative_to(spec.parent).as_posix(): path.read_bytes() for path in (*loaded.files_on_disk, *roster)}
     # Any schema that is here already will serve.
     if not os.path.lexists(SCHEMA_FILE):
         files[SCHEMA_FILE] = schema_text().encode()

@@ -22,9 +22,14 @@ def schema() -> None:
 
 
 def schema_text() -> str:
-    from specrunner.spec.schema import json_schema
+    from specrunner.spec.records import Spec
 
-    document = json_schema()
+    document: dict[str, Any] = {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "specrunner spec",
+        "description": "A Bayesian analysis: data, priors, likelihood and what to report.",
+        **Spec.typed_schema(),
+    }
     _suggest(document["properties"], "priors", _distributions())
     _suggest(document["properties"], "likelihood", _distributions())
     _suggest(document["properties"], "questions", _queries())

@@ -34,9 +34,7 @@ def watch_specs(specs: Sequence[Path], run: Callable[[Path], object], allow: Seq
 def _files_named_by(path: Path, allow: Sequence[Path]) -> list[Path]:
     """The data files and the template of a spec; none if it has a mistake, or names a file that it may not read."""
     with suppress(SpecError):
-        spec = load_spec(path, allow)
-        template = [spec.folder / spec.report.template.value] if spec.report.template else []
-        return [file.location(spec.folder) for file in spec.data_files] + template
+        return load_spec(path, allow).files_on_disk
     return []
 
 

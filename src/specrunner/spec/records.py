@@ -262,10 +262,11 @@ class Spec(Sections):
         return [file for section in sections for file in section.files or ()]
 
     @property
-    def paths_on_disk(self) -> list[str]:
-        """The paths, as written, of the data files and the template that are not packed inside the spec."""
-        paths = [*(file.path for file in self.data_files), self.report.template]
-        return list(dict.fromkeys(path.value for path in paths if path and not path.packed))
+    def files_on_disk(self) -> list[Path]:
+        """Where the data files and the template are, except those packed inside the spec."""
+        paths = [file.location(self.folder) for file in self.data_files if not file.path.packed]
+        template = self.report.template
+        return [*paths, self.folder / template.value] if template and not template.packed else paths
 
     @property
     def texts(self) -> list[Text]:

@@ -18,7 +18,7 @@ from specrunner.graph.evaluation import Evaluator, constant_value
 from specrunner.graph.nodes import Node, array
 from specrunner.model.distributions import Custom, Distribution, Finite, Mixture, Ordered, Point, Standard, Truncated
 from specrunner.model.distributions.drawing import quantiles
-from specrunner.model.statements.binding import placeholder
+from specrunner.model.distributions.variables import placeholder
 
 _DIGITS, _FEWEST_DECIMALS, _RELIABLE_DIGITS = 6, 2, 13
 _EXACT = Context(prec=700, rounding=ROUND_HALF_UP)
@@ -45,8 +45,6 @@ def sample(distribution: Distribution, axes: tuple[Axis, ...], stream: Stream) -
     """One draw with these axes, from a distribution whose arguments are all known."""
     u = stream.uniforms(tuple(map(len, axes)))
     match distribution:
-        case Standard() if distribution.event:
-            return _multivariate(distribution, axes, u)
         case Mixture(weights, components, axis):
             batch = without(axes, distribution.event)
             choice = Finite(array(np.arange(len(components)), (axis,)), weights, axis)
@@ -84,38 +82,6 @@ def rounded(values: np.ndarray, decimals: int | None, are_shares: bool) -> np.nd
         for row in result.reshape(-1, values.shape[-1]):
             row[row.argmax()] = round(row.max() + 1 - math.fsum(row), 12)
     return np.asarray(result)
-
-
-def _multivariate(distribution: Standard, axes: tuple[Axis, ...], u: np.ndarray) -> np.ndarray:
-    from scipy import special, stats
-
-    def value(name: str, along: tuple[Axis, ...] = axes) -> np.ndarray:
-        return constant_value(op.arranged(distribution.parameters[name], along))
-
-    batch, axis = without(axes, distribution.event), distribution.event[0]
-    if distribution.family.name == "MvNormal":
-        root = np.linalg.cholesky(value("covariance", (*batch, axis, axis.twin)))
-        return value("mean") + np.matvec(root, special.ndtri(u))
-    if distribution.family.name == "LKJ":
-        # The correlations of a Wishart matrix, by Bartlett's decomposition.
-        freedom = len(axis) - 1 + 2 * value("eta", batch)[..., None] - np.arange(len(axis))
-        diagonal = np.sqrt(2 * special.gammaincinv(freedom / 2, np.diagonal(u, axis1=-2, axis2=-1)))
-        root = np.tril(special.ndtri(u), -1) + diagonal[..., None] * np.eye(len(axis))
-        root /= np.linalg.norm(root, axis=-1, keepdims=True)
-        return root @ np.swapaxes(root, -1, -2)
-    # Each element in turn takes its share of what is left.
-    counts = distribution.family.name == "Multinomial"
-    weights = value("p" if counts else "concentration")
-    left, result = np.rint(value("n", batch)) if counts else np.ones(u.shape[:-1]), np.empty(u.shape)
-    for i in range(len(axis) - 1):
-        own, later = weights[..., i], weights[..., i + 1 :].sum(axis=-1)
-        if counts:
-            result[..., i] = stats.binom.ppf(u[..., i], left, own / np.maximum(own + later, 1e-300))
-        else:
-            result[..., i] = left * special.betaincinv(own, later, u[..., i])
-        left = left - result[..., i]
-    result[..., -1] = left
-    return result
 
 
 def _quantiles_by_integration(distribution: Distribution, axes: tuple[Axis, ...], u: np.ndarray) -> np.ndarray:
