@@ -224,6 +224,13 @@ def directions(point, variables=None):
     return {v: rng.normal(size=v.shape) for v in variables or point if not v.symbol.discrete}
 
 
+def in_pytensor(node, variables):
+    """A tensor for each variable, and the node's tensor."""
+    inputs = {key: pt.constant(value) for key, value in structure_of(node, tuple(variables)).inputs.items()}
+    tensors = {variable: pt.tensor(shape=variable.shape) for variable in variables}
+    return tensors, Program([node], operations_with(inputs))(tensors)[0]
+
+
 def compiled(density, variables):
     return compiler.Gradient(Target(Joint(tuple(variables), (density,)), None, {}, {}, (), (), (), Plan()))
 
@@ -283,9 +290,7 @@ def test_a_missing_formula_is_reported(name):
 @pytest.mark.parametrize("name", sorted(set(OPERATIONS) - NOT_IN_PYTENSOR))
 def test_pytensor(name):
     node, point, expected = example(name)
-    inputs = {key: pt.constant(value) for key, value in structure_of(node, tuple(point)).inputs.items()}
-    tensors = {variable: pt.tensor(shape=variable.shape) for variable in point}
-    (output,) = Program([node], operations_with(inputs))(tensors)
+    tensors, output = in_pytensor(node, point)
     function = pytensor.function(list(tensors.values()), output, mode=Mode("py", None))
     assert function(*(values[0] for values in point.values())) == pytest.approx(expected[0], rel=1e-10, abs=1e-13)
 
@@ -309,9 +314,7 @@ def test_compiled_value_and_gradient(name):
 def test_pytensor_differentiates_what_is_not_compiled(name):
     node, point, _ = example(name)
     density, direction = weighted_sum(node)[0], directions(point)
-    inputs = {key: pt.constant(value) for key, value in structure_of(density, tuple(point)).inputs.items()}
-    tensors = {variable: pt.tensor(shape=variable.shape) for variable in point}
-    (output,) = Program([density], operations_with(inputs))(tensors)
+    tensors, output = in_pytensor(density, point)
     along = sum(pt.sum(pt.grad(output, tensors[v]) * direction[v]) for v in point)
     found = pytensor.function(list(tensors.values()), along, mode=Mode("py", None))(*(x[0] for x in point.values()))
     assert found == pytest.approx(differences(density, point, direction)[0], rel=1e-5)
@@ -430,6 +433,14 @@ def test_decimals_tie_in_compiled_code_as_they_do_on_paper(text, expected):
 def test_compiled_code_does_not_hide_an_undefined_value(text):
     x = unknown(Symbol("x"))
     assert compiled(formula(text, {"x": x}), [x])(np.array([-1.0]))[0] == -np.inf
+
+
+@pytest.mark.parametrize(("name", "oracle"), [("cholesky", np.linalg.cholesky), ("inverse", linalg.inv)])
+def test_matrices_too_large_to_unroll(name, oracle):
+    axis = fresh_axis(12)
+    x, values = unknown(Symbol("x"), (axis, axis.twin)), linalg.toeplitz(0.5 ** np.arange(12))
+    tensors, output = in_pytensor(arrays.matrix_function(name, x, axis, axis.twin), [x])
+    assert pytensor.function([tensors[x]], output, mode=Mode("py", None))(values) == pytest.approx(oracle(values))
 
 
 def test_median_of_tied_values():
