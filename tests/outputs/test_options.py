@@ -84,3 +84,14 @@ outputs: [summary, r2, loo, plot: ppc, plot: fit, predict: {age: [6]}]
     filtered = blocks(rows, "{kid: 'w[age < 13]', years: 'age[age < 13]'}")
     alone = blocks(rows[rows[:, 0] < 13], "{kid: w, years: age}")
     np.testing.assert_allclose(numbers(filtered), numbers(alone), rtol=1e-9)
+
+
+def test_a_censored_row_is_summarised_beyond_its_bound():
+    result = specrunner.run("""
+data: {t: [3, 10, 4], c: [0, 1, 0]}
+priors: {r: "Gamma(3, rate=1)"}
+likelihood: {t: "Censored(Exponential(rate=r), right=c)"}
+outputs: [summary: ["t[1]"]]
+""")
+    # r is Gamma(5, 18), and an exponential has no memory: the mean is the bound plus E(1 / r) = 18 / 4.
+    assert result.results.scenarios[0].summary[-1].mean.value == pytest.approx(14.5, rel=1e-5)

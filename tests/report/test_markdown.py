@@ -72,6 +72,10 @@ def test_users_markdown(written, kept):
     assert sanitised(written) == (kept or written)
 
 
+def test_an_expression_is_not_set_as_a_subscript():
+    assert blocks_document([b.Paragraph(b.Symbol("b[1] - b[0]"))]).markdown == "`b[1] - b[0]`\n"
+
+
 def test_endless_emphasis_is_shown_as_written():
     assert sanitised(text := "*" * 3000 + "a" + "*" * 3000) == f"```\n{text}\n```"
 
@@ -79,7 +83,7 @@ def test_endless_emphasis_is_shown_as_written():
 @SEEDED
 @given(TRICKY)
 def test_users_markdown_carries_no_html_or_image_and_swallows_nothing(text):
-    cell = b.Table(("h",), ((user_text(text),),))
+    cell = b.Table(("h",), ((text,),))
     page = VIEWER.render(blocks_document([user_text(text), cell, b.Heading("End")]).markdown)
     assert "<b>" not in page and "<img" not in page and page.endswith("</table>\n<h2>End</h2>\n")
 

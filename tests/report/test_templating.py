@@ -88,7 +88,7 @@ def test_refusals(source, message, monkeypatch):
 
 
 def test_check_needs_no_answers():
-    check_text(user_text("{{ answers.p[0] * m }}"), names=["m"], questions=["p"])
+    check_text(user_text("{{ answers.p[0] * m }}", m=2), questions=["p"])
     with pytest.raises(SpecError, match="no question 'q'"):
         check_text(user_text("{{ answers.q }}"), questions=["p"])
 

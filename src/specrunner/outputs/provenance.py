@@ -8,17 +8,14 @@ from importlib.metadata import version
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.results import Provenance
 
+_version = cache(version)
+
 
 def provenance_of(analyses: Sequence[Analysis]) -> Provenance:
     packages = ["specrunner", "numpy", "scipy"]
     if any(analysis.posterior.chains for analysis in analyses):
         packages += ["pymc", "nutpie"]
     return Provenance({name: _version(name) for name in packages}, analyses[0].posterior.seed, _data_hash(analyses))
-
-
-@cache
-def _version(package: str) -> str:
-    return version(package)
 
 
 def _data_hash(analyses: Sequence[Analysis]) -> str:

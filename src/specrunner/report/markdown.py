@@ -13,7 +13,7 @@ from specrunner.outputs.document import blocks as b
 from specrunner.outputs.document.charts import Chart
 from specrunner.outputs.results import Provenance, Results
 from specrunner.report.markup.cells import ClosedForm, StyledPiece, prose_text, table_text
-from specrunner.report.markup.commonmark import sanitised, sanitised_line
+from specrunner.report.markup.commonmark import sanitised
 from specrunner.report.markup.escaping import Markdown, as_line, code, display_math, escape, fence, in_cell, inline_math
 from specrunner.report.markup.rounding import Rounding
 from specrunner.report.painter import best_format
@@ -173,13 +173,12 @@ class _BlockWriter:
             case b.Math(latex):
                 return inline_math(latex)
             case b.Symbol(name):
-                return inline_math(element_latex(name))
+                # An expression such as `b[1] - b[0]` is no name with a subscript.
+                return code(name) if "]" in name[:-1] and name.endswith("]") else inline_math(element_latex(name))
             case ClosedForm(text):
                 return inline_math(rf"\displaystyle {formula_latex(text)}") if "(" in text else escape(text)
             case b.Code(text):
                 return code(text)
             case b.Strong(text):
                 return re.sub(r"\S(.*\S)?", r"**\g<0>**", escape(text))
-            case b.UserText():
-                return sanitised_line(fill(piece, self.digits, sanitised_line))
         return escape(piece)

@@ -45,8 +45,7 @@ def publish(folder: Path, files: Mapping[str, Content], owner: str = "report") -
         raise PublishError(folder, "two files would have names that differ only in case", "")
     state = folder / STATE_FOLDER
     try:
-        if link := _link_on_the_way(folder, f"{STATE_FOLDER}/lock"):
-            raise PublishError(link, "this is a symbolic link, which is never written through")
+        _refuse_link(folder, f"{STATE_FOLDER}/lock")
         state.mkdir(parents=True, exist_ok=True)
         with FileLock(state / "lock", timeout=_WAIT_SECONDS):
             for leftover in state.glob("staging-*"):
@@ -78,6 +77,11 @@ def _link_on_the_way(folder: Path, name: str) -> Path | None:
     """The first symbolic link or junction met from `folder / name` up to the folder, if any."""
     steps = (folder / step for step in (Path(name), *Path(name).parents[:-1]))
     return next((step for step in steps if step.is_symlink() or step.is_junction()), None)
+
+
+def _refuse_link(folder: Path, name: str) -> None:
+    if link := _link_on_the_way(folder, name):
+        raise PublishError(link, "this is a symbolic link, which is never written through")
 
 
 def _digest(path: Path) -> str | None:
@@ -114,8 +118,7 @@ def _publish(folder: Path, files: Mapping[str, Content], manifest: Path, staging
     new = {name: [str(_digest(path))] for name, path in staged.items()}
     old = _read_manifest(manifest)
     for name in files:
-        if link := _link_on_the_way(folder, name):
-            raise PublishError(link, "this is a symbolic link, which is never written through")
+        _refuse_link(folder, name)
         for parent in Path(name).parents[:-1]:
             if (folder / parent).is_file():
                 raise PublishError(folder / parent, "this is a file, where the report needs a folder")

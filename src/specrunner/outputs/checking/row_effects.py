@@ -126,7 +126,8 @@ def _log_integrals(
         x, log_jacobian = constrain(centres + widths * _OFFSETS, np.array(symbol.low), np.array(symbol.high))
         terms = np.fmax(log_density(x) + log_jacobian, -np.inf) + _LOG_WEIGHTS
         top = terms.max(axis=1, keepdims=True)
-        totals = (shares := np.exp(terms - top)).sum(axis=1, keepdims=True)
+        shares = np.exp(terms - top)
+        totals = shares.sum(axis=1, keepdims=True)
         shares /= totals
         converged = (np.abs(2 * shares[:, ::2].sum(axis=1) - 1) < budgets.ROW_EFFECT_RULE_GAP) & np.isnan(integrals)
         converged &= shares[:, 0] + shares[:, -1] < budgets.ROW_EFFECT_END_SHARE

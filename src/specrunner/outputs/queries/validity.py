@@ -43,7 +43,8 @@ def verify_values(
     verify(requirements, values, np.ones(count, dtype=bool), model.scope.data)
     without_lags = rewriter(lag_stopgap(nodes))
     for node in map(without_lags, nodes):
-        if (filled := rewriter(fillers)(node)) is not node:
+        filled = rewriter(fillers)(node)
+        if filled is not node:
             lost = np.isnan(evaluate(node, values, count)) & ~np.isnan(evaluate(filled, values, count))
             if lost.any():
                 _refuse_gap(node, model, span)
@@ -54,7 +55,9 @@ def _predicted_variables(nodes: Sequence[Node], span: Span) -> list[Prior]:
     priors: dict[Node, Prior] = {}
     pending = list(unknowns_of(nodes))
     while pending:
-        if (variable := pending.pop()) not in priors and (law := variable.symbol.law):
+        variable = pending.pop()
+        law = variable.symbol.law
+        if law and variable not in priors:
             priors[variable] = Prior(variable, law, span)
             pending += law.parents()
     return [priors[variable] for variable in in_order(priors)]

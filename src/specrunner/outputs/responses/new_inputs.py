@@ -58,5 +58,5 @@ def _input(name: str, datum: Datum, leading: tuple[Axis, ...], model: Model) -> 
     axes = (*leading, *(book.keyed(d.labels) if d.labels else book.plain(size, datum.span) for d, size in inner))
     node = leaf(datum.values, axes, name)
     # Without its name, the value is not mistaken for the data that it stands in for.
-    codes = array(constant_value(codes_of(node)), axes)
-    return text(codes, levels) if (levels := levels_of(node)) else codes
+    codes, levels = array(constant_value(codes_of(node)), axes), levels_of(node)
+    return text(codes, levels) if levels else codes

@@ -18,7 +18,6 @@ from specrunner.report.markup.escaping import (
     as_line,
     code,
     display_math,
-    escape,
     escape_markup,
     fence,
     in_cell,
@@ -85,15 +84,6 @@ def sanitised(markdown: str, ours: Collection[str] = ()) -> str:
         return _Sanitiser(ours).blocks(SyntaxTreeNode(parser().parse(markdown)))
     except RecursionError:  # The parser bounds all nesting but that of emphasis.
         return fence(markdown)
-
-
-def sanitised_line(markdown: str) -> str:
-    """The sanitised Markdown on one line, for a table cell or a sentence."""
-    try:
-        (inline,) = SyntaxTreeNode(parser().parseInline(" ".join(markdown.split()))).children
-        return _Sanitiser(()).inlines(inline)
-    except RecursionError:
-        return escape(markdown)
 
 
 @dataclass(frozen=True)

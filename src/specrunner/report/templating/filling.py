@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, MutableMapping
+from collections.abc import Collection, Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -49,8 +49,8 @@ def our_templates() -> Environment:
     return Environment(loader=FileSystemLoader(folder), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
 
 
-def fill(text: UserText, digits: int = 4, sanitise: Callable[[str], str] = sanitised) -> str:
-    """The user's Markdown with its values in place. It is yet to go through `sanitise`."""
+def fill(text: UserText, digits: int = 4) -> str:
+    """The user's Markdown with its values in place. It is yet to be sanitised."""
     _check_length(text)
     if not re.search(r"\{[{%#]", text.source):
         return text.source
@@ -59,20 +59,17 @@ def fill(text: UserText, digits: int = 4, sanitise: Callable[[str], str] = sanit
         filled = filling.render(digits)
     except UnansweredError as reason:
         return f"*This text is left out, because it {_needs(reason)}.*"
-    verify_addresses(addresses_in(sanitise(filled)), [filling.fixed_addresses()], [text])
+    verify_addresses(addresses_in(sanitised(filled)), [filling.fixed_addresses()], [text])
     return filled
 
 
-def check_text(text: UserText, names: Collection[str] = (), questions: Collection[str] = ()) -> None:
-    """Raise what `fill` would, as far as can be told before solving.
-
-    `names` and `questions` (the ids under `answers`) are available besides `text.values`, with values not yet known.
-    """
+def check_text(text: UserText, questions: Collection[str] = ()) -> None:
+    """Raise what `fill` would, as far as can be told before solving. The text may show the answers to `questions`."""
     _check_length(text)
-    pending = dict.fromkeys(names) | ({"answers": dict.fromkeys(questions)} if questions else {})
-    filling = _Filling(text, _nested({**text.values, **pending}))
+    answers = {"answers": dict.fromkeys(questions)} if questions else {}
+    filling = _Filling(text, _nested({**text.values, **answers}))
     filling.check()
-    if not filling.used & _nested(pending).keys():
+    if filling.used.isdisjoint(answers):
         fill(text)
 
 

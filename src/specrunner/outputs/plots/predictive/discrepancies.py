@@ -9,7 +9,7 @@ import numpy as np
 from specrunner import budgets_outputs as budgets
 from specrunner.errors import listed
 from specrunner.outputs.document.blocks import Block, Paragraph, Prose, Table
-from specrunner.outputs.plots.predictive.responses import Response
+from specrunner.outputs.plots.predictive.responses import ObservedSeries
 from specrunner.outputs.results import interval_name
 from specrunner.posterior.estimate import Estimate
 from specrunner.posterior.interface import Posterior
@@ -37,7 +37,7 @@ def _share(value: float) -> Statistic:
     return lambda x: (x == value).mean(axis=1)
 
 
-def _statistics(response: Response) -> dict[str, Statistic]:
+def _statistics(response: ObservedSeries) -> dict[str, Statistic]:
     """The test statistics that suit the response, by name. Each maps an array of data sets to one value for each."""
     if response.completed is not None:
         quartiles = {"lower quartile": 0.25, "median": 0.5, "upper quartile": 0.75}
@@ -56,7 +56,7 @@ def _statistics(response: Response) -> dict[str, Statistic]:
 
 
 @np.errstate(all="ignore")
-def simulate(response: Response, source: Posterior) -> Simulation:
+def simulate(response: ObservedSeries, source: Posterior) -> Simulation:
     """Replicates of the response from `source`, reduced to their statistics chunk by chunk."""
     present, statistics = ~np.isnan(response.observed), _statistics(response)
     affordable = max(budgets.FEWEST_REPLICATES, budgets.REPLICATED_VALUES // len(present))
@@ -91,7 +91,7 @@ def _quantiles(values: np.ndarray, levels: list[float]) -> tuple[list[float], li
 
 
 @np.errstate(all="ignore")
-def statistics_table(response: Response, simulation: Simulation, level: float) -> list[Block]:
+def statistics_table(response: ObservedSeries, simulation: Simulation, level: float) -> list[Block]:
     """A table of each statistic in the data and the replicates, and a sentence naming the unusual ones."""
     rows: list[tuple[Prose, ...]] = []
     unusual = []

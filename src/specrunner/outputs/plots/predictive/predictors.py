@@ -42,8 +42,8 @@ class Column:
 
     def as_input(self, values: np.ndarray | float, axes: tuple[Axis, ...] = ()) -> Node:
         """Values of this predictor as a node, to predict at."""
-        codes = array(values, axes)
-        return text(codes, levels) if (levels := levels_of(self.node)) else codes
+        codes, levels = array(values, axes), levels_of(self.node)
+        return text(codes, levels) if levels else codes
 
 
 def column_of(model: Model, line: Observation, name: str, node: Node, is_group: bool = False) -> Column:

@@ -17,7 +17,7 @@ from specrunner.outputs.document.charts import Band, Chart, Curve, Mark, Panel, 
 from specrunner.outputs.plots.parameters import densities
 from specrunner.outputs.plots.predictive.discrepancies import TAIL_HEADERS, simulate, statistics_table
 from specrunner.outputs.plots.predictive.kaplan_meier import kaplan_meier, lifetimes
-from specrunner.outputs.plots.predictive.responses import Response, responses_of
+from specrunner.outputs.plots.predictive.responses import ObservedSeries, responses_of
 from specrunner.outputs.plots.selection import lines_of, plot_or_note, plot_section
 from specrunner.outputs.responses.observed import has_lag
 from specrunner.outputs.results import interval_name
@@ -56,7 +56,7 @@ def _line_blocks(analysis: Analysis, line: Observation, output: PlotOutput) -> l
     return shown
 
 
-def _single_values(name: str, responses: list[Response], source: Posterior) -> list[Block]:
+def _single_values(name: str, responses: list[ObservedSeries], source: Posterior) -> list[Block]:
     """For a single observation: its predictive distribution and tail probabilities, which may be exact."""
     panels = []
     rows: list[tuple[Prose, ...]] = []
@@ -81,7 +81,7 @@ def _single_values(name: str, responses: list[Response], source: Posterior) -> l
     return [Chart(name, tuple(panels), caption), Table(header, tuple(rows), terse=True)]
 
 
-def _series(name: str, response: Response, source: Posterior, level: float) -> list[Block]:
+def _series(name: str, response: ObservedSeries, source: Posterior, level: float) -> list[Block]:
     """For several observations: the panels that suit the response, and the table of test statistics."""
     simulation = simulate(response, source)
     observed, replicates = response.observed[~np.isnan(response.observed)], simulation.kept
@@ -122,18 +122,17 @@ def _ranges(x: np.ndarray, draws: np.ndarray, level: float) -> list[Mark]:
     return [boxes(x, ends[0], ends[1], label=label), boxes(x, ends[2], ends[3]), boxes(x, ends[2], ends[3])]
 
 
-def _row_by_row(response: Response, observed: np.ndarray, replicates: np.ndarray, level: float) -> tuple[Panel, str]:
+def _row_by_row(
+    response: ObservedSeries, observed: np.ndarray, replicates: np.ndarray, level: float
+) -> tuple[Panel, str]:
     x = response.line.kept_positions()[~np.isnan(response.observed)]
-    rows = response.line.rows
-    if len(rows) == 1 and rows[0].holds_rows and isinstance(rows[0].labels[0], int):
-        x = np.asarray(rows[0].labels)[x]  # Filtered rows keep their numbers.
     marks = (*_ranges(x, replicates, level), Points(x, observed, role="observed", label="observed"))
     names = tuple(map(str, range(x.max() + 1))) if x.max() < 12 else ()
     return Panel(marks, "", "row", figure_name(response.name), categories=names), "each row against its replicates"
 
 
 def _frequencies(
-    response: Response, observed: np.ndarray, replicates: np.ndarray, level: float
+    response: ObservedSeries, observed: np.ndarray, replicates: np.ndarray, level: float
 ) -> tuple[Panel, str] | None:
     """A panel of how often each value occurs, and its caption; None unless the response takes few values."""
     values = np.array(list(response.categories))
@@ -160,7 +159,7 @@ def _cumulative(ordered: np.ndarray, x: np.ndarray) -> np.ndarray:
     return np.array([np.searchsorted(row, x, side="right") / len(row) for row in ordered])
 
 
-def _shapes(response: Response, observed: np.ndarray, replicates: np.ndarray) -> tuple[Panel, str]:
+def _shapes(response: ObservedSeries, observed: np.ndarray, replicates: np.ndarray) -> tuple[Panel, str]:
     """A panel and its caption: densities where the eye can compare them, and otherwise cumulative shares."""
     some, observed, name = _sorted_sample(replicates), np.sort(observed), figure_name(response.name)
     own = np.quantile(observed, [0.001, 0.999], method="nearest")
@@ -183,7 +182,7 @@ def _shapes(response: Response, observed: np.ndarray, replicates: np.ndarray) ->
     return Panel((copies, data), "", name, "density", y_ticks=False), f"the data and {len(some)} replicates, smoothed"
 
 
-def _survival(response: Response, replicates: np.ndarray) -> tuple[Panel, str]:
+def _survival(response: ObservedSeries, replicates: np.ndarray) -> tuple[Panel, str]:
     rows, some = lifetimes(response.line), _sorted_sample(replicates)
     first, last = rows[:, 0].min(), rows[:, 0].max()
     x = np.linspace(0 if extent(response.replicate)[0] >= 0 else first - 0.1 * (last - first), last, 200)

@@ -17,7 +17,7 @@ from specrunner.outputs.responses.observed import by_row, recorded
 
 
 @dataclass(frozen=True)
-class Response:
+class ObservedSeries:
     """One series of single values that a likelihood line observes."""
 
     name: str
@@ -37,14 +37,14 @@ def categories_of(line: Observation) -> dict[float, str]:
     return {0.0: "0", 1.0: "1"} if is_family(law, "Bernoulli") else {}
 
 
-def responses_of(model: Model, line: Observation) -> list[Response]:
+def responses_of(model: Model, line: Observation) -> list[ObservedSeries]:
     """The line as one response, or as one for each component if it is multivariate."""
     predictor, law = Predictor(model), line.distribution
     replicate, observed = by_row(line, codes_of(predictor.replicate(line))), recorded(line, line.value)
     if law.event:
         shape = tuple(map(len, law.event))
         return [
-            Response(name, line, observed[:, *index], element(replicate, index, law.event), None, {})
+            ObservedSeries(name, line, observed[:, *index], element(replicate, index, law.event), None, {})
             for name, index in zip(element_names(line.name, law.event), np.ndindex(shape), strict=True)
         ]
     completed = None
@@ -53,4 +53,4 @@ def responses_of(model: Model, line: Observation) -> list[Response]:
         beyond = Truncated(law, *bounds).map(lambda node: by_row(line, node) if node.axes else node)
         drawn = predictor.variable(line.name, beyond, line.counted(ZERO).axes, "censored")
         completed = op.where(by_row(line, line.censored), drawn, by_row(line, line.value))
-    return [Response(line.name, line, observed, replicate, completed, categories_of(line))]
+    return [ObservedSeries(line.name, line, observed, replicate, completed, categories_of(line))]
