@@ -12,7 +12,6 @@ from specrunner.graph.operations import names_where
 
 REDUCTIONS = names_where(lambda operation: operation.kind == "reduction")
 MATRIX_FUNCTIONS = names_where(lambda operation: operation.kind == "matrix")
-LONGEST_CHAIN = budgets.LONGEST_WHERE_CHAIN
 
 
 def without(axes: Iterable[Axis], dropped: Iterable[Axis]) -> tuple[Axis, ...]:

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from specrunner.graph.nodes import Node, walk
 from specrunner.graph.operations import OPERATIONS
 from specrunner.graph.operations.entry import Rule
-from specrunner.graph.operations.indexing import align as align
 from specrunner.graph.operations.indexing import aligner
 
 
@@ -25,17 +24,6 @@ class Backend:
     rule: Callable[[Node], Rule]
     constant: Callable[[Node], Any]
     is_constant: Callable[[Node], bool] = lambda node: not node.unknowns
-
-    # Until the SymPy backend has moved.
-    with_node = frozenset(OPERATIONS)
-
-    @property
-    def functions(self) -> Any:
-        return dict.fromkeys(OPERATIONS, lambda node, *args: self.rule(node)(*args))
-
-
-def Operations(functions: Any, with_node: Any, constant: Any, is_constant: Any) -> Any:
-    return Backend(lambda node: lambda *args: functions[node.op](node, *args), constant, is_constant)
 
 
 def work_of(node: Node) -> float:
