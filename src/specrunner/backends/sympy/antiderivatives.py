@@ -1,7 +1,7 @@
 """Iterated integrals in SymPy, of those forms for which the work is known beforehand.
 
-`sympy.integrate` may never return, so it is given only ratios of polynomials with simple denominators. Anything else
-is multiplied out, and each term of the form t^k e^(ct) or t^k log(t)^m is integrated by parts.
+`sympy.integrate` may never return, so it is not used. A ratio of polynomials with a simple denominator goes by partial
+fractions. Anything else is multiplied out, and each term t^k e^(ct) or t^k log(t)^m is integrated by parts.
 """
 
 import itertools
@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import sympy
 from sympy import Add, Expr, Mul, S
 from sympy.core.relational import Relational
+from sympy.integrals.rationaltools import ratint
 
 from specrunner import budgets_sympy as budgets
 from specrunner.backends.sympy import functions
@@ -125,7 +126,17 @@ def _rational_integral(x: Expr, t: sympy.Symbol, lower: Expr, upper: Expr) -> Ex
         raise NoFormula
     if any(factor.degree() > 2 for factor, _ in bottom.factor_list()[1]):
         raise NoFormula
-    return constant * sympy.integrate(ratio, (t, lower, upper))
+    if (lower.is_infinite or upper.is_infinite) and top.degree() > bottom.degree() - 2:
+        return S.NaN
+    antiderivative = ratint(ratio, t).replace(sympy.log, lambda u: sympy.log(abs(u)))
+
+    def at(end: Expr) -> Expr:
+        """At infinity only arctangents are left, since the logs are of monic polynomials and cancel."""
+        if not end.is_infinite:
+            return antiderivative.subs(t, end)
+        return Add(*(term.subs(t, end) for term in Add.make_args(antiderivative.expand()) if term.has(sympy.atan)))
+
+    return constant * (at(upper) - at(lower))
 
 
 def _antiderivative_at(shape: Expr, t: sympy.Symbol, end: Expr) -> Expr:

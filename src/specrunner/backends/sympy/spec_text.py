@@ -64,6 +64,8 @@ def _rearranged(x: Expr) -> list[Expr]:
     """
     if x.is_Atom or functions.term_count(x) > budgets.EXACT_EXPANSION_TERMS:
         return [x]
+    if isinstance(x, sympy.log):
+        return [sympy.log(form, evaluate=False) for form in _rearranged(x.args[0])]
     top, bottom = sympy.fraction(sympy.together(x))
     if functions.term_count(top) + functions.term_count(bottom) > budgets.EXACT_EXPANSION_TERMS:
         return [x]

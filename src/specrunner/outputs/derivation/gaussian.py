@@ -9,7 +9,7 @@ import numpy as np
 
 from specrunner import budgets_sympy as budgets
 from specrunner.backends.sympy.notation.indices import Indices
-from specrunner.backends.sympy.notation.numerals import bracketed, numerals
+from specrunner.backends.sympy.notation.numerals import numerals
 from specrunner.backends.sympy.working.normal_equations import (
     by_scale,
     few_squares,
@@ -25,6 +25,7 @@ from specrunner.graph.arrays import dot, matrix_function, rename
 from specrunner.graph.axes import Axis, element_names, fresh_axis
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import ONE, ZERO, Node, unknowns_of
+from specrunner.language.typeset import bracketed
 from specrunner.language.typeset_names import element_latex, name_latex
 from specrunner.model.distributions import is_family
 from specrunner.model.prediction.predictor import Predictor

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from specrunner.backends.sympy.notation.numerals import bracketed, exponential_latex, exponentials, numerals
+from specrunner.backends.sympy.notation.numerals import exponential_latex, exponentials, numerals
 from specrunner.errors import NoAnswer
 from specrunner.graph import elementwise as op
 from specrunner.graph.nodes import Node, unknowns_of
+from specrunner.language.typeset import bracketed
 from specrunner.language.typeset_names import element_latex, name_latex
 from specrunner.model.distributions import Distribution, Standard
 from specrunner.model.records import Model

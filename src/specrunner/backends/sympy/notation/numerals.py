@@ -71,11 +71,6 @@ def exponential_latex(log: float) -> str:
     return number_latex(f"{10 ** (power % 1):.4g}e{math.floor(power)}")
 
 
-def bracketed(latex: str) -> str:
-    tall = any(command in latex for command in (r"\frac", r"\binom", r"\sum", r"\prod"))
-    return rf"\left({latex}\right)" if tall else f"({latex})"
-
-
 def rounded_latex(value: float) -> str:
     """The value in six digits. Large values keep three decimals, so that their differences still show."""
     digits = max(_DIGITS, len(str(int(abs(value)))) + 3) if 1 < abs(value) < 1e12 else _DIGITS

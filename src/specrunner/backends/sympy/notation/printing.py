@@ -10,11 +10,11 @@ from sympy import Add, Expr, Mul, S
 
 from specrunner.backends.sympy.notation import expressions as ex
 from specrunner.backends.sympy.notation.expressions import TEXTBOOK_FUNCTIONS, Unprintable, name_of
-from specrunner.backends.sympy.notation.numerals import bracketed
 from specrunner.backends.sympy.notation.powers import as_powers, is_negative
 from specrunner.backends.sympy.notation.symbols import OVER_ROWS, Notation
 from specrunner.graph.operations import OPERATIONS
 from specrunner.graph.operations.entry import filled_latex
+from specrunner.language.typeset import bracketed
 from specrunner.language.typeset_names import number_latex
 
 _CONSTANTS = {S.Pi: r"\pi", S.Infinity: r"\infty", S.NegativeInfinity: r"-\infty"}
