@@ -185,3 +185,11 @@ def test_a_new_row_passes_through_filters():
           z: Normal((b[g] * x)[x < 3][x[x < 3] > 0], sd=1)
     """)
     assert_answers(analysis, {'E(new(z, x=2, g="u"))': 4, "Var(new(z, x=2, g=unseen))": 5})
+
+
+def test_a_flat_prior_above_an_unknown_is_a_constant_density():
+    analysis = analysis_of(
+        "data: {y: 0}\npriors:\n  a: Normal(0, sd=1)\n  m: Flat(lower=a)\nlikelihood:\n  y: Normal(m, sd=1)"
+    )
+    # The posterior of a is the skew normal 2 φ(a) Φ(−a).
+    assert_answers(analysis, {"E(a)": stats.skewnorm(-1).mean()})

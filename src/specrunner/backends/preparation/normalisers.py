@@ -17,7 +17,7 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element, reduce_over, rewriter, substitute
 from specrunner.graph.axes import Axis, fresh_axis, union
 from specrunner.graph.bounds import extent, ordinary_values
-from specrunner.graph.nodes import MINUS_INFINITY, Node, array, number, positions
+from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, Node, array, number, positions
 from specrunner.model.distributions import Custom
 from specrunner.model.distributions.variables import variable_of
 
@@ -47,6 +47,9 @@ def _by_quadrature(law: Custom) -> float:
 
 def _in_closed_form(law: Custom) -> Custom | None:
     """The law with the normaliser, and perhaps the tails, of a known kernel; as it is if improper; else None."""
+    is_flat = law.variable not in law.log_formula.unknowns
+    if is_flat and (law.lower is MINUS_INFINITY or law.upper is INFINITY):
+        return law
     joint = _joint_of(law)
     kernel = kernels.recognise(joint.unknowns[0], joint)
     integral = kernels.integrate(kernel) if kernel else None

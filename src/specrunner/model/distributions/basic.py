@@ -229,6 +229,11 @@ class Custom(Distribution):
     def support(self) -> tuple[Node, Node]:
         return self.lower, self.upper
 
+    def within(self, lower: Node, upper: Node) -> "Custom":
+        """The same formula between narrower bounds, not yet normalised."""
+        lower, upper = op.apply("maximum", self.lower, lower), op.apply("minimum", self.upper, upper)
+        return Custom(self.variable, self.log_formula, lower, upper, self.span)
+
     def log_density(self, x: Node) -> Node:
         return op.sub(substitute(self.log_formula, {self.variable: x}), self.log_normaliser or ZERO)
 

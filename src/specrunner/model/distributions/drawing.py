@@ -179,6 +179,8 @@ def _quantiles(law: Distribution, axes: tuple[Axis, ...], batch: _Batch, u: np.n
 def _by_inversion(law: Distribution, axes: tuple[Axis, ...], bindings: Bindings, u: np.ndarray) -> np.ndarray:
     """Quantiles from the density alone, which is integrated numerically for each element that has its own."""
     # Inversion needs no constant, and this one may be an integral at every point.
+    if isinstance(law, Truncated) and isinstance(law.base, Custom):
+        law = law.base.within(law.lower, law.upper)
     law = replace(law, log_normaliser=None) if isinstance(law, Custom) else law
     x = law.variable if isinstance(law, Custom) else placeholder("x", law.discrete)
     nodes = [op.bare(law.log_density_anywhere(x)), *law.support()]

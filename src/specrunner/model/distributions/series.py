@@ -1,5 +1,6 @@
 """The joint distribution of series whose rows depend on earlier rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,6 +31,7 @@ class Series(Distribution):
 
     `inputs` gives the value of every stand-in that is not in a transition's `past`. One that uses the placeholder
     `state`, as a running sum does, is computed again at each step. A series can be drawn, but has no density.
+    `given_the_past` gives the vector with each row drawn from its observed past, whose tails can be examined.
     """
 
     state: Node
@@ -39,6 +41,7 @@ class Series(Distribution):
     inputs: dict[Node, Node]
     bounds: tuple[Node, Node]
     whole: bool
+    given_the_past: Callable[[], Node]
 
     @property
     def event(self) -> tuple[Axis, ...]:

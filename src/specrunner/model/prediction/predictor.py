@@ -45,7 +45,7 @@ class Predictor(Variables):
         """A new value of all rows of the line. With lags it is a new series, and may raise `NoAnswer`."""
         for time in line.rows:
             if (time, identity) not in self.series:
-                self.series[time, identity] = replicated_series(self.model, time)
+                self.series[time, identity] = replicated_series(self.model, time, self.given_the_past)
             if line.name in self.series[time, identity]:
                 return self.series[time, identity][line.name]
         refuse_foreign_past(self.model, line)

@@ -13,16 +13,18 @@ import numpy as np
 from specrunner import budgets_statements as budgets
 from specrunner.errors import NoAnswer, listed
 from specrunner.graph import elementwise as op
-from specrunner.graph.arrays import REDUCTIONS, rebuild, rewriter, select, without
+from specrunner.graph.arrays import REDUCTIONS, concatenate, rebuild, rewriter, select, without
 from specrunner.graph.axes import Axis, fresh_axis
 from specrunner.graph.bounds import extent
 from specrunner.graph.evaluation import constant_value, whole_values
+from specrunner.graph.labels import codes_of
 from specrunner.graph.nodes import Node, Symbol, array, number, unknown, walk
 from specrunner.model.distributions.combinators import is_on_whole_numbers
 from specrunner.model.distributions.series import Series, Transition
 from specrunner.model.distributions.variables import as_value, variable_of
 from specrunner.model.records import Model, Observation
 from specrunner.model.statements.observations import recorded_values, source_columns
+from specrunner.model.statements.subsets import Subset
 
 
 def modelled_rows(model: Model, line: Observation) -> np.ndarray:
@@ -46,7 +48,7 @@ def refuse_foreign_past(model: Model, line: Observation) -> None:
         )
 
 
-def replicated_series(model: Model, time: Axis) -> dict[str, Node]:
+def replicated_series(model: Model, time: Axis, given_the_past: Callable[[Observation], Node]) -> dict[str, Node]:
     """One joint replicate, by name, of the lines that depend on their own or each other's past along `time`."""
     lines = [line for line in model.observations if time in line.rows]
     if not any(_looks_back(line.distribution.nodes()) for line in lines):
@@ -55,7 +57,7 @@ def replicated_series(model: Model, time: Axis) -> dict[str, Node]:
     if not names:
         return {}
     state = _State(model, [line for line in lines if line.name in names], time)
-    law = state.series()
+    law = state.series(given_the_past)
     variable = variable_of(f"rep({', '.join(line.name for line in state.lines)})", law, law.event, forward=True)
     replicates = {}
     for line in state.lines:
@@ -108,7 +110,7 @@ class _State:
             names -= exogenous
         return names
 
-    def series(self) -> Series:
+    def series(self, given_the_past: Callable[[Observation], Node]) -> Series:
         """The joint distribution of the whole vector."""
         try:
             order = list(graphlib.TopologicalSorter({k: sorted(v) for k, v in self.present.items()}).static_order())
@@ -126,7 +128,16 @@ class _State:
         whole = all(is_on_whole_numbers(line.distribution) for line in self.lines)
         transitions = tuple(self.transitions[name] for name in order)
         bounds = number(float(low)), number(float(high))
-        return Series(self.vector, self.time, np.nan_to_num(initial), transitions, self.inputs, bounds, whole)
+
+        @cache
+        def one_step() -> Node:
+            parts = [Subset.where(np.ones(line.value.shape, dtype=bool), line.value.axes) for line in self.lines]
+            values = (codes_of(given_the_past(line)) for line in self.lines)
+            return concatenate(
+                [(part.pick(x), part.axis) for part, x in zip(parts, values, strict=True)], self.vector.axes[0]
+            )
+
+        return Series(self.vector, self.time, np.nan_to_num(initial), transitions, self.inputs, bounds, whole, one_step)
 
     def _substitution(self) -> Callable[[Node], Node]:
         """A function that puts the state in place of the responses. Summaries of a whole series stay as fitted."""

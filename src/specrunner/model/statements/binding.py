@@ -7,6 +7,7 @@ from specrunner.errors import SpecError
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import elementwise_substitute, without
 from specrunner.graph.axes import Axis, fresh_axis
+from specrunner.graph.derivatives import STEPS
 from specrunner.graph.formulas import CONSTANTS, formula
 from specrunner.graph.gaps import stopgaps
 from specrunner.graph.logarithms import log_of_product
@@ -149,7 +150,9 @@ def _truncated(call: syntax.Call, written: Written, site: Site) -> Distribution:
     base = with_tails(_univariate(written["distribution"], site, "Truncated"), call)
     lower, upper = site.bounds(written)
     if isinstance(base, Custom):
-        return replace(base, lower=op.apply("maximum", base.lower, lower), upper=op.apply("minimum", base.upper, upper))
+        return base.within(lower, upper)
+    if isinstance(base, Point) and unknowns_of([base.value, lower, upper]):
+        raise SpecError(call.span, "Truncated cannot move a Point.", "Truncate the prior of its value instead.")
     if not _needs_integration(base):
         mass = probability_within(base, lower, upper)
         if not mass.unknowns:
@@ -214,7 +217,12 @@ def _ordered(call: syntax.Call, written: Written, site: Site) -> Distribution:
 
 
 def _point(call: syntax.Call, written: Written, site: Site) -> Distribution:
-    return Point(site.parameter("value", written["value"], REAL))
+    value = site.parameter("value", written["value"], REAL)
+    smooth_parts = walk([value], lambda node: node.op not in STEPS)
+    if site.observed and any(node.op == "unknown" and not node.symbol.discrete for node in smooth_parts):
+        hint = "Use a narrow Normal, or give the unknown a discrete prior."
+        raise SpecError(call.span, "In a likelihood, a Point cannot lie at a continuous unknown.", hint)
+    return Point(value)
 
 
 _CONSTRUCTORS: dict[str, Callable[[syntax.Call, Written, Site], Distribution]] = {
