@@ -81,9 +81,10 @@ def test_a_value_that_is_an_address_is_no_link(tmp_path, text):
     assert "secret" in report and "secret" not in outside_code(re.sub(r"(?s)```math.*?```", "", report))
 
 
-def test_an_address_put_together_from_harmless_values_is_refused(tmp_path):
+@pytest.mark.parametrize("start", ["{{ 'https:/' }}{{ '/' }}", "https&#58;//", r"https:\/\/", r"www\."])
+def test_an_address_put_together_from_harmless_parts_is_refused(tmp_path, start):
     with pytest.raises(SpecError, match="link"):
-        report_of(spec_with(tmp_path, "{{ 'https:/' }}{{ '/example.invalid/' }}{{ answers.m }}", "text"))
+        report_of(spec_with(tmp_path, start + "example.invalid/{{ answers.m }}", "text"))
 
 
 @pytest.mark.parametrize("place", ["text", "template"])

@@ -6,7 +6,6 @@ from specrunner.graph.nodes import Node
 from specrunner.language.syntax import Expression
 from specrunner.outputs.queries import descriptions, quantities
 from specrunner.outputs.queries.records import QueryKind
-from specrunner.posterior.from_draws.no_mean import mean_or_alternatives
 
 
 def _refuse_prediction(written: Expression, subject: Node) -> None:
@@ -21,7 +20,7 @@ def _refuse_fixed_text(written: Expression, subject: Node) -> None:
 
 
 QUERY_KINDS = {
-    "E": QueryKind(lambda query: mean_or_alternatives(query.posterior, query.f, query.given), takes_observed=True),
+    "E": QueryKind(quantities.mean, takes_observed=True),
     "P": QueryKind(lambda query: query.posterior.mean(query.f, query.given), takes="events"),
     "SD": QueryKind(lambda query: quantities.standard_deviation(query.posterior, query.f, query.given)),
     "Var": QueryKind(lambda query: query.posterior.covariance(query.f, query.f, query.given)),

@@ -11,12 +11,17 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.evaluation import evaluate
 from specrunner.graph.nodes import ONE, Node, Symbol, in_order, unknown
 from specrunner.model.records import JointPrior, Model
-from specrunner.outputs.kept_draws import KeptDraws
 from specrunner.outputs.queries.propagation import propagated, stacked, unmeasured
 from specrunner.outputs.queries.records import ENDS, Query
-from specrunner.posterior.from_draws.moments import correlation_error
 from specrunner.posterior.interface import Posterior
 from specrunner.posterior.measured import Marginal, Measured
+
+
+def mean(query: Query) -> Measured:
+    """The mean; where none exists, its reason gives the median and a trimmed mean."""
+    from specrunner.posterior.from_draws.no_mean import mean_or_alternatives
+
+    return mean_or_alternatives(query.posterior, query.f, query.given)
 
 
 def standard_deviation(posterior: Posterior, f: Node, given: Node = ONE) -> Measured:
@@ -56,6 +61,8 @@ def correlation(query: Query) -> Measured:
     variances = [_variance_if_varying(posterior, x, given) for x in (f, g)]
     result = _computed(lambda cov, var_f, var_g: op.div(cov, op.sqrt(op.mul(var_f, var_g))), f, covariance, *variances)
     if result.drawn:
+        from specrunner.posterior.from_draws.moments import correlation_error
+
         # The errors of the three moments largely cancel.
         result = replace(result, error=np.minimum(result.error, correlation_error(posterior, f, g, given)))
     if np.isnan(result.value).any() and not result.reason:
@@ -105,6 +112,8 @@ def at_joint_mode(query: Query) -> Measured:
 
 def _conditioned(model: Model, query: Query) -> tuple[Model, Posterior]:
     """The model with no density where the query's condition fails, and the draws that meet it."""
+    from specrunner.outputs.kept_draws import KeptDraws
+
     posterior, unknowns = query.posterior, [prior.unknown for prior in model.priors]
     if not query.given.unknowns.issubset(unknowns):
         raise NoAnswer("The joint mode cannot be conditioned on a new observation.")

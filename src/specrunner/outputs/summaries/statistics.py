@@ -15,7 +15,6 @@ from specrunner.outputs.queries.quantities import equal_tailed, standard_deviati
 from specrunner.outputs.queries.records import ENDS
 from specrunner.outputs.results import WITHHELD, Convergence, SummaryRow
 from specrunner.posterior.estimate import Estimate
-from specrunner.posterior.from_draws.moments import convergence
 from specrunner.posterior.interface import Posterior
 from specrunner.posterior.measured import Measured
 
@@ -77,6 +76,8 @@ def _probabilities(posterior: Posterior, f: Node, levels: Sequence[str]) -> list
 
 
 def _convergence(posterior: Posterior, f: Node) -> list[Convergence | None]:
+    from specrunner.posterior.from_draws.moments import convergence
+
     chains = convergence(posterior, f)
     columns = (np.ravel(part).tolist() for part in (chains.ess_bulk, chains.ess_tail, chains.r_hat))
     return [Convergence(*row) for row in zip(*columns, strict=True)]

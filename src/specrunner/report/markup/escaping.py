@@ -15,6 +15,8 @@ MATH = re.compile(
 )
 # GitHub and other viewers make a link of a word that holds one of these.
 BARE_ADDRESS = re.compile(r"://|www\.|(?<=[\w.+-])@[\w.-]+\.[\w-]*[a-z]", re.IGNORECASE)
+# Markdown without any of these has no link, even once its escapes and entities are read.
+SIGN_OF_A_LINK = re.compile(r"\][(:]|<\w+:|:\\?/|www|@|&#?\w+;", re.IGNORECASE)
 _MARKUP = re.compile(r"[\\`*\[<$|~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|#(?=[#\s]|$)")
 _LINE_START = re.compile(r"^(\s*)(?:([>#]|[-+=](?=[-+=\s]|$))|([0-9]+)([.)])(?=\s|$))")
 _LATEX_TOKEN = re.compile(r"\\text\{[^{}]*\}|\\operatorname\*?|\\.|[|<>`%]")

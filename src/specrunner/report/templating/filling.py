@@ -13,10 +13,7 @@ from jinja2 import BaseLoader, Environment, FileSystemLoader, StrictUndefined, T
 
 from specrunner.errors import Span, SpecError, listed
 from specrunner.outputs.document.blocks import UserText
-from specrunner.report.markup.addresses import addresses_in
-from specrunner.report.markup.commonmark import sanitised
-from specrunner.report.markup.escaping import escape
-from specrunner.report.templating.links import SIGN_OF_A_LINK, fixed_addresses, verify_addresses
+from specrunner.report.markup.escaping import SIGN_OF_A_LINK, escape
 from specrunner.report.templating.outline import Outline
 from specrunner.report.templating.sandbox import Sandbox, TemplateRefusedError, unknown
 from specrunner.report.templating.source import fill_slots, hide_literal_braces
@@ -54,13 +51,10 @@ def fill(text: UserText, digits: int = 4) -> str:
     _check_length(text)
     if not re.search(r"\{[{%#]", text.source):
         return text.source
-    filling = _Filling(text, _nested(text.values))
     try:
-        filled = filling.render(digits)
+        return _Filling(text, _nested(text.values)).filled(digits)
     except UnansweredError as reason:
         return f"*This text is left out, because it {_needs(reason)}.*"
-    verify_addresses(addresses_in(sanitised(filled)), [filling.fixed_addresses()], [text])
-    return filled
 
 
 def check_text(text: UserText, questions: Collection[str] = ()) -> None:
@@ -77,21 +71,11 @@ def fill_template(template: UserTemplate, context: Mapping[str, Any], digits: in
     """The Markdown that a user's report template makes of `context`, yet to be sanitised, and the files it included."""
     filling = _Filling(_read(template), context, template.folder)
     try:
-        filled = filling.render(digits)
+        filled = filling.filled(digits)
     except UnansweredError as reason:
         note = f"> **Note.** The spec's template is not used, because it {_needs(reason)}."
-        return f"{note}\n\n{our_templates().get_template(REPORT_TEMPLATE).render(context)}", filling.included
-
-    # Beside its own links, a template may show those of the description, and either all or none of the body's.
-    own = filling.fixed_addresses()
-    texts = [item["text"] for item in context["blocks"] if item["kind"] == "text"]
-    body = Counter(address for text in texts for address in addresses_in(text))
-    description = Counter(addresses_in(context["description"]))
-    figures = {item.get("path") for item in context["blocks"]}
-    shown = [address for address in addresses_in(sanitised(filled)) if address not in figures]
-    allowed = [own, own + description, own + body, own + description + body]
-    verify_addresses(shown, allowed, list(filling.texts.values()))
-    return filled, filling.included
+        filled = f"{note}\n\n{our_templates().get_template(REPORT_TEMPLATE).render(context)}"
+    return filled, [name for name in filling.texts if name != _MAIN]
 
 
 def check_template_source(template: UserTemplate, names: Collection[str]) -> None:
@@ -140,15 +124,20 @@ class _Filling(BaseLoader):
         # Our own blocks pass through a report template, several times if it wraps them.
         self.sandbox = Sandbox(self, allowance=10 * len(repr(values["blocks"])) if folder else 0)
 
-    @property
-    def included(self) -> list[str]:
-        return [name for name in self.texts if name != _MAIN]
-
     def check(self) -> None:
         """Raise for the mistakes that show without values."""
         with self.located():
             self.sandbox.get_template(_MAIN)
         self.fixed_addresses()
+
+    def filled(self, digits: int) -> str:
+        """The text with its values. Raises if they have any bearing on a link's address."""
+        filled, fixed = self.render(digits), self.fixed_addresses()
+        if fixed or SIGN_OF_A_LINK.search(filled):
+            from specrunner.report.templating import links
+
+            links.verify_addresses(filled, fixed, list(self.texts.values()), self.values if self.folder else {})
+        return filled
 
     def render(self, digits: int = 4) -> str:
         with self.located():
@@ -162,11 +151,14 @@ class _Filling(BaseLoader):
         text = self.texts[_MAIN]
         if not self.folder and not SIGN_OF_A_LINK.search(text.source):
             return Counter()
+        # Only now is the Markdown parser needed, which would slow `check` by a twentieth.
+        from specrunner.report.templating import links
+
         always = _Filling(text, self.values, self.folder, Outline(every_branch=False))
         outline = Outline(every_branch=True)
         every_branch = _Filling(text, self.values, self.folder, outline)
         possible = "\n\n".join([every_branch.render(), *outline.macros])
-        return fixed_addresses(always.render(), possible, list(every_branch.texts.values()))
+        return links.fixed_addresses(always.render(), possible, list(every_branch.texts.values()))
 
     def load(self, environment: Environment, name: str, globals: MutableMapping[str, Any] | None = None) -> Template:
         is_ours = name == REPORT_TEMPLATE and self.folder is not None

@@ -5,17 +5,17 @@ The addresses in a filled text must be exactly those that its own words give, wi
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 from urllib.parse import unquote
 
 from specrunner.errors import SpecError
 from specrunner.outputs.document.blocks import UserText
 from specrunner.report.markup.addresses import addresses_in, defined_addresses
 from specrunner.report.markup.commonmark import sanitised
+from specrunner.report.markup.escaping import SIGN_OF_A_LINK
 from specrunner.report.templating.outline import FIGURE, VALUE
 
-# Markdown without any of these has no link.
-SIGN_OF_A_LINK = re.compile(r"\][(:]|<\w+:|://|www\.|@", re.IGNORECASE)
 _HINT = (
     "A click could then send your data to whoever wrote the spec.\n"
     "Write the address out in full, with a space after it, outside any if, for or macro."
@@ -38,12 +38,19 @@ def fixed_addresses(always: str, every_branch: str, texts: Sequence[UserText]) -
     return fixed
 
 
-def verify_addresses(shown: Iterable[str], allowed: Sequence[Counter[str]], texts: Sequence[UserText]) -> None:
-    """Raise unless the addresses shown are exactly one of the `allowed` collections."""
-    counts = Counter(shown)
-    if counts not in allowed:
-        unexpected = [*(counts - allowed[-1]), *(allowed[-1] - counts)]
-        raise _refusal(unexpected[0], texts)
+def verify_addresses(filled: str, fixed: Counter[str], texts: Sequence[UserText], context: Mapping[str, Any]) -> None:
+    """Raise unless the filled text links to the `fixed` addresses and no others.
+
+    A report's template, which has a `context`, may add the description's links, and all or none of the body's.
+    """
+    blocks = context.get("blocks", [])
+    figures = {item.get("path") for item in blocks}
+    shown = Counter(address for address in addresses_in(sanitised(filled)) if address not in figures)
+    description = Counter(addresses_in(context.get("description", "")))
+    body = Counter(address for item in blocks if item["kind"] == "text" for address in addresses_in(item["text"]))
+    every = fixed + description + body
+    if shown not in (fixed, fixed + description, fixed + body, every):
+        raise _refusal([*(shown - every), *(every - shown)][0], texts)
 
 
 def _refusal(address: str, texts: Sequence[UserText]) -> SpecError:
