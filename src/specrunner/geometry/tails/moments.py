@@ -122,10 +122,12 @@ class MomentTest:
         infinite, resolve = np.zeros(f.size, dtype=bool), self.conditionals.resolve
         if np.isfinite(extent(f)).all():
             return infinite
+        # A series has no density. A moment that its single steps lack, it lacks too.
+        series = {v: law for v in unknowns_of([f, given]) if isinstance(law := v.symbol.law, Series)}
+        f, given = (substitute(x, {v: law.given_the_past() for v, law in series.items()}) for x in (f, given))
         denominators, given = list(map(resolve, signed_denominators(f))), resolve(given)
         f = op.arranged(self._without_counts(resolve(f), given), f.axes)
         laws, valued = self.conditionals.ancestry([f, given, *denominators])
-        laws = {variable: law for variable, law in laws.items() if not isinstance(law, Series)}  # it has no density
         moving = [variable for variable in (*in_order(valued), *laws) if can_move(variable)]
         # Whatever is linear in a standard normal has all its moments.
         followed = [v for v in moving if not (is_noise(v) and slope(f, {v: ONE}))]
