@@ -1,12 +1,17 @@
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
 import sympy
 from scipy import integrate, stats
-from support import analysis_of
+from support import analyses_of, analysis_of
 
 from specrunner.backends.sympy.density import posterior_density
+from specrunner.elimination.factors import Joint
+from specrunner.graph.axes import element_names
+from specrunner.graph.evaluation import evaluate
+from specrunner.model.log_joint import likelihood_factors, prior_factors
 
 THETA = sympy.Symbol("theta", real=True)
 
@@ -92,6 +97,37 @@ def test_a_long_regression_far_from_zero(tmp_path):
     )
     density = posterior_density(analysis.model, analysis.posterior)
     assert at(density, a=1e6, b=2, v=1.01) == pytest.approx(expected, rel=1e-5)
+
+
+EXACT_SPECS = """
+    beliefs bottling bulbs bus-waits diets exercise-coin factories fair-coin germination horse-kicks jeffreys late-train
+    lindley missing-response poll screening spun-coin stock stopping-distance strikes sunspots two-proportions
+    unit-rate unit-rate-sweep weighing
+"""
+
+
+@pytest.mark.parametrize("name", EXACT_SPECS.split())
+def test_the_gallery_s_densities_are_proportional_to_the_joint_and_have_unit_mass(name):
+    folder = Path(__file__).parents[2] / "specs"
+    analysis = analyses_of((folder / f"{name}.yaml").read_text(), folder)[0]
+    model, density = analysis.model, posterior_density(analysis.model, analysis.posterior)
+    joint = Joint().plus(*prior_factors(model, [p for p in model.priors if not p.imputed]))
+    log_joint = joint.plus(*likelihood_factors(model)).log_density()
+    draws = dict(zip(joint.unknowns, analysis.posterior.draws(joint.unknowns, 4000), strict=True))
+    columns = {
+        element: column
+        for variable, values in draws.items()
+        for element, column in zip(
+            element_names(variable.symbol.name, variable.axes), values.reshape(4000, -1).T, strict=True
+        )
+    }
+    values = [at(density, **{key: sympy.Rational(str(x[k])) for key, x in columns.items()}) for k in range(3)]
+    assert np.ptp(np.log(values) - evaluate(log_joint, draws, 3)) < 1e-6
+    (column, *others) = columns.values()
+    if not others and len(np.unique(column)) == len(column):
+        (symbol,) = density.free_symbols
+        low, high = np.quantile(column, [0.05, 0.95])
+        assert integrate.quad(sympy.lambdify(symbol, density, "mpmath"), low, high)[0] == pytest.approx(0.9, abs=0.02)
 
 
 def test_there_is_none_without_a_closed_form():

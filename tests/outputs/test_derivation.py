@@ -253,8 +253,16 @@ def test_quadrature_shows_what_was_integrated_out_and_what_remains():
     assert r"\int p(\beta, x) \, d\beta" in text
 
 
-def test_a_size_that_cannot_be_written_out_is_noted():
-    assert any(isinstance(block, Note) for block in derived(REGRESSION, 2))
+@pytest.mark.parametrize(
+    "text",
+    [
+        REGRESSION,
+        spec("Mixture([0.5, 0.5], [Point(0.5), Beta(1, 1)])", "Binomial(3, theta)", [3]),
+        "priors:\n  theta: Beta(1, 1)",
+    ],
+)
+def test_a_size_that_cannot_be_written_out_is_noted(text):
+    assert any(isinstance(block, Note) for block in derived(text, 2))
 
 
 @pytest.mark.parametrize(

@@ -32,16 +32,11 @@ from specrunner.model.records import Model
 from specrunner.posterior.interface import Posterior
 
 
-def posterior_density(model: Model, posterior: Posterior | None = None) -> sympy.Expr:
+def posterior_density(model: Model, posterior: Posterior) -> sympy.Expr:
     """The joint density of the unknowns, in real symbols with their elements' names; zero off its support.
 
     In a discrete unknown, and at a prior's point mass, it is a probability. Raises ValueError if there is no formula.
     """
-    if posterior is None:
-        from specrunner.backends.choose import solve
-        from specrunner.spec.records import Inference
-
-        posterior = solve(model, Inference())
     if not isinstance(posterior, Integrated) or not posterior.closed_form:
         raise ValueError("This posterior has no closed form.")
     prior, likelihood = prior_and_likelihood(model)

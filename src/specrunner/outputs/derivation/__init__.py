@@ -65,19 +65,19 @@ def _steps(general: Sequence[Block]) -> list[list[Block]]:
 def work(analysis: Analysis, sizes: Sequence[int] = ()) -> w.Worked:
     """One scenario's derivation, from the steps that solved it. `sizes` are numbers of observations to write out."""
     model, posterior = analysis.model, analysis.posterior
+    notes = [Note(w.NOT_BY_SIZE)] if sizes else []
     if not any(line.counted(ZERO).size for line in model.observations):
-        return _without_data(analysis)
+        return w.Worked([*_without_data(model), *notes])
     if not posterior.reductions:
-        return w.Worked([*outline.joint_blocks(model), *outline.sampled_blocks(posterior.unsolved)])
+        return w.Worked([*outline.joint_blocks(model), *outline.sampled_blocks(posterior.unsolved), *notes])
     if mixture := finite.mixture(model, posterior):
-        return w.Worked([*outline.joint_blocks(model), *mixture.general], mixture.for_data)
+        return w.Worked([*outline.joint_blocks(model), *mixture.general, *notes], mixture.for_data)
     # Pieces of a density, or values of a switch, were solved one by one, and share no steps.
     reduction = posterior.reductions[0] if _is_whole(posterior.reductions) else factorise(model)
-    left = reduction.joint.unknowns
+    left = [variable for variable in reduction.joint.unknowns if variable not in reduction.indicators]
     bayes_rule = outline.remaining_blocks(analysis, left)
     table = finite.bayes_table(model, reduction) if finite.is_finite(left) else []
     evidence, averaged = w.evidence_latex(analysis), gaussian.student_marginals(analysis, reduction)
-    notes = [Note(w.NOT_BY_SIZE)] if sizes else []
     if _suits_symbols(model, reduction):
         if symbolic := _in_symbols(model, reduction, sizes, bayes_rule, evidence):
             return w.Worked(symbolic.general, [*symbolic.for_data, *table, *averaged])
@@ -94,15 +94,15 @@ def _is_whole(reductions: Sequence[Reduction]) -> bool:
     return len(reductions) == 1 and all(value.unknowns for value in reductions[0].definitions.values())
 
 
-def _without_data(analysis: Analysis) -> w.Worked:
-    model = analysis.model
+def _without_data(model: Model) -> list[Block]:
+    """The joint density of a model that has only priors, and its table if the unknowns have few states."""
     unknowns = tuple(prior.unknown for prior in model.priors)
     general = [*outline.joint_blocks(model), Paragraph("There are no data, so the posterior is the prior.")]
     if not finite.is_finite(unknowns) or model.joint_priors:
-        return w.Worked(general)
+        return general
     joint = Joint().plus(unknowns, (prior.distribution.log_density_anywhere(prior.unknown) for prior in model.priors))
     rule = "An event's probability is the sum over the states in which it holds; a conditional one is a ratio of sums."
-    return w.Worked([*general, Paragraph(rule), *finite.bayes_table(model, Reduction(joint))])
+    return [*general, Paragraph(rule), *finite.bayes_table(model, Reduction(joint))]
 
 
 def _suits_symbols(model: Model, reduction: Reduction) -> bool:

@@ -77,7 +77,11 @@ def remaining_blocks(analysis: Analysis, remaining: Sequence[Node]) -> list[Bloc
     else:
         how = "The joint density is divided by its integral, which is found by quadrature:"
     rule = rf"{w.probability(names, given=[data])} = \frac{{{joint}}}{{{w.integral_latex(remaining, joint)}}}"
-    return [w.lead("Posterior", how), Equation(rule)]
+    found: list[Block] = [w.lead("Posterior", how), Equation(rule)]
+    if (cases := len(analysis.posterior.reductions)) > 1:
+        text = f"The integral is a sum over {cases} cases: the model's mixture components, discrete values or pieces."
+        found.append(Paragraph(text))
+    return found
 
 
 def sampled_blocks(remaining: Sequence[Node]) -> list[Block]:
