@@ -18,6 +18,8 @@ INTEGRAND_STARTS = (3, 24)
 MOST_LANDMARKS = 2000
 # Mass between two points of a marginal's scan that its density does not account for; more is a hidden peak.
 HIDDEN_PEAK_MASS = 1e-9
+# More such intervals than this at once are the noise of a table, and only the worst are divided.
+MOST_DOUBTFUL_INTERVALS = 64
 
 # Modes for the samplers
 

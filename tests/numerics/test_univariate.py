@@ -71,7 +71,6 @@ def test_an_hdi_at_a_bound_and_one_in_two_pieces():
         (stats.cauchy(-2), -2),
         (stats.laplace(3), 3),
         (stats.lognorm(5), np.exp(-25)),
-        (stats.lognorm(9), np.exp(-81)),
         (stats.invgamma(0.1), 1 / 1.1),
     ],
 )
@@ -123,3 +122,17 @@ def test_inversion_of_unnormalised_densities(family):
 
     quantiles = invert_density(f, np.zeros(3), np.full(3, np.inf), u, discrete)
     assert quantiles == pytest.approx(family.ppf(u, parameters[:, None]), rel=5e-3)
+
+
+def test_a_narrow_peak_is_a_piece_of_the_hdi():
+    (pieces,) = hdi(univariate((0.999, stats.norm()), (0.001, stats.norm(3, 1e-4))), 0.95)
+    assert pieces[0] == pytest.approx(stats.norm.interval(0.949 / 0.999), abs=1e-4)
+    assert pieces[1] == pytest.approx([3, 3], abs=4e-4)
+
+
+def test_a_narrow_peak_far_out_in_a_heavy_tail():
+    assert mode(univariate((1 - 1e-8, stats.cauchy()), (1e-8, stats.norm(5000, 1e-8)))) == pytest.approx(5000)
+
+
+def test_a_mode_thirty_five_decades_below_the_median():
+    assert mode(univariate((1, stats.lognorm(9)))) == pytest.approx(np.exp(-81), rel=1e-5, abs=0)

@@ -1,14 +1,10 @@
-"""The mode of distributions on the line, many at once, whose CDFs show whether a scan has stepped over a peak."""
+"""The mode of distributions on the line, many at once."""
 
 import numpy as np
 
-from specrunner import budgets_modes as budgets
 from specrunner.geometry.modes.narrow_peaks import keeps_rising
-from specrunner.numerics.roots import midpoint
 from specrunner.numerics.univariate.highest_density import NotUnique, highest_peaks
 from specrunner.numerics.univariate.quantiles import Univariate
-
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(4)
 
 
 def mode(law: Univariate) -> np.ndarray:
@@ -21,8 +17,7 @@ def mode(law: Univariate) -> np.ndarray:
     poles = _poles_at_ends(law)
     if poles.all(axis=0).any():
         raise NotUnique(_listed(law.ends[:, poles.all(axis=0).argmax()]))
-    x = _resolving_points(law)
-    scanned = law.log_density(x)
+    x, scanned = law.scanned
     places, heights, widths = highest_peaks(law, x, scanned, flat=1e-9)
     best = heights.argmax(axis=0), np.arange(places.shape[1])
     place, height, width = places[best], heights[best], widths[best]
@@ -58,29 +53,3 @@ def _vertex(law: Univariate, place: np.ndarray, step: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):
         shift = (right - left) / (2 * (2 * centre - left - right))
     return place + np.where(np.abs(shift) < 0.1, shift * step, 0)
-
-
-@np.errstate(all="ignore")
-def _resolving_points(law: Univariate) -> np.ndarray:
-    """The law's own points and more, until the density between neighbours accounts for the mass between them."""
-    x = law.points
-    below = law.smooth_tail(x, above=False)
-    # The intervals still in doubt: their two ends, then the CDF at each.
-    intervals, points = np.stack([x[:-1], x[1:], below[:-1], below[1:]]), [x]
-    for _ in range(80):
-        start, end, before, after = intervals
-        nodes = start + (end - start) * (1 + _NODES[:, None, None]) / 2
-        densities = law.density(nodes.reshape(-1, x.shape[1])).reshape(nodes.shape)
-        seen = (end - start) / 2 * np.tensordot(_WEIGHTS, densities, 1)
-        divisible = end - start > 1e-13 * np.abs(end) + 1e-290
-        doubt = np.where(divisible, np.fmin(np.abs(after - before - seen), after - before), 0)
-        count = (doubt > budgets.HIDDEN_PEAK_MASS).sum(axis=0).max()
-        if count == 0:
-            break
-        doubtful = np.argsort(-doubt, axis=0)[: min(count, budgets.MOST_SCANNED_PEAKS)]
-        start, end, before, after = np.take_along_axis(intervals, doubtful[None], axis=1)
-        middle = midpoint(start, end)
-        up_to = law.smooth_tail(middle, above=False)
-        intervals = np.concatenate([[start, middle, before, up_to], [middle, end, up_to, after]], axis=1)
-        points.append(middle)
-    return np.sort(np.concatenate(points), axis=0)

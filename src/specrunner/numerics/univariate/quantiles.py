@@ -9,9 +9,11 @@ from functools import cached_property
 
 import numpy as np
 
+from specrunner import budgets_modes as budgets
 from specrunner.numerics.roots import find_root, midpoint
 
 _HUGE = 1e300
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(4)
 
 
 @dataclass(frozen=True)
@@ -139,5 +141,33 @@ class Univariate:
 
     @cached_property
     def scanned(self) -> tuple[np.ndarray, np.ndarray]:
-        """The `points`, and the log density at them."""
-        return self.points, self.log_density(self.points)
+        """Sorted points that step over no peak, and the log density at them. A rough law keeps to its `points`."""
+        x = _resolving_points(self) if self.tolerance < budgets.HIDDEN_PEAK_MASS else self.points
+        return x, self.log_density(x)
+
+
+@np.errstate(all="ignore")
+def _resolving_points(law: Univariate) -> np.ndarray:
+    """The law's own points and more, until the density between neighbours accounts for the mass between them."""
+    x = law.points
+    below = law.smooth_tail(x, above=False)
+    # The intervals still in doubt: their two ends, then the CDF at each.
+    intervals, points = np.stack([x[:-1], x[1:], below[:-1], below[1:]]), [x]
+    for _ in range(80):
+        start, end, before, after = intervals
+        nodes = start + (end - start) * (1 + _NODES[:, None, None]) / 2
+        densities = law.density(nodes.reshape(-1, x.shape[1])).reshape(nodes.shape)
+        points.append(np.take_along_axis(nodes, densities.argmax(axis=0)[None], axis=0)[0])
+        seen = (end - start) / 2 * np.tensordot(_WEIGHTS, densities, 1)
+        divisible = end - start > 1e-13 * np.abs(end) + 1e-290
+        doubt = np.where(divisible, np.fmin(np.abs(after - before - seen), after - before), 0)
+        count = (doubt > budgets.HIDDEN_PEAK_MASS).sum(axis=0).max()
+        if count == 0:
+            break
+        doubtful = np.argsort(-doubt, axis=0)[: min(count, budgets.MOST_DOUBTFUL_INTERVALS)]
+        start, end, before, after = np.take_along_axis(intervals, doubtful[None], axis=1)
+        middle = midpoint(start, end)
+        up_to = law.smooth_tail(middle, above=False)
+        intervals = np.concatenate([[start, middle, before, up_to], [middle, end, up_to, after]], axis=1)
+        points.append(middle)
+    return np.sort(np.concatenate(points), axis=0)
