@@ -63,7 +63,8 @@ def increasing(free: Node, lower: Node, upper: Node) -> tuple[Node, Node]:
 def simplex(variable: Node) -> tuple[Node, Node, Node]:
     """The coordinates, the value and the log Jacobian. The coordinates are log odds against the last element."""
     *batch, axis = variable.axes
-    free = coordinates_for(variable, (*batch, fewer := fresh_axis(len(axis) - 1)))
+    fewer = fresh_axis(len(axis) - 1)
+    free = coordinates_for(variable, (*batch, fewer))
     log_odds = concatenate([(free, fewer), (ZERO, None)], axis)
     logs = op.sub(log_odds, reduce_over("logsumexp", log_odds, [axis]))
     return free, op.exp(logs), logs
@@ -74,7 +75,8 @@ def correlation(variable: Node) -> tuple[Node, Node, Node, Node]:
     *batch, rows, columns = variable.axes
     size = len(rows)
     below = np.tril(np.ones((size, size)), -1)
-    free = coordinates_for(variable, (*batch, pairs := fresh_axis(math.comb(size, 2))))
+    pairs = fresh_axis(math.comb(size, 2))
+    free = coordinates_for(variable, (*batch, pairs))
     place = array(np.maximum(np.cumsum(below) - 1, 0), (rows, columns))
     mask, twice = array(below, (rows, columns)), op.mul(2, select(free, {pairs: place}))
     partial = op.where(mask, op.sub(op.mul(2, op.apply("invlogit", twice)), 1), array(np.eye(size), (rows, columns)))
