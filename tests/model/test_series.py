@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import analysis_of, node
+from support import analysis_of, ask, node
 
 from specrunner.errors import SpecError
 
@@ -95,3 +95,19 @@ def test_a_forecast_continues_its_own_group():
 def test_a_filtered_series_is_forecast_from_its_last_row():
     analysis = series("z: Normal((c * lag(y))[row < 4], sd=1)", derived="z: y[row < 4]")
     assert_means(draws(analysis, "new(z)"), 3.5)
+
+
+def test_heavy_tailed_steps_leave_a_series_without_a_variance():
+    found = ask(series("y: StudentT(df=2, location=c * lag(y), scale=1)"), "SD(rep(y)[3])")
+    assert found.value is None
+    assert "does not exist" in found.reason
+
+
+def test_each_row_of_a_table_is_a_series_of_its_own():
+    analysis = series("y: Normal(c * past, sd=1)", data="y: [[8, 1, 1], [4, 2, 2]]", derived="past: lag(y, over=1)")
+    assert_means(draws(analysis, "rep(y)"), [[8, 4, 2], [4, 2, 1]])
+
+
+def test_a_running_sum_within_groups():
+    analysis = series("y: Normal(c * lag(cumsum(y, by=g), by=g), sd=1)")
+    assert_means(draws(analysis, "rep(y)"), recursion([1, 9], lambda y: sum(y[len(y) % 2 :: 2]) / 2))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from specrunner.data.datum import Datum, Dimension
 from specrunner.language.typeset_names import label_latex, name_latex, number_latex
 from specrunner.model.build.ordering import names_of, needs
+from specrunner.model.prediction.replicated_series import modelled_rows
 from specrunner.model.records import Model
 from specrunner.model.statements.row_numbers import first_row_number
 from specrunner.outputs.analysis import Analysis
@@ -36,9 +37,12 @@ def blocks(analyses: Sequence[Analysis], output: Output | None = None) -> list[B
     shown: list[Block] = [Heading("Model"), *_equations(shared.equations)]
     if shared.values:
         shown.append(Paragraph(("Here ", *inline_list(shared.values), ".")))
-    if first_row_number(analyses[0].model) == 0:
+    model = analyses[0].model
+    if not all(modelled_rows(model, line).all() for line in model.observations):
+        shown.append(Paragraph("The rows that a lag leaves undefined are conditioned on."))
+    if first_row_number(model) == 0:
         shown.append(Paragraph("Rows are counted from 0."))
-    if any(prior.imputed for prior in analyses[0].model.priors):
+    if any(prior.imputed for prior in model.priors):
         shown.append(Paragraph("Missing values are unknowns too. In the results, their rows are counted from 0."))
     changes = {name: _own_part(name, own, shared) for name, own in written.items()}
     if any(own.equations for own in changes.values()):
