@@ -193,3 +193,8 @@ def test_a_flat_prior_above_an_unknown_is_a_constant_density():
     )
     # The posterior of a is the skew normal 2 φ(a) Φ(−a).
     assert_answers(analysis, {"E(a)": stats.skewnorm(-1).mean()})
+
+
+def test_a_joint_prior_indexes_its_own_vector_by_a_column_of_zeros_and_ones():
+    text = "data: {i: [0, 1, 0], j: [1, 2, 2]}\npriors:\n  f[3]: LogDensity(-sum((f[i] - f[j])^2))"
+    assert at(model_of(text).joint_priors[0].log_formula, f=[1, 2, 4]) == -14

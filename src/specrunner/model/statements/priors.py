@@ -46,6 +46,9 @@ def declare(statement: syntax.Statement, scope: Scope) -> Declared:
         apart = event_set_apart(axes, call)
         variables.append(unknown(Symbol(target.name.name), tuple(apart.get(axis, axis) for axis in axes)))
         scope.values[target.name.name] = variables[-1]
+        # The prior's own formula may index the variable, so this must be known before it is read.
+        if not any(lower(each, scope).axes for each in target.axes):
+            scope.book.declared_by_length.add(variables[-1])
     site = Site(statement.targets[0].name.name, variables[0], scope)
     if len(variables) > 1:
         return _joint(call, variables, site)
