@@ -14,8 +14,9 @@ from specrunner.graph.nodes import Node, Symbol, number, unknown
 from specrunner.language.syntax import Expression, Name
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.queries.measures import measure
-from specrunner.outputs.queries.plan import ENDS, Plan, Query, is_event, plan_of
+from specrunner.outputs.queries.plan import is_event, plan_of
 from specrunner.outputs.queries.propagation import propagated
+from specrunner.outputs.queries.records import ENDS, Plan, Query
 from specrunner.outputs.summaries.parts import parts
 from specrunner.posterior.estimate import Estimate
 from specrunner.posterior.measured import Measured
@@ -41,10 +42,10 @@ def default_margins(question: Expression, answer: Estimate, analysis: Analysis) 
     plan = plan_of(question, analysis)
     if plan.whole and plan.whole.kind == "HDI":
         elements = parts(answer).values() if answer.labels else [answer]
-        spreads = _spread(plan.whole, _measured(plan.queries[:-1], analysis), analysis)
+        spreads = _spread(plan.whole, _measured(plan.queries[:-1]))
         margins = budgets.TOLERANCE_SHARE * np.repeat(spreads, [len(numbers_of(each)) for each in elements])
     else:
-        margins = _carried_through(plan, analysis).ravel()
+        margins = _carried_through(plan).ravel()
     return np.where(np.isfinite(margins), margins, budgets.UNSCALED_TOLERANCE_SHARE * np.abs(values)).tolist()
 
 
@@ -73,36 +74,36 @@ def _argument_scale(name: str, arguments: Mapping[str, np.ndarray]) -> np.ndarra
     return value
 
 
-def _carried_through(plan: Plan, analysis: Analysis) -> np.ndarray:
+def _carried_through(plan: Plan) -> np.ndarray:
     """The margins of a question's queries, carried through the arithmetic around them. NaN if there are no queries."""
     if op.is_truth(plan.root):
         return np.zeros(plan.root.shape)
     if not plan.queries:
         return np.full(plan.root.shape, np.nan)
-    known = _measured(plan.queries, analysis)
+    known = _measured(plan.queries)
     uncertain = {}
     for query in plan.queries:
         value = known[query.result].value
-        margin = budgets.TOLERANCE_SHARE * _scale(query, value, known, analysis)
+        margin = budgets.TOLERANCE_SHARE * _scale(query, value, known)
         uncertain[query.result] = Measured(value, np.broadcast_to(margin, np.shape(value)))
     axes = without(plan.root.axes, [ENDS])
     root = op.arranged(plan.root, (*axes, ENDS) if ENDS in plan.root.axes else axes)
     return np.asarray(propagated(root, uncertain).error)
 
 
-def _measured(queries: tuple[Query, ...], analysis: Analysis) -> dict[Node, Measured]:
+def _measured(queries: tuple[Query, ...]) -> dict[Node, Measured]:
     known: dict[Node, Measured] = {}
     for query in queries:
-        known[query.result] = measure(query, known, analysis)
+        known[query.result] = measure(query, known)
     return known
 
 
-def _scale(query: Query, value: np.ndarray, known: Mapping[Node, Measured], analysis: Analysis) -> np.ndarray:
+def _scale(query: Query, value: np.ndarray, known: Mapping[Node, Measured]) -> np.ndarray:
     """The size against which an error in the query's value is judged."""
     if query.kind == "P" or (query.kind == "E" and is_event(query.subjects[0])):
         return _nearer_end(value)
     if query.kind in _LOCATIONS:
-        spread = _spread(query, known, analysis)
+        spread = _spread(query, known)
         return spread.reshape(spread.shape + (1,) * (np.ndim(value) - spread.ndim))
     if query.kind == "Corr":
         return 1 - value**2
@@ -115,7 +116,7 @@ def _nearer_end(probability: np.ndarray) -> np.ndarray:
     return np.maximum(np.minimum(probability, 1 - probability), 0)
 
 
-def _spread(query: Query, known: Mapping[Node, Measured], analysis: Analysis) -> np.ndarray:
+def _spread(query: Query, known: Mapping[Node, Measured]) -> np.ndarray:
     """The sd of what the query asks about; or, if smaller, that of a normal with the same quartiles.
 
     Heavy tails make an sd far larger than the bulk of the distribution, or infinite. NaN where neither exists.
@@ -123,7 +124,7 @@ def _spread(query: Query, known: Mapping[Node, Measured], analysis: Analysis) ->
 
     def asked(kind: str, setting: Node | None = None) -> np.ndarray:
         call, result = replace(query.call, function=Name(kind)), unknown(Symbol(kind), query.subjects[0].axes)
-        return measure(replace(query, call=call, result=result, setting=setting), known, analysis).value
+        return measure(replace(query, call=call, result=result, setting=setting), known).value
 
     between_quartiles = asked("Quantile", number(0.75)) - asked("Quantile", number(0.25))
     robust = np.where(between_quartiles > 0, between_quartiles / _NORMAL_INTERQUARTILE_RANGE, np.nan)
