@@ -3,7 +3,7 @@ import math
 import mpmath
 import pytest
 
-from specrunner.backends.sympy.integrals import closed_integral, worth_trying
+from specrunner.backends.sympy.integrals import closed_integral, has_integrable_form
 from specrunner.elimination.factors import Joint
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.formulas import formula
@@ -46,7 +46,7 @@ def joint_of(density, ranges, *constraints):
 )
 def test_integrals(density, ranges, constraints, f, expected):
     joint, names = joint_of(density, ranges, *constraints)
-    assert worth_trying(joint)
+    assert has_integrable_form(joint)
     found = closed_integral(joint, formula(f, names))
     assert mpmath.almosteq(float(constant_value(found)), expected, 1e-12)
 
@@ -62,7 +62,7 @@ def test_integrals(density, ranges, constraints, f, expected):
     ],
 )
 def test_what_sympy_would_labour_over_is_not_tried(density, ranges):
-    assert not worth_trying(joint_of(density, ranges)[0])
+    assert not has_integrable_form(joint_of(density, ranges)[0])
 
 
 @pytest.mark.parametrize("density", ["sin(x)^9 / (1 + x^7 + exp(x))", "1 / (1 + x + x^5)", "(1 + x + sin(x))^900"])

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from specrunner.exercises.grading.marking import is_right
-from specrunner.exercises.grading.typed import Unreadable
+from specrunner.exercises.grading.typed_answers import Unreadable
 from specrunner.exercises.keys import Key
 from specrunner.posterior.estimate import Estimate
 

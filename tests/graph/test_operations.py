@@ -19,15 +19,15 @@ from pytensor.compile import Mode
 from scipy import linalg, special, stats
 
 from specrunner.backends.mcmc.compiler import gradient as compiler
-from specrunner.backends.mcmc.target.density import Plan, Target
+from specrunner.backends.mcmc.target.density import Parameterisation, Target
 from specrunner.backends.mcmc.target.structure import structure_of
-from specrunner.backends.pymc.tensors import operations_with
+from specrunner.backends.pymc.tensors import tensor_backend
 from specrunner.backends.sympy.formulas import NoFormula, exact_numbers, formulas_of
 from specrunner.elimination.factors import Joint
 from specrunner.graph import arrays
 from specrunner.graph import elementwise as op
 from specrunner.graph.axes import fresh_axis
-from specrunner.graph.bounds import extent, interval_of
+from specrunner.graph.bounds import interval_of, value_bounds
 from specrunner.graph.derivatives import NoDerivative, tangent
 from specrunner.graph.evaluation import evaluate
 from specrunner.graph.formulas import branches_of, formula, inverse_at
@@ -228,11 +228,11 @@ def in_pytensor(node, variables):
     """A tensor for each variable, and the node's tensor."""
     inputs = {key: pt.constant(value) for key, value in structure_of(node, tuple(variables)).inputs.items()}
     tensors = {variable: pt.tensor(shape=variable.shape) for variable in variables}
-    return tensors, Program([node], operations_with(inputs))(tensors)[0]
+    return tensors, Program([node], tensor_backend(inputs))(tensors)[0]
 
 
 def compiled(density, variables):
-    return compiler.Gradient(Target(Joint(tuple(variables), (density,)), None, {}, {}, (), (), (), Plan()))
+    return compiler.Gradient(Target(Joint(tuple(variables), (density,)), None, {}, {}, (), (), (), Parameterisation()))
 
 
 def test_every_operation_has_a_row_that_uses_it():
@@ -348,7 +348,7 @@ def test_gradient(name):
 @every_operation
 def test_bounds_hold_the_values(name):
     node, point, _ = example(name)
-    rng, (low, high) = np.random.default_rng(11), extent(node)
+    rng, (low, high) = np.random.default_rng(11), value_bounds(node)
     inside = {variable: values_of(variable, rng, 20) for variable in point}
     ends = {v: np.array([np.full(v.shape, end, float) for end in (v.symbol.low, v.symbol.high)]) for v in point}
     values = np.concatenate([evaluate(node, inside, 20), evaluate(node, ends, 2)])
@@ -372,7 +372,7 @@ def test_bounds_of_many_boxes_at_once(name):
 @pytest.mark.parametrize("base", [(-2, 3), (-3, -1), (0, 2), (0.5, 2), (-2, 0)])
 @pytest.mark.parametrize("exponent", [-2, -1, -0.5, 0.5, 2, 3])
 def test_bounds_of_powers(base, exponent):
-    low, high = extent(op.power(unknown(Symbol("x", False, *base)), exponent))
+    low, high = value_bounds(op.power(unknown(Symbol("x", False, *base)), exponent))
     values = [float(x) ** exponent for x in np.linspace(*base, 42)[1:-1] if x > 0 or (x and exponent % 1 == 0)]
     assert all(low <= value <= high for value in values)
 

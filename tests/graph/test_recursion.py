@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from specrunner.graph import elementwise as op
-from specrunner.graph.bounds import extent
+from specrunner.graph.bounds import value_bounds
 from specrunner.graph.derivatives import derivative
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import Symbol, unknown
@@ -30,5 +30,5 @@ def test_bounds_and_derivatives_need_no_deep_stack():
     total = x = unknown(Symbol("x", low=0, high=1))
     for _ in range(2999):
         total = op.add(total, x)
-    assert extent(total) == (0, 3000)
+    assert value_bounds(total) == (0, 3000)
     assert constant_value(derivative(total, x)) == 3000

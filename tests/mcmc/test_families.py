@@ -7,7 +7,7 @@ from pytensor.compile import Mode
 from scipy import integrate, stats
 
 from specrunner.backends.mcmc.compiler.gradient import Gradient
-from specrunner.backends.mcmc.target.density import Plan, Target
+from specrunner.backends.mcmc.target.density import Parameterisation, Target
 from specrunner.elimination.factors import Joint
 from specrunner.graph import elementwise as op
 from specrunner.graph.axes import fresh_axis
@@ -151,7 +151,7 @@ def test_compiled_density_and_tail_have_the_right_gradient(name):
         law = law_of(name, 0, variable)
         terms.append(op.log(law.tail(constant(x) if law.discrete else variable("x", x), above=True)))
         expected += oracle.logsf(x)
-    target = Target(Joint(tuple(free), tuple(terms)), None, {}, {}, (), (), (), Plan())
+    target = Target(Joint(tuple(free), tuple(terms)), None, {}, {}, (), (), (), Parameterisation())
     gradient, at = Gradient(target), np.array(at, dtype=float)
     steps = 1e-6 * np.eye(len(at))
     assert gradient.density.native

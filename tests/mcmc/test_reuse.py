@@ -12,7 +12,7 @@ import xarray
 from scipy import stats
 from support import analysis_of
 
-from specrunner import budgets_solver as budgets
+from specrunner import budgets
 from specrunner.backends.mcmc import attempt, cache
 from specrunner.backends.pymc.model import pymc_model
 from specrunner.posterior.datatree import datatree, write_netcdf
@@ -79,7 +79,7 @@ assert not {{"pymc", "pytensor", "numba", "arviz", "xarray"}} & sys.modules.keys
 def test_the_cache_is_bounded(empty_cache, monkeypatch):
     monkeypatch.setattr(budgets, "SAMPLE_CACHE_BYTES", 30_000)
     for key in range(10):
-        cache.remembered(cache.digest([key]), lambda: {"x": np.zeros(1000)})
+        cache.cached_arrays(cache.digest([key]), lambda: {"x": np.zeros(1000)})
     assert 0 < sum(path.stat().st_size for path in empty_cache.iterdir()) <= 30_000
 
 

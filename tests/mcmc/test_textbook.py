@@ -11,9 +11,9 @@ from support import analysis_of, node
 from specrunner.backends.mcmc.attempt import attempt
 from specrunner.backends.mcmc.checks.verdict import verdict_on
 from specrunner.backends.mcmc.compiler.gradient import Gradient
-from specrunner.backends.mcmc.posterior import Sampled
-from specrunner.backends.mcmc.samplers.nuts import Settings
-from specrunner.backends.mcmc.samplers.stuck_chains import strays
+from specrunner.backends.mcmc.posterior import SampledPosterior
+from specrunner.backends.mcmc.samplers.nuts import SamplerSettings
+from specrunner.backends.mcmc.samplers.stuck_chains import which_are_stuck
 from specrunner.backends.mcmc.target.density import target_of
 from specrunner.backends.progress import silent
 
@@ -161,13 +161,15 @@ def _two_peaks(lower_by):
 @pytest.mark.parametrize(("lower_by", "lost"), [(40, [3]), (5, [])])
 def test_only_a_chain_with_no_mass_is_a_stray(lower_by, lost):
     _, target, run = _two_peaks(lower_by)
-    assert np.flatnonzero(strays(Gradient(target), run)).tolist() == lost
+    assert np.flatnonzero(which_are_stuck(Gradient(target), run)).tolist() == lost
 
 
 def test_a_mode_that_an_earlier_attempt_sat_in_may_not_be_forgotten():
     model, target, run = _two_peaks(1)
-    earlier = Sampled(model, target, Settings(500, 0, 4, 0.8, False, 0), run)
-    later = Sampled(model, target, Settings(500, 0, 3, 0.8, False, 0), {key: x[:3] for key, x in run.items()})
+    earlier = SampledPosterior(model, target, SamplerSettings(500, 0, 4, 0.8, False, 0), run)
+    later = SampledPosterior(
+        model, target, SamplerSettings(500, 0, 3, 0.8, False, 0), {key: x[:3] for key, x in run.items()}
+    )
     assert verdict_on(later).trusted and not verdict_on(later, [earlier]).trusted
 
 
@@ -176,6 +178,6 @@ def test_step_methods_serve_where_jumps_do_not():
     model, counts = analysis_of(text).model, np.arange(18)
     target = target_of(model)
     assert target.sampler == "step methods"
-    run = attempt(model, target, Settings(500, 50, 2, 0.8, False, 0), silent)
+    run = attempt(model, target, SamplerSettings(500, 50, 2, 0.8, False, 0), silent)
     truth = special.softmax(stats.binom.logpmf(counts, 17, 0.2) + stats.norm.logpdf(1, counts)) @ counts
     assert run["position"].sum(axis=-1).mean() == pytest.approx(truth, abs=0.15)

@@ -3,7 +3,7 @@ import pytest
 from scipy import optimize, stats
 
 from specrunner.numerics.curvature import derivatives_from_values, laplace_root, stencil
-from specrunner.numerics.peaks import bfgs_ascent, climb
+from specrunner.numerics.peaks import bfgs_ascent, newton_ascent
 
 
 def slanted_normal(seed, size):
@@ -23,7 +23,7 @@ def slanted_normal(seed, size):
 @pytest.mark.parametrize("size", [1, 2, 3])
 def test_newton_finds_a_normal_and_its_covariance(seed, size):
     centre, inverse, f = slanted_normal(seed, size)
-    (peak,) = climb(lambda x: f(x)[0], np.zeros((1, size)))
+    (peak,) = newton_ascent(lambda x: f(x)[0], np.zeros((1, size)))
     assert inverse @ (peak.point - centre) == pytest.approx(0, abs=1e-3)
     assert np.linalg.svd(inverse @ peak.root, compute_uv=False) == pytest.approx(1, abs=1e-3)
 
@@ -44,7 +44,7 @@ def test_both_follow_rosenbrocks_valley():
 
     start = np.array([-1.2, 1])
     assert bfgs_ascent(f, start, np.eye(2), 1e-25, 500).point == pytest.approx(1, abs=1e-10)
-    assert climb(lambda x: 1e4 * f(x)[0], start[None])[0].point == pytest.approx(1, abs=1e-2)
+    assert newton_ascent(lambda x: 1e4 * f(x)[0], start[None])[0].point == pytest.approx(1, abs=1e-2)
 
 
 def test_bfgs_closes_in_on_a_kink_which_has_no_curvature():

@@ -5,7 +5,7 @@ from scipy import special, stats
 from specrunner.numerics.peaks import Peak
 from specrunner.numerics.quadrature.lattice import lattice_rule
 from specrunner.numerics.quadrature.nested_panels import plane_rule
-from specrunner.numerics.quadrature.panels import refine
+from specrunner.numerics.quadrature.panels import adaptive_panels
 from specrunner.numerics.quadrature.rules import NotConverged, line_rule
 
 NO_KINKS = np.empty(0)
@@ -18,14 +18,14 @@ def peak_at(f, point, root):
 
 def test_panels_integrate_many_lines_at_once():
     shapes = np.array([0.7, 3, 40, 900])
-    panels = refine(lambda line, z: shapes[line] * z - np.exp(z), np.tile([-60.0, 0, 5, 10], (4, 1)), 1e-11)
+    panels = adaptive_panels(lambda line, z: shapes[line] * z - np.exp(z), np.tile([-60.0, 0, 5, 10], (4, 1)), 1e-11)
     assert panels.log_totals(4) == pytest.approx(special.gammaln(shapes), abs=1e-10)
     u = np.tile([0.01, 0.5, 0.9], (4, 1))
     assert special.gammainc(shapes[:, None], np.exp(panels.quantiles(u))) == pytest.approx(u, abs=1e-3)
 
 
 def test_panels_close_in_on_a_jump():
-    panels = refine(lambda _, z: np.where(z < 1 / 3, 0.0, -np.inf), np.array([[0.0, 1]]), 1e-10)
+    panels = adaptive_panels(lambda _, z: np.where(z < 1 / 3, 0.0, -np.inf), np.array([[0.0, 1]]), 1e-10)
     assert np.exp(panels.log_totals(1)) == pytest.approx(1 / 3, rel=1e-8)
 
 

@@ -6,7 +6,7 @@ from specrunner.geometry.modes.marginal import mode
 from specrunner.numerics.univariate.chebyshev import as_series
 from specrunner.numerics.univariate.highest_density import NotUnique, hdi
 from specrunner.numerics.univariate.inverse_cdf import invert_density
-from specrunner.numerics.univariate.quantiles import Density, Univariate, guide_points
+from specrunner.numerics.univariate.quantiles import ContinuousPart, Univariate, quantile_knots
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -22,7 +22,7 @@ def mixed(*components):
 
     ends = np.array([law.support() for _, law in components])
     lower, upper = ends[:, :1].min(axis=0), ends[:, 1:].max(axis=0)
-    return Density(tail, density, lower, upper, guide_points(lambda x: tail(x, False), lower, upper))
+    return ContinuousPart(tail, density, lower, upper, quantile_knots(lambda x: tail(x, False), lower, upper))
 
 
 def univariate(*components):

@@ -11,7 +11,7 @@ from specrunner.graph.axes import fresh_axis
 from specrunner.graph.evaluation import Evaluator
 from specrunner.graph.nodes import Symbol, array, unknown
 from specrunner.model.distributions import standard
-from specrunner.model.statements.priors import variable_of
+from specrunner.model.distributions.variables import variable_of
 from specrunner.posterior.from_draws.moments import convergence, correlation_error
 from specrunner.posterior.from_draws.posterior import DrawnPosterior
 

@@ -6,7 +6,7 @@ from specrunner.errors import Span
 from specrunner.outputs.document import blocks as b
 from specrunner.outputs.document import charts as c
 from specrunner.outputs.results import (
-    Convergence,
+    ElementConvergence,
     Provenance,
     ReportSettings,
     Results,
@@ -38,7 +38,7 @@ def bell(x, mean=0.0, sd=1.0):
 def row(name, mean, sd):
     ends = [mean - 1.96 * sd, mean + 1.96 * sd]
     numbers = [Estimate(value, sd / 120, drawn=True) for value in (mean, sd, mean, ends, [ends])]
-    return SummaryRow(name, *numbers, Convergence(14321.4, 9876.0, 1.0004))
+    return SummaryRow(name, *numbers, ElementConvergence(14321.4, 9876.0, 1.0004))
 
 
 def posterior_chart():
@@ -59,7 +59,7 @@ def posterior_chart():
 def forest_chart(count):
     centre = np.sin(np.arange(count))
     rows = tuple(f"a[county {number}]" for number in range(count))
-    return c.Chart("forest", (c.Panel((c.Rule(0), c.Intervals(rows, centre, centre - 0.5, centre + 0.7))),))
+    return c.Chart("forest", (c.Panel((c.ReferenceLine(0), c.Intervals(rows, centre, centre - 0.5, centre + 0.7))),))
 
 
 def trace_chart():
@@ -86,7 +86,7 @@ def other_charts():
         c.Panel((replicates, c.Curve(x, bell(x), role="observed", label="observed")), "ppc", y_ticks=False),
         c.Panel((c.Band(x, x - 1, x + 1), c.Curve(x, x), c.Points(x, x + rng.normal(size=80), role="observed")), "fit"),
         c.Panel((c.Curve(k, 0.7**k, steps=True), c.Band(k, 0.6**k, 0.8**k, steps=True)), "survival", "days"),
-        c.Panel((c.Points(k, k**2 / 60, ((7, "row 7"),)), c.Rule(0.7, horizontal=True)), "Pareto k"),
+        c.Panel((c.Points(k, k**2 / 60, ((7, "row 7"),)), c.ReferenceLine(0.7, horizontal=True)), "Pareto k"),
         c.Panel((c.Curve(10**x, bell(x)), c.Curve(10**x, bell(x, 0.3), role="approximation")), "log", log_x=True),
         c.Panel(tuple(both), "compare"),
     )

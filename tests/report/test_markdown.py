@@ -10,7 +10,7 @@ from report.sample_report import diagram, forest_chart, results, user_text
 from specrunner.outputs.document import blocks as b
 from specrunner.outputs.results import SummaryRow, summary_table
 from specrunner.posterior.estimate import Estimate
-from specrunner.report.markdown import blocks_document, report_document, safe_name
+from specrunner.report.markdown import blocks_document, report_document, safe_file_stem
 from specrunner.report.markup.commonmark import sanitised
 
 # A reader that lets HTML through, and knows nothing of our math.
@@ -73,7 +73,7 @@ def test_users_markdown(written, kept):
 
 
 def test_an_expression_is_not_set_as_a_subscript():
-    assert blocks_document([b.Paragraph(b.Symbol("b[1] - b[0]"))]).markdown == "`b[1] - b[0]`\n"
+    assert blocks_document([b.Paragraph(b.ResultName("b[1] - b[0]"))]).markdown == "`b[1] - b[0]`\n"
 
 
 def test_endless_emphasis_is_shown_as_written():
@@ -99,6 +99,6 @@ def test_plain_text_reads_the_same_wherever_it_is(text):
 
 
 def test_file_names_are_safe_and_distinct():
-    names = [safe_name(text) for text in ("../../x", "Café: n = 5", "NUL", "θ")]
+    names = [safe_file_stem(text) for text in ("../../x", "Café: n = 5", "NUL", "θ")]
     assert names == ["x", "cafe-n-5", "nul-file", "untitled"]
     assert list(blocks_document([forest_chart(1)] * 2).charts) == ["figures/forest.svg", "figures/forest-2.svg"]

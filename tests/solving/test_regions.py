@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support import analysis_of, node
 
-from specrunner.elimination.regions import Unsolvable, region
+from specrunner.elimination.regions import Unsolvable, solve_event
 from specrunner.graph.evaluation import evaluate
 
 PRIORS = ["Normal(0, sd=1)", "Exponential(rate=1)", "Uniform(0, 1)", "Poisson(2)", "Uniform(-3, -1)"]
@@ -38,7 +38,7 @@ def test_the_pieces_are_the_event(prior, other):
     for text in (random_event(rng) for _ in range(120)):
         event = node(analysis, text)
         try:
-            pieces = region(event, t, t.symbol.discrete)
+            pieces = solve_event(event, t, t.symbol.discrete)
         except Unsolvable:
             continue
         inside = np.zeros(300)

@@ -7,7 +7,7 @@ from specrunner.api.loading import Settings, SpecSource, analyses_of, load
 from specrunner.errors import Mistakes
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.assembly import check_outputs
-from specrunner.outputs.document.user_text import differs, user_text
+from specrunner.outputs.document.user_text import differs_by_scenario, user_text
 from specrunner.recursion import deep_recursion
 from specrunner.spec.access import Folders
 from specrunner.spec.outputs import TextOutput
@@ -60,6 +60,6 @@ def _check_texts(analyses: Sequence[Analysis], mistakes: Mistakes) -> None:
         # Only a text output may show answers, and it is repeated for each scenario if its values differ.
         questions = [question.id for question in spec.questions] if is_output else []
         with mistakes.gathering():
-            groups = [[each] for each in analyses] if is_output and differs(text, analyses) else [analyses]
+            groups = [[each] for each in analyses] if is_output and differs_by_scenario(text, analyses) else [analyses]
             for group in groups:
                 check_text(user_text(text, group), questions=questions)

@@ -145,14 +145,14 @@ class Result(_OneScenario):
         """Write the report, its figures, results.json and any draws. Files that we did not write are never touched."""
         from specrunner.posterior.datatree import write_netcdf
         from specrunner.report.files import document_files
-        from specrunner.report.markdown import safe_name
+        from specrunner.report.markdown import safe_file_stem
         from specrunner.report.publish import Content, publish
 
         files: dict[str, Content] = {"results.json": self.to_json().encode()}
         stems: list[str] = []
         for name, solution in self.scenarios.items():
             if solution.analysis.posterior.chains:
-                stems.append(safe_name("draws" if len(self.scenarios) == 1 else f"draws {name}", stems))
+                stems.append(safe_file_stem("draws" if len(self.scenarios) == 1 else f"draws {name}", stems))
                 files[f"{stems[-1]}.nc"] = partial(write_netcdf, solution.analysis.model, solution.analysis.posterior)
         publish(Path(folder), files | document_files(self._document, html=html, painter=painter))
 

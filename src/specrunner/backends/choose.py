@@ -5,23 +5,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from specrunner import budgets_solver as budgets
+from specrunner import budgets
 from specrunner.backends.progress import Progress, silent
 from specrunner.backends.quadrature.branch import Branch
-from specrunner.backends.quadrature.explanation import explain, names
-from specrunner.backends.quadrature.grids.partition import continuous_in, require_few
+from specrunner.backends.quadrature.explanation import explain, listed_names
+from specrunner.backends.quadrature.grids.partition import continuous_in, require_few_dimensions
 from specrunner.backends.quadrature.grids.subdomain import TooHard
-from specrunner.backends.quadrature.plan import dimensions, plan, unreduced
-from specrunner.backends.quadrature.posterior import Integrated
+from specrunner.backends.quadrature.plan import dimensions, plan_elimination, unreduced
+from specrunner.backends.quadrature.posterior import IntegratedPosterior
 from specrunner.backends.sympy.closed_posterior import with_closed_integrals
-from specrunner.backends.sympy.integrals import worth_trying
-from specrunner.budgets_tails import GRID_DIMENSIONS
+from specrunner.backends.sympy.integrals import has_integrable_form
+from specrunner.budgets import GRID_DIMENSIONS
 from specrunner.elimination.eliminate import Improper
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.reduction import Reduction, can_be_drawn, factorise
 from specrunner.errors import SpecError
 from specrunner.model.records import Model
-from specrunner.numerics.quadrature.lattice import Escapes
+from specrunner.numerics.quadrature.lattice import MassOutOfReach
 from specrunner.posterior.interface import Posterior
 from specrunner.spec.records import Inference
 
@@ -67,29 +67,29 @@ def _solve(model: Model, inference: Inference, progress: Progress) -> Posterior:
     return sampled
 
 
-def _integrated(model: Model, inference: Inference, reductions: list[Reduction]) -> Integrated:
+def _integrated(model: Model, inference: Inference, reductions: list[Reduction]) -> IntegratedPosterior:
     """The exact or quadrature posterior. Raises `TooHard` with what stands in the way, or `Improper`."""
     for reduction in reductions:
         for part in reduction.joint.components():
-            require_few(part)
+            require_few_dimensions(part)
     branches = _branches(model, reductions, budgets.QUADRATURE_OPERATIONS[inference.method])
     exact = all(branch.log_mass.exact for branch in branches)
     method = "exact" if exact else "quadrature"
     seed, count = inference.seed or 0, _draw_count(inference)
     improper = next((prior.unknown.symbol.name for prior in model.improper_priors), None)
-    posterior = Integrated(branches, method, explain(branches), seed, count, improper)
+    posterior = IntegratedPosterior(branches, method, explain(branches), seed, count, improper)
     if not exact and inference.method in ("auto", "exact"):
         posterior = with_closed_integrals(posterior, insist=inference.method == "exact")
     if inference.method == "exact" and not posterior.closed_form:
         remaining = [v for branch in branches for grid in branch.grids if not grid.finite for v in grid.joint.unknowns]
-        raise TooHard(f"no closed form was found for the integral or sum over {names(remaining)}")
+        raise TooHard(f"no closed form was found for the integral or sum over {listed_names(remaining)}")
     return posterior
 
 
 def _reductions(model: Model, method: str) -> list[Reduction]:
     """What is left to integrate in each branch."""
     start = factorise(model)
-    reductions = plan(start)
+    reductions = plan_elimination(start)
     size = sum(variable.size for variable in start.joint.unknowns)
     if start.indicators or not 0 < size <= budgets.UNKNOWNS_LEFT_UNELIMINATED:
         return reductions
@@ -97,7 +97,7 @@ def _reductions(model: Model, method: str) -> list[Reduction]:
     if not any(map(dimensions, reductions)):
         return [plain] if method == "quadrature" else reductions
     # SymPy does better with the density as it was written than with part of it integrated.
-    for_sympy = method in ("auto", "exact") and all(map(worth_trying, plain.joint.components()))
+    for_sympy = method in ("auto", "exact") and all(map(has_integrable_form, plain.joint.components()))
     return [plain] if for_sympy else reductions
 
 
@@ -114,10 +114,10 @@ def _branches(model: Model, reductions: list[Reduction], operations: float) -> l
         except Improper as improper:
             # Along one ray of several dimensions a density may grow in a funnel that holds no mass.
             if dimensions(reduction) > 1 and not model.improper_priors:
-                raise TooHard(f"the density has a funnel in {names(improper.unknowns)}") from None
+                raise TooHard(f"the density has a funnel in {listed_names(improper.unknowns)}") from None
             raise
         except TooHard as obstacle:
-            escapes = isinstance(obstacle.__cause__, Escapes) and dimensions(reduction) <= GRID_DIMENSIONS
+            escapes = isinstance(obstacle.__cause__, MassOutOfReach) and dimensions(reduction) <= GRID_DIMENSIONS
             if escapes and model.improper_priors:
                 raise Improper(continuous_in(reduction.joint), _UNBOUNDED, certain=False) from None
             raise
@@ -139,12 +139,14 @@ def _improper_error(model: Model, improper: Improper) -> SpecError:
     priors = [prior for prior in model.priors if prior.unknown.symbol.name in involved] or list(model.priors)
     culprit = next((prior for prior in priors if not prior.distribution.proper), priors[0])
     if not improper.certain:
-        message = f"The posterior of {names(improper.unknowns)} cannot be computed: {improper.reason}."
+        message = f"The posterior of {listed_names(improper.unknowns)} cannot be computed: {improper.reason}."
         return SpecError(culprit.span, message)
     hint = "Look for data that the model can fit perfectly."
     if model.improper_priors:
         hint = "Give it a proper prior, or more data."
-    return SpecError(culprit.span, f"The posterior is improper in {names(improper.unknowns)}: {improper.reason}.", hint)
+    return SpecError(
+        culprit.span, f"The posterior is improper in {listed_names(improper.unknowns)}: {improper.reason}.", hint
+    )
 
 
 def _verify_normalisers(model: Model, posterior: Posterior) -> None:
@@ -168,5 +170,5 @@ def solve_prior(model: Model, inference: Inference) -> Posterior:
     if joint_priors and all(prior.distribution.parents() <= defined for prior in priors):
         with suppress(TooHard, Improper):
             start = factorise(replace(model, priors=priors, joint_priors=joint_priors, observations=()))
-            branches = _branches(model, plan(start), budgets.QUADRATURE_OPERATIONS["auto"])
-    return Integrated(branches, "exact", (), inference.seed or 0, _draw_count(inference))
+            branches = _branches(model, plan_elimination(start), budgets.QUADRATURE_OPERATIONS["auto"])
+    return IntegratedPosterior(branches, "exact", (), inference.seed or 0, _draw_count(inference))

@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from specrunner import budgets_solver as budgets
-from specrunner.elimination.factors import always, never
+from specrunner import budgets
+from specrunner.elimination.factors import always_true, always_zero
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import reduce_over, scatter, substitute, total, without
 from specrunner.graph.axes import Axis
@@ -32,7 +32,7 @@ def sole_access(node: Node, variable: Node) -> Node | None:
     return access if access is variable or (access.op == "gather" and access.args[0] is variable) else None
 
 
-def cases(node: Node, variable: Node) -> list[tuple[Node, Node]] | None:
+def split_by_choices(node: Node, variable: Node) -> list[tuple[Node, Node]] | None:
     """The node as (test, value) pairs, split at each `where` whose test does not involve the variable.
 
     None if there would be too many.
@@ -48,8 +48,8 @@ def cases(node: Node, variable: Node) -> list[tuple[Node, Node]] | None:
             continue
         test = choices[-1].args[0]
         for holds, branch in ((op.negate(test), 2), (op.truth(test), 1)):
-            narrower = mask if always(holds) else op.every(mask, holds)
-            if not never(narrower):
+            narrower = mask if always_true(holds) else op.every(mask, holds)
+            if not always_zero(narrower):
                 taken = {choice: choice.args[branch] for choice in choices if choice.args[0] is test}
                 pending.append((narrower, substitute(value, taken)))
         if len(finished) + len(pending) > budgets.CASES_PER_TERM:

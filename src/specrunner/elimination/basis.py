@@ -6,11 +6,11 @@ from functools import cache
 
 import numpy as np
 
-from specrunner import budgets_solver as budgets
-from specrunner.elimination.factors import never
+from specrunner import budgets
+from specrunner.elimination.factors import always_zero
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import rebuild
-from specrunner.graph.bounds import extent
+from specrunner.graph.bounds import value_bounds
 from specrunner.graph.derivatives import LINEAR
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.logarithms import log_of_product
@@ -29,7 +29,7 @@ class NotInBasis(Exception):
     """The expression has a part that no combination of the basis gives."""
 
 
-def collect(root: Node, t: Node, positive: bool) -> Coefficients:
+def collect_coefficients(root: Node, t: Node, positive: bool) -> Coefficients:
     """The coefficient of each basis function in an expression, or `NotInBasis`.
 
     `t` is a variable or one access to it, and `positive` says that t > 0.
@@ -42,11 +42,11 @@ def collect(root: Node, t: Node, positive: bool) -> Coefficients:
             return {CONSTANT: node}
         if node is t:
             return {Fraction(1): ONE}
-        return {basis: value for basis, value in of_operation(node).items() if not never(value)}
+        return {basis: value for basis, value in of_operation(node).items() if not always_zero(value)}
 
     def of_operation(node: Node) -> Coefficients:
         args = node.args
-        if node.op in op.MARKERS or node.op == "broadcast" or (node.op == "abs" and extent(args[0])[0] >= 0):
+        if node.op in op.MARKERS or node.op == "broadcast" or (node.op == "abs" and value_bounds(args[0])[0] >= 0):
             return visit(args[0])
         match node.op:
             case "add":
@@ -70,8 +70,8 @@ def collect(root: Node, t: Node, positive: bool) -> Coefficients:
         return of_array_operation(node)
 
     def of_logarithm(u: Node) -> Coefficients:
-        if op.bare(u).op in ("mul", "pow", "exp"):
-            return visit(log_of_product(op.bare(u)))
+        if op.without_broadcast(u).op in ("mul", "pow", "exp"):
+            return visit(log_of_product(op.without_broadcast(u)))
         return _logarithm(visit(u), positive)
 
     def of_array_operation(node: Node) -> Coefficients:
@@ -93,7 +93,7 @@ def collect(root: Node, t: Node, positive: bool) -> Coefficients:
         if node.op not in LINEAR | {"gather", "scatter"}:
             raise NotInBasis
         operands = node.args if node.op == "concat" else node.args[:1]
-        forms = [{basis: x for basis, x in visit(arg).items() if not never(x)} for arg in operands]
+        forms = [{basis: x for basis, x in visit(arg).items() if not always_zero(x)} for arg in operands]
         bases = list(dict.fromkeys(basis for form in forms for basis in form))
         if any(isinstance(basis, tuple) for basis in bases):
             raise NotInBasis
@@ -130,7 +130,7 @@ def _single_power(form: Coefficients) -> Fraction | None:
 
 def _exponent(node: Node) -> Fraction:
     """The one finite number that a constant holds at every element."""
-    exact = op.rational(op.bare(node))
+    exact = op.rational(op.without_broadcast(node))
     if exact is not None:
         return exact
     if node.unknowns:
@@ -161,12 +161,12 @@ def _logarithm(form: Coefficients, positive: bool) -> Coefficients:
         raise NotInBasis
     lowest, span = powers[0], powers[-1] - powers[0]
     result: Coefficients = {LOG: op.as_node(lowest)} if lowest else {}
-    size = op.apply("logabs", form[lowest]) if extent(form[lowest])[0] < 0 else op.log(form[lowest])
+    size = op.apply("logabs", form[lowest]) if value_bounds(form[lowest])[0] < 0 else op.log(form[lowest])
     if span == 0:
         return result | {CONSTANT: size}
     if any((p - lowest).denominator > 1 for p in powers) or span > budgets.POLYNOMIAL_DEGREE:
         raise NotInBasis
     coefficients = tuple(form.get(lowest + k, ZERO) for k in range(int(span) + 1))
-    if span == 1 and positive and (op.neg(coefficients[0]) is coefficients[1] or never(op.add(*coefficients))):
+    if span == 1 and positive and (op.neg(coefficients[0]) is coefficients[1] or always_zero(op.add(*coefficients))):
         return result | {CONSTANT: size, LOG_COMPLEMENT: ONE}
     return result | {coefficients: ONE}

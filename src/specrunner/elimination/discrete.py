@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from specrunner import budgets_solver as budgets
+from specrunner import budgets
 from specrunner.elimination.access import sole_access, summed_by_element
 from specrunner.elimination.factors import Joint, summands
 from specrunner.graph import elementwise as op

@@ -2,15 +2,15 @@
 
 from collections.abc import Collection, Iterable
 
-from specrunner import budgets_solver as budgets
+from specrunner import budgets
 from specrunner.elimination import gaussian, kernels
 from specrunner.elimination.discrete import finite_state_count, sum_out
-from specrunner.elimination.factors import almost_surely, always
-from specrunner.elimination.reduction import Reduction, Step
+from specrunner.elimination.factors import almost_surely, always_true
+from specrunner.elimination.reduction import EliminationStep, Reduction
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import reduce_over, without
 from specrunner.graph.nodes import INFINITY, Node
-from specrunner.model.statements.priors import variable_of
+from specrunner.model.distributions.variables import variable_of
 from specrunner.numerics.rank import FAR_FROM_ZERO
 
 
@@ -47,7 +47,7 @@ def _integrate_block(reduction: Reduction, free: list[Node]) -> Reduction | None
             if further := _integrate_gaussian(reduction, block):
                 return further
             block = []
-        if further := without_kernel(reduction, variable):
+        if further := integrate_by_kernel(reduction, variable):
             return further
     return None
 
@@ -60,25 +60,25 @@ def _integrate_gaussian(reduction: Reduction, block: list[Node]) -> Reduction | 
         raise Improper(block, FAR_FROM_ZERO, certain=False)
     if not integral.full_rank:
         raise Improper(block, "the data do not determine every combination of these, and their priors do not either")
-    reduction = reduction.after(Step(tuple(block), "gaussian"), integral.terms)
+    reduction = reduction.after(EliminationStep(tuple(block), "gaussian"), integral.terms)
     for variable, value in integral.definitions.items():
         reduction = reduction.define({variable: value})
     return reduction
 
 
-def without_kernel(reduction: Reduction, variable: Node) -> Reduction | None:
+def integrate_by_kernel(reduction: Reduction, variable: Node) -> Reduction | None:
     """The reduction with a variable integrated out by the table of kernels; None if its kernel is not there."""
-    kernel = kernels.recognise(variable, reduction.joint)
-    integral = kernels.integrate(kernel) if kernel else None
+    kernel = kernels.recognise_kernel(variable, reduction.joint)
+    integral = kernels.integrate_kernel(kernel) if kernel else None
     if kernel is None or integral is None:
         return None
-    possible = all(always(test) or test.unknowns for test in kernel.rest.constraints)
-    if possible and not integral.finite.unknowns and not always(integral.finite):
+    possible = all(always_true(test) or test.unknowns for test in kernel.rest.constraints)
+    if possible and not integral.finite.unknowns and not always_true(integral.finite):
         raise Improper([variable], f"the integral of its {integral.family} kernel diverges")
     batch = without(variable.axes, integral.law.event)
     finite = reduce_over("min", integral.finite, [a for a in integral.law.event if a in integral.finite.axes])
     value = integral.log_value if almost_surely(finite) else op.where(finite, integral.log_value, INFINITY)
-    step = Step((variable,), "kernel", kernel, integral)
+    step = EliminationStep((variable,), "kernel", kernel, integral)
     reduction = reduction.after(step, [*kernel.rest.terms, op.spread(value, batch)], kernel.rest.constraints)
     if integral.power == 1:
         return reduction.with_law(variable, integral.law)
@@ -92,7 +92,7 @@ def sum_out_variable(reduction: Reduction, variable: Node) -> Reduction | None:
     if summed is None:
         return None
     term, law = summed
-    return reduction.after(Step((variable,), "sum"), [term]).with_law(variable, law)
+    return reduction.after(EliminationStep((variable,), "sum"), [term]).with_law(variable, law)
 
 
 def _sum_vector(reduction: Reduction, free: list[Node]) -> Reduction | None:

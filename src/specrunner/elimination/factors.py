@@ -6,11 +6,11 @@ from itertools import filterfalse, islice
 
 import numpy as np
 
-from specrunner import budgets_solver as budgets
+from specrunner import budgets
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import grand_total, reduce_over, rename, without
 from specrunner.graph.axes import Axis, fresh_axis
-from specrunner.graph.bounds import extent
+from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import MINUS_INFINITY, ONE, ZERO, Node, in_order
 
@@ -35,7 +35,7 @@ class Joint:
                     tests.append(op.truth(part.core.args[0]))
                 elif part.core is not ZERO:
                     new_terms.append(part.whole())
-        clauses = [clause for test in tests for clause in _clauses(test) if not always(clause)]
+        clauses = [clause for test in tests for clause in _clauses(test) if not always_true(clause)]
         return Joint(
             tuple(dict.fromkeys([*self.unknowns, *unknowns])),
             tuple(new_terms),
@@ -74,38 +74,38 @@ class Joint:
         return op.where(self.satisfied(), grand_total(self.terms), MINUS_INFINITY)
 
 
-def always(test: Node) -> bool:
+def always_true(test: Node) -> bool:
     """Whether the test is a constant that holds at every element."""
     return not test.unknowns and not np.any(constant_value(test) == 0)
 
 
 def almost_surely(test: Node) -> bool:
     """Whether the test can fail only where a continuous unknown is at the very edge of its support."""
-    test = op.bare(test)
+    test = op.without_broadcast(test)
     if not test.unknowns:
-        return always(test)
+        return always_true(test)
     if test.op in ("and", "min"):
         return all(map(almost_surely, test.args))
     if test.op != "lt":
         return False
-    (_, left_high), (right_low, right_high) = map(extent, test.args)
+    (_, left_high), (right_low, right_high) = map(value_bounds, test.args)
     continuous = not any(variable.symbol.discrete for variable in test.unknowns)
     return left_high < right_low or (continuous and left_high == right_low < right_high)
 
 
-def never(test: Node) -> bool:
+def always_zero(test: Node) -> bool:
     """Whether the test is a constant that is 0 at every element."""
     return not test.unknowns and bool(np.all(constant_value(test) == 0))
 
 
 def _clauses(test: Node) -> list[Node]:
     """Tests whose conjunction is this one."""
-    test = op.bare(test)
+    test = op.without_broadcast(test)
     if test.op == "and":
         return [clause for arg in test.args for clause in _clauses(arg)]
     if test.op == "or" and not test.args[0].unknowns:
         excused = test.args[0]
-        return [clause if never(excused) else op.some(excused, clause) for clause in _clauses(test.args[1])]
+        return [clause if always_zero(excused) else op.some(excused, clause) for clause in _clauses(test.args[1])]
     return [test]
 
 
@@ -140,7 +140,12 @@ def _expand(coefficient: Node, node: Node, axes: tuple[Axis, ...], varies: Calla
     elif node.op in ("add", "broadcast"):
         for arg in args:
             yield from _expand(coefficient, arg, axes, varies)
-    elif node.op == "scaled" and varies(args[0]) and op.is_truth(args[0]) and not np.isfinite(extent(args[1])).all():
+    elif (
+        node.op == "scaled"
+        and varies(args[0])
+        and op.is_truth(args[0])
+        and not np.isfinite(value_bounds(args[1])).all()
+    ):
         # Where the test fails, this is 0 even if the other side is infinite, which a product would not be.
         yield Summand(coefficient, node, axes)
     elif node.op in ("mul", "scaled") and not all(map(varies, args)):
@@ -148,8 +153,10 @@ def _expand(coefficient: Node, node: Node, axes: tuple[Axis, ...], varies: Calla
         yield from _expand(op.scaled(coefficient, fixed), varying, axes, varies)
     elif node.op == "where" and not varies(args[0]):
         for test, branch in ((op.truth(args[0]), args[1]), (op.negate(args[0]), args[2])):
-            if not never(test):
-                yield from _expand(coefficient if always(test) else op.scaled(test, coefficient), branch, axes, varies)
+            if not always_zero(test):
+                yield from _expand(
+                    coefficient if always_true(test) else op.scaled(test, coefficient), branch, axes, varies
+                )
     elif node.op == "sum":
         apart = {axis: fresh_axis(len(axis)) for axis in node.attr if axis in axes}
         inner = rename(args[0], apart)
@@ -158,12 +165,12 @@ def _expand(coefficient: Node, node: Node, axes: tuple[Axis, ...], varies: Calla
         yield Summand(coefficient, node, axes)
 
 
-def factors(node: Node) -> list[Node]:
+def factors_of(node: Node) -> list[Node]:
     """The factors of a product, with whole constant powers distributed over them."""
-    node = op.bare(node)
+    node = op.without_broadcast(node)
     if node.op in ("mul", "scaled"):
-        return [factor for arg in node.args for factor in factors(arg)]
+        return [factor for arg in node.args for factor in factors_of(arg)]
     p = op.rational(node.args[1]) if node.op == "pow" else None
     if p is not None and p.denominator == 1:
-        return [op.power(factor, p) for factor in factors(node.args[0])]
+        return [op.power(factor, p) for factor in factors_of(node.args[0])]
     return [node]

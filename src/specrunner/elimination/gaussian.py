@@ -10,9 +10,9 @@ from functools import partial
 
 import numpy as np
 
-from specrunner import budgets_solver as budgets
+from specrunner import budgets
 from specrunner.elimination.access import flat_positions, sole_access, summed_by_element
-from specrunner.elimination.factors import Joint, factors, involving, summands
+from specrunner.elimination.factors import Joint, factors_of, involving, summands
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import (
     concatenate,
@@ -26,12 +26,12 @@ from specrunner.graph.arrays import (
     total,
 )
 from specrunner.graph.axes import Axis, fresh_axis
-from specrunner.graph.bounds import extent, ordinary_values
-from specrunner.graph.derivatives import slope
+from specrunner.graph.bounds import random_point, value_bounds
+from specrunner.graph.derivatives import affine_slope
 from specrunner.graph.evaluation import evaluate
 from specrunner.graph.nodes import ONE, PI, ZERO, Node, Symbol, array, positions, unknown, walk
 from specrunner.model.distributions import standard
-from specrunner.model.statements.priors import variable_of
+from specrunner.model.distributions.variables import variable_of
 from specrunner.numerics.rank import has_nearly_parallel_columns
 
 _STANDARD_NORMAL = standard("Normal", mean=0, sd=1)
@@ -39,7 +39,7 @@ _HALF_LOG_TWO_PI = op.div(op.log(op.mul(2, PI)), 2)
 
 
 @dataclass(frozen=True)
-class Square:
+class SquaredResidual:
     """The term −weight × residual² / 2, summed over `axes`."""
 
     weight: Node
@@ -70,10 +70,10 @@ def is_noise(variable: Node) -> bool:
 
 
 def is_affine(node: Node, variables: Sequence[Node]) -> bool:
-    return slope(node, dict.fromkeys(variables, ONE)) is not None
+    return affine_slope(node, dict.fromkeys(variables, ONE)) is not None
 
 
-def squares_in(block: Sequence[Node], joint: Joint) -> tuple[list[Square], list[Node]] | None:
+def squares_in(block: Sequence[Node], joint: Joint) -> tuple[list[SquaredResidual], list[Node]] | None:
     """The terms in the block as squares of affine residuals, and their parts that do not involve it.
 
     None if the block is not jointly Gaussian.
@@ -86,16 +86,16 @@ def squares_in(block: Sequence[Node], joint: Joint) -> tuple[list[Square], list[
         if not varies(part.core):
             rest.append(part.whole())
             continue
-        pieces = factors(part.core)
+        pieces = factors_of(part.core)
         varying = [piece for piece in pieces if varies(piece)]
         if len(varying) == 2 and varying[0] is varying[1]:
             varying = [op.square(varying[0])]
         if len(varying) != 1 or varying[0].op != "pow" or op.rational(varying[0].args[1]) != 2:
             return None
         weight = op.mul(-2, part.coefficient, *(piece for piece in pieces if not varies(piece)))
-        if extent(weight)[1] <= 0 or not is_affine(varying[0].args[0], block):
+        if value_bounds(weight)[1] <= 0 or not is_affine(varying[0].args[0], block):
             return None
-        squares.append(Square(weight, varying[0].args[0], part.axes))
+        squares.append(SquaredResidual(weight, varying[0].args[0], part.axes))
     return squares, rest
 
 
@@ -133,11 +133,11 @@ def marginalise(block: Sequence[Node], joint: Joint) -> GaussianIntegral | None:
     return GaussianIntegral((*terms, *dense.terms), definitions | dense.definitions, dense.full_rank)
 
 
-def _group_effects(block: Sequence[Node], squares: list[Square]) -> list[Node]:
+def _group_effects(block: Sequence[Node], squares: list[SquaredResidual]) -> list[Node]:
     """The effects of one grouping, such as intercepts and slopes, if they cost less by group than in one matrix."""
     first = block[0]
 
-    def accesses(square: Square, variables: Sequence[Node]) -> set[Node | None]:
+    def accesses(square: SquaredResidual, variables: Sequence[Node]) -> set[Node | None]:
         used = [(v, sole_access(square.residual, v)) for v in variables if v in square.residual.unknowns]
         return {access and substitute(access, {variable: first}) for variable, access in used}
 
@@ -154,8 +154,8 @@ def _group_effects(block: Sequence[Node], squares: list[Square]) -> list[Node]:
 
 
 def _integrate_by_group(
-    variable: Node, companions: Sequence[Node], squares: list[Square]
-) -> tuple[list[Square], Node, Node]:
+    variable: Node, companions: Sequence[Node], squares: list[SquaredResidual]
+) -> tuple[list[SquaredResidual], Node, Node]:
     """The squares at the variable's conditional mean, the term that its integral adds, and its definition.
 
     That mean is written out as affine in the companions, so that they too can be integrated group by group.
@@ -167,30 +167,30 @@ def _integrate_by_group(
         parts = []
         for square in squares:
             if access := sole_access(square.residual, variable):
-                steepness, other = slope(square.residual, {variable: ONE}), against(square.residual)
+                steepness, other = affine_slope(square.residual, {variable: ONE}), against(square.residual)
                 assert steepness and other
                 products = op.scaled(op.mul(square.weight, steepness), other)
                 parts.append(summed_by_element(products, square.axes, access, variable))
         return op.add(*parts)
 
-    precision = summed(partial(slope, seeds={variable: ONE}))
-    cross_terms = [op.scaled(summed(partial(slope, seeds={other: ONE})), other) for other in companions]
+    precision = summed(partial(affine_slope, seeds={variable: ONE}))
+    cross_terms = [op.scaled(summed(partial(affine_slope, seeds={other: ONE})), other) for other in companions]
     mean = op.neg(op.div(op.add(summed(at_zero), *cross_terms), precision))
     at_mean = rewriter({variable: mean})
     return (
-        [Square(square.weight, at_mean(square.residual), square.axes) for square in squares],
+        [SquaredResidual(square.weight, at_mean(square.residual), square.axes) for square in squares],
         op.spread(op.sub(_HALF_LOG_TWO_PI, op.div(op.log(precision), 2)), variable.axes),
         op.add(mean, op.div(standard_noise(variable.axes), op.sqrt(precision))),
     )
 
 
-def _with_fewer_rows(square: Square, block: Sequence[Node]) -> Square:
+def _with_fewer_rows(square: SquaredResidual, block: Sequence[Node]) -> SquaredResidual:
     """An equal square with one row for each coefficient, if other unknowns enter only through coefficients.
 
     Without this, `X @ (keep * size)` would need every row for every choice of `keep`.
     """
-    steepness = slope(square.residual, dict.fromkeys(block, ONE))
-    if not (steepness and steepness.unknowns) or any(f.axes and f.unknowns for f in factors(square.weight)):
+    steepness = affine_slope(square.residual, dict.fromkeys(block, ONE))
+    if not (steepness and steepness.unknowns) or any(f.axes and f.unknowns for f in factors_of(square.weight)):
         return square
 
     def by_row(node: Node) -> bool:
@@ -198,7 +198,7 @@ def _with_fewer_rows(square: Square, block: Sequence[Node]) -> Square:
 
     shared = [node for node in walk([square.residual], by_row) if node.unknowns and not by_row(node)]
     stand_ins = {node: unknown(Symbol("coefficient"), node.axes) for node in shared}
-    plain = Square(square.weight, substitute(square.residual, stand_ins), square.axes)
+    plain = SquaredResidual(square.weight, substitute(square.residual, stand_ins), square.axes)
     coefficients = list(stand_ins.values())
     size = sum(node.size for node in shared)
     worthwhile = 2 * size < square.rows < budgets.DESIGN_MATRIX_CELLS / (size + 1)
@@ -210,7 +210,7 @@ def _with_fewer_rows(square: Square, block: Sequence[Node]) -> Square:
     parts = [*(_as_vector(node, node.axes) for node in shared), (ONE, None)]
     rotated = fresh_axis(len(rows))
     residual = dot(select(matrix, {rows: positions(rotated)}), concatenate(parts, columns), columns)
-    return Square(overall, residual, (rotated,))
+    return SquaredResidual(overall, residual, (rotated,))
 
 
 def _design_columns(variables: Sequence[Node]) -> dict[Node, Node]:
@@ -219,19 +219,21 @@ def _design_columns(variables: Sequence[Node]) -> dict[Node, Node]:
     return {v: op.add(flat_positions(v.axes), int(start)) for v, start in zip(variables, starts, strict=False)}
 
 
-def _weighted_design(square: Square, places: dict[Node, Node], columns: Axis) -> tuple[Node, Node, Axis | None]:
+def _weighted_design(
+    square: SquaredResidual, places: dict[Node, Node], columns: Axis
+) -> tuple[Node, Node, Axis | None]:
     """The weight that all rows share, the design weighted by the rest, and the axis of its rows.
 
     The last column of the design holds the residuals where the variables are 0.
     """
     seeds = {variable: op.compare("==", place, positions(columns)) for variable, place in places.items()}
-    design = slope(square.residual, seeds)
+    design = affine_slope(square.residual, seeds)
     assert design
     at_zero = substitute(square.residual, dict.fromkeys(places, ZERO))
     design = op.where(op.compare("==", positions(columns), len(columns) - 1), at_zero, design)
-    by_row = op.mul(*(factor for factor in factors(square.weight) if factor.axes))
-    overall = op.mul(*(factor for factor in factors(square.weight) if not factor.axes))
-    if extent(overall)[1] <= 0:
+    by_row = op.mul(*(factor for factor in factors_of(square.weight) if factor.axes))
+    overall = op.mul(*(factor for factor in factors_of(square.weight) if not factor.axes))
+    if value_bounds(overall)[1] <= 0:
         overall, by_row = op.neg(overall), op.neg(by_row)
     matrix, rows = _as_vector(op.spread(op.scaled(op.sqrt(by_row), design), (*square.axes, columns)), square.axes)
     if rows and len(rows) > len(columns):
@@ -240,7 +242,7 @@ def _weighted_design(square: Square, places: dict[Node, Node], columns: Axis) ->
     return overall, matrix, rows
 
 
-def _least_squares(block: Sequence[Node], squares: list[Square]) -> GaussianIntegral:
+def _least_squares(block: Sequence[Node], squares: list[SquaredResidual]) -> GaussianIntegral:
     """The integral over the whole block at once, from the QR decomposition of its weighted design."""
     if not squares:
         return GaussianIntegral((), {}, full_rank=False)
@@ -281,7 +283,7 @@ def _has_full_rank(design: Node) -> bool | None:
     """Whether the columns are independent, at one typical value of the other unknowns; None if rounding hides it."""
     if any(other.symbol.discrete or other.symbol.region for other in design.unknowns):
         return True
-    matrix = evaluate(design, ordinary_values(design.unknowns), 1)[0]
+    matrix = evaluate(design, random_point(design.unknowns), 1)[0]
     if not np.isfinite(matrix).all():
         return True
     norms = np.linalg.norm(matrix, axis=0)

@@ -7,20 +7,20 @@ from fractions import Fraction
 
 import numpy as np
 
-from specrunner import budgets_sympy as budgets
-from specrunner.elimination.access import cases, sole_access, summed_by_element
-from specrunner.elimination.basis import CONSTANT, LOG, LOG_COMPLEMENT, NotInBasis, collect
-from specrunner.elimination.factors import Joint, never, summands
+from specrunner import budgets
+from specrunner.elimination.access import sole_access, split_by_choices, summed_by_element
+from specrunner.elimination.basis import CONSTANT, LOG, LOG_COMPLEMENT, NotInBasis, collect_coefficients
+from specrunner.elimination.factors import Joint, always_zero, summands
 from specrunner.elimination.regions import bounds_of
 from specrunner.errors import Span
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element, total
-from specrunner.graph.bounds import extent
+from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.formulas import formula
 from specrunner.graph.nodes import INFINITY, ONE, ZERO, Node, number, unknowns_of
 from specrunner.model.distributions import Custom, Distribution, standard
-from specrunner.model.statements.binding import placeholder
+from specrunner.model.distributions.variables import placeholder
 from specrunner.numerics.quadrature.kernel_integral import KernelForm
 
 type Polynomial = tuple[Node, ...]
@@ -62,7 +62,7 @@ class Integral:
     power: Fraction = Fraction(1)
 
 
-def recognise(variable: Node, joint: Joint) -> Kernel | None:
+def recognise_kernel(variable: Node, joint: Joint) -> Kernel | None:
     """The kernel of a continuous unknown in the terms and constraints that involve it."""
     own = joint.split([variable])[0]
     bounds = bounds_of(variable, own.constraints)
@@ -71,14 +71,14 @@ def recognise(variable: Node, joint: Joint) -> Kernel | None:
     sums: dict[Fraction | str, list[Node]] = {}
     polynomials, rest = [], []
     for part in (part for term in own.terms for part in summands(term, lambda node: variable in node.unknowns)):
-        if (alternatives := cases(part.core, variable)) is None:
+        if (alternatives := split_by_choices(part.core, variable)) is None:
             return None
         for mask, value in alternatives:
             t = sole_access(value, variable) if variable in value.unknowns else variable
             try:
                 if t is None:
                     raise NotInBasis
-                form = collect(value, t, positive=extent(bounds.lower)[0] >= 0)
+                form = collect_coefficients(value, t, positive=value_bounds(bounds.lower)[0] >= 0)
             except NotInBasis:
                 return None
             for basis, coefficient in form.items():
@@ -89,9 +89,9 @@ def recognise(variable: Node, joint: Joint) -> Kernel | None:
                     polynomials.append((basis, weighted))
                 else:
                     sums.setdefault(basis, []).append(summed_by_element(weighted, part.axes, t, variable))
-    found = {basis: whole for basis, parts in sums.items() if not never(whole := op.add(*parts))}
+    found = {basis: whole for basis, parts in sums.items() if not always_zero(whole := op.add(*parts))}
     powers = {p: coefficient for p, coefficient in found.items() if isinstance(p, Fraction)}
-    polynomials = [(polynomial, count) for polynomial, count in polynomials if not never(count)]
+    polynomials = [(polynomial, count) for polynomial, count in polynomials if not always_zero(count)]
     others = Joint().plus((), rest, bounds.implied)
     return Kernel(
         variable,
@@ -107,15 +107,17 @@ def recognise(variable: Node, joint: Joint) -> Kernel | None:
 
 def _plus_one(exponent: Node) -> Node:
     """exponent + 1, with the written numbers added first, so that (shape - 1) + 1 is a tiny shape and not 0."""
-    parts = [op.bare(part.whole()) for part in summands(exponent, lambda node: node.op in ("add", "broadcast"))]
+    parts = [
+        op.without_broadcast(part.whole()) for part in summands(exponent, lambda node: node.op in ("add", "broadcast"))
+    ]
     return op.add(op.add(*(x for x in parts if x.op == "number"), 1), *(x for x in parts if x.op != "number"))
 
 
 def _equals(bound: Node, value: float) -> bool:
-    return extent(bound) == (value, value)
+    return value_bounds(bound) == (value, value)
 
 
-def integrate(kernel: Kernel) -> Integral | None:
+def integrate_kernel(kernel: Kernel) -> Integral | None:
     """The first entry of the table that fits the kernel and its support, if any does."""
     if kernel.variable.symbol.region == "simplex":
         return _dirichlet(kernel)
@@ -175,7 +177,7 @@ def _power_law(k: Kernel) -> Integral | None:
         return None
     if k.a is ZERO:
         return _entry("Uniform", "log(upper - lower)", "upper - lower < inf", lower=k.lower, upper=k.upper)
-    if extent(k.lower)[0] < 0:
+    if value_bounds(k.lower)[0] < 0:
         return None
     s = _plus_one(k.a)
     if _equals(k.upper, math.inf):

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from specrunner import budgets_solver as budgets
+from specrunner import budgets
 from specrunner.elimination.access import flat_positions
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.kernels import Integral, Kernel
@@ -16,13 +16,13 @@ from specrunner.graph.axes import element_names
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import ONE, ZERO, Node, Symbol, positions, unknown, unknowns_of, walk
 from specrunner.model.distributions import Distribution, Finite, Mixture, Point
+from specrunner.model.distributions.variables import variable_of
 from specrunner.model.log_joint import ancestral_priors, joint_prior_terms, law_factors, likelihood_factors
 from specrunner.model.records import Model
-from specrunner.model.statements.priors import variable_of
 
 
 @dataclass(frozen=True)
-class Step:
+class EliminationStep:
     """One elimination. A `kernel` step also has the kernel that was recognised, and its integral."""
 
     unknowns: tuple[Node, ...]
@@ -41,7 +41,7 @@ class Reduction:
     joint: Joint
     laws: Mapping[Node, Distribution] = field(default_factory=dict)
     definitions: Mapping[Node, Node] = field(default_factory=dict)
-    steps: tuple[Step, ...] = ()
+    steps: tuple[EliminationStep, ...] = ()
     indicators: tuple[Node, ...] = ()
 
     def define(self, definitions: Mapping[Node, Node], fresh: Iterable[Node] = ()) -> "Reduction":
@@ -63,7 +63,7 @@ class Reduction:
             },
         )
 
-    def after(self, step: Step, terms: Iterable[Node], constraints: Iterable[Node] = ()) -> "Reduction":
+    def after(self, step: EliminationStep, terms: Iterable[Node], constraints: Iterable[Node] = ()) -> "Reduction":
         """The reduction in which these terms and constraints replace all that involved the step's unknowns."""
         joint = self.joint.split(step.unknowns)[1].plus((), terms, constraints)
         return replace(self, joint=joint, steps=(*self.steps, step))
@@ -109,7 +109,7 @@ def _by_element(joint: Joint, parts: frozenset[Node]) -> Joint:
     return Joint().plus(joint.unknowns, terms, constraints)
 
 
-def unmix(variable: Node, law: Mixture, *, forward: bool = False) -> tuple[Node, dict[Node, Distribution]]:
+def split_mixture(variable: Node, law: Mixture, *, forward: bool = False) -> tuple[Node, dict[Node, Distribution]]:
     """The variable as a choice among new ones, one for each component; and their laws, the indicator's first."""
     name = variable.symbol.name
     which = Finite(positions(law.axis), law.weights, law.axis)
@@ -146,7 +146,7 @@ def factorise(model: Model) -> Reduction:
     while pending:
         variable, law = pending.pop(0)
         if isinstance(law, Mixture) and not law.discrete:
-            definitions[variable], parts = unmix(variable, law)
+            definitions[variable], parts = split_mixture(variable, law)
             indicators.append(next(iter(parts)))
             pending[:0] = parts.items()
         else:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from specrunner import budgets_solver as budgets
+from specrunner import budgets
 from specrunner.elimination.factors import Summand, summands
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import REDUCTIONS, scatter, select, without
@@ -15,7 +15,7 @@ from specrunner.graph.nodes import Node, array, walk
 _ROW_BY_ROW = op.ELEMENTWISE | REDUCTIONS | {"broadcast", "dot"}
 
 
-def merged(terms: Sequence[Node]) -> list[Node]:
+def merge_repeated_rows(terms: Sequence[Node]) -> list[Node]:
     """Terms with the same sum as these, in which identical rows appear once, with a weight."""
     if not any(_is_long(axis) for node in walk(terms, lambda node: node.unknowns) for axis in node.axes):
         return list(terms)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from specrunner.outputs.summaries.parts import is_number, parts
+from specrunner.outputs.estimate_parts import is_number, parts_of
 from specrunner.posterior.estimate import Estimate
 
 type AnswerForm = Literal["number", "label", "set", "interval", "vector", "table", "family"]
@@ -22,13 +22,13 @@ def form_of(answer: Estimate) -> AnswerForm:
 
 def pieces_of(interval: Estimate) -> list[Estimate]:
     """Each pair of ends: one for an ordinary interval, several for an HDI in pieces."""
-    return [interval] if is_number(interval.value[0]) else list(parts(interval).values())
+    return [interval] if is_number(interval.value[0]) else list(parts_of(interval).values())
 
 
 def leaves_of(answer: Estimate) -> Iterator[Estimate]:
     """Each single value in an answer, in order: a number, a label, or None where there is no value."""
     if isinstance(answer.value, list | dict):
-        for part in parts(answer).values():
+        for part in parts_of(answer).values():
             yield from leaves_of(part)
     else:
         yield answer

@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from specrunner import budgets_course as budgets
+from specrunner import budgets
 from specrunner.api.loading import SpecSource, load
 from specrunner.backends.progress import Progress, silent
 from specrunner.errors import Mistakes, Span, SpecError
 from specrunner.exercises.answer_forms import leaves_of, numbers_of
 from specrunner.exercises.exercise import ANYONE, Exercise
-from specrunner.exercises.students import Student, squeezed, student_of
+from specrunner.exercises.students import Student, letters_and_digits, student_of
 from specrunner.exercises.tolerance import Arguments, argument_margins, default_margins
 from specrunner.exercises.workers import for_each
 from specrunner.language import syntax
 from specrunner.outputs.analysis import Analysis, wherever_possible
+from specrunner.outputs.estimate_parts import is_number
 from specrunner.outputs.queries.plan import plan_of
 from specrunner.outputs.summaries.answers import answer_to
-from specrunner.outputs.summaries.parts import is_number
 from specrunner.posterior.estimate import Estimate
 from specrunner.recursion import deep_recursion
 from specrunner.spec.access import Folders
@@ -130,7 +130,7 @@ def items_of(exercise: Exercise) -> list[Item]:
 
 def item_named(written: str, items: Sequence[Item]) -> Item | None:
     """The item with this id; failing that, the only one that has it in another letter case or punctuation."""
-    near = [item for item in items if squeezed(item.id) == squeezed(written)]
+    near = [item for item in items if letters_and_digits(item.id) == letters_and_digits(written)]
     return next((item for item in items if item.id == written), near[0] if len(near) == 1 else None)
 
 

@@ -29,9 +29,9 @@ class Student:
     @property
     def stem(self) -> str:
         """The start of the student's file names. It is unique, and does not depend on who else is on the roster."""
-        from specrunner.report.markdown import safe_name
+        from specrunner.report.markdown import safe_file_stem
 
-        stem = safe_name(self.written[:_LONGEST_STEM])
+        stem = safe_file_stem(self.written[:_LONGEST_STEM])
         if stem == self.written.lower() and self.written.isascii():
             return stem
         return f"{stem}-{hashlib.sha256(self.identity.encode()).hexdigest()[:8]}"
@@ -53,14 +53,14 @@ def student_of(written: str, span: Span) -> Student:
     return Student(written.strip(), identity)
 
 
-def squeezed(text: str) -> str:
+def letters_and_digits(text: str) -> str:
     """A header or a question's id, without case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
 
 
 def student_column(table: "TextTable") -> int:
     """The position of the column of IDs."""
-    headers = [*map(squeezed, table.header)]
+    headers = [*map(letters_and_digits, table.header)]
     matches = [at for at, header in enumerate(headers) if _HEADER.fullmatch(header)]
     matches = [at for at in matches if headers[at] != "id"] or matches
     if len(matches) == 1:

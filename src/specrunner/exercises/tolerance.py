@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from specrunner import budgets_course as budgets
+from specrunner import budgets
 from specrunner.exercises.answer_forms import form_of, numbers_of
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import without
 from specrunner.graph.nodes import Node, Symbol, number, unknown
 from specrunner.language.syntax import Expression, Name
 from specrunner.outputs.analysis import Analysis
+from specrunner.outputs.estimate_parts import parts_of
 from specrunner.outputs.queries.measures import measure
 from specrunner.outputs.queries.plan import is_event, plan_of
 from specrunner.outputs.queries.propagation import propagated
-from specrunner.outputs.queries.records import ENDS, Plan, Query
-from specrunner.outputs.summaries.parts import parts
+from specrunner.outputs.queries.records import ENDS, Query, QuestionPlan
 from specrunner.posterior.estimate import Estimate
 from specrunner.posterior.measured import Measured
 
@@ -41,7 +41,7 @@ def default_margins(question: Expression, answer: Estimate, analysis: Analysis) 
         return (budgets.TOLERANCE_SHARE * _nearer_end(values)).tolist()
     plan = plan_of(question, analysis)
     if plan.whole and plan.whole.kind == "HDI":
-        elements = parts(answer).values() if answer.labels else [answer]
+        elements = parts_of(answer).values() if answer.labels else [answer]
         spreads = _spread(plan.whole, _measured(plan.queries[:-1]))
         margins = budgets.TOLERANCE_SHARE * np.repeat(spreads, [len(numbers_of(each)) for each in elements])
     else:
@@ -74,7 +74,7 @@ def _argument_scale(name: str, arguments: Mapping[str, np.ndarray]) -> np.ndarra
     return value
 
 
-def _carried_through(plan: Plan) -> np.ndarray:
+def _carried_through(plan: QuestionPlan) -> np.ndarray:
     """The margins of a question's queries, carried through the arithmetic around them. NaN if there are no queries."""
     if op.is_truth(plan.root):
         return np.zeros(plan.root.shape)

@@ -4,9 +4,20 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 
-from specrunner import budgets_operations as budgets
+from specrunner import budgets
 from specrunner.graph.axes import Axis, union
-from specrunner.graph.elementwise import ELEMENTWISE, add, apply, arranged, bare, compare, mul, rational, spread, where
+from specrunner.graph.elementwise import (
+    ELEMENTWISE,
+    add,
+    apply,
+    arranged,
+    compare,
+    mul,
+    rational,
+    spread,
+    where,
+    without_broadcast,
+)
 from specrunner.graph.nodes import ZERO, Node, intern, number, positions, unknowns_of, walk
 from specrunner.graph.operations import names_where
 
@@ -26,7 +37,7 @@ def reduce_over(op: str, x: Node, axes: Iterable[Axis]) -> Node:
     if not over:
         return x
     if op == "sum":
-        kept, x = without(x.axes, over), bare(x)
+        kept, x = without(x.axes, over), without_broadcast(x)
         repeats = math.prod(len(axis) for axis in over if axis not in x.axes)
         over = tuple(axis for axis in over if axis in x.axes)
         summed = intern(op, (x,), without(x.axes, over), over) if over else x
@@ -42,7 +53,7 @@ def total(x: Node, axes: Iterable[Axis] | None = None) -> Node:
 
 def dot(a: Node, b: Node, axis: Axis) -> Node:
     """The sum of a * b along one axis, without forming the product."""
-    if bare(a) is ZERO or bare(b) is ZERO:
+    if without_broadcast(a) is ZERO or without_broadcast(b) is ZERO:
         return spread(ZERO, without(union([a.axes, b.axes]), [axis]))
     a, b = spread(a, [axis]), spread(b, [axis])
     return intern("dot", (a, b), without(dict.fromkeys([*a.axes, *b.axes]), [axis]), axis)

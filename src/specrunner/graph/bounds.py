@@ -12,7 +12,7 @@ from specrunner.graph.operations import OPERATIONS
 from specrunner.graph.operations.entry import REAL_LINE, UNIT_INTERVAL, Interval, for_node
 
 
-def extent(root: Node) -> tuple[float, float]:
+def value_bounds(root: Node) -> tuple[float, float]:
     """A lower and an upper bound on every element of the node, from the supports of its unknowns."""
     intervals: dict[Node, tuple[float, float]] = {}
     with np.errstate(all="ignore"):
@@ -50,7 +50,7 @@ def interval_of(node: Node, arguments: Sequence[Interval]) -> Interval:
     return function(*lows), function(*highs)
 
 
-def ordinary_values(unknowns: Iterable[Node], seed: int = 0) -> dict[Node, np.ndarray]:
+def random_point(unknowns: Iterable[Node], seed: int = 0) -> dict[Node, np.ndarray]:
     """A random value of moderate size for each unknown, within its bounds, as a batch of one."""
     rng, bindings = np.random.default_rng(seed), {}
     for unknown in in_order(unknowns):

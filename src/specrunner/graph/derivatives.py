@@ -84,7 +84,7 @@ def derivative(node: Node, variable: Node) -> Node:
     return tangent(node, {variable: ONE})
 
 
-def slope(node: Node, seeds: Mapping[Node, Node]) -> Node | None:
+def affine_slope(node: Node, seeds: Mapping[Node, Node]) -> Node | None:
     """The tangent of a node that is affine in the seeded unknowns, else None."""
     try:
         return tangent(node, seeds, affine=True)

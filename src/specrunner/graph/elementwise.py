@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable
 from fractions import Fraction
 from functools import reduce
 
-from specrunner import budgets_operations as budgets
+from specrunner import budgets
 from specrunner.graph.axes import Axis, union
 from specrunner.graph.nodes import HALF, INFINITY, MINUS_INFINITY, MINUS_ONE, ONE, TWO, ZERO, Node, intern, number
 from specrunner.graph.operations import OPERATIONS, names_where
@@ -54,10 +54,10 @@ def spread(node: Node, axes: Iterable[Axis]) -> Node:
 
 def arranged(node: Node, axes: tuple[Axis, ...]) -> Node:
     """The node with exactly these axes, in this order."""
-    return node if node.axes == axes else intern("broadcast", (bare(node),), axes)
+    return node if node.axes == axes else intern("broadcast", (without_broadcast(node),), axes)
 
 
-def bare(node: Node) -> Node:
+def without_broadcast(node: Node) -> Node:
     """The node without any broadcast around it."""
     return node.args[0] if node.op == "broadcast" else node
 
@@ -175,8 +175,8 @@ def _folded(combine: Callable[[Fraction, Fraction], Fraction], a: Node, b: Node)
 
 
 def _add(a: Node, b: Node) -> Node | None:
-    if bare(a) is ZERO or bare(b) is ZERO:
-        return b if bare(a) is ZERO else a
+    if without_broadcast(a) is ZERO or without_broadcast(b) is ZERO:
+        return b if without_broadcast(a) is ZERO else a
     if {a, b} != {INFINITY, MINUS_INFINITY} and a.op == b.op == "number":
         not_finite = [x for x in (a, b) if rational(x) is None]
         return not_finite[0] if not_finite else _folded(operator.add, a, b)
@@ -186,8 +186,8 @@ def _add(a: Node, b: Node) -> Node | None:
 def _mul(a: Node, b: Node) -> Node | None:
     if b.op == "number" and a.op != "number":
         return apply("mul", b, a)
-    if bare(a) is ONE or bare(b) is ONE:
-        return b if bare(a) is ONE else a
+    if without_broadcast(a) is ONE or without_broadcast(b) is ONE:
+        return b if without_broadcast(a) is ONE else a
     if b.op == "mul" and (together := _folded(operator.mul, a, b.args[0])):
         return mul(together, b.args[1])
     if a.op == "exp" and b is intern("invlogit", (neg(a.args[0]),), a.axes):
@@ -198,9 +198,13 @@ def _mul(a: Node, b: Node) -> Node | None:
 
 
 def _scaled(weight: Node, x: Node) -> Node | None:
-    if bare(weight) is ZERO or bare(x) is ZERO:
+    if without_broadcast(weight) is ZERO or without_broadcast(x) is ZERO:
         return ZERO
-    return mul(weight, x) if rational(bare(weight)) is not None or rational(bare(x)) is not None else None
+    return (
+        mul(weight, x)
+        if rational(without_broadcast(weight)) is not None or rational(without_broadcast(x)) is not None
+        else None
+    )
 
 
 def _pow(base: Node, exponent: Node) -> Node | None:
@@ -262,7 +266,7 @@ def _floor(x: Node) -> Node | None:
 
 
 def _where(test: Node, a: Node, b: Node) -> Node | None:
-    if (decided := rational(bare(test))) is not None:
+    if (decided := rational(without_broadcast(test))) is not None:
         return a if decided else b
     return a if a is b and test.unknowns else None
 
@@ -282,11 +286,11 @@ def _connective(neutral: Node, decisive: Node) -> Callable[[Node, Node], Node | 
     """The rule for `and` or `or`: a neutral operand drops out, and a decisive one is the result."""
 
     def rule(a: Node, b: Node) -> Node | None:
-        if decisive in (bare(a), bare(b)):
+        if decisive in (without_broadcast(a), without_broadcast(b)):
             return decisive
-        if bare(a) is neutral:
+        if without_broadcast(a) is neutral:
             return truth(b)
-        return truth(a) if bare(b) is neutral or a is b else None
+        return truth(a) if without_broadcast(b) is neutral or a is b else None
 
     return rule
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from specrunner import budgets_operations as budgets
+from specrunner import budgets
 from specrunner.graph.interpreter import Backend, Program
 from specrunner.graph.nodes import Node
 from specrunner.graph.operations import OPERATIONS

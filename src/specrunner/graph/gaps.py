@@ -8,7 +8,7 @@ import numpy as np
 from specrunner.data.datum import Datum
 from specrunner.errors import SpecError
 from specrunner.graph.arrays import substitute
-from specrunner.graph.bounds import ordinary_values
+from specrunner.graph.bounds import random_point
 from specrunner.graph.evaluation import evaluate
 from specrunner.graph.nodes import ONE, UNDEFINED, Node, array, walk
 
@@ -36,7 +36,7 @@ def lag_stopgap(roots: Iterable[Node]) -> dict[Node, Node]:
 
 
 def _is_nan(x: Node, replacements: Mapping[Node, Node]) -> np.ndarray:
-    return np.isnan(evaluate(substitute(x, replacements), ordinary_values(x.unknowns), 1)[0])
+    return np.isnan(evaluate(substitute(x, replacements), random_point(x.unknowns), 1)[0])
 
 
 def missing_elements(x: Node, because_of: Node | None = None) -> np.ndarray:

@@ -24,13 +24,13 @@ def with_levels(codes: Node, levels: Sequence[str] | None) -> Node:
 
 def levels_of(node: Node) -> tuple[str, ...] | None:
     """The labels that a text value can take; None for a number."""
-    node = op.bare(node)
+    node = op.without_broadcast(node)
     return node.attr if node.op == "text" else None
 
 
 def codes_of(node: Node) -> Node:
     """A text value as positions among its levels; a number as it is."""
-    return op.spread(op.bare(node).args[0], node.axes) if levels_of(node) is not None else node
+    return op.spread(op.without_broadcast(node).args[0], node.axes) if levels_of(node) is not None else node
 
 
 def text_array(values: np.ndarray, axes: tuple[Axis, ...], name: str | None) -> Node:

@@ -4,12 +4,12 @@ from functools import cache
 
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import total
-from specrunner.graph.bounds import extent
+from specrunner.graph.bounds import value_bounds
 from specrunner.graph.nodes import ZERO, Node
 
 
 def _is_zero(node: Node) -> bool:
-    return op.bare(node) is ZERO
+    return op.without_broadcast(node) is ZERO
 
 
 def log_of_product(root: Node) -> Node:
@@ -35,7 +35,7 @@ def log_of_product(root: Node) -> Node:
                 return op.add(op.log(op.truth(args[0])), visit(args[1]))
             case "where":
                 return op.where(args[0], visit(args[1]), visit(args[2]))
-        positive = node.op in ("exp", "gamma") or extent(node)[0] >= 0
+        positive = node.op in ("exp", "gamma") or value_bounds(node)[0] >= 0
         return op.log(node) if positive else op.apply("logabs", node)
 
     return visit(root)

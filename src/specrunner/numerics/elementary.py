@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from specrunner import budgets_operations as budgets
+from specrunner import budgets
 
 
 def same_decimal(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from specrunner import budgets_modes as budgets
+from specrunner import budgets
 from specrunner.numerics.curvature import WithGradient, derivatives_from_values, principal_curvatures, stencil
 
 # The log density at points of shape (count, dimensions); NaN where it cannot be computed.
@@ -111,7 +111,7 @@ def _wolfe_step(
     return best
 
 
-def climb(f: LogDensity, points: np.ndarray, root: np.ndarray | None = None) -> list[Peak]:
+def newton_ascent(f: LogDensity, points: np.ndarray, root: np.ndarray | None = None) -> list[Peak]:
     """The peaks that Newton's method reaches from all the points at once. `root` is a guess at their roots."""
     eye = np.eye(points.shape[1])
     heights, roots = finite_or_lowest(f(points)), np.tile(0.1 * eye if root is None else root, (len(points), 1, 1))

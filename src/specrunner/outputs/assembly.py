@@ -15,7 +15,7 @@ from specrunner.outputs.registry import handler_of
 from specrunner.outputs.results import WITHHELD, Results, ScenarioResult
 from specrunner.outputs.summaries import answers
 from specrunner.outputs.summaries.summary import stored_summary
-from specrunner.spec.records import DerivationOutput, Output, PlotOutput, SummaryOutput
+from specrunner.spec.outputs import DerivationOutput, Output, PlotOutput, SummaryOutput
 
 type OnChart = Callable[[Chart], None]
 type Shown = tuple[Output, Sequence[Analysis]]

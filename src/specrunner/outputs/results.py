@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from specrunner.errors import Span, SpecError
-from specrunner.outputs.document.blocks import Block, Fixed, Prose, Symbol, Table, UserText
-from specrunner.outputs.summaries.parts import parts
+from specrunner.outputs.document.blocks import Block, Fixed, Prose, ResultName, Table, UserText
+from specrunner.outputs.estimate_parts import parts_of
 from specrunner.posterior.estimate import Estimate
 
 FORMAT = 1
@@ -18,7 +18,7 @@ _STATISTICS = ("mean", "sd", "median", "eti", "hdi")
 
 
 @dataclass(frozen=True)
-class Convergence:
+class ElementConvergence:
     """The diagnostics of one scalar's chains; NaN where one is undefined, as for a constant."""
 
     ess_bulk: float
@@ -36,7 +36,7 @@ class SummaryRow:
     median: Estimate
     eti: Estimate
     hdi: Estimate
-    convergence: Convergence | None = None
+    convergence: ElementConvergence | None = None
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ def summary_table(rows: tuple[SummaryRow, ...], settings: ReportSettings) -> Tab
     diagnostics = ("MCSE mean", "MCSE sd", "ESS bulk", "ESS tail", "R-hat") if sampled else ()
 
     def cells(row: SummaryRow) -> tuple[Prose, ...]:
-        estimates = (Symbol(row.name), row.mean, row.sd, row.median, settings.interval_of(row))
+        estimates = (ResultName(row.name), row.mean, row.sd, row.median, settings.interval_of(row))
         chains = row.convergence
         if not chains:
             return estimates + (None,) * len(diagnostics)
@@ -140,8 +140,8 @@ def states_tables(states: Mapping[str, Estimate], heading: str = "") -> list[Tab
     """Tables of label probabilities, with a row for each name. Names with the same labels share a table."""
     rows: dict[tuple[str, ...], list[tuple[Prose, ...]]] = {}
     for name, table in states.items():
-        cells = parts(table) if table.value else {"probabilities": table}
-        rows.setdefault(tuple(cells), []).append((Symbol(name), *cells.values()))
+        cells = parts_of(table) if table.value else {"probabilities": table}
+        rows.setdefault(tuple(cells), []).append((ResultName(name), *cells.values()))
     return [Table((heading, *labels), tuple(own), terse=True) for labels, own in rows.items()]
 
 
@@ -226,7 +226,7 @@ def _read_row(name: str, stored: dict[str, Any]) -> SummaryRow:
         return _record(Estimate, {"value": stored[key], **extras})
 
     numbers = {key: math.nan if value is None else value for key, value in stored.items()}
-    convergence = _record(Convergence, numbers) if "r_hat" in stored else None
+    convergence = _record(ElementConvergence, numbers) if "r_hat" in stored else None
     return SummaryRow(name, convergence=convergence, **{key: part(key) for key in _STATISTICS})
 
 

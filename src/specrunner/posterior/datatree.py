@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from specrunner import budgets_solver as budgets
+from specrunner import budgets
 from specrunner.graph.axes import Axis, label_text
 from specrunner.graph.labels import codes_of, levels_of
 from specrunner.model.records import Model

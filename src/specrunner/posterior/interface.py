@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from specrunner import budgets_solver as budgets
+from specrunner import budgets
 from specrunner.elimination.reduction import Reduction
 from specrunner.graph.nodes import ONE, Node
 from specrunner.model.distributions import Standard

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from specrunner import budgets_modes as budgets
+from specrunner import budgets
 from specrunner.elimination.factors import Joint
 from specrunner.errors import NoAnswer
 from specrunner.geometry.modes.joint import JointSearch

@@ -24,7 +24,7 @@ class Measured:
 
 
 @dataclass(frozen=True)
-class Shape:
+class DensityCurve:
     """The curve to plot for one scalar: its density at increasing `x`, and its point masses. Either may be empty."""
 
     x: np.ndarray = field(default_factory=lambda: np.empty(0))
@@ -50,5 +50,5 @@ class Marginal(Protocol):
     def density(self, at: float) -> Measured:
         """The density at a value; or its probability, for a discrete expression."""
 
-    def shape(self, window: tuple[float, float] | None = None) -> Shape:
+    def shape(self, window: tuple[float, float] | None = None) -> DensityCurve:
         """The curve of a scalar, over `window` or else over nearly all its mass."""

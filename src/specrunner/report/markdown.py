@@ -74,7 +74,7 @@ def check_template(template: UserTemplate) -> None:
     check_template_source(template, _CONTEXT)
 
 
-def safe_name(text: str, taken: Iterable[str] = ()) -> str:
+def safe_file_stem(text: str, taken: Iterable[str] = ()) -> str:
     """A stem for a file on any system: lower-case ASCII, not a device's name, and not among `taken`."""
     letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode().lower()
     stem = re.sub(r"[^a-z0-9]+", "-", letters)[:60].strip("-") or "untitled"
@@ -149,7 +149,7 @@ class _BlockWriter:
                 drawing = Markdown(fence(source, "mermaid"))
                 return {"kind": "diagram", "text": drawing, "caption": self._line(block.caption)}
         taken = (path.removeprefix("figures/").partition(".")[0] for path in self.charts)
-        path = f"figures/{safe_name(f'{self.figure_prefix} {block.name}', taken)}.{best_format(block)}"
+        path = f"figures/{safe_file_stem(f'{self.figure_prefix} {block.name}', taken)}.{best_format(block)}"
         self.charts[path] = block
         alt = Markdown(escape(block.caption or block.name).replace("]", "&#93;"))
         return {"kind": "figure", "path": Markdown(path), "alt": alt, "caption": self._line(block.caption)}
@@ -172,7 +172,7 @@ class _BlockWriter:
         match piece:
             case b.Math(latex):
                 return inline_math(latex)
-            case b.Symbol(name):
+            case b.ResultName(name):
                 # An expression such as `b[1] - b[0]` is no name with a subscript.
                 return code(name) if "]" in name[:-1] and name.endswith("]") else inline_math(element_latex(name))
             case ClosedForm(text):

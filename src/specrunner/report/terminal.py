@@ -6,8 +6,8 @@ from itertools import islice
 
 from specrunner.language.typeset_names import printable
 from specrunner.outputs.document.blocks import Table
+from specrunner.outputs.estimate_parts import parts_of
 from specrunner.outputs.results import ReportSettings, Results, ScenarioResult, states_tables, summary_table
-from specrunner.outputs.summaries.parts import parts
 from specrunner.report.markup.cells import StyledPiece, table_text
 from specrunner.report.markup.rounding import Rounding
 
@@ -72,7 +72,7 @@ def _answers(scenario: ScenarioResult, rounding: Rounding) -> str:
     for name, answer in scenario.answers.items():
         texts = [rounding.text(answer)]
         if len(texts[0]) > _LONGEST_ANSWER and (answer.labels or isinstance(answer.value, dict)):
-            texts = [f"{label}: {rounding.text(part)}" for label, part in parts(answer).items()]
+            texts = [f"{label}: {rounding.text(part)}" for label, part in parts_of(answer).items()]
         if len(texts) > _MOST_ROWS:
             texts[_MOST_ROWS:] = [f"and {len(texts) - _MOST_ROWS} more in results.json"]
         rows += [["" if line else printable(name), printable(text)] for line, text in enumerate(texts)]

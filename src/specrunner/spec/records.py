@@ -25,27 +25,13 @@ from specrunner.spec.forms import (
 )
 from specrunner.spec.outputs import (
     OUTPUTS,
-    DataOutput,
-    DerivationOutput,
     Output,
     PlotOutput,
     PredictOutput,
-    SummaryOutput,
     TextOutput,
 )
 from specrunner.spec.sections import NOWHERE, DataFile, Place, Sections, data_name
 from specrunner.spec.yaml.nodes import Entries, Items, Scalar, YamlNode
-
-__all__ = [
-    "DataOutput",
-    "DerivationOutput",
-    "Output",
-    "PlotOutput",
-    "PredictOutput",
-    "SummaryOutput",
-    "Text",
-    "TextOutput",
-]
 
 METHODS = ("auto", "exact", "quadrature", "mcmc")
 _SEED = whole(0, 2**63 - 1)

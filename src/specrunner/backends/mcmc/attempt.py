@@ -6,14 +6,19 @@ from itertools import islice
 
 import numpy as np
 
-from specrunner import budgets_solver as budgets
-from specrunner.backends.mcmc.cache import Arrays, digest, remembered
-from specrunner.backends.mcmc.compiler.gradient import Gradient, source_digest, toolchain
+from specrunner import budgets
+from specrunner.backends.mcmc.cache import Arrays, cached_arrays, digest
+from specrunner.backends.mcmc.compiler.gradient import Gradient, source_digest, toolchain_digest
 from specrunner.backends.mcmc.samplers.jumps import jump_chains
-from specrunner.backends.mcmc.samplers.nuts import Settings, run_chains
-from specrunner.backends.mcmc.samplers.preconditioning import stretched_chains
-from specrunner.backends.mcmc.samplers.starts import impossible, possible_points, starts_and_modes, telling_values
-from specrunner.backends.mcmc.samplers.stuck_chains import least_log_mass, rescued, strays
+from specrunner.backends.mcmc.samplers.nuts import SamplerSettings, run_chains
+from specrunner.backends.mcmc.samplers.preconditioning import preconditioned_chains
+from specrunner.backends.mcmc.samplers.starts import (
+    impossible_data_error,
+    possible_points,
+    scale_hints,
+    starts_and_modes,
+)
+from specrunner.backends.mcmc.samplers.stuck_chains import least_log_mass, restart_positions, which_are_stuck
 from specrunner.backends.mcmc.target.density import Target
 from specrunner.backends.progress import Progress
 from specrunner.geometry.modes.sampled import noticeable, unvisited
@@ -22,10 +27,10 @@ from specrunner.graph.nodes import walk
 from specrunner.model.records import Model
 
 # Cached draws are those of this code, so a change to it makes them stale.
-_SAMPLER_SOURCES = ("backends/mcmc/**/*.py", "geometry/**/*.py", "numerics/**/*.py", "graph/*.py", "budgets*.py")
+_SAMPLER_SOURCES = ("backends/mcmc/**/*.py", "geometry/**/*.py", "numerics/**/*.py", "graph/*.py", "budgets.py")
 
 
-def attempt(model: Model, target: Target, settings: Settings, progress: Progress) -> Arrays:
+def attempt(model: Model, target: Target, settings: SamplerSettings, progress: Progress) -> Arrays:
     """The `position` and statistics of each chain at each draw, and the run's `cost`.
 
     NUTS also counts the `modes` found, the modes `missed`, and the chains `restarted`.
@@ -35,22 +40,22 @@ def attempt(model: Model, target: Target, settings: Settings, progress: Progress
     fixed = [term for term in fixed if all(node.op not in ("lgamma", "lbeta") for node in walk([term]))]
     ruled_out = [test for test in target.joint.constraints if not test.unknowns]
     if ruled_out or any(np.isneginf(constant_value(term)).any() for term in fixed):
-        raise impossible(model)
+        raise impossible_data_error(model)
     if target.sampler == "direct":
         return {"position": np.zeros((settings.chains, settings.draws, 0))}
     supports = [(node.symbol.discrete, node.symbol.low, node.symbol.high, target.role(node)) for node in target.free]
-    numbers = [*target.structure.inputs.values(), *telling_values(model)]
-    code = toolchain(), source_digest(*_SAMPLER_SOURCES)
+    numbers = [*target.structure.inputs.values(), *scale_hints(model)]
+    code = toolchain_digest(), source_digest(*_SAMPLER_SOURCES)
     key = digest([*code, target.structure.key, settings, target.jumps, supports, *numbers])
     chains = _nuts_chains if target.sampler == "nuts" else _discrete_chains
-    return remembered(key, partial(chains, model, target, settings, progress))
+    return cached_arrays(key, partial(chains, model, target, settings, progress))
 
 
-def _reporter(settings: Settings, progress: Progress) -> Callable[[int], None]:
+def _reporter(settings: SamplerSettings, progress: Progress) -> Callable[[int], None]:
     return lambda done: progress("Sampling", done, settings.iterations)
 
 
-def _discrete_chains(model: Model, target: Target, settings: Settings, progress: Progress) -> Arrays:
+def _discrete_chains(model: Model, target: Target, settings: SamplerSettings, progress: Progress) -> Arrays:
     """Chains from the jump sampler or from PyMC's step methods, started at the best of some possible points."""
     progress("Compiling", 0, 0)
     rng, report = np.random.default_rng(settings.seed), _reporter(settings, progress)
@@ -69,7 +74,7 @@ def _discrete_chains(model: Model, target: Target, settings: Settings, progress:
     return run | {"cost": np.array(float(settings.iterations * work))}
 
 
-def _nuts_chains(model: Model, target: Target, settings: Settings, progress: Progress) -> Arrays:
+def _nuts_chains(model: Model, target: Target, settings: SamplerSettings, progress: Progress) -> Arrays:
     """Chains started at every mode that a search finds, and run once more if some get stuck where there is no mass."""
     progress("Compiling", 0, 0)
     rng, report = np.random.default_rng(settings.seed), _reporter(settings, progress)
@@ -78,12 +83,12 @@ def _nuts_chains(model: Model, target: Target, settings: Settings, progress: Pro
     starts, modes = starts_and_modes(model, target, gradient, settings.chains, rng)
     chains_from = partial(run_chains, gradient.density)
     if settings.low_rank and target.size > budgets.SMALL_MODEL_COORDINATES:
-        chains_from = partial(stretched_chains, target, gradient)
+        chains_from = partial(preconditioned_chains, target, gradient)
     run = chains_from(starts, settings, report)
     gradients = float(run.pop("gradients").sum())
-    stuck = strays(gradient, run)
+    stuck = which_are_stuck(gradient, run)
     if stuck.any():
-        run = chains_from(rescued(run, stuck), settings, report)
+        run = chains_from(restart_positions(run, stuck), settings, report)
         gradients += float(run.pop("gradients").sum())
     # The search may have found only peaks that are nothing beside the one that the chains found.
     modes = noticeable(modes, least_log_mass(gradient, run).max())

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from specrunner import budgets_solver as budgets
+from specrunner import budgets
 
 type Arrays = dict[str, np.ndarray]
 
@@ -29,7 +29,7 @@ def digest(parts: Iterable[object]) -> str:
     return total.hexdigest()
 
 
-def remembered(key: str, compute: Callable[[], Arrays]) -> Arrays:
+def cached_arrays(key: str, compute: Callable[[], Arrays]) -> Arrays:
     """What `compute` returns, from disk if it is there. `key` is a digest of all that the arrays depend on."""
     with suppress(OSError):
         for path in _folder().glob(f"{key}-*.npz"):

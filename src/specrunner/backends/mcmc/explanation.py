@@ -3,16 +3,16 @@
 from collections.abc import Iterable
 
 from specrunner.backends.mcmc.checks.verdict import Verdict, advice_on
-from specrunner.backends.mcmc.posterior import Sampled
+from specrunner.backends.mcmc.posterior import SampledPosterior
 from specrunner.backends.mcmc.target.density import Target
 from specrunner.errors import listed
 from specrunner.graph.nodes import Node
 from specrunner.spec.records import Inference
 
-type Tried = tuple[Sampled, Verdict]
+type Tried = tuple[SampledPosterior, Verdict]
 
 
-def best_attempt(tried: list[Tried], inference: Inference) -> Sampled:
+def best_attempt(tried: list[Tried], inference: Inference) -> SampledPosterior:
     """The trusted attempt with the fewest divergences, or else the last, with its `why`, `trusted` and `advice` set."""
     good = [pair for pair in tried if pair[1].trusted]
     posterior, verdict = min(good, key=lambda pair: pair[1].divergences) if good else tried[-1]
@@ -52,20 +52,20 @@ def _names(variables: Iterable[Node]) -> str:
     return listed(dict.fromkeys(variable.symbol.name for variable in variables))
 
 
-def _describe_tuning(posterior: Sampled) -> str:
+def _describe_tuning(posterior: SampledPosterior) -> str:
     settings = posterior.settings
     adaptation = "" if posterior.target.discrete else f", {'low-rank' if settings.low_rank else 'diagonal'} adaptation"
     return f"target_accept {settings.target_accept:g}{adaptation}"
 
 
-def _in_brief(posterior: Sampled) -> str:
+def _in_brief(posterior: SampledPosterior) -> str:
     target = posterior.target
     form = ", partly centred" if target.plan.pseudo_data else ", non-centred" if target.standardised else ""
     jumps = ", with jumps" if target.jumps else ""
     return f"{posterior.settings.draws:,} draws, {_describe_tuning(posterior)}{form}{jumps}"
 
 
-def _in_full(posterior: Sampled) -> str:
+def _in_full(posterior: SampledPosterior) -> str:
     target, settings = posterior.target, posterior.settings
     if target.sampler == "direct":
         return f"Nothing was left to explore, so the {posterior.draw_count:,} draws are independent"

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from specrunner.backends.mcmc.cache import Arrays
-from specrunner.backends.mcmc.samplers.nuts import STATISTICS, Settings
+from specrunner.backends.mcmc.samplers.nuts import STATISTICS, SamplerSettings
 from specrunner.backends.mcmc.target.density import Target
 from specrunner.errors import NoAnswer
 from specrunner.geometry.tails.moments import MomentTest
@@ -21,12 +21,12 @@ from specrunner.posterior.measured import Measured
 
 
 @dataclass(eq=False)
-class Sampled(DrawnPosterior):
+class SampledPosterior(DrawnPosterior):
     """A posterior held as chains. `run` has the `position` of each at each draw, and the sampler's statistics."""
 
     model: Model
     target: Target
-    settings: Settings
+    settings: SamplerSettings
     run: Arrays
 
     def __post_init__(self) -> None:

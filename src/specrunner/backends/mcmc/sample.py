@@ -3,16 +3,16 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from specrunner import budgets_solver as budgets
+from specrunner import budgets
 from specrunner.backends.mcmc.attempt import attempt
 from specrunner.backends.mcmc.checks.propriety import refuse_improper
 from specrunner.backends.mcmc.checks.verdict import overflowing_windows, verdict_on
 from specrunner.backends.mcmc.explanation import Tried, best_attempt
-from specrunner.backends.mcmc.posterior import Sampled
-from specrunner.backends.mcmc.samplers.nuts import SamplerFailed, Settings
+from specrunner.backends.mcmc.posterior import SampledPosterior
+from specrunner.backends.mcmc.samplers.nuts import SamplerFailed, SamplerSettings
 from specrunner.backends.mcmc.target.centring_weights import better_centred, fit_pseudo_data, overcentred_unknown
 from specrunner.backends.mcmc.target.collapsing import conjugate_effects
-from specrunner.backends.mcmc.target.density import Plan, Target, target_of
+from specrunner.backends.mcmc.target.density import Parameterisation, Target, target_of
 from specrunner.backends.mcmc.tuning import first_settings, retry_settings
 from specrunner.backends.progress import Progress, silent
 from specrunner.errors import SpecError
@@ -21,9 +21,9 @@ from specrunner.model.records import Model
 from specrunner.spec.records import Inference
 
 
-def sample_posterior(model: Model, inference: Inference, progress: Progress = silent) -> Sampled:
+def sample_posterior(model: Model, inference: Inference, progress: Progress = silent) -> SampledPosterior:
     """The best attempt at sampling, which may be untrusted. Jumps come first if they suit; then summing and NUTS."""
-    target, tried = target_of(model, Plan(jumping=True)), list[Tried]()
+    target, tried = target_of(model, Parameterisation(jumping=True)), list[Tried]()
     summed = target_of(model) if target.discrete else target
     _refuse_multinomial_unknowns(model, summed)
     refuse_improper(model, summed)
@@ -84,7 +84,7 @@ def _attempts(
             return tried
 
 
-def _after_pilot(model: Model, target: Target, settings: Settings, progress: Progress) -> Target:
+def _after_pilot(model: Model, target: Target, settings: SamplerSettings, progress: Progress) -> Target:
     """A large hierarchy partly centred by a short pilot run, which costs far less than it saves; any other as it is."""
     hierarchical = any(form.location for form in target.standardised.values())
     if not hierarchical or target.discrete or target.size <= budgets.SMALL_MODEL_COORDINATES:
@@ -111,12 +111,12 @@ def _refuse_multinomial_unknowns(model: Model, target: Target) -> None:
             raise SpecError(span, message, "Write them as a sequence of Binomial unknowns.")
 
 
-def _run(model: Model, target: Target, settings: Settings, progress: Progress) -> Sampled:
+def _run(model: Model, target: Target, settings: SamplerSettings, progress: Progress) -> SampledPosterior:
     """One run. If NUTS fails outright, it is run again with the other kind of mass matrix."""
     try:
-        return Sampled(model, target, settings, attempt(model, target, settings, progress))
+        return SampledPosterior(model, target, settings, attempt(model, target, settings, progress))
     except SamplerFailed:
         if target.discrete:
             raise
     settings = replace(settings, low_rank=not settings.low_rank)
-    return Sampled(model, target, settings, attempt(model, target, settings, progress))
+    return SampledPosterior(model, target, settings, attempt(model, target, settings, progress))

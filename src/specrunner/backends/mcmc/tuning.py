@@ -3,15 +3,14 @@
 import math
 from dataclasses import replace
 
-from specrunner import budgets_solver as budgets
-from specrunner import limits
+from specrunner import budgets, limits
 from specrunner.backends.mcmc.explanation import Tried
-from specrunner.backends.mcmc.samplers.nuts import Settings
+from specrunner.backends.mcmc.samplers.nuts import SamplerSettings
 from specrunner.backends.mcmc.target.density import Target
 from specrunner.spec.records import Inference
 
 
-def first_settings(target: Target, inference: Inference) -> Settings:
+def first_settings(target: Target, inference: Inference) -> SamplerSettings:
     """The user's settings, with defaults that suit the model's size."""
     cheap = target.structure.work < budgets.SMALL_MODEL_WORK and target.size <= budgets.SMALL_MODEL_COORDINATES
     if cheap and not target.discrete:
@@ -20,7 +19,7 @@ def first_settings(target: Target, inference: Inference) -> Settings:
         draws, target_accept = budgets.LARGE_MODEL_DRAWS, budgets.LARGE_MODEL_TARGET_ACCEPT
         warmup = budgets.LONG_WARMUP if target.sampler == "step methods" else budgets.SHORT_WARMUP
     chains = inference.chains or 4
-    return Settings(
+    return SamplerSettings(
         draws=inference.draws or math.ceil(draws / min(chains, 4)),
         warmup=warmup if inference.warmup is None else inference.warmup,
         chains=chains,
@@ -30,7 +29,7 @@ def first_settings(target: Target, inference: Inference) -> Settings:
     )
 
 
-def retry_settings(tried: list[Tried], inference: Inference) -> tuple[Settings, float]:
+def retry_settings(tried: list[Tried], inference: Inference) -> tuple[SamplerSettings, float]:
     """Settings against the faults of the last attempt, and how many times as much as it they may cost."""
     posterior, verdict = tried[-1]
     last, target, ess = posterior.settings, posterior.target, verdict.ess[0]

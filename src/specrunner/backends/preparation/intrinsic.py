@@ -6,12 +6,12 @@ determinant of its precision matrix.
 
 import numpy as np
 
-from specrunner import budgets_statements as budgets
-from specrunner.elimination.factors import Joint, factors
-from specrunner.elimination.gaussian import Square, squares_in
+from specrunner import budgets
+from specrunner.elimination.factors import Joint, factors_of
+from specrunner.elimination.gaussian import SquaredResidual, squares_in
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import grand_total, substitute
-from specrunner.graph.derivatives import slope
+from specrunner.graph.derivatives import affine_slope
 from specrunner.graph.evaluation import constant_value, evaluate
 from specrunner.graph.nodes import ZERO, Node
 
@@ -49,16 +49,16 @@ def intrinsic_log_normaliser(joint: Joint) -> Node | None:
     return grand_total(terms)
 
 
-def _unknown_weight(square: Square) -> Node:
+def _unknown_weight(square: SquaredResidual) -> Node:
     """The size of the factors of a square's weight that depend on the parents."""
-    return op.apply("abs", op.mul(*(factor for factor in factors(square.weight) if factor.unknowns)))
+    return op.apply("abs", op.mul(*(factor for factor in factors_of(square.weight) if factor.unknowns)))
 
 
-def _design(square: Square, variables: tuple[Node, ...]) -> np.ndarray | None:
+def _design(square: SquaredResidual, variables: tuple[Node, ...]) -> np.ndarray | None:
     """A row of coefficients for each weighted residual; None if they are not fixed by the data."""
-    known_weight = op.mul(*(factor for factor in factors(square.weight) if not factor.unknowns))
+    known_weight = op.mul(*(factor for factor in factors_of(square.weight) if not factor.unknowns))
     zeros = {variable: np.zeros((1, *variable.shape)) for variable in variables}
-    change = slope(square.residual, {variable: variable for variable in variables})
+    change = affine_slope(square.residual, {variable: variable for variable in variables})
     if change is None or not change.unknowns <= set(variables):
         return None
     change = op.arranged(op.scaled(op.truth(known_weight), change), square.axes)
@@ -70,7 +70,7 @@ def _design(square: Square, variables: tuple[Node, ...]) -> np.ndarray | None:
     return design if np.isfinite(design).all() else None
 
 
-def _is_centred(square: Square, variables: tuple[Node, ...]) -> bool:
+def _is_centred(square: SquaredResidual, variables: tuple[Node, ...]) -> bool:
     """Whether the residuals are all 0 where the variables are."""
     offset = substitute(square.residual, dict.fromkeys(variables, ZERO))
     return not offset.unknowns and not constant_value(offset).any()

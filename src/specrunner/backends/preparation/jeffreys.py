@@ -6,19 +6,19 @@ from fractions import Fraction
 
 import numpy as np
 
-from specrunner.backends.quadrature.conjugate.expectations import close
-from specrunner.backends.quadrature.conjugate.standardised import Standardised
+from specrunner.backends.quadrature.conjugate.expectations import conditional_expectation
+from specrunner.backends.quadrature.conjugate.standardised import StandardisedConditionals
 from specrunner.errors import SpecError
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import substitute, total
 from specrunner.graph.axes import Axis
-from specrunner.graph.bounds import ordinary_values
+from specrunner.graph.bounds import random_point
 from specrunner.graph.derivatives import NoDerivative, derivative
 from specrunner.graph.evaluation import evaluate
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ONE, ZERO, Node, in_order
-from specrunner.model.build.requirements import probe
+from specrunner.model.build.requirements import trial_points
 from specrunner.model.distributions import Custom, Distribution, Finite, Standard, Unnormalised, is_family
-from specrunner.model.distributions.variables import describe, placeholder, variable_of
+from specrunner.model.distributions.variables import placeholder, record_support, variable_of
 from specrunner.model.records import Model, Observation, Prior
 from specrunner.numerics.transforms import constrain
 
@@ -26,7 +26,7 @@ from specrunner.numerics.transforms import constrain
 _ORTHOGONAL = ("Normal", "LogNormal", "Cauchy", "Laplace", "Logistic", "StudentT", "NegativeBinomial")
 
 
-def within_its_likelihood(prior: Prior, lines: Sequence[Observation]) -> Prior:
+def with_integrable_support(prior: Prior, lines: Sequence[Observation]) -> Prior:
     """The prior with any open end of its support moved to where a custom likelihood stops having an integral."""
     theta, (lower, upper) = prior.unknown, prior.distribution.support()
     constants = [line.distribution.log_normaliser for line in lines if isinstance(line.distribution, Custom)]
@@ -34,12 +34,12 @@ def within_its_likelihood(prior: Prior, lines: Sequence[Observation]) -> Prior:
 
     def fails_at(value: float) -> bool:
         there = {theta: np.full((1, *theta.shape), value)}
-        return not all(np.isfinite(evaluate(x, ordinary_values(x.unknowns) | there, 1)).all() for x in normalisers)
+        return not all(np.isfinite(evaluate(x, random_point(x.unknowns) | there, 1)).all() for x in normalisers)
 
     lower = ZERO if lower is MINUS_INFINITY and fails_at(-0.5) else lower
     upper = ONE if upper is INFINITY and fails_at(1.5) and not fails_at(0.5) else upper
     law = Unnormalised(lower, upper, jeffreys=True)
-    describe(theta.symbol, law)
+    record_support(theta.symbol, law)
     return replace(prior, distribution=law)
 
 
@@ -90,7 +90,7 @@ def _information(law: Distribution, theta: Node) -> Node:
     # The expected curvature, where it has a closed form.
     x = variable_of("x", law, op.add(*law.nodes()).axes, forward=True)
     curvature = op.neg(derivative(derivative(law.log_density(x), theta), theta))
-    expected = close(curvature, Standardised({}, {}))
+    expected = conditional_expectation(curvature, StandardisedConditionals({}, {}))
     if x in expected.unknowns:
         raise NoDerivative
     return expected
@@ -110,7 +110,7 @@ def _exponents(information: Node, theta: Node, model: Model) -> tuple[Fraction, 
     used = np.array([True, low >= 0, low >= 0 and high <= 1])
     with np.errstate(all="ignore"):
         basis = np.stack([np.ones_like(t), np.log(t), np.log1p(-t)], axis=1)[:, used]
-    others, fitted = probe(model.priors, 100_000)[0], set()
+    others, fitted = trial_points(model.priors, 100_000)[0], set()
     for which in range(3):
         bindings = {other: others[other][which : which + 1] for other in in_order(information.unknowns)}
         bindings[theta] = t.reshape(-1, *[1] * len(theta.axes)) * np.ones(theta.shape)

@@ -5,18 +5,18 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from specrunner import budgets_statements as budgets
+from specrunner import budgets
 from specrunner.backends.quadrature.conjugate.expectations import elementwise_log_integral
 from specrunner.backends.quadrature.grids.grid import build_grid
-from specrunner.backends.quadrature.grids.subdomain import Budget, TooHard
+from specrunner.backends.quadrature.grids.subdomain import TooHard, WorkBudget
 from specrunner.elimination import kernels
 from specrunner.elimination.eliminate import Improper
-from specrunner.elimination.factors import Joint, always
+from specrunner.elimination.factors import Joint, always_true
 from specrunner.errors import Span, SpecError
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element, reduce_over, rewriter, substitute
 from specrunner.graph.axes import Axis, fresh_axis, union
-from specrunner.graph.bounds import extent, ordinary_values
+from specrunner.graph.bounds import random_point, value_bounds
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, Node, array, number, positions
 from specrunner.model.distributions import Custom
 from specrunner.model.distributions.variables import variable_of
@@ -24,7 +24,7 @@ from specrunner.model.distributions.variables import variable_of
 type _Rule = tuple[Node, Node, Axis]  # the points, their log weights, and the axis along which they lie
 
 
-def approximate(log_value: float) -> Node:
+def numerical_log_constant(log_value: float) -> Node:
     """A log constant that was found numerically. It is exactly 0 for a density that was written with its constant."""
     return number(0) if abs(log_value) < 1e-10 else op.apply("named", log_value, attr=op.APPROXIMATE)
 
@@ -40,7 +40,7 @@ def _by_quadrature(law: Custom) -> float:
     """The log integral of a density with neither parents nor axes; inf if it diverges. Raises `TooHard`."""
     joint = _joint_of(law)
     try:
-        return float(build_grid(joint, Budget(budgets.NORMALISER_OPERATIONS)).log_totals[0])
+        return float(build_grid(joint, WorkBudget(budgets.NORMALISER_OPERATIONS)).log_totals[0])
     except Improper:
         return np.inf
 
@@ -51,11 +51,11 @@ def _in_closed_form(law: Custom) -> Custom | None:
     if is_flat and (law.lower is MINUS_INFINITY or law.upper is INFINITY):
         return law
     joint = _joint_of(law)
-    kernel = kernels.recognise(joint.unknowns[0], joint)
-    integral = kernels.integrate(kernel) if kernel else None
+    kernel = kernels.recognise_kernel(joint.unknowns[0], joint)
+    integral = kernels.integrate_kernel(kernel) if kernel else None
     if kernel is None or integral is None:
         return None
-    if not integral.finite.unknowns and not always(integral.finite):
+    if not integral.finite.unknowns and not always_true(integral.finite):
         return law
     log_normaliser = elementwise_log_integral(joint, kernel, integral)
     # The kernel is a known family in a power of the variable, and a negative power exchanges its tails.
@@ -88,7 +88,7 @@ def _common_constant(law: Custom) -> float | None:
 
 def _state_count(law: Custom) -> float:
     """The most whole numbers that can lie between the bounds."""
-    return extent(law.upper)[1] - extent(law.lower)[0] + 1
+    return value_bounds(law.upper)[1] - value_bounds(law.lower)[0] + 1
 
 
 @dataclass
@@ -117,7 +117,7 @@ class Normaliser:
         is_short_sum = law.discrete and not law.parents() and _state_count(law) <= budgets.NORMALISER_SUMMED_STATES
         if constant is None or is_short_sum:
             return replace(law, log_normaliser=self.by_rule(law, law.lower, law.upper, typical))
-        return replace(law, log_normaliser=approximate(constant))
+        return replace(law, log_normaliser=numerical_log_constant(constant))
 
     def by_rule(self, law: Custom, lower: Node, upper: Node, typical: np.ndarray | None) -> Node:
         """The log integral between two limits by a fixed rule, which any backend can differentiate."""
@@ -132,7 +132,7 @@ class Normaliser:
 def _instance(law: Custom, axes: tuple[Axis, ...], seed: int) -> Custom:
     """One row of the law, at ordinary values of its parents."""
     index = np.random.default_rng(seed).integers([len(axis) for axis in axes]).tolist() if axes else []
-    fix = rewriter({parent: array(x, parent.axes) for parent, x in ordinary_values(law.parents(), seed).items()})
+    fix = rewriter({parent: array(x, parent.axes) for parent, x in random_point(law.parents(), seed).items()})
     return law.map(lambda node: element(fix(node), index, axes))
 
 
@@ -163,8 +163,8 @@ def _states(law: Custom, lower: Node, upper: Node, centre: float, spread: float,
 
 def _double_exponential(law: Custom, lower: Node, upper: Node, centre: float, spread: float, fineness: float) -> _Rule:
     """The tanh-sinh, exp-sinh or sinh-sinh rule, as the range has two ends, one or none."""
-    has_lower = np.isfinite(extent(law.lower)[1]) or lower is not law.lower
-    has_upper = np.isfinite(extent(law.upper)[0]) or upper is not law.upper
+    has_lower = np.isfinite(value_bounds(law.lower)[1]) or lower is not law.lower
+    has_upper = np.isfinite(value_bounds(law.upper)[0]) or upper is not law.upper
     reach, factor = (3.1, np.pi) if has_lower and has_upper else (4.2, 1)
     t = np.linspace(-1, 1, int(budgets.NORMALISER_RULE_POINTS * fineness)) * reach
     axis = fresh_axis(len(t))
@@ -174,7 +174,7 @@ def _double_exponential(law: Custom, lower: Node, upper: Node, centre: float, sp
         x = op.add(lower, op.mul(length, share))
         log_slope = op.add(op.log(length), op.log(share), op.log(op.apply("invlogit", op.neg(z))))
     elif has_lower or has_upper:
-        end = extent(lower if has_lower else upper)[0]
+        end = value_bounds(lower if has_lower else upper)[0]
         scale = (abs(centre - end) if np.isfinite(end) else 0) or spread
         distance = op.mul(scale, op.exp(z))
         x, log_slope = op.add(lower, distance) if has_lower else op.sub(upper, distance), op.log(distance)

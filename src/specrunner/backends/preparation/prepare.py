@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from specrunner import budgets_statements as budgets
+from specrunner import budgets
 from specrunner.backends.preparation.intrinsic import intrinsic_log_normaliser
-from specrunner.backends.preparation.jeffreys import jeffreys_prior, within_its_likelihood
-from specrunner.backends.preparation.normalisers import Normaliser, approximate
+from specrunner.backends.preparation.jeffreys import jeffreys_prior, with_integrable_support
+from specrunner.backends.preparation.normalisers import Normaliser, numerical_log_constant
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.grids.subdomain import TooHard
-from specrunner.backends.quadrature.plan import plan
+from specrunner.backends.quadrature.plan import plan_elimination
 from specrunner.elimination.eliminate import Improper, eliminate
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.reduction import Reduction
@@ -35,7 +35,7 @@ def prepare(model: Model) -> Model:
     if any(map(_is_jeffreys, model.priors)):
         lines = [_observation(line, Normaliser()) for line in model.observations]
         model = replace(
-            model, priors=tuple(within_its_likelihood(p, lines) if _is_jeffreys(p) else p for p in model.priors)
+            model, priors=tuple(with_integrable_support(p, lines) if _is_jeffreys(p) else p for p in model.priors)
         )
     normaliser = Normaliser()
     model = replace(model, observations=each(lambda line: _observation(line, normaliser), model.observations))
@@ -119,7 +119,9 @@ def _joint_prior(prior: JointPrior, model: Model) -> JointPrior:
 def _log_constant(joint: Joint, span: Span) -> Node | None:
     """The log integral of a density without parents; None if it is infinite or too hard to find."""
     try:
-        branches = [Branch(reduction, budgets.JOINT_NORMALISER_OPERATIONS) for reduction in plan(Reduction(joint))]
+        branches = [
+            Branch(reduction, budgets.JOINT_NORMALISER_OPERATIONS) for reduction in plan_elimination(Reduction(joint))
+        ]
         masses = [branch.log_mass for branch in branches]
     except (Improper, TooHard):
         return None
@@ -129,4 +131,4 @@ def _log_constant(joint: Joint, span: Span) -> Node | None:
     formulas = [mass.closed for mass in masses if mass.closed]
     if len(formulas) == len(masses) and abs(value) < _LARGEST_EXPONENT:
         return op.log(op.add(*map(op.exp, formulas)))
-    return approximate(value)
+    return numerical_log_constant(value)

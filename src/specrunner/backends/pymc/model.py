@@ -11,7 +11,7 @@ import pytensor.tensor as pt
 
 from specrunner.backends.mcmc.target.density import Target, target_of
 from specrunner.backends.mcmc.target.structure import structure_of
-from specrunner.backends.pymc.tensors import operations_with
+from specrunner.backends.pymc.tensors import tensor_backend
 from specrunner.graph.interpreter import Program
 from specrunner.graph.nodes import Node, unknowns_of
 from specrunner.graph.operations.entry import Tensor
@@ -22,7 +22,7 @@ _FARTHEST_COUNT = 10**12
 
 
 @dataclass(frozen=True)
-class Built:
+class PyMCTarget:
     """A PyMC model with its variable for each block of coordinates, and shared `inputs` as in the structure."""
 
     model: pm.Model
@@ -30,7 +30,7 @@ class Built:
     inputs: list[Tensor]
 
 
-def build(target: Target) -> Built:
+def build(target: Target) -> PyMCTarget:
     with pm.Model(model=None) as model:
         variables: dict[Node, Tensor] = {}
         for node in target.free:
@@ -38,7 +38,7 @@ def build(target: Target) -> Built:
             variables[node] = _variable(name, node)
         inputs = _shared(target.structure.inputs)
         pm.Potential("log_density", _tensor(target.density, variables, inputs))
-    return Built(model, variables, list(inputs.values()))
+    return PyMCTarget(model, variables, list(inputs.values()))
 
 
 def pymc_model(model: Model) -> pm.Model:
@@ -72,4 +72,4 @@ def _shared(inputs: Mapping[Node, np.ndarray]) -> dict[Node, Tensor]:
 
 def _tensor(node: Node, variables: Mapping[Node, Tensor], inputs: Mapping[Node, Tensor]) -> Tensor:
     values = {key: pt.cast(variable, "float64") for key, variable in variables.items()}
-    return Program([node], operations_with(inputs))(values)[0]
+    return Program([node], tensor_backend(inputs))(values)[0]

@@ -8,14 +8,14 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph import Apply, Op
 
-from specrunner import budgets_operations as budgets
+from specrunner import budgets
 from specrunner.graph.interpreter import Backend
 from specrunner.graph.nodes import Node
 from specrunner.graph.operations import OPERATIONS
 from specrunner.graph.operations.entry import Tensor, for_node
 
 
-def operations_with(inputs: Mapping[Node, Tensor]) -> Backend:
+def tensor_backend(inputs: Mapping[Node, Tensor]) -> Backend:
     """The interpreter's backend over tensors. `inputs` has a tensor for each of a `Structure`'s inputs."""
 
     def computed(node: Node, *args: Tensor) -> Tensor:

@@ -6,21 +6,21 @@ from functools import cached_property
 
 import numpy as np
 
-from specrunner import budgets_solver as budgets
-from specrunner.backends.quadrature.conjugate.expectations import close
+from specrunner import budgets
+from specrunner.backends.quadrature.conjugate.expectations import conditional_expectation
 from specrunner.backends.quadrature.conjugate.reintegration import Remainder
-from specrunner.backends.quadrature.conjugate.standardised import Standardised
+from specrunner.backends.quadrature.conjugate.standardised import StandardisedConditionals
 from specrunner.backends.quadrature.grids.grid import Grid, build_grid
 from specrunner.backends.quadrature.grids.partition import continuous_in
-from specrunner.backends.quadrature.grids.subdomain import Budget, TooHard
-from specrunner.backends.quadrature.moments.averaging import Average, average, closed_sum, stacked
+from specrunner.backends.quadrature.grids.subdomain import TooHard, WorkBudget
+from specrunner.backends.quadrature.moments.averaging import Average, average, closed_sum, stacked_averages
 from specrunner.elimination.conditionals import Conditionals
 from specrunner.elimination.discrete import finite_state_count
 from specrunner.elimination.factors import Joint, summands
 from specrunner.elimination.reduction import Reduction
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element, grand_total
-from specrunner.graph.bounds import extent
+from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import MINUS_INFINITY, Node
 
@@ -33,7 +33,7 @@ class Branch:
     def __init__(self, reduction: Reduction, operations: float) -> None:
         self.reduction = reduction
         self.conditionals = Conditionals(reduction.definitions, reduction.laws)
-        self.standardised = Standardised(reduction.definitions, reduction.laws)
+        self.standardised = StandardisedConditionals(reduction.definitions, reduction.laws)
         self.possible = reduction.joint.possible()
         self.remainder = Remainder(self.standardised, tuple(reduction.joint.components()) if self.possible else ())
         self._grids: dict[tuple[Joint, Node | None], Grid | TooHard] = {}
@@ -41,14 +41,14 @@ class Branch:
         self.closed_masses: dict[Joint, Node] = {}
         self._closed_integral: ClosedIntegral | None = None
         self._dimensions = max((len(continuous_in(part)) for part in self.remainder.components), default=0)
-        self.grids = [self.grid(component, budget=Budget(operations)) for component in self.remainder.components]
+        self.grids = [self.grid(component, budget=WorkBudget(operations)) for component in self.remainder.components]
         domains = [part.domain for grid in self.grids for part in grid.parts]
         work = max((domain.work for domain in domains), default=0)
         unsolved_bounds = any(domain.unsolved for domain in domains)
         allowance = float(np.clip(budgets.QUERY_DENSITY_EVALUATIONS * work, *budgets.QUERY_OPERATIONS))
-        self._query_budget = Budget(allowance, unsolved_bounds)
+        self._query_budget = WorkBudget(allowance, unsolved_bounds)
 
-    def grid(self, joint: Joint, first: Node | None = None, budget: Budget | None = None) -> Grid:
+    def grid(self, joint: Joint, first: Node | None = None, budget: WorkBudget | None = None) -> Grid:
         """The grid for a density, with `first` as its first coordinate. It is built once, and so is a refusal."""
         continuous = continuous_in(joint)
         key = (joint, None if continuous[:1] == [first] else first)
@@ -67,7 +67,7 @@ class Branch:
 
     def checked_grid(self, joint: Joint, first: Node, like: Joint) -> Grid:
         """A grid for the density `like` in other coordinates. Its region may have any shape, as its mass is checked."""
-        grid = self.grid(joint, first, Budget(self._query_budget.left / 2))
+        grid = self.grid(joint, first, WorkBudget(self._query_budget.left / 2))
         if not abs(grid.log_totals[0] - self.grid(like).log_totals[0]) < budgets.CHANGE_OF_VARIABLES_TOLERANCE:
             raise TooHard("the change of variables loses mass, or counts it twice")
         return grid
@@ -93,12 +93,17 @@ class Branch:
 
     def mean(self, f: Node) -> Average:
         """The mean of each element of f. Raises `TooHard` where only draws will do."""
-        g = op.arranged(close(self.standardised.resolve(f), self.standardised), f.axes)
-        return self._average(g, bounded=bool(np.isfinite(extent(f)).all()))
+        g = op.arranged(conditional_expectation(self.standardised.resolve(f), self.standardised), f.axes)
+        return self._average(g, bounded=bool(np.isfinite(value_bounds(f)).all()))
 
     def closes(self, f: Node) -> bool:
         """Whether the mean of f has a closed form in every variable that was eliminated."""
-        return not any(map(self.standardised.law_of, close(self.standardised.resolve(f), self.standardised).unknowns))
+        return not any(
+            map(
+                self.standardised.law_of,
+                conditional_expectation(self.standardised.resolve(f), self.standardised).unknowns,
+            )
+        )
 
     def _average(self, g: Node, bounded: bool = False) -> Average:
         """The mean over a grid of what is left of an expression; failing that, by terms or by elements."""
@@ -114,8 +119,8 @@ class Branch:
                 return summed
             if not g.axes or g.size > budgets.ELEMENTS_QUERIED_APART:
                 raise
-        parts = (close(element(g, index), self.standardised) for index in np.ndindex(g.shape))
-        return stacked([self._average(part, bounded) for part in parts], g.shape)
+        parts = (conditional_expectation(element(g, index), self.standardised) for index in np.ndindex(g.shape))
+        return stacked_averages([self._average(part, bounded) for part in parts], g.shape)
 
     def _term_by_term(self, g: Node) -> Average | None:
         """The mean of a sum from those of its terms, each of which may need fewer unknowns than the whole."""

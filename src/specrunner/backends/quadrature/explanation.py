@@ -5,18 +5,18 @@ from collections.abc import Iterable, Sequence
 
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.grids.partition import continuous_in
-from specrunner.elimination.reduction import Step
+from specrunner.elimination.reduction import EliminationStep
 from specrunner.errors import listed
 from specrunner.graph.nodes import Node
 
 
-def names(variables: Iterable[Node]) -> str:
+def listed_names(variables: Iterable[Node]) -> str:
     """The variables' names as a list in words, with the elements of a vector named once."""
     return listed(dict.fromkeys(variable.symbol.name.partition("[")[0] for variable in variables))
 
 
-def _step(step: Step) -> str:
-    who = names(step.unknowns)
+def _step(step: EliminationStep) -> str:
+    who = listed_names(step.unknowns)
     if step.how == "gaussian":
         several = len(step.unknowns) > 1 or step.unknowns[0].size > 1
         return f"The density is {'jointly ' if several else ''}normal in {who}, which gives a closed integral."
@@ -35,20 +35,20 @@ def explain(branches: Sequence[Branch]) -> tuple[str, ...]:
     sentences += dict.fromkeys(_step(step) for branch in branches for step in branch.reduction.steps)
     closed = [variable for branch in branches for joint in branch.closed_masses for variable in joint.unknowns]
     if closed:
-        sentences.append(f"The integral over {names(closed)} was found by SymPy, and confirmed numerically.")
+        sentences.append(f"The integral over {listed_names(closed)} was found by SymPy, and confirmed numerically.")
     grids = [grid for branch in branches for grid in branch.grids if grid.joint not in branch.closed_masses]
     discrete = [variable for grid in grids for variable in grid.joint.unknowns if variable.symbol.discrete]
     bounded = [variable for variable in discrete if math.isfinite(variable.symbol.high - variable.symbol.low)]
     unbounded = [variable for variable in discrete if variable not in bounded]
     if bounded:
-        sentences.append(f"The values of {names(bounded)} were all listed.")
+        sentences.append(f"The values of {listed_names(bounded)} were all listed.")
     if unbounded:
-        sentences.append(f"The values of {names(unbounded)} were summed until what is left was negligible.")
+        sentences.append(f"The values of {listed_names(unbounded)} were summed until what is left was negligible.")
     remaining = [variable for grid in grids for variable in continuous_in(grid.joint)]
     if remaining:
         count = sum(grid.count for grid in grids)
         sentences.append(
-            f"No closed form was found for the integral over {names(remaining)}, "
+            f"No closed form was found for the integral over {listed_names(remaining)}, "
             f"so it was taken numerically, on {count:,} nodes."
         )
     return tuple(sentences) or ("No data bear on the unknowns, so their priors are their distribution.",)

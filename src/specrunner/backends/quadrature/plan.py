@@ -4,12 +4,12 @@ import math
 from dataclasses import replace
 from itertools import product
 
-from specrunner import budgets_solver as budgets
+from specrunner import budgets
 from specrunner.backends.quadrature.grids.partition import continuous_in, scalar_kink, smooth_parts
-from specrunner.budgets_tails import GRID_DIMENSIONS
+from specrunner.budgets import GRID_DIMENSIONS
 from specrunner.elimination.discrete import state_count, states_of
 from specrunner.elimination.eliminate import eliminate, sum_until
-from specrunner.elimination.factors import Joint, never
+from specrunner.elimination.factors import Joint, always_zero
 from specrunner.elimination.reduction import Reduction
 from specrunner.elimination.regions import bounds_of
 from specrunner.graph.arrays import element, rewriter
@@ -21,7 +21,7 @@ def dimensions(reduction: Reduction) -> int:
     return max((sum(v.size for v in continuous_in(part)) for part in reduction.joint.components()), default=0)
 
 
-def plan(start: Reduction) -> list[Reduction]:
+def plan_elimination(start: Reduction) -> list[Reduction]:
     """The model after elimination: one reduction, or one for each value of its switches or piece of its density."""
     switches = [v for v in start.indicators if not v.axes]
     if switches and _combinations(switches) <= budgets.MIXTURE_BRANCHES:
@@ -59,7 +59,7 @@ def _in_closed_pieces(start: Reduction, cuts: int = budgets.PIECEWISE_CUTS) -> l
 def _has_room(joint: Joint) -> bool:
     """False if the bounds of some unknown leave it no values."""
     bounds = (bounds_of(variable, joint.split([variable])[0].constraints) for variable in continuous_in(joint))
-    return not any(never(test) for each in bounds for test in each.implied)
+    return not any(always_zero(test) for each in bounds for test in each.implied)
 
 
 def _combinations(switches: list[Node]) -> float:

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from specrunner import budgets_solver as budgets
+from specrunner import budgets
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.conjugate.family import named_family
 from specrunner.backends.quadrature.grids.subdomain import TooHard
@@ -22,7 +22,7 @@ from specrunner.errors import NoAnswer
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element, total
 from specrunner.graph.axes import fresh_axis
-from specrunner.graph.bounds import extent
+from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import ONE, Node, array, walk
 from specrunner.model.distributions import Standard
@@ -36,7 +36,7 @@ _ONLY_DRAWS = (TooHard, Improper)
 
 
 @dataclass(eq=False)
-class Integrated(DrawnPosterior):
+class IntegratedPosterior(DrawnPosterior):
     """A mixture of branches. `improper_prior` names an unknown that has one, which leaves the evidence undefined."""
 
     branches: Sequence[Branch]
@@ -60,7 +60,9 @@ class Integrated(DrawnPosterior):
             mean = self._expectations.conditional(f, given)
         except _ONLY_DRAWS:
             return super().mean(f, given)
-        return _measured(replace(mean, values=np.where(np.isfinite(mean.values), mean.values.clip(*extent(f)), np.nan)))
+        return _measured(
+            replace(mean, values=np.where(np.isfinite(mean.values), mean.values.clip(*value_bounds(f)), np.nan))
+        )
 
     def covariance(self, f: Node, g: Node, given: Node = ONE) -> Measured:
         try:

@@ -12,7 +12,7 @@ from sympy import Add, Expr, Mul, S
 from sympy.core.relational import Relational
 from sympy.integrals.rationaltools import ratint
 
-from specrunner import budgets_sympy as budgets
+from specrunner import budgets
 from specrunner.backends.sympy import functions
 from specrunner.backends.sympy.formulas import NoFormula
 

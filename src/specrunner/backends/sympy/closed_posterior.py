@@ -2,20 +2,20 @@
 
 from dataclasses import replace
 
-from specrunner import budgets_sympy as budgets
+from specrunner import budgets
 from specrunner.backends.quadrature.explanation import explain
-from specrunner.backends.quadrature.posterior import Integrated
-from specrunner.backends.sympy.integrals import closed_integral, worth_trying
+from specrunner.backends.quadrature.posterior import IntegratedPosterior
+from specrunner.backends.sympy.integrals import closed_integral, has_integrable_form
 from specrunner.graph import elementwise as op
 
 
-def with_closed_integrals(posterior: Integrated, insist: bool) -> Integrated:
+def with_closed_integrals(posterior: IntegratedPosterior, insist: bool) -> IntegratedPosterior:
     """The posterior as an exact one if each remaining integral has a closed form, and otherwise as it is.
 
     `insist` also tries integrands of higher degree than `worth_trying` accepts.
     """
     grids = [(branch, grid) for branch in posterior.branches for grid in branch.grids if not grid.finite]
-    likely = len(grids) <= budgets.CLOSED_INTEGRAL_COUNT and all(worth_trying(grid.joint) for _, grid in grids)
+    likely = len(grids) <= budgets.CLOSED_INTEGRAL_COUNT and all(has_integrable_form(grid.joint) for _, grid in grids)
     if not (likely or insist):
         return posterior
     masses = []

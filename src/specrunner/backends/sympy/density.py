@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import sympy
 
-from specrunner import budgets_sympy as budgets
-from specrunner.backends.quadrature.posterior import Integrated
+from specrunner import budgets
+from specrunner.backends.quadrature.posterior import IntegratedPosterior
 from specrunner.backends.sympy import functions
 from specrunner.backends.sympy.formulas import NoFormula, exact_numbers, formulas_of
 from specrunner.backends.sympy.working.normal_equations import (
@@ -18,14 +18,14 @@ from specrunner.backends.sympy.working.normal_equations import (
     sum_of_squares,
 )
 from specrunner.elimination.factors import Joint, summands
-from specrunner.elimination.gaussian import Square, squares_in
-from specrunner.elimination.kernels import recognise
-from specrunner.elimination.reduction import Step
-from specrunner.elimination.repeated_rows import merged
+from specrunner.elimination.gaussian import SquaredResidual, squares_in
+from specrunner.elimination.kernels import recognise_kernel
+from specrunner.elimination.reduction import EliminationStep
+from specrunner.elimination.repeated_rows import merge_repeated_rows
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import concatenate, dot, grand_total, rename, rewriter, select, total, without
 from specrunner.graph.axes import Axis, element_names, fresh_axis
-from specrunner.graph.bounds import extent
+from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import Node, array, unknowns_of, walk
 from specrunner.model.records import Model
@@ -37,14 +37,14 @@ def posterior_density(model: Model, posterior: Posterior) -> sympy.Expr:
 
     In a discrete unknown, and at a prior's point mass, it is a probability. Raises ValueError if there is no formula.
     """
-    if not isinstance(posterior, Integrated) or not posterior.closed_form:
+    if not isinstance(posterior, IntegratedPosterior) or not posterior.closed_form:
         raise ValueError("This posterior has no closed form.")
     prior, likelihood = prior_and_likelihood(model)
     joint = prior.plus(likelihood.unknowns, likelihood.terms, likelihood.constraints)
     for step in posterior.reductions[0].steps:
         joint = _with_data_summed(joint, step)
     varying, constant = joint.split(unknowns_of([*joint.terms, *joint.constraints]))
-    log_kernel = _without_needless_bars(grand_total(map(_with_coefficients_summed, merged(varying.terms))))
+    log_kernel = _without_needless_bars(grand_total(map(_with_coefficients_summed, merge_repeated_rows(varying.terms))))
     symbols = {variable: _symbols_for(variable) for variable in log_kernel.unknowns | varying.satisfied().unknowns}
     try:
         log_formula, *tests = formulas_of([log_kernel, *varying.constraints], symbols)
@@ -60,7 +60,7 @@ def _symbols_for(variable: Node) -> np.ndarray:
     return np.array([sympy.Symbol(name, real=True) for name in names], dtype=object).reshape(variable.shape)
 
 
-def _constant_factor(log_constant: Node, posterior: Integrated) -> sympy.Expr:
+def _constant_factor(log_constant: Node, posterior: IntegratedPosterior) -> sympy.Expr:
     """exp(log_constant) over the integral of the joint density: exact if that is short enough, else a Float."""
     masses = [branch.log_mass for branch in posterior.branches]
     shares = [op.exp(op.sub(mass.closed, log_constant)) for mass in masses if mass.closed]
@@ -70,7 +70,7 @@ def _constant_factor(log_constant: Node, posterior: Integrated) -> sympy.Expr:
     return sympy.exp(sympy.Float(float(constant_value(log_constant) - log_integral)))
 
 
-def _with_data_summed(joint: Joint, step: Step) -> Joint:
+def _with_data_summed(joint: Joint, step: EliminationStep) -> Joint:
     """The same density, with the terms in this step's unknowns written by their sufficient statistics."""
     if step.how == "sum" or not set(step.unknowns) <= set(joint.unknowns):
         return joint
@@ -80,7 +80,7 @@ def _with_data_summed(joint: Joint, step: Step) -> Joint:
         forms = [op.mul(-0.5, scale, _summed_squares(step.unknowns, own)) for scale, own in by_scale(squares).items()]
         return others.plus(step.unknowns, [*forms, *rest])
     variable = step.unknowns[0]
-    if step.how == "gaussian" or variable.symbol.region or (kernel := recognise(variable, joint)) is None:
+    if step.how == "gaussian" or variable.symbol.region or (kernel := recognise_kernel(variable, joint)) is None:
         return joint
     if kernel.polynomials and variable.axes:
         return joint
@@ -89,7 +89,7 @@ def _with_data_summed(joint: Joint, step: Step) -> Joint:
     return others.plus([variable], terms, [*inside, *kernel.rest.constraints])
 
 
-def _summed_squares(block: Sequence[Node], squares: Sequence[Square]) -> Node:
+def _summed_squares(block: Sequence[Node], squares: Sequence[SquaredResidual]) -> Node:
     """Σ weight × residual². Many squares become one quadratic form, about their minimum so that nothing cancels."""
     few = sum(square.rows for square in squares) <= max(budgets.FORMULA_SQUARES, sum(v.size for v in block))
     if few or not unknowns_of(square.residual for square in squares) <= set(block):
@@ -125,4 +125,4 @@ def _with_coefficients_summed(term: Node) -> Node:
 def _without_needless_bars(node: Node) -> Node:
     """The node with log x for log |x| wherever x cannot be negative."""
     logs = [inner for inner in walk([node]) if inner.op == "logabs" and inner.unknowns]
-    return rewriter({log: op.log(log.args[0]) for log in logs if extent(log.args[0])[0] >= 0})(node)
+    return rewriter({log: op.log(log.args[0]) for log in logs if value_bounds(log.args[0])[0] >= 0})(node)

@@ -7,7 +7,7 @@ import numpy as np
 import sympy
 from sympy import Expr, S
 
-from specrunner import budgets_sympy as budgets
+from specrunner import budgets
 from specrunner.backends.sympy import functions
 from specrunner.backends.sympy.object_arrays import exact_backend, exact_program, on_elements
 from specrunner.graph.evaluation import constant_value

@@ -12,7 +12,7 @@ from typing import Any
 import sympy
 from sympy import Add, Expr, Mul, Piecewise, S
 
-from specrunner import budgets_sympy as budgets
+from specrunner import budgets
 from specrunner.numerics.quadrature.kernel_integral import KernelForm, integral_of_term, polynomial_product
 
 _BITS_OF_A_PART = 4  # so that the bound on bits also bounds the number of parts

@@ -5,8 +5,8 @@ from functools import cache
 
 import numpy as np
 
-from specrunner import budgets_sympy as budgets
-from specrunner.elimination.factors import Joint, factors, summands
+from specrunner import budgets
+from specrunner.elimination.factors import Joint, factors_of, summands
 from specrunner.elimination.regions import bounds_of
 from specrunner.errors import SpecError
 from specrunner.graph import elementwise as op
@@ -22,11 +22,11 @@ _CORNERS = names_where(lambda operation: operation.smoothness == "kinked") | {"w
 
 def closed_integral(joint: Joint, f: Node = ONE) -> Node | None:
     """∫ f exp(terms) under the constraints, as a constant graph. The caller must confirm it numerically."""
-    events = [factor for factor in factors(f) if factor.op in op.TRUTHS]
+    events = [factor for factor in factors_of(f) if factor.op in op.TRUTHS]
     limits = _limits(joint.plus(constraints=events))
     if limits is None or f.axes or not f.unknowns <= set(joint.unknowns):
         return None
-    weight = op.mul(*(factor for factor in factors(f) if factor not in events))
+    weight = op.mul(*(factor for factor in factors_of(f) if factor not in events))
     text = _integral_text(op.mul(weight, op.exp(grand_total(joint.terms))), limits)
     try:
         return formula(text, {}) if text else None
@@ -67,7 +67,7 @@ def _limits(joint: Joint) -> dict[Node, tuple[Node, Node]] | None:
     return None if joint.constraints else limits
 
 
-def worth_trying(joint: Joint) -> bool:
+def has_integrable_form(joint: Joint) -> bool:
     """Whether the integrand has a form that `closed_integral` does at once.
 
     That is so of polynomials times sines and exponentials of linear terms, between linear bounds; and in one unknown,

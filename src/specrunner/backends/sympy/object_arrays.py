@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from specrunner import budgets_sympy as budgets
+from specrunner import budgets
 from specrunner.graph import elementwise as op
 from specrunner.graph.evaluation import constant_value, numpy_rule
 from specrunner.graph.interpreter import Backend, Program

@@ -5,7 +5,7 @@ from sympy import Add, Expr, Mul, S
 from sympy.printing.precedence import precedence
 from sympy.printing.str import StrPrinter
 
-from specrunner import budgets_sympy as budgets
+from specrunner import budgets
 from specrunner.backends.sympy import functions
 
 _NORMAL_CDF = sympy.Function("normal_cdf")

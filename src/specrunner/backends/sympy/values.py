@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from specrunner import budgets_sympy as budgets
+from specrunner import budgets
 from specrunner.backends.sympy.object_arrays import exact_program, on_elements
 from specrunner.graph.nodes import Node
 

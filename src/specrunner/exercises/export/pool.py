@@ -15,7 +15,7 @@ from specrunner.exercises.keys import Item, Key, items_of, keys_of
 from specrunner.exercises.students import Student
 from specrunner.exercises.workers import for_each
 from specrunner.outputs.document.blocks import Block, Paragraph
-from specrunner.outputs.summaries.parts import parts
+from specrunner.outputs.estimate_parts import parts_of
 from specrunner.posterior.estimate import Estimate
 from specrunner.report.html import html_fragment
 
@@ -126,15 +126,15 @@ def _entries(answer: Estimate, prompt: str = "") -> Iterator[tuple[str, Estimate
     inner: dict[str, Estimate] = {}
     match form_of(answer):
         case "family":
-            for name, argument in parts(parts(answer)["arguments"]).items():
+            for name, argument in parts_of(parts_of(answer)["arguments"]).items():
                 inner |= _elements(f"{answer.value['family']}, {name}", argument)
         case "interval":
             pieces = pieces_of(answer)
             for number, piece in enumerate(pieces, 1):
                 which = f"piece {number}, " if len(pieces) > 1 else ""
-                inner |= zip((f"{which}lower end", f"{which}upper end"), parts(piece).values(), strict=True)
+                inner |= zip((f"{which}lower end", f"{which}upper end"), parts_of(piece).values(), strict=True)
         case "vector" | "table":
-            inner = parts(answer)
+            inner = parts_of(answer)
         case _:
             yield prompt, answer
     for name, part in inner.items():
@@ -145,4 +145,4 @@ def _elements(name: str, argument: Estimate) -> dict[str, Estimate]:
     """Each number of a family's argument, by a name such as `mean[0]`."""
     if not isinstance(argument.value, list):
         return {name: argument}
-    return {key: x for i, part in parts(argument).items() for key, x in _elements(f"{name}[{i}]", part).items()}
+    return {key: x for i, part in parts_of(argument).items() for key, x in _elements(f"{name}[{i}]", part).items()}

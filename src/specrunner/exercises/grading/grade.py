@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from specrunner import budgets_course as budgets
+from specrunner import budgets
 from specrunner.backends.progress import Progress, silent
 from specrunner.errors import Span, SpecError, listed
 from specrunner.exercises.answer_forms import form_of
@@ -13,7 +13,7 @@ from specrunner.exercises.exercise import Exercise
 from specrunner.exercises.grading.marking import is_right
 from specrunner.exercises.grading.slips import slips_behind
 from specrunner.exercises.grading.submissions import Problem, Submission, read_submissions
-from specrunner.exercises.grading.typed import Unreadable, tidied, unquoted
+from specrunner.exercises.grading.typed_answers import Unreadable, tidied, unquoted
 from specrunner.exercises.handouts.record import VARIANTS, HandedOut, handed_out
 from specrunner.exercises.keys import Item, Key, items_of, keys_of
 from specrunner.exercises.students import Student

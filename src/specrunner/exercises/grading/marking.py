@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from specrunner import budgets_course as budgets
+from specrunner import budgets
 from specrunner.errors import listed
 from specrunner.exercises.answer_forms import form_of
-from specrunner.exercises.grading import typed
-from specrunner.exercises.grading.typed import Unreadable
+from specrunner.exercises.grading import typed_answers as typed
+from specrunner.exercises.grading.typed_answers import Unreadable
 from specrunner.exercises.grading.typed_families import is_same_family, read_family
 from specrunner.exercises.keys import Key
 from specrunner.exercises.tolerance import Arguments
 from specrunner.language import syntax
-from specrunner.outputs.summaries.parts import parts
+from specrunner.outputs.estimate_parts import parts_of
 from specrunner.posterior.estimate import Estimate
 
 
@@ -53,7 +53,7 @@ def _agrees(text: str, right: Estimate) -> bool:
         case "interval":
             ends = [end for piece in typed.intervals(text) for end in piece]
             return _is_near(ends, np.ravel(right.value), np.ravel(right.error))
-    inner = parts(right)
+    inner = parts_of(right)
     texts = _texts(text, list(inner), is_table=form_of(right) == "table")
     # Every part is read, so that an unreadable one is reported even after a wrong one.
     verdicts = [_agrees(texts[label], part) for label, part in inner.items()]

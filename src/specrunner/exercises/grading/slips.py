@@ -10,7 +10,7 @@ from specrunner.errors import SpecError, listed
 from specrunner.exercises.answer_forms import form_of
 from specrunner.exercises.exercise import Exercise
 from specrunner.exercises.grading.marking import is_right, is_right_family
-from specrunner.exercises.grading.typed import Unreadable, number, tidied
+from specrunner.exercises.grading.typed_answers import Unreadable, number, tidied
 from specrunner.exercises.grading.typed_families import read_family, renamed
 from specrunner.exercises.keys import Item, Key
 from specrunner.language.families.table import FAMILIES

@@ -10,7 +10,7 @@ from specrunner.data.splitting import TextTable
 from specrunner.data.tables import read_table
 from specrunner.errors import Span, SpecError, listed, suggestion
 from specrunner.exercises.keys import Item, item_named
-from specrunner.exercises.students import Student, squeezed, student_column, student_of
+from specrunner.exercises.students import Student, letters_and_digits, student_column, student_of
 from specrunner.spec import files
 
 _FORM_COLUMNS = re.compile(r"timestamp|(start|completion|lastmodified)time|e?mail(address)?|(first|last|user)?name|id|")
@@ -42,7 +42,7 @@ def read_submissions(path: Path, items: Sequence[Item]) -> tuple[list[Submission
     """The answers in a table, and the problems with rows or columns that name no student or question."""
     wanted = ("student", "student id", "question", "answer", *(item.id for item in items))
     table = read_table(path, wanted=wanted, packed=_with_answers_quoted(path))
-    whose, headers = student_column(table), [*map(squeezed, table.header)]
+    whose, headers = student_column(table), [*map(letters_and_digits, table.header)]
     problems: list[Problem] = []
     if "question" in headers and "answer" in headers:
         answer_cells = list(
@@ -98,7 +98,7 @@ def _cells_by_column(
         hint = f"Give it the columns question and answer, or one column for each of {listed(i.id for i in items)}."
         raise SpecError(table.header_span(0), "No column here holds answers.", hint)
     for at, item in columns.items():
-        if not item and not _FORM_COLUMNS.fullmatch(squeezed(table.header[at])):
+        if not item and not _FORM_COLUMNS.fullmatch(letters_and_digits(table.header[at])):
             detail = f"{table.header[at]} is no question, and is left out. To grade it, start its header with the id."
             problems.append(Problem("unknown question", detail, table.header_span(at)))
     return [(row, at, item) for row in range(len(table)) for at, item in columns.items() if item]
@@ -110,7 +110,7 @@ def _item_for(header: str, items: Sequence[Item]) -> Item | None:
     for written in (header, *starts):
         if item := item_named(written, items):
             return item
-    words = {squeezed(header), squeezed(re.sub(r"^\s*(Q|Question )?\d+[.):]\s", "", header))}
+    words = {letters_and_digits(header), letters_and_digits(re.sub(r"^\s*(Q|Question )?\d+[.):]\s", "", header))}
     fitting = [item for item in items if any(_is_text_of(item, each) for each in words)]
     return fitting[0] if len(fitting) == 1 else None
 
@@ -118,9 +118,9 @@ def _item_for(header: str, items: Sequence[Item]) -> Item | None:
 def _is_text_of(item: Item, words: str) -> bool:
     """Whether the squeezed words are the item's query or its text, with anything where the text shows data."""
     question = item.question
-    first, *later = map(squeezed, re.split(r"\{\{.*?\}\}", question.text.value if question.text else ""))
-    if words == squeezed(question.answer.source) or not later:
-        return bool(words) and words in (first, squeezed(question.answer.source))
+    first, *later = map(letters_and_digits, re.split(r"\{\{.*?\}\}", question.text.value if question.text else ""))
+    if words == letters_and_digits(question.answer.source) or not later:
+        return bool(words) and words in (first, letters_and_digits(question.answer.source))
     rest = words.removeprefix(first)
     for part in later[:-1]:
         if part not in rest:

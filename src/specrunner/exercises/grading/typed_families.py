@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from specrunner.errors import SpecError
-from specrunner.exercises.grading.typed import Unreadable, constant, parsed, split
+from specrunner.exercises.grading.typed_answers import Unreadable, constant, parsed, split
 from specrunner.exercises.tolerance import Arguments
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.formulas import formula

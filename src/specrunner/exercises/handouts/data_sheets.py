@@ -7,7 +7,7 @@ from itertools import product
 from specrunner.data.datum import Datum, Dimension
 from specrunner.exercises.spreadsheets import Cell
 from specrunner.graph.axes import label_text
-from specrunner.outputs.document.blocks import Block, Paragraph, Piece, Symbol, Table
+from specrunner.outputs.document.blocks import Block, Paragraph, Piece, ResultName, Table
 
 _WIDEST_ACROSS, _FEWEST_ROWS_FOLDED, _COLUMNS_ON_A_PAGE = 10, 12, 9
 
@@ -38,11 +38,11 @@ def data_blocks(data: Mapping[str, Datum], most_rows: int | None = None) -> list
     for name, datum in data.items():
         if not datum.values.ndim:
             value = _cells(datum)[0] if datum.fractions is None else str(datum.fractions.item())
-            line += [", ", Symbol(name), " = ", value]
+            line += [", ", ResultName(name), " = ", value]
     blocks: list[Block] = [Paragraph(tuple(line[1:]))] if line else []
     for sheet in sheets_of(data):
         rows = sheet.rows[:most_rows]
-        caption: tuple[Piece, ...] = ("The table ", Symbol(sheet.name), ". ") if sheet.name else ()
+        caption: tuple[Piece, ...] = ("The table ", ResultName(sheet.name), ". ") if sheet.name else ()
         if len(rows) < len(sheet.rows):
             caption += (f"The first {len(rows)} of {len(sheet.rows):,} rows; the CSV file has them all.",)
         none = Paragraph(f"{', '.join(sheet.header)}: none.")
@@ -66,7 +66,7 @@ def _laid_out(header: tuple[str, ...], rows: Sequence[tuple[Cell, ...]], caption
 
 def _in_a_line(column: Sequence[Cell]) -> tuple[Piece, ...]:
     name, first, *others = column
-    return Symbol(str(name)), " = ", first, *(piece for value in others for piece in (", ", value))
+    return ResultName(str(name)), " = ", first, *(piece for value in others for piece in (", ", value))
 
 
 def _cells(datum: Datum) -> list[Cell]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from specrunner import budgets_course as budgets
+from specrunner import budgets
 from specrunner.errors import listed
 from specrunner.exercises.answer_forms import form_of, numbers_of
 from specrunner.exercises.exercise import Exercise
@@ -16,8 +16,8 @@ from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.assembly import results_of
 from specrunner.outputs.document.blocks import Block, Code, Heading, Paragraph, Strong, Table
 from specrunner.outputs.document.user_text import user_text
+from specrunner.outputs.estimate_parts import parts_of
 from specrunner.outputs.results import interval_name
-from specrunner.outputs.summaries.parts import parts
 from specrunner.posterior.estimate import Estimate
 from specrunner.report.markdown import Document, blocks_document
 from specrunner.spec.outputs import DerivationOutput, Output, PlotOutput, SummaryOutput
@@ -74,7 +74,7 @@ def question_block(item: Item, analyses: Sequence[Analysis]) -> Block:
 def answer_form(item: Item, answer: Estimate) -> str:
     """How to write an answer of this kind. It says nothing of the number of pieces, the family or the values."""
     if form_of(answer) == "vector":
-        each = answer_form(item, next(iter(parts(answer).values())))
+        each = answer_form(item, next(iter(parts_of(answer).values())))
         return f"{each} for each of {listed(answer.labels or (), most=100)}, with semicolons between"
     if form_of(answer) == "interval" and "HDI" in item.calls:
         return f"{_FORMS['interval']}, or several such"

@@ -90,7 +90,7 @@ def _quantiles_by_integration(distribution: Distribution, axes: tuple[Axis, ...]
     The model's own quantiles are good to a few digits and may be refined one day, so they only split the range.
     """
     x = distribution.variable if isinstance(distribution, Custom) else placeholder("x", discrete=False)
-    nodes = [op.bare(distribution.log_density_anywhere(x)), *distribution.support()]
+    nodes = [op.without_broadcast(distribution.log_density_anywhere(x)), *distribution.support()]
     breaks = quantiles(distribution, axes, {}, np.multiply.outer(_BREAK_PROBABILITIES, np.ones(u.shape)))
     varying = [axis for axis in axes if any(axis in node.axes for node in nodes)]
     result = np.full(u.shape, np.nan)

@@ -19,15 +19,15 @@ from specrunner.graph.nodes import Node, Symbol, unknown
 from specrunner.language import syntax
 from specrunner.language.families.table import FAMILIES
 from specrunner.model.build.data_nodes import data_values, leaf
-from specrunner.model.build.requirements import probe, verify
+from specrunner.model.build.requirements import trial_points, verify
 from specrunner.model.distributions import Distribution
-from specrunner.model.expressions.broadcasting import AxisBook, distinct
+from specrunner.model.expressions.broadcasting import AxisBook, distinct_axes
 from specrunner.model.expressions.lowering import lower
 from specrunner.model.expressions.scope import Scope, whole_number
 from specrunner.model.records import Prior
 from specrunner.model.statements.arguments import choose_form, distribution_call
 from specrunner.model.statements.binding import FORMULA_DISTRIBUTIONS, NotElementwise, bind_distribution
-from specrunner.model.statements.variate import Site
+from specrunner.model.statements.variate import Variate
 from specrunner.outputs.document.user_text import plain_values
 
 _MOST_VALUES = 1_000_000
@@ -79,7 +79,7 @@ def _values(
 
 
 def _axes_from_size(entry: VaryEntry, replaced: Node | None, scope: Scope) -> tuple[Axis, ...]:
-    axes = distinct([_axis(size, scope, entry.declared) for size in entry.sizes], entry.span)
+    axes = distinct_axes([_axis(size, scope, entry.declared) for size in entry.sizes], entry.span)
     shape = tuple(map(len, axes))
     if math.prod(shape) > _MOST_VALUES:
         raise SpecError(entry.sizes[0].span, f"These are too many values to draw: the limit is {_MOST_VALUES:,}.")
@@ -138,7 +138,7 @@ def _distribution(entry: VaryEntry, axes: tuple[Axis, ...], replaced: Node | Non
     variable = unknown(Symbol(entry.name), axes)
     has_formula = entry.calls(*FORMULA_DISTRIBUTIONS)
     inner = replace(scope, values=scope.values | ({entry.name: variable} if has_formula else {}), requirements=[])
-    site = Site(entry.name, variable, inner)
+    site = Variate(entry.name, variable, inner)
     # As in the likelihood, probabilities without labels go with the sorted values that they replace.
     if (
         replaced
@@ -147,7 +147,7 @@ def _distribution(entry: VaryEntry, axes: tuple[Axis, ...], replaced: Node | Non
         and (call.unnamed or "cutpoints" in call.named)
     ):
         levels = levels_of(replaced)
-        site = Site(entry.name, text(variable, levels) if levels else variable, inner, replaced)
+        site = Variate(entry.name, text(variable, levels) if levels else variable, inner, replaced)
     try:
         distribution = bind_distribution(call, site)
     except NotElementwise:
@@ -155,7 +155,9 @@ def _distribution(entry: VaryEntry, axes: tuple[Axis, ...], replaced: Node | Non
     unverified = [
         each for each in inner.requirements if each.holds.unknowns or not (constant_value(each.holds) == 1).all()
     ]
-    test_points, count = probe([Prior(variable, distribution, entry.span)], variable.size) if has_formula else ({}, 1)
+    test_points, count = (
+        trial_points([Prior(variable, distribution, entry.span)], variable.size) if has_formula else ({}, 1)
+    )
     verify(unverified, test_points, np.ones(count, dtype=bool), scope.data)
     return distribution
 

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from specrunner import budgets_modes as budgets
-from specrunner.elimination.breakpoints import perfect_fits
+from specrunner import budgets
+from specrunner.elimination.breakpoints import residual_zeros
 from specrunner.elimination.factors import Joint
 from specrunner.geometry.modes.multistart import Scan, multistart, sinh_offsets, with_midpoints
-from specrunner.graph.bounds import extent
+from specrunner.graph.bounds import value_bounds
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, Node
-from specrunner.numerics.peaks import LogDensity, Peak, climb, finite_or_lowest
+from specrunner.numerics.peaks import LogDensity, Peak, finite_or_lowest, newton_ascent
 from specrunner.numerics.roots import local_maxima, zoom_to_maximum
 from specrunner.numerics.transforms import unconstrain
 
@@ -33,7 +33,7 @@ def _landmarks(joint: Joint, variable: Node, lower: Node, upper: Node) -> np.nda
     """The coordinates at which a residual is zero. A mixture or a heavy tail can put an isolated mode at any."""
     if lower.unknowns or upper.unknowns:
         return np.empty(0)
-    places = unconstrain(perfect_fits(joint.terms, variable), extent(lower)[0], extent(upper)[1])
+    places = unconstrain(residual_zeros(joint.terms, variable), value_bounds(lower)[0], value_bounds(upper)[1])
     return places[np.isfinite(places)] if len(places) <= budgets.MOST_LANDMARKS else np.empty(0)
 
 
@@ -98,7 +98,7 @@ def peaks_in_space(f: LogDensity, unbounded: np.ndarray, landmarks: Sequence[np.
     """The peaks in two or three dimensions, from about `count` starts of every magnitude."""
 
     def climber(starts: np.ndarray, known: list[Peak]) -> list[Peak]:
-        return _distinct(known + climb(f, starts)) if len(starts) else known
+        return _distinct(known + newton_ascent(f, starts)) if len(starts) else known
 
     scan = Scan(40, 10 * budgets.NEGLIGIBLE_NATS, len(unbounded) * budgets.MOST_SCANNED_PEAKS, landmarks)
     return multistart(f, climber, _starts(f, unbounded, count), scan)

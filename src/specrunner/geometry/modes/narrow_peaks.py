@@ -8,7 +8,7 @@ from itertools import product
 
 import numpy as np
 
-from specrunner import budgets_modes as budgets
+from specrunner import budgets
 from specrunner.elimination.factors import Joint
 from specrunner.errors import NoAnswer, listed
 from specrunner.geometry.modes.free_coordinates import FreeDensity

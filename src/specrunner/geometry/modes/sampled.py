@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from specrunner import budgets_modes as budgets
+from specrunner import budgets
 from specrunner.geometry.modes.multistart import Scan, multistart
 from specrunner.numerics.curvature import WithGradient, laplace_root
 from specrunner.numerics.peaks import Peak, bfgs_ascent

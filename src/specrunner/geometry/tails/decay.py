@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from specrunner import budgets_tails as budgets
+from specrunner import budgets
 
 # Distances in a logarithmic coordinate, where a power law is a straight line.
 STEPS = np.concatenate([np.arange(0.0, 64), np.arange(64.0, 340, 12)])

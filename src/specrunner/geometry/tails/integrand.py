@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from specrunner import budgets_tails as budgets
+from specrunner import budgets
 from specrunner.elimination.factors import Joint
 from specrunner.geometry.tails.decay import STEPS, exponent_of, is_logarithmic
 from specrunner.geometry.tails.rays import Rays

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from specrunner import budgets_tails as budgets
+from specrunner import budgets
 from specrunner.elimination.conditionals import Conditionals
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.gaussian import is_noise
@@ -21,8 +21,8 @@ from specrunner.geometry.tails.propriety import without_flat_locations
 from specrunner.geometry.tails.rays import Rays, along_axes, axes_and_diagonals, evenly_spread
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import substitute
-from specrunner.graph.bounds import extent, ordinary_values
-from specrunner.graph.derivatives import slope
+from specrunner.graph.bounds import random_point, value_bounds
+from specrunner.graph.derivatives import affine_slope
 from specrunner.graph.logarithms import log_of_product
 from specrunner.graph.nodes import ONE, Node, in_order, unknowns_of
 from specrunner.model.distributions import Distribution
@@ -120,7 +120,7 @@ class MomentTest:
 
     def _follow(self, f: Node, given: Node, order: int) -> np.ndarray:
         infinite, resolve = np.zeros(f.size, dtype=bool), self.conditionals.resolve
-        if np.isfinite(extent(f)).all():
+        if np.isfinite(value_bounds(f)).all():
             return infinite
         # A series has no density. A moment that its single steps lack, it lacks too.
         series = {v: law for v in unknowns_of([f, given]) if isinstance(law := v.symbol.law, Series)}
@@ -130,7 +130,7 @@ class MomentTest:
         laws, valued = self.conditionals.ancestry([f, given, *denominators])
         moving = [variable for variable in (*in_order(valued), *laws) if can_move(variable)]
         # Whatever is linear in a standard normal has all its moments.
-        followed = [v for v in moving if not (is_noise(v) and slope(f, {v: ONE}))]
+        followed = [v for v in moving if not (is_noise(v) and affine_slope(f, {v: ONE}))]
         # What rests on an improper prior is refused elsewhere, in its own words.
         if not followed or not set(valued) <= set(self.joint.unknowns):
             return infinite
@@ -150,7 +150,7 @@ class MomentTest:
         for variable in in_order(f.unknowns - given.unknowns):
             law = self.conditionals.law_of(variable)
             mean = law.mean() if law and law.discrete and variable.symbol.high == np.inf else None
-            if mean and slope(f, {variable: ONE}):
+            if mean and affine_slope(f, {variable: ONE}):
                 f = substitute(f, {variable: op.arranged(mean, variable.axes)})
         return f
 
@@ -173,5 +173,5 @@ class MomentTest:
                     origin[places], scale[places] = z[row % len(z)], np.where(z.std(axis=0) > 0, z.std(axis=0), 1)
                 elif variable.symbol.region == "ordered":
                     origin[places] = np.sort(origin[places])
-            held = ordinary_values(involved - set(typical), turn) | {v: x[[row % len(x)]] for v, x in typical.items()}
+            held = random_point(involved - set(typical), turn) | {v: x[[row % len(x)]] for v, x in typical.items()}
             yield _Origin(origin, scale, partial(coordinates.evaluate, held))

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from specrunner import budgets_tails as budgets
+from specrunner import budgets
 from specrunner.geometry.tails.integrand import Evaluate
 from specrunner.geometry.tails.rays import Rays, evenly_spread
-from specrunner.graph.bounds import extent
+from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import Evaluator
 from specrunner.graph.nodes import Node, walk
 from specrunner.numerics.roots import find_root
@@ -18,9 +18,9 @@ _SCAN = np.sinh(np.linspace(-25, 25, 151))
 def signed_denominators(f: Node) -> list[Node]:
     """The parts of f's denominators that can change sign. Where one of them is zero, f may have a pole."""
     powers = [node for node in walk([f]) if node.op == "pow" and node.args[0].unknowns]
-    bases = [base for base, exponent in (node.args for node in powers) if extent(exponent)[0] < 0]
-    vanishing = [base for base in bases if extent(base)[0] <= 0 <= extent(base)[1]]
-    return [node for node in walk(vanishing) if node.unknowns and extent(node)[0] < 0 < extent(node)[1]]
+    bases = [base for base, exponent in (node.args for node in powers) if value_bounds(exponent)[0] < 0]
+    vanishing = [base for base in bases if value_bounds(base)[0] <= 0 <= value_bounds(base)[1]]
+    return [node for node in walk(vanishing) if node.unknowns and value_bounds(node)[0] < 0 < value_bounds(node)[1]]
 
 
 def rays_to_zeros(

@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from specrunner import budgets_tails as budgets
+from specrunner import budgets
 from specrunner.elimination.access import flat_positions
 from specrunner.elimination.eliminate import eliminate
 from specrunner.elimination.factors import Joint

@@ -5,15 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from specrunner import budgets_modes
-from specrunner.numerics.peaks import LogDensity, Peak, climb
-from specrunner.numerics.quadrature.lattice import Escapes
+from specrunner import budgets
+from specrunner.numerics.peaks import LogDensity, Peak, newton_ascent
+from specrunner.numerics.quadrature.lattice import MassOutOfReach
 
 
 def ridges(f: LogDensity, peak: Peak, unbounded: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
     """For each coordinate and direction: the coordinate, places ever farther out, and the log mass about each.
 
-    Raises `Escapes` if the mass does not thin out.
+    Raises `MassOutOfReach` if the mass does not thin out.
     """
     for axis, scale in enumerate(np.linalg.norm(peak.root, axis=1)):
         distances = scale * 3.0 ** np.arange(14) if unbounded[axis] else min(scale, 1) * 1.7 ** np.arange(8)
@@ -22,10 +22,10 @@ def ridges(f: LogDensity, peak: Peak, unbounded: np.ndarray) -> Iterator[tuple[i
             masses = []
             for log_length, log_density in zip(log_lengths, _profile(f, peak, axis, places), strict=False):
                 masses.append(log_density + log_length)
-                if masses[-1] < peak.log_mass - budgets_modes.NEGLIGIBLE_NATS:
+                if masses[-1] < peak.log_mass - budgets.NEGLIGIBLE_NATS:
                     break
             if len(masses) > 7 and masses[-1] > max(masses[-3] - 0.02, masses[0] - 30):
-                raise Escapes("its mass goes on along a ridge")
+                raise MassOutOfReach("its mass goes on along a ridge")
             yield axis, places[: len(masses)], np.array(masses)
 
 
@@ -42,7 +42,7 @@ def _profile(f: LogDensity, peak: Peak, axis: int, places: np.ndarray) -> Iterat
         guesses = guesses[np.isfinite(across(place, guesses))]
         if place == point[axis] or not len(guesses):
             return
-        best = max(climb(partial(across, place), guesses, root), key=lambda top: top.height)
+        best = max(newton_ascent(partial(across, place), guesses, root), key=lambda top: top.height)
         reached = np.insert(best.point, axis, place)
         point, drift, root = reached, (reached - point) / (place - point[axis]), best.root
         yield best.log_mass

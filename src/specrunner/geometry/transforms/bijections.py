@@ -17,7 +17,7 @@ def coordinates_for(variable: Node, axes: tuple[Axis, ...] | None = None) -> Nod
     return unknown(Symbol(variable.symbol.name), variable.axes if axes is None else axes)
 
 
-def plain(bound: Node) -> Node:
+def as_number_if_constant(bound: Node) -> Node:
     """The bound as one number if all its elements are that constant, so that the graph can simplify 0, 1 and ∞."""
     if bound.unknowns:
         return bound
@@ -42,12 +42,14 @@ def between(free: Node, lower: Node, upper: Node) -> tuple[Node, Node]:
 def _is_finite(bound: Node) -> Node:
     if bound.unknowns and {INFINITY, MINUS_INFINITY}.isdisjoint(walk([bound])):
         return op.as_node(1)
-    return plain(op.compare("!=", op.apply("abs", bound), INFINITY))
+    return as_number_if_constant(op.compare("!=", op.apply("abs", bound), INFINITY))
 
 
 def whole_between(free: Node, lower: Node, upper: Node) -> tuple[Node, Node]:
     """A whole number in (lower, upper], as the floor of a continuous value. It suits a count with a wide posterior."""
-    value, log_jacobian = between(free, plain(op.add(lower, 1)), plain(op.add(upper, 1)))
+    value, log_jacobian = between(
+        free, as_number_if_constant(op.add(lower, 1)), as_number_if_constant(op.add(upper, 1))
+    )
     return op.apply("floor", value, attr=SMOOTHED), log_jacobian
 
 

@@ -9,18 +9,18 @@ from specrunner.errors import Mistakes, SpecError, suggestion
 from specrunner.graph.evaluation import evaluate
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ONE, ZERO, Node, unknowns_of
 from specrunner.model.build.ordering import names_of, needs
-from specrunner.model.build.requirements import probe, verify
+from specrunner.model.build.requirements import trial_points, verify
 from specrunner.model.distributions import Unnormalised
+from specrunner.model.distributions.variables import record_support
 from specrunner.model.records import Model
 from specrunner.model.statements.observations import without_undefined_rows
-from specrunner.model.statements.priors import describe
 
 
 def _verified_points(model: Model, only: Node | None = None) -> dict[Node, np.ndarray]:
     """Trial points at which the model's requirements hold: all of them, or those that involve `only` one unknown."""
     requirements = [r for r in model.scope.requirements if only is None or r.holds.unknowns == {only}]
     widths = [r.holds.size for r in requirements if r.holds.unknowns] + [p.unknown.size for p in model.priors]
-    values, count = probe(model.priors, max(widths, default=1))
+    values, count = trial_points(model.priors, max(widths, default=1))
     usable = np.ones(count, dtype=bool)
     densities = [joint.log_formula for joint in model.joint_priors]
     densities += [p.distribution.log_density(p.unknown) for p in model.priors if not p.distribution.proper]
@@ -59,7 +59,7 @@ def with_jeffreys_supports(model: Model) -> Model:
         supports = [(MINUS_INFINITY, INFINITY), (ZERO, INFINITY), (ZERO, ONE)]
         for lower_bound, upper_bound in supports[1:] if bounds_data else supports:
             law = Unnormalised(lower_bound, upper_bound, jeffreys=True)
-            describe(prior.unknown.symbol, law)
+            record_support(prior.unknown.symbol, law)
             model = replace(model, priors=(*model.priors[:i], replace(prior, distribution=law), *model.priors[i + 1 :]))
             try:
                 _verified_points(model, only=prior.unknown)

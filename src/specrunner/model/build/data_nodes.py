@@ -10,7 +10,7 @@ from specrunner.graph.axes import Axis, Label
 from specrunner.graph.labels import text_array
 from specrunner.graph.nodes import Node, array
 from specrunner.model.build.written_fractions import with_fractions
-from specrunner.model.expressions.broadcasting import AxisBook, distinct
+from specrunner.model.expressions.broadcasting import AxisBook, distinct_axes
 
 
 def data_values(data: Mapping[str, Datum], observed: Collection[str], book: AxisBook) -> dict[str, Node]:
@@ -40,7 +40,7 @@ def datum_node(name: str, datum: Datum, book: AxisBook) -> Node:
         return leaf(datum.values, (book.named[name],), name)
     written, datum = datum, _with_labels_in_one_order(datum)
     sized = zip(datum.dimensions, datum.values.shape, strict=True)
-    axes = distinct([_axis(dimension, size, datum, book) for dimension, size in sized], datum.span)
+    axes = distinct_axes([_axis(dimension, size, datum, book) for dimension, size in sized], datum.span)
     if written.fractions is not None:
         fractions = _with_labels_in_one_order(replace(written, values=written.fractions)).values
         return with_fractions(datum.values, fractions, axes, name)

@@ -22,7 +22,7 @@ from specrunner.model.records import Prior
 _MOST_POINTS, _MOST_ELEMENTS = 200, 400_000
 
 
-def probe(priors: Sequence[Prior], width: int) -> tuple[dict[Node, np.ndarray], int]:
+def trial_points(priors: Sequence[Prior], width: int) -> tuple[dict[Node, np.ndarray], int]:
     """Trial values of each unknown, and their count, which is smaller if each makes arrays of a greater `width`."""
     count = int(np.clip(_MOST_ELEMENTS // max(width, 1), 2, _MOST_POINTS))
     rng = np.random.default_rng(0)
@@ -132,7 +132,7 @@ def _failure(requirement: Requirement, holds: Node, values: Bindings, at: tuple[
     unknowns = in_order(holds.unknowns)
     example = listed(f"{u.symbol.name} = {there[u].item():.3g}" for u in unknowns if u.size == 1)
     names = listed(dict.fromkeys(u.symbol.name for u in unknowns))
-    if op.bare(requirement.value) in unknowns:
+    if op.without_broadcast(requirement.value) in unknowns:
         found = f"the prior of {names} allows {value:.3g}"
     elif not says_value:
         found = f"the prior of {names} allows values that break this{f', such as {example}' if example else ''}"

@@ -20,7 +20,7 @@ from specrunner.model.expressions.lowering import lower
 from specrunner.model.expressions.scope import AlreadyReported, Scope
 from specrunner.model.expressions.size_limits import refuse_too_many_draws
 from specrunner.model.records import JointPrior, Model, Observation, Prior
-from specrunner.model.statements.observations import Response, observe, response_of
+from specrunner.model.statements.observations import ResponseData, observe, response_of
 from specrunner.model.statements.priors import declare
 from specrunner.spec.scenarios import Scenario
 
@@ -60,7 +60,7 @@ class _Builder:
     def __init__(self, scenario: Scenario, scope: Scope, lines: Mapping[str, syntax.Name]) -> None:
         self.scenario, self.scope, self.lines = scenario, scope, lines
         self.mistakes = Mistakes()
-        self.responses: dict[str, Response] = {}
+        self.responses: dict[str, ResponseData] = {}
         self.priors: list[Prior] = []
         self.joint_priors: list[JointPrior] = []
         self.observations: list[Observation] = []

@@ -198,7 +198,7 @@ class Ordered(Distribution):
 
     @property
     def exchangeable(self) -> bool:
-        return all(self.axis not in op.bare(node).axes for node in self.base.nodes())
+        return all(self.axis not in op.without_broadcast(node).axes for node in self.base.nodes())
 
     @property
     def proper(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from specrunner import budgets_statements as budgets
+from specrunner import budgets
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element, without
 from specrunner.graph.axes import Axis
@@ -183,7 +183,7 @@ def _by_inversion(law: Distribution, axes: tuple[Axis, ...], bindings: Bindings,
         law = law.base.within(law.lower, law.upper)
     law = replace(law, log_normaliser=None) if isinstance(law, Custom) else law
     x = law.variable if isinstance(law, Custom) else placeholder("x", law.discrete)
-    nodes = [op.bare(law.log_density_anywhere(x)), *law.support()]
+    nodes = [op.without_broadcast(law.log_density_anywhere(x)), *law.support()]
     varying = [axis for axis in axes if any(axis in node.axes for node in nodes)]
     count = len(u) if law.parents() else 1
     parents = {parent: np.broadcast_to(bindings[parent], (count, *parent.shape)) for parent in law.parents()}

@@ -3,17 +3,17 @@
 import numpy as np
 
 from specrunner.graph.axes import Axis
-from specrunner.graph.bounds import extent
+from specrunner.graph.bounds import value_bounds
 from specrunner.graph.labels import text
 from specrunner.graph.nodes import Node, Symbol, unknown
 from specrunner.model.distributions.basic import Distribution, Finite, Standard, Unnormalised
 from specrunner.model.distributions.combinators import Ordered
 
 
-def describe(symbol: Symbol, distribution: Distribution) -> None:
+def record_support(symbol: Symbol, distribution: Distribution) -> None:
     """Record on an unknown what its distribution says of its support."""
     lower, upper = distribution.support()
-    symbol.discrete, symbol.low, symbol.high = distribution.discrete, extent(lower)[0], extent(upper)[1]
+    symbol.discrete, symbol.low, symbol.high = distribution.discrete, value_bounds(lower)[0], value_bounds(upper)[1]
     if symbol.discrete and isinstance(distribution, Standard | Unnormalised):
         symbol.low, symbol.high = float(np.ceil(symbol.low)), float(np.floor(symbol.high))
     symbol.states = distribution.values if isinstance(distribution, Finite) else None
@@ -26,7 +26,7 @@ def describe(symbol: Symbol, distribution: Distribution) -> None:
 def variable_of(name: str, distribution: Distribution, axes: tuple[Axis, ...] = (), *, forward: bool = False) -> Node:
     """A new unknown with this distribution's support. A `forward` one, on which no data depend, also keeps its law."""
     symbol = Symbol(name, law=distribution if forward else None)
-    describe(symbol, distribution)
+    record_support(symbol, distribution)
     return unknown(symbol, axes)
 
 

@@ -249,7 +249,7 @@ def _moved(value: Node, own: Axis, other: Axis) -> Node:
     return op.arranged(by_label(value, own, other), tuple(other if axis is own else axis for axis in value.axes))
 
 
-def distinct(axes: Sequence[Axis], span: Span) -> tuple[Axis, ...]:
+def distinct_axes(axes: Sequence[Axis], span: Span) -> tuple[Axis, ...]:
     """The axes of one array, with the second use of an axis replaced by its twin."""
     chosen: list[Axis] = []
     for axis in axes:
@@ -259,7 +259,7 @@ def distinct(axes: Sequence[Axis], span: Span) -> tuple[Axis, ...]:
     return tuple(chosen)
 
 
-def settled(value: Node, span: Span) -> Node:
+def with_twins_in_order(value: Node, span: Span) -> Node:
     """The value with each axis before its twin, and no twin alone."""
-    names = dict(zip(value.axes, distinct(value.axes, span), strict=True))
+    names = dict(zip(value.axes, distinct_axes(value.axes, span), strict=True))
     return rename(value, names) if any(old is not new for old, new in names.items()) else value

@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 import numpy as np
 
-from specrunner import budgets_operations as budgets
+from specrunner import budgets
 from specrunner.errors import Span, SpecError, listed, suggestion
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import choose, element, rename, select, total
@@ -15,7 +15,7 @@ from specrunner.graph.gaps import first_gap, lag_stopgap
 from specrunner.graph.labels import codes_of, label_at, levels_of, lookup, with_levels
 from specrunner.graph.nodes import Node, number, positions
 from specrunner.language import syntax
-from specrunner.model.expressions.broadcasting import settled
+from specrunner.model.expressions.broadcasting import with_twins_in_order
 from specrunner.model.expressions.filtering import kept_by_filter
 from specrunner.model.expressions.scope import Requirement, Scope
 
@@ -44,7 +44,7 @@ def index_into(base: Node, indices: Sequence[Node | None], expression: syntax.In
         result = op.arranged(result, tuple(new_axes.get(axis, axis) for axis in base.axes))
     sliced = {axis for axis, index in zip_longest(result.axes, indices) if index is None}
     result = _picked(result, by_label, sliced, expression, scope)
-    return with_levels(settled(result, expression.span), levels_of(base))
+    return with_levels(with_twins_in_order(result, expression.span), levels_of(base))
 
 
 def _picked(

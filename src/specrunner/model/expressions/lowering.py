@@ -15,7 +15,7 @@ from specrunner.language.families.table import DISTRIBUTION_NAMES
 from specrunner.language.functions import PREDICTIONS, QUERIES
 from specrunner.language.grammar import TRUTHS
 from specrunner.model.expressions import hints
-from specrunner.model.expressions.broadcasting import settled
+from specrunner.model.expressions.broadcasting import with_twins_in_order
 from specrunner.model.expressions.functions.table import FUNCTIONS, call_function
 from specrunner.model.expressions.indexing import index_into
 from specrunner.model.expressions.scope import AlreadyReported, Scope, numeric, of_one_kind, without_gaps
@@ -89,7 +89,7 @@ def _list(expression: syntax.ListOf, scope: Scope) -> Node:
     axis = scope.book.plain(len(items), expression.span)
     if axis in inner and axis.twin in inner:
         raise SpecError(expression.span, "An array can have the same axis twice, but not three times.")
-    joined = settled(rename(joined, {own: axis.twin if axis in inner else axis}), expression.span)
+    joined = with_twins_in_order(rename(joined, {own: axis.twin if axis in inner else axis}), expression.span)
     return with_levels(joined, levels)
 
 
@@ -145,7 +145,7 @@ def _matrix_product(left: Node, right: Node, expression: syntax.Operation, scope
     product = dot(left, right, inner)
     kept = left.axes[:-1]
     back = {new: old.twin if old in kept else old for old, new in aside.items()}
-    return settled(rename(product, back), expression.span)
+    return with_twins_in_order(rename(product, back), expression.span)
 
 
 def _call(call: syntax.Call, scope: Scope) -> Node:

@@ -17,7 +17,7 @@ from specrunner.language.functions import Function
 from specrunner.language.grammar_hints import surplus_argument
 from specrunner.model.distributions import Standard
 from specrunner.model.expressions.broadcasting import AxisBook
-from specrunner.model.expressions.size_limits import Budget
+from specrunner.model.expressions.size_limits import SizeBudget
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Scope:
     broken: set[str] = field(default_factory=set)
     solved: dict[Span, Standard] = field(default_factory=dict)  # by the call that gave it as a belief
     recorded: dict[Node, Node] = field(default_factory=dict)
-    budget: Budget = field(default_factory=Budget, init=False)  # so that a copy for a question starts afresh
+    budget: SizeBudget = field(default_factory=SizeBudget, init=False)  # so that a copy for a question starts afresh
 
     def as_recorded(self, value: Node) -> Node:
         """In a model, the value with gaps where it rests on imputed data. In a question, the value itself."""
@@ -106,12 +106,12 @@ def without_gaps(value: Node, expression: syntax.Expression, scope: Scope) -> No
 def complete_column(value: Node, expression: syntax.Expression, scope: Scope) -> Node:
     """The value as recorded, which must be fixed by the data and defined in every row."""
     recorded = scope.as_recorded(value)
-    if np.isnan(known(recorded, expression)).any():
+    if np.isnan(fixed_values(recorded, expression)).any():
         raise gap_under(recorded, expression, scope)
     return recorded
 
 
-def known(value: Node, expression: syntax.Expression) -> np.ndarray:
+def fixed_values(value: Node, expression: syntax.Expression) -> np.ndarray:
     """The values of something that must be fixed by the data."""
     if value.unknowns:
         names = listed(sorted(unknown.symbol.name for unknown in value.unknowns))
@@ -120,7 +120,7 @@ def known(value: Node, expression: syntax.Expression) -> np.ndarray:
 
 
 def whole_number(value: Node, expression: syntax.Expression, least: float = -np.inf) -> int:
-    found = known(numeric(value, expression), expression)
+    found = fixed_values(numeric(value, expression), expression)
     if found.size != 1 or not np.isfinite(found).all() or abs(found.item() - round(found.item())) > 1e-9:
         raise SpecError(expression.span, f"{expression.source} must be one whole number.")
     if found.item() < least:
@@ -128,7 +128,7 @@ def whole_number(value: Node, expression: syntax.Expression, least: float = -np.
     return round(found.item())
 
 
-def bind(call: syntax.Call, function: Function) -> dict[str, syntax.Expression]:
+def bind_arguments(call: syntax.Call, function: Function) -> dict[str, syntax.Expression]:
     """A call's arguments by the names that the function gives them."""
     names = [argument.rstrip("?") for argument in function.arguments]
     required = [argument for argument in function.arguments if not argument.endswith("?")]

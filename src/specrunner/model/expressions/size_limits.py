@@ -11,7 +11,7 @@ from specrunner.graph.nodes import Node, walk
 
 
 @dataclass
-class Budget:
+class SizeBudget:
     """What a model, or one question about it, has asked for so far."""
 
     elements: int = 0

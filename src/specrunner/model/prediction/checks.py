@@ -9,7 +9,7 @@ from specrunner.graph.axes import Axis
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.labels import label_at, levels_of, text
 from specrunner.graph.nodes import ZERO, Node, walk
-from specrunner.model.build.requirements import probe, verify
+from specrunner.model.build.requirements import trial_points, verify
 from specrunner.model.expressions.scope import Requirement
 from specrunner.model.records import Model
 
@@ -27,7 +27,7 @@ def verify_at_new_rows(model: Model, moved: Mapping[Node, Node], move: Callable[
     probed = frozenset() if model.joint_priors else frozenset(prior.unknown for prior in model.priors)
     if requirements := [r for r in requirements if r.holds.unknowns <= probed]:
         width = max(node.size for node in [*(p.unknown for p in model.priors), *(r.holds for r in requirements)])
-        values, count = probe(model.priors, width)
+        values, count = trial_points(model.priors, width)
         verify(requirements, values, np.ones(count, dtype=bool), {})
 
 

@@ -41,7 +41,7 @@ class NewRows:
 
 
 @dataclass
-class Variables:
+class PredictedVariables:
     """The variables that predictions bring. The same request gives the same variable."""
 
     model: Model
@@ -65,21 +65,21 @@ def possible_inputs(model: Model, name: str) -> set[str]:
     return data | {axis.name for node in used for axis in node.axes if axis.name}
 
 
-class Rewriting:
+class RowRewriter:
     """Rewrites formulas for the observed rows as formulas for new rows. Reductions over rows keep their fitted values.
 
     `moving` holds the axes that a new row leaves. A forecast has one rewriting for each `step`, all in `steps`.
     The names of the inputs that were needed are added to `used`.
     """
 
-    def __init__(self, predictor: Variables, rows: NewRows, subject: Node, step: int, used: set[str]) -> None:
+    def __init__(self, predictor: PredictedVariables, rows: NewRows, subject: Node, step: int, used: set[str]) -> None:
         self.predictor, self.model, self.rows, self.step, self.used = predictor, predictor.model, rows, step, used
         self.subject, self.book = subject, predictor.model.scope.book
         self.moving = _axes_of_rows(self.model) | {axis for axis in subject.axes if axis.name in rows.inputs}
         # A plain number is the same node wherever it is written, so it is nobody's value.
         self.names = {node: name for name, node in self.model.values.items() if not node.literal}
         self.done: dict[Node, Node] = {}
-        self.steps: dict[int, Rewriting] = {}
+        self.steps: dict[int, RowRewriter] = {}
         self.begun: set[str] = set()
 
     def observation(self, line: Observation) -> Node:
@@ -177,7 +177,7 @@ class Rewriting:
             row = self._row_from_end(source.axes[0], groups, 1 - step)
             return self._at_given_labels(select(source, {source.axes[0]: row}))
         if step not in self.steps:
-            self.steps[step] = Rewriting(self.predictor, self.rows, self.subject, step, self.used)
+            self.steps[step] = RowRewriter(self.predictor, self.rows, self.subject, step, self.used)
             self.steps[step].steps = self.steps
         return self.steps[step].visit(source)
 
@@ -315,7 +315,7 @@ class Rewriting:
             message = f"{owner} has no distribution from which to draw a value for a new {axis.name or 'label'}."
             raise SpecError(self.rows.span, message)
         inputs = {**self.rows.inputs, axis.name: labels}
-        group = Rewriting(self.predictor, replace(self.rows, inputs=inputs), self.subject, self.step, self.used)
+        group = RowRewriter(self.predictor, replace(self.rows, inputs=inputs), self.subject, self.step, self.used)
         group.moving = self.moving | {axis}
         law = prior.distribution.map(group.visit)
         kept, name, key = without(source.axes, [axis]), f"{source.symbol.name}[unseen]", (source, self.rows.identity)

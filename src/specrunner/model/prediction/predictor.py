@@ -22,15 +22,15 @@ from specrunner.model.build.ordering import mentions
 from specrunner.model.distributions import Distribution
 from specrunner.model.distributions.variables import as_value
 from specrunner.model.expressions.lowering import lower
-from specrunner.model.expressions.scope import Scope, known, whole_number
-from specrunner.model.prediction.new_rows import UNSEEN, NewRows, Rewriting, Variables, possible_inputs
+from specrunner.model.expressions.scope import Scope, fixed_values, whole_number
+from specrunner.model.prediction.new_rows import UNSEEN, NewRows, PredictedVariables, RowRewriter, possible_inputs
 from specrunner.model.prediction.replicated_series import modelled_rows, refuse_foreign_past, replicated_series
 from specrunner.model.records import Observation
 from specrunner.model.statements.subsets import Subset
 
 
 @dataclass
-class Predictor(Variables):
+class Predictor(PredictedVariables):
     """Lowers `new` and `rep`. Make one for each question: within it, the same call is the same draw."""
 
     series: dict[tuple[Axis, Hashable], dict[str, Node]] = field(default_factory=dict)
@@ -64,7 +64,7 @@ class Predictor(Variables):
 
     def at(self, name: str, rows: NewRows, *, strict: bool = True) -> Node:
         """A new observation of `name`, or its value if it is derived. `strict` refuses inputs that go unused."""
-        rewriting = Rewriting(self, rows, self.model.values[name], rows.ahead, set())
+        rewriting = RowRewriter(self, rows, self.model.values[name], rows.ahead, set())
         line = self.model.observation(name)
 
         def refuse_all_but(usable: Collection[str]) -> None:
@@ -82,7 +82,7 @@ class Predictor(Variables):
 
     def distribution_at(self, line: Observation, rows: NewRows) -> Distribution:
         """The likelihood's distribution for the new rows."""
-        rewriting = Rewriting(self, rows, self.model.values[line.name], rows.ahead, set())
+        rewriting = RowRewriter(self, rows, self.model.values[line.name], rows.ahead, set())
         law = line.distribution.map(rewriting.visit)
         rewriting.verify()
         return law
@@ -138,7 +138,7 @@ class Predictor(Variables):
             key: UNSEEN if value == syntax.Name("unseen") else lower(value, scope) for key, value in given.items()
         }
         for key, value in inputs.items():
-            if np.isnan(known(value, given[key])).any() or len(value.axes) > 1:
+            if np.isnan(fixed_values(value, given[key])).any() or len(value.axes) > 1:
                 raise SpecError(given[key].span, f"{key} must be a value, or a list with one for each new row.")
         outer, axis = self._onto_new_rows(inputs, scope, call)
         rows = NewRows(inputs, spans, call.span, axis, identity=identity, ahead=ahead, written=given)

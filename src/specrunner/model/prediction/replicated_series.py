@@ -10,12 +10,12 @@ from functools import cache
 
 import numpy as np
 
-from specrunner import budgets_statements as budgets
+from specrunner import budgets
 from specrunner.errors import NoAnswer, listed
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import REDUCTIONS, concatenate, rebuild, rewriter, select, without
 from specrunner.graph.axes import Axis, fresh_axis
-from specrunner.graph.bounds import extent
+from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import constant_value, whole_values
 from specrunner.graph.labels import codes_of
 from specrunner.graph.nodes import Node, Symbol, array, number, unknown, walk
@@ -76,7 +76,9 @@ def _looks_back(nodes: Sequence[Node]) -> bool:
 def _range_of(line: Observation) -> tuple[float, float]:
     """Bounds on a replicate. One that follows the series' own past may go anywhere."""
     lower, upper = line.distribution.support()
-    return -np.inf if _looks_back([lower]) else extent(lower)[0], np.inf if _looks_back([upper]) else extent(upper)[1]
+    return -np.inf if _looks_back([lower]) else value_bounds(lower)[0], np.inf if _looks_back(
+        [upper]
+    ) else value_bounds(upper)[1]
 
 
 class _State:

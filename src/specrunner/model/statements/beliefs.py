@@ -6,10 +6,10 @@ from functools import cache
 
 import numpy as np
 
-from specrunner import budgets_statements as budgets
+from specrunner import budgets
 from specrunner.errors import SpecError, listed
 from specrunner.graph import elementwise as op
-from specrunner.graph.bounds import extent
+from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import Evaluator
 from specrunner.graph.nodes import Node, Symbol, number, unknown
 from specrunner.language import syntax
@@ -17,7 +17,7 @@ from specrunner.language.families.family import REAL, Family
 from specrunner.language.families.table import FAMILIES
 from specrunner.model.distributions import Standard
 from specrunner.model.expressions.lowering import lower_number
-from specrunner.model.expressions.scope import Scope, known
+from specrunner.model.expressions.scope import Scope, fixed_values
 from specrunner.numerics.roots import find_root
 
 _USUAL_MASS = 0.95
@@ -66,15 +66,15 @@ def _interval_and_mass(call: syntax.Call, family: Family, scope: Scope) -> tuple
     interval, at = call.named.get("between"), call.named.get("mass")
     if interval is None:
         raise SpecError(call.span, "A belief also needs between.", usage)
-    ends = known(lower_number(interval, scope), interval)
+    ends = fixed_values(lower_number(interval, scope), interval)
     if ends.shape != (2,) or not np.isfinite(ends).all() or not ends[0] < ends[1]:
         raise SpecError(interval.span, "between must be two finite numbers, the smaller first.", usage)
-    least, most = (extent(end)[side] for side, end in enumerate(_with_free_parameters(family).support()))
+    least, most = (value_bounds(end)[side] for side, end in enumerate(_with_free_parameters(family).support()))
     if not least < ends[0] < ends[1] < most:
         place = f"above {least:g}" if most == np.inf else f"strictly between {least:g} and {most:g}"
         message = f"Both ends must lie {place}, since a {family.name} must leave some probability beyond each."
         raise SpecError(interval.span, message)
-    mass = known(lower_number(at, scope), at) if at else np.array(_USUAL_MASS)
+    mass = fixed_values(lower_number(at, scope), at) if at else np.array(_USUAL_MASS)
     if at and (mass.shape or not 0 < mass < 1):
         raise SpecError(at.span, "mass must be one number strictly between 0 and 1.", "For 90%, write mass=0.9.")
     return float(ends[0]), float(ends[1]), float(mass)

@@ -33,7 +33,7 @@ from specrunner.model.expressions.lowering import lower_number
 from specrunner.model.statements.arguments import Written, bind_construction, choose_form, distribution_call
 from specrunner.model.statements.beliefs import from_belief
 from specrunner.model.statements.categories import categorical, choice, labelled_categorical, ordered_logistic
-from specrunner.model.statements.variate import Site
+from specrunner.model.statements.variate import Variate
 
 FORMULA_DISTRIBUTIONS = ("Density", "LogDensity", "Mass")
 
@@ -42,7 +42,7 @@ class NotElementwise(Exception):
     """A formula uses its vector as a whole, which makes it a joint density."""
 
 
-def bind_distribution(expression: syntax.Expression, site: Site) -> Distribution:
+def bind_distribution(expression: syntax.Expression, site: Variate) -> Distribution:
     """The distribution that a call describes, with its arguments fitted to the variable."""
     call = distribution_call(expression)
     name = call.function.name
@@ -57,7 +57,7 @@ def bind_distribution(expression: syntax.Expression, site: Site) -> Distribution
     return _CONSTRUCTORS[name](call, written, site)
 
 
-def _standard(call: syntax.Call, family: Family, site: Site) -> Standard:
+def _standard(call: syntax.Call, family: Family, site: Variate) -> Standard:
     """A member of a family, with its arguments converted to the canonical parameters."""
     if "between" in call.named or "mass" in call.named:
         return from_belief(call, family, site.scope)
@@ -79,7 +79,7 @@ def _standard(call: syntax.Call, family: Family, site: Site) -> Standard:
     return Standard(family, {name: values[name] for name in family.parameters}, axis)
 
 
-def log_formula(call: syntax.Call, written: Written, site: Site, variable: Node | None = None) -> Node:
+def log_formula(call: syntax.Call, written: Written, site: Variate, variable: Node | None = None) -> Node:
     """The logarithm of a `Density`, `LogDensity` or `Mass`, with `variable` for each single element if it is given."""
     at = written["formula"]
     names = [part for part in at.walk() if isinstance(part, syntax.Name)]
@@ -99,7 +99,7 @@ def log_formula(call: syntax.Call, written: Written, site: Site, variable: Node 
     return value if is_log else log_of_product(value)
 
 
-def _custom(call: syntax.Call, written: Written, site: Site) -> Distribution:
+def _custom(call: syntax.Call, written: Written, site: Variate) -> Distribution:
     """A `Density`, `LogDensity` or `Mass` of each element. Raises `NotElementwise` for a joint prior."""
     variable = placeholder(site.name, discrete=call.function.name == "Mass")
     body = log_formula(call, written, site, variable)
@@ -112,22 +112,22 @@ def _custom(call: syntax.Call, written: Written, site: Site) -> Distribution:
     return Custom(variable, site.fit(body, written["formula"]), *site.bounds(written), call.span)
 
 
-def _prior_only(call: syntax.Call, site: Site) -> None:
+def _prior_only(call: syntax.Call, site: Variate) -> None:
     if site.observed:
         raise SpecError(call.function.span, f"{call.function.name} can only be a prior.")
 
 
-def _flat(call: syntax.Call, written: Written, site: Site) -> Distribution:
+def _flat(call: syntax.Call, written: Written, site: Variate) -> Distribution:
     _prior_only(call, site)
     return Custom(placeholder(site.name, discrete=False), ZERO, *site.bounds(written), call.span)
 
 
-def _jeffreys(call: syntax.Call, written: Written, site: Site) -> Distribution:
+def _jeffreys(call: syntax.Call, written: Written, site: Variate) -> Distribution:
     _prior_only(call, site)
     return Unnormalised(*site.bounds(written), jeffreys=True)
 
 
-def _univariate(expression: syntax.Expression, site: Site, within: str) -> Distribution:
+def _univariate(expression: syntax.Expression, site: Variate, within: str) -> Distribution:
     """The distribution inside the combinator `within`, which must be one of a single number."""
     base = bind_distribution(expression, site)
     refuse_labels(base, expression, within)
@@ -146,7 +146,7 @@ def with_tails(base: Distribution, at: syntax.Expression) -> Distribution:
     return Custom(variable, base.log_density(variable), *base.support(), at.span)
 
 
-def _truncated(call: syntax.Call, written: Written, site: Site) -> Distribution:
+def _truncated(call: syntax.Call, written: Written, site: Variate) -> Distribution:
     base = with_tails(_univariate(written["distribution"], site, "Truncated"), call)
     lower, upper = site.bounds(written)
     if isinstance(base, Custom):
@@ -170,7 +170,7 @@ def _needs_integration(law: Distribution) -> bool:
     return _needs_integration(law.base) if isinstance(law, Truncated) else isinstance(law, Custom)
 
 
-def _mixture(call: syntax.Call, written: Written, site: Site) -> Distribution:
+def _mixture(call: syntax.Call, written: Written, site: Variate) -> Distribution:
     listed = written["distributions"]
     if not isinstance(listed, syntax.ListOf) or not listed.items:
         hint = f"Write it as in {CONSTRUCTIONS['Mixture'].example}."
@@ -201,7 +201,7 @@ def refuse_labels(law: Distribution, at: syntax.Expression, within: str) -> None
         raise SpecError(at.span, f"{within} holds distributions of numbers, but this one gives labels.", hint)
 
 
-def _ordered(call: syntax.Call, written: Written, site: Site) -> Distribution:
+def _ordered(call: syntax.Call, written: Written, site: Variate) -> Distribution:
     _prior_only(call, site)
     base = _univariate(written["distribution"], site, "Ordered")
     if not site.axes or base.discrete or isinstance(base, Mixture):
@@ -216,7 +216,7 @@ def _ordered(call: syntax.Call, written: Written, site: Site) -> Distribution:
     return ordered
 
 
-def _point(call: syntax.Call, written: Written, site: Site) -> Distribution:
+def _point(call: syntax.Call, written: Written, site: Variate) -> Distribution:
     value = site.parameter("value", written["value"], REAL)
     smooth_parts = walk([value], lambda node: node.op not in STEPS)
     if site.observed and any(node.op == "unknown" and not node.symbol.discrete for node in smooth_parts):
@@ -225,7 +225,7 @@ def _point(call: syntax.Call, written: Written, site: Site) -> Distribution:
     return Point(value)
 
 
-_CONSTRUCTORS: dict[str, Callable[[syntax.Call, Written, Site], Distribution]] = {
+_CONSTRUCTORS: dict[str, Callable[[syntax.Call, Written, Variate], Distribution]] = {
     **dict.fromkeys(FORMULA_DISTRIBUTIONS, _custom),
     "Categorical": categorical,
     "OrderedLogistic": ordered_logistic,

@@ -14,16 +14,16 @@ from specrunner.language import syntax
 from specrunner.language.families.family import NON_NEGATIVE, PROBABILITY, REAL, SIMPLEX
 from specrunner.model.distributions import Finite
 from specrunner.model.expressions.lowering import lower, lower_number
-from specrunner.model.expressions.scope import known
+from specrunner.model.expressions.scope import fixed_values
 from specrunner.model.statements.arguments import Written
-from specrunner.model.statements.variate import Site
+from specrunner.model.statements.variate import Variate
 
 
 def _own_axis(size: int) -> Axis:
     return replace(fresh_axis(size), kind="plain")
 
 
-def _vector(at: syntax.Expression, site: Site) -> tuple[Node, Axis, Axis]:
+def _vector(at: syntax.Expression, site: Variate) -> tuple[Node, Axis, Axis]:
     """A vector argument with its last axis replaced by a new one; the new axis; and the old."""
     value = lower_number(at, site.scope)
     if not value.axes:
@@ -32,7 +32,7 @@ def _vector(at: syntax.Expression, site: Site) -> tuple[Node, Axis, Axis]:
     return site.fit_vector(value, at, (axis,), site.axes), axis, value.axes[-1]
 
 
-def _states(count: int, call: syntax.Call, site: Site) -> list[Label]:
+def _states(count: int, call: syntax.Call, site: Variate) -> list[Label]:
     """Labels for probabilities that have none: the sorted responses, or 0, 1, ... for an unknown."""
     if not site.observed:
         return list(map(float, range(count)))
@@ -49,7 +49,7 @@ def _states(count: int, call: syntax.Call, site: Site) -> list[Label]:
     raise SpecError(call.span, message, hint)
 
 
-def _finite(labels: list[Label], probabilities: Node, axis: Axis, call: syntax.Call, site: Site) -> Finite:
+def _finite(labels: list[Label], probabilities: Node, axis: Axis, call: syntax.Call, site: Variate) -> Finite:
     """The distribution over these labels, with text coded as the observed response codes it."""
     observed_levels = levels_of(site.variable) if site.observed else None
     if site.observed and observed_levels is None and any(isinstance(label, str) for label in labels):
@@ -68,7 +68,7 @@ def _finite(labels: list[Label], probabilities: Node, axis: Axis, call: syntax.C
     return Finite(array([levels.index(name) for name in names], (axis,)), probabilities, axis, levels)
 
 
-def categorical(call: syntax.Call, written: Written, site: Site) -> Finite:
+def categorical(call: syntax.Call, written: Written, site: Variate) -> Finite:
     """`Categorical(p)`, whose states are the labels of p if it has any."""
     p, axis, written_axis = _vector(written["p"], site)
     site.require_domain(p, SIMPLEX, written["p"], "the probabilities", axis)
@@ -81,7 +81,7 @@ def categorical(call: syntax.Call, written: Written, site: Site) -> Finite:
     )
 
 
-def labelled_categorical(call: syntax.Call, site: Site) -> Finite:
+def labelled_categorical(call: syntax.Call, site: Variate) -> Finite:
     """`Categorical(A=0.6, B=0.4)`."""
     axis = _own_axis(len(call.named))
     p = stack([site.parameter(label, value, PROBABILITY) for label, value in call.named.items()], axis)
@@ -89,7 +89,7 @@ def labelled_categorical(call: syntax.Call, site: Site) -> Finite:
     return _finite(list(call.named), p, axis, call, site)
 
 
-def ordered_logistic(call: syntax.Call, written: Written, site: Site) -> Finite:
+def ordered_logistic(call: syntax.Call, written: Written, site: Variate) -> Finite:
     """The chances that a logistic variable falls between each two neighbouring cutpoints."""
     if levels_of(site.variable):
         hint = (
@@ -115,10 +115,10 @@ def ordered_logistic(call: syntax.Call, written: Written, site: Site) -> Finite:
     return _finite(_states(len(axis), call, site), op.exp(log_p), axis, call, site)
 
 
-def choice(call: syntax.Call, written: Written, site: Site) -> Finite:
+def choice(call: syntax.Call, written: Written, site: Variate) -> Finite:
     """`Choice(values, weights=)`. A value that is listed twice gets both weights."""
     values = lower(written["values"], site.scope)
-    numbers = known(values, written["values"])
+    numbers = fixed_values(values, written["values"])
     if len(values.axes) != 1 or not numbers.size or not np.isfinite(numbers).all():
         raise SpecError(written["values"].span, "Choice needs a list of values.", "Write one such as [0.2, 0.5, 0.8].")
     axis = _own_axis(numbers.size)

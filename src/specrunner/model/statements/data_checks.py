@@ -5,7 +5,7 @@ import numpy as np
 from specrunner.errors import SpecError
 from specrunner.graph import elementwise as op
 from specrunner.graph.axes import label_text
-from specrunner.graph.bounds import extent, ordinary_values
+from specrunner.graph.bounds import random_point, value_bounds
 from specrunner.graph.evaluation import constant_value, evaluate
 from specrunner.graph.labels import label_at
 from specrunner.graph.nodes import Node, walk
@@ -20,7 +20,7 @@ from specrunner.model.distributions import (
     Truncated,
 )
 from specrunner.model.records import Observation
-from specrunner.model.statements.variate import Site
+from specrunner.model.statements.variate import Variate
 
 _BEYOND_SUPPORT = {
     ("Binomial", "above"): "Binomial(n, p) counts the successes in n trials, and n comes first.",
@@ -44,7 +44,7 @@ def uses_in_mean(law: Distribution, response: Node) -> bool:
     return response in parts and not any(node.op == "cumsum" for node in parts)
 
 
-def refuse_own_mean(law: Distribution, site: Site, call: syntax.Call) -> None:
+def refuse_own_mean(law: Distribution, site: Variate, call: syntax.Call) -> None:
     """Refuse a row that sets its own mean. It may set its own n or sd, as when n is successes plus failures."""
     if uses_in_mean(law, site.variable):
         hint = f"Use the predictor's name here. For the row before, write lag({site.name})."
@@ -60,7 +60,7 @@ def _is_a_count(law: Distribution) -> bool:
     return law.discrete and not isinstance(law, Finite | Point)
 
 
-def refuse_impossible_data(line: Observation, recorded: Node, site: Site) -> None:
+def refuse_impossible_data(line: Observation, recorded: Node, site: Variate) -> None:
     """Refuse data that no value of the unknowns could have given."""
     values, law, family = constant_value(recorded), line.distribution, line.statement.value.source.partition("(")[0]
 
@@ -87,7 +87,7 @@ def refuse_impossible_data(line: Observation, recorded: Node, site: Site) -> Non
     lower, upper = law.support()
     # A row that is censored on the right may have its bound below the support, and likewise on the left.
     for bound, side, sign, free in ((lower, "below", -1, line.right), (upper, "above", 1, line.left)):
-        limit = np.asarray(extent(bound)[sign > 0]) if bound.unknowns else on_rows(bound)
+        limit = np.asarray(value_bounds(bound)[sign > 0]) if bound.unknowns else on_rows(bound)
         beyond = (sign * values > sign * limit + 1e-14 * np.nan_to_num(np.abs(limit), posinf=0)) & (on_rows(free) == 0)
         if beyond.any() and not isinstance(law, Finite):
             at = label_text(float(np.broadcast_to(limit, beyond.shape)[beyond].flat[0]))
@@ -106,7 +106,7 @@ def _lacks_density(law: Distribution, recorded: Node) -> np.ndarray:
     """Where a continuous family's density is 0 or infinite, at ordinary values of the unknowns."""
     if not isinstance(law, Standard) or law.discrete or law.event or any(u.symbol.discrete for u in law.parents()):
         return np.array(False)
-    values = ordinary_values(law.parents())
+    values = random_point(law.parents())
     log_density, parameters = (
         evaluate(op.arranged(node, recorded.axes), values, 1)[0]
         for node in (law.log_density(recorded), op.add(*law.parameters.values()))

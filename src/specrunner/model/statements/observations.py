@@ -22,19 +22,19 @@ from specrunner.model.distributions import (
     Unnormalised,
     is_family,
 )
-from specrunner.model.distributions.variables import describe
+from specrunner.model.distributions.variables import record_support
 from specrunner.model.expressions.lowering import lower_number
-from specrunner.model.expressions.scope import Scope, known, numeric
+from specrunner.model.expressions.scope import Scope, fixed_values, numeric
 from specrunner.model.records import Model, Observation, Prior
 from specrunner.model.statements.arguments import bind_construction, distribution_call
 from specrunner.model.statements.binding import bind_distribution, refuse_labels, with_tails
 from specrunner.model.statements.data_checks import place_of, refuse_impossible_data, refuse_own_mean, uses_in_mean
 from specrunner.model.statements.subsets import Subset
-from specrunner.model.statements.variate import Site, event_set_apart
+from specrunner.model.statements.variate import Variate, event_set_apart
 
 
 @dataclass(frozen=True)
-class Response:
+class ResponseData:
     """The data of a likelihood line as given; and if some are missing, those rows and the unknown for their values."""
 
     recorded: Node
@@ -61,14 +61,14 @@ def source_columns(model: Model, line: Observation) -> list[str]:
     return [node.attr.name for node in arrays if node.attr.name in model.scope.data]
 
 
-def response_of(name: syntax.Name, value: Node, scope: Scope) -> Response:
+def response_of(name: syntax.Name, value: Node, scope: Scope) -> ResponseData:
     """The left side of a likelihood line, which must be data whose only gaps are missing values or lags."""
     if value.unknowns:
         hint = "The name on the left of a likelihood line is data, or is derived from data alone."
         raise SpecError(name.span, f"{name.name} depends on unknowns, so it cannot be observed.", hint)
     missing = np.isnan(constant_value(value))
     if not missing.any():
-        return Response(value)
+        return ResponseData(value)
     without_gaps = rewriter(stopgaps([value]) | lag_stopgap([value]))(value)
     undefined = np.isnan(constant_value(without_gaps)) & missing
     if undefined.any():
@@ -77,15 +77,15 @@ def response_of(name: syntax.Name, value: Node, scope: Scope) -> Response:
             name.span, f"{name.name} is not a number{place}.", "Look for a log or a root of a negative value."
         )
     gaps = Subset.where(missing, value.axes, "missing")
-    return Response(value, unknown(Symbol(name.name), (gaps.axis,)), gaps)
+    return ResponseData(value, unknown(Symbol(name.name), (gaps.axis,)), gaps)
 
 
-def observe(statement: syntax.Statement, response: Response, scope: Scope) -> tuple[Observation, Prior | None]:
+def observe(statement: syntax.Statement, response: ResponseData, scope: Scope) -> tuple[Observation, Prior | None]:
     """The likelihood line, and the prior of its missing values if it has any."""
     target = statement.targets[0]
     apart = event_set_apart(response.recorded.axes, statement.value)
     recorded = rename(response.recorded, apart)
-    site = Site(target.name.name, rename(scope.values[target.name.name], apart), scope, recorded)
+    site = Variate(target.name.name, rename(scope.values[target.name.name], apart), scope, recorded)
     call = distribution_call(statement.value)
     if call.function.name == "Censored":
         law, right, left = _censored(call, site)
@@ -106,7 +106,7 @@ def observe(statement: syntax.Statement, response: Response, scope: Scope) -> tu
             )
         return line, Prior(response.imputed, Unnormalised(*law.support()), statement.span, imputed=True)
     imputed_law = law.map(response.gaps.pick)
-    describe(response.imputed.symbol, imputed_law)
+    record_support(response.imputed.symbol, imputed_law)
     # A single value gets an axis of rows, so that none of them can be kept.
     values = op.spread(codes_of(recorded), recorded.axes or [fresh_axis(1)])
     present = Subset.where(np.atleast_1d(~response.gaps.mask), values.axes, "observed")
@@ -114,7 +114,7 @@ def observe(statement: syntax.Statement, response: Response, scope: Scope) -> tu
     return line, Prior(response.imputed, imputed_law, statement.span, imputed=True)
 
 
-def _censored(call: syntax.Call, site: Site) -> tuple[Distribution, Node, Node]:
+def _censored(call: syntax.Call, site: Variate) -> tuple[Distribution, Node, Node]:
     """The distribution inside `Censored`, and the flags of the rows that are censored on the right and on the left."""
     written = bind_construction(call, CONSTRUCTIONS["Censored"])
     law = with_tails(bind_distribution(written.pop("distribution"), site), call)
@@ -127,10 +127,10 @@ def _censored(call: syntax.Call, site: Site) -> tuple[Distribution, Node, Node]:
     return law, right, left
 
 
-def _flags(at: syntax.Expression, site: Site) -> Node:
+def _flags(at: syntax.Expression, site: Variate) -> Node:
     """Whether each row is censored, from flags that must be 0 or 1."""
     flags = site.fit(lower_number(at, site.scope), at)
-    known(flags, at)
+    fixed_values(flags, at)
     either = op.some(op.compare("==", flags, 0), op.compare("==", flags, 1))
     site.require(flags, either, at, at.source, "1 for a censored row and 0 otherwise", "Write a test, such as t >= 60.")
     return op.truth(flags)

@@ -17,15 +17,15 @@ from specrunner.language import syntax
 from specrunner.language.families.family import POSITIVE
 from specrunner.language.families.table import CONSTRUCTIONS, FAMILIES
 from specrunner.model.distributions import Point, Unnormalised, standard
-from specrunner.model.distributions.variables import as_value, describe, variable_of
-from specrunner.model.expressions.broadcasting import distinct
+from specrunner.model.distributions.variables import as_value, record_support, variable_of
+from specrunner.model.expressions.broadcasting import distinct_axes
 from specrunner.model.expressions.lowering import lower, lower_number
-from specrunner.model.expressions.scope import Scope, known, whole_number
+from specrunner.model.expressions.scope import Scope, fixed_values, whole_number
 from specrunner.model.expressions.size_limits import refuse_large_matrix
 from specrunner.model.records import JointPrior, Prior
 from specrunner.model.statements.arguments import bind_construction, choose_form, distribution_call
 from specrunner.model.statements.binding import FORMULA_DISTRIBUTIONS, NotElementwise, bind_distribution, log_formula
-from specrunner.model.statements.variate import Site, event_set_apart
+from specrunner.model.statements.variate import Variate, event_set_apart
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,9 @@ def declare(statement: syntax.Statement, scope: Scope) -> Declared:
     call = distribution_call(statement.value)
     variables = []
     for target in statement.targets:
-        axes = distinct([_axis(each, scope) for each in target.axes], target.name.span) or _implied_axes(call, scope)
+        axes = distinct_axes([_axis(each, scope) for each in target.axes], target.name.span) or _implied_axes(
+            call, scope
+        )
         _refuse_too_many(math.prod(map(len, axes)), target.name.span)
         apart = event_set_apart(axes, call)
         variables.append(unknown(Symbol(target.name.name), tuple(apart.get(axis, axis) for axis in axes)))
@@ -49,7 +51,7 @@ def declare(statement: syntax.Statement, scope: Scope) -> Declared:
         # The prior's own formula may index the variable, so this must be known before it is read.
         if not any(lower(each, scope).axes for each in target.axes):
             scope.book.declared_by_length.add(variables[-1])
-    site = Site(statement.targets[0].name.name, variables[0], scope)
+    site = Variate(statement.targets[0].name.name, variables[0], scope)
     if len(variables) > 1:
         return _joint(call, variables, site)
     if call.function.name == "ZeroSumNormal":
@@ -67,7 +69,7 @@ def declare(statement: syntax.Statement, scope: Scope) -> Declared:
             statement.span, f"The prior of {site.name} depends on {site.name} itself.", hint if site.axes else ""
         )
     scope.budget.spend(distribution.nodes(), call.span)
-    describe(site.variable.symbol, distribution)
+    record_support(site.variable.symbol, distribution)
     scope.values[site.name] = as_value(rename(site.variable, {new: old for old, new in apart.items()}), distribution)
     return Declared((Prior(site.variable, distribution, statement.span),))
 
@@ -87,7 +89,7 @@ def _axis(written: syntax.Expression, scope: Scope) -> Axis:
     name, last = written.name if isinstance(written, syntax.Name) else written.source, value.axes[-1]
     if len(value.axes) > 1 or last.name == name or last.kind == "keyed":
         return last
-    if np.isnan(known(value, written)).any():
+    if np.isnan(fixed_values(value, written)).any():
         raise first_gap([value], scope.data) or SpecError(written.span, f"{name} is undefined in some rows.")
     return scope.book.grouped(name, value)
 
@@ -102,7 +104,7 @@ def _implied_axes(call: syntax.Call, scope: Scope) -> tuple[Axis, ...]:
     return next(((vector.axes[-1].base,) for vector in vectors if vector.axes), ())
 
 
-def _zero_sum(call: syntax.Call, site: Site) -> Declared:
+def _zero_sum(call: syntax.Call, site: Variate) -> Declared:
     """Normal effects that sum to zero, as Helmert contrasts of one normal variable fewer along each axis."""
     written = bind_construction(call, CONSTRUCTIONS["ZeroSumNormal"])
     if min(site.variable.shape, default=0) < 2:
@@ -119,7 +121,7 @@ def _zero_sum(call: syntax.Call, site: Site) -> Declared:
     return Declared((Prior(free, law, call.span),))
 
 
-def _joint(call: syntax.Call, variables: list[Node], site: Site) -> Declared:
+def _joint(call: syntax.Call, variables: list[Node], site: Variate) -> Declared:
     """One density over several unknowns, or over a whole vector."""
     if call.function.name not in FORMULA_DISTRIBUTIONS:
         hint = "For the same prior on each, leave out the brackets: a, b: Normal(0, sd=1)."
@@ -134,6 +136,6 @@ def _joint(call: syntax.Call, variables: list[Node], site: Site) -> Declared:
     priors = []
     for variable, low, high in zip(variables, *bounds, strict=True):
         law = Unnormalised(low, high, whole=call.function.name == "Mass")
-        describe(variable.symbol, law)
+        record_support(variable.symbol, law)
         priors.append(Prior(variable, law, call.span))
     return Declared(tuple(priors), JointPrior(tuple(variables), total(log_formula(call, written, site)), call.span))

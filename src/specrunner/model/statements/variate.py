@@ -8,7 +8,7 @@ from specrunner.errors import SpecError
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import matrix_function, rename, select, total, without
 from specrunner.graph.axes import Axis, fresh_axis
-from specrunner.graph.bounds import ordinary_values
+from specrunner.graph.bounds import random_point
 from specrunner.graph.evaluation import constant_value, evaluate
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ONE, Node, positions, walk
 from specrunner.language import syntax
@@ -19,7 +19,7 @@ from specrunner.model.expressions.size_limits import refuse_large_matrix
 
 
 @dataclass(frozen=True)
-class Site:
+class Variate:
     """What stands to the left of a distribution.
 
     `variable` is the unknown, or the data with any missing values imputed. `recorded` is the data as given.
@@ -98,7 +98,7 @@ class Site:
             return
         data = [node for node in walk([value], lambda node: node.unknowns) if not node.unknowns and not node.literal]
         infinite = [node for node in data if np.isinf(constant_value(node)).any()]
-        if infinite and np.isinf(evaluate(value, ordinary_values(value.unknowns), 1)).any():
+        if infinite and np.isinf(evaluate(value, random_point(value.unknowns), 1)).any():
             finite = op.compare("<", op.apply("abs", infinite[0]), INFINITY)
             hint = "Look for log(0) or a division by 0."
             self.require(infinite[0], finite, at, "What the data put into this", "finite", hint)

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from specrunner import budgets_sympy as budgets
+from specrunner import budgets
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from specrunner import budgets_modes as budgets
+from specrunner import budgets
 from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.peaks import LogDensity, Peak
-from specrunner.numerics.quadrature.panels import Panels, Table, points_of
+from specrunner.numerics.quadrature.panels import PanelDistribution, Panels, points_of
 from specrunner.numerics.quadrature.rules import NotConverged, Rule
 
 _EVEN_SDS = budgets.LATTICE_EVEN_SDS
 
 
-class Escapes(NotConverged):
+class MassOutOfReach(NotConverged):
     """The mass reaches as far as can be computed."""
 
 
@@ -97,7 +97,7 @@ def _flood_fill(f: LogDensity, lattice: _Lattice, seeds: np.ndarray) -> _Level:
         if logsumexp(np.append(weights[beside], -np.inf)) - logsumexp(weights) > np.log(
             budgets.ACCEPTABLE_RULE_ERROR / 20
         ):
-            raise Escapes("its mass reaches farther out, or nearer to a bound, than floating point can follow")
+            raise MassOutOfReach("its mass reaches farther out, or nearer to a bound, than floating point can follow")
     return _Level(lattice, cells, points, values, weights)
 
 
@@ -163,7 +163,7 @@ def lattice_rule(f: LogDensity, peak: Peak) -> Rule:
     )
 
 
-def _first_marginal(level: _Level) -> Table:
+def _first_marginal(level: _Level) -> PanelDistribution:
     """The first coordinate's distribution, by local polynomials through the log masses of the lattice's slices."""
     lattice, index = level.lattice, level.cells[:, 0]
     masses = np.bincount(index - index.min(), np.exp(level.weights - level.weights.max()))
@@ -184,7 +184,9 @@ def _first_marginal(level: _Level) -> Table:
     # Where the slices fall off a cliff, a polynomial through them may overshoot.
     nearby = logs[(middle[:, None] + np.arange(-2, 3)).clip(0, len(logs) - 1)]
     values = np.minimum(values, nearby.max(axis=1, keepdims=True) + 0.5)
-    return Table(Panels(np.zeros(len(at), dtype=int), edges[:-1], edges[1:], values - np.log(np.cosh(warped))))
+    return PanelDistribution(
+        Panels(np.zeros(len(at), dtype=int), edges[:-1], edges[1:], values - np.log(np.cosh(warped)))
+    )
 
 
 def _sample(f: LogDensity, level: _Level, rng: np.random.Generator, count: int) -> np.ndarray:

@@ -5,9 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from specrunner import budgets_modes as budgets
+from specrunner import budgets
 from specrunner.numerics.peaks import LogDensity, Peak
-from specrunner.numerics.quadrature.panels import COARSE, FINE, Panels, Table, refine
+from specrunner.numerics.quadrature.panels import (
+    COARSE_WEIGHTS,
+    FINE_WEIGHTS,
+    PanelDistribution,
+    Panels,
+    adaptive_panels,
+)
 from specrunner.numerics.quadrature.rules import Rule, line_panels
 from specrunner.numerics.univariate.inverse_cdf import invert_density
 
@@ -35,7 +41,7 @@ def plane_rule(f: LogDensity, peaks: Sequence[Peak], unbounded: np.ndarray, kink
         light = (
             peaks[0].log_mass - budgets.LIGHT_LINE_NATS - np.log(np.hypot(outer - peaks[0].point[0], roots[0][0, 0]))
         )
-        panels = refine(
+        panels = adaptive_panels(
             lambda line, z: f(np.stack([outer[line], z], axis=1)), edges, budgets.PLANE_TOLERANCE, 300, light
         )
         starts = np.searchsorted(panels.line, np.arange(len(outer) + 1))
@@ -46,22 +52,23 @@ def plane_rule(f: LogDensity, peaks: Sequence[Peak], unbounded: np.ndarray, kink
     outer = line_panels(
         marginal, projected, bool(unbounded[0]), kinks[0], budgets.PLANE_TOLERANCE, budgets.PLANE_DEPTH - 4
     )
-    weights = (outer.values + outer.log_volumes(FINE)).ravel()
+    weights = (outer.values + outer.log_volumes(FINE_WEIGHTS)).ravel()
     kept = weights > weights.max() - budgets.PLANE_DEPTH
     first = outer.points.ravel()[kept]
     lines = [across[place] for place in first]
     inner = Panels.joined([replace(line, line=np.full(len(line.line), i)) for i, line in enumerate(lines)])
     volumes = [
-        (outer.log_volumes(w).ravel()[kept][inner.line, None] + inner.log_volumes(w)).ravel() for w in (FINE, COARSE)
+        (outer.log_volumes(w).ravel()[kept][inner.line, None] + inner.log_volumes(w)).ravel()
+        for w in (FINE_WEIGHTS, COARSE_WEIGHTS)
     ]
     values = inner.values.ravel()
     return Rule(
-        np.stack([np.repeat(first[inner.line], len(FINE)), inner.points.ravel()], axis=1),
+        np.stack([np.repeat(first[inner.line], len(FINE_WEIGHTS)), inner.points.ravel()], axis=1),
         values,
         values + volumes[0],
         values + volumes[1],
         budgets.PLANE_DEPTH - 6,
-        lambda coarse: Table(outer, coarse),
+        lambda coarse: PanelDistribution(outer, coarse),
         lambda rng, count: _draws(f, first, lines, outer.quantiles_on_line(rng.random(count)), rng.random(count)),
     )
 

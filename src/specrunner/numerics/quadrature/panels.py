@@ -24,8 +24,8 @@ def to_series(points: np.ndarray) -> np.ndarray:
 
 # By whether the rule is the coarse one. FINE and COARSE are the two rules' weights on (−1, 1).
 _SERIES = {False: to_series(POINTS), True: to_series(POINTS[::2])}
-FINE, COARSE = chebyshev.chebint(_SERIES[False], lbnd=-1).sum(axis=0), np.zeros(len(POINTS))
-COARSE[::2] = chebyshev.chebint(_SERIES[True], lbnd=-1).sum(axis=0)
+FINE_WEIGHTS, COARSE_WEIGHTS = chebyshev.chebint(_SERIES[False], lbnd=-1).sum(axis=0), np.zeros(len(POINTS))
+COARSE_WEIGHTS[::2] = chebyshev.chebint(_SERIES[True], lbnd=-1).sum(axis=0)
 # Evenly spaced points, and the weights that integrate up to each.
 _EVEN = np.linspace(-1, 1, 200)
 _UP_TO_EVEN = chebyshev.chebval(_EVEN, chebyshev.chebint(_SERIES[False], lbnd=-1))
@@ -62,7 +62,7 @@ class Panels:
         np.maximum.at(top, self.line, self.values.max(axis=1))
         heights = np.exp(self.values - np.where(np.isfinite(top), top, 0)[self.line, None])
         half = (self.end - self.start) / 2
-        return heights @ FINE * half, heights @ COARSE * half, top
+        return heights @ FINE_WEIGHTS * half, heights @ COARSE_WEIGHTS * half, top
 
     def log_totals(self, lines: int) -> np.ndarray:
         """The log integral along each line."""
@@ -98,7 +98,7 @@ def points_of(start: np.ndarray, end: np.ndarray) -> np.ndarray:
     return start[:, None] + (end - start)[:, None] * (POINTS + 1) / 2
 
 
-def refine(
+def adaptive_panels(
     f: LineDensity, breaks: np.ndarray, tolerance: float, most: int = 600, floor: np.ndarray | float = -np.inf
 ) -> Panels:
     """Panels between `breaks` of shape (lines, points), halved until the rules agree or a line has `most` more.
@@ -132,7 +132,7 @@ def refine(
     return panels[np.lexsort((panels.start, panels.line))]
 
 
-class Table:
+class PanelDistribution:
     """The normalised distribution that one line's panels describe."""
 
     def __init__(self, panels: Panels, coarse: bool = False) -> None:

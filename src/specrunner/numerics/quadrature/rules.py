@@ -5,10 +5,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from specrunner import budgets_modes as budgets
+from specrunner import budgets
 from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.peaks import LogDensity, Peak
-from specrunner.numerics.quadrature.panels import COARSE, FINE, Panels, Table, refine
+from specrunner.numerics.quadrature.panels import (
+    COARSE_WEIGHTS,
+    FINE_WEIGHTS,
+    PanelDistribution,
+    Panels,
+    adaptive_panels,
+)
 from specrunner.numerics.roots import Function
 
 
@@ -29,7 +35,7 @@ class Rule:
     fine: np.ndarray
     coarse: np.ndarray
     depth: float
-    first: Callable[[bool], Table]
+    first: Callable[[bool], PanelDistribution]
     sample: Callable[[np.random.Generator, int], np.ndarray]
     lengths: np.ndarray = field(default_factory=lambda: np.empty(0))  # on a line, each point's share of it
 
@@ -80,7 +86,7 @@ def line_panels(
 ) -> Panels:
     """Panels for exp(f) over the line, down to `depth` nats below the heaviest peak. Raises `NotConverged`."""
     breaks, beyond = _breaks(f, peaks, unbounded, depth)
-    panels = refine(lambda _, z: f(z), np.union1d(breaks, kinks)[None], tolerance)
+    panels = adaptive_panels(lambda _, z: f(z), np.union1d(breaks, kinks)[None], tolerance)
     if beyond - panels.log_totals(1)[0] > np.log(budgets.ACCEPTABLE_RULE_ERROR / 4):
         raise NotConverged("too much of its mass lies nearer to a bound, or farther out, than floating point can reach")
     return panels
@@ -93,10 +99,10 @@ def line_rule(f: LogDensity, peaks: Sequence[Peak], unbounded: bool, kinks: np.n
     return Rule(
         panels.points.reshape(-1, 1),
         values,
-        values + panels.log_volumes(FINE).ravel(),
-        values + panels.log_volumes(COARSE).ravel(),
+        values + panels.log_volumes(FINE_WEIGHTS).ravel(),
+        values + panels.log_volumes(COARSE_WEIGHTS).ravel(),
         budgets.LINE_DEPTH - 10,
-        lambda coarse: Table(panels, coarse),
+        lambda coarse: PanelDistribution(panels, coarse),
         lambda rng, count: panels.quantiles_on_line(rng.random(count))[:, None],
-        np.exp(panels.log_volumes(FINE)).ravel(),
+        np.exp(panels.log_volumes(FINE_WEIGHTS)).ravel(),
     )

@@ -5,22 +5,22 @@ from dataclasses import replace
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from specrunner import budgets_modes as budgets
+from specrunner import budgets
 from specrunner.numerics.quadrature.panels import to_series
 from specrunner.numerics.transforms import constrain, unconstrain
-from specrunner.numerics.univariate.quantiles import Density
+from specrunner.numerics.univariate.quantiles import ContinuousPart
 
 _POINTS = -np.cos(np.linspace(0, np.pi, 65))
 _TO_SERIES = to_series(_POINTS)
 
 
-def as_series(given: Density) -> Density | None:
+def as_series(given: ContinuousPart) -> ContinuousPart | None:
     """The density as a series over all but a thousandth of its mass, and as it was beyond. None if it is too rough."""
     lower, upper = float(given.lower[0]), float(given.upper[0])
-    guide = unconstrain(given.guide, lower, upper)
-    centre, scale = guide[len(guide) // 2], (guide[-13] - guide[13]) / 2
+    knots = unconstrain(given.knots, lower, upper)
+    centre, scale = knots[len(knots) // 2], (knots[-13] - knots[13]) / 2
     with np.errstate(all="ignore"):
-        start, end = np.arcsinh((guide[[1, -1]] - centre) / scale)
+        start, end = np.arcsinh((knots[[1, -1]] - centre) / scale)
         middle, half = (start + end) / 2, (end - start) / 2
 
         def place(u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -55,4 +55,4 @@ def as_series(given: Density) -> Density | None:
             values[outside] = given.density(y[outside])
         return values
 
-    return replace(given, tail=tail, density=density, guide=given.guide[1:])
+    return replace(given, tail=tail, density=density, knots=given.knots[1:])

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from specrunner import budgets_modes as budgets
+from specrunner import budgets
 from specrunner.numerics.peaks import finite_or_lowest
-from specrunner.numerics.quadrature.panels import LineDensity, refine
+from specrunner.numerics.quadrature.panels import LineDensity, adaptive_panels
 from specrunner.numerics.transforms import constrain
 
 _LINES_AT_ONCE = 500
@@ -41,7 +41,7 @@ def _continuous(f: LineDensity, lower: np.ndarray, upper: np.ndarray, u: np.ndar
     top = finite_or_lowest(values).argmax(axis=1)
     around = np.take_along_axis(scan, (top[:, None] + _AROUND).clip(0, scan.shape[1] - 1), axis=1)
     breaks = np.column_stack([scan[:, 0], around, scan[:, -1]]) if len(u) > 1 else scan[:, ::10]
-    return constrain(refine(unconstrained, breaks, budgets.INVERSION_TOLERANCE).quantiles(u), lower, upper)[0]
+    return constrain(adaptive_panels(unconstrained, breaks, budgets.INVERSION_TOLERANCE).quantiles(u), lower, upper)[0]
 
 
 def _whole_numbers(f: LineDensity, lower: np.ndarray, upper: np.ndarray, u: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from specrunner import budgets_modes as budgets
+from specrunner import budgets
 from specrunner.numerics.roots import find_root, midpoint
 
 _HUGE = 1e300
@@ -17,14 +17,14 @@ _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(4)
 
 
 @dataclass(frozen=True)
-class Density:
-    """`tail(x, above)` and `density(x)` need not be normalised. `guide` has points that resolve the density's shape."""
+class ContinuousPart:
+    """`tail(x, above)` and `density(x)` need not be normalised. `knots` has points that resolve the density's shape."""
 
     tail: Callable[[np.ndarray, bool], np.ndarray]
     density: Callable[[np.ndarray], np.ndarray]
     lower: np.ndarray
     upper: np.ndarray
-    guide: np.ndarray
+    knots: np.ndarray
 
 
 def sorted_together(x: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -33,7 +33,7 @@ def sorted_together(x: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.n
     return np.take_along_axis(x, order, axis=0), np.take_along_axis(values, order, axis=0)
 
 
-def guide_points(cdf: Callable[[np.ndarray], np.ndarray], lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+def quantile_knots(cdf: Callable[[np.ndarray], np.ndarray], lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
     """41 increasing points with little mass between neighbours, found by dividing the heaviest intervals."""
     x = np.clip(np.array([-_HUGE, -1e4, -30, -1, 0, 1, 30, 1e4, _HUGE])[:, None], lower, upper)
     below = cdf(x)
@@ -59,7 +59,7 @@ def guide_points(cdf: Callable[[np.ndarray], np.ndarray], lower: np.ndarray, upp
 class Univariate:
     """Weighted densities, and point masses at `values` with `masses` of shape (values, distributions)."""
 
-    parts: Sequence[tuple[float, Density]]
+    parts: Sequence[tuple[float, ContinuousPart]]
     values: np.ndarray = field(default_factory=lambda: np.empty(0))
     masses: np.ndarray = field(default_factory=lambda: np.empty((0, 1)))
     tolerance: float = 1e-13
@@ -101,7 +101,7 @@ class Univariate:
         """Sorted points that resolve the densities' shapes, the first and last just inside the support."""
         ends = self.ends.clip(-_HUGE, _HUGE)
         inside = ends + np.array([[1], [-1]]) * np.maximum(4e-15 * np.abs(ends), 1e-300)
-        return np.sort(np.concatenate([inside, *(part.guide.clip(*inside) for _, part in self.parts)]), axis=0)
+        return np.sort(np.concatenate([inside, *(part.knots.clip(*inside) for _, part in self.parts)]), axis=0)
 
     def quantile(self, q: float) -> np.ndarray:
         """The least x with P(X ≤ x) ≥ q. It is kept, since figures, summaries and intervals ask for the same few."""

@@ -14,7 +14,7 @@ from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.checking.loo import elpd_of, se_cell
 from specrunner.outputs.checking.pointwise import Pointwise, lines_with_data, pointwise, total_and_se
 from specrunner.outputs.document.blocks import Block, Heading, Note, Paragraph, Prose, Table
-from specrunner.outputs.document.charts import Chart, Intervals, Panel, Rule
+from specrunner.outputs.document.charts import Chart, Intervals, Panel, ReferenceLine
 from specrunner.outputs.responses.observed import recorded
 from specrunner.outputs.results import stored_answer
 from specrunner.posterior.estimate import Estimate
@@ -111,7 +111,7 @@ def _by_loo(analyses: Sequence[Analysis]) -> list[Block]:
     header = ("scenario", "elpd_loo", "SE", "p_loo", "difference", "SE of difference")
     table = Table(header, tuple(rows), "By leave-one-out cross-validation, best first.", terse=True)
     centre, se = np.transpose([(0, 0), *gaps.values()])
-    marks = (Rule(0), Intervals(tuple(names), centre, centre - 2 * se, centre + 2 * se))
+    marks = (ReferenceLine(0), Intervals(tuple(names), centre, centre - 2 * se, centre + 2 * se))
     caption = (
         "Each scenario's elpd_loo less that of the best, with two standard errors of the difference to either side."
     )

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from specrunner import budgets_solver as budgets
+from specrunner import budgets
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.document.blocks import Block, Fixed, Heading, Note, Prose, Strong, Symbol, Table
+from specrunner.outputs.document.blocks import Block, Fixed, Heading, Note, Prose, ResultName, Strong, Table
 from specrunner.outputs.document.sections import by_scenario
 from specrunner.posterior.diagnostics import SamplerDiagnostics
 from specrunner.spec.outputs import Output
@@ -82,6 +82,6 @@ def _worst_mixing(run: SamplerDiagnostics) -> Table:
     count = len(run.mixing)
     which = "Each sampled unknown" if count <= _MOST_ROWS else f"{_MOST_ROWS} of {count:,} sampled unknowns"
     worst = sorted(run.mixing, key=rank)[:_MOST_ROWS]
-    rows: tuple[_Row, ...] = tuple((Symbol(name), *map(Fixed, run.mixing[name], (3, 0, 0))) for name in worst)
+    rows: tuple[_Row, ...] = tuple((ResultName(name), *map(Fixed, run.mixing[name], (3, 0, 0))) for name in worst)
     caption = f"{which}, the worst first. R-hat compares the chains; ESS is their worth in independent draws."
     return Table(("", "R-hat", "Bulk ESS", "Tail ESS"), rows, caption)

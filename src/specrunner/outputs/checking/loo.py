@@ -12,8 +12,8 @@ from specrunner.graph.evaluation import evaluate
 from specrunner.graph.nodes import in_order
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.checking.pointwise import Pointwise, pointwise, total_and_se
-from specrunner.outputs.document.blocks import Block, Fixed, Heading, Note, Paragraph, Prose, Symbol, Table
-from specrunner.outputs.document.charts import Chart, Panel, Points, Rule
+from specrunner.outputs.document.blocks import Block, Fixed, Heading, Note, Paragraph, Prose, ResultName, Table
+from specrunner.outputs.document.charts import Chart, Panel, Points, ReferenceLine
 from specrunner.outputs.document.sections import by_scenario
 from specrunner.outputs.responses.observed import has_lag
 from specrunner.outputs.results import stored_answer
@@ -141,7 +141,7 @@ def _by_line(loo: Pointwise) -> list[Block]:
     rows = []
     for line, part in loo.slices():
         elpd, se = elpd_of(loo, part)
-        rows.append((Symbol(line.name), part.stop - part.start, elpd, se_cell(se)))
+        rows.append((ResultName(line.name), part.stop - part.start, elpd, se_cell(se)))
     table = Table(("", "rows", "elpd_loo", "SE"), tuple(rows), "Each likelihood line's share.", terse=True)
     return [table] if len(rows) > 1 else []
 
@@ -195,7 +195,7 @@ def _row_table(loo: Pointwise) -> Table:
         cpo = Estimate(math.exp(log_cpo), math.exp(log_cpo) / 50), Fixed(log_cpo, 2)
         remark = "unreliable" if loo.unreliable[row] else "influential; fitted again" if loo.refitted[row] else ""
         cells = (None, None) if loo.unreliable[row] else cpo
-        rows.append((Symbol(loo.name(row)), *cells, None if math.isnan(k) else Fixed(k, 2), remark))
+        rows.append((ResultName(loo.name(row)), *cells, None if math.isnan(k) else Fixed(k, 2), remark))
     caption = "CPO is the density of a row given all the others: a low one is a surprise."
     caption = caption if every else f"Any influential rows, then the least expected. {caption}"
     columns = 5 if any(row[-1] for row in rows) else 4
@@ -209,6 +209,6 @@ def _pareto_chart(loo: Pointwise) -> list[Block]:
         return []
     worst = [int(row) for row in np.argsort(-np.nan_to_num(k))[:5] if k[row] > loo.k_limit]
     points = Points(np.arange(len(k)), k, tuple((row, loo.name(row)) for row in worst))
-    panel = Panel((points, Rule(loo.k_limit, horizontal=True)), "", "observation, in order", "Pareto k")
+    panel = Panel((points, ReferenceLine(loo.k_limit, horizontal=True)), "", "observation, in order", "Pareto k")
     caption = "Each row's influence on the posterior. Above the line, importance sampling fails."
     return [Chart("pareto-k", (panel,), caption)]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from specrunner import budgets_outputs as budgets
+from specrunner import budgets
 from specrunner.backends.progress import silent
 from specrunner.errors import NoAnswer, SpecError
 from specrunner.graph import elementwise as op
@@ -27,7 +27,7 @@ from specrunner.outputs.checking.row_effects import (
     row_effect_of,
 )
 from specrunner.outputs.responses.observed import row_names
-from specrunner.posterior.from_draws.sample import Sample, at_places
+from specrunner.posterior.from_draws.sample import Sample, elements_at
 from specrunner.posterior.interface import Posterior
 
 _BLOCK_VALUES = 500_000
@@ -112,7 +112,7 @@ def _draws_in_blocks(posterior: Posterior, node: Node, count: int) -> Iterator[n
     elif variables:
         step = budgets.LOO_VALUES_HELD // 4 // count
     for start in range(0, node.size, step):
-        part = at_places(node, np.arange(start, min(start + step, node.size)), node) if node.axes else node
+        part = elements_at(node, np.arange(start, min(start + step, node.size)), node) if node.axes else node
         draws = evaluate(part, held, len(held[variables[0]])) if held else posterior.draws([part], count)[0]
         yield np.ascontiguousarray(draws.reshape(len(draws), -1).T)
 

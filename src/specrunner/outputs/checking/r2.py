@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from specrunner import budgets_outputs as budgets
+from specrunner import budgets
 from specrunner.errors import NoAnswer, SpecError
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import total
@@ -18,7 +18,7 @@ from specrunner.outputs.kept_draws import KeptDraws
 from specrunner.outputs.responses.mean_response import mean_response, response_lines
 from specrunner.outputs.results import stored_row, summary_table
 from specrunner.outputs.summaries.statistics import Summary, summarise
-from specrunner.spec.records import Output
+from specrunner.spec.outputs import Output
 
 _KINDS = {"fitted": "fitted means", "predictive": "predictive draws"}
 _NEEDS = "R² needs a numeric, uncensored response with two or more rows."

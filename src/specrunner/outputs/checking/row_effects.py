@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from specrunner import budgets_outputs as budgets
+from specrunner import budgets
 from specrunner.elimination.access import flat_positions, sole_access, summed_by_element
 from specrunner.elimination.discrete import state_count, states_of
 from specrunner.graph import elementwise as op

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from specrunner import budgets_outputs as budgets
+from specrunner import budgets
 from specrunner.errors import NoAnswer, listed
 from specrunner.graph.arrays import grand_total
 from specrunner.graph.labels import levels_of
 from specrunner.model.log_joint import likelihood_factors, prior_factors
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.document.blocks import Block, Fixed, Heading, Paragraph, Symbol, Table
+from specrunner.outputs.document.blocks import Block, Fixed, Heading, Paragraph, ResultName, Table
 from specrunner.outputs.document.sections import by_scenario
-from specrunner.outputs.plots.subjects import parameters, scalars
+from specrunner.outputs.subjects import parameters, scalar_elements
 from specrunner.spec.outputs import Output
 
 _THRESHOLD = 0.05
@@ -55,7 +55,7 @@ def _computed(analysis: Analysis) -> dict[str, tuple[float, float]]:
         raise NoAnswer("There are no data, so the posterior is the prior.")
     named = {name: node for name, node in parameters(model).items() if not levels_of(node)}
     short_first = dict(sorted(named.items(), key=lambda item: item[1].size > _ROWS_SHOWN))
-    chosen = scalars(short_first, budgets.SENSITIVITY_ELEMENTS)
+    chosen = scalar_elements(short_first, budgets.SENSITIVITY_ELEMENTS)
     if not chosen:
         raise NoAnswer("There is no numerical unknown whose posterior could move.")
     # What lies below the top of a hierarchy is the model's structure, and is learnt from the data.
@@ -95,7 +95,7 @@ def _report(analysis: Analysis) -> list[Block]:
         list(by_name) if len(by_name) <= _ROWS_SHOWN else sorted(by_name, key=lambda x: -by_name[x][0])[:_ROWS_SHOWN]
     )
     rows = tuple(
-        (Symbol(name), Fixed(by_name[name][0], 3), Fixed(by_name[name][1], 3), _reading(*by_name[name]))
+        (ResultName(name), Fixed(by_name[name][0], 3), Fixed(by_name[name][1], 3), _reading(*by_name[name]))
         for name in names
     )
     caption = (

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from specrunner import budgets_sympy as budgets
+from specrunner import budgets
 from specrunner.elimination.factors import Joint
-from specrunner.elimination.kernels import recognise
+from specrunner.elimination.kernels import recognise_kernel
 from specrunner.elimination.reduction import Reduction, factorise
 from specrunner.errors import listed
 from specrunner.graph.nodes import ZERO, Node
@@ -116,7 +116,7 @@ def _suits_symbols(model: Model, reduction: Reduction) -> bool:
     joint = factorise(model).joint
 
     def stands_alone(variable: Node, block: Sequence[Node]) -> bool:
-        kernel = recognise(variable, joint)
+        kernel = recognise_kernel(variable, joint)
         return kernel is not None and kernel.log_formula(variable).unknowns.isdisjoint(set(block) - {variable})
 
     blocks = [step.unknowns for step in steps if step.how == "gaussian"]

@@ -14,7 +14,7 @@ from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.derivation import MOST_SCENARIOS
 from specrunner.outputs.derivation import wording as w
 from specrunner.outputs.document.blocks import Block, Equation, Heading, Math, Note, Paragraph
-from specrunner.outputs.equations.statements import Blackboard, product_latex
+from specrunner.outputs.equations.statements import EquationWriter, product_latex
 from specrunner.spec.outputs import Output
 
 _MOST_UNKNOWNS = 30
@@ -41,7 +41,7 @@ def _conditionals(model: Model) -> list[Block]:
     from specrunner.outputs.derivation.symbolic.conditionals import conditional
     from specrunner.outputs.derivation.symbolic.laws import counts_defined
 
-    gibbs, board = Gibbs(model), Blackboard(model)
+    gibbs, board = Gibbs(model), EquationWriter(model)
     variables = [prior.unknown for prior in model.priors if not prior.imputed]
     in_symbols = {variable: conditional(gibbs, variable) for variable in variables[:_MOST_UNKNOWNS]}
     found: list[Block] = []
@@ -54,7 +54,7 @@ def _conditionals(model: Model) -> list[Block]:
     return found
 
 
-def _product(board: Blackboard, variable: Node, family: str | None) -> list[Block]:
+def _product(board: EquationWriter, variable: Node, family: str | None) -> list[Block]:
     """The variable's conditional as the product of the factors that involve it."""
     name, scenario = variable.symbol.name, board.model.scenario
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from specrunner import budgets_sympy as budgets
+from specrunner import budgets
 from specrunner.backends.quadrature.conjugate.family import named_family
-from specrunner.backends.quadrature.posterior import Integrated
+from specrunner.backends.quadrature.posterior import IntegratedPosterior
 from specrunner.backends.sympy.notation.numerals import Numeral, exponentials
 from specrunner.elimination.discrete import state_count, states_of
 from specrunner.elimination.reduction import Reduction
@@ -114,7 +114,7 @@ def _column(entries: list[Numeral]) -> list[Math]:
 
 def mixture(model: Model, posterior: Posterior) -> w.Worked | None:
     """The update of a scalar's mixture prior, if the solver gave each component a closed branch of its own."""
-    if not isinstance(posterior, Integrated) or len(posterior.reductions[0].indicators) != 1:
+    if not isinstance(posterior, IntegratedPosterior) or len(posterior.reductions[0].indicators) != 1:
         return None
     first = posterior.reductions[0]
     (indicator,) = first.indicators

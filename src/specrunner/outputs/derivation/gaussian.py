@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from specrunner import budgets_sympy as budgets
+from specrunner import budgets
 from specrunner.backends.sympy.notation.indices import Indices
 from specrunner.backends.sympy.notation.numerals import numerals
 from specrunner.backends.sympy.working.normal_equations import (
@@ -17,8 +17,8 @@ from specrunner.backends.sympy.working.normal_equations import (
     prior_and_likelihood,
     sum_of_squares,
 )
-from specrunner.elimination.factors import factors
-from specrunner.elimination.gaussian import Square
+from specrunner.elimination.factors import factors_of
+from specrunner.elimination.gaussian import SquaredResidual
 from specrunner.elimination.reduction import Reduction
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import dot, matrix_function, rename
@@ -34,7 +34,7 @@ from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.derivation import wording as w
 from specrunner.outputs.document.blocks import Block, Equation, Math, Paragraph, Piece
 from specrunner.outputs.equations.statements import aligned
-from specrunner.outputs.plots.subjects import scalars
+from specrunner.outputs.subjects import scalar_elements
 
 _LARGEST_SHOWN = 5
 _MOST_MARGINALS = 6
@@ -61,7 +61,7 @@ class NormalBlock:
         return sum(variable.size for variable in self.unknowns)
 
     @cached_property
-    def _squares(self) -> list[list[Square] | None]:
+    def _squares(self) -> list[list[SquaredResidual] | None]:
         """The squared residuals of the prior, and those of the likelihood."""
         return [few_squares(self.unknowns, joint) for joint in prior_and_likelihood(self.model)]
 
@@ -160,7 +160,7 @@ class NormalBlock:
         vector = Math(f"{self._letters[0]} = ({', '.join(elements)})")
         return [Paragraph(("With ", vector, ",")), Equation(aligned(rows))]
 
-    def _solution(self, scale: Node, squares: Sequence[Square], axis: Axis) -> list[str]:
+    def _solution(self, scale: Node, squares: Sequence[SquaredResidual], axis: Axis) -> list[str]:
         """The rows for the mean, covariance and sum of squares, where all the squares share one scale."""
         *_, precision, mean, total = self._letters
         whole, pull = normal_equations(self.unknowns, squares, axis)
@@ -197,7 +197,7 @@ def student_marginals(analysis: Analysis, reduction: Reduction) -> list[Block]:
         return []
     model, (normal, spread) = analysis.model, reduction.steps
     named = {name: model.values[name] for name in model.declared if model.values[name] in normal.unknowns}
-    subjects = {element_latex(name): node for name, node in scalars(named, _MOST_MARGINALS).items()}
+    subjects = {element_latex(name): node for name, node in scalar_elements(named, _MOST_MARGINALS).items()}
     for line in model.observations:
         if not any(node.axes for node in line.distribution.nodes()):
             subjects[w.new_latex(line.name)] = Predictor(model).variable(line.name, line.distribution, (), None)
@@ -214,10 +214,10 @@ def student_marginals(analysis: Analysis, reduction: Reduction) -> list[Block]:
 def _scale_latex(scale: Node) -> str | None:
     """The LaTeX of a product of powers of scalar unknowns; None for any other scale."""
     pieces = []
-    for factor in factors(scale) if scale.unknowns else ():
+    for factor in factors_of(scale) if scale.unknowns else ():
         base, power = factor, Fraction(1)
         while base.op == "pow" and (exponent := op.rational(base.args[1])) is not None:
-            base, power = op.bare(base.args[0]), power * exponent
+            base, power = op.without_broadcast(base.args[0]), power * exponent
         if base.op != "unknown" or base.axes:
             return None
         pieces.append(w.raised_latex(w.listed_latex([base]), power))

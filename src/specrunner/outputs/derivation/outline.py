@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from fractions import Fraction
 
-from specrunner.elimination.reduction import Reduction, Step
+from specrunner.elimination.reduction import EliminationStep, Reduction
 from specrunner.graph.nodes import Node
 from specrunner.language.typeset_names import name_latex
 from specrunner.model.records import Model
@@ -12,7 +12,7 @@ from specrunner.outputs.derivation import wording as w
 from specrunner.outputs.derivation.gaussian import NormalBlock
 from specrunner.outputs.derivation.remarks import likelihood_remarks, prior_remarks
 from specrunner.outputs.document.blocks import Block, Equation, Math, Paragraph, Piece
-from specrunner.outputs.equations.statements import Blackboard, product_latex
+from specrunner.outputs.equations.statements import EquationWriter, product_latex
 
 _MOST_STEPS = 8
 _MOST_NAMES = 30
@@ -20,7 +20,7 @@ _MOST_NAMES = 30
 
 def joint_blocks(model: Model) -> list[Block]:
     """The joint density, with one factor for each line of the model."""
-    board, scenario = Blackboard(model), model.scenario
+    board, scenario = EquationWriter(model), model.scenario
     factors = [board.factor(statement) for statement in (*scenario.priors, *scenario.likelihood)]
     proper = all(prior.distribution.proper for prior in model.priors)
     names = [*map(name_latex, model.declared)]
@@ -53,7 +53,7 @@ def eliminations(analysis: Analysis, reduction: Reduction) -> w.Worked:
     return w.Worked(general, for_data)
 
 
-def _step(step: Step) -> Paragraph:
+def _step(step: EliminationStep) -> Paragraph:
     name = Math(w.raised_latex(w.listed_latex(step.unknowns), step.integral.power if step.integral else Fraction(1)))
     if step.how == "sum":
         ending = " has few states and appears in factors of its own, so it is summed out."

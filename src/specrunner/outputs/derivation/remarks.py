@@ -7,7 +7,7 @@ from specrunner.language import syntax
 from specrunner.model.build.ordering import names_of
 from specrunner.model.distributions import Truncated
 from specrunner.model.records import Model, Prior
-from specrunner.outputs.document.blocks import Math, Piece, Symbol
+from specrunner.outputs.document.blocks import Math, Piece, ResultName
 from specrunner.outputs.equations import joined
 
 
@@ -23,7 +23,7 @@ def prior_remarks(model: Model, priors: Iterable[Prior]) -> list[Piece]:
     found: list[Piece] = []
     improper: list[list[Piece]] = []
     for prior in (prior for prior in priors if prior.unknown not in joint and not prior.imputed):
-        name = Symbol(prior.unknown.symbol.name)
+        name = ResultName(prior.unknown.symbol.name)
         if written.get(name.name) == "Jeffreys":
             found += [
                 "Jeffreys's prior for ",
@@ -51,7 +51,7 @@ def likelihood_remarks(model: Model, *, usual: bool = True) -> list[Piece]:
     """A sentence on each censored, truncated or incomplete line; failing those and if `usual`, on independence."""
     found: list[Piece] = []
     for line in model.observations:
-        name = Symbol(line.name)
+        name = ResultName(line.name)
         for flags, side in ((line.right, "at least"), (line.left, "at most")):
             if flags is not ZERO:
                 effect = f" contributes not its density but the probability of being {side} that large. "

@@ -14,7 +14,7 @@ from specrunner.model.distributions import Distribution, Standard
 from specrunner.model.records import Model
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.document.blocks import Block, Equation, Paragraph, Piece, Strong
-from specrunner.outputs.equations.statements import Blackboard, family_latex
+from specrunner.outputs.equations.statements import EquationWriter, family_latex
 
 MOST_ELEMENTS = 12
 NOT_BY_SIZE = "Writing it out by sample size needs one unknown, one list of observations and a closed form."
@@ -34,7 +34,7 @@ class Worked:
 
 def lettered(blocks: Iterable[Block], model: Model) -> list[Block]:
     """The blocks, with this model's letter for a density in place of `DENSITY`."""
-    letter = Blackboard(model).density
+    letter = EquationWriter(model).density
     return [Equation(x.latex.replace(DENSITY, letter)) if isinstance(x, Equation) else x for x in blocks]
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from specrunner.graph.axes import Axis, element_labels, label_text
 from specrunner.graph.nodes import Node
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.document.blocks import Block, Heading, Paragraph, Piece, Symbol, Table
+from specrunner.outputs.document.blocks import Block, Heading, Paragraph, Piece, ResultName, Table
 from specrunner.outputs.document.user_text import given_values, plain_values
-from specrunner.spec.records import DataOutput
+from specrunner.spec.outputs import DataOutput
 
 _ROWS, _COLUMNS = 6, 15
 
@@ -34,7 +34,7 @@ def _data_blocks(analysis: Analysis, rows: int | None) -> Iterator[Block]:
         for name, node in given_values(model).items()
         if name in responses or (name in model.scope.data and not model.scope.data[name].unreadable)
     }
-    scalars = [(", ", Symbol(name), " = ", *_cells(node, 1)) for name, node in values.items() if not node.axes]
+    scalars = [(", ", ResultName(name), " = ", *_cells(node, 1)) for name, node in values.items() if not node.axes]
     if scalars:
         yield Paragraph(tuple(piece for scalar in scalars for piece in scalar)[1:])
     columns: dict[Axis, dict[str, Node]] = {}
@@ -78,5 +78,5 @@ def _array_table(name: str, node: Node, rows: int | None) -> Table:
     cells = _cells(node, count * width)
     body = tuple((label_text(axis.labels[i]), *cells[i * width : (i + 1) * width][:_COLUMNS]) for i in range(count))
     by = f" by {' and '.join(each.name for each in node.axes)}" if all(each.name for each in node.axes) else ""
-    caption = ("The table ", Symbol(name), f"{by}. {_caption(count, len(axis), width)}".rstrip())
+    caption = ("The table ", ResultName(name), f"{by}. {_caption(count, len(axis), width)}".rstrip())
     return Table((axis.name, *labels[:_COLUMNS]), body, caption)

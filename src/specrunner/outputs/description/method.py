@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from specrunner.errors import listed
 from specrunner.language.typeset_names import figure_name
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.document.blocks import Block, Bullets, Heading, Note, Paragraph, Piece, Strong, Symbol
+from specrunner.outputs.document.blocks import Block, Bullets, Heading, Note, Paragraph, Piece, ResultName, Strong
 
 _NAMES = {"exact": "Exactly", "quadrature": "By quadrature", "mcmc": "By sampling"}
 
@@ -44,4 +44,4 @@ def _with_symbols(sentences: str, analyses: Sequence[Analysis]) -> list[Piece]:
     """The sentences in pieces, with the unknowns' Greek names as symbols. Others, such as `a`, could be words."""
     greek = {name for analysis in analyses for name in analysis.model.declared if not figure_name(name).isascii()}
     pieces = re.split(rf"\b({'|'.join(map(re.escape, greek))})\b", sentences) if greek else [sentences]
-    return [Symbol(piece) if piece in greek else piece for piece in pieces]
+    return [ResultName(piece) if piece in greek else piece for piece in pieces]

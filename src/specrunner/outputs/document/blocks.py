@@ -17,7 +17,7 @@ class Math:
 
 
 @dataclass(frozen=True)
-class Symbol:
+class ResultName:
     """A name as results.json has it, such as `beta[Acetic]`: typeset in a report, and plain on a terminal."""
 
     name: str
@@ -65,7 +65,7 @@ class UserText:
         return Span(self.span.file, self.span.line + row, self.span.column + column, length, excerpt)
 
 
-type Piece = str | int | float | Fixed | Estimate | Math | Symbol | Code | Strong | None
+type Piece = str | int | float | Fixed | Estimate | Math | ResultName | Code | Strong | None
 """A `str` is plain text, and a bare number is data, shown in full. `None` is blank.
 
 An `Estimate` is rounded to what its error supports, and its shape says what it is: a number, an interval

@@ -3,12 +3,12 @@
 | Plot | Marks |
 |---|---|
 | posterior, laplace | `Curve` or `Stems` for each law, `Band` from 0 under the interval, `Stems` for a point mass |
-| forest, compare | `Intervals`, one per scenario, and a `Rule` |
+| forest, compare | `Intervals`, one per scenario, and a `ReferenceLine` |
 | trace | `Curve`, with one `series` per chain |
 | pairs | `Points` below the diagonal, `Histogram` on it, `None` above |
 | ppc, prior_predictive | one `Curve` with a row of `y` per replicate, or `Band`s and `Points` |
 | fit, survival | `Points`, `Curve` and `Band`, with `steps` for Kaplan-Meier |
-| Pareto k | `Points`, naming the influential rows, and a horizontal `Rule` |
+| Pareto k | `Points`, naming the influential rows, and a horizontal `ReferenceLine` |
 
 All text is shown as it is, never read as LaTeX; `language.typeset_names.figure_name` turns `beta0` into `β₀`.
 Values that are not finite leave a gap.
@@ -24,7 +24,7 @@ type Role = Literal["posterior", "prior", "observed", "replicate", "approximatio
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Mark:
+class ChartMark:
     """Something drawn. `series` tells scenarios, chains or groups apart, and each `label` is in the legend once."""
 
     role: Role = "posterior"
@@ -33,7 +33,7 @@ class Mark:
 
 
 @dataclass(frozen=True, eq=False)
-class Curve(Mark):
+class Curve(ChartMark):
     """A line, or one for each row of `y`. With `steps`, each value holds until the next `x`."""
 
     x: "ArrayLike"
@@ -42,7 +42,7 @@ class Curve(Mark):
 
 
 @dataclass(frozen=True, eq=False)
-class Band(Mark):
+class Band(ChartMark):
     """The area between `low` and `high`, either of which may be one number."""
 
     x: "ArrayLike"
@@ -52,7 +52,7 @@ class Band(Mark):
 
 
 @dataclass(frozen=True, eq=False)
-class Stems(Mark):
+class Stems(ChartMark):
     """Probability mass. Several in one panel are set side by side; beside a density they show their mass in figures."""
 
     x: "ArrayLike"
@@ -60,7 +60,7 @@ class Stems(Mark):
 
 
 @dataclass(frozen=True, eq=False)
-class Histogram(Mark):
+class Histogram(ChartMark):
     """Adjoining bars, with one more edge than heights."""
 
     edges: "ArrayLike"
@@ -68,7 +68,7 @@ class Histogram(Mark):
 
 
 @dataclass(frozen=True, eq=False)
-class Points(Mark):
+class Points(ChartMark):
     """A scatter. `names` holds (position in `x`, text) for the few points worth naming."""
 
     x: "ArrayLike"
@@ -77,7 +77,7 @@ class Points(Mark):
 
 
 @dataclass(frozen=True, eq=False)
-class Intervals(Mark):
+class Intervals(ChartMark):
     """Labelled rows, from the top down. Repeat a row's label for each piece of a several-piece interval.
 
     Several in one panel share the rows whose labels agree.
@@ -90,7 +90,7 @@ class Intervals(Mark):
 
 
 @dataclass(frozen=True, eq=False)
-class Rule(Mark):
+class ReferenceLine(ChartMark):
     """A line across the panel."""
 
     at: float
@@ -102,7 +102,7 @@ class Rule(Mark):
 class Panel:
     """One pair of axes. `categories` names the x positions 0, 1, ..., and `y_ticks=False` suits a density."""
 
-    marks: tuple[Mark, ...]
+    marks: tuple[ChartMark, ...]
     title: str = ""
     x_label: str = ""
     y_label: str = ""

@@ -14,7 +14,7 @@ from specrunner.graph.nodes import Node, number
 from specrunner.model.records import Model
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.document.blocks import UserText
-from specrunner.spec.records import Text
+from specrunner.spec.forms import Text
 
 _TAG = re.compile(r"\{[{%]([^}]*)")
 
@@ -31,7 +31,7 @@ def user_text(text: Text, analyses: Sequence[Analysis], more: Mapping[str, Any] 
     return UserText(text.value, text.span, values | dict(more or {}), text.scalar.span_at if text.scalar else None)
 
 
-def differs(text: Text, analyses: Sequence[Analysis]) -> bool:
+def differs_by_scenario(text: Text, analyses: Sequence[Analysis]) -> bool:
     """Whether the text shows data that are not the same in all scenarios."""
     return not all(map(_same, _values(text, analyses).values()))
 

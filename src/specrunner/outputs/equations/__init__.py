@@ -11,7 +11,7 @@ from specrunner.model.records import Model
 from specrunner.model.statements.row_numbers import first_row_number
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.document.blocks import Block, Bullets, Equation, Heading, Math, Note, Paragraph, Piece, Strong
-from specrunner.outputs.equations.statements import Blackboard, aligned
+from specrunner.outputs.equations.statements import EquationWriter, aligned
 from specrunner.spec.outputs import Output
 
 _MOST_SCENARIOS = 20
@@ -86,7 +86,7 @@ def _equations(rows: list[str]) -> list[Block]:
 
 
 def _written(model: Model) -> _Written:
-    board, scenario = Blackboard(model), model.scenario
+    board, scenario = EquationWriter(model), model.scenario
     equations = [
         *map(board.equation, scenario.likelihood),
         *(board.equation(statement, derived=True) for statement in scenario.derived),

@@ -36,7 +36,7 @@ class _NotByElement(Exception):
 
 
 @dataclass(frozen=True)
-class Line:
+class IndexedStatement:
     """`left` is the LaTeX of what is described, and `value` the right side, both indexed along `axes`."""
 
     left: str
@@ -44,14 +44,14 @@ class Line:
     axes: tuple[Axis, ...]
 
 
-class Blackboard:
+class EquationWriter:
     """Writes the statements of one model in LaTeX, with one choice of letters for its indices."""
 
     def __init__(self, model: Model) -> None:
         self.model, self.indices = model, Indices(model)
         self.density = name_latex(self.indices.fresh(("p", "f", "pi", "g")))
 
-    def line(self, statement: Statement) -> Line:
+    def line(self, statement: Statement) -> IndexedStatement:
         """The statement element by element if it can be, and otherwise as it was written."""
         names = names_of(statement)
         value = self.model.values[names[0]]
@@ -59,8 +59,10 @@ class Blackboard:
         if len(names) == 1 and value.axes and (value.unknowns or observed):
             with suppress(_NotByElement):
                 indexed = self._indexed(statement.value, value.axes)
-                return Line(name_latex(names[0], [*map(self.indices.letter, value.axes)]), indexed, value.axes)
-        return Line(", ".join(map(name_latex, names)), statement.value, ())
+                return IndexedStatement(
+                    name_latex(names[0], [*map(self.indices.letter, value.axes)]), indexed, value.axes
+                )
+        return IndexedStatement(", ".join(map(name_latex, names)), statement.value, ())
 
     def equation(self, statement: Statement, *, derived: bool = False) -> str:
         """The statement with the ranges of its indices, as one row for `aligned`."""
@@ -181,7 +183,7 @@ def _is_elementwise(call: Call) -> bool:
     return name in _ELEMENTWISE or (name in ("min", "max") and len(call.unnamed) == 2)
 
 
-def _formula(line: Line) -> tuple[str, list[str]] | None:
+def _formula(line: IndexedStatement) -> tuple[str, list[str]] | None:
     """The LaTeX of a density that is written out, and of its conditions; None for a named distribution."""
     call = line.value
     if not isinstance(call, Call) or call.function.name not in _FORMULAS:
@@ -222,7 +224,7 @@ def product_latex(left: str, factors: Sequence[str]) -> str:
     return aligned([f"{left} {shown[0]}", *(rf"&\quad \times {factor}" for factor in shown[1:])])
 
 
-def chained(first: str, *equals: str) -> str:
+def chain_of_equals(first: str, *equals: str) -> str:
     """`a = b = c`, with a line for each step if it is long."""
     if sum(map(len, (first, *equals))) < _LONGEST_LINE:
         return " = ".join([first, *equals])

@@ -11,7 +11,7 @@ from specrunner.model.records import Observation
 from specrunner.outputs.analysis import Analysis, wherever_possible
 from specrunner.outputs.document.blocks import Block, Heading, Note
 from specrunner.outputs.document.charts import Chart
-from specrunner.outputs.plots.subjects import Named, name_of, parameters, subject
+from specrunner.outputs.subjects import Named, name_of, parameters, subject
 from specrunner.spec.outputs import PlotOutput
 
 

@@ -11,12 +11,12 @@ from specrunner.outputs.queries.estimates import as_label, as_vector, element_es
 from specrunner.outputs.queries.kinds import QUERY_KINDS
 from specrunner.outputs.queries.measures import inner_results, measure, with_inner_results
 from specrunner.outputs.queries.propagation import propagated
-from specrunner.outputs.queries.records import ENDS, Plan
+from specrunner.outputs.queries.records import ENDS, QuestionPlan
 from specrunner.posterior.estimate import Estimate
 from specrunner.posterior.measured import Measured
 
 
-def answer(plan: Plan, exact: bool = True) -> Estimate:
+def answer(plan: QuestionPlan, exact: bool = True) -> Estimate:
     """The question's answer, or the reason why it has none. `exact` adds closed forms as text, which takes SymPy."""
     results: dict[Node, Measured] = {}
     try:
@@ -38,7 +38,7 @@ def answer(plan: Plan, exact: bool = True) -> Estimate:
     return as_vector([as_label(part, levels) for part in parts] if levels else parts, axes)
 
 
-def _verify_requirements(plan: Plan, results: Mapping[Node, Measured]) -> None:
+def _verify_requirements(plan: QuestionPlan, results: Mapping[Node, Measured]) -> None:
     """Raise `NoAnswer` for a requirement that the results so far break, such as a computed level above 1."""
     for requirement in plan.requirements:
         if requirement.holds.unknowns and requirement.holds.unknowns <= results.keys():

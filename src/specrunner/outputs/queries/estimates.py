@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from specrunner import budgets_outputs as budgets
+from specrunner import budgets
 from specrunner.backends.sympy.values import exact_text
 from specrunner.graph import elementwise as op
 from specrunner.graph.axes import Axis, element_labels

@@ -17,23 +17,23 @@ from specrunner.graph.nodes import ONE, Node, Symbol, number, unknown, walk
 from specrunner.language import syntax
 from specrunner.language.functions import PREDICTIONS, QUERIES
 from specrunner.model.expressions.lowering import lower, lower_number
-from specrunner.model.expressions.scope import Requirement, Scope, bind, numeric
+from specrunner.model.expressions.scope import Requirement, Scope, bind_arguments, numeric
 from specrunner.model.prediction.censored_values import with_unseen_values
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.queries.kinds import QUERY_KINDS
-from specrunner.outputs.queries.records import ENDS, Plan, Query
+from specrunner.outputs.queries.records import ENDS, Query, QuestionPlan
 
 # The names that `language.functions` gives to what a query asks about, and to its setting.
 _SUBJECT_ARGUMENTS = ("f", "g", "theta", "event")
 _SETTING_ARGUMENTS = ("q", "at", "level")
 
 
-def plan_of(expression: syntax.Expression, analysis: Analysis) -> Plan:
+def plan_of(expression: syntax.Expression, analysis: Analysis) -> QuestionPlan:
     """The question's queries, and the arithmetic on their results. Raises for its mistakes."""
     planner = _Planner(analysis)
     scope = planner.scope(analysis.scope(), before_data=False)
     root = planner.with_complements(lower(expression, scope))
-    plan = Plan(expression, root, tuple(planner.queries.values()), tuple(scope.requirements))
+    plan = QuestionPlan(expression, root, tuple(planner.queries.values()), tuple(scope.requirements))
     if plan.root.unknowns - planner.results:
         part = _uncertain_part(expression, scope) or expression
         hint = f"Write E({part.source}) for its mean." if plan.queries else _suggested_query(expression, root, scope)
@@ -158,7 +158,7 @@ class _Planner:
         return substitute(root, complements) if complements else root
 
     def _prior(self, call: syntax.Call, scope: Scope) -> Node:
-        written = bind(call, QUERIES["Prior"])["query"]
+        written = bind_arguments(call, QUERIES["Prior"])["query"]
         value = lower(written, self.scope(scope, before_data=True))
         if not value.unknowns or value.unknowns - self.results:
             hint = f"Write Prior({'P' if is_event(value) else 'E'}({written.source})), or Prior(Posterior(...))."
@@ -180,7 +180,7 @@ class _Planner:
         if not before_data:
             scope = with_unseen_values(self.analysis.model, scope)
         unconditional, given = _condition(call, scope)
-        written = bind(unconditional, QUERIES[name])
+        written = bind_arguments(unconditional, QUERIES[name])
         asked = [written[argument] for argument in _SUBJECT_ARGUMENTS if argument in written]
         subjects = scope.book.meet([_subject(name, each, scope) for each in asked], call.span)
         # What one scenario observes another may leave unknown, and then the same question suits both.

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from specrunner import budgets_outputs as budgets
+from specrunner import budgets
 from specrunner.backends.sympy.values import rational_values
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import stack, substitute

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from specrunner import budgets_outputs as budgets
+from specrunner import budgets
 from specrunner.errors import NoAnswer
 from specrunner.graph import elementwise as op
 from specrunner.graph.evaluation import evaluate

@@ -83,7 +83,7 @@ class Query:
 
 
 @dataclass(frozen=True)
-class Plan:
+class QuestionPlan:
     """`root` is the question as arithmetic on the `queries`' results. Inner queries come before those that use them."""
 
     expression: syntax.Expression

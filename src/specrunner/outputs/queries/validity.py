@@ -9,13 +9,13 @@ from specrunner.graph.arrays import rewriter
 from specrunner.graph.evaluation import evaluate
 from specrunner.graph.gaps import first_gap, lag_stopgap, stopgaps
 from specrunner.graph.nodes import Node, in_order, unknowns_of
-from specrunner.model.build.requirements import probe, verify
+from specrunner.model.build.requirements import trial_points, verify
 from specrunner.model.expressions.scope import Requirement
 from specrunner.model.records import Model, Prior
-from specrunner.outputs.queries.records import Plan
+from specrunner.outputs.queries.records import QuestionPlan
 
 
-def verify_plan(plan: Plan, model: Model) -> None:
+def verify_plan(plan: QuestionPlan, model: Model) -> None:
     """Raise for a question's mistakes that show in values. Requirements on a query's result wait until it is known."""
     results = frozenset(query.result for query in plan.queries)
     nodes = [plan.root, *(node for query in plan.queries for node in query.nodes)]
@@ -38,7 +38,7 @@ def verify_values(
         verify(requirements, {}, np.ones(1, dtype=bool), model.scope.data)
         return
     priors = [*model.priors, *forward]
-    values, count = probe(priors, max(node.size for node in (*nodes, *(prior.unknown for prior in priors))))
+    values, count = trial_points(priors, max(node.size for node in (*nodes, *(prior.unknown for prior in priors))))
     values |= {result: np.ones((1, *result.shape)) for result in results}
     verify(requirements, values, np.ones(count, dtype=bool), model.scope.data)
     without_lags = rewriter(lag_stopgap(nodes))

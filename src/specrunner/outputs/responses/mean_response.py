@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from specrunner import budgets_outputs as budgets
+from specrunner import budgets
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import total
 from specrunner.graph.evaluation import constant_value
@@ -19,8 +19,8 @@ from specrunner.model.distributions import (
     Truncated,
     standard,
 )
+from specrunner.model.distributions.variables import placeholder
 from specrunner.model.records import Model, Observation
-from specrunner.model.statements.binding import placeholder
 
 # x times a family's density is its mean times the density of another: its name, its parameters, and its shift.
 _SIZE_BIASED: dict[str, tuple[str, dict[str, str], int]] = {
@@ -49,7 +49,7 @@ def mean_response(law: Distribution, line: Observation | None = None) -> Node | 
         case Truncated() | Custom():
             return _integrated_mean(law, line) if line else None
     mean = law.mean()
-    return None if mean is None or op.bare(mean) is INFINITY else mean
+    return None if mean is None or op.without_broadcast(mean) is INFINITY else mean
 
 
 def _truncated_mean(law: Truncated, base: Standard) -> Node | None:

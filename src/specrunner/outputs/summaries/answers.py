@@ -8,12 +8,12 @@ from specrunner.outputs.analysis import Analysis, wherever_possible
 from specrunner.outputs.document.blocks import Block, Code, Heading, Paragraph, Piece, Table
 from specrunner.outputs.document.sections import omitted_rows
 from specrunner.outputs.document.user_text import user_text
+from specrunner.outputs.estimate_parts import parts_of
 from specrunner.outputs.queries.answer import answer
 from specrunner.outputs.queries.plan import plan_of
-from specrunner.outputs.queries.records import Plan
+from specrunner.outputs.queries.records import QuestionPlan
 from specrunner.outputs.queries.validity import verify_plan
 from specrunner.outputs.results import interval_name
-from specrunner.outputs.summaries.parts import parts
 from specrunner.posterior.estimate import Estimate
 from specrunner.spec.records import Question
 
@@ -68,7 +68,7 @@ def blocks(analyses: Sequence[Analysis]) -> list[Block]:
     return shown
 
 
-def _plan(analysis: Analysis, expression: Expression) -> Plan:
+def _plan(analysis: Analysis, expression: Expression) -> QuestionPlan:
     return analysis.once(("plan", expression), lambda: plan_of(expression, analysis))
 
 
@@ -94,7 +94,7 @@ def _question_blocks(question: Question, analyses: Sequence[Analysis]) -> list[B
 def _elements(answer: Estimate) -> dict[str, Estimate]:
     """The parts of a vector's answer or of a `Table`, if they are too many for a line."""
     is_table = isinstance(answer.value, dict) and not isinstance(answer.value.get("family"), str)
-    return parts(answer) if (answer.labels or is_table) and len(answer.value) > _MOST_IN_A_LINE else {}
+    return parts_of(answer) if (answer.labels or is_table) and len(answer.value) > _MOST_IN_A_LINE else {}
 
 
 def _query(question: Question, analyses: Sequence[Analysis]) -> tuple[Piece, ...]:

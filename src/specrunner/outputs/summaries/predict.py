@@ -15,17 +15,17 @@ from specrunner.graph.labels import levels_of
 from specrunner.graph.nodes import Node
 from specrunner.model.build.row_conditions import section_data
 from specrunner.model.build.scenario import data_needed
-from specrunner.model.prediction.new_rows import NewRows, Rewriting
+from specrunner.model.prediction.new_rows import NewRows, RowRewriter
 from specrunner.model.prediction.predictor import Predictor
 from specrunner.model.records import Model, Observation
 from specrunner.outputs.analysis import Analysis, wherever_possible
-from specrunner.outputs.document.blocks import Block, Heading, Piece, Symbol, Table
+from specrunner.outputs.document.blocks import Block, Heading, Piece, ResultName, Table
 from specrunner.outputs.document.sections import by_scenario, omitted_rows
 from specrunner.outputs.responses.mean_response import mean_response, response_lines
 from specrunner.outputs.responses.new_inputs import new_rows, refuse_flaws
 from specrunner.outputs.results import states_tables, stored_answer, stored_row, summary_table
 from specrunner.outputs.summaries.statistics import Summary, summarise
-from specrunner.spec.records import PredictOutput
+from specrunner.spec.outputs import PredictOutput
 
 _MOST_ROWS = 100
 
@@ -114,7 +114,7 @@ def _planned(analysis: Analysis, output: PredictOutput) -> list[_Prediction]:
 
 def _prediction(model: Model, line: Observation, data: Mapping[str, Datum], rows: NewRows) -> _Prediction:
     used: set[str] = set()
-    rewriting = Rewriting(Predictor(model), rows, model.values[line.name], 1, used)
+    rewriting = RowRewriter(Predictor(model), rows, model.values[line.name], 1, used)
     try:
         new = rewriting.observation(line)
     finally:
@@ -149,7 +149,7 @@ def _input_cell(value: Any) -> Piece:
 
 
 def _tables(analysis: Analysis, prediction: _Prediction) -> list[Block]:
-    name, places = Symbol(prediction.response), prediction.places[:_MOST_ROWS]
+    name, places = ResultName(prediction.response), prediction.places[:_MOST_ROWS]
     mean, new = _summaries(analysis, prediction)
     of_mean = ("The mean response: the expected ", name, ", uncertain only because the model's unknowns are.")
     of_new = ("A new observation of ", name, ", which also scatters around its expected value.")

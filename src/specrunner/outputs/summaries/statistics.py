@@ -13,7 +13,7 @@ from specrunner.graph.nodes import Node
 from specrunner.outputs.queries.estimates import as_mapping, element_estimates, interval_estimate
 from specrunner.outputs.queries.quantities import equal_tailed, standard_deviation
 from specrunner.outputs.queries.records import ENDS
-from specrunner.outputs.results import WITHHELD, Convergence, SummaryRow
+from specrunner.outputs.results import WITHHELD, ElementConvergence, SummaryRow
 from specrunner.posterior.estimate import Estimate
 from specrunner.posterior.interface import Posterior
 from specrunner.posterior.measured import Measured
@@ -75,9 +75,9 @@ def _probabilities(posterior: Posterior, f: Node, levels: Sequence[str]) -> list
     return [as_mapping(row, levels) for row in zip(*map(of_label, range(len(levels))), strict=True)]
 
 
-def _convergence(posterior: Posterior, f: Node) -> list[Convergence | None]:
+def _convergence(posterior: Posterior, f: Node) -> list[ElementConvergence | None]:
     from specrunner.posterior.from_draws.moments import convergence
 
     chains = convergence(posterior, f)
     columns = (np.ravel(part).tolist() for part in (chains.ess_bulk, chains.ess_tail, chains.r_hat))
-    return [Convergence(*row) for row in zip(*columns, strict=True)]
+    return [ElementConvergence(*row) for row in zip(*columns, strict=True)]

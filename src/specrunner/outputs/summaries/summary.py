@@ -16,10 +16,10 @@ from specrunner.outputs.analysis import Analysis, wherever_possible
 from specrunner.outputs.document.blocks import Block, Heading, Paragraph, Table
 from specrunner.outputs.document.sections import by_scenario, omitted_rows
 from specrunner.outputs.document.user_text import given_values
-from specrunner.outputs.plots.subjects import name_of, parameters, subject
 from specrunner.outputs.results import states_tables, summary_table
+from specrunner.outputs.subjects import name_of, parameters, subject
 from specrunner.outputs.summaries.statistics import Summary, summarise
-from specrunner.spec.records import SummaryOutput
+from specrunner.spec.outputs import SummaryOutput
 
 _MOST_ROWS = 400
 # Up to this many rows each, scenarios share one table.

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from specrunner import budgets_tails as budgets
-from specrunner.graph.bounds import extent
+from specrunner import budgets
+from specrunner.graph.bounds import value_bounds
 from specrunner.graph.nodes import Node, walk
 from specrunner.model.distributions import is_family
 from specrunner.numerics.psis import pareto_fit
@@ -14,7 +14,7 @@ from specrunner.posterior.from_draws.sample import Sample
 
 def too_heavy(f: Node, sample: Sample, order: int) -> np.ndarray:
     """For each element in the sample of f, whether its largest draws show too heavy a tail for this moment."""
-    if all(map(math.isfinite, extent(f))):
+    if all(map(math.isfinite, value_bounds(f))):
         return np.zeros(len(sample.values), dtype=bool)
     limit = budgets.PARETO_K_FOR_MEAN if order == 1 else 0.5 + 0.8 * sample.count**-0.25
     if any(map(_is_exponential, walk([f]))):

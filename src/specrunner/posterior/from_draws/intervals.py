@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from specrunner import budgets_tails as budgets
+from specrunner import budgets
 
 type Piece = tuple[int, int]
 

@@ -7,17 +7,17 @@ from functools import cached_property
 
 import numpy as np
 
-from specrunner import budgets_tails as budgets
+from specrunner import budgets
 from specrunner.errors import NoAnswer
-from specrunner.graph.bounds import extent
+from specrunner.graph.bounds import value_bounds
 from specrunner.graph.derivatives import STEPS
 from specrunner.graph.nodes import ONE, Node, walk
 from specrunner.posterior.from_draws import intervals
 from specrunner.posterior.from_draws.moments import UNDEFINED
 from specrunner.posterior.from_draws.sample import Sample, blocks_of, sample_of, too_large_to_hold
-from specrunner.posterior.from_draws.smoothing import Smoother, smoother_for
+from specrunner.posterior.from_draws.smoothing import KernelSmoother, smoother_for
 from specrunner.posterior.interface import Posterior
-from specrunner.posterior.measured import Measured, Shape
+from specrunner.posterior.measured import DensityCurve, Measured
 
 _CURVE_POINTS = 257
 
@@ -71,7 +71,7 @@ class DrawnMarginal:
 
     def _elements(self) -> Iterator["_Element | None"]:
         """The draws of each element in turn; None for one that is undefined in some."""
-        discrete, bounds = is_discrete(self.f), extent(self.f)
+        discrete, bounds = is_discrete(self.f), value_bounds(self.f)
         for sample in self._samples():
             effective = sample.effective_count(sample.values <= sample.ordered[:, sample.count // 2, None])
             for row, ordered in enumerate(sample.ordered):
@@ -114,7 +114,7 @@ class DrawnMarginal:
     def density(self, at: float) -> Measured:
         return self._each(lambda element: element.density(at), "There is a point mass here, not a density.")
 
-    def shape(self, window: tuple[float, float] | None = None) -> Shape:
+    def shape(self, window: tuple[float, float] | None = None) -> DensityCurve:
         element = next(self._elements())
         if element is None:
             raise NoAnswer(UNDEFINED)
@@ -169,7 +169,7 @@ class _Element:
         return len(self.continuous) / len(self.ordered)
 
     @cached_property
-    def smoother(self) -> Smoother:
+    def smoother(self) -> KernelSmoother:
         return smoother_for(self.continuous, self.effective * self.continuous_share, self.bounds)
 
     def hdi(self, level: float) -> tuple[np.ndarray, np.ndarray]:
@@ -220,7 +220,7 @@ class _Element:
         bias = abs(peak - self._peak(self.smoother, self.values))
         return peak, math.hypot(float(np.std(parts, ddof=1)) / math.sqrt(8), bias, broad.bandwidth / 20)
 
-    def _peak(self, smoother: Smoother, draws: np.ndarray) -> float:
+    def _peak(self, smoother: KernelSmoother, draws: np.ndarray) -> float:
         edges = [edge for edge in (smoother.low, smoother.high) if math.isfinite(edge)]
         points = np.append(self.ordered[np.linspace(0, len(self.ordered) - 1, 100).astype(int)], edges)
         best = points[np.argmax(smoother.density(points, draws))]
@@ -243,10 +243,10 @@ class _Element:
         bias, unseen = (rough.mean() - weights.mean()) / 3, 1 / (self.effective * self.smoother.bandwidth)
         return max(float(weights.mean()), 0.0), math.hypot(self.sample.error_of_mean(weights)[0], bias, unseen)
 
-    def shape(self, window: tuple[float, float] | None) -> Shape:
+    def shape(self, window: tuple[float, float] | None) -> DensityCurve:
         (atoms, counts), x = self.atoms, self.continuous
         shown = np.isfinite(atoms) if window is None else (window[0] <= atoms) & (atoms <= window[1])
-        points = Shape(values=atoms[shown], masses=counts[shown] / len(self.ordered))
+        points = DensityCurve(values=atoms[shown], masses=counts[shown] / len(self.ordered))
         if not len(x):
             return points
         smoother = self.smoother

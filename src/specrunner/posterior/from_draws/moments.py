@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from specrunner import budgets_tails as budgets
+from specrunner import budgets
 from specrunner.graph import elementwise as op
 from specrunner.graph.axes import union
 from specrunner.graph.evaluation import constant_value
@@ -14,9 +14,9 @@ from specrunner.posterior.from_draws.convergence import rank_diagnostics
 from specrunner.posterior.from_draws.heavy_tails import too_heavy
 from specrunner.posterior.from_draws.sample import (
     Sample,
-    at_places,
     blocks_of,
     draws_meeting,
+    elements_at,
     require_enough,
     sample_of,
     too_large_to_hold,
@@ -101,7 +101,7 @@ def _moment(posterior: Posterior, factors: list[Node], given: Node, lacking: np.
     f, distinct, streamed = factors[0], list(dict.fromkeys(factors)), too_large_to_hold(posterior, factors[0])
     # If only some elements can be held, their tails speak for those of the rest.
     places = np.linspace(0, f.size - 1, max(2, budgets.HELD_DRAW_VALUES // 8 // posterior.draw_count)).astype(int)
-    samples = sample_of(posterior, [at_places(x, places, f) for x in distinct] if streamed else distinct, given)
+    samples = sample_of(posterior, [elements_at(x, places, f) for x in distinct] if streamed else distinct, given)
     with np.errstate(all="ignore"):
         value, error, count = _streamed(posterior, factors, given) if streamed else _at_once(samples, len(factors))
     # A value that was never drawn may still have a chance of a few in the number of draws.

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from specrunner import budgets_tails as budgets
+from specrunner import budgets
 from specrunner.errors import NoAnswer
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import select
@@ -77,7 +77,7 @@ def too_large_to_hold(posterior: Posterior, f: Node) -> bool:
     return f.size > 1 and f.size * posterior.draw_count > budgets.HELD_DRAW_VALUES
 
 
-def at_places(f: Node, places: np.ndarray, like: Node) -> Node:
+def elements_at(f: Node, places: np.ndarray, like: Node) -> Node:
     """Some elements of f, counted in the C order of `like`, along one axis."""
     along = (fresh_axis(len(places)),)
     indices = np.unravel_index(places, like.shape)
@@ -97,5 +97,5 @@ def blocks_of(posterior: Posterior, f: Node, given: Node = ONE, count: int | Non
     """The draws of f, for as many consecutive elements at a time as can be held."""
     step = max(1, budgets.HELD_DRAW_VALUES // (count or posterior.draw_count))
     for start in range(0, f.size, step):
-        part = f if f.size <= step else at_places(f, np.arange(start, min(start + step, f.size)), f)
+        part = f if f.size <= step else elements_at(f, np.arange(start, min(start + step, f.size)), f)
         yield sample_of(posterior, [part], given, count)[0]

@@ -16,7 +16,7 @@ def _normal_pdf(z: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Smoother:
+class KernelSmoother:
     """A Gaussian kernel, and the edges beyond which there is no mass."""
 
     bandwidth: float
@@ -41,7 +41,7 @@ class Smoother:
         return np.maximum(self.weights(at, centres) @ counts / len(draws), 0)
 
 
-def smoother_for(ordered: np.ndarray, effective: float, bounds: tuple[float, float]) -> Smoother:
+def smoother_for(ordered: np.ndarray, effective: float, bounds: tuple[float, float]) -> KernelSmoother:
     """A kernel with Silverman's bandwidth for the narrowest mode, and an edge wherever the draws stop abruptly."""
     spreads = []
     for start, stop in pairwise(cuts_between_modes(ordered, effective)):
@@ -55,4 +55,4 @@ def smoother_for(ordered: np.ndarray, effective: float, bounds: tuple[float, flo
             edges.append(bound if abs(end - bound) <= abs(inner - end) else end)
         else:
             edges.append(bound if math.isfinite(bound) else sign * math.inf)
-    return Smoother(bandwidth, *edges)
+    return KernelSmoother(bandwidth, *edges)

@@ -7,7 +7,17 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 
-from specrunner.outputs.document.charts import Band, Curve, Histogram, Intervals, Mark, Panel, Points, Rule, Stems
+from specrunner.outputs.document.charts import (
+    Band,
+    ChartMark,
+    Curve,
+    Histogram,
+    Intervals,
+    Panel,
+    Points,
+    ReferenceLine,
+    Stems,
+)
 from specrunner.report.figures.style import FONT_SIZE, colour, line, marker, shortened
 
 _ENVELOPE_STEPS, _FEWEST_IN_TRACE = 400, 200
@@ -24,7 +34,7 @@ def row_labels(panel: Panel) -> list[str]:
     return list(dict.fromkeys(row for mark in panel.marks if isinstance(mark, Intervals) for row in mark.rows))
 
 
-def draw_mark(axes: Axes, mark: Mark, panel: Panel) -> Artist:
+def draw_mark(axes: Axes, mark: ChartMark, panel: Panel) -> Artist:
     """Draw the mark, and return what stands for it in a legend."""
     match mark:
         case Curve():
@@ -42,7 +52,7 @@ def draw_mark(axes: Axes, mark: Mark, panel: Panel) -> Artist:
             return _points(axes, mark)
         case Intervals():
             return _intervals(axes, mark, panel)
-        case Rule(at, horizontal):
+        case ReferenceLine(at, horizontal):
             return (axes.axhline if horizontal else axes.axvline)(finite(at)[0], **line(mark))
     raise TypeError(f"cannot draw {type(mark).__name__}")
 
@@ -62,7 +72,7 @@ def _curve(axes: Axes, curve: Curve) -> Artist:
     return axes.plot(x, rows.ravel(), drawstyle="steps-post" if curve.steps else "default", **look)[0]
 
 
-def _offset(mark: Mark, panel: Panel) -> tuple[float, int]:
+def _offset(mark: ChartMark, panel: Panel) -> tuple[float, int]:
     """Where the mark sits among those of its kind, within -0.5 to 0.5, and how many they are."""
     peers = [other for other in panel.marks if type(other) is type(mark)]
     return (peers.index(mark) + 0.5) / len(peers) - 0.5, len(peers)

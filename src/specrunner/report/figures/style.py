@@ -3,7 +3,7 @@
 from typing import Any
 
 from specrunner.language.typeset_names import printable
-from specrunner.outputs.document.charts import Mark
+from specrunner.outputs.document.charts import ChartMark
 
 INK = "#222222"
 FONT_SIZE = 9.0
@@ -44,15 +44,15 @@ _ROLES: dict[str, tuple[str, Any, float]] = {
 }
 
 
-def colour(mark: Mark) -> str:
+def colour(mark: ChartMark) -> str:
     return _ROLES[mark.role][0] if mark.series is None else _SERIES[mark.series % len(_SERIES)]
 
 
-def marker(mark: Mark) -> str:
+def marker(mark: ChartMark) -> str:
     return _MARKERS[(mark.series or 0) % len(_MARKERS)]
 
 
-def line(mark: Mark) -> dict[str, Any]:
+def line(mark: ChartMark) -> dict[str, Any]:
     """Matplotlib's options for the mark as a line."""
     _, dashes, width = _ROLES[mark.role]
     if mark.series is not None and mark.role == "posterior":

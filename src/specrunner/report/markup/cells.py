@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from specrunner.language.typeset_names import number_text
-from specrunner.outputs.document.blocks import Code, Fixed, Math, Prose, Strong, Symbol, Table
+from specrunner.outputs.document.blocks import Code, Fixed, Math, Prose, ResultName, Strong, Table
 from specrunner.posterior.estimate import Estimate
 from specrunner.report.markup.escaping import joined
 from specrunner.report.markup.rounding import Rounding, interval_around
@@ -21,7 +21,7 @@ class ClosedForm:
     text: str
 
 
-type StyledPiece = str | Math | Symbol | Code | Strong | ClosedForm
+type StyledPiece = str | Math | ResultName | Code | Strong | ClosedForm
 type PieceWriter = Callable[[StyledPiece], str]
 
 
@@ -48,7 +48,7 @@ def prose_text(prose: Prose, write: PieceWriter, rounding: Rounding, spread: flo
             return write(rounding.text(prose, spread))
         case Fixed(value, decimals):
             return f"{value:z.{decimals}f}" if math.isfinite(value) else "—"
-        case str() | Math() | Symbol() | Code() | Strong():
+        case str() | Math() | ResultName() | Code() | Strong():
             return write(prose)
     return "NA" if math.isnan(prose) else number_text(prose)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from specrunner.language.families.table import FAMILIES
 from specrunner.language.typeset_names import number_text
-from specrunner.outputs.summaries.parts import is_number, parts
+from specrunner.outputs.estimate_parts import is_number, parts_of
 from specrunner.posterior.estimate import Estimate
 
 _MOST_EXACT_DIGITS, _LONG_NUMBER = 22, re.compile("[0-9]{7}")
@@ -82,7 +82,7 @@ class Rounding:
             return value
         if is_number(value):
             return self._number(estimate, spread)
-        inner = parts(estimate)
+        inner = parts_of(estimate)
         if isinstance(value, Mapping) and isinstance(value.get("family"), str):
             return self._family(inner)
         if isinstance(value, Mapping) or estimate.labels:
@@ -102,7 +102,7 @@ class Rounding:
 
     def _piece(self, interval: Estimate) -> str:
         """One piece of an interval; `{0}` if it is a single point."""
-        low, high = parts(interval).values()
+        low, high = parts_of(interval).values()
         return f"{{{self.text(low)}}}" if low.value == high.value else self.text(interval)
 
     def _number(self, estimate: Estimate, spread: float) -> str:
@@ -120,7 +120,7 @@ class Rounding:
         family = inner.pop("family").value
         unnamed = FAMILIES[family].unnamed if family in FAMILIES else ()
         arguments = []
-        for name, part in parts(inner["arguments"]).items():
+        for name, part in parts_of(inner["arguments"]).items():
             shown = self._argument(part)
             arguments.append(shown if name in unnamed else f"{name}={shown}")
         return f"{family}({', '.join(arguments)})"
@@ -128,5 +128,5 @@ class Rounding:
     def _argument(self, estimate: Estimate) -> str:
         """A distribution's argument, as a spec would write it."""
         if isinstance(estimate.value, list):
-            return f"[{', '.join(map(self._argument, parts(estimate).values()))}]"
+            return f"[{', '.join(map(self._argument, parts_of(estimate).values()))}]"
         return Rounding(self.digits, terse=True).text(estimate)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, NoReturn
 
 from specrunner.language.typeset_names import label_latex, number_latex, number_text
-from specrunner.outputs.summaries.parts import is_number, parts
+from specrunner.outputs.estimate_parts import is_number, parts_of
 from specrunner.posterior.estimate import Estimate
 from specrunner.report.markup.rounding import Rounding
 
@@ -86,7 +86,7 @@ def _template_answer(estimate: Estimate, rounding: Rounding) -> Any:
         return RoundedNumber.of(estimate.value, estimate.error or 0.0, rounding)
     if isinstance(estimate.value, str):
         return estimate.value
-    inner = {key: _template_answer(part, rounding) for key, part in parts(estimate).items()}
+    inner = {key: _template_answer(part, rounding) for key, part in parts_of(estimate).items()}
     by_label = isinstance(estimate.value, Mapping) or estimate.labels
     whole = RoundedMapping(inner) if by_label else RoundedList(inner.values())
     whole.text = rounding.text(estimate)

@@ -5,9 +5,9 @@ from itertools import islice
 
 import numpy as np
 
-from specrunner import budgets_tails as budgets
+from specrunner import budgets
 from specrunner.backends.mcmc.samplers.starts import possible_points
-from specrunner.backends.mcmc.target.density import Plan, Target, target_of
+from specrunner.backends.mcmc.target.density import Parameterisation, Target, target_of
 from specrunner.elimination.reduction import Reduction
 from specrunner.errors import SpecError, listed
 from specrunner.geometry.tails.propriety import FreeDensity, without_flat_locations
@@ -23,13 +23,13 @@ def refuse_improper(model: Model, target: Target) -> None:
         return
     # Any count has a finite sum over a window.
     widths = {window.name: math.inf for window in target.windows}
-    target = target_of(model, Plan(widths=widths)) if widths else target
+    target = target_of(model, Parameterisation(widths=widths)) if widths else target
     if not target.free:
         return
     _check_each_unknown(model, target, improper)
     if target.standardised:
         # As a group's sd shrinks its effects must shrink with it; as it grows they need not grow.
-        _check_each_unknown(model, target_of(model, Plan(frozenset(target.standardised), widths)), improper)
+        _check_each_unknown(model, target_of(model, Parameterisation(frozenset(target.standardised), widths)), improper)
     flat = [node for node in target.free if node in improper]
     continuous = not any(node.symbol.discrete for node in target.free)
     if continuous and 1 < sum(node.size for node in flat) <= budgets.IMPROPER_COORDINATES:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from specrunner import budgets_solver as budgets
-from specrunner.backends.mcmc.posterior import Sampled
+from specrunner import budgets
+from specrunner.backends.mcmc.posterior import SampledPosterior
 from specrunner.backends.mcmc.target.marginalisation import CountWindow
-from specrunner.budgets_solver import LARGEST_R_HAT, SMALLEST_ESS, TOLERATED_DIVERGENCES
+from specrunner.budgets import LARGEST_R_HAT, SMALLEST_ESS, TOLERATED_DIVERGENCES
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import substitute, total
 from specrunner.model.distributions import Finite
@@ -65,7 +65,7 @@ class Verdict:
         return faults
 
 
-def verdict_on(posterior: Sampled, earlier: Sequence[Sampled] = ()) -> Verdict:
+def verdict_on(posterior: SampledPosterior, earlier: Sequence[SampledPosterior] = ()) -> Verdict:
     """The verdict on a run. It has missed a mode if one of the `earlier` runs settled where it has no draws."""
     run, diagnostics = posterior.run, posterior.diagnostics
     r_hats = [(1.0, ""), *((mixing.r_hat, name) for name, mixing in diagnostics.mixing.items())]
@@ -84,7 +84,7 @@ def verdict_on(posterior: Sampled, earlier: Sequence[Sampled] = ()) -> Verdict:
     return Verdict(max(r_hats), min(sizes), diagnostics.divergences, posterior.draw_count, modes, missed)
 
 
-def _has_chain_apart(other: Sampled, posterior: Sampled) -> bool:
+def _has_chain_apart(other: SampledPosterior, posterior: SampledPosterior) -> bool:
     """Whether some chain of the other attempt had settled where this one has no draw at all."""
     short = [p.unknown for p in posterior.model.priors if p.unknown.size <= budgets.ELEMENTS_COMPARED_ACROSS_ATTEMPTS]
     for variable in short:
@@ -97,7 +97,7 @@ def _has_chain_apart(other: Sampled, posterior: Sampled) -> bool:
     return False
 
 
-def overflowing_windows(posterior: Sampled) -> list[CountWindow]:
+def overflowing_windows(posterior: SampledPosterior) -> list[CountWindow]:
     """The windows whose count has mass near an artificial end."""
     windows = []
     for window in posterior.target.windows:

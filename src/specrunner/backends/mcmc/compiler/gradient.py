@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from specrunner.backends.mcmc.cache import Arrays, digest, remembered
+from specrunner.backends.mcmc.cache import Arrays, cached_arrays, digest
 from specrunner.backends.mcmc.compiler import machine
 from specrunner.backends.mcmc.compiler.wrappers import wrapper
-from specrunner.backends.mcmc.samplers.nuts import Density
+from specrunner.backends.mcmc.samplers.nuts import CompiledDensity
 from specrunner.backends.mcmc.target.density import Target
 
 _POINTER = ctypes.c_void_p
@@ -31,7 +31,7 @@ CODE_SOURCES = (
     "graph/operations/*.py",
     "graph/interpreter.py",
     "graph/nodes.py",
-    "budgets*.py",
+    "budgets.py",
 )
 
 
@@ -43,7 +43,7 @@ def source_digest(*patterns: str) -> str:
 
 
 @cache
-def toolchain() -> str:
+def toolchain_digest() -> str:
     """A digest of all that decides the generated code, apart from the model."""
     libraries = map(version, ("pymc", "pytensor", "llvmlite", "nutpie", "numpy", "scipy"))
     return digest([source_digest(*CODE_SOURCES), *libraries, machine.processor()])
@@ -58,10 +58,10 @@ class Gradient:
     def __init__(self, target: Target) -> None:
         self.size, inputs = target.size, list(target.structure.inputs.values())
         table = np.array([values.ctypes.data for values in inputs], dtype=np.uintp)
-        key = digest([toolchain(), target.structure.key, [node.symbol.discrete for node in target.free]])
-        code = remembered(key, lambda: _compiled(target))["code"].tobytes()
+        key = digest([toolchain_digest(), target.structure.key, [node.symbol.discrete for node in target.free]])
+        code = cached_arrays(key, lambda: _compiled(target))["code"].tobytes()
         function = _loaded(code) if code else _through_numba(target)
-        self.density = Density(function.address, table.ctypes.data, bool(code), (function, table, inputs))
+        self.density = CompiledDensity(function.address, table.ctypes.data, bool(code), (function, table, inputs))
         self._call = _SIGNATURE(function.address)
         self._scratch = np.zeros(2 * self.size + 1)
         self._addresses = [self._scratch.ctypes.data + 8 * self.size * i for i in range(3)]

@@ -11,7 +11,7 @@ from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import toposort
 from pytensor.tensor.subtensor import indices_from_subtensor
 
-from specrunner import budgets_operations as budgets
+from specrunner import budgets
 from specrunner.backends.mcmc.compiler.instructions import FORMULAS
 from specrunner.backends.mcmc.compiler.vectorised_math import VECTORISED
 

@@ -11,12 +11,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from specrunner import budgets_solver as budgets
+from specrunner import budgets
 from specrunner.backends.mcmc.cache import Arrays
 from specrunner.backends.mcmc.compiler.gradient import Gradient
-from specrunner.backends.mcmc.samplers.nuts import SamplerFailed, Settings
+from specrunner.backends.mcmc.samplers.nuts import SamplerFailed, SamplerSettings
 from specrunner.backends.mcmc.samplers.starts import has_several_modes
-from specrunner.backends.mcmc.samplers.state_approximations import Frame, frame_from
+from specrunner.backends.mcmc.samplers.state_approximations import StateNormal, fit_state_normal
 from specrunner.backends.mcmc.target.density import Target
 
 type State = tuple[int, ...]
@@ -25,7 +25,7 @@ type State = tuple[int, ...]
 @dataclass
 class _Chain:
     state: State
-    normal: Frame
+    normal: StateNormal
     z: np.ndarray
     log_density: float
     rng: np.random.Generator
@@ -40,7 +40,7 @@ class _StateSpace:
     """The discrete states, with a normal approximation for each that has been proposed. Once made, none changes."""
 
     def __init__(self, target: Target, gradient: Gradient, starts: np.ndarray) -> None:
-        self.gradient, self.starts, self.normals = gradient, starts, dict[State, Frame]()
+        self.gradient, self.starts, self.normals = gradient, starts, dict[State, StateNormal]()
         symbols = [node.symbol for node in target.free for _ in range(node.size)]
         self.discrete = np.array([symbol.discrete for symbol in symbols])
         self.ranges = [(int(symbol.low), int(symbol.high)) for symbol in symbols if symbol.discrete]
@@ -48,9 +48,9 @@ class _StateSpace:
         cost = 20 * target.size * target.structure.work
         by_memory, by_work = budgets.JUMP_APPROXIMATION_VALUES / target.size**2, budgets.JUMP_APPROXIMATION_WORK / cost
         self.capacity = min(budgets.JUMP_APPROXIMATIONS, by_memory, max(by_work, 16))
-        self.borrowed: Frame | None = None
+        self.borrowed: StateNormal | None = None
 
-    def approximation(self, state: State, near: Frame) -> Frame:
+    def approximation(self, state: State, near: StateNormal) -> StateNormal:
         """The state's approximation, fitted from the `near` one if it is new. At capacity, the best state's."""
         if state in self.normals:
             return self.normals[state]
@@ -59,10 +59,12 @@ class _StateSpace:
         guesses = np.vstack([near.centre, self.starts])
         guesses[:, self.discrete] = state
         if self.borrowed:
-            return Frame(guesses[0], near.axes, near.log_volume, -math.inf)
+            return StateNormal(guesses[0], near.axes, near.log_volume, -math.inf)
         # An unknown that only a vague prior held in the last state may be at an impossible value for this one.
         best = int(self.gradient.at_rows(guesses)[0].argmax())
-        self.normals[state] = frame_from(self.gradient, guesses[best].copy(), self.unit_axes if best else near.axes)
+        self.normals[state] = fit_state_normal(
+            self.gradient, guesses[best].copy(), self.unit_axes if best else near.axes
+        )
         return self.normals[state]
 
     def best(self) -> State:
@@ -70,7 +72,7 @@ class _StateSpace:
 
     def start_chain(self, start: np.ndarray, rng: np.random.Generator) -> _Chain:
         state = tuple(start[self.discrete].astype(int).tolist())
-        normal = self.approximation(state, Frame(start, self.unit_axes, 0, 0))
+        normal = self.approximation(state, StateNormal(start, self.unit_axes, 0, 0))
         z = rng.standard_normal(len(normal.axes))
         for shrunk in (z, z / 10, 0 * z):
             log_density = self.gradient(normal.centre + shrunk @ normal.axes)[0]
@@ -127,7 +129,7 @@ class _StateSpace:
 class _IndependenceProposal:
     """Proposes any state that was known after warmup, by its approximate mass, and so crosses valleys between them."""
 
-    def __init__(self, normals: dict[State, Frame]) -> None:
+    def __init__(self, normals: dict[State, StateNormal]) -> None:
         masses = np.array([normal.log_mass for normal in normals.values()])
         self.states, self.log_total = list(normals), float(np.logaddexp.reduce(masses))
         self.log_weights = dict(zip(normals, (budgets.INDEPENDENCE_TEMPERING * masses).tolist(), strict=True))
@@ -141,7 +143,7 @@ class _IndependenceProposal:
 
 @np.errstate(all="ignore")
 def jump_chains(
-    target: Target, gradient: Gradient, starts: np.ndarray, settings: Settings, report: Callable[[int], None]
+    target: Target, gradient: Gradient, starts: np.ndarray, settings: SamplerSettings, report: Callable[[int], None]
 ) -> Arrays:
     """The `position` and statistics of each draw, by chain.
 

@@ -36,7 +36,7 @@ class SamplerFailed(Exception):
 
 
 @dataclass(frozen=True)
-class Density:
+class CompiledDensity:
     """The addresses of a C function and of its inputs, which are good for as long as `owner` lives.
 
     `native` code may run on several threads at once. Otherwise it calls back into Python.
@@ -49,7 +49,7 @@ class Density:
 
 
 @dataclass(frozen=True)
-class Settings:
+class SamplerSettings:
     draws: int
     warmup: int
     chains: int
@@ -76,7 +76,11 @@ def _library() -> Any:
 
 
 def run_chains(
-    density: Density, starts: np.ndarray, settings: Settings, report: Callable[[int], None], depth: int | None = None
+    density: CompiledDensity,
+    starts: np.ndarray,
+    settings: SamplerSettings,
+    report: Callable[[int], None],
+    depth: int | None = None,
 ) -> Arrays:
     """The `position` and statistics of each kept draw, by chain.
 
@@ -106,7 +110,9 @@ def run_chains(
     return {key: np.stack([finished[chain].pop(key) for chain in sorted(finished)]) for key in list(finished[0])}
 
 
-def _start_chain(density: Density, start: np.ndarray, settings: Settings, depth: int | None, note: Callable) -> Any:
+def _start_chain(
+    density: CompiledDensity, start: np.ndarray, settings: SamplerSettings, depth: int | None, note: Callable
+) -> Any:
     """A running nutpie sampler of one chain, which reports its progress to `note`."""
     library, size = _library(), len(start)
     options = (library.PyNutsSettings.LowRank if settings.low_rank else library.PyNutsSettings.Diag)(settings.seed)
@@ -140,7 +146,7 @@ def _has_finished(sampler: Any) -> bool:
     return True
 
 
-def _chain_arrays(sampler: Any, settings: Settings) -> Arrays:
+def _chain_arrays(sampler: Any, settings: SamplerSettings) -> Arrays:
     (draws,), (statistics,) = sampler.take_results().get_arrow_trace()
     kept = ~statistics.column("tuning").to_numpy()
     if kept.sum() != settings.draws:

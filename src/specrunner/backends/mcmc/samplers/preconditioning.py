@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from specrunner import budgets_modes as budgets
+from specrunner import budgets
 from specrunner.backends.mcmc.cache import Arrays
 from specrunner.backends.mcmc.compiler.gradient import Gradient
 from specrunner.backends.mcmc.compiler.wrappers import wrapper
-from specrunner.backends.mcmc.samplers.nuts import Density, Settings, run_chains
-from specrunner.backends.mcmc.samplers.stuck_chains import rescued, strays
+from specrunner.backends.mcmc.samplers.nuts import CompiledDensity, SamplerSettings, run_chains
+from specrunner.backends.mcmc.samplers.stuck_chains import restart_positions, which_are_stuck
 from specrunner.backends.mcmc.target.density import Target
 from specrunner.numerics.curvature import principal_curvatures
 
@@ -29,15 +29,15 @@ class Preconditioner:
     forward: np.ndarray
     backward: np.ndarray
 
-    def density(self, inner: Density) -> Density:
+    def density(self, inner: CompiledDensity) -> CompiledDensity:
         """The compiled density as a function of z."""
         addresses = inner.address, inner.inputs, self.directions.ctypes.data, self.forward.ctypes.data
         table = np.array([*addresses, len(self.directions)], dtype=np.uintp)
-        return Density(wrapper("preconditioned").address, table.ctypes.data, inner.native, (self, inner, table))
+        return CompiledDensity(wrapper("preconditioned").address, table.ctypes.data, inner.native, (self, inner, table))
 
 
-def stretched_chains(
-    target: Target, gradient: Gradient, starts: np.ndarray, settings: Settings, report: Callable[[int], None]
+def preconditioned_chains(
+    target: Target, gradient: Gradient, starts: np.ndarray, settings: SamplerSettings, report: Callable[[int], None]
 ) -> Arrays:
     """The draws of `run_chains`, preconditioned after pilot runs. Each chain goes on from its own pilot's end."""
     change, gradients = None, np.zeros(settings.chains)
@@ -46,8 +46,8 @@ def stretched_chains(
             settings, warmup=budgets.PILOT_WARMUP, draws=budgets.PILOT_DRAWS, seed=settings.seed + pilot + 1
         )
         run = _chains(gradient, change, starts, brief, lambda done: report(0), budgets.PILOT_TREE_DEPTH)
-        stuck = strays(gradient, run)
-        starts, gradients = rescued(run, stuck), gradients + run["gradients"]
+        stuck = which_are_stuck(gradient, run)
+        starts, gradients = restart_positions(run, stuck), gradients + run["gradients"]
         change = _preconditioner_at(target, gradient, run["position"][~stuck].reshape(-1, target.size))
         if not stuck.any() and run["reached_max_treedepth"].mean() < 0.2:
             break
@@ -59,7 +59,7 @@ def _chains(
     gradient: Gradient,
     change: Preconditioner | None,
     starts: np.ndarray,
-    settings: Settings,
+    settings: SamplerSettings,
     report: Callable[[int], None],
     depth: int | None = None,
 ) -> Arrays:

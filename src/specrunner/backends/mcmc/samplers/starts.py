@@ -6,7 +6,7 @@ from itertools import count, islice
 
 import numpy as np
 
-from specrunner import budgets_modes as budgets
+from specrunner import budgets
 from specrunner.backends.mcmc.compiler.gradient import Gradient
 from specrunner.backends.mcmc.target.density import Target
 from specrunner.errors import SpecError
@@ -25,7 +25,7 @@ def possible_points(
     model: Model, target: Target, log_density: Callable[[np.ndarray], float], rng: np.random.Generator
 ) -> Iterator[np.ndarray]:
     """Random points of every scale at which the density is not zero; without end, if there are any."""
-    given = telling_values(model)
+    given = scale_hints(model)
     found: list[np.ndarray] = []
     for attempt in count():
         late = attempt >= 10 * len(_REACHES)
@@ -41,17 +41,17 @@ def possible_points(
             found.append(point)
             yield point
         elif not found and attempt > budgets.MOST_START_TRIES:
-            raise impossible(model)
+            raise impossible_data_error(model)
 
 
-def impossible(model: Model) -> SpecError:
+def impossible_data_error(model: Model) -> SpecError:
     """The error for a model in which no point with any density was found."""
     span = model.observations[0].statement.span if model.observations else model.priors[0].span
     hint = "Check that the priors allow values under which every observation can occur."
     return SpecError(span, "The data are impossible under every value of the unknowns that was tried.", hint)
 
 
-def telling_values(model: Model) -> list[np.ndarray]:
+def scale_hints(model: Model) -> list[np.ndarray]:
     """Constants that hint at the unknowns' scale: the responses (thrice, for weight) and the priors' arguments."""
     nodes = [line.value for line in model.observations] * 3
     nodes += [node for prior in model.priors for node in prior.distribution.nodes()]
@@ -107,7 +107,7 @@ def _scan(model: Model, size: int, work: int, tries: int) -> Scan | None:
     if points < 4:
         return None
     shares = np.linspace(0, 1, min(points, 21))
-    landmarks = np.unique([np.quantile(values, shares) for values in telling_values(model)])
+    landmarks = np.unique([np.quantile(values, shares) for values in scale_hints(model)])
     return Scan(points, math.inf, tries, [landmarks] * size)
 
 

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from specrunner import budgets_modes as budgets
+from specrunner import budgets
 from specrunner.backends.mcmc.compiler.gradient import Gradient
 from specrunner.numerics.curvature import principal_curvatures
 
@@ -15,7 +15,7 @@ _RATES = (1.0, 0.5, *0.2 ** np.arange(1, 9))
 
 
 @dataclass(frozen=True)
-class Frame:
+class StateNormal:
     """Positions are `centre + z @ axes` for z about standard normal. `centre` holds the state, which no axis moves.
 
     The axes are triangular, so that a z means much the same in neighbouring states. `headroom` is how far
@@ -30,14 +30,14 @@ class Frame:
 
 
 @np.errstate(all="ignore")
-def frame_from(gradient: Gradient, centre: np.ndarray, axes: np.ndarray) -> Frame:
+def fit_state_normal(gradient: Gradient, centre: np.ndarray, axes: np.ndarray) -> StateNormal:
     """The normal of greatest evidence lower bound, from a first guess. A poor fit only makes jumps rare.
 
     This is Newton's method with slopes averaged over a whole sd, which a kink or the neck of a funnel does not mislead.
     """
     height = gradient.height(centre)
     if not len(axes) or not math.isfinite(height):
-        return Frame(centre, axes, _log_volume(axes), height)
+        return StateNormal(centre, axes, _log_volume(axes), height)
     corners = _corners(len(axes))
     normal, slopes = _scored(gradient, centre, _narrowed(gradient, centre, height, axes))
     for _ in range(_MOST_NARROWINGS):
@@ -68,11 +68,11 @@ def _corners(size: int) -> np.ndarray:
     return np.concatenate([signs[:, :size], -signs[:, :size]])
 
 
-def _scored(gradient: Gradient, centre: np.ndarray, axes: np.ndarray) -> tuple[Frame, np.ndarray]:
+def _scored(gradient: Gradient, centre: np.ndarray, axes: np.ndarray) -> tuple[StateNormal, np.ndarray]:
     """The normal with this centre and axes, its mass estimated at the corner points, and the gradients there."""
     heights, slopes = gradient.at_rows(centre + _corners(len(axes)) @ axes)
     log_volume = _log_volume(axes)
-    return Frame(centre, axes, log_volume, float(heights.mean()) + log_volume), slopes
+    return StateNormal(centre, axes, log_volume, float(heights.mean()) + log_volume), slopes
 
 
 def _log_volume(axes: np.ndarray) -> float:

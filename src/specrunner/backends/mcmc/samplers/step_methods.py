@@ -8,12 +8,12 @@ import numpy as np
 import pymc as pm
 
 from specrunner.backends.mcmc.cache import Arrays
-from specrunner.backends.mcmc.samplers.nuts import SamplerFailed, Settings
+from specrunner.backends.mcmc.samplers.nuts import SamplerFailed, SamplerSettings
 from specrunner.backends.mcmc.target.density import Target
 from specrunner.backends.pymc.model import build
 
 
-def step_chains(target: Target, starts: np.ndarray, settings: Settings, report: Callable[[int], None]) -> Arrays:
+def step_chains(target: Target, starts: np.ndarray, settings: SamplerSettings, report: Callable[[int], None]) -> Arrays:
     """The `position` and statistics of each draw, by chain, with NUTS for the continuous coordinates."""
     built, steps = build(target), count(1)
     variables = built.variables

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from specrunner import budgets_modes as budgets
+from specrunner import budgets
 from specrunner.backends.mcmc.cache import Arrays
 from specrunner.backends.mcmc.compiler.gradient import Gradient
 
@@ -21,14 +21,14 @@ def least_log_mass(gradient: Gradient, run: Arrays) -> np.ndarray:
 
 
 @np.errstate(all="ignore")
-def strays(gradient: Gradient, run: Arrays) -> np.ndarray:
+def which_are_stuck(gradient: Gradient, run: Arrays) -> np.ndarray:
     """Which chains are stuck: their regions would hold next to no mass even if as wide as the best chain's."""
     least, sds = least_log_mass(gradient, run), run["position"].std(axis=1)
     widest = np.log(np.maximum(sds, sds[least.argmax()])).sum(axis=1)
     return run["lp"].mean(axis=1) + gradient.size / 2 + widest < least.max() - budgets.STUCK_CHAIN_NATS
 
 
-def rescued(run: Arrays, stuck: np.ndarray) -> np.ndarray:
+def restart_positions(run: Arrays, stuck: np.ndarray) -> np.ndarray:
     """A start for each chain: where it ended or, if it was stuck, where another one has been."""
     starts, others = run["position"][:, -1].copy(), run["position"][~stuck].reshape(-1, run["position"].shape[-1])
     starts[stuck] = others[np.linspace(0, len(others) - 1, stuck.sum(), endpoint=False).astype(int)]

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from specrunner import budgets_solver as budgets
-from specrunner.backends.mcmc.posterior import Sampled
+from specrunner import budgets
+from specrunner.backends.mcmc.posterior import SampledPosterior
 from specrunner.backends.mcmc.target.noncentring import NonCentred, PseudoObservation
 from specrunner.graph.nodes import Node
 
@@ -13,7 +13,9 @@ from specrunner.graph.nodes import Node
 _STRENGTHS = np.geomspace(0.03, 1e9, 36)
 
 
-def fit_pseudo_data(posterior: Sampled, hierarchies: Mapping[Node, NonCentred]) -> dict[Node, PseudoObservation]:
+def fit_pseudo_data(
+    posterior: SampledPosterior, hierarchies: Mapping[Node, NonCentred]
+) -> dict[Node, PseudoObservation]:
     """A pseudo-observation for each hierarchy that can be partly centred, fitted to the draws."""
     pseudo_data = {}
     for variable, form in hierarchies.items():
@@ -37,7 +39,7 @@ def _best_pseudo_observation(values: np.ndarray, location: np.ndarray, scale: np
     return PseudoObservation(best[1], best[2])
 
 
-def overcentred_unknown(posterior: Sampled, fitted: Mapping[Node, PseudoObservation]) -> str:
+def overcentred_unknown(posterior: SampledPosterior, fitted: Mapping[Node, PseudoObservation]) -> str:
     """The name of an unknown whose pseudo-data were far more precise than the `fitted` ones; or "".
 
     It was then centred at scales where it should not be, and centred chains can miss a funnel without any sign of it.
@@ -52,7 +54,7 @@ def overcentred_unknown(posterior: Sampled, fitted: Mapping[Node, PseudoObservat
     return ""
 
 
-def better_centred(posterior: Sampled, hierarchies: Mapping[Node, NonCentred]) -> frozenset[Node]:
+def better_centred(posterior: SampledPosterior, hierarchies: Mapping[Node, NonCentred]) -> frozenset[Node]:
     """The hierarchies that cannot be partly centred, but whose data are strong enough to leave no funnel."""
     centred = []
     for variable, form in hierarchies.items():

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from specrunner import budgets_solver as budgets
+from specrunner import budgets
 from specrunner.backends.mcmc.target.collapsing import integrate_out_effects
 from specrunner.backends.mcmc.target.marginalisation import CountWindow, sum_out_discrete
 from specrunner.backends.mcmc.target.noncentring import NonCentred, PseudoObservation, noncentred
@@ -16,7 +16,7 @@ from specrunner.elimination.discrete import state_count
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.reduction import Reduction
 from specrunner.elimination.regions import bounds_of, tighter
-from specrunner.elimination.repeated_rows import merged
+from specrunner.elimination.repeated_rows import merge_repeated_rows
 from specrunner.geometry.transforms import bijections
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import grand_total, matrix_function, rewriter
@@ -28,7 +28,7 @@ from specrunner.posterior.diagnostics import Sampler
 
 
 @dataclass(frozen=True)
-class Plan:
+class Parameterisation:
     """The choices in posing a model for a sampler.
 
     `centred` hierarchies are left as written, those with `pseudo_data` are partly centred, and `collapsed` ones are
@@ -57,7 +57,7 @@ class Target:
     windows: tuple[CountWindow, ...]
     summed: tuple[str, ...]
     collapsed: tuple[Node, ...]
-    plan: Plan
+    plan: Parameterisation
 
     @property
     def free(self) -> tuple[Node, ...]:
@@ -95,7 +95,7 @@ class Target:
     @cached_property
     def density(self) -> Node:
         """The log density, up to a constant."""
-        varying = [term for term in merged(self.joint.terms) if term.unknowns]
+        varying = [term for term in merge_repeated_rows(self.joint.terms) if term.unknowns]
         return op.where(self.joint.satisfied(), grand_total(varying), MINUS_INFINITY)
 
     @cached_property
@@ -123,9 +123,9 @@ class Target:
         return Evaluator([self.density])
 
 
-def target_of(model: Model, plan: Plan | None = None) -> Target:
+def target_of(model: Model, plan: Parameterisation | None = None) -> Target:
     """The model non-centred, collapsed and summed as planned, with each remaining unknown on a scale without bounds."""
-    plan = plan or Plan()
+    plan = plan or Parameterisation()
     reduction, standardised = noncentred(model, {*plan.centred, *plan.collapsed}, plan.pseudo_data)
     reduction, integrated = integrate_out_effects(reduction, plan.collapsed)
     discrete = [variable.symbol.name for variable in reduction.joint.unknowns if variable.symbol.discrete]
@@ -160,8 +160,8 @@ def _unconstrain(reduction: Reduction, variable: Node) -> tuple[Reduction, Node]
         joint = joint.map(known_root, joint.unknowns)
     else:
         bounds = bounds_of(variable, tuple(test for test in tests if _can_bound(test, variable, joint)))
-        lower = bijections.plain(tighter("maximum", number(symbol.low - symbol.discrete), bounds.lower))
-        upper = bijections.plain(tighter("minimum", box.upper, bounds.upper))
+        lower = bijections.as_number_if_constant(tighter("maximum", number(symbol.low - symbol.discrete), bounds.lower))
+        upper = bijections.as_number_if_constant(tighter("minimum", box.upper, bounds.upper))
         if symbol.region == "ordered" and variable.axes[-1] in (*lower.axes, *upper.axes):
             lower, upper = box.support()
         else:

@@ -4,14 +4,14 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from specrunner import budgets_solver as budgets
+from specrunner import budgets
 from specrunner.elimination.discrete import state_count
 from specrunner.elimination.eliminate import sum_out_variable
 from specrunner.elimination.reduction import Reduction
 from specrunner.elimination.regions import bounds_of
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import choose, element
-from specrunner.graph.bounds import extent
+from specrunner.graph.bounds import value_bounds
 from specrunner.graph.nodes import Node, Symbol, unknown, unknowns_of, walk
 
 
@@ -90,7 +90,7 @@ def _largest_array(reduction: Reduction) -> int:
 def _window(reduction: Reduction, variable: Node, width: int) -> CountWindow:
     """A range of `width` values for a count, starting at whichever bound it has."""
     symbol, bounds = variable.symbol, bounds_of(variable, reduction.joint.split([variable])[0].constraints)
-    (least, floor), (ceiling, most) = extent(op.add(bounds.lower, 1)), extent(bounds.upper)
+    (least, floor), (ceiling, most) = value_bounds(op.add(bounds.lower, 1)), value_bounds(bounds.upper)
     low, high = max(symbol.low, least), min(symbol.high, most)
     if math.isfinite(low):
         first, last = low, min(high, width + (max(low, floor) if not bounds.lower.unknowns else low))

@@ -11,8 +11,8 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import diagonal, dot, matrix_function, rename
 from specrunner.graph.nodes import INFINITY, ONE, ZERO, Array, Node, intern
 from specrunner.model.distributions import Distribution, Point, Standard, Truncated, standard
+from specrunner.model.distributions.variables import variable_of
 from specrunner.model.records import Model, Prior
-from specrunner.model.statements.priors import variable_of
 
 _LOCATIONS, _SCALES = ("mean", "location", "meanlog"), ("sd", "scale", "sdlog")
 _FAMILIES = {"Normal", "StudentT", "Cauchy", "Laplace", "Logistic", "LogNormal", "HalfNormal", "HalfCauchy"}
@@ -102,7 +102,10 @@ def _noncentred_form(variable: Node, law: Distribution, pseudo: PseudoObservatio
     if not (location.unknowns or scale.unknowns):
         return None
     if isinstance(law, Truncated):
-        is_upper_half = op.bare(law.lower) is op.bare(location) and op.bare(law.upper) is INFINITY
+        is_upper_half = (
+            op.without_broadcast(law.lower) is op.without_broadcast(location)
+            and op.without_broadcast(law.upper) is INFINITY
+        )
         # Cut anywhere but at its centre, the noise would still depend on the scale.
         if name == "LogNormal" or not is_upper_half:
             return None

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from specrunner import budgets_solver as budgets
+from specrunner import budgets
 from specrunner.backends.quadrature.conjugate.standardised import law_at
 from specrunner.elimination.access import flat_positions, sole_access
 from specrunner.elimination.factors import involving
@@ -10,7 +10,7 @@ from specrunner.elimination.gaussian import is_affine, standard_noise
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import dot, rename, rewriter, select, substitute, total
 from specrunner.graph.axes import fresh_axis
-from specrunner.graph.derivatives import slope
+from specrunner.graph.derivatives import affine_slope
 from specrunner.graph.nodes import ONE, ZERO, Node, in_order, positions, walk
 from specrunner.model.distributions import Distribution, Standard, is_family
 
@@ -23,13 +23,13 @@ def affine_covariance(a: Node, b: Node, variable: Node, law: Distribution) -> No
     if access and access is sole_access(b, variable):
         own = law_at(access, law)
         variance = own.variance() if own else None
-        slopes = [slope(x, {variable: ONE}) for x in (a, b)]
+        slopes = [affine_slope(x, {variable: ONE}) for x in (a, b)]
         return op.scaled(op.mul(slopes[0], slopes[1]), variance) if variance and slopes[0] and slopes[1] else None
     if max(a.size, b.size) * variable.size > budgets.COVARIANCE_SLOPE_CELLS:
         return None
     copies = {axis: fresh_axis(len(axis)) for axis in variable.axes}
     seed = op.compare("==", flat_positions(variable.axes), flat_positions(tuple(copies.values())))
-    first, second = (slope(x, {variable: seed}) for x in (a, b))
+    first, second = (affine_slope(x, {variable: seed}) for x in (a, b))
     if first is None or second is None:
         return None
     if isinstance(law, Standard) and is_family(law, "Dirichlet"):

@@ -6,27 +6,27 @@ What has no closed form is left in place, for quadrature or draws.
 from collections.abc import Callable, Sequence
 from functools import cache
 
-from specrunner import budgets_solver as budgets
+from specrunner import budgets
 from specrunner.backends.quadrature.conjugate.covariances import affine_covariance, in_scalar_noise, noise_covariance
-from specrunner.backends.quadrature.conjugate.standardised import Standardised, law_at
+from specrunner.backends.quadrature.conjugate.standardised import StandardisedConditionals, law_at
 from specrunner.elimination import kernels
 from specrunner.elimination.access import sole_access
 from specrunner.elimination.discrete import state_count, states_of
-from specrunner.elimination.factors import Joint, almost_surely, factors, involving
+from specrunner.elimination.factors import Joint, almost_surely, factors_of, involving
 from specrunner.elimination.gaussian import is_affine, is_noise
-from specrunner.elimination.regions import Unsolvable, region
+from specrunner.elimination.regions import Unsolvable, solve_event
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import rebuild, rewriter, substitute, total, without
 from specrunner.graph.axes import union
-from specrunner.graph.bounds import extent
+from specrunner.graph.bounds import value_bounds
 from specrunner.graph.derivatives import LINEAR, NoDerivative, derivative
 from specrunner.graph.logarithms import log_of_product
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ZERO, Node, Symbol, in_order, unknown, walk
 from specrunner.model.distributions import Distribution, Finite, probability_between
-from specrunner.model.statements.priors import variable_of
+from specrunner.model.distributions.variables import variable_of
 
 
-def close(f: Node, conditionals: Standardised) -> Node:
+def conditional_expectation(f: Node, conditionals: StandardisedConditionals) -> Node:
     """The conditional expectation of a resolved expression, given the variables over which it has no closed form."""
     tried: set[Node] = set()
     for _ in range(budgets.EXPECTATION_STEPS):
@@ -137,20 +137,20 @@ def _mean_over_variable(f: Node, variable: Node, law: Distribution) -> Node:
 
 
 def _is_event(node: Node) -> bool:
-    return all(factor.op in op.TRUTHS for factor in factors(node))
+    return all(factor.op in op.TRUTHS for factor in factors_of(node))
 
 
 def _probability(event: Node, access: Node, law: Distribution) -> Node | None:
     """The probability of an event, from the CDF at the ends of the intervals in which it holds."""
     try:
-        pieces = region(op.every(*factors(event)), access, law.discrete)
+        pieces = solve_event(op.every(*factors_of(event)), access, law.discrete)
     except Unsolvable:
         return None
     parts = []
     for piece in pieces:
         width = op.sub(piece.upper, piece.lower)
         probability: Node | None
-        if law.discrete and not width.unknowns and extent(width)[1] <= 1:
+        if law.discrete and not width.unknowns and value_bounds(width)[1] <= 1:
             probability = op.where(op.compare(">", width, 0), op.exp(law.log_density_anywhere(piece.upper)), ZERO)
         else:
             probability = probability_between(law, piece.lower, piece.upper)
@@ -178,14 +178,14 @@ def _mean_by_summing(node: Node, variable: Node, law: Distribution) -> Node | No
 
 def _mean_by_kernel(node: Node, access: Node, law: Distribution) -> Node | None:
     """The expectation of a positive product, if it and the density together make a known kernel."""
-    if extent(node)[0] < 0:
+    if value_bounds(node)[0] < 0:
         return None
     axes = union(x.axes for x in (node, *law.nodes()))
     t = variable_of("t", law, axes)
     terms = [op.spread(x, axes) for x in (law.log_density(t), log_of_product(substitute(node, {access: t})))]
     joint = Joint().plus([t], terms, [law.allows(t)])
-    kernel = kernels.recognise(t, joint)
-    integral = kernels.integrate(kernel) if kernel else None
+    kernel = kernels.recognise_kernel(t, joint)
+    integral = kernels.integrate_kernel(kernel) if kernel else None
     if kernel is None or integral is None:
         return None
     return op.exp(elementwise_log_integral(joint, kernel, integral))

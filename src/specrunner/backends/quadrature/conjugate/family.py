@@ -3,19 +3,19 @@
 from fractions import Fraction
 
 from specrunner.backends.quadrature.conjugate.covariances import noise_covariance
-from specrunner.backends.quadrature.conjugate.standardised import Standardised, law_at
-from specrunner.elimination.basis import CONSTANT, NotInBasis, collect
+from specrunner.backends.quadrature.conjugate.standardised import StandardisedConditionals, law_at
+from specrunner.elimination.basis import CONSTANT, NotInBasis, collect_coefficients
 from specrunner.elimination.gaussian import is_affine, is_noise
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import rename, substitute
-from specrunner.graph.bounds import extent
+from specrunner.graph.bounds import value_bounds
 from specrunner.graph.nodes import ZERO, Node, in_order
 from specrunner.model.distributions import Distribution, Standard, is_family, standard
 
 
-def named_family(f: Node, conditionals: Standardised) -> Standard | None:
+def named_family(f: Node, conditionals: StandardisedConditionals) -> Standard | None:
     """The distribution of f, if it is a standard family with constant parameters."""
-    f = op.bare(conditionals.resolve(f))
+    f = op.without_broadcast(conditionals.resolve(f))
     variables = in_order(f.unknowns)
     laws = [conditionals.law_of(variable) for variable in variables]
     if not variables or any(law is None or law.parents() for law in laws):
@@ -36,7 +36,7 @@ def named_family(f: Node, conditionals: Standardised) -> Standard | None:
 def _single_power(node: Node, variable: Node) -> tuple[Fraction, Node] | None:
     """(p, c), if the node is c × variable^p."""
     try:
-        form = collect(node, variable, positive=True)
+        form = collect_coefficients(node, variable, positive=True)
     except NotInBasis:
         return None
     power, coefficient = next(iter(form.items()), (CONSTANT, ZERO))
@@ -49,7 +49,7 @@ def _scaled_gamma(f: Node, variable: Node, law: Distribution) -> Standard | None
         return None
     power, coefficient = _single_power(f, variable) or (CONSTANT, ZERO)
     shape, rate = law.parameters.values()
-    if abs(power) != 1 or extent(coefficient)[0] <= 0:
+    if abs(power) != 1 or value_bounds(coefficient)[0] <= 0:
         return None
     if (power == 1) == is_family(law, "Gamma"):
         return standard("Gamma", shape=shape, rate=op.div(rate, coefficient))

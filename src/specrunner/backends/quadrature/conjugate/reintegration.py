@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from specrunner import budgets_solver as budgets
-from specrunner.backends.quadrature.conjugate.standardised import Standardised, law_at
+from specrunner import budgets
+from specrunner.backends.quadrature.conjugate.standardised import StandardisedConditionals, law_at
 from specrunner.backends.quadrature.grids.subdomain import TooHard
 from specrunner.elimination.access import accessed_positions
 from specrunner.elimination.eliminate import eliminate
@@ -16,15 +16,15 @@ from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import Node, unknowns_of, walk
 from specrunner.model.distributions import Distribution, Ordered
 from specrunner.model.distributions.series import Series
+from specrunner.model.distributions.variables import variable_of
 from specrunner.model.log_joint import law_factors
-from specrunner.model.statements.priors import variable_of
 
 
 @dataclass(frozen=True)
 class Remainder:
     """`components` are the independent densities that elimination left; `conditionals` give every other variable."""
 
-    conditionals: Standardised
+    conditionals: StandardisedConditionals
     components: tuple[Joint, ...]
     _elements: dict[tuple[Node, float], Node] = field(default_factory=dict)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from specrunner.elimination.conditionals import Conditionals
 from specrunner.elimination.gaussian import is_noise, standard_noise
-from specrunner.elimination.reduction import unmix
+from specrunner.elimination.reduction import split_mixture
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import dot, matrix_function, rename, rewriter, select, total
 from specrunner.graph.nodes import Node, in_order, positions
@@ -12,7 +12,7 @@ from specrunner.model.distributions import Distribution, Mixture, Point, Standar
 
 
 @dataclass(frozen=True)
-class Standardised(Conditionals):
+class StandardisedConditionals(Conditionals):
     """Under `resolve`, normal variables become affine in standard noise, and mixtures become choices."""
 
     _rewritten: dict[Node, Node] = field(default_factory=dict)
@@ -39,7 +39,7 @@ class Standardised(Conditionals):
         if isinstance(law, Point):
             return law.value
         if isinstance(law, Mixture):
-            return unmix(variable, law, forward=True)[0]
+            return split_mixture(variable, law, forward=True)[0]
         if is_noise(variable) or not isinstance(law, Standard) or not is_family(law, "Normal", "MvNormal"):
             return variable
         noise = standard_noise(variable.axes)

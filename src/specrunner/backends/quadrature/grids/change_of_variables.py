@@ -8,19 +8,19 @@ from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.grids.grid import Grid
 from specrunner.backends.quadrature.grids.subdomain import TooHard
 from specrunner.elimination.eliminate import Improper
-from specrunner.elimination.factors import Joint, never
-from specrunner.elimination.regions import Unsolvable, region
+from specrunner.elimination.factors import Joint, always_zero
+from specrunner.elimination.regions import Unsolvable, solve_event
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import rewriter, substitute
-from specrunner.graph.bounds import extent
-from specrunner.graph.derivatives import NoDerivative, derivative, slope
+from specrunner.graph.bounds import value_bounds
+from specrunner.graph.derivatives import NoDerivative, affine_slope, derivative
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ONE, ZERO, Node, Symbol, in_order, unknown
 
 _NAME = "the quantity asked about"
 _MOST_ATTEMPTS = 2
 
 
-def as_a_coordinate(g: Node, joint: Joint, branch: Branch) -> tuple[Node, Grid]:
+def as_grid_coordinate(g: Node, joint: Joint, branch: Branch) -> tuple[Node, Grid]:
     """g in terms of one new unknown, and a grid that has that unknown first.
 
     The new unknown is the innermost part of g that holds all its unknowns, and it takes the place of one of them.
@@ -36,13 +36,13 @@ def as_a_coordinate(g: Node, joint: Joint, branch: Branch) -> tuple[Node, Grid]:
 
 def _changes(core: Node, joint: Joint) -> Iterator[tuple[Node, Joint]]:
     """A new unknown that stands for `core`, and the density in it: the likeliest to be smooth first."""
-    slopes = [(v, s) for v in in_order(core.unknowns) if not v.symbol.discrete and (s := slope(core, {v: ONE}))]
-    slopes = [(v, s) for v, s in slopes if not never(s) and not any(u.symbol.discrete for u in s.unknowns)]
+    slopes = [(v, s) for v in in_order(core.unknowns) if not v.symbol.discrete and (s := affine_slope(core, {v: ONE}))]
+    slopes = [(v, s) for v, s in slopes if not always_zero(s) and not any(u.symbol.discrete for u in s.unknowns)]
     new = unknown(Symbol(_NAME))
     for variable, steepness in sorted(slopes, key=lambda pair: (_changes_sign(pair[1]), len(pair[1].unknowns))):
         old = op.div(op.sub(new, substitute(core, {variable: ZERO})), steepness)
         yield new, _replaced(joint, variable, new, old, op.div(1, steepness))
-    low, high = extent(core)
+    low, high = value_bounds(core)
     new = unknown(Symbol(_NAME, low=low, high=high))
     inside = [op.compare("<", low, new), op.compare("<", new, high)]
     for variable, old in _inverses(core, new):
@@ -52,7 +52,7 @@ def _changes(core: Node, joint: Joint) -> Iterator[tuple[Node, Joint]]:
 
 
 def _changes_sign(node: Node) -> bool:
-    low, high = extent(node)
+    low, high = value_bounds(node)
     return low < 0 < high
 
 
@@ -61,7 +61,7 @@ def _inverses(core: Node, new: Node) -> Iterator[tuple[Node, Node]]:
     continuous = [variable for variable in in_order(core.unknowns) if not variable.symbol.discrete]
     for variable in sorted(continuous, key=lambda variable: variable.symbol.low):
         with suppress(Unsolvable):
-            pieces = region(op.compare("<=", core, new), variable, discrete=False)
+            pieces = solve_event(op.compare("<=", core, new), variable, discrete=False)
             ends = {end for piece in pieces for end in (piece.lower, piece.upper)} - {MINUS_INFINITY, INFINITY}
             if len(ends) == 1:
                 yield variable, ends.pop()

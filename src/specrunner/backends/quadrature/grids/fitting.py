@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from specrunner import budgets_modes
-from specrunner import budgets_tails as budgets
+from specrunner import budgets
 from specrunner.geometry.tails.ridges import ridges
 from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.peaks import LogDensity, Peak
-from specrunner.numerics.quadrature.lattice import Escapes, lattice_rule
+from specrunner.numerics.quadrature.lattice import MassOutOfReach, lattice_rule
 from specrunner.numerics.quadrature.nested_panels import plane_rule
 from specrunner.numerics.quadrature.rules import NotConverged, Rule, line_rule
 
@@ -26,7 +25,7 @@ def fit_rules(
         return [lattice_rule(_share(f, peaks, peak), peak) for peak in peaks]
     except NotConverged as failure:
         followed = list(ridges(f, peaks[0], unbounded))
-        if len(unbounded) > 2 or isinstance(failure, Escapes):
+        if len(unbounded) > 2 or isinstance(failure, MassOutOfReach):
             raise
     rule = _checked(plane_rule(f, peaks, unbounded, kinks))
     total = logsumexp(rule.fine)
@@ -39,7 +38,7 @@ def fit_rules(
 
 
 def _checked(rule: Rule) -> Rule:
-    if not rule.disagreement < budgets_modes.ACCEPTABLE_RULE_ERROR:
+    if not rule.disagreement < budgets.ACCEPTABLE_RULE_ERROR:
         raise NotConverged("it is too rough to reach six digits")
     return rule
 

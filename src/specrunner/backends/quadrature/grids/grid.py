@@ -6,16 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from specrunner import budgets_tails as budgets
+from specrunner import budgets
 from specrunner.backends.quadrature.grids.fitting import fit_rules
 from specrunner.backends.quadrature.grids.partition import (
     continuous_in,
     list_states,
-    require_few,
+    require_few_dimensions,
     smooth_parts,
     whole_range,
 )
-from specrunner.backends.quadrature.grids.subdomain import Budget, Subdomain, TooHard
+from specrunner.backends.quadrature.grids.subdomain import Subdomain, TooHard, WorkBudget
 from specrunner.elimination.eliminate import Improper
 from specrunner.elimination.factors import Joint
 from specrunner.graph import elementwise as op
@@ -31,7 +31,7 @@ type Ranges = dict[Node, tuple[float, float]]
 
 
 @dataclass(frozen=True)
-class Part:
+class GridPart:
     """The nodes of one rule on one subdomain; with no rule if that has only states.
 
     Each node has the index of its `state` and of its `point`, and unnormalised log weights by the two rules.
@@ -50,7 +50,7 @@ class Grid:
     """`finite` says that the parts list every state and need no rule, so that sums over them are exact."""
 
     joint: Joint
-    parts: tuple[Part, ...]
+    parts: tuple[GridPart, ...]
     finite: bool
     _kept: dict[Node, np.ndarray] = field(default_factory=dict)
 
@@ -120,7 +120,7 @@ def _joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
     return np.concatenate([*arrays, np.empty(0)])
 
 
-def _sample_part(part: Part, rng: np.random.Generator, count: int) -> dict[Node, np.ndarray]:
+def _sample_part(part: GridPart, rng: np.random.Generator, count: int) -> dict[Node, np.ndarray]:
     domain = part.domain
     if part.rule is None:
         return domain.values_at(
@@ -138,7 +138,7 @@ def _sample_part(part: Part, rng: np.random.Generator, count: int) -> dict[Node,
         # Only states that ever have weight are worth trying.
         likely = np.unique(part.state[part.fine > part.fine.max() - 20])
         narrowed = Subdomain(
-            domain.joint, {v: x[likely] for v, x in domain.states.items()}, domain.coordinates, Budget(np.inf)
+            domain.joint, {v: x[likely] for v, x in domain.states.items()}, domain.coordinates, WorkBudget(np.inf)
         )
         step = max(1, 2_000_000 // len(likely))
         for start in range(0, count, step):
@@ -147,11 +147,11 @@ def _sample_part(part: Part, rng: np.random.Generator, count: int) -> dict[Node,
     return domain.values_at(state, points)
 
 
-def build_grid(joint: Joint, budget: Budget, first: Node | None = None) -> Grid:
+def build_grid(joint: Joint, budget: WorkBudget, first: Node | None = None) -> Grid:
     """`first` is the continuous unknown whose marginal the rules should give. Raises `TooHard` or `Improper`."""
-    require_few(joint)
+    require_few_dimensions(joint)
     finite = not continuous_in(joint)
-    parts: list[Part] = []
+    parts: list[GridPart] = []
     for piece in smooth_parts(joint):
         coordinates = sorted(continuous_in(piece), key=lambda variable: variable is not first)
         found, complete = _with_counts(piece, coordinates, budget)
@@ -160,7 +160,7 @@ def build_grid(joint: Joint, budget: Budget, first: Node | None = None) -> Grid:
     return Grid(joint, tuple(parts), finite)
 
 
-def _with_counts(joint: Joint, coordinates: list[Node], budget: Budget) -> tuple[list[Part], bool]:
+def _with_counts(joint: Joint, coordinates: list[Node], budget: WorkBudget) -> tuple[list[GridPart], bool]:
     """The parts of a smooth piece, and whether they list every value of its counts.
 
     A count with a long range is listed over a window that grows with its mass. A long tail is then integrated.
@@ -185,7 +185,7 @@ def _with_counts(joint: Joint, coordinates: list[Node], budget: Budget) -> tuple
     return [*parts, *tails], False
 
 
-def _log_mass(parts: list[Part]) -> float:
+def _log_mass(parts: list[GridPart]) -> float:
     return float(np.logaddexp.reduce(_joined([part.fine for part in parts])))
 
 
@@ -194,7 +194,9 @@ def _window(low: float, high: float, width: int) -> tuple[float, float]:
     return start, min(high, start + width - 1)
 
 
-def _reaches_edge(parts: list[Part], variable: Node, window: tuple[float, float], whole: tuple[float, float]) -> bool:
+def _reaches_edge(
+    parts: list[GridPart], variable: Node, window: tuple[float, float], whole: tuple[float, float]
+) -> bool:
     margin = (window[1] - window[0]) / 8
     floor = max(part.fine.max() for part in parts) - budgets.COUNT_EDGE_DEPTH
     heavy = np.concatenate([part.domain.states[variable][part.state[part.fine > floor]] for part in parts])
@@ -204,8 +206,8 @@ def _reaches_edge(parts: list[Part], variable: Node, window: tuple[float, float]
 
 
 def _tails(
-    joint: Joint, long: list[Node], windows: Ranges, ranges: Ranges, coordinates: list[Node], budget: Budget
-) -> list[Part]:
+    joint: Joint, long: list[Node], windows: Ranges, ranges: Ranges, coordinates: list[Node], budget: WorkBudget
+) -> list[GridPart]:
     """The parts beyond a count's window, in which the count is treated as continuous."""
     count, parts = long[0], []
     others = {variable: window for variable, window in windows.items() if variable is not count}
@@ -221,7 +223,7 @@ def _tails(
     return parts
 
 
-def _parts(domain: Subdomain) -> list[Part]:
+def _parts(domain: Subdomain) -> list[GridPart]:
     """One part for each rule that the subdomain needs; none if it has no mass."""
     if domain.work * budgets.EXPECTED_NODES[len(domain.coordinates)] > domain.budget.left:
         raise TooHard("the integral would take too long")
@@ -234,7 +236,7 @@ def _parts(domain: Subdomain) -> list[Part]:
         if np.isnan(origin).any():
             raise TooHard("the density is undefined for some values of the discrete unknowns")
         state = np.flatnonzero(np.isfinite(origin))
-        return [Part(domain, None, state, state, origin[state], origin[state])] if len(state) else []
+        return [GridPart(domain, None, state, state, origin[state], origin[state])] if len(state) else []
     if not domain.peaks:
         if np.isposinf(origin).any():
             raise Improper(domain.coordinates, "the integral over the other unknowns diverges")
@@ -250,7 +252,7 @@ def _parts(domain: Subdomain) -> list[Part]:
     return [_weighted(domain, rule) for rule in rules]
 
 
-def _weighted(domain: Subdomain, rule: Rule) -> Part:
+def _weighted(domain: Subdomain, rule: Rule) -> GridPart:
     """The pairs of a state and a point of the rule that have any weight to speak of."""
     heaviest = np.maximum(rule.fine, rule.coarse)
     points = np.flatnonzero(heaviest > heaviest.max() - budgets.NODE_DEPTH)
@@ -261,4 +263,4 @@ def _weighted(domain: Subdomain, rule: Rule) -> Part:
     depth = budgets.NODE_DEPTH if shares.size < budgets.CROWDED_NODES else budgets.CROWDED_NODE_DEPTH
     state, at = np.nonzero(shares + heaviest[points] > heaviest.max() - depth)
     share, point = shares[state, at], points[at]
-    return Part(domain, rule, state, point, share + rule.fine[point], share + rule.coarse[point])
+    return GridPart(domain, rule, state, point, share + rule.fine[point], share + rule.coarse[point])

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from specrunner import budgets_tails as budgets
+from specrunner import budgets
 from specrunner.backends.quadrature.grids.subdomain import TooHard
 from specrunner.elimination.factors import Joint
-from specrunner.elimination.regions import Unsolvable, bounds_of, region
+from specrunner.elimination.regions import Unsolvable, bounds_of, solve_event
 from specrunner.errors import listed
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import rewriter
-from specrunner.graph.bounds import extent
+from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.formulas import branches_of
 from specrunner.graph.nodes import Node, walk
@@ -22,7 +22,7 @@ def continuous_in(joint: Joint) -> list[Node]:
     return [variable for variable in joint.unknowns if not variable.symbol.discrete]
 
 
-def require_few(joint: Joint) -> None:
+def require_few_dimensions(joint: Joint) -> None:
     """Raise `TooHard` unless a grid can hold these unknowns."""
     if matrices := [v.symbol.name for v in joint.unknowns if v.symbol.region == "correlation"]:
         raise TooHard(f"quadrature does not take a correlation matrix ({listed(matrices)})")
@@ -66,7 +66,7 @@ def _cases(test: Node, continuous: list[Node]) -> list[list[Node]] | None:
     """The test as disjoint cases, each of which bounds one unknown."""
     for variable in (variable for variable in reversed(continuous) if variable in test.unknowns):
         try:
-            pieces = region(test, variable, discrete=False)
+            pieces = solve_event(test, variable, discrete=False)
         except Unsolvable:
             continue
         return [[p.guard, op.compare("<", p.lower, variable), op.compare("<=", variable, p.upper)] for p in pieces]
@@ -91,8 +91,8 @@ def whole_range(variable: Node, joint: Joint) -> tuple[float, float]:
     """The least and greatest values of a whole-number unknown that its constraints leave possible."""
     bounds = bounds_of(variable, joint.split([variable])[0].constraints)
     lower, upper = (
-        max(variable.symbol.low, extent(bounds.lower)[0] + 1),
-        min(variable.symbol.high, extent(bounds.upper)[1]),
+        max(variable.symbol.low, value_bounds(bounds.lower)[0] + 1),
+        min(variable.symbol.high, value_bounds(bounds.upper)[1]),
     )
     return float(np.ceil(lower)), float(np.floor(upper))
 

@@ -7,17 +7,16 @@ from itertools import compress
 
 import numpy as np
 
-from specrunner import budgets_modes
-from specrunner import budgets_tails as budgets
-from specrunner.elimination.breakpoints import thresholds
+from specrunner import budgets
+from specrunner.elimination.breakpoints import kink_positions
 from specrunner.elimination.factors import Joint
-from specrunner.elimination.repeated_rows import merged
+from specrunner.elimination.repeated_rows import merge_repeated_rows
 from specrunner.geometry.modes.integrands import integrand_modes
 from specrunner.geometry.tails.integrand import Integrand, checked_log_density, diverges, sum_over_states, with_jacobian
 from specrunner.geometry.tails.rays import Rays, evenly_spread
 from specrunner.geometry.transforms.bounds import nested_bounds
 from specrunner.graph import elementwise as op
-from specrunner.graph.bounds import extent
+from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import Evaluator
 from specrunner.graph.interpreter import work_of
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ZERO, Node, walk
@@ -35,7 +34,7 @@ class TooHard(Exception):
 
 
 @dataclass
-class Budget:
+class WorkBudget:
     """Arithmetic operations left: a count rather than a time, so that every machine takes the same path."""
 
     left: float
@@ -55,9 +54,9 @@ class Subdomain:
     """
 
     def __init__(
-        self, joint: Joint, states: Mapping[Node, np.ndarray], coordinates: Sequence[Node], budget: Budget
+        self, joint: Joint, states: Mapping[Node, np.ndarray], coordinates: Sequence[Node], budget: WorkBudget
     ) -> None:
-        self.joint = replace(joint, terms=tuple(merged(joint.terms)))
+        self.joint = replace(joint, terms=tuple(merge_repeated_rows(joint.terms)))
         self.states, self.coordinates, self.budget = states, tuple(coordinates), budget
         self.state_count = len(next(iter(states.values()))) if states else 1
         nested = nested_bounds(self.coordinates, joint.constraints)
@@ -85,8 +84,8 @@ class Subdomain:
 
     def _kinks_along(self, variable: Node) -> np.ndarray:
         bounds = self.fixed_bounds(variable)
-        places = unconstrain(thresholds(self.joint.terms, variable), *bounds) if bounds else np.empty(0)
-        return places[np.isfinite(places)] if len(places) <= budgets_modes.MOST_LANDMARKS else np.empty(0)
+        places = unconstrain(kink_positions(self.joint.terms, variable), *bounds) if bounds else np.empty(0)
+        return places[np.isfinite(places)] if len(places) <= budgets.MOST_LANDMARKS else np.empty(0)
 
     @property
     def work(self) -> float:
@@ -169,4 +168,4 @@ class Subdomain:
     def fixed_bounds(self, variable: Node) -> tuple[float, float] | None:
         """A coordinate's bounds as numbers, or None if they depend on other unknowns."""
         lower, upper = self.bounds[variable]
-        return None if lower.unknowns | upper.unknowns else (extent(lower)[0], extent(upper)[1])
+        return None if lower.unknowns | upper.unknowns else (value_bounds(lower)[0], value_bounds(upper)[1])

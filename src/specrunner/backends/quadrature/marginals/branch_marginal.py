@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from specrunner import budgets_solver as budgets
+from specrunner import budgets
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.grids.grid import Grid
 from specrunner.backends.quadrature.grids.subdomain import TooHard
 from specrunner.elimination.factors import Joint
 from specrunner.graph import elementwise as op
 from specrunner.graph.nodes import Node
-from specrunner.numerics.univariate.quantiles import Density
+from specrunner.numerics.univariate.quantiles import ContinuousPart
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class BranchMarginal:
     `masses` has shape (2, values, elements). `unlisted` bounds the mass that is in neither.
     """
 
-    densities: Callable[[int], list[tuple[float, Density]]] = lambda rule: []
+    densities: Callable[[int], list[tuple[float, ContinuousPart]]] = lambda rule: []
     values: np.ndarray = field(default_factory=lambda: np.empty(0))
     masses: np.ndarray = field(default_factory=lambda: np.empty((2, 0, 1)))
     exact: bool = False

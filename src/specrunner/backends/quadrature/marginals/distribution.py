@@ -5,10 +5,10 @@ from contextlib import suppress
 
 import numpy as np
 
-from specrunner import budgets_solver as budgets
+from specrunner import budgets
 from specrunner.backends.quadrature.branch import Branch
-from specrunner.backends.quadrature.conjugate.expectations import close
-from specrunner.backends.quadrature.grids.change_of_variables import as_a_coordinate
+from specrunner.backends.quadrature.conjugate.expectations import conditional_expectation
+from specrunner.backends.quadrature.grids.change_of_variables import as_grid_coordinate
 from specrunner.backends.quadrature.grids.partition import continuous_in
 from specrunner.backends.quadrature.grids.subdomain import TooHard
 from specrunner.backends.quadrature.marginals.branch_marginal import (
@@ -25,7 +25,7 @@ from specrunner.graph.axes import fresh_axis
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import ONE, Node, positions
 from specrunner.numerics.elementary import logsumexp
-from specrunner.numerics.univariate.quantiles import Density
+from specrunner.numerics.univariate.quantiles import ContinuousPart
 
 
 def branch_marginal(
@@ -66,7 +66,7 @@ def _predicted_count(branch: Branch, f: Node, given: Node) -> BranchMarginal | N
         return None
     for count in budgets.COUNT_RANGES:
         axis = fresh_axis(int(min(count, f.symbol.high + 1)))
-        chances = close(op.compare("==", f, positions(axis)), branch.standardised)
+        chances = conditional_expectation(op.compare("==", f, positions(axis)), branch.standardised)
         if f in chances.unknowns:
             return None
         (chances,), joint = branch.remainder.joint_for([op.arranged(chances, (axis, *f.axes))])
@@ -116,7 +116,7 @@ def _tabulated(branch: Branch, f: Node, given: Node) -> BranchMarginal:
         raise TooHard("its elements need grids of their own")
     (g,), joint = conditional_joint(branch, [f], given)
     if len(g.unknowns) > 1:
-        g, grid = as_a_coordinate(g, joint, branch)
+        g, grid = as_grid_coordinate(g, joint, branch)
         (t,) = g.unknowns
     else:
         (t,) = g.unknowns
@@ -125,7 +125,7 @@ def _tabulated(branch: Branch, f: Node, given: Node) -> BranchMarginal:
     if not parts or not all(p.rule and p.domain.coordinates[0] is t and p.domain.fixed_bounds(t) for p in parts):
         raise TooHard("its bounds depend on other unknowns")
 
-    def densities(rule: int) -> list[tuple[float, Density]]:
+    def densities(rule: int) -> list[tuple[float, ContinuousPart]]:
         weighted = []
         for part in parts:
             bounds = part.domain.fixed_bounds(t)

@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from specrunner import budgets_solver as budgets
+from specrunner import budgets
 from specrunner.backends.quadrature.marginals.branch_marginal import BranchMarginal
 from specrunner.errors import NoAnswer
 from specrunner.geometry.modes.marginal import mode
 from specrunner.numerics.univariate.highest_density import NotUnique, hdi
 from specrunner.numerics.univariate.quantiles import Univariate
-from specrunner.posterior.measured import Measured, Shape
+from specrunner.posterior.measured import DensityCurve, Measured
 
 _PLOTTED_TAIL = 5e-4
 
@@ -136,14 +136,14 @@ class SolvedMarginal:
             raise NoAnswer(f"There is no single HDI: the level is reached by {tie}.") from None
         return intervals
 
-    def shape(self, window: tuple[float, float] | None = None) -> Shape:
+    def shape(self, window: tuple[float, float] | None = None) -> DensityCurve:
         law, i = self.blocks[0].fine, self.column or 0
         low, high = window or (law.quantile(_PLOTTED_TAIL)[i], law.quantile(1 - _PLOTTED_TAIL)[i])
         shown = (law.masses[:, i] > 0) & np.isfinite(law.values)
         if window or len(law.values) > 25:
             shown &= (law.values >= low) & (law.values <= high)
         if not law.parts:
-            return Shape(values=law.values[shown], masses=law.masses[shown, i])
+            return DensityCurve(values=law.values[shown], masses=law.masses[shown, i])
         first, last = law.ends[:, i]
         if window is None:
             # A bound close by is worth showing.
@@ -154,4 +154,4 @@ class SolvedMarginal:
         x = np.unique(x[(x >= low) & (x <= high)].clip(first + inset, last - inset))
         # The other elements stay at points of their own, where they cost least.
         points = np.where(np.arange(law.size) == i, x[:, None], law.points[len(law.points) // 2])
-        return Shape(x, law.density(points)[:, i], law.values[shown], law.masses[shown, i])
+        return DensityCurve(x, law.density(points)[:, i], law.values[shown], law.masses[shown, i])

@@ -6,9 +6,9 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from specrunner import budgets_solver as budgets
+from specrunner import budgets
 from specrunner.backends.quadrature.branch import Branch
-from specrunner.backends.quadrature.conjugate.expectations import close
+from specrunner.backends.quadrature.conjugate.expectations import conditional_expectation
 from specrunner.backends.quadrature.grids.grid import Grid
 from specrunner.backends.quadrature.grids.subdomain import TooHard
 from specrunner.backends.quadrature.marginals.branch_marginal import (
@@ -17,16 +17,16 @@ from specrunner.backends.quadrature.marginals.branch_marginal import (
     point_masses,
     unlisted_mass,
 )
-from specrunner.elimination.factors import never
+from specrunner.elimination.factors import always_zero
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import substitute
-from specrunner.graph.bounds import extent
+from specrunner.graph.bounds import value_bounds
 from specrunner.graph.derivatives import NoDerivative, derivative
 from specrunner.graph.evaluation import Evaluator
 from specrunner.graph.nodes import ONE, ZERO, Node, Symbol, unknown, walk
 from specrunner.graph.operations import names_where
 from specrunner.numerics.univariate.chebyshev import as_series
-from specrunner.numerics.univariate.quantiles import Density, guide_points
+from specrunner.numerics.univariate.quantiles import ContinuousPart, quantile_knots
 
 # Operations that can be constant over a range of their arguments.
 _PIECEWISE = names_where(lambda operation: operation.smoothness != "smooth") - {"abs"} | {"where"}
@@ -44,15 +44,15 @@ def closed_mixture(
     inner = given if any(conditionals.law_of(variable) for variable in given.unknowns) else ONE
 
     def probability(sign: str) -> Node:
-        return op.arranged(close(op.every(inner, op.compare(sign, f, c)), conditionals), f.axes)
+        return op.arranged(conditional_expectation(op.every(inner, op.compare(sign, f, c)), conditionals), f.axes)
 
     below, scale = probability("<="), branch.mean(inner).values
-    above = op.sub(close(inner, conditionals), below) if rough else probability(">")
+    above = op.sub(conditional_expectation(inner, conditionals), below) if rough else probability(">")
     try:
         density = op.arranged(derivative(below, c), f.axes)
     except NoDerivative:
         raise NoMixture("its CDF has no derivative") from None
-    if op.bare(density) is ZERO:
+    if op.without_broadcast(density) is ZERO:
         raise NoMixture("its CDF has no closed form")
     formulas, joint = conditional_joint(branch, [below, above, density], given if inner is ONE else ONE)
     grid = branch.grid(joint) if joint.unknowns else None
@@ -66,7 +66,7 @@ def closed_mixture(
     lower, upper = (np.full(f.size, bound) for bound in _support(f, branch))
 
     @cache
-    def mixed(rule: int, most: int | None = None) -> Density:
+    def mixed(rule: int, most: int | None = None) -> ContinuousPart:
         """The mixture under one rule, over at most `most` nodes, less its point masses."""
         dropped = budgets.ROUGH_MARGINAL_TOLERANCE if rough or most else budgets.MIXTURE_WEIGHT_DROPPED
         mixtures = [_GridMixture(formula, c, grid, rule, dropped, most) for formula in formulas]
@@ -75,24 +75,24 @@ def closed_mixture(
             passed = (points.values[:, None, None] > x) == upward
             return (mixtures[upward](x) / scale[rule] - (points.masses[rule][:, None] * passed).sum(axis=0)).clip(min=0)
 
-        return Density(tail, lambda x: mixtures[2](x) / scale[rule], lower, upper, np.empty((0, f.size)))
+        return ContinuousPart(tail, lambda x: mixtures[2](x) / scale[rule], lower, upper, np.empty((0, f.size)))
 
     # A few nodes are enough to bracket the quantiles.
     sketch = mixed(0, max(8, 300 // f.size))
-    guide, best = guide_points(lambda x: sketch.tail(x, False), lower, upper), 0
+    knots, best = quantile_knots(lambda x: sketch.tail(x, False), lower, upper), 0
     if grid and not grid.finite:
-        checked = guide[[6, 20, 34]]
+        checked = knots[[6, 20, 34]]
         gap = np.abs(mixed(0).tail(checked, False) - mixed(1).tail(checked, False)).max()
         if not gap < budgets.MIXTURE_CDF_TOLERANCE:
             raise NoMixture("the grid is too coarse for its conditional distribution")
         # The coarse rule has fewer nodes, and is good enough for a summary if it agrees this well.
         best = int(rough and gap < budgets.COARSE_RULE_TOLERANCE)
-    fine = replace(mixed(best), guide=guide)
+    fine = replace(mixed(best), knots=knots)
     if rough and grid and grid.count * f.size > budgets.CHEBYSHEV_SERIES_CELLS and not len(points.values):
         fine = as_series(fine) or fine
     return replace(
         points,
-        densities=lambda rule: [(1.0, replace(mixed(1), guide=guide) if rule else fine)],
+        densities=lambda rule: [(1.0, replace(mixed(1), knots=knots) if rule else fine)],
         exact=(grid is None or grid.finite) and (points.exact or not len(points.values)),
         unlisted=max(unlisted_mass(grid) if grid else 0.0, budgets.ROUGH_MARGINAL_TOLERANCE if rough else 0.0),
     )
@@ -100,12 +100,12 @@ def closed_mixture(
 
 def _may_have_atoms(branch: Branch, equal: Node, c: Node) -> bool:
     """Whether `equal`, which is P(f = c) at a node of the grid, is positive for some c at some node."""
-    if never(equal):
+    if always_zero(equal):
         return False
     for_some_c = {node: ONE for node in walk([equal]) if node.op in op.COMPARISONS and c in node.unknowns}
     (possible,), joint = branch.remainder.joint_for([substitute(equal, for_some_c)])
     if c in possible.unknowns or not possible.unknowns:
-        return not never(possible)
+        return not always_zero(possible)
     grid = branch.grid(joint)
     evaluator, bindings = grid.evaluator([possible])
     return bool(evaluator.over(bindings, grid.count)[0].any())
@@ -117,8 +117,10 @@ def _support(f: Node, branch: Branch) -> tuple[float, float]:
     for variable in f.unknowns:
         if law := branch.standardised.law_of(variable):
             low, high = law.support()
-            narrowed[variable] = unknown(Symbol("", low=extent(low)[0], high=extent(high)[1]), variable.axes)
-    return extent(substitute(f, narrowed))
+            narrowed[variable] = unknown(
+                Symbol("", low=value_bounds(low)[0], high=value_bounds(high)[1]), variable.axes
+            )
+    return value_bounds(substitute(f, narrowed))
 
 
 class _GridMixture:

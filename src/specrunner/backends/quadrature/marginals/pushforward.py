@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from specrunner import budgets_solver as budgets
+from specrunner import budgets
 from specrunner.backends.quadrature.grids.subdomain import TooHard
 from specrunner.graph.derivatives import NoDerivative, derivative
 from specrunner.graph.evaluation import Evaluator
 from specrunner.graph.nodes import Node
-from specrunner.numerics.quadrature.panels import Table
+from specrunner.numerics.quadrature.panels import PanelDistribution
 from specrunner.numerics.roots import find_root, zoom_to_maximum
 from specrunner.numerics.transforms import constrain, unconstrain
-from specrunner.numerics.univariate.quantiles import Density
+from specrunner.numerics.univariate.quantiles import ContinuousPart
 
 _BRACKET_LEVELS = np.sin(np.linspace(0.002, np.pi / 2 - 0.002, 80)) ** 2
 
 
-def pushed_forward(h: Node, t: Node, table: Table, bounds: tuple[float, float]) -> list[Density]:
+def pushed_forward(h: Node, t: Node, table: PanelDistribution, bounds: tuple[float, float]) -> list[ContinuousPart]:
     """The density of h(t), in one part for each interval where h is monotone. The table is on t's free scale."""
     try:
         evaluator = Evaluator([h, derivative(h, t)])
@@ -46,7 +46,7 @@ def pushed_forward(h: Node, t: Node, table: Table, bounds: tuple[float, float]) 
     with np.errstate(all="ignore"):
         limits = evaluator.at({t: np.array(bounds)})[0] + np.zeros(2)
 
-    def monotone_piece(i: int) -> Density:
+    def monotone_piece(i: int) -> ContinuousPart:
         start, end = edges[i], edges[i + 1]
         points = np.concatenate([[start], z[(z > start) & (z < end)], [end]])
         heights = at(points)[0]
@@ -76,6 +76,6 @@ def pushed_forward(h: Node, t: Node, table: Table, bounds: tuple[float, float]) 
             with np.errstate(all="ignore"):
                 return np.where(before | after, 0, np.exp(table.log_density(place)) / np.abs(at(place)[1]))
 
-        return Density(tail, density, support[:1], support[1:], at(brackets.clip(start, end))[0][:, None])
+        return ContinuousPart(tail, density, support[:1], support[1:], at(brackets.clip(start, end))[0][:, None])
 
     return [monotone_piece(i) for i in range(len(extrema) + 1)]

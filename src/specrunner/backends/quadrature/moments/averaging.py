@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from specrunner import budgets_tails as budgets
+from specrunner import budgets
 from specrunner.backends.quadrature.grids.grid import Grid
 from specrunner.backends.quadrature.grids.partition import continuous_in, scalar_kink
 from specrunner.backends.quadrature.grids.subdomain import TooHard
 from specrunner.elimination.eliminate import Improper
-from specrunner.elimination.factors import Joint, never
+from specrunner.elimination.factors import Joint, always_zero
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import rewriter, select, total
 from specrunner.graph.axes import fresh_axis
-from specrunner.graph.bounds import extent
+from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.logarithms import log_of_product
 from specrunner.graph.nodes import ONE, ZERO, Node, array
@@ -84,7 +84,7 @@ def _weighted(g: Node, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
 
 def _split_at_kinks(g: Node, joint: Joint, base: Grid, grids: Grids, bounded: bool, cuts: int) -> np.ndarray:
     """The integral of g over `joint`, as a share of the base grid's mass. A threshold becomes a limit."""
-    if never(g):
+    if always_zero(g):
         return np.zeros((2, *g.shape))
     grid = grids(joint)
     if not grid.count:
@@ -92,14 +92,14 @@ def _split_at_kinks(g: Node, joint: Joint, base: Grid, grids: Grids, bounded: bo
     kink = scalar_kink((g,), continuous_in(joint), solvable=True) if cuts else None
     if kink is None:
         share = np.exp(grid.log_totals - base.log_totals)
-        bounded = bounded or bool(np.isfinite(extent(g)).all())
+        bounded = bounded or bool(np.isfinite(value_bounds(g)).all())
         return _smooth_mean(g, grid, grids, bounded) * share.reshape(2, *[1] * len(g.axes))
     evaluator, bindings = grid.evaluator([kink[0][0]])
     holds = evaluator.over(bindings, grid.count)[0] != 0
     if holds.all() or not holds.any():
         # The other side has next to no mass, and counts only if this side gives next to nothing.
         found = _split_at_kinks(rewriter(kink[not holds.any()][1])(g), joint, base, grids, bounded, cuts)
-        if (np.abs(found) > 1e-3).all() and extent(g) != (0, 1):
+        if (np.abs(found) > 1e-3).all() and value_bounds(g) != (0, 1):
             return found
     sides = [(rewriter(side)(g), joint.plus((), (), [test])) for test, side in kink]
     return np.add(*(_split_at_kinks(*side, base, grids, bounded, cuts - 1) for side in sides))
@@ -116,7 +116,7 @@ def _smooth_mean(g: Node, grid: Grid, grids: Grids, bounded: bool) -> np.ndarray
         diverges = diverges_on(g, grid)
         means, error = np.where(diverges, np.inf, means), np.where(diverges, 0, error)
     # A vector may well have elements that are always zero.
-    idle = bool(g.axes) & (means == 0).all(axis=0) & (extent(g) != (0, 1))
+    idle = bool(g.axes) & (means == 0).all(axis=0) & (value_bounds(g) != (0, 1))
     if ((error <= budgets.RULES_AGREE / (1000 if _has_steps(g, grid) else 1)) | idle).all():
         return means
     if g.axes:
@@ -148,7 +148,7 @@ def _refitted(g: Node, grid: Grid, grids: Grids, size: float) -> np.ndarray:
         fitted = grids(Joint(grid.joint.unknowns, (*grid.joint.terms, emphasis), grid.joint.constraints))
     except Improper:
         return np.full(2, np.inf)
-    sign = ONE if extent(g)[0] >= 0 else op.where(op.compare("<", g, ZERO), -1, 1)
+    sign = ONE if value_bounds(g)[0] >= 0 else op.where(op.compare("<", g, ZERO), -1, 1)
     ratios = _weighted(op.mul(sign, op.exp(op.sub(log_size, emphasis))), fitted)[0]
     unseen = size == 0 and not ratios.any() and _has_steps(g, grid)
     if unseen or not abs(ratios[0] - ratios[1]) < budgets.REFITTED_RULES_AGREE:
@@ -161,7 +161,7 @@ def _has_steps(g: Node, grid: Grid) -> bool:
     return scalar_kink((g,), continuous_in(grid.joint)) is not None
 
 
-def stacked(averages: Sequence[Average], shape: tuple[int, ...]) -> Average:
+def stacked_averages(averages: Sequence[Average], shape: tuple[int, ...]) -> Average:
     """One average of this shape, from those of its elements."""
     values = np.stack([each.values for each in averages], axis=-1).reshape(2, *shape)
     return Average(values, all(each.exact for each in averages))

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from specrunner import budgets_tails as budgets
+from specrunner import budgets
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.moments.averaging import Average
 from specrunner.errors import NoAnswer

@@ -14,7 +14,7 @@ import sympy
 from sympy import Add, Expr, Mul, S
 from sympy.core.function import AppliedUndef
 
-from specrunner import budgets_sympy as budgets
+from specrunner import budgets
 from specrunner.backends.sympy.functions import bits, term_count
 
 

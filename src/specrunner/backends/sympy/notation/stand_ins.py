@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from specrunner.backends.sympy.notation.indices import Indices
-from specrunner.elimination.factors import Joint, always, never
+from specrunner.elimination.factors import Joint, always_true, always_zero
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element, rebuild, rewriter
 from specrunner.graph.axes import Axis
@@ -98,8 +98,8 @@ class StandIns:
             return op.mul(mean[0], self.general(mean[1]))
         if node.op in ("gather", "scatter"):
             return rebuild(node, (self.general(args[0]), *args[1:]))
-        if node.op == "where" and (always(args[0]) or never(args[0])):
-            return self.general(args[1 if always(args[0]) else 2])
+        if node.op == "where" and (always_true(args[0]) or always_zero(args[0])):
+            return self.general(args[1 if always_true(args[0]) else 2])
         rewritten = rebuild(node, tuple(map(self.general, args)))
         if node.op == "sum" and len(node.attr) == 1 and _listed_axes(args[0]) == list(node.attr):
             return op.add(*_written_out(self.general(args[0])))

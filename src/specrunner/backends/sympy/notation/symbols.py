@@ -18,7 +18,7 @@ from specrunner.backends.sympy.notation.stand_ins import StandIns
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import reduce_over, scatter, total
 from specrunner.graph.axes import Axis
-from specrunner.graph.bounds import extent
+from specrunner.graph.bounds import value_bounds
 from specrunner.graph.formulas import formula
 from specrunner.graph.nodes import INFINITY, ONE, PI, Node, in_order, number
 from specrunner.language.typeset_names import element_latex, name_latex
@@ -77,7 +77,7 @@ class Notation:
 
     def symbol(self, latex: str, node: Node, name: str | None = None, *, whole: bool = False) -> sympy.Symbol:
         """A new symbol that stands for the node, and prints as `latex`."""
-        facts = {"real": True, "positive": extent(node)[0] >= 0 or None, "integer": whole or None}
+        facts = {"real": True, "positive": value_bounds(node)[0] >= 0 or None, "integer": whole or None}
         found = sympy.Symbol(f"{len(self.entries)} {latex}", **facts)
         self.entries[found] = SymbolMeaning(latex, node, len(self.entries), name)
         return found

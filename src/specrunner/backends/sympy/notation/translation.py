@@ -4,18 +4,18 @@ import numpy as np
 import sympy
 from sympy import Expr, S
 
-from specrunner import budgets_sympy as budgets
+from specrunner import budgets
 from specrunner.backends.sympy.notation import expressions as ex
 from specrunner.backends.sympy.notation.expressions import Unprintable, applied
 from specrunner.backends.sympy.notation.numerals import exponentials, numerals
 from specrunner.backends.sympy.notation.printing import Printer
 from specrunner.backends.sympy.notation.stand_ins import BINOMIAL, data_name
 from specrunner.backends.sympy.notation.symbols import OVER_ROWS, Notation, SumRange
-from specrunner.elimination.factors import factors
+from specrunner.elimination.factors import factors_of
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import select
 from specrunner.graph.axes import Axis, label_text
-from specrunner.graph.bounds import extent
+from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.labels import codes_of, levels_of
 from specrunner.graph.nodes import ONE, ZERO, Node, positions
@@ -88,7 +88,7 @@ class Translator:
         if node.op in ("unknown", "gather"):
             return self._leaf(node)
         if node.op == "named" and node.attr is BINOMIAL:
-            first, second = map(self.formula, op.bare(args[0]).args[1].args)
+            first, second = map(self.formula, op.without_broadcast(args[0]).args[1].args)
             return -ex.log(applied("binomial", first + second - 2, first - 1))
         if node.op in ("broadcast", "named"):
             return self.formula(args[0])
@@ -146,9 +146,9 @@ class Translator:
         return self.notation.symbol(self.indices.letter(axis), node, "row", whole=True)
 
     def _logarithm(self, x: Node, *, absolute: bool) -> Expr:
-        if (x := op.bare(x)).op == "where":
+        if (x := op.without_broadcast(x)).op == "where":
             return self._either(x.args[0], *(self._logarithm(arg, absolute=absolute) for arg in x.args[1:]))
-        low, high = extent(self.stand_ins.actual(x)) if absolute else (0, np.inf)
+        low, high = value_bounds(self.stand_ins.actual(x)) if absolute else (0, np.inf)
         inner = self.formula(x)
         return ex.log(inner if low >= 0 else -inner if high <= 0 else applied("abs", inner))
 
@@ -160,7 +160,7 @@ class Translator:
         return holds * a + (1 - holds) * b
 
     def _truth(self, test: Node) -> Expr:
-        left, right = map(op.bare, test.args)
+        left, right = map(op.without_broadcast, test.args)
         if test.op in ("and", "or"):
             a, b = (self.formula(op.truth(arg)) for arg in test.args)
             return a * b if test.op == "and" else a + b - a * b
@@ -200,7 +200,7 @@ class Translator:
     def _reduced(self, node: Node) -> Expr:
         notation, args = self.notation, node.args
         if node.op == "dot":
-            parts = [*factors(args[0]), *factors(args[1])]
+            parts = [*factors_of(args[0]), *factors_of(args[1])]
             for k, part in enumerate(parts):
                 if (partner := _identity_partner(part, node.attr)) is not None:
                     return self.formula(select(op.mul(*parts[:k], *parts[k + 1 :]), {node.attr: positions(partner)}))
@@ -250,7 +250,7 @@ class Translator:
 
     def _index(self, index: Node, axis: Axis) -> str:
         """The LaTeX of the subscript by which a constant index picks from an axis."""
-        args = (index := op.bare(index)).args
+        args = (index := op.without_broadcast(index)).args
         if index in self.kept and len(self.kept) == 1:
             return self.indices.letter(index.axes[0])
         if index.op == "positions" and (index.axes[0].labels == axis.labels or isinstance(index.axes[0].labels, range)):

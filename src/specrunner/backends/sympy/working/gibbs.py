@@ -10,7 +10,7 @@ from specrunner.backends.sympy.notation.translation import Translator
 from specrunner.backends.sympy.working.normal_equations import few_squares, normal_equations, prior_and_likelihood
 from specrunner.backends.sympy.working.updates import Update, update_of
 from specrunner.elimination.gaussian import squares_in
-from specrunner.elimination.kernels import integrate, recognise
+from specrunner.elimination.kernels import integrate_kernel, recognise_kernel
 from specrunner.graph.axes import Axis
 from specrunner.graph.nodes import Node
 from specrunner.model.distributions import Standard
@@ -32,8 +32,8 @@ class Gibbs:
         """The name of the conditional's family, which can be known even where its parameters have no short formula."""
         if squares_in([variable], self.joint):
             return "multivariate normal" if variable.axes else "Normal"
-        kernel = recognise(variable, self.joint)
-        integral = integrate(kernel) if kernel else None
+        kernel = recognise_kernel(variable, self.joint)
+        integral = integrate_kernel(kernel) if kernel else None
         return integral.family if integral and integral.power == 1 and isinstance(integral.law, Standard) else None
 
     def normal_equations(self, variable: Node) -> tuple[Axis, Expr, Expr] | None:

@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from specrunner import budgets_sympy as budgets
+from specrunner import budgets
 from specrunner.elimination.access import flat_positions
-from specrunner.elimination.factors import Joint, factors
-from specrunner.elimination.gaussian import Square, squares_in
+from specrunner.elimination.factors import Joint, factors_of
+from specrunner.elimination.gaussian import SquaredResidual, squares_in
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import dot, grand_total, rewriter, select, total
 from specrunner.graph.axes import Axis
-from specrunner.graph.derivatives import slope
+from specrunner.graph.derivatives import affine_slope
 from specrunner.graph.nodes import ZERO, Node, positions, unknowns_of
 from specrunner.model.log_joint import ancestral_priors, law_factors, likelihood_factors, prior_factors
 from specrunner.model.records import Model
@@ -25,7 +25,7 @@ def prior_and_likelihood(model: Model) -> tuple[Joint, Joint]:
     return prior, Joint(prior.unknowns).plus(*observed).plus(*missing)
 
 
-def few_squares(block: Sequence[Node], joint: Joint) -> list[Square] | None:
+def few_squares(block: Sequence[Node], joint: Joint) -> list[SquaredResidual] | None:
     """The block's terms as squared residuals; None if they are not such, or are too many."""
     found = squares_in(block, joint)
     if found is None or sum(square.rows for square in found[0]) > budgets.DERIVATION_NORMAL_ROWS:
@@ -33,17 +33,17 @@ def few_squares(block: Sequence[Node], joint: Joint) -> list[Square] | None:
     return found[0]
 
 
-def by_scale(squares: Sequence[Square]) -> dict[Node, list[Square]]:
+def by_scale(squares: Sequence[SquaredResidual]) -> dict[Node, list[SquaredResidual]]:
     """The squares with the unknown factor of each one's weight taken out, grouped by that factor."""
-    groups: dict[Node, list[Square]] = {}
+    groups: dict[Node, list[SquaredResidual]] = {}
     for square in squares:
-        fixed = op.mul(*(factor for factor in factors(square.weight) if not factor.unknowns))
-        scale = op.mul(*(factor for factor in factors(square.weight) if factor.unknowns))
+        fixed = op.mul(*(factor for factor in factors_of(square.weight) if not factor.unknowns))
+        scale = op.mul(*(factor for factor in factors_of(square.weight) if factor.unknowns))
         groups.setdefault(scale, []).append(replace(square, weight=fixed))
     return groups
 
 
-def sum_of_squares(block: Sequence[Node], squares: Sequence[Square], values: Node) -> Node:
+def sum_of_squares(block: Sequence[Node], squares: Sequence[SquaredResidual], values: Node) -> Node:
     """Σ weight × residual², with the block's elements at these values, which lie along one axis."""
     at = rewriter(
         {variable: select(values, {values.axes[0]: place}) for variable, place in element_places(block).items()}
@@ -60,7 +60,7 @@ def element_places(block: Sequence[Node]) -> dict[Node, Node]:
     return places
 
 
-def normal_equations(block: Sequence[Node], squares: Sequence[Square], axis: Axis) -> tuple[Node, Node]:
+def normal_equations(block: Sequence[Node], squares: Sequence[SquaredResidual], axis: Axis) -> tuple[Node, Node]:
     """Λ on `axis` and its twin, and h on `axis`, such that the log density is h'z − z'Λz / 2 plus a constant."""
     seeds = element_places(block)
     at_zero = rewriter(dict.fromkeys(block, ZERO))
@@ -72,9 +72,9 @@ def normal_equations(block: Sequence[Node], squares: Sequence[Square], axis: Axi
     return op.arranged(op.add(*precision), (axis, axis.twin)), op.arranged(op.add(*pull), (axis,))
 
 
-def _design(square: Square, places: Mapping[Node, Node], axis: Axis) -> Node:
+def _design(square: SquaredResidual, places: Mapping[Node, Node], axis: Axis) -> Node:
     """The slope of each residual in each element of the block, which lie along `axis`."""
-    found = slope(square.residual, {v: op.compare("==", place, positions(axis)) for v, place in places.items()})
+    found = affine_slope(square.residual, {v: op.compare("==", place, positions(axis)) for v, place in places.items()})
     assert found
     return found
 

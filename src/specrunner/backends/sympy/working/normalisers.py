@@ -12,7 +12,7 @@ import mpmath
 import sympy
 from sympy import Add, Expr, S
 
-from specrunner import budgets_sympy as budgets
+from specrunner import budgets
 from specrunner.backends.sympy.notation import expressions as ex
 from specrunner.backends.sympy.notation.expressions import Unprintable, applied, name_of
 from specrunner.backends.sympy.notation.symbols import Notation

@@ -20,9 +20,9 @@ from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import Node, walk
 from specrunner.language.typeset_names import element_latex
 from specrunner.model.distributions import Standard, is_family
+from specrunner.model.distributions.variables import variable_of
 from specrunner.model.log_joint import joint_prior_terms
 from specrunner.model.records import Model, Observation, Prior
-from specrunner.model.statements.priors import variable_of
 
 _STEMS = {
     **dict.fromkeys(("a", "shape"), "a"),

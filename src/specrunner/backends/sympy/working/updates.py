@@ -7,16 +7,16 @@ from fractions import Fraction
 import sympy
 from sympy import Expr, S
 
-from specrunner import budgets_sympy as budgets
+from specrunner import budgets
 from specrunner.backends.sympy.notation import expressions as ex
 from specrunner.backends.sympy.notation.expressions import Unprintable
 from specrunner.backends.sympy.notation.translation import Translator
 from specrunner.backends.sympy.working.normalisers import KernelFormulas, log_integral, precise_value
-from specrunner.elimination.factors import Joint, always
-from specrunner.elimination.kernels import Integral, Kernel, integrate, recognise
+from specrunner.elimination.factors import Joint, always_true
+from specrunner.elimination.kernels import Integral, Kernel, integrate_kernel, recognise_kernel
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import without
-from specrunner.graph.bounds import extent
+from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ONE, ZERO, Node, in_order
 from specrunner.model.distributions import Standard
@@ -46,7 +46,7 @@ class Update:
 
 def update_of(variable: Node, joint: Joint, translator: Translator) -> Update | None:
     """The variable's kernel in symbols, if it has one in this joint density, whose data are stand-ins."""
-    if (kernel := recognise(variable, joint)) is None:
+    if (kernel := recognise_kernel(variable, joint)) is None:
         return None
     stand_ins, symbol = translator.stand_ins, translator.formula(variable)
 
@@ -67,7 +67,7 @@ def update_of(variable: Node, joint: Joint, translator: Translator) -> Update | 
         if exponent != 0:
             log_kernel += exponent * translator.formula(op.apply("logabs", base))
     log_kernel += sympy.Add(*(c * symbol**p for p, c in parts.powers))
-    integral = None if rowwise else integrate(kernel)
+    integral = None if rowwise else integrate_kernel(kernel)
     named = integral if integral and isinstance(integral.law, Standard) else _untruncated(kernel, translator)
     nodes = [kernel.log_formula(variable), kernel.lower, kernel.upper]
     return Update(
@@ -87,20 +87,25 @@ def update_of(variable: Node, joint: Joint, translator: Translator) -> Update | 
 
 def _polynomial(coefficients: tuple[Node, ...], count: Node, translator: Translator) -> tuple[tuple[Expr, ...], Expr]:
     """A polynomial's coefficients and multiplicity in symbols. The multiplicity is NaN if rows differ in it."""
-    shared = not any(op.bare(c).axes for c in coefficients)
+    shared = not any(op.without_broadcast(c).axes for c in coefficients)
     return tuple(map(translator.formula, coefficients)), translator.total(count) if shared else S.NaN
 
 
 def _untruncated(kernel: Kernel, translator: Translator) -> Integral | None:
     """The family that the kernel would have on a wider support."""
-    low, high = extent(kernel.lower)[0], extent(kernel.upper)[1]
+    low, high = value_bounds(kernel.lower)[0], value_bounds(kernel.upper)[1]
     for lower, upper in () if kernel.polynomials else (*_WHOLE_SUPPORTS, (kernel.lower, INFINITY)):
-        covers = extent(lower)[0] <= low and high <= extent(upper)[1]
+        covers = value_bounds(lower)[0] <= low and high <= value_bounds(upper)[1]
         wider = replace(kernel, lower=lower, upper=upper)
-        if covers and (found := integrate(wider)) and isinstance(found.law, Standard) and found.family != "Uniform":
+        if (
+            covers
+            and (found := integrate_kernel(wider))
+            and isinstance(found.law, Standard)
+            and found.family != "Uniform"
+        ):
             finite, values = translator.stand_ins.actual(found.finite), found.law.parameters.items()
-            positive = all(extent(translator.stand_ins.actual(x))[0] >= 0 for key, x in values if key != "mean")
-            if positive if finite.unknowns else always(finite):
+            positive = all(value_bounds(translator.stand_ins.actual(x))[0] >= 0 for key, x in values if key != "mean")
+            if positive if finite.unknowns else always_true(finite):
                 return found
     return None
 
@@ -133,7 +138,7 @@ def actual_integral(update: Update, translator: Translator) -> Integral | None:
     actual, k = translator.stand_ins.actual, update.kernel
     polynomials = [(tuple(map(actual, p)), actual(count)) for p, count in k.polynomials]
     powers = {p: actual(c) for p, c in k.powers.items()}
-    return integrate(
+    return integrate_kernel(
         Kernel(k.variable, actual(k.a), actual(k.b), powers, polynomials, actual(k.lower), actual(k.upper))
     )
 

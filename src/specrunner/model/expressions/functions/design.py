@@ -13,7 +13,7 @@ from specrunner.graph.nodes import ONE, Node
 from specrunner.language import syntax
 from specrunner.language.grammar import TRUTHS
 from specrunner.model.expressions.functions.invocation import Invocation
-from specrunner.model.expressions.scope import Requirement, known
+from specrunner.model.expressions.scope import Requirement, fixed_values
 
 type Column = tuple[str, Node]
 
@@ -84,7 +84,7 @@ def _indicators(call: Invocation, factor: Node, written: syntax.Expression, name
     """An indicator for each value of the factor but the baseline, which is the first unless the call has `base`."""
     recorded = call.scope.as_recorded(factor)
     if not levels_of(factor):
-        known(recorded, written)
+        fixed_values(recorded, written)
     labels: tuple[Label, ...] = (factor.unknowns and levels_of(factor)) or tuple(labels_in(recorded))
     if len(labels) > limits.DATA_COLUMNS:
         raise SpecError(written.span, f"This has {len(labels):,} levels: the limit is {limits.DATA_COLUMNS:,}.")
@@ -102,7 +102,7 @@ def _indicators(call: Invocation, factor: Node, written: syntax.Expression, name
 
 def _baseline(call: Invocation, axis: Axis) -> int:
     written, base = call.written["base"], call.value("base")
-    known(codes_of(base), written)
+    fixed_values(codes_of(base), written)
     position = constant_value(lookup(base, axis))
     if position.size != 1 or not position.item() >= 0:
         hint = suggestion(written.source.strip("\"'"), map(label_text, axis.labels), "levels")

@@ -11,7 +11,7 @@ from specrunner.graph.axes import Axis
 from specrunner.graph.nodes import Node
 from specrunner.language import syntax
 from specrunner.language.functions import Function
-from specrunner.model.expressions.scope import Scope, bind, numeric, whole_number
+from specrunner.model.expressions.scope import Scope, bind_arguments, numeric, whole_number
 
 type Lowering = Callable[[Invocation], Node]
 
@@ -26,7 +26,7 @@ class Invocation:
     @cached_property
     def written(self) -> dict[str, syntax.Expression]:
         """The call's arguments, by the names that the function gives them."""
-        return {} if self.function.arguments == ("...",) else bind(self.call, self.function)
+        return {} if self.function.arguments == ("...",) else bind_arguments(self.call, self.function)
 
     @property
     def name(self) -> str:

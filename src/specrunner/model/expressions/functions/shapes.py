@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from specrunner import budgets_operations as budgets
+from specrunner import budgets
 from specrunner.errors import SpecError, listed
 from specrunner.graph import arrays
 from specrunner.graph import elementwise as op
@@ -10,7 +10,7 @@ from specrunner.graph.axes import union
 from specrunner.graph.labels import by_label, codes_of, levels_of, with_levels
 from specrunner.graph.nodes import ZERO, Node, array, positions
 from specrunner.model.expressions.functions.invocation import Invocation
-from specrunner.model.expressions.scope import known, numeric, of_one_kind
+from specrunner.model.expressions.scope import fixed_values, numeric, of_one_kind
 
 
 def concat(call: Invocation) -> Node:
@@ -29,7 +29,7 @@ def concat(call: Invocation) -> Node:
 def repeat(call: Invocation) -> Node:
     written_counts = call.written["counts"]
     values, counts = call.meet(call.vector(call.written["values"]), call.vector(written_counts))
-    times = known(numeric(counts, written_counts), written_counts)
+    times = fixed_values(numeric(counts, written_counts), written_counts)
     if not (np.isfinite(times).all() and ((times >= 0) & (np.abs(times - np.rint(times)) < 1e-9)).all()):
         raise SpecError(written_counts.span, "The counts must be whole numbers, zero or more.")
     axes = union([values.axes, counts.axes])

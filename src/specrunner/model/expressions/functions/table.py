@@ -11,7 +11,7 @@ from specrunner.graph.operations import OPERATIONS
 from specrunner.graph.operations.entry import Operation
 from specrunner.language import syntax
 from specrunner.language.functions import Function
-from specrunner.model.expressions.broadcasting import settled
+from specrunner.model.expressions.broadcasting import with_twins_in_order
 from specrunner.model.expressions.functions import design, reductions, series, shapes
 from specrunner.model.expressions.functions.invocation import Invocation, Lowering
 from specrunner.model.expressions.scope import Scope, of_one_kind
@@ -27,7 +27,7 @@ class ValueFunction(Function):
 def call_function(written: syntax.Call, scope: Scope, lower: Callable[[syntax.Expression, Scope], Node]) -> Node:
     """The value of a call. `lower` gives the graph of an argument."""
     function = FUNCTIONS[written.function.name]
-    return settled(function.lowering(Invocation(written, function, scope, lower)), written.span)
+    return with_twins_in_order(function.lowering(Invocation(written, function, scope, lower)), written.span)
 
 
 def _entry(signature: str, lowering: Lowering, summary: str) -> ValueFunction:

@@ -22,7 +22,7 @@ from specrunner.outputs.derivation.symbolic.laws import (
 )
 from specrunner.outputs.document.blocks import Block, Equation, Math, Paragraph, Piece
 from specrunner.outputs.equations import joined
-from specrunner.outputs.equations.statements import aligned, chained
+from specrunner.outputs.equations.statements import aligned, chain_of_equals
 
 # By the posterior and the likelihood, where the unknown is itself the likelihood's parameter.
 _PREDICTIVES = {
@@ -204,7 +204,7 @@ class DerivationWriter:
         formula = self.printer.density(working.log_marginal)
         return [
             w.lead("Marginal", "Integrating the joint density gives"),
-            Equation(chained(w.probability(self.data), integral, formula)),
+            Equation(chain_of_equals(w.probability(self.data), integral, formula)),
         ]
 
     def _special_functions(self) -> list[Block]:
@@ -257,7 +257,7 @@ class DerivationWriter:
             named = named_law(found.update, self.data, arguments, self.working.translator)
             latex = aligned([f"{left} &= {integral}", named])
         else:
-            latex = chained(left, integral, self.printer.density(found.log_density, of=()))
+            latex = chain_of_equals(left, integral, self.printer.density(found.log_density, of=()))
         law, kind = line.distribution, None
         if isinstance(law, Standard) and found.source.variable in law.parameters.values():
             kind = _PREDICTIVES.get((found.source.family or "", law.family.name))

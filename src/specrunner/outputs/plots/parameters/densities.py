@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from specrunner.errors import NoAnswer
-from specrunner.graph.bounds import extent
+from specrunner.graph.bounds import value_bounds
 from specrunner.graph.nodes import Node
 from specrunner.language.typeset_names import number_text
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.document.charts import Band, Curve, Mark, Stems
+from specrunner.outputs.document.charts import Band, ChartMark, Curve, Stems
 from specrunner.outputs.results import SummaryRow
 from specrunner.outputs.summaries.summary import summary_of
-from specrunner.posterior.measured import Marginal, Measured, Shape
+from specrunner.posterior.measured import DensityCurve, Marginal, Measured
 from specrunner.spec.outputs import PlotOutput
 
 type Window = tuple[float, float]
@@ -56,7 +56,7 @@ def width(window: Window) -> float:
 def framed(window: Window, nodes: Iterable[Node]) -> Window:
     """The window with a margin, and widened to any end of the nodes' support that is near."""
     nodes = list(nodes)
-    support, (low, high) = hull(map(extent, nodes)), window
+    support, (low, high) = hull(map(value_bounds, nodes)), window
     unknowns = [unknown.symbol for node in nodes for unknown in node.unknowns]
     countable = all(symbol.discrete for symbol in unknowns)
     listed = all(symbol.states and symbol.states.size <= _FEW_STATES for symbol in unknowns)
@@ -71,15 +71,15 @@ def framed(window: Window, nodes: Iterable[Node]) -> Window:
     )
 
 
-def shape_marks(shape: Shape, **look: Any) -> list[Mark]:
+def shape_marks(shape: DensityCurve, **look: Any) -> list[ChartMark]:
     """A curve for the density and stems for the point masses, whichever the shape has."""
-    marks: list[Mark] = [Curve(shape.x, shape.density, **look)] if len(shape.x) else []
+    marks: list[ChartMark] = [Curve(shape.x, shape.density, **look)] if len(shape.x) else []
     return [*marks, Stems(shape.values, shape.masses, **look)] if len(shape.values) else marks
 
 
-def shading(shape: Shape, pieces: np.ndarray, **look: Any) -> list[Mark]:
+def shading(shape: DensityCurve, pieces: np.ndarray, **look: Any) -> list[ChartMark]:
     """A band under the density for each piece of an interval."""
-    bands: list[Mark] = []
+    bands: list[ChartMark] = []
     for low, high in pieces if len(shape.x) else ():
         low, high = max(low, shape.x[0]), min(high, shape.x[-1])
         if low < high:
@@ -88,17 +88,17 @@ def shading(shape: Shape, pieces: np.ndarray, **look: Any) -> list[Mark]:
     return bands
 
 
-def inner_peak(shape: Shape, margin: float) -> float:
+def inner_peak(shape: DensityCurve, margin: float) -> float:
     """The greatest density, leaving out this share of the window at each end."""
     edge = margin * np.ptp(shape.x)
     inside = (shape.x >= shape.x[0] + edge) & (shape.x <= shape.x[-1] - edge)
     return float(np.nan_to_num(shape.density[inside], posinf=1e300).max(initial=0))
 
 
-def heights(shapes: Sequence[Shape], priors: Sequence[Shape] = ()) -> Window | None:
+def heights(shapes: Sequence[DensityCurve], priors: Sequence[DensityCurve] = ()) -> Window | None:
     """A range for the y axis of densities, which neither a pole at an end nor a prior's spike may flatten."""
 
-    def peak(shape: Shape) -> float:
+    def peak(shape: DensityCurve) -> float:
         density = np.nan_to_num(shape.density, posinf=1e300)
         if 1 < density.argmax() < len(density) - 2:
             return float(density.max())

@@ -12,11 +12,11 @@ from specrunner.graph.labels import levels_of
 from specrunner.language.typeset_names import figure_name
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.document.blocks import Block, Note
-from specrunner.outputs.document.charts import Band, Chart, Curve, Intervals, Mark, Panel, Rule
+from specrunner.outputs.document.charts import Band, Chart, ChartMark, Curve, Intervals, Panel, ReferenceLine
 from specrunner.outputs.plots.parameters.densities import hull, interval_of, summarised, width
 from specrunner.outputs.plots.selection import element_counts, plot_section, subjects
-from specrunner.outputs.plots.subjects import Named
 from specrunner.outputs.results import SummaryRow
+from specrunner.outputs.subjects import Named
 from specrunner.spec.outputs import PlotOutput
 
 _ROWS_IN_A_COLUMN = 50
@@ -108,7 +108,7 @@ def _chart(name: str, rows: list[_Row], analyses: Sequence[Analysis]) -> Chart:
     columns = min(_MOST_COLUMNS, math.ceil(len(labels) / _ROWS_IN_A_COLUMN))
     panels = []
     for part in np.array_split(np.array(labels, dtype=object), columns):
-        marks: list[Mark] = [Rule(0)] if low < 0 < high else []
+        marks: list[ChartMark] = [ReferenceLine(0)] if low < 0 < high else []
         here = set(part)
         for series in range(len(analyses)):
             if own := [row for row in rows if row.series == series and row.label in here]:
@@ -124,7 +124,7 @@ def _scenario_style(series: int, analyses: Sequence[Analysis]) -> dict:
 
 def _caterpillar(name: str, rows: list[_Row], analyses: Sequence[Analysis]) -> Panel:
     """A panel of very many unnamed intervals, as a band in order of their medians."""
-    marks: list[Mark] = []
+    marks: list[ChartMark] = []
     for series in range(len(analyses)):
         if own := sorted((row.median, row.low, row.high) for row in rows if row.series == series):
             median, low, high = np.transpose(own)

@@ -10,17 +10,17 @@ from specrunner.errors import NoAnswer
 from specrunner.graph.nodes import Node
 from specrunner.language.typeset_names import figure_name
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.document.blocks import Block, Symbol, Table
+from specrunner.outputs.document.blocks import Block, ResultName, Table
 from specrunner.outputs.document.charts import Chart, Panel
 from specrunner.outputs.plots.parameters import densities
 from specrunner.outputs.plots.selection import in_scenario, plot_or_note, plot_section, subjects
-from specrunner.outputs.plots.subjects import Named, scalars
 from specrunner.outputs.queries.estimates import element_estimates
 from specrunner.outputs.queries.quantities import standard_deviation
+from specrunner.outputs.subjects import Named, scalar_elements
 from specrunner.posterior.estimate import Estimate
 from specrunner.posterior.interface import Posterior
 from specrunner.posterior.joint_mode import normal_approximation
-from specrunner.posterior.measured import Measured, Shape
+from specrunner.posterior.measured import DensityCurve, Measured
 from specrunner.spec.outputs import PlotOutput
 
 _MOST_PANELS = 12
@@ -41,14 +41,14 @@ def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
 
 def _approximation(analysis: Analysis, named: Named, table_caption: str | None) -> list[Block]:
     """The figure, and a table of the normal's mean and sd beside the posterior's."""
-    chosen, posterior = scalars(named, _MOST_PANELS), analysis.posterior
+    chosen, posterior = scalar_elements(named, _MOST_PANELS), analysis.posterior
     normals = normal_approximation(analysis.model, posterior, list(chosen.values()))
     panels, rows = [], []
     for (name, node), (mode, sd) in zip(chosen.items(), normals, strict=True):
         panels.append(_panel(name, node, float(mode), float(sd), posterior))
         moments = _moment(partial(posterior.mean, node)), _moment(partial(standard_deviation, posterior, node))
         normal = Estimate(float(mode), 1e-7 * float(sd)), Estimate(float(sd), 1e-6 * float(sd))
-        rows.append((Symbol(name), *normal, *moments))
+        rows.append((ResultName(name), *normal, *moments))
     caption = "The posterior, and the normal distribution with the same joint mode and the same curvature there."
     if any(node.op not in ("unknown", "gather") for node in chosen.values()):
         caption += " An expression is approximated through its tangent at the mode."
@@ -64,7 +64,7 @@ def _panel(name: str, node: Node, mode: float, sd: float, posterior: Posterior) 
     shapes = [marginal.shape(densities.framed(window, [node]))]
     marks = densities.shape_marks(shapes[0], label="posterior")
     if sd > 0:
-        shapes.append(Shape(mode + sd * z, np.exp(-(z**2) / 2) / (sd * math.sqrt(2 * math.pi))))
+        shapes.append(DensityCurve(mode + sd * z, np.exp(-(z**2) / 2) / (sd * math.sqrt(2 * math.pi))))
         marks += densities.shape_marks(shapes[1], role="approximation", label="normal approximation")
     return Panel(tuple(marks), "", figure_name(name), "density", window, densities.heights(shapes))
 

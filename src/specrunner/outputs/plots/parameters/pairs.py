@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from specrunner import budgets_outputs as budgets
+from specrunner import budgets
 from specrunner.errors import NoAnswer
 from specrunner.graph.labels import codes_of, levels_of
 from specrunner.language.typeset_names import figure_name
@@ -14,7 +14,7 @@ from specrunner.outputs.document.blocks import Block
 from specrunner.outputs.document.charts import Chart, Histogram, Panel, Points
 from specrunner.outputs.plots.parameters.densities import Window
 from specrunner.outputs.plots.selection import plot_or_note, plot_section, subjects
-from specrunner.outputs.plots.subjects import Named, scalars
+from specrunner.outputs.subjects import Named, scalar_elements
 from specrunner.spec.outputs import PlotOutput
 
 _MOST_UNKNOWNS = 6
@@ -35,7 +35,7 @@ def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
 
 def _plot(analysis: Analysis, named: Named) -> list[Block]:
     """A grid with a histogram of each scalar on the diagonal, and a scatter of each pair below it."""
-    total, chosen = sum(node.size for node in named.values()), scalars(named, _MOST_UNKNOWNS)
+    total, chosen = sum(node.size for node in named.values()), scalar_elements(named, _MOST_UNKNOWNS)
     if len(chosen) < 2:
         raise NoAnswer("A pairs plot needs two unknowns or more.")
     posterior, names = analysis.posterior, list(map(figure_name, chosen))

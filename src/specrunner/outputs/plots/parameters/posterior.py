@@ -8,21 +8,21 @@ import numpy as np
 
 from specrunner.errors import NoAnswer, listed
 from specrunner.graph import elementwise as op
-from specrunner.graph.bounds import extent
+from specrunner.graph.bounds import value_bounds
 from specrunner.graph.labels import codes_of, levels_of, shared_levels
 from specrunner.graph.nodes import Node
 from specrunner.language.typeset_names import figure_name
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.document.blocks import Block, Note
-from specrunner.outputs.document.charts import Chart, Mark, Panel
+from specrunner.outputs.document.charts import Chart, ChartMark, Panel
 from specrunner.outputs.plots.parameters import densities
 from specrunner.outputs.plots.parameters.densities import Window, bulk, hull, width
 from specrunner.outputs.plots.parameters.forest import forests
 from specrunner.outputs.plots.selection import element_counts, plot_section, subjects
-from specrunner.outputs.plots.subjects import scalars
 from specrunner.outputs.results import SummaryRow
+from specrunner.outputs.subjects import scalar_elements
 from specrunner.posterior.interface import Posterior
-from specrunner.posterior.measured import Marginal, Shape
+from specrunner.posterior.measured import DensityCurve, Marginal
 from specrunner.spec.outputs import PlotOutput
 
 _MOST_PANELS = 12
@@ -77,7 +77,9 @@ def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
     members: dict[str, list[_Scalar]] = defaultdict(list)
     for series, (analysis, named) in enumerate(zip(analyses, by_scenario, strict=True)):
         rows = densities.summarised(analysis, output)
-        for label, node in scalars({name: x for name, x in named.items() if name in with_panels}, _MOST_PANELS).items():
+        for label, node in scalar_elements(
+            {name: x for name, x in named.items() if name in with_panels}, _MOST_PANELS
+        ).items():
             group = None if output.of else _group_of(node, analysis)
             member = _Scalar(analysis, node, series if len(analyses) > 1 else None, rows.get(label), group)
             members[figure_name(label)].append(member)
@@ -126,7 +128,7 @@ def _panel(name: str, members: list[_Scalar], remarks: _Remarks, panels: int) ->
     window = window if log else densities.framed(window, (codes_of(member.node) for member in members))
     levels = shared_levels([member.node for member in members])
 
-    def shape_of(member: _Scalar, marginal: Marginal) -> Shape:
+    def shape_of(member: _Scalar, marginal: Marginal) -> DensityCurve:
         shape = marginal.shape(window)
         if own := levels_of(member.node):
             return replace(shape, values=np.array([levels.index(own[int(code)]) for code in shape.values]))
@@ -166,7 +168,7 @@ def _panel(name: str, members: list[_Scalar], remarks: _Remarks, panels: int) ->
     )
 
 
-def _is_faint(prior: Shape, posteriors: Sequence[Shape]) -> bool:
+def _is_faint(prior: DensityCurve, posteriors: Sequence[DensityCurve]) -> bool:
     """Whether the prior's curve would lie along the axis, apart from any pole at an end."""
     top = max((densities.inner_peak(shape, 0.03) for shape in posteriors if len(shape.x)), default=0)
     return len(prior.x) > 0 and not len(prior.values) and densities.inner_peak(prior, 0.03) < _FAINTEST * top
@@ -174,7 +176,7 @@ def _is_faint(prior: Shape, posteriors: Sequence[Shape]) -> bool:
 
 def _spans_decades(member: _Scalar, marginal: Marginal) -> bool:
     """Whether the scalar is positive and so skewed that it needs a logarithmic axis."""
-    if extent(member.node)[0] < 0 or any(unknown.symbol.discrete for unknown in member.node.unknowns):
+    if value_bounds(member.node)[0] < 0 or any(unknown.symbol.discrete for unknown in member.node.unknowns):
         return False
     median, high = (float(marginal.quantile(q).value) for q in (0.5, 0.975))
     return high > _SKEW_FOR_LOG_AXIS * median and float(marginal.quantile(0.0005).value) > 0
@@ -206,7 +208,7 @@ def _priors(
     return priors
 
 
-def _prior_marks(priors: list[tuple[_Scalar, Shape]], scenarios: int) -> list[Mark]:
+def _prior_marks(priors: list[tuple[_Scalar, DensityCurve]], scenarios: int) -> list[ChartMark]:
     """One prior if all scenarios share it, and otherwise each scenario's own."""
     if len(priors) == scenarios and all(_alike(priors[0][1], shape) for _, shape in priors[1:]):
         return densities.shape_marks(priors[0][1], role="prior", label="prior")
@@ -219,6 +221,6 @@ def _prior_marks(priors: list[tuple[_Scalar, Shape]], scenarios: int) -> list[Ma
     ]
 
 
-def _alike(first: Shape, second: Shape) -> bool:
+def _alike(first: DensityCurve, second: DensityCurve) -> bool:
     pairs = zip(vars(first).values(), vars(second).values(), strict=True)
     return all(a.shape == b.shape and np.allclose(a, b, rtol=1e-4, atol=0, equal_nan=True) for a, b in pairs)

@@ -10,7 +10,7 @@ from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.document.blocks import Block
 from specrunner.outputs.document.charts import Chart, Curve, Panel
 from specrunner.outputs.plots.selection import in_scenario, plot_section, subjects
-from specrunner.outputs.plots.subjects import Named, scalars
+from specrunner.outputs.subjects import Named, scalar_elements
 from specrunner.spec.outputs import PlotOutput
 
 _MOST_PANELS = 12
@@ -43,6 +43,6 @@ def _chart(analysis: Analysis, analyses: Sequence[Analysis], named: Named) -> Ch
 
 def _fair_share(named: Named) -> Named:
     """The elements to trace, taken from every name in turn, so that a long vector does not crowd out the rest."""
-    elements = [list(scalars({name: node}, _MOST_PANELS).items()) for name, node in named.items()]
+    elements = [list(scalar_elements({name: node}, _MOST_PANELS).items()) for name, node in named.items()]
     ranked = sorted((rank, place) for place, own in enumerate(elements) for rank in range(len(own)))[:_MOST_PANELS]
     return dict(elements[place][rank] for rank, place in sorted(ranked, key=lambda pair: pair[::-1]))

@@ -14,9 +14,9 @@ from specrunner.model.distributions import Distribution, Standard, is_family
 from specrunner.model.records import Observation
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.plots.predictive.predictors import Column, column_of, columns_under
-from specrunner.outputs.plots.subjects import name_of
 from specrunner.outputs.responses.mean_response import mean_response
 from specrunner.outputs.responses.observed import filtered_like, has_lag, recorded
+from specrunner.outputs.subjects import name_of
 
 _GRID_POINTS = 50
 

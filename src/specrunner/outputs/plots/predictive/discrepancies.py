@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from specrunner import budgets_outputs as budgets
+from specrunner import budgets
 from specrunner.errors import listed
 from specrunner.outputs.document.blocks import Block, Paragraph, Prose, Table
 from specrunner.outputs.plots.predictive.responses import ObservedSeries

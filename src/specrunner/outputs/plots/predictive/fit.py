@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from specrunner import budgets_outputs as budgets
+from specrunner import budgets
 from specrunner.errors import NoAnswer, SpecError
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import select, total
@@ -16,12 +16,12 @@ from specrunner.graph.axes import Axis, fresh_axis
 from specrunner.graph.nodes import ONE, Node, array
 from specrunner.language.typeset_names import figure_name
 from specrunner.model.distributions import Distribution, Finite, is_family
-from specrunner.model.prediction.new_rows import UNSEEN, NewRows, Rewriting
+from specrunner.model.prediction.new_rows import UNSEEN, NewRows, RowRewriter
 from specrunner.model.prediction.predictor import Predictor
 from specrunner.model.records import Observation
 from specrunner.outputs.analysis import Analysis, wherever_possible
 from specrunner.outputs.document.blocks import Block
-from specrunner.outputs.document.charts import Band, Chart, Curve, Mark, Panel, Points
+from specrunner.outputs.document.charts import Band, Chart, ChartMark, Curve, Panel, Points
 from specrunner.outputs.plots.predictive.abscissa import Abscissa, abscissa, trials_of
 from specrunner.outputs.plots.predictive.predictors import MOST_GROUPS, Column, described, grouping, rows_with
 from specrunner.outputs.plots.predictive.replicates import boxes
@@ -86,7 +86,7 @@ def _at_new_rows(
         inputs |= {column.name: column.as_input(value) for column, value in zip(split, values, strict=True)}
         inputs |= {column.name: UNSEEN for column in unseen} | {x.varied.name: x.varied.as_input(x.grid, (axis,))}
         rows = NewRows(inputs, dict.fromkeys(inputs, output.span), output.span, axis)
-        rewriting = Rewriting(Predictor(analysis.model), rows, analysis.model.values[line.name], 1, set())
+        rewriting = RowRewriter(Predictor(analysis.model), rows, analysis.model.values[line.name], 1, set())
         law = line.distribution.map(rewriting.visit)
         if rewriting.steps:
             raise SpecError(output.span, "A lag ties each row to the one before it.")
@@ -137,7 +137,7 @@ def _quantiles(analysis: Analysis, node: Node, count: int) -> np.ndarray:
     return np.broadcast_to(found, (3, count))
 
 
-def _ribbon(x: np.ndarray, ends: np.ndarray, apart: bool, **look: Any) -> Mark:
+def _ribbon(x: np.ndarray, ends: np.ndarray, apart: bool, **look: Any) -> ChartMark:
     """A band between the outer `ends`; if `apart`, a box at each x."""
     return boxes(x, ends[0], ends[2], **look) if apart else Band(x, ends[0], ends[2], **look)
 
@@ -168,7 +168,7 @@ def _plot(analysis: Analysis, line: Observation, x: Abscissa | None, output: Plo
 
 def _responses(
     analysis: Analysis, line: Observation, x: Abscissa, groups: list[_Predictions], index: int
-) -> list[Mark]:
+) -> list[ChartMark]:
     """The marks of one group: the range of a new observation, the mean response, and the data."""
     group, alone, apart = groups[index], len(groups) == 1, bool(x.categories)
     series, trials, marks = None if alone else index, trials_of(group.law), []
@@ -200,14 +200,14 @@ def _responses(
     return [*marks, data, *([bounds] if censored.any() else [])]
 
 
-def _probabilities(analysis: Analysis, line: Observation, x: Abscissa, group: _Predictions) -> list[Mark]:
+def _probabilities(analysis: Analysis, line: Observation, x: Abscissa, group: _Predictions) -> list[ChartMark]:
     """The marks of a categorical response: each category's probability, and its share in bins of the data."""
     law, y, known = group.law, recorded(line, line.value), np.isfinite(x.values)
     assert isinstance(law, Finite)
     places, y = x.values[known], y[known]
     edges = np.unique(places) if len(np.unique(places)) <= 12 else np.quantile(places, np.arange(6) / 6)
     _, bins, counts = np.unique(np.searchsorted(edges, places, "right"), return_inverse=True, return_counts=True)
-    marks: list[Mark] = []
+    marks: list[ChartMark] = []
     for series, (value, label) in enumerate(categories_of(line).items()):
         chance = total(op.mul(op.compare("==", law.values, value), law.probabilities), [law.axis])
         ends = _quantiles(analysis, chance, len(group.x))

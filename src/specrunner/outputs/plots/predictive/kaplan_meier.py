@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from specrunner import budgets_outputs as budgets
+from specrunner import budgets
 from specrunner.model.records import Observation
 from specrunner.outputs.responses.observed import recorded
 

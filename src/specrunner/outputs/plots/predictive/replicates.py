@@ -8,12 +8,12 @@ import numpy as np
 
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element
-from specrunner.graph.bounds import extent
+from specrunner.graph.bounds import value_bounds
 from specrunner.language.typeset_names import figure_name
 from specrunner.model.records import Observation
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.document.blocks import Block, Note, Prose, Symbol, Table
-from specrunner.outputs.document.charts import Band, Chart, Curve, Mark, Panel, Points, Rule
+from specrunner.outputs.document.blocks import Block, Note, Prose, ResultName, Table
+from specrunner.outputs.document.charts import Band, Chart, ChartMark, Curve, Panel, Points, ReferenceLine
 from specrunner.outputs.plots.parameters import densities
 from specrunner.outputs.plots.predictive.discrepancies import TAIL_HEADERS, simulate, statistics_table
 from specrunner.outputs.plots.predictive.kaplan_meier import kaplan_meier, lifetimes
@@ -22,7 +22,7 @@ from specrunner.outputs.plots.selection import lines_of, plot_or_note, plot_sect
 from specrunner.outputs.responses.observed import has_lag
 from specrunner.outputs.results import interval_name
 from specrunner.posterior.estimate import Estimate
-from specrunner.posterior.from_draws.smoothing import Smoother
+from specrunner.posterior.from_draws.smoothing import KernelSmoother
 from specrunner.posterior.interface import Posterior
 from specrunner.spec.outputs import PlotOutput
 
@@ -70,12 +70,12 @@ def _single_values(name: str, responses: list[ObservedSeries], source: Posterior
             shape = type(shape)(values=np.searchsorted(codes, shape.values), masses=shape.masses)
         marks = densities.shape_marks(shape, label="predictive distribution")
         label = "observed" if response.completed is None else "observed bound"
-        marks.append(Rule(codes.index(value) if codes else value, role="observed", label=label))
+        marks.append(ReferenceLine(codes.index(value) if codes else value, role="observed", label=label))
         y_label, categories = "density" if len(shape.x) else "probability", tuple(response.categories.values())
         panels.append(Panel(tuple(marks), "", figure_name(response.name), y_label, categories=categories))
         tails = [source.mean(op.compare(sign, replicate, value)) for sign in (("==",) if codes else ("<=", ">="))]
         cells = (Estimate(float(tail.value), float(tail.error), drawn=tail.drawn) for tail in tails)
-        rows.append((Symbol(response.name), response.categories.get(value, value), *cells))
+        rows.append((ResultName(response.name), response.categories.get(value, value), *cells))
     header = ("", "observed", *(("P(replicate = observed)",) if responses[0].categories else TAIL_HEADERS))
     caption = f"The observed {figure_name(responses[0].line.name)}, and the distribution of a replicate of it."
     return [Chart(name, tuple(panels), caption), Table(header, tuple(rows), terse=True)]
@@ -113,7 +113,7 @@ def boxes(x: np.ndarray, low: np.ndarray, high: np.ndarray, **look: Any) -> Band
     return Band(edges, low, high, **look)
 
 
-def _ranges(x: np.ndarray, draws: np.ndarray, level: float) -> list[Mark]:
+def _ranges(x: np.ndarray, draws: np.ndarray, level: float) -> list[ChartMark]:
     """Boxes for the central `level` of the draws at each x, and darker ones for their central half."""
     ends = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2, 0.25, 0.75], axis=0, method="nearest")
     # A range of no width must still be seen.
@@ -166,7 +166,7 @@ def _shapes(response: ObservedSeries, observed: np.ndarray, replicates: np.ndarr
     reach = own + _FURTHEST * (np.ptp(own) or 1) * np.array([-1, 1])
     ends = np.quantile(np.nan_to_num(some), [0.1, 0.9], method="nearest").clip(*reach)
     low, high = min(own[0], ends[0]), max(own[1], ends[1])
-    support, margin = extent(response.replicate), 0.25 * (high - low or 1)
+    support, margin = value_bounds(response.replicate), 0.25 * (high - low or 1)
     x = np.linspace(max(low - margin, support[0]), min(high + margin, support[1]), 250)
     spread = min(observed.std(), np.ptp(np.quantile(observed, [0.25, 0.75])) / 1.34)
     bandwidth = max(0.9 * spread * len(observed) ** -0.2, (x[-1] - x[0]) / 200)
@@ -176,7 +176,7 @@ def _shapes(response: ObservedSeries, observed: np.ndarray, replicates: np.ndarr
         copies = Curve(x, _cumulative(some, x), True, role="replicate", label="replicates")
         data = Curve(steps, _cumulative(observed[None], steps)[0], True, role="observed", label="observed")
         return Panel((copies, data), "", name, "share at or below"), f"the data and {len(some)} replicates, cumulated"
-    smoother = Smoother(bandwidth, *support)
+    smoother = KernelSmoother(bandwidth, *support)
     copies = Curve(x, [smoother.density(x, row) for row in some], role="replicate", label="replicates")
     data = Curve(x, smoother.density(x, observed), role="observed", label="observed")
     return Panel((copies, data), "", name, "density", y_ticks=False), f"the data and {len(some)} replicates, smoothed"
@@ -185,7 +185,7 @@ def _shapes(response: ObservedSeries, observed: np.ndarray, replicates: np.ndarr
 def _survival(response: ObservedSeries, replicates: np.ndarray) -> tuple[Panel, str]:
     rows, some = lifetimes(response.line), _sorted_sample(replicates)
     first, last = rows[:, 0].min(), rows[:, 0].max()
-    x = np.linspace(0 if extent(response.replicate)[0] >= 0 else first - 0.1 * (last - first), last, 200)
+    x = np.linspace(0 if value_bounds(response.replicate)[0] >= 0 else first - 0.1 * (last - first), last, 200)
     copies = Curve(x, 1 - _cumulative(some, x), True, role="replicate", label="replicates")
     data = Curve(*kaplan_meier(rows, x[0]), True, role="observed", label="observed (Kaplan-Meier)")
     panel = Panel((copies, data), "", figure_name(response.name), "share beyond", y_range=(0, 1.02))

@@ -6,32 +6,32 @@ from functools import partial
 
 import numpy as np
 
-from specrunner import budgets_outputs as budgets
+from specrunner import budgets
 from specrunner.errors import NoAnswer, SpecError, suggestion
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import dot, element, select, substitute
 from specrunner.graph.axes import Axis, fresh_axis, label_text
-from specrunner.graph.bounds import extent
+from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.labels import label_at, levels_of
 from specrunner.graph.nodes import ZERO, Node, array, number, walk
 from specrunner.language.typeset_names import figure_name
 from specrunner.model.build.row_conditions import section_data
 from specrunner.model.build.scenario import data_needed
+from specrunner.model.distributions.variables import placeholder
 from specrunner.model.prediction.new_rows import UNSEEN
 from specrunner.model.prediction.predictor import Predictor
 from specrunner.model.records import Observation
-from specrunner.model.statements.binding import placeholder
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.document.blocks import Block
-from specrunner.outputs.document.charts import Band, Chart, Curve, Mark, Panel, Points
+from specrunner.outputs.document.charts import Band, Chart, ChartMark, Curve, Panel, Points
 from specrunner.outputs.plots.predictive.kaplan_meier import kaplan_meier, lifetimes
 from specrunner.outputs.plots.predictive.predictors import columns_under, described, grouping, rows_with
 from specrunner.outputs.plots.selection import lines_of, plot_or_note, plot_section
 from specrunner.outputs.responses.new_inputs import new_rows, refuse_flaws
 from specrunner.outputs.responses.observed import by_row
 from specrunner.outputs.results import interval_name
-from specrunner.posterior.from_draws.sample import at_places
+from specrunner.posterior.from_draws.sample import elements_at
 from specrunner.spec.outputs import PlotOutput
 
 _TIMES = 60
@@ -129,7 +129,7 @@ def _in_groups(analysis: Analysis, line: Observation, times: Node) -> Iterator[_
         if len(np.unique(risk[rows])) > most:
             rows = rows[((np.arange(most) + 0.5) * len(rows) / most).astype(int)]
         _, first, counts = np.unique(risk[rows], return_index=True, return_counts=True)
-        curves = at_places(survival, rows[first], survival) if survival.axes else op.spread(survival, [fresh_axis(1)])
+        curves = elements_at(survival, rows[first], survival) if survival.axes else op.spread(survival, [fresh_axis(1)])
         weights = array(counts / counts.sum(), curves.axes)
         yield _Group(described(split, values), dot(substitute(curves, {time: times}), weights, curves.axes[0]), belong)
 
@@ -139,7 +139,7 @@ def _plot(analysis: Analysis, line: Observation, output: PlotOutput) -> list[Blo
         raise NoAnswer("Its distribution has no formula for the chance of exceeding a value.")
     data, level, posterior = lifetimes(line), analysis.spec.report.level, analysis.posterior
     first, last = data[:, 0].min(), data[:, 0].max()
-    start = 0 if extent(line.distribution.support()[0])[0] >= 0 or first > 0 else first - 0.1 * (last - first)
+    start = 0 if value_bounds(line.distribution.support()[0])[0] >= 0 or first > 0 else first - 0.1 * (last - first)
     # Closer together near the start, where a hazard may be steep.
     grid = start + 1.05 * (last - start or 1) * np.linspace(0, 1, _TIMES) ** 1.5
     times = array(grid, (fresh_axis(_TIMES),))
@@ -148,7 +148,7 @@ def _plot(analysis: Analysis, line: Observation, output: PlotOutput) -> list[Blo
         [group.survival for group in groups], min(budgets.SURVIVAL_PLOT_DRAWS, posterior.draw_count)
     )
     matched = all(group.rows.sum() > 1 for group in groups) or not output.at
-    marks: list[Mark] = [] if matched else _observed(data, start, None, "Kaplan-Meier, all rows")
+    marks: list[ChartMark] = [] if matched else _observed(data, start, None, "Kaplan-Meier, all rows")
     for index, (group, curves) in enumerate(zip(groups, draws, strict=True)):
         series = index if len(groups) > 1 else None
         low, high = np.quantile(curves, [(1 - level) / 2, (1 + level) / 2], axis=0)
@@ -165,7 +165,7 @@ def _plot(analysis: Analysis, line: Observation, output: PlotOutput) -> list[Blo
     return [Chart(f"survival-{line.name}", (panel,), caption)]
 
 
-def _observed(data: np.ndarray, start: float, series: int | None, label: str) -> list[Mark]:
+def _observed(data: np.ndarray, start: float, series: int | None, label: str) -> list[ChartMark]:
     """The Kaplan-Meier steps, with a dot at each censored time."""
     times, survival = kaplan_meier(data, start)
     ticks, step = np.unique(data[data[:, 1] != 0, 0]), 1 + len(times) // 2000

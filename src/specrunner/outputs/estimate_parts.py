@@ -10,7 +10,7 @@ def is_number(value: Any) -> bool:
     return isinstance(value, int | float)
 
 
-def parts(estimate: Estimate) -> dict[Any, Estimate]:
+def parts_of(estimate: Estimate) -> dict[Any, Estimate]:
     """The estimates inside a list or mapping, by label or else by position."""
     value = estimate.value
     keys = list(value) if isinstance(value, Mapping) else range(len(value))

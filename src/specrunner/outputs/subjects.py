@@ -58,7 +58,7 @@ def subject(expression: syntax.Expression, analysis: Analysis) -> Node:
     return analysis.once(("subject", expression), lowered)
 
 
-def scalars(named: Named, most: int) -> Named:
+def scalar_elements(named: Named, most: int) -> Named:
     """The first `most` elements, each under its own name. Of a correlation matrix, those above the diagonal."""
     elements = (
         (label, element(node, index))

@@ -1,0 +1,436 @@
+"""Every threshold that chooses a method or a precision, with its reason. `limits` bounds what a spec may ask for."""
+
+# The graph
+
+# A short list of expressions becomes a chain of `where`, through which kernels can still be read.
+LONGEST_WHERE_CHAIN = 40
+# Arithmetic on written numbers is done as the graph is built, until the fractions grow this long.
+MOST_FOLDED_BITS = 1000
+# Likewise for whole powers of written numbers.
+HIGHEST_FOLDED_POWER = 64
+# Draws are evaluated in chunks whose widest array has about this many elements, so that it stays in the cache.
+EVALUATION_CHUNK_ELEMENTS = 200_000
+# Decimals are exact in a spec, so 0.1 * 3 equals 0.3: floats a few roundings apart are the same value.
+SAME_DECIMAL_TOLERANCE = 2e-15
+# A sum of constants may be a decimal as people write them, which has at most this many digits.
+SHORT_DECIMAL_DIGITS = 12
+# It is taken for that decimal if it is no further away than the rounding of its two operands explains.
+SUM_ROUNDING_TOLERANCE = 5e-16
+
+# The compiler
+
+# Factorisations up to this size are written out as arithmetic, which compiles. The code grows with the size.
+LARGEST_UNROLLED_MATRIX = 8
+# On fewer elements the C library's exp and log are as quick as our vectorised ones, and quicker to compile.
+FEWEST_VECTORISED_ELEMENTS = 32
+# The relative step for the gradient of a function that only NumPy has: the cube root of the rounding error.
+CENTRAL_DIFFERENCE_STEP = 1e-5
+# The relative step for the slope of a CDF along its shape, which is one-sided to save a call.
+CDF_SHAPE_DIFFERENCE_STEP = 1e-7
+# Above this, a difference of two log gammas loses more digits than Stirling's series does.
+STIRLING_SERIES_FROM = 1e4
+
+# Beliefs
+BELIEF_TOLERANCE = 1e-6  # the relative error allowed in each tail probability; a belief that misses it is refused
+BELIEF_ROUND_DIGITS = 9  # a solution this short is a round number, and is used as an exact one
+BELIEF_REFINEMENTS = 4  # with 48 points each, these narrow the bracket until interpolation is exact to rounding
+
+# Normalising constants of custom densities
+NORMALISER_OPERATIONS = 2e9  # for adaptive quadrature of a density in one variable, which must not fail
+JOINT_NORMALISER_OPERATIONS = 1e8  # less for a joint prior without parents, whose constant only the evidence needs
+NORMALISER_TRIAL_POINTS = 6  # a constant that is the same at this many values of the parents does not depend on them
+NORMALISER_AGREEMENT = 1e-9  # log constants this close are equal, to the accuracy of the quadrature
+NORMALISER_SUMMED_STATES = 2000  # a support this short is summed in full, which is exact
+NORMALISER_FEWEST_STATES = 300  # of the window that stands for a longer support; a wider one checks it
+NORMALISER_RULE_POINTS = 240  # of the fixed double-exponential rule, which is evaluated at every step of a sampler
+NORMALISER_CHECK_FINENESS = 1.5  # the rule that checks the fixed one has this many times its points
+INTRINSIC_PRIOR_ELEMENTS = 3000  # the rank of a Gaussian form comes from a dense SVD, which takes seconds beyond this
+
+# Random draws
+LARGEST_DRAWN_COUNT = 1e15  # beyond this mean, a count's spread is lost in rounding and NumPy's generators fail
+RECOMPUTED_SERIES_ROWS = 300  # a replicate whose rows each need the whole series again costs the square of this
+
+# Elimination
+ELIMINATION_STEPS = 400  # far more than any model that can be solved takes, so only a guard against a loop
+SUMMANDS_PER_TERM = 2000  # a term that opens into more is left whole, and so is recognised as no kernel
+CASES_PER_TERM = 128  # nested choices double the cases in which a kernel must be recognised
+POLYNOMIAL_DEGREE = 24  # powers of a sum are expanded up to here; beyond it the coefficients cancel badly
+REGION_PIECES = 64  # an event of more intervals costs more as CDFs than on a grid
+REGION_SOLVING_STEPS = 1280  # each abs or where doubles the work of solving an event
+ELEMENTS_SPLIT_TO_ELIMINATE = 24  # a vector up to this long is tried again element by element
+ELEMENTS_WRITTEN_OUT = 64  # a longer term stays one array, though it then seems to link all its unknowns
+STATES_SUMMED = 5000  # a discrete unknown with more values is treated as unbounded
+DENSE_GAUSSIAN_BLOCK = 1500  # QR is cubic in the size of the block, and is repeated at every node
+DESIGN_MATRIX_CELLS = 60_000_000  # about half a gigabyte
+RANK_TOLERANCE = 1e-14  # the smallest singular value of a design with unit columns that is not rounding error
+FEWEST_ROWS_MERGED = 200  # below this, looking for identical rows costs more than it saves
+DISTINCT_ROW_SHARE = 0.8  # with a larger share of distinct rows, merging saves nothing
+
+# The choice of method
+# Operations that quadrature may take: about as long as sampling would, and ten times that if the spec asks for it.
+# Under mcmc it only checks that an improper prior has a proper posterior.
+QUADRATURE_OPERATIONS = {"auto": 6e9, "mcmc": 1e9, "exact": 6e10, "quadrature": 6e10}
+UNKNOWNS_LEFT_UNELIMINATED = 2  # so few are cheap on a grid, and SymPy does best with the density as it was written
+MIXTURE_BRANCHES = 32  # each combination of switches is eliminated and integrated apart
+PIECEWISE_CUTS = 12  # each kink doubles the pieces of a density
+STATES_LISTED_UNSUMMED = 2**14  # up to here one table is quicker than summing unknowns out one by one
+NOMINAL_STATE_COUNT = 1000  # what a long or unbounded count is taken to cost when two plans are compared
+LOG_NODES_PER_DIMENSION = 4  # about 55 nodes, for the same comparison
+NORMALISER_TOLERANCE = 1e-7  # how far a finer rule may move the log normaliser of a custom density
+PROBE_DRAWS = 400  # enough for a rough quantile or mean that steers a method
+EXACT_REFITS, MOST_REFITS, FEWEST_REFITS = 40, 25, 5  # solving again without a row: seconds in all if integrated,
+REFIT_WORK = 3e10  # and if sampled, as often within that range as this much work allows
+
+# Queries of an integrated posterior
+INDEPENDENT_DRAWS = 20_000  # a probability to about ±0.003, where a query has no grid
+EXPORTED_INDEPENDENT_DRAWS = 4000  # as many as ArviZ's users expect
+QUERY_OPERATIONS = (2e9, 1e10)  # the least and most for one query's grid: seconds, past which draws are better
+QUERY_DENSITY_EVALUATIONS = 4e4  # within that range, a query may evaluate the density so many times
+STATES_REINTEGRATED = 128  # a query that needs a larger grid than the posterior's needs it for each state
+ELEMENTS_REINTEGRATED = 20  # the longest discrete or hierarchical vector that a query may make unknown again
+INDEPENDENT_ELEMENTS_REINTEGRATED = 4  # the same for any other vector, each element of which is a dimension
+ELEMENTS_QUERIED_APART = 40  # each element of a vector may get a grid of its own
+ELEMENTS_SUMMARISED_APART = 8  # the same for a summary, for which draws are good enough
+ELEMENTS_SHARING_A_MARGINAL = 6  # with more, one element is found sooner alone than with its vector
+CHANGE_OF_VARIABLES_TOLERANCE = 2e-6  # on the log mass, which two grids of six digits must both give
+CLOSED_FORM_TOLERANCE = 1e-6  # a closed integral must agree with quadrature to the digits that quadrature has
+EXPECTATION_STEPS = 2000  # a guard against a loop
+FEW_STATES = 4  # summing over so few values is cheaper than any other rule
+COVARIANCE_SLOPE_CELLS = 5_000_000  # the Jacobian of an affine expression is held whole
+QUERY_CELLS = 4_000_000  # the largest array of nodes or states by elements that a query holds
+TABLE_VALUES_AS_EVENTS = 64  # up to here each value's probability is found alone, which keeps its closed form
+POINT_MASSES = 200  # each point mass is an expectation of its own
+POINT_MASS_DRAWS = 4000  # a value that repeats among these is a point mass
+COUNT_RANGES = (64, 512, 4096)  # how many values of a predicted count are listed, tried in turn
+UNLISTED_COUNT_MASS = 1e-4  # the mass that may lie beyond them
+UNLISTED_DISCRETE_MASS = 1e-3  # the mass that may lie where a grid treats a count as continuous
+NEGLIGIBLE_PROBABILITY = 1e-12  # below the error of quadrature
+NEGLIGIBLE_LOG_MASS = 45  # a subdomain this far below the whole changes no digit
+MIXTURE_CDF_TOLERANCE = 1e-4  # rules that differ by more cannot resolve the conditional distribution
+COARSE_RULE_TOLERANCE = 3e-7  # a coarse rule that agrees this well serves for a summary
+CHEBYSHEV_SERIES_CELLS = 3000  # with more nodes by elements, a series is quicker than the mixture itself
+ROUGH_MARGINAL_TOLERANCE = 1e-9  # for summaries and plots
+FINE_MARGINAL_TOLERANCE = 1e-13  # for answers
+MIXTURE_WEIGHT_DROPPED = 1e-22  # the total weight of the nodes that an answer's mixture leaves out
+TAIL_OVER_UNLISTED_MASS = 30  # a quantile's tail must hold this many times the mass that the rule leaves out
+MONOTONE_TURNS = 8  # a function that turns more often is left to draws
+SUMMARY_GRID_NODES = 20_000  # on a grid with more nodes than this,
+SUMMARY_GRID_OPERATIONS = 2.5e8  # and more work than this, each row of a summary would take most of a second
+SUMMARY_OPERATIONS_PER_NODE = 400  # the work of a row's quantiles, beside that of the density
+
+# The sampler's form of a model
+FIRST_COUNT_WINDOW = 100  # the values over which an unbounded count is summed at first
+COUNT_WINDOW_GROWTH = 7  # so that there is only one more try
+WIDEST_COUNT_WINDOW = 1000  # past this NUTS moves the count itself
+COUNT_WINDOW_EDGE_MASS = 1e-7  # the mass allowed in the outer quarter of a window
+ELEMENTS_SUMMED_IN_TURN = 64  # the longest discrete vector that is summed, or jumped over, element by element
+SWITCH_STATES = 4  # a discrete unknown with more values is not taken for a switch
+SUMMED_CELLS = 3_000_000  # the largest array that summing out an unknown may put into the gradient
+JOINTLY_SUMMED_CELLS = 40_000  # the same where elements share a term, or where jumps could serve instead
+JUMP_COORDINATES = 80  # each state's approximation is quadratic in the continuous coordinates
+OVERRATED_PRECISION = 4  # centring by data this much weaker than was thought can hide a funnel
+CENTRED_SCALE_RATIO = 5  # a scale that never falls this many times below its median has no funnel
+CENTRED_SHRINKAGE = 0.7  # effects whose sd is below this share of their prior's are held by the data
+
+# Attempts at sampling. Work is counted in operations of a nanosecond or two, so no clock is read.
+SAMPLING_ATTEMPTS = 6  # enough to try each remedy once
+SAMPLING_WORK = 8e10  # a minute or so on two cores
+WORK_PER_GRADIENT = 500  # the overhead of one leapfrog step in compiled code
+WORK_PER_COORDINATE = 10  # and for each coordinate; five times that with a low-rank mass matrix
+WORK_PER_JUMP = 10_000  # one density call from the jump sampler, which is in Python
+WORK_PER_PYTHON_GRADIENT = 40_000  # a gradient through Numba's wrapper
+WORK_PER_PYMC_DRAW = 1_000_000  # one sweep of PyMC's step methods
+SMALL_MODEL_COORDINATES = 40  # up to here nutpie's own low-rank adaptation is quick
+SMALL_MODEL_WORK = 10_000  # with a gradient this cheap, more draws cost less than starting the process
+SMALL_MODEL_DRAWS, LARGE_MODEL_DRAWS = 10_000, 4000  # over all chains
+LONG_WARMUP, SHORT_WARMUP, LONGEST_WARMUP = 1000, 400, 2000  # nutpie adapts in 400; small models can afford more
+SMALL_MODEL_TARGET_ACCEPT, LARGE_MODEL_TARGET_ACCEPT = 0.9, 0.8  # short steps are cheap in a small model
+RETRY_TARGET_ACCEPT, HIGHEST_TARGET_ACCEPT = 0.95, 0.99  # the usual remedies for divergences
+CENTRING_PILOT_WARMUP, CENTRING_PILOT_DRAWS = 60, 50  # enough to see how much the data say of each group
+RETRY_DRAWS_PER_CHAIN = 50_000  # the most that a retry takes,
+RETRY_DRAWS_FACTOR = 8  # and the most by which it multiplies them
+SAMPLE_CACHE_BYTES = 500_000_000  # a few hundred runs
+
+# When draws are trusted
+LARGEST_R_HAT, SMALLEST_ESS = 1.01, 400  # as Vehtari and others (2021) advise
+TOLERATED_DIVERGENCES = 0.001  # as a share of the draws: too few to move an answer
+STUCK_R_HAT = 1.3  # chains this far apart will not meet under other settings
+STUCK_ESS = 50  # chains with fewer barely move, and get the other mass matrix
+DISAGREEING_R_HAT = 1.1  # above this the advice is about the model, not about more draws
+LOG_DENSITY_R_HAT, SETTLED_ESS = 1.05, 100  # the log density mixes slowly, and is held only to these
+ELEMENTS_COMPARED_ACROSS_ATTEMPTS = 40  # longer vectors are group effects, which have no modes of their own
+
+# Jumps between discrete states
+JUMP_APPROXIMATIONS = 20_000  # normal approximations are made for so many states,
+JUMP_APPROXIMATION_VALUES = 20_000_000  # or until they hold so many numbers,
+JUMP_APPROXIMATION_WORK = 5e10  # or have cost so much; later states borrow the best one
+HMC_PATH_LENGTH = 1.5  # about a quarter turn of a standard normal, which gives an independent draw
+HMC_LEAPFROG_STEPS = 40  # a bound for when the step size has collapsed
+HMC_DIVERGENT_ENERGY = 1000  # as in Stan
+INDEPENDENCE_JUMPS = 2  # proposals from the table of known states, for each draw
+INDEPENDENCE_TEMPERING = 0.8  # flattens that table, whose masses are only approximate
+NOTICEABLE_STATE_SHARE = 0.02  # a state that may hold this much of the mass must be visited
+
+# Whether an integral is finite
+LEVEL_EXPONENT = -1e-4  # mass that shrinks more slowly than this along a ray cannot be told from a plateau
+STEEP_EXPONENT = -0.5  # mass that shrinks this fast at a ray's far end needs no closer look
+EXPLOSIVE_EXPONENT = 1e4  # beyond this, growth is faster than any power, and not a rounding error
+STRAIGHT_TOLERANCE = 1e-4  # successive slopes this close lie on one power law
+STRAIGHT_STEPS = 5  # so many equal slopes in a row do not come from rounding
+CANCELLING_MAGNITUDE = 3e13  # terms this large that nearly cancel leave no digit of a log density
+POLE_REACH = 22  # within e^-22 of a pole, floats no longer say how near it a point is
+DIRECTION_REACH = 16  # a direction that was found numerically holds to about seven digits
+POLES_FOLLOWED = 64  # a vector of ratios can have a pole for each row; a spread of them speaks for the rest
+ELEMENTS_TIMES_WIDTH_FOLLOWED = 20_000  # keeps the rays along a long vector to some hundredths of a second
+DIAGONAL_DIMENSIONS = 3  # the diagonals number 3^d - 1
+TYPICAL_VALUES = 200  # posterior values among which the origins of rays are chosen
+CONDITION_ORIGINS = 16  # so that some are likely to meet the condition; without one, two are enough
+IMPROPER_COORDINATES = 300  # each takes two rays, and a column in a dense matrix of scores
+SCORE_MATRIX_CELLS = 20_000_000  # its singular values take about a second
+SEPARATION_ROUNDS = 8  # linear programs tried in search of a separating plane
+STATES_FOLLOWED = 64  # a moment's tails are judged on a spread of so many listed states
+
+# Grids
+GRID_DIMENSIONS = 3  # a lattice in four takes longer than sampling
+GRID_STATES = 2**20  # combinations of discrete unknowns that one table may list
+GRID_CUTS = 4  # each constraint or threshold that is cut at can double the grids
+LATTICE_MODES = 8  # each mode takes a lattice of its own
+EXPECTED_NODES = (1, 1000, 6000, 30_000)  # by dimension, to give up before starting on a grid that is too costly
+NODE_DEPTH = 75.0  # nodes this many nats below the heaviest are dropped
+CROWDED_NODE_DEPTH = 32.0  # the same where there are very many, which still leaves fourteen digits
+CROWDED_NODES = 200_000  # what counts as very many
+LISTED_COUNT_VALUES = 1024  # a count with a longer range gets a window
+COUNT_WINDOWS = (64, 256, 1024, 4096)  # tried in turn; past the last, a sum is its integral to over six digits
+LONE_COUNT_WINDOWS = (4096, 2**18)  # the same for a count that is the only unknown, and so is cheap to list
+COUNT_EDGE_DEPTH = 42  # a window is wide enough if its edges are this many nats below the heaviest state
+COUNT_TAIL_DEPTH = 8  # an integrated tail this many nats lighter than the window adds no error that shows
+RULES_AGREE = 1e-5  # the rules differ by the coarse one's error; the fine one has half as many digits again
+REFITTED_RULES_AGREE = 1e-4  # enough on a grid that was fitted to the integrand
+CLOSED_SUM_TERMS = 5000  # a longer sum over states gets no closed form
+
+# Answers from draws
+FEWEST_DRAWS_IN_CONDITION = 100  # fewer give no usable standard error
+HELD_DRAW_VALUES = 4_000_000  # an expression with more draws times elements is streamed
+STREAMED_QUANTILE_DRAWS = 2000  # the fewest draws that the quantiles of such an expression use
+MEAN_BATCHES = 32  # batch means give its standard errors, to about an eighth
+FEWEST_DRAWS_SMOOTHED = 30  # fewer draws between the point masses are taken for point masses too
+DRAWN_TABLE_ROWS = 2000  # beyond this most rows rest on a few draws each
+HDI_SHARES = 150  # the steps in which an HDI's mass is shared out between modes
+PARETO_K_FOR_MEAN = 0.7  # above it, the mean of the draws is not to be trusted (Vehtari et al., 2024)
+
+# The search for modes
+
+# A peak whose mass is this many nats below the largest cannot show in a float.
+NEGLIGIBLE_NATS = 40.0
+# Each local maximum of a scan costs a climb, so only the highest are followed.
+MOST_SCANNED_PEAKS = 16
+# A climb for a lattice or a chain stops once a step gains less than this: its own scale matters, not its last digits.
+NEWTON_SETTLED_GAIN = 1e-3
+SAMPLER_CLIMB_GAIN = 1e-7
+# Newton's method gets from any magnitude to a peak in far fewer steps than this.
+MOST_NEWTON_STEPS = 80
+# Operations for one point from each start of a search in two or three dimensions, and the fewest and most starts.
+INTEGRAND_SEARCH_WORK = 3e5
+INTEGRAND_STARTS = (3, 24)
+# A scan through so many data values would cost as much as the integral.
+MOST_LANDMARKS = 2000
+# Mass between two points of a marginal's scan that its density does not account for; more is a hidden peak.
+HIDDEN_PEAK_MASS = 1e-9
+# More such intervals than this at once are the noise of a table, and only the worst are divided.
+MOST_DOUBTFUL_INTERVALS = 64
+
+# Modes for the samplers
+
+# With more unknowns a search costs as much as sampling, and dispersed starts stand in for it.
+LARGEST_SAMPLER_MODE_SEARCH = 120
+# Operations for one gradient from each start, and the cost of a call for each coordinate.
+SAMPLER_SEARCH_WORK = 2_000_000
+SAMPLER_SEARCH_WORK_PER_COORDINATE = 10_000
+SAMPLER_SEARCH_STARTS = (4, 36)
+# A climb that takes longer is descending a funnel, where there is no mode to find.
+SAMPLER_CLIMB_STEPS = 200
+# Operations for the scans along lines through the best mode.
+SAMPLER_SCAN_WORK = 50_000_000
+# Chains must visit each mode with this share of the mass; a smaller one is within their Monte Carlo error.
+LEAST_MODE_SHARE = 0.005
+# Random points to try before the data are called impossible.
+MOST_START_TRIES = 3000
+# A chain whose region holds this many nats less than the best chain's is stuck, and starts again.
+STUCK_CHAIN_NATS = 15
+# Gradients at this many of a chain's draws give its conditional sds well enough for that.
+STUCK_CHAIN_GRADIENTS = 50
+# A state's normal approximation only shapes proposals, so a gain of this many nats is not worth another step.
+STATE_FIT_GAIN = 0.05
+MOST_STATE_FIT_STEPS = 100
+
+# Preconditioning
+
+# A pilot run only has to reach the typical set, so it is short and its trees are shallow.
+PILOT_WARMUP = 80
+PILOT_DRAWS = 30
+PILOT_TREE_DEPTH = 6
+MOST_PILOTS = 4
+# The curvature is averaged over this many pilot draws.
+PILOT_CURVATURE_POINTS = 24
+# Block Lanczos: the most starting vectors, rounds and basis vectors, each vector costing a gradient at each point.
+MOST_LANCZOS_SEEDS = 40
+LANCZOS_ROUNDS = 8
+LARGEST_LANCZOS_BASIS = 240
+# A direction is rescaled if its curvature is this many times more or less than that of one coordinate.
+WORTH_PRECONDITIONING = 4
+# Each rescaled direction adds two passes over the position to every gradient.
+MOST_PRECONDITIONED_DIRECTIONS = 48
+
+# The joint mode
+
+# BFGS keeps a square matrix of this size.
+MOST_JOINT_MODE_COORDINATES = 2000
+# Posterior draws that give the starts and the scales.
+JOINT_MODE_DRAWS = 1000
+# The climb goes on to the last digit: this is the square of a step in posterior standard deviations.
+JOINT_MODE_CLIMB_GAIN = 1e-25
+# Up to this many combinations of discrete values are all compared, and this many values of one element.
+MOST_JOINT_MODE_STATES = 200_000
+MOST_JOINT_MODE_VALUES = 300
+# With at most this many discrete elements, the continuous unknowns are fitted anew for each change of one.
+FEW_JOINT_MODE_DISCRETE = 12
+# With at most this many elements, each gets a scan of its own for other peaks.
+MOST_JOINT_MODE_SCANNED = 20
+# In posterior standard deviations: climbs that end this close agree, and level points this far apart are a tie.
+SAME_MODE_DISTANCE = 1e-5
+TIED_MODES_DISTANCE = 1e-2
+
+# Quadrature rules
+
+# The largest relative difference between a fine and a coarse rule that counts as six digits.
+ACCEPTABLE_RULE_ERROR = 2e-6
+# For each kind of rule: the relative error aimed at, and how many nats below the top it follows the density.
+LINE_TOLERANCE = 1e-10
+LINE_DEPTH = 60.0
+PLANE_TOLERANCE = 3e-8
+PLANE_DEPTH = 32.0
+LATTICE_TOLERANCE = 1e-7
+LATTICE_DEPTH = 25.0
+# A line across a plane that holds this many nats less than the peak needs that many fewer digits.
+LIGHT_LINE_NATS = 7.0
+# A lattice's cells widen beyond this many standard deviations, so that heavy tails take few of them.
+LATTICE_EVEN_SDS = 6.0
+# By dimensions: how many cells a lattice may reach from its peak, and hold in all. Both bound its memory.
+LATTICE_RADIUS = {2: 1500, 3: 220}
+MOST_LATTICE_POINTS = {2: 150_000, 3: 900_000}
+# A Chebyshev series stands in for a density if its last coefficients are below this, which suits a summary.
+CHEBYSHEV_TOLERANCE = 2e-7
+# Draws by inversion need only be as accurate as many thousands of them could show.
+INVERSION_TOLERANCE = 1e-4
+# Values of a count, over all the distributions of a batch, that inversion lists at most.
+MOST_INVERTED_VALUES = 4_000_000
+
+# Exact values
+EXACT_NUMBER_BITS = 4000  # arithmetic on numbers of this size is instant, and larger ones seldom cancel to a short one
+EXACT_OPERATIONS = 12_000  # on single exact numbers; a fraction of a second
+EXACT_SERIES_TERMS = 200  # of an incomplete beta or gamma function
+EXACT_FACTORIAL = 400  # 400! is about as large as an exact number may be
+EXACT_KERNEL_DEGREE = 40  # each term of the polynomial takes a series of its own
+EXACT_EXPANSION_TERMS = 200  # a number with more terms than this will not multiply out to a short one
+EXACT_AGREEMENT = 1e-9  # a closed form is shown only if floating point gives the same, to this relative error
+EXACT_TEXT_LENGTH = 60  # a longer closed form says less than its decimal
+
+# Formulas in SymPy
+FORMULA_BITS = 400_000  # some thousands of terms, which SymPy builds in about a second
+FORMULA_OPERATIONS = 100_000  # on single elements, as `Program.work` counts them
+FORMULA_SQUARES = 30  # more squared residuals than this are summed into one quadratic form
+
+# Closed integrals where no kernel fits
+CLOSED_INTEGRAL_DEGREE = {1: 24, 2: 12, 3: 8}  # by the number of unknowns; floating point cancels in higher ones
+CLOSED_INTEGRAL_DENOMINATOR_DEGREE = 4  # partial fractions stay short
+CLOSED_INTEGRAL_CORNERS = 4  # each one adds a piece to integrate
+CLOSED_INTEGRAL_PIECES = 32  # in one unknown; corners in an inner unknown multiply those of the next
+CLOSED_INTEGRAL_COUNT = 4  # in one posterior
+CLOSED_INTEGRAL_TERMS = 3000  # of the integrand multiplied out; about a second
+
+# Kernels that are truncated or multiplied by polynomials
+KERNEL_POLYNOMIAL_DEGREE = 400  # beyond it, quadrature is quicker than a sum over the terms
+KERNEL_INTEGRAL_DIGITS = 3000  # a sum that still cancels in this many digits is left to quadrature
+KERNEL_INTEGRAL_AGREEMENT = 1e-17  # between two precisions, so that every bit of the float is right
+
+# Derivations
+DERIVATION_UNKNOWNS = 6  # the formulas of more unknowns do not fit a page
+DERIVATION_GRAPH_SIZE = 4000  # nodes in one formula, written out as a tree
+DERIVATION_EXPANSION_TERMS = 150  # a formula with more terms is not multiplied out
+DERIVATION_FACTORED_TERMS = 40  # `sympy.factor` is instant up to here
+DERIVATION_FACTORED_SYMBOLS = 9  # and up to this many symbols
+DERIVATION_POWER = 30  # a higher power is held as it is written
+DERIVATION_POLYNOMIAL_DEGREE = 6  # the integral has a term for each degree
+DERIVATION_SERIES_TERMS = 12  # a longer series reads worse than the function's name
+DERIVATION_CHECK_DIGITS = 100  # enough for a closed marginal that cancels
+DERIVATION_CHECKED_ARGUMENT = 20_000  # mpmath's incomplete gamma and beta functions are slow beyond it
+DERIVATION_NORMAL_ROWS = 200_000  # the normal equations hold a design matrix in memory
+DERIVATION_CONDITION_NUMBER = 1e9  # beyond it, inverting the precision matrix would lose the digits that are shown
+DERIVATION_TABLE_STATES = 5000  # each is evaluated to find the most probable
+DERIVATION_TABLE_CELLS = 3_000_000  # states times rows, held in memory at once
+
+# Queries
+EXACT_FORM_ELEMENTS = 256  # nobody reads more closed forms than this, and each costs a SymPy evaluation
+PERTURBATION_GROUPS = 64  # the errors of a longer vector are propagated in this many interleaved groups
+NEGLIGIBLE_CANCELLATION = 1e-9  # rounding below this share of a result does not count as its error
+SUSPECT_VARIANCE = 1e-20  # below this, a variance may be rounding alone
+ROUNDING_SD = 1e-14  # an sd below this share of the unknowns' size is rounding alone
+BAYES_FACTOR_STANDARD_ERRORS = 3  # a drawn probability nearer than this to 0 gives no usable odds
+CONDITIONAL_MODE_DRAWS = 4000  # searched for starts that meet the condition of MAP(f | condition)
+CONDITIONAL_MODE_FEWEST_STARTS = 10  # with fewer, the search could miss the mode
+MEAN_RESPONSE_QUADRATURE_GAP = 1e-6  # a mean response whose two rules differ by more is left undefined
+
+# Leave-one-out
+LOO_EVALUATIONS = 20_000_000  # rows times draws of the log likelihood: about a second
+LOO_FEWEST_DRAWS = 1000  # fewer leave too short a tail to fit Pareto's k to
+LOO_MOST_DRAWS = 40_000  # beyond this, the Monte Carlo error is far below the standard error
+LOO_USABLE_DRAWS = 100  # chains shorter than this give no estimate at all
+LOO_VALUES_HELD = 40_000_000  # the draws of the unknowns are kept in memory up to this many numbers
+LOO_PARETO_K = 0.7  # importance sampling is unreliable above this (Vehtari, Simpson, Gelman, Yao and Gabry)
+LOO_EFFECTIVE_DRAWS = 100  # weights with no tail to fit are sound if they are worth this many draws
+LOO_SUPPORT_DRAWS = 400  # trial values, to find the rows that alone bound an unknown
+LOO_REFIT_ERROR = 0.2  # a refitted log density with a larger Monte Carlo error is not used
+ROW_EFFECT_INTEGRALS = 300_000  # rows times draws at which a row's own unknown is integrated out
+ROW_EFFECT_STATES = 200  # a row's own discrete unknown is summed out up to this many states
+ROW_EFFECT_ROUNDS = 10  # times that the rule may be moved to follow an integrand
+ROW_EFFECT_RULE_GAP = 0.02  # if half the points agree this well, the trapezoid rule's own error is far smaller
+ROW_EFFECT_END_SHARE = 1e-4  # more of the integral on the outermost points means that a tail is cut
+
+# Other checks
+SENSITIVITY_POWER = 1.01  # ArviZ's step for the derivative of the distance
+SENSITIVITY_ELEMENTS = 300  # each costs a sort of the draws
+SENSITIVITY_EVALUATIONS = 40_000_000  # rows times draws of the log likelihood
+SENSITIVITY_FEWEST_DRAWS = 2000  # enough to tell a distance from its threshold
+SENSITIVITY_MOST_DRAWS = 20_000  # enough for the three decimals shown
+R2_EVALUATIONS = 30_000_000  # rows times draws; with many rows, R² hardly varies from draw to draw
+R2_FEWEST_DRAWS = 400  # ten in each tail of a 95% interval
+
+# Plots
+REPLICATED_VALUES = 8_000_000  # rows times replicates in a predictive check
+FEWEST_REPLICATES = 400  # ten in a tail of 0.025
+MOST_REPLICATES = 4000  # tail probabilities are then good to 0.01
+FIT_PLOT_DRAWS = 8000  # fewer make the edges of a band visibly ragged
+SURVIVAL_PLOT_DRAWS = 2000  # each draw is a smooth curve, so few are needed
+SURVIVAL_ROWS_AVERAGED = 60  # at even ranks of risk, these stand for all the rows of a group
+PAIRS_PLOT_DRAWS = 4000  # for rank correlations with two decimals
+TURNBULL_ITERATIONS = 500  # of the self-consistent estimate, far past what a plot can show
+
+# Tolerances of graded answers
+
+# The default tolerance, as a share of the answer's own scale. A z interval fails for a t interval up to 240 rows.
+TOLERANCE_SHARE = 0.01
+# The same as a share of the value, where an answer has no scale: arithmetic on data leaves only rounding to forgive.
+UNSCALED_TOLERANCE_SHARE = 0.001
+# A key's own error never costs a mark: a Monte Carlo error exceeds this many standard errors once in 16,000.
+KEY_ERRORS_ALLOWED = 4
+# Where sums cancel, a key that is truly 0 comes out this far off.
+KEY_CANCELLATION_NOISE = 1e-13
+# An answer on the very edge of its tolerance passes, whichever way the floats round.
+TOLERANCE_EDGE = 1e-12
+
+# Digits asked of students
+
+# Significant digits that a question asks for: at least what a calculator user writes, at most what keys are good to.
+FEWEST_ANSWER_DIGITS, MOST_ANSWER_DIGITS = 4, 12
+# More digits are asked for once rounding could move an answer by this many default tolerances: 5% of an sd.
+ROUNDING_IN_TOLERANCES = 5
