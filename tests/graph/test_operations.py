@@ -18,7 +18,7 @@ from latex2mathml.converter import convert
 from pytensor.compile import Mode
 from scipy import linalg, special, stats
 
-from specrunner.backends.mcmc.compiler import gradient as compiler
+from specrunner.backends.mcmc.samplers import gradient as compiler
 from specrunner.backends.mcmc.target.density import Parameterisation, Target
 from specrunner.backends.mcmc.target.structure import structure_of
 from specrunner.backends.pymc.tensors import tensor_backend

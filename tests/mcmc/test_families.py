@@ -6,7 +6,7 @@ import pytest
 from pytensor.compile import Mode
 from scipy import integrate, stats
 
-from specrunner.backends.mcmc.compiler.gradient import Gradient
+from specrunner.backends.mcmc.samplers.gradient import Gradient
 from specrunner.backends.mcmc.target.density import Parameterisation, Target
 from specrunner.elimination.factors import Joint
 from specrunner.graph import elementwise as op

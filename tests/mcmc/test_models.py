@@ -5,7 +5,7 @@ import pytest
 from scipy import integrate, special, stats
 from support import analysis_of, node
 
-from specrunner.backends.mcmc.compiler.gradient import Gradient
+from specrunner.backends.mcmc.samplers.gradient import Gradient
 from specrunner.backends.mcmc.target.density import target_of
 from specrunner.graph.evaluation import evaluate
 

@@ -10,8 +10,8 @@ from support import analysis_of, node
 
 from specrunner.backends.mcmc.attempt import attempt
 from specrunner.backends.mcmc.checks.verdict import verdict_on
-from specrunner.backends.mcmc.compiler.gradient import Gradient
 from specrunner.backends.mcmc.posterior import SampledPosterior
+from specrunner.backends.mcmc.samplers.gradient import Gradient
 from specrunner.backends.mcmc.samplers.nuts import SamplerSettings
 from specrunner.backends.mcmc.samplers.stuck_chains import which_are_stuck
 from specrunner.backends.mcmc.target.density import target_of

@@ -3,9 +3,9 @@ import pytest
 from scipy import optimize, stats
 
 from specrunner.geometry.modes.marginal import mode
+from specrunner.numerics.quadrature.inverse_cdf import invert_density
 from specrunner.numerics.univariate.chebyshev import as_series
 from specrunner.numerics.univariate.highest_density import NotUnique, hdi
-from specrunner.numerics.univariate.inverse_cdf import invert_density
 from specrunner.numerics.univariate.quantiles import ContinuousPart, Univariate, quantile_knots
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")

@@ -6,7 +6,7 @@ from oracle import Box
 from scipy import integrate, optimize, special, stats
 from support import analysis_of, ask, assert_answers
 
-from specrunner.numerics.univariate.inverse_cdf import invert_density
+from specrunner.numerics.quadrature.inverse_cdf import invert_density
 
 
 def test_an_odds_ratio():

@@ -7,7 +7,7 @@ from specrunner.api.loading import Settings, SpecSource, analyses_of, load
 from specrunner.errors import Mistakes
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.assembly import check_outputs
-from specrunner.outputs.document.user_text import differs_by_scenario, user_text
+from specrunner.outputs.description.user_text import differs_by_scenario, user_text
 from specrunner.recursion import deep_recursion
 from specrunner.spec.access import Folders
 from specrunner.spec.outputs import TextOutput

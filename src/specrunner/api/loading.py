@@ -17,7 +17,7 @@ from specrunner.language.syntax import Expression
 from specrunner.model.build.ordering import mentions
 from specrunner.model.build.scenario import build_model, data_needed
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.document.user_text import words_in
+from specrunner.outputs.description.user_text import words_in
 from specrunner.recursion import deep_recursion
 from specrunner.spec.access import Folders
 from specrunner.spec.load import load_spec, load_text

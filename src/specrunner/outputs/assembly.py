@@ -7,9 +7,9 @@ from typing import Any
 from specrunner.errors import Mistakes
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.description import method
+from specrunner.outputs.description.user_text import user_text
 from specrunner.outputs.document.blocks import Block
 from specrunner.outputs.document.charts import Chart
-from specrunner.outputs.document.user_text import user_text
 from specrunner.outputs.provenance import provenance_of
 from specrunner.outputs.registry import handler_of
 from specrunner.outputs.results import WITHHELD, Results, ScenarioResult

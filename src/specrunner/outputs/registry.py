@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.description import data, text
+from specrunner.outputs.description import data
 from specrunner.outputs.document.blocks import Block
 from specrunner.outputs.plots.selection import lines_of, require_numbers, subjects
-from specrunner.outputs.summaries import summary
+from specrunner.outputs.summaries import summary, text
 from specrunner.spec.outputs import (
     DataOutput,
     DerivationOutput,

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from specrunner import budgets
 from specrunner.backends.mcmc.attempt import attempt
+from specrunner.backends.mcmc.centring_weights import better_centred, fit_pseudo_data, overcentred_unknown
 from specrunner.backends.mcmc.checks.propriety import refuse_improper
 from specrunner.backends.mcmc.checks.verdict import overflowing_windows, verdict_on
 from specrunner.backends.mcmc.explanation import Tried, best_attempt
 from specrunner.backends.mcmc.posterior import SampledPosterior
 from specrunner.backends.mcmc.samplers.nuts import SamplerFailed, SamplerSettings
-from specrunner.backends.mcmc.target.centring_weights import better_centred, fit_pseudo_data, overcentred_unknown
 from specrunner.backends.mcmc.target.collapsing import conjugate_effects
 from specrunner.backends.mcmc.target.density import Parameterisation, Target, target_of
 from specrunner.backends.mcmc.tuning import first_settings, retry_settings

@@ -10,10 +10,10 @@ from specrunner import budgets
 from specrunner.backends.quadrature.conjugate.expectations import conditional_expectation
 from specrunner.backends.quadrature.conjugate.reintegration import Remainder
 from specrunner.backends.quadrature.conjugate.standardised import StandardisedConditionals
+from specrunner.backends.quadrature.grids.averaging import Average, average, closed_sum, stacked_averages
 from specrunner.backends.quadrature.grids.grid import Grid, build_grid
 from specrunner.backends.quadrature.grids.partition import continuous_in
 from specrunner.backends.quadrature.grids.subdomain import TooHard, WorkBudget
-from specrunner.backends.quadrature.moments.averaging import Average, average, closed_sum, stacked_averages
 from specrunner.elimination.conditionals import Conditionals
 from specrunner.elimination.discrete import finite_state_count
 from specrunner.elimination.factors import Joint, summands

@@ -10,11 +10,11 @@ import numpy as np
 from specrunner import budgets
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.conjugate.family import named_family
+from specrunner.backends.quadrature.grids.averaging import Average
 from specrunner.backends.quadrature.grids.subdomain import TooHard
 from specrunner.backends.quadrature.marginals.distribution import branch_marginal, listed_values
 from specrunner.backends.quadrature.marginals.marginal import MarginalBlock, SolvedMarginal
-from specrunner.backends.quadrature.moments.averaging import Average
-from specrunner.backends.quadrature.moments.over_branches import Expectations
+from specrunner.backends.quadrature.moments import Expectations
 from specrunner.elimination.access import accessed_positions
 from specrunner.elimination.eliminate import Improper
 from specrunner.elimination.reduction import Reduction

@@ -14,8 +14,8 @@ from specrunner.model.records import Model
 from specrunner.outputs import equations
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.assembly import results_of
+from specrunner.outputs.description.user_text import user_text
 from specrunner.outputs.document.blocks import Block, Code, Heading, Paragraph, Strong, Table
-from specrunner.outputs.document.user_text import user_text
 from specrunner.outputs.estimate_parts import parts_of
 from specrunner.outputs.results import interval_name
 from specrunner.posterior.estimate import Estimate

@@ -28,7 +28,7 @@ from specrunner.model.records import Prior
 from specrunner.model.statements.arguments import choose_form, distribution_call
 from specrunner.model.statements.binding import FORMULA_DISTRIBUTIONS, NotElementwise, bind_distribution
 from specrunner.model.statements.variate import Variate
-from specrunner.outputs.document.user_text import plain_values
+from specrunner.outputs.description.user_text import plain_values
 
 _MOST_VALUES = 1_000_000
 _TAKE_THEIR_STATES = ("Categorical", "OrderedLogistic")

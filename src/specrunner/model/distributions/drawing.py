@@ -19,7 +19,7 @@ from specrunner.model.distributions.basic import Custom, Distribution, Finite, P
 from specrunner.model.distributions.combinators import Mixture, Ordered, Truncated, just_below
 from specrunner.model.distributions.series import Series
 from specrunner.model.distributions.variables import placeholder
-from specrunner.numerics.univariate.inverse_cdf import invert_density
+from specrunner.numerics.quadrature.inverse_cdf import invert_density
 
 type _Value = Callable[[Node], np.ndarray]
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from specrunner import budgets
 from specrunner.numerics.peaks import LogDensity, Peak
+from specrunner.numerics.quadrature.inverse_cdf import invert_density
 from specrunner.numerics.quadrature.panels import (
     COARSE_WEIGHTS,
     FINE_WEIGHTS,
@@ -15,7 +16,6 @@ from specrunner.numerics.quadrature.panels import (
     adaptive_panels,
 )
 from specrunner.numerics.quadrature.rules import Rule, line_panels
-from specrunner.numerics.univariate.inverse_cdf import invert_density
 
 
 def plane_rule(f: LogDensity, peaks: Sequence[Peak], unbounded: np.ndarray, kinks: Sequence[np.ndarray]) -> Rule:

@@ -6,8 +6,8 @@ import numpy as np
 
 from specrunner import budgets
 from specrunner.outputs.analysis import Analysis
+from specrunner.outputs.description.sections import by_scenario
 from specrunner.outputs.document.blocks import Block, Fixed, Heading, Note, Prose, ResultName, Strong, Table
-from specrunner.outputs.document.sections import by_scenario
 from specrunner.posterior.diagnostics import SamplerDiagnostics
 from specrunner.spec.outputs import Output
 

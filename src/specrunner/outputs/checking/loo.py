@@ -12,9 +12,9 @@ from specrunner.graph.evaluation import evaluate
 from specrunner.graph.nodes import in_order
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.checking.pointwise import Pointwise, pointwise, total_and_se
+from specrunner.outputs.description.sections import by_scenario
 from specrunner.outputs.document.blocks import Block, Fixed, Heading, Note, Paragraph, Prose, ResultName, Table
 from specrunner.outputs.document.charts import Chart, Panel, Points, ReferenceLine
-from specrunner.outputs.document.sections import by_scenario
 from specrunner.outputs.responses.observed import has_lag
 from specrunner.outputs.results import stored_answer
 from specrunner.posterior.estimate import Estimate

@@ -14,8 +14,8 @@ from specrunner.graph.arrays import grand_total
 from specrunner.graph.labels import levels_of
 from specrunner.model.log_joint import likelihood_factors, prior_factors
 from specrunner.outputs.analysis import Analysis
+from specrunner.outputs.description.sections import by_scenario
 from specrunner.outputs.document.blocks import Block, Fixed, Heading, Paragraph, ResultName, Table
-from specrunner.outputs.document.sections import by_scenario
 from specrunner.outputs.subjects import parameters, scalar_elements
 from specrunner.spec.outputs import Output
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from specrunner.graph.axes import Axis, element_labels, label_text
 from specrunner.graph.nodes import Node
 from specrunner.outputs.analysis import Analysis
+from specrunner.outputs.description.user_text import given_values, plain_values
 from specrunner.outputs.document.blocks import Block, Heading, Paragraph, Piece, ResultName, Table
-from specrunner.outputs.document.user_text import given_values, plain_values
 from specrunner.spec.outputs import DataOutput
 
 _ROWS, _COLUMNS = 6, 15

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from specrunner.errors import Mistakes, SpecError
 from specrunner.language.syntax import Call, Expression
 from specrunner.outputs.analysis import Analysis, wherever_possible
+from specrunner.outputs.description.sections import omitted_rows
+from specrunner.outputs.description.user_text import user_text
 from specrunner.outputs.document.blocks import Block, Code, Heading, Paragraph, Piece, Table
-from specrunner.outputs.document.sections import omitted_rows
-from specrunner.outputs.document.user_text import user_text
 from specrunner.outputs.estimate_parts import parts_of
 from specrunner.outputs.queries.answer import answer
 from specrunner.outputs.queries.plan import plan_of

@@ -19,8 +19,8 @@ from specrunner.model.prediction.new_rows import NewRows, RowRewriter
 from specrunner.model.prediction.predictor import Predictor
 from specrunner.model.records import Model, Observation
 from specrunner.outputs.analysis import Analysis, wherever_possible
+from specrunner.outputs.description.sections import by_scenario, omitted_rows
 from specrunner.outputs.document.blocks import Block, Heading, Piece, ResultName, Table
-from specrunner.outputs.document.sections import by_scenario, omitted_rows
 from specrunner.outputs.responses.mean_response import mean_response, response_lines
 from specrunner.outputs.responses.new_inputs import new_rows, refuse_flaws
 from specrunner.outputs.results import states_tables, stored_answer, stored_row, summary_table

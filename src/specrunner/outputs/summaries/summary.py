@@ -13,9 +13,9 @@ from specrunner.graph.labels import levels_of, text
 from specrunner.graph.nodes import Node
 from specrunner.language.syntax import Expression
 from specrunner.outputs.analysis import Analysis, wherever_possible
+from specrunner.outputs.description.sections import by_scenario, omitted_rows
+from specrunner.outputs.description.user_text import given_values
 from specrunner.outputs.document.blocks import Block, Heading, Paragraph, Table
-from specrunner.outputs.document.sections import by_scenario, omitted_rows
-from specrunner.outputs.document.user_text import given_values
 from specrunner.outputs.results import states_tables, summary_table
 from specrunner.outputs.subjects import name_of, parameters, subject
 from specrunner.outputs.summaries.statistics import Summary, summarise

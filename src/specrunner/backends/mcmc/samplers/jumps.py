@@ -13,7 +13,7 @@ import numpy as np
 
 from specrunner import budgets
 from specrunner.backends.mcmc.cache import Arrays
-from specrunner.backends.mcmc.compiler.gradient import Gradient
+from specrunner.backends.mcmc.samplers.gradient import Gradient
 from specrunner.backends.mcmc.samplers.nuts import SamplerFailed, SamplerSettings
 from specrunner.backends.mcmc.samplers.starts import has_several_modes
 from specrunner.backends.mcmc.samplers.state_approximations import StateNormal, fit_state_normal

@@ -7,7 +7,7 @@ from itertools import count, islice
 import numpy as np
 
 from specrunner import budgets
-from specrunner.backends.mcmc.compiler.gradient import Gradient
+from specrunner.backends.mcmc.samplers.gradient import Gradient
 from specrunner.backends.mcmc.target.density import Target
 from specrunner.errors import SpecError
 from specrunner.geometry.modes.multistart import Scan

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from specrunner import budgets
-from specrunner.backends.mcmc.compiler.gradient import Gradient
+from specrunner.backends.mcmc.samplers.gradient import Gradient
 from specrunner.numerics.curvature import principal_curvatures
 
 _MOST_NARROWINGS = 20

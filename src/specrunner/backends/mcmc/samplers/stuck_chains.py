@@ -6,7 +6,7 @@ import numpy as np
 
 from specrunner import budgets
 from specrunner.backends.mcmc.cache import Arrays
-from specrunner.backends.mcmc.compiler.gradient import Gradient
+from specrunner.backends.mcmc.samplers.gradient import Gradient
 
 
 @np.errstate(all="ignore")

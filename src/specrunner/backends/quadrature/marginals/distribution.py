@@ -8,7 +8,6 @@ import numpy as np
 from specrunner import budgets
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.conjugate.expectations import conditional_expectation
-from specrunner.backends.quadrature.grids.change_of_variables import as_grid_coordinate
 from specrunner.backends.quadrature.grids.partition import continuous_in
 from specrunner.backends.quadrature.grids.subdomain import TooHard
 from specrunner.backends.quadrature.marginals.branch_marginal import (
@@ -17,6 +16,7 @@ from specrunner.backends.quadrature.marginals.branch_marginal import (
     point_masses,
     unlisted_mass,
 )
+from specrunner.backends.quadrature.marginals.change_of_variables import as_grid_coordinate
 from specrunner.backends.quadrature.marginals.mixtures import NoMixture, closed_mixture
 from specrunner.backends.quadrature.marginals.pushforward import pushed_forward
 from specrunner.errors import NoAnswer

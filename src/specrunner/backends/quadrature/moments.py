@@ -11,7 +11,7 @@ import numpy as np
 
 from specrunner import budgets
 from specrunner.backends.quadrature.branch import Branch
-from specrunner.backends.quadrature.moments.averaging import Average
+from specrunner.backends.quadrature.grids.averaging import Average
 from specrunner.errors import NoAnswer
 from specrunner.geometry.tails.moments import MomentTest
 from specrunner.graph import elementwise as op

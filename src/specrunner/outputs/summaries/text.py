@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from specrunner.outputs.analysis import Analysis
+from specrunner.outputs.description.user_text import differs_by_scenario, user_text, words_in
 from specrunner.outputs.document.blocks import Block, Paragraph, Strong
-from specrunner.outputs.document.user_text import differs_by_scenario, user_text, words_in
 from specrunner.outputs.summaries.answers import answers_of
 from specrunner.spec.outputs import TextOutput
 

@@ -26,6 +26,7 @@ _PACKAGE = Path(__file__).parents[3]
 # The files on the way from a graph to its object code. How the graph was built shows in its structure's key.
 CODE_SOURCES = (
     "backends/mcmc/compiler/*.py",
+    "backends/mcmc/samplers/gradient.py",
     "backends/mcmc/target/structure.py",
     "backends/pymc/*.py",
     "graph/operations/*.py",

@@ -1,1 +1,0 @@
-"""Means and covariances of an integrated posterior."""
