@@ -7,7 +7,7 @@ import specrunner
 from specrunner.language.functions import QUERIES
 from specrunner.outputs.document.blocks import Table
 from specrunner.outputs.document.charts import Chart, Curve, Points
-from specrunner.outputs.queries.kinds import QUERY_KINDS
+from specrunner.outputs.queries.kinds import QUERY_KINDS, VIEWS
 from specrunner.outputs.registry import handler_of
 from specrunner.spec.load import load_text
 from specrunner.spec.outputs import OUTPUT_KINDS, PLOT_KINDS
@@ -28,7 +28,7 @@ def test_the_tables_are_complete(tmp_path):
     entries += ["text: a", *(f"plot: {kind}" for kind in PLOT_KINDS)]
     spec = load_text(f"{MODEL}outputs: [{', '.join(entries)}]", "spec.yaml", tmp_path)
     assert [handler_of(output).output for output in spec.outputs] == list(spec.outputs)
-    assert {*QUERY_KINDS, "Prior"} == set(QUERIES)
+    assert {*QUERY_KINDS, *VIEWS} == set(QUERIES)
 
 
 @pytest.mark.parametrize(

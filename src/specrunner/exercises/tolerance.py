@@ -14,6 +14,7 @@ from specrunner.graph.nodes import Node, Symbol, number, unknown
 from specrunner.language.syntax import Expression, Name
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.estimate_parts import parts_of
+from specrunner.outputs.queries.kinds import QUERY_KINDS
 from specrunner.outputs.queries.measures import measure
 from specrunner.outputs.queries.plan import is_event, plan_of
 from specrunner.outputs.queries.propagation import propagated
@@ -124,7 +125,7 @@ def _spread(query: Query, known: Mapping[Node, Measured]) -> np.ndarray:
 
     def asked(kind: str, setting: Node | None = None) -> np.ndarray:
         call, result = replace(query.call, function=Name(kind)), unknown(Symbol(kind), query.subjects[0].axes)
-        return measure(replace(query, call=call, result=result, setting=setting), known).value
+        return measure(replace(query, call=call, rules=QUERY_KINDS[kind], result=result, setting=setting), known).value
 
     between_quartiles = asked("Quantile", number(0.75)) - asked("Quantile", number(0.25))
     robust = np.where(between_quartiles > 0, between_quartiles / _NORMAL_INTERQUARTILE_RANGE, np.nan)

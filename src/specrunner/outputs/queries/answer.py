@@ -8,7 +8,6 @@ from specrunner.graph.arrays import without
 from specrunner.graph.labels import codes_of, levels_of
 from specrunner.graph.nodes import Node
 from specrunner.outputs.queries.estimates import as_label, as_vector, element_estimates
-from specrunner.outputs.queries.kinds import QUERY_KINDS
 from specrunner.outputs.queries.measures import inner_results, measure, with_inner_results
 from specrunner.outputs.queries.propagation import propagated
 from specrunner.outputs.queries.records import ENDS, QuestionPlan
@@ -22,7 +21,7 @@ def answer(plan: QuestionPlan, exact: bool = True) -> Estimate:
     try:
         for query in plan.queries:
             _verify_requirements(plan, results)
-            describe = QUERY_KINDS[query.kind].describe
+            describe = query.rules.describe
             if describe and query is plan.whole:
                 inner = inner_results(query, results)
                 is_closed = all(each.closed for each in inner.values())
@@ -36,6 +35,16 @@ def answer(plan: QuestionPlan, exact: bool = True) -> Estimate:
     levels = levels_of(plan.root)
     parts = element_estimates(propagated(root, results), root.axes, exact and not levels)
     return as_vector([as_label(part, levels) for part in parts] if levels else parts, axes)
+
+
+def measured(plan: QuestionPlan) -> Measured:
+    """The numbers of a question whose queries all give numbers, on the axes of its root. May raise `NoAnswer`."""
+    results: dict[Node, Measured] = {}
+    for query in plan.queries:
+        _verify_requirements(plan, results)
+        results[query.result] = measure(query, results)
+    _verify_requirements(plan, results)
+    return propagated(codes_of(plan.root), results)
 
 
 def _verify_requirements(plan: QuestionPlan, results: Mapping[Node, Measured]) -> None:

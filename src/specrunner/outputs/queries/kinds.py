@@ -1,11 +1,14 @@
-"""Every query, as one entry. `Prior(...)` is not one of them: it says which distribution those inside it ask."""
+"""Every query, as one entry; and the calls, such as `Prior(...)`, that say which distribution those inside them ask."""
+
+from collections.abc import Callable
+from dataclasses import replace
 
 from specrunner.errors import SpecError
 from specrunner.graph.labels import levels_of
 from specrunner.graph.nodes import Node
 from specrunner.language.syntax import Expression
 from specrunner.outputs.queries import descriptions, quantities
-from specrunner.outputs.queries.records import QueryKind
+from specrunner.outputs.queries.records import QueryKind, View
 
 
 def _refuse_prediction(written: Expression, subject: Node) -> None:
@@ -18,6 +21,10 @@ def _refuse_fixed_text(written: Expression, subject: Node) -> None:
     if levels_of(subject) and not subject.unknowns:
         raise SpecError(written.span, f"{written.source} is fixed text, so it has no interval.")
 
+
+VIEWS: dict[str, Callable[[View], View]] = {
+    "Prior": lambda view: replace(view, before_data=True),
+}
 
 QUERY_KINDS = {
     "E": QueryKind(quantities.mean, takes_observed=True),

@@ -10,8 +10,6 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import rewriter
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import ONE, Node, array, unknowns_of
-from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.queries.kinds import QUERY_KINDS
 from specrunner.outputs.queries.propagation import as_constant, unmeasured
 from specrunner.outputs.queries.records import Query
 from specrunner.posterior.measured import Measured
@@ -23,9 +21,9 @@ def inner_results(query: Query, results: Mapping[Node, Measured]) -> dict[Node, 
     return {result: measured for result, measured in results.items() if result in used}
 
 
-def measure(query: Query, results: Mapping[Node, Measured], analysis: Analysis | None = None) -> Measured:
+def measure(query: Query, results: Mapping[Node, Measured]) -> Measured:
     """The query's value, with an error that includes those of the `results` that it uses."""
-    quantity, inner = QUERY_KINDS[query.kind].measure, inner_results(query, results)
+    quantity, inner = query.rules.measure, inner_results(query, results)
     assert quantity
     try:
         measured = quantity(with_inner_results(query, inner))

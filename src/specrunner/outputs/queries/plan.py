@@ -20,8 +20,8 @@ from specrunner.model.expressions.lowering import lower, lower_number
 from specrunner.model.expressions.scope import Requirement, Scope, bind_arguments, numeric
 from specrunner.model.prediction.censored_values import with_unseen_values
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.queries.kinds import QUERY_KINDS
-from specrunner.outputs.queries.records import ENDS, Query, QuestionPlan
+from specrunner.outputs.queries.kinds import QUERY_KINDS, VIEWS
+from specrunner.outputs.queries.records import ENDS, Query, QuestionPlan, View
 
 # The names that `language.functions` gives to what a query asks about, and to its setting.
 _SUBJECT_ARGUMENTS = ("f", "g", "theta", "event")
@@ -30,8 +30,12 @@ _SETTING_ARGUMENTS = ("q", "at", "level")
 
 def plan_of(expression: syntax.Expression, analysis: Analysis) -> QuestionPlan:
     """The question's queries, and the arithmetic on their results. Raises for its mistakes."""
+    return _plan(expression, analysis, analysis.scope(), View())
+
+
+def _plan(expression: syntax.Expression, analysis: Analysis, outer: Scope, view: View) -> QuestionPlan:
     planner = _Planner(analysis)
-    scope = planner.scope(analysis.scope(), before_data=False)
+    scope = planner.scope(replace(outer, requirements=[]), view)
     root = planner.with_complements(lower(expression, scope))
     plan = QuestionPlan(expression, root, tuple(planner.queries.values()), tuple(scope.requirements))
     if plan.root.unknowns - planner.results:
@@ -39,7 +43,7 @@ def plan_of(expression: syntax.Expression, analysis: Analysis) -> QuestionPlan:
         hint = f"Write E({part.source}) for its mean." if plan.queries else _suggested_query(expression, root, scope)
         raise SpecError(part.span, f"{part.source} is uncertain, so it has no one value.", hint)
     for query in plan.queries:
-        kind = QUERY_KINDS[query.kind]
+        kind = query.rules
         is_set_of_labels = kind.gives == "intervals" and levels_of(query.subjects[0])
         if (is_set_of_labels or not kind.measure) and query is not plan.whole:
             raise SpecError(query.call.span, f"{query.kind} must be the whole question.", kind.hint)
@@ -142,10 +146,11 @@ class _Planner:
     def results(self) -> set[Node]:
         return {query.result for query in self.queries.values()}
 
-    def scope(self, scope: Scope, before_data: bool) -> Scope:
+    def scope(self, scope: Scope, view: View) -> Scope:
         """The scope in which queries can be called."""
-        calls = dict.fromkeys(QUERY_KINDS, partial(self._call, before_data=before_data))
-        return replace(scope, calls={**scope.calls, **calls, "Prior": self._prior})
+        calls = dict.fromkeys(QUERY_KINDS, partial(self._call, view=view))
+        views = dict.fromkeys(VIEWS, partial(self._viewed, view=view))
+        return replace(scope, calls={**scope.calls, **calls, **views})
 
     def with_complements(self, root: Node) -> Node:
         """The root with each `1 - P(event)` as `P(not event)`, which keeps its digits far out in a tail."""
@@ -157,26 +162,32 @@ class _Planner:
                 self.queries[result] = replace(query, result=result, subjects=(op.negate(query.subjects[0]),))
         return substitute(root, complements) if complements else root
 
-    def _prior(self, call: syntax.Call, scope: Scope) -> Node:
-        written = bind_arguments(call, QUERIES["Prior"])["query"]
-        value = lower(written, self.scope(scope, before_data=True))
+    def _viewed(self, call: syntax.Call, scope: Scope, view: View) -> Node:
+        name = call.function.name
+        written = bind_arguments(call, QUERIES[name])["query"]
+        value = lower(written, self.scope(scope, VIEWS[name](view)))
         if not value.unknowns or value.unknowns - self.results:
-            hint = f"Write Prior({'P' if is_event(value) else 'E'}({written.source})), or Prior(Posterior(...))."
-            raise SpecError(written.span, "Prior goes around a query.", hint)
+            hint = f"Write {name}({'P' if is_event(value) else 'E'}({written.source})), or {name}(Posterior(...))."
+            raise SpecError(written.span, f"{name} goes around a query.", hint)
         return value
 
-    def _call(self, call: syntax.Call, scope: Scope, before_data: bool) -> Node:
-        if (call, before_data) not in self.queries:
-            self.queries[call, before_data] = self._query(call, scope, before_data)
-        query = self.queries[call, before_data]
-        levels = levels_of(query.subjects[0]) if QUERY_KINDS[query.kind].gives == "values of the subject" else None
+    def _call(self, call: syntax.Call, scope: Scope, view: View) -> Node:
+        if (call, view) not in self.queries:
+            query = self._query(call, scope, view)
+            self.queries[call, view] = query.rules.complete(query) if query.rules.complete else query
+        query = self.queries[call, view]
+        levels = levels_of(query.subjects[0]) if query.rules.gives == "values of the subject" else None
         return text(query.result, levels) if levels else query.result
 
-    def _query(self, call: syntax.Call, scope: Scope, before_data: bool) -> Query:
-        name = call.function.name
+    def _query(self, call: syntax.Call, scope: Scope, view: View) -> Query:
+        name, before_data = call.function.name, view.before_data
         kind = QUERY_KINDS[name]
         if before_data and kind.needs_data:
             raise SpecError(call.span, f"{name} is about the data, so it has no value before them.", "Leave out Prior.")
+        if kind.takes == "a question":
+            inner = _plan(bind_arguments(call, QUERIES[name])["query"], self.analysis, scope, view)
+            result = unknown(Symbol(call.source), inner.root.axes)
+            return Query(call, kind, self.analysis, result, (), None, ONE, view, inner)
         if not before_data:
             scope = with_unseen_values(self.analysis.model, scope)
         unconditional, given = _condition(call, scope)
@@ -202,7 +213,7 @@ class _Planner:
                 raise SpecError(call.span, "There is no interval of an interval.", "Pick one end with [0] or [1].")
             axes += (ENDS,)
         result = unknown(Symbol(call.source), axes)
-        return Query(call, self.analysis, result, tuple(subjects), setting, given, before_data)
+        return Query(call, kind, self.analysis, result, tuple(subjects), setting, given, view)
 
     def _refuse_observed(self, written: Sequence[syntax.Expression], values: Sequence[Node]) -> None:
         """Raise for a query of observed data: `Prior(P(y == 3))` would be 0 or 1, where `new(y)` is meant."""

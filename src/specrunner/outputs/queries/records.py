@@ -1,7 +1,7 @@
 """A planned question: its queries, and the arithmetic on their results."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -12,12 +12,23 @@ from specrunner.graph.labels import codes_of
 from specrunner.graph.nodes import Node
 from specrunner.language import syntax
 from specrunner.model.expressions.scope import Requirement
+from specrunner.model.records import Model
 from specrunner.outputs.analysis import Analysis
 from specrunner.posterior.estimate import Estimate
 from specrunner.posterior.interface import Posterior
 from specrunner.posterior.measured import Marginal, Measured
 
 ENDS = Axis("end", range(2))
+
+type Approximation = Callable[[Model, Posterior], Posterior]
+
+
+@dataclass(frozen=True)
+class View:
+    """Which distribution a query asks: the posterior or the prior, and perhaps an approximation to it."""
+
+    before_data: bool = False
+    approximation: Approximation | None = None
 
 
 @dataclass(frozen=True)
@@ -28,16 +39,18 @@ class QueryKind:
     with closed forms as text if its flag is set. `hint` says what to write where a number is needed and none is given.
     `check` raises for a subject, as written and as lowered, that this query cannot take.
     With `takes_observed` it may be asked of plain data, and with `needs_data` it cannot stand inside `Prior`.
+    One that takes "a question" gets it unanswered, as `Query.inner`. `complete` has the last word on a planned query.
     """
 
     measure: Callable[["Query"], Measured] | None = None
     describe: Callable[["Query", bool], Estimate] | None = None
-    takes: Literal["numbers", "events", "numbers or labels"] = "numbers"
+    takes: Literal["numbers", "events", "numbers or labels", "a question"] = "numbers"
     gives: Literal["numbers", "values of the subject", "intervals"] = "numbers"
     hint: str = ""
     check: Callable[[syntax.Expression, Node], None] | None = None
     takes_observed: bool = False
     needs_data: bool = False
+    complete: Callable[["Query"], "Query"] | None = None
 
 
 @dataclass(frozen=True)
@@ -48,12 +61,23 @@ class Query:
     """
 
     call: syntax.Call
+    rules: QueryKind
     analysis: Analysis
     result: Node
     subjects: tuple[Node, ...]
     setting: Node | None
     given: Node
-    before_data: bool
+    view: View
+    inner: "QuestionPlan | None" = None
+
+    @property
+    def before_data(self) -> bool:
+        return self.view.before_data
+
+    @property
+    def model(self) -> Model:
+        """The model that is asked: inside `Prior(...)`, without its likelihood."""
+        return replace(self.analysis.model, observations=()) if self.before_data else self.analysis.model
 
     @property
     def kind(self) -> str:
@@ -72,7 +96,9 @@ class Query:
     @property
     def posterior(self) -> Posterior:
         """The distribution that is asked: inside `Prior(...)`, the prior."""
-        return self.analysis.prior if self.before_data else self.analysis.posterior
+        true = self.analysis.prior if self.before_data else self.analysis.posterior
+        approximation = self.view.approximation
+        return self.analysis.once(self.view, lambda: approximation(self.model, true)) if approximation else true
 
     def marginal(self) -> Marginal:
         return self.posterior.marginal(self.f, self.given)

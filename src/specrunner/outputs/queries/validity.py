@@ -21,6 +21,9 @@ def verify_plan(plan: QuestionPlan, model: Model) -> None:
     nodes = [plan.root, *(node for query in plan.queries for node in query.nodes)]
     requirements = [each for each in plan.requirements if each.holds.unknowns.isdisjoint(results)]
     verify_values(nodes, requirements, model, plan.expression.span, results)
+    for query in plan.queries:
+        if query.inner:
+            verify_plan(query.inner, model)
 
 
 def verify_values(
