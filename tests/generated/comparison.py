@@ -43,11 +43,11 @@ def faults_of(seed, tally):
             yield f"{method}: an improper posterior was answered"
         else:
             for query, truth in case.truths.items():
-                if fault := _fault(ask(analysis, query), truth, tally):
+                if fault := _fault(query, ask(analysis, query), truth, tally):
                     yield f"{method}: {query} {fault}"
 
 
-def _fault(answer, truth, tally):
+def _fault(query, answer, truth, tally):
     if truth.value is None:
         tally["rightly unanswered"] += answer.value is None
         return None if answer.value is None else f"is {answer.value}, but does not exist"
@@ -65,7 +65,9 @@ def _fault(answer, truth, tally):
     if np.shape(found) != np.shape(wanted):
         return f"is {str(found)[:80]}, not {wanted}"
     miss, stated = np.max(np.abs(np.subtract(found, wanted))), np.max(answer.error)
-    slack = 4 * truth.error + ROUNDING * np.max(np.abs(wanted)) + 1e-300
+    # A location that is 0 by symmetry has no relative error.
+    floor = 1e-14 if query.startswith(("E(t)", "Quantile", "Median", "Mode")) else 1e-300
+    slack = 4 * truth.error + ROUNDING * np.max(np.abs(wanted)) + floor
     kind = "drawn" if answer.drawn else "integrated"
     tally[f"{kind} answers"] += 1
     for errors in (1, 2, 3):
