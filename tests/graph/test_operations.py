@@ -35,6 +35,7 @@ from specrunner.graph.gradient import gradient
 from specrunner.graph.interpreter import Program, work_of
 from specrunner.graph.nodes import Symbol, array, unknown, walk
 from specrunner.graph.operations import OPERATIONS
+from specrunner.graph.operations.log_tails import LOG_TAILS
 from specrunner.numerics.quadrature.kernel_integral import KernelForm
 
 ROWS, COLUMNS, THREE, OTHER = (fresh_axis(n) for n in (5, 8, 3, 3))
@@ -99,6 +100,7 @@ CASES = {
     "log1p": elementwise(mp.log1p, (-0.9, 3)),
     "logabs": elementwise(lambda x: mp.log(abs(x)), REAL),
     "logaddexp": elementwise(lambda a, b: mp.log(mp.exp(a) + mp.exp(b)), REAL, REAL),
+    "logsubexp": elementwise(lambda a, b: mp.log(mp.exp(a) - mp.exp(b)), POSITIVE, (-3, -0.5)),
     "softplus": elementwise(lambda x: mp.log(1 + mp.exp(x)), REAL),
     "invlogit": elementwise(mp.sigmoid, REAL),
     "sin": elementwise(mp.sin, REAL),
@@ -113,6 +115,11 @@ CASES = {
     "gammaincc": elementwise(lambda a, x: mp.gammainc(a, x, regularized=True), POSITIVE, POSITIVE),
     "betainc": elementwise(lambda a, b, x: mp.betainc(a, b, 0, x, regularized=True), POSITIVE, POSITIVE, UNIT),
     "betaincc": elementwise(lambda a, b, x: mp.betainc(a, b, x, 1, regularized=True), POSITIVE, POSITIVE, UNIT),
+    "log_gamma_below": elementwise(lambda a, z: mp.log(mp.gammainc(a, 0, mp.exp(z)) / mp.gamma(a)), POSITIVE, REAL),
+    "log_gamma_above": elementwise(lambda a, z: mp.log(mp.gammainc(a, mp.exp(z)) / mp.gamma(a)), POSITIVE, REAL),
+    "log_beta_below": elementwise(
+        lambda a, b, z: mp.log(mp.betainc(a, b, 0, mp.sigmoid(z), regularized=True)), POSITIVE, POSITIVE, REAL
+    ),
     "normal_cdf": elementwise(mp.ncdf, REAL),
     "log_normal_cdf": elementwise(lambda x: mp.log(mp.ncdf(x)), (-45, 5)),
     "normal_quantile": elementwise(lambda p: mp.sqrt(2) * mp.erfinv(2 * p - 1), UNIT),
@@ -179,7 +186,7 @@ NO_FORMULA = {"kernel", "median"}  # SymPy has these only at numbers
 NOT_COMPILED = {"digamma", "trigamma", "kernel"}  # the sampler runs these through Numba
 NO_TANGENT = {"trigamma", "kernel", "prod", "max", "min", "median", "cholesky", "inverse", "triangular"}
 NO_GRADIENT = NO_TANGENT | {"scatter", "concat"}
-NO_SLOPE_ALONG_SHAPES = {"gammainc", "gammaincc", "betainc", "betaincc", "t_cdf"}
+NO_SLOPE_ALONG_SHAPES = {"gammainc", "gammaincc", "betainc", "betaincc", "t_cdf", *(entry.name for entry in LOG_TAILS)}
 
 every_operation = pytest.mark.parametrize("name", OPERATIONS)
 
@@ -429,7 +436,9 @@ def test_decimals_tie_in_compiled_code_as_they_do_on_paper(text, expected):
     assert compiled(node, [k, x])(np.array([3.0, 0]))[0] == expected
 
 
-@pytest.mark.parametrize("text", ["maximum(1, sqrt(x))", "minimum(1, sqrt(x))"])
+@pytest.mark.parametrize(
+    "text", ["maximum(1, sqrt(x))", "minimum(1, sqrt(x))", "where(log(x) > 0, 1, 2) + x", "(sqrt(x) < 1 or x > 0) + x"]
+)
 def test_compiled_code_does_not_hide_an_undefined_value(text):
     x = unknown(Symbol("x"))
     assert compiled(formula(text, {"x": x}), [x])(np.array([-1.0]))[0] == -np.inf

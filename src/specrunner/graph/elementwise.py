@@ -180,6 +180,10 @@ def _add(a: Node, b: Node) -> Node | None:
     if {a, b} != {INFINITY, MINUS_INFINITY} and a.op == b.op == "number":
         not_finite = [x for x in (a, b) if rational(x) is None]
         return not_finite[0] if not_finite else _folded(operator.add, a, b)
+    for x, y in ((a, b), (b, a)):
+        # The logit of an inverse logit.
+        if x.op == "softplus" and y.op == "mul" and y is neg(intern("softplus", (neg(x.args[0]),), x.axes)):
+            return x.args[0]
     return None
 
 

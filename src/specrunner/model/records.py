@@ -12,7 +12,7 @@ from specrunner.graph.axes import Axis
 from specrunner.graph.evaluation import whole_values
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ZERO, Node
 from specrunner.language.syntax import Statement
-from specrunner.model.distributions import Distribution, probability_within
+from specrunner.model.distributions import Distribution, log_probability, probability_within
 from specrunner.model.expressions.scope import Scope
 from specrunner.spec.scenarios import Scenario
 
@@ -78,7 +78,7 @@ class Observation:
         density = law.log_density(value)
         for flags, ends in ((self.right, (value, INFINITY)), (self.left, (MINUS_INFINITY, value))):
             if flags is not ZERO:
-                density = op.where(select(flags, self.kept), op.log(probability_within(law, *ends)), density)
+                density = op.where(select(flags, self.kept), log_probability(probability_within(law, *ends)), density)
         return op.spread(density, self.counted(ZERO).axes)
 
     def possible(self) -> Node:

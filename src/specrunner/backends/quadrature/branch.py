@@ -1,6 +1,7 @@
 """The posterior under one choice of the mixture components and other switches of a model."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from specrunner import budgets
 from specrunner.backends.quadrature.conjugate.expectations import conditional_expectation
-from specrunner.backends.quadrature.conjugate.reintegration import Remainder
+from specrunner.backends.quadrature.conjugate.reintegration import Remainder, on_free_scale
 from specrunner.backends.quadrature.conjugate.standardised import StandardisedConditionals
 from specrunner.backends.quadrature.grids.averaging import Average, average, closed_sum, stacked_averages
 from specrunner.backends.quadrature.grids.grid import Grid, build_grid
@@ -23,6 +24,7 @@ from specrunner.graph.arrays import element, grand_total
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import MINUS_INFINITY, Node
+from specrunner.model.distributions.free_scale import is_magnified
 
 type ClosedIntegral = Callable[[Joint, Node], Node | None]
 
@@ -111,7 +113,7 @@ class Branch:
             return Average.of_constant(g)
         try:
             (g_in_scalars,), joint = self.remainder.joint_for([g])
-            numerical = average(op.arranged(g_in_scalars, g.axes), joint, self.grid, bounded)
+            numerical = self._average_on_best_scale(op.arranged(g_in_scalars, g.axes), joint, bounded)
             return self._exact_if_possible(g_in_scalars, joint, numerical)
         except TooHard:
             summed = None if g.axes else self._term_by_term(g)
@@ -121,6 +123,22 @@ class Branch:
                 raise
         parts = (conditional_expectation(element(g, index), self.standardised) for index in np.ndindex(g.shape))
         return stacked_averages([self._average(part, bounded) for part in parts], g.shape)
+
+    def _average_on_best_scale(self, g: Node, joint: Joint, bounded: bool) -> Average:
+        """The mean over a grid; one of logs or logits if g looks closely at 0 or 1, or if floats cannot hold it."""
+        continuous = continuous_in(joint)
+        alone = len(continuous) == 1
+        # In more dimensions a new grid is costly, but a threshold needs one anyway.
+        magnified = [v for v in continuous if (alone or op.is_truth(g)) and is_magnified(v, g)]
+        if freed := on_free_scale(g, joint, magnified):
+            with suppress(TooHard):
+                return average(*freed, self.grid, bounded)
+        try:
+            return average(g, joint, self.grid, bounded)
+        except TooHard:
+            if not (alone and not magnified and (freed := on_free_scale(g, joint, continuous))):
+                raise
+        return average(*freed, self.grid, bounded)
 
     def _term_by_term(self, g: Node) -> Average | None:
         """The mean of a sum from those of its terms, each of which may need fewer unknowns than the whole."""

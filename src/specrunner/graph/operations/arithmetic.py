@@ -130,6 +130,16 @@ ARITHMETIC = (
         slopes=("exp(a - value)", "exp(b - value)"),
         increasing=True,
     ),
+    # log(exp(a) − exp(b))
+    Operation(
+        "logsubexp",
+        ("a", "b"),
+        numpy=lambda a, b: a + np.log(-np.expm1(b - np.maximum(a, -1e300))),
+        sympy=lambda s, a, b: s.log(s.exp(a) - s.exp(b)),
+        pytensor=lambda pt, a, b: a + pt.log(-pt.expm1(b - pt.maximum(a, -1e300))),
+        slopes=("exp(a - value)", "-exp(b - value)"),
+        bounds=lambda a, b: tuple(x + np.log(-np.expm1(np.minimum(y - x, 0))) for x, y in zip(a, b[::-1], strict=True)),
+    ),
     unary(
         "softplus",
         "invlogit(x)",

@@ -36,6 +36,42 @@ def _tensor_same(pt: Any, a: Tensor, b: Tensor) -> Tensor:
     return pt.eq(a, b) | (pt.abs(a - b) < budgets.SAME_DECIMAL_TOLERANCE * pt.minimum(pt.abs(a), pt.abs(b)))
 
 
+def _may_be_undefined(*nodes: Node) -> bool:
+    """Whether any of the nodes holds a logarithm, a root or the like of something unknown."""
+    return any(
+        part.op in ("log", "log1p", "normal_quantile") or (part.op == "pow" and not _is_whole(part.args[1]))
+        for part in walk(nodes, lambda part: part.unknowns)
+        if part.unknowns
+    )
+
+
+def _is_whole(node: Node) -> bool:
+    return node.op == "number" and node.attr % 1 == 0
+
+
+def _tensor_defined(pt: Any, x: Tensor) -> Tensor:
+    """False at NaN alone. PyTensor would rewrite x == x to true."""
+    return pt.lt(x, 0) | pt.ge(x, 0)
+
+
+def _tensor_truth(node: Node, pt: Any, holds: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    """The test as a number: NaN where a side is undefined, unless the other side decides an `and` or an `or`."""
+    value = holds.astype("float64")
+    if _may_be_undefined(*node.args):
+        known = _tensor_defined(pt, a) & _tensor_defined(pt, b)
+        if node.op in ("and", "or"):
+            known |= pt.eq(a, 0) | pt.eq(b, 0) if node.op == "and" else pt.gt(pt.abs(a), 0) | pt.gt(pt.abs(b), 0)
+        value = pt.switch(known, value, np.float64(np.nan))
+    return without_gradient(value)
+
+
+def _tensor_where(node: Node, pt: Any, test: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    chosen = pt.switch(pt.neq(test, 0), a, b)
+    return (
+        pt.switch(_tensor_defined(pt, test), chosen, np.float64(np.nan)) if _may_be_undefined(node.args[0]) else chosen
+    )
+
+
 def _test(name: str, numpy: Rule, condition: Rule, holds: Rule, **rules: Any) -> Operation:
     """An operation with the value 1 or 0, from its SymPy condition and its boolean tensor."""
     return Operation(
@@ -43,7 +79,7 @@ def _test(name: str, numpy: Rule, condition: Rule, holds: Rule, **rules: Any) ->
         ("a", "b"),
         numpy=numpy,
         sympy=lambda s, a, b: s.indicator(condition(s, a, b)),
-        pytensor=WithNode(lambda node, pt, a, b: without_gradient(holds(node, pt, a, b).astype("float64"))),
+        pytensor=WithNode(lambda node, pt, a, b: _tensor_truth(node, pt, holds(node, pt, a, b), a, b)),
         smoothness="stepped",
         bounds=within(UNIT_INTERVAL),
         truth=True,
@@ -127,7 +163,7 @@ LOGIC = (
         ("test", "a", "b"),
         numpy=_where,
         sympy=call("where"),
-        pytensor=lambda pt, test, a, b: pt.switch(pt.neq(test, 0), a, b),
+        pytensor=WithNode(_tensor_where),
         cost=per_element(1),
         slopes=("0", "where(test, 1, 0)", "where(test, 0, 1)"),
         bounds=lambda test, a, b: intervals.hull(a, b),

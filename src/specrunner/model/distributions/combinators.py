@@ -5,10 +5,12 @@ from functools import partial, reduce
 
 import numpy as np
 
+from specrunner import budgets_scales
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element, reduce_over, select, stack, total
 from specrunner.graph.axes import Axis, fresh_axis
 from specrunner.graph.evaluation import constant_value
+from specrunner.graph.log_scale import log_of_probability
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ONE, ZERO, Node, array
 from specrunner.model.distributions.basic import Distribution, Finite, Point
 
@@ -35,6 +37,23 @@ def probability_within(law: Distribution, lower: Node, upper: Node) -> Node:
     probability = probability_between(law, just_below(lower, law), upper)
     assert probability
     return probability
+
+
+def may_vanish(probability: Node) -> bool:
+    """Whether a probability may be too small for a float."""
+    return bool(probability.unknowns) or bool((constant_value(probability) < budgets_scales.TINY_PROBABILITY).any())
+
+
+def log_probability(probability: Node) -> Node:
+    """The logarithm of a formula of tails: as written where that is safe, which keeps closed forms short."""
+    return log_of_probability(probability) if may_vanish(probability) else op.log(probability)
+
+
+def _share(part: Node, whole: Node) -> Node:
+    """The ratio of two probabilities."""
+    if may_vanish(whole):
+        return op.exp(op.sub(log_of_probability(part), log_of_probability(whole)))
+    return op.div(part, whole)
 
 
 def just_below(bound: Node, law: Distribution) -> Node:
@@ -65,8 +84,8 @@ def truncate(law: Distribution, lower: Node, upper: Node) -> Distribution:
     whole, parts = probability_within(law, lower, upper), []
     for weight, part in law.flattened().weighted():
         within = probability_within(part, lower, upper)
-        if within.unknowns or constant_value(within).any():
-            parts.append((op.div(op.mul(weight, within), whole), truncate(part, lower, upper)))
+        if within.unknowns or (constant_value(log_probability(within)) > -np.inf).any():
+            parts.append((_share(op.mul(weight, within), whole), truncate(part, lower, upper)))
     return _mixture_of(parts) if parts else law
 
 
@@ -96,11 +115,14 @@ class Truncated(Distribution):
         assert probability
         return probability
 
+    def log_mass(self) -> Node:
+        return log_probability(self.mass())
+
     def log_density(self, x: Node) -> Node:
-        return op.sub(self.base.log_density(x), op.log(self.mass()))
+        return op.sub(self.base.log_density(x), self.log_mass())
 
     def tail(self, x: Node, above: bool) -> Node | None:
-        return op.div(self.mass(after=x) if above else self.mass(up_to=x), self.mass())
+        return _share(self.mass(after=x) if above else self.mass(up_to=x), self.mass())
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,18 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_scales
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element, without
 from specrunner.graph.axes import Axis
 from specrunner.graph.evaluation import Bindings, Evaluator, constant_value, evaluate
+from specrunner.graph.log_scale import without_rounding
 from specrunner.graph.nodes import ZERO, Node
 from specrunner.language.families.family import Counterpart
 from specrunner.model.distributions import multivariate
 from specrunner.model.distributions.basic import Custom, Distribution, Finite, Point, Standard, is_family
 from specrunner.model.distributions.combinators import Mixture, Ordered, Truncated, just_below
+from specrunner.model.distributions.free_scale import FreeScale, draws_may_round
 from specrunner.model.distributions.series import Series
 from specrunner.model.distributions.variables import placeholder
+from specrunner.numerics.elementary import softplus
 from specrunner.numerics.quadrature.inverse_cdf import invert_density
 
 type _Value = Callable[[Node], np.ndarray]
@@ -53,11 +56,8 @@ def _draw(law: Distribution, axes: tuple[Axis, ...], batch: _Batch, rng: np.rand
             return multivariate.from_generator(law, axes, batch.value, shape, rng)
         case Standard():
             return _univariate(law, value, shape, rng)
-        case Mixture(weights, components, axis):
-            rows = without(axes, law.event)
-            chosen = _category(batch.value(weights, (*rows, axis)), rng.random(shape[: 1 + len(rows)]))
-            options = np.stack([_draw(part, axes, batch, rng) for part in components])
-            return np.take_along_axis(options, chosen.reshape(1, *chosen.shape, *[1] * len(law.event)), axis=0)[0]
+        case Mixture():
+            return _one_of(law, lambda part: _draw(part, axes, batch, rng), axes, batch, rng)
         case Truncated(Standard() as base, lower, upper):
             # Inversion is slow, so it only replaces the draws that fall outside. SciPy skips a NaN.
             drawn = _univariate(base, value, shape, rng)
@@ -68,6 +68,64 @@ def _draw(law: Distribution, axes: tuple[Axis, ...], batch: _Batch, rng: np.rand
         case Series():
             return _series(law, batch, rng)
     return _quantiles(law, axes, batch, rng.random(shape))
+
+
+def draw_on_free_scale(
+    law: Distribution, link: str, axes: tuple[Axis, ...], bindings: Bindings, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """The logs of draws if `link` is `exp`, or else their logits, which tell apart draws that floats would round."""
+    with np.errstate(all="ignore"):
+        return _draw_free(law, link, axes, _Batch(bindings, count), rng)
+
+
+def _draw_free(
+    law: Distribution, link: str, axes: tuple[Axis, ...], batch: _Batch, rng: np.random.Generator
+) -> np.ndarray:
+    shape = (batch.count, *map(len, axes))
+    if isinstance(law, Mixture):
+        return _one_of(law, lambda part: _draw_free(part, link, axes, batch, rng), axes, batch, rng)
+    if not draws_may_round(law):
+        x = _draw(law, axes, batch, rng)
+        return np.log(x) - (0 if link == "exp" else np.log1p(-x))
+    if not isinstance(law, Standard):
+        return _by_inversion(FreeScale(link, placeholder("z", False)).law(law), axes, batch.bindings, rng.random(shape))
+
+    def value(text: str) -> np.ndarray:
+        return batch.value(without_rounding(law.formula(text)), axes)
+
+    def log_gamma(text: str) -> np.ndarray:
+        return multivariate.log_gamma_draws(value(text), rng)
+
+    match law.family.name:
+        case "Beta":
+            logits = log_gamma("a") - log_gamma("b")
+        case "Dirichlet":
+            logits = multivariate.logits_of_shares(log_gamma("concentration"))
+        case "Gamma":
+            return log_gamma("shape") - value("log(rate)")
+        case "InverseGamma":
+            return value("log(scale)") - log_gamma("shape")
+        case "ChiSquared":
+            return log_gamma("df / 2") + np.log(2)
+        case "Weibull":
+            return (log_gamma("1") - value("log(rate)")) / value("shape")
+        case _:
+            return value("meanlog") + value("sdlog") * rng.standard_normal(shape)
+    return -softplus(-logits) if link == "exp" else logits
+
+
+def _one_of(
+    law: Mixture,
+    draws: Callable[[Distribution], np.ndarray],
+    axes: tuple[Axis, ...],
+    batch: _Batch,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Draws of a mixture, from those of each component."""
+    rows = without(axes, law.event)
+    chosen = _category(batch.value(law.weights, (*rows, law.axis)), rng.random((batch.count, *map(len, rows))))
+    options = np.stack([draws(part) for part in law.components])
+    return np.take_along_axis(options, chosen.reshape(1, *chosen.shape, *[1] * len(law.event)), axis=0)[0]
 
 
 def _series(law: Series, batch: _Batch, rng: np.random.Generator) -> np.ndarray:
@@ -172,7 +230,12 @@ def _quantiles(law: Distribution, axes: tuple[Axis, ...], batch: _Batch, u: np.n
             below, above = frozen.cdf(low), frozen.sf(low)
             from_below = frozen.ppf(np.where(below < 0.5, below + u * (frozen.cdf(high) - below), np.nan))
             from_above = frozen.isf(np.where(below < 0.5, np.nan, above - u * (above - frozen.sf(high))))
-            return np.where(below < 0.5, from_below, from_above) + shift
+            found = np.where(below < 0.5, from_below, from_above) + shift
+            # So far out that both tails are lost, the density alone serves.
+            lost = (np.minimum(above, frozen.cdf(high)) < budgets_scales.TINY_PROBABILITY) & ~np.isnan(u)
+            if not lost.any():
+                return found
+            return np.where(lost, _by_inversion(law, axes, batch.bindings, np.nan_to_num(u, nan=0.5)), found)
     return _by_inversion(law, axes, batch.bindings, u)
 
 

@@ -33,10 +33,22 @@ def from_generator(
             p = value(law.parameters["p"], axes)
             return rng.multinomial(trials, p / p.sum(axis=-1, keepdims=True)).astype(float)
     # Dirichlet, in logs, since a gamma variable with a small shape is often too small for a float.
-    concentration = value(law.parameters["concentration"], axes)
-    logs = np.log(rng.gamma(concentration + 1)) + np.log(rng.random(shape)) / concentration
+    logs = log_gamma_draws(value(law.parameters["concentration"], axes), rng)
     weights = np.exp(logs - logs.max(axis=-1, keepdims=True))
     return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def log_gamma_draws(shape: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The logarithm of a gamma draw for each shape, however small: Gamma(a) is Gamma(a + 1) × U^(1 / a)."""
+    return np.log(rng.gamma(shape + 1)) + np.log(rng.random(shape.shape)) / shape
+
+
+def logits_of_shares(logs: np.ndarray) -> np.ndarray:
+    """The logit of each weight's share of the total along the last dimension, from the weights' logarithms."""
+    nothing = np.full((*logs.shape[:-1], 1), -np.inf)
+    before = np.logaddexp.accumulate(np.concatenate([nothing, logs[..., :-1]], axis=-1), axis=-1)
+    after = np.logaddexp.accumulate(np.concatenate([nothing, logs[..., :0:-1]], axis=-1), axis=-1)[..., ::-1]
+    return logs - np.logaddexp(before, after)
 
 
 def from_uniforms(law: Standard, axes: tuple[Axis, ...], value: ParameterValues, u: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A distribution as the user wrote it, bound to the variable that it describes."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -25,6 +26,7 @@ from specrunner.model.distributions import (
     Standard,
     Truncated,
     Unnormalised,
+    log_probability,
     probability_within,
     truncate,
 )
@@ -156,7 +158,13 @@ def _truncated(call: syntax.Call, written: Written, site: Variate) -> Distributi
     if not _needs_integration(base):
         mass = probability_within(base, lower, upper)
         if not mass.unknowns:
-            site.require(mass, op.compare(">", mass, 0), call, "The probability between the bounds", "positive")
+            site.require(
+                mass,
+                op.compare(">", log_probability(mass), -math.inf),
+                call,
+                "The probability between the bounds",
+                "positive",
+            )
     elif isinstance(base, Mixture) and base.has_atoms:
         message = "Truncated cannot hold point masses beside a distribution whose CDF has no formula."
         raise SpecError(call.span, message, "Truncate the components of the mixture.")

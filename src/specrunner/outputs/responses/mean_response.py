@@ -61,7 +61,7 @@ def _truncated_mean(law: Truncated, base: Standard) -> Node | None:
     biased = standard(name, None, **{key: base.formula(text) for key, text in parameters.items()})
     lower, upper = (end if end in (MINUS_INFINITY, INFINITY) else op.sub(end, shift) for end in (law.lower, law.upper))
     mean = base.mean()
-    return op.mul(mean, op.div(Truncated(biased, lower, upper).mass(), law.mass())) if mean else None
+    return op.mul(mean, op.exp(op.sub(Truncated(biased, lower, upper).log_mass(), law.log_mass()))) if mean else None
 
 
 def _integrated_mean(law: Distribution, line: Observation) -> Node:

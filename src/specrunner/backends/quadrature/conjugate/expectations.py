@@ -20,9 +20,11 @@ from specrunner.graph.arrays import rebuild, rewriter, substitute, total, withou
 from specrunner.graph.axes import union
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.derivatives import LINEAR, NoDerivative, derivative
+from specrunner.graph.log_scale import without_rounding
 from specrunner.graph.logarithms import log_of_product
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ZERO, Node, Symbol, in_order, unknown, walk
 from specrunner.model.distributions import Distribution, Finite, probability_between
+from specrunner.model.distributions.free_scale import FreeScale, is_magnified
 from specrunner.model.distributions.variables import variable_of
 
 
@@ -142,14 +144,17 @@ def _is_event(node: Node) -> bool:
 
 def _probability(event: Node, access: Node, law: Distribution) -> Node | None:
     """The probability of an event, from the CDF at the ends of the intervals in which it holds."""
+    event = op.every(*factors_of(event))
+    scale = FreeScale.of_law(law, access) if not law.discrete and is_magnified(access, event) else None
+    if scale and (probability := _probability_on_free_scale(event, access, law, scale)):
+        return probability
     try:
-        pieces = solve_event(op.every(*factors_of(event)), access, law.discrete)
+        pieces = solve_event(event, access, law.discrete)
     except Unsolvable:
         return None
     parts = []
     for piece in pieces:
         width = op.sub(piece.upper, piece.lower)
-        probability: Node | None
         if law.discrete and not width.unknowns and value_bounds(width)[1] <= 1:
             probability = op.where(op.compare(">", width, 0), op.exp(law.log_density_anywhere(piece.upper)), ZERO)
         else:
@@ -157,8 +162,23 @@ def _probability(event: Node, access: Node, law: Distribution) -> Node | None:
         if probability is None:
             return None
         parts.append(op.scaled(piece.guard, probability))
-    # An integral in high precision is for one bound, not for a grid of them.
-    return None if any(n.op == "kernel" and n.unknowns for n in walk(parts)) else op.add(*parts)
+    # An integral in high precision is for one bound, not for a grid of them, and that bound must not have rounded.
+    return None if any(n.op == "kernel" and (n.unknowns or scale) for n in walk(parts)) else op.add(*parts)
+
+
+def _probability_on_free_scale(event: Node, access: Node, law: Distribution, scale: FreeScale) -> Node | None:
+    """The same with the ends found as logs or logits, which may lie nearer to 0 or 1 than any float."""
+    try:
+        pieces = solve_event(without_rounding(substitute(event, {access: scale.value})), scale.free, discrete=False)
+    except Unsolvable:
+        return None
+    parts = []
+    for piece in pieces:
+        probability = probability_between(law, scale.at(piece.lower), scale.at(piece.upper))
+        if probability is None or any(node.op == "kernel" for node in walk([probability])):
+            return None
+        parts.append(op.scaled(piece.guard, without_rounding(probability)))
+    return op.add(*parts)
 
 
 def _mean_by_summing(node: Node, variable: Node, law: Distribution) -> Node | None:

@@ -1,0 +1,14 @@
+"""Thresholds for numbers that floats would round to 0 or 1."""
+
+# Terms of a tail's continued fraction. It serves only beyond 35 standard deviations, where 12 give every digit.
+TAIL_FRACTION_TERMS = 12
+# A probability below this is carried as a logarithm, which leaves room for a product of two.
+TINY_PROBABILITY = 1e-150
+# A probability this near to 1 has its complement found apart, since subtraction would leave few digits.
+NEARLY_CERTAIN = 1e-6
+# A gamma or beta shape below this puts more than 1e-8 of its draws within rounding of a bound.
+ROUNDING_SHAPE = 0.5
+# A closed form with a term this large loses more than 1e-12 of its value, so it is computed again in high precision.
+CANCELLING_LOG = 1e4
+# Decimal digits for that, enough for sixteen to be left after terms of 1e30 cancel.
+PRECISE_DIGITS = 50

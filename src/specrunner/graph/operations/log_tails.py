@@ -1,0 +1,151 @@
+"""The logarithms of gamma and beta tails, at a point given by its log or logit, so that nothing rounds to 0 or 1.
+
+Each rule is written once for NumPy and PyTensor: the library's own CDF while that is a normal float, and beyond it the
+density times a continued fraction (DLMF 8.9.1, 8.9.2 and 8.17.22).
+"""
+
+import math
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from specrunner import budgets, budgets_scales
+from specrunner.graph.nodes import Node
+from specrunner.graph.operations.entry import Operation, Rule, Tensor, WithNode, within, without_gradient
+from specrunner.numerics import elementary
+
+_LEAST_LOG = -650.0  # a tail, or its argument, is still a normal float at this logarithm
+
+
+def _fraction(first: Tensor, step: Callable[[int], tuple[Tensor, Tensor]]) -> Tensor:
+    """first + a₁ / (b₁ + a₂ / (b₂ + ...)), where `step(k)` gives aₖ and bₖ."""
+    rest = 0.0
+    for k in range(budgets_scales.TAIL_FRACTION_TERMS, 0, -1):
+        numerator, denominator = step(k)
+        rest = numerator / (denominator + rest)
+    return first + rest
+
+
+def _gamma_density(m: Any, shape: Tensor, z: Tensor) -> Tensor:
+    """The log density of the logarithm of a gamma variable."""
+    return shape * z - m.exp(z) - m.gammaln(shape)
+
+
+def _beta_density(m: Any, a: Tensor, b: Tensor, z: Tensor) -> Tensor:
+    """The log density of the logit of a beta variable."""
+    return -a * m.softplus(-z) - b * m.softplus(z) - m.gammaln(a) - m.gammaln(b) + m.gammaln(a + b)
+
+
+def _far_gamma_below(m: Any, shape: Tensor, z: Tensor) -> Tensor:
+    x = m.exp(z)
+    fraction = _fraction(shape, lambda k: (-(shape + k // 2) * x if k % 2 else k // 2 * x, shape + k))
+    return _gamma_density(m, shape, z) - m.log(fraction)
+
+
+def _far_gamma_above(m: Any, shape: Tensor, z: Tensor) -> Tensor:
+    start = m.exp(z) + 1 - shape
+    return _gamma_density(m, shape, z) - m.log(_fraction(start, lambda k: (k * (shape - k), start + 2 * k)))
+
+
+def _far_beta_below(m: Any, a: Tensor, b: Tensor, z: Tensor) -> Tensor:
+    x = m.exp(-m.softplus(-z))
+
+    def step(k: int) -> tuple[Tensor, Tensor]:
+        j = k // 2
+        return (-(a + j) * (a + b + j) if k % 2 else j * (b - j)) * x / ((a + k - 1) * (a + k)), 1.0
+
+    return _beta_density(m, a, b, z) - m.log(a * _fraction(1.0, step))
+
+
+def _gamma_below(m: Any, shape: Tensor, z: Tensor) -> Tensor:
+    near = m.log(m.gammainc(shape, m.exp(z)))
+    return m.switch((near < _LEAST_LOG) | (z < _LEAST_LOG), _far_gamma_below(m, shape, z), near)
+
+
+def _gamma_above(m: Any, shape: Tensor, z: Tensor) -> Tensor:
+    near = m.log(m.gammaincc(shape, m.exp(z)))
+    far = m.switch(z > -_LEAST_LOG, -m.exp(z), _far_gamma_above(m, shape, z))
+    at_zero = m.log(-m.expm1(shape * z - m.gammaln(shape + 1)))
+    return m.switch(z < _LEAST_LOG, at_zero, m.switch(near < _LEAST_LOG, far, near))
+
+
+def _beta_below(m: Any, a: Tensor, b: Tensor, z: Tensor) -> Tensor:
+    near = m.log(m.beta_below(a, b, z))
+    at_one = m.log(-m.expm1(_beta_density(m, a, b, z) - m.log(b)))
+    far = (near < _LEAST_LOG) | (z < _LEAST_LOG)
+    return m.switch(z > -_LEAST_LOG, at_one, m.switch(far, _far_beta_below(m, a, b, z), near))
+
+
+def _in_numpy(rule: Rule) -> Rule:
+    @np.errstate(all="ignore")
+    def numpy(*args: np.ndarray) -> np.ndarray:
+        from scipy import special
+
+        def beta_below(a: np.ndarray, b: np.ndarray, z: np.ndarray) -> np.ndarray:
+            a, b, z = np.broadcast_arrays(a, b, z)
+            gap, upper, result = elementary.invlogit(-np.abs(z)), z > 0, np.empty(z.shape)
+            result[upper] = special.betaincc(b[upper], a[upper], gap[upper])
+            result[~upper] = special.betainc(a[~upper], b[~upper], gap[~upper])
+            return result
+
+        functions = {name: getattr(special, name) for name in ("gammaln", "gammainc", "gammaincc", "expm1")}
+        own = {"switch": np.where, "softplus": elementary.softplus, "beta_below": beta_below}
+        return rule(SimpleNamespace(exp=np.exp, log=np.log, **functions, **own), *args)
+
+    return numpy
+
+
+def _in_pytensor(rule: Rule, log_density: Rule, sign: int) -> Rule:
+    """The slope along z is given outright, and that along a shape is a difference, as for the CDFs themselves."""
+
+    def pytensor(node: Node, pt: Any, *args: Tensor) -> Tensor:
+        def beta_below(a: Tensor, b: Tensor, z: Tensor) -> Tensor:
+            # PyTensor has no complement, so it serves only where the argument would round.
+            return pt.switch(z > 15, 1 - pt.betainc(b, a, pt.sigmoid(-z)), pt.betainc(a, b, pt.sigmoid(z)))
+
+        names = ("exp", "log", "expm1", "switch", "softplus", "gammaln", "gammainc", "gammaincc")
+        m = SimpleNamespace(beta_below=beta_below, **{name: getattr(pt, name) for name in names})
+        held = [without_gradient(arg) for arg in args]
+        value = at_point = without_gradient(rule(m, *held))
+        for i, argument in enumerate(node.args):
+            if not argument.unknowns:
+                continue
+            if i == len(args) - 1:
+                slope = sign * pt.exp(log_density(m, *held) - at_point)
+            else:
+                step = budgets.CDF_SHAPE_DIFFERENCE_STEP * held[i]
+                slope = (rule(m, *held[:i], held[i] + step, *held[i + 1 :]) - at_point) / step
+            finite = pt.abs(slope + held[i]) < np.inf
+            value = value + pt.switch(finite, args[i] - held[i], 0.0) * without_gradient(pt.switch(finite, slope, 0.0))
+        return value
+
+    return WithNode(pytensor)
+
+
+def _log_tail(name: str, shapes: tuple[str, ...], rule: Rule, exact: Rule, sign: int = 1) -> Operation:
+    density, text = {
+        1: (_gamma_density, "shape * z - exp(z) - lgamma(shape)"),
+        2: (_beta_density, "-a * softplus(-z) - b * softplus(z) - lbeta(a, b)"),
+    }[len(shapes)]
+    return Operation(
+        name,
+        (*shapes, "z"),
+        numpy=_in_numpy(rule),
+        sympy=lambda s, *args: s.log(exact(s, *args)),
+        pytensor=_in_pytensor(rule, density, sign),
+        series_term_cost=4,
+        iterative=True,
+        slopes=(*[None] * len(shapes), f"{sign} * exp({text} - value)"),
+        bounds=within((-math.inf, 0.0)),
+    )
+
+
+LOG_TAILS = (
+    _log_tail("log_gamma_below", ("shape",), _gamma_below, lambda s, shape, z: 1 - s.gammaincc(shape, s.exp(z))),
+    _log_tail("log_gamma_above", ("shape",), _gamma_above, lambda s, shape, z: s.gammaincc(shape, s.exp(z)), -1),
+    _log_tail(
+        "log_beta_below", ("a", "b"), _beta_below, lambda s, a, b, z: s.betainc(a, b, s.power(1 + s.exp(-z), -1))
+    ),
+)

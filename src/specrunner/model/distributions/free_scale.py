@@ -1,0 +1,105 @@
+"""A positive variable as the exponential of a free one, and a fraction as its inverse logit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from specrunner import budgets_scales
+from specrunner.errors import Span
+from specrunner.graph import elementwise as op
+from specrunner.graph.bounds import value_bounds
+from specrunner.graph.evaluation import evaluate
+from specrunner.graph.formulas import formula
+from specrunner.graph.log_scale import without_rounding
+from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ONE, Node, Symbol, unknown, walk
+from specrunner.model.distributions.basic import Custom, Distribution, Standard
+from specrunner.model.distributions.combinators import Mixture, Truncated
+
+# For each family, formulas that are small where its draws may round to an end of its support.
+_SHAPES = {
+    "Gamma": "shape",
+    "InverseGamma": "shape",
+    "ChiSquared": "df / 2",
+    "Weibull": "10 * shape",
+    "LogNormal": "20 / sdlog",
+    "Beta": "minimum(a, b)",
+    "Dirichlet": "concentration",
+}
+
+
+@dataclass(frozen=True)
+class FreeScale:
+    """`link` is `exp` or `invlogit`, and takes the unknown `free` to the variable's value."""
+
+    link: str
+    free: Node
+
+    @staticmethod
+    def between(low: float, high: float, like: Node) -> "FreeScale | None":
+        """The scale for values within these bounds, on the axes of `like`; None if they may be negative."""
+        if low < 0:
+            return None
+        name = like.symbol.name if like.op == "unknown" else "z"
+        return FreeScale("invlogit" if high <= 1 else "exp", unknown(Symbol(name), like.axes))
+
+    @staticmethod
+    def of_law(law: Distribution, like: Node) -> "FreeScale | None":
+        lower, upper = law.support()
+        return FreeScale.between(value_bounds(lower)[0], value_bounds(upper)[1], like)
+
+    @property
+    def value(self) -> Node:
+        return op.apply(self.link, self.free)
+
+    @property
+    def log_jacobian(self) -> Node:
+        return self.free if self.link == "exp" else op.add(op.log(self.value), op.apply("log1p", op.neg(self.value)))
+
+    def law(self, law: Distribution) -> Custom:
+        """The density of `free`, up to a constant, if the value has this law."""
+        ends = [op.log(x) if self.link == "exp" else formula("log(x) - log1p(-x)", {"x": x}) for x in law.support()]
+        density = without_rounding(op.add(law.log_density(self.value), self.log_jacobian))
+        return Custom(self.free, density, ends[0], ends[1], Span(""))
+
+    def at(self, point: Node) -> Node:
+        """The value at a point of the free scale. An infinite point stays so, as the open end of an interval."""
+        return point if point in (MINUS_INFINITY, INFINITY) else op.apply(self.link, point)
+
+
+def is_magnified(variable: Node, expression: Node) -> bool:
+    """Whether the expression looks closely at an end of the variable's range, by a logarithm or by 1 − variable."""
+    for node in walk([expression], lambda node: variable.unknowns <= node.unknowns):
+        if node.op in ("log", "log1p") and variable.unknowns <= node.unknowns:
+            return True
+        if node.op == "add" and set(node.args) == {ONE, op.neg(variable)}:
+            return True
+        near_one = [x for x in map(op.rational, node.args) if x and 0 < 1 - x < budgets_scales.NEARLY_CERTAIN]
+        if node.op in op.COMPARISONS and variable in node.args and near_one:
+            return True
+    return False
+
+
+def draws_may_round(law: Distribution) -> bool:
+    """Whether floats would put a noticeable share of the draws on an end of the support."""
+    if isinstance(law, Mixture):
+        return any(map(draws_may_round, law.components))
+    if isinstance(law, Custom):
+        return not law.discrete and _has_pole(law)
+    if isinstance(law, Truncated):
+        return draws_may_round(law.base)
+    if not isinstance(law, Standard) or law.family.name not in _SHAPES:
+        return False
+    return value_bounds(law.formula(_SHAPES[law.family.name]))[0] < budgets_scales.ROUNDING_SHAPE
+
+
+def _has_pole(law: Custom) -> bool:
+    """Whether a density with constant parameters rises toward 0 or 1 as steeply as that of a small shape does."""
+    scale = None if law.parents() else FreeScale.of_law(law, law.variable)
+    if scale is None:
+        return False
+    z = np.array([-200.0, -100, 200, 100])
+    near_ends = evaluate(
+        op.where(without_rounding(law.allows(scale.value)), scale.law(law).log_formula, -np.inf), {scale.free: z}, 4
+    )
+    with np.errstate(invalid="ignore"):
+        return bool((near_ends[1::2] - near_ends[::2] < 100 * budgets_scales.ROUNDING_SHAPE).any())
