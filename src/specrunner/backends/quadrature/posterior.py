@@ -137,6 +137,9 @@ class IntegratedPosterior(DrawnPosterior):
         if self.improper_prior:
             fault = f"The prior of {self.improper_prior} is improper or has no known normalising constant"
             raise NoAnswer(f"{fault}, so the evidence is not defined.")
+        return self.log_normaliser()
+
+    def log_normaliser(self) -> Measured:
         masses = [branch.log_mass for branch in self.branches]
         values = logsumexp(np.array([mass.values for mass in masses]), axis=0)
         forms = [mass.closed for mass in masses if mass.closed]
