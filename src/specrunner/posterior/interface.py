@@ -86,3 +86,7 @@ class Posterior(ABC):
     @abstractmethod
     def log_evidence(self) -> Measured:
         """The log marginal likelihood of the data."""
+
+    def log_normaliser(self) -> Measured:
+        """The same with any improper prior as it is written. Only a difference under the same priors has a meaning."""
+        return self.log_evidence()

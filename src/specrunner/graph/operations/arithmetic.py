@@ -15,7 +15,6 @@ from specrunner.graph.operations.entry import (
     call,
     per_element,
     unary,
-    within,
     without_gradient,
 )
 from specrunner.numerics import elementary
@@ -82,6 +81,8 @@ ARITHMETIC = (
         slopes=("x", "weight"),
         linearity="bilinear",
         bounds=intervals.product,
+        pymc="pt.switch(pt.eq({0}, 0), 0, {0} * {1})",
+        stan="({0} == 0 ? 0 : {0} * {1})",
     ),
     Operation(
         "pow",
@@ -120,6 +121,8 @@ ARITHMETIC = (
         sympy=lambda s, x: s.log(s.Abs(x)),
         pytensor=lambda pt, x: pt.log(pt.abs(x)),
         bounds=lambda x: np.log(intervals.magnitude(x)),
+        pymc="pt.log(pt.abs({0}))",
+        stan="log(abs({0}))",
     ),
     Operation(
         "logaddexp",
@@ -129,6 +132,7 @@ ARITHMETIC = (
         pytensor=_tensor_logaddexp,
         slopes=("exp(a - value)", "exp(b - value)"),
         increasing=True,
+        stan="log_sum_exp",
     ),
     # log(exp(a) − exp(b))
     Operation(
@@ -139,6 +143,8 @@ ARITHMETIC = (
         pytensor=lambda pt, a, b: a + pt.log(-pt.expm1(b - pt.maximum(a, -1e300))),
         slopes=("exp(a - value)", "-exp(b - value)"),
         bounds=lambda a, b: tuple(x + np.log(-np.expm1(np.minimum(y - x, 0))) for x, y in zip(a, b[::-1], strict=True)),
+        pymc="pm.math.logdiffexp",
+        stan="log_diff_exp",
     ),
     unary(
         "softplus",
@@ -147,6 +153,7 @@ ARITHMETIC = (
         sympy=lambda s, x: s.log(1 + s.exp(x)),
         increasing=True,
         inverse="log(expm1(value))",
+        stan="log1p_exp",
     ),
     unary(
         "invlogit",
@@ -157,8 +164,24 @@ ARITHMETIC = (
         increasing=True,
         inverse="log(value) - log1p(-value)",
         summary="1 / (1 + exp(−x)).",
+        pymc="pt.sigmoid",
+        stan="inv_logit",
     ),
-    unary("sin", "cos(x)", bounds=within((-1.0, 1.0)), latex=r"\sin(#1)", summary="The sine, of radians."),
-    unary("cos", "-sin(x)", bounds=within((-1.0, 1.0)), latex=r"\cos(#1)", summary="The cosine, of radians."),
-    unary("arctan", "1 / (1 + x^2)", sympy=call("atan"), increasing=True, latex=r"\arctan(#1)"),
+    unary(
+        "sin",
+        "cos(x)",
+        bounds=lambda x: intervals.cosine(x, np.pi / 2),
+        latex=r"\sin(#1)",
+        summary="The sine, of radians.",
+    ),
+    unary("cos", "-sin(x)", bounds=intervals.cosine, latex=r"\cos(#1)", summary="The cosine, of radians."),
+    unary(
+        "arctan",
+        "1 / (1 + x^2)",
+        sympy=call("atan"),
+        increasing=True,
+        latex=r"\arctan(#1)",
+        stan="atan",
+        summary="The inverse tangent, in radians.",
+    ),
 )

@@ -125,6 +125,13 @@ class Operation:
     marker: bool = False
     """It passes its argument on unchanged, and is there for what its `attr` records."""
 
+    # Generated programs
+    pymc: str | None = ""
+    """An elementwise operation's or a reduction's function in a PyMC script, or a template with {0}, {1}, ... that
+    needs no brackets around it. Left empty, it is `pt.NAME`. Operators and indexing are `backends/programs`' own."""
+    stan: str | None = ""
+    """The same in Stan, where it is NAME if left empty. With None, a model that needs it is refused."""
+
     # What readers see
     latex: str | None = None
     """With #1, #2, ... for the arguments. None where it is written as an operator, or through its SymPy form."""

@@ -124,7 +124,7 @@ def _in_pytensor(rule: Rule, log_density: Rule, sign: int) -> Rule:
     return WithNode(pytensor)
 
 
-def _log_tail(name: str, shapes: tuple[str, ...], rule: Rule, exact: Rule, sign: int = 1) -> Operation:
+def _log_tail(name: str, shapes: tuple[str, ...], rule: Rule, exact: Rule, sign: int = 1, **rules: Any) -> Operation:
     density, text = {
         1: (_gamma_density, "shape * z - exp(z) - lgamma(shape)"),
         2: (_beta_density, "-a * softplus(-z) - b * softplus(z) - lbeta(a, b)"),
@@ -139,13 +139,34 @@ def _log_tail(name: str, shapes: tuple[str, ...], rule: Rule, exact: Rule, sign:
         iterative=True,
         slopes=(*[None] * len(shapes), f"{sign} * exp({text} - value)"),
         bounds=within((-math.inf, 0.0)),
+        **rules,
     )
 
 
 LOG_TAILS = (
-    _log_tail("log_gamma_below", ("shape",), _gamma_below, lambda s, shape, z: 1 - s.gammaincc(shape, s.exp(z))),
-    _log_tail("log_gamma_above", ("shape",), _gamma_above, lambda s, shape, z: s.gammaincc(shape, s.exp(z)), -1),
     _log_tail(
-        "log_beta_below", ("a", "b"), _beta_below, lambda s, a, b, z: s.betainc(a, b, s.power(1 + s.exp(-z), -1))
+        "log_gamma_below",
+        ("shape",),
+        _gamma_below,
+        lambda s, shape, z: 1 - s.gammaincc(shape, s.exp(z)),
+        pymc="pt.log(pt.gammainc({0}, pt.exp({1})))",
+        stan="gamma_lcdf(exp({1}) | {0}, 1)",
+    ),
+    _log_tail(
+        "log_gamma_above",
+        ("shape",),
+        _gamma_above,
+        lambda s, shape, z: s.gammaincc(shape, s.exp(z)),
+        sign=-1,
+        pymc="pt.log(pt.gammaincc({0}, pt.exp({1})))",
+        stan="gamma_lccdf(exp({1}) | {0}, 1)",
+    ),
+    _log_tail(
+        "log_beta_below",
+        ("a", "b"),
+        _beta_below,
+        lambda s, a, b, z: s.betainc(a, b, s.power(1 + s.exp(-z), -1)),
+        pymc="pt.log(pt.betainc({0}, {1}, pt.sigmoid({2})))",
+        stan="beta_lcdf(inv_logit({2}) | {0}, {1})",
     ),
 )

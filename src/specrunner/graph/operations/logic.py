@@ -81,13 +81,12 @@ def _test(name: str, numpy: Rule, condition: Rule, holds: Rule, **rules: Any) ->
         sympy=lambda s, a, b: s.indicator(condition(s, a, b)),
         pytensor=WithNode(lambda node, pt, a, b: _tensor_truth(node, pt, holds(node, pt, a, b), a, b)),
         smoothness="stepped",
-        bounds=within(UNIT_INTERVAL),
         truth=True,
-        **rules,
+        **({"bounds": within(UNIT_INTERVAL)} | rules),
     )
 
 
-def _comparison(name: str, sign: str, latex: str, holds: Rule) -> Operation:
+def _comparison(name: str, sign: str, latex: str, holds: Rule, **rules: Any) -> Operation:
     """`holds` takes a, b and whether they are the same, as arrays or as tensors."""
 
     def numpy(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -97,7 +96,7 @@ def _comparison(name: str, sign: str, latex: str, holds: Rule) -> Operation:
         return holds(a, b, _tensor_same(pt, a, b)) if _can_tie(node) else exactly(pt, a, b)
 
     exactly = call("neq" if name == "ne" else name)
-    return _test(name, numpy, call(name.title()), pytensor, sign=sign, latex=f"#1 {latex} #2")
+    return _test(name, numpy, call(name.title()), pytensor, sign=sign, latex=f"#1 {latex} #2", **rules)
 
 
 def _where(test: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -142,8 +141,8 @@ def _marker(name: str) -> Operation:
 
 
 LOGIC = (
-    _comparison("lt", "<", r"\lt", lambda a, b, same: (a < b) & ~same),
-    _comparison("le", "<=", r"\le", lambda a, b, same: (a < b) | same),
+    _comparison("lt", "<", r"\lt", lambda a, b, same: (a < b) & ~same, bounds=intervals.less),
+    _comparison("le", "<=", r"\le", lambda a, b, same: (a < b) | same, bounds=intervals.less),
     _comparison("eq", "==", "=", lambda a, b, same: same),
     _comparison("ne", "!=", r"\ne", lambda a, b, same: ~same),
     _test(
@@ -151,6 +150,10 @@ LOGIC = (
         lambda a, b: np.where((a == 0) | (b == 0), 0.0, np.abs(np.sign(a) * np.sign(b))),
         lambda s, a, b: s.truth(a) & s.truth(b),
         lambda node, pt, a, b: pt.neq(a, 0) & pt.neq(b, 0),
+        bounds=lambda a, b: (
+            1.0 * ((a[0] > 0) & (b[0] > 0)),
+            np.sign(intervals.magnitude(a)[1] * intervals.magnitude(b)[1]),
+        ),
     ),
     _test(
         "or",
@@ -166,7 +169,7 @@ LOGIC = (
         pytensor=WithNode(_tensor_where),
         cost=per_element(1),
         slopes=("0", "where(test, 1, 0)", "where(test, 0, 1)"),
-        bounds=lambda test, a, b: intervals.hull(a, b),
+        bounds=intervals.choice,
     ),
     Operation(
         "minimum",
@@ -179,6 +182,7 @@ LOGIC = (
         branches=("a <= b", "a", "b"),
         increasing=True,
         latex=r"\min(#1, #2)",
+        stan="fmin",
     ),
     Operation(
         "maximum",
@@ -191,6 +195,7 @@ LOGIC = (
         branches=("a >= b", "a", "b"),
         increasing=True,
         latex=r"\max(#1, #2)",
+        stan="fmax",
     ),
     unary(
         "abs",

@@ -102,6 +102,7 @@ REDUCTIONS = (
         smoothness="kinked",
         increasing=True,
         bounds=intervals.hull,
+        stan=None,
     ),
     _reduction(
         "logsumexp",
@@ -111,5 +112,6 @@ REDUCTIONS = (
         slopes=("exp(x - value)",),
         increasing=True,
         bounds=WithNode(lambda node, x: np.add(x, np.log(_count(node)))),
+        stan="log_sum_exp",
     ),
 )

@@ -7,6 +7,7 @@ import numpy as np
 
 from specrunner import budgets
 from specrunner.graph.nodes import Node
+from specrunner.graph.operations import intervals
 from specrunner.graph.operations.entry import (
     NON_NEGATIVE,
     UNIT_INTERVAL,
@@ -23,6 +24,7 @@ from specrunner.graph.operations.entry import (
 from specrunner.numerics.quadrature.kernel_integral import kernel_integral
 
 _ROOT_HALF = math.sqrt(0.5)
+_LEAST_GAMMA_AT = 1.4616321449683623
 _GAMMA_DENSITY = "exp(xlogy(shape - 1, x) - x - lgamma(shape))"
 _BETA_DENSITY = "exp(xlogy(a - 1, x) + xlog1py(b - 1, -x) - lbeta(a, b))"
 
@@ -95,6 +97,7 @@ SPECIAL_FUNCTIONS = (
         series_term_cost=0.2,
         latex=r"\Gamma(#1)",
         summary="The gamma function: gamma(n + 1) is n factorial.",
+        stan="tgamma",
     ),
     unary(
         "lgamma",
@@ -104,7 +107,9 @@ SPECIAL_FUNCTIONS = (
         pytensor=call("gammaln"),
         cost=per_element(15),
         series_term_cost=0.2,
+        bounds=intervals.valley(_scipy("gammaln"), _LEAST_GAMMA_AT),
         summary="The logarithm of the gamma function.",
+        pymc="pt.gammaln",
     ),
     Operation(
         "lbeta",
@@ -116,10 +121,24 @@ SPECIAL_FUNCTIONS = (
         series_term_cost=0.2,
         slopes=("digamma(a) - digamma(a + b)", "digamma(b) - digamma(a + b)"),
         domain=NON_NEGATIVE,
+        pymc="pt.special.betaln",
     ),
-    unary("digamma", "trigamma(x)", numpy=_scipy("digamma"), sympy=lambda s, x: s.polygamma(0, x)),
     unary(
-        "trigamma", None, numpy=_scipy("polygamma", 1), sympy=lambda s, x: s.polygamma(1, x), pytensor=call("tri_gamma")
+        "digamma",
+        "trigamma(x)",
+        bounds=intervals.valley(_scipy("digamma"), 0.0),
+        numpy=_scipy("digamma"),
+        sympy=lambda s, x: s.polygamma(0, x),
+        summary="The derivative of lgamma.",
+    ),
+    unary(
+        "trigamma",
+        None,
+        numpy=_scipy("polygamma", 1),
+        sympy=lambda s, x: s.polygamma(1, x),
+        pytensor=call("tri_gamma"),
+        pymc="pt.tri_gamma",
+        summary="The derivative of digamma.",
     ),
     _cdf(
         "gammainc",
@@ -132,6 +151,8 @@ SPECIAL_FUNCTIONS = (
         domain=NON_NEGATIVE,
         latex=r"F_{\Gamma}(#2; #1)",
         legend=(r"F_{\Gamma}(z; k)", "the CDF of a gamma distribution with rate 1"),
+        stan="gamma_p",
+        summary="The CDF at x of a gamma distribution with rate 1.",
     ),
     _cdf(
         "gammaincc",
@@ -142,6 +163,8 @@ SPECIAL_FUNCTIONS = (
         sympy=call("gammaincc"),
         iterative=True,
         domain=NON_NEGATIVE,
+        stan="gamma_q",
+        summary="1 − gammainc(shape, x), accurate far in the tail.",
     ),
     _cdf(
         "betainc",
@@ -154,6 +177,8 @@ SPECIAL_FUNCTIONS = (
         domain=UNIT_INTERVAL,
         latex=r"F_{\mathrm{B}}(#3; #1, #2)",
         legend=(r"F_{\mathrm{B}}(z; k, l)", "the CDF of a beta distribution"),
+        stan="inc_beta",
+        summary="The CDF of Beta(a, b) at x.",
     ),
     _cdf(
         "betaincc",
@@ -164,6 +189,8 @@ SPECIAL_FUNCTIONS = (
         sympy=lambda s, a, b, x: 1 - s.betainc(a, b, x),
         iterative=True,
         domain=UNIT_INTERVAL,
+        pymc="pt.betainc({1}, {0}, 1 - {2})",
+        stan="inc_beta({1}, {0}, 1 - {2})",
     ),
     unary(
         "normal_cdf",
@@ -175,6 +202,8 @@ SPECIAL_FUNCTIONS = (
         latex=r"\Phi(#1)",
         legend=(r"\Phi", "the standard normal CDF"),
         summary="The standard normal CDF.",
+        pymc="pm.math.invprobit",
+        stan="Phi",
     ),
     unary(
         "log_normal_cdf",
@@ -183,6 +212,8 @@ SPECIAL_FUNCTIONS = (
         sympy=lambda s, x: s.log(s.normal_cdf(x)),
         pytensor=_tensor_log_normal_cdf,
         increasing=True,
+        pymc="pm.logcdf(pm.Normal.dist(), {0})",
+        stan="std_normal_lcdf",
     ),
     Operation(
         "normal_quantile",
@@ -196,6 +227,8 @@ SPECIAL_FUNCTIONS = (
         domain=UNIT_INTERVAL,
         latex=r"\Phi^{-1}(#1)",
         summary="The inverse of `normal_cdf`.",
+        pymc="pm.math.probit",
+        stan="inv_Phi",
     ),
     _cdf(
         "t_cdf",
@@ -206,6 +239,9 @@ SPECIAL_FUNCTIONS = (
         sympy=call("t_cdf"),
         latex="F_{t}(#2; #1)",
         legend=(r"F_t(z; k)", "the CDF of Student's t"),
+        pymc="pt.exp(pm.logcdf(pm.StudentT.dist({0}), {1}))",
+        stan="student_t_cdf({1} | {0}, 0, 1)",
+        summary="The CDF of Student's t at x.",
     ),
     # The logarithm of a conjugate kernel's integral, in high precision. The node's `attr` is the kernel's form.
     Operation(
@@ -214,5 +250,7 @@ SPECIAL_FUNCTIONS = (
         numpy=WithNode(lambda node, *args: kernel_integral(node.attr, args)),
         sympy=WithNode(lambda node, s, *args: s.log_kernel_integral(node.attr, *args)),
         iterative=True,
+        pymc=None,
+        stan=None,
     ),
 )
