@@ -114,7 +114,7 @@ def _wolfe_step(
 def newton_ascent(f: LogDensity, points: np.ndarray, root: np.ndarray | None = None) -> list[Peak]:
     """The peaks that Newton's method reaches from all the points at once. `root` is a guess at their roots."""
     eye = np.eye(points.shape[1])
-    heights, roots = finite_or_lowest(f(points)), np.tile(0.1 * eye if root is None else root, (len(points), 1, 1))
+    heights, roots = finite_or_lowest(f(points)), np.zeros((len(points), 1, 1)) + (0.1 * eye if root is None else root)
     peaks: list[Peak] = []
     for iteration in range(budgets.MOST_NEWTON_STEPS):
         points, gains, heights, roots, whitened = _newton_step(f, points, heights, roots)

@@ -14,6 +14,7 @@ from specrunner.backends.mcmc.samplers.nuts import SamplerSettings, run_chains
 from specrunner.backends.mcmc.samplers.preconditioning import preconditioned_chains
 from specrunner.backends.mcmc.samplers.starts import (
     impossible_data_error,
+    on_crests,
     possible_points,
     scale_hints,
     starts_and_modes,
@@ -62,6 +63,7 @@ def _discrete_chains(model: Model, target: Target, settings: SamplerSettings, pr
     points = possible_points(model, target, target.log_density_at, rng)
     candidates = np.array(list(islice(points, max(12, 3 * settings.chains))))
     starts = candidates[np.argsort(-target.log_density(candidates), kind="stable")]
+    starts[: settings.chains] = on_crests(model, target, starts[: settings.chains])
     if target.jumps:
         run = jump_chains(target, Gradient(target), starts, settings, report)
         calls = 8 + sum(node.size for node in target.discrete)

@@ -1,32 +1,95 @@
 """Every mode that matters of an integrand in up to three dimensions, for quadrature to build its rules around."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_peaks
 from specrunner.elimination.breakpoints import residual_zeros
 from specrunner.elimination.factors import Joint
+from specrunner.geometry.modes.enclosure import Enclosure
 from specrunner.geometry.modes.multistart import Scan, multistart, sinh_offsets, with_midpoints
+from specrunner.geometry.modes.waves import TooManyCycles, Waves
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, Node
 from specrunner.numerics.peaks import LogDensity, Peak, finite_or_lowest, newton_ascent
 from specrunner.numerics.roots import local_maxima, zoom_to_maximum
 from specrunner.numerics.transforms import unconstrain
+from specrunner.numerics.univariate.quantiles import sorted_together
 
 
-def integrand_modes(f: LogDensity, joint: Joint, bounds: Mapping[Node, tuple[Node, Node]], work: float) -> list[Peak]:
-    """The peaks of f, the heaviest first; none if no point with any density was found.
+def integrand_modes(
+    f: LogDensity,
+    joint: Joint,
+    bounds: Mapping[Node, tuple[Node, Node]],
+    work: float,
+    enclosure: Enclosure | None,
+    waves: Waves | None,
+) -> list[Peak]:
+    """The peaks of f, the heaviest first; none if no point with any density was found. Raises `TooManyCycles`.
 
     f is the density of `joint` over the unknowns that key `bounds`, in that order, each mapped to the whole line.
-    `work` is the cost of one point.
+    `work` is the cost of one point. `enclosure` and `waves` describe f further where it may hide narrow peaks.
     """
     unbounded = np.array([ends == (MINUS_INFINITY, INFINITY) for ends in bounds.values()])
     landmarks = [_landmarks(joint, variable, *ends) for variable, ends in bounds.items()]
     if len(bounds) == 1:
-        return peaks_on_line(f, bool(unbounded[0]), landmarks[0])
+        peaks = peaks_on_line(f, bool(unbounded[0]), landmarks[0])
+        return _with_hidden_peaks(f, bool(unbounded[0]), peaks, enclosure, waves) if enclosure or waves else peaks
     starts = int(np.clip(budgets.INTEGRAND_SEARCH_WORK / work, *budgets.INTEGRAND_STARTS))
-    return peaks_in_space(f, unbounded, landmarks, starts)
+    peaks = peaks_in_space(f, unbounded, landmarks, starts)
+
+    def climb(crests: list[Peak], known: list[Peak]) -> list[Peak]:
+        points, roots = np.array([crest.point for crest in crests]), np.array([crest.root for crest in crests])
+        return _distinct(known + newton_ascent(f, points, roots))
+
+    return waves.search(peaks, climb) if waves and peaks else peaks
+
+
+def _with_hidden_peaks(
+    f: LogDensity, unbounded: bool, known: list[Peak], enclosure: Enclosure | None, waves: Waves | None
+) -> list[Peak]:
+    """Every peak on a line: by bounds on the density and, where those leave any doubt, by a scan of its waves."""
+    z = sinh_offsets(0.1 if unbounded else 1.0, _reach(unbounded), 0.5)
+    z = np.union1d(z, [peak.point[0] + peak.root[0, 0] * sds for peak in known for sds in (-9, -3, -1, 0, 1, 3, 9)])
+    if enclosure:
+        z, heights, certain = enclosure.resolving_points(f, z, known[0].log_mass if known else -np.inf)
+    else:
+        heights, certain = f(z[:, None]), False
+    if waves and not certain:
+        for _, more, their_heights in waves.scans(known[0].point if known else np.zeros(1)):
+            z, heights = sorted_together(np.append(z, more), np.append(heights, their_heights))
+    # Rounding keeps the noise on a plateau from counting as peaks.
+    heights = finite_or_lowest(heights)
+    tops = np.flatnonzero(local_maxima(heights.clip(-1e300).round(6)) & np.isfinite(heights))
+    left, right = (z[(tops + side).clip(0, len(z) - 1)] for side in (-1, 1))
+    # A peak between two points is less than its own fall toward them above the higher.
+    with np.errstate(invalid="ignore", divide="ignore"):
+        fall = heights[tops] - np.minimum(heights[(tops - 1).clip(0)], heights[(tops + 1).clip(max=len(z) - 1)])
+        masses = heights[tops] + np.log(right - left)
+        promising = masses + fall > (known[0].log_mass if known else -np.inf) - budgets.NEGLIGIBLE_NATS
+        promising &= masses + fall > np.max(masses - fall, initial=-np.inf) - budgets.NEGLIGIBLE_NATS
+    if not promising.any():
+        return known
+    line = partial(_on_line, f)
+    places, tops_heights, widths = zoom_to_maximum(line, left[promising], right[promising], flat=0.3)
+    # A bracket with a second peak in it may lose the one that was seen.
+    lost = tops_heights < heights[tops][promising] - 0.3
+    places, tops_heights = np.where(lost, [z[tops][promising], heights[tops][promising]], [places, tops_heights])
+    kept = tops_heights > tops_heights.max() - 2 * budgets.NEGLIGIBLE_NATS
+    if kept.sum() > 10 * budgets_peaks.MOST_LINE_PEAKS:
+        raise TooManyCycles(0)
+    peaks = _with_mass(
+        [_peak_at(line, *each) for each in zip(places[kept], tops_heights[kept], widths[kept], strict=True)]
+    )
+    if len(peaks) > budgets_peaks.MOST_LINE_PEAKS:
+        raise TooManyCycles(0)
+    return peaks
+
+
+def _on_line(f: LogDensity, z: np.ndarray) -> np.ndarray:
+    return finite_or_lowest(f(z.reshape(-1, 1))).reshape(z.shape)
 
 
 def _landmarks(joint: Joint, variable: Node, lower: Node, upper: Node) -> np.ndarray:
@@ -46,18 +109,28 @@ def _distinct(peaks: list[Peak]) -> list[Peak]:
     """The peaks, the heaviest first, without those that repeat a higher one or have no mass to speak of."""
     kept: list[Peak] = []
     for peak in sorted(peaks, key=lambda peak: -peak.height):
-        if all(other.distance(peak.point) > 1 and peak.distance(other.point) > 1 for other in kept):
+        if not any(_is_repeat(peak, other) for other in kept):
             kept.append(peak)
-    kept.sort(key=lambda peak: -peak.log_mass)
-    return kept[:1] + [peak for peak in kept[1:] if peak.log_mass > kept[0].log_mass - budgets.NEGLIGIBLE_NATS]
+    return _with_mass(kept)
+
+
+def _is_repeat(peak: Peak, higher: Peak) -> bool:
+    """Whether a peak is within an sd of a higher one. A spike and the broad peak that it stands on both count."""
+    if abs(peak.point[0] - higher.point[0]) > np.abs(peak.root[0]).sum() + np.abs(higher.root[0]).sum():
+        return False
+    nearer, farther = sorted([float(higher.distance(peak.point)), float(peak.distance(higher.point))])
+    return nearer <= 1 and (farther < 30 or len(peak.point) > 1)
+
+
+def _with_mass(peaks: list[Peak]) -> list[Peak]:
+    """The peaks, the heaviest first, without those that have no mass to speak of."""
+    peaks = sorted(peaks, key=lambda peak: -peak.log_mass)
+    return peaks[:1] + [peak for peak in peaks[1:] if peak.log_mass > peaks[0].log_mass - budgets.NEGLIGIBLE_NATS]
 
 
 def peaks_on_line(f: LogDensity, unbounded: bool, landmarks: np.ndarray) -> list[Peak]:
     """The peaks seen by a scan over all magnitudes, then by a finer one around the best peak and at the landmarks."""
-
-    def line(z: np.ndarray) -> np.ndarray:
-        return finite_or_lowest(f(z.reshape(-1, 1))).reshape(z.shape)
-
+    line = partial(_on_line, f)
     unit, step = (1e-3, 0.25) if unbounded else (1.0, 0.125)
     peaks = _new_peaks(line, sinh_offsets(unit, _reach(unbounded), step), landmarks, [])
     if peaks:

@@ -1,6 +1,7 @@
 """The modes of a sampler's target, so that chains can start at each and be held to visiting all that matter."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -8,14 +9,22 @@ import numpy as np
 
 from specrunner import budgets
 from specrunner.geometry.modes.multistart import Scan, multistart
+from specrunner.geometry.modes.waves import Waves
 from specrunner.numerics.curvature import WithGradient, laplace_root
 from specrunner.numerics.peaks import Peak, bfgs_ascent
 
 
 @np.errstate(all="ignore")
-def target_modes(f: WithGradient, starts: np.ndarray, scan: Scan | None = None) -> list[Peak]:
+def target_modes(
+    f: WithGradient, starts: np.ndarray, scan: Scan | None = None, waves: Waves | None = None
+) -> list[Peak]:
     """The smooth peaks that hold a noticeable share of the mass, the heaviest first."""
-    return multistart(lambda points: f(points)[0], partial(_climb, f), starts, scan)
+    modes = multistart(lambda points: f(points)[0], partial(_climb, f), starts, scan)
+
+    def climb(crests: list[Peak], known: list[Peak]) -> list[Peak]:
+        return _climb(f, np.array([crest.point for crest in crests]), known, [crest.root for crest in crests])
+
+    return waves.search(modes, climb) if waves and modes else modes
 
 
 def noticeable(modes: list[Peak], log_mass: float) -> list[Peak]:
@@ -31,11 +40,12 @@ def unvisited(modes: list[Peak], positions: np.ndarray) -> int:
     return len(modes) - len(np.unique(np.argmax(log_densities, axis=0)))
 
 
-def _climb(f: WithGradient, starts: np.ndarray, known: list[Peak]) -> list[Peak]:
-    """The known modes and those reached from the starts, as `target_modes` returns them."""
+def _climb(f: WithGradient, starts: np.ndarray, known: list[Peak], roots: Sequence[np.ndarray] = ()) -> list[Peak]:
+    """The known modes and those reached from the starts, as `target_modes` returns them. `roots` are guesses."""
     modes, size = list(known), starts.shape[1]
     tops = [
-        bfgs_ascent(f, start, np.eye(size), budgets.SAMPLER_CLIMB_GAIN, budgets.SAMPLER_CLIMB_STEPS) for start in starts
+        bfgs_ascent(f, start, root, budgets.SAMPLER_CLIMB_GAIN, budgets.SAMPLER_CLIMB_STEPS)
+        for start, root in zip(starts, roots or [np.eye(size)] * len(starts), strict=True)
     ]
     for top in sorted(tops, key=lambda top: -top.height):
         # No width that is plausible would give so low a peak any mass.

@@ -48,6 +48,7 @@ class Rule:
 def _breaks(f: Function, peaks: Sequence[Peak], unbounded: bool, depth: float) -> tuple[np.ndarray, float]:
     """Edges of panels that widen away from each peak until the mass is gone, and the log mass beyond floats."""
     top, breaks, beyond = peaks[0].log_mass, [], -np.inf
+    centres = np.array([peak.point[0] for peak in peaks])
     for peak in peaks:
         centre, scale = peak.point[0], peak.root[0, 0]
         breaks.append([centre])
@@ -65,6 +66,10 @@ def _breaks(f: Function, peaks: Sequence[Peak], unbounded: bool, depth: float) -
             if np.isnan(values[last]) or np.isposinf(values[last]):
                 ends[-1], remainder = _last_computable(f, ends[-2] if last else centre, ends[-1])
                 beyond = np.logaddexp(beyond, remainder)
+            # Among many peaks, the panels beyond a neighbour are left to it.
+            ahead = sign * (centres - centre)
+            if len(peaks) > budgets.MOST_SCANNED_PEAKS and (ahead > 0).any():
+                ends = ends[sign * (ends - centre) < ahead[ahead > 0].min()]
             breaks.append(ends)
     return np.unique(np.concatenate(breaks)), float(beyond)
 

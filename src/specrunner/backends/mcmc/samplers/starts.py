@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Callable, Iterator
-from itertools import count, islice
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import count, islice, product
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_peaks
 from specrunner.backends.mcmc.samplers.gradient import Gradient
 from specrunner.backends.mcmc.target.density import Target
 from specrunner.errors import SpecError
 from specrunner.geometry.modes.multistart import Scan
 from specrunner.geometry.modes.sampled import target_modes
+from specrunner.geometry.modes.waves import TooManyCycles, Waves, wave_evaluator
 from specrunner.graph.evaluation import constant_value
-from specrunner.graph.nodes import Node
+from specrunner.graph.nodes import Node, unknowns_of
 from specrunner.model.records import Model
 from specrunner.numerics.peaks import Peak
 
@@ -94,11 +97,52 @@ def starts_and_modes(
     points = possible_points(model, target, gradient.height, rng)
     candidates = np.array(list(islice(points, max(tries, 3 * chains, len(_REACHES)))))
     if target.size <= budgets.LARGEST_SAMPLER_MODE_SEARCH:
-        modes = target_modes(gradient.at_rows, candidates[:tries], _scan(model, target.size, work, tries))
+        with _waves(model, target) as waves:
+            modes = target_modes(gradient.at_rows, candidates[:tries], _scan(model, target.size, work, tries), waves)
         if modes:
             return np.array([_beside(modes[chain % len(modes)], gradient, rng) for chain in range(chains)]), modes
     best = sorted(candidates, key=lambda point: -gradient.height(point))[:chains]
-    return np.array([_within_reach(point, best[0], gradient) for point in best]), []
+    return on_crests(model, target, np.array([_within_reach(point, best[0], gradient) for point in best])), []
+
+
+def on_crests(model: Model, target: Target, starts: np.ndarray) -> np.ndarray:
+    """The starts, each moved to one of the highest crests of any waves: if several are as high, to different ones."""
+    starts = starts.copy()
+    with _waves(model, target) as waves:
+        for axis, (chain, start) in product(waves.axes if waves else (), enumerate(starts)):
+            assert waves
+            crests = replace(waves, axes=[axis]).crests(start)
+            if high := [crest for crest in crests if crest.height > crests[0].height - 5]:
+                start[:] = high[chain % len(high)].point
+    return starts
+
+
+@contextmanager
+def _waves(model: Model, target: Target) -> Iterator[Waves | None]:
+    """The target's waves, if it has any, for a search. One that cannot cover them raises `SpecError`."""
+    blocks = [
+        node for node in target.free if not node.symbol.discrete and node.size <= budgets_peaks.LONGEST_VECTOR_SCANNED
+    ]
+    if not (evaluator := wave_evaluator(target.joint.terms, blocks)):
+        yield None
+        return
+    moved, axes = unknowns_of(evaluator.roots[1:]), np.arange(target.size)
+    owners = {int(axis): node for node in blocks if node in moved for axis in axes[target.places[node]]}
+
+    def parts(points: np.ndarray) -> list[np.ndarray]:
+        return evaluator.over(target.bindings(points), len(points))
+
+    try:
+        yield Waves(target.log_density, parts, list(owners), target.structure.work, budgets.LEAST_MODE_SHARE)
+    except TooManyCycles as cycles:
+        block = owners[cycles.args[0]]
+        name = target.sources.get(block, block).symbol.name
+        prior = next((prior for prior in model.priors if prior.unknown.symbol.name == name), model.priors[0])
+        message = f"Along {name} the posterior rises and falls too often to search, so its main peak could be missed."
+        hint = (
+            "Narrow its prior: keep a period above twice the gap between observations, and count time from their start."
+        )
+        raise SpecError(prior.span, message, hint) from None
 
 
 def _scan(model: Model, size: int, work: int, tries: int) -> Scan | None:

@@ -1,0 +1,125 @@
+"""The search where an unknown moves a sine or a cosine: a scan as fine as the fastest of them can turn."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from specrunner import budgets, budgets_peaks
+from specrunner.geometry.modes.multistart import sinh_offsets
+from specrunner.graph.arrays import grand_total
+from specrunner.graph.evaluation import Evaluator
+from specrunner.graph.nodes import Node, walk
+from specrunner.numerics.elementary import logsumexp
+from specrunner.numerics.peaks import LogDensity, Peak, finite_or_lowest
+from specrunner.numerics.roots import local_maxima
+
+_MOST_ROUNDS = 4
+
+
+class TooManyCycles(Exception):
+    """The scan cannot cover every cycle that may hold mass. The argument is the coordinate that moves them."""
+
+
+def phases_in(terms: Sequence[Node], moving: Collection[Node]) -> list[Node]:
+    """The arguments of the sines and cosines that these unknowns move."""
+    waves = (node for node in walk(terms) if node.op in ("sin", "cos") and not node.unknowns.isdisjoint(moving))
+    return list(dict.fromkeys(node.args[0] for node in waves))
+
+
+def wave_evaluator(terms: Sequence[Node], moving: Collection[Node]) -> Evaluator | None:
+    """Computes the sum of the terms without waves, and then each phase. None if there are no waves."""
+    if not (phases := phases_in(terms, moving)):
+        return None
+    return Evaluator([grand_total([term for term in terms if not phases_in([term], moving)]), *phases])
+
+
+@dataclass(frozen=True)
+class Waves:
+    """A log density f whose `axes` move waves, and which costs `work` at a point.
+
+    `parts` gives, with a row for each point, the log density without its waves (mostly the prior) and the phases.
+    A scan may leave out `tolerance` of the mass.
+    """
+
+    f: LogDensity
+    parts: Callable[[np.ndarray], Sequence[np.ndarray]]
+    axes: Sequence[int]
+    work: float
+    tolerance: float
+
+    def search(self, peaks: list[Peak], climb: Callable[[list[Peak], list[Peak]], list[Peak]]) -> list[Peak]:
+        """The peaks, with those that `climb(crests, known)` reaches from scans through the best, until it stays."""
+        for _ in range(_MOST_ROUNDS):
+            best = peaks[0]
+            if crests := self.crests(best.point):
+                peaks = climb(crests, peaks)
+            if peaks[0].log_mass < best.log_mass + 1:
+                break
+        return peaks
+
+    def crests(self, point: np.ndarray) -> list[Peak]:
+        """The best local maxima on each line through a point, with the scan's spacing as their scale."""
+        found = []
+        for axis, z, heights in self.scans(point):
+            tops = np.flatnonzero(local_maxima(heights))
+            tops = tops[np.argsort(-heights[tops])]
+            high = (heights[tops] > heights.max() - budgets.NEGLIGIBLE_NATS).sum()
+            tops = tops[: np.clip(high, *budgets_peaks.CRESTS_CLIMBED)]
+            for row, height, spacing in zip(
+                _along(point, axis, z[tops]), heights[tops], np.gradient(z)[tops], strict=True
+            ):
+                found.append(Peak(row, height, np.diag(_along(np.full(len(point), 0.1), axis, min(spacing, 0.1))[0])))
+        return sorted(found, key=lambda crest: -crest.height)
+
+    def scans(self, point: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """For each axis that moves a wave by half a cycle or more: the axis, sorted places on it, and f there."""
+        for axis in self.axes:
+            z, heights = self._scan(point, axis)
+            if len(z) * budgets_peaks.WAVE_STEP > np.pi:
+                yield axis, z, heights
+
+    @np.errstate(all="ignore")
+    def _scan(self, point: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:
+        edges = np.union1d(sinh_offsets(0.1, 1e12, 0.15), point[axis] + sinh_offsets(1e-5, 1, 0.5))
+        steps, prior = self._stretches(_along(point, axis, edges), np.diff(edges))
+        needed = np.flatnonzero((prior > -budgets.LINE_DEPTH) & (steps > 0))
+        if not steps[needed].sum() * budgets_peaks.WAVE_STEP > np.pi:
+            return edges[:0], edges[:0]
+        # Those that cost least for their mass come first.
+        needed = needed[np.argsort(np.log(steps[needed]) - prior[needed], kind="stable")]
+        affordable = min(budgets_peaks.WAVE_SCAN_WORK / self.work, budgets_peaks.MOST_WAVE_POINTS)
+        counts = np.ceil(steps[needed])
+        counts = counts[np.cumsum(counts) <= affordable].astype(int)
+        taken, unseen = needed[: len(counts)], logsumexp(np.append(prior[needed[len(counts) :]], -np.inf))
+        if unseen > np.log(budgets_peaks.UNSCANNED_PRIOR_SHARE):
+            raise TooManyCycles(axis)
+        stretch, spacing = np.repeat(taken, counts), np.repeat(np.diff(edges)[taken] / counts, counts)
+        z = edges[stretch] + spacing * np.concatenate([np.arange(count) + 0.5 for count in counts])
+        heights = finite_or_lowest(self.f(_along(point, axis, z)))
+        # What was left out is taken to be as likely, for its prior mass, as the last half of what was scanned.
+        masses, last = heights + np.log(spacing), stretch[len(z) // 2 :]
+        unseen += logsumexp(masses[len(z) // 2 :]) - logsumexp(prior[np.unique(last)])
+        if unseen > logsumexp(masses) + np.log(self.tolerance):
+            raise TooManyCycles(axis)
+        order = np.argsort(z)
+        return z[order], heights[order]
+
+    def _stretches(self, points: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Between neighbouring points: the steps that the waves call for, and the log share of the prior."""
+        calm, *phases = self.parts(points)
+        turns = [np.abs(np.diff(phase.reshape(len(points), -1), axis=0)) for phase in phases]
+        steps = np.fmax.reduce(np.hstack(turns), axis=1, initial=0) / budgets_peaks.WAVE_STEP
+
+        def shares(heights: np.ndarray) -> np.ndarray:
+            masses = np.maximum(heights[1:], heights[:-1]) + np.log(lengths)
+            return masses - logsumexp(masses)
+
+        prior = shares(finite_or_lowest(calm))
+        # A density that is given as one formula has no separate prior to say how far it reaches.
+        return steps, shares(finite_or_lowest(self.f(points))) if prior[[0, -1]].max() > -10 else prior
+
+
+def _along(point: np.ndarray, axis: int, places: np.ndarray | float) -> np.ndarray:
+    """Copies of the point with one coordinate at each of the places."""
+    return np.where(np.arange(len(point)) == axis, np.reshape(places, (-1, 1)), point)
