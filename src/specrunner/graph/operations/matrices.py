@@ -1,5 +1,6 @@
 """The inner product, and functions of the matrices that lie along the two axes in a node's `attr`."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,12 @@ def _tensor_inverse(node: Node, pt: Any, matrix: Tensor) -> Tensor:
     return inverse
 
 
+def _boxed_normal(problems: np.ndarray) -> np.ndarray:
+    from specrunner.numerics.boxed_normal import moments
+
+    return moments(problems)
+
+
 def _matrix_function(name: str, **rules: Any) -> Operation:
     return Operation(
         name,
@@ -72,4 +79,9 @@ MATRICES = (
     _matrix_function("cholesky", numpy=matrices.cholesky, pytensor=_tensor_cholesky, degree=0.5),
     # The R of matrix = QR, up to the sign of each row.
     _matrix_function("triangular", numpy=matrices.triangular, degree=1),
+    # The covariance, mean and log integral of a normal kernel within a box.
+    replace(
+        _matrix_function("boxed_normal", numpy=_boxed_normal),
+        cost=lambda node: 300 if node.shape[-1] == 2 else 12_000,
+    ),
 )

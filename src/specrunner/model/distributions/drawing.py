@@ -17,6 +17,7 @@ from specrunner.graph.nodes import ZERO, Node
 from specrunner.language.families.family import Counterpart
 from specrunner.model.distributions import multivariate
 from specrunner.model.distributions.basic import Custom, Distribution, Finite, Point, Standard, is_family
+from specrunner.model.distributions.boxed import BoxedNormal
 from specrunner.model.distributions.combinators import Mixture, Ordered, Truncated, just_below
 from specrunner.model.distributions.free_scale import FreeScale, draws_may_round
 from specrunner.model.distributions.series import Series
@@ -65,6 +66,10 @@ def _draw(law: Distribution, axes: tuple[Axis, ...], batch: _Batch, rng: np.rand
             return np.where(inside, drawn, _quantiles(law, axes, batch, np.where(inside, np.nan, rng.random(shape))))
         case Ordered(base):
             return np.sort(_draw(base, axes, batch, rng), axis=-1)
+        case BoxedNormal(problem, rows, columns):
+            from specrunner.numerics.boxed_normal import draws
+
+            return draws(batch.value(problem, (rows, columns)), rng)
         case Series():
             return _series(law, batch, rng)
     return _quantiles(law, axes, batch, rng.random(shape))
