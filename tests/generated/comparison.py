@@ -66,7 +66,7 @@ def _fault(query, answer, truth, tally):
         return f"is {str(found)[:80]}, not {wanted}"
     miss, stated = np.max(np.abs(np.subtract(found, wanted))), np.max(answer.error)
     # A location that is 0 by symmetry has no relative error.
-    floor = 1e-14 if query.startswith(("E(t)", "Quantile", "Median", "Mode")) else 1e-300
+    floor = 1e-14 if query.startswith(("E(t)", "E(log", "Quantile", "Median", "Mode")) else 1e-300
     slack = 4 * truth.error + ROUNDING * np.max(np.abs(wanted)) + floor
     kind = "drawn" if answer.drawn else "integrated"
     tally[f"{kind} answers"] += 1
