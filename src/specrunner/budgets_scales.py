@@ -12,3 +12,7 @@ ROUNDING_SHAPE = 0.5
 CANCELLING_LOG = 1e4
 # Decimal digits for that, enough for sixteen to be left after terms of 1e30 cancel.
 PRECISE_DIGITS = 50
+# Operations on single numbers that it may take, about a tenth of a second. A longer form states its rounding error.
+PRECISE_OPERATIONS = 5000
+# A Weibull shape from which rate = scale^-shape may leave the range of floats, for a scale up to 1e10.
+STEEP_WEIBULL_SHAPE = 30

@@ -120,6 +120,8 @@ CASES = {
     "log_beta_below": elementwise(
         lambda a, b, z: mp.log(mp.betainc(a, b, 0, mp.sigmoid(z), regularized=True)), POSITIVE, POSITIVE, REAL
     ),
+    "gamma_density": elementwise(lambda a, x: stats.gamma.pdf(x, a), POSITIVE, POSITIVE),
+    "beta_density": elementwise(lambda a, b, x: stats.beta.pdf(x, a, b), POSITIVE, POSITIVE, UNIT),
     "normal_cdf": elementwise(mp.ncdf, REAL),
     "log_normal_cdf": elementwise(lambda x: mp.log(mp.ncdf(x)), (-45, 5)),
     "normal_quantile": elementwise(lambda p: mp.sqrt(2) * mp.erfinv(2 * p - 1), UNIT),

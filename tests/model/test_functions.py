@@ -15,6 +15,13 @@ AS_DATA = model_of(f"data: { ({name: v.tolist() for name, v in VALUES.items()}) 
 AS_UNKNOWNS = model_of("priors: {'x[4]': Flat(), 'p[4]': Flat(), 'R[2, 3]': Flat(), 'S[3, 3]': Flat()}")
 
 CASES = {
+    "arctan(x)": np.arctan(x),
+    "digamma(p)": special.digamma(p),
+    "trigamma(p)": special.polygamma(1, p),
+    "gammainc(2, p)": stats.gamma.cdf(p, 2),
+    "gammaincc(2, p)": stats.gamma.sf(p, 2),
+    "betainc(2, 3, p)": stats.beta.cdf(p, 2, 3),
+    "t_cdf(3, x)": stats.t.cdf(x, 3),
     **{f"{name}(x)": getattr(np, name)(x) for name in ("exp", "abs", "sin", "cos", "floor", "cumsum", "diff", "diag")},
     **{f"{name}(p)": getattr(np, name)(p) for name in ("log", "log10", "log1p", "sqrt")},
     **{f"{name}(R)": getattr(np, name)(R) for name in ("sum", "prod", "mean", "median", "min", "max", "transpose")},

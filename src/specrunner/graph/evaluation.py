@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_scales
+from specrunner.graph.high_precision import largest_log, precise_value
 from specrunner.graph.interpreter import Backend, Program
 from specrunner.graph.nodes import Node
 from specrunner.graph.operations import OPERATIONS
@@ -37,6 +38,9 @@ def _computed(node: Node) -> Any:
             return math.pi
         case "undefined":
             return math.nan
+        case "exp" if largest_log(node, constant_value) > budgets_scales.CANCELLING_LOG:
+            if (precise := precise_value(node, constant_value)) is not None:
+                return precise
 
     def kept(inner: Node) -> bool:
         small = inner.size < budgets.EVALUATION_CHUNK_ELEMENTS

@@ -10,6 +10,7 @@ import numpy as np
 
 from specrunner import budgets
 from specrunner.elimination.reduction import Reduction
+from specrunner.errors import NoAnswer
 from specrunner.graph.nodes import ONE, Node
 from specrunner.model.distributions import Standard
 from specrunner.posterior.diagnostics import SamplerDiagnostics
@@ -66,6 +67,10 @@ class Posterior(ABC):
     @abstractmethod
     def mean(self, f: Node, given: Node = ONE) -> Measured:
         """The expectation of each element of f, which for an event is its probability."""
+
+    def log_probability(self, event: Node, given: Node = ONE) -> Measured:
+        """The logarithm of a scalar event's probability, however small. Draws cannot give it."""
+        raise NoAnswer("The event is too rare for draws to measure.")
 
     @abstractmethod
     def covariance(self, f: Node, g: Node, given: Node = ONE) -> Measured:

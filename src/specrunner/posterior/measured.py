@@ -1,11 +1,14 @@
 """Numbers found from a posterior, and the distribution of one expression under it."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 
 from specrunner.graph.nodes import Node
+
+type Unrounded = tuple[Node, Mapping[Node, Measured]]
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,8 @@ class Measured:
 
     `error` is 0 for a closed form, an estimate for quadrature, and the Monte Carlo standard error if `drawn`.
     `closed` is a graph without unknowns that equals the value exactly, where there is one.
+    Where the value may have rounded to 0, 1 or infinity, `unrounded` finds it as a formula in other results, such as
+    the exponential of its logarithm; or gives None if that is out of reach.
     """
 
     value: np.ndarray
@@ -21,6 +26,7 @@ class Measured:
     closed: Node | None = None
     drawn: bool = False
     reason: str | None = None
+    unrounded: Callable[[], Unrounded | None] | None = None
 
 
 @dataclass(frozen=True)

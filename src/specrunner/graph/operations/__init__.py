@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from specrunner.graph.operations import arithmetic, indexing, log_tails, logic, matrices, reductions, special
+from specrunner.graph.operations import arithmetic, densities, indexing, log_tails, logic, matrices, reductions, special
 from specrunner.graph.operations.entry import Operation
 
 OPERATIONS: dict[str, Operation] = {
@@ -10,6 +10,7 @@ OPERATIONS: dict[str, Operation] = {
     for operation in (
         *arithmetic.ARITHMETIC,
         *special.SPECIAL_FUNCTIONS,
+        *densities.DENSITIES,
         *log_tails.LOG_TAILS,
         *logic.LOGIC,
         *reductions.REDUCTIONS,

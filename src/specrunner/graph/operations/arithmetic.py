@@ -152,7 +152,7 @@ ARITHMETIC = (
         numpy=elementary.softplus,
         sympy=lambda s, x: s.log(1 + s.exp(x)),
         increasing=True,
-        inverse="log(expm1(value))",
+        inverse="value + log(-expm1(-value))",
         stan="log1p_exp",
     ),
     unary(

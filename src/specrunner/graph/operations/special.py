@@ -25,8 +25,8 @@ from specrunner.numerics.quadrature.kernel_integral import kernel_integral
 
 _ROOT_HALF = math.sqrt(0.5)
 _LEAST_GAMMA_AT = 1.4616321449683623
-_GAMMA_DENSITY = "exp(xlogy(shape - 1, x) - x - lgamma(shape))"
-_BETA_DENSITY = "exp(xlogy(a - 1, x) + xlog1py(b - 1, -x) - lbeta(a, b))"
+_GAMMA_DENSITY = "gamma_density(shape, x)"
+_BETA_DENSITY = "beta_density(a, b, x)"
 
 
 def _scipy(name: str, *leading: Any) -> Rule:

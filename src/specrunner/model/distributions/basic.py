@@ -2,14 +2,18 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, Self
 
+from specrunner import budgets_scales
 from specrunner.errors import Span
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import reduce_over, select, substitute, total
 from specrunner.graph.axes import Axis, fresh_axis
+from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.formulas import formula
+from specrunner.graph.logarithms import log_of_product
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ZERO, Node, positions, unknowns_of
 from specrunner.language.families.family import Family
 from specrunner.language.families.table import FAMILIES
@@ -110,7 +114,18 @@ class Standard(Distribution):
 
     def formula(self, text: str, **more: Node) -> Node:
         """A formula of the family's table, at these parameters."""
-        return formula(text, {**self.parameters, **more}, self.axis)
+        if not self._is_steep_weibull:
+            return formula(text, {**self.parameters, **more}, self.axis)
+        # The rate and the power of x may each be beyond floats, though their product is near 1.
+        rate = self.parameters["rate"]
+        values = {**self.parameters, **more, "rate": op.exp(log_of_product(rate))}
+        return formula(text.replace("rate * x^shape", "exp(log(rate) + shape * log(x))"), values)
+
+    @cached_property
+    def _is_steep_weibull(self) -> bool:
+        """Whether it is a Weibull distribution given by its scale, with a shape that may be large."""
+        by_scale = self.family.name == "Weibull" and self.parameters["rate"].op in ("pow", "exp")
+        return by_scale and value_bounds(self.parameters["shape"])[1] >= budgets_scales.STEEP_WEIBULL_SHAPE
 
     def support(self) -> tuple[Node, Node]:
         return self.formula(self.family.support[0]), self.formula(self.family.support[1])

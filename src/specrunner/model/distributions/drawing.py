@@ -169,6 +169,11 @@ def _univariate(law: Standard, value: _Value, shape: tuple[int, ...], rng: np.ra
     if is_family(law, "Normal"):
         with np.errstate(invalid="ignore", over="ignore"):
             return value(law.parameters["mean"]) + value(law.parameters["sd"]) * rng.standard_normal(shape)
+    if is_family(law, "Weibull"):
+        with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
+            return value(law.formula("rate^(-1 / shape)")) * rng.standard_exponential(shape) ** value(
+                law.formula("1 / shape")
+            )
     mean = value(law.mean() or ZERO)
     usable = ~(np.abs(mean) > budgets.LARGEST_DRAWN_COUNT) if law.discrete else np.ones(shape, dtype=bool)
     for name, domain in law.family.forms[0].arguments.items():

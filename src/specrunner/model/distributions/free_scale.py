@@ -8,10 +8,10 @@ from specrunner import budgets_scales
 from specrunner.errors import Span
 from specrunner.graph import elementwise as op
 from specrunner.graph.bounds import value_bounds
-from specrunner.graph.evaluation import evaluate
+from specrunner.graph.evaluation import constant_value, evaluate
 from specrunner.graph.formulas import formula
 from specrunner.graph.log_scale import without_rounding
-from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ONE, Node, Symbol, unknown, walk
+from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ONE, ZERO, Node, Symbol, unknown, walk
 from specrunner.model.distributions.basic import Custom, Distribution, Standard
 from specrunner.model.distributions.combinators import Mixture, Truncated
 
@@ -67,16 +67,24 @@ class FreeScale:
 
 
 def is_magnified(variable: Node, expression: Node) -> bool:
-    """Whether the expression looks closely at an end of the variable's range, by a logarithm or by 1 − variable."""
+    """Whether the expression looks closely at an end of the variable's range, as log(x), 1 − x and x < 1e-50 do."""
     for node in walk([expression], lambda node: variable.unknowns <= node.unknowns):
         if node.op in ("log", "log1p") and variable.unknowns <= node.unknowns:
             return True
         if node.op == "add" and set(node.args) == {ONE, op.neg(variable)}:
             return True
-        near_one = [x for x in map(op.rational, node.args) if x and 0 < 1 - x < budgets_scales.NEARLY_CERTAIN]
-        if node.op in op.COMPARISONS and variable in node.args and near_one:
+        if node.op in op.COMPARISONS and any(map(_is_extreme, node.args)):
             return True
     return False
+
+
+def _is_extreme(threshold: Node) -> bool:
+    """Whether it is a constant that is just below 1, or so small or large that a power of it may leave the floats."""
+    if threshold.unknowns or threshold.axes or threshold in (ZERO, ONE, INFINITY, MINUS_INFINITY):
+        return False
+    size = abs(float(constant_value(threshold)))
+    near = budgets_scales.NEARLY_CERTAIN
+    return not near**2 < size < near**-2 or 0 <= 1 - size < near
 
 
 def draws_may_round(law: Distribution) -> bool:

@@ -10,6 +10,7 @@ from specrunner import budgets
 from specrunner.backends.sympy.values import exact_text
 from specrunner.graph import elementwise as op
 from specrunner.graph.axes import Axis, element_labels
+from specrunner.outputs.queries.propagation import reported
 from specrunner.outputs.queries.records import ENDS
 from specrunner.posterior.estimate import Estimate
 from specrunner.posterior.measured import Measured
@@ -19,7 +20,7 @@ _UNDEFINED = "The value is undefined, as is 0 / 0 or the logarithm of a negative
 
 def element_estimates(measured: Measured, axes: tuple[Axis, ...], exact: bool = False) -> list[Estimate]:
     """One estimate for each element, in C order: a number or, if the last axis is `ENDS`, an interval."""
-    shape = tuple(map(len, axes))
+    measured, shape = reported(measured, axes), tuple(map(len, axes))
     grouped = (-1, 2) if axes[-1:] == (ENDS,) else (-1,)
     values, errors = (np.broadcast_to(part, shape).reshape(grouped) + 0.0 for part in (measured.value, measured.error))
     texts = _exact_texts(measured, axes).reshape(grouped) if exact else np.full(len(values), None)
@@ -77,4 +78,7 @@ def _exact_texts(measured: Measured, axes: tuple[Axis, ...]) -> np.ndarray:
     shape, texts = tuple(map(len, axes)), None
     if measured.closed and measured.closed.size <= budgets.EXACT_FORM_ELEMENTS:
         texts = exact_text(op.arranged(measured.closed, axes), np.broadcast_to(measured.value, shape))
-    return np.broadcast_to(np.array(texts, dtype=object), shape)
+    found = np.broadcast_to(np.array(texts, dtype=object), shape)
+    # Exact arithmetic takes its comparisons from floats, which may have rounded.
+    rounded = bool(measured.unrounded) & (measured.error > 0) & ((found == "0") | (found == "1"))
+    return np.where(rounded, np.array(None), found)
