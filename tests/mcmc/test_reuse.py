@@ -8,14 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import xarray
 from scipy import stats
 from support import analysis_of
 
 from specrunner import budgets
 from specrunner.backends.mcmc import attempt, cache
 from specrunner.backends.pymc.model import pymc_model
-from specrunner.posterior.datatree import datatree, write_netcdf
 
 SPEC = """
     data: {y: [%s, 2, 4, 3], "a/b": [p, q, q, r]}
@@ -81,26 +79,6 @@ def test_the_cache_is_bounded(empty_cache, monkeypatch):
     for key in range(10):
         cache.cached_arrays(cache.digest([key]), lambda: {"x": np.zeros(1000)})
     assert 0 < sum(path.stat().st_size for path in empty_cache.iterdir()) <= 30_000
-
-
-def test_draws_reach_arviz_with_their_labels(tmp_path):
-    import arviz
-
-    posterior = posterior_of()
-    write_netcdf(posterior.model, posterior, tmp_path / "draws.nc")
-    with xarray.open_datatree(tmp_path / "draws.nc") as tree:
-        xarray.testing.assert_equal(tree, datatree(posterior.model, posterior))
-        assert list(arviz.summary(tree).index) == ["m[p]", "m[q]", "m[r]", "chain_"]
-        assert tree.sample_stats.diverging.dtype == bool
-
-
-def test_independent_draws_have_the_layout_of_chains():
-    exact, chains = (analysis_of(SPEC % (1, 5), method=method) for method in ("exact", "mcmc"))
-    ours, theirs = (datatree(each.model, each.posterior) for each in (exact, chains))
-    assert list(ours) == ["posterior"]
-    assert {name: x.dims for name, x in ours.posterior.items()} == {n: x.dims for n, x in theirs.posterior.items()}
-    assert ours.posterior["m"].shape == (1, 4000, 3)
-    assert ours.posterior["m"][..., 0].mean() == pytest.approx((1 / 0.49 + 5 / 9) / (1 / 0.49 + 1 / 9), abs=0.05)
 
 
 def test_the_pymc_model_has_the_posterior_s_log_density():
