@@ -30,6 +30,13 @@ PREDICTIONS = _table(
     Function("rep", ("y",), "A replicate of the whole data set."),
 )
 
+SUMMARISED = Function(
+    "summarised",
+    (),
+    "Under `derived`: a normal sample known only by its size, mean, and sd or variance (dividing by n − 1).",
+    ("n", "mean", "sd", "variance"),
+)
+
 _F = ("f",)
 
 QUERIES = _table(

@@ -130,6 +130,12 @@ FUNCTION_SPELLINGS = {
     "t": "transpose(M)",
     "solve": "inverse(M)",
     "seq": "range(a, b)",
+    "summarized": "summarised(n=, mean=, sd=), under derived",
+    **dict.fromkeys(
+        ("optim", "optimize", "optimise", "Argmin", "Minimize"), "ArgMin(E(loss)), with a name under decisions"
+    ),
+    **dict.fromkeys(("mle", "ML"), "MLE(theta)"),
+    **dict.fromkeys(("Laplace", "quap"), "NormalApprox(ETI(theta)), or any other query inside it"),
     **dict.fromkeys(("factor", "relevel", "C", "get_dummies"), 'levels(z, base="c"), inside columns(...)'),
     **dict.fromkeys(("tapply", "aggregate", "groupby"), "mean(y, by=g), or another reduction with by="),
     "ave": "mean(y, by=g)[g]",

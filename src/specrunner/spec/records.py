@@ -1,5 +1,6 @@
 """A spec as loaded: frozen records in which every part knows its place in the file."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +11,7 @@ from specrunner import limits
 from specrunner.errors import SpecError
 from specrunner.language.syntax import Expression
 from specrunner.spec import forms
+from specrunner.spec.decisions import DECISIONS
 from specrunner.spec.forms import (
     EXPRESSION,
     FILLED,
@@ -30,10 +32,11 @@ from specrunner.spec.outputs import (
     PredictOutput,
     TextOutput,
 )
-from specrunner.spec.sections import NOWHERE, DataFile, Place, Sections, data_name
+from specrunner.spec.sections import NOWHERE, DataFile, Place, Sections, WrittenStatement, data_name
 from specrunner.spec.yaml.nodes import Entries, Items, Scalar, YamlNode
 
 METHODS = ("auto", "exact", "quadrature", "mcmc")
+_RANGE = re.compile(r"range\(\s*(-?\d{1,15})\s*,\s*(-?\d{1,15})\s*\)")
 _SEED = whole(0, 2**63 - 1)
 _FRACTION = number(0, 1, strict=True)
 
@@ -165,7 +168,15 @@ def _read_exercise(node: YamlNode) -> ExerciseSection:
     return exercise
 
 
-class ScenarioSections(Sections):
+class DecisionSections(Sections):
+    """All that a scenario may override."""
+
+    decisions: Annotated[tuple[WrittenStatement, ...], DECISIONS] = Field(
+        default=(), description="name: [options], range(0, 40) or {between: [0, 20]}, for derived values and questions."
+    )
+
+
+class ScenarioSections(DecisionSections):
     label: Annotated[str, FILLED]
 
 
@@ -176,8 +187,17 @@ class Sweep:
 
 
 def _read_sweep(key: Scalar, value: YamlNode) -> Sweep:
+    if isinstance(value, Scalar) and (ends := _RANGE.fullmatch(value.text)):
+        numbers = range(int(ends[1]), int(ends[2]) + 1)
+        if not numbers:
+            raise SpecError(value.span, f"range runs upwards, but {ends[2]} is less than {ends[1]}.")
+        # One beyond the limit is enough for `expand` to refuse it.
+        return Sweep(
+            key, tuple(Scalar(value.source, value.start, value.end, str(k)) for k in numbers[: limits.SCENARIOS + 1])
+        )
     if not isinstance(value, Items) or not value.items:
-        raise forms.expected("a list of one or more values", value, f"Write {key.text}: [1, 5, 10].")
+        hint = f"Write {key.text}: [1, 5, 10], or {key.text}: range(0, 10) for whole numbers with both ends."
+        raise forms.expected("a list of one or more values", value, hint)
     return Sweep(key, tuple(value.items))
 
 
@@ -186,7 +206,7 @@ _SCENARIOS = named(
     lambda key, value: ScenarioSections.read(value, label=key.text, span=key.span),
     lambda: ScenarioSections.typed_schema() | {"type": ["object", "null"]},
 )
-_SWEEP = named("names with lists of values", _read_sweep, lambda: {"type": "array", "minItems": 1})
+_SWEEP = named("names with lists of values", _read_sweep, lambda: {"type": ["array", "string"], "minItems": 1})
 _QUESTIONS = named(
     "ids with queries", _read_question, lambda: {"anyOf": [EXPRESSION.schema(), Question.typed_schema()]}
 )
@@ -202,7 +222,7 @@ def _read_packed(key: Scalar, value: YamlNode) -> str:
 _PACKED = named("paths with the text of each file", _read_packed, lambda: {"type": ["string", "object"]})
 
 
-class Spec(Sections):
+class Spec(DecisionSections):
     """A whole spec, with its base sections as written. `scenarios.expand` gives the models to solve."""
 
     file: Annotated[str, FILLED]
@@ -220,7 +240,7 @@ class Spec(Sections):
         description="Variants that run in place of the base, each replacing, adding or (null) removing entries.",
     )
     sweep: Annotated[tuple[Sweep, ...], _SWEEP] = Field(
-        default=(), description="name: [values] for a data value: one scenario per value. Several names are crossed."
+        default=(), description="name: [values] or range(0, 10): one scenario per value. Several names are crossed."
     )
     outputs: Annotated[tuple[Output, ...] | None, OUTPUTS] = Field(
         default=None, description="What the report holds, in order. Left out: a default that suits the method."

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
+from typing import Any
 
 from specrunner import limits
 from specrunner.errors import Mistakes, Span, SpecError, listed, suggestion
@@ -14,7 +15,7 @@ from specrunner.spec.sections import DataSection, InlineValue, WrittenStatement,
 from specrunner.spec.yaml.compose import compose
 from specrunner.spec.yaml.nodes import Scalar, YamlNode
 
-_STATEMENT_SECTIONS = ("priors", "derived", "likelihood")
+_STATEMENT_SECTIONS = ("priors", "derived", "likelihood", "decisions")
 _SET_LAYER, _SCENARIO_LAYER, _SWEEP_LAYER = 1, 2, 3
 
 
@@ -24,6 +25,7 @@ class Scenario:
 
     `overrides` holds the names to which the scenario, the sweep or `--set` gave a value, and where.
     `questions` holds those that this scenario must be able to answer: all of them, or none if there are others.
+    `estimated` has the values of `EmpiricalBayes` priors once they are found, and their lines are then in `derived`.
     """
 
     name: str
@@ -35,6 +37,8 @@ class Scenario:
     overrides: Mapping[str, Span]
     inference: Inference
     questions: tuple[Expression, ...]
+    decisions: tuple[Statement, ...] = ()
+    estimated: Mapping[str, Any] = field(default_factory=dict)
 
 
 def expand(spec: Spec, settings: Sequence[str] = ()) -> tuple[Scenario, ...]:
@@ -84,9 +88,13 @@ def _base(spec: Spec) -> Scenario:
             raise SpecError(name.span, f"{name.name} has no value.", "Only in a scenario does null remove a name.")
         return Statement(entry.targets, entry.value)
 
-    priors, derived, likelihood = each(lambda section: each(statement, getattr(spec, section)), _STATEMENT_SECTIONS)
+    priors, derived, likelihood, decisions = each(
+        lambda section: each(statement, getattr(spec, section)), _STATEMENT_SECTIONS
+    )
     questions = () if len(spec.scenarios) > 1 else tuple(question.answer for question in spec.questions)
-    return Scenario("default", spec.span, spec.data, priors, derived, likelihood, {}, spec.inference, questions)
+    return Scenario(
+        "default", spec.span, spec.data, priors, derived, likelihood, {}, spec.inference, questions, decisions
+    )
 
 
 def _overridden(base: Scenario, sections: ScenarioSections) -> Scenario:
@@ -105,15 +113,24 @@ def _overridden(base: Scenario, sections: ScenarioSections) -> Scenario:
             overrides.pop(name, None)
         else:
             overrides[name] = value.span
-    priors, derived, likelihood = each(
+    priors, derived, likelihood, decisions = each(
         lambda section: _replaced(getattr(base, section), getattr(sections, section), section), _STATEMENT_SECTIONS
     )
-    for entry in (*sections.priors, *sections.derived, *sections.likelihood):
+    for entry in (*sections.priors, *sections.derived, *sections.likelihood, *sections.decisions):
         if entry.value is not None:
             overrides |= {target.name.name: target.name.span for target in entry.targets}
     data = replace(data, values=values)
     return Scenario(
-        sections.label, sections.span, data, priors, derived, likelihood, overrides, base.inference, base.questions
+        sections.label,
+        sections.span,
+        data,
+        priors,
+        derived,
+        likelihood,
+        overrides,
+        base.inference,
+        base.questions,
+        decisions,
     )
 
 
@@ -173,12 +190,13 @@ def _with_value(scenario: Scenario, key: Scalar, value: YamlNode, layer: int) ->
     name, data = data_name(key), scenario.data
     if value.is_null:
         raise SpecError(value.span, f"{name} needs a value here.", "Only in a scenario does null remove a name.")
-    statements = (*scenario.priors, *scenario.derived, *scenario.likelihood)
-    if any(name in _names(statement) for statement in (*scenario.priors, *scenario.derived)):
+    statements = (*scenario.priors, *scenario.derived, *scenario.likelihood, *scenario.decisions)
+    if any(name in _names(statement) for statement in (*scenario.priors, *scenario.derived, *scenario.decisions)):
         hint = "Only a value under data can be set or swept. To change a formula or a prior, write a scenario."
         raise SpecError(key.span, f"{name} is not data.", hint)
     # A sweep may be the only place that gives a value which the model uses.
     is_used = name in data.names_in_where or any(_mentions(statement, name) for statement in statements)
+    is_used |= any(part == Name(name) for question in scenario.questions for part in question.walk())
     is_known = name in data.values or (layer == _SWEEP_LAYER and is_used)
     if not is_known and not data.files:
         raise SpecError(key.span, f"There is no {name} in data.", suggestion(name, data.values))

@@ -262,7 +262,7 @@ STATEMENTS = ValueForm(
 
 
 class Sections(Record):
-    """The four sections that a scenario may override."""
+    """The four sections that state a model."""
 
     span: Place = NOWHERE
     data: Annotated[DataSection, DATA] = Field(

@@ -10,6 +10,8 @@ _OTHER_WORDS = {
     "observed": "likelihood",
     "deterministic": "derived",
     "queries": "questions",
+    "actions": "decisions",
+    "choices": "decisions",
     "plots": "outputs",
     "tune": "warmup",
     "burnin": "warmup",
@@ -31,6 +33,7 @@ _OTHER_WORDS = {
 _MISPLACED_KEYS = {
     **dict.fromkeys(("method", "draws", "warmup", "chains", "target_accept", "seed"), "It belongs under inference."),
     **dict.fromkeys(("summary", "derivation", "predict", "plot"), "It belongs under outputs, after a dash."),
+    **dict.fromkeys(("loss", "utility"), "It belongs under derived, in terms of a name under decisions."),
     "file": "It belongs under data.",
     "posterior": "The posterior is worked out for you. To ask for it, write q: Posterior(theta) under questions.",
     "thin": "Draws are never thinned: leave it out.",

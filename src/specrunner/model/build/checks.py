@@ -8,6 +8,7 @@ import numpy as np
 from specrunner.errors import Mistakes, SpecError, suggestion
 from specrunner.graph.evaluation import evaluate
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ONE, ZERO, Node, unknowns_of
+from specrunner.model.build.decisions import trial_priors
 from specrunner.model.build.ordering import names_of, needs
 from specrunner.model.build.requirements import trial_points, verify
 from specrunner.model.distributions import Unnormalised
@@ -20,7 +21,8 @@ def _verified_points(model: Model, only: Node | None = None) -> dict[Node, np.nd
     """Trial points at which the model's requirements hold: all of them, or those that involve `only` one unknown."""
     requirements = [r for r in model.scope.requirements if only is None or r.holds.unknowns == {only}]
     widths = [r.holds.size for r in requirements if r.holds.unknowns] + [p.unknown.size for p in model.priors]
-    values, count = trial_points(model.priors, max(widths, default=1))
+    decisions = trial_priors((r.holds for r in requirements), model.scenario.span)
+    values, count = trial_points([*model.priors, *decisions], max(widths, default=1))
     usable = np.ones(count, dtype=bool)
     densities = [joint.log_formula for joint in model.joint_priors]
     densities += [p.distribution.log_density(p.unknown) for p in model.priors if not p.distribution.proper]
@@ -72,7 +74,7 @@ def with_jeffreys_supports(model: Model) -> Model:
 def refuse_unused(model: Model, asked: Collection[str]) -> None:
     """Raise for an override that changes nothing, and for an unknown that nothing uses."""
     scenario = model.scenario
-    statements = (*scenario.priors, *scenario.derived, *scenario.likelihood)
+    statements = (*scenario.priors, *scenario.derived, *scenario.likelihood, *scenario.decisions)
     used = {name for statement in statements for name in needs(statement) if name not in names_of(statement)}
     used |= {*asked, *(line.name for line in model.observations)}
     mistakes = Mistakes()
@@ -80,6 +82,11 @@ def refuse_unused(model: Model, asked: Collection[str]) -> None:
         with mistakes.gathering():
             if name not in used and name not in model.declared and name not in model.derived:
                 raise SpecError(span, f"Nothing uses {name}, so this changes nothing.", suggestion(name, sorted(used)))
+    for statement in scenario.decisions:
+        with mistakes.gathering():
+            if (name := names_of(statement)[0]) not in used:
+                hint = f"Put it in a loss, and ask for the best value: ArgMin(E(({name} - theta)^2))."
+                raise SpecError(statement.span, f"Nothing uses the decision {name}.", hint)
     for statement in scenario.priors if model.observations else ():
         with mistakes.gathering():
             own = unknowns_of(model.values[name] for name in names_of(statement))

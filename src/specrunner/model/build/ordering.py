@@ -24,14 +24,19 @@ def names_of(statement: syntax.Statement) -> list[str]:
     return [target.name.name for target in statement.targets]
 
 
+def is_call_of(name: str, statement: syntax.Statement) -> bool:
+    """Whether the whole right side is a call of this name."""
+    return isinstance(statement.value, syntax.Call) and statement.value.function.name == name
+
+
 def definitions_in_order(scenario: Scenario, data_names: Iterable[str]) -> list[syntax.Statement]:
-    """The priors and derived values, each after those that it uses."""
+    """The priors, derived values and decisions, each after those that it uses."""
     mistakes = Mistakes()
-    statements = [*scenario.priors, *scenario.derived]
+    statements = [*scenario.priors, *scenario.derived, *scenario.decisions]
+    sections = [name for name in ("priors", "derived", "decisions") for _ in getattr(scenario, name)]
     home = dict.fromkeys(data_names, "data")
     defining: dict[str, int] = {}
-    for i, statement in enumerate(statements):
-        section = "priors" if i < len(scenario.priors) else "derived"
+    for i, (statement, section) in enumerate(zip(statements, sections, strict=True)):
         for name in (target.name for target in statement.targets):
             with mistakes.gathering():
                 if name.name in home:

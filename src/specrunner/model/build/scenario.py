@@ -13,8 +13,11 @@ from specrunner.graph.nodes import array
 from specrunner.language import syntax
 from specrunner.model.build.checks import refuse_unused, verified, with_jeffreys_supports
 from specrunner.model.build.data_nodes import data_values
+from specrunner.model.build.decisions import declare_decision, refuse_decisions
+from specrunner.model.build.estimated import as_flat, estimated_value
 from specrunner.model.build.gap_checks import refuse_circular_imputation, refuse_spreading_gaps
-from specrunner.model.build.ordering import definitions_in_order, mentions, names_of, needs
+from specrunner.model.build.ordering import definitions_in_order, is_call_of, mentions, names_of, needs
+from specrunner.model.build.summarised import refuse_other_likelihoods, summarised_sample
 from specrunner.model.expressions.broadcasting import AxisBook
 from specrunner.model.expressions.lowering import lower
 from specrunner.model.expressions.scope import AlreadyReported, Scope
@@ -27,15 +30,17 @@ from specrunner.spec.scenarios import Scenario
 
 def data_needed(scenario: Scenario, asked: Collection[str] = ()) -> set[str]:
     """The names that must come from the data. `asked` holds those that questions and outputs mention."""
-    statements = (*scenario.priors, *scenario.derived, *scenario.likelihood)
-    used = {name for statement in statements for name in needs(statement)}
+    definitions = (*scenario.priors, *scenario.derived, *scenario.decisions)
+    used = {name for statement in (*definitions, *scenario.likelihood) for name in needs(statement)}
     used |= {name for statement in scenario.likelihood for name in names_of(statement)}
-    return (used | set(asked)) - {name for s in (*scenario.priors, *scenario.derived) for name in names_of(s)}
+    return (used | set(asked)) - {name for statement in definitions for name in names_of(statement)}
 
 
 def build_model(scenario: Scenario, data: Mapping[str, Datum], asked: Collection[str] = ()) -> Model:
     """The checked model. `asked` holds the names that questions and outputs mention."""
-    defined = {name for statement in (*scenario.priors, *scenario.derived) for name in names_of(statement)}
+    defined = {
+        name for statement in (*scenario.priors, *scenario.derived, *scenario.decisions) for name in names_of(statement)
+    }
     # A file may have a column that the spec never meant to use, named like one of its unknowns.
     priors = {name for statement in scenario.priors for name in names_of(statement)}
     data = {name: datum for name, datum in data.items() if not (datum.from_file and name in defined - priors)}
@@ -102,7 +107,7 @@ class _Builder:
         options = (call.named[key] for call in calls for key in ("over", "id") if key in call.named)
         excused = {"unseen", *mentions(options), *data_needed(self.scenario)}
         for part in parts:
-            if isinstance(part, syntax.Name) and part.name not in excused:
+            if isinstance(part, syntax.Name) and part.name not in excused and part.name not in self.scope.values:
                 with self._defining([part.name]):
                     lower(part, self.scope)
 
@@ -117,8 +122,17 @@ class _Builder:
             self.scope.recorded.update({response.filled(): recorded, response.imputed: gaps})
 
     def _define(self, statement: syntax.Statement) -> None:
+        name = names_of(statement)[0]
+        if any(statement is decision for decision in self.scenario.decisions):
+            self.scope.values[name] = declare_decision(statement, self.scope)
+            return
+        if name in self.scenario.estimated:
+            self.scope.values[name] = estimated_value(statement, self.scenario.estimated[name], self.scope)
+            return
         if any(statement is prior for prior in self.scenario.priors):
-            declared = declare(statement, self.scope)
+            refuse_decisions(statement, self.scope)
+            is_estimated = is_call_of("EmpiricalBayes", statement)
+            declared = declare(as_flat(statement, self.scope) if is_estimated else statement, self.scope)
             self.priors += declared.priors
             if declared.joint:
                 self.joint_priors.append(declared.joint)
@@ -129,12 +143,18 @@ class _Builder:
         if others or target.axes:
             hint = "A derived value takes its shape from its formula: write mu: a + b * x."
             raise SpecError(target.name.span, "Under derived, the left side is just a name.", hint)
-        name, value = target.name.name, lower(statement.value, self.scope)
+        figures = None
+        if isinstance(statement.value, syntax.Call) and is_call_of("summarised", statement):
+            value, figures = summarised_sample(statement.value, self.scope)
+        else:
+            value = lower(statement.value, self.scope)
         if not value.unknowns:
             value = with_levels(op.apply("named", codes_of(value), attr=name), levels_of(value))
         self.scope.values[name] = value
         if name in self.lines:
             self._note_response(name)
+        if figures:
+            self.scope.summarised[name] = figures
 
     def _observe(self, statement: syntax.Statement) -> None:
         target, *others = statement.targets
@@ -153,7 +173,9 @@ class _Builder:
                 )
             hint = suggestion(name, self.scope.data, "data") or "Give its values under data."
             raise SpecError(target.name.span, f"There are no data named {name}.", hint)
+        refuse_decisions(statement, self.scope)
         line, imputed = observe(statement, self.responses[name], self.scope)
+        refuse_other_likelihoods(line, self.scope)
         self.observations.append(line)
         if imputed:
             self.priors.append(imputed)

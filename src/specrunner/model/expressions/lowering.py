@@ -1,6 +1,7 @@
 """An expression as the user wrote it, to a graph with explicit axes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from specrunner import limits
 from specrunner.errors import SpecError, suggestion
@@ -12,13 +13,20 @@ from specrunner.graph.labels import levels_of, text, with_levels
 from specrunner.graph.nodes import ZERO, Node, array, number
 from specrunner.language import syntax
 from specrunner.language.families.table import DISTRIBUTION_NAMES
-from specrunner.language.functions import PREDICTIONS, QUERIES
+from specrunner.language.functions import PREDICTIONS, QUERIES, SUMMARISED
 from specrunner.language.grammar import TRUTHS
 from specrunner.model.expressions import hints
 from specrunner.model.expressions.broadcasting import with_twins_in_order
 from specrunner.model.expressions.functions.table import FUNCTIONS, call_function
 from specrunner.model.expressions.indexing import index_into
-from specrunner.model.expressions.scope import AlreadyReported, Scope, numeric, of_one_kind, without_gaps
+from specrunner.model.expressions.scope import (
+    AlreadyReported,
+    Scope,
+    numeric,
+    of_one_kind,
+    values_unknown,
+    without_gaps,
+)
 
 
 def lower(expression: syntax.Expression, scope: Scope) -> Node:
@@ -61,6 +69,8 @@ def _name(expression: syntax.Name, scope: Scope) -> Node:
         raise AlreadyReported
     if name in scope.data and (flaw := scope.data[name].unreadable):
         raise flaw
+    if name in scope.summarised:
+        raise values_unknown(name, expression.span)
     if name in scope.values:
         return scope.values[name]
     if name in CONSTANTS:
@@ -150,6 +160,15 @@ def _matrix_product(left: Node, right: Node, expression: syntax.Operation, scope
 
 def _call(call: syntax.Call, scope: Scope) -> Node:
     name = call.function.name
+    match call.unnamed:
+        case [syntax.Name(sample)] if sample in scope.summarised:
+            if name in scope.summarised[sample] and not call.named:
+                return scope.summarised[sample][name]
+            if name in PREDICTIONS:
+                scope = replace(scope, summarised={})
+    if name == SUMMARISED.name:
+        hint = "Write y: summarised(n=16, mean=75.2, sd=7.3) there, and use y."
+        raise SpecError(call.function.span, "summarised can only be a whole line under derived.", hint)
     if name in scope.calls:
         return scope.calls[name](call, scope)
     if name in FUNCTIONS:
@@ -159,5 +178,5 @@ def _call(call: syntax.Call, scope: Scope) -> Node:
     if name in DISTRIBUTION_NAMES:
         hint = "Give it a name of its own under priors, and use that name here."
         raise SpecError(call.function.span, f"{name} is a distribution, where a value is needed.", hint)
-    hint = hints.for_function(name, scope.values, [*FUNCTIONS, *scope.calls])
+    hint = hints.for_function(name, scope.values, [*FUNCTIONS, *scope.calls, SUMMARISED.name])
     raise SpecError(call.function.span, f"There is no function {name}.", hint)

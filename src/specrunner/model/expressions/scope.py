@@ -46,6 +46,7 @@ class Scope:
 
     `calls` gives meaning to functions beyond the table: `new`, `rep` and the queries. `broken` holds the names whose
     definitions were at fault. While the model is built, `recorded` leads from imputed data back to their gaps.
+    `summarised` has, for each sample whose values are not known, the results of the functions that can be taken of it.
     """
 
     values: dict[str, Node]
@@ -56,11 +57,18 @@ class Scope:
     broken: set[str] = field(default_factory=set)
     solved: dict[Span, Standard] = field(default_factory=dict)  # by the call that gave it as a belief
     recorded: dict[Node, Node] = field(default_factory=dict)
+    summarised: dict[str, dict[str, Node]] = field(default_factory=dict)
     budget: SizeBudget = field(default_factory=SizeBudget, init=False)  # so that a copy for a question starts afresh
 
     def as_recorded(self, value: Node) -> Node:
         """In a model, the value with gaps where it rests on imputed data. In a question, the value itself."""
         return substitute(value, self.recorded) if self.recorded and value.unknowns else value
+
+
+def values_unknown(name: str, span: Span, use: str = "this", hint: str = "") -> SpecError:
+    """The error for a use that needs the values of a summarised sample."""
+    hint = hint or f"What can be used is len({name}), mean({name}), sd({name}), var({name}) and sum({name})."
+    return SpecError(span, f"{name} is known only by its size, mean and sd, and {use} needs its values.", hint)
 
 
 def numeric(value: Node, expression: syntax.Expression) -> Node:

@@ -46,8 +46,10 @@ def plain_values(node: Node) -> np.ndarray:
 
 
 def given_values(model: Model) -> dict[str, Node]:
-    """The data, as recorded, and what is derived from data alone."""
-    given = {name: node for name, node in model.values.items() if not node.unknowns}
+    """The data, as recorded, and what is derived from data alone. A summarised sample has no values to give."""
+    given = {
+        name: node for name, node in model.values.items() if not node.unknowns and name not in model.scope.summarised
+    }
     for prior in model.priors:
         if prior.imputed:
             name = prior.unknown.symbol.name

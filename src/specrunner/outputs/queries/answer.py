@@ -37,14 +37,14 @@ def answer(plan: QuestionPlan, exact: bool = True) -> Estimate:
     return as_vector([as_label(part, levels) for part in parts] if levels else parts, axes)
 
 
-def measured(plan: QuestionPlan) -> Measured:
-    """The numbers of a question whose queries all give numbers, on the axes of its root. May raise `NoAnswer`."""
-    results: dict[Node, Measured] = {}
+def query_results(plan: QuestionPlan, known: Mapping[Node, Measured]) -> dict[Node, Measured]:
+    """The `known` values of decisions, and the result of each query at them. May raise `NoAnswer`."""
+    results = dict(known)
     for query in plan.queries:
         _verify_requirements(plan, results)
         results[query.result] = measure(query, results)
     _verify_requirements(plan, results)
-    return propagated(codes_of(plan.root), results)
+    return results
 
 
 def _verify_requirements(plan: QuestionPlan, results: Mapping[Node, Measured]) -> None:

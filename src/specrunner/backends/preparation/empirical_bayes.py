@@ -1,0 +1,117 @@
+"""The values of `EmpiricalBayes` priors: where the marginal likelihood is highest."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from specrunner import budgets, budgets_decisions
+from specrunner.backends.quadrature.branch import Branch
+from specrunner.backends.quadrature.grids.subdomain import TooHard
+from specrunner.backends.quadrature.plan import plan_elimination
+from specrunner.elimination.eliminate import Improper, eliminate
+from specrunner.elimination.reduction import Reduction, factorise
+from specrunner.errors import NoAnswer, SpecError, listed
+from specrunner.graph.arrays import rewriter
+from specrunner.graph.axes import element_names
+from specrunner.graph.evaluation import Evaluator, constant_value
+from specrunner.graph.nodes import Node, array
+from specrunner.model.build.estimated import estimated_names
+from specrunner.model.build.ordering import names_of
+from specrunner.model.build.scenario import build_model
+from specrunner.model.records import Model
+from specrunner.model.statements.observations import recorded_values
+from specrunner.numerics.optimum import Coordinate, Objective, Point, maximum
+
+type Evidence = Callable[[dict[Node, np.ndarray]], tuple[float, float]]
+"""The log marginal likelihood at given values, and its error."""
+
+_DECADES = 10.0 ** np.arange(-3, 4)
+
+
+def with_empirical_bayes(model: Model, prepare: Callable[[Model], Model]) -> Model:
+    """The model built again, with these priors held at their estimates. Raises where there is no one maximum."""
+    scenario, names = model.scenario, estimated_names(model.scenario)
+    lines = tuple(line for line in scenario.priors if names_of(line)[0] in names)
+    others = tuple(line for line in scenario.priors if line not in lines)
+    flat = prepare(replace(model, scenario=replace(scenario, priors=others)))
+    variables = [model.values[name] for name in names]
+    try:
+        values = _estimates(flat, variables)
+    except (NoAnswer, TooHard, Improper) as obstacle:
+        why = str(obstacle) if isinstance(obstacle, NoAnswer) else "The marginal likelihood cannot be integrated."
+        message = f"There is no empirical Bayes estimate of {listed(names)}. {why}"
+        raise SpecError(lines[0].value.span, message, "Write a proper prior, or a fixed value under data.") from None
+    estimated = {name: values[variable] for name, variable in zip(names, variables, strict=True)}
+    # A model needs a prior to point to in its messages, even if none is left unknown.
+    held = replace(
+        scenario, priors=others or lines, derived=scenario.derived + (lines if others else ()), estimated=estimated
+    )
+    return build_model(held, model.scope.data, [*model.values])
+
+
+def _estimates(model: Model, variables: list[Node]) -> dict[Node, np.ndarray]:
+    if sum(variable.size for variable in variables) > budgets_decisions.MOST_REAL_DECISIONS:
+        raise NoAnswer(f"At most {budgets_decisions.MOST_REAL_DECISIONS} numbers can be estimated in this way.")
+    evidence, edges = _evidence(model, variables), np.cumsum([variable.size for variable in variables])
+
+    def values(point: Point) -> dict[Node, np.ndarray]:
+        return {x: part.reshape(x.shape) for x, part in zip(variables, np.split(np.array(point), edges), strict=False)}
+
+    at = cache(lambda point: evidence(values(point)))
+    objective = Objective(lambda point: at(point)[0], lambda a, b: at(a)[1] + at(b)[1], "The marginal likelihood")
+    coordinates = [
+        Coordinate(name, x.symbol.low, x.symbol.high, _landmarks(model, x))
+        for x in variables
+        for name in element_names(x.symbol.name, x.axes)
+    ]
+    best = maximum(objective, coordinates)
+    if best.doubt:
+        raise NoAnswer(best.doubt)
+    for value, coordinate in zip(best.point, coordinates, strict=True):
+        if value == coordinate.low == 0:
+            _refuse_degenerate(model, values(best.point), coordinate.name)
+    return values(best.point)
+
+
+def _refuse_degenerate(model: Model, values: dict[Node, np.ndarray], name: str) -> None:
+    """Raise if the estimates break a requirement, as a variance of 0 does."""
+    held = rewriter({variable: array(value, variable.axes) for variable, value in values.items()})
+    for requirement in model.scope.requirements:
+        if not (holds := held(requirement.holds)).unknowns and not constant_value(holds).all():
+            raise NoAnswer(f"It would be {name} = 0, but {requirement.subject} must be {requirement.wanted}.")
+
+
+def _landmarks(model: Model, variable: Node) -> np.ndarray:
+    """Values to try first: the data's centre and spread, and several decades to either side of 0."""
+    data = [constant_value(recorded_values(model, line)) for line in model.observations if line.value.size]
+    figures = [figure(x) for x in data for figure in (np.nanmean, np.nanstd, np.nanvar)]
+    low = variable.symbol.low
+    return np.concatenate([figures, _DECADES + (low if np.isfinite(low) else 0), -_DECADES])
+
+
+def _evidence(model: Model, variables: list[Node]) -> Evidence:
+    """From a formula, if all other unknowns integrate out in closed form; otherwise by quadrature at each value."""
+    start = factorise(model)
+    integrated = [variable for variable in start.joint.unknowns if variable not in variables]
+    rest = eliminate(Reduction(replace(start.joint, unknowns=tuple(integrated)))).joint
+    if not rest.unknowns:
+        formula = Evaluator([rest.log_density()])
+        return lambda values: (float(formula.over({x: at[None] for x, at in values.items()}, 1)[0][0]), 0.0)
+
+    def by_quadrature(values: dict[Node, np.ndarray]) -> tuple[float, float]:
+        held = rewriter({variable: array(value, variable.axes) for variable, value in values.items()})
+        reduction = Reduction(start.joint.map(held, integrated), indicators=start.indicators)
+        try:
+            branches = [Branch(each, budgets.QUADRATURE_OPERATIONS["auto"]) for each in plan_elimination(reduction)]
+        except (TooHard, Improper):
+            return np.nan, 0.0
+        fine, coarse = np.logaddexp.reduce([branch.log_mass.values for branch in branches])
+        return float(fine), float(abs(fine - coarse))
+
+    # A model that is out of reach at a plain value is refused at once.
+    plain = {x: np.full(x.shape, np.clip(1.0, x.symbol.low + 1e-3, x.symbol.high - 1e-3)) for x in variables}
+    if np.isnan(by_quadrature(plain)[0]):
+        raise TooHard("it needs too many dimensions")
+    return by_quadrature
