@@ -7,7 +7,7 @@ from specrunner.errors import SpecError
 from specrunner.graph.labels import levels_of
 from specrunner.graph.nodes import Node
 from specrunner.language.syntax import Expression
-from specrunner.outputs.queries import descriptions, quantities
+from specrunner.outputs.queries import descriptions, probabilities, quantities
 from specrunner.outputs.queries.records import QueryKind, View
 
 
@@ -28,7 +28,7 @@ VIEWS: dict[str, Callable[[View], View]] = {
 
 QUERY_KINDS = {
     "E": QueryKind(quantities.mean, takes_observed=True),
-    "P": QueryKind(lambda query: query.posterior.mean(query.f, query.given), takes="events"),
+    "P": QueryKind(lambda query: probabilities.probability(query.posterior, query.f, query.given), takes="events"),
     "SD": QueryKind(lambda query: quantities.standard_deviation(query.posterior, query.f, query.given)),
     "Var": QueryKind(lambda query: query.posterior.covariance(query.f, query.f, query.given)),
     "Corr": QueryKind(quantities.correlation),
@@ -63,6 +63,6 @@ QUERY_KINDS = {
         takes="numbers or labels",
         hint="For a number, write E(...), SD(...) or Quantile(...).",
     ),
-    "BF": QueryKind(quantities.bayes_factor, takes="events", needs_data=True),
+    "BF": QueryKind(probabilities.bayes_factor, takes="events", needs_data=True),
     "LogEvidence": QueryKind(lambda query: query.posterior.log_evidence(), needs_data=True),
 }
