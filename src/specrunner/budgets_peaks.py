@@ -20,3 +20,12 @@ UNSCANNED_PRIOR_SHARE = 0.02
 CRESTS_CLIMBED = (24, 200)
 # A sampled vector up to this long has each element scanned.
 LONGEST_VECTOR_SCANNED = 30
+# A summary looks for peaks with this much mass, in vectors up to this long; more would slow every large hierarchy.
+SUMMARY_HIDDEN_PEAK_MASS = 1e-6
+LONGEST_VECTOR_RESOLVED = 100
+# An HDI is not unique if this much mass has a density that cannot be told from its threshold.
+FLAT_MASS = 0.05
+# Drawn values up to this many are each counted often enough to be ranked. More are read as a continuum.
+MOST_VALUES_RANKED = 20
+# Standard errors by which draws must be denser in one place than in another before we say that they are.
+CLEAR_STANDARD_ERRORS = 4.0

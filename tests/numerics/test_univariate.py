@@ -75,11 +75,11 @@ def test_an_hdi_at_a_bound_and_one_in_two_pieces():
     ],
 )
 def test_known_modes(law, expected):
-    assert mode(univariate((1, law))) == pytest.approx(expected, rel=1e-6, abs=0)
+    assert mode(univariate((1, law)))[0] == pytest.approx(expected, rel=1e-6, abs=0)
 
 
 def test_a_weak_pole_is_higher_than_any_peak():
-    assert mode(univariate((0.5, stats.beta(1, 0.95)), (0.5, stats.beta(3e4, 3e4)))) == 1
+    assert mode(univariate((0.5, stats.beta(1, 0.95)), (0.5, stats.beta(3e4, 3e4))))[0] == 1
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -88,7 +88,7 @@ def test_a_narrow_peak_with_little_mass_is_the_mode(seed):
     weight, centre = 10 ** rng.uniform(-7, -2), rng.normal() * 10 ** rng.uniform(0, 2)
     sd = weight / 10 ** rng.uniform(0.3, 2)
     law = univariate((1 - weight, stats.norm()), (weight, stats.norm(centre, sd)))
-    assert mode(law) == pytest.approx(centre, abs=sd / 100)
+    assert mode(law)[0] == pytest.approx(centre, abs=sd / 100)
 
 
 @pytest.mark.parametrize(
@@ -131,8 +131,8 @@ def test_a_narrow_peak_is_a_piece_of_the_hdi():
 
 
 def test_a_narrow_peak_far_out_in_a_heavy_tail():
-    assert mode(univariate((1 - 1e-8, stats.cauchy()), (1e-8, stats.norm(5000, 1e-8)))) == pytest.approx(5000)
+    assert mode(univariate((1 - 1e-8, stats.cauchy()), (1e-8, stats.norm(5000, 1e-8))))[0] == pytest.approx(5000)
 
 
 def test_a_mode_thirty_five_decades_below_the_median():
-    assert mode(univariate((1, stats.lognorm(9)))) == pytest.approx(np.exp(-81), rel=1e-5, abs=0)
+    assert mode(univariate((1, stats.lognorm(9))))[0] == pytest.approx(np.exp(-81), rel=1e-5, abs=0)

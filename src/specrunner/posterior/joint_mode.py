@@ -11,14 +11,16 @@ from specrunner.elimination.factors import Joint
 from specrunner.errors import NoAnswer
 from specrunner.geometry.modes.joint import JointSearch
 from specrunner.graph.arrays import rewriter
-from specrunner.graph.evaluation import Bindings
+from specrunner.graph.evaluation import Bindings, evaluate
 from specrunner.graph.nodes import Node, array, unknowns_of
 from specrunner.model.distributions import Distribution, Mixture
 from specrunner.model.log_joint import ancestral_priors, law_factors, likelihood_factors, prior_factors
 from specrunner.model.records import Model
 from specrunner.numerics.curvature import curvature_from_gradients, laplace_root, principal_curvatures
 from specrunner.numerics.peaks import Peak
+from specrunner.posterior.from_draws.marginal import is_discrete
 from specrunner.posterior.interface import Posterior
+from specrunner.posterior.measured import Measured
 
 _searches: WeakKeyDictionary[Posterior, tuple[JointSearch, Peak]] = WeakKeyDictionary()
 
@@ -72,6 +74,20 @@ def joint_mode(model: Model, posterior: Posterior) -> Bindings:
             search = _search(Joint().plus(*law_factors(missing)).map(at_mode, missing), posterior)
             mode |= search.values(search.highest())
     return mode
+
+
+@np.errstate(all="ignore")
+def value_at_mode(model: Model, posterior: Posterior, f: Node) -> Measured:
+    """f at the joint mode. Its error is how far f differs where other climbs to that mode came to rest."""
+    mode = joint_mode(model, posterior)
+    search, peak = _highest(model, posterior)
+    beside = search.beside(peak)
+    value, others = evaluate(f, mode, 1)[0], evaluate(f, {**mode, **beside}, len(next(iter(beside.values()))))
+    error = 2 * np.nan_to_num(np.abs(others - value), posinf=0).max(axis=0)
+    # A missing response was found by a search of its own, given the rest.
+    return Measured(
+        value, error + (0 if f.unknowns <= beside.keys() or is_discrete(f) else 1e-8 * np.nan_to_num(np.abs(value)))
+    )
 
 
 @np.errstate(all="ignore")

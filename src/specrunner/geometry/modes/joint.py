@@ -41,6 +41,7 @@ class JointSearch:
         self.scale, self.root = _spread(self.points, any(v.symbol.region == "simplex" for v in joint.unknowns))
         self.choices = [_choices(variable) for variable in self.density.discrete for _ in range(variable.size)]
         self.rounding = self._rounding(self.points[0], self.states[0])
+        self._reached_again: list[Peak] = []
 
     def highest(self, model: Model | None = None) -> Peak:
         """The highest point; given the model, its narrow peaks are tried too. Raises `NoAnswer` unless there is one."""
@@ -79,6 +80,15 @@ class JointSearch:
     def values(self, peak: Peak) -> dict[Node, np.ndarray]:
         """Each unknown's value at a peak, with a leading dimension of 1."""
         values = self.density.values(self.joint.unknowns, peak.point[None], peak.states[None])
+        return dict(zip(self.joint.unknowns, values, strict=True))
+
+    def beside(self, peak: Peak) -> dict[Node, np.ndarray]:
+        """Each unknown's values at points that the search could not tell from its highest peak, a row for each."""
+        nudges = 1e-10 * np.vstack([self.root.T[:20], self.scale]) + 4e-16 * peak.point
+        points = np.vstack(
+            [peak.point + nudges * ~self.on_boundary(peak.point), *(p.point for p in self._reached_again)]
+        )
+        values = self.density.values(self.joint.unknowns, points, peak.states[None])
         return dict(zip(self.joint.unknowns, values, strict=True))
 
     def on_boundary(self, point: np.ndarray) -> np.ndarray:
@@ -181,6 +191,7 @@ class JointSearch:
             raise NoAnswer("The joint mode is not unique: the density is equally high at different points.")
         if min(gaps, default=1) > budgets.SAME_MODE_DISTANCE or any(self._higher(peak, best) for peak in again):
             raise NoAnswer("The joint mode was not found: searches from different starts did not agree.")
+        self._reached_again = [peak for peak in again if self._level(peak, best)]
         return best
 
 

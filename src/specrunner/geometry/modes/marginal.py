@@ -7,13 +7,16 @@ from specrunner.numerics.univariate.highest_density import NotUnique, highest_pe
 from specrunner.numerics.univariate.quantiles import Univariate
 
 
-def mode(law: Univariate) -> np.ndarray:
-    """The heaviest point mass of each distribution, or else the top of its density. Raises `NotUnique`."""
+def mode(law: Univariate) -> tuple[np.ndarray, np.ndarray]:
+    """The heaviest point mass of each distribution, or else the top of its density; and how closely it was located.
+
+    Raises `NotUnique`.
+    """
     if len(law.values) and (law.masses.max(axis=0) > 0).all():
         tied = law.masses >= law.masses.max(axis=0) * (1 - 1e-10)
         if (tied.sum(axis=0) > 1).any():
             raise NotUnique(_listed(law.values[tied[:, tied.sum(axis=0).argmax()]][:4]))
-        return law.values[law.masses.argmax(axis=0)]
+        return law.values[law.masses.argmax(axis=0)], np.zeros(law.size)
     poles = _poles_at_ends(law)
     if poles.all(axis=0).any():
         raise NotUnique(_listed(law.ends[:, poles.all(axis=0).argmax()]))
@@ -22,17 +25,25 @@ def mode(law: Univariate) -> np.ndarray:
     best = heights.argmax(axis=0), np.arange(places.shape[1])
     place, height, width = places[best], heights[best], widths[best]
     spread = law.points[-3] - law.points[2]
-    if ((scanned > height - 1e-11) & (np.abs(x - place) > 1e-2 * spread)).any():
+    # A table's noise is largest at its ends, and may make a false peak there above a plateau.
+    bulk = law.log_density(law.points[2:-2])
+    level = np.ptp(np.quantile(bulk.clip(-1e300), [0.25, 0.9], axis=0), axis=0) < law.noise
+    false_peak = level & (height < np.median(bulk, axis=0) + 1e3 * law.noise) & (law.by_other_rule is not None)
+    distance = spread * np.maximum(1e-2, np.sqrt(law.noise))
+    if false_peak.any() or ((scanned > height - law.noise) & (np.abs(x - place) > distance)).any():
         raise NotUnique("several points")
     # Two poles are a tie, however far toward each the search got.
-    rivals = (heights > height.clip(max=15 - np.log(spread)) - 1e-8) & (np.abs(places - place) > 1e-3 * spread)
+    rivals = (heights > height.clip(max=15 - np.log(spread)) - 1e-8 - law.noise) & (
+        np.abs(places - place) > spread * np.maximum(1e-3, np.sqrt(law.noise))
+    )
     if rivals.any():
         raise NotUnique(_listed(np.sort(places[:, rivals.any(axis=0).argmax()])))
-    place = _vertex(law, place, 3 * width)
+    place, error = _vertex(law, place, width)
     place = np.where(np.abs(place) < 1e-5 * width, 0.0, place)
     at_ends = (scanned[[0, -1]] >= height - 1e-14) | (np.abs(place - x[[0, -1]]) < 1e-14 * np.abs(place))
     at_ends = np.where(poles.any(axis=0), poles, at_ends)
-    return np.where(at_ends[0], law.ends[0], np.where(at_ends[1], law.ends[1], place))
+    place = np.where(at_ends[0], law.ends[0], np.where(at_ends[1], law.ends[1], place))
+    return place, np.where(at_ends.any(axis=0), 0.0, error + 2e-16 * np.abs(place))
 
 
 def _listed(values: np.ndarray) -> str:
@@ -47,9 +58,11 @@ def _poles_at_ends(law: Univariate) -> np.ndarray:
     return np.isfinite(law.ends) & np.isfinite(heights).all(axis=0) & keeps_rising(heights)
 
 
-def _vertex(law: Univariate, place: np.ndarray, step: np.ndarray) -> np.ndarray:
-    """The top of a parabola through three log densities, which places a smooth peak better than comparisons can."""
-    left, centre, right = law.log_density(place + step * np.array([[-1], [0], [1]]))
-    with np.errstate(all="ignore"):
-        shift = (right - left) / (2 * (2 * centre - left - right))
-    return place + np.where(np.abs(shift) < 0.1, shift * step, 0)
+@np.errstate(all="ignore")
+def _vertex(law: Univariate, place: np.ndarray, width: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The top of a parabola through three log densities, and its error. A peak that is not smooth stays as it was."""
+    far_left, left, centre, right, far_right = law.log_density(place + 3 * width * np.arange(-2, 3)[:, None])
+    bend, wider_bend = 2 * centre - left - right, 2 * centre - far_left - far_right
+    shift, check = 1.5 * width * (right - left) / bend, 3 * width * (far_right - far_left) / wider_bend
+    smooth = (np.abs(shift) < 0.3 * width) & (np.abs(wider_bend / bend - 4) < 0.1)
+    return place + np.where(smooth, shift, 0), np.where(smooth, np.abs(shift - check) + 1e-4 * width, width)

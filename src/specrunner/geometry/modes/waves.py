@@ -1,15 +1,17 @@
-"""The search where an unknown moves a sine or a cosine: a scan as fine as the fastest of them can turn."""
+"""The search where an unknown moves a sine, a cosine or a bump: a scan as fine as the fastest of them can turn."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from specrunner import budgets, budgets_peaks
 from specrunner.geometry.modes.multistart import sinh_offsets
-from specrunner.graph.arrays import grand_total
+from specrunner.graph import elementwise as op
+from specrunner.graph.arrays import grand_total, substitute
 from specrunner.graph.evaluation import Evaluator
-from specrunner.graph.nodes import Node, walk
+from specrunner.graph.nodes import ZERO, Node, unknowns_of, walk
 from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.peaks import LogDensity, Peak, finite_or_lowest
 from specrunner.numerics.roots import local_maxima
@@ -21,29 +23,54 @@ class TooManyCycles(Exception):
     """The scan cannot cover every cycle that may hold mass. The argument is the coordinate that moves them."""
 
 
-def phases_in(terms: Sequence[Node], moving: Collection[Node]) -> list[Node]:
-    """The arguments of the sines and cosines that these unknowns move."""
-    waves = (node for node in walk(terms) if node.op in ("sin", "cos") and not node.unknowns.isdisjoint(moving))
-    return list(dict.fromkeys(node.args[0] for node in waves))
+class WaveParts:
+    """What makes a density vary fast along some `moving` unknowns, read off its terms.
+
+    `phases` are the arguments of its sines and cosines. A bump, such as exp(-u²) or 1 / (1 + u²), is one crest of a
+    wave, and `offsets` has its u. `evaluator` computes the sum of the terms with neither, the phases, and the offsets.
+    """
+
+    def __init__(self, terms: Sequence[Node], moving: Collection[Node]) -> None:
+        nodes = [node for node in walk(terms) if node.args and not node.unknowns.isdisjoint(moving)]
+        waves = [node for node in nodes if node.op in ("sin", "cos")]
+        bumps = {node: offset for node in nodes if (offset := _bump_offset(node, moving))}
+        self.phases, self.offsets = list(dict.fromkeys(node.args[0] for node in waves)), list(bumps.values())
+        self.moved = unknowns_of([*self.phases, *self.offsets])
+        self._terms, self._fast = terms, {*waves, *bumps}
+
+    @cached_property
+    def evaluator(self) -> Evaluator:
+        calm = [term for term in self._terms if self._fast.isdisjoint(walk([term]))]
+        return Evaluator([grand_total(calm), *self.phases, *self.offsets])
 
 
-def wave_evaluator(terms: Sequence[Node], moving: Collection[Node]) -> Evaluator | None:
-    """Computes the sum of the terms without waves, and then each phase. None if there are no waves."""
-    if not (phases := phases_in(terms, moving)):
+def _bump_offset(node: Node, moving: Collection[Node]) -> Node | None:
+    """How many widths each element of the data lies from the centre of a bump; None if the node is no bump."""
+    inverse = node.op == "pow" and (op.rational(node.args[1]) or 0) < 0
+    if not node.axes or not (node.op == "exp" or inverse):
         return None
-    return Evaluator([grand_total([term for term in terms if not phases_in([term], moving)]), *phases])
+    for even in walk(node.args[:1], lambda inner: inner.op in ("add", "mul")):
+        if even.op == "abs" or (even.op == "pow" and op.rational(even.args[1]) == 2):
+            for gap in walk(even.args[:1], lambda inner: inner.op == "mul"):
+                if gap.op == "add" and gap.axes and not gap.unknowns.isdisjoint(moving):
+                    at_centre = substitute(node.args[0], {even: ZERO})
+                    rise = op.sub(node.args[0], at_centre)
+                    size = op.sqrt(op.apply("abs", op.div(rise, at_centre) if inverse else op.mul(2, rise)))
+                    return op.where(op.compare("<", gap, 0), op.neg(size), size)
+    return None
 
 
 @dataclass(frozen=True)
 class Waves:
     """A log density f whose `axes` move waves, and which costs `work` at a point.
 
-    `parts` gives, with a row for each point, the log density without its waves (mostly the prior) and the phases.
+    `evaluate` gives what `parts.evaluator` does, with a row for each point.
     A scan may leave out `tolerance` of the mass.
     """
 
     f: LogDensity
-    parts: Callable[[np.ndarray], Sequence[np.ndarray]]
+    parts: WaveParts
+    evaluate: Callable[[np.ndarray], Sequence[np.ndarray]]
     axes: Sequence[int]
     work: float
     tolerance: float
@@ -107,8 +134,13 @@ class Waves:
 
     def _stretches(self, points: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Between neighbouring points: the steps that the waves call for, and the log share of the prior."""
-        calm, *phases = self.parts(points)
-        turns = [np.abs(np.diff(phase.reshape(len(points), -1), axis=0)) for phase in phases]
+        calm, *rest = self.evaluate(points)
+        rest, count = [each.reshape(len(points), -1) for each in rest], len(self.parts.phases)
+        turns = [np.abs(np.diff(phase, axis=0)) for phase in rest[:count]]
+        for offset in rest[count:]:
+            # A bump shows only within a few widths of some element, and passes each element once.
+            near = np.abs(np.diff(offset.clip(-4, 4), axis=0))
+            turns.append(np.minimum(np.abs(np.diff(offset, axis=0)) * (near > 0), near.sum(axis=1, keepdims=True)))
         steps = np.fmax.reduce(np.hstack(turns), axis=1, initial=0) / budgets_peaks.WAVE_STEP
 
         def shares(heights: np.ndarray) -> np.ndarray:

@@ -49,7 +49,7 @@ def plane_rule(f: LogDensity, peaks: Sequence[Peak], unbounded: np.ndarray, kink
         return panels.log_totals(len(outer))
 
     projected = [Peak(p.point[:1], p.height + np.log(r[1, 1]), r[:1, :1]) for p, r in zip(peaks, roots, strict=True)]
-    outer = line_panels(
+    outer, checks = line_panels(
         marginal, projected, bool(unbounded[0]), kinks[0], budgets.PLANE_TOLERANCE, budgets.PLANE_DEPTH - 4
     )
     weights = (outer.values + outer.log_volumes(FINE_WEIGHTS)).ravel()
@@ -62,13 +62,15 @@ def plane_rule(f: LogDensity, peaks: Sequence[Peak], unbounded: np.ndarray, kink
         for w in (FINE_WEIGHTS, COARSE_WEIGHTS)
     ]
     values = inner.values.ravel()
+    with np.errstate(invalid="ignore"):
+        beyond = (checks.values - outer.values).ravel()
     return Rule(
         np.stack([np.repeat(first[inner.line], len(FINE_WEIGHTS)), inner.points.ravel()], axis=1),
         values,
         values + volumes[0],
-        values + volumes[1],
+        values + volumes[1] + np.repeat(beyond[kept][inner.line], len(FINE_WEIGHTS)),
         budgets.PLANE_DEPTH - 6,
-        lambda coarse: PanelDistribution(outer, coarse),
+        lambda coarse: PanelDistribution(checks if coarse else outer, coarse),
         lambda rng, count: _draws(f, first, lines, outer.quantiles_on_line(rng.random(count)), rng.random(count)),
     )
 

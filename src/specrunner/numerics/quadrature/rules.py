@@ -1,7 +1,7 @@
 """A quadrature rule fitted to one log density, and how it is fitted on a line."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -88,26 +88,37 @@ def _last_computable(f: Function, inner: float, outer: float) -> tuple[float, fl
 
 def line_panels(
     f: Function, peaks: Sequence[Peak], unbounded: bool, kinks: np.ndarray, tolerance: float, depth: float
-) -> Panels:
-    """Panels for exp(f) over the line, down to `depth` nats below the heaviest peak. Raises `NotConverged`."""
+) -> tuple[Panels, Panels]:
+    """Panels for exp(f) over the line, down to `depth` nats below the heaviest peak. Raises `NotConverged`.
+
+    The second are for the coarse rule: their ends also carry the mass that floats cannot reach, so it counts as error.
+    """
     breaks, beyond = _breaks(f, peaks, unbounded, depth)
     panels = adaptive_panels(lambda _, z: f(z), np.union1d(breaks, kinks)[None], tolerance)
     if beyond - panels.log_totals(1)[0] > np.log(budgets.ACCEPTABLE_RULE_ERROR / 4):
         raise NotConverged("too much of its mass lies nearer to a bound, or farther out, than floating point can reach")
-    return panels
+    if beyond == -np.inf:
+        return panels, panels
+    values, outermost = panels.values.copy(), panels.values[[0, -1], [0, -1]]
+    with np.errstate(invalid="ignore"):
+        held = logsumexp((panels.values + panels.log_volumes(COARSE_WEIGHTS))[[0, -1]], axis=1)
+        values[[0, -1]] += np.nan_to_num(np.logaddexp(0, beyond + outermost - logsumexp(outermost) - held))[:, None]
+    return panels, replace(panels, values=values)
 
 
 def line_rule(f: LogDensity, peaks: Sequence[Peak], unbounded: bool, kinks: np.ndarray) -> Rule:
     """The rule for a density of one coordinate, from its peaks (the heaviest first) and its known kinks."""
-    panels = line_panels(lambda z: f(z[:, None]), peaks, unbounded, kinks, budgets.LINE_TOLERANCE, budgets.LINE_DEPTH)
+    panels, checks = line_panels(
+        lambda z: f(z[:, None]), peaks, unbounded, kinks, budgets.LINE_TOLERANCE, budgets.LINE_DEPTH
+    )
     values = panels.values.ravel()
     return Rule(
         panels.points.reshape(-1, 1),
         values,
         values + panels.log_volumes(FINE_WEIGHTS).ravel(),
-        values + panels.log_volumes(COARSE_WEIGHTS).ravel(),
+        (checks.values + panels.log_volumes(COARSE_WEIGHTS)).ravel(),
         budgets.LINE_DEPTH - 10,
-        lambda coarse: PanelDistribution(panels, coarse),
+        lambda coarse: PanelDistribution(checks if coarse else panels, coarse),
         lambda rng, count: panels.quantiles_on_line(rng.random(count))[:, None],
         np.exp(panels.log_volumes(FINE_WEIGHTS)).ravel(),
     )

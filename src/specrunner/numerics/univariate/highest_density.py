@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from specrunner import budgets_peaks
 from specrunner.numerics.roots import find_root, local_maxima, zoom_to_maximum
 from specrunner.numerics.univariate.quantiles import Univariate, sorted_together
 
@@ -43,6 +44,11 @@ def hdi(law: Univariate, level: float) -> list[np.ndarray]:
         ranked = np.take_along_axis(law.masses, order, axis=0)
         np.put_along_axis(chosen, order, (np.cumsum(ranked, axis=0) - ranked < level - 1e-12) & (ranked > 0), axis=0)
         reached = (law.masses * chosen).sum(axis=0)
+        tied = np.isclose(law.masses, np.where(chosen, law.masses, 1).min(axis=0), rtol=1e-7, atol=0)
+        # Of two values that tie, as at the ends of a symmetric law, either serves.
+        plateau = (tied.sum(axis=0) > 2) & ((law.masses * tied).sum(axis=0) > budgets_peaks.FLAT_MASS)
+        if (plateau & (tied & ~chosen).any(axis=0)).any():
+            raise NotUnique("many sets, since many values are equally probable")
     smooth = _level_set(law, (level - reached).clip(min=1e-9)) if law.parts else [np.empty((0, 2))] * size
     return [_joined(law, chosen[:, i], smooth[i] if reached[i] < level - 1e-12 else smooth[i][:0]) for i in range(size)]
 
@@ -106,15 +112,15 @@ def _level_set(law: Univariate, level: np.ndarray) -> list[np.ndarray]:
     low, high = np.where(ends[0] < 0, low - 60, low), np.where(ends[1] > 0, heights.max(axis=0) + 1e-9, high)
     known = (ends[0], ends[1]) if (ends[0] >= 0).all() and (ends[1] <= 0).all() else None
     height = find_root(lambda shifted: excess(shifted - 1e3), low + 1e3, high + 1e3, law.tolerance * 100, known) - 1e3
-    points, real = crossings(height)
-    sets = [points[real[:, i], i].reshape(-1, 2) for i in range(x.shape[1])]
+    fewer, more = excess(height + law.noise), excess(height - law.noise)
+    flat = (fewer < -1e-6) & (more > 1e-6) & (more - fewer > budgets_peaks.FLAT_MASS)
+    # Where the level is met exactly by a whole plateau, the threshold may lie on either side of it.
     missed = np.abs(excess(height)) > 1e-6
-    if missed.any():
-        central = np.stack([law.quantile(0.5 + side * float(level.max())) for side in (-0.5, 0.5)])
-        if (missed & (law.log_density(central).min(axis=0) < height - 1e-7)).any() or len(law.values):
-            raise NotUnique("many sets, since the density is flat at the threshold")
-        sets = [central[None, :, i] if missed[i] else pieces for i, pieces in enumerate(sets)]
-    return sets
+    height = np.where(missed, height + law.noise * np.where(-fewer < more, 1, -1), height)
+    if (flat | (missed & (np.minimum(np.abs(fewer), np.abs(more)) > 1e-6))).any():
+        raise NotUnique("many sets, since the density is flat at the threshold")
+    points, real = crossings(height)
+    return [points[real[:, i], i].reshape(-1, 2) for i in range(x.shape[1])]
 
 
 def _depths(heights: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_peaks
 from specrunner.numerics.roots import find_root, midpoint
 
 _HUGE = 1e300
@@ -57,12 +57,16 @@ def quantile_knots(cdf: Callable[[np.ndarray], np.ndarray], lower: np.ndarray, u
 
 @dataclass(frozen=True)
 class Univariate:
-    """Weighted densities, and point masses at `values` with `masses` of shape (values, distributions)."""
+    """Weighted densities, and point masses at `values` with `masses` of shape (values, distributions).
+
+    `by_other_rule` gives the same law by the other of two quadrature rules; an exact law has none.
+    """
 
     parts: Sequence[tuple[float, ContinuousPart]]
     values: np.ndarray = field(default_factory=lambda: np.empty(0))
     masses: np.ndarray = field(default_factory=lambda: np.empty((0, 1)))
     tolerance: float = 1e-13
+    by_other_rule: "Callable[[], Univariate] | None" = None
     _quantiles: dict[float, np.ndarray] = field(default_factory=dict)
 
     @property
@@ -74,7 +78,9 @@ class Univariate:
         x = x.clip(-_HUGE, _HUGE)
         total = np.zeros(x.shape)
         for weight, part in self.parts:
-            total = total + weight * np.where((part.lower <= x) & (x <= part.upper), part.density(x), 0)
+            # Where two parts meet, the point belongs to the upper.
+            inside = (part.lower <= x) & ((x < part.upper) | ((x == part.upper) & (x == self.ends[1])))
+            total = total + weight * np.where(inside, part.density(x), 0)
         return np.nan_to_num(total, nan=0.0, posinf=_HUGE)
 
     def smooth_tail(self, x: np.ndarray, above: bool) -> np.ndarray:
@@ -140,14 +146,30 @@ class Univariate:
             return np.log(self.density(x))
 
     @cached_property
+    def noise(self) -> np.ndarray:
+        """How far each log density may be off over most of its mass, so that a smaller difference means nothing."""
+        if not self.by_other_rule:
+            return np.full(self.size, 100 * self.tolerance)
+        with np.errstate(invalid="ignore"):
+            gaps = np.nan_to_num(
+                np.abs(self.log_density(self.points) - self.by_other_rule().log_density(self.points)), posinf=0
+            )
+        return 100 * self.tolerance + 3 * np.quantile(gaps, 0.75, axis=0)
+
+    @cached_property
     def scanned(self) -> tuple[np.ndarray, np.ndarray]:
-        """Sorted points that step over no peak, and the log density at them. A rough law keeps to its `points`."""
-        x = _resolving_points(self) if self.tolerance < budgets.HIDDEN_PEAK_MASS else self.points
+        """Sorted points that step over no peak, and the log density at them."""
+        if self.tolerance < budgets.HIDDEN_PEAK_MASS:
+            x = _resolving_points(self, budgets.HIDDEN_PEAK_MASS)
+        elif self.size <= budgets_peaks.LONGEST_VECTOR_RESOLVED:
+            x = _resolving_points(self, budgets_peaks.SUMMARY_HIDDEN_PEAK_MASS)
+        else:
+            x = self.points
         return x, self.log_density(x)
 
 
 @np.errstate(all="ignore")
-def _resolving_points(law: Univariate) -> np.ndarray:
+def _resolving_points(law: Univariate, unexplained: float) -> np.ndarray:
     """The law's own points and more, until the density between neighbours accounts for the mass between them."""
     x = law.points
     below = law.smooth_tail(x, above=False)
@@ -161,7 +183,7 @@ def _resolving_points(law: Univariate) -> np.ndarray:
         seen = (end - start) / 2 * np.tensordot(_WEIGHTS, densities, 1)
         divisible = end - start > 1e-13 * np.abs(end) + 1e-290
         doubt = np.where(divisible, np.fmin(np.abs(after - before - seen), after - before), 0)
-        count = (doubt > budgets.HIDDEN_PEAK_MASS).sum(axis=0).max()
+        count = (doubt > unexplained).sum(axis=0).max()
         if count == 0:
             break
         doubtful = np.argsort(-doubt, axis=0)[: min(count, budgets.MOST_DOUBTFUL_INTERVALS)]

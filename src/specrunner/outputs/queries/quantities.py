@@ -8,7 +8,6 @@ import numpy as np
 from specrunner import budgets
 from specrunner.errors import NoAnswer
 from specrunner.graph import elementwise as op
-from specrunner.graph.evaluation import evaluate
 from specrunner.graph.nodes import ONE, Node, Symbol, in_order, unknown
 from specrunner.model.records import JointPrior, Model
 from specrunner.outputs.queries.propagation import propagated, stacked, unmeasured
@@ -99,15 +98,14 @@ def bayes_factor(query: Query) -> Measured:
 
 def at_joint_mode(query: Query) -> Measured:
     """The subject's value where the joint density is highest."""
-    from specrunner.posterior.joint_mode import joint_mode
+    from specrunner.posterior.joint_mode import value_at_mode
 
     model, posterior = query.analysis.model, query.posterior
     if query.before_data:
         model = replace(model, observations=())
     if query.given is not ONE:
         model, posterior = _conditioned(model, query)
-    value = evaluate(query.f, joint_mode(model, posterior), 1)[0]
-    return Measured(value, np.zeros(value.shape))
+    return value_at_mode(model, posterior, query.f)
 
 
 def _conditioned(model: Model, query: Query) -> tuple[Model, Posterior]:

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_peaks
 
 type Piece = tuple[int, int]
 
@@ -39,6 +39,34 @@ def shortest(ordered: np.ndarray, held: int) -> tuple[float, Piece]:
         widths = np.nan_to_num(ordered[held - 1 :] - ordered[: len(ordered) - held + 1], posinf=np.inf)
     first = int(np.argmin(widths))
     return float(widths[first]), (first, first + held - 1)
+
+
+def is_flat(ordered: np.ndarray, share: float, effective: float) -> bool:
+    """Whether the shortest interval with this share of the draws is no denser than the rest, as far as they show."""
+    if len(cuts_between_modes(ordered, effective)) > 2:
+        return False
+    length, whole = shortest(ordered, math.ceil(share * len(ordered)))[0], ordered[-1] - ordered[0]
+    noise = math.sqrt((1 - share) / (share * effective))
+    return bool(
+        0 < whole < math.inf and length > share * whole * (1 - min(budgets_peaks.CLEAR_STANDARD_ERRORS * noise, 0.1))
+    )
+
+
+def ends_on_a_plateau(counts: np.ndarray, held: int, effective: float) -> bool:
+    """Whether the commonest values reach so many draws among several whose counts cannot be told apart."""
+    ranked = np.sort(counts)[::-1]
+    last = int(np.searchsorted(np.cumsum(ranked), held))
+    tied = np.abs(ranked - ranked[last]) < 3 * np.sqrt((ranked + ranked[last]) * counts.sum() / effective)
+    return bool(tied.sum() > 2 and tied[last + 1 :].any() and ranked[tied].sum() > 0.25 * counts.sum())
+
+
+def spread_out(values: np.ndarray, step: float) -> np.ndarray:
+    """Draws on a lattice, with the ties at each value spread evenly over the step around it."""
+    order = np.lexsort((np.random.default_rng(0).random(len(values)), values))
+    first, after = (np.searchsorted(values[order], values[order], side) for side in ("left", "right"))
+    spread = values.copy()
+    spread[order] += step * ((np.arange(len(values)) - first + 0.5) / (after - first) - 0.5)
+    return spread
 
 
 def shortest_pieces(ordered: np.ndarray, held: int, cuts: list[int]) -> list[Piece]:

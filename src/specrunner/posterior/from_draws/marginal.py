@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_peaks
 from specrunner.errors import NoAnswer
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.derivatives import STEPS
@@ -20,6 +20,9 @@ from specrunner.posterior.interface import Posterior
 from specrunner.posterior.measured import DensityCurve, Measured
 
 _CURVE_POINTS = 257
+_NO_SINGLE_MODE = "There is no single mode: as far as the draws show, several places are as high."
+_NO_SINGLE_HDI = "There is no single HDI: as far as the draws show, the distribution is flat."
+_TOO_FEW_DRAWS = "Too few draws lie here to measure the density."
 
 
 def is_discrete(f: Node) -> bool:
@@ -79,11 +82,15 @@ class DrawnMarginal:
                 element = _Element(sample, values, np.sort(values) if discrete else ordered, discrete, bounds)
                 yield None if np.isnan(ordered[-1]) else replace(element, effective=min(effective[row], sample.count))
 
-    def _each(self, answer: Callable[["_Element"], tuple[float, float]], reason: str = UNDEFINED) -> Measured:
-        """A value and its error for each element. `reason` says why `answer` may give NaN."""
-        elements = [(answer(e), False) if e else ((math.nan, math.nan), True) for e in self._elements()]
-        found = np.array([pair for pair, _ in elements])
-        return self._measured(found[:, 0], found[:, 1], UNDEFINED if any(bad for _, bad in elements) else reason)
+    def _each(self, answer: Callable[["_Element"], tuple[float, float]]) -> Measured:
+        """A value and its error for each element; NaN, with the reason, where `answer` raises `NoAnswer`."""
+        found, reason = np.full((self.f.size, 2), np.nan), UNDEFINED
+        for row, element in enumerate(self._elements()):
+            try:
+                found[row] = answer(element) if element else math.nan
+            except NoAnswer as why:
+                reason = str(why)
+        return self._measured(found[:, 0], found[:, 1], reason)
 
     def _measured(self, value: np.ndarray, error: np.ndarray, reason: str = UNDEFINED) -> Measured:
         value, error, varies = value.reshape(self.f.shape), error.reshape(self.f.shape), bool(self.f.unknowns)
@@ -104,15 +111,19 @@ class DrawnMarginal:
         return self._measured(np.concatenate(values), np.array(errors))
 
     def hdi(self, level: float) -> list[Measured]:
-        missing = Measured(np.full((1, 2), np.nan), np.full((1, 2), np.nan), drawn=True, reason=UNDEFINED)
-        drawn = bool(self.f.unknowns)
-        return [Measured(*element.hdi(level), drawn=drawn) if element else missing for element in self._elements()]
+        def measured(element: "_Element | None") -> Measured:
+            if element and element.has_one_hdi(level):
+                return Measured(*element.hdi(level), drawn=bool(self.f.unknowns))
+            reason = _NO_SINGLE_HDI if element else UNDEFINED
+            return Measured(np.full((1, 2), np.nan), np.full((1, 2), np.nan), drawn=True, reason=reason)
+
+        return [measured(element) for element in self._elements()]
 
     def mode(self) -> Measured:
         return self._each(_Element.mode)
 
     def density(self, at: float) -> Measured:
-        return self._each(lambda element: element.density(at), "There is a point mass here, not a density.")
+        return self._each(lambda element: element.density(at))
 
     def shape(self, window: tuple[float, float] | None = None) -> DensityCurve:
         element = next(self._elements())
@@ -172,8 +183,41 @@ class _Element:
     def smoother(self) -> KernelSmoother:
         return smoother_for(self.continuous, self.effective * self.continuous_share, self.bounds)
 
+    @cached_property
+    def step(self) -> float:
+        """The least gap between the values with mass."""
+        return float(np.diff(self.atoms[0]).min(initial=math.inf))
+
+    @cached_property
+    def as_continuum(self) -> "_Element | None":
+        """The draws spread between their values, if those are too many for their counts to rank them."""
+        atoms = self.atoms[0]
+        if not self.discrete or not np.isfinite(atoms).all() or len(atoms) <= budgets_peaks.MOST_VALUES_RANKED:
+            return None
+        values = intervals.spread_out(self.values, self.step)
+        bounds = self.bounds[0] - self.step / 2, self.bounds[1] + self.step / 2
+        return replace(self, values=values, ordered=np.sort(values), discrete=False, bounds=bounds)
+
+    def _nearest_atoms(self, x: np.ndarray | float) -> np.ndarray:
+        atoms = self.atoms[0]
+        return atoms[np.searchsorted((atoms[1:] + atoms[:-1]) / 2, x)]
+
+    def is_flat(self, share: float) -> bool:
+        """Whether the draws have no point mass, and no interval with this share of them is clearly the densest."""
+        element = self.as_continuum or self
+        return not len(element.atoms[0]) and intervals.is_flat(element.ordered, share, self.effective)
+
+    def has_one_hdi(self, level: float) -> bool:
+        if self.discrete and not self.as_continuum:
+            held = _draws_needed(level, len(self.ordered))
+            return not intervals.ends_on_a_plateau(self.atoms[1], held, self.effective)
+        return not self.is_flat(level)
+
     def hdi(self, level: float) -> tuple[np.ndarray, np.ndarray]:
         """The ends of the pieces, and their errors, both in shape (pieces, 2)."""
+        if self.as_continuum:
+            ends, spreads = self.as_continuum.hdi(level)
+            return self._nearest_atoms(ends), np.hypot(spreads, self.step / 2)
         (atoms, counts), x = self.atoms, self.continuous
         held = _draws_needed(level, len(self.ordered))
         if counts.sum() >= held:
@@ -209,16 +253,34 @@ class _Element:
     def mode(self) -> tuple[float, float]:
         """The heaviest atom, or else the peak of the smoothed density; and its error."""
         atoms, counts = self.atoms
+        if self.is_flat(0.8):
+            raise NoAnswer(_NO_SINGLE_MODE)
         if len(atoms):
             best = np.argmax(counts)
             noise = np.sqrt((counts[best] + counts) * len(self.ordered) / self.effective)
-            return atoms[best], np.abs(atoms[counts[best] - counts < 3 * noise] - atoms[best]).max() / 2
+            rivals = atoms[counts[best] - counts < 3 * noise]
+            if len(rivals) < 4 or not self.as_continuum:
+                return atoms[best], np.abs(rivals - atoms[best]).max() / 2
+            peak, error = self.as_continuum.mode()
+            return float(self._nearest_atoms(peak)), math.hypot(error, self.step / 2)
         # The slope of a density needs a wider kernel than its height does.
         broad = replace(self.smoother, bandwidth=self.smoother.bandwidth * self.effective ** (1 / 5 - 1 / 7))
         peak = self._peak(broad, self.values)
+        self._refuse_rival_peaks(broad)
         parts = [self._peak(broad, part) for part in np.array_split(self.values, 8)]
         bias = abs(peak - self._peak(self.smoother, self.values))
         return peak, math.hypot(float(np.std(parts, ddof=1)) / math.sqrt(8), bias, broad.bandwidth / 20)
+
+    def _refuse_rival_peaks(self, smoother: KernelSmoother) -> None:
+        """Raise `NoAnswer` unless one of the clear modes is clearly the highest."""
+        parts = np.split(self.ordered, intervals.cuts_between_modes(self.ordered, self.effective)[1:-1])
+        if len(parts) > 1:
+            second, top = sorted(smoother.density(part[:: 1 + len(part) // 50], self.values).max() for part in parts)[
+                -2:
+            ]
+            # A Gaussian kernel's estimate has a variance of about 0.3 times the density, over the draws in its width.
+            if top - second < 3 * math.sqrt(0.3 * (top + second) / (self.effective * smoother.bandwidth)):
+                raise NoAnswer(_NO_SINGLE_MODE)
 
     def _peak(self, smoother: KernelSmoother, draws: np.ndarray) -> float:
         edges = [edge for edge in (smoother.low, smoother.high) if math.isfinite(edge)]
@@ -231,9 +293,11 @@ class _Element:
         """The density, or the probability if there are only atoms; and its error."""
         if not len(self.continuous):
             hits = np.isclose(self.values, at, rtol=1e-13, atol=0)[None]
+            if self.as_continuum and hits.sum() < 10 and self.bounds[0] <= at <= self.bounds[1]:
+                raise NoAnswer(_TOO_FEW_DRAWS)
             return float(hits.mean()), float(self.sample.error_of_probability(hits)[0])
         if at in self.atoms[0]:
-            return math.nan, math.nan
+            raise NoAnswer("There is a point mass here, not a density.")
         if not self.bounds[0] <= at <= self.bounds[1]:
             return 0.0, 0.0
         smooth = ~np.isin(self.values, self.atoms[0])
@@ -241,7 +305,12 @@ class _Element:
         rough, weights = (each.weights(np.array([at]), self.values) * smooth for each in (self.smoother, narrow))
         # Halving the bandwidth leaves a quarter of the bias, which is a third of the change.
         bias, unseen = (rough.mean() - weights.mean()) / 3, 1 / (self.effective * self.smoother.bandwidth)
-        return max(float(weights.mean()), 0.0), math.hypot(self.sample.error_of_mean(weights)[0], bias, unseen)
+        value, error = float(weights.mean()), math.hypot(self.sample.error_of_mean(weights)[0], bias, unseen)
+        if value < budgets_peaks.CLEAR_STANDARD_ERRORS * error:
+            raise NoAnswer(_TOO_FEW_DRAWS)
+        if abs(3 * bias) > max(0.2 * value, 3 * error - 3 * abs(bias)):
+            raise NoAnswer("The density changes too fast here for draws to measure it.")
+        return value, error
 
     def shape(self, window: tuple[float, float] | None) -> DensityCurve:
         (atoms, counts), x = self.atoms, self.continuous

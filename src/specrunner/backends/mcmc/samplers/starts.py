@@ -14,9 +14,9 @@ from specrunner.backends.mcmc.target.density import Target
 from specrunner.errors import SpecError
 from specrunner.geometry.modes.multistart import Scan
 from specrunner.geometry.modes.sampled import target_modes
-from specrunner.geometry.modes.waves import TooManyCycles, Waves, wave_evaluator
+from specrunner.geometry.modes.waves import TooManyCycles, WaveParts, Waves
 from specrunner.graph.evaluation import constant_value
-from specrunner.graph.nodes import Node, unknowns_of
+from specrunner.graph.nodes import Node
 from specrunner.model.records import Model
 from specrunner.numerics.peaks import Peak
 
@@ -123,17 +123,18 @@ def _waves(model: Model, target: Target) -> Iterator[Waves | None]:
     blocks = [
         node for node in target.free if not node.symbol.discrete and node.size <= budgets_peaks.LONGEST_VECTOR_SCANNED
     ]
-    if not (evaluator := wave_evaluator(target.joint.terms, blocks)):
+    parts = WaveParts(target.joint.terms, blocks)
+    if not parts.moved:
         yield None
         return
-    moved, axes = unknowns_of(evaluator.roots[1:]), np.arange(target.size)
-    owners = {int(axis): node for node in blocks if node in moved for axis in axes[target.places[node]]}
+    axes = np.arange(target.size)
+    owners = {int(axis): node for node in blocks if node in parts.moved for axis in axes[target.places[node]]}
 
-    def parts(points: np.ndarray) -> list[np.ndarray]:
-        return evaluator.over(target.bindings(points), len(points))
+    def evaluate(points: np.ndarray) -> list[np.ndarray]:
+        return parts.evaluator.over(target.bindings(points), len(points))
 
     try:
-        yield Waves(target.log_density, parts, list(owners), target.structure.work, budgets.LEAST_MODE_SHARE)
+        yield Waves(target.log_density, parts, evaluate, list(owners), target.structure.work, budgets.LEAST_MODE_SHARE)
     except TooManyCycles as cycles:
         block = owners[cycles.args[0]]
         name = target.sources.get(block, block).symbol.name

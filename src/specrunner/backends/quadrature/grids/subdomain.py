@@ -13,7 +13,7 @@ from specrunner.elimination.factors import Joint
 from specrunner.elimination.repeated_rows import merge_repeated_rows
 from specrunner.geometry.modes.enclosure import Enclosure, has_bounds, may_hide_peaks
 from specrunner.geometry.modes.integrands import integrand_modes
-from specrunner.geometry.modes.waves import TooManyCycles, Waves, wave_evaluator
+from specrunner.geometry.modes.waves import TooManyCycles, WaveParts, Waves
 from specrunner.geometry.tails.integrand import Integrand, checked_log_density, diverges, sum_over_states, with_jacobian
 from specrunner.geometry.tails.rays import Rays, evenly_spread
 from specrunner.geometry.transforms.bounds import nested_bounds
@@ -21,7 +21,7 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import Evaluator
 from specrunner.graph.interpreter import work_of
-from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ZERO, Node, unknowns_of, walk
+from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ZERO, Node, walk
 from specrunner.graph.operations import names_where
 from specrunner.numerics.peaks import Peak
 from specrunner.numerics.transforms import constrain, unconstrain
@@ -163,16 +163,16 @@ class Subdomain:
         return Enclosure(self._within_bounds, t, bounds, self.states) if has_bounds(terms, t) else None
 
     def _waves(self) -> Waves | None:
-        if not (evaluator := wave_evaluator(self.joint.terms, self.coordinates)):
+        parts = WaveParts(self.joint.terms, self.coordinates)
+        if not parts.moved:
             return None
 
-        def parts(z: np.ndarray) -> list[np.ndarray]:
-            log_jacobian, calm, *phases = self._evaluate(z, evaluator)
+        def evaluate(z: np.ndarray) -> list[np.ndarray]:
+            log_jacobian, calm, *phases = self._evaluate(z, parts.evaluator)
             return [sum_over_states(with_jacobian(calm, log_jacobian)), *(phase.swapaxes(0, 1) for phase in phases)]
 
-        moved = unknowns_of(evaluator.roots[1:])
-        axes = [axis for axis, variable in enumerate(self.coordinates) if variable in moved]
-        return Waves(self.log_density, parts, axes, self.work, budgets.ACCEPTABLE_RULE_ERROR / 10)
+        axes = [axis for axis, variable in enumerate(self.coordinates) if variable in parts.moved]
+        return Waves(self.log_density, parts, evaluate, axes, self.work, budgets.ACCEPTABLE_RULE_ERROR / 10)
 
     @cached_property
     def with_few_states(self) -> "Subdomain":

@@ -1,7 +1,7 @@
 """A marginal found without draws, whose errors are the differences between a fine rule and a coarse one."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from specrunner.backends.quadrature.marginals.branch_marginal import BranchMargi
 from specrunner.errors import NoAnswer
 from specrunner.geometry.modes.marginal import mode
 from specrunner.numerics.univariate.highest_density import NotUnique, hdi
+from specrunner.numerics.univariate.limits import density_at
 from specrunner.numerics.univariate.quantiles import Univariate
 from specrunner.posterior.measured import DensityCurve, Measured
 
@@ -40,7 +41,9 @@ class MarginalBlock:
         if self.unlisted > budgets.NEGLIGIBLE_PROBABILITY and not parts:
             values, masses = np.append(values, np.inf), np.concatenate([masses, np.full((1, self.size), self.unlisted)])
         tolerance = budgets.ROUGH_MARGINAL_TOLERANCE if self.rough else budgets.FINE_MARGINAL_TOLERANCE
-        return Univariate(parts, values, masses, tolerance)
+        return Univariate(
+            parts, values, masses, tolerance, None if self.exact else lambda: self.fine if rule else self.coarse
+        )
 
     @cached_property
     def fine(self) -> Univariate:
@@ -80,8 +83,10 @@ class SolvedMarginal:
         return slice(None) if self.column is None else slice(self.column, self.column + 1)
 
     def _measured(self, find: Callable[[Univariate], np.ndarray]) -> Measured:
-        measures = zip(*(block.measure(find) for block in self.blocks), strict=True)
-        value, error = (np.concatenate(parts)[self._own].reshape(self.dimensions) for parts in measures)
+        return self._joined(*zip(*(block.measure(find) for block in self.blocks), strict=True))
+
+    def _joined(self, values: Sequence[np.ndarray], errors: Sequence[np.ndarray]) -> Measured:
+        value, error = (np.concatenate(parts)[self._own].reshape(self.dimensions) for parts in (values, errors))
         finite = np.isfinite(value)
         reason = None if finite.all() else "It is infinite, or too far out to find."
         return Measured(np.where(finite, value, np.nan), error, reason=reason)
@@ -98,22 +103,28 @@ class SolvedMarginal:
         return self._measured(lambda law: law.quantile(q))
 
     def mode(self) -> Measured:
+        places, errors = [], []
         try:
-            return self._measured(mode)
+            for block in self.blocks:
+                place, error = mode(block.fine)
+                places.append(place)
+                errors.append(error + (0 if block.exact else np.abs(place - mode(block.coarse)[0])))
+            return self._joined(places, errors)
         except NotUnique as tie:
             raise NoAnswer(f"There is no single mode: the maximum is reached at {tie}.") from None
 
     def density(self, at: float) -> Measured:
         def find(law: Univariate) -> np.ndarray:
             if law.parts:
-                return law.density(np.full((1, law.ends.shape[1]), at))[0]
+                return density_at(law, at)
             return law.masses[np.abs(law.values - at) <= 1e-13 * abs(at)].sum(axis=0)
 
         for block in self.blocks:
             law, x = block.fine, np.full((1, block.size), at)
             if block.unlisted and law.parts and (law.ends[0] < at).all() and (at < law.ends[1]).all():
                 self._require_listed(min(law.tail(x, above).min() for above in (False, True)))
-        return self._measured(find)
+        measured = self._measured(find)
+        return replace(measured, reason="The density is infinite here.") if measured.reason else measured
 
     def hdi(self, level: float) -> list[Measured]:
         if level not in self._intervals:
