@@ -100,6 +100,8 @@ class _LogScale:
         x = op.without_broadcast(x)
         if x.op in ("invlogit", "normal_cdf"):
             return op.apply(x.op, op.neg(x.args[0]))
+        if x.op == "pow" and x.args[0].op == "invlogit":
+            x = op.exp(self.log(x))
         if x.op == "where":
             return op.where(x.args[0], *map(self._one_minus, x.args[1:]))
         if x.op == "mul" and all(arg.op == "invlogit" for arg in x.args):

@@ -9,7 +9,8 @@ import numpy as np
 
 from specrunner import budgets
 from specrunner.backends.quadrature.conjugate.expectations import conditional_expectation
-from specrunner.backends.quadrature.conjugate.reintegration import Remainder, on_free_scale
+from specrunner.backends.quadrature.conjugate.free_scale import FreedConditionals, on_free_scale, with_poles_freed
+from specrunner.backends.quadrature.conjugate.reintegration import Remainder
 from specrunner.backends.quadrature.conjugate.standardised import StandardisedConditionals
 from specrunner.backends.quadrature.grids.averaging import Average, average, closed_sum, stacked_averages
 from specrunner.backends.quadrature.grids.grid import Grid, build_grid
@@ -23,6 +24,7 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element, grand_total
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import constant_value
+from specrunner.graph.log_scale import without_rounding
 from specrunner.graph.nodes import MINUS_INFINITY, Node
 from specrunner.model.distributions.free_scale import is_magnified
 
@@ -30,12 +32,25 @@ type ClosedIntegral = Callable[[Joint, Node], Node | None]
 
 
 class Branch:
-    """A reduction with a grid for each independent group of its unknowns. Raises `TooHard` or `Improper`."""
+    """A reduction with a grid for each independent group of its unknowns. Raises `TooHard` or `Improper`.
+
+    `written` is the reduction as it was given. In `reduction`, an unknown with a pole may stand as its log or logit.
+    """
 
     def __init__(self, reduction: Reduction, operations: float) -> None:
+        self.written = reduction
+        try:
+            self._integrate(reduction, operations)
+        except TooHard:
+            if (freed := with_poles_freed(reduction)) is None:
+                raise
+            self._integrate(freed, operations)
+
+    def _integrate(self, reduction: Reduction, operations: float) -> None:
         self.reduction = reduction
         self.conditionals = Conditionals(reduction.definitions, reduction.laws)
-        self.standardised = StandardisedConditionals(reduction.definitions, reduction.laws)
+        kind = StandardisedConditionals if reduction is self.written else FreedConditionals
+        self.standardised = kind(reduction.definitions, reduction.laws)
         self.possible = reduction.joint.possible()
         self.remainder = Remainder(self.standardised, tuple(reduction.joint.components()) if self.possible else ())
         self._grids: dict[tuple[Joint, Node | None], Grid | TooHard] = {}
@@ -127,6 +142,7 @@ class Branch:
     def _average_on_best_scale(self, g: Node, joint: Joint, bounded: bool) -> Average:
         """The mean over a grid; one of logs or logits if g looks closely at 0 or 1, or if floats cannot hold it."""
         continuous = continuous_in(joint)
+        g = g if self.reduction is self.written else without_rounding(g)
         alone = len(continuous) == 1
         # In more dimensions a new grid is costly, but a threshold needs one anyway.
         magnified = [v for v in continuous if (alone or op.is_truth(g)) and is_magnified(v, g)]

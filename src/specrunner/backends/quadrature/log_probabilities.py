@@ -6,7 +6,7 @@ import numpy as np
 
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.conjugate.expectations import conditional_expectation
-from specrunner.backends.quadrature.conjugate.reintegration import on_free_scale
+from specrunner.backends.quadrature.conjugate.free_scale import on_free_scale
 from specrunner.backends.quadrature.grids.averaging import Average, average
 from specrunner.backends.quadrature.grids.partition import continuous_in
 from specrunner.backends.quadrature.marginals.branch_marginal import conditional_joint

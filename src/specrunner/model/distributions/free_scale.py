@@ -7,7 +7,7 @@ import numpy as np
 from specrunner import budgets_scales
 from specrunner.errors import Span
 from specrunner.graph import elementwise as op
-from specrunner.graph.bounds import value_bounds
+from specrunner.graph.bounds import random_point, value_bounds
 from specrunner.graph.evaluation import constant_value, evaluate
 from specrunner.graph.formulas import formula
 from specrunner.graph.log_scale import without_rounding
@@ -61,6 +61,14 @@ class FreeScale:
         density = without_rounding(op.add(law.log_density(self.value), self.log_jacobian))
         return Custom(self.free, density, ends[0], ends[1], Span(""))
 
+    def has_pole(self, log_density: Node) -> bool:
+        """Whether the value's log density, written in `free`, keeps mass far out as that of a small shape does."""
+        on_scale = without_rounding(op.add(log_density, self.log_jacobian))
+        point = random_point(on_scale.unknowns) | {self.free: np.array([-200.0, -100, 200, 100])}
+        heights = evaluate(on_scale, point, 4)
+        with np.errstate(invalid="ignore"):
+            return bool((heights[1::2] - heights[::2] < 99 * budgets_scales.ROUNDING_SHAPE).any())
+
     def at(self, point: Node) -> Node:
         """The value at a point of the free scale. An infinite point stays so, as the open end of an interval."""
         return point if point in (MINUS_INFINITY, INFINITY) else op.apply(self.link, point)
@@ -92,22 +100,10 @@ def draws_may_round(law: Distribution) -> bool:
     if isinstance(law, Mixture):
         return any(map(draws_may_round, law.components))
     if isinstance(law, Custom):
-        return not law.discrete and _has_pole(law)
+        scale = None if law.discrete else FreeScale.of_law(law, law.variable)
+        return scale is not None and scale.has_pole(law.log_density_anywhere(scale.value))
     if isinstance(law, Truncated):
         return draws_may_round(law.base)
     if not isinstance(law, Standard) or law.family.name not in _SHAPES:
         return False
     return value_bounds(law.formula(_SHAPES[law.family.name]))[0] < budgets_scales.ROUNDING_SHAPE
-
-
-def _has_pole(law: Custom) -> bool:
-    """Whether a density with constant parameters rises toward 0 or 1 as steeply as that of a small shape does."""
-    scale = None if law.parents() else FreeScale.of_law(law, law.variable)
-    if scale is None:
-        return False
-    z = np.array([-200.0, -100, 200, 100])
-    near_ends = evaluate(
-        op.where(without_rounding(law.allows(scale.value)), scale.law(law).log_formula, -np.inf), {scale.free: z}, 4
-    )
-    with np.errstate(invalid="ignore"):
-        return bool((near_ends[1::2] - near_ends[::2] < 100 * budgets_scales.ROUNDING_SHAPE).any())

@@ -19,10 +19,12 @@ from specrunner.elimination.regions import bounds_of, tighter
 from specrunner.elimination.repeated_rows import merge_repeated_rows
 from specrunner.geometry.transforms import bijections
 from specrunner.graph import elementwise as op
-from specrunner.graph.arrays import grand_total, matrix_function, rewriter
+from specrunner.graph.arrays import grand_total, matrix_function, reduce_over, rewriter
+from specrunner.graph.axes import Axis
 from specrunner.graph.evaluation import Evaluator
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, Node, number
 from specrunner.model.distributions import Unnormalised
+from specrunner.model.distributions.free_scale import draws_may_round
 from specrunner.model.records import Model
 from specrunner.posterior.diagnostics import Sampler
 
@@ -140,7 +142,13 @@ def target_of(model: Model, plan: Parameterisation | None = None) -> Target:
             if free is not variable:
                 sources[free] = variable
     summed = tuple(name for name in dict.fromkeys(discrete) if name not in remaining)
-    conditionals = Conditionals(reduction.definitions, reduction.laws)
+    shares = {
+        prior.unknown: _by_logits(reduction.definitions[prior.unknown], prior.distribution.event[0])
+        for prior in model.priors
+        if prior.unknown.symbol.region == "simplex" and prior.unknown in sources.values()
+        if draws_may_round(prior.distribution)
+    }
+    conditionals = Conditionals({**reduction.definitions, **shares}, reduction.laws)
     return Target(reduction.joint, conditionals, standardised, sources, tuple(windows), summed, integrated, plan)
 
 
@@ -173,6 +181,15 @@ def _unconstrain(reduction: Reduction, variable: Node) -> tuple[Reduction, Node]
         value, log_jacobian = (bijections.increasing if symbol.region else transform)(free, lower, upper)
     reduction = replace(reduction, joint=_with_constraints(joint, [*others, *tests]).plus(terms=[log_jacobian]))
     return reduction.define({variable: op.arranged(value, variable.axes)}, [free] if free.size else []), free
+
+
+def _by_logits(shares: Node, axis: Axis) -> Node:
+    """The same shares as inverse logits, so that one next to 1 still says how much the others hold."""
+    logs = op.log(shares)
+    largest = op.compare(">", logs, -0.5)  # of one element at most
+    others = reduce_over("logsumexp", op.where(largest, MINUS_INFINITY, logs), [axis])
+    rest = op.where(largest, others, op.apply("logsubexp", 0, logs))
+    return op.arranged(op.apply("invlogit", op.sub(logs, rest)), shares.axes)
 
 
 def _is_order_of(test: Node, variable: Node) -> bool:

@@ -133,6 +133,8 @@ def _mean_over_variable(f: Node, variable: Node, law: Distribution) -> Node:
         probability = _probability(node, access, own) if _is_event(node) and not variable.symbol.states else None
         if probability:
             return probability
+        if _is_event(node) and not own.discrete and is_magnified(access, node):
+            return None  # The limits of a kernel's integral would round.
         return _mean_by_summing(node, variable, law) if own.discrete else _mean_by_kernel(node, access, own)
 
     return _by_linearity(f, [variable], rule)

@@ -11,13 +11,10 @@ from specrunner.elimination.eliminate import eliminate
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.reduction import Reduction
 from specrunner.errors import NoAnswer
-from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import rewriter, substitute
 from specrunner.graph.evaluation import constant_value
-from specrunner.graph.log_scale import without_rounding
 from specrunner.graph.nodes import Node, unknowns_of, walk
 from specrunner.model.distributions import Distribution, Ordered
-from specrunner.model.distributions.free_scale import FreeScale
 from specrunner.model.distributions.series import Series
 from specrunner.model.distributions.variables import variable_of
 from specrunner.model.log_joint import law_factors
@@ -92,17 +89,3 @@ class Remainder:
         if tied or isinstance(law, Series) or variable.size > most:
             raise TooHard(f"it involves all of {variable.symbol.name}")
         return {}, {variable: law}
-
-
-def on_free_scale(g: Node, joint: Joint, variables: Sequence[Node]) -> tuple[Node, Joint] | None:
-    """g and the density in the logs or logits of these unknowns; None if all of them may be negative."""
-    scales = {v: scale for v in variables if (scale := FreeScale.between(v.symbol.low, v.symbol.high, v))}
-    if not scales:
-        return None
-    freed = rewriter({variable: scale.value for variable, scale in scales.items()})
-
-    def change(node: Node) -> Node:
-        return without_rounding(op.arranged(freed(node), node.axes))
-
-    changed = joint.map(change, [scales[v].free if v in scales else v for v in joint.unknowns])
-    return change(g), changed.plus(terms=[scale.log_jacobian for scale in scales.values()])
