@@ -109,9 +109,10 @@ class Model:
 
     @property
     def derived(self) -> list[str]:
-        """The names under `derived` that have a posterior."""
+        """The names under `derived` that have a posterior, which those that use a decision have not."""
         names = [target.name.name for statement in self.scenario.derived for target in statement.targets]
-        return [name for name in names if self.values[name].unknowns]
+        regions = {name: {variable.symbol.region for variable in self.values[name].unknowns} for name in names}
+        return [name for name in names if regions[name] and "decision" not in regions[name]]
 
     @property
     def improper_priors(self) -> list[Prior]:
