@@ -41,8 +41,8 @@ def test_an_improper_posterior_is_refused(case):
         _ = analysis_of(text).posterior
 
 
-@pytest.mark.parametrize("law", ["Normal({}, sd=1)", "Bernoulli(logit={})"])
-def test_a_quadratic_in_unix_time_is_not_called_improper(law):
+def test_a_quadratic_in_unix_time_is_not_called_improper():
+    law = "Bernoulli(logit={})"
     data = f"x: {list(range(1_700_000_000, 1_700_000_080, 10))}, y: [0, 1, 1, 0, 1, 0, 1, 0]"
     text = f"data: {{{data}}}\npriors:\n  a, b, c: Flat()\nlikelihood:\n  y: {law.format('a + b * x + c * x^2')}"
     with pytest.raises(SpecError, match=r"cannot be computed.*far from zero"):

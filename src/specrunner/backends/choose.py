@@ -5,21 +5,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_linear
 from specrunner.backends.progress import Progress, silent
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.explanation import explain, listed_names
 from specrunner.backends.quadrature.grids.partition import continuous_in, require_few_dimensions
 from specrunner.backends.quadrature.grids.subdomain import TooHard
+from specrunner.backends.quadrature.idle_bounds import UnboundedPosterior
 from specrunner.backends.quadrature.plan import dimensions, plan_elimination, unreduced
 from specrunner.backends.quadrature.posterior import IntegratedPosterior
 from specrunner.backends.sympy.closed_posterior import with_closed_integrals
 from specrunner.backends.sympy.integrals import has_integrable_form
 from specrunner.budgets import GRID_DIMENSIONS
+from specrunner.elimination.bounded import Box, bounded_coefficients, integrate_within, scale_a_curve, without_bounds
 from specrunner.elimination.eliminate import Improper
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.reduction import Reduction, can_be_drawn, factorise
 from specrunner.errors import SpecError
+from specrunner.graph.nodes import Node
 from specrunner.model.records import Model
 from specrunner.numerics.quadrature.lattice import MassOutOfReach
 from specrunner.posterior.interface import Posterior
@@ -49,7 +52,9 @@ def _solve(model: Model, inference: Inference, progress: Progress) -> Posterior:
     if method != "mcmc" or model.improper_priors:
         try:
             reductions = _reductions(model, method)
-            integrated = _integrated(model, inference, reductions)
+            integrated = _over_bounded_coefficients(model, inference, reductions) or _integrated(
+                model, inference, reductions
+            )
             if method != "mcmc":
                 return integrated
         except TooHard as obstacle:
@@ -67,8 +72,13 @@ def _solve(model: Model, inference: Inference, progress: Progress) -> Posterior:
     return sampled
 
 
-def _integrated(model: Model, inference: Inference, reductions: list[Reduction]) -> IntegratedPosterior:
-    """The exact or quadrature posterior. Raises `TooHard` with what stands in the way, or `Improper`."""
+def _integrated(
+    model: Model, inference: Inference, reductions: list[Reduction], closing: bool = True
+) -> IntegratedPosterior:
+    """The exact or quadrature posterior. Raises `TooHard` with what stands in the way, or `Improper`.
+
+    `closing` lets SymPy try the integrals that remain.
+    """
     for reduction in reductions:
         for part in reduction.joint.components():
             require_few_dimensions(part)
@@ -78,12 +88,66 @@ def _integrated(model: Model, inference: Inference, reductions: list[Reduction])
     seed, count = inference.seed or 0, _draw_count(inference)
     improper = next((prior.unknown.symbol.name for prior in model.improper_priors), None)
     posterior = IntegratedPosterior(branches, method, explain(branches), seed, count, improper)
-    if not exact and inference.method in ("auto", "exact"):
+    if closing and not exact and inference.method in ("auto", "exact"):
         posterior = with_closed_integrals(posterior, insist=inference.method == "exact")
     if inference.method == "exact" and not posterior.closed_form:
         remaining = [v for branch in branches for grid in branch.grids if not grid.finite for v in grid.joint.unknowns]
         raise TooHard(f"no closed form was found for the integral or sum over {listed_names(remaining)}")
     return posterior
+
+
+def _over_bounded_coefficients(
+    model: Model, inference: Inference, plain: list[Reduction]
+) -> IntegratedPosterior | None:
+    """The posterior with bounded linear coefficients integrated like normal ones; None if that fails or is needless."""
+    left = max(map(dimensions, plain), default=0)
+    if left < 2 or inference.method == "exact":
+        return None
+    start = factorise(model)
+    box = bounded_coefficients(start.joint)
+    curved = bool(box) and scale_a_curve(box, start.joint)
+    if not box or (left == 2 and not curved):
+        return None
+
+    def fits(variables: list[Node]) -> bool:
+        return sum(variable.size for variable in variables) <= budgets_linear.BOXED_COEFFICIENTS
+
+    # Bounds are first taken to be idle, and then kept where they prove not to be.
+    kept = list(box) if curved and fits(list(box)) else []
+    while fits(kept):
+        idle = {variable: ends for variable, ends in box.items() if variable not in kept}
+        try:
+            posterior = _within_bounds(model, inference, start, {variable: box[variable] for variable in kept}, idle)
+            binding = posterior.binding() if isinstance(posterior, UnboundedPosterior) else []
+        except (TooHard, Improper):
+            binding = list(idle)
+            if not binding:
+                return None
+        if not binding:
+            return posterior
+        kept += binding
+    return None
+
+
+def _within_bounds(model: Model, inference: Inference, start: Reduction, kept: Box, idle: Box) -> IntegratedPosterior:
+    """The posterior that has the `kept` bounds and not the `idle` ones. Raises `TooHard` or `Improper`."""
+    freed = replace(start, joint=without_bounds(start.joint, idle))
+    boxed = integrate_within(freed, kept) if kept else freed
+    if boxed is None:
+        raise TooHard("its bounded coefficients cannot be integrated")
+    reductions = [
+        replace(each, steps=tuple(replace(s, how="bounded") if idle.keys() & s.unknowns else s for s in each.steps))
+        for each in plan_elimination(boxed)
+    ]
+    if any(idle.keys() & each.joint.unknowns for each in reductions):
+        raise TooHard("its bounded coefficients cannot be integrated")
+    found = _integrated(model, inference, reductions, closing=False)
+    if not idle:
+        return replace(found, method="quadrature")
+    why = (*found.why, f"The bounds on {listed_names(idle)} were found to cut off too little mass to change a digit.")
+    return UnboundedPosterior(
+        found.branches, "quadrature", why, found.seed, found.draw_count, found.improper_prior, box=idle
+    )
 
 
 def _reductions(model: Model, method: str) -> list[Reduction]:

@@ -5,11 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from specrunner.elimination.orthogonal import OrthogonalBasis
+from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import MATRIX_FUNCTIONS, rewriter
 from specrunner.graph.evaluation import Evaluator
+from specrunner.graph.log_scale import without_rounding
 from specrunner.graph.nodes import Node, Symbol, in_order, unknown, unknowns_of, walk
 from specrunner.model.distributions import Distribution
-from specrunner.model.distributions.drawing import draw
+from specrunner.model.distributions.drawing import draw, draw_on_free_scale
+from specrunner.model.distributions.free_scale import FreeScale, draws_may_round
 
 _CHUNK_ELEMENTS = 2_000_000
 
@@ -20,9 +24,17 @@ class Conditionals:
 
     definitions: Mapping[Node, Node]
     laws: Mapping[Node, Distribution]
+    bases: Sequence[OrthogonalBasis] = ()
+
+    def rebased(self, node: Node) -> Node:
+        """The node in well-conditioned coefficients. Their definitions alone would cancel in a prediction."""
+        for basis in self.bases:
+            node = basis.rewrite(node)
+        return node
 
     def resolve(self, node: Node) -> Node:
         """The node with each defined unknown replaced by its definition."""
+        node = self.rebased(node)
         return rewriter(self.definitions)(node) if not node.unknowns.isdisjoint(self.definitions) else node
 
     def law_of(self, variable: Node) -> Distribution | None:
@@ -55,12 +67,18 @@ class Conditionals:
     ) -> Iterator[list[np.ndarray]]:
         """Chunks of the values of resolved nodes, with one draw from every law for each of the `count` given values."""
         laws, valued = self.ancestry(nodes)
+        # A variable whose draws would round to 0 or 1 is drawn, and used, on the log or logit scale.
+        scales = {v: s for v, law in laws.items() if draws_may_round(law) and (s := FreeScale.of_law(law, v))}
+        freed = rewriter({variable: scale.value for variable, scale in scales.items()})
+        nodes = [without_rounding(op.arranged(freed(node), node.axes)) for node in nodes]
+        laws = {variable: law.map(freed) for variable, law in laws.items()} if scales else laws
         # Matrix work that several laws share is done once.
         shared = [
             node
             for node in walk([*nodes, *(node for law in laws.values() for node in law.nodes())], lambda n: n.unknowns)
             if node.op in MATRIX_FUNCTIONS and node.unknowns and node.unknowns.isdisjoint(laws)
         ]
+        shared = [node for node in shared if node.unknowns.isdisjoint(scale.free for scale in scales.values())]
         stand_ins = {node: unknown(Symbol(node.op), node.axes) for node in shared} if laws else {}
         with_stand_ins = rewriter(stand_ins)
         laws = {variable: law.map(with_stand_ins) for variable, law in laws.items()} if stand_ins else laws
@@ -72,5 +90,8 @@ class Conditionals:
             bindings = {variable: values[variable][start : start + size] for variable in valued}
             bindings.update(zip(stand_ins.values(), first.over(bindings, size), strict=True))
             for variable, law in laws.items():
-                bindings[variable] = draw(law, variable.axes, bindings, size, rng)
+                if scale := scales.get(variable):
+                    bindings[scale.free] = draw_on_free_scale(law, scale.link, variable.axes, bindings, size, rng)
+                else:
+                    bindings[variable] = draw(law, variable.axes, bindings, size, rng)
             yield evaluator.over(bindings, size)

@@ -1,8 +1,9 @@
 """Variable elimination: recognise the largest block of unknowns with a closed integral, integrate it out, repeat."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 
-from specrunner import budgets
+from specrunner import budgets, budgets_linear
 from specrunner.elimination import gaussian, kernels
 from specrunner.elimination.discrete import finite_state_count, sum_out
 from specrunner.elimination.factors import almost_surely, always_true
@@ -53,14 +54,33 @@ def _integrate_block(reduction: Reduction, free: list[Node]) -> Reduction | None
 
 
 def _integrate_gaussian(reduction: Reduction, block: list[Node]) -> Reduction | None:
-    integral = gaussian.marginalise(block, reduction.joint)
+    integral, step = gaussian.marginalise(block, reduction.joint), EliminationStep(tuple(block), "gaussian")
     if integral is None:
         return None
+    if integral.condition > budgets_linear.WELL_CONDITIONED and integral.full_rank is not False:
+        try:
+            basis = gaussian.orthogonal_basis(block, reduction.joint)
+        except OverflowError:
+            if integral.full_rank and integral.condition > budgets_linear.WORST_CONDITION:
+                return None
+        else:
+            if basis:
+                rebased = reduction.rebased(basis)
+                accurate = gaussian.marginalise([basis.new], rebased.joint)
+                return accurate and without_block(rebased, step, accurate)
     if integral.full_rank is None:
         raise Improper(block, FAR_FROM_ZERO, certain=False)
     if not integral.full_rank:
         raise Improper(block, "the data do not determine every combination of these, and their priors do not either")
-    reduction = reduction.after(EliminationStep(tuple(block), "gaussian"), integral.terms)
+    return without_block(reduction, step, integral)
+
+
+def without_block(reduction: Reduction, step: EliminationStep, integral: gaussian.GaussianIntegral) -> Reduction:
+    """The reduction after a step that takes this integral."""
+    joint = reduction.joint.split(integral.definitions)[1].plus((), integral.terms)
+    reduction = replace(
+        reduction, joint=joint, laws={**reduction.laws, **integral.laws}, steps=(*reduction.steps, step)
+    )
     for variable, value in integral.definitions.items():
         reduction = reduction.define({variable: value})
     return reduction

@@ -4,15 +4,16 @@ Residuals stay residuals throughout: expanding their squares would cancel for da
 """
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_linear
 from specrunner.elimination.access import flat_positions, sole_access, summed_by_element
 from specrunner.elimination.factors import Joint, factors_of, involving, summands
+from specrunner.elimination.orthogonal import OrthogonalBasis, constant_slopes, orthonormalising_matrix
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import (
     concatenate,
@@ -30,9 +31,10 @@ from specrunner.graph.bounds import random_point, value_bounds
 from specrunner.graph.derivatives import affine_slope
 from specrunner.graph.evaluation import evaluate
 from specrunner.graph.nodes import ONE, PI, ZERO, Node, Symbol, array, positions, unknown, walk
-from specrunner.model.distributions import standard
+from specrunner.model.distributions import Distribution, standard
+from specrunner.model.distributions.boxed import BoxedNormal
 from specrunner.model.distributions.variables import variable_of
-from specrunner.numerics.rank import has_nearly_parallel_columns
+from specrunner.numerics.rank import condition_number, has_nearly_parallel_columns
 
 _STANDARD_NORMAL = standard("Normal", mean=0, sd=1)
 _HALF_LOG_TWO_PI = op.div(op.log(op.mul(2, PI)), 2)
@@ -53,11 +55,16 @@ class SquaredResidual:
 
 @dataclass(frozen=True)
 class GaussianIntegral:
-    """The terms that replace the block's, and each unknown as an affine function of standard normal noise."""
+    """The terms that replace the block's, and each unknown as an affine function of standard normal noise.
+
+    Unknowns that have bounds are the elements of a vector in `laws`, in which the others are affine too.
+    """
 
     terms: tuple[Node, ...]
     definitions: dict[Node, Node]
     full_rank: bool | None = True  # None if floating point cannot tell
+    condition: float = 1.0
+    laws: dict[Node, Distribution] = field(default_factory=dict)
 
 
 def standard_noise(axes: tuple[Axis, ...] = ()) -> Node:
@@ -111,17 +118,24 @@ def largest_block(joint: Joint, candidates: Sequence[Node]) -> list[Node]:
     return block
 
 
-def marginalise(block: Sequence[Node], joint: Joint) -> GaussianIntegral | None:
-    """The integral over a block from `largest_block`; None if it is too large to be worth taking."""
+def marginalise(
+    block: Sequence[Node], joint: Joint, box: Mapping[Node, tuple[Node, Node]] | None = None
+) -> GaussianIntegral | None:
+    """The integral over a block from `largest_block`; None if it is too large to be worth taking.
+
+    `box` gives the lower and upper bounds of one or two of its elements.
+    """
+    box = box or {}
     recognised = squares_in(block, joint)
     assert recognised
     squares, terms = recognised
     definitions: dict[Node, Node] = {}
-    effects = _group_effects(block, squares)
+    free = [variable for variable in block if variable not in box]
+    effects = _group_effects(free, squares) if free else []
     for i, variable in enumerate(effects):
         squares, term, definitions[variable] = _integrate_by_group(variable, effects[i + 1 :], squares)
         terms.append(term)
-    block = [variable for variable in block if variable not in effects]
+    block = [*(variable for variable in free if variable not in effects), *box]
     size = sum(variable.size for variable in block)
     rows = sum(square.rows for square in squares)
     if size > budgets.DENSE_GAUSSIAN_BLOCK or rows * size > budgets.DESIGN_MATRIX_CELLS:
@@ -129,8 +143,27 @@ def marginalise(block: Sequence[Node], joint: Joint) -> GaussianIntegral | None:
     if not block:
         terms += [op.spread(op.mul(-0.5, s.weight, op.square(s.residual)), s.axes) for s in squares]
         return GaussianIntegral(tuple(terms), definitions)
-    dense = _least_squares(block, [_with_fewer_rows(square, block) for square in squares])
-    return GaussianIntegral((*terms, *dense.terms), definitions | dense.definitions, dense.full_rank)
+    dense = _least_squares(block, [_with_fewer_rows(square, block) for square in squares], box)
+    return replace(dense, terms=(*terms, *dense.terms), definitions=definitions | dense.definitions)
+
+
+def orthogonal_basis(block: Sequence[Node], joint: Joint) -> OrthogonalBasis | None:
+    """Coefficients in which the block's design is well conditioned; None if it is singular, or not constant.
+
+    Raises `OverflowError` if it is too large for decimal arithmetic.
+    """
+    squares = (squares_in(block, joint) or ([], []))[0]
+    places, size = _design_columns(block), sum(variable.size for variable in block)
+    new = unknown(Symbol("coefficients"), (fresh_axis(size),))
+    slopes = [constant_slopes(op.arranged(square.residual, square.axes), places, new) for square in squares]
+    if not squares or None in slopes:
+        return None
+    if (size + sum(square.rows for square in squares)) * size**2 > budgets_linear.DECIMAL_PRODUCTS:
+        raise OverflowError
+    point = random_point(joint.unknowns)
+    weights = [evaluate(op.arranged(square.weight, square.axes), point, 1)[0] for square in squares]
+    matrix = orthonormalising_matrix(list(filter(None, slopes)), weights)
+    return None if matrix is None else OrthogonalBasis(places, new, matrix)
 
 
 def _group_effects(block: Sequence[Node], squares: list[SquaredResidual]) -> list[Node]:
@@ -242,32 +275,65 @@ def _weighted_design(
     return overall, matrix, rows
 
 
-def _least_squares(block: Sequence[Node], squares: list[SquaredResidual]) -> GaussianIntegral:
-    """The integral over the whole block at once, from the QR decomposition of its weighted design."""
+def _least_squares(
+    block: Sequence[Node], squares: list[SquaredResidual], box: Mapping[Node, tuple[Node, Node]]
+) -> GaussianIntegral:
+    """The integral over the whole block at once, from the QR decomposition of its weighted design. The box is last."""
     if not squares:
         return GaussianIntegral((), {}, full_rank=False)
     size = sum(variable.size for variable in block)
     columns, unknowns = fresh_axis(size + 1), fresh_axis(size)
-    places, leading = _design_columns(block), flat_positions((unknowns,))
+    places = _design_columns(block)
     scaled_parts, plain_parts = [], []
     for square in squares:
         overall, matrix, rows = _weighted_design(square, places, columns)
         scaled_parts.append((op.mul(op.sqrt(overall), matrix), rows))
         plain_parts.append((matrix, rows))
     stacked = fresh_axis(sum(len(rows) if rows else 1 for _, rows in scaled_parts))
-    r = matrix_function("triangular", concatenate(scaled_parts, stacked), stacked, columns)
-    root = select(r, {columns.twin: leading, columns: flat_positions((unknowns.twin,))})
-    offset = select(r, {columns.twin: leading, columns: op.as_node(size)})
-    residual_term = op.mul(-0.5, op.square(element(r, [size, size], [columns.twin, columns])))
-    volume = op.sub(_HALF_LOG_TWO_PI, op.apply("logabs", diagonal(root, unknowns)))
-    whitened = select(op.sub(standard_noise((unknowns,)), offset), {unknowns: positions(unknowns.twin)})
-    values = dot(matrix_function("inverse", root, unknowns, unknowns.twin), whitened, unknowns.twin)
+    weighted = concatenate(scaled_parts, stacked)
+    r = matrix_function("triangular", weighted, stacked, columns)
+    terms = [op.mul(-0.5, op.square(element(r, [size, size], [columns.twin, columns])))]
+    free = size - sum(variable.size for variable in box)
+    parts: list[tuple[Node, Axis | None]] = []
+    laws: dict[Node, Distribution] = {}
+    inner = fresh_axis(free) if box else unknowns
+    first = flat_positions((inner,))
+    offset = select(r, {columns.twin: first, columns: op.as_node(size)})
+    if box:
+        law = _boxed_law(r, columns, box)
+        boxed = variable_of(", ".join(variable.symbol.name for variable in box), law, law.event)
+        coupling = select(r, {columns.twin: first, columns: op.add(positions(law.axis), free)})
+        offset, parts, laws = op.add(offset, dot(coupling, boxed, law.axis)), [(boxed, law.axis)], {boxed: law}
+        terms.append(law.log_normaliser())
+    if free:
+        root = select(r, {columns.twin: first, columns: flat_positions((inner.twin,))})
+        terms.append(total(op.sub(_HALF_LOG_TWO_PI, op.apply("logabs", diagonal(root, inner)))))
+        whitened = select(op.sub(standard_noise((inner,)), offset), {inner: positions(inner.twin)})
+        parts.insert(0, (dot(matrix_function("inverse", root, inner, inner.twin), whitened, inner.twin), inner))
+    values = concatenate(parts, unknowns) if box else parts[0][0]
     definitions = {
         variable: op.arranged(select(values, {unknowns: place}), variable.axes) for variable, place in places.items()
     }
-    design = select(concatenate(plain_parts, stacked), {columns: leading})
-    full_rank = _has_full_rank(op.arranged(design, (stacked, unknowns)))
-    return GaussianIntegral((residual_term, total(volume)), definitions, full_rank)
+    designs = [
+        _typical(op.arranged(select(whole, {columns: first}), (stacked, inner)))
+        for whole in (concatenate(plain_parts, stacked), weighted)
+        if free
+    ]
+    if not designs or designs[0] is None or designs[1] is None:
+        return GaussianIntegral(tuple(terms), definitions, laws=laws)
+    return GaussianIntegral(tuple(terms), definitions, _has_full_rank(designs[0]), condition_number(designs[1]), laws)
+
+
+def _boxed_law(r: Node, columns: Axis, box: Mapping[Node, tuple[Node, Node]]) -> BoxedNormal:
+    """The law of the last unknowns, from their own rows of the triangular factor."""
+    count = sum(variable.size for variable in box)
+    axis, own, rows = fresh_axis(count), fresh_axis(count + 1), fresh_axis(count + 2)
+    start = len(columns) - len(own)
+    corner = select(r, {columns.twin: op.add(positions(axis), start), columns: op.add(positions(own), start)})
+    sides = [[_as_vector(op.arranged(ends[i], v.axes), v.axes) for v, ends in box.items()] for i in (0, 1)]
+    lower, upper = (concatenate(side, axis) for side in sides)
+    bounds = [(concatenate([*side, (ZERO, None)], own), None) for side in sides]
+    return BoxedNormal(concatenate([(corner, axis), *bounds], rows), rows, own, axis, lower, upper)
 
 
 def _as_vector(x: Node, axes: tuple[Axis, ...]) -> tuple[Node, Axis | None]:
@@ -279,16 +345,17 @@ def _as_vector(x: Node, axes: tuple[Axis, ...]) -> tuple[Node, Axis | None]:
     return select(x, {axis: array(index, (rows,)) for axis, index in zip(axes, indices, strict=True)}), rows
 
 
-def _has_full_rank(design: Node) -> bool | None:
-    """Whether the columns are independent, at one typical value of the other unknowns; None if rounding hides it."""
+def _typical(design: Node) -> np.ndarray | None:
+    """The design at one typical value of the other unknowns; None if no value speaks for the rest."""
     if any(other.symbol.discrete or other.symbol.region for other in design.unknowns):
-        return True
+        return None
     matrix = evaluate(design, random_point(design.unknowns), 1)[0]
-    if not np.isfinite(matrix).all():
+    return matrix if np.isfinite(matrix).all() else None
+
+
+def _has_full_rank(matrix: np.ndarray) -> bool | None:
+    """Whether the columns are independent; None if rounding hides it."""
+    if condition_number(matrix) < 1 / budgets.RANK_TOLERANCE:
         return True
     norms = np.linalg.norm(matrix, axis=0)
-    if matrix.shape[0] < matrix.shape[1] or not norms.all():
-        return False
-    if np.linalg.svd(matrix / norms, compute_uv=False)[-1] > budgets.RANK_TOLERANCE:
-        return True
-    return None if has_nearly_parallel_columns(matrix / norms) else False
+    return None if len(matrix) >= len(norms) and norms.all() and has_nearly_parallel_columns(matrix / norms) else False

@@ -10,6 +10,7 @@ from specrunner import budgets
 from specrunner.elimination.access import flat_positions
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.kernels import Integral, Kernel
+from specrunner.elimination.orthogonal import OrthogonalBasis
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import choose, element, rewriter, without
 from specrunner.graph.axes import element_names
@@ -23,10 +24,13 @@ from specrunner.model.records import Model
 
 @dataclass(frozen=True)
 class EliminationStep:
-    """One elimination. A `kernel` step also has the kernel that was recognised, and its integral."""
+    """One elimination. A `kernel` step also has the kernel that was recognised, and its integral.
+
+    A `bounded` step is a `gaussian` one over unknowns of which some have bounds.
+    """
 
     unknowns: tuple[Node, ...]
-    how: Literal["gaussian", "kernel", "sum"]
+    how: Literal["gaussian", "bounded", "kernel", "sum"]
     kernel: Kernel | None = None
     integral: Integral | None = None
 
@@ -35,7 +39,8 @@ class EliminationStep:
 class Reduction:
     """Every unknown of the model remains in `joint`, has a law given others, or is defined in terms of others.
 
-    `indicators` are the unknowns that choose the components of mixture priors.
+    `indicators` are the unknowns that choose the components of mixture priors. `bases` have replaced coefficients whose
+    design was ill conditioned.
     """
 
     joint: Joint
@@ -43,6 +48,20 @@ class Reduction:
     definitions: Mapping[Node, Node] = field(default_factory=dict)
     steps: tuple[EliminationStep, ...] = ()
     indicators: tuple[Node, ...] = ()
+    bases: tuple[OrthogonalBasis, ...] = ()
+
+    def rebased(self, basis: OrthogonalBasis) -> "Reduction":
+        """The reduction in the new coefficients of this basis."""
+        joint = self.joint.map(basis.rewrite, [*(v for v in self.joint.unknowns if v not in basis.places), basis.new])
+        log_jacobian = float(sum(pivot.ln() for pivot in basis.matrix.diagonal()))
+        definitions = {**self.definitions, **{variable: variable for variable in basis.places}}
+        return replace(
+            self,
+            joint=joint.plus((), [op.apply("named", log_jacobian, attr=op.APPROXIMATE)]),
+            laws={variable: law.map(basis.rewrite) for variable, law in self.laws.items()},
+            definitions={variable: basis.rewrite(value) for variable, value in definitions.items()},
+            bases=(*self.bases, basis),
+        )
 
     def define(self, definitions: Mapping[Node, Node], fresh: Iterable[Node] = ()) -> "Reduction":
         """The reduction with unknowns replaced by expressions in others, of which the `fresh` ones are new unknowns."""

@@ -9,6 +9,14 @@ FAR_FROM_ZERO = (
 )
 
 
+def condition_number(matrix: np.ndarray) -> float:
+    """The reciprocal of the least singular value, once each column has length 1."""
+    norms = np.linalg.norm(matrix, axis=0)
+    if len(matrix) < len(norms) or not norms.all():
+        return np.inf
+    return 1 / max(float(np.linalg.svd(matrix / norms, compute_uv=False)[-1]), 1e-300)
+
+
 def fits_exactly(r: np.ndarray) -> bool:
     """Whether the other columns of a matrix explain its last one up to rounding, given its triangular factor.
 

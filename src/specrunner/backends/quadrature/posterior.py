@@ -70,7 +70,7 @@ class IntegratedPosterior(DrawnPosterior):
         except _ONLY_DRAWS:
             return super().covariance(f, g, given)
 
-    def lacks_moment(self, f: Node, given: Node, order: int) -> np.ndarray:
+    def lacks_moment(self, f: Node, given: Node, order: float) -> np.ndarray:
         return self._expectations.lacks_moment(f, given, order)
 
     def marginal(self, f: Node, given: Node = ONE, *, rough: bool = False) -> Marginal:
@@ -207,7 +207,9 @@ def _measured(average: Average) -> Measured:
     fine, coarse = average.values
     exists = np.isfinite(fine)
     parts = walk([average.closed]) if average.closed else ()
-    approximate = any(node.op == "named" and node.attr == op.APPROXIMATE for node in parts)
+    approximate = any(
+        node.op == "boxed_normal" or (node.op == "named" and node.attr == op.APPROXIMATE) for node in parts
+    )
     with np.errstate(invalid="ignore"):
         error = 0 if average.exact and not approximate else np.abs(fine - coarse) + 1e-10 * np.abs(fine)
     closed = average.closed if exists.all() and not approximate else None

@@ -105,7 +105,7 @@ class MomentTest:
 
         return MomentTest(reduction.joint, Conditionals(reduction.definitions, reduction.laws), sample)
 
-    def lacks(self, f: Node, given: Node, order: int) -> np.ndarray:
+    def lacks(self, f: Node, given: Node, order: float) -> np.ndarray:
         """For each element of f, whether the mean of |f|^order under the condition was found to be infinite."""
         if order == 1 and not self.lacks(f, given, 2).any():
             return np.zeros(f.shape, dtype=bool)  # a summary asks for both, and this saves it half the work
@@ -118,7 +118,7 @@ class MomentTest:
     def _typical(self) -> Mapping[Node, np.ndarray]:
         return self.sample()
 
-    def _follow(self, f: Node, given: Node, order: int) -> np.ndarray:
+    def _follow(self, f: Node, given: Node, order: float) -> np.ndarray:
         infinite, resolve = np.zeros(f.size, dtype=bool), self.conditionals.resolve
         if np.isfinite(value_bounds(f)).all():
             return infinite

@@ -17,6 +17,8 @@ class BoxedNormal(Distribution):
     rows: Axis
     columns: Axis
     axis: Axis
+    lower: Node
+    upper: Node
 
     @property
     def event(self) -> tuple[Axis, ...]:
@@ -29,7 +31,7 @@ class BoxedNormal(Distribution):
         return select(matrix, {self.rows: op.as_node(row), self.columns: positions(self.axis)})
 
     def support(self) -> tuple[Node, Node]:
-        return self._part(self.problem, len(self.axis)), self._part(self.problem, len(self.axis) + 1)
+        return self.lower, self.upper
 
     def log_normaliser(self) -> Node:
         return element(self._moments(), [len(self.axis) + 1, 0], [self.rows, self.columns])

@@ -58,6 +58,11 @@ def _step(step: EliminationStep) -> Paragraph:
     if step.how == "sum":
         ending = " has few states and appears in factors of its own, so it is summed out."
         return w.lead("Summing out", "Each element of ", name, ending)
+    if step.how == "bounded":
+        ending = (
+            ", within the bounds of the priors. Its integral is the normal one times the probability of that range."
+        )
+        return w.lead("Integrating out", "What is left is a normal kernel in ", name, ending)
     elementwise = step.integral and step.unknowns[0].axes and not step.integral.law.event
     each = " in each element of " if elementwise else " in "
     kernel = w.family_words(step.integral.family if step.integral else "Normal")

@@ -13,6 +13,7 @@ from specrunner.graph.axes import fresh_axis
 from specrunner.graph.derivatives import affine_slope
 from specrunner.graph.nodes import ONE, ZERO, Node, in_order, positions, walk
 from specrunner.model.distributions import Distribution, Standard, is_family
+from specrunner.model.distributions.boxed import BoxedNormal
 
 
 def affine_covariance(a: Node, b: Node, variable: Node, law: Distribution) -> Node | None:
@@ -20,7 +21,7 @@ def affine_covariance(a: Node, b: Node, variable: Node, law: Distribution) -> No
     if variable not in a.unknowns or variable not in b.unknowns:
         return ZERO
     access = sole_access(a, variable)
-    if access and access is sole_access(b, variable):
+    if access and not isinstance(law, BoxedNormal) and access is sole_access(b, variable):
         own = law_at(access, law)
         variance = own.variance() if own else None
         slopes = [affine_slope(x, {variable: ONE}) for x in (a, b)]
@@ -32,6 +33,10 @@ def affine_covariance(a: Node, b: Node, variable: Node, law: Distribution) -> No
     first, second = (affine_slope(x, {variable: seed}) for x in (a, b))
     if first is None or second is None:
         return None
+    if isinstance(law, BoxedNormal):
+        own_axis, other = copies[law.axis], fresh_axis(len(law.axis))
+        matrix = rename(law.covariance(), {law.axis: own_axis, law.axis.twin: other})
+        return dot(dot(first, matrix, own_axis), rename(op.spread(second, [own_axis]), {own_axis: other}), other)
     if isinstance(law, Standard) and is_family(law, "Dirichlet"):
         share = select(law.parameters["concentration"], {axis: positions(copy) for axis, copy in copies.items()})
         along = [copies[law.event[0]]]

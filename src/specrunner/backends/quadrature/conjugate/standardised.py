@@ -19,6 +19,7 @@ class StandardisedConditionals(Conditionals):
     _laws: dict[Node, Distribution | None] = field(default_factory=dict)
 
     def resolve(self, node: Node) -> Node:
+        node = self.rebased(node)
         changes = {v: self._resolved(v) for v in in_order(node.unknowns) if self._resolved(v) is not v}
         return rewriter(changes)(node) if changes else node
 

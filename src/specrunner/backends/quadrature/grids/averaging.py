@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from weakref import WeakSet
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_linear
+from specrunner.backends.quadrature.grids.beyond import carried_beyond
 from specrunner.backends.quadrature.grids.grid import Grid
 from specrunner.backends.quadrature.grids.partition import continuous_in, scalar_kink
-from specrunner.backends.quadrature.grids.subdomain import TooHard
+from specrunner.backends.quadrature.grids.subdomain import Subdomain, TooHard, WorkBudget
 from specrunner.elimination.eliminate import Improper
 from specrunner.elimination.factors import Joint, always_zero
 from specrunner.graph import elementwise as op
@@ -20,7 +23,10 @@ from specrunner.graph.logarithms import log_of_product
 from specrunner.graph.nodes import ONE, ZERO, Node, array
 from specrunner.numerics.elementary import position_among
 
-type Grids = Callable[[Joint], Grid]
+type Grids = Callable[..., Grid]  # of a joint, and perhaps a `budget`
+
+# Where one grid fitted to a moment has failed, others would only take as long to fail.
+_beyond_refitting: WeakSet[Subdomain] = WeakSet()
 
 
 @dataclass(frozen=True)
@@ -64,8 +70,11 @@ def closed_sum(grid: Grid, g: Node | None = None) -> Node | None:
     return op.arranged(op.div(total(op.scaled(weights, at_states(g)), [axis]), total(weights)), g.axes)
 
 
-def _weighted(g: Node, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
-    """The means by both rules, and each element's relative error, which counts its share in the outskirts."""
+def _weighted(g: Node, grid: Grid, beyond: np.ndarray | float = 0) -> tuple[np.ndarray, np.ndarray]:
+    """The means by both rules, and each element's relative error, which counts its share in the outskirts.
+
+    `beyond` is what lies past them.
+    """
     evaluator, bindings = grid.evaluator([g])
     means, size, outlying = np.zeros((2, g.size)), np.zeros(g.size), np.zeros(g.size)
     for part, (values,) in evaluator.chunks(bindings, grid.count):
@@ -78,7 +87,7 @@ def _weighted(g: Node, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
             size += weights[0] @ np.abs(values)
             outlying += (weights[0] * grid.outskirts[part]) @ np.abs(values) + np.where(lost.any(axis=0), np.inf, 0)
     with np.errstate(invalid="ignore"):
-        error = np.where(np.isfinite(size), (np.abs(means[0] - means[1]) + outlying) / size, 0)
+        error = np.where(np.isfinite(size), (np.abs(means[0] - means[1]) + outlying + np.ravel(beyond)) / size, 0)
     return means.reshape(2, *g.shape), np.nan_to_num(error, nan=np.inf).reshape(g.shape)
 
 
@@ -109,7 +118,7 @@ def _smooth_mean(g: Node, grid: Grid, grids: Grids, bounded: bool) -> np.ndarray
     """The mean by both rules of a g that has no kink to cut at."""
     if not g.unknowns:
         return np.stack([constant_value(g)] * 2)
-    means, error = _weighted(g, grid)
+    means, error = _weighted(g, grid, carried_beyond(g, grid))
     if bounded and not np.isfinite(means).all():
         raise TooHard("it cannot be computed at some nodes")
     if not bounded:
@@ -117,17 +126,33 @@ def _smooth_mean(g: Node, grid: Grid, grids: Grids, bounded: bool) -> np.ndarray
         means, error = np.where(diverges, np.inf, means), np.where(diverges, 0, error)
     # A vector may well have elements that are always zero.
     idle = bool(g.axes) & (means == 0).all(axis=0) & (value_bounds(g) != (0, 1))
-    if ((error <= budgets.RULES_AGREE / (1000 if _has_steps(g, grid) else 1)) | idle).all():
+    stepped, error = _has_steps(g, grid), np.where(idle, 0, error)
+    if (error <= budgets.RULES_AGREE / (1000 if stepped else 1)).all():
         return means
+    # Fewer digits, and said so, are still more than draws would give: they never meet a rare region.
+    smooth_moment, domain = not stepped and value_bounds(g) != (0, 1), grid.parts[0].domain
+    usable = (error < (budgets_linear.ROUGH_MEAN_ERROR if smooth_moment else 10 * budgets.REFITTED_RULES_AGREE)).all()
+    if usable and smooth_moment and (domain in _beyond_refitting or g.size > budgets.ELEMENTS_QUERIED_APART):
+        return _with_error(means, 2 * error)
     if g.axes:
         raise TooHard("its elements need grids of their own")
+    if smooth_moment and not usable:
+        grids = partial(grids, budget=WorkBudget(budgets_linear.RARE_REGION_OPERATIONS))
     try:
         return _refitted(g, grid, grids, abs(float(means[0])))
     except TooHard:
-        # Fewer digits, and said so, are still more than draws would give.
-        if not error < 10 * budgets.REFITTED_RULES_AGREE:
+        if not usable:
             raise
-        return means[0] + np.array([0, abs(means[0] - means[1]) + 3 * error * abs(means[0])])
+        if smooth_moment:
+            _beyond_refitting.add(domain)
+        return _with_error(means, 2 * error)
+
+
+def _with_error(means: np.ndarray, error: np.ndarray) -> np.ndarray:
+    """The means, with the coarse one moved so that the two differ by at least this relative error."""
+    with np.errstate(invalid="ignore"):
+        gap = np.nan_to_num(error * np.abs(means[0]))
+        return np.stack([means[0], np.where(gap > np.abs(means[0] - means[1]), means[0] + gap, means[1])])
 
 
 def diverges_on(g: Node, grid: Grid) -> np.ndarray:

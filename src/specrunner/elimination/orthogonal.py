@@ -1,0 +1,68 @@
+"""Coefficients of an ill-conditioned design, such as a polynomial in Unix time, exchanged for well-conditioned ones."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal, localcontext
+
+import numpy as np
+
+from specrunner import budgets_linear
+from specrunner.graph import elementwise as op
+from specrunner.graph.arrays import dot, rebuild, substitute
+from specrunner.graph.decimals import LONG_DECIMALS, decimal_value, decimals
+from specrunner.graph.derivatives import affine_slope
+from specrunner.graph.nodes import ZERO, Node, array, positions
+
+
+@dataclass(frozen=True, eq=False)
+class OrthogonalBasis:
+    """The old coefficients, numbered by `places`, equal `matrix` times the vector `new`. The matrix holds decimals."""
+
+    places: Mapping[Node, Node]
+    new: Node
+    matrix: np.ndarray
+    _rewritten: dict[Node, Node] = field(default_factory=dict)
+
+    def rewrite(self, node: Node) -> Node:
+        """The node in the new coefficients. Each linear combination is rewritten whole, so that nothing cancels."""
+        if node.unknowns.isdisjoint(self.places):
+            return node
+        if node not in self._rewritten:
+            self._rewritten[node] = self._combination(node) or rebuild(node, tuple(map(self.rewrite, node.args)))
+        return self._rewritten[node]
+
+    def _combination(self, node: Node) -> Node | None:
+        slopes = constant_slopes(node, self.places, self.new)
+        if slopes is None:
+            return None
+        with localcontext(LONG_DECIMALS):
+            changed = array((decimal_value(slopes) @ self.matrix).astype(float), slopes.axes)
+        changed = op.apply("named", changed, attr=op.APPROXIMATE)
+        rest = substitute(node, dict.fromkeys(self.places, ZERO))
+        return op.arranged(op.add(rest, dot(changed, self.new, self.new.axes[0])), node.axes)
+
+
+def constant_slopes(node: Node, places: Mapping[Node, Node], new: Node) -> Node | None:
+    """The slopes of the node in each coefficient, along the axis of `new`; None unless they are constants."""
+    (axis,) = new.axes
+    slopes = affine_slope(node, {v: op.compare("==", place, positions(axis)) for v, place in places.items()})
+    return None if slopes is None or slopes.unknowns else op.arranged(slopes, (*node.axes, axis))
+
+
+def orthonormalising_matrix(designs: Sequence[Node], weights: Sequence[np.ndarray]) -> np.ndarray | None:
+    """The triangular matrix that makes the columns of the stacked designs orthonormal; None if they are dependent."""
+    size = designs[0].shape[-1]
+    with localcontext(LONG_DECIMALS):
+        gram = np.zeros((size, size), dtype=object)
+        for design, weight in zip(designs, weights, strict=True):
+            used = weight.ravel() != 0
+            rows = decimal_value(design).reshape(-1, size)[used]
+            gram += (rows.T * decimals(weight.ravel()[used])) @ rows
+        matrix, rounding = decimals(np.eye(size)), Decimal(10) ** (15 - budgets_linear.DECIMAL_DIGITS)
+        for j in range(size):
+            matrix[:, j] -= matrix[:, :j] @ (gram[j] @ matrix[:, :j])
+            length = matrix[:, j] @ gram @ matrix[:, j]
+            if not length > rounding * gram[j, j]:
+                return None
+            matrix[:, j] /= length.sqrt()
+    return matrix
