@@ -16,3 +16,7 @@ PRECISE_DIGITS = 50
 PRECISE_OPERATIONS = 5000
 # A Weibull shape from which rate = scale^-shape may leave the range of floats, for a scale up to 1e10.
 STEEP_WEIBULL_SHAPE = 30
+# Pieces of an interval this close, for their size, lie among draws that have rounded to a few floats.
+ROUNDING_GAP = 1e-9
+# A density is still drawn if no more than this share of the draws, all at an end of the range, is left out of it.
+ROUNDED_DRAWS_UNPLOTTED = 0.1

@@ -72,7 +72,7 @@ class _LogScale:
             case "add" if (pair := _difference(node)) and pair[0] is ONE:
                 return self._one_minus(pair[1])
             case "mul" if all(map(self.wide, node.args)) and self.unsigned(node):
-                return op.exp(self.log(node))
+                return self._share(*node.args) or op.exp(self.log(node))
             case "pow" if self.wide(node.args[0]) and self.unsigned(node.args[0]) and op.rational(x) != 2:
                 return op.exp(self.log(node))
             case name if name in op.COMPARISONS:
@@ -80,6 +80,14 @@ class _LogScale:
             case name if (name in _GAMMA_TAILS or name in _BETA_TAILS) and self.wide(x):
                 return op.exp(self.log(node))
         return None
+
+    def _share(self, part: Node, reciprocal: Node) -> Node | None:
+        """a / (a + b) as an inverse logit. The reciprocal has already become the exponential of a logarithm."""
+        whole = _negated(reciprocal.args[0]) if reciprocal.op == "exp" else None
+        own = self.log(part)
+        if whole is None or whole.op != "logaddexp" or own not in whole.args:
+            return None
+        return op.apply("invlogit", op.sub(own, whole.args[whole.args[0] is own]))
 
     def _comparison(self, name: str, a: Node, b: Node) -> Node | None:
         if ZERO in (a, b) and (pair := _difference(a if b is ZERO else b)):
@@ -92,6 +100,8 @@ class _LogScale:
     def _is_fraction(self, x: Node) -> bool:
         """Whether x is at most 1, and says how far it is from 1."""
         x = op.without_broadcast(x)
+        if x.op in ("max", "min"):
+            return self._is_fraction(x.args[0])
         if x.op == "where":
             return all(map(self._is_fraction, x.args[1:]))
         return x.op == "invlogit" or not (x.unknowns or self.wide(x) or value_bounds(x)[1] > 1)
@@ -100,6 +110,8 @@ class _LogScale:
         x = op.without_broadcast(x)
         if x.op in ("invlogit", "normal_cdf"):
             return op.apply(x.op, op.neg(x.args[0]))
+        if x.op in ("max", "min") and self._is_fraction(x):
+            return reduce_over("min" if x.op == "max" else "max", self._one_minus(x.args[0]), x.attr)
         if x.op == "pow" and x.args[0].op == "invlogit":
             x = op.exp(self.log(x))
         if x.op == "where":

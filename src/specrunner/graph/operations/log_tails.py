@@ -124,11 +124,15 @@ def _in_pytensor(rule: Rule, log_density: Rule, sign: int) -> Rule:
     return WithNode(pytensor)
 
 
+_DENSITIES: dict[tuple[str, ...], tuple[Rule, str]] = {
+    ("shape",): (_gamma_density, "shape * z - exp(z) - lgamma(shape)"),
+    ("a", "b"): (_beta_density, "-a * softplus(-z) - b * softplus(z) - lbeta(a, b)"),
+}
+
+
 def _log_tail(name: str, shapes: tuple[str, ...], rule: Rule, exact: Rule, sign: int = 1, **rules: Any) -> Operation:
-    density, text = {
-        1: (_gamma_density, "shape * z - exp(z) - lgamma(shape)"),
-        2: (_beta_density, "-a * softplus(-z) - b * softplus(z) - lbeta(a, b)"),
-    }[len(shapes)]
+    """`sign` is −1 for an upper tail, which falls as z rises."""
+    density, text = _DENSITIES[shapes]
     return Operation(
         name,
         (*shapes, "z"),

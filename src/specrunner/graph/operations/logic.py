@@ -82,7 +82,8 @@ def _test(name: str, numpy: Rule, condition: Rule, holds: Rule, **rules: Any) ->
         pytensor=WithNode(lambda node, pt, a, b: _tensor_truth(node, pt, holds(node, pt, a, b), a, b)),
         smoothness="stepped",
         truth=True,
-        **({"bounds": within(UNIT_INTERVAL)} | rules),
+        bounds=rules.pop("bounds", within(UNIT_INTERVAL)),
+        **rules,
     )
 
 

@@ -7,7 +7,7 @@ from specrunner.graph.bounds import value_bounds
 from specrunner.graph.labels import text
 from specrunner.graph.nodes import Node, Symbol, unknown
 from specrunner.model.distributions.basic import Distribution, Finite, Standard, Unnormalised
-from specrunner.model.distributions.combinators import Ordered
+from specrunner.model.distributions.combinators import Mixture, Ordered
 
 
 def record_support(symbol: Symbol, distribution: Distribution) -> None:
@@ -16,6 +16,7 @@ def record_support(symbol: Symbol, distribution: Distribution) -> None:
     symbol.discrete, symbol.low, symbol.high = distribution.discrete, value_bounds(lower)[0], value_bounds(upper)[1]
     if symbol.discrete and isinstance(distribution, Standard | Unnormalised):
         symbol.low, symbol.high = float(np.ceil(symbol.low)), float(np.floor(symbol.high))
+    symbol.atoms = isinstance(distribution, Mixture) and distribution.has_atoms
     symbol.states = distribution.values if isinstance(distribution, Finite) else None
     if isinstance(distribution, Standard):
         symbol.region = distribution.family.region
