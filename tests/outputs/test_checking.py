@@ -4,10 +4,11 @@ import json
 
 import numpy as np
 import pytest
-from scipy import special, stats
+from scipy import integrate, special, stats
 from support import analyses_of, analysis_of
 
 import specrunner
+from specrunner import budgets, budgets_chains
 from specrunner.errors import SpecError
 from specrunner.numerics.psis import smoothed_weights
 from specrunner.outputs.checking import compare, loo
@@ -34,7 +35,7 @@ def criteria(text, **inference):
 
 
 def near(answer, expected):
-    return abs(answer["value"] - expected) < 4 * answer["error"] < 0.5
+    return abs(answer["value"] - expected) < 4 * answer["error"] + 1e-9 < 0.5
 
 
 def test_smoothing_agrees_with_arviz():
@@ -47,8 +48,9 @@ def test_smoothing_agrees_with_arviz():
     assert weights == pytest.approx(np.exp(log_weights), rel=1e-8)
 
 
-def test_criteria_of_a_normal_mean():
-    found, exact = criteria(normal()), normal_loo(Y)
+@pytest.mark.parametrize("method", ["auto", "mcmc"])
+def test_criteria_of_a_normal_mean(method):
+    found, exact = criteria(normal(), method=method), normal_loo(Y)
     variance = 1 / (0.25 + len(Y))
     residuals = Y - Y.sum() * variance
     penalty = (variance * residuals**2 + variance**2 / 2).sum()
@@ -60,26 +62,57 @@ def test_criteria_of_a_normal_mean():
     assert near(found["elpd_waic"], stats.norm.logpdf(residuals, 0, np.sqrt(1 + variance)).sum() - penalty)
     assert near(found["deviance"], deviance)
     assert near(found["dic"], deviance + len(Y) * variance)
+    assert near(found["p_dic"], len(Y) * variance)
+    assert method == "mcmc" or all(found[name]["error"] < 1e-8 for name in ("elpd_loo", "waic", "dic", "p_variance"))
+
+
+def test_each_criterion_s_error_is_its_spread_over_seeds(monkeypatch):
+    monkeypatch.setattr(budgets, "INDEPENDENT_DRAWS", 2000)
+    monkeypatch.setattr(budgets_chains, "LOO_ROWS_ON_GRID", 0)
+    runs = [criteria(normal(SPREAD / 3), seed=seed) for seed in range(30)]
+    for name in ("elpd_loo", "p_loo", "elpd_waic", "p_waic", "deviance", "dic", "p_variance"):
+        values, errors = np.transpose([(run[name]["value"], run[name]["error"]) for run in runs])
+        assert 0.6 < values.std(ddof=1) / errors.mean() < 1.5, name
+
+
+@pytest.mark.parametrize("method", ["auto", "mcmc"])
+def test_loo_of_eight_schools_under_flat_priors(method):
+    y, s = np.array([28, 8, -3, 7, -1, 1, 18, 12]), np.array([15, 10, 16, 11, 9, 11, 10, 18])
+
+    def log_mass(y, s):
+        def density(tau):
+            w = 1 / (s**2 + tau**2)
+            return stats.norm.pdf(y, w @ y / w.sum(), w**-0.5).prod() / np.sqrt(w.sum()) * 1e12
+
+        return np.log(integrate.quad(density, 0, np.inf, epsrel=1e-11)[0])
+
+    exact = sum(log_mass(y, s) - log_mass(np.delete(y, i), np.delete(s, i)) for i in range(8))
+    priors = "priors:\n  m: Flat()\n  tau: Flat(lower=0)\n  t[row]: Normal(m, sd=tau)\n"
+    text = f"data: {{y: {y.tolist()}, s: {s.tolist()}}}\n{priors}likelihood:\n  y: Normal(t, sd=s)"
+    found = criteria(text, method=method)["elpd_loo"]
+    assert near(found, exact) and (method == "mcmc" or found["error"] < 1e-5)
 
 
 def test_an_outlier_is_fitted_again():
     y = np.array([0.1, -0.4, 0.3, 0.5, -0.2, 0.0, 0.2, -0.1, 0.4, -0.3, 45])
-    found = pointwise(analysis_of(normal(y)))
+    found = pointwise(analysis_of(normal(y))).left_out
     assert found.refitted[-1] and not found.unreliable.any()
-    assert found.elpd[-1] == pytest.approx(normal_loo(y)[-1], rel=1e-9)
+    assert found.elpd.values[-1] == pytest.approx(normal_loo(y)[-1], rel=1e-9)
 
 
 def test_a_row_that_bounds_the_unknown_is_fitted_again():
     y = np.array([2.0, 7.5, 3.0, 4.0, 1.0])
     text = f"data: {{y: {y.tolist()}}}\npriors:\n  t: Pareto(shape=2, minimum=1)\nlikelihood:\n  y: Uniform(0, t)"
-    found = pointwise(analysis_of(text))
+    found = pointwise(analysis_of(text)).left_out
     assert found.refitted[1]
-    assert np.exp(found.elpd) == pytest.approx([6 / 7 / 7.5, 6 / 7 * 4**6 / 7.5**7, *[6 / 7 / 7.5] * 3], rel=0.01)
+    assert np.exp(found.elpd.values) == pytest.approx(
+        [6 / 7 / 7.5, 6 / 7 * 4**6 / 7.5**7, *[6 / 7 / 7.5] * 3], rel=0.01
+    )
 
 
 def test_a_row_that_rules_out_a_state_is_fitted_again():
     text = "data: {y: [1, 1, 0]}\npriors:\n  p: Choice([0.5, 1])\nlikelihood:\n  y: Bernoulli(p)"
-    assert np.exp(pointwise(analysis_of(text)).elpd) == pytest.approx([0.5, 0.5, 0.125 / 1.25])
+    assert np.exp(pointwise(analysis_of(text)).left_out.elpd.values) == pytest.approx([0.5, 0.5, 0.125 / 1.25])
 
 
 SPREAD = np.random.default_rng(2).normal(0, 5, 80).round(2)
@@ -99,7 +132,7 @@ def test_unreliable_loo_is_withheld():
         (np.arange(0, 3000, 50), "t[row]: Gamma(0.5, rate=0.001)", "Poisson(t)", stats.nbinom(0.5, 1 / 1001).logpmf),
         (np.arange(1, 900, 15), "t[row]: Beta(2, 3)", "Binomial(900, t)", stats.betabinom(900, 2, 3).logpmf),
         (
-            np.tile([0.5, 20.5, 19.0], 5),
+            np.tile([0.5, 20.5, 19.0], 15),
             "z[row]: Categorical([0.3, 0.7])",
             "Normal([0, 20][z], sd=1)",
             lambda y: np.log(0.3 * stats.norm.pdf(y) + 0.7 * stats.norm.pdf(y, 20)),
@@ -107,9 +140,11 @@ def test_unreliable_loo_is_withheld():
     ],
 )
 def test_an_unknown_for_each_row_is_integrated_out(y, priors, law, expected):
-    found = pointwise(analysis_of(f"data: {{y: {y.tolist()}}}\npriors:\n  {priors}\nlikelihood:\n  y: {law}"))
+    found = pointwise(analysis_of(f"data: {{y: {y.tolist()}}}\npriors:\n  {priors}\nlikelihood:\n  y: {law}")).by_line[
+        0
+    ]
     assert found.integrated and not found.unreliable.any()
-    assert found.elpd == pytest.approx(expected(y), abs=2e-3)
+    assert found.elpd.values == pytest.approx(expected(y), abs=2e-3)
 
 
 def test_an_unknown_that_two_lines_share_is_integrated_given_the_other():
@@ -123,8 +158,10 @@ def test_an_unknown_that_two_lines_share_is_integrated_given_the_other():
           y: Normal(t, sd=0.1)
           x: Normal(t, sd=1)
         """)
+    ).left_out
+    assert found.elpd.values[:80] == pytest.approx(
+        stats.norm.logpdf(SPREAD, x * 25 / 26, np.sqrt(25 / 26 + 0.01)), abs=2e-3
     )
-    assert found.elpd[:80] == pytest.approx(stats.norm.logpdf(SPREAD, x * 25 / 26, np.sqrt(25 / 26 + 0.01)), abs=2e-3)
 
 
 def test_several_lines_and_a_missing_row():
@@ -151,7 +188,7 @@ def test_comparison_by_loo_and_by_evidence():
     gaps = normal_loo(Y, 0.3, -1) - normal_loo(Y)
     name, *_, gap, se = by_loo.rows[1]
     assert name == "wrong"
-    assert gap.value == pytest.approx(gaps.sum(), abs=4 * gap.error)
+    assert gap.value == pytest.approx(gaps.sum(), abs=1e-9)
     assert se.value == pytest.approx(np.sqrt(len(Y) * gaps.var(ddof=1)), rel=0.05)
     evidence = [stats.multivariate_normal.logpdf(Y - m, cov=np.eye(20) + sd**2) for m, sd in ((0, 2), (-1, 0.3))]
     assert by_evidence.rows[1][2].value == pytest.approx(np.exp(evidence[0] - evidence[1]), rel=1e-8)

@@ -1,10 +1,15 @@
 """What a sampler says of its own run."""
 
+import math
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
+
+from specrunner import budgets, budgets_chains
 
 # `direct` is for a model in which every unknown is summed out or drawn from its own law, so that no chain runs.
 type Sampler = Literal["nuts", "jumps", "step methods", "direct"]
@@ -30,3 +35,17 @@ class SamplerDiagnostics:
     modes_found: int
     modes_missed: int
     cost: float
+
+    @cached_property
+    def r_hat_limits(self) -> dict[str, float]:
+        """The largest R-hat allowed to each scalar. It is higher in a long vector, where some are large by chance."""
+        sizes = Counter(name.partition("[")[0] for name in self.mixing)
+        e_folds = {name: max(0, math.log(size / budgets_chains.R_HAT_ELEMENTS)) for name, size in sizes.items()}
+        factors = {name: 1 + folds / budgets_chains.R_HAT_LOG_ELEMENTS for name, folds in e_folds.items()}
+        limits = {name: round(1 + (budgets.LARGEST_R_HAT - 1) * factor, 3) for name, factor in factors.items()}
+        return {name: limits[name.partition("[")[0]] for name in self.mixing}
+
+    def worst_r_hat(self) -> tuple[float, str, float]:
+        """The R-hat that is largest for its limit, whose it is, and that limit."""
+        rows = [(self.mixing[name].r_hat, name, limit) for name, limit in self.r_hat_limits.items()]
+        return max(rows, key=lambda row: (row[0] - 1) / (row[2] - 1), default=(1.0, "", budgets.LARGEST_R_HAT))

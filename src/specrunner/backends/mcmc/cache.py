@@ -4,7 +4,7 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +14,24 @@ from specrunner import budgets
 type Arrays = dict[str, np.ndarray]
 
 
-def _folder() -> Path:
+def cache_folder() -> Path:
     import platformdirs
 
-    return Path(os.environ.get("SPECRUNNER_CACHE") or platformdirs.user_cache_dir("specrunner")) / "sampling"
+    return Path(os.environ.get("SPECRUNNER_CACHE") or platformdirs.user_cache_dir("specrunner"))
+
+
+def _folder() -> Path:
+    return cache_folder() / "sampling"
+
+
+def without_numba_cache() -> AbstractContextManager[object]:
+    """A context in which PyTensor neither reads nor writes Numba's code, and after which its settings are as before.
+
+    Code that comes from that cache is optimised differently from fresh code, so one seed would give two results.
+    """
+    import pytensor
+
+    return pytensor.config.change_flags(numba__cache=False, numba__fastmath=False)
 
 
 def digest(parts: Iterable[object]) -> str:

@@ -29,7 +29,7 @@ def best_attempt(tried: list[Tried], inference: Inference) -> SampledPosterior:
         excuse = ", too few to withhold the answers for" if verdict.trusted else ""
         why.append(f"The draws have {listed(verdict.faults())}{excuse}.")
     posterior.why, posterior.trusted = tuple(why), verdict.trusted
-    posterior.advice = () if verdict.trusted else advice_on(verdict, inference)
+    posterior.advice = () if verdict.trusted else advice_on(verdict, posterior.settings, inference)
     return posterior
 
 

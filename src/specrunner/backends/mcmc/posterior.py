@@ -6,9 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from specrunner import budgets
 from specrunner.backends.mcmc.cache import Arrays
 from specrunner.backends.mcmc.samplers.nuts import STATISTICS, SamplerSettings
 from specrunner.backends.mcmc.target.density import Target
+from specrunner.backends.mcmc.target.rare_states import rare_state_part
 from specrunner.errors import NoAnswer
 from specrunner.geometry.tails.moments import MomentTest
 from specrunner.graph.axes import element_names
@@ -34,14 +36,26 @@ class SampledPosterior(DrawnPosterior):
         self.chains, self.draw_count = self.settings.chains, self.settings.chains * self.settings.draws
 
     def stream(self, nodes: Sequence[Node], count: int | None = None) -> Iterator[list[np.ndarray]]:
+        flat, conditionals = self._positions(count), self.target.conditionals
+        resolved, rng = [conditionals.resolve(node) for node in nodes], np.random.default_rng([self.seed, 1])
+        return conditionals.complete(resolved, self.target.bindings(flat), len(flat), rng)
+
+    def _positions(self, count: int | None) -> np.ndarray:
+        """The sampler's coordinates by draw, thinned to `count`."""
         positions, settings = self.run["position"], self.settings
         if count is not None and count < self.draw_count:
             each = max(1, count // settings.chains)
             positions = positions[:, np.arange(each) * settings.draws // each]
-        flat = positions.reshape(positions.shape[0] * positions.shape[1], -1)[: count or None]
-        conditionals, rng = self.target.conditionals, np.random.default_rng([self.seed, 1])
-        resolved = [conditionals.resolve(node) for node in nodes]
-        return conditionals.complete(resolved, self.target.bindings(flat), len(flat), rng)
+        return positions.reshape(positions.shape[0] * positions.shape[1], -1)[: count or None]
+
+    def missed_by_draws(self, factors: list[Node], given: Node) -> np.ndarray:
+        conditionals, values = self.target.conditionals, self.target.bindings(self._positions(budgets.PROBE_DRAWS))
+        missed = rare_state_part(conditionals, values, self.draw_count, factors, given)
+        kinds = {v.symbol.discrete for v in conditionals.resolve(factors[0]).unknowns & values.keys()}
+        if len(kinds) == 2:
+            # Such as a coefficient whose slab the chains never visited, and of which they therefore know nothing.
+            missed += np.where(np.ptp(self.draws(factors[:1])[0], axis=0) == 0, np.inf, 0)
+        return missed
 
     def log_evidence(self) -> Measured:
         raise NoAnswer("MCMC gives draws from the posterior, but not the evidence. Compare models by LOO instead.")
@@ -82,5 +96,5 @@ class SampledPosterior(DrawnPosterior):
     def _moment_test(self) -> MomentTest:
         return MomentTest.of_model(self.model, self.draws)
 
-    def lacks_moment(self, f: Node, given: Node, order: int) -> np.ndarray:
+    def lacks_moment(self, f: Node, given: Node, order: float) -> np.ndarray:
         return self._moment_test.lacks(f, given, order)

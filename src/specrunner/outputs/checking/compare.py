@@ -11,8 +11,10 @@ from specrunner.graph.labels import levels_of
 from specrunner.model.records import Observation
 from specrunner.numerics.elementary import logsumexp
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.checking.loo import elpd_of, se_cell
-from specrunner.outputs.checking.pointwise import Pointwise, lines_with_data, pointwise, total_and_se
+from specrunner.outputs.checking.criteria import elpd_of, p_loo
+from specrunner.outputs.checking.loo import se_cell
+from specrunner.outputs.checking.pointwise import Pointwise, lines_with_data, pointwise
+from specrunner.outputs.checking.row_sums import RowSum
 from specrunner.outputs.document.blocks import Block, Heading, Note, Paragraph, Prose, Table
 from specrunner.outputs.document.charts import Chart, Intervals, Panel, ReferenceLine
 from specrunner.outputs.responses.observed import recorded
@@ -76,38 +78,40 @@ def stored(analysis: Analysis, output: Output) -> list[dict[str, Any]]:
 def _elpd(analysis: Analysis) -> tuple[Estimate, float]:
     """The scenario's elpd_loo, or the reason why it has none, and the standard error."""
     try:
-        return elpd_of(pointwise(analysis))
+        return elpd_of(pointwise(analysis).left_out)
     except NoAnswer as reason:
         return Estimate(None, reason=str(reason)), math.nan
 
 
-def _in_name_order(loo: Pointwise) -> np.ndarray:
+def _in_name_order(loo: Pointwise) -> RowSum:
     """Each row's elpd, with the lines in an order that all scenarios share."""
-    return np.concatenate([loo.elpd[part] for _, part in sorted(loo.slices(), key=lambda pair: pair[0].name)])
+    pairs = sorted(zip(loo.lines, loo.by_line, strict=True), key=lambda pair: pair[0].name)
+    return RowSum.joined([part.elpd for _, part in pairs])
 
 
 def _by_loo(analyses: Sequence[Analysis]) -> list[Block]:
     """The ranking by elpd_loo as a table, a reading and a figure, and a note on each scenario that has none."""
-    sound: dict[str, Pointwise] = {}
+    sound: dict[str, Analysis] = {}
     notes: list[Block] = []
     for analysis in analyses:
         elpd, _ = _elpd(analysis)
         if elpd.reason:
             notes.append(Note(f"{analysis.name} has no LOO. {elpd.reason}", warning=True))
         else:
-            sound[analysis.name] = pointwise(analysis)
+            sound[analysis.name] = analysis
     if len(sound) < 2:
         return notes
-    names = sorted(sound, key=lambda name: -sound[name].elpd.sum())
-    best = sound[names[0]]
-    gaps = {name: total_and_se(_in_name_order(sound[name]) - _in_name_order(best)) for name in names[1:]}
+    by_row = {name: _in_name_order(pointwise(analysis)) for name, analysis in sound.items()}
+    names = sorted(sound, key=lambda name: -by_row[name].values.sum())
+    best, gaps = by_row[names[0]].total(), dict[str, tuple[float, float]]()
     rows: list[tuple[Prose, ...]] = []
     for name in names:
-        loo, (elpd, se) = sound[name], elpd_of(sound[name])
-        error = math.hypot(loo.elpd_error, best.elpd_error)
-        gap = (Estimate(gaps[name][0], error, drawn=True), se_cell(gaps[name][1])) if name in gaps else (0, None)
-        penalty = Estimate(float((loo.fitted - loo.elpd).sum()), loo.elpd_error, drawn=True)
-        rows.append((name, elpd, se_cell(se), penalty, *gap))
+        (elpd, se), gap = _elpd(sound[name]), tuple[Prose, ...]((0, None))
+        if name != names[0]:
+            gaps[name] = elpd.value - best.value, (by_row[name] - by_row[names[0]]).standard_error()
+            difference = Estimate(gaps[name][0], math.hypot(elpd.error, best.error), drawn=elpd.drawn or best.drawn)
+            gap = difference, se_cell(gaps[name][1])
+        rows.append((name, elpd, se_cell(se), p_loo(sound[name])[0], *gap))
     header = ("scenario", "elpd_loo", "SE", "p_loo", "difference", "SE of difference")
     table = Table(header, tuple(rows), "By leave-one-out cross-validation, best first.", terse=True)
     centre, se = np.transpose([(0, 0), *gaps.values()])
@@ -158,12 +162,16 @@ def _by_evidence(analyses: Sequence[Analysis]) -> list[Block]:
     if len(known) < 2:
         return notes
     best, total = next(iter(known.values())), float(logsumexp(np.array([e.value for e in known.values()])))
+    shares, errors = np.transpose([(math.exp(e.value - total), e.error) for e in known.values()])
     rows: list[tuple[Prose, ...]] = []
-    for name, evidence in known.items():
+    for own, (name, evidence) in zip(np.eye(len(known)), known.items(), strict=True):
         gap, error = best.value - evidence.value, math.hypot(best.error, evidence.error)
-        factor: Prose = Estimate(math.exp(gap), math.exp(gap) * error) if gap < 700 else f"10^{gap / math.log(10):.0f}"
-        share = math.exp(evidence.value - total)
-        rows.append((name, evidence, 1 if evidence is best else factor, Estimate(share, share * (1 - share) * error)))
+        factor: Prose = f"10^{gap / math.log(10):.0f}"
+        if gap < 700:
+            factor = Estimate(math.exp(gap), math.exp(gap) * error, drawn=best.drawn or evidence.drawn)
+        share, drawn = float(own @ shares), any(each.drawn for each in known.values())
+        probability = Estimate(share, share * math.hypot(*(own - shares) * errors), drawn=drawn)
+        rows.append((name, evidence, 1 if evidence is best else factor, probability))
     header = ("scenario", "log evidence", "Bayes factor against it", "posterior probability")
     caption = (
         "By evidence, best first. Each Bayes factor favours the first row, and the probabilities take these scenarios "

@@ -45,11 +45,11 @@ def _requirements(run: SamplerDiagnostics, draw_count: int) -> list[_Row]:
     def row(check: str, value: Prose, wanted: str, passed: bool) -> _Row:
         return check, value, wanted, "passed" if passed else Strong("failed")
 
-    r_hat, bulk, tail = np.array(list(run.mixing.values())).T
-    largest, smallest = budgets.LARGEST_R_HAT, budgets.SMALLEST_ESS
+    _, bulk, tail = np.array(list(run.mixing.values())).T
+    (r_hat, _, largest), smallest = run.worst_r_hat(), budgets.SMALLEST_ESS
     allowed = int(budgets.TOLERATED_DIVERGENCES * draw_count)
     rows = [
-        row("Largest R-hat", Fixed(r_hat.max(), 3), f"at most {largest}", r_hat.max() <= largest),
+        row("Worst R-hat", Fixed(r_hat, 3), f"at most {largest}", r_hat <= largest),
         row("Smallest bulk ESS", Fixed(bulk.min()), f"at least {smallest}", bulk.min() >= smallest),
         row("Smallest tail ESS", Fixed(tail.min()), f"at least {smallest}", tail.min() >= smallest),
         row("Divergences", run.divergences, f"at most {allowed}", run.divergences <= allowed),
@@ -77,7 +77,7 @@ def _worst_mixing(run: SamplerDiagnostics) -> Table:
 
     def rank(name: str) -> tuple[float, float]:
         r_hat, bulk, tail = run.mixing[name]
-        return -max(r_hat, budgets.LARGEST_R_HAT), min(bulk, tail)
+        return -r_hat * (r_hat > run.r_hat_limits[name]), min(bulk, tail)
 
     count = len(run.mixing)
     which = "Each sampled unknown" if count <= _MOST_ROWS else f"{_MOST_ROWS} of {count:,} sampled unknowns"

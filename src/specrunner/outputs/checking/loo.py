@@ -7,11 +7,9 @@ from typing import Any
 import numpy as np
 
 from specrunner.errors import NoAnswer, listed
-from specrunner.graph.arrays import grand_total
-from specrunner.graph.evaluation import evaluate
-from specrunner.graph.nodes import in_order
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.checking.pointwise import Pointwise, pointwise, total_and_se
+from specrunner.outputs.checking.criteria import criteria, elpd_of
+from specrunner.outputs.checking.pointwise import Pointwise, pointwise
 from specrunner.outputs.description.sections import by_scenario
 from specrunner.outputs.document.blocks import Block, Fixed, Heading, Note, Paragraph, Prose, ResultName, Table
 from specrunner.outputs.document.charts import Chart, Panel, Points, ReferenceLine
@@ -19,8 +17,6 @@ from specrunner.outputs.responses.observed import has_lag
 from specrunner.outputs.results import stored_answer
 from specrunner.posterior.estimate import Estimate
 from specrunner.spec.outputs import Output
-
-UNRELIABLE = Estimate(None, reason="Withheld, because leave-one-out could not be estimated reliably for every row.")
 
 _ALL_ROWS_UP_TO = 30
 _ROWS_LISTED = 10
@@ -39,9 +35,6 @@ _MEANINGS = {
     "p_variance": "half the posterior variance of −2 log likelihood, an alternative to p_dic",
 }
 
-type _Criteria = dict[str, tuple[Estimate, float]]
-"""By name, each criterion and its standard error."""
-
 
 def blocks(analyses: Sequence[Analysis], output: Output) -> list[Block]:
     return [Heading("Predictive accuracy"), *by_scenario(analyses, _scenario_blocks)]
@@ -49,10 +42,13 @@ def blocks(analyses: Sequence[Analysis], output: Output) -> list[Block]:
 
 def _scenario_blocks(analysis: Analysis) -> list[Block]:
     loo = pointwise(analysis)
-    rows = tuple((name, value, se_cell(se), _MEANINGS[name]) for name, (value, se) in _criteria(analysis).items())
-    caption = f"From {len(loo.influence):,} posterior draws. SE is the uncertainty from having only these rows."
-    criteria = Table(("", "estimate", "SE", "meaning"), rows, caption, terse=True)
-    return [criteria, *_by_line(loo), *_reliability(loo), _row_table(loo), *_pareto_chart(loo)]
+    rows = tuple((name, value, se_cell(se), _MEANINGS[name]) for name, (value, se) in criteria(analysis).items())
+    drawn = [name for name, (value, _) in criteria(analysis).items() if value.drawn]
+    which = "" if len(drawn) == len(rows) else f"{listed(drawn)}: "
+    source = f"{which}{'from' if which else 'From'} {len(loo.log_likelihood):,} posterior draws. " if drawn else ""
+    caption = f"{source}SE is the uncertainty from having only these rows."
+    table = Table(("", "estimate", "SE", "meaning"), rows, caption, terse=True)
+    return [table, *_by_line(loo), *_reliability(loo), _row_table(loo), *_pareto_chart(loo)]
 
 
 def stored(analysis: Analysis, output: Output) -> list[dict[str, Any]]:
@@ -60,16 +56,17 @@ def stored(analysis: Analysis, output: Output) -> list[dict[str, Any]]:
         loo = pointwise(analysis)
     except NoAnswer as reason:
         return [{"reason": str(reason)}]
-    criteria = {name: stored_answer(value) | {"se": se} for name, (value, se) in _criteria(analysis).items()}
+    figures = {name: stored_answer(value) | {"se": se} for name, (value, se) in criteria(analysis).items()}
     rows = {
         loo.name(row): {
-            "log_cpo": None if loo.unreliable[row] else loo.elpd[row],
-            "pareto_k": loo.pareto_k[row],
-            "refitted": loo.refitted[row],
+            "log_cpo": None if loo.left_out.unreliable[row] else loo.left_out.elpd.values[row],
+            "error": None if loo.left_out.unreliable[row] else loo.left_out.elpd.errors[row],
+            "pareto_k": loo.left_out.pareto_k[row],
+            "refitted": loo.left_out.refitted[row],
         }
         for row in np.sort(_notable(loo)[:_ROWS_STORED])
     }
-    return [criteria | {"reliable": not loo.unreliable.any(), "rows": rows}]
+    return [figures | {"reliable": not loo.left_out.unreliable.any(), "rows": rows}]
 
 
 def se_cell(se: float) -> Prose:
@@ -77,71 +74,12 @@ def se_cell(se: float) -> Prose:
     return Fixed(se, min(6, max(0, 1 - math.floor(math.log10(se or 1))))) if math.isfinite(se) else None
 
 
-def elpd_of(loo: Pointwise, rows: slice = slice(None)) -> tuple[Estimate, float]:
-    """The elpd_loo of the rows and its standard error; withheld if one of them is unreliable."""
-    if loo.unreliable[rows].any():
-        return UNRELIABLE, math.nan
-    return _total(loo.elpd[rows], loo.elpd_error)
-
-
-def _total(values: np.ndarray, error: float) -> tuple[Estimate, float]:
-    """The sum, with the Monte Carlo error `error`, and its standard error."""
-    total, se = total_and_se(values)
-    return Estimate(total, error, drawn=True), se
-
-
-def _criteria(analysis: Analysis) -> _Criteria:
-    return analysis.once("criteria", lambda: _cross_validation(pointwise(analysis)) | _deviance(analysis))
-
-
-def _cross_validation(loo: Pointwise) -> _Criteria:
-    # The log likelihood's own error stands in for that of the fitted density and of WAIC, which it seldom falls below.
-    error, waic = max(loo.elpd_error, loo.error_of_mean(loo.log_likelihood)), loo.fitted - loo.variance
-    criteria = {"elpd_loo": elpd_of(loo), "p_loo": _total(loo.fitted - loo.elpd, error)}
-    criteria["looic"] = _total(-2 * loo.elpd, 2 * loo.elpd_error)
-    if loo.unreliable.any():
-        criteria = dict.fromkeys(criteria, criteria["elpd_loo"])
-    criteria |= {"elpd_waic": _total(waic, error), "p_waic": _total(loo.variance, error)}
-    return criteria | {"waic": _total(-2 * waic, 2 * error)}
-
-
-def _deviance(analysis: Analysis) -> _Criteria:
-    loo = pointwise(analysis)
-    deviance = -2 * loo.log_likelihood
-    mean, error = float(deviance.mean()), loo.error_of_mean(deviance)
-    half_squares = (deviance - mean) ** 2 / 2
-    estimates = {"deviance": Estimate(mean, error, drawn=True)}
-    try:
-        penalty = mean - _deviance_at_means(analysis, loo)
-        estimates |= {
-            "p_dic": Estimate(penalty, error, drawn=True),
-            "dic": Estimate(mean + penalty, 2 * error, drawn=True),
-        }
-    except NoAnswer as reason:
-        estimates |= dict.fromkeys(("p_dic", "dic"), Estimate(None, reason=str(reason)))
-    estimates["p_variance"] = Estimate(float(half_squares.mean()), loo.error_of_mean(half_squares), drawn=True)
-    return {name: (estimate, math.nan) for name, estimate in estimates.items()}
-
-
-def _deviance_at_means(analysis: Analysis, loo: Pointwise) -> float:
-    total = grand_total(line.log_likelihood() for line in loo.lines)
-    means = {}
-    for variable in in_order(total.unknowns):
-        if variable.symbol.discrete:
-            raise NoAnswer(f"DIC needs the likelihood at posterior means, and {variable.symbol.name} is discrete.")
-        means[variable] = np.asarray(analysis.posterior.mean(variable).value)[None]
-    deviance = -2 * float(evaluate(total, means, 1)[0])
-    if not math.isfinite(deviance):
-        raise NoAnswer("DIC needs the likelihood at the posterior means, and one of them does not exist.")
-    return deviance
-
-
 def _by_line(loo: Pointwise) -> list[Block]:
     """A table of each likelihood line's elpd_loo, if there are several."""
     rows = []
-    for line, part in loo.slices():
-        elpd, se = elpd_of(loo, part)
-        rows.append((ResultName(line.name), part.stop - part.start, elpd, se_cell(se)))
+    for line, part in zip(loo.lines, loo.by_line, strict=True):
+        elpd, se = elpd_of(part)
+        rows.append((ResultName(line.name), len(part.pareto_k), elpd, se_cell(se)))
     table = Table(("", "rows", "elpd_loo", "SE"), tuple(rows), "Each likelihood line's share.", terse=True)
     return [table] if len(rows) > 1 else []
 
@@ -156,56 +94,66 @@ def _named(loo: Pointwise, marked: np.ndarray) -> str:
 def _reliability(loo: Pointwise) -> list[Block]:
     """Sentences on how far LOO and WAIC can be relied on, and on what was repaired."""
     shown: list[Block] = []
-    if loo.integrated:
-        names = listed(dict.fromkeys(loo.integrated))
+    if names := listed(dict.fromkeys(part.integrated for part in loo.by_line if part.integrated)):
         text = f"Each row has its own {names}, which LOO integrates out; WAIC and the deviance are given its value."
         shown.append(Paragraph(text))
-    if loo.refitted.any():
-        rows = _named(loo, loo.refitted)
+    if loo.exact:
+        shown.append(Paragraph("The model was integrated again without each row, so LOO needs no importance sampling."))
+    elif loo.left_out.refitted.any():
+        rows = _named(loo, loo.left_out.refitted)
         shown.append(Paragraph(f"Importance sampling fails for {rows}, so the model was fitted again without each."))
-    if loo.unreliable.any():
+    if loo.exact and loo.left_out.unreliable.any():
+        text = f"LOO is withheld, because there is no usable posterior without {_named(loo, loo.left_out.unreliable)}."
+        shown.append(Note(text, warning=True))
+    elif loo.left_out.unreliable.any():
         text = (
-            f"LOO is withheld. Leaving out {_named(loo, loo.unreliable)} changes the posterior too much for "
+            f"LOO is withheld. Leaving out {_named(loo, loo.left_out.unreliable)} changes the posterior too much for "
             "importance sampling, and the model could not be fitted again without each of them. This is usual where "
             "a row has several unknowns nearly to itself; otherwise look for outliers, or allow heavier tails. "
             "WAIC and DIC are no safer here."
         )
         shown.append(Note(text, warning=True))
-    elif not loo.refitted.any():
+    elif not loo.left_out.refitted.any():
         shown.append(Paragraph(f"No Pareto k is above {loo.k_limit:.2g}, so the LOO estimates are reliable."))
-    if not loo.unreliable.any() and (loo.variance > _WAIC_VARIANCE_LIMIT).any():
-        rows = _named(loo, loo.variance > _WAIC_VARIANCE_LIMIT)
+    if not loo.left_out.unreliable.any() and (loo.variance.values > _WAIC_VARIANCE_LIMIT).any():
+        rows = _named(loo, loo.variance.values > _WAIC_VARIANCE_LIMIT)
         shown.append(Note(f"Prefer LOO to WAIC: the log likelihood of {rows} has a variance above 0.4."))
     if any(map(has_lag, loo.lines)):
         shown.append(Note("A row that is left out still enters later rows through the lag, so this is not a forecast."))
     return shown
 
 
+def _repaired(loo: Pointwise) -> np.ndarray:
+    """Which rows were fitted again because importance sampling failed."""
+    return loo.left_out.refitted & (not loo.exact)
+
+
 def _notable(loo: Pointwise) -> np.ndarray:
     """The positions of all rows: the influential first, and then from the least expected."""
-    return np.lexsort((loo.elpd, ~(loo.unreliable | loo.refitted)))
+    return np.lexsort((loo.left_out.elpd.values, ~(loo.left_out.unreliable | _repaired(loo))))
 
 
 def _row_table(loo: Pointwise) -> Table:
     """The CPO and Pareto k of every row, or of the most notable."""
-    every = len(loo.elpd) <= _ALL_ROWS_UP_TO
-    rows: list[tuple[Prose, ...]] = []
-    for row in range(len(loo.elpd)) if every else _notable(loo)[:_ROWS_LISTED]:
-        log_cpo, k = float(loo.elpd[row]), float(loo.pareto_k[row])
-        cpo = Estimate(math.exp(log_cpo), math.exp(log_cpo) / 50), Fixed(log_cpo, 2)
-        remark = "unreliable" if loo.unreliable[row] else "influential; fitted again" if loo.refitted[row] else ""
-        cells = (None, None) if loo.unreliable[row] else cpo
-        rows.append((ResultName(loo.name(row)), *cells, None if math.isnan(k) else Fixed(k, 2), remark))
+    found, repaired, rows = loo.left_out, _repaired(loo), list[tuple[Prose, ...]]()
+    every, drawn = len(repaired) <= _ALL_ROWS_UP_TO, found.elpd.total().drawn
+    for row in range(len(repaired)) if every else _notable(loo)[:_ROWS_LISTED]:
+        log_cpo, error, k = float(found.elpd.values[row]), float(found.elpd.errors[row]), float(found.pareto_k[row])
+        cpo = math.exp(min(log_cpo, 700))
+        cells = Estimate(cpo, cpo * error, drawn=drawn), Estimate(log_cpo, error, drawn=drawn)
+        remark = "unreliable" if found.unreliable[row] else "influential; fitted again" if repaired[row] else ""
+        shape = None if loo.exact or math.isnan(k) else Fixed(k, 2)
+        rows.append((ResultName(loo.name(row)), *((None, None) if found.unreliable[row] else cells), shape, remark))
     caption = "CPO is the density of a row given all the others: a low one is a surprise."
     caption = caption if every else f"Any influential rows, then the least expected. {caption}"
-    columns = 5 if any(row[-1] for row in rows) else 4
+    columns = 5 if any(row[-1] for row in rows) else 3 if loo.exact else 4
     header = ("row", "CPO", "log CPO", "Pareto k", "")
     return Table(header[:columns], tuple(row[:columns] for row in rows), caption, terse=True)
 
 
 def _pareto_chart(loo: Pointwise) -> list[Block]:
-    k = loo.pareto_k
-    if np.isfinite(k).sum() < 2:
+    k = loo.left_out.pareto_k
+    if loo.exact or np.isfinite(k).sum() < 2:
         return []
     worst = [int(row) for row in np.argsort(-np.nan_to_num(k))[:5] if k[row] > loo.k_limit]
     points = Points(np.arange(len(k)), k, tuple((row, loo.name(row)) for row in worst))

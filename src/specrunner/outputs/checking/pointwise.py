@@ -1,92 +1,81 @@
-"""How well each row is predicted from the others: by importance sampling, and by fitting again where that fails."""
+"""How well each row is predicted from the others: exactly if that is cheap, or by importance sampling and repairs."""
 
 import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from specrunner import budgets
-from specrunner.backends.progress import silent
+from specrunner import budgets, budgets_chains
 from specrunner.errors import NoAnswer, SpecError
 from specrunner.graph import elementwise as op
-from specrunner.graph.arrays import element
-from specrunner.graph.axes import fresh_axis
-from specrunner.graph.evaluation import Evaluator, evaluate
-from specrunner.graph.nodes import ZERO, Node, array, in_order
+from specrunner.graph.evaluation import Bindings, Evaluator, evaluate
+from specrunner.graph.nodes import ZERO, Node, in_order, unknowns_of
 from specrunner.model.distributions import Mixture
 from specrunner.model.records import Observation
 from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.psis import smoothed_weights
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.checking.row_effects import (
-    integrated_log_likelihood,
-    log_likelihood_anywhere,
-    possible_rows,
-    row_effect_of,
-)
+from specrunner.outputs.checking.refits import can_refit_every_row, log_density_given_others
+from specrunner.outputs.checking.row_effects import integrated_log_likelihood, possible_rows, row_effect_of
+from specrunner.outputs.checking.row_sums import RowSum
 from specrunner.outputs.responses.observed import row_names
-from specrunner.posterior.from_draws.sample import Sample, elements_at
+from specrunner.posterior.from_draws.sample import elements_at
 from specrunner.posterior.interface import Posterior
 
 _BLOCK_VALUES = 500_000
 
 
 @dataclass(frozen=True)
-class Pointwise:
-    """Leave-one-out results, by row (those that count, line after line) and by draw."""
+class LeftOut:
+    """For each of some rows, its log density given the other rows, and how that was found."""
 
-    lines: tuple[Observation, ...]
-    elpd: np.ndarray  # by row: its log density given the other rows
-    fitted: np.ndarray  # by row: its log density given all the data
-    variance: np.ndarray  # by row: the posterior variance of its log likelihood
+    elpd: RowSum
     pareto_k: np.ndarray
     unreliable: np.ndarray
     refitted: np.ndarray
+    integrated: str = ""  # the unknown, one for each row, that was integrated out
+
+    @classmethod
+    def joined(cls, parts: "list[LeftOut]") -> "LeftOut":
+        flags = zip(*((part.pareto_k, part.unreliable, part.refitted) for part in parts), strict=True)
+        k, unreliable, refitted = map(np.concatenate, flags)
+        return cls(RowSum.joined([part.elpd for part in parts]), k, unreliable, refitted)
+
+
+@dataclass(frozen=True)
+class Pointwise:
+    """Results for the rows that count, line after line. If `exact`, the model was integrated again without each."""
+
+    lines: tuple[Observation, ...]
+    by_line: tuple[LeftOut, ...]
+    fitted: RowSum  # each row's log density given all the data
+    variance: RowSum  # the posterior variance of each row's log likelihood
     log_likelihood: np.ndarray  # by draw
-    influence: np.ndarray  # by draw: its share in the error of the total elpd
-    chains: int | None
-    further_error: float = 0.0  # of the total elpd, from refits and integrals
-    integrated: tuple[str, ...] = ()  # the unknowns, one for each row, that were integrated out
+    draws: Bindings | None  # of the likelihood's unknowns, if they could be held
+    exact: bool
+
+    @cached_property
+    def left_out(self) -> LeftOut:
+        return LeftOut.joined(list(self.by_line))
 
     @property
     def k_limit(self) -> float:
-        return _k_limit(len(self.influence))
-
-    @property
-    def elpd_error(self) -> float:
-        return math.hypot(self.error_of_mean(self.influence), self.further_error)
-
-    def error_of_mean(self, series: np.ndarray) -> float:
-        return _error_of_mean(series, self.chains)
-
-    def slices(self) -> list[tuple[Observation, slice]]:
-        """Each line, with the positions of its rows."""
-        edges = np.cumsum([0, *(line.counted(ZERO).size for line in self.lines)]).tolist()
-        return [(line, slice(start, stop)) for line, start, stop in zip(self.lines, edges, edges[1:], strict=False)]
-
-    def place(self, row: int) -> tuple[Observation, int]:
-        """The line that a row belongs to, and the row's position within it."""
-        return next((line, row - part.start) for line, part in self.slices() if row < part.stop)
+        return _k_limit(len(self.log_likelihood))
 
     def name(self, row: int) -> str:
-        line, own = self.place(row)
-        return row_names(line, np.array([own]))[0]
+        for line, part in zip(self.lines, self.by_line, strict=True):
+            if row < len(part.pareto_k):
+                return row_names(line, np.array([row]))[0]
+            row -= len(part.pareto_k)
+        raise IndexError(row)
 
 
 def _k_limit(draws: int) -> float:
     """The largest Pareto k at which importance sampling with this many draws is reliable."""
     return min(budgets.LOO_PARETO_K, 1 - 1 / math.log10(draws))
-
-
-def _error_of_mean(series: np.ndarray, chains: int | None) -> float:
-    return float(Sample(series[None], np.ones(len(series), dtype=bool), chains).error_of_mean(series[None])[0])
-
-
-def total_and_se(values: np.ndarray) -> tuple[float, float]:
-    """The sum, and its standard error from which rows happened to be observed; that is NaN for a single row."""
-    return float(values.sum()), math.sqrt(len(values) * values.var(ddof=1)) if len(values) > 1 else math.nan
 
 
 def lines_with_data(analysis: Analysis) -> tuple[Observation, ...]:
@@ -96,89 +85,87 @@ def lines_with_data(analysis: Analysis) -> tuple[Observation, ...]:
 def pointwise(analysis: Analysis) -> Pointwise:
     """The leave-one-out results. Raises `NoAnswer` without data, or if the likelihood is not finite at the draws."""
 
-    def compute() -> Pointwise:
-        loo = _with_row_effects_integrated(analysis, _by_importance(analysis))
-        return _with_refits(analysis, loo)
-
-    return analysis.once("pointwise", compute)
-
-
-def _draws_in_blocks(posterior: Posterior, node: Node, count: int) -> Iterator[np.ndarray]:
-    """Consecutive elements at all draws, in arrays of shape (elements, draws)."""
-    variables, step = in_order(node.unknowns), max(1, _BLOCK_VALUES // count)
-    held = None
-    if variables and sum(variable.size for variable in variables) * count <= budgets.LOO_VALUES_HELD:
-        held = dict(zip(variables, posterior.draws(variables, count), strict=True))
-    elif variables:
-        step = budgets.LOO_VALUES_HELD // 4 // count
-    for start in range(0, node.size, step):
-        part = elements_at(node, np.arange(start, min(start + step, node.size)), node) if node.axes else node
-        draws = evaluate(part, held, len(held[variables[0]])) if held else posterior.draws([part], count)[0]
-        yield np.ascontiguousarray(draws.reshape(len(draws), -1).T)
+    return analysis.once("pointwise", lambda: _pointwise(analysis))
 
 
 @np.errstate(all="ignore")
-def _by_importance(analysis: Analysis) -> Pointwise:
-    """The results of Pareto-smoothed importance sampling alone."""
+def _pointwise(analysis: Analysis) -> Pointwise:
     lines = lines_with_data(analysis)
     if not lines:
         raise NoAnswer("There are no data to leave out.")
     posterior, rows = analysis.posterior, sum(line.counted(ZERO).size for line in lines)
     affordable = max(budgets.LOO_FEWEST_DRAWS, budgets.LOO_EVALUATIONS // rows)
     count = min(posterior.draw_count, budgets.LOO_MOST_DRAWS, affordable)
-    parts, totals, influences = [], np.zeros(1), np.zeros(1)
+    variables, held = in_order(unknowns_of(line.log_likelihood() for line in lines)), None
+    if variables and sum(variable.size for variable in variables) * count <= budgets.LOO_VALUES_HELD:
+        held = dict(zip(variables, posterior.draws(variables, count), strict=True))
+    exact = can_refit_every_row(posterior, rows)
+    by_line, fitted, variance, totals = [], [], [], np.zeros(1)
     for line in lines:
-        bounding, done = _bounding_rows(analysis, line), 0
-        for log_p in _draws_in_blocks(posterior, line.log_likelihood(), count):
+        bounding, parts = _bounding_rows(analysis, line), []
+        for log_p in _draws_in_blocks(posterior, line.log_likelihood(), count, held):
             if not np.isfinite(log_p).all() or log_p.shape[1] < budgets.LOO_USABLE_DRAWS:
                 raise NoAnswer(f"The likelihood of {line.name} is not finite at every draw, or the draws are too few.")
-            elpd, k, failed, influence = _left_out(log_p, bounding[done : done + len(log_p)])
-            done += len(log_p)
-            totals, influences = totals + log_p.sum(axis=0), influences + influence
-            fitted = logsumexp(log_p, axis=1) - math.log(log_p.shape[1])
-            parts.append((elpd, fitted, log_p.var(axis=1, ddof=1), k, failed))
-    elpd, fitted, variance, k, failed = map(np.concatenate, zip(*parts, strict=True))
-    none = np.zeros_like(failed)
-    return Pointwise(lines, elpd, fitted, variance, k, failed, none, totals, influences, posterior.chains)
+            parts.append(_by_importance(log_p, bounding[: len(log_p)], posterior.chains))
+            bounding, totals = bounding[len(log_p) :], totals + log_p.sum(axis=0)
+            log_mean, squares = logsumexp(log_p, axis=1) - math.log(log_p.shape[1]), _squared_deviations(log_p)
+            fitted.append(RowSum.from_draws(log_mean, np.exp(log_p - log_mean[:, None]), posterior.chains))
+            variance.append(RowSum.from_draws(squares.mean(axis=1), squares, posterior.chains))
+        own = LeftOut.joined(parts)
+        by_line.append(own if exact else _with_row_effect_integrated(analysis, line, own, count))
+    if exact or sum(own.unreliable.sum() for own in by_line) <= posterior.affordable_refits:
+        by_line = [_with_refits(analysis, line, own, exact) for line, own in zip(lines, by_line, strict=True)]
+    return Pointwise(lines, tuple(by_line), RowSum.joined(fitted), RowSum.joined(variance), totals, held, exact)
 
 
-@np.errstate(all="ignore")
-def _left_out(log_p: np.ndarray, hopeless: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """For each row its elpd, its Pareto k and whether it failed, as the `hopeless` do; and each draw's influence."""
-    weights, k = smoothed_weights(-log_p)
+def _squared_deviations(log_p: np.ndarray) -> np.ndarray:
+    """Squares whose mean in each row is that row's unbiased variance."""
+    return np.square(log_p - log_p.mean(axis=1, keepdims=True)) / (1 - 1 / log_p.shape[1])
+
+
+def _draws_in_blocks(posterior: Posterior, node: Node, count: int, held: Bindings | None) -> Iterator[np.ndarray]:
+    """Consecutive elements at all draws, in arrays of shape (elements, draws)."""
+    step = max(1, (_BLOCK_VALUES if held else budgets.LOO_VALUES_HELD // 4) // count)
+    for start in range(0, node.size, step):
+        part = elements_at(node, np.arange(start, min(start + step, node.size)), node) if node.axes else node
+        draws = evaluate(part, held, len(next(iter(held.values())))) if held else posterior.draws([part], count)[0]
+        yield np.ascontiguousarray(draws.reshape(len(draws), -1).T)
+
+
+def _by_importance(log_p: np.ndarray, hopeless: np.ndarray, chains: int | None) -> LeftOut:
+    """Pareto-smoothed importance sampling of log likelihoods by row and draw. The `hopeless` rows always fail."""
+    (weights, k), count = smoothed_weights(-log_p), log_p.shape[1]
     top = log_p.max(axis=1)
     p = np.exp(log_p - top[:, None])
     left_out = np.einsum("ij,ij->i", weights, p)
     # With no tail to fit, the weights are sound if enough draws share them.
     shared = np.einsum("ij,ij->i", weights, weights) < 1 / budgets.LOO_EFFECTIVE_DRAWS
-    failed = ~np.where(np.isnan(k), shared, k <= _k_limit(log_p.shape[1])) | hopeless | ~(left_out > 0)
-    influence = (weights * (p / left_out[:, None] - 1))[~failed].sum(axis=0) * log_p.shape[1]
-    return top + np.log(left_out), k, failed, influence
+    failed = ~np.where(np.isnan(k), shared, k <= _k_limit(count)) | hopeless | ~(left_out > 0)
+    influences = np.where(failed[:, None], 0, count * weights * (p / left_out[:, None] - 1))
+    elpd = RowSum.from_draws(top + np.log(left_out), influences, chains)
+    # The tail beyond the largest weight is missed in every row alike, so these errors add up.
+    bias = np.where(~failed & (k > budgets_chains.LOO_BIASED_K), (weights.max(axis=1) - 1 / count) * k / (1 - k), 0)
+    elpd = replace(elpd, errors=np.hypot(elpd.errors, bias), further_error=float(bias.sum()))
+    return LeftOut(elpd, k, failed, np.zeros_like(failed))
 
 
-def _with_row_effects_integrated(analysis: Analysis, loo: Pointwise) -> Pointwise:
-    """The results, redone for each line whose rows have an unknown of their own, with that integrated out."""
+def _with_row_effect_integrated(analysis: Analysis, line: Observation, plain: LeftOut, count: int) -> LeftOut:
+    """The line's results, with the unknown that each row has to itself integrated out, if it causes trouble."""
     posterior = analysis.posterior
-    few_refits = 0 if posterior.chains else posterior.affordable_refits
-    for line, part in loo.slices():
-        own = row_effect_of(analysis.model, line) if part.stop - part.start > 1 else None
-        # A class that is the same in every draw leaves no trace in k.
-        if own is None or not (own.variable.symbol.discrete or loo.unreliable[part].sum() > few_refits):
-            continue
-        elpd, k, unreliable = loo.elpd.copy(), loo.pareto_k.copy(), loo.unreliable.copy()
-        affordable = max(budgets.LOO_FEWEST_DRAWS, budgets.ROW_EFFECT_INTEGRALS // own.variable.size)
-        count = min(len(loo.influence), affordable)
-        if own.variable.size * count > budgets.LOO_EVALUATIONS:
-            unreliable[part] = True
-            loo = replace(loo, unreliable=unreliable)
-            continue
-        analysis.progress(f"Integrating out {own.variable.symbol.name}", 0, 0)
-        log_p = integrated_log_likelihood(posterior, own, count)
-        elpd[part], k[part], unreliable[part], influence = _left_out(log_p, ~np.isfinite(log_p).all(axis=1))
-        error = math.hypot(loo.further_error, _error_of_mean(influence, posterior.chains))
-        names = (*loo.integrated, own.variable.symbol.name)
-        loo = replace(loo, elpd=elpd, pareto_k=k, unreliable=unreliable, further_error=error, integrated=names)
-    return loo
+    own = row_effect_of(analysis.model, line) if len(plain.pareto_k) > 1 else None
+    if own is None:
+        return plain
+    # A class that is the same in every draw leaves no trace in k.
+    needed = own.variable.symbol.discrete or plain.unreliable.any()
+    count = min(count, max(budgets.LOO_FEWEST_DRAWS, budgets.ROW_EFFECT_INTEGRALS // own.variable.size))
+    if own.variable.size * count > budgets.LOO_EVALUATIONS:
+        return replace(plain, unreliable=plain.unreliable | needed)
+    if not (needed or (plain.pareto_k > budgets_chains.LOO_ROW_EFFECT_K).any()):
+        return plain
+    analysis.progress(f"Integrating out {own.variable.symbol.name}", 0, 0)
+    log_p = integrated_log_likelihood(posterior, own, count)
+    redone = _by_importance(log_p, ~np.isfinite(log_p).all(axis=1), posterior.chains)
+    return replace(redone, integrated=own.variable.symbol.name) if needed or not redone.unreliable.any() else plain
 
 
 def _bounding_rows(analysis: Analysis, line: Observation) -> np.ndarray:
@@ -209,43 +196,25 @@ def _bounding_rows(analysis: Analysis, line: Observation) -> np.ndarray:
     return bounding
 
 
-def _with_refits(analysis: Analysis, loo: Pointwise) -> Pointwise:
-    """The results, with the model fitted again without each unreliable row, if those are few."""
-    rows = np.flatnonzero(loo.unreliable).tolist()
-    if not 0 < len(rows) <= analysis.posterior.affordable_refits:
-        return loo
-    elpd, refitted, errors = loo.elpd.copy(), loo.refitted.copy(), [loo.further_error]
-    for done, row in enumerate(rows):
-        analysis.progress("Fitting without one row", done, len(rows))
+def _with_refits(analysis: Analysis, line: Observation, found: LeftOut, every: bool) -> LeftOut:
+    """The line's results, with the model fitted again without each unreliable row, or without `every` row."""
+    wanted, refitted = found.unreliable | every, np.zeros_like(found.unreliable)
+    values, errors, drawn = found.elpd.values.copy(), found.elpd.errors.copy(), not every
+    for done, row in enumerate(np.flatnonzero(wanted).tolist()):
+        analysis.progress("Fitting without one row", done, int(wanted.sum()))
         try:
-            elpd[row], error = _refit(analysis, *loo.place(row))
+            estimate = log_density_given_others(analysis, line, row)
         except (SpecError, NoAnswer):
+            if every:
+                continue
             break
-        refitted[row] = True
-        errors.append(error)
-    unreliable = loo.unreliable & ~refitted
-    return replace(loo, elpd=elpd, unreliable=unreliable, refitted=refitted, further_error=math.hypot(*errors))
-
-
-def _refit(analysis: Analysis, line: Observation, row: int) -> tuple[float, float]:
-    """The log density of one row under the model fitted to the others, and its error."""
-    others, rows = np.delete(line.kept_positions(), row), line.counted(ZERO)
-    along = (fresh_axis(len(others), "observed"),)
-    places = np.unravel_index(others, tuple(map(len, line.rows))) if len(others) else ()
-    fewer = replace(line, kept={axis: array(at, along) for axis, at in zip(line.rows, places, strict=False)})
-    lines = tuple(fewer if each is line else each for each in analysis.model.observations if each is not line or places)
-    posterior = replace(analysis, model=replace(analysis.model, observations=lines), progress=silent).posterior
-    if not posterior.trusted:
-        raise NoAnswer("The sampler did not converge without this row.")
-    with suppress(NoAnswer):
-        whole, rest = analysis.posterior.log_evidence(), posterior.log_evidence()
-        log_ratio = float(whole.value - rest.value)
-        if np.isfinite(log_ratio):
-            return log_ratio, float(whole.error + rest.error)
-    log_p = log_likelihood_anywhere(line)
-    (draws,) = posterior.draws([element(log_p, [*map(int, np.unravel_index(row, rows.shape))], rows.axes)])
-    value = float(logsumexp(draws)) - math.log(len(draws))
-    error = _error_of_mean(np.exp(draws - value), posterior.chains) if math.isfinite(value) else math.inf
-    if not error < budgets.LOO_REFIT_ERROR:
-        raise NoAnswer("Too few draws give this row any density.")
-    return value, error
+        values[row], errors[row], refitted[row] = estimate.value, estimate.error, True
+        drawn |= estimate.drawn
+    elpd = (
+        RowSum(values, errors, np.zeros(1) if drawn else 0.0)
+        if every
+        else replace(found.elpd, values=values, errors=errors)
+    )
+    # Refits share a seed or a rule, so their errors may all lean one way.
+    elpd = replace(elpd, further_error=elpd.further_error + float(errors[refitted].sum()))
+    return replace(found, elpd=elpd, unreliable=wanted & ~refitted, refitted=refitted)

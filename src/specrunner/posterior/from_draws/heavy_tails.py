@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_chains
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.nodes import Node, walk
 from specrunner.model.distributions import is_family
@@ -14,12 +14,37 @@ from specrunner.posterior.from_draws.sample import Sample
 
 def too_heavy(f: Node, sample: Sample, order: int) -> np.ndarray:
     """For each element in the sample of f, whether its largest draws show too heavy a tail for this moment."""
-    if all(map(math.isfinite, value_bounds(f))):
+    if is_bounded(f):
         return np.zeros(len(sample.values), dtype=bool)
     limit = budgets.PARETO_K_FOR_MEAN if order == 1 else 0.5 + 0.8 * sample.count**-0.25
     if any(map(_is_exponential, walk([f]))):
         limit *= 1.4  # a lognormal tail looks like a power over any range that draws can reach
     return _tail_shapes(sample.ordered, order) > limit
+
+
+@np.errstate(all="ignore")
+def unseen_part(series: np.ndarray, *, bounded: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """For each row's mean, how far values too rare to have been drawn could move it; and whether that is too far.
+
+    The draws' own spread says nothing of these, and a run that lacks them has both a wrong mean and a small error.
+    """
+    count, sizes = series.shape[1], np.abs(series - series.mean(axis=1, keepdims=True))
+    largest, total = sizes.max(axis=1), sizes.sum(axis=1)
+    draws, length = np.full(len(series), float(budgets_chains.UNSEEN_DRAWS)), _tail_length(count)
+    for row in () if bounded else np.flatnonzero(largest > budgets_chains.DOMINANT_DRAW_SHARE * total):
+        tail = np.sort(sizes[row])[-length - 1 :]
+        # Beyond its largest draw, a Pareto tail holds 1 / (1 - k) times as much as that draw does.
+        shape = min(_pareto_shape(tail[1:] - tail[0]), budgets_chains.STEEPEST_EXTRAPOLATED_K)
+        draws[row] = max(draws[row], 1 / (1 - shape))
+    return draws * largest / count, (draws * largest > budgets_chains.LARGEST_UNSEEN_SHARE * total) & (not bounded)
+
+
+def _tail_length(count: int) -> int:
+    return int(min(count / 5, 3 * math.sqrt(count)))
+
+
+def is_bounded(f: Node) -> bool:
+    return all(map(math.isfinite, value_bounds(f)))
 
 
 def _is_exponential(node: Node) -> bool:
@@ -32,7 +57,7 @@ def _tail_shapes(ordered: np.ndarray, order: int) -> np.ndarray:
     with np.errstate(all="ignore"):
         sizes = np.abs(ordered - ordered[:, count // 2, None]) ** order
         dominated = sizes.max(axis=1) > 0.02 * sizes.sum(axis=1)
-    length = int(min(count / 5, 3 * math.sqrt(count)))
+    length = _tail_length(count)
     shapes = np.zeros(len(ordered))
     for row in np.flatnonzero(dominated & np.isfinite(ordered[:, [0, -1]]).all(axis=1)):
         shapes[row] = max(_pareto_shape(x[-length:] - x[-length - 1]) for x in (ordered[row], -ordered[row, ::-1]))

@@ -5,13 +5,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_chains
 from specrunner.graph import elementwise as op
 from specrunner.graph.axes import union
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import ONE, ZERO, Node
 from specrunner.posterior.from_draws.convergence import rank_diagnostics
-from specrunner.posterior.from_draws.heavy_tails import too_heavy
+from specrunner.posterior.from_draws.heavy_tails import is_bounded, too_heavy, unseen_part
 from specrunner.posterior.from_draws.sample import (
     Sample,
     blocks_of,
@@ -29,7 +29,7 @@ _INFINITE = "The expression is infinite in some draws, so it has no moments. Ask
 NO_MOMENT = (
     "This moment does not exist: its integral diverges or is undefined. The median and other quantiles do exist."
 )
-_TOO_HEAVY = "The tails are so heavy that this moment may not exist, and draws cannot give it. Ask for the median."
+TOO_HEAVY = "This moment rests on values too rare for draws to give it, and may not exist. Ask for the median."
 
 
 @dataclass(frozen=True)
@@ -61,16 +61,30 @@ def covariance(posterior: Posterior, f: Node, g: Node, given: Node, lacking: np.
     return _moment(posterior, [op.arranged(f, axes), op.arranged(g, axes)], given, lacking.ravel())
 
 
+@np.errstate(all="ignore")
+def correlation(posterior: Posterior, f: Node, g: Node, given: Node, missed: list[np.ndarray]) -> Measured:
+    """The correlation of f and g, which have the same axes, in joint draws: there the moments' errors largely cancel.
+
+    `missed` is how far states that were not drawn could move their covariance and their two variances.
+    """
+    samples = sample_of(posterior, [f, g], given)
+    sds = [sample.values.std(axis=1) for sample in samples]
+    x, y = ((s.values - s.values.mean(axis=1, keepdims=True)) / sd[:, None] for s, sd in zip(samples, sds, strict=True))
+    value = (x * y).mean(axis=1).clip(-1, 1)
+    influence = x * y - value[:, None] * (x**2 + y**2) / 2
+    shares = np.reshape(missed, (3, -1)) / [sds[0] * sds[1], sds[0] ** 2, sds[1] ** 2]
+    error = np.hypot(samples[0].error_of_mean(influence), unseen_part(influence)[0] + shares.sum(axis=0))
+    # One draw that carries both variances makes the correlation nearly 1, and has no influence on that.
+    largest = np.maximum(x**2, y**2).max(axis=1) / samples[0].count
+    dominated = largest + shares.max(axis=0) > budgets_chains.DOMINANT_CORRELATION_SHARE
+    value, error = (np.where(dominated, np.nan, part).reshape(f.shape) for part in (value, error))
+    return Measured(value, error, drawn=True, reason=TOO_HEAVY if dominated.any() else None)
+
+
 def correlation_error(posterior: Posterior, f: Node, g: Node, given: Node = ONE) -> np.ndarray:
-    """The Monte Carlo error of a correlation, in which those of the covariance and the variances largely cancel."""
     axes = union([f.axes, g.axes])
-    samples = sample_of(posterior, [op.arranged(f, axes), op.arranged(g, axes)], given)
-    with np.errstate(all="ignore"):
-        x, y = (
-            (s.values - s.values.mean(axis=1, keepdims=True)) / s.values.std(axis=1, keepdims=True) for s in samples
-        )
-        influence = x * y - (x * y).mean(axis=1, keepdims=True) * (x**2 + y**2) / 2
-        return samples[0].error_of_mean(influence).reshape(tuple(map(len, axes)))
+    f, g = op.arranged(f, axes), op.arranged(g, axes)
+    return correlation(posterior, f, g, given, [np.zeros(f.shape)] * 3).error
 
 
 _convergences: WeakKeyDictionary[Posterior, dict[Node, Convergence]] = WeakKeyDictionary()
@@ -103,37 +117,45 @@ def _moment(posterior: Posterior, factors: list[Node], given: Node, lacking: np.
     places = np.linspace(0, f.size - 1, max(2, budgets.HELD_DRAW_VALUES // 8 // posterior.draw_count)).astype(int)
     samples = sample_of(posterior, [elements_at(x, places, f) for x in distinct] if streamed else distinct, given)
     with np.errstate(all="ignore"):
-        value, error, count = _streamed(posterior, factors, given) if streamed else _at_once(samples, len(factors))
+        origins, series = _series(samples, len(factors))
+        unseen, too_rare = unseen_part(series, bounded=all(map(is_bounded, distinct)))
+        value, error, count = origins + series.mean(axis=1), samples[0].error_of_mean(series), samples[0].count
+        if streamed:
+            widening = np.nan_to_num(np.hypot(1, unseen / error), nan=1).mean()
+            value, error, count = _streamed(posterior, factors, given)
+            error = error * widening
+        elif not op.is_truth(f):
+            error = np.hypot(error, unseen)
     # A value that was never drawn may still have a chance of a few in the number of draws.
     if op.is_truth(f):
         error = np.maximum(error, 2 / count)
     elif all(variable.symbol.discrete for variable in f.unknowns):
         error = np.where(error == 0, 2 / count, error)
     heavy = np.any([too_heavy(x, sample, len(factors)) for x, sample in zip(distinct, samples, strict=True)], axis=0)
+    heavy |= too_rare
     faults = {
         _INFINITE if any(np.isinf(sample.values).any() for sample in samples) else UNDEFINED: ~np.isfinite(value),
         NO_MOMENT: lacking,
-        _TOO_HEAVY: np.array([heavy.any()]) if streamed else heavy,
+        TOO_HEAVY: np.array([heavy.any()]) if streamed else heavy,
     }
     absent = np.any(np.broadcast_arrays(*faults.values()), axis=0)
     value, error = (np.where(absent, np.nan, x).reshape(f.shape) for x in (value, error))
     return Measured(value, error, drawn=True, reason=next((why for why, at in faults.items() if at.any()), None))
 
 
-def _at_once(samples: list[Sample], order: int) -> tuple[np.ndarray, np.ndarray, int]:
-    """The moment of each element, its standard error, and the number of draws."""
+def _series(samples: list[Sample], order: int) -> tuple[np.ndarray | float, np.ndarray]:
+    """For each element, an origin and a series of draws whose mean, from that origin, is the moment."""
     first = samples[0]
     # Measured from the first draw, a constant stays exactly constant.
     shifted = [sample.values - sample.values[:, :1] for sample in samples]
     if order == 1:
-        return first.values[:, 0] + shifted[0].mean(axis=1), first.error_of_mean(shifted[0]), first.count
+        return first.values[:, 0], shifted[0]
     centred = [x - x.mean(axis=1, keepdims=True) for x in shifted]
-    products = centred[0] * centred[-1] * (first.count / max(first.count - 1, 1))
-    return products.mean(axis=1), first.error_of_mean(products), first.count
+    return 0.0, centred[0] * centred[-1] * (first.count / max(first.count - 1, 1))
 
 
 def _streamed(posterior: Posterior, factors: list[Node], given: Node) -> tuple[np.ndarray, np.ndarray, int]:
-    """The same in one pass over the draws, with the error by the method of batch means."""
+    """Each element's moment, its error by batch means, and the number of draws, in one pass over them."""
     total, start, batch_count = posterior.draw_count, 0, budgets.MEAN_BATCHES
     counts, sums = np.zeros(batch_count), np.zeros((2 * len(factors) - 1, batch_count, factors[0].size))
     origins: list[np.ndarray] = []

@@ -8,8 +8,9 @@ import numpy as np
 
 from specrunner import budgets
 from specrunner.backends.mcmc.posterior import SampledPosterior
+from specrunner.backends.mcmc.samplers.nuts import SamplerSettings
 from specrunner.backends.mcmc.target.marginalisation import CountWindow
-from specrunner.budgets import LARGEST_R_HAT, SMALLEST_ESS, TOLERATED_DIVERGENCES
+from specrunner.budgets import SMALLEST_ESS, TOLERATED_DIVERGENCES
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import substitute, total
 from specrunner.model.distributions import Finite
@@ -19,12 +20,12 @@ from specrunner.spec.records import Inference
 
 @dataclass(frozen=True)
 class Verdict:
-    """`r_hat` is the largest and `ess` the smallest, bulk or tail, each with the name of the unknown that has it.
+    """`r_hat` is the worst, with whose it is and its limit. `ess` is the smallest, bulk or tail, with whose it is.
 
     `missed` of the `modes` were never visited. `overcentred` names an unknown that was centred more than is safe.
     """
 
-    r_hat: tuple[float, str]
+    r_hat: tuple[float, str, float]
     ess: tuple[float, str]
     divergences: int
     draws: int
@@ -34,7 +35,7 @@ class Verdict:
 
     @property
     def mixed(self) -> bool:
-        return self.r_hat[0] <= LARGEST_R_HAT and self.ess[0] >= SMALLEST_ESS and not self.missed
+        return self.r_hat[0] <= self.r_hat[2] and self.ess[0] >= SMALLEST_ESS and not self.missed
 
     @property
     def trusted(self) -> bool:
@@ -50,11 +51,11 @@ class Verdict:
         return self.modes > 1 and bool(self.missed or self.r_hat[0] > budgets.STUCK_R_HAT)
 
     def faults(self) -> list[str]:
-        (r_hat, unmixed), (ess, slowest) = self.r_hat, self.ess
+        (r_hat, unmixed, limit), (ess, slowest) = self.r_hat, self.ess
         faults = []
         if self.missed:
             faults.append(f"{self.missed} of {self.modes} modes never visited")
-        if LARGEST_R_HAT < r_hat < math.inf:
+        if limit < r_hat < math.inf:
             faults.append(f"an R-hat of {math.ceil(min(r_hat, 1e3) * 1000) / 1000:g} for {unmixed}")
         if ess < SMALLEST_ESS:
             faults.append(f"an effective sample size of {int(ess)} for {slowest}")
@@ -68,12 +69,12 @@ class Verdict:
 def verdict_on(posterior: SampledPosterior, earlier: Sequence[SampledPosterior] = ()) -> Verdict:
     """The verdict on a run. It has missed a mode if one of the `earlier` runs settled where it has no draws."""
     run, diagnostics = posterior.run, posterior.diagnostics
-    r_hats = [(1.0, ""), *((mixing.r_hat, name) for name, mixing in diagnostics.mixing.items())]
+    worst = diagnostics.worst_r_hat()
     sizes = [(math.inf, ""), *((min(m.ess_bulk, m.ess_tail), name) for name, m in diagnostics.mixing.items())]
     if diagnostics.sampler != "direct":
         bulk, _, r_hat = (float(x[0]) for x in rank_diagnostics(run["lp"][None]))
-        if r_hat > budgets.LOG_DENSITY_R_HAT:
-            r_hats.append((r_hat, "the log density"))
+        if r_hat > max(budgets.LOG_DENSITY_R_HAT, worst[0]):
+            worst = (r_hat, "the log density", budgets.LOG_DENSITY_R_HAT)
         # Chains that never moved, or are too short to judge, have no R-hat at all.
         moved = (np.ptp(run["position"], axis=1) > 0).any(axis=1).all() and run["lp"].shape[1] >= 8
         if not moved or bulk < budgets.SETTLED_ESS:
@@ -81,7 +82,7 @@ def verdict_on(posterior: SampledPosterior, earlier: Sequence[SampledPosterior] 
     modes, missed = diagnostics.modes_found, diagnostics.modes_missed
     if not missed and any(_has_chain_apart(other, posterior) for other in earlier):
         modes, missed = max(modes, 1) + 1, 1
-    return Verdict(max(r_hats), min(sizes), diagnostics.divergences, posterior.draw_count, modes, missed)
+    return Verdict(worst, min(sizes), diagnostics.divergences, posterior.draw_count, modes, missed)
 
 
 def _has_chain_apart(other: SampledPosterior, posterior: SampledPosterior) -> bool:
@@ -110,7 +111,7 @@ def overflowing_windows(posterior: SampledPosterior) -> list[CountWindow]:
     return windows
 
 
-def advice_on(verdict: Verdict, inference: Inference) -> tuple[str, ...]:
+def advice_on(verdict: Verdict, settings: SamplerSettings, inference: Inference) -> tuple[str, ...]:
     """What the user can do about draws that are not trusted, in paragraphs."""
     advice = []
     if verdict.split:
@@ -130,12 +131,13 @@ def advice_on(verdict: Verdict, inference: Inference) -> tuple[str, ...]:
             more = "Raise draws under inference, or leave it out"
         advice.append(
             f"There are too few effective draws: each unknown needs {SMALLEST_ESS}, and an R-hat of at most "
-            f"{LARGEST_R_HAT}. {more}. Standardizing the predictors and tightening very wide priors also help."
+            f"{verdict.r_hat[2]}. {more}. Standardizing the predictors and tightening very wide priors also help."
         )
     if verdict.divergences > TOLERATED_DIVERGENCES * verdict.draws or verdict.overcentred:
+        higher = budgets.HIGHEST_TARGET_ACCEPT if settings.target_accept < budgets.HIGHEST_TARGET_ACCEPT else 0.999
         advice.append(
             "The sampler could not follow part of the posterior, so the draws may miss it. "
-            + ("Raise target_accept under inference, or leave it out. " if inference.target_accept else "")
+            + (f"Set target_accept: {higher} under inference. " if settings.target_accept < higher else "")
             + "A very wide prior on a scale is the usual cause: try HalfNormal on the sd, in the units of the data."
         )
     if inference.warmup is not None and inference.warmup < 200:

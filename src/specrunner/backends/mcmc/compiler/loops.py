@@ -5,17 +5,15 @@ Only shapes, slots and our own constants reach the text: nothing of a spec does.
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from itertools import accumulate, count, repeat
+from collections.abc import Sequence
+from itertools import accumulate, repeat
 
-from specrunner.backends.mcmc.compiler.instructions import CALLS, DECLARATIONS, FORMULAS
-from specrunner.backends.mcmc.compiler.steps import ArrayStep, Dimensions
+from specrunner.backends.mcmc.compiler.emitter import Emitter, Index
+from specrunner.backends.mcmc.compiler.instructions import CALLS, DECLARATIONS
+from specrunner.backends.mcmc.compiler.linear_algebra import ROUTINES, Matrix
+from specrunner.backends.mcmc.compiler.steps import ArrayStep
 from specrunner.backends.mcmc.compiler.vectorised_math import double
 
-type Index = Sequence[str]
-
-_LARGEST_ON_STACK = 16
 _NEUTRAL = {"Add": 0.0, "Mul": 1.0, "Maximum": -math.inf, "Minimum": math.inf}
 
 # nutpie takes a positive status for a point to step back from, and a negative one for a failure.
@@ -66,22 +64,12 @@ def module_text(density: ArrayStep, gradients: Sequence[ArrayStep]) -> str:
     )
 
 
-def _holds_integers(step: ArrayStep) -> bool:
-    return step.detail[1] if step.kind == "input" else step.kind == "constant" and step.detail.dtype.kind == "i"
-
-
-class _Writer:
-    """Writes the function's body. A step is computed inside the loop that uses it, or stored if it is used twice.
-
-    Values, pointers and positions are passed around as the names that they have in LLVM's language.
-    """
+class _Writer(Emitter):
+    """Writes the function's body. A step is computed inside the loop that uses it, or stored if it is used twice."""
 
     def __init__(self, roots: Sequence[ArrayStep]) -> None:
-        self.lines: list[str] = []
-        self.stack: list[str] = []
+        super().__init__()
         self.constants: list[str] = []
-        self.pointers: dict[str, str] = {}
-        self.heap, self.serial = 0, count()
         self.stored: dict[ArrayStep, str] = {}
         self.prepared: set[ArrayStep] = set()
         self.uses: Counter[ArrayStep] = Counter()
@@ -92,63 +80,6 @@ class _Writer:
             if not self.uses[step]:
                 pending += [(arg, 2 if step.kind == "view" else 1) for arg in step.args]
             self.uses[step] += times
-
-    def emit(self, instruction: str) -> str:
-        name = f"%v{next(self.serial)}"
-        self.lines.append(f"{name} = {instruction}")
-        return name
-
-    def scalar(self, operation: str, *args: str) -> str:
-        name = f"%v{next(self.serial)}"
-        self.lines.append(FORMULAS[operation].format(*args, r=name))
-        return name
-
-    @contextmanager
-    def loops(self, shape: Dimensions) -> Iterator[Index]:
-        """Nested loops over a shape, around whatever is written meanwhile. Gives the index along each dimension."""
-        labels = [f"l{next(self.serial)}" if length > 1 else "" for length in shape]
-        for n in filter(None, labels):
-            self.lines.append(f"br label %{n}before\n{n}before:\nbr label %{n}\n{n}:")
-            self.lines.append(f"%{n}i = phi i64 [0, %{n}before], [%{n}next, %{n}end]")
-        yield [f"%{n}i" if n else "0" for n in labels]
-        for n, length in reversed(list(zip(labels, shape, strict=True))):
-            if n:
-                self.lines.append(f"br label %{n}end\n{n}end:\n%{n}next = add nuw nsw i64 %{n}i, 1")
-                self.lines.append(f"%{n}more = icmp ult i64 %{n}next, {length}")
-                self.lines.append(f"br i1 %{n}more, label %{n}, label %{n}after\n{n}after:")
-
-    def flat(self, shape: Dimensions, index: Index, offset: int = 0) -> str:
-        """The position of an element, counted in C order from `offset`."""
-        place = "0"
-        for length, i in zip(shape, index, strict=True):
-            place = i if place == "0" else self.emit(f"add nsw i64 {self.emit(f'mul nsw i64 {place}, {length}')}, {i}")
-        return self.emit(f"add nsw i64 {place}, {offset}") if offset else place
-
-    def address(self, pointer: str, place: str) -> str:
-        return pointer if place == "0" else self.emit(f"getelementptr inbounds double, ptr {pointer}, i64 {place}")
-
-    def load(self, pointer: str, place: str, kind: str = "double") -> str:
-        return self.emit(f"load {kind}, ptr {self.address(pointer, place)}")
-
-    def store(self, pointer: str, place: str, value: str) -> None:
-        self.lines.append(f"store double {value}, ptr {self.address(pointer, place)}")
-
-    def combine(self, operation: str, pointer: str, place: str, value: str) -> None:
-        """Update one stored element by a scalar operation with `value`."""
-        self.store(pointer, place, self.scalar(operation, self.load(pointer, place), value))
-
-    def buffer(self, size: int, filled: float | None = None) -> str:
-        """A pointer to new memory for this many doubles."""
-        name = f"%b{next(self.serial)}"
-        if size <= _LARGEST_ON_STACK:
-            self.stack.append(f"{name} = alloca [{size} x double]")
-        else:
-            self.pointers[name] = f"{name} = getelementptr double, ptr %memory, i64 {self.heap}"
-            self.heap += size
-        if filled is not None:
-            with self.loops((size,)) as (i,):
-                self.store(name, i, double(filled))
-        return name
 
     def prepare(self, step: ArrayStep) -> None:
         """Write the loops that must have run before the step's elements can be read."""
@@ -161,7 +92,7 @@ class _Writer:
             self.pointer(step.args[0])
         # A call keeps a loop from being vectorised, so it gets a loop of its own.
         alone = step.kind == "map" and (self.uses[step] > 1 or step.detail in CALLS)
-        if alone or step.kind in ("reduce", "put", "cumsum", "reshape"):
+        if alone or step.kind in ("reduce", "put", "cumsum", "reshape", "matrix"):
             self.pointer(step)
 
     def pointer(self, step: ArrayStep) -> str:
@@ -178,7 +109,7 @@ class _Writer:
                 self.pointers[name] = f"{slot}\n{name} = load ptr, ptr {name}at"
             case "constant":
                 name = f"@c{next(self.serial)}"
-                kind, text = ("i64", str) if _holds_integers(step) else ("double", double)
+                kind, text = ("i64", str) if step.holds_integers else ("double", double)
                 values = ", ".join(f"{kind} {text(value)}" for value in step.detail.ravel().tolist())
                 self.constants.append(f"{name} = private constant [{step.size} x {kind}] [{values}]")
             case "reshape":
@@ -201,6 +132,12 @@ class _Writer:
                     place = self.flat(others, ["0" if d == along else i for d, i in enumerate(index)])
                     self.combine("Add", sums, place, self.value(step.args[0], index))
                     self.store(name, self.flat(step.shape, index), self.load(sums, place))
+            case "matrix":
+                sources, name = [*map(self.pointer, step.args)], self.buffer(step.size, 0.0)
+                with self.loops(step.shape[:-2]) as batch:
+                    stacks = zip((name, *sources), (step, *step.args), strict=True)
+                    starts = [(self.address(at, self.flat(x.shape, [*batch, "0", "0"])), x) for at, x in stacks]
+                    ROUTINES[step.detail](*(Matrix(self, start, *x.shape[-2:]) for start, x in starts))
             case "map" if step.detail.startswith("Vector") and len(step.shape) > 1:
                 # As one long loop, since the last dimension may be too short to vectorise.
                 source, name = self.pointer(step.args[0]), self.buffer(step.size)
@@ -220,7 +157,7 @@ class _Writer:
         """One element of a step, loaded if it is stored and computed otherwise."""
         if step.kind == "constant" and step.size == 1:
             return double(float(step.detail.item()))
-        if _holds_integers(step):
+        if step.holds_integers:
             return self.emit(f"sitofp i64 {self.place(step, index)} to double")
         if step in self.stored or step.kind in ("input", "constant"):
             return self.load(self.pointer(step), self.flat(step.shape, index))

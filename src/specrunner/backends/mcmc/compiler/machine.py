@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-import llvmlite.binding as llvm
-
 from specrunner.backends.mcmc.compiler.instructions import SPECIAL, SPECIAL_PREFIX
 
 
@@ -18,23 +16,30 @@ class NativeFunction:
     owner: Any
 
 
+def _llvm() -> Any:
+    """Imported on first use, so that a run can turn to PyMC where it does not load."""
+    import llvmlite.binding
+
+    return llvmlite.binding
+
+
 @cache
 def processor() -> tuple[str, str, str]:
     """LLVM's triple, name and features for this processor."""
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    return llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    _llvm().initialize_native_target()
+    _llvm().initialize_native_asmprinter()
+    return _llvm().get_process_triple(), _llvm().get_host_cpu_name(), _llvm().get_host_cpu_features().flatten()
 
 
 def _machine() -> Any:
     triple, name, features = processor()
     relocation = "static" if triple.startswith("x86") else "default"
-    target = llvm.Target.from_triple(triple)
+    target = _llvm().Target.from_triple(triple)
     return target.create_target_machine(name, features, opt=1, reloc=relocation, codemodel="jitdefault", jit=True)
 
 
 def _module(text: str, machine: Any) -> Any:
-    module = llvm.parse_assembly(text)
+    module = _llvm().parse_assembly(text)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
     return module
@@ -44,9 +49,9 @@ def object_code(text: str) -> bytes:
     """A module in LLVM's language, optimised and compiled for this processor."""
     machine = _machine()
     module = _module(text, machine)
-    options = llvm.create_pipeline_tuning_options(speed_level=2)
+    options = _llvm().create_pipeline_tuning_options(speed_level=2)
     options.loop_vectorization, options.loop_unrolling, options.loop_interleaving = True, True, False
-    builder = llvm.create_pass_builder(machine, options)
+    builder = _llvm().create_pass_builder(machine, options)
     builder.getModulePassManager().run(module, builder)
     return machine.emit_object(module)
 
@@ -56,8 +61,8 @@ def load(code: bytes, name: str) -> NativeFunction:
     if SPECIAL_PREFIX.encode() in code:
         _link_special_functions()
     machine = _machine()
-    engine = llvm.create_mcjit_compiler(_module("", machine), machine)
-    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    engine = _llvm().create_mcjit_compiler(_module("", machine), machine)
+    engine.add_object_file(_llvm().ObjectFileRef.from_data(code))
     engine.finalize_object()
     return NativeFunction(engine.get_function_address(name), engine)
 
@@ -76,4 +81,4 @@ def _link_special_functions() -> None:
         exported = (prefix + name.lower() for prefix in ("", "__pyx_fuse_0", "__pyx_fuse_1"))
         capsules = map(cython_special.__pyx_capi__.get, exported)
         capsule = next(capsule for capsule in capsules if capsule and signature_of(capsule) == wanted)
-        llvm.add_symbol(SPECIAL_PREFIX + name, address_of(capsule, wanted))
+        _llvm().add_symbol(SPECIAL_PREFIX + name, address_of(capsule, wanted))

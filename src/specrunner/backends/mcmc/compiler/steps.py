@@ -12,17 +12,18 @@ from pytensor.graph.traversal import toposort
 from pytensor.tensor.subtensor import indices_from_subtensor
 
 from specrunner import budgets
+from specrunner.backends.mcmc.compiler.emitter import Dimensions
 from specrunner.backends.mcmc.compiler.instructions import FORMULAS
 from specrunner.backends.mcmc.compiler.vectorised_math import VECTORISED
-
-type Dimensions = tuple[int, ...]
 
 _UNCHANGED = {"DisconnectedGrad", "ZeroGrad", "SpecifyShape", "Cast", "Identity", "ViewOp"}
 _REDUCTIONS = {"Sum": "Add", "Prod": "Mul", "Max": "Maximum", "Min": "Minimum"}
 _IDENTITIES = {"Add": 0, "Mul": 1, "StrongZeroMul": 1}
 # What a branch not taken sends back to the gradient is zero, whatever infinities that branch holds.
 _BACKWARD = {"Mul": "StrongZeroMul", "TrueDiv": "StrongZeroDiv"}
-_ON_SHAPES = {"MakeVector", "Subtensor", "ScalarFromTensor", "TensorFromScalar", "Join"}
+_ON_SHAPES = {"MakeVector", "Subtensor", "ScalarFromTensor", "TensorFromScalar", "Join", "ARange"}
+_LONGEST_SHAPE = 8
+_BERNOULLI_NUMBERS = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730)
 
 
 class Unsupported(Exception):
@@ -44,6 +45,7 @@ class ArrayStep:
     | put      | the argument summed into those positions    |                                                         |
     | reduce   | a sum, product, maximum or minimum          | the operation, and the dimensions                       |
     | cumsum   | running sums                                | the dimension                                           |
+    | matrix   | a function of each of a stack of matrices   | its name in `ROUTINES`                                  |
     | reshape  | the same elements in the same order         |                                                         |
     """
 
@@ -55,6 +57,10 @@ class ArrayStep:
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def holds_integers(self) -> bool:
+        return self.detail[1] if self.kind == "input" else self.kind == "constant" and self.detail.dtype.kind == "i"
 
 
 def steps_of(outputs: Sequence[Any], coordinates: Sequence[Any], inputs: Sequence[Any]) -> list[ArrayStep]:
@@ -124,6 +130,8 @@ class _Reader:
                     return self.spread(other, shape)
         if name in ("Softplus", "Sigmoid"):
             return self.logistic(name, args[0])
+        if name in ("TriGamma", "PolyGamma") and (order := _uniform_value(args[0]) if args[1:] else 1) in (1, 2):
+            return self.polygamma(int(order), args[-1])
         if name not in FORMULAS:
             raise Unsupported(name)
         if name in VECTORISED and math.prod(shape) >= budgets.FEWEST_VECTORISED_ELEMENTS:
@@ -140,11 +148,49 @@ class _Reader:
         share = self.map("TrueDiv", one, self.map("Add", one, small))
         return self.map("Mul", self.map("Switch", self.map("GT", x, zero), one, small), share)
 
+    def polygamma(self, order: int, x: ArrayStep) -> ArrayStep:
+        """The first or second derivative of digamma: ten terms of Hurwitz's zeta, then Euler and Maclaurin's series."""
+
+        def of(name: str, *args: ArrayStep | float) -> ArrayStep:
+            return self.map(name, *(arg if isinstance(arg, ArrayStep) else self.constant(float(arg)) for arg in args))
+
+        negative = of("LT", x, 0)
+        mirrored = of("Switch", negative, of("Sub", 1, x), x)
+        *near, far = (of("Reciprocal", of("Add", mirrored, k)) for k in range(11))
+        series = self.constant(0.0)
+        for k, number in reversed(list(enumerate(_BERNOULLI_NUMBERS, 1))):
+            series = of("Mul", of("Add", series, number * (2 * k + 1) ** (order - 1)), of("Sqr", far))
+        rest = of("Mul", *[far] * order, of("Add", 1, of("Mul", order / 2, far), series))
+        size = of("Add", rest, *(of("Mul", order, *[term] * (order + 1)) for term in near))
+        angle = of("Mul", math.pi, x)
+        pole = of("TrueDiv", math.pi**2, of("Sqr", of("Sin", angle)))
+        if order == 1:
+            return of("Switch", negative, of("Sub", pole, size), size)
+        return of(
+            "Sub", of("Switch", negative, of("TrueDiv", of("Mul", -2 * math.pi, pole), of("Tan", angle)), 0), size
+        )
+
+    def matrix(self, routine: str, *args: ArrayStep) -> ArrayStep:
+        """A routine of linear algebra, on stacks of matrices that are broadcast together."""
+        batch = np.broadcast_shapes(*(arg.shape[:-2] for arg in args))
+        # Adding 0 turns whole numbers into doubles.
+        args = tuple(
+            self.make("map", x.shape, (x, self.spread(self.constant(0.0), x.shape)), "Add") if x.holds_integers else x
+            for x in args
+        )
+        stacks = tuple(self.spread(arg, (*batch, *arg.shape[-2:])) for arg in args)
+        return self.make("matrix", (*batch, args[0].shape[-2], args[-1].shape[-1]), stacks, routine)
+
     def read(self, node: Any, args: list[ArrayStep], backward: bool) -> ArrayStep:
         """The step for one PyTensor node. `backward` says that only the gradient needs it."""
         operation, x = node.op, args[0] if args else self.constant(0.0)
         elementwise = type(operation).__name__ == "Elemwise"
         known = [arg.detail for arg in args if arg.kind == "constant"]
+        operation = getattr(operation, "core_op", operation)
+        # Arithmetic on shapes.
+        lengths = len(known) == len(args) > 0 and all(arg.holds_integers and arg.size <= _LONGEST_SHAPE for arg in args)
+        if lengths and (elementwise or type(operation).__name__ == "DimShuffle"):
+            return self.constant(_computed_by_pytensor(node, known))
         match type(operation.scalar_op if elementwise else operation).__name__:
             case unchanged if unchanged in _UNCHANGED:
                 return x
@@ -179,6 +225,22 @@ class _Reader:
                 return self.make("take", places.shape, (x, places), None)
             case "IncSubtensor" if not operation.set_instead_of_inc:
                 return self.put(x, args[1], self.sliced(operation, x, args[2:]))
+            case "Cholesky" if operation.lower:
+                return self.matrix("cholesky", x)
+            case "MatrixInverse":
+                return self.matrix("inverse", x)
+            case "Dot" if all(len(arg.shape) > 1 for arg in args):
+                return self.matrix("product", *args)
+            case "SolveTriangular" if operation.b_ndim == 2 and not operation.unit_diagonal:
+                return self.matrix("forward substitution" if operation.lower else "back substitution", *args)
+            case "ExtractDiag":
+                flat = np.arange(x.size).reshape(x.shape)
+                places = self.constant(flat.diagonal(operation.offset, operation.axis1, operation.axis2))
+                return self.make("take", places.shape, (x, places), None)
+            case "AllocDiag" if (operation.offset, operation.axis1, operation.axis2) == (0, 0, 1):
+                shape = (*x.shape, x.shape[-1])
+                places = self.constant(np.arange(math.prod(shape)).reshape(shape).diagonal(0, -2, -1))
+                return self.make("put", shape, (x, places), None)
             case scalar if elementwise:
                 return self.map(_BACKWARD.get(scalar, scalar) if backward else scalar, *args)
         raise Unsupported(str(operation))
@@ -204,5 +266,6 @@ def _constant_values(step: ArrayStep) -> np.ndarray:
 
 def _computed_by_pytensor(node: Any, values: list[np.ndarray]) -> Any:
     result: list[list[Any]] = [[None]]
-    node.op.perform(node, values, result)
+    typed = [np.asarray(x, dtype=variable.dtype) for x, variable in zip(values, node.inputs, strict=True)]
+    node.op.perform(node, typed, result)
     return result[0][0]

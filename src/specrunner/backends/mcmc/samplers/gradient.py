@@ -4,6 +4,7 @@ import ctypes
 import math
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, lru_cache
 from importlib.metadata import version
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from specrunner.backends.mcmc.cache import Arrays, cached_arrays, digest
+from specrunner.backends.mcmc.cache import Arrays, cached_arrays, digest, without_numba_cache
 from specrunner.backends.mcmc.compiler import machine
 from specrunner.backends.mcmc.compiler.wrappers import wrapper
 from specrunner.backends.mcmc.samplers.nuts import CompiledDensity
@@ -28,7 +29,8 @@ CODE_SOURCES = (
     "backends/mcmc/compiler/*.py",
     "backends/mcmc/samplers/gradient.py",
     "backends/mcmc/target/structure.py",
-    "backends/pymc/*.py",
+    "backends/mcmc/target/flat_model.py",
+    "backends/pymc/tensors.py",
     "graph/operations/*.py",
     "graph/interpreter.py",
     "graph/nodes.py",
@@ -94,7 +96,7 @@ def _differentiated(target: Target) -> tuple[list[Any], list[Any], list[Any]]:
     import pytensor.tensor as pt
     from pytensor.gradient import grad
 
-    from specrunner.backends.pymc.model import build
+    from specrunner.backends.mcmc.target.flat_model import build
 
     built = build(target)
     coordinates = [built.model.rvs_to_values[variable] for variable in built.variables.values()]
@@ -124,9 +126,12 @@ def _through_numba(target: Target) -> machine.NativeFunction:
     import pytensor.tensor as pt
 
     outputs, coordinates, _ = _differentiated(target)
-    with warnings.catch_warnings(action="ignore"):
+    with without_numba_cache(), warnings.catch_warnings(action="ignore"):
         joined = pt.concatenate([output.ravel() for output in outputs])
         compiled: Callable[..., np.ndarray] = pm.compile(coordinates, joined, mode="NUMBA", on_unused_input="ignore")
+        # Numba compiles at the first call, which must be made under these settings.
+        with suppress(ArithmeticError, ValueError), np.errstate(all="ignore"):
+            compiled(*(np.zeros(v.type.shape, v.dtype) for v in coordinates))
 
     def call(size: int, position: int, gradient: int, density: int, inputs: int) -> int:
         values = target.bindings(_array_at(position, size).copy())

@@ -7,10 +7,10 @@ from itertools import count
 import numpy as np
 import pymc as pm
 
-from specrunner.backends.mcmc.cache import Arrays
+from specrunner.backends.mcmc.cache import Arrays, without_numba_cache
 from specrunner.backends.mcmc.samplers.nuts import SamplerFailed, SamplerSettings
 from specrunner.backends.mcmc.target.density import Target
-from specrunner.backends.pymc.model import build
+from specrunner.backends.mcmc.target.flat_model import build
 
 
 def step_chains(target: Target, starts: np.ndarray, settings: SamplerSettings, report: Callable[[int], None]) -> Arrays:
@@ -22,7 +22,7 @@ def step_chains(target: Target, starts: np.ndarray, settings: SamplerSettings, r
         {variables[node].name: values.astype(variables[node].dtype) for node, values in target.bindings(start).items()}
         for start in starts
     ]
-    with built.model, warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+    with built.model, without_numba_cache(), warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         try:
             trace = pm.sample(
                 settings.draws,
