@@ -93,23 +93,37 @@ def grade(
 
 def export(
     spec: OneSpec,
-    to: Annotated[Literal["moodle", "canvas"], typer.Option(help="Moodle XML, or a QTI 1.2 zip for Canvas.")],
+    to: Annotated[
+        Literal["moodle", "canvas", "pymc", "stan"],
+        typer.Option(help="Moodle XML, a QTI 1.2 zip for Canvas, a PyMC script, or a Stan program with its data."),
+    ],
     output: File = None,
     variants: Annotated[
         int | None,
         typer.Option(metavar="N", min=1, max=1000, help=f"How many variants to draw. [default: {_VARIANTS}]"),
     ] = None,
     roster: Roster = None,
+    scenario: Annotated[str | None, typer.Option(metavar="NAME", help="Whose model to write, of several.")] = None,
     allow: AllowOption = None,
 ) -> None:
-    """Write a pool of variants for Moodle or Canvas.
+    """Write a pool for Moodle or Canvas, or the model as code.
 
-    With a roster, the pool holds those students' variants.
+    With a roster, the pool holds those students' variants. Stan's data go beside the program, in NAME.json.
 
     \b
-    Example:
+    Examples:
       specrunner export coin.yaml --to moodle --variants 30
+      specrunner export cheese.yaml --to pymc -o model.py
     """
+    if to == "pymc" or to == "stan":
+        from specrunner.cli.programs import export_program
+
+        if roster or variants:
+            option, hint = "--roster" if roster else "--variants", "The program has the spec's own data."
+            raise SpecError(Span(option), "This is for a pool of variants, in Moodle or Canvas.", hint)
+        return export_program(spec, to, output, scenario, allow or ())
+    if scenario:
+        raise SpecError(Span("--scenario"), "This chooses the model for pymc or stan.", "Leave it out.")
     from specrunner.exercises.export.canvas import canvas_zip
     from specrunner.exercises.export.moodle import moodle_xml
     from specrunner.exercises.export.pool import numbered_students, pool_of

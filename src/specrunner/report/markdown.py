@@ -141,6 +141,8 @@ class _BlockWriter:
                 return {"kind": "equation", "text": Markdown(display_math(latex))}
             case b.UserText():
                 return {"kind": "text", "text": Markdown(sanitised(fill(block, self.digits)))}
+            case b.Listing(text, language):
+                return {"kind": "text", "text": Markdown(fence(text, language))}
             case b.Table():
                 return self._table(block)
             case b.Diagram():

@@ -23,7 +23,11 @@ CONTINUOUS = (
         forms=(
             Form({"mean": REAL, "sd": POSITIVE}),
             Form({"mean": REAL, "variance": POSITIVE}, {"sd": "sqrt(variance)"}),
-            Form({"mean": REAL, "precision": POSITIVE}, {"sd": "1 / sqrt(precision)"}),
+            Form(
+                {"mean": REAL, "precision": POSITIVE},
+                {"sd": "1 / sqrt(precision)"},
+                pymc=Counterpart("Normal", {"mu": "mean", "tau": "precision"}),
+            ),
         ),
         unnamed=("mean",),
         log_density="-(x - mean)^2 / (2 * sd^2) - log(sd) - log(2 * pi) / 2",
@@ -35,6 +39,7 @@ CONTINUOUS = (
         scipy=Counterpart("norm", {"loc": "mean", "scale": "sd"}),
         numpy=Counterpart("normal", {"loc": "mean", "scale": "sd"}),
         pymc=Counterpart("Normal", {"mu": "mean", "sigma": "sd"}),
+        stan=Counterpart("normal", {"mu": "mean", "sigma": "sd"}),
     ),
     Family(
         "LogNormal",
@@ -49,6 +54,7 @@ CONTINUOUS = (
         information={"meanlog": "1 / sdlog^2", "sdlog": "2 / sdlog^2"},
         scipy=Counterpart("lognorm", {"s": "sdlog", "scale": "exp(meanlog)"}),
         pymc=Counterpart("LogNormal", {"mu": "meanlog", "sigma": "sdlog"}),
+        stan=Counterpart("lognormal", {"mu": "meanlog", "sigma": "sdlog"}),
     ),
     Family(
         "HalfNormal",
@@ -63,6 +69,7 @@ CONTINUOUS = (
         information={"scale": "2 / scale^2"},
         scipy=Counterpart("halfnorm", {"scale": "scale"}),
         pymc=Counterpart("HalfNormal", {"sigma": "scale"}),
+        stan=Counterpart("normal", {"mu": "0", "sigma": "scale"}, folded=True),
     ),
     Family(
         "HalfCauchy",
@@ -77,6 +84,7 @@ CONTINUOUS = (
         information={"scale": "1 / (2 * scale^2)"},
         scipy=Counterpart("halfcauchy", {"scale": "scale"}),
         pymc=Counterpart("HalfCauchy", {"beta": "scale"}),
+        stan=Counterpart("cauchy", {"mu": "0", "sigma": "scale"}, folded=True),
     ),
     Family(
         "Cauchy",
@@ -90,6 +98,7 @@ CONTINUOUS = (
         information={"location": "1 / (2 * scale^2)", "scale": "1 / (2 * scale^2)"},
         scipy=Counterpart("cauchy", _SCIPY_LOCATION_SCALE),
         pymc=Counterpart("Cauchy", {"alpha": "location", "beta": "scale"}),
+        stan=Counterpart("cauchy", {"mu": "location", "sigma": "scale"}),
     ),
     Family(
         "Laplace",
@@ -103,6 +112,7 @@ CONTINUOUS = (
         information={"location": "1 / scale^2", "scale": "1 / scale^2"},
         scipy=Counterpart("laplace", _SCIPY_LOCATION_SCALE),
         pymc=Counterpart("Laplace", {"mu": "location", "b": "scale"}),
+        stan=Counterpart("double_exponential", {"mu": "location", "sigma": "scale"}),
     ),
     Family(
         "Logistic",
@@ -116,6 +126,7 @@ CONTINUOUS = (
         information={"location": "1 / (3 * scale^2)", "scale": "(3 + pi^2) / (9 * scale^2)"},
         scipy=Counterpart("logistic", _SCIPY_LOCATION_SCALE),
         pymc=Counterpart("Logistic", {"mu": "location", "s": "scale"}),
+        stan=Counterpart("logistic", {"mu": "location", "sigma": "scale"}),
     ),
     Family(
         "StudentT",
@@ -130,6 +141,7 @@ CONTINUOUS = (
         information={"location": "(df + 1) / ((df + 3) * scale^2)", "scale": "2 * df / ((df + 3) * scale^2)"},
         scipy=Counterpart("t", {"df": "df", **_SCIPY_LOCATION_SCALE}),
         pymc=Counterpart("StudentT", {"nu": "df", "mu": "location", "sigma": "scale"}),
+        stan=Counterpart("student_t", {"nu": "df", "mu": "location", "sigma": "scale"}),
     ),
     Family(
         "Exponential",
@@ -145,6 +157,7 @@ CONTINUOUS = (
         scipy=Counterpart("expon", {"scale": "1 / rate"}),
         numpy=Counterpart("exponential", {"scale": "1 / rate"}),
         pymc=Counterpart("Exponential", {"lam": "rate"}),
+        stan=Counterpart("exponential", {"beta": "rate"}),
     ),
     Family(
         "Gamma",
@@ -165,6 +178,7 @@ CONTINUOUS = (
         scipy=Counterpart("gamma", {"a": "shape", "scale": "1 / rate"}),
         numpy=Counterpart("gamma", {"shape": "shape", "scale": "1 / rate"}),
         pymc=Counterpart("Gamma", {"alpha": "shape", "beta": "rate"}),
+        stan=Counterpart("gamma", {"alpha": "shape", "beta": "rate"}),
     ),
     Family(
         "InverseGamma",
@@ -179,13 +193,19 @@ CONTINUOUS = (
         information={"shape": "trigamma(shape)", "scale": "shape / scale^2"},
         scipy=Counterpart("invgamma", {"a": "shape", "scale": "scale"}),
         pymc=Counterpart("InverseGamma", {"alpha": "shape", "beta": "scale"}),
+        stan=Counterpart("inv_gamma", {"alpha": "shape", "beta": "scale"}),
     ),
     Family(
         "Weibull",
         "A lifetime with survival exp(−rate · t^shape), where rate = scale^−shape.",
         forms=(
             Form({"shape": POSITIVE, "rate": POSITIVE}),
-            Form({"shape": POSITIVE, "scale": POSITIVE}, {"rate": "scale^(-shape)"}),
+            Form(
+                {"shape": POSITIVE, "scale": POSITIVE},
+                {"rate": "scale^(-shape)"},
+                pymc=Counterpart("Weibull", {"alpha": "shape", "beta": "scale"}),
+                stan=Counterpart("weibull", {"alpha": "shape", "sigma": "scale"}),
+            ),
         ),
         unnamed=("shape",),
         support=_POSITIVE_LINE,
@@ -197,6 +217,7 @@ CONTINUOUS = (
         information={"rate": "1 / rate^2"},
         scipy=Counterpart("weibull_min", {"c": "shape", "scale": "rate^(-1 / shape)"}),
         pymc=Counterpart("Weibull", {"alpha": "shape", "beta": "rate^(-1 / shape)"}),
+        stan=Counterpart("weibull", {"alpha": "shape", "sigma": "rate^(-1 / shape)"}),
     ),
     Family(
         "Beta",
@@ -223,6 +244,7 @@ CONTINUOUS = (
         scipy=Counterpart("beta", {"a": "a", "b": "b"}),
         numpy=Counterpart("beta", {"a": "a", "b": "b"}),
         pymc=Counterpart("Beta", {"alpha": "a", "beta": "b"}),
+        stan=Counterpart("beta", {"alpha": "a", "beta": "b"}),
     ),
     Family(
         "Uniform",
@@ -239,6 +261,7 @@ CONTINUOUS = (
         scipy=Counterpart("uniform", {"loc": "lower", "scale": "upper - lower"}),
         numpy=Counterpart("uniform", {"low": "lower", "high": "upper"}),
         pymc=Counterpart("Uniform", {"lower": "lower", "upper": "upper"}),
+        stan=Counterpart("uniform", {"alpha": "lower", "beta": "upper"}),
     ),
     Family(
         "Pareto",
@@ -253,6 +276,7 @@ CONTINUOUS = (
         information={"shape": "1 / shape^2", "minimum": "shape^2 / minimum^2"},
         scipy=Counterpart("pareto", {"b": "shape", "scale": "minimum"}),
         pymc=Counterpart("Pareto", {"alpha": "shape", "m": "minimum"}),
+        stan=Counterpart("pareto", {"y_min": "minimum", "alpha": "shape"}),
     ),
     Family(
         "ChiSquared",
@@ -268,5 +292,6 @@ CONTINUOUS = (
         information={"df": "trigamma(df / 2) / 4"},
         scipy=Counterpart("chi2", {"df": "df"}),
         pymc=Counterpart("ChiSquared", {"nu": "df"}),
+        stan=Counterpart("chi_square", {"nu": "df"}),
     ),
 )

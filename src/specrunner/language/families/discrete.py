@@ -19,7 +19,15 @@ DISCRETE = (
     Family(
         "Bernoulli",
         "1 with probability p, else 0.",
-        forms=(Form({"p": PROBABILITY}), Form({"logit": REAL}, _FROM_LOGIT)),
+        forms=(
+            Form({"p": PROBABILITY}),
+            Form(
+                {"logit": REAL},
+                _FROM_LOGIT,
+                pymc=Counterpart("Bernoulli", {"logit_p": "logit"}),
+                stan=Counterpart("bernoulli_logit", {"alpha": "logit"}),
+            ),
+        ),
         unnamed=("p",),
         support=("0", "1"),
         discrete=True,
@@ -32,11 +40,20 @@ DISCRETE = (
         scipy=Counterpart("bernoulli", {"p": "p"}),
         numpy=Counterpart("binomial", {"n": "1", "p": "p"}),
         pymc=Counterpart("Bernoulli", {"p": "p"}),
+        stan=Counterpart("bernoulli", {"theta": "p"}),
     ),
     Family(
         "Binomial",
         "The number of successes in n trials.",
-        forms=(Form({"n": COUNT, "p": PROBABILITY}), Form({"n": COUNT, "logit": REAL}, _FROM_LOGIT)),
+        forms=(
+            Form({"n": COUNT, "p": PROBABILITY}),
+            Form(
+                {"n": COUNT, "logit": REAL},
+                _FROM_LOGIT,
+                pymc=Counterpart("Binomial", {"n": "n", "logit_p": "logit"}),
+                stan=Counterpart("binomial_logit", {"N": "n", "alpha": "logit"}),
+            ),
+        ),
         unnamed=("n", "p"),
         support=("0", "n"),
         discrete=True,
@@ -49,6 +66,7 @@ DISCRETE = (
         scipy=Counterpart("binom", {"n": "n", "p": "p"}),
         numpy=Counterpart("binomial", {"n": "n", "p": "p"}),
         pymc=Counterpart("Binomial", {"n": "n", "p": "p"}),
+        stan=Counterpart("binomial", {"N": "n", "theta": "p"}),
     ),
     Family(
         "BetaBinomial",
@@ -62,6 +80,7 @@ DISCRETE = (
         variance="n * a * b * (a + b + n) / ((a + b)^2 * (a + b + 1))",
         scipy=Counterpart("betabinom", {"n": "n", "a": "a", "b": "b"}),
         pymc=Counterpart("BetaBinomial", {"n": "n", "alpha": "a", "beta": "b"}),
+        stan=Counterpart("beta_binomial", {"N": "n", "alpha": "a", "beta": "b"}),
     ),
     Family(
         "Poisson",
@@ -79,6 +98,7 @@ DISCRETE = (
         scipy=Counterpart("poisson", {"mu": "rate"}),
         numpy=Counterpart("poisson", {"lam": "rate"}),
         pymc=Counterpart("Poisson", {"mu": "rate"}),
+        stan=Counterpart("poisson", {"rate": "rate"}),
     ),
     Family(
         "Geometric",
@@ -98,6 +118,7 @@ DISCRETE = (
         information={"p": "1 / (p^2 * (1 - p))"},
         scipy=Counterpart("geom", {"p": "p"}, shift="first - 1"),
         pymc=Counterpart("Geometric", {"p": "p"}, shift="first - 1"),
+        stan=Counterpart("neg_binomial", {"alpha": "1", "beta": "p / (1 - p)"}, shift="first"),
     ),
     Family(
         "NegativeBinomial",
@@ -107,6 +128,8 @@ DISCRETE = (
             Form(
                 {"mean": NON_NEGATIVE, "dispersion": POSITIVE},
                 {"successes": "dispersion", "p": "exp(-log1p(mean / dispersion))", "q": "mean / (mean + dispersion)"},
+                pymc=Counterpart("NegativeBinomial", {"mu": "mean", "alpha": "dispersion"}),
+                stan=Counterpart("neg_binomial_2", {"mu": "mean", "phi": "dispersion"}),
             ),
         ),
         support=("0", "inf"),
@@ -119,6 +142,7 @@ DISCRETE = (
         information={"p": "successes / (p^2 * q)", "q": "0"},
         scipy=Counterpart("nbinom", {"n": "successes", "p": "p"}),
         pymc=Counterpart("NegativeBinomial", {"n": "successes", "p": "p"}),
+        stan=Counterpart("neg_binomial", {"alpha": "successes", "beta": "p / q"}),
     ),
     Family(
         "DiscreteUniform",
@@ -134,5 +158,6 @@ DISCRETE = (
         variance="((upper - lower + 1)^2 - 1) / 12",
         scipy=Counterpart("randint", {"low": "lower", "high": "upper + 1"}),
         pymc=Counterpart("DiscreteUniform", {"lower": "lower", "upper": "upper"}),
+        stan=Counterpart("discrete_range", {"l": "lower", "u": "upper"}),
     ),
 )

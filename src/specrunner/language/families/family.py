@@ -32,34 +32,38 @@ DEFINITE = Domain("a symmetric, positive definite matrix", rank=2)
 
 
 @dataclass(frozen=True)
+class Counterpart:
+    """The same distribution in another library: its name there, and a formula for each argument, in order.
+
+    Our variable is the counterpart's plus `shift`; or if `folded`, the positive half of a symmetric one.
+    """
+
+    name: str
+    arguments: Mapping[str, str]
+    shift: str = "0"
+    folded: bool = False
+
+
+@dataclass(frozen=True)
 class Form:
     """One way to write a family's arguments.
 
     `canonical` has a formula for each parameter that is not itself among the arguments.
     `requires` is a condition between the arguments, and `choice` a text argument that selects this form.
+    `pymc` and `stan` are in these arguments, where the library has a form that is closer than the family's.
     """
 
     arguments: Mapping[str, Domain]
     canonical: Mapping[str, str] = field(default_factory=dict)
     requires: str | None = None
     choice: tuple[str, str] | None = None
+    pymc: Counterpart | None = None
+    stan: Counterpart | None = None
 
     @property
     def names(self) -> tuple[str, ...]:
         """The names of all arguments that a call in this form must have."""
         return (*self.arguments, self.choice[0]) if self.choice else tuple(self.arguments)
-
-
-@dataclass(frozen=True)
-class Counterpart:
-    """The same distribution in another library: its name there, and a formula for each keyword argument.
-
-    Our variable is the counterpart's plus `shift`.
-    """
-
-    name: str
-    arguments: Mapping[str, str]
-    shift: str = "0"
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,7 @@ class Family:
     log_density: str
     scipy: Counterpart | None
     pymc: Counterpart | None
+    stan: Counterpart | None = None  # without a counterpart, a generated program states `log_density`
     numpy: Counterpart | None = None  # a `Generator` method, for the commonest families: it spares importing SciPy
     unnamed: tuple[str, ...] = ()
     support: tuple[str, str] = ("-inf", "inf")

@@ -30,6 +30,7 @@ _MULTIVARIATE = (
         mean="concentration / sum(concentration)",
         scipy=Counterpart("dirichlet", {"alpha": "concentration"}),
         pymc=Counterpart("Dirichlet", {"a": "concentration"}),
+        stan=Counterpart("dirichlet", {"alpha": "concentration"}),
     ),
     Family(
         "Multinomial",
@@ -44,6 +45,7 @@ _MULTIVARIATE = (
         mean="n * p",
         scipy=Counterpart("multinomial", {"n": "n", "p": "p"}),
         pymc=Counterpart("Multinomial", {"n": "n", "p": "p"}),
+        stan=Counterpart("multinomial", {"theta": "p"}),
     ),
     Family(
         "MvNormal",
@@ -58,6 +60,7 @@ _MULTIVARIATE = (
         mean="mean",
         scipy=Counterpart("multivariate_normal", {"mean": "mean", "cov": "covariance"}),
         pymc=Counterpart("MvNormal", {"mu": "mean", "cov": "covariance"}),
+        stan=Counterpart("multi_normal", {"mu": "mean", "Sigma": "covariance"}),
     ),
     Family(
         "LKJ",
@@ -72,6 +75,7 @@ _MULTIVARIATE = (
         # SciPy has none, and PyMC's LKJCorr is a distribution of Cholesky factors.
         scipy=None,
         pymc=None,
+        stan=Counterpart("lkj_corr", {"eta": "eta"}),
     ),
 )
 
@@ -133,6 +137,13 @@ CONSTRUCTIONS = {
             "Jeffreys",
             "The square root of the Fisher information for one parameter, with the others fixed and without censoring.",
             "Jeffreys()",
+            (),
+            _BOUNDS,
+        ),
+        Construction(
+            "EmpiricalBayes",
+            "Held at the value that maximises the marginal likelihood, jointly with others of its kind.",
+            "EmpiricalBayes(lower=0)",
             (),
             _BOUNDS,
         ),

@@ -109,6 +109,14 @@ class Equation:
 
 
 @dataclass(frozen=True)
+class Listing:
+    """Lines of code in this language."""
+
+    text: str
+    language: str
+
+
+@dataclass(frozen=True)
 class Table:
     """Rows of cells. With `terse`, estimates have no ± or exact form, and reasons for missing ones go beneath."""
 
@@ -136,4 +144,4 @@ class Diagram:
     caption: str = ""
 
 
-type Block = Heading | Paragraph | Bullets | Note | Equation | Table | UserText | Diagram | Chart
+type Block = Heading | Paragraph | Bullets | Note | Equation | Listing | Table | UserText | Diagram | Chart

@@ -1,0 +1,1 @@
+"""A model as a program that stands alone: a PyMC script, or a Stan program and its data."""

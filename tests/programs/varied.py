@@ -1,0 +1,127 @@
+"""Small models that between them use what the gallery does not. The check of Stan in benchmarks/ reads them too."""
+
+DATA = """
+data:
+  y: [1.2, 0.4, 2.5, 3.1, 0.9, 1.7]
+  k: [2, 1, 3, 5, 1, 4]
+  z: [0, 0, 2.5, 0, 0.9, 1.7]
+  x: [-1, 0.5, 2, 1.5, 0, -0.5]
+  g: [b, a, c, a, b, c]
+  h: [u, u, u, v, v, v]
+  flag: [0, 1, 0, 0, 1, 0]
+  early: [1, 0, 0, 0, 0, 0]
+  gappy: [1.2, null, 2.5, null, 0.9, 1.7]
+  counts: [2, null, 3, 5, 1, 4]
+"""
+
+_MODELS = {
+    "continuous families": """
+priors:
+  a: Laplace(location=1, scale=2)
+  b: Logistic(location=a, scale=2)
+  c: InverseGamma(shape=3, scale=2)
+  d: ChiSquared(3)
+  e: Pareto(shape=2, minimum=c)
+  f: Gamma(mean=c, sd=1)
+  s: HalfCauchy(scale=d)
+  u: Uniform(a, a + s)
+  w: StudentT(df=d, location=u, scale=f)
+likelihood:
+  y: Weibull(e, scale=exp(b / 3 + w * x / 10))
+  x: Normal(mean=1 / 3, variance=s)
+""",
+    "counts": """
+derived:
+  k2: k + 1
+  k3: k + 2
+  k4: k - 1
+  k5: k * 2
+priors:
+  p: Beta(2, 3)
+  m, r: Gamma(shape=2, rate=1)
+likelihood:
+  k: NegativeBinomial(mean=m * exp(x), dispersion=r)
+  k2: Geometric(p, counts="trials")
+  k3: BetaBinomial(9, m, r)
+  k4: Geometric(p, counts="failures")
+  k5: NegativeBinomial(successes=r, p=p)
+  flag: Bernoulli(logit=m - r * x)
+  counts: Poisson(m)
+""",
+    "truncated and censored": """
+derived:
+  k2: k + 1
+  y2: y / 2
+priors:
+  m: Truncated(Normal(1, sd=2), lower=0)
+  s: Truncated(Gamma(shape=2, rate=1), upper=m + 3)
+likelihood:
+  y: Censored(LogNormal(meanlog=m, sdlog=s), right=flag, left=early)
+  k: Truncated(Poisson(m), lower=1)
+  k2: Censored(Poisson(s), right=flag, left=early)
+  x: Truncated(Normal(m, sd=s), lower=-2, upper=3)
+  y2: Censored(HalfNormal(scale=s), right=flag)
+""",
+    "custom densities": """
+priors:
+  theta: Density(theta^2 * (3 - theta), lower=0, upper=3)
+  s: LogDensity(-s / theta, lower=0)
+  (a, b): LogDensity(-a^2 - (b - a)^2)
+  c: Flat(lower=a)
+likelihood:
+  y: Density(y * exp(-y * s), lower=0)
+  x: LogDensity(-abs(x - b)^3 / s - x^2 / (1 + c^2))
+  k: Mass(theta^k / gamma(k + 1)^2, lower=0)
+""",
+    "mixtures": """
+priors:
+  w: Dirichlet([1, 2, 3])
+  m[3]: Ordered(Normal([-1, 0, 1], sd=2))
+  s[2]: Ordered(Exponential(rate=1))
+  p: Mixture([0.3, 0.7], [Beta(2, 5), Uniform(0.2, 0.9)])
+likelihood:
+  x: Mixture(w, [Normal(m[0], sd=1), Normal(m[2], sd=s[1]), HalfNormal(scale=s[0])])
+  z: Mixture([p, 1 - p], [Point(0), Gamma(shape=2, rate=s[0])])
+  k: Mixture([p, 1 - p], [Point(1), Poisson(s[1])])
+  g: Categorical(w)
+""",
+    "gaps and lags": """
+priors:
+  a, b: Normal(0, sd=1)
+likelihood:
+  gappy: Normal(a + b * lag(gappy), sd=1)
+  y: Normal(b * gappy, sd=2)
+""",
+    "arrays": """
+priors:
+  t[g, h]: ZeroSumNormal(sd=s)
+  s: HalfNormal(scale=1)
+  e[row]: Normal(0, sd=1)
+  u[g, h]: Normal(0, sd=2)
+derived:
+  walk: cumsum(e)
+  by_group: sum(e, by=g)
+  spread: sd(e) + max(u) - min(abs(e)) + t["a", "u"]
+  positive: s > 1
+likelihood:
+  y: Normal(t[g, h] + walk + by_group[g] + mean(u, over=h)[g] + (x > 0) * s + positive, sd=exp(spread / 10))
+  flag: Bernoulli(normal_cdf(where(e > 0 and s < 1, 1, 2) / 3 - u[g, h]^2 / 9))
+""",
+    "discrete unknowns": """
+priors:
+  n: DiscreteUniform(1, 9)
+  p: Choice([0.2, 0.5, 0.7], weights=[1, 2, 1])
+  j: Geometric(0.3, counts="failures")
+likelihood:
+  k: Binomial(n + 5, p)
+  y: Normal(where(0.1 * 3 * n <= 0.9, 1, 2) + (p == 0.7) - (n > 4), sd=1 + j)
+""",
+    "awkward names": """
+priors:
+  lambda, model, np, real, chain, y_data, i, N, a__, b_lpdf: Normal(0, sd=1)
+likelihood:
+  y: Normal(lambda + model + np * x + real + chain + y_data + i + N + a__ + b_lpdf, sd=1)
+""",
+}
+
+VARIED = {name: DATA + text for name, text in _MODELS.items()}
