@@ -9,9 +9,10 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_scales
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.grids.averaging import Average
+from specrunner.backends.quadrature.log_probabilities import log_probability_given, mean_given_rare
 from specrunner.errors import NoAnswer
 from specrunner.geometry.tails.moments import MomentTest
 from specrunner.graph import elementwise as op
@@ -51,6 +52,8 @@ class Expectations:
     def _probability_of_condition(self, given: Node) -> Average:
         whole = self.average(given)
         if not whole.values[0] > 0:
+            if log_probability_given(self.branches, given, ONE).values[0] > -np.inf:
+                raise NoAnswer("The condition is too improbable for a float. Under it, ask for P, E or SD.")
             raise NoAnswer(
                 "The condition has probability 0. For a continuous value, condition on a range, or make it data."
             )
@@ -78,6 +81,9 @@ class Expectations:
     def _average_given(self, f: Node, given: Node) -> Average:
         if given is ONE:
             return self.average(f)
+        rare = self.average(given).values[0] < budgets_scales.TINY_PROBABILITY
+        if rare and (found := mean_given_rare(self.branches, f, given)):
+            return found
         whole = self._probability_of_condition(given)
         part = self.average(op.arranged(op.every(given, f) if f.op in op.TRUTHS else op.scaled(given, f), f.axes))
         closed = op.div(part.closed, whole.closed) if part.closed and whole.closed else None

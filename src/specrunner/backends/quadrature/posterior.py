@@ -12,6 +12,7 @@ from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.conjugate.family import named_family
 from specrunner.backends.quadrature.grids.averaging import Average
 from specrunner.backends.quadrature.grids.subdomain import TooHard
+from specrunner.backends.quadrature.log_probabilities import log_probability_given
 from specrunner.backends.quadrature.marginals.distribution import branch_marginal, listed_values
 from specrunner.backends.quadrature.marginals.marginal import MarginalBlock, SolvedMarginal
 from specrunner.backends.quadrature.moments import Expectations
@@ -49,7 +50,7 @@ class IntegratedPosterior(DrawnPosterior):
 
     @property
     def reductions(self) -> tuple[Reduction, ...]:
-        return tuple(branch.reduction for branch in self.branches)
+        return tuple(branch.written for branch in self.branches)
 
     @cached_property
     def _expectations(self) -> Expectations:
@@ -63,6 +64,13 @@ class IntegratedPosterior(DrawnPosterior):
         return _measured(
             replace(mean, values=np.where(np.isfinite(mean.values), mean.values.clip(*value_bounds(f)), np.nan))
         )
+
+    def log_probability(self, event: Node, given: Node = ONE) -> Measured:
+        try:
+            found = log_probability_given(self.branches, event, given)
+        except _ONLY_DRAWS:
+            return super().log_probability(event, given)
+        return Measured(found.values[0], np.zeros(())) if np.isneginf(found.values[0]) else _measured(found)
 
     def covariance(self, f: Node, g: Node, given: Node = ONE) -> Measured:
         try:
