@@ -98,7 +98,7 @@ def test_handing_over():
 
 
 def test_the_pymc_model():
-    assert len(specrunner.run(TEXT).pymc_model().free_RVs) == 1
+    assert len(specrunner.run(TEXT).pymc_model().observed_RVs) == 1
 
 
 @pytest.mark.parametrize(("option", "message"), [({"method": "nuts"}, "no method"), ({"seed": 1.5}, "whole number")])

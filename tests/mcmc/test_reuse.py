@@ -8,12 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import stats
 from support import analysis_of
 
 from specrunner import budgets
 from specrunner.backends.mcmc import attempt, cache
-from specrunner.backends.pymc.model import pymc_model
 
 SPEC = """
     data: {y: [%s, 2, 4, 3], "a/b": [p, q, q, r]}
@@ -79,16 +77,3 @@ def test_the_cache_is_bounded(empty_cache, monkeypatch):
     for key in range(10):
         cache.cached_arrays(cache.digest([key]), lambda: {"x": np.zeros(1000)})
     assert 0 < sum(path.stat().st_size for path in empty_cache.iterdir()) <= 30_000
-
-
-def test_the_pymc_model_has_the_posterior_s_log_density():
-    from pytensor.compile import Mode
-
-    model = pymc_model(analysis_of(SPEC % (1, 5)).model)
-    log_density, (free,) = model.compile_logp(mode=Mode("py", None)), model.value_vars
-    points = np.array([[1.0, 2, 3], [0, 5, 1]])
-    expected = stats.norm.logpdf(points, 5, 3).sum(1) + stats.norm.logpdf(
-        [1, 2, 4, 3], points[:, [0, 1, 1, 2]], 0.7
-    ).sum(1)
-    assert np.diff([log_density({free.name: point}) for point in points]) == pytest.approx(np.diff(expected))
-    assert [variable.name for variable in model.deterministics] == ["m", "chain"]

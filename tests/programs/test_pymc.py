@@ -18,7 +18,7 @@ from scipy import stats
 from specrunner.api.loading import analyses_of, load
 from specrunner.backends.programs.program import program_of
 from specrunner.backends.programs.pymc_script import PyMCScript
-from specrunner.backends.pymc.plain import built, pymc_model
+from specrunner.backends.pymc.model import built, pymc_model
 from specrunner.graph.evaluation import evaluate
 from specrunner.model.distributions import Mixture, Point, is_family
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import typer
 
 from specrunner.api.loading import analyses_of, load
-from specrunner.backends.programs.program import Language, program_of
+from specrunner.backends.programs.program import Language, exported_program
 from specrunner.backends.programs.pymc_script import PyMCScript
 from specrunner.backends.programs.stan_program import StanProgram
 from specrunner.errors import Span, SpecError, listed
@@ -23,7 +23,7 @@ def export_program(spec: Path, language: Language, output: Path | None, scenario
     if str(path) != "-" and path.suffix != _SUFFIXES[language]:
         hint = f"Write -o model{_SUFFIXES[language]}."
         raise SpecError(Span(str(path)), f"The file's name must end in {_SUFFIXES[language]}.", hint)
-    program = program_of(_chosen([analysis.model for analysis in analyses_of(load(spec, allow=allow))], scenario))
+    program = exported_program(_chosen([analysis.model for analysis in analyses_of(load(spec, allow=allow))], scenario))
     if language == "pymc":
         texts = {path.name: PyMCScript(program).text()}
     else:

@@ -19,6 +19,7 @@ from specrunner.language.families.family import Counterpart
 from specrunner.model.distributions import Distribution, Finite, Standard
 from specrunner.model.distributions.variables import placeholder
 from specrunner.model.expressions.lowering import lower
+from specrunner.model.expressions.scope import values_unknown
 from specrunner.model.log_joint import joint_prior_terms
 from specrunner.model.records import Model, Observation, Prior
 from specrunner.model.statements.observations import recorded_values
@@ -107,6 +108,14 @@ def program_of(model: Model) -> Program:
         originals,
         {name: levels for name, node in model.values.items() if (levels := levels_of(node))},
     )
+
+
+def exported_program(model: Model) -> Program:
+    """The program of a model that is to leave our hands, where made-up data would be taken for real ones."""
+    for line in model.observations:
+        if line.name in model.scope.summarised:
+            raise values_unknown(line.name, line.statement.span, "an exported program")
+    return program_of(model)
 
 
 def _contrasts(value: Node, effects: Node) -> Node:

@@ -234,7 +234,7 @@ class StanProgram(StanExpressions):
         return f"{state} ~ categorical({self.part(at, law.probabilities, [law.axis])});"
 
     def _mixture(self, value: Node, law: Mixture, at: Place) -> str:
-        terms = []
+        terms: list[str] = []
         for weight, part in law.weighted():
             term, own = self.element(at, op.log(weight)).text, spelling(part, "stan")
             if own:

@@ -19,7 +19,7 @@ from specrunner.backends.mcmc.target.density import Target
 from specrunner.backends.programs.program import program_of
 from specrunner.backends.programs.pymc_script import PyMCScript
 from specrunner.backends.progress import Progress
-from specrunner.backends.pymc.plain import built
+from specrunner.backends.pymc.model import built
 from specrunner.graph import elementwise as op
 from specrunner.graph.evaluation import Evaluator
 from specrunner.graph.gradient import gradient
