@@ -5,7 +5,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -74,10 +74,10 @@ class _OneScenario(ABC):
 
     @deep_recursion()
     def draws(self) -> "xarray.DataTree":
-        """For ArviZ: the sampler's chains, or else independent draws as one chain."""
-        from specrunner.posterior.datatree import datatree
+        """ArviZ's groups, from the sampler's chains or else from independent draws as one chain."""
+        from specrunner.outputs.exported_draws import exported_draws
 
-        return datatree(self._only.analysis.model, self._only.analysis.posterior)
+        return exported_draws(self._only.analysis).datatree()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -141,9 +141,13 @@ class Result(_OneScenario):
         return self._document.markdown
 
     @deep_recursion()
-    def write(self, folder: str | os.PathLike[str], *, html: bool = False, painter: Painter | None = None) -> None:
-        """Write the report, its figures, results.json and any draws. Files that we did not write are never touched."""
-        from specrunner.posterior.datatree import write_netcdf
+    def write(
+        self, folder: str | os.PathLike[str], *, html: bool = False, draws: bool = False, painter: Painter | None = None
+    ) -> None:
+        """Write the report, its figures and results.json. Files that we did not write are never touched.
+
+        With `draws`, draws.nc is written in full under every method. Otherwise it is a smaller one, if chains ran.
+        """
         from specrunner.report.files import document_files
         from specrunner.report.markdown import safe_file_stem
         from specrunner.report.publish import Content, publish
@@ -151,9 +155,11 @@ class Result(_OneScenario):
         files: dict[str, Content] = {"results.json": self.to_json().encode()}
         stems: list[str] = []
         for name, solution in self.scenarios.items():
-            if solution.analysis.posterior.chains:
+            if draws or solution.analysis.posterior.chains:
+                from specrunner.outputs.exported_draws import exported_draws
+
                 stems.append(safe_file_stem("draws" if len(self.scenarios) == 1 else f"draws {name}", stems))
-                files[f"{stems[-1]}.nc"] = partial(write_netcdf, solution.analysis.model, solution.analysis.posterior)
+                files[f"{stems[-1]}.nc"] = exported_draws(solution.analysis, in_full=draws).netcdf()
         publish(Path(folder), files | document_files(self._document, html=html, painter=painter))
 
     @property
@@ -177,6 +183,6 @@ class Result(_OneScenario):
 
     @deep_recursion()
     def _repr_html_(self) -> str:
-        from specrunner.report.html import html_fragment
+        from specrunner.report.html import notebook_html
 
-        return html_fragment(self._document)
+        return notebook_html(self._document)

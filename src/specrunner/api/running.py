@@ -1,5 +1,6 @@
 """From a spec to its result."""
 
+import logging
 import os
 from contextlib import nullcontext
 from typing import Any
@@ -16,6 +17,9 @@ from specrunner.spec.access import Folders
 # A second process pays for one report. A program that writes more does better to load Matplotlib itself.
 _first_report = iter([True])
 
+# On Windows, PyTensor tells whoever imports it to install a compiler, which we never use.
+logging.getLogger("pytensor.configdefaults").addFilter(lambda record: "g++ not available" not in record.getMessage())
+
 
 @deep_recursion()
 def run(
@@ -28,6 +32,7 @@ def run(
     allow: Folders = (),
     output: str | os.PathLike[str] | None = None,
     html: bool = False,
+    draws: bool = False,
     change_data: DataChange | None = None,
     progress: Progress = silent,
     painter: Painter | None = None,
@@ -35,7 +40,7 @@ def run(
     """Check a spec, solve it and answer its questions. A mistake in it or in its data raises `SpecError`.
 
     `spec` is a path, YAML text or a dict. `data` is a DataFrame, which replaces the spec's files, or a dict, which
-    replaces values by name. `method`, `seed`, `set` and `allow` are the command's options; `set` may be a dict.
+    replaces values by name. `method`, `seed`, `set`, `allow`, `html` and `draws` are the command's options.
     Nothing is written unless `output` names a folder; a parallel `painter` then draws the figures meanwhile.
     """
     is_first_report = output is not None and next(_first_report, False)
@@ -51,5 +56,5 @@ def run(
         )
         result = Result(analyses, results_of(analyses, painter.begin))
         if output is not None:
-            result.write(output, html=html, painter=painter)
+            result.write(output, html=html, draws=draws, painter=painter)
     return result

@@ -2,11 +2,14 @@
 
 import atexit
 import gc
+import glob
 import io
 import os
 import sys
 import warnings
 from contextlib import suppress
+
+from specrunner.cli.exits import INTERRUPTED, status_of
 
 _THREAD_COUNTS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
@@ -25,13 +28,32 @@ def main() -> None:
         warnings.simplefilter("ignore", RuntimeWarning)
     status: list[int] = []
     atexit.register(_leave, status)
+    try:
+        status.append(status_of(_execute))
+    except KeyboardInterrupt:
+        status.append(INTERRUPTED)
+    sys.exit(status[0])
 
+
+def _execute() -> int:
+    """Load the command and run it. Returns the exit status."""
     from specrunner.cli.app import execute
     from specrunner.cli.caps import cap_memory
 
     cap_memory()
-    status.append(execute(sys.argv[1:]))
-    sys.exit(status[0])
+    return execute(with_wildcards_expanded(sys.argv[1:]) if os.name == "nt" else sys.argv[1:])
+
+
+def with_wildcards_expanded(arguments: list[str]) -> list[str]:
+    """The arguments, with * and ? matched against files, which Windows' shells leave to the program.
+
+    Click's own expansion would also read the brackets of hw[1].yaml as a pattern, and so run hw1.yaml.
+    """
+
+    def matches(argument: str) -> list[str]:
+        return sorted(glob.glob(argument.replace("[", "[[]"), recursive=True)) if {"*", "?"} & set(argument) else []
+
+    return [each for argument in arguments for each in matches(argument) or [argument]]
 
 
 def _leave(status: list[int]) -> None:

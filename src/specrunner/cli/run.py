@@ -26,6 +26,7 @@ class _Options:
     student: str | None
     json: bool
     html: bool
+    draws: bool
 
 
 def run(
@@ -43,6 +44,7 @@ def run(
     student: Annotated[str | None, typer.Option(metavar="ID", help="Use this student's variant of the data.")] = None,
     json: Annotated[bool, typer.Option("--json", help="Print results.json, and nothing else.")] = False,
     html: Annotated[bool, typer.Option("--html", help="Also write report.html, which works offline.")] = False,
+    draws: Annotated[bool, typer.Option("--draws", help="Write draws.nc in full, under every method.")] = False,
     watch: Annotated[bool, typer.Option("--watch", help="Run again whenever the spec or its data is saved.")] = False,
 ) -> None:
     """Solve specs, print their answers and write their reports.
@@ -58,7 +60,8 @@ def run(
     Exit status:
       0 answered; 2 the spec or its data is at fault; 3 answers withheld; 1 our bug
     """
-    options, folders = _Options(method, seed, settings or [], allow or [], student, json, html), _folders(specs, output)
+    options = _Options(method, seed, settings or [], allow or [], student, json, html, draws)
+    folders = _folders(specs, output)
     try:
         # The painter loads Matplotlib in a second process, while this one imports and solves.
         with Painter(parallel=True) as painter:
@@ -109,6 +112,7 @@ def _run(spec: Path, folder: Path, options: _Options, painter: Painter) -> int:
             set=options.settings,
             output=folder,
             html=options.html,
+            draws=options.draws,
             progress=progress,
             painter=painter,
         )

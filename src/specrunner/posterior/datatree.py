@@ -1,28 +1,18 @@
-"""The draws of any posterior in ArviZ's layout, labelled and by chain and draw, in memory or as netCDF."""
+"""Groups of labelled arrays in ArviZ's layout, in memory or as netCDF."""
 
 import io
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from specrunner import budgets
 from specrunner.graph.axes import Axis, label_text
-from specrunner.graph.labels import codes_of, levels_of
 from specrunner.model.records import Model
-from specrunner.posterior.interface import Posterior
 
 _LARGEST_DERIVED = 1000
-_MOST_VALUES = 50_000_000
-
-
-@dataclass(frozen=True)
-class _Group:
-    """One group of the tree. Each variable has its dimensions, its values and its attributes."""
-
-    coordinates: dict[str, np.ndarray]
-    variables: dict[str, tuple[tuple[str, ...], np.ndarray, dict[str, str]]] = field(default_factory=dict)
+# ArviZ makes dimensions of these names itself, and fails where one exists.
+_RESERVED = ("chain", "draw", "sample", "column")
 
 
 def exported_names(model: Model) -> list[str]:
@@ -38,43 +28,83 @@ def exported_names(model: Model) -> list[str]:
     return [*model.declared, *filter(is_exported, model.derived)]
 
 
-def _groups(model: Model, posterior: Posterior) -> dict[str, _Group]:
-    """The `posterior` group, and `sample_stats` if chains ran. Independent draws make one chain."""
-    count = posterior.draw_count if posterior.chains else budgets.EXPORTED_INDEPENDENT_DRAWS
-    chains = posterior.chains or 1
-    counters = {"chain": np.arange(chains), "draw": np.arange(count // chains)}
-    group, taken = _Group(dict(counters)), set(counters)
-    names = [name for name in exported_names(model) if model.values[name].size * count <= _MOST_VALUES]
-    nodes = {_unique(name, taken): model.values[name] for name in names}
-    draws = posterior.draws([codes_of(node) for node in nodes.values()], count)
-    dimensions: dict[Axis, str] = {}
-    for (name, node), values in zip(nodes.items(), draws, strict=True):
-        for place, axis in enumerate(node.axes):
-            if axis not in dimensions:
-                dimensions[axis] = _unique(axis.name or f"{name}_dim_{place}", taken)
-                group.coordinates[dimensions[axis]] = _labels(axis)
-        levels = levels_of(node)
-        if levels and not posterior.chains:
-            # Chains keep the codes, of which ArviZ can compute diagnostics.
-            values = np.array(levels)[values.astype(int)]
-        group.variables[name] = (
-            (*counters, *(dimensions[axis] for axis in node.axes)),
-            values.reshape(chains, -1, *node.shape),
-            {"labels": ", ".join(levels)} if levels else {},
-        )
-    if not posterior.diagnostics or not posterior.diagnostics.statistics:
-        return {"posterior": group}
-    statistics = {name: (tuple(counters), x, dict[str, str]()) for name, x in posterior.diagnostics.statistics.items()}
-    return {"posterior": group, "sample_stats": _Group(counters, statistics)}
+@dataclass(frozen=True)
+class _Group:
+    """One group of the tree. Each variable has its dimensions, its values and its attributes."""
+
+    coordinates: dict[str, np.ndarray] = field(default_factory=dict)
+    variables: dict[str, tuple[tuple[str, ...], np.ndarray, dict[str, str]]] = field(default_factory=dict)
 
 
-def _unique(name: str, taken: set[str]) -> str:
-    """A free netCDF name, now added to `taken`. A slash would mean a group, and dimensions share the names."""
-    name = name.replace("/", "_")
-    while name in taken:
-        name += "_"
-    taken.add(name)
-    return name
+@dataclass
+class Tree:
+    """The groups so far, with `notes` on the whole. A variable or an axis has the same name in every group."""
+
+    notes: dict[str, str] = field(default_factory=dict)
+    _groups: dict[str, _Group] = field(default_factory=dict)
+    _names: dict[str | Axis, str] = field(default_factory=dict)
+    _taken: set[str] = field(default_factory=lambda: set(_RESERVED))
+
+    def name_of(self, subject: str | Axis, wanted: str) -> str:
+        """The netCDF name of a variable or an axis: `wanted`, with underscores if an earlier one has that."""
+        if subject not in self._names:
+            name = wanted.replace("/", "_")  # A slash would mean a group.
+            while name in self._taken:
+                name += "_"
+            self._taken.add(name)
+            self._names[subject] = name
+        return self._names[subject]
+
+    def add(
+        self,
+        title: str,
+        name: str,
+        values: np.ndarray,
+        axes: Sequence[Axis] = (),
+        counters: Mapping[str, np.ndarray] | None = None,
+        levels: Sequence[str] | None = None,
+    ) -> None:
+        """Put a variable in a group. `counters` number its chains and draws, and `levels` are what its codes mean."""
+        group, stored = self._groups.setdefault(title, _Group()), self.name_of(name, name)
+        own = dict(counters or {})
+        for place, axis in enumerate(axes):
+            dimension = self.name_of(axis, axis.name or f"{stored}_dim_{place}")
+            own[dimension] = group.coordinates[dimension] if dimension in group.coordinates else _labels(axis)
+        group.coordinates.update(own)
+        notes = {"labels": ", ".join(levels)} if levels else {}
+        group.variables[stored] = tuple(own), values.reshape([*map(len, own.values())]), notes
+
+    def add_statistics(self, statistics: Mapping[str, np.ndarray], counters: Mapping[str, np.ndarray]) -> None:
+        """Put in the sampler's statistics, under the very names that ArviZ looks for."""
+        variables = {name: (tuple(counters), values, dict[str, str]()) for name, values in statistics.items()}
+        self._groups["sample_stats"] = _Group(dict(counters), variables)
+
+    def datatree(self) -> Any:
+        """The groups as an `xarray.DataTree`."""
+        import xarray
+
+        groups = {title: xarray.Dataset(group.variables, group.coordinates) for title, group in self._groups.items()}
+        return xarray.DataTree.from_dict({"/": xarray.Dataset(attrs=self.notes), **groups})
+
+    def netcdf(self) -> bytes:
+        """The groups as a file, made without xarray, whose import outlasts a small model's sampling."""
+        import h5netcdf
+        import h5py
+
+        # HDF5 crashes the process when a disk is full, where Python raises an error.
+        contents = io.BytesIO()
+        with h5netcdf.File(contents, "w") as file:
+            file.attrs.update(self.notes)
+            for title, group in self._groups.items():
+                stored = file.create_group(title)
+                stored.dimensions = {name: len(labels) for name, labels in group.coordinates.items()}
+                coordinates = {name: ((name,), x, dict[str, str]()) for name, x in group.coordinates.items()}
+                for name, (dimensions, values, notes) in (coordinates | group.variables).items():
+                    if values.dtype == bool:  # This is how xarray keeps booleans, which netCDF lacks.
+                        values, notes = values.astype(np.int8), notes | {"dtype": "bool"}
+                    kind = h5py.string_dtype() if values.dtype == object else values.dtype
+                    stored.create_variable(name, dimensions, kind, data=values).attrs.update(notes)
+        return contents.getvalue()
 
 
 def _labels(axis: Axis) -> np.ndarray:
@@ -82,33 +112,3 @@ def _labels(axis: Axis) -> np.ndarray:
         return np.array([label_text(label) for label in axis.labels], dtype=object)
     labels = np.array(axis.labels, dtype=float)
     return labels.astype(np.int64) if ((labels == np.rint(labels)) & (np.abs(labels) < 2**53)).all() else labels
-
-
-def datatree(model: Model, posterior: Posterior) -> Any:
-    """The draws as an `xarray.DataTree`."""
-    import xarray
-
-    groups = _groups(model, posterior)
-    return xarray.DataTree.from_dict({name: xarray.Dataset(g.variables, g.coordinates) for name, g in groups.items()})
-
-
-def write_netcdf(model: Model, posterior: Posterior, path: Path) -> None:
-    """Write the tree of a posterior with chains, without xarray, whose import outlasts a small model's sampling."""
-    import h5netcdf
-    import h5py
-
-    # HDF5 crashes the process when a disk is full, where Python raises an error.
-    contents = io.BytesIO()
-    with h5netcdf.File(contents, "w") as file:
-        for title, group in _groups(model, posterior).items():
-            stored = file.create_group(title)
-            stored.dimensions = {name: len(labels) for name, labels in group.coordinates.items()}
-            for name, labels in group.coordinates.items():
-                kind = h5py.string_dtype() if labels.dtype == object else labels.dtype
-                stored.create_variable(name, (name,), kind, data=labels)
-            for name, (dimensions, values, notes) in group.variables.items():
-                # This is how xarray keeps booleans, which netCDF lacks.
-                truths = values.dtype == bool
-                variable = stored.create_variable(name, dimensions, data=values.astype(np.int8) if truths else values)
-                variable.attrs.update(notes | ({"dtype": "bool"} if truths else {}))
-    path.write_bytes(contents.getbuffer())

@@ -33,6 +33,17 @@ def html_page(document: Document, figures: Mapping[str, bytes] | None = None, pa
     return our_templates().get_template("report.html.j2").render(title=printable(document.title), body=body)
 
 
+def notebook_html(document: Document) -> str:
+    """HTML for a notebook's cell. Its math is MathML, since Colab and VS Code typeset no LaTeX in an output."""
+    from specrunner.report.markup.mathml import mathml
+
+    drawn = Painter().draw(_drawables(document))
+    body = _body(document, mathml, {path: data_address(path, content) for path, content in drawn.items()})
+    style = our_templates().get_template("math.css").render()
+    # The other two classes keep Jupyter's MathJax from reading two dollar signs in the text as a formula.
+    return f'<style>.specrunner {{\n{style}}}</style><div class="specrunner mathjax_ignore tex2jax_ignore">{body}</div>'
+
+
 def html_fragment(document: Document, image_source: ImageSource = data_address, png: bool = False) -> str:
     """HTML to embed, with its math left as LaTeX for the host's MathJax. `png` is for hosts that refuse SVG."""
     drawables = _drawables(document)

@@ -5,8 +5,7 @@ import hashlib
 import json
 import os
 import shutil
-import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
@@ -50,12 +49,21 @@ def publish(folder: Path, files: Mapping[str, Content], owner: str = "report") -
         with FileLock(state / "lock", timeout=_WAIT_SECONDS):
             for leftover in state.glob("staging-*"):
                 shutil.rmtree(leftover, ignore_errors=True)
-            with tempfile.TemporaryDirectory(prefix="staging-", dir=state, ignore_cleanup_errors=True) as staging:
-                manifest = state / f"{hashlib.sha256(os.fsencode(owner)).hexdigest()[:16]}.json"
-                _publish(folder, files, manifest, Path(staging))
+            # Files made in a folder of tempfile's would stay readable only by their owner, on Windows.
+            staging = state / f"staging-{os.urandom(8).hex()}"
+            staging.mkdir()
+            try:
+                _publish(folder, files, state / f"{hashlib.sha256(os.fsencode(owner)).hexdigest()[:16]}.json", staging)
+            finally:
+                shutil.rmtree(staging, ignore_errors=True)
     except Timeout:
         raise PublishError(folder, "another run is still writing here", "Try again when it has finished.") from None
     except OSError as error:
+        named = [Path(name) for name in (error.filename2, error.filename) if isinstance(name, str | Path)]
+        held = [path for path in named if path.is_relative_to(folder) and state not in path.parents]
+        if isinstance(error, PermissionError) and held and os.path.isfile(held[0]) and os.access(folder, os.W_OK):
+            hint = "Earlier files are as they were. If it is open in another program, such as Excel, close it there."
+            raise PublishError(held[0], f"this file cannot be replaced: {error.strerror}", hint) from None
         remedy = "Free some space" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Make it a writable folder"
         hint = f"Earlier files are as they were. {remedy}, or choose another place with -o."
         raise PublishError(folder, f"cannot write here: {error.strerror or error}", hint) from None
@@ -84,11 +92,17 @@ def _refuse_link(folder: Path, name: str) -> None:
         raise PublishError(link, "this is a symbolic link, which is never written through")
 
 
-def _digest(path: Path) -> str | None:
+def _digest(path: Path, known: Sequence[str] = ()) -> str | None:
+    """The file's digest; or a `known` one that it would have with other line ends, which Git may have changed."""
     if not path.is_file():
         return None
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    if not known or digest in known:
+        return digest
+    unix = path.read_bytes().replace(b"\r\n", b"\n")
+    others = (hashlib.sha256(text).hexdigest() for text in (unix, unix.replace(b"\n", b"\r\n")))
+    return next((other for other in others if other in known), digest)
 
 
 def _read_manifest(path: Path) -> Manifest:
@@ -122,7 +136,8 @@ def _publish(folder: Path, files: Mapping[str, Content], manifest: Path, staging
         for parent in Path(name).parents[:-1]:
             if (folder / parent).is_file():
                 raise PublishError(folder / parent, "this is a file, where the report needs a folder")
-    present = {name: _digest(folder / name) for name in new | old if not _link_on_the_way(folder, name)}
+    reachable = [name for name in new | old if not _link_on_the_way(folder, name)]
+    present = {name: _digest(folder / name, old.get(name, [])) for name in reachable}
     changed = [name for name in files if present[name] not in new[name]]
     theirs = [name for name in changed if (folder / name).exists() and present[name] not in old.get(name, [])]
     if theirs:
