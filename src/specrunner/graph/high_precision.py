@@ -16,21 +16,25 @@ from specrunner.graph.operations.entry import Rule, for_node
 
 type Floats = Callable[[Node], np.ndarray]
 
-_LARGE_LOGS = ("lgamma", "lbeta")
+_GAMMA_LOGS = ("lgamma", "lbeta")
+_LARGE_LOGS = (*_GAMMA_LOGS, "kernel", "log_normal_cdf", "log_gamma_below", "log_gamma_above", "log_beta_below")
 # The operations that are done in high precision. Floats serve for the rest, such as CDFs and matrices.
-_PRECISE = {*_LARGE_LOGS, "add", "mul", "scaled", "pow", "exp", "expm1", "log", "log1p", "logabs", "logaddexp"}
+_PRECISE = {*_GAMMA_LOGS, "add", "mul", "scaled", "pow", "exp", "expm1", "log", "log1p", "logabs", "logaddexp"}
 _PRECISE |= {"softplus", "invlogit", "gamma", "where", "sum", "broadcast", "named"}
 
 
 def largest_log(constant: Node, floats: Floats) -> float:
-    """The size of the largest lgamma or lbeta term in the constant, whose rounding error it inherits."""
+    """The size of the largest logarithm of a special function in the constant, whose rounding error it inherits."""
     sizes = (np.abs(floats(node)) for node in walk([constant]) if node.op in _LARGE_LOGS)
     return max((float(np.where(np.isfinite(size), size, 0).sum()) for size in sizes), default=0.0)
 
 
 def precise_value(constant: Node, floats: Floats) -> np.ndarray | None:
-    """The value, rounded only at the end; None if that would take too long, or it is not finite."""
-    steps = [node for node in walk([constant], lambda node: node.op in _PRECISE) if node.op in _PRECISE]
+    """The value, rounded only at the end; None if that would take too long, or floats alone can give a large term."""
+    parts = walk([constant], lambda node: node.op in _PRECISE)
+    steps, rest = ([node for node in parts if (node.op in _PRECISE) == precise] for precise in (True, False))
+    if any(node.op in _LARGE_LOGS and largest_log(node, floats) > budgets_scales.CANCELLING_LOG for node in rest):
+        return None
     if sum(max(node.size, node.args[0].size) for node in steps) > budgets_scales.PRECISE_OPERATIONS:
         return None
     s = _namespace()

@@ -46,6 +46,15 @@ def _difference(node: Node) -> tuple[Node, Node] | None:
     return None
 
 
+def _ratio_of_fractions(node: Node) -> tuple[Node, Node] | None:
+    """(a, b), if the node is a / b for two inverse logits, as it stands once it has been rewritten."""
+    pair = _difference(node.args[0]) if node.op == "exp" else None
+    if pair is None or any(part.op != "softplus" for part in pair):
+        return None
+    below, above = (op.apply("invlogit", op.neg(part.args[0])) for part in pair)
+    return above, below
+
+
 class _LogScale:
     def __init__(self, ordered_differences: bool = False) -> None:
         self.ordered_differences = ordered_differences
@@ -92,6 +101,8 @@ class _LogScale:
     def _comparison(self, name: str, a: Node, b: Node) -> Node | None:
         if ZERO in (a, b) and (pair := _difference(a if b is ZERO else b)):
             a, b = pair if b is ZERO else pair[::-1]
+        if ONE in (a, b) and (pair := _ratio_of_fractions(a if b is ONE else b)):
+            a, b = pair if b is ONE else pair[::-1]
         if not (self.unsigned(a) and self.unsigned(b)):
             return None
         on_scale = self._logit if all(map(self._is_fraction, (a, b))) else self.log
