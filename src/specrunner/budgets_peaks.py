@@ -29,3 +29,7 @@ FLAT_MASS = 0.05
 MOST_VALUES_RANKED = 20
 # Standard errors by which draws must be denser in one place than in another before we say that they are.
 CLEAR_STANDARD_ERRORS = 4.0
+# A panel spans this many points of a wave's scan: about half a cycle, which its own 25 points resolve.
+WAVE_STEPS_PER_PANEL = 8
+# A light mode that would add this share to a variance must be visited too, since it moves the sd by its stated error.
+LEAST_MODE_VARIANCE = 0.03

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_peaks
 from specrunner.geometry.modes.multistart import Scan, multistart
 from specrunner.geometry.modes.waves import Waves
 from specrunner.numerics.curvature import WithGradient, laplace_root
@@ -28,8 +28,13 @@ def target_modes(
 
 
 def noticeable(modes: list[Peak], log_mass: float) -> list[Peak]:
-    """The modes whose mass is noticeable beside a region with this mass."""
-    return [mode for mode in modes if mode.log_mass > log_mass + math.log(budgets.LEAST_MODE_SHARE)]
+    """Those of the modes, heaviest first, that add noticeably to a region with this mass, or to its variance."""
+
+    def least_share(mode: Peak) -> float:
+        sds = np.abs(mode.point - modes[0].point) / np.linalg.norm(modes[0].root, axis=1)
+        return min(budgets.LEAST_MODE_SHARE, budgets_peaks.LEAST_MODE_VARIANCE / (1 + sds.max() ** 2))
+
+    return [mode for mode in modes if mode.log_mass > log_mass + math.log(least_share(mode))]
 
 
 def unvisited(modes: list[Peak], positions: np.ndarray) -> int:

@@ -33,8 +33,12 @@ class WaveParts:
     def __init__(self, terms: Sequence[Node], moving: Collection[Node]) -> None:
         nodes = [node for node in walk(terms) if node.args and not node.unknowns.isdisjoint(moving)]
         waves = [node for node in nodes if node.op in ("sin", "cos")]
+        waves += [node for node in nodes if _counts_cycles(node)]
         bumps = {node: offset for node in nodes if (offset := _bump_offset(node, moving))}
-        self.phases, self.offsets = list(dict.fromkeys(node.args[0] for node in waves)), list(bumps.values())
+        self.phases, self.offsets = (
+            list(dict.fromkeys(op.mul(2 * np.pi if n.op == "floor" else 1, n.args[0]) for n in waves)),
+            list(bumps.values()),
+        )
         self.moved = unknowns_of([*self.phases, *self.offsets])
         self._terms, self._fast = terms, {*waves, *bumps}
 
@@ -42,6 +46,12 @@ class WaveParts:
     def evaluator(self) -> Evaluator:
         calm = [term for term in self._terms if self._fast.isdisjoint(walk([term]))]
         return Evaluator([grand_total(calm), *self.phases, *self.offsets])
+
+
+def _counts_cycles(node: Node) -> bool:
+    """Whether the node is like floor(t / period), of which sawtooth and square waves are made."""
+    scalars = not any(variable.axes or variable.symbol.discrete for variable in node.unknowns)
+    return node.op == "floor" and node.args[0].op == "mul" and bool(node.axes) and scalars
 
 
 def _bump_offset(node: Node, moving: Collection[Node]) -> Node | None:
@@ -98,6 +108,13 @@ class Waves:
             ):
                 found.append(Peak(row, height, np.diag(_along(np.full(len(point), 0.1), axis, min(spacing, 0.1))[0])))
         return sorted(found, key=lambda crest: -crest.height)
+
+    def panel_edges(self, point: np.ndarray) -> list[np.ndarray]:
+        """For each coordinate, places so close that no wave has a crest between them that a panel could miss."""
+        edges = {
+            axis: np.append(z[: -1 : budgets_peaks.WAVE_STEPS_PER_PANEL], z[-1]) for axis, z, _ in self.scans(point)
+        }
+        return [edges.get(axis, np.empty(0)) for axis in range(len(point))]
 
     def scans(self, point: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """For each axis that moves a wave by half a cycle or more: the axis, sorted places on it, and f there."""

@@ -18,8 +18,13 @@ from specrunner.numerics.quadrature.panels import (
 from specrunner.numerics.quadrature.rules import Rule, line_panels
 
 
-def plane_rule(f: LogDensity, peaks: Sequence[Peak], unbounded: np.ndarray, kinks: Sequence[np.ndarray]) -> Rule:
-    """The rule for a density of two coordinates: panels along the first, and at each point along the other."""
+def plane_rule(
+    f: LogDensity, peaks: Sequence[Peak], unbounded: np.ndarray, kinks: Sequence[np.ndarray], meshed: bool = False
+) -> Rule:
+    """The rule for a density of two coordinates: panels along the first, and at each point along the other.
+
+    If `meshed`, the kinks are so close that they resolve every peak, and few panels are added around peaks.
+    """
     covariances = [peak.root @ peak.root.T for peak in peaks]
     roots = [np.linalg.cholesky(covariance * (1 + 1e-14 * np.eye(2))) for covariance in covariances]
     steps = 2.0 * 5.0 ** np.arange(9 if unbounded[1] else 4)
@@ -36,6 +41,13 @@ def plane_rule(f: LogDensity, peaks: Sequence[Peak], unbounded: np.ndarray, kink
             for peak, root in zip(peaks, roots, strict=True)
         ]
         breaks = [centre[:, None] + root[1, 1] * offsets for centre, root in zip(centres, roots, strict=True)]
+        if meshed:
+            # A line is divided around the peak that is likeliest to lie on it.
+            claims = [
+                p.height - 20 * np.log1p(((outer - p.point[0]) / r[0, 0]) ** 2 / 40)
+                for p, r in zip(peaks, roots, strict=True)
+            ]
+            breaks = [np.array(breaks)[np.argmax(claims, axis=0), np.arange(len(outer))]]
         edges = np.sort(np.concatenate([*breaks, np.tile(fixed, (len(outer), 1))], axis=1))
         # A line far out stands for a length like its distance. If it then has little mass, it needs fewer digits.
         light = (
@@ -50,7 +62,12 @@ def plane_rule(f: LogDensity, peaks: Sequence[Peak], unbounded: np.ndarray, kink
 
     projected = [Peak(p.point[:1], p.height + np.log(r[1, 1]), r[:1, :1]) for p, r in zip(peaks, roots, strict=True)]
     outer, checks = line_panels(
-        marginal, projected, bool(unbounded[0]), kinks[0], budgets.PLANE_TOLERANCE, budgets.PLANE_DEPTH - 4
+        marginal,
+        projected[:1] if meshed else projected,
+        bool(unbounded[0]),
+        kinks[0],
+        budgets.PLANE_TOLERANCE,
+        budgets.PLANE_DEPTH - 4,
     )
     weights = (outer.values + outer.log_volumes(FINE_WEIGHTS)).ravel()
     kept = weights > weights.max() - budgets.PLANE_DEPTH

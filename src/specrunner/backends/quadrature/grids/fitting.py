@@ -37,6 +37,13 @@ def fit_rules(
     return [rule]
 
 
+def fit_among_waves(f: LogDensity, peaks: Sequence[Peak], unbounded: np.ndarray, edges: Sequence[np.ndarray]) -> Rule:
+    """The rule for a plane with many crests, whose panels end at these `edges` along each coordinate."""
+    heavy = np.array([peak.point for peak in peaks[: budgets.LATTICE_MODES]])
+    edges = [np.append(own, heavy[:, axis]) if len(own) else own for axis, own in enumerate(edges)]
+    return _checked(plane_rule(f, peaks, unbounded, edges, meshed=True))
+
+
 def _checked(rule: Rule) -> Rule:
     if not rule.disagreement < budgets.ACCEPTABLE_RULE_ERROR:
         raise NotConverged("it is too rough to reach six digits")

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from specrunner import budgets
-from specrunner.backends.quadrature.grids.fitting import fit_rules
 from specrunner.backends.quadrature.grids.partition import (
     continuous_in,
     list_states,
@@ -225,8 +224,7 @@ def _tails(
 
 def _parts(domain: Subdomain) -> list[GridPart]:
     """One part for each rule that the subdomain needs; none if it has no mass."""
-    if domain.work * budgets.EXPECTED_NODES[len(domain.coordinates)] > domain.budget.left:
-        raise TooHard("the integral would take too long")
+    domain.budget.require(domain.work * budgets.EXPECTED_NODES[len(domain.coordinates)])
     if domain.unsolved and len(domain.coordinates) > 1 and not domain.budget.unsolved_edges:
         raise TooHard("a thin part of its region could be missed")
     origin = domain.by_state(np.full((1, len(domain.coordinates)), 0.1))[:, 0]
@@ -246,7 +244,7 @@ def _parts(domain: Subdomain) -> list[GridPart]:
     if along := domain.divergent_coordinates()[0]:
         raise Improper(along, "its density does not fall off fast enough toward the end of its range")
     try:
-        rules = fit_rules(domain.log_density, domain.peaks, domain.unbounded, domain.smooth, domain.kinks)
+        rules = domain.rules()
     except NotConverged as failure:
         raise TooHard(f"the density cannot be integrated accurately: {failure}") from failure
     return [_weighted(domain, rule) for rule in rules]

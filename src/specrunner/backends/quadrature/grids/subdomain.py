@@ -8,6 +8,7 @@ from itertools import compress
 import numpy as np
 
 from specrunner import budgets
+from specrunner.backends.quadrature.grids.fitting import fit_among_waves, fit_rules
 from specrunner.elimination.breakpoints import kink_positions
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.repeated_rows import merge_repeated_rows
@@ -24,6 +25,8 @@ from specrunner.graph.interpreter import work_of
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ZERO, Node, walk
 from specrunner.graph.operations import names_where
 from specrunner.numerics.peaks import Peak
+from specrunner.numerics.quadrature.panels import POINTS
+from specrunner.numerics.quadrature.rules import NotConverged, Rule
 from specrunner.numerics.transforms import constrain, unconstrain
 
 _ROUGH = names_where(lambda operation: operation.smoothness != "smooth")
@@ -41,6 +44,11 @@ class WorkBudget:
 
     left: float
     unsolved_edges: bool = True  # whether a region in several dimensions may have edges that are not bounds
+
+    def require(self, operations: float) -> None:
+        """Give up now on what would take more than is left."""
+        if operations > self.left:
+            raise TooHard("the integral would take too long")
 
     def spend(self, operations: float) -> None:
         self.left -= operations
@@ -154,6 +162,22 @@ class Subdomain:
         except TooManyCycles as cycles:
             name = self.coordinates[cycles.args[0]].symbol.name
             raise TooHard(f"the density rises and falls too often along {name}") from None
+
+    def rules(self) -> list[Rule]:
+        """Rules whose sum is the integral. Raises `NotConverged`."""
+        waves = self._waves() if len(self.coordinates) == 2 and len(self.peaks) > 1 else None
+        if not waves or len(self.peaks) <= budgets.LATTICE_MODES:
+            try:
+                return fit_rules(self.log_density, self.peaks, self.unbounded, self.smooth, self.kinks)
+            except NotConverged:
+                if not waves:
+                    raise
+        try:
+            edges = list(map(np.union1d, waves.panel_edges(self.peaks[0].point), self.kinks))
+        except TooManyCycles:
+            raise NotConverged("it has too many modes") from None
+        self.budget.require(self.work * np.prod([len(POINTS) * (len(own) + 12) for own in edges]))
+        return [fit_among_waves(self.log_density, self.peaks, self.unbounded, edges)]
 
     def _enclosure(self) -> Enclosure | None:
         """The density's bounds, where it has one coordinate, may hide a peak, and holds nothing that has no bounds."""
