@@ -41,7 +41,20 @@ def _execute() -> int:
     from specrunner.cli.caps import cap_memory
 
     cap_memory()
+    _keep_pytensor_in_our_cache()
     return execute(with_wildcards_expanded(sys.argv[1:]) if os.name == "nt" else sys.argv[1:])
+
+
+def _keep_pytensor_in_our_cache() -> None:
+    """Have PyTensor make its folder there, if it can, and not in the home folder. The user's own flags prevail."""
+    from specrunner.backends.mcmc.cache import cache_folder
+
+    folder = cache_folder().absolute() / "pytensor"
+    nearest = next((path for path in (folder, *folder.parents) if os.path.exists(path)), folder)
+    if os.path.isdir(nearest) and os.access(nearest, os.W_OK):
+        quoted = str(folder).replace("'", "'\"'\"'")  # as for a shell, but also against commas
+        ours = f"base_compiledir='{quoted}'"
+        os.environ["PYTENSOR_FLAGS"] = f"{ours},{os.environ.get('PYTENSOR_FLAGS', '')}"
 
 
 def with_wildcards_expanded(arguments: list[str]) -> list[str]:

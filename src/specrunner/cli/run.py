@@ -36,7 +36,7 @@ def run(
         typer.Option("--output", "-o", metavar="DIR", readable=False, help="Where to write. [default: reports/NAME]"),
     ] = None,
     method: Annotated[
-        Literal["auto", "exact", "quadrature", "mcmc"] | None, typer.Option(help="Override the spec's method.")
+        Literal["auto", "exact", "quadrature", "mcmc", "pymc"] | None, typer.Option(help="Override the spec's method.")
     ] = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="Override the spec's seed.")] = None,
     settings: SetOption = None,
