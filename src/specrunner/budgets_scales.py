@@ -20,3 +20,7 @@ STEEP_WEIBULL_SHAPE = 30
 ROUNDING_GAP = 1e-9
 # A density is still drawn if no more than this share of the draws, all at an end of the range, is left out of it.
 ROUNDED_DRAWS_UNPLOTTED = 0.1
+
+# A few truncated values are drawn again until they fall inside, which saves importing SciPy's quantiles.
+REDRAWS = 30  # enough for thousands of draws of half a distribution
+REDRAWN_VALUES = 300_000  # in all: about ten milliseconds

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from specrunner import budgets
 from specrunner.graph.nodes import Node
 from specrunner.graph.operations import intervals
 from specrunner.graph.operations.entry import Interval, Operation, Tensor, WithNode
@@ -16,30 +15,12 @@ def _bounds_of_dot(node: Node, a: Interval, b: Interval) -> Interval:
     return intervals.product(intervals.product(a, b), (len(node.attr), len(node.attr)))
 
 
-def _tensor_cholesky(pt: Any, matrix: Tensor) -> Tensor:
-    size = matrix.type.shape[-1]
-    if size > budgets.LARGEST_UNROLLED_MATRIX:
-        return pt.linalg.cholesky(matrix)
-    root = 0.0
-    for j, unit in enumerate(np.eye(size)):
-        column = pt.sum(matrix * unit, axis=-1) * (np.arange(size) >= j).astype(float)
-        column = column / pt.sqrt(pt.sum(column * unit, axis=-1, keepdims=True))
-        root = root + column[..., None] * unit
-        matrix = matrix - column[..., None] * column[..., None, :]
-    return root
-
-
 def _tensor_inverse(node: Node, pt: Any, matrix: Tensor) -> Tensor:
-    """A small Cholesky factor is inverted by forward substitution, which the compiler has loops for."""
-    size = matrix.type.shape[-1]
-    if size > budgets.LARGEST_UNROLLED_MATRIX or node.args[0].op != "cholesky":
-        return pt.specify_shape(pt.linalg.inv(matrix), node.shape)
-    inverse = pt.zeros(node.shape)
-    for unit in np.eye(size):
-        row = pt.sum(matrix * unit[:, None], axis=-2)
-        solved = (unit - pt.sum(row[..., None] * inverse, axis=-2)) / pt.sum(row * unit, axis=-1, keepdims=True)
-        inverse = inverse + unit[:, None] * solved[..., None, :]
-    return inverse
+    if node.args[0].op == "cholesky":
+        return pt.specify_shape(
+            pt.linalg.solve_triangular(matrix, np.eye(node.shape[-1]), lower=True, b_ndim=2), node.shape
+        )
+    return pt.specify_shape(pt.linalg.inv(matrix), node.shape)
 
 
 def _boxed_normal(problems: np.ndarray) -> np.ndarray:
@@ -76,7 +57,7 @@ MATRICES = (
     ),
     _matrix_function("inverse", numpy=matrices.inverse, pytensor=WithNode(_tensor_inverse), degree=-1),
     # The lower triangular L with LL' = matrix.
-    _matrix_function("cholesky", numpy=matrices.cholesky, pytensor=_tensor_cholesky, degree=0.5),
+    _matrix_function("cholesky", numpy=matrices.cholesky, pytensor=lambda pt, x: pt.linalg.cholesky(x), degree=0.5),
     # The R of matrix = QR, up to the sign of each row.
     _matrix_function("triangular", numpy=matrices.triangular, degree=1),
     # The covariance, mean and log integral of a normal kernel within a box.

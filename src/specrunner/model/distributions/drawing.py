@@ -26,6 +26,24 @@ from specrunner.numerics.elementary import softplus
 from specrunner.numerics.quadrature.inverse_cdf import invert_density
 
 type _Value = Callable[[Node], np.ndarray]
+type Drawer = Callable[[Bindings, int, np.random.Generator], np.ndarray]
+
+# Draws of these counterparts in SciPy, from their arguments there: importing scipy.stats takes a third of a short run.
+_WITHOUT_SCIPY: dict[str, Callable[..., np.ndarray]] = {
+    "lognorm": lambda rng, s, scale: scale * rng.lognormal(0, s),
+    "halfnorm": lambda rng, scale: np.abs(rng.normal(0, scale)),
+    "halfcauchy": lambda rng, scale: scale * np.abs(rng.standard_cauchy(scale.shape)),
+    "cauchy": lambda rng, loc, scale: loc + scale * rng.standard_cauchy(scale.shape),
+    "laplace": lambda rng, loc, scale: rng.laplace(loc, scale),
+    "logistic": lambda rng, loc, scale: rng.logistic(loc, scale),
+    "t": lambda rng, df, loc, scale: loc + scale * rng.standard_t(df),
+    "invgamma": lambda rng, a, scale: scale / rng.standard_gamma(a),
+    "pareto": lambda rng, b, scale: scale * (1 + rng.pareto(b)),
+    "chi2": lambda rng, df: rng.chisquare(df),
+    "betabinom": lambda rng, n, a, b: rng.binomial(n, rng.beta(a, b)),
+    "nbinom": lambda rng, n, p: rng.negative_binomial(n, p),
+    "randint": lambda rng, low, high: rng.integers(low, high),
+}
 
 
 @dataclass(frozen=True)
@@ -50,6 +68,33 @@ def draw(
     return _draw(law, axes, _Batch(bindings, count), rng)
 
 
+def drawer(law: Distribution, axes: tuple[Axis, ...]) -> Drawer:
+    """`draw` for one distribution, made ready for the thousands of small calls of a chain."""
+    evaluators: dict[tuple[Node, tuple[Axis, ...]], Evaluator] = {}
+
+    def carefully(bindings: Bindings, count: int, rng: np.random.Generator) -> np.ndarray:
+        return _draw(law, axes, _Batch(bindings, count, evaluators), rng)
+
+    counterpart = law.family.numpy if isinstance(law, Standard) and not law.event else None
+    if not isinstance(law, Standard) or counterpart is None:
+        return carefully
+    parameters = Evaluator([op.arranged(law.formula(text), axes) for text in counterpart.arguments.values()]).program
+    shape = tuple(map(len, axes))
+
+    def directly(bindings: Bindings, count: int, rng: np.random.Generator) -> np.ndarray:
+        # NumPy checks plain numbers ten times faster than arrays.
+        values = [x.item() if x.size == 1 else x for x in parameters(bindings)]
+        arguments = dict(zip(counterpart.arguments, values, strict=True))
+        if "n" in arguments:
+            arguments["n"] = np.rint(arguments["n"]).astype(int)
+        try:
+            return np.asarray(getattr(rng, counterpart.name)(**arguments, size=(count, *shape)), dtype=float)
+        except (ValueError, OverflowError):  # A parameter has overflowed or vanished.
+            return carefully(bindings, count, rng)
+
+    return directly
+
+
 def _draw(law: Distribution, axes: tuple[Axis, ...], batch: _Batch, rng: np.random.Generator) -> np.ndarray:
     shape, value = (batch.count, *map(len, axes)), partial(batch.value, axes=axes)
     match law:
@@ -61,8 +106,11 @@ def _draw(law: Distribution, axes: tuple[Axis, ...], batch: _Batch, rng: np.rand
             return _one_of(law, lambda part: _draw(part, axes, batch, rng), axes, batch, rng)
         case Truncated(Standard() as base, lower, upper):
             # Inversion is slow, so it only replaces the draws that fall outside. SciPy skips a NaN.
-            drawn = _univariate(base, value, shape, rng)
-            inside = (value(lower) <= drawn) & (drawn <= value(upper))
+            drawn, inside = np.empty(shape), np.zeros(shape, dtype=bool)
+            for _ in range(np.clip(budgets_scales.REDRAWN_VALUES // max(1, drawn.size), 1, budgets_scales.REDRAWS)):
+                drawn = np.where(inside, drawn, _univariate(base, value, shape, rng))
+                if (inside := (value(lower) <= drawn) & (drawn <= value(upper))).all():
+                    return drawn
             return np.where(inside, drawn, _quantiles(law, axes, batch, np.where(inside, np.nan, rng.random(shape))))
         case Ordered(base):
             return np.sort(_draw(base, axes, batch, rng), axis=-1)
@@ -186,6 +234,9 @@ def _univariate(law: Standard, value: _Value, shape: tuple[int, ...], rng: np.ra
     drawn = np.array(mean if law.discrete else np.where(np.isinf(mean), np.nan, mean))
     if counterpart := law.family.numpy:
         drawn[usable] = getattr(rng, counterpart.name)(**_arguments(law, counterpart, where_usable))
+    elif (counterpart := law.family.scipy) and counterpart.name in _WITHOUT_SCIPY:
+        with np.errstate(all="ignore"):
+            drawn[usable] = _WITHOUT_SCIPY[counterpart.name](rng, **_arguments(law, counterpart, where_usable))
     elif usable.any():
         family, arguments, shift = _in_scipy(law, where_usable)
         drawn[usable] = family.rvs(**arguments, size=int(usable.sum()), random_state=rng) + shift
