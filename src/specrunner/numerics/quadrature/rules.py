@@ -58,6 +58,9 @@ def _breaks(f: Function, peaks: Sequence[Peak], unbounded: bool, depth: float) -
             for count in (12, 40, len(distances)):
                 values = np.concatenate([values, f(centre + sign * distances[len(values) : count])])
                 mass = values + np.log(distances[: len(values)])
+                if len(deep := np.flatnonzero(mass < top - 3 * depth)):
+                    # Past a point of no weight at all, an infinite density is a scale that has underflowed.
+                    mass[deep[0] :][np.isposinf(mass[deep[0] :])] = -np.inf
                 if not (mass[-3:] > top - depth).any():
                     break
             needed = np.flatnonzero(mass > top - depth)

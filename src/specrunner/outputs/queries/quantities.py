@@ -79,23 +79,6 @@ def _variance_if_varying(posterior: Posterior, f: Node, given: Node) -> Measured
     return replace(variance, value=np.where(is_rounding, np.nan, variance.value))
 
 
-def bayes_factor(query: Query) -> Measured:
-    """The event's posterior odds over its prior odds."""
-    # Each side is found by itself: one minus the other would lose the digits of a decisive result.
-    sides = (query.f, op.negate(query.f))
-    before = [query.analysis.prior.mean(side, query.given) for side in sides]
-    if any((side.value == 0).any() for side in before):
-        raise NoAnswer("The event has prior probability 0 or 1, so it has no odds. A point null needs a prior mass.")
-    after = [query.posterior.mean(side, query.given) for side in sides]
-    if any(side.drawn and (side.value <= budgets.BAYES_FACTOR_STANDARD_ERRORS * side.error).any() for side in after):
-        raise NoAnswer("Nearly all draws fall on one side of the event, so its odds are beyond what they can measure.")
-
-    def odds_ratio(holds: Node, fails: Node, held: Node, failed: Node) -> Node:
-        return op.div(op.mul(holds, failed), op.mul(fails, held))
-
-    return _computed(odds_ratio, query.f, *after, *before)
-
-
 def at_joint_mode(query: Query) -> Measured:
     """The subject's value where the joint density is highest."""
     from specrunner.posterior.joint_mode import value_at_mode

@@ -7,13 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
-from specrunner import budgets, budgets_peaks
+from specrunner import budgets, budgets_peaks, budgets_scales
 from specrunner.errors import NoAnswer
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.derivatives import STEPS
 from specrunner.graph.nodes import ONE, Node, walk
 from specrunner.posterior.from_draws import intervals
 from specrunner.posterior.from_draws.moments import UNDEFINED
+from specrunner.posterior.from_draws.rounding import has_no_atoms, joined, refuse_piled_draws
 from specrunner.posterior.from_draws.sample import Sample, blocks_of, sample_of, too_large_to_hold
 from specrunner.posterior.from_draws.smoothing import KernelSmoother, smoother_for
 from specrunner.posterior.interface import Posterior
@@ -74,12 +75,12 @@ class DrawnMarginal:
 
     def _elements(self) -> Iterator["_Element | None"]:
         """The draws of each element in turn; None for one that is undefined in some."""
-        discrete, bounds = is_discrete(self.f), value_bounds(self.f)
+        discrete, bounds, atomless = is_discrete(self.f), value_bounds(self.f), has_no_atoms(self.f)
         for sample in self._samples():
             effective = sample.effective_count(sample.values <= sample.ordered[:, sample.count // 2, None])
             for row, ordered in enumerate(sample.ordered):
                 values = _rounded(sample.values[row]) if discrete else sample.values[row]
-                element = _Element(sample, values, np.sort(values) if discrete else ordered, discrete, bounds)
+                element = _Element(sample, values, np.sort(values) if discrete else ordered, discrete, bounds, atomless)
                 yield None if np.isnan(ordered[-1]) else replace(element, effective=min(effective[row], sample.count))
 
     def _each(self, answer: Callable[["_Element"], tuple[float, float]]) -> Measured:
@@ -113,7 +114,9 @@ class DrawnMarginal:
     def hdi(self, level: float) -> list[Measured]:
         def measured(element: "_Element | None") -> Measured:
             if element and element.has_one_hdi(level):
-                return Measured(*element.hdi(level), drawn=bool(self.f.unknowns))
+                return Measured(
+                    *(joined(*element.hdi(level)) if element.piled else element.hdi(level)), drawn=bool(self.f.unknowns)
+                )
             reason = _NO_SINGLE_HDI if element else UNDEFINED
             return Measured(np.full((1, 2), np.nan), np.full((1, 2), np.nan), drawn=True, reason=reason)
 
@@ -155,7 +158,14 @@ class _Element:
     ordered: np.ndarray
     discrete: bool
     bounds: tuple[float, float]
+    atomless: bool = False
     effective: float = 1.0
+
+    @cached_property
+    def piled(self) -> float:
+        """The share of the draws that coincide by rounding alone. A constant is a true point mass."""
+        constant = np.isclose(self.ordered[0], self.ordered[-1], rtol=1e-12, atol=0)
+        return 1 - self.continuous_share if self.atomless and not constant else 0.0
 
     @cached_property
     def atoms(self) -> tuple[np.ndarray, np.ndarray]:
@@ -253,6 +263,7 @@ class _Element:
     def mode(self) -> tuple[float, float]:
         """The heaviest atom, or else the peak of the smoothed density; and its error."""
         atoms, counts = self.atoms
+        refuse_piled_draws(self.piled)
         if self.is_flat(0.8):
             raise NoAnswer(_NO_SINGLE_MODE)
         if len(atoms):
@@ -297,6 +308,7 @@ class _Element:
                 raise NoAnswer(_TOO_FEW_DRAWS)
             return float(hits.mean()), float(self.sample.error_of_probability(hits)[0])
         if at in self.atoms[0]:
+            refuse_piled_draws(self.piled)
             raise NoAnswer("There is a point mass here, not a density.")
         if not self.bounds[0] <= at <= self.bounds[1]:
             return 0.0, 0.0
@@ -315,6 +327,8 @@ class _Element:
     def shape(self, window: tuple[float, float] | None) -> DensityCurve:
         (atoms, counts), x = self.atoms, self.continuous
         shown = np.isfinite(atoms) if window is None else (window[0] <= atoms) & (atoms <= window[1])
+        refuse_piled_draws(self.piled, budgets_scales.ROUNDED_DRAWS_UNPLOTTED)
+        shown &= not self.piled
         points = DensityCurve(values=atoms[shown], masses=counts[shown] / len(self.ordered))
         if not len(x):
             return points

@@ -100,7 +100,12 @@ class SolvedMarginal:
 
     def quantile(self, q: float) -> Measured:
         self._require_listed(min(q, 1 - q))
-        return self._measured(lambda law: law.quantile(q))
+        measured = self._measured(lambda law: law.quantile(q))
+        # At the end of a density's support, 0 stands for a number too small for floats.
+        ends = [block.fine.ends if block.fine.parts else np.ones((2, block.size)) for block in self.blocks]
+        at_zero = (np.hstack(ends) == 0).any(axis=0)[self._own].reshape(self.dimensions)
+        underflows = at_zero & (np.abs(measured.value) < 1e-299) & all(0 not in b.fine.values for b in self.blocks)
+        return replace(measured, error=measured.error + 1e-300 * underflows)
 
     def mode(self) -> Measured:
         places, errors = [], []
