@@ -13,6 +13,7 @@ from specrunner.outputs.document.blocks import Block
 from specrunner.outputs.plots.selection import lines_of, require_numbers, subjects
 from specrunner.outputs.summaries import summary, text
 from specrunner.spec.outputs import (
+    CodeOutput,
     DataOutput,
     DerivationOutput,
     Output,
@@ -49,6 +50,10 @@ def handler_of(output: Output) -> Handler[Any]:
             from specrunner.outputs import derivation
 
             return Handler[DerivationOutput](output, derivation.blocks)
+        case CodeOutput():
+            from specrunner.outputs.description import code
+
+            return Handler[CodeOutput](output, code.blocks, code.check)
         case PredictOutput():
             from specrunner.outputs.summaries import predict
 

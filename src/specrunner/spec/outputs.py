@@ -25,6 +25,8 @@ OUTPUT_KINDS = {
     "loo": "LOO, WAIC, deviance and CPO, with influential rows.",
     "sensitivity": "Power-scaling of the prior and the likelihood.",
     "compare": "Scenarios fitted to the same data, by LOO and by Bayes factor.",
+    "sampler": "A textbook algorithm at work beside the true posterior.",
+    "code": "The model as a program, in pymc or stan.",
     "plot": "A figure.",
 }
 PLOT_KINDS = ("posterior", "forest", "trace", "pairs", "ppc", "prior_predictive", "fit", "survival", "laplace", "graph")
@@ -44,6 +46,12 @@ class TextOutput(Output):
 
 class DataOutput(Output):
     rows: Annotated[int | None, forms.whole(1, 10_000)] = Field(default=None, description="How many rows to show.")
+
+
+class CodeOutput(Output):
+    language: Annotated[str, forms.choice("languages", ("pymc", "stan"))] = Field(
+        default="pymc", description="The language of the program."
+    )
 
 
 class SummaryOutput(Output):
@@ -100,12 +108,46 @@ class PlotOutput(Output):
         return "kind" if key == "plot" else key
 
 
+def _by_unknown(example: str) -> ValueForm:
+    return forms.named(
+        f"entries such as {example}",
+        lambda key, value: (Text(sections.data_name(key), key.span), forms.read_expression(value)),
+        EXPRESSION.schema,
+    )
+
+
+class SamplerOutput(Output):
+    """A textbook sampler. `algorithm` is what users write as `kind`."""
+
+    algorithm: Annotated[str, forms.choice("samplers", ("metropolis", "gibbs", "importance", "rejection"))] = Field(
+        description="metropolis, gibbs, importance or rejection."
+    )
+    proposal: Annotated[tuple[tuple[Text, Expression], ...], _by_unknown("theta: Normal(theta, sd=1)")] = Field(
+        default=(), description="A distribution for each unknown. In a chain, a name there is its current value."
+    )
+    start: Annotated[tuple[tuple[Text, Expression], ...], _by_unknown("theta: 0")] = Field(
+        default=(), description="Where a chain starts. Left out: at a draw from the posterior."
+    )
+    draws: Annotated[int, forms.whole(10, limits.DRAWS)] = Field(
+        default=10_000, description="The steps of a chain that are kept, or the number of proposals."
+    )
+    warmup: Annotated[int, forms.whole(0, limits.DRAWS)] = Field(
+        default=0, description="Earlier steps of a chain to discard: the burn-in."
+    )
+
+    @classmethod
+    def spelling(cls, key: str) -> str:
+        return "kind" if key == "algorithm" else key
+
+
 # The record of each kind with options, and the option that a value other than a mapping stands for.
 _WITH_OPTIONS: dict[str, tuple[type[Output], str]] = {
     "text": (TextOutput, "text"),
     "data": (DataOutput, "rows"),
+    "code": (CodeOutput, "language"),
     "summary": (SummaryOutput, "of"),
     "derivation": (DerivationOutput, "n"),
+    "sampler": (SamplerOutput, "kind"),
     "plot": (PlotOutput, "kind"),
 }
 
@@ -175,7 +217,9 @@ def _schema() -> forms.Schema:
     options["predict"]["anyOf"][-1]["properties"] |= PredictOutput.typed_schema()["properties"]
     properties = {kind: options[kind] | {"description": about} for kind, about in OUTPUT_KINDS.items()}
     bare = [
-        {"const": kind, "description": about} for kind, about in OUTPUT_KINDS.items() if kind not in ("text", "plot")
+        {"const": kind, "description": about}
+        for kind, about in OUTPUT_KINDS.items()
+        if kind not in ("text", "sampler", "plot")
     ]
     keyed = {"type": "object", "properties": properties, "additionalProperties": False, "maxProperties": 1}
     return {"type": "array", "items": {"anyOf": [*bare, keyed]}}

@@ -35,7 +35,7 @@ from specrunner.spec.outputs import (
 from specrunner.spec.sections import NOWHERE, DataFile, Place, Sections, WrittenStatement, data_name
 from specrunner.spec.yaml.nodes import Entries, Items, Scalar, YamlNode
 
-METHODS = ("auto", "exact", "quadrature", "mcmc")
+METHODS = ("auto", "exact", "quadrature", "mcmc", "pymc")
 _RANGE = re.compile(r"range\(\s*(-?\d{1,15})\s*,\s*(-?\d{1,15})\s*\)")
 _SEED = whole(0, 2**63 - 1)
 _FRACTION = number(0, 1, strict=True)
@@ -47,7 +47,8 @@ class Inference(Record):
     span: Place = NOWHERE
     method: Annotated[str, choice("methods", METHODS)] = Field(
         default="auto",
-        description="How to find the posterior. auto takes the first of exact, quadrature and mcmc that fits.",
+        description="How to find the posterior. auto takes the first of exact, quadrature and mcmc that fits. "
+        "pymc samples the plain PyMC model.",
     )
     draws: Annotated[int | None, whole(1, limits.DRAWS)] = Field(default=None, description="Draws kept per chain.")
     warmup: Annotated[int | None, whole(0, limits.DRAWS)] = Field(default=None, description="Tuning steps per chain.")
