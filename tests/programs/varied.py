@@ -82,6 +82,7 @@ priors:
 likelihood:
   x: Mixture(w, [Normal(m[0], sd=1), Normal(m[2], sd=s[1]), HalfNormal(scale=s[0])])
   z: Mixture([p, 1 - p], [Point(0), Gamma(shape=2, rate=s[0])])
+  y: Mixture([p, 1 - p], [Point(1.2), Exponential(rate=s[1])])
   k: Mixture([p, 1 - p], [Point(1), Poisson(s[1])])
   g: Categorical(w)
 """,

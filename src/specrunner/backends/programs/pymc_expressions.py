@@ -1,6 +1,5 @@
 """Nodes as PyTensor expressions in a script. An expression's dimensions are its node's axes, in order."""
 
-import builtins
 import keyword
 from collections.abc import Sequence
 from functools import partial
@@ -24,6 +23,7 @@ from specrunner.backends.programs.writer import (
     is_number,
     listed_items,
     renaming,
+    settled,
 )
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import REDUCTIONS, without
@@ -32,17 +32,10 @@ from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import Node, positions, walk
 from specrunner.graph.operations import OPERATIONS
 
-_SCRIPT_NAMES = ("np", "pm", "pt", "data", "coords", "model", "idata", "Density", "Ordered", "transforms")
-_RESERVED = (
-    *keyword.kwlist,
-    *_SCRIPT_NAMES,
-    *(name for name in dir(builtins) if name[0].isupper()),
-    "float",
-    "zip",
-    "dict",
-    "len",
-    "print",
+_SCRIPT_NAMES = (
+    "np pm pt pytensor transforms data coords model idata value Density Ordered float zip dict len print range"
 )
+_RESERVED = (*keyword.kwlist, *_SCRIPT_NAMES.split())
 _LONGEST_WRITTEN_LIST = 12
 
 
@@ -62,7 +55,9 @@ class PyMCExpressions(Writer):
         self.containers: dict[str, str] = {}
         own = [*(p.unknown.symbol.name for p in program.priors), *(line.name for line in program.lines)]
         own += [name for name, *_ in program.derived]
-        self.own = {name: (self.names.new(name), self.labels.new(name)) for name in dict.fromkeys(own)}
+        own += [f"{line.name}_{part}" for line in program.lines if line.imputed for part in ("observed", "unobserved")]
+        # The shortest come first, so that no name is taken by a longer one that was cleaned.
+        self.own = {name: (self.names.new(name), self.labels.new(name)) for name in sorted(dict.fromkeys(own), key=len)}
         self.defined: set[str] = set()
         self.label_of: dict[str, str] = {}
         # While a function of this variable is written, the identifiers that it needs are gathered.
@@ -107,7 +102,7 @@ class PyMCExpressions(Writer):
             return self.number(node)
         short = node.literal and len(node.axes) == 1 and node.size <= _LONGEST_WRITTEN_LIST and kind == "real"
         if short and not name and np.isfinite(values := constant_value(node)).all():
-            return Code(f"np.array({np.asarray(values, float).tolist()})")
+            return Code(f"np.array({(values + 0.0).tolist()})")
         key = self.datum(node, kind, name)
         if key not in self.containers:
             dims = self.dims(node.axes)
@@ -128,6 +123,7 @@ class PyMCExpressions(Writer):
 
     def code(self, node: Node) -> Code:
         """The node's expression. Whatever it needs that has a name is written first."""
+        node = node if node in self.derived else settled(node)
         if node not in self.known:
             if self.is_datum(node):
                 return self.container(node)

@@ -46,6 +46,7 @@ type Call = tuple[str, list[str]]  # a PyMC distribution, and its arguments
 _IMPORTS = {
     "np.": "import numpy as np",
     "pm.": "import pymc as pm",
+    "pytensor.": "import pytensor",
     "pt.": "import pytensor.tensor as pt",
     "transforms.": "from pymc.distributions import transforms",
 }
@@ -118,7 +119,9 @@ class PyMCScript(PyMCExpressions):
             return self.container(node, "whole").text
         return self.along((*axes, *core), node).text
 
-    def _call(self, law: Distribution, axes: Sequence[Axis], tails: bool = False) -> Call | None:
+    def _call(
+        self, law: Distribution, axes: Sequence[Axis], tails: bool = False, observed: bool = False
+    ) -> Call | None:
         """PyMC's own distribution for draws along these axes, apart from the event's; None if it has none."""
         match law:
             case Standard() if (own := spelling(law, "pymc", tails and law.family.cdf is None)) and own.shift is ZERO:
@@ -127,11 +130,19 @@ class PyMCScript(PyMCExpressions):
                 return "DiracDelta", [self._parameter(value, axes, whole=True)]
             case Truncated(Standard() as base) if not law.discrete or has_whole_bounds(law.lower, law.upper):
                 if inner := self._unnamed(base, axes, tails=True):
-                    ends = zip(("lower", "upper"), law.support(), strict=True)
+                    # The support's own end gives PyMC its transform, but the CDF there has no slope by a parameter.
+                    ends = zip(
+                        ("lower", "upper"), (law.lower, law.upper) if base.parents() else law.support(), strict=True
+                    )
                     bounds = [
                         f"{end}={self._parameter(x, axes)}" for end, x in ends if x not in (INFINITY, MINUS_INFINITY)
                     ]
                     return ("Truncated", [inner, *bounds]) if bounds else self._call(base, axes, tails)
+            case Mixture(components=(Point(zero), part) | (part, Point(zero))) if (
+                zero is ZERO and is_family(part, "Gamma", "LogNormal") and observed and not tails
+            ):
+                (weight,), call = (w for w, each in law.weighted() if each is part), self._call(part, axes)
+                return call and (f"Hurdle{call[0]}", [f"psi={self._parameter(weight, axes)}", *call[1]])
             case Mixture() if not law.has_atoms and not (tails and law.discrete):
                 parts = [self._unnamed(part, axes, tails) for part in law.components]
                 if all(parts):
@@ -227,7 +238,7 @@ class PyMCScript(PyMCExpressions):
         """Write a variable from the formula of its log density in x. None if that does not go element by element."""
         if law.event:
             return None
-        self.known[x] = self.names.new("value")
+        self.known[x] = "value"
         self.argument, self.needed = x, {}
         try:
             formula = (
@@ -249,13 +260,14 @@ class PyMCScript(PyMCExpressions):
         whole, law = line.whole, line.whole.distribution
         all_rows = law.event or line.counted.value.size + imputed.size == whole.value.size
         in_order = line.recorded.axes == whole.value.axes == (*whole.rows, *law.event)
-        plain = isinstance(law, Standard) and whole.censored is ZERO and all_rows and in_order
+        free_names = self.defined.isdisjoint([f"{line.name}_observed", f"{line.name}_unobserved"])
+        plain = isinstance(law, Standard) and whole.censored is ZERO and all_rows and in_order and free_names
         if not (plain and law.parents() <= self.known.keys() and (call := self._call(law, whole.rows))):
             return False
         observed = f'observed=data["{self.datum(line.recorded, name=line.name)}"]'
         filled = self.declare(line.name, f"pm.{call[0]}", [*call[1], observed], whole.value.axes)
         self.known |= {node: filled for node, name in self.derived.items() if name == line.name}
-        self.variables[imputed] = self.labels.new(f"{self.label_of[filled]}_unobserved")
+        self.variables[imputed] = f"{self.label_of[filled]}_unobserved"
         self.known[imputed] = f'model["{self.variables[imputed]}"]'
         return True
 
@@ -263,7 +275,7 @@ class PyMCScript(PyMCExpressions):
         law, rows, censored = line.distribution, line.rows, line.censored is not ZERO
         value = op.arranged(line.value, (*rows, *law.event))
         if not value.unknowns:
-            call = self._call(law, rows, tails=censored)
+            call = self._call(law, rows, tails=censored, observed=True)
             if isinstance(law, Finite) and not censored:
                 call, value = self._categorical(law, rows), state_positions(law, value)
             elif call and censored:

@@ -18,6 +18,7 @@ from specrunner.backends.programs.writer import (
     is_number,
     listed_items,
     renaming,
+    settled,
 )
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import REDUCTIONS, reduce_over, without
@@ -47,7 +48,7 @@ class StanExpressions(Writer):
     def __init__(self, program: Program) -> None:
         super().__init__(program, Names(_KEYWORDS.split(), _ENDINGS))
         own = [*(p.unknown.symbol.name for p in program.priors if not p.imputed), *(n for n, *_ in program.derived)]
-        self.own = {name: self.names.new(name) for name in own}
+        self.own = {name: self.names.new(name) for name in sorted(own, key=len)}
         self.defined: set[str] = set()
         self.sizes: dict[Axis, str] = {}
         self.counters: list[str] = []
@@ -188,7 +189,7 @@ class StanExpressions(Writer):
 
     def element(self, at: Place, node: Node) -> Code:
         """One element of the node, as a real number."""
-        node = node if node in self.derived else op.without_broadcast(node)
+        node = node if node in self.derived else op.without_broadcast(settled(node))
         if is_number(node):
             return self.number(node)
         apart = self.definitions is not None and (node in self.known or self.stands_apart(node))

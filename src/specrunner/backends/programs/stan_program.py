@@ -210,7 +210,13 @@ class StanProgram(StanExpressions):
         value, rows = op.sub(value, own.shift), without(value.axes, law.event)
         if law.discrete or not value.unknowns:
             value = op.arranged(value, (*rows, *law.event))
-            text = indexed(self.stored(value, "whole" if law.discrete else "real", self.subject), rows, at)
+            text = indexed(
+                self.stored(
+                    value, "whole" if law.discrete else "real", self.subject + "_shifted" * (own.shift is not ZERO)
+                ),
+                rows,
+                at,
+            )
             return f"to_vector({text})" if rows and len(law.event) == 1 and not law.discrete else text
         return self.part(at, value, law.event) if law.event else self.element(at, value).text
 

@@ -125,10 +125,10 @@ class Writer:
         match node.op:
             case "add":
                 a, b = code(first).at(SUM), code(rest[0]).at(SUM)
-                if b == "0":
-                    return code(first)
+                if "0" in (a, b):
+                    return code(first if b == "0" else rest[0])
                 return Code(f"{a} - {b[1:]}" if b.startswith("-") else f"{a} + {b}", SUM)
-            case "mul":
+            case "mul" | "scaled" if node.op == "mul" or _is_plain_product(node):
                 return self._product(first, rest[0], code)
             case "pow" if (exponent := op.rational(rest[0])) is not None and exponent < 0:
                 return Code(f"1 / {self._power(first, number(-exponent), code).at(POWER)}", PRODUCT)
@@ -174,6 +174,25 @@ class Writer:
     def choice(self, node: Node, code: Callable[[Node], Code]) -> list[str]:
         """The two branches of a `where`. Whole numbers get a point, or the result would be a small integer type."""
         return [re.sub(r"^(-?\d+)$", r"\1.0", code(branch).text) for branch in node.args[1:]]
+
+
+def _is_plain_product(node: Node) -> bool:
+    """Whether a `scaled` has no 0 that could meet something infinite."""
+    weight, x = node.args
+    return (
+        bool(constant_value(weight).all()) if not weight.unknowns else is_number(x) and np.isfinite(constant_value(x))
+    )
+
+
+def settled(node: Node) -> Node:
+    """The node without any `where` around it whose test is a constant that is the same throughout."""
+    while node.op == "where" and node.unknowns and not node.args[0].unknowns:
+        outcomes = np.unique(constant_value(node.args[0]) != 0)
+        branch = node.args[1 if outcomes.all() else 2]
+        if len(outcomes) > 1 or branch.axes != node.axes:
+            break
+        node = branch
+    return node
 
 
 def is_number(node: Node) -> bool:
