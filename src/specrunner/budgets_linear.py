@@ -11,8 +11,8 @@ DECIMAL_PRODUCTS = 2e7  # a few seconds
 # Rare regions that carry a moment
 ROUGH_MEAN_ERROR = 0.1  # a grid's mean with up to this relative error is given, with that error
 RARE_REGION_OPERATIONS = 3e10  # for a grid fitted to a rougher one: up to half a minute, since draws would miss it
-UNREACHED_ERRORS = 3  # a drawn moment is withheld if the draws leave out so many of its standard errors
+UNREACHED_ERRORS = 5  # a drawn moment is withheld if the draws leave out so many of its standard errors
 UNREACHED_WORK = 2e7  # operations for the lines along which that is looked for
 
 # Naming a family from its quantiles
-FAMILY_AGREEMENT = 2e-7  # in probability, at every quantile that is checked
+FAMILY_AGREEMENT = 1e-6  # the gap in probability at each quantile, over the root of p(1 - p)

@@ -1,7 +1,7 @@
 """From a prepared model to its posterior, by the first method that fits."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,8 +21,9 @@ from specrunner.elimination.bounded import Box, bounded_coefficients, integrate_
 from specrunner.elimination.eliminate import Improper
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.reduction import Reduction, can_be_drawn, factorise
-from specrunner.errors import SpecError
+from specrunner.errors import NoAnswer, SpecError
 from specrunner.graph.nodes import Node
+from specrunner.model.distributions import Distribution
 from specrunner.model.records import Model
 from specrunner.numerics.quadrature.lattice import MassOutOfReach
 from specrunner.posterior.interface import Posterior
@@ -223,16 +224,31 @@ def _verify_normalisers(model: Model, posterior: Posterior) -> None:
             raise SpecError(span, message, hint)
 
 
+@dataclass(frozen=True, eq=False)
+class _Unintegrated(Distribution):
+    """Stands for a joint prior that may well be proper, so that a query of it is refused for the true reason."""
+
+    names: str
+
+    def parents(self) -> frozenset[Node]:
+        raise NoAnswer(f"The joint prior of {self.names} could not be integrated. To sample it, leave out the data.")
+
+
 def solve_prior(model: Model, inference: Inference) -> Posterior:
     """The distribution before the data. Unknowns with improper priors are left undefined; the others still answer."""
     laws = {prior.unknown: prior.distribution for prior in model.priors}
     laws = {variable: law for variable, law in laws.items() if can_be_drawn(variable, law)}
-    branches = [Branch(Reduction(Joint(), laws), 0)]
     joint_priors = tuple(joint for joint in model.joint_priors if joint.log_normaliser)
     defined = set(laws).union(*(joint.unknowns for joint in joint_priors))
     priors = tuple(prior for prior in model.priors if prior.unknown in defined)
+    branches = []
     if joint_priors and all(prior.distribution.parents() <= defined for prior in priors):
         with suppress(TooHard, Improper):
             start = factorise(replace(model, priors=priors, joint_priors=joint_priors, observations=()))
             branches = _branches(model, plan_elimination(start), budgets.QUADRATURE_OPERATIONS["auto"])
+    if not branches:
+        too_large = {
+            v: _Unintegrated(listed_names(joint.unknowns)) for joint in model.joint_priors for v in joint.unknowns
+        }
+        branches = [Branch(Reduction(Joint(), {**laws, **too_large}), 0)]
     return IntegratedPosterior(branches, "exact", (), inference.seed or 0, _draw_count(inference))

@@ -10,9 +10,13 @@ from specrunner.elimination.factors import almost_surely, always_true
 from specrunner.elimination.reduction import EliminationStep, Reduction
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import reduce_over, without
-from specrunner.graph.nodes import INFINITY, Node
+from specrunner.graph.nodes import INFINITY, Node, walk
+from specrunner.graph.operations import names_where
 from specrunner.model.distributions.variables import variable_of
 from specrunner.numerics.rank import FAR_FROM_ZERO
+
+# An integral that needs one of these costs a sampler more than it saves.
+_SLOW = names_where(lambda operation: operation.iterative)
 
 
 class Improper(Exception):
@@ -143,3 +147,16 @@ def sum_until(reduction: Reduction, most_states: float) -> Reduction:
         if further is None:
             return reduction
         reduction = further
+
+
+def integrate_out_effects(reduction: Reduction, effects: Iterable[Node]) -> tuple[Reduction, tuple[Node, ...]]:
+    """The reduction without those of the effects that have a cheap closed integral, and which effects those were."""
+    integrated = []
+    for variable in (variable for variable in effects if variable in reduction.joint.unknowns):
+        others = set(reduction.joint.unknowns) - {variable}
+        further = eliminate(reduction, others)
+        added = set(walk(further.joint.terms)) - set(walk(reduction.joint.terms))
+        if set(further.joint.unknowns) == others and not any(node.op in _SLOW and node.unknowns for node in added):
+            reduction = further
+            integrated.append(variable)
+    return reduction, tuple(integrated)

@@ -103,7 +103,7 @@ class UnboundedPosterior(IntegratedPosterior):
             extra = np.array(0.0)
         else:
             extra = np.sqrt(share * super().mean(op.square(integrand), given).value)  # by Cauchy and Schwarz
-        lost = np.isnan(extra) & ~np.isnan(found.value)
+        lost = ~(extra <= 0.01 * np.abs(found.value) + share) & ~np.isnan(found.value)
         if lost.any() or (np.isnan(found.value).any() and np.isfinite(value_bounds(integrand)).all()):
             return Measured(np.where(lost, np.nan, found.value), found.error, reason=_RESTS_ON_BOUNDS)
         return replace(found, error=found.error + np.nan_to_num(extra + 1e-10 * np.abs(found.value)), closed=None)

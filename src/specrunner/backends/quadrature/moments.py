@@ -63,6 +63,10 @@ class Expectations:
     def _moment_tests(self) -> list[MomentTest]:
         return [MomentTest(b.reduction.joint, b.standardised, partial(_typical_nodes, b)) for b in self.branches]
 
+    @property
+    def likeliest_test(self) -> MomentTest:
+        return self._moment_tests[int(np.argmax([weight.values[0] for weight in self.weights]))]
+
     def lacks_moment(self, f: Node, given: Node, order: float) -> np.ndarray:
         """For each element of f, whether some branch gives it no moment of this order."""
         return np.any([test.lacks(f, given, order) for test in self._moment_tests], axis=0)

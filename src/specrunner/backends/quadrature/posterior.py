@@ -30,6 +30,7 @@ from specrunner.model.distributions import Standard
 from specrunner.numerics.elementary import logsumexp
 from specrunner.posterior.from_draws.moments import NO_MOMENT
 from specrunner.posterior.from_draws.posterior import DrawnPosterior
+from specrunner.posterior.from_draws.unreached import carried_beyond_draws
 from specrunner.posterior.measured import Marginal, Measured
 
 # A query's own grid may be out of reach, or may look divergent along a ray, where the posterior's was not.
@@ -80,6 +81,9 @@ class IntegratedPosterior(DrawnPosterior):
 
     def lacks_moment(self, f: Node, given: Node, order: float) -> np.ndarray:
         return self._expectations.lacks_moment(f, given, order)
+
+    def missed_by_draws(self, factors: list[Node], given: Node) -> np.ndarray:
+        return carried_beyond_draws(self, self._expectations.likeliest_test, factors, given)
 
     def marginal(self, f: Node, given: Node = ONE, *, rough: bool = False) -> Marginal:
         key = (f, given, rough)

@@ -11,18 +11,21 @@ import numpy as np
 
 from specrunner import budgets
 from specrunner.elimination.conditionals import Conditionals
+from specrunner.elimination.eliminate import integrate_out_effects
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.gaussian import is_noise
-from specrunner.elimination.reduction import factorise
+from specrunner.elimination.reduction import Reduction, factorise
 from specrunner.geometry.tails.coordinates import Coordinates, can_move
 from specrunner.geometry.tails.integrand import Evaluate, Integrand, diverges
-from specrunner.geometry.tails.poles import rays_to_zeros, signed_denominators
+from specrunner.geometry.tails.lines import weighted_lines
+from specrunner.geometry.tails.poles import ray_to_common_zero, rays_to_zeros, signed_denominators, vanishing_together
 from specrunner.geometry.tails.propriety import without_flat_locations
 from specrunner.geometry.tails.rays import Rays, along_axes, axes_and_diagonals, evenly_spread
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import substitute
 from specrunner.graph.bounds import random_point, value_bounds
 from specrunner.graph.derivatives import affine_slope
+from specrunner.graph.evaluation import Evaluator
 from specrunner.graph.logarithms import log_of_product
 from specrunner.graph.nodes import ONE, Node, in_order, unknowns_of
 from specrunner.model.distributions import Distribution
@@ -44,8 +47,15 @@ class _Moment:
     """The integral of each element of exp(log_factor) against a density, along the `followed` variables."""
 
     def __init__(
-        self, joint: Joint, log_factor: Node, denominators: list[Node], coordinates: Coordinates, followed: list[Node]
+        self,
+        joint: Joint,
+        log_factor: Node,
+        denominators: list[Node],
+        vanishing: list[list[Node]],
+        coordinates: Coordinates,
+        followed: list[Node],
     ) -> None:
+        self._joint, self._vanishing = joint, vanishing
         self.coordinates, self._log_factor, self._denominators = coordinates, log_factor, denominators
         self._integrand = Integrand(joint, coordinates.places, log_factor)
         most = max(4, budgets.ELEMENTS_TIMES_WIDTH_FOLLOWED // max(node.size for node in (log_factor, *joint.terms)))
@@ -66,9 +76,34 @@ class _Moment:
                 verdicts.append(self._integrand.infinite_at(origin.point + 30 * ends, origin.evaluate))
             elif variable in unknowns_of(self._denominators):
                 verdicts.append(self._toward_poles(origin, directions[::2], all_followed))
-        if len(self._followed) > 1 and size <= budgets.DIAGONAL_DIMENSIONS:
-            verdicts.append(self._toward_ends(origin, axes_and_diagonals(size)[2 * size :]).any(axis=0))
+        if len(self.coordinates.places) > 1 and size <= budgets.DIAGONAL_DIMENSIONS:
+            verdicts.append(self._along_diagonals(origin))
+        if self._log_factor.size == 1:
+            verdicts += [self._toward_common_zero(origin, parts) for parts in self._vanishing]
         return np.any(verdicts, axis=0)
+
+    def _along_diagonals(self, origin: _Origin) -> np.ndarray:
+        size, places = self.coordinates.size, self.coordinates.places
+        directions = axes_and_diagonals(size)[2 * size :]
+        unfollowed = [place for variable in places if variable not in self._followed for place in places[variable]]
+        by_ray, accompanied = self._toward_ends(origin, directions), directions[:, unfollowed].any(axis=1)
+        if by_ray[accompanied].any():
+            # The density alone may grow along a ray, in a funnel that holds no mass.
+            rays = Rays.outward(origin.point, directions, self.coordinates.unbounded, origin.scale)
+            by_ray &= ~(
+                diverges(Integrand(self._joint, places).exponents(rays, origin.evaluate)) & accompanied[:, None]
+            )
+        return by_ray.any(axis=0)
+
+    def _toward_common_zero(self, origin: _Origin, parts: list[Node]) -> np.ndarray:
+        found = ray_to_common_zero(parts, origin.evaluate, origin.point, origin.scale)
+        if found is None:
+            return np.zeros(1, dtype=bool)
+        rays, dimensions = found
+        alone = Integrand(Joint(), self.coordinates.places, self._log_factor)
+        exponents = np.minimum(*(each.exponents(rays, origin.evaluate) for each in (alone, self._integrand)))
+        # The shell at distance r has a volume that goes as r^(dimensions - 1).
+        return diverges(exponents - (dimensions - 1)).any(axis=0)
 
     def _toward_ends(self, origin: _Origin, directions: np.ndarray) -> np.ndarray:
         rays = Rays.outward(origin.point, directions, self.coordinates.unbounded, origin.scale)
@@ -86,27 +121,55 @@ class _Moment:
 class MomentTest:
     """For the posterior in which some unknowns have the density `joint`, and the rest follow by `conditionals`.
 
-    `sample` gives some posterior values of the joint's unknowns. They only say where rays start.
+    `sample` gives some posterior values of the joint's unknowns. They only say where rays start. If it is `sampled`, no
+    grid has followed its diagonals. `collapsed` is the test for the same model with its group effects integrated out.
     """
 
     joint: Joint
     conditionals: Conditionals
     sample: Callable[[], Mapping[Node, np.ndarray]]
+    sampled: bool = False
+    collapsed: "MomentTest | None" = None
+    _lines: dict[Node, tuple[dict[Node, np.ndarray], np.ndarray] | None] = field(default_factory=dict)
     _verdicts: dict[tuple[Node, Node, int], np.ndarray] = field(default_factory=dict)
 
     @staticmethod
     def of_model(model: Model, draws: Callable[[Sequence[Node], int], list[np.ndarray]]) -> "MomentTest":
         """For a posterior of which nothing has been integrated."""
         reduction = without_flat_locations(factorise(model), model)
-        unknowns = [prior.unknown for prior in model.priors if prior.unknown in reduction.joint.unknowns]
+        declared = [prior.unknown for prior in model.priors]
 
-        def sample() -> dict[Node, np.ndarray]:
-            return dict(zip(unknowns, draws(unknowns, budgets.TYPICAL_VALUES), strict=True))
+        def test(left: Reduction, collapsed: MomentTest | None = None) -> MomentTest:
+            unknowns = [variable for variable in declared if variable in left.joint.unknowns]
 
-        return MomentTest(reduction.joint, Conditionals(reduction.definitions, reduction.laws), sample)
+            def sample() -> dict[Node, np.ndarray]:
+                return dict(zip(unknowns, draws(unknowns, budgets.TYPICAL_VALUES), strict=True))
+
+            conditionals = Conditionals(left.definitions, left.laws, left.bases)
+            return MomentTest(left.joint, conditionals, sample, sampled=True, collapsed=collapsed)
+
+        # Held still, group effects would pin their own scale.
+        effects = [prior.unknown for prior in model.priors if prior.unknown.axes and prior.distribution.parents()]
+        without_effects = integrate_out_effects(reduction, [v for v in effects if not v.symbol.discrete])[0]
+        return test(reduction, test(without_effects) if without_effects is not reduction else None)
+
+    def along_lines(self, nodes: Sequence[Node]) -> list[tuple[list[np.ndarray], np.ndarray]]:
+        """For each scalar in the nodes: their values as it moves far out, with the posterior weight of each."""
+        used = unknowns_of(nodes)
+        if self.collapsed and used <= set(self.collapsed.joint.unknowns):
+            return self.collapsed.along_lines(nodes)
+        if not used <= set(self._typical) or not set(self.joint.unknowns) <= set(self._typical):
+            return []
+        for variable in in_order(used - set(self._lines)):
+            moves = not (variable.axes or variable.symbol.discrete)
+            self._lines[variable] = weighted_lines(variable, self.joint, self._typical) if moves else None
+        lines = filter(None, (self._lines[variable] for variable in in_order(used)))
+        return [(Evaluator(nodes).over(points, len(weights)), weights) for points, weights in lines]
 
     def lacks(self, f: Node, given: Node, order: float) -> np.ndarray:
         """For each element of f, whether the mean of |f|^order under the condition was found to be infinite."""
+        if self.collapsed and unknowns_of([f, given]) <= set(self.collapsed.joint.unknowns):
+            return self.collapsed.lacks(f, given, order)
         if order == 1 and not self.lacks(f, given, 2).any():
             return np.zeros(f.shape, dtype=bool)  # a summary asks for both, and this saves it half the work
         if (f, given, order) not in self._verdicts:
@@ -126,17 +189,19 @@ class MomentTest:
         series = {v: law for v in unknowns_of([f, given]) if isinstance(law := v.symbol.law, Series)}
         f, given = (substitute(x, {v: law.given_the_past() for v, law in series.items()}) for x in (f, given))
         denominators, given = list(map(resolve, signed_denominators(f))), resolve(given)
+        vanishing = [list(map(resolve, parts)) for parts in vanishing_together(f)]
         f = op.arranged(self._without_counts(resolve(f), given), f.axes)
         laws, valued = self.conditionals.ancestry([f, given, *denominators])
-        moving = [variable for variable in (*in_order(valued), *laws) if can_move(variable)]
+        companions = self._companions(valued) if self.sampled and not (laws or f.axes) else []
+        moving = [variable for variable in (*in_order([*valued, *companions]), *laws) if can_move(variable)]
         # Whatever is linear in a standard normal has all its moments.
-        followed = [v for v in moving if not (is_noise(v) and affine_slope(f, {v: ONE}))]
+        followed = [v for v in moving if v not in companions and not (is_noise(v) and affine_slope(f, {v: ONE}))]
         # What rests on an improper prior is refused elsewhere, in its own words.
         if not followed or not set(valued) <= set(self.joint.unknowns):
             return infinite
-        joint = self.joint.split(valued)[0].plus(*law_factors(laws)).plus(constraints=[op.truth(given)])
+        joint = self.joint.split([*valued, *companions])[0].plus(*law_factors(laws)).plus(constraints=[op.truth(given)])
         log_factor = op.arranged(op.mul(order, log_of_product(f)), f.axes)
-        moment = _Moment(joint, log_factor, denominators, Coordinates(moving, laws), followed)
+        moment = _Moment(joint, log_factor, denominators, vanishing, Coordinates(moving, laws), followed)
         involved = unknowns_of([f, *joint.terms, *joint.constraints])
         count = 2 if given is ONE else budgets.CONDITION_ORIGINS
         for origin in self._origins(moment.coordinates, laws, involved, count):
@@ -144,6 +209,13 @@ class MomentTest:
             if infinite.all():
                 break
         return infinite
+
+    def _companions(self, valued: Sequence[Node]) -> list[Node]:
+        """Positive scalars that share a term with these unknowns, and so may grow with them, as a Beta's shapes do."""
+        own = self.joint.split(valued)[0]
+        scales = [v for v in in_order(unknowns_of(own.terms)) if v.symbol.low >= 0 and v.symbol.high == np.inf]
+        found = [v for v in scales if v in self._typical and not (v in valued or v.axes or v.symbol.discrete)]
+        return found[: max(0, budgets.DIAGONAL_DIMENSIONS - sum(v.size for v in valued))]
 
     def _without_counts(self, f: Node, given: Node) -> Node:
         """f with each count that enters it linearly replaced by its mean, which has the same tails."""

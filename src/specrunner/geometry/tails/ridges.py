@@ -16,7 +16,8 @@ def ridges(f: LogDensity, peak: Peak, unbounded: np.ndarray) -> Iterator[tuple[i
     Raises `MassOutOfReach` if the mass does not thin out.
     """
     for axis, scale in enumerate(np.linalg.norm(peak.root, axis=1)):
-        distances = scale * 3.0 ** np.arange(14) if unbounded[axis] else min(scale, 1) * 1.7 ** np.arange(8)
+        nearest = int(np.log(np.clip(scale, 1e-4, 1)) / np.log(1.7))
+        distances = scale * 3.0 ** np.arange(14) if unbounded[axis] else 1.7 ** np.arange(nearest, 8.0)
         log_lengths = np.log(distances) if unbounded[axis] else np.zeros(len(distances))
         for places in (peak.point[axis] - distances, peak.point[axis] + distances):
             masses = []

@@ -138,7 +138,7 @@ def mixture(model: Model, posterior: Posterior) -> w.Worked | None:
         else:
             before = w.law_latex(component) or ""
             after = w.law_latex(named_family(variable, branch.standardised) if branch else None) or ""
-        described.append((Math(before) if before else k + 1, Math(after) if after else "no named family"))
+        described.append((Math(before) if before else k + 1, Math(after) if after else "no named family found"))
     log_joint = stack(logs, law.axis)
     log_weights = op.log(op.spread(law.weights, [law.axis]))
     *lines, total = _table(["Component"], [[k] for k in range(len(logs))], log_weights, log_joint, law.axis).rows

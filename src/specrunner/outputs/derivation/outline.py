@@ -93,8 +93,8 @@ def sampled_blocks(remaining: Sequence[Node]) -> list[Block]:
     """Why the posterior was sampled, where the solver tried elimination and these unknowns remained."""
     text: list[Piece] = ["It is proportional to the joint density. "]
     if count := sum(variable.size for variable in remaining):
-        text += ["No standard kernel takes out ", Math(w.listed_latex(remaining[: w.MOST_ELEMENTS]))]
+        text += ["No standard kernel was found for ", Math(w.listed_latex(remaining[: w.MOST_ELEMENTS]))]
         text += [
-            f", so the normalising constant is a {count:,}-dimensional integral or sum with no known closed form. "
+            f", so the normalising constant is a {count:,}-dimensional integral or sum. No closed form was found. "
         ]
     return [w.lead("Posterior", *text, "MCMC draws from the posterior without that constant.")]

@@ -11,6 +11,7 @@ from specrunner.graph.axes import fresh_axis, label_text
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.labels import label_at, levels_of
 from specrunner.outputs.queries.estimates import as_mapping, as_vector, element_estimates, interval_estimate
+from specrunner.outputs.queries.identification import identified_family
 from specrunner.outputs.queries.records import Query
 from specrunner.posterior.estimate import Estimate
 
@@ -47,11 +48,18 @@ def named_family(query: Query, exact: bool) -> Estimate:
     if query.given.unknowns:
         raise NoAnswer("A conditional posterior is not named; the output conditionals shows those that have a family.")
     law = None if levels_of(f) else query.posterior.family(f)
+    errors: dict[str, float] = {}
+    if law is None and query.posterior.chains:
+        raise NoAnswer("This distribution is known only through draws.")
     if law is None:
-        how = "is known only through draws" if query.posterior.chains else "is not one of the named families"
-        raise NoAnswer(f"This distribution {how}.")
+        found = identified_family(query.posterior, f) if f.unknowns and not (f.axes or levels_of(f)) else None
+        if found is None:
+            raise NoAnswer("No named family was found for this distribution.")
+        law, errors = found
     parameters = {name: law.parameters[name] for name in law.family.parameters}
     values = {name: constant_value(node) + 0.0 for name, node in parameters.items()}
+    exact = exact and not errors
     texts = {name: text for name in values if exact and (text := exact_text(parameters[name], values[name]))}
     arguments = {name: value.tolist() for name, value in values.items()}
-    return Estimate({"family": law.family.name, "arguments": arguments}, exact={"arguments": texts} if texts else None)
+    value, error = {"family": law.family.name, "arguments": arguments}, {"arguments": errors} if errors else 0.0
+    return Estimate(value, error, {"arguments": texts} if texts else None)

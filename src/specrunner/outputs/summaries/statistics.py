@@ -9,7 +9,7 @@ from specrunner.errors import NoAnswer
 from specrunner.graph import elementwise as op
 from specrunner.graph.axes import Axis
 from specrunner.graph.labels import codes_of, levels_of
-from specrunner.graph.nodes import Node
+from specrunner.graph.nodes import ONE, Node
 from specrunner.outputs.queries.estimates import as_mapping, element_estimates, interval_estimate
 from specrunner.outputs.queries.quantities import equal_tailed, standard_deviation
 from specrunner.outputs.queries.records import ENDS
@@ -53,7 +53,12 @@ def _by_element(measure: Callable[[], Measured], f: Node, *more: Axis) -> list[E
 
 def _columns(posterior: Posterior, f: Node, level: float) -> list[list[Estimate]]:
     """The means, sds, medians, ETIs and HDIs of the elements of `f`."""
-    moments = [_by_element(lambda: posterior.mean(f), f), _by_element(lambda: standard_deviation(posterior, f), f)]
+    from specrunner.posterior.from_draws.no_mean import mean_or_alternatives
+
+    moments = [
+        _by_element(lambda: mean_or_alternatives(posterior, f, ONE), f),
+        _by_element(lambda: standard_deviation(posterior, f), f),
+    ]
     try:
         marginal = posterior.marginal(f, rough=True)
     except NoAnswer as reason:

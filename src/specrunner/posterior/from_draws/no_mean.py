@@ -7,28 +7,37 @@ import numpy as np
 
 from specrunner.errors import NoAnswer
 from specrunner.graph import elementwise as op
+from specrunner.graph.arrays import element
+from specrunner.graph.axes import element_names
 from specrunner.graph.nodes import Node
 from specrunner.posterior.from_draws.moments import NO_MOMENT
 from specrunner.posterior.interface import Posterior
 from specrunner.posterior.measured import Marginal, Measured
 
 _OUTSIDE = 1e-4
+_MOST_ELEMENTS = 3  # that one reason speaks of
 
 
 def mean_or_alternatives(posterior: Posterior, f: Node, given: Node) -> Measured:
-    """The mean of f. If f is a scalar that has none, the reason gives its median and the mean of its central 99.99%."""
+    """The mean of f. Where it has none, the reason gives the median and the mean of the central 99.99%."""
     mean = posterior.mean(f, given)
-    if f.axes or mean.reason != NO_MOMENT:
+    if mean.reason != NO_MOMENT:
         return mean
-    sentences = []
-    with suppress(NoAnswer):
-        marginal = posterior.marginal(f, given)
-        sentences.append(f"The median is {_text(marginal.quantile(0.5))}.")
-        central = _text(_central_mean(posterior, f, given, marginal))
-        sentences.append(f"The mean of the central {1 - _OUTSIDE:.2%}, about what a sampler would print, is {central}.")
-    return replace(
-        mean, reason=" ".join(["The mean does not exist: its integral diverges or is undefined.", *sentences])
+    sentences, lacking = (
+        ["The mean does not exist: its integral diverges or is undefined."],
+        np.argwhere(np.isnan(mean.value)),
     )
+    names = np.reshape(element_names("", f.axes), f.shape)
+    for index in map(tuple, lacking[:_MOST_ELEMENTS].tolist()):
+        scalar, of = (element(f, index), f" of element {names[index]}") if f.axes else (f, "")
+        with suppress(NoAnswer):
+            marginal = posterior.marginal(scalar, given)
+            sentences.append(f"The median{of} is {_text(marginal.quantile(0.5))}.")
+            central = _text(_central_mean(posterior, scalar, given, marginal))
+            sentences.append(
+                f"The mean of the central {1 - _OUTSIDE:.2%}, about what a sampler would print, is {central}."
+            )
+    return replace(mean, reason=" ".join(sentences))
 
 
 def _central_mean(posterior: Posterior, f: Node, given: Node, marginal: Marginal) -> Measured:

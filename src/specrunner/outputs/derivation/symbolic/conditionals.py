@@ -26,7 +26,7 @@ def _named(gibbs: Gibbs, variable: Node) -> list[Block]:
     name = subject_latex(update, printer)
     subject = ("Each " if variable.axes and update.family != "Dirichlet" else "", Math(name))
     if not update.family:
-        opening = Paragraph((*subject, " has a kernel of no named family:"))
+        opening = Paragraph((*subject, " has a kernel for which no named family was found:"))
         return [opening, Equation(kernel_latex(update, w.REST, gibbs.translator))]
     arguments = {key: printer.latex(x) for key, x in update.parameters.items()}
     family = w.family_words(f"truncated {update.family}" if update.truncated else update.family)
