@@ -47,7 +47,9 @@ def solve(model: Model, inference: Inference, progress: Progress = silent) -> Po
 
 
 def _solve(model: Model, inference: Inference, progress: Progress) -> Posterior:
-    method, why = inference.method, "MCMC was asked for."
+    asked, why = inference, "MCMC was asked for."
+    inference = asked.model_copy(update={"method": "mcmc"}) if asked.method == "pymc" else asked
+    method = inference.method
     reductions: list[Reduction] = []
     # Even where the answer will be sampled, integration is the way to know that there is one.
     if method != "mcmc" or model.improper_priors:
@@ -65,9 +67,9 @@ def _solve(model: Model, inference: Inference, progress: Progress) -> Posterior:
                 raise SpecError(span, f"The method {method} cannot solve this model: {obstacle}.", hint) from None
             if method == "auto":
                 why = f"The model was sampled, because {obstacle}."
-    from specrunner.backends.mcmc.sample import sample_posterior
+    from specrunner.backends.mcmc.through_pymc import sample_by_any_engine
 
-    sampled = sample_posterior(model, inference, progress)
+    sampled = sample_by_any_engine(model, asked, progress)
     sampled.why = (why, *sampled.why)
     sampled.unsolved = tuple(dict.fromkeys(v for reduction in reductions for v in reduction.joint.unknowns))
     return sampled
