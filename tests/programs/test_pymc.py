@@ -40,10 +40,9 @@ def extra_terms(program, values, drawn):
             extra += np.arange(len(diagonal))[::-1] @ np.log(diagonal)
         elif isinstance(law, Mixture) and law.has_atoms:  # a slab that is not chosen keeps its own density
             for i, part in enumerate(law.components):
-                if not isinstance(part, Point) and drawn[f"{name}_component"] != i:
-                    extra += evaluate(
-                        part.log_density(prior.unknown), {prior.unknown: drawn[f"{name}_{i}"][None]}, 1
-                    ).sum()
+                if not isinstance(part, Point):
+                    own = evaluate(part.log_density(prior.unknown), {prior.unknown: drawn[f"{name}_{i}"][None]}, 1)
+                    extra += (own * (drawn[f"{name}_component"] != i)).sum()
     return extra
 
 

@@ -108,13 +108,30 @@ likelihood:
   y: Normal(t[g, h] + walk + by_group[g] + mean(u, over=h)[g] + (x > 0) * s + positive, sd=exp(spread / 10))
   flag: Bernoulli(normal_cdf(where(e > 0 and s < 1, 1, 2) / 3 - u[g, h]^2 / 9))
 """,
+    "functions": """
+priors:
+  a, b: Beta(2, 2)
+  v[row]: Gamma(shape=2, rate=1)
+  m[2]: MvNormal([0, 1], precision=[[2, 1], [1, 2]])
+derived:
+  first: log1p(a) + sin(b) * cos(a) + gamma(a + 1) + lgamma(b) + normal_quantile(a) + floor(3 * b) + 2^a - a^-2 / 99
+  second: min(a, b) + max(a, 0.5) + prod(v) / 9 + invlogit(a - b) + logit(b) - sqrt(v[0]) + (a < b or b > 0.7)
+  scaled: standardize(v) + columns(1, a * x) @ m + diff(v)[1]
+likelihood:
+  y: Censored(StudentT(df=3 + a, location=first / 9, scale=1 + b), right=flag)
+  x: Normal(second / 9 + scaled, precision=a)
+  k: Censored(Binomial(9, logit=m[0]), left=flag)
+""",
     "discrete unknowns": """
 priors:
   n: DiscreteUniform(1, 9)
   p: Choice([0.2, 0.5, 0.7], weights=[1, 2, 1])
+  b[g]: Mixture([0.5, 0.5], [Point(0), Normal(0, sd=1)])
+  c[row]: Categorical([0.2, 0.3, 0.5])
   j: Geometric(0.3, counts="failures")
 likelihood:
   k: Binomial(n + 5, p)
+  x: Normal(b[g] + [1, 5, 2][c], sd=1)
   y: Normal(where(0.1 * 3 * n <= 0.9, 1, 2) + (p == 0.7) - (n > 4), sd=1 + j)
 """,
     "awkward names": """

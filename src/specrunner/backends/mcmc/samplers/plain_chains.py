@@ -75,7 +75,7 @@ class PlainSampler:
         rng, script = np.random.default_rng(settings.seed), self.script
         starts, modes = self._starts(settings.chains, rng)
         self.progress("Compiling", 0, 0)
-        drawn = self._sample(settings, self._values(starts, rng))
+        drawn, stuck = self._sample(settings, self._values(starts, rng))
         shape = (settings.chains, settings.draws)
         values = {
             variable: drawn.posterior[name].values.reshape(-1, *variable.shape).astype(float)
@@ -87,7 +87,7 @@ class PlainSampler:
         return run | {
             "position": flat.reshape(*shape, -1),
             "lp": self.plain.log_density(flat).reshape(shape),
-            "stuck": np.array([np.ptp(drawn.posterior[name].values) == 0 for name in script.switches], bool),
+            "stuck": np.array(stuck, bool),
             "modes": np.array(len(modes)),
             "missed": np.array(sum(not self._was_visited(mode, values, rng) for mode in modes) if modes[1:] else 0),
         }
@@ -120,13 +120,15 @@ class PlainSampler:
         ]
         return bool(np.all(inside, axis=0).any())
 
-    def _sample(self, settings: SamplerSettings, starts: dict[Node, np.ndarray]) -> Any:
+    def _sample(self, settings: SamplerSettings, starts: dict[Node, np.ndarray]) -> tuple[Any, list[bool]]:
+        """The draws; and for each switch, whether an element never left the value at which all chains started."""
         linker = pytensor.config.linker if self.numba else "cvm" if pytensor.config.cxx else "vm"
         flags, done = pytensor.config.change_flags(linker=linker), count(1)
         with flags, without_numba_cache(), warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             model = built(self.script)
             free = {rv.name: rv.dtype for rv in model.free_RVs}
             own = {name: starts[variable] for variable, name in self.script.variables.items() if name in free}
+            first = model.initial_point(0) if self.script.switches else {}
             smooth = bool(model.continuous_value_vars)
             try:
                 drawn = pm.sample(
@@ -156,4 +158,4 @@ class PlainSampler:
         # PyMC swallows Ctrl-C, and returns the draws that it has.
         if (drawn.posterior.sizes["chain"], drawn.posterior.sizes["draw"]) != (settings.chains, settings.draws):
             raise KeyboardInterrupt
-        return drawn
+        return drawn, [(drawn.posterior[n].values == first[n]).all(axis=(0, 1)).any() for n in self.script.switches]
