@@ -12,5 +12,5 @@ PROPOSALS_AHEAD = 8  # tried at once from one state: they cost little more than 
 PROPOSALS_AHEAD_WORK = 20_000  # but only as many as cost this, since those after an acceptance are wasted
 POOR_EFFECTIVE_SIZE = 400  # Vehtari and others (2021): with fewer, the standard errors are themselves unreliable
 POOR_STANDARD_ERRORS = 4  # a mean this far from the posterior's is no accident
-POOR_SPREAD_FACTOR = 1.25  # a spread that is off by this factor shows in the histogram
+POOR_TAIL_SHARE = 0.04  # more or less than this in the outer tenth of the posterior shows in the histogram
 POOR_PARETO_K = 0.7  # above it, importance sampling converges too slowly to use

@@ -23,6 +23,11 @@ GROUPS = {"posterior", "observed_data", "constant_data", "log_likelihood", "log_
 GROUPS |= {"posterior_predictive", "prior", "prior_predictive"}
 
 
+def stored_in(folder):
+    with xarray.open_datatree(folder / "draws.nc") as tree:
+        return tree.load()
+
+
 def use_arviz(tree):
     loo = az.loo(tree)
     az.plot_ppc_dist(tree, num_samples=3)
@@ -38,7 +43,7 @@ def test_arviz_works_in_memory_and_on_the_file(spec, method, tmp_path):
         spec, method="auto" if method != "mcmc" else method, output=tmp_path, draws=method != "mcmc"
     )
     assert result.method == method
-    stored = xarray.load_datatree(tmp_path / "draws.nc")
+    stored = stored_in(tmp_path)
     for tree in (result.draws(), stored):
         assert set(tree) - {"sample_stats"} == GROUPS
         assert list(tree.constant_data) == ["x"] and tree.observed_data.y.values.tolist() == Y
@@ -88,7 +93,7 @@ def test_groups_that_grow_with_the_rows_are_thinned_and_then_left_out(tmp_path, 
     result = specrunner.run(LINE, method="mcmc")
     monkeypatch.setattr(budgets_platform, "SMALL_EXPORT_VALUES", (8000, 8000))
     result.write(tmp_path)
-    tree = xarray.load_datatree(tmp_path / "draws.nc")
+    tree = stored_in(tmp_path)
     assert 4000 < tree.log_likelihood.y.size <= 8000 and "thinned" in tree.attrs
     assert tree.posterior.sizes == result.draws().posterior.sizes
     own = tree.posterior.sel(draw=tree.log_likelihood.draw)
@@ -98,7 +103,7 @@ def test_groups_that_grow_with_the_rows_are_thinned_and_then_left_out(tmp_path, 
     assert np.isfinite(az.loo(tree).elpd)
     monkeypatch.setattr(budgets_platform, "SMALL_EXPORT_VALUES", (100, 100))
     result.write(tmp_path)
-    tree = xarray.load_datatree(tmp_path / "draws.nc")
+    tree = stored_in(tmp_path)
     assert "log_likelihood" not in tree and "left_out" in tree.attrs
 
 
@@ -111,7 +116,7 @@ def test_labels_reach_arviz_and_every_method_has_one_layout(tmp_path):
         "outputs": [],
     }
     exact, sampled = specrunner.run(spec).draws(), specrunner.run(spec, method="mcmc", output=tmp_path, draws=True)
-    stored = xarray.load_datatree(tmp_path / "draws.nc")
+    stored = stored_in(tmp_path)
     xarray.testing.assert_equal(stored, sampled.draws())
     assert list(az.summary(stored).index) == ["m[p]", "m[q]", "m[r]", "chain_"]
     assert stored.sample_stats.diverging.dtype == bool

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 from support import analysis_of
 
-from specrunner.model.distributions.drawing import draw
+from specrunner.model.distributions.drawing import draw, drawer
 
 LAWS = {
     "LogNormal(meanlog=1, sdlog=0.5)": stats.lognorm(0.5, scale=np.e),
@@ -30,6 +30,6 @@ LAWS = {
 @pytest.mark.parametrize("written", LAWS)
 def test_draws_follow_the_distribution(written):
     (prior,) = analysis_of(f"priors:\n  x: {written}").model.priors
-    drawn = draw(prior.distribution, (), {}, 10_000, np.random.default_rng(1))
-    points = LAWS[written].ppf([0.02, 0.2, 0.5, 0.8, 0.98])
-    assert (drawn[:, None] <= points).mean(axis=0) == pytest.approx(LAWS[written].cdf(points), abs=0.02)
+    law, rng, points = prior.distribution, np.random.default_rng(1), LAWS[written].ppf([0.02, 0.2, 0.5, 0.8, 0.98])
+    for drawn in (draw(law, (), {}, 10_000, rng), drawer(law, ())({}, 10_000, rng)):
+        assert (drawn[:, None] <= points).mean(axis=0) == pytest.approx(LAWS[written].cdf(points), abs=0.02)

@@ -21,7 +21,7 @@ from specrunner.outputs.description.user_text import words_in
 from specrunner.recursion import deep_recursion
 from specrunner.spec.access import Folders
 from specrunner.spec.load import load_spec, load_text
-from specrunner.spec.outputs import PlotOutput, SummaryOutput
+from specrunner.spec.outputs import PlotOutput, SamplerOutput, SummaryOutput
 from specrunner.spec.records import METHODS, Inference, Spec
 from specrunner.spec.scenarios import Scenario, expand
 from specrunner.spec.sections import DataFile, DataSection
@@ -99,6 +99,8 @@ def _asked_expressions(spec: Spec) -> Iterator[Expression]:
             yield from output.of or ()
         if isinstance(output, PlotOutput) and output.x:
             yield output.x
+        if isinstance(output, SamplerOutput):
+            yield from (expression for _, expression in (*output.proposal, *output.start))
 
 
 def _inference(written: Inference, method: str | None, seed: int | None) -> Inference:
