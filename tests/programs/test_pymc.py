@@ -9,6 +9,8 @@ from pathlib import Path
 
 import numpy as np
 import pymc as pm
+import pytensor
+import pytensor.tensor as pt
 import pytest
 from programs.points import our_log_density
 from programs.varied import DATA, VARIED
@@ -18,12 +20,21 @@ from scipy import stats
 from specrunner.api.loading import analyses_of, load
 from specrunner.backends.programs.program import program_of
 from specrunner.backends.programs.pymc_script import PyMCScript
+from specrunner.backends.programs.writer import Code
 from specrunner.backends.pymc.model import built, pymc_model
-from specrunner.graph.evaluation import evaluate
+from specrunner.graph.elementwise import ELEMENTWISE, MARKERS, TRUTHS, apply
+from specrunner.graph.evaluation import constant_value, evaluate
+from specrunner.graph.operations import OPERATIONS
 from specrunner.model.distributions import Mixture, Point, is_family
 
 GALLERY = {path.stem: path for path in sorted((Path(__file__).parents[2] / "specs").glob("*.yaml"))}
 UNCOMPILED = Mode("py", None)
+
+
+@pytest.fixture(autouse=True)
+def without_a_compiler():
+    with pytensor.config.change_flags(linker="vm", cxx=""):
+        yield
 
 
 def model_of(spec):
@@ -86,6 +97,19 @@ def test_the_model_and_the_script_have_our_log_density(name, tmp_path):
             (tmp_path / "model.py").write_text(script.text(), "ascii")
             with warnings.catch_warnings(action="ignore", category=pm.exceptions.ImputationWarning):
                 assert_same_density(analysis.model, script, runpy.run_path(str(tmp_path / "model.py"))["model"])
+
+
+OPERATORS = {"add", "mul", "pow", "where", "position", *TRUTHS, *MARKERS}
+
+
+@pytest.mark.parametrize("name", sorted(name for name in ELEMENTWISE - OPERATORS if OPERATIONS[name].pymc is not None))
+def test_each_operation_is_spelled_right(name):
+    """A new operation needs `pymc` and `stan` in its entry, unless those libraries have a function of its name."""
+    values = [0.9, 0.6, 0.3, 0.5][: len(OPERATIONS[name].arguments)]
+    writer = PyMCScript(program_of(model_of(GALLERY["germination"])))
+    text = writer.function(name, [Code(f"pt.constant({x})") for x in values]).text
+    found = eval(text, {"pt": pt, "pm": pm, "np": np}).eval(mode=UNCOMPILED)
+    assert found == pytest.approx(constant_value(apply(name, *values)), rel=1e-6)
 
 
 def test_the_model_is_what_an_expert_would_write():

@@ -39,7 +39,7 @@ from specrunner.model.distributions import (
     is_family,
 )
 from specrunner.model.distributions.variables import variable_of
-from specrunner.model.records import Observation
+from specrunner.model.records import Observation, Prior
 
 type Call = tuple[str, list[str]]  # a PyMC distribution, and its arguments
 
@@ -62,25 +62,15 @@ class PyMCScript(PyMCExpressions):
         self.switches: list[str] = []  # the variables that choose between a point mass and a density
         self.notes: list[str] = []
         lines = {line.name: line for line in program.lines if line.counted.value.size}
-        potentials = list(program.potentials)
+        self.potentials = list(program.potentials)
         for prior in program.priors:
-            variable, name = prior.unknown, prior.unknown.symbol.name
+            name = prior.unknown.symbol.name
             with self.stating(name, prior.span):
-                if prior.imputed and name in lines and self._impute(lines[name], variable):
+                if prior.imputed and name in lines and self._impute(lines[name], prior.unknown):
                     del lines[name]
-                    continue
-                law = prior.distribution
-                if not law.parents() <= self.known.keys():
-                    # Gaps in a series depend on each other, so their density follows them.
-                    potentials.append(
-                        (f"{name}_unobserved", op.spread(law.log_density_anywhere(variable), variable.axes), prior.span)
-                    )
-                    law = Unnormalised(number(variable.symbol.low), number(variable.symbol.high), law.discrete)
-                self.known[variable] = self._variable(
-                    f"{name}_unobserved" if prior.imputed else name, law, variable.axes
-                )
-                self.variables[variable] = self.label_of[self.known[variable]]
-        for name, term, span in potentials:
+                else:
+                    self._prior(f"{name}_unobserved" if prior.imputed else name, prior)
+        for name, term, span in self.potentials:
             with self.stating(name, span):
                 self._potential(f"{name}_density", term)
         for line in lines.values():
@@ -154,6 +144,15 @@ class PyMCScript(PyMCExpressions):
         call = self._call(law, axes, tails)
         return call and f"pm.{call[0]}.dist({', '.join(call[1])})"
 
+    def _prior(self, name: str, prior: Prior) -> None:
+        variable, law = prior.unknown, prior.distribution
+        if not law.parents() <= self.known.keys():
+            # Gaps in a series depend on each other, so their density follows them.
+            self.potentials.append((name, op.spread(law.log_density_anywhere(variable), variable.axes), prior.span))
+            law = Unnormalised(number(variable.symbol.low), number(variable.symbol.high), law.discrete)
+        self.known[variable] = self._variable(name, law, variable.axes)
+        self.variables[variable] = self.label_of[self.known[variable]]
+
     def _variable(self, name: str, law: Distribution, axes: tuple[Axis, ...]) -> str:
         """Write an unknown with this prior, and return its identifier."""
         batch = without(axes, law.event)
@@ -189,7 +188,7 @@ class PyMCScript(PyMCExpressions):
         if (law.proper or law.discrete) and (made := self._density(name, law, x, law.log_density(x), [])):
             return made
         if law.discrete or law.event:
-            raise Unstated("this prior")
+            raise Unstated("this prior of a vector or a count")
         self.known[x] = self._flat(name, *law.support(), axes)
         self._potential(f"{name}_density", op.spread(law.log_density(x), axes))
         return self.known[x]
@@ -275,7 +274,9 @@ class PyMCScript(PyMCExpressions):
         law, rows, censored = line.distribution, line.rows, line.censored is not ZERO
         value = op.arranged(line.value, (*rows, *law.event))
         if not value.unknowns:
-            call = self._call(law, rows, tails=censored, observed=True)
+            # PyMC would round a count that is censored between two whole numbers.
+            exact = not law.discrete or has_whole_bounds(value)
+            call = self._call(law, rows, tails=censored, observed=True) if exact else None
             if isinstance(law, Finite) and not censored:
                 call, value = self._categorical(law, rows), state_positions(law, value)
             elif call and censored:
@@ -324,7 +325,11 @@ def _labels(labels: Sequence[Label]) -> list[str]:
         return [f"np.arange({len(plain)})"]
     # JSON would write a character beyond 16 bits as two, which Python does not join.
     items = [
-        json.dumps(x) if isinstance(x, str) and x.isascii() else ascii(x if isinstance(x, str | int) else float(x))
+        json.dumps(x)
+        if isinstance(x, str) and x.isascii()
+        else ascii(x)
+        if isinstance(x, str)
+        else "".join(_array(np.array(x)))
         for x in plain
     ]
     return ["[", *(f"{item}, " for item in items[:-1]), f"{items[-1]}]"]
