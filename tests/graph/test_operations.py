@@ -190,7 +190,9 @@ NO_TANGENT = {"trigamma", "kernel", "prod", "max", "min", "median", "cholesky", 
 NO_GRADIENT = NO_TANGENT | {"scatter", "concat"}
 NO_SLOPE_ALONG_SHAPES = {"gammainc", "gammaincc", "betainc", "betaincc", "t_cdf", *(entry.name for entry in LOG_TAILS)}
 
-every_operation = pytest.mark.parametrize("name", OPERATIONS)
+ONLY_IN_NUMPY = {"boxed_normal"}  # only elimination makes it
+
+every_operation = pytest.mark.parametrize("name", CASES)
 
 
 def where_it_has(field):
@@ -245,7 +247,7 @@ def compiled(density, variables):
 
 
 def test_every_operation_has_a_row_that_uses_it():
-    assert set(CASES) == set(OPERATIONS)
+    assert set(CASES) == set(OPERATIONS) - ONLY_IN_NUMPY
     assert [name for name in CASES if name not in {node.op for node in walk([example(name)[0]])}] == []
 
 
@@ -279,7 +281,7 @@ def test_exact_numbers(name):
     assert found[known] == pytest.approx(np.ravel(expected)[known], rel=1e-10, abs=1e-13)
 
 
-@pytest.mark.parametrize("name", sorted(set(OPERATIONS) - NO_FORMULA))
+@pytest.mark.parametrize("name", sorted(set(CASES) - NO_FORMULA))
 def test_sympy_formula(name):
     node, point, expected = at_simple_values(name)
     symbols = {v: sympy.symarray(v.symbol.name, v.shape or 1, real=True).reshape(v.shape) for v in point}
@@ -296,7 +298,7 @@ def test_a_missing_formula_is_reported(name):
         formulas_of([node], {v: sympy.symarray(v.symbol.name, v.shape or 1, real=True).reshape(v.shape) for v in point})
 
 
-@pytest.mark.parametrize("name", sorted(set(OPERATIONS) - NOT_IN_PYTENSOR))
+@pytest.mark.parametrize("name", sorted(set(CASES) - NOT_IN_PYTENSOR))
 def test_pytensor(name):
     node, point, expected = example(name)
     tensors, output = in_pytensor(node, point)
@@ -304,7 +306,7 @@ def test_pytensor(name):
     assert function(*(values[0] for values in point.values())) == pytest.approx(expected[0], rel=1e-10, abs=1e-13)
 
 
-@pytest.mark.parametrize("name", sorted(set(OPERATIONS) - NOT_IN_PYTENSOR - NOT_COMPILED))
+@pytest.mark.parametrize("name", sorted(set(CASES) - NOT_IN_PYTENSOR - NOT_COMPILED))
 def test_compiled_value_and_gradient(name):
     node, point, expected = example(name)
     (density, weights), direction = weighted_sum(node), directions(point)

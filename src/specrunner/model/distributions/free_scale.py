@@ -86,6 +86,28 @@ def is_magnified(variable: Node, expression: Node) -> bool:
     return False
 
 
+def unrounded_where_needed(expression: Node) -> Node:
+    """The expression on the log scale, if it has p > q, 1 − p or 1 / (p + q) of values that may saturate.
+
+    Otherwise it stays as written: that form is as accurate, and is more often solved in closed form.
+    """
+
+    def saturates(node: Node) -> bool:
+        return any(part.op in ("exp", "invlogit") and part.unknowns for part in walk([node], lambda x: x.unknowns))
+
+    for node in walk([expression], lambda node: node.unknowns):
+        sides = node.args if node.op in op.COMPARISONS and node.unknowns else ()
+        if ZERO in sides or ONE in sides:
+            # a - b > 0, and a / b > 1
+            sides = next((side.args for side in sides if side.op in ("add", "mul")), sides)
+        compared = any(map(saturates, sides)) and all(saturates(side) or _is_extreme(side) for side in sides)
+        complement = node.op == "add" and ONE in node.args and any(op.neg(x).op == "invlogit" for x in node.args)
+        divisor = node.args[0] if node.op == "pow" and op.rational(node.args[1]) == -1 else ONE
+        if compared or complement or (divisor.op == "add" and all(map(saturates, divisor.args))):
+            return without_rounding(expression)
+    return expression
+
+
 def _is_extreme(threshold: Node) -> bool:
     """Whether it is a constant that is just below 1, or so small or large that a power of it may leave the floats."""
     if threshold.unknowns or threshold.axes or threshold in (ZERO, ONE, INFINITY, MINUS_INFINITY):

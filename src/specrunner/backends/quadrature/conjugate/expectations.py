@@ -24,13 +24,13 @@ from specrunner.graph.log_scale import without_rounding
 from specrunner.graph.logarithms import log_of_product
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ZERO, Node, Symbol, in_order, unknown, walk
 from specrunner.model.distributions import Distribution, Finite, probability_between
-from specrunner.model.distributions.free_scale import FreeScale, is_magnified
+from specrunner.model.distributions.free_scale import FreeScale, is_magnified, unrounded_where_needed
 from specrunner.model.distributions.variables import variable_of
 
 
 def conditional_expectation(f: Node, conditionals: StandardisedConditionals) -> Node:
     """The conditional expectation of a resolved expression, given the variables over which it has no closed form."""
-    tried: set[Node] = set()
+    f, tried = unrounded_where_needed(f), set[Node]()
     for _ in range(budgets.EXPECTATION_STEPS):
         laws = conditionals.ancestry([f])[0]
         parents = {parent for law in laws.values() for parent in law.parents()}
