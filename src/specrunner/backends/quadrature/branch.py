@@ -48,9 +48,9 @@ class Branch:
 
     def _integrate(self, reduction: Reduction, operations: float) -> None:
         self.reduction = reduction
-        self.conditionals = Conditionals(reduction.definitions, reduction.laws)
+        self.conditionals = Conditionals(reduction.definitions, reduction.laws, reduction.bases)
         kind = StandardisedConditionals if reduction is self.written else FreedConditionals
-        self.standardised = kind(reduction.definitions, reduction.laws)
+        self.standardised = kind(reduction.definitions, reduction.laws, reduction.bases)
         self.possible = reduction.joint.possible()
         self.remainder = Remainder(self.standardised, tuple(reduction.joint.components()) if self.possible else ())
         self._grids: dict[tuple[Joint, Node | None], Grid | TooHard] = {}

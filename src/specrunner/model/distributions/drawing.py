@@ -75,20 +75,25 @@ def drawer(law: Distribution, axes: tuple[Axis, ...]) -> Drawer:
     def carefully(bindings: Bindings, count: int, rng: np.random.Generator) -> np.ndarray:
         return _draw(law, axes, _Batch(bindings, count, evaluators), rng)
 
-    counterpart = law.family.numpy if isinstance(law, Standard) and not law.event else None
-    if not isinstance(law, Standard) or counterpart is None:
+    if not isinstance(law, Standard) or law.event:
+        return carefully
+    counterpart = law.family.numpy or law.family.scipy
+    if counterpart is None or not (law.family.numpy or counterpart.name in _WITHOUT_SCIPY):
         return carefully
     parameters = Evaluator([op.arranged(law.formula(text), axes) for text in counterpart.arguments.values()]).program
-    shape = tuple(map(len, axes))
+    shape, counts = tuple(map(len, axes)), [name for name in _counts(law) if name in counterpart.arguments]
 
     def directly(bindings: Bindings, count: int, rng: np.random.Generator) -> np.ndarray:
+        size, values = (count, *shape), parameters(bindings)
         # NumPy checks plain numbers ten times faster than arrays.
-        values = [x.item() if x.size == 1 else x for x in parameters(bindings)]
+        values = [(x.item() if x.size == 1 else x) if law.family.numpy else x + np.zeros(size) for x in values]
         arguments = dict(zip(counterpart.arguments, values, strict=True))
-        if "n" in arguments:
-            arguments["n"] = np.rint(arguments["n"]).astype(int)
+        for name in counts:
+            arguments[name] = np.rint(arguments[name]).astype(int)
         try:
-            return np.asarray(getattr(rng, counterpart.name)(**arguments, size=(count, *shape)), dtype=float)
+            if law.family.numpy:
+                return np.asarray(getattr(rng, counterpart.name)(**arguments, size=size), dtype=float)
+            return np.asarray(_WITHOUT_SCIPY[counterpart.name](rng, **arguments), dtype=float)
         except (ValueError, OverflowError):  # A parameter has overflowed or vanished.
             return carefully(bindings, count, rng)
 
@@ -246,9 +251,12 @@ def _univariate(law: Standard, value: _Value, shape: tuple[int, ...], rng: np.ra
 def _arguments(law: Standard, counterpart: Counterpart, value: _Value) -> dict[str, np.ndarray]:
     """The keyword arguments of the same distribution in NumPy or SciPy."""
     arguments = {name: value(law.formula(text)) for name, text in counterpart.arguments.items()}
-    # A count that was computed may be a rounding away from whole.
-    counts = ("n", "low", "high") if law.discrete and not is_family(law, "NegativeBinomial") else ()
-    return {name: np.rint(x).astype(int) if name in counts else x for name, x in arguments.items()}
+    return {name: np.rint(x).astype(int) if name in _counts(law) else x for name, x in arguments.items()}
+
+
+def _counts(law: Standard) -> tuple[str, ...]:
+    """The arguments in NumPy or SciPy that must be whole, which a computed one may miss by a rounding."""
+    return ("n", "low", "high") if law.discrete and not is_family(law, "NegativeBinomial") else ()
 
 
 def _in_scipy(law: Standard, value: _Value) -> tuple[Any, dict[str, np.ndarray], np.ndarray]:
