@@ -16,3 +16,5 @@ PERFECT_INFORMATION_DRAWS = 4000
 CLIMB_PRECISION = 1e-9
 # The covariance of a normal approximation is dense.
 MOST_APPROXIMATED_UNKNOWNS = 500
+# An empirical Bayes scale is taken to be 0, or infinite, if moving it far that way loses fewer nats than this.
+LEVEL_EVIDENCE = 1e-6

@@ -93,7 +93,9 @@ class Exercise:
             if name in derived:
                 pending += set(needs(derived[name])) - used
                 used.update(needs(derived[name]))
-        return replace(scenario, derived=tuple(line for line in scenario.derived if used & {*names_of(line)}))
+        return replace(
+            scenario, derived=tuple(line for line in scenario.derived if used & {*names_of(line)}), estimated={}
+        )
 
     def seen(self, scenario: Scenario, data: Data) -> dict[str, Datum]:
         """The data that the model and the questions use. Students are shown nothing else."""

@@ -10,10 +10,12 @@ from specrunner import budgets
 from specrunner.exercises.answer_forms import form_of, numbers_of
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import without
-from specrunner.graph.nodes import Node, Symbol, number, unknown
+from specrunner.graph.nodes import ONE, Node, Symbol, number, unknown
 from specrunner.language.syntax import Expression, Name
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.estimate_parts import parts_of
+from specrunner.outputs.queries.estimation.criterion import compared_with
+from specrunner.outputs.queries.estimation.optima import reported_decisions
 from specrunner.outputs.queries.kinds import QUERY_KINDS
 from specrunner.outputs.queries.measures import measure
 from specrunner.outputs.queries.plan import is_event, plan_of
@@ -24,7 +26,7 @@ from specrunner.posterior.measured import Measured
 
 type Arguments = Mapping[str, Any]
 
-_LOCATIONS = ("E", "Median", "Quantile", "Mode", "MAP", "ETI", "HDI")
+_LOCATIONS = ("E", "Median", "Quantile", "Mode", "MAP", "ETI", "HDI", "MLE")
 _NORMAL_INTERQUARTILE_RANGE = 1.349
 # A family's arguments that place it, each with the one that gives its spread; and those that count observations.
 _SPREAD_OF = {"mean": "sd", "location": "scale", "meanlog": "sdlog"}
@@ -106,11 +108,28 @@ def _scale(query: Query, value: np.ndarray, known: Mapping[Node, Measured]) -> n
     if query.kind in _LOCATIONS:
         spread = _spread(query, known)
         return spread.reshape(spread.shape + (1,) * (np.ndim(value) - spread.ndim))
+    if query.kind in ("ArgMin", "ArgMax"):
+        return _decision_scale(query, value)
     if query.kind == "Corr":
         return 1 - value**2
     if query.kind == "LogEvidence":
         return np.ones(())
     return np.abs(value)
+
+
+def _decision_scale(query: Query, value: np.ndarray) -> np.ndarray:
+    """0 for an option, which must be the right one. A real decision is judged as an estimate of what is in its loss."""
+    assert query.inner
+    if all(decision.symbol.discrete for decision in reported_decisions(query)):
+        return np.zeros(value.shape)
+    spreads = [np.abs(value)[np.abs(value) > 0].min(initial=np.inf)]
+    for asked in query.inner.queries:
+        results = {each.result for each in query.inner.queries}
+        for decision in query.inner.decisions:
+            for part in compared_with(decision, asked.subjects):
+                if part.unknowns and results.isdisjoint(part.unknowns) and not op.is_truth(part):
+                    spreads.append(np.fmin.reduce(_spread(replace(asked, subjects=(part,), given=ONE), {}), axis=None))
+    return np.asarray(min((spread for spread in spreads if spread > 0), default=np.nan))
 
 
 def _nearer_end(probability: np.ndarray) -> np.ndarray:

@@ -56,5 +56,14 @@ QUERIES = _table(
     Function("Table", _F, "The probability of each value of a discrete scalar or vector."),
     Function("BF", ("event",), "The Bayes factor: posterior odds of the event over its prior odds."),
     Function("LogEvidence", (), "The log marginal density of the data, all constants included."),
+    Function("ArgMin", ("query", "decision?"), "The value of the decision that makes the query least."),
+    Function("ArgMax", ("query", "decision?"), "The value of the decision that makes the query greatest."),
+    Function("Min", ("query",), "The least value of the query over its decisions."),
+    Function("Max", ("query",), "The greatest value of the query over its decisions."),
+    Function(
+        "EVPI", ("utility",), "The expected value of perfect information about all that is uncertain in a utility."
+    ),
+    Function("MLE", _F, "The maximum-likelihood estimate."),
+    Function("NormalApprox", ("query",), "The same query under the normal approximation at the joint mode."),
     Function("Prior", ("query",), "The same query before the data."),
 )

@@ -1,12 +1,13 @@
 """The maximum of a costly function of a few numbers, from its values alone, and whether it stands alone.
 
 Unlike a density, the function may have any scale, and its kinks, jumps and plateaus matter. So a line is scanned and
-then narrowed by golden section; Newton's method (`peaks`) only joins the lines and polishes a smooth peak.
+then narrowed by golden section and parabolas; Newton's method only joins the lines and polishes a smooth peak.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import cycle
 
 import numpy as np
 
@@ -62,7 +63,7 @@ def maximum(objective: Objective, coordinates: Sequence[Coordinate]) -> Optimum:
     """The highest point. Raises `NoAnswer` if there is none, or it was not found."""
     objective = replace(objective, value=cache(objective.value))
     point = [float(np.median(_scan_points(each))) for each in coordinates]
-    errors, failure = np.full(len(point), np.inf), None
+    errors, failure, unsettled = np.full(len(point), np.inf), None, 0
     for _ in range(_MOST_ROUNDS):
         before, reaches, found, failure = np.array(point), np.zeros(len(point)), [], None
         for i, each in enumerate(coordinates):
@@ -85,8 +86,12 @@ def maximum(objective: Objective, coordinates: Sequence[Coordinate]) -> Optimum:
                 tuple(best.tolist()), tuple(error.tolist()), doubt or _diagonal_doubt(objective, best, coordinates)
             )
         joined, errors = _joint_ascent(objective, np.array(point), reaches, coordinates)
+        if (unsettled := unsettled + np.isinf(errors).any()) > 2:
+            break
         point = joined.tolist()
-    raise failure or NoAnswer(f"{objective.name} has no one best point that a search could settle on.")
+    raise failure or NoAnswer(
+        f"{objective.name} has no one best point: the search did not settle, as happens along a ridge."
+    )
 
 
 def _scan_points(coordinate: Coordinate) -> np.ndarray:
@@ -183,7 +188,7 @@ class _Line:
 
     def _rounding(self, a: float, x: float, b: float) -> float:
         """The rounding in a value: the fourth difference over steps too short for a true one to show."""
-        if self.objective.drawn:
+        if self.objective.drawn or self.objective.noise(self.at(x), self.at(x)):
             return 0.0
         step = 1e-6 * min((gap for gap in (a - x, b - x) if gap), key=abs)
         with np.errstate(invalid="ignore"):
@@ -195,9 +200,12 @@ class _Line:
         least = 1e-16 * min(gap for gap in (x - a, b - x) if gap)
         # Draws are level over a wide range, whose top is still the best estimate.
         share = 0.02 if self.objective.drawn else 1
+        turns = cycle((True, True, False))
         while b - a > 1e-15 * abs(x) + least and (self.above(x, a, share) or self.above(x, b, share)):
             step = _GOLDEN if a < x < b else _GOLDEN / 8
             y = x + step * (b - x if b - x > x - a else a - x)
+            if next(turns) and a < x < b and not self.objective.drawn:
+                y = self._vertex(a, x, b) or y
             if y == x:
                 break
             if self.f(y) > self.f(x):
@@ -206,13 +214,23 @@ class _Line:
                 a, b = (a, y) if y > x else (y, b)
         return x, b - a
 
+    def _vertex(self, a: float, x: float, b: float) -> float | None:
+        """The top of the parabola through three points; or, if x is there already, a point just level with it."""
+        left, right = (self.f(x) - self.f(a)) / (x - a), (self.f(b) - self.f(x)) / (b - x)
+        bend = (left - right) / (b - a)
+        if not 0 < bend < np.inf:
+            return None
+        top, level = (a + x) / 2 + left / (2 * bend), 0.5 * (self.noise(x, x) / bend) ** 0.5
+        y = top if abs(top - x) > level else x + (level if b - x > x - a else -level)
+        return y if a < y < b and y != x else None
+
     def _attained(self, x: float, width: float) -> float:
         """The round number or landmark that x has closed in on, or else x. Raises if the function jumps down there."""
         near = min(self.points, key=lambda y: abs(y - x))
         for y in (near, float(f"{x:.10g}")):
-            if abs(y - x) <= 2 * width and self.coordinate.low <= y <= self.coordinate.high:
+            if abs(y - x) <= 2 * width + 1e-12 * abs(x) and self.coordinate.low <= y <= self.coordinate.high:
                 if not self.above(x, y, 1e4):
-                    return x if self.above(x, y) else y
+                    return x if self.above(x, y) and abs(y - x) > 1e-12 * abs(x) else y
                 if width <= 1e-12 * (abs(x) or 1) or abs(x) < 1e-12 * np.ptp(self.points[1:-1] or [1]):
                     place = f"{self.coordinate.name} nears {y:.6g}"
                     raise NoAnswer(f"{self.objective.name} improves as {place}, but is worse or undefined there.")
@@ -293,7 +311,7 @@ def _joint_ascent(
     point[free] = peak.point
     errors[free] = np.inf
     if objective.drawn:
-        errors[free] = np.linalg.norm(peak.root, axis=1) / 80
+        errors[free] = np.linalg.norm(peak.root, axis=1) / 50
     for _ in range(0 if objective.drawn else 2):
         if polished := _polished(objective, point, free, peak.root / 10):
             point, errors[free] = polished

@@ -5,15 +5,17 @@ from pathlib import PurePath
 from typing import Any
 
 from specrunner.errors import Mistakes
+from specrunner.model.build.ordering import mentions
+from specrunner.model.expressions.scope import values_unknown
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.description import method
 from specrunner.outputs.description.user_text import user_text
 from specrunner.outputs.document.blocks import Block
 from specrunner.outputs.document.charts import Chart
 from specrunner.outputs.provenance import provenance_of
-from specrunner.outputs.registry import handler_of
+from specrunner.outputs.registry import NEEDS_VALUES, handler_of
 from specrunner.outputs.results import WITHHELD, Results, ScenarioResult
-from specrunner.outputs.summaries import answers
+from specrunner.outputs.summaries import answers, estimation
 from specrunner.outputs.summaries.summary import stored_summary
 from specrunner.spec.outputs import DerivationOutput, Output, PlotOutput, SummaryOutput
 
@@ -30,10 +32,21 @@ def check_outputs(analyses: Sequence[Analysis]) -> None:
     with mistakes.gathering():
         answers.check_questions(analyses)
     for handler in map(handler_of, analyses[0].spec.outputs or ()):
-        if handler.check:
-            with mistakes.gathering():
+        with mistakes.gathering():
+            _refuse_summarised(analyses, handler.output)
+            if handler.check:
                 handler.check(analyses, handler.output)
     mistakes.raise_if_any()
+
+
+def _refuse_summarised(analyses: Sequence[Analysis], output: Output) -> None:
+    """Raise for an output that would read the made-up values of a summarised sample."""
+    kind, of = (output.plot, output.of) if isinstance(output, PlotOutput) else (output.kind, None)
+    for model in (analysis.model for analysis in analyses):
+        for name in model.scope.summarised:
+            is_meant = model.observation(name) and (not of or name in mentions(of) or kind in ("fit", "survival"))
+            if is_meant and kind in NEEDS_VALUES:
+                raise values_unknown(name, output.span, kind, "Leave this output out, or give the values under data.")
 
 
 def results_of(analyses: Sequence[Analysis], on_chart: OnChart | None = None) -> Results:
@@ -101,7 +114,7 @@ def _report_blocks(analyses: Sequence[Analysis], on_chart: OnChart | None) -> li
     opening = next((i for i, (output, _) in enumerate(shown) if output.kind not in ("text", "data")), 0)
     sections.insert(opening, [*equations.blocks(analyses), *method.blocks(analyses)])
     if trusted:
-        sections.append(answers.blocks(trusted))
+        sections += [estimation.blocks(trusted), answers.blocks(trusted)]
     return [block for section in sections for block in section]
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.description import data
 from specrunner.outputs.document.blocks import Block
-from specrunner.outputs.plots.selection import lines_of, require_numbers, subjects
+from specrunner.outputs.plots.selection import require_numbers, subjects
 from specrunner.outputs.summaries import summary, text
 from specrunner.spec.outputs import (
     CodeOutput,
@@ -19,6 +19,7 @@ from specrunner.spec.outputs import (
     Output,
     PlotOutput,
     PredictOutput,
+    SamplerOutput,
     SummaryOutput,
     TextOutput,
 )
@@ -36,6 +37,10 @@ class Handler[Options: Output]:
     blocks: Callable[[Sequence[Analysis], Options], list[Block]]
     check: Callable[[Sequence[Analysis], Options], object] | None = None
     stored: Callable[[Analysis, Options], list[dict[str, Any]]] | None = None
+
+
+# The outputs and plots that read each observed value, which a summarised sample does not have.
+NEEDS_VALUES = {"data", "loo", "compare", "r2", "ppc", "prior_predictive", "fit", "survival"}
 
 
 def handler_of(output: Output) -> Handler[Any]:
@@ -58,6 +63,10 @@ def handler_of(output: Output) -> Handler[Any]:
             from specrunner.outputs.summaries import predict
 
             return Handler[PredictOutput](output, predict.blocks, predict.check, predict.stored)
+        case SamplerOutput():
+            from specrunner.outputs import samplers
+
+            return Handler[SamplerOutput](output, samplers.blocks, samplers.check, samplers.stored)
         case PlotOutput():
             return _plot_handler(output)
     return _handler_without_options(output)
@@ -121,7 +130,11 @@ def _plot_handler(output: PlotOutput) -> Handler[PlotOutput]:
         case "ppc" | "prior_predictive":
             from specrunner.outputs.plots.predictive import replicates
 
-            return Handler(output, replicates.blocks, lines_of)
+            return Handler(output, replicates.blocks, replicates.check)
+        case "answer":
+            from specrunner.outputs.plots import answer
+
+            return Handler(output, answer.blocks, answer.check)
         case "fit":
             from specrunner.outputs.plots.predictive import fit
 

@@ -29,7 +29,19 @@ OUTPUT_KINDS = {
     "code": "The model as a program, in pymc or stan.",
     "plot": "A figure.",
 }
-PLOT_KINDS = ("posterior", "forest", "trace", "pairs", "ppc", "prior_predictive", "fit", "survival", "laplace", "graph")
+PLOT_KINDS = (
+    "posterior",
+    "forest",
+    "trace",
+    "pairs",
+    "ppc",
+    "prior_predictive",
+    "fit",
+    "survival",
+    "laplace",
+    "graph",
+    "answer",
+)
 _OUTPUT_KIND, _PLOT_KIND = forms.choice("outputs", OUTPUT_KINDS), forms.choice("plots", PLOT_KINDS)
 
 
@@ -70,6 +82,7 @@ class DerivationOutput(Output):
     n: Annotated[
         tuple[int | str, ...] | None, several(ValueForm(_read_size, lambda: {"type": ["integer", "string"]}))
     ] = Field(default=None, description="Sample sizes to write the derivation out for; n stands for any size.")
+    numbers: Annotated[bool, FLAG] = Field(default=True, description="With false, the general proof alone.")
 
 
 class PredictOutput(Output):
@@ -93,15 +106,17 @@ class PlotOutput(Output):
 
     plot: Annotated[str, ValueForm(_read_plot_kind, _PLOT_KIND.schema)] = Field(description="The kind of plot.")
     of: Annotated[tuple[Expression, ...] | None, several(EXPRESSION)] = Field(
-        default=None, description="The names or expressions to plot."
+        default=None,
+        description="The names or expressions to plot; for ppc also statistics, and for answer a question's id.",
     )
     title: Annotated[Text | None, TEXT] = Field(default=None, description="The figure's title.")
     x: Annotated[Expression | None, EXPRESSION] = Field(
-        default=None, description="For fit: the predictor on the x axis."
+        default=None, description="For fit: the predictor on the x axis. For answer: the swept name or the decision."
     )
     at: Annotated[DataSection | None, DATA] = Field(
         default=None, description="For survival: values of the predictors, one curve per row."
     )
+    likelihood: Annotated[bool, FLAG] = Field(default=False, description="For posterior: show the likelihood too.")
 
     @classmethod
     def spelling(cls, key: str) -> str:
@@ -183,10 +198,14 @@ def _output(name: YamlNode, options: YamlNode) -> Output:
         options = forms.as_option(main_option, options)
     output = record.read(options, kind=kind, span=name.span)
     if isinstance(output, PlotOutput) and isinstance(options, Entries):
-        for key, owner in (("x", "fit"), ("at", "survival")):
+        for key, owners in (("x", ("fit", "answer")), ("at", ("survival",)), ("likelihood", ("posterior",))):
             misplaced = options.get(key)
-            if misplaced and output.plot != owner:
-                raise SpecError(misplaced.span, f"Only the {owner} plot takes {key}.", "Name what to plot with of.")
+            if misplaced and output.plot not in owners:
+                raise SpecError(
+                    misplaced.span,
+                    f"Only the {' or the '.join(owners)} plot takes {key}.",
+                    "Name what to plot with of.",
+                )
     return output
 
 

@@ -26,6 +26,7 @@ class Scenario:
     `overrides` holds the names to which the scenario, the sweep or `--set` gave a value, and where.
     `questions` holds those that this scenario must be able to answer: all of them, or none if there are others.
     `estimated` has the values of `EmpiricalBayes` priors once they are found, and their lines are then in `derived`.
+    `point` has the parts of its name by swept name, and the part that is its own under None.
     """
 
     name: str
@@ -39,6 +40,12 @@ class Scenario:
     questions: tuple[Expression, ...]
     decisions: tuple[Statement, ...] = ()
     estimated: Mapping[str, Any] = field(default_factory=dict)
+    point: Mapping[str | None, str] = field(default_factory=dict)
+
+    def apart_from(self, swept: str) -> tuple[str, str]:
+        """The value of a swept name as written, and the rest of the scenario's name."""
+        rest = ", ".join(part for name, part in self.point.items() if name != swept)
+        return self.point[swept].removeprefix(f"{swept} = "), rest
 
 
 def expand(spec: Spec, settings: Sequence[str] = ()) -> tuple[Scenario, ...]:
@@ -179,10 +186,11 @@ def _swept(scenario: Scenario, point: tuple[tuple[str, Scalar, YamlNode], ...], 
             hint = "Set it in one of the two places."
             raise SpecError(own.span, f"The sweep sets {data_name(key)} too, so this value is never used.", hint)
         scenario = _with_value(scenario, key, value, _SWEEP_LAYER)
-    name = ", ".join(label for label, _, _ in point)
-    if is_named:
-        return replace(scenario, name=f"{scenario.name}, {name}")
-    return replace(scenario, name=name, span=point[-1][2].span)
+    parts: dict[str | None, str] = {None: scenario.name} if is_named else {}
+    parts |= {data_name(key): label for label, key, _ in point}
+    return replace(
+        scenario, name=", ".join(parts.values()), span=scenario.span if is_named else point[-1][2].span, point=parts
+    )
 
 
 def _with_value(scenario: Scenario, key: Scalar, value: YamlNode, layer: int) -> Scenario:

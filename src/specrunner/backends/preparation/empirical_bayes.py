@@ -13,7 +13,8 @@ from specrunner.backends.quadrature.plan import plan_elimination
 from specrunner.elimination.eliminate import Improper, eliminate
 from specrunner.elimination.reduction import Reduction, factorise
 from specrunner.errors import NoAnswer, SpecError, listed
-from specrunner.graph.arrays import rewriter
+from specrunner.graph import elementwise as op
+from specrunner.graph.arrays import grand_total, rewriter
 from specrunner.graph.axes import element_names
 from specrunner.graph.evaluation import Evaluator, constant_value
 from specrunner.graph.nodes import Node, array
@@ -48,9 +49,16 @@ def with_empirical_bayes(model: Model, prepare: Callable[[Model], Model]) -> Mod
     held = replace(
         scenario, priors=others or lines, derived=scenario.derived + (lines if others else ()), estimated=estimated
     )
-    return build_model(held, model.scope.data, [*model.values])
+    try:
+        return build_model(held, model.scope.data, [*model.values])
+    except SpecError as error:
+        found = listed(f"{name} = {value:.4g}" for name, value in estimated.items() if not value.shape)
+        message = f"The marginal likelihood is highest at {found or 'an edge'}, where {error.mistakes[0].message}"
+        hint = "The groups may differ less than by chance. Pool them, or write a proper prior."
+        raise SpecError(lines[0].value.span, message, hint) from None
 
 
+@np.errstate(all="ignore")
 def _estimates(model: Model, variables: list[Node]) -> dict[Node, np.ndarray]:
     if sum(variable.size for variable in variables) > budgets_decisions.MOST_REAL_DECISIONS:
         raise NoAnswer(f"At most {budgets_decisions.MOST_REAL_DECISIONS} numbers can be estimated in this way.")
@@ -67,20 +75,28 @@ def _estimates(model: Model, variables: list[Node]) -> dict[Node, np.ndarray]:
         for name in element_names(x.symbol.name, x.axes)
     ]
     best = maximum(objective, coordinates)
-    if best.doubt:
+    point, lows = np.array(best.point), np.array([each.low for each in coordinates])
+
+    def is_level(scaled: np.ndarray, factor: float) -> bool:
+        value, error = at(tuple(np.where(scaled, factor * point, point).tolist()))
+        return value + error > at(best.point)[0] - budgets_decisions.LEVEL_EVIDENCE
+
+    vanishes = np.array(
+        [low == 0 and is_level(own, 1e-3) for low, own in zip(lows, np.eye(len(point), dtype=bool), strict=True)]
+    )
+    scales = (lows == 0) & np.isinf([each.high for each in coordinates]) & ~vanishes
+    if scales.any() and is_level(scales, 10):
+        raise NoAnswer("The marginal likelihood rises for ever, as it does where groups differ less than by chance.")
+    if best.doubt and not (vanishes & (point < 1e-3 * np.abs(point).max(initial=1))).any():
         raise NoAnswer(best.doubt)
-    for value, coordinate in zip(best.point, coordinates, strict=True):
-        if value == coordinate.low == 0:
-            _refuse_degenerate(model, values(best.point), coordinate.name)
-    return values(best.point)
+    return values(
+        tuple(0.0 if zero else _shortest(*found) for zero, *found in zip(vanishes, point, best.error, strict=True))
+    )
 
 
-def _refuse_degenerate(model: Model, values: dict[Node, np.ndarray], name: str) -> None:
-    """Raise if the estimates break a requirement, as a variance of 0 does."""
-    held = rewriter({variable: array(value, variable.axes) for variable, value in values.items()})
-    for requirement in model.scope.requirements:
-        if not (holds := held(requirement.holds)).unknowns and not constant_value(holds).all():
-            raise NoAnswer(f"It would be {name} = 0, but {requirement.subject} must be {requirement.wanted}.")
+def _shortest(value: float, error: float) -> float:
+    """The decimal with the fewest digits that is within the error of the value."""
+    return next(short for digits in range(1, 18) if abs((short := float(f"{value:.{digits}g}")) - value) <= error)
 
 
 def _landmarks(model: Model, variable: Node) -> np.ndarray:
@@ -97,8 +113,16 @@ def _evidence(model: Model, variables: list[Node]) -> Evidence:
     integrated = [variable for variable in start.joint.unknowns if variable not in variables]
     rest = eliminate(Reduction(replace(start.joint, unknowns=tuple(integrated)))).joint
     if not rest.unknowns:
-        formula = Evaluator([rest.log_density()])
-        return lambda values: (float(formula.over({x: at[None] for x, at in values.items()}, 1)[0][0]), 0.0)
+        # Large terms that cancel, as they do for a Beta prior with huge parameters, leave their rounding behind.
+        formulas = Evaluator(
+            [rest.log_density(), op.mul(2e-16, grand_total(op.apply("abs", term) for term in rest.terms))]
+        )
+
+        def by_formula(values: dict[Node, np.ndarray]) -> tuple[float, float]:
+            (value,), (rounding,) = formulas.over({x: at[None] for x, at in values.items()}, 1)
+            return float(value), float(np.nan_to_num(rounding, posinf=0))
+
+        return by_formula
 
     def by_quadrature(values: dict[Node, np.ndarray]) -> tuple[float, float]:
         held = rewriter({variable: array(value, variable.axes) for variable, value in values.items()})
@@ -108,7 +132,7 @@ def _evidence(model: Model, variables: list[Node]) -> Evidence:
         except (TooHard, Improper):
             return np.nan, 0.0
         fine, coarse = np.logaddexp.reduce([branch.log_mass.values for branch in branches])
-        return float(fine), float(abs(fine - coarse))
+        return float(fine), float(np.nan_to_num(abs(fine - coarse)))
 
     # A model that is out of reach at a plain value is refused at once.
     plain = {x: np.full(x.shape, np.clip(1.0, x.symbol.low + 1e-3, x.symbol.high - 1e-3)) for x in variables}

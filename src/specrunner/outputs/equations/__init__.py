@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from specrunner.data.datum import Datum, Dimension
+from specrunner.language.syntax import ListOf, Statement
+from specrunner.language.typeset import expression_latex
 from specrunner.language.typeset_names import label_latex, name_latex, number_latex
-from specrunner.model.build.ordering import names_of, needs
+from specrunner.model.build.ordering import is_call_of, names_of, needs
 from specrunner.model.prediction.replicated_series import modelled_rows
 from specrunner.model.records import Model
 from specrunner.model.statements.row_numbers import first_row_number
@@ -44,6 +46,7 @@ def blocks(analyses: Sequence[Analysis], output: Output | None = None) -> list[B
         shown.append(Paragraph("Rows are counted from 0."))
     if any(prior.imputed for prior in model.priors):
         shown.append(Paragraph("Missing values are unknowns too. In the results, their rows are counted from 0."))
+    shown += _estimated(analyses[:_MOST_SCENARIOS])
     changes = {name: _own_part(name, own, shared) for name, own in written.items()}
     if any(own.equations for own in changes.values()):
         for name, own in changes.items():
@@ -53,6 +56,39 @@ def blocks(analyses: Sequence[Analysis], output: Output | None = None) -> list[B
     if len(analyses) > _MOST_SCENARIOS:
         shown.append(Note(f"This is the model of the first {_MOST_SCENARIOS} of {len(analyses):,} scenarios."))
     return shown
+
+
+def _estimated(analyses: Sequence[Analysis]) -> list[Block]:
+    """The values that empirical Bayes found, which a handout does not have."""
+    items = []
+    for analysis in analyses:
+        values = [
+            rf"{name_latex(name)} \approx {r',\ '.join(number_latex(float(f'{x:.5g}')) for x in found.flat)}"
+            for name, found in analysis.model.scenario.estimated.items()
+        ]
+        if values:
+            items.append(_titled(analysis.name, values) if len(analyses) > 1 else tuple(inline_list(values)))
+    lead = "Empirical Bayes holds these where the marginal likelihood is highest, and ignores their uncertainty: "
+    if len(analyses) > 1:
+        return [Paragraph(lead), Bullets(tuple(items))] if items else []
+    return [Paragraph((lead, *item, ".")) for item in items]
+
+
+def _decision(statement: Statement) -> str:
+    """The decision with its options, as a row for `aligned`."""
+    name, options = name_latex(names_of(statement)[0]), statement.value
+    parts = [*map(expression_latex, options.parts)]
+    if is_call_of("between", statement):
+        opening, closing = ("(" if "infty" in parts[0] else "["), (")" if "infty" in parts[1] else "]")
+        shown = f"{opening}{parts[0]}, {parts[1]}{closing}"
+    elif is_call_of("range", statement) or isinstance(options, ListOf):
+        parts = (
+            parts if isinstance(options, ListOf) and len(parts) <= _MOST_VALUES else [parts[0], r"\ldots", parts[-1]]
+        )
+        shown = rf"\lbrace {', '.join(parts)} \rbrace"
+    else:
+        shown = expression_latex(options)
+    return rf"{name} &\in {shown}, \quad \text{{a decision}}"
 
 
 def _in_all(lists: list[list[str]]) -> list[str]:
@@ -91,8 +127,9 @@ def _written(model: Model) -> _Written:
         *map(board.equation, scenario.likelihood),
         *(board.equation(statement, derived=True) for statement in scenario.derived),
         *map(board.equation, scenario.priors),
+        *map(_decision, scenario.decisions),
     ]
-    statements = (*scenario.likelihood, *scenario.derived, *scenario.priors)
+    statements = (*scenario.likelihood, *scenario.derived, *scenario.priors, *scenario.decisions)
     used = dict.fromkeys(name for statement in statements for name in (*names_of(statement), *needs(statement)))
     values = [f"{count} = {len(axis)}" for axis, count in board.indices.counts.items()]
     for name in used:

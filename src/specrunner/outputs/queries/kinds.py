@@ -8,6 +8,7 @@ from specrunner.graph.labels import levels_of
 from specrunner.graph.nodes import Node
 from specrunner.language.syntax import Expression
 from specrunner.outputs.queries import descriptions, probabilities, quantities
+from specrunner.outputs.queries.estimation import information, likelihood, normal, optima
 from specrunner.outputs.queries.records import QueryKind, View
 
 
@@ -24,7 +25,14 @@ def _refuse_fixed_text(written: Expression, subject: Node) -> None:
 
 VIEWS: dict[str, Callable[[View], View]] = {
     "Prior": lambda view: replace(view, before_data=True),
+    "NormalApprox": lambda view: replace(view, approximation=normal.NormalApproximation),
 }
+
+_DECIDING = QueryKind(takes="a question", decides=True)
+_BEST_CHOICE = replace(_DECIDING, measure=optima.best_choice, gives="values of the subject", complete=optima.as_choice)
+_BEST_VALUE = replace(_DECIDING, measure=optima.best_value, complete=optima.with_decisions_checked)
+# No one writes this: it goes around a question that leaves a decision open.
+BY_OPTION = replace(_DECIDING, measure=optima.by_option, complete=optima.as_list_by_option)
 
 QUERY_KINDS = {
     "E": QueryKind(quantities.mean, takes_observed=True),
@@ -64,5 +72,17 @@ QUERY_KINDS = {
         hint="For a number, write E(...), SD(...) or Quantile(...).",
     ),
     "BF": QueryKind(probabilities.bayes_factor, takes="events", needs_data=True),
+    "ArgMin": _BEST_CHOICE,
+    "ArgMax": _BEST_CHOICE,
+    "Min": _BEST_VALUE,
+    "Max": _BEST_VALUE,
+    "EVPI": replace(_DECIDING, measure=information.perfect_information, complete=information.of_a_utility),
+    "MLE": QueryKind(
+        likelihood.maximum_likelihood,
+        takes="numbers or labels",
+        gives="values of the subject",
+        needs_data=True,
+        complete=likelihood.of_parameters,
+    ),
     "LogEvidence": QueryKind(lambda query: query.posterior.log_evidence(), needs_data=True),
 }

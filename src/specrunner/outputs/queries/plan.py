@@ -16,11 +16,14 @@ from specrunner.graph.labels import levels_of, text
 from specrunner.graph.nodes import ONE, Node, Symbol, number, unknown, walk
 from specrunner.language import syntax
 from specrunner.language.functions import PREDICTIONS, QUERIES
+from specrunner.model.build.decisions import decisions_in
 from specrunner.model.expressions.lowering import lower, lower_number
 from specrunner.model.expressions.scope import Requirement, Scope, bind_arguments, numeric
 from specrunner.model.prediction.censored_values import with_unseen_values
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.queries.kinds import QUERY_KINDS, VIEWS
+from specrunner.outputs.queries.estimation.given_choices import given_choices, refuse_unplotted
+from specrunner.outputs.queries.estimation.normal import approximated
+from specrunner.outputs.queries.kinds import BY_OPTION, QUERY_KINDS, VIEWS
 from specrunner.outputs.queries.records import ENDS, Query, QuestionPlan, View
 
 # The names that `language.functions` gives to what a query asks about, and to its setting.
@@ -30,7 +33,14 @@ _SETTING_ARGUMENTS = ("q", "at", "level")
 
 def plan_of(expression: syntax.Expression, analysis: Analysis) -> QuestionPlan:
     """The question's queries, and the arithmetic on their results. Raises for its mistakes."""
-    return _plan(expression, analysis, analysis.scope(), View())
+    plan = _plan(expression, analysis, analysis.scope(), View())
+    if not plan.decisions:
+        return plan
+    refuse_unplotted(plan, analysis.spec)
+    call = syntax.Call(syntax.Name("ByOption"), (syntax.Argument(expression),), span=expression.span)
+    assert BY_OPTION.complete
+    query = BY_OPTION.complete(Query(call, BY_OPTION, analysis, plan.root, (), None, ONE, View(), plan))
+    return QuestionPlan(expression, query.result, (query,), ())
 
 
 def _plan(expression: syntax.Expression, analysis: Analysis, outer: Scope, view: View) -> QuestionPlan:
@@ -38,7 +48,7 @@ def _plan(expression: syntax.Expression, analysis: Analysis, outer: Scope, view:
     scope = planner.scope(replace(outer, requirements=[]), view)
     root = planner.with_complements(lower(expression, scope))
     plan = QuestionPlan(expression, root, tuple(planner.queries.values()), tuple(scope.requirements))
-    if plan.root.unknowns - planner.results:
+    if _uncertain(plan.root) - planner.results:
         part = _uncertain_part(expression, scope) or expression
         hint = f"Write E({part.source}) for its mean." if plan.queries else _suggested_query(expression, root, scope)
         raise SpecError(part.span, f"{part.source} is uncertain, so it has no one value.", hint)
@@ -66,12 +76,17 @@ def is_event(node: Node) -> bool:
     return node.op in ("mul", "scaled", "minimum", "maximum", "concat") and all(map(is_event, node.args))
 
 
+def _uncertain(node: Node) -> frozenset[Node]:
+    """The node's unknowns that are not decisions."""
+    return node.unknowns.difference(decisions_in([node]))
+
+
 def _uncertain_part(expression: syntax.Expression, scope: Scope) -> syntax.Expression | None:
     """The first uncertain part that no query encloses."""
     if isinstance(expression, syntax.Call) and expression.function.name in (*QUERIES, *PREDICTIONS):
         return expression if expression.function.name in PREDICTIONS else None
     if isinstance(expression, syntax.Name):
-        return expression if scope.values.get(expression.name, ONE).unknowns else None
+        return expression if _uncertain(scope.values.get(expression.name, ONE)) else None
     return next(filter(None, (_uncertain_part(part, scope) for part in expression.parts)), None)
 
 
@@ -120,6 +135,15 @@ def _condition(call: syntax.Call, scope: Scope) -> tuple[syntax.Call, Node]:
     return replace(call, arguments=tuple(arguments)), op.every(*tests)
 
 
+def _question_in(call: syntax.Call) -> syntax.Expression:
+    """The question that a query goes around; for a utility, its mean."""
+    written = bind_arguments(call, QUERIES[call.function.name])
+    if "query" in written:
+        return written["query"]
+    utility = written["utility"]
+    return syntax.Call(syntax.Name("E"), (syntax.Argument(utility),), span=call.span, source=f"E({utility.source})")
+
+
 def _subject(name: str, written: syntax.Expression, scope: Scope) -> Node:
     """What the query `name` is asked about, if it is of a type that the query takes."""
     kind = QUERY_KINDS[name]
@@ -166,7 +190,7 @@ class _Planner:
         name = call.function.name
         written = bind_arguments(call, QUERIES[name])["query"]
         value = lower(written, self.scope(scope, VIEWS[name](view)))
-        if not value.unknowns or value.unknowns - self.results:
+        if not _uncertain(value) or _uncertain(value) - self.results:
             hint = f"Write {name}({'P' if is_event(value) else 'E'}({written.source})), or {name}(Posterior(...))."
             raise SpecError(written.span, f"{name} goes around a query.", hint)
         return value
@@ -174,6 +198,7 @@ class _Planner:
     def _call(self, call: syntax.Call, scope: Scope, view: View) -> Node:
         if (call, view) not in self.queries:
             query = self._query(call, scope, view)
+            query = approximated(query) if view.approximation else query
             self.queries[call, view] = query.rules.complete(query) if query.rules.complete else query
         query = self.queries[call, view]
         levels = levels_of(query.subjects[0]) if query.rules.gives == "values of the subject" else None
@@ -185,12 +210,15 @@ class _Planner:
         if before_data and kind.needs_data:
             raise SpecError(call.span, f"{name} is about the data, so it has no value before them.", "Leave out Prior.")
         if kind.takes == "a question":
-            inner = _plan(bind_arguments(call, QUERIES[name])["query"], self.analysis, scope, view)
+            inner = _plan(_question_in(call), self.analysis, scope, view)
+            if inner.decisions and not kind.decides:
+                raise SpecError(call.span, f"{name} cannot leave the decision {inner.decisions[0].symbol.name} open.")
             result = unknown(Symbol(call.source), inner.root.axes)
             return Query(call, kind, self.analysis, result, (), None, ONE, view, inner)
         if not before_data:
             scope = with_unseen_values(self.analysis.model, scope)
-        unconditional, given = _condition(call, scope)
+        chosen, scope = given_choices(call, scope)
+        unconditional, given = _condition(chosen, scope)
         written = bind_arguments(unconditional, QUERIES[name])
         asked = [written[argument] for argument in _SUBJECT_ARGUMENTS if argument in written]
         subjects = scope.book.meet([_subject(name, each, scope) for each in asked], call.span)
@@ -236,7 +264,7 @@ class _Planner:
                 raise SpecError(at.span, f'{asked.source} is text, so this must be a label, such as "{levels[0]}".')
             return number(levels.index(at.text))
         setting = numeric(lower(at, scope), at)
-        if setting.unknowns - self.results:
+        if _uncertain(setting) - self.results:
             hint = f"What is asked about comes first: {name}({at.source}, 0.9)."
             raise SpecError(at.span, f"{at.source} is uncertain, where a fixed number is needed.", hint)
         if setting.axes and (f.axes or argument == "level" or len(setting.axes) > 1):

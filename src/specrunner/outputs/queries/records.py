@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -11,6 +12,7 @@ from specrunner.graph.evaluation import constant_value
 from specrunner.graph.labels import codes_of
 from specrunner.graph.nodes import Node
 from specrunner.language import syntax
+from specrunner.model.build.decisions import decisions_in
 from specrunner.model.expressions.scope import Requirement
 from specrunner.model.records import Model
 from specrunner.outputs.analysis import Analysis
@@ -40,6 +42,7 @@ class QueryKind:
     `check` raises for a subject, as written and as lowered, that this query cannot take.
     With `takes_observed` it may be asked of plain data, and with `needs_data` it cannot stand inside `Prior`.
     One that takes "a question" gets it unanswered, as `Query.inner`. `complete` has the last word on a planned query.
+    One that `decides` chooses the decisions in that question, which then are not open outside it.
     """
 
     measure: Callable[["Query"], Measured] | None = None
@@ -50,6 +53,7 @@ class QueryKind:
     check: Callable[[syntax.Expression, Node], None] | None = None
     takes_observed: bool = False
     needs_data: bool = False
+    decides: bool = False
     complete: Callable[["Query"], "Query"] | None = None
 
 
@@ -116,6 +120,11 @@ class QuestionPlan:
     root: Node
     queries: tuple[Query, ...]
     requirements: tuple[Requirement, ...]
+
+    @cached_property
+    def decisions(self) -> list[Node]:
+        """The decisions that the question leaves open."""
+        return decisions_in([self.root, *(node for query in self.queries for node in query.nodes)])
 
     @property
     def whole(self) -> Query | None:

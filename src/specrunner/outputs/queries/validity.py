@@ -9,6 +9,7 @@ from specrunner.graph.arrays import rewriter
 from specrunner.graph.evaluation import evaluate
 from specrunner.graph.gaps import first_gap, lag_stopgap, stopgaps
 from specrunner.graph.nodes import Node, in_order, unknowns_of
+from specrunner.model.build.decisions import decisions_in, trial_priors
 from specrunner.model.build.requirements import trial_points, verify
 from specrunner.model.expressions.scope import Requirement
 from specrunner.model.records import Model, Prior
@@ -20,18 +21,26 @@ def verify_plan(plan: QuestionPlan, model: Model) -> None:
     results = frozenset(query.result for query in plan.queries)
     nodes = [plan.root, *(node for query in plan.queries for node in query.nodes)]
     requirements = [each for each in plan.requirements if each.holds.unknowns.isdisjoint(results)]
-    verify_values(nodes, requirements, model, plan.expression.span, results)
+    _verify(nodes, requirements, model, plan.expression.span, results)
     for query in plan.queries:
         if query.inner:
             verify_plan(query.inner, model)
 
 
-def verify_values(
+def verify_values(nodes: Sequence[Node], requirements: Sequence[Requirement], model: Model, span: Span) -> None:
+    """Raise for the mistakes of expressions outside any question, where no decision can be left open."""
+    for decision in decisions_in(nodes):
+        hint = "Ask for its mean in a question, and show that with plot: {kind: answer, of: ID}."
+        raise SpecError(span, f"This depends on the decision {decision.symbol.name}, so it has no one posterior.", hint)
+    _verify(nodes, requirements, model, span, frozenset())
+
+
+def _verify(
     nodes: Sequence[Node],
     requirements: Sequence[Requirement],
     model: Model,
     span: Span,
-    results: frozenset[Node] = frozenset(),
+    results: frozenset[Node],
 ) -> None:
     """Raise if, at trial values of the unknowns, a requirement fails or a missing value reaches one of the nodes."""
     forward = _predicted_variables(nodes, span)
@@ -40,7 +49,7 @@ def verify_values(
     if not fillers and not any(requirement.holds.unknowns for requirement in requirements):
         verify(requirements, {}, np.ones(1, dtype=bool), model.scope.data)
         return
-    priors = [*model.priors, *forward]
+    priors = [*model.priors, *forward, *trial_priors([*nodes, *(each.holds for each in requirements)], span)]
     values, count = trial_points(priors, max(node.size for node in (*nodes, *(prior.unknown for prior in priors))))
     values |= {result: np.ones((1, *result.shape)) for result in results}
     verify(requirements, values, np.ones(count, dtype=bool), model.scope.data)

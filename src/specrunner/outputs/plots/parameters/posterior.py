@@ -14,10 +14,11 @@ from specrunner.graph.nodes import Node
 from specrunner.language.typeset_names import figure_name
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.document.blocks import Block, Note
-from specrunner.outputs.document.charts import Chart, ChartMark, Panel
+from specrunner.outputs.document.charts import Chart, ChartMark, Panel, Role
 from specrunner.outputs.plots.parameters import densities
 from specrunner.outputs.plots.parameters.densities import Window, bulk, hull, width
 from specrunner.outputs.plots.parameters.forest import forests
+from specrunner.outputs.plots.parameters.likelihood import scaled_likelihood, to_unit_area
 from specrunner.outputs.plots.selection import element_counts, plot_section, subjects
 from specrunner.outputs.results import SummaryRow
 from specrunner.outputs.subjects import scalar_elements
@@ -86,12 +87,14 @@ def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
     remarks, panels = _Remarks(), []
     for name, own in members.items():
         try:
-            panels.append(_panel(name, own, remarks, len(members)))
+            panels.append(_panel(name, own, remarks, len(members), output.likelihood))
         except NoAnswer as reason:
             remarks.add(f"There is no panel for {{}}. {reason}", name)
     labels = {mark.label for panel in panels for mark in panel.marks}
     kind = analyses[0].settings.interval_name
-    lead = "Prior and posterior." if any(label.startswith("prior") for label in labels) else "Posterior."
+    beside = [word for word in ("prior", "likelihood") if any(label.startswith(word) for label in labels)]
+    lead = f"{listed([*beside, 'posterior']).capitalize()}."
+    lead += " The likelihood is scaled to a total of 1 over the range shown." * ("likelihood" in beside)
     sentences = [text.replace("{interval}", kind) for text in remarks.sentences(members.keys())]
     shown: list[Block] = [*map(Note, sentences)]
     if panels:
@@ -114,22 +117,26 @@ def _given_panels(counts: dict[str, int]) -> set[str]:
     return {name for name, total in zip(order, totals, strict=True) if total <= _MOST_PANELS}
 
 
-def _panel(name: str, members: list[_Scalar], remarks: _Remarks, panels: int) -> Panel:
+def _panel(name: str, members: list[_Scalar], remarks: _Remarks, panels: int, likelihood: bool) -> Panel:
     """One scalar's posterior in each scenario, with its prior and interval. `panels` counts those of the figure."""
     settings = members[0].analysis.settings
     plain = [member.marginal(member.analysis.posterior) for member in members]
-    log = all(map(_spans_decades, members, plain))
+    log = not likelihood and all(map(_spans_decades, members, plain))
     marginals = [member.marginal(member.analysis.posterior, log) for member in members] if log else plain
     window = hull(map(bulk, marginals))
     priors = _priors(name, members, window, log, remarks)
     wider = hull([window, *(reach for _, _, reach in priors)])
     if width(wider) <= _WIDEST_SHOWN * width(window):
         window = wider
+    likelihoods = _likelihoods(name, members, window, remarks) if likelihood else {}
+    window = hull([window, *(reach for _, reach in likelihoods.values())])
     window = window if log else densities.framed(window, (codes_of(member.node) for member in members))
     levels = shared_levels([member.node for member in members])
 
     def shape_of(member: _Scalar, marginal: Marginal) -> DensityCurve:
-        shape = marginal.shape(window)
+        return in_place(member, marginal.shape(window))
+
+    def in_place(member: _Scalar, shape: DensityCurve) -> DensityCurve:
         if own := levels_of(member.node):
             return replace(shape, values=np.array([levels.index(own[int(code)]) for code in shape.values]))
         return replace(shape, x=np.exp(shape.x), values=np.exp(shape.values)) if log else shape
@@ -139,7 +146,9 @@ def _panel(name: str, members: list[_Scalar], remarks: _Remarks, panels: int) ->
     if prior_shapes and all(_is_faint(shape, shapes) for shape in prior_shapes.values()):
         remarks.add(_TOO_DIFFUSE, name)
         prior_shapes = {}
-    marks, title = _prior_marks(list(prior_shapes.items()), len(members)), ""
+    scaled = {member: in_place(member, to_unit_area(shape, window)) for member, (shape, _) in likelihoods.items()}
+    marks, title = _marks_beside(list(prior_shapes.items()), len(members), "prior"), ""
+    marks += _marks_beside(list(scaled.items()), len(members), "likelihood")
     for member, shape in zip(members, shapes, strict=True):
         label = "posterior" if member.series is None else member.analysis.name
         marks += densities.shape_marks(shape, series=member.series, label=label)
@@ -161,7 +170,7 @@ def _panel(name: str, members: list[_Scalar], remarks: _Remarks, panels: int) ->
         name,
         "density" if continuous else "probability",
         window if continuous and not log and not any(len(shape.values) for shape in shapes) else None,
-        densities.heights(shapes, list(prior_shapes.values())),
+        densities.heights(shapes, [*prior_shapes.values(), *scaled.values()]),
         levels,
         log,
         y_ticks=not continuous or panels <= 2,
@@ -208,15 +217,31 @@ def _priors(
     return priors
 
 
-def _prior_marks(priors: list[tuple[_Scalar, DensityCurve]], scenarios: int) -> list[ChartMark]:
-    """One prior if all scenarios share it, and otherwise each scenario's own."""
-    if len(priors) == scenarios and all(_alike(priors[0][1], shape) for _, shape in priors[1:]):
-        return densities.shape_marks(priors[0][1], role="prior", label="prior")
+def _likelihoods(
+    name: str, members: list[_Scalar], window: Window, remarks: _Remarks
+) -> dict[_Scalar, tuple[DensityCurve, Window]]:
+    """The likelihoods that can be shown, each with the window that holds its peak. The others get a remark."""
+    found = {}
+    for member in members:
+        try:
+            found[member] = scaled_likelihood(member.analysis, member.node, window)
+            if len(member.analysis.model.priors) > 1:
+                remarks.add("In the likelihood of {}, the other unknowns are integrated out over their priors.", name)
+        except NoAnswer as reason:
+            remarks.add(f"No likelihood is shown for {{}}. {reason}", name)
+    return found
+
+
+def _marks_beside(shapes: list[tuple[_Scalar, DensityCurve]], scenarios: int, what: str) -> list[ChartMark]:
+    """One prior or likelihood if all scenarios share it, and otherwise each scenario's own."""
+    role: Role = "prior" if what == "prior" else "approximation" if scenarios == 1 else "reference"
+    if len(shapes) == scenarios and all(_alike(shapes[0][1], shape) for _, shape in shapes[1:]):
+        return densities.shape_marks(shapes[0][1], role=role, label=what)
     return [
         mark
-        for member, shape in priors
+        for member, shape in shapes
         for mark in densities.shape_marks(
-            shape, role="prior", series=member.series, label=f"prior, {member.analysis.name}"
+            shape, role=role, series=member.series, label=f"{what}, {member.analysis.name}"
         )
     ]
 

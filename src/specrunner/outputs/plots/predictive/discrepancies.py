@@ -80,6 +80,12 @@ def _probability(events: np.ndarray) -> Estimate:
     return Estimate(share, max(np.sqrt(share * (1 - share) / len(events)), 1 / len(events)), drawn=True)
 
 
+def tail_probabilities(data: np.ndarray, replicates: np.ndarray) -> list[Estimate]:
+    """The shares of replicates at or below the data's statistic, and at or above it."""
+    tied = np.isclose(replicates, data, rtol=1e-12, atol=0)
+    return [_probability(side | tied) for side in (replicates < data, replicates > data)]
+
+
 def _quantiles(values: np.ndarray, levels: list[float]) -> tuple[list[float], list[float]]:
     """The quantiles, and their errors from the values one standard error to either side in rank."""
     q = np.array(levels)
@@ -99,8 +105,7 @@ def statistics_table(response: ObservedSeries, simulation: Simulation, level: fl
         if np.isnan(replicates).any():
             rows.append((name, Estimate(float(data[0])), *[Estimate(None, reason="Some replicates overflow.")] * 4))
             continue
-        tied = np.isclose(replicates, data, rtol=1e-12, atol=0)
-        tails = [_probability(side | tied) for side in (replicates < data, replicates > data)]
+        tails = tail_probabilities(data, replicates)
         (centre,), (error,) = _quantiles(data, [0.5])
         values, errors = _quantiles(replicates, [0.5, (1 - level) / 2, (1 + level) / 2])
         spread = Estimate(values[0], errors[0], drawn=True), Estimate(values[1:], errors[1:], drawn=True)

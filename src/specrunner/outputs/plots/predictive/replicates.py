@@ -15,6 +15,7 @@ from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.document.blocks import Block, Note, Prose, ResultName, Table
 from specrunner.outputs.document.charts import Band, Chart, ChartMark, Curve, Panel, Points, ReferenceLine
 from specrunner.outputs.plots.parameters import densities
+from specrunner.outputs.plots.predictive import own_statistics
 from specrunner.outputs.plots.predictive.discrepancies import TAIL_HEADERS, simulate, statistics_table
 from specrunner.outputs.plots.predictive.kaplan_meier import kaplan_meier, lifetimes
 from specrunner.outputs.plots.predictive.responses import ObservedSeries, responses_of
@@ -34,11 +35,26 @@ _MOST_COMPONENTS = 12
 _FEWEST_FOR_A_SHAPE = 8
 
 
+def check(analyses: Sequence[Analysis], output: PlotOutput) -> None:
+    _lines(analyses, output)
+    own_statistics.statistics_of(analyses, output)
+
+
+def _lines(analyses: Sequence[Analysis], output: PlotOutput) -> list[tuple[Analysis, Observation]]:
+    """The likelihood lines to show whole: none if `of` holds only statistics."""
+    names = tuple(each for each in output.of or () if not own_statistics.is_statistic(each, analyses))
+    return lines_of(analyses, output.model_copy(update={"of": names})) if names or not output.of else []
+
+
 def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
     shown: list[Block] = []
-    for analysis, line in lines_of(analyses, output):
+    for analysis, line in _lines(analyses, output):
         plot = partial(_line_blocks, analysis, line, output)
         shown += plot_or_note(analysis, analyses, plot, f"{line.name} cannot be replicated.")
+    for analysis, written, nodes in own_statistics.statistics_of(analyses, output):
+        source = analysis.posterior if output.plot == "ppc" else analysis.prior
+        plot = partial(own_statistics.blocks, f"{output.plot}-statistic", written, nodes, source)
+        shown += plot_or_note(analysis, analyses, plot, f"{written.source} cannot be replicated.")
     title = "Posterior predictive check" if output.plot == "ppc" else "Prior predictive check"
     return plot_section(output, title, shown, "There are no data to set beside the model's predictions.")
 

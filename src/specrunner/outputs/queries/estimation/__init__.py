@@ -1,0 +1,1 @@
+"""The queries that choose a value: the best decision, maximum likelihood, and the normal approximation."""
