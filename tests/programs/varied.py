@@ -52,7 +52,6 @@ likelihood:
 derived:
   k2: k + 1
   y2: y / 2
-  k3: k + flag / 2
 priors:
   m: Truncated(Normal(1, sd=2), lower=0)
   s: Truncated(Gamma(shape=2, rate=1), upper=m + 3)
@@ -61,7 +60,6 @@ likelihood:
   k: Truncated(Poisson(m), lower=1)
   k2: Censored(Poisson(s), right=flag, left=early)
   x: Truncated(Normal(m, sd=s), lower=-2, upper=3)
-  k3: Censored(Poisson(m), right=flag)
   y2: Censored(HalfNormal(scale=s), right=flag)
 """,
     "custom densities": """

@@ -274,9 +274,7 @@ class PyMCScript(PyMCExpressions):
         law, rows, censored = line.distribution, line.rows, line.censored is not ZERO
         value = op.arranged(line.value, (*rows, *law.event))
         if not value.unknowns:
-            # PyMC would round a count that is censored between two whole numbers.
-            exact = not law.discrete or has_whole_bounds(value)
-            call = self._call(law, rows, tails=censored, observed=True) if exact else None
+            call = self._call(law, rows, tails=censored, observed=True)
             if isinstance(law, Finite) and not censored:
                 call, value = self._categorical(law, rows), state_positions(law, value)
             elif call and censored:

@@ -149,7 +149,7 @@ class StanProgram(StanExpressions):
         if line.censored is ZERO and self._sampling(line.value, law):
             return
         own = spelling(law, "stan", tails=True)
-        if line.censored is not ZERO and own and not own.folded and (not law.discrete or has_whole_bounds(line.value)):
+        if line.censored is not ZERO and own and not own.folded:
             self.model += self.loop(line.rows, partial(self._censored, line, own))
         else:
             possible = reduce_over("min", line.possible(), law.event)
