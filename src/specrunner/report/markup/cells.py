@@ -42,6 +42,10 @@ def prose_text(prose: Prose, write: PieceWriter, rounding: Rounding, spread: flo
             return ""
         case tuple():
             return joined(prose_text(piece, write, rounding) for piece in prose)
+        case Estimate(formula=str(formula)):
+            number = prose_text(replace(prose, formula=None, exact=None), write, rounding)
+            ending = f" = {number}" if prose.value is not None else write(f", for {prose.holds}" if prose.holds else "")
+            return write(ClosedForm(prose.textbook or formula)) + ending
         case Estimate() if exact := rounding.closed_form(prose):
             return f"{write(rounding.text(replace(prose, exact=None), spread))} (exactly {write(ClosedForm(exact))})"
         case Estimate():

@@ -1,0 +1,11 @@
+data: {y: [1, 2]}
+priors:
+  m: Normal(0, sd=3)
+  s: HalfCauchy(scale=1)
+likelihood:
+  y: Normal(m, sd=s)
+outputs:
+  - sampler:
+      kind: gibbs
+      proposal:
+        s: Poisson(s)
