@@ -120,20 +120,27 @@ class Results:
 
 
 def summary_table(rows: tuple[SummaryRow, ...], settings: ReportSettings) -> Table:
-    """The summary as reports and the terminal show it; sampled rows add their diagnostics."""
+    """The summary as it is shown; chains add diagnostics, and other draws a column that names them."""
     sampled = any(row.convergence for row in rows)
     header = ("", "mean", "sd", "median", settings.interval_name)
     diagnostics = ("MCSE mean", "MCSE sd", "ESS bulk", "ESS tail", "R-hat") if sampled else ()
+    drawn = ("from draws",) if not sampled and any(_drawn_cells(row, settings) for row in rows) else ()
 
     def cells(row: SummaryRow) -> tuple[Prose, ...]:
         estimates = (ResultName(row.name), row.mean, row.sd, row.median, settings.interval_of(row))
         chains = row.convergence
         if not chains:
-            return estimates + (None,) * len(diagnostics)
+            return estimates + (None,) * len(diagnostics) + (_drawn_cells(row, settings),) * len(drawn)
         errors = (None if part.value is None else float(f"{part.error:.2g}") for part in (row.mean, row.sd))
         return (*estimates, *errors, Fixed(chains.ess_bulk), Fixed(chains.ess_tail), Fixed(chains.r_hat, 3))
 
-    return Table(header + diagnostics, tuple(map(cells, rows)), terse=True)
+    return Table(header + diagnostics + drawn, tuple(map(cells, rows)), terse=True)
+
+
+def _drawn_cells(row: SummaryRow, settings: ReportSettings) -> str:
+    """The names of those of a row's cells that have a Monte Carlo error."""
+    cells = {"mean": row.mean, "sd": row.sd, "median": row.median, settings.interval.upper(): settings.interval_of(row)}
+    return ", ".join(name for name, cell in cells.items() if cell.drawn)
 
 
 def states_tables(states: Mapping[str, Estimate], heading: str = "") -> list[Table]:
@@ -185,6 +192,7 @@ def _reason(estimate: Estimate) -> str | None:
 def stored_answer(answer: Estimate) -> dict[str, Any]:
     """An answer's entry in results.json."""
     extras = {"exact": answer.exact, "reason": _reason(answer), "drawn": answer.drawn, "labels": answer.labels}
+    extras |= {"formula": answer.formula, "textbook": answer.textbook, "holds": answer.holds}
     return {"value": answer.value, "error": answer.error} | {key: item for key, item in extras.items() if item}
 
 

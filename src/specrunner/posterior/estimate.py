@@ -11,6 +11,8 @@ class Estimate:
     `error` is 0 for a closed form, the estimated error of a quadrature, or a Monte Carlo standard error when `drawn`.
     It is one number, or has the shape of `value`. `exact` is the closed form as text, such as `1/8`.
     `labels` names the elements when the value is a list with one entry per element of a vector.
+    `formula` is the answer in the spec's names, as text that a spec accepts, and `holds` the condition under which it
+    does. `textbook` is the same as it is printed, where that form would overflow.
     """
 
     value: Any
@@ -19,6 +21,9 @@ class Estimate:
     reason: str | None = None
     drawn: bool = False
     labels: tuple[str, ...] | None = None
+    formula: str | None = None
+    textbook: str | None = None
+    holds: str | None = None
 
     def __float__(self) -> float:
         if self.value is None:

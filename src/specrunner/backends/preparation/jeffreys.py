@@ -1,4 +1,4 @@
-"""Jeffreys's prior for one parameter, from the Fisher information of the likelihood."""
+"""Jeffreys's prior for one parameter or several, from the Fisher information of the likelihood."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,24 +6,22 @@ from fractions import Fraction
 
 import numpy as np
 
-from specrunner.backends.quadrature.conjugate.expectations import conditional_expectation
-from specrunner.backends.quadrature.conjugate.standardised import StandardisedConditionals
-from specrunner.errors import SpecError
+from specrunner import budgets_formulas
+from specrunner.backends.preparation.information import determinant, information
+from specrunner.errors import NoAnswer, SpecError
 from specrunner.graph import elementwise as op
-from specrunner.graph.arrays import substitute, total
-from specrunner.graph.axes import Axis
+from specrunner.graph.arrays import substitute
 from specrunner.graph.bounds import random_point
-from specrunner.graph.derivatives import NoDerivative, derivative
 from specrunner.graph.evaluation import evaluate
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ONE, ZERO, Node, in_order
+from specrunner.model.build.ordering import names_of
 from specrunner.model.build.requirements import trial_points
-from specrunner.model.distributions import Custom, Distribution, Finite, Standard, Unnormalised, is_family
-from specrunner.model.distributions.variables import placeholder, record_support, variable_of
-from specrunner.model.records import Model, Observation, Prior
+from specrunner.model.distributions import Custom, Distribution, Unnormalised
+from specrunner.model.distributions.variables import placeholder, record_support
+from specrunner.model.records import JointPrior, Model, Observation, Prior
 from specrunner.numerics.transforms import constrain
 
-# In these the scores of the parameters are uncorrelated, so their informations add.
-_ORTHOGONAL = ("Normal", "LogNormal", "Cauchy", "Laplace", "Logistic", "StudentT", "NegativeBinomial")
+_HINT = "Write the prior that you want with Density(...)."
 
 
 def with_integrable_support(prior: Prior, lines: Sequence[Observation]) -> Prior:
@@ -45,62 +43,69 @@ def with_integrable_support(prior: Prior, lines: Sequence[Observation]) -> Prior
 
 def jeffreys_prior(prior: Prior, model: Model) -> Custom:
     """The root of the Fisher information for the prior's unknown, as a density that is not yet normalised."""
-    theta, name = prior.unknown, prior.unknown.symbol.name
-    hint = "Write the prior that you want with Density(...)."
-    lines = [line for line in model.observations if theta in line.distribution.parents()]
-    if not lines or any(theta in other.distribution.parents() for other in model.priors if not other.imputed):
-        raise SpecError(prior.span, f"Jeffreys() needs {name} to be a parameter of the likelihood alone.", hint)
-    try:
-        each_row = [_information(line.distribution, theta) for line in lines]
-    except NoDerivative:
-        raise SpecError(
-            prior.span, f"The Fisher information for {name} has no formula under this likelihood.", hint
-        ) from None
-    information = op.add(*(total(line.counted(x)) for line, x in zip(lines, each_row, strict=True)))
-    variable = placeholder(name, discrete=False)
-    if exponents := _exponents(information, theta, model):
-        formula = op.add(
-            op.scaled(exponents[0] / 2, op.log(variable)),
-            op.scaled(exponents[1] / 2, op.apply("log1p", op.neg(variable))),
-        )
-    elif theta.axes:
-        raise SpecError(prior.span, "Jeffreys() is for one parameter.", hint)
-    else:
-        formula = op.div(op.log(substitute(information, {theta: variable})), 2)
+    theta, whole = prior.unknown, information_determinant([prior], model)
+    if law := _as_kernel(whole, prior, model):
+        return law
+    if theta.axes:
+        raise SpecError(prior.span, "Jeffreys() is for single numbers.", "Declare each, as in (a, b): Jeffreys().")
+    variable = placeholder(theta.symbol.name, discrete=False)
+    formula = op.div(op.log(substitute(whole, {theta: variable})), 2)
     return Custom(variable, formula, *prior.distribution.support(), prior.span)
 
 
-def _information(law: Distribution, theta: Node) -> Node:
-    """The Fisher information for theta in each row. Raises `NoDerivative` if it has no formula."""
-    if isinstance(law, Finite):
-        return _of_categories(ONE, law.probabilities, law.axis, theta)
-    if isinstance(law, Standard) and is_family(law, "Multinomial"):
-        return _of_categories(law.parameters["n"], law.parameters["p"], law.event[0], theta)
-    if isinstance(law, Standard):
-        moving = [name for name, value in law.parameters.items() if theta in value.unknowns]
-        if not set(moving) <= set(law.family.information) or (len(moving) > 1 and not is_family(law, *_ORTHOGONAL)):
-            raise NoDerivative
-        parts = (
-            op.mul(law.formula(law.family.information[name]), op.square(derivative(law.parameters[name], theta)))
-            for name in moving
-        )
-        return op.add(*parts)
-    if theta.axes or law.event or theta in op.add(*law.support()).unknowns:
-        raise NoDerivative
-    # The expected curvature, where it has a closed form.
-    x = variable_of("x", law, op.add(*law.nodes()).axes, forward=True)
-    curvature = op.neg(derivative(derivative(law.log_density(x), theta), theta))
-    expected = conditional_expectation(curvature, StandardisedConditionals({}, {}))
-    if x in expected.unknowns:
-        raise NoDerivative
-    return expected
+def with_joint_jeffreys(model: Model) -> Model:
+    """The model with each `(a, b): Jeffreys()` as the root of the determinant of the information matrix."""
+    laws: dict[Node, Distribution] = {}
+    joints = list(model.joint_priors)
+    for statement in model.scenario.priors:
+        priors = [prior for prior in model.priors if prior.unknown.symbol.name in names_of(statement)]
+        if len(priors) < 2 or not is_jeffreys(priors[0]):
+            continue
+        if len(priors) > budgets_formulas.JEFFREYS_UNKNOWNS or any(prior.unknown.axes for prior in priors):
+            message = f"A joint Jeffreys() is for up to {budgets_formulas.JEFFREYS_UNKNOWNS} single numbers."
+            raise SpecError(statement.span, message, _HINT)
+        whole = information_determinant(priors, model)
+        kernels = {prior.unknown: law for prior in priors if (law := _as_kernel(whole, prior, model))}
+        if len(kernels) == len(priors):
+            laws |= kernels
+        else:
+            laws |= {prior.unknown: Unnormalised(*prior.distribution.support()) for prior in priors}
+            # Far out, rounding can leave the determinant just below zero.
+            formula = op.div(op.log(op.apply("maximum", whole, 0)), 2)
+            joints.append(JointPrior(tuple(prior.unknown for prior in priors), formula, statement.span))
+    priors = [replace(prior, distribution=laws.get(prior.unknown, prior.distribution)) for prior in model.priors]
+    return replace(model, priors=tuple(priors), joint_priors=tuple(joints))
 
 
-def _of_categories(trials: Node, p: Node, axis: Axis, theta: Node) -> Node:
-    """The information in multinomial trials with the probabilities p along an axis."""
-    if theta.axes or theta in trials.unknowns:
-        raise NoDerivative
-    return op.mul(trials, total(op.div(op.square(derivative(p, theta)), p), [axis]))
+def is_jeffreys(prior: Prior) -> bool:
+    return isinstance(prior.distribution, Unnormalised) and prior.distribution.jeffreys
+
+
+def information_determinant(priors: Sequence[Prior], model: Model) -> Node:
+    """The determinant of the information matrix for these priors' unknowns. Raises `SpecError` if there is none."""
+    try:
+        matrix = [[information(model, a.unknown, b.unknown) for b in priors] for a in priors]
+    except NoAnswer as reason:
+        raise SpecError(priors[0].span, f"Jeffreys() cannot be derived. {reason}", _HINT) from None
+    whole = determinant(matrix)
+    if len(priors) > 1:
+        share = op.div(whole, op.mul(*(row[k] for k, row in enumerate(matrix))))
+        if not (evaluate(share, *trial_points(model.priors, 100_000)) > budgets_formulas.SINGULAR_INFORMATION).any():
+            message = "The data cannot tell these unknowns apart, so Jeffreys' prior is zero everywhere."
+            raise SpecError(priors[0].span, message, _HINT)
+    return whole
+
+
+def _as_kernel(whole: Node, prior: Prior, model: Model) -> Custom | None:
+    """The root of `whole` as a function of the prior's unknown, if that is a conjugate kernel."""
+    if not (exponents := _exponents(whole, prior.unknown, model)):
+        return None
+    variable = placeholder(prior.unknown.symbol.name, discrete=False)
+    formula = op.add(
+        op.scaled(exponents[0] / 2, op.log(variable)),
+        op.scaled(exponents[1] / 2, op.apply("log1p", op.neg(variable))),
+    )
+    return Custom(variable, formula, *prior.distribution.support(), prior.span)
 
 
 def _exponents(information: Node, theta: Node, model: Model) -> tuple[Fraction, Fraction] | None:

@@ -6,8 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from specrunner import budgets
+from specrunner.backends.preparation.empirical_bayes import with_empirical_bayes
 from specrunner.backends.preparation.intrinsic import intrinsic_log_normaliser
-from specrunner.backends.preparation.jeffreys import jeffreys_prior, with_integrable_support
+from specrunner.backends.preparation.jeffreys import (
+    is_jeffreys,
+    jeffreys_prior,
+    with_integrable_support,
+    with_joint_jeffreys,
+)
 from specrunner.backends.preparation.normalisers import Normaliser, numerical_log_constant
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.grids.subdomain import TooHard
@@ -20,7 +26,8 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import grand_total
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import ZERO, Node, unknowns_of
-from specrunner.model.distributions import Custom, Distribution, Mixture, Ordered, Truncated, Unnormalised
+from specrunner.model.build.estimated import estimated_names
+from specrunner.model.distributions import Custom, Distribution, Mixture, Ordered, Truncated
 from specrunner.model.records import JointPrior, Model, Observation, Prior
 from specrunner.model.statements.observations import refuse_censored_predictors, refuse_circular_means
 from specrunner.spec.forms import each
@@ -30,22 +37,21 @@ _LARGEST_EXPONENT = 500  # whose exponential is still far from overflowing
 
 def prepare(model: Model) -> Model:
     """The model with a normalised density wherever one exists."""
+    if estimated_names(model.scenario):
+        return prepare(with_empirical_bayes(model, prepare))
     refuse_censored_predictors(model)
     refuse_circular_means(model)
-    if any(map(_is_jeffreys, model.priors)):
+    if any(map(is_jeffreys, model.priors)):
         lines = [_observation(line, Normaliser()) for line in model.observations]
         model = replace(
-            model, priors=tuple(with_integrable_support(p, lines) if _is_jeffreys(p) else p for p in model.priors)
+            model, priors=tuple(with_integrable_support(p, lines) if is_jeffreys(p) else p for p in model.priors)
         )
     normaliser = Normaliser()
     model = replace(model, observations=each(lambda line: _observation(line, normaliser), model.observations))
+    model = with_joint_jeffreys(model)
     priors = each(lambda prior: _prior(prior, model, normaliser), model.priors)
     joint_priors = each(lambda joint: _joint_prior(joint, model), model.joint_priors)
     return replace(model, priors=priors, joint_priors=joint_priors, approximations=tuple(normaliser.gaps))
-
-
-def _is_jeffreys(prior: Prior) -> bool:
-    return isinstance(prior.distribution, Unnormalised) and prior.distribution.jeffreys
 
 
 def _normalised(
@@ -80,10 +86,10 @@ def _observation(line: Observation, normaliser: Normaliser) -> Observation:
 
 def _prior(prior: Prior, model: Model, normaliser: Normaliser) -> Prior:
     """The prior with Jeffreys's formula derived, and normalised if it is proper."""
-    written = jeffreys_prior(prior, model) if _is_jeffreys(prior) else prior.distribution
+    written = jeffreys_prior(prior, model) if is_jeffreys(prior) else prior.distribution
     law = _normalised(written, normaliser, None, False, prior.span)
     density = law.base if isinstance(law, Ordered) else law
-    if isinstance(density, Custom) and not density.proper and not _is_jeffreys(prior):
+    if isinstance(density, Custom) and not density.proper and not is_jeffreys(prior):
         _refuse_parents(density.log_formula, [density.variable], density.span)
     return replace(prior, distribution=law)
 

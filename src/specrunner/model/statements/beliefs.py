@@ -1,8 +1,7 @@
-"""A distribution given as a belief, `Beta(between=[0.2, 0.6], mass=0.9)`, solved from the family's own CDF."""
+"""A distribution given as a belief, such as `Beta(between=[0.2, 0.6], mass=0.9)` or `Gamma(mode=2, sd=1)`."""
 
 import math
-from collections.abc import Callable
-from functools import cache
+from fractions import Fraction
 
 import numpy as np
 
@@ -10,45 +9,101 @@ from specrunner import budgets
 from specrunner.errors import SpecError, listed
 from specrunner.graph import elementwise as op
 from specrunner.graph.bounds import value_bounds
-from specrunner.graph.evaluation import Evaluator
 from specrunner.graph.nodes import Node, Symbol, number, unknown
 from specrunner.language import syntax
-from specrunner.language.families.family import REAL, Family
+from specrunner.language.families.family import Family
 from specrunner.language.families.table import FAMILIES
 from specrunner.model.distributions import Standard
 from specrunner.model.expressions.lowering import lower_number
 from specrunner.model.expressions.scope import Scope, fixed_values
-from specrunner.numerics.roots import find_root
+from specrunner.model.statements.facts import PROPERTIES, Fact, form_for, member, property_formula, solutions
 
 _USUAL_MASS = 0.95
-_LARGEST = 1e299
-
-type _Misfit = Callable[[np.ndarray, np.ndarray], np.ndarray]
+_QUANTILES = ("quantiles", "at")
 
 
 def takes_beliefs(family: Family) -> bool:
-    """Whether an interval and its probability determine a member of the family."""
+    """Whether two facts, such as an interval and its probability, can determine a member of the family."""
     return len(family.parameters) == 2 and not family.discrete and family.cdf is not None
 
 
+def is_belief(call: syntax.Call, family: Family) -> bool:
+    """Whether the call gives facts about the distribution, and not the arguments of one of its forms."""
+    if {"between", "mass"} & call.named.keys():
+        return True
+    names = set(_by_name(call, family))
+    known = {*PROPERTIES, *_QUANTILES, *(name for form in family.forms for name in form.arguments)}
+    if not takes_beliefs(family) or not names <= known or any(names == set(form.names) for form in family.forms):
+        return False
+    if {"quantiles", "at", "median", "mode"} & names:
+        return True
+    return len(names) == len(call.arguments) == 2 and bool(names & {*PROPERTIES}) and names != {"sd", "variance"}
+
+
 def from_belief(call: syntax.Call, family: Family, scope: Scope) -> Standard:
-    """The member of the family with that mass in the interval, and equal tails outside it."""
-    low, high, mass = _interval_and_mass(call, family, scope)
-    tail = (1 - mass) / 2
-    solution = _solve(family.name, low, high, tail) if tail < 0.5 else None
-    if solution is None:
+    """The one member of the family that has the call's two facts."""
+    facts = facts_of(call, family, scope)
+    tails = [1 - fact.tail if fact.above else fact.tail for fact in facts if fact.tail]
+    found = solutions(family.name, facts) if len(tails) < 2 or tails[0] < tails[1] else []
+    if not found and "between" in call.named:
         message = f"The arguments of a {family.name} with this belief are too extreme to compute with."
         hint = "Widen or narrow the interval, change the units so that it lies nearer 1, or choose another family."
         raise SpecError(call.span, message, hint)
-    scope.solved[call.span] = law = Standard(
-        family, {name: _solution_node(solution[name]) for name in family.parameters}
+    if not found:
+        raise SpecError(call.span, f"No {family.name} has both of these.", "Change one, or choose another family.")
+    if len(found) > 1:
+        each = (", ".join(f"{name}={float(value):.4g}" for name, value in sorted(one.items())) for one in found)
+        hint = f"Both {listed(f'{family.name}({text})' for text in each)} do. Give its own arguments, or another fact."
+        raise SpecError(call.span, f"More than one {family.name} has both of these.", hint)
+    form = form_for(family, tuple(fact.name for fact in facts))
+    values = {name: _solution_node(found[0][name]) for name in form.arguments}
+    scope.solved[call.span] = Standard(family, values)  # to be printed, in the form that was solved
+    return member(family, form, values)
+
+
+def facts_of(call: syntax.Call, family: Family, scope: Scope) -> tuple[Fact, Fact]:
+    """The two facts of a call that `is_belief`. An interval has equal tails outside it."""
+    if {"between", "mass"} & call.named.keys():
+        low, high, mass = _interval_and_mass(call, family, scope)
+        return Fact("quantile", low, (1 - mass) / 2), Fact("quantile", high, (1 - mass) / 2, above=True)
+    written = _by_name(call, family)
+    usage = f"Give two facts, as in {family.name}(quantiles=[0.25, 0.75], at=[0.2, 0.6]): arguments, quantiles, or the "
+    usage += f"{listed(PROPERTIES, 'or')}."
+    values = {name: fixed_values(lower_number(each, scope), each) for name, each in written.items()}
+    for name, value in values.items():
+        if not np.isfinite(value).all() or value.ndim > (name in _QUANTILES):
+            raise SpecError(
+                written[name].span, f"{name} must be {'finite' if name in _QUANTILES else 'one finite number'}."
+            )
+    levels, places = (np.ravel(values.pop(name, [])) for name in _QUANTILES)
+    if len(levels) != len(places):
+        raise SpecError(call.span, "at must have one value for each of the quantiles.", usage)
+    if not ((levels > 0) & (levels < 1)).all():
+        raise SpecError(written["quantiles"].span, "quantiles are probabilities strictly between 0 and 1.", usage)
+    if len(levels) + len(values) != 2 or len(written) != len(call.arguments):
+        raise SpecError(call.span, f"A {family.name} is determined by exactly two facts.", usage)
+    points = [*zip(places.tolist(), levels.tolist(), strict=True)]
+    points += [(float(values.pop("median")), 0.5)] if "median" in values else []
+    facts = [Fact("quantile", at, min(level, 1 - level), level > 0.5) for at, level in sorted(points)]
+    arguments = form_for(family, tuple(values)).arguments
+    for name, value in values.items():
+        if name not in arguments and not (name in PROPERTIES and property_formula(family, name)):
+            raise SpecError(written[name].span, f"A {family.name} cannot be found from its {name}.", usage)
+        if value <= (arguments[name].low if name in arguments else 0 if name in ("sd", "variance") else -np.inf):
+            raise SpecError(written[name].span, f"{name} must be positive.")
+        facts.append(Fact(name, float(value)))
+    return facts[0], facts[1]
+
+
+def _by_name(call: syntax.Call, family: Family) -> dict[str, syntax.Expression]:
+    return call.named | dict(
+        zip([name for name in family.unnamed if name not in call.named], call.unnamed, strict=False)
     )
-    return law
 
 
-def _solution_node(value: float) -> Node:
+def _solution_node(value: float | Fraction) -> Node:
     """A solved parameter: an exact number if it is round, and otherwise one that is marked as approximate."""
-    if float(f"{value:.{budgets.BELIEF_ROUND_DIGITS}g}") == value:
+    if isinstance(value, Fraction) or float(f"{value:.{budgets.BELIEF_ROUND_DIGITS}g}") == value:
         return number(value)
     size = op.exp(op.apply("named", math.log(abs(value)), attr=op.APPROXIMATE))
     return size if value > 0 else op.neg(size)
@@ -83,71 +138,3 @@ def _interval_and_mass(call: syntax.Call, family: Family, scope: Scope) -> tuple
 def _with_free_parameters(family: Family) -> Standard:
     domains = family.forms[0].arguments
     return Standard(family, {name: unknown(Symbol(name, low=domains[name].low)) for name in family.parameters})
-
-
-@cache
-@np.errstate(all="ignore")
-def _solve(name: str, low: float, high: float, tail: float) -> dict[str, float] | None:
-    """The parameters that leave the probability `tail` below `low` and above `high`; None if none can be found.
-
-    Given the outer parameter, the inner one (a location, or else a scale) sets the lower tail. The upper tail is
-    then monotone in the outer one, whose root is bracketed on a grid that is refined in turn.
-    """
-    family = FAMILIES[name]
-    law, domains = _with_free_parameters(family), family.forms[0].arguments
-    first, second = family.parameters
-    inner, outer = (first, second) if domains[first] is REAL else (second, first)
-    signed = domains[inner] is REAL
-
-    def misfit(at: float, above: bool) -> _Misfit:
-        probability = law.tail(number(at), above)
-        assert probability
-        compute = Evaluator([probability])
-        return lambda a, b: compute.at({law.parameters[inner]: a, law.parameters[outer]: b})[0] / tail - 1
-
-    below, above = misfit(low, False), misfit(high, True)
-    steps = 10 ** np.arange(-18, 24, 0.25)
-    grid = high + (high - low) * steps if domains[outer] is REAL else np.union1d(steps, (high - low) * steps)
-    for _ in range(budgets.BELIEF_REFINEMENTS):
-        partners = _inner_root(below, grid, signed)
-        excess = np.where(np.abs(below(partners, grid)) < 1e-3, above(partners, grid), np.nan)
-        crossings = np.flatnonzero(excess[:-1] * excess[1:] <= 0)
-        if not crossings.size:
-            return None
-        bracket = slice(crossings[0], crossings[0] + 2)
-        (left, right), (before, after) = grid[bracket], excess[bracket]
-        grid = np.linspace(left, right, 48)
-    outer_value = np.array([left + (right - left) * (before / (before - after) if before else 0)])
-    inner_value = _inner_root(below, outer_value, signed)
-
-    def error_at(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        # A narrow belief's mass must be right too, and not only its tails.
-        return np.maximum(np.abs(below(a, b)), np.abs(above(a, b))) * max(1, tail / (1 - 2 * tail))
-
-    error = error_at(inner_value, outer_value)[0]
-    if not error < budgets.BELIEF_TOLERANCE:
-        return None
-    # Where a round number is the answer, it should be shown and used as one.
-    roundings = _roundings(outer_value[0])
-    outer_value = roundings[error_at(inner_value, roundings) <= max(2 * error, 1e-11)][:1]
-    roundings = _roundings(inner_value[0])
-    inner_value = roundings[error_at(roundings, outer_value) <= max(2 * error, 2e-11)][:1]
-    return {inner: float(inner_value[0]), outer: float(outer_value[0])}
-
-
-def _roundings(value: float) -> np.ndarray:
-    """0, and then the value to one significant digit, to two, and so on until it is exact."""
-    return np.array([0, *(float(f"{value:.{digits}e}") for digits in range(17))])
-
-
-def _inner_root(misfit: _Misfit, outer: np.ndarray, signed: bool) -> np.ndarray:
-    """The inner parameter at which the misfit is zero, for each outer value."""
-    low, high = (np.full(len(outer), end) for end in (-_LARGEST if signed else 1 / _LARGEST, _LARGEST))
-    at_low = np.where(misfit(low, outer) > 0, 1.0, -1.0)
-
-    def defined(inner: np.ndarray) -> np.ndarray:
-        # Special functions give up far out, and there the root lies further in.
-        values = misfit(inner, outer)
-        return np.where(np.isnan(values), np.where(inner < 1, at_low, -at_low), values)
-
-    return find_root(defined, low, high, 0.0)

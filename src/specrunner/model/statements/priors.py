@@ -123,7 +123,7 @@ def _zero_sum(call: syntax.Call, site: Variate) -> Declared:
 
 def _joint(call: syntax.Call, variables: list[Node], site: Variate) -> Declared:
     """One density over several unknowns, or over a whole vector."""
-    if call.function.name not in FORMULA_DISTRIBUTIONS:
+    if call.function.name not in (*FORMULA_DISTRIBUTIONS, "Jeffreys"):
         hint = "For the same prior on each, leave out the brackets: a, b: Normal(0, sd=1)."
         raise SpecError(call.span, "A joint density is written with Density, LogDensity or Mass, on its own.", hint)
     written = bind_construction(call, CONSTRUCTIONS[call.function.name])
@@ -135,7 +135,9 @@ def _joint(call: syntax.Call, variables: list[Node], site: Variate) -> Declared:
         bounds.append([element(bound, [i] * len(bound.axes)) for i in range(len(variables))])
     priors = []
     for variable, low, high in zip(variables, *bounds, strict=True):
-        law = Unnormalised(low, high, whole=call.function.name == "Mass")
+        law = Unnormalised(low, high, whole=call.function.name == "Mass", jeffreys=call.function.name == "Jeffreys")
         record_support(variable.symbol, law)
         priors.append(Prior(variable, law, call.span))
+    if call.function.name == "Jeffreys":  # Its formula waits for the likelihood.
+        return Declared(tuple(priors))
     return Declared(tuple(priors), JointPrior(tuple(variables), total(log_formula(call, written, site)), call.span))

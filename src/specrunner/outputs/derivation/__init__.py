@@ -120,7 +120,9 @@ def _suits_symbols(model: Model, reduction: Reduction) -> bool:
         return kernel is not None and kernel.log_formula(variable).unknowns.isdisjoint(set(block) - {variable})
 
     blocks = [step.unknowns for step in steps if step.how == "gaussian"]
-    return all(step.how != "sum" for step in steps) and all(stands_alone(v, block) for block in blocks for v in block)
+    return all(step.how in ("gaussian", "kernel") for step in steps) and all(
+        stands_alone(v, block) for block in blocks for v in block
+    )
 
 
 def _in_symbols(

@@ -10,6 +10,7 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import rewriter
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import ONE, Node, array, unknowns_of
+from specrunner.outputs.queries.conditioning import with_values_held
 from specrunner.outputs.queries.propagation import as_constant, unmeasured
 from specrunner.outputs.queries.records import Query
 from specrunner.posterior.measured import Measured
@@ -55,4 +56,5 @@ def with_inner_results(query: Query, inner: Mapping[Node, Measured], plus_error:
             raise NoAnswer("The condition is never true.")
         given = ONE
     subjects = tuple(op.arranged(rewrite(subject), subject.axes) for subject in query.subjects)
-    return replace(query, subjects=subjects, given=given, setting=query.setting and rewrite(query.setting))
+    setting = query.setting and rewrite(query.setting)
+    return with_values_held(replace(query, subjects=subjects, given=given, setting=setting))

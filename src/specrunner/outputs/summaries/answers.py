@@ -1,14 +1,18 @@
 """The spec's questions: their mistakes, their answers, and the report's section on them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-from specrunner.errors import Mistakes, SpecError
+from specrunner.errors import Mistakes, SpecError, listed
+from specrunner.language.grammar import parse
 from specrunner.language.syntax import Call, Expression
+from specrunner.language.typeset import expression_latex
 from specrunner.outputs.analysis import Analysis, wherever_possible
 from specrunner.outputs.description.sections import omitted_rows
 from specrunner.outputs.description.user_text import user_text
-from specrunner.outputs.document.blocks import Block, Code, Heading, Paragraph, Piece, Table
+from specrunner.outputs.document.blocks import Block, Code, Equation, Heading, Math, Paragraph, Piece, Table
 from specrunner.outputs.estimate_parts import parts_of
+from specrunner.outputs.formulas.questions import formula_question
 from specrunner.outputs.queries.answer import answer
 from specrunner.outputs.queries.plan import plan_of
 from specrunner.outputs.queries.records import QuestionPlan
@@ -40,6 +44,13 @@ def answer_to(analysis: Analysis, expression: Expression, *, exact: bool = True)
         plan = _plan(analysis, expression)
     except SpecError as error:
         return Estimate(None, reason=f"Not in this scenario: {error.mistakes[0].message}")
+    question = formula_question(expression, analysis.model)
+    if question and exact:
+        from specrunner.outputs.formulas.answer import derived
+
+        return derived(analysis, question).estimate
+    if question and (question.is_open or question.conditions):
+        return Estimate(None, reason="It is a formula, and has no one value.")
     return answer(plan, exact)
 
 
@@ -58,7 +69,9 @@ def blocks(analyses: Sequence[Analysis]) -> list[Block]:
         return []
     shown: list[Block] = [Heading("Answers")]
     answers = answers_of(analyses[0])
-    if len(analyses) == 1 and not any(each.text or _elements(answers[each.id]) for each in questions):
+    if len(analyses) == 1 and not any(
+        each.text or answers[each.id].formula or _elements(answers[each.id]) for each in questions
+    ):
         rows = tuple((each.id, _query(each, analyses), answers[each.id]) for each in questions)
         shown.append(Table(("Question", "Query", "Answer"), rows))
     else:
@@ -69,7 +82,9 @@ def blocks(analyses: Sequence[Analysis]) -> list[Block]:
 
 
 def _plan(analysis: Analysis, expression: Expression) -> QuestionPlan:
-    return analysis.once(("plan", expression), lambda: plan_of(expression, analysis))
+    """The question's plan; for a `Formula`, that of the question inside it."""
+    question = formula_question(expression, analysis.model)
+    return analysis.once(("plan", expression), lambda: plan_of(question.at() if question else expression, analysis))
 
 
 def _question_blocks(question: Question, analyses: Sequence[Analysis]) -> list[Block]:
@@ -78,6 +93,8 @@ def _question_blocks(question: Question, analyses: Sequence[Analysis]) -> list[B
     shown: list[Block] = [Heading(question.id, 3)]
     if question.text:
         shown.append(user_text(question.text, analyses))
+    if any(answer.formula for _, answer in answers):
+        return [*shown, Paragraph(query), *_formula_blocks(answers)]
     tables = {name: _elements(answer) for name, answer in answers}
     labels = list(dict.fromkeys(label for table in tables.values() for label in table))
     if labels:
@@ -89,6 +106,24 @@ def _question_blocks(question: Question, analyses: Sequence[Analysis]) -> list[B
     if len(analyses) == 1:
         return [*shown, Paragraph((*query, ": ", answers[0][1]))]
     return [*shown, Table(("Scenario", query), tuple(answers))]
+
+
+def _formula_blocks(answers: Sequence[tuple[str, Estimate]]) -> list[Block]:
+    """Each distinct formula, typeset, with where it holds; and its value in each scenario that has it."""
+    groups: dict[tuple[str | None, str | None], dict[str, Estimate]] = {}
+    for name, each in answers:
+        groups.setdefault((each.textbook or each.formula, each.holds), {})[name] = replace(each, formula=None)
+    shown: list[Block] = []
+    for (text, holds), values in groups.items():
+        shown += [Paragraph(f"For {listed(values)}:")] if len(groups) > 1 else []
+        shown += [Equation(expression_latex(parse(text)))] if text else []
+        if holds:
+            conditions = r",\ \ ".join(expression_latex(parse(each)) for each in holds.split(" and "))
+            shown.append(Paragraph(("It holds where ", Math(conditions), ".")))
+        for name, value in values.items():
+            if value.value is not None or not text:
+                shown.append(Paragraph((f"For {name if len(answers) > 1 else 'these data'}: ", value)))
+    return shown
 
 
 def _elements(answer: Estimate) -> dict[str, Estimate]:

@@ -1,0 +1,76 @@
+"""A formula as text that a spec accepts."""
+
+import sympy
+from sympy import Add, Expr, Mul, S
+from sympy.printing.precedence import precedence
+from sympy.printing.str import StrPrinter
+
+from specrunner.backends.sympy.formulas import NoFormula
+from specrunner.model.expressions.functions.table import FUNCTIONS
+
+_RENAMED = {"loggamma": "lgamma", "Abs": "abs", "atan": "arctan"}
+
+
+class _Printer(StrPrinter):
+    def _print_Exp1(self, _: Expr) -> str:
+        return "exp(1)"
+
+    def _print_Infinity(self, _: Expr) -> str:
+        return "inf"
+
+    def _print_NegativeInfinity(self, _: Expr) -> str:
+        return "-inf"
+
+    def _print_EulerGamma(self, _: Expr) -> str:
+        return "(-digamma(1))"
+
+    def _print_Function(self, x: Expr) -> str:
+        name, args = _RENAMED.get(x.func.__name__, x.func.__name__), x.args
+        if name == "polygamma" and args[0] in (0, 1):
+            name, args = ("digamma", "trigamma")[args[0]], args[1:]
+        if name not in FUNCTIONS:
+            raise NoFormula
+        return f"{name}({self.stringify(args, ', ')})"
+
+    def _print_Mul(self, x: Expr) -> str:
+        if sympy.sqrt(2) in x.args and 1 / sympy.sqrt(S.Pi) in x.args:  # SymPy takes a normal density's root apart.
+            x = x * sympy.sqrt(2 * S.Pi) / sympy.Symbol("sqrt(2*pi)")
+        return super()._print_Mul(x)
+
+    def _print_Add(self, x: Expr) -> str:
+        """Positive terms come first, and a plain number last among those of its sign: a + k - 1, but 1 - p."""
+        texts = [(self.parenthesize(term, precedence(x), strict=True), term) for term in x.args]
+        terms = sorted((text[0] == "-", term.is_Rational, "(" in text, text.lstrip("-")) for text, term in texts)
+        joined = "".join((" - " if negative else " + ") + text for negative, _, _, text in terms)
+        return "-" + joined[3:] if terms[0][0] else joined[3:]
+
+
+def spec_text(x: Expr) -> str:
+    """The formula as a textbook would write it. Symbols are named by their own text. Raises `NoFormula`."""
+    if x.has(S.NaN, S.ComplexInfinity, S.ImaginaryUnit, sympy.Dummy, sympy.Derivative, sympy.Subs, sympy.Piecewise):
+        raise NoFormula
+    content, primitive = x.primitive() if x.is_Add and x.is_polynomial() else (S.One, x)
+    if content.q > 1:  # SymPy multiplies a fraction into a sum.
+        x = content * sympy.Symbol(f"({spec_text(primitive)})")
+    return _Printer().doprint(x).replace("**", "^")
+
+
+def without_overflow(x: Expr) -> Expr:
+    """x with each product that holds a gamma function taken through logarithms: gamma(200) is beyond a float."""
+    if not x.has(sympy.gamma) or isinstance(x, sympy.loggamma):
+        return x
+    logs, rest = [], []
+    for factor in Mul.make_args(x):
+        base, exponent = factor.as_base_exp()
+        if isinstance(base, sympy.gamma):
+            logs.append(exponent * sympy.loggamma(base.args[0]))
+        elif not exponent.is_number or base is S.Exp1:
+            logs.append(exponent * sympy.log(without_overflow(base)))
+        else:
+            rest.append(factor.func(*map(without_overflow, factor.args)) if factor.args else factor)
+    return Mul(*rest, sympy.exp(Add(*logs), evaluate=False)) if logs else Mul(*rest)
+
+
+def name_text(name: str) -> str:
+    """A name as an expression must write it."""
+    return name if name.isidentifier() else f"`{name}`"
