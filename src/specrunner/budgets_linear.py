@@ -13,6 +13,7 @@ ROUGH_MEAN_ERROR = 0.1  # a grid's mean with up to this relative error is given,
 RARE_REGION_OPERATIONS = 3e10  # for a grid fitted to a rougher one: up to half a minute, since draws would miss it
 UNREACHED_ERRORS = 5  # a drawn moment is withheld if the draws leave out so many of its standard errors
 UNREACHED_WORK = 2e7  # operations for the lines along which that is looked for
+PLATEAU_COORDINATES = 20  # Newton's method finds the top of a plateau in so many other unknowns at most
 
 # Naming a family from its quantiles
 FAMILY_AGREEMENT = 1e-6  # the gap in probability at each quantile, over the root of p(1 - p)

@@ -2,22 +2,22 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from specrunner import budgets, budgets_linear
+from specrunner import budgets
 from specrunner.backends.progress import Progress, silent
+from specrunner.backends.quadrature.bounded.plan import over_bounded_coefficients
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.explanation import explain, listed_names
 from specrunner.backends.quadrature.grids.partition import continuous_in, require_few_dimensions
 from specrunner.backends.quadrature.grids.subdomain import TooHard
-from specrunner.backends.quadrature.idle_bounds import UnboundedPosterior
 from specrunner.backends.quadrature.plan import dimensions, plan_elimination, unreduced
 from specrunner.backends.quadrature.posterior import IntegratedPosterior
 from specrunner.backends.sympy.closed_posterior import with_closed_integrals
 from specrunner.backends.sympy.integrals import has_integrable_form
 from specrunner.budgets import GRID_DIMENSIONS
-from specrunner.elimination.bounded import Box, bounded_coefficients, integrate_within, scale_a_curve, without_bounds
 from specrunner.elimination.eliminate import Improper
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.reduction import Reduction, can_be_drawn, factorise
@@ -55,9 +55,13 @@ def _solve(model: Model, inference: Inference, progress: Progress) -> Posterior:
     if method != "mcmc" or model.improper_priors:
         try:
             reductions = _reductions(model, method)
-            integrated = _over_bounded_coefficients(model, inference, reductions) or _integrated(
-                model, inference, reductions
+            plainly = partial(_integrated, model, inference)
+            bounded = (
+                None
+                if method == "exact"
+                else over_bounded_coefficients(model, reductions, partial(plainly, closing=False))
             )
+            integrated = bounded or plainly(reductions)
             if method != "mcmc":
                 return integrated
         except TooHard as obstacle:
@@ -99,60 +103,6 @@ def _integrated(
     return posterior
 
 
-def _over_bounded_coefficients(
-    model: Model, inference: Inference, plain: list[Reduction]
-) -> IntegratedPosterior | None:
-    """The posterior with bounded linear coefficients integrated like normal ones; None if that fails or is needless."""
-    left = max(map(dimensions, plain), default=0)
-    if left < 2 or inference.method == "exact":
-        return None
-    start = factorise(model)
-    box = bounded_coefficients(start.joint)
-    curved = bool(box) and scale_a_curve(box, start.joint)
-    if not box or (left == 2 and not curved):
-        return None
-
-    def fits(variables: list[Node]) -> bool:
-        return sum(variable.size for variable in variables) <= budgets_linear.BOXED_COEFFICIENTS
-
-    # Bounds are first taken to be idle, and then kept where they prove not to be.
-    kept = list(box) if curved and fits(list(box)) else []
-    while fits(kept):
-        idle = {variable: ends for variable, ends in box.items() if variable not in kept}
-        try:
-            posterior = _within_bounds(model, inference, start, {variable: box[variable] for variable in kept}, idle)
-            binding = posterior.binding() if isinstance(posterior, UnboundedPosterior) else []
-        except (TooHard, Improper):
-            binding = list(idle)
-            if not binding:
-                return None
-        if not binding:
-            return posterior
-        kept += binding
-    return None
-
-
-def _within_bounds(model: Model, inference: Inference, start: Reduction, kept: Box, idle: Box) -> IntegratedPosterior:
-    """The posterior that has the `kept` bounds and not the `idle` ones. Raises `TooHard` or `Improper`."""
-    freed = replace(start, joint=without_bounds(start.joint, idle))
-    boxed = integrate_within(freed, kept) if kept else freed
-    if boxed is None:
-        raise TooHard("its bounded coefficients cannot be integrated")
-    reductions = [
-        replace(each, steps=tuple(replace(s, how="bounded") if idle.keys() & s.unknowns else s for s in each.steps))
-        for each in plan_elimination(boxed)
-    ]
-    if any(idle.keys() & each.joint.unknowns for each in reductions):
-        raise TooHard("its bounded coefficients cannot be integrated")
-    found = _integrated(model, inference, reductions, closing=False)
-    if not idle:
-        return replace(found, method="quadrature")
-    why = (*found.why, f"The bounds on {listed_names(idle)} were found to cut off too little mass to change a digit.")
-    return UnboundedPosterior(
-        found.branches, "quadrature", why, found.seed, found.draw_count, found.improper_prior, box=idle
-    )
-
-
 def _reductions(model: Model, method: str) -> list[Reduction]:
     """What is left to integrate in each branch."""
     start = factorise(model)
@@ -181,7 +131,9 @@ def _branches(model: Model, reductions: list[Reduction], operations: float) -> l
         except Improper as improper:
             # Along one ray of several dimensions a density may grow in a funnel that holds no mass.
             if dimensions(reduction) > 1 and not model.improper_priors:
-                raise TooHard(f"the density has a funnel in {listed_names(improper.unknowns)}") from None
+                raise TooHard(
+                    f"the density does not fall off along a line in {listed_names(improper.unknowns)}, as in a funnel"
+                ) from None
             raise
         except TooHard as obstacle:
             escapes = isinstance(obstacle.__cause__, MassOutOfReach) and dimensions(reduction) <= GRID_DIMENSIONS

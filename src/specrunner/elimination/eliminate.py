@@ -61,17 +61,19 @@ def _integrate_gaussian(reduction: Reduction, block: list[Node]) -> Reduction | 
     integral, step = gaussian.marginalise(block, reduction.joint), EliminationStep(tuple(block), "gaussian")
     if integral is None:
         return None
-    if integral.condition > budgets_linear.WELL_CONDITIONED and integral.full_rank is not False:
-        try:
-            basis = gaussian.orthogonal_basis(block, reduction.joint)
-        except OverflowError:
-            if integral.full_rank and integral.condition > budgets_linear.WORST_CONDITION:
-                return None
-        else:
-            if basis:
-                rebased = reduction.rebased(basis)
-                accurate = gaussian.marginalise([basis.new], rebased.joint)
-                return accurate and without_block(rebased, step, accurate)
+    try:
+        doubtful = integral.condition > budgets_linear.WELL_CONDITIONED or not integral.full_rank
+        basis = gaussian.orthogonal_basis(block, reduction.joint) if doubtful else None
+    except OverflowError:
+        if integral.full_rank and integral.condition > budgets_linear.WORST_CONDITION:
+            return None
+        basis = None
+    if basis and (integral.full_rank or (integral.full_rank is None and basis.exact)):
+        rebased = reduction.rebased(basis)
+        accurate = gaussian.marginalise([basis.new], rebased.joint)
+        return without_block(rebased, step, accurate) if accurate else None
+    if basis and integral.full_rank is False:
+        raise Improper(block, "the predictors are collinear to within rounding, so it may be improper", certain=False)
     if integral.full_rank is None:
         raise Improper(block, FAR_FROM_ZERO, certain=False)
     if not integral.full_rank:
@@ -149,14 +151,20 @@ def sum_until(reduction: Reduction, most_states: float) -> Reduction:
         reduction = further
 
 
-def integrate_out_effects(reduction: Reduction, effects: Iterable[Node]) -> tuple[Reduction, tuple[Node, ...]]:
-    """The reduction without those of the effects that have a cheap closed integral, and which effects those were."""
-    integrated = []
-    for variable in (variable for variable in effects if variable in reduction.joint.unknowns):
-        others = set(reduction.joint.unknowns) - {variable}
-        further = eliminate(reduction, others)
-        added = set(walk(further.joint.terms)) - set(walk(reduction.joint.terms))
-        if set(further.joint.unknowns) == others and not any(node.op in _SLOW and node.unknowns for node in added):
-            reduction = further
-            integrated.append(variable)
+def integrate_out_effects(
+    reduction: Reduction, effects: Iterable[Node], *, together: bool = False
+) -> tuple[Reduction, tuple[Node, ...]]:
+    """The reduction without those of the effects that have a cheap closed integral, and which effects those were.
+
+    `together` first tries all at once, which is how intercepts and slopes are cheap.
+    """
+    effects, integrated = list(effects), list[Node]()
+    for group in ([effects] if together and len(effects) > 1 else []) + [[variable] for variable in effects]:
+        if set(group) <= set(reduction.joint.unknowns):
+            others = set(reduction.joint.unknowns) - set(group)
+            further = eliminate(reduction, others)
+            added = set(walk(further.joint.terms)) - set(walk(reduction.joint.terms))
+            if set(further.joint.unknowns) == others and not any(node.op in _SLOW and node.unknowns for node in added):
+                reduction = further
+                integrated += group
     return reduction, tuple(integrated)

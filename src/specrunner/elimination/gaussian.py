@@ -28,6 +28,7 @@ from specrunner.graph.arrays import (
 )
 from specrunner.graph.axes import Axis, fresh_axis
 from specrunner.graph.bounds import random_point, value_bounds
+from specrunner.graph.decimals import is_exact
 from specrunner.graph.derivatives import affine_slope
 from specrunner.graph.evaluation import evaluate
 from specrunner.graph.nodes import ONE, PI, ZERO, Node, Symbol, array, positions, unknown, walk
@@ -162,8 +163,9 @@ def orthogonal_basis(block: Sequence[Node], joint: Joint) -> OrthogonalBasis | N
         raise OverflowError
     point = random_point(joint.unknowns)
     weights = [evaluate(op.arranged(square.weight, square.axes), point, 1)[0] for square in squares]
-    matrix = orthonormalising_matrix(list(filter(None, slopes)), weights)
-    return None if matrix is None else OrthogonalBasis(places, new, matrix)
+    designs = list(filter(None, slopes))
+    matrix = orthonormalising_matrix(designs, weights)
+    return None if matrix is None else OrthogonalBasis(places, new, matrix, all(map(is_exact, designs)))
 
 
 def _group_effects(block: Sequence[Node], squares: list[SquaredResidual]) -> list[Node]:

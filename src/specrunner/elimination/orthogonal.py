@@ -21,6 +21,7 @@ class OrthogonalBasis:
     places: Mapping[Node, Node]
     new: Node
     matrix: np.ndarray
+    exact: bool  # whether the design had no rounding of its own
     _rewritten: dict[Node, Node] = field(default_factory=dict)
 
     def rewrite(self, node: Node) -> Node:

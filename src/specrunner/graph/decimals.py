@@ -9,7 +9,7 @@ from specrunner import budgets_linear
 from specrunner.graph import elementwise as op
 from specrunner.graph.evaluation import constant_value, numpy_rule
 from specrunner.graph.interpreter import Backend, Program
-from specrunner.graph.nodes import Node
+from specrunner.graph.nodes import Node, walk
 from specrunner.graph.operations.entry import Rule
 
 LONG_DECIMALS = Context(prec=budgets_linear.DECIMAL_DIGITS, traps=[])
@@ -29,6 +29,12 @@ def decimal_value(node: Node) -> np.ndarray:
     return np.broadcast_to(value, node.shape)
 
 
+def is_exact(node: Node) -> bool:
+    """Whether `decimal_value` takes every row from the data with no rounding, as it cannot through a logarithm."""
+    leaves = (inner for inner in walk([node], lambda inner: not _is_leaf(inner)) if inner.axes and _is_leaf(inner))
+    return all(not leaf.args or not np.any(constant_value(leaf) % 1) for leaf in leaves)
+
+
 def _is_leaf(node: Node) -> bool:
     return node.op not in _EXACT or (node.op == "pow" and bool(np.any(constant_value(node.args[1]) % 1)))
 
@@ -43,7 +49,7 @@ def _leaf(node: Node) -> np.ndarray:
 def _rule(node: Node) -> Rule:
     own: dict[str, Any] = {
         "scaled": lambda weight, x: np.where(weight == 0, weight, weight * x),
-        "pow": lambda x, p: np.where(p == 0, Decimal(1), x**p),
+        "pow": lambda x, p: np.where(p == 0, p + 1, x**p),
         "sum": lambda x: x.sum(axis=tuple(range(-len(node.attr), 0))),
     }
     rule = own.get(node.op) or numpy_rule(node)

@@ -1,8 +1,8 @@
 """A normal kernel in one or two variables, cut off by a box: its integral, moments and draws.
 
 A problem in k variables is a matrix of k + 2 rows and k + 1 columns. The first k rows are (R | o), for the kernel
-exp(−|Rx + o|² / 2) with R upper triangular. The last two hold the lower and the upper bounds. R is never inverted,
-so the kernel may be flat, or a ridge of any thinness.
+exp(−|Rx + o|² / 2) with R upper triangular. The last two hold the lower and the upper bounds. Where the box matters
+R is not inverted, so the kernel may be flat, or a ridge of any thinness.
 """
 
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from scipy.special import erfcx, log_ndtr, ndtri_exp
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(12)
 _DEPTH = 40.0  # nats below its top at which the outer variable's range ends
+_IDLE_SDS = 8.5  # a bound so far from the mean changes no digit
 _CHUNK = 2000
 
 
@@ -120,6 +121,21 @@ def _moments_in_plane(problems: np.ndarray) -> np.ndarray:
     return found
 
 
+def _solved(problems: np.ndarray, z: np.ndarray) -> np.ndarray:
+    """The x and y at which Rx = z."""
+    y = z[:, 1] / problems[:, 1, 1]
+    return np.stack([(z[:, 0] - problems[:, 0, 1] * y) / problems[:, 0, 0], y], axis=1)
+
+
+def _unboxed(problems: np.ndarray) -> np.ndarray:
+    """The moments in the whole plane."""
+    found, columns = np.zeros(problems.shape), [_solved(problems, unit[None]) for unit in np.eye(2)]
+    found[:, :2, :2] = sum(column[:, None] * column[:, :, None] for column in columns)
+    found[:, 2, :2] = _solved(problems, -problems[:, :2, 2])
+    found[:, 3, 0] = np.log(2 * np.pi) - np.log(np.abs(problems[:, 0, 0] * problems[:, 1, 1]))
+    return found
+
+
 @np.errstate(all="ignore")
 def moments(problems: np.ndarray) -> np.ndarray:
     """In the problems' own shape: the covariance in the first k rows, then the mean, then the log integral."""
@@ -128,8 +144,12 @@ def moments(problems: np.ndarray) -> np.ndarray:
     if flat.shape[-1] == 2:
         found[:, ::-1, 0] = np.transpose(_on_interval(flat[:, 0, 0], flat[:, 0, 1], flat[:, 1, 0], flat[:, 2, 0]))
     else:
-        for start in range(0, len(flat), _CHUNK):
-            found[start : start + _CHUNK] = _moments_in_plane(flat[start : start + _CHUNK])
+        found = _unboxed(flat)
+        margins = _IDLE_SDS * np.sqrt(found[:, [0, 1], [0, 1]])
+        inside = (flat[:, 2, :2] < found[:, 2, :2] - margins) & (found[:, 2, :2] + margins < flat[:, 3, :2])
+        cut = np.flatnonzero(~inside.all(axis=1))
+        for rows in np.split(cut, range(_CHUNK, len(cut), _CHUNK)) if len(cut) else ():
+            found[rows] = _moments_in_plane(flat[rows])
     return found.reshape(problems.shape)
 
 
@@ -139,8 +159,12 @@ def draws(problems: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     u = rng.random((len(problems), 1))
     if problems.shape[-1] == 2:
         return _drawn_on_interval(problems[:, 0, :1], problems[:, 0, 1:], problems[:, 1, :1], problems[:, 2, :1], u)
-    y = np.concatenate([_drawn_y(problems[start : start + _CHUNK], rng) for start in range(0, len(problems), _CHUNK)])
-    return np.hstack([_drawn_on_interval(*_Plane(problems).line_at(y), u), y])
+    drawn = _solved(problems, rng.standard_normal((len(problems), 2)) - problems[:, :2, 2])
+    outside = np.flatnonzero(~((problems[:, 2, :2] <= drawn) & (drawn <= problems[:, 3, :2])).all(axis=1))
+    for rows in np.split(outside, range(_CHUNK, len(outside), _CHUNK)) if len(outside) else ():
+        y = _drawn_y(problems[rows], rng)
+        drawn[rows] = np.hstack([_drawn_on_interval(*_Plane(problems[rows]).line_at(y), u[rows]), y])
+    return drawn
 
 
 def _drawn_y(problems: np.ndarray, rng: np.random.Generator) -> np.ndarray:

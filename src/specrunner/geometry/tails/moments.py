@@ -33,6 +33,8 @@ from specrunner.model.distributions.series import Series
 from specrunner.model.log_joint import law_factors
 from specrunner.model.records import Model
 
+type Draws = Callable[[Sequence[Node], int], list[np.ndarray]]
+
 
 @dataclass(frozen=True)
 class _Origin:
@@ -131,10 +133,10 @@ class MomentTest:
     sampled: bool = False
     collapsed: "MomentTest | None" = None
     _lines: dict[Node, tuple[dict[Node, np.ndarray], np.ndarray] | None] = field(default_factory=dict)
-    _verdicts: dict[tuple[Node, Node, int], np.ndarray] = field(default_factory=dict)
+    _verdicts: dict[tuple[Node, Node, float], np.ndarray] = field(default_factory=dict)
 
     @staticmethod
-    def of_model(model: Model, draws: Callable[[Sequence[Node], int], list[np.ndarray]]) -> "MomentTest":
+    def of_model(model: Model, draws: Draws) -> "MomentTest":
         """For a posterior of which nothing has been integrated."""
         reduction = without_flat_locations(factorise(model), model)
         declared = [prior.unknown for prior in model.priors]
@@ -150,20 +152,29 @@ class MomentTest:
 
         # Held still, group effects would pin their own scale.
         effects = [prior.unknown for prior in model.priors if prior.unknown.axes and prior.distribution.parents()]
-        without_effects = integrate_out_effects(reduction, [v for v in effects if not v.symbol.discrete])[0]
+        effects = [variable for variable in effects if not variable.symbol.discrete]
+        without_effects = integrate_out_effects(reduction, effects, together=True)[0]
         return test(reduction, test(without_effects) if without_effects is not reduction else None)
 
-    def along_lines(self, nodes: Sequence[Node]) -> list[tuple[list[np.ndarray], np.ndarray]]:
+    def along_lines(self, nodes: Sequence[Node], draws: Draws) -> list[tuple[list[np.ndarray], np.ndarray]]:
         """For each scalar in the nodes: their values as it moves far out, with the posterior weight of each."""
-        used = unknowns_of(nodes)
-        if self.collapsed and used <= set(self.collapsed.joint.unknowns):
-            return self.collapsed.along_lines(nodes)
-        if not used <= set(self._typical) or not set(self.joint.unknowns) <= set(self._typical):
+        used = in_order(unknowns_of(nodes))
+        if self.collapsed and set(used) <= set(self.collapsed.joint.unknowns):
+            return self.collapsed.along_lines(nodes, draws)
+        law = self.conditionals.laws.get(used[0]) if len(used) == 1 else None
+        if law and not law.parents():
+            joint, typical = (
+                Joint().plus(*law_factors({used[0]: law})),
+                {used[0]: draws(used, budgets.TYPICAL_VALUES)[0]},
+            )
+        else:
+            joint, typical = self.joint, dict(self._typical)
+        if not {*used, *joint.unknowns} <= set(typical):
             return []
-        for variable in in_order(used - set(self._lines)):
-            moves = not (variable.axes or variable.symbol.discrete)
-            self._lines[variable] = weighted_lines(variable, self.joint, self._typical) if moves else None
-        lines = filter(None, (self._lines[variable] for variable in in_order(used)))
+        for variable in used:
+            if variable not in self._lines and not (variable.axes or variable.symbol.discrete):
+                self._lines[variable] = weighted_lines(variable, joint, typical)
+        lines = filter(None, map(self._lines.get, used))
         return [(Evaluator(nodes).over(points, len(weights)), weights) for points, weights in lines]
 
     def lacks(self, f: Node, given: Node, order: float) -> np.ndarray:

@@ -14,7 +14,7 @@ def carried_beyond_draws(posterior: Posterior, test: MomentTest, factors: list[N
 
     The model's own density gives it, along lines that tend to understate it.
     """
-    lines = test.along_lines([*factors, given]) if not factors[0].axes else []
+    lines = test.along_lines([*factors, given], posterior.draws) if not factors[0].axes else []
     if not lines:
         return np.zeros(factors[0].shape)
     *drawn, condition = posterior.draws([*factors, given])

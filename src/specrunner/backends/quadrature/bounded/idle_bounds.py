@@ -108,6 +108,14 @@ class UnboundedPosterior(IntegratedPosterior):
             return Measured(np.where(lost, np.nan, found.value), found.error, reason=_RESTS_ON_BOUNDS)
         return replace(found, error=found.error + np.nan_to_num(extra + 1e-10 * np.abs(found.value)), closed=None)
 
+    def log_probability(self, event: Node, given: Node = ONE) -> Measured:
+        found = super().log_probability(event, given)
+        with np.errstate(over="ignore", invalid="ignore"):
+            extra = np.nan_to_num(self._share_escaped(given) * np.exp(-found.value), nan=np.inf, posinf=np.inf)
+        if (extra > 0.01).any():
+            raise NoAnswer(_RESTS_ON_BOUNDS)
+        return replace(found, error=found.error + extra, closed=None)
+
     def log_normaliser(self) -> Measured:
         found = super().log_normaliser()
         return replace(found, error=found.error + self._escaped + 1e-12 * np.abs(found.value), closed=None)

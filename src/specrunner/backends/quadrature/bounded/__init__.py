@@ -1,0 +1,1 @@
+"""Linear coefficients whose priors have bounds, integrated like normal ones."""
