@@ -121,6 +121,15 @@ def test_the_model_is_what_an_expert_would_write():
     assert model.coords[model.named_vars_to_dims["beta"][0]] == ("Intercept", "Acetic", "H2S", "Lactic")
 
 
+@pytest.mark.parametrize(
+    "name", ["anglers", "bulbs", "fair-coin", "galapagos", "penicillin", "poll", "practice", "ratings", "seedlings"]
+)
+def test_the_prior_predictive_has_the_shape_of_the_data(name):
+    theirs = pymc_model(model_of(GALLERY[name]))
+    drawn = pm.draw(theirs.observed_RVs, random_seed=0, mode=UNCOMPILED)
+    assert [np.shape(x) for x in drawn] == [theirs.rvs_to_values[rv].type.shape for rv in theirs.observed_RVs]
+
+
 def test_forward_draws_follow_custom_and_ordered_priors():
     spec = """
 priors:

@@ -205,6 +205,9 @@ def _matches(pattern: Node, node: Node, found: dict[Node, Node]) -> bool:
     node = op.without_broadcast(node)
     if pattern.op == "unknown":
         return found.setdefault(pattern, node) is node
+    if (pattern.op, node.op) == ("pow", "exp") and pattern.args[1].unknowns and node.args[0].op == "mul":
+        exponent, log_base = node.args[0].args  # exp(z)^p was simplified to exp(p z)
+        return _matches(pattern.args[0], op.exp(log_base), found) and _matches(pattern.args[1], exponent, found)
     if not pattern.unknowns or pattern.op != node.op:
         return pattern is node
     return all(_matches(part, arg, found) for part, arg in zip(pattern.args, node.args, strict=True))
