@@ -29,6 +29,7 @@ from specrunner.graph.evaluation import Evaluator
 from specrunner.graph.logarithms import log_of_product
 from specrunner.graph.nodes import ONE, Node, in_order, unknowns_of
 from specrunner.model.distributions import Distribution
+from specrunner.model.distributions.free_scale import unrounded_where_needed
 from specrunner.model.distributions.series import Series
 from specrunner.model.log_joint import law_factors
 from specrunner.model.records import Model
@@ -194,7 +195,7 @@ class MomentTest:
 
     def _follow(self, f: Node, given: Node, order: float) -> np.ndarray:
         infinite, resolve = np.zeros(f.size, dtype=bool), self.conditionals.resolve
-        if np.isfinite(value_bounds(f)).all():
+        if np.isfinite(value_bounds(f)).all() or np.isfinite(value_bounds(unrounded_where_needed(f))).all():
             return infinite
         # A series has no density. A moment that its single steps lack, it lacks too.
         series = {v: law for v in unknowns_of([f, given]) if isinstance(law := v.symbol.law, Series)}
