@@ -132,7 +132,9 @@ def _chart(run: Run, shown: list[Element]) -> Chart:
 
 
 def _trace(run: Run, element: Element, stride: int) -> Panel:
-    marks: list[ChartMark] = [Curve(np.arange(0, run.plan.steps + 1, stride), element.values[::stride], steps=True)]
+    marks: list[ChartMark] = [
+        Curve(np.arange(0, run.plan.steps + 1, stride), element.values[::stride], steps=True, series=1)
+    ]
     if warmup := run.plan.output.warmup:
         marks.append(ReferenceLine(warmup, label="end of warmup"))
     return Panel(tuple(marks), x_label="step", y_label=figure_name(element.name))
