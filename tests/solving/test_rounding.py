@@ -91,6 +91,7 @@ def test_vague_gammas():
     expected = {
         "BF(u > v)": after / (1 - after),
         "Prior(P(log(u) < -1000))": gamma_between(0.001, 0, mp.exp(-1000) / 1000),
+        "Prior(Quantile(u^0.001, 0.1))": 0.1 * mp.gamma(1.001) * 1000**0.001,
         "Prior(P(1 / sqrt(u) > 1e200))": gamma_between(0.001, 0, mp.mpf("1e-403")),
     }
     assert_solved(spec, expected)

@@ -33,7 +33,7 @@ from specrunner.model.distributions import (
 from specrunner.model.distributions.variables import placeholder
 from specrunner.model.expressions.lowering import lower_number
 from specrunner.model.statements.arguments import Written, bind_construction, choose_form, distribution_call
-from specrunner.model.statements.beliefs import from_belief
+from specrunner.model.statements.beliefs import from_belief, is_belief
 from specrunner.model.statements.categories import categorical, choice, labelled_categorical, ordered_logistic
 from specrunner.model.statements.variate import Variate
 
@@ -61,7 +61,7 @@ def bind_distribution(expression: syntax.Expression, site: Variate) -> Distribut
 
 def _standard(call: syntax.Call, family: Family, site: Variate) -> Standard:
     """A member of a family, with its arguments converted to the canonical parameters."""
-    if "between" in call.named or "mass" in call.named:
+    if is_belief(call, family):
         return from_belief(call, family, site.scope)
     form, written = choose_form(call, family)
     event = site.axes[len(site.axes) - family.rank :] if family.rank else ()

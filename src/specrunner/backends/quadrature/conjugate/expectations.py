@@ -24,7 +24,7 @@ from specrunner.graph.log_scale import without_rounding
 from specrunner.graph.logarithms import log_of_product
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ZERO, Node, Symbol, in_order, unknown, walk
 from specrunner.model.distributions import Distribution, Finite, probability_between
-from specrunner.model.distributions.free_scale import FreeScale, is_magnified, unrounded_where_needed
+from specrunner.model.distributions.free_scale import FreeScale, draws_may_round, is_magnified, unrounded_where_needed
 from specrunner.model.distributions.variables import variable_of
 
 
@@ -147,7 +147,10 @@ def _is_event(node: Node) -> bool:
 def _probability(event: Node, access: Node, law: Distribution) -> Node | None:
     """The probability of an event, from the CDF at the ends of the intervals in which it holds."""
     event = op.every(*factors_of(event))
-    scale = FreeScale.of_law(law, access) if not law.discrete and is_magnified(access, event) else None
+    # A root brings values that no float can hold back within reach.
+    rooted = any(node.op == "pow" and access.unknowns <= node.unknowns for node in walk([event]))
+    on_free_scale = not law.discrete and (is_magnified(access, event) or (rooted and draws_may_round(law)))
+    scale = FreeScale.of_law(law, access) if on_free_scale else None
     if scale and (probability := _probability_on_free_scale(event, access, law, scale)):
         return probability
     try:
