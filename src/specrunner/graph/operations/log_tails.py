@@ -61,21 +61,25 @@ def _far_beta_below(m: Any, a: Tensor, b: Tensor, z: Tensor) -> Tensor:
 
 def _gamma_below(m: Any, shape: Tensor, z: Tensor) -> Tensor:
     near = m.log(m.gammainc(shape, m.exp(z)))
-    return m.switch((near < _LEAST_LOG) | (z < _LEAST_LOG), _far_gamma_below(m, shape, z), near)
+    return m.rarely((near < _LEAST_LOG) | (z < _LEAST_LOG), lambda: _far_gamma_below(m, shape, z), near)
 
 
 def _gamma_above(m: Any, shape: Tensor, z: Tensor) -> Tensor:
     near = m.log(m.gammaincc(shape, m.exp(z)))
-    far = m.switch(z > -_LEAST_LOG, -m.exp(z), _far_gamma_above(m, shape, z))
-    at_zero = m.log(-m.expm1(shape * z - m.gammaln(shape + 1)))
-    return m.switch(z < _LEAST_LOG, at_zero, m.switch(near < _LEAST_LOG, far, near))
+    value = m.rarely(near < _LEAST_LOG, lambda: _far_gamma_above(m, shape, z), near)
+    value = m.rarely(z > -_LEAST_LOG, lambda: -m.exp(z), value)
+    return m.rarely(z < _LEAST_LOG, lambda: m.log(-m.expm1(shape * z - m.gammaln(shape + 1))), value)
 
 
 def _beta_below(m: Any, a: Tensor, b: Tensor, z: Tensor) -> Tensor:
     near = m.log(m.beta_below(a, b, z))
-    at_one = m.log(-m.expm1(_beta_density(m, a, b, z) - m.log(b)))
-    far = (near < _LEAST_LOG) | (z < _LEAST_LOG)
-    return m.switch(z > -_LEAST_LOG, at_one, m.switch(far, _far_beta_below(m, a, b, z), near))
+    value = m.rarely((near < _LEAST_LOG) | (z < _LEAST_LOG), lambda: _far_beta_below(m, a, b, z), near)
+    return m.rarely(z > -_LEAST_LOG, lambda: m.log(-m.expm1(_beta_density(m, a, b, z) - m.log(b))), value)
+
+
+def _rarely(test: np.ndarray, exception: Callable[[], np.ndarray], usual: np.ndarray) -> np.ndarray:
+    """`where`, with the first branch computed only if some element needs it."""
+    return np.where(test, exception(), usual) if np.any(test) else usual
 
 
 def _in_numpy(rule: Rule) -> Rule:
@@ -91,7 +95,7 @@ def _in_numpy(rule: Rule) -> Rule:
             return result
 
         functions = {name: getattr(special, name) for name in ("gammaln", "gammainc", "gammaincc", "expm1")}
-        own = {"switch": np.where, "softplus": elementary.softplus, "beta_below": beta_below}
+        own = {"rarely": _rarely, "softplus": elementary.softplus, "beta_below": beta_below}
         return rule(SimpleNamespace(exp=np.exp, log=np.log, **functions, **own), *args)
 
     return numpy
@@ -105,8 +109,9 @@ def _in_pytensor(rule: Rule, log_density: Rule, sign: int) -> Rule:
             # PyTensor has no complement, so it serves only where the argument would round.
             return pt.switch(z > 15, 1 - pt.betainc(b, a, pt.sigmoid(-z)), pt.betainc(a, b, pt.sigmoid(z)))
 
-        names = ("exp", "log", "expm1", "switch", "softplus", "gammaln", "gammainc", "gammaincc")
+        names = ("exp", "log", "expm1", "softplus", "gammaln", "gammainc", "gammaincc")
         m = SimpleNamespace(beta_below=beta_below, **{name: getattr(pt, name) for name in names})
+        m.rarely = lambda test, exception, usual: pt.switch(test, exception(), usual)
         held = [without_gradient(arg) for arg in args]
         value = at_point = without_gradient(rule(m, *held))
         for i, argument in enumerate(node.args):

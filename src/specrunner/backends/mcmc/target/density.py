@@ -21,7 +21,7 @@ from specrunner.geometry.transforms import bijections
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import grand_total, matrix_function, reduce_over, rewriter
 from specrunner.graph.axes import Axis
-from specrunner.graph.evaluation import Evaluator, whole_values
+from specrunner.graph.evaluation import Evaluator
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, Node, number
 from specrunner.model.distributions import Unnormalised
 from specrunner.model.distributions.free_scale import draws_may_round
@@ -157,8 +157,7 @@ def _unconstrain(reduction: Reduction, variable: Node) -> tuple[Reduction, Node]
     symbol, joint = variable.symbol, reduction.joint
     box = Unnormalised(number(symbol.low), number(symbol.high))
     own = [*Joint().plus(constraints=[box.allows(variable)]).constraints]
-    order = [test for test in joint.constraints if symbol.region != "simplex" and _is_order_of(test, variable)]
-    own += order
+    own += [test for test in joint.constraints if symbol.region == "ordered" and _is_order_of(test, variable)]
     others = [test for test in joint.constraints if variable not in test.unknowns]
     tests = [test for test in joint.constraints if variable in test.unknowns and test not in own]
     if symbol.region == "simplex":
@@ -171,15 +170,15 @@ def _unconstrain(reduction: Reduction, variable: Node) -> tuple[Reduction, Node]
         bounds = bounds_of(variable, tuple(test for test in tests if _can_bound(test, variable, joint)))
         lower = bijections.as_number_if_constant(tighter("maximum", number(symbol.low - symbol.discrete), bounds.lower))
         upper = bijections.as_number_if_constant(tighter("minimum", box.upper, bounds.upper))
-        if order and variable.axes[-1] in (*lower.axes, *upper.axes):
+        if symbol.region == "ordered" and variable.axes[-1] in (*lower.axes, *upper.axes):
             lower, upper = box.support()
         else:
             tests = [*(t for t in tests if not _can_bound(t, variable, joint)), *bounds.unsolved, *bounds.implied]
-        if (lower, upper, order, symbol.discrete) == (MINUS_INFINITY, INFINITY, [], False):
+        if (lower, upper, symbol.region, symbol.discrete) == (MINUS_INFINITY, INFINITY, None, False):
             return replace(reduction, joint=_with_constraints(joint, [*others, *tests])), variable
         free = bijections.coordinates_for(variable)
         transform = bijections.whole_between if symbol.discrete else bijections.between
-        value, log_jacobian = (bijections.increasing if order else transform)(free, lower, upper)
+        value, log_jacobian = (bijections.increasing if symbol.region else transform)(free, lower, upper)
     reduction = replace(reduction, joint=_with_constraints(joint, [*others, *tests]).plus(terms=[log_jacobian]))
     return reduction.define({variable: op.arranged(value, variable.axes)}, [free] if free.size else []), free
 
@@ -195,11 +194,7 @@ def _by_logits(shares: Node, axis: Axis) -> Node:
 
 def _is_order_of(test: Node, variable: Node) -> bool:
     """Whether this is the test that an ordered vector increases."""
-    if test.op != "le" or test.args[1] is not variable or (earlier := test.args[0]).op != "gather":
-        return False
-    if earlier.args[0] is not variable or earlier.attr != variable.axes[-1:] or earlier.args[1].axes != earlier.attr:
-        return False
-    return np.array_equal(whole_values(earlier.args[1]), np.maximum(np.arange(variable.shape[-1]) - 1, 0))
+    return test.op == "le" and test.args[1] is variable and test.args[0].args[:1] == (variable,)
 
 
 def _can_bound(test: Node, variable: Node, joint: Joint) -> bool:
