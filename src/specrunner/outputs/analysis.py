@@ -13,6 +13,7 @@ from specrunner.model.expressions.lowering import lower
 from specrunner.model.expressions.scope import Scope
 from specrunner.model.prediction.predictor import Predictor
 from specrunner.model.records import Model
+from specrunner.model.symmetry import Symmetry, label_symmetries
 from specrunner.outputs.results import ReportSettings
 from specrunner.posterior.interface import Posterior
 from specrunner.spec.records import Inference, Spec
@@ -42,14 +43,26 @@ class Analysis:
     def posterior(self) -> Posterior:
         from specrunner.backends.choose import solve
 
-        return solve(self.model, self.inference, self.progress)
+        posterior = solve(self.model, self.inference, self.progress)
+        # Chains sort their own draws, before they are judged.
+        return posterior if posterior.chains else self._with_components_in_order(posterior)
 
     @cached_property
     def prior(self) -> Posterior:
         """The distribution before the data. Its queries raise `NoAnswer` where they involve an improper prior."""
         from specrunner.backends.choose import solve_prior
 
-        return solve_prior(self.model, self.inference)
+        return self._with_components_in_order(solve_prior(self.model, self.inference))
+
+    @cached_property
+    def symmetries(self) -> list[Symmetry]:
+        """The mixtures whose components can swap labels, and so are put in order."""
+        return label_symmetries(self.model)
+
+    def _with_components_in_order(self, source: Posterior) -> Posterior:
+        from specrunner.posterior.relabelled import Relabelled
+
+        return Relabelled(source, self.model, self.symmetries) if self.symmetries else source
 
     def scope(self) -> Scope:
         """A fresh scope for one question, within which the same call of `new` or `rep` is the same draw."""

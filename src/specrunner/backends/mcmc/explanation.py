@@ -17,6 +17,7 @@ def best_attempt(tried: list[Tried], inference: Inference) -> SampledPosterior:
     good = [pair for pair in tried if pair[1].trusted]
     posterior, verdict = min(good, key=lambda pair: pair[1].divergences) if good else tried[-1]
     why = [f"{_in_full(posterior)}.", *_describe_form(posterior.target)]
+    why += [symmetry.statement() for symmetry in posterior.symmetries]
     restarted = int(posterior.run.get("restarted", 0))
     if restarted:
         why.append(f"It was a second start, after {restarted} of the chains got caught far from any likely values.")

@@ -8,32 +8,47 @@ import numpy as np
 
 from specrunner import budgets
 from specrunner.backends.mcmc.cache import Arrays
+from specrunner.backends.mcmc.evidence import log_evidence
 from specrunner.backends.mcmc.samplers.nuts import STATISTICS, SamplerSettings
 from specrunner.backends.mcmc.target.density import Target
+from specrunner.backends.mcmc.target.labels import confined_to_order, sorted_positions
 from specrunner.backends.mcmc.target.rare_states import rare_state_part
 from specrunner.errors import NoAnswer
 from specrunner.geometry.tails.moments import MomentTest
 from specrunner.graph.axes import element_names
 from specrunner.graph.nodes import Node
+from specrunner.model.distributions import Mixture, Point
 from specrunner.model.records import Model
+from specrunner.model.symmetry import Symmetry
 from specrunner.posterior.diagnostics import Mixing, SamplerDiagnostics
 from specrunner.posterior.from_draws.moments import convergence
 from specrunner.posterior.from_draws.posterior import DrawnPosterior
+from specrunner.posterior.from_draws.unreached import carried_beyond_draws
 from specrunner.posterior.measured import Measured
 
 
 @dataclass(eq=False)
 class SampledPosterior(DrawnPosterior):
-    """A posterior held as chains. `run` has the `position` of each at each draw, and the sampler's statistics."""
+    """A posterior held as chains. `run` has the `position` of each at each draw, and the sampler's statistics.
+
+    The components of the `symmetries` are put in order. If the positions do not allow that, those become empty.
+    """
 
     model: Model
     target: Target
     settings: SamplerSettings
     run: Arrays
+    symmetries: Sequence[Symmetry] = ()
 
     def __post_init__(self) -> None:
         self.method, self.why, self.seed = "mcmc", (), self.settings.seed
         self.chains, self.draw_count = self.settings.chains, self.settings.chains * self.settings.draws
+        if self.symmetries:
+            positions = sorted_positions(self.target, self.symmetries, self.run["position"])
+            if positions is None:
+                self.symmetries = ()
+            else:
+                self.run = self.run | {"position": positions}
 
     def stream(self, nodes: Sequence[Node], count: int | None = None) -> Iterator[list[np.ndarray]]:
         flat, conditionals = self._positions(count), self.target.conditionals
@@ -55,10 +70,20 @@ class SampledPosterior(DrawnPosterior):
         if len(kinds) == 2:
             # Such as a coefficient whose slab the chains never visited, and of which they therefore know nothing.
             missed += np.where(np.ptp(self.draws(factors[:1])[0], axis=0) == 0, np.inf, 0)
-        return missed
+        return missed + carried_beyond_draws(self, self._moment_test, factors, given)
 
     def log_evidence(self) -> Measured:
-        raise NoAnswer("MCMC gives draws from the posterior, but not the evidence. Compare models by LOO instead.")
+        if improper := self.model.improper_priors:
+            fault = f"The prior of {improper[0].unknown.symbol.name} is improper or has no known normalising constant"
+            raise NoAnswer(f"{fault}, so the evidence is not defined.")
+        laws = [p.distribution for p in self.model.priors if p.unknown in self.target.free]
+        if any(isinstance(law, Point) or (isinstance(law, Mixture) and law.has_atoms) for law in laws):
+            raise NoAnswer("These draws cannot give the evidence of a prior with a point mass. The method auto can.")
+        return self._bridged
+
+    @cached_property
+    def _bridged(self) -> Measured:
+        return log_evidence(confined_to_order(self.target, self.symmetries), self.run["position"], self.seed)
 
     @cached_property
     def diagnostics(self) -> SamplerDiagnostics:

@@ -1,5 +1,6 @@
 """Sampling that is right or says that it is not: run, judge, and try again within a budget."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -13,11 +14,14 @@ from specrunner.backends.mcmc.posterior import SampledPosterior
 from specrunner.backends.mcmc.samplers.nuts import SamplerFailed, SamplerSettings
 from specrunner.backends.mcmc.target.collapsing import conjugate_effects
 from specrunner.backends.mcmc.target.density import Parameterisation, Target, target_of
+from specrunner.backends.mcmc.target.noncentring import NonCentred
 from specrunner.backends.mcmc.tuning import first_settings, retry_settings
 from specrunner.backends.progress import Progress, silent
 from specrunner.errors import SpecError
+from specrunner.graph.nodes import Node
 from specrunner.model.expressions.size_limits import refuse_too_many_draws
 from specrunner.model.records import Model
+from specrunner.model.symmetry import label_symmetries
 from specrunner.spec.records import Inference
 
 
@@ -48,7 +52,10 @@ def _attempts(
     """
     settings = first_settings(first, inference)
     refuse_too_many_draws(settings.warmup + settings.draws, settings.chains, first.size, model.priors[0].span)
-    target = _after_pilot(model, first, settings, progress)
+    # Components that can swap keep their first form, which treats them all alike.
+    swapping = {variable for symmetry in label_symmetries(model) for variable in symmetry.variables}
+    hierarchies = {variable: form for variable, form in first.standardised.items() if variable not in swapping}
+    target = _after_pilot(model, first, hierarchies, settings, progress)
     tried, spent, may_centre = list[Tried](), 0.0, True
     while True:
         posterior, plan = _run(model, target, settings, progress), target.plan
@@ -59,10 +66,10 @@ def _attempts(
             target = target_of(model, replace(plan, widths={**plan.widths, **widths}))
             continue
         verdict = verdict_on(posterior, [each for each, _ in (*earlier, *tried)])
-        pseudo_data = fit_pseudo_data(posterior, first.standardised) if plan.pseudo_data or not verdict.flawless else {}
+        pseudo_data = fit_pseudo_data(posterior, hierarchies) if plan.pseudo_data or not verdict.flawless else {}
         if verdict.trusted:
             verdict = replace(verdict, overcentred=overcentred_unknown(posterior, pseudo_data))
-        if plan.centred and not plan.centred <= better_centred(posterior, first.standardised):
+        if plan.centred and not plan.centred <= better_centred(posterior, hierarchies):
             # Centred chains can miss a funnel without any sign of it, so this run counts for nothing.
             (posterior, verdict), may_centre = tried[-1], False
         else:
@@ -70,10 +77,10 @@ def _attempts(
         if _should_stop(tried):
             return tried
         last = posterior.target
-        centred = (last.plan.centred or better_centred(posterior, first.standardised)) if may_centre else frozenset()
+        centred = (last.plan.centred or better_centred(posterior, hierarchies)) if may_centre else frozenset()
         # Normal effects are integrated out only after partial centring, which is cheaper, has failed.
         families = ("Gamma", "Beta", "Normal") if len(tried) > 1 else ("Gamma", "Beta")
-        collapsed = conjugate_effects(model, *families)
+        collapsed = tuple(v for v in conjugate_effects(model, *families) if v not in swapping)
         target = target_of(model, replace(last.plan, centred=centred, pseudo_data=pseudo_data, collapsed=collapsed))
         # A new form of the model is tried at the same settings first, unless a few divergences were the only fault.
         new_form = target.structure.key != last.structure.key or verdict.overcentred
@@ -84,13 +91,15 @@ def _attempts(
             return tried
 
 
-def _after_pilot(model: Model, target: Target, settings: SamplerSettings, progress: Progress) -> Target:
+def _after_pilot(
+    model: Model, target: Target, hierarchies: Mapping[Node, NonCentred], settings: SamplerSettings, progress: Progress
+) -> Target:
     """A large hierarchy partly centred by a short pilot run, which costs far less than it saves; any other as it is."""
-    hierarchical = any(form.location for form in target.standardised.values())
+    hierarchical = any(form.location for form in hierarchies.values())
     if not hierarchical or target.discrete or target.size <= budgets.SMALL_MODEL_COORDINATES:
         return target
     short = replace(settings, warmup=budgets.CENTRING_PILOT_WARMUP, draws=budgets.CENTRING_PILOT_DRAWS)
-    pseudo_data = fit_pseudo_data(_run(model, target, short, progress), target.standardised)
+    pseudo_data = fit_pseudo_data(_run(model, target, short, progress), hierarchies)
     return target_of(model, replace(target.plan, pseudo_data=pseudo_data))
 
 
@@ -113,10 +122,11 @@ def _refuse_multinomial_unknowns(model: Model, target: Target) -> None:
 
 def _run(model: Model, target: Target, settings: SamplerSettings, progress: Progress) -> SampledPosterior:
     """One run. If NUTS fails outright, it is run again with the other kind of mass matrix."""
+    symmetries = label_symmetries(model)
     try:
-        return SampledPosterior(model, target, settings, attempt(model, target, settings, progress))
+        return SampledPosterior(model, target, settings, attempt(model, target, settings, progress), symmetries)
     except SamplerFailed:
         if target.discrete:
             raise
     settings = replace(settings, low_rank=not settings.low_rank)
-    return SampledPosterior(model, target, settings, attempt(model, target, settings, progress))
+    return SampledPosterior(model, target, settings, attempt(model, target, settings, progress), symmetries)

@@ -12,8 +12,9 @@ _NAMES = {"exact": "Exactly", "quadrature": "By quadrature", "mcmc": "By samplin
 
 
 def advice_for(analysis: Analysis) -> tuple[str, ...]:
-    """The sentences that the terminal adds: on data that may have been misread, and on withheld answers."""
-    return (*_cautions([analysis]), *analysis.posterior.advice)
+    """The sentences that the terminal adds: on data that may be misread, components' order and withheld answers."""
+    order = [each.statement() for each in analysis.symmetries if each.statement() in analysis.posterior.why]
+    return (*_cautions([analysis]), *order, *analysis.posterior.advice)
 
 
 def blocks(analyses: Sequence[Analysis]) -> list[Block]:

@@ -117,7 +117,7 @@ def advice_on(verdict: Verdict, settings: SamplerSettings, inference: Inference)
     if verdict.split:
         advice.append(
             f"The posterior has {verdict.modes} separate modes, and the chains do not move between them, so their "
-            "shares are not known. If the components of a mixture can swap places, declare their means Ordered(...). "
+            "shares are not known. If the components of a mixture can nearly swap, declare their means Ordered(...). "
             "With few unknowns, method: auto integrates over every mode."
         )
     elif verdict.r_hat[0] > budgets.DISAGREEING_R_HAT and verdict.draws >= SMALLEST_ESS:
