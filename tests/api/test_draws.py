@@ -37,12 +37,13 @@ def use_arviz(tree):
     return loo
 
 
-@pytest.mark.parametrize(("spec", "method"), [(KNOWN_SD, "exact"), (LINE, "quadrature"), (LINE, "mcmc")])
+@pytest.mark.parametrize(
+    ("spec", "method"), [(KNOWN_SD, "exact"), (LINE, "quadrature"), (LINE, "mcmc"), (LINE, "pymc")]
+)
 def test_arviz_works_in_memory_and_on_the_file(spec, method, tmp_path):
-    result = specrunner.run(
-        spec, method="auto" if method != "mcmc" else method, output=tmp_path, draws=method != "mcmc"
-    )
-    assert result.method == method
+    sampled = method in ("mcmc", "pymc")
+    result = specrunner.run(spec, method=method if sampled else "auto", output=tmp_path, draws=not sampled)
+    assert sampled or result.method == method
     stored = stored_in(tmp_path)
     for tree in (result.draws(), stored):
         assert set(tree) - {"sample_stats"} == GROUPS

@@ -10,12 +10,14 @@ import numpy as np
 from specrunner import budgets, budgets_platform
 from specrunner.elimination.conditionals import Conditionals
 from specrunner.errors import NoAnswer
+from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import total
 from specrunner.graph.axes import Axis, element_labels, fresh_axis
 from specrunner.graph.evaluation import Evaluator
 from specrunner.graph.labels import codes_of, levels_of
 from specrunner.graph.nodes import ZERO, Node, in_order, unknowns_of
 from specrunner.model.build.ordering import needs
+from specrunner.model.distributions import Custom
 from specrunner.model.log_joint import joint_prior_terms, law_factors
 from specrunner.model.prediction.predictor import Predictor
 from specrunner.model.records import Model, Observation
@@ -96,6 +98,8 @@ def exported_draws(analysis: Analysis, *, in_full: bool = True) -> Tree:
     if width * min(count, fewest) > most:
         tree.notes["left_out"] = "The log likelihood and the predictions would be too large."
         rows, width = _Rows(), 0
+    if not in_full and any(isinstance(getattr(x.distribution, "base", x.distribution), Custom) for x in lines):
+        most_predicted = 0  # Each such value costs a numerical integral.
     kept = _thinned(every, most // max(1, width))
     predicted = _thinned(kept, max(fewest, most_predicted // max(1, width)))
     if rows.log_likelihood and kept is not every:
@@ -135,9 +139,9 @@ def _add(tree: Tree, title: str, variables: _Variables, values: Mapping[Node, np
 def _rows(model: Model, lines: list[Observation]) -> _Rows:
     rows, predictor = _Rows(), Predictor(model)
     for line in lines:
-        axes, value = _row_axes(line), by_row(line, line.value)
-        look = (*axes, *value.axes[len(line.counted(ZERO).axes) :]), levels_of(model.values[line.name])
-        rows.log_likelihood[line.name] = _Variable(line.log_likelihood(), axes)
+        axes, own, value = _row_axes(line), line.counted(ZERO).axes, by_row(line, line.value)
+        look = (*axes, *value.axes[len(own) :]), levels_of(model.values[line.name])
+        rows.log_likelihood[line.name] = _Variable(op.arranged(line.log_likelihood(), own), axes)
         rows.observed[line.name] = _Variable(value, *look, line.distribution.discrete)
         with suppress(NoAnswer):
             again = by_row(line, codes_of(predictor.replicate(line)))
