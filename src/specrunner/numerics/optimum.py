@@ -153,7 +153,7 @@ class _Line:
             )
         if self.objective.drawn:
             # The set that is level within three standard errors reaches four to six of the optimum's own.
-            self.reach = (high - low) / 2
+            self.reach = max(high - low, width) / 2
             return Optimum((x,), (max(x - low, high - x, width) / 4,))
         if low_is_cliff or high_is_cliff:
             return Optimum(
@@ -311,11 +311,23 @@ def _joint_ascent(
     point[free] = peak.point
     errors[free] = np.inf
     if objective.drawn:
-        errors[free] = np.linalg.norm(peak.root, axis=1) / 50
+        extents = [_level_step(objective, point, free, column / 10) for column in peak.root.T]
+        errors[free] = np.linalg.norm(extents, axis=0) / 4
     for _ in range(0 if objective.drawn else 2):
         if polished := _polished(objective, point, free, peak.root / 10):
             point, errors[free] = polished
     return point, errors
+
+
+def _level_step(objective: Objective, point: np.ndarray, free: Sequence[int], step: np.ndarray) -> np.ndarray:
+    """The multiple of a step over which drawn values fall by as much as their noise."""
+    for _ in range(6):
+        there = point.copy()
+        there[free] += step
+        drop = -_changes(objective, point, free, np.array([step, -step])).mean()
+        noise = objective.noise(tuple(point.tolist()), tuple(there.tolist()))
+        step = step * (np.clip(noise / drop, 0.01, 100) if drop > 0 else 4)
+    return step
 
 
 def _diagonal_doubt(objective: Objective, point: np.ndarray, coordinates: Sequence[Coordinate]) -> str | None:

@@ -1,0 +1,4 @@
+decisions:
+  d: [1, 2]
+priors:
+  t: Beta(d, 2)

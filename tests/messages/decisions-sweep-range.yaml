@@ -1,0 +1,4 @@
+priors:
+  t: Beta(2, 2)
+sweep:
+  k: range(5, 1)
