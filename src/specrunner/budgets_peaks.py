@@ -20,8 +20,8 @@ UNSCANNED_PRIOR_SHARE = 0.02
 CRESTS_CLIMBED = (24, 200)
 # A sampled vector up to this long has each element scanned.
 LONGEST_VECTOR_SCANNED = 30
-# A summary looks for peaks with this much mass, in vectors up to this long; more would slow every large hierarchy.
-SUMMARY_HIDDEN_PEAK_MASS = 1e-6
+# A summary looks for peaks with this much mass, in vectors up to this long. Less mass would send it into both tails.
+SUMMARY_HIDDEN_PEAK_MASS = 2e-4
 LONGEST_VECTOR_RESOLVED = 100
 # An HDI is not unique if this much mass has a density that cannot be told from its threshold.
 FLAT_MASS = 0.05

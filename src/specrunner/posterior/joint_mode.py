@@ -95,6 +95,12 @@ def normal_approximation(
     model: Model, posterior: Posterior, nodes: Sequence[Node]
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """Each node at the joint mode, and its sd from the curvature there (for an expression, by the delta method)."""
+    return [(mode, np.linalg.norm(slopes, axis=0)) for mode, slopes in normal_factors(model, posterior, nodes)]
+
+
+@np.errstate(all="ignore")
+def normal_factors(model: Model, posterior: Posterior, nodes: Sequence[Node]) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each node at the joint mode, and a row of its slopes in each of some independent standard normal variables."""
     search, peak = _highest(model, posterior)
     density = search.density
     if density.discrete:
@@ -109,7 +115,7 @@ def normal_approximation(
     root, step = _normal_root(search, peak), 1e-4
     points = np.vstack([peak.point, peak.point + step * root.T, peak.point - step * root.T])
     return [
-        (values[0], np.linalg.norm(np.subtract(*np.split(values[1:], 2)), axis=0) / (2 * step))
+        (values[0], np.subtract(*np.split(values[1:], 2)) / (2 * step))
         for values in density.values(nodes, points, peak.states[None])
     ]
 

@@ -11,12 +11,12 @@ _NEARER = np.array([1.0, 0.1, 0.01])[:, None]
 def density_at(law: Univariate, at: float) -> np.ndarray:
     """Each density at a point. At an end or a jump it is the higher of its two limits, and at a pole it is infinite."""
     plain = law.density(np.full((1, law.size), at))[0]
-    limits = [
+    below, above = [
         sum(weight * _limit(part, at, side, exact=law.by_other_rule is None) for weight, part in law.parts)
         for side in (-1, 1)
     ]
-    higher = np.maximum(*limits)
-    tolerance = np.where(np.minimum(*limits) > 0.99 * higher, 1e-2, 1e-10)
+    higher = np.maximum(below, above)
+    tolerance = np.where(np.minimum(below, above) > 0.99 * higher, 1e-2, 1e-10)
     return np.where(np.isfinite(higher) & (np.abs(plain - higher) <= tolerance * higher), plain, higher)
 
 

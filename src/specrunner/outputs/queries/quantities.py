@@ -60,10 +60,13 @@ def correlation(query: Query) -> Measured:
     variances = [_variance_if_varying(posterior, x, given) for x in (f, g)]
     result = _computed(lambda cov, var_f, var_g: op.div(cov, op.sqrt(op.mul(var_f, var_g))), f, covariance, *variances)
     if result.drawn:
-        from specrunner.posterior.from_draws.moments import correlation_error
+        from specrunner.posterior.from_draws.posterior import DrawnPosterior
 
-        # The errors of the three moments largely cancel.
-        result = replace(result, error=np.minimum(result.error, correlation_error(posterior, f, g, given)))
+        # The three moments may come from different draws, so they only say whether there is a correlation.
+        assert isinstance(posterior, DrawnPosterior)
+        joint = posterior.drawn_correlation(f, g, given)
+        value = np.where(np.isnan(result.value), np.nan, joint.value)
+        result = replace(joint, value=value, reason=result.reason or joint.reason)
     if np.isnan(result.value).any() and not result.reason:
         result = replace(result, reason="Something that does not vary has no correlation.")
     return result

@@ -106,6 +106,8 @@ class DrawnMarginal:
                 raise NoAnswer(f"This quantile lies further out than {count:,} draws can show.")
             rank = _draws_needed(q, count) - 1
             value = np.where(np.isnan(ordered[:, -1]), np.nan, ordered[:, rank])
+            if np.isinf(value).any() and has_no_atoms(self.f):
+                raise NoAnswer("This quantile is too large for a float. Ask for that of the logarithm.")
             effective = sample.effective_count(sample.values <= value[:, None])
             values.append(value)
             errors += [_quantile_error(x, rank, size, discrete) for x, size in zip(ordered, effective, strict=True)]

@@ -11,6 +11,7 @@ import numpy as np
 from specrunner import budgets, budgets_peaks
 from specrunner.backends.mcmc.samplers.gradient import Gradient
 from specrunner.backends.mcmc.target.density import Target
+from specrunner.backends.mcmc.target.labels import distinct_modes
 from specrunner.errors import SpecError
 from specrunner.geometry.modes.multistart import Scan
 from specrunner.geometry.modes.sampled import target_modes
@@ -18,6 +19,7 @@ from specrunner.geometry.modes.waves import TooManyCycles, WaveParts, Waves
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import Node
 from specrunner.model.records import Model
+from specrunner.model.symmetry import label_symmetries
 from specrunner.numerics.peaks import Peak
 
 # How far from 0 successive random starts may lie. None takes values from the data instead.
@@ -99,7 +101,7 @@ def starts_and_modes(
     if target.size <= budgets.LARGEST_SAMPLER_MODE_SEARCH:
         with _waves(model, target) as waves:
             modes = target_modes(gradient.at_rows, candidates[:tries], _scan(model, target.size, work, tries), waves)
-        if modes:
+        if modes := distinct_modes(target, label_symmetries(model), modes):
             return np.array([_beside(modes[chain % len(modes)], gradient, rng) for chain in range(chains)]), modes
     best = sorted(candidates, key=lambda point: -gradient.height(point))[:chains]
     return on_crests(model, target, np.array([_within_reach(point, best[0], gradient) for point in best])), []

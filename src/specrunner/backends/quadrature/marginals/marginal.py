@@ -16,6 +16,13 @@ from specrunner.numerics.univariate.quantiles import Univariate
 from specrunner.posterior.measured import DensityCurve, Measured
 
 _PLOTTED_TAIL = 5e-4
+_FARTHEST = 1e299  # a search that ends beyond this has met its own limit
+
+
+def _beyond_reach(law: Univariate) -> np.ndarray:
+    """The probability of values too large for a search among floats, as an inverse gamma of small shape has."""
+    far = np.full((1, law.size), _FARTHEST)
+    return (law.smooth_tail(far, above=True) + law.smooth_tail(-far, above=False))[0]
 
 
 class MarginalBlock:
@@ -87,7 +94,7 @@ class SolvedMarginal:
 
     def _joined(self, values: Sequence[np.ndarray], errors: Sequence[np.ndarray]) -> Measured:
         value, error = (np.concatenate(parts)[self._own].reshape(self.dimensions) for parts in (values, errors))
-        finite = np.isfinite(value)
+        finite = np.abs(value) < _FARTHEST
         reason = None if finite.all() else "It is infinite, or too far out to find."
         return Measured(np.where(finite, value, np.nan), error, reason=reason)
 
@@ -141,6 +148,8 @@ class SolvedMarginal:
         intervals = []
         try:
             for block in self.blocks:
+                if block.fine.parts and (_beyond_reach(block.fine) > 1 - level).any():
+                    raise NoAnswer("The interval reaches too far out to find.")
                 fine = hdi(block.fine, level)
                 checks = fine if block.exact or block.rough else hdi(block.coarse, level)
                 for pieces, check in zip(fine, checks, strict=True):
