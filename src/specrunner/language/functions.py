@@ -47,6 +47,7 @@ QUERIES = _table(
     Function("Quantile", ("f", "q"), "The smallest value with CDF ≥ q."),
     Function("Corr", ("f", "g"), "The correlation."),
     Function("PDF", ("f", "at"), "The density at a value; for a discrete f, the probability of that value."),
+    Function("CDF", ("f", "at"), "The distribution function: the probability that f ≤ at."),
     Function("P", ("event",), "The probability."),
     Function("Mode", _F, "The marginal mode."),
     Function("MAP", _F, "f at the joint mode, on the declared scale."),
@@ -65,5 +66,8 @@ QUERIES = _table(
     ),
     Function("MLE", _F, "The maximum-likelihood estimate."),
     Function("NormalApprox", ("query",), "The same query under the normal approximation at the joint mode."),
+    Function("Constant", _F, "The factor that makes the written `Density` of f integrate to 1."),
+    Function("Fisher", ("theta", "at"), "The Fisher information of the whole likelihood, at a value of theta."),
+    Function("Formula", ("query",), "The answer in the spec's names. Inside it, `at` may be left out."),
     Function("Prior", ("query",), "The same query before the data."),
 )

@@ -7,7 +7,7 @@ from specrunner.errors import SpecError
 from specrunner.graph.labels import levels_of
 from specrunner.graph.nodes import Node
 from specrunner.language.syntax import Expression
-from specrunner.outputs.queries import descriptions, probabilities, quantities
+from specrunner.outputs.queries import calculus, descriptions, probabilities, quantities
 from specrunner.outputs.queries.estimation import information, likelihood, normal, optima
 from specrunner.outputs.queries.records import QueryKind, View
 
@@ -45,6 +45,10 @@ QUERY_KINDS = {
     "PDF": QueryKind(
         lambda query: quantities.at_each_setting(query, query.marginal().density), takes="numbers or labels"
     ),
+    "CDF": QueryKind(calculus.distribution_function),
+    "Constant": QueryKind(calculus.constant, check=calculus.require_name, takes_observed=True),
+    "Fisher": QueryKind(calculus.fisher_information, check=calculus.require_parameter, needs_data=True),
+    "Formula": QueryKind(takes="a question", complete=calculus.refuse_inner_formula),
     "Mode": QueryKind(lambda query: query.marginal().mode(), takes="numbers or labels", gives="values of the subject"),
     "MAP": QueryKind(
         quantities.at_joint_mode, takes="numbers or labels", gives="values of the subject", check=_refuse_prediction
