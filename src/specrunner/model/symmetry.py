@@ -1,6 +1,7 @@
 """Mixtures whose components can swap labels without changing the joint density, and an order for them."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations, islice, pairwise
@@ -16,7 +17,7 @@ from specrunner.graph.axes import element_names
 from specrunner.graph.bounds import random_point
 from specrunner.graph.evaluation import Evaluator, constant_value
 from specrunner.graph.nodes import Node, unknowns_of
-from specrunner.model.distributions import Distribution, Mixture
+from specrunner.model.distributions import Distribution, Mixture, Standard
 from specrunner.model.log_joint import ancestral_priors, joint_prior_terms, likelihood_factors, prior_factors
 from specrunner.model.records import Model, Prior
 
@@ -114,7 +115,7 @@ def label_symmetries(model: Model) -> list[Symmetry]:
     laws = [line.distribution for line in model.observations]
     laws += [prior.distribution for prior in model.priors if prior.unknown.axes]
     mixtures = [mixture for law in laws if isinstance(mixture := getattr(law, "base", law), Mixture)]
-    counts = [len(mixture.flattened().components) for mixture in mixtures]
+    counts = [n for mixture in mixtures for n in Counter(map(_kind_of, mixture.flattened().components)).values()]
     counts += [_label_count(prior.unknown) for prior in model.priors]
     if max(counts, default=0) < 2:
         return []
@@ -168,7 +169,11 @@ def _moves(priors: list[Prior], count: int) -> Iterator[Move]:
 def _form_of(law: Distribution) -> object:
     """What two distributions share if they are the same but for their unknown parameters."""
     constants = (None if node.unknowns else constant_value(node).tobytes() for node in law.nodes())
-    return type(law), getattr(getattr(law, "family", None), "name", None), *constants
+    return _kind_of(law), *constants
+
+
+def _kind_of(law: Distribution) -> object:
+    return law.family.name if isinstance(law, Standard) else type(law)
 
 
 def _candidates(priors: list[Prior], count: int) -> Iterator[Symmetry]:
@@ -180,7 +185,7 @@ def _candidates(priors: list[Prior], count: int) -> Iterator[Symmetry]:
         return move.kind in ("states", "share"), *bounded, variable.size > count
 
     moves = sorted(_moves(priors, count), key=preference)
-    sets = [(i,) for i, move in enumerate(moves) if move.kind in ("elements", "scalars")]
+    sets: list[tuple[int, ...]] = [(i,) for i, move in enumerate(moves) if move.kind in ("elements", "scalars")]
     for chosen in sets:
         symmetry = Symmetry(count, tuple(moves[i] for i in chosen))
         yield symmetry
@@ -203,6 +208,7 @@ class _Trial:
         # Far from the data one component has all the density, so each is also compared by its own parameters.
         components = [[_fingerprint(*pair) for pair in mixture.flattened().weighted()] for mixture in mixtures]
         totals = [[grand_total(nodes)] for part in parts for nodes in (part.terms, part.constraints)]
+        self.has_mixtures = bool(mixtures)
         self.evaluators = [Evaluator(nodes) for nodes in (*components, *totals)]
         self.before = [np.array(evaluator.over(self.values, len(points))) for evaluator in self.evaluators]
 
@@ -210,6 +216,8 @@ class _Trial:
     def holds(self, symmetry: Symmetry) -> bool:
         """Whether the moves relabel some classes or components, and leave every factor as it was."""
         relabels = any(move.kind == "states" for move in symmetry.moves)
+        if not (relabels or self.has_mixtures):
+            return False
         for order in symmetry.generators(self.before[0].shape[1]):
             values = symmetry.permuted(self.values, order)
             for evaluator, before in zip(self.evaluators, self.before, strict=True):
