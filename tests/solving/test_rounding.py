@@ -244,3 +244,8 @@ def test_censoring_far_out(method):
 def test_a_steep_weibull():
     expected = {"E(w)": 99.7 * mp.gamma(1 + mp.mpf(1) / 496), "P(w > 100)": mp.exp(-((100 / mp.mpf("99.7")) ** 496))}
     assert_solved("priors: {w: 'Weibull(496, scale=99.7)'}", expected)
+
+
+def test_a_quantile_beyond_the_floats_is_withheld():
+    analysis = analysis_of("priors: {'w, v': 'InverseGamma(shape=0.001, scale=0.001)'}")
+    assert_answers(analysis, {"Quantile(w, 0.9)": None, "HDI(w)": None, "Quantile(w + v, 0.9)": None})

@@ -41,7 +41,7 @@ _WITHOUT_SCIPY: dict[str, Callable[..., np.ndarray]] = {
     "pareto": lambda rng, b, scale: scale * (1 + rng.pareto(b)),
     "chi2": lambda rng, df: rng.chisquare(df),
     "betabinom": lambda rng, n, a, b: rng.binomial(n, rng.beta(a, b)),
-    "nbinom": lambda rng, n, p: rng.negative_binomial(n, p),
+    "nbinom": lambda rng, n, p: _poisson(rng, rng.standard_gamma(n) * (1 - p) / p),
     "randint": lambda rng, low, high: rng.integers(low, high),
 }
 
@@ -246,6 +246,12 @@ def _univariate(law: Standard, value: _Value, shape: tuple[int, ...], rng: np.ra
         family, arguments, shift = _in_scipy(law, where_usable)
         drawn[usable] = family.rvs(**arguments, size=int(usable.sum()), random_state=rng) + shift
     return drawn
+
+
+def _poisson(rng: np.random.Generator, rate: np.ndarray) -> np.ndarray:
+    """Poisson counts; or the rate itself where it is too large for NumPy, as under a vague prior."""
+    small = rate <= budgets.LARGEST_DRAWN_COUNT
+    return np.where(small, rng.poisson(np.where(small, rate, 0)), rate)
 
 
 def _arguments(law: Standard, counterpart: Counterpart, value: _Value) -> dict[str, np.ndarray]:
