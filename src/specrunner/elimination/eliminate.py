@@ -67,7 +67,7 @@ def _integrate_gaussian(reduction: Reduction, block: list[Node]) -> Reduction | 
     except OverflowError:
         if integral.full_rank and integral.condition > budgets_linear.WORST_CONDITION:
             return None
-        basis = None
+        basis, reduction = None, replace(reduction, rounding=integral.condition * 1e-15)
     if basis and (integral.full_rank or (integral.full_rank is None and basis.exact)):
         rebased = reduction.rebased(basis)
         accurate = gaussian.marginalise([basis.new], rebased.joint)

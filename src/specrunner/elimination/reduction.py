@@ -49,6 +49,7 @@ class Reduction:
     steps: tuple[EliminationStep, ...] = ()
     indicators: tuple[Node, ...] = ()
     bases: tuple[OrthogonalBasis, ...] = ()
+    rounding: float = 0.0  # the relative error of a least squares that was too large for such a basis
 
     def rebased(self, basis: OrthogonalBasis) -> "Reduction":
         """The reduction in the new coefficients of this basis."""

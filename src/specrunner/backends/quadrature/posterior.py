@@ -62,7 +62,7 @@ class IntegratedPosterior(DrawnPosterior):
             mean = self._expectations.conditional(f, given)
         except _ONLY_DRAWS:
             return super().mean(f, given)
-        return _measured(
+        return self._measured(
             replace(mean, values=np.where(np.isfinite(mean.values), mean.values.clip(*value_bounds(f)), np.nan))
         )
 
@@ -75,9 +75,16 @@ class IntegratedPosterior(DrawnPosterior):
 
     def covariance(self, f: Node, g: Node, given: Node = ONE) -> Measured:
         try:
-            return _measured(self._expectations.covariance(f, g, given))
+            return self._measured(self._expectations.covariance(f, g, given))
         except _ONLY_DRAWS:
             return super().covariance(f, g, given)
+
+    def _measured(self, moment: Average) -> Measured:
+        """The moment, with an error that counts the digits which an ill-conditioned design has cost."""
+        found, rounding = _measured(moment), max(branch.reduction.rounding for branch in self.branches)
+        if not rounding:
+            return found
+        return replace(found, error=found.error + np.nan_to_num(rounding * np.abs(found.value)), closed=None)
 
     def lacks_moment(self, f: Node, given: Node, order: float) -> np.ndarray:
         return self._expectations.lacks_moment(f, given, order)
