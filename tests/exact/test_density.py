@@ -7,6 +7,7 @@ import sympy
 from scipy import integrate, stats
 from support import analyses_of, analysis_of
 
+import specrunner
 from specrunner.backends.sympy.density import posterior_density
 from specrunner.elimination.factors import Joint
 from specrunner.graph.axes import element_names
@@ -143,3 +144,11 @@ def test_a_missing_value_that_later_rows_need_is_among_the_unknowns():
     # With y[1] integrated out, 4 − 1 is Normal(2 d, variance 2), so d is Normal(1, variance 1/3).
     expected = stats.norm.pdf(0.5, 1, 3**-0.5) * stats.norm.pdf(2, 2.5, 0.5**0.5)
     assert at(density, d=0.5, **{missing: 2}) == pytest.approx(expected)
+
+
+def test_a_few_states_are_listed_where_the_formula_is_too_long(monkeypatch):
+    monkeypatch.setattr("specrunner.budgets.FORMULA_OPERATIONS", 0)
+    spec = {"data": {"y": 1}, "priors": {"k": "DiscreteUniform(1, 3)"}, "likelihood": {"y": "Bernoulli(k / 4)"}}
+    density = specrunner.run(spec).density()
+    (k,) = density.free_symbols
+    assert [float(density.subs(k, value)) for value in range(4)] == pytest.approx([0, 1 / 6, 2 / 6, 3 / 6])

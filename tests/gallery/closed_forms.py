@@ -166,6 +166,11 @@ def diets():
 
 
 @pinned("exact")
+def textbook_samplers():
+    return {"mean": (2 + 5) / (1 + 5.5)}
+
+
+@pinned("exact")
 def bulbs():
     shape, rate = 2 + 5, 2000 + 5920
     return {"life": rate / (shape - 1), "survives": (rate / (rate + 1500)) ** shape}

@@ -10,12 +10,15 @@ import jsonschema
 import numpy as np
 import pytest
 import yaml
-from gallery import closed_forms, integrals  # noqa: F401 - importing them fills PINNED
+from gallery import closed_forms, integrals, symbols  # noqa: F401 - importing them fills PINNED
 from gallery.pinning import PINNED, SPECS, Simulated
 
 import specrunner
 from specrunner.cli.new import examples
 from specrunner.cli.schema import schema_text
+from specrunner.graph.evaluation import constant_value
+from specrunner.graph.formulas import formula
+from specrunner.graph.nodes import number
 
 STANDARD_ERRORS = 4.5
 ACCURACY_OF_PINNED = {"exact": 1e-9, "quadrature": 1e-7, "mcmc": 1e-7}
@@ -28,6 +31,10 @@ if os.environ.get("SAMPLE_WHOLE_GALLERY"):
 def assert_agrees(answer, expected, accuracy, what):
     if isinstance(expected, dict):
         assert answer.value == expected, what
+        return
+    if isinstance(expected, tuple) and isinstance(expected[0], dict):  # a formula's variables, and its value there
+        found = formula(answer.formula, {name: number(value) for name, value in expected[0].items()})
+        assert constant_value(found) == pytest.approx(expected[1], rel=1e-9), what
         return
     value, error = expected if isinstance(expected, Simulated) else (expected, 0)
     assert np.shape(answer.value) == np.shape(value), f"{what}: {answer}"

@@ -88,7 +88,7 @@ def test_the_solution_is_recorded_for_the_report():
         ("Normal(0, between=[1, 2])", "only between and mass"),
         ("Poisson(between=[1, 2])", "cannot be given as a belief"),
         ("Beta(between=[0.5, 0.9], mass=1e-300)", "too extreme"),
-        ("Weibull(between=[1000, 1001])", "too extreme"),
+        ("Gamma(between=[1, 1.0000000000001])", "too extreme"),
     ],
 )
 def test_impossible_beliefs(prior, words):

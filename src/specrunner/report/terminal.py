@@ -71,6 +71,9 @@ def _answers(scenario: ScenarioResult, rounding: Rounding) -> str:
     rows = []
     for name, answer in scenario.answers.items():
         texts = [rounding.text(answer)]
+        if formula := answer.textbook or answer.formula:
+            ending = f" = {texts[0]}" if answer.value is not None else f", for {answer.holds}" if answer.holds else ""
+            texts = [formula + ending]
         if len(texts[0]) > _LONGEST_ANSWER and (answer.labels or isinstance(answer.value, dict)):
             texts = [f"{label}: {rounding.text(part)}" for label, part in parts_of(answer).items()]
         if len(texts) > _MOST_ROWS:

@@ -17,19 +17,22 @@ from specrunner.backends.sympy.working.normal_equations import (
     prior_and_likelihood,
     sum_of_squares,
 )
+from specrunner.elimination.discrete import finite_state_count, state_count
 from specrunner.elimination.factors import Joint, summands
 from specrunner.elimination.gaussian import SquaredResidual, squares_in
 from specrunner.elimination.kernels import recognise_kernel
 from specrunner.elimination.reduction import EliminationStep
 from specrunner.elimination.repeated_rows import merge_repeated_rows
 from specrunner.graph import elementwise as op
-from specrunner.graph.arrays import concatenate, dot, grand_total, rename, rewriter, select, total, without
+from specrunner.graph.arrays import concatenate, dot, grand_total, rename, rewriter, select, stack, total, without
 from specrunner.graph.axes import Axis, element_names, fresh_axis
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import Node, array, unknowns_of, walk
 from specrunner.model.records import Model
 from specrunner.posterior.interface import Posterior
+
+_MOST_STATES = 5000
 
 
 def posterior_density(model: Model, posterior: Posterior) -> sympy.Expr:
@@ -49,10 +52,22 @@ def posterior_density(model: Model, posterior: Posterior) -> sympy.Expr:
     try:
         log_formula, *tests = formulas_of([log_kernel, *varying.constraints], symbols)
     except NoFormula:
-        raise ValueError("This posterior's formula is too long to write out.") from None
+        return _state_by_state(posterior, symbols)
     support = sympy.And(*(functions.truth(element) for test in tests for element in test.flat))
     density = _constant_factor(grand_total(constant.terms), posterior) * functions.exp(log_formula.item())
     return sympy.Piecewise((density, support), (0, True))
+
+
+def _state_by_state(posterior: Posterior, symbols: dict[Node, np.ndarray]) -> sympy.Expr:
+    """The probability of each state of a few discrete unknowns. Raises ValueError if there are other unknowns."""
+    if finite_state_count(symbols) > _MOST_STATES or any(x.axes or state_count(x) == np.inf for x in symbols):
+        raise ValueError("This posterior's formula is too long to write out.")
+    states, probabilities = posterior.table(stack(list(symbols), fresh_axis(len(symbols))))
+    names = [symbol.item() for symbol in symbols.values()]
+    tests = (
+        sympy.And(*(sympy.Eq(x, sympy.Rational(str(v))) for x, v in zip(names, state, strict=True))) for state in states
+    )
+    return sympy.Piecewise(*zip(map(sympy.Float, probabilities.value), tests, strict=True), (0, True))
 
 
 def _symbols_for(variable: Node) -> np.ndarray:

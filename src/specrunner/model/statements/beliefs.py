@@ -57,8 +57,9 @@ def from_belief(call: syntax.Call, family: Family, scope: Scope) -> Standard:
         raise SpecError(call.span, f"More than one {family.name} has both of these.", hint)
     form = form_for(family, tuple(fact.name for fact in facts))
     values = {name: _solution_node(found[0][name]) for name in form.arguments}
-    scope.solved[call.span] = Standard(family, values)  # to be printed, in the form that was solved
-    return member(family, form, values)
+    law = member(family, form, values)
+    scope.solved[call.span] = law if form is family.forms[0] else Standard(family, values)  # as it is to be printed
+    return law
 
 
 def facts_of(call: syntax.Call, family: Family, scope: Scope) -> tuple[Fact, Fact]:

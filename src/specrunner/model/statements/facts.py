@@ -121,7 +121,7 @@ def solutions(name: str, facts: tuple[Fact, Fact]) -> list[dict[str, float | Fra
     found: list[dict[str, float | Fraction]] = []
     for ends, excess in brackets(_grid(facts, domains[outer] is REAL)):
         for _ in range(budgets.BELIEF_REFINEMENTS - 1):
-            ends, excess = next(iter(brackets(np.linspace(*ends, 48))), (ends, excess))
+            ends, excess = next(iter(brackets(np.linspace(ends[0], ends[1], 48))), (ends, excess))
         b = np.array([ends[0] + np.diff(ends)[0] * (excess[0] / -np.diff(excess)[0] if excess[0] else 0)])
         a = partners(b)
         error = error_at(a, b)[0]

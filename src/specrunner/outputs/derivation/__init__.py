@@ -10,7 +10,7 @@ from specrunner.errors import listed
 from specrunner.graph.nodes import ZERO, Node
 from specrunner.model.records import Model
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.derivation import finite, gaussian, outline
+from specrunner.outputs.derivation import calculus, finite, gaussian, outline
 from specrunner.outputs.derivation import wording as w
 from specrunner.outputs.document.blocks import Block, Equation, Heading, Note, Paragraph, Strong
 from specrunner.outputs.equations.statements import aligned
@@ -25,7 +25,8 @@ def blocks(analyses: Sequence[Analysis], output: DerivationOutput) -> list[Block
     groups: dict[tuple[Block, ...], dict[str, list[Block]]] = {}
     for analysis in analyses[:MOST_SCENARIOS]:
         worked = work(analysis, sizes)
-        worked = w.Worked(*(w.lettered(part, analysis.model) for part in (worked.general, worked.for_data)))
+        parts = ([*calculus.blocks(analysis), *worked.general], worked.for_data if output.numbers else [])
+        worked = w.Worked(*(w.lettered(part, analysis.model) for part in parts))
         groups.setdefault(tuple(worked.general), {})[analysis.name] = worked.for_data
     found: list[Block] = [Heading("Derivation")]
     shown: list[list[Block]] = []
@@ -97,7 +98,9 @@ def _is_whole(reductions: Sequence[Reduction]) -> bool:
 def _without_data(model: Model) -> list[Block]:
     """The joint density of a model that has only priors, and its table if the unknowns have few states."""
     unknowns = tuple(prior.unknown for prior in model.priors)
-    general = [*outline.joint_blocks(model), Paragraph("There are no data, so the posterior is the prior.")]
+    # One statement is its own joint density.
+    general = outline.joint_blocks(model) if len(model.scenario.priors) > 1 or finite.is_finite(unknowns) else []
+    general.append(Paragraph("There are no data, so the posterior is the prior."))
     if not finite.is_finite(unknowns) or model.joint_priors:
         return general
     joint = Joint().plus(unknowns, (prior.distribution.log_density_anywhere(prior.unknown) for prior in model.priors))

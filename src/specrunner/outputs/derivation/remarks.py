@@ -17,7 +17,7 @@ def prior_remarks(model: Model, priors: Iterable[Prior]) -> list[Piece]:
         name: s.value.function.name
         for s in model.scenario.priors
         for name in names_of(s)
-        if isinstance(s.value, syntax.Call)
+        if isinstance(s.value, syntax.Call) and len(s.targets) == 1
     }
     joint = {variable for prior in model.joint_priors for variable in prior.unknowns}
     found: list[Piece] = []

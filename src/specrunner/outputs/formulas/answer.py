@@ -7,8 +7,8 @@ from sympy import Expr
 
 from specrunner import budgets_formulas
 from specrunner.backends.sympy.calculus.letters import Letters
-from specrunner.backends.sympy.calculus.regions import Bound
-from specrunner.backends.sympy.calculus.text import spec_text, without_overflow
+from specrunner.backends.sympy.calculus.regions import Bound, essential
+from specrunner.backends.sympy.calculus.text import spec_text, with_binomials, without_overflow
 from specrunner.backends.sympy.calculus.tidying import tidied
 from specrunner.backends.sympy.formulas import NoFormula
 from specrunner.errors import NoAnswer, listed
@@ -16,7 +16,6 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element
 from specrunner.graph.labels import levels_of
 from specrunner.graph.nodes import HALF, ONE, Node, in_order, unknowns_of
-from specrunner.language.syntax import Call
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.formulas import trials
 from specrunner.outputs.formulas.checking import agreements, likely_points
@@ -29,7 +28,6 @@ from specrunner.outputs.queries.plan import plan_of
 from specrunner.outputs.queries.records import ENDS, Query
 from specrunner.posterior.estimate import Estimate
 
-_COUNTING = ("len", "mean", "var", "sd", "standardize")
 _NOT_FOUND = "No closed form was found in the spec's names. Without Formula, the question has its number."
 
 
@@ -64,11 +62,11 @@ def _most_exact(analysis: Analysis) -> Analysis:
 
 def _checked(analysis: Analysis, question: FormulaQuestion) -> Derived:
     question = replace(question, conditions=(*question.conditions, *_parameters_left(analysis, question)))
-    telling = trials.with_telling_length(analysis) if _counts_rows(analysis, question) else None
+    telling = trials.with_telling_length(analysis) if trials.counts_rows(analysis.model, question.asked) else None
     signed = analysis.once("signed", lambda: trials.signed_names(analysis.model))
     letters = Letters((telling or analysis).model, signed, budgets_formulas.TRIAL_ROWS if telling else None)
     parts, whole = _in_symbols(telling or analysis, question, letters)
-    textbook, formula = _listed(parts), _listed([*map(without_overflow, parts)])
+    textbook, formula = _listed([*map(with_binomials, parts)]), _listed([*map(without_overflow, parts)])
     if len(textbook) > budgets_formulas.FORMULA_LENGTH or "?" in textbook:
         raise NoFormula
     place = str(whole.place) if whole and question.is_open else None
@@ -85,19 +83,17 @@ def _checked(analysis: Analysis, question: FormulaQuestion) -> Derived:
     if analysis.model.scope.data and not elsewhere:
         raise NoAnswer("No other data were found at which its formula could be checked.")
     variables = [*([place] if place else []), *question.conditions]
-    value = Estimate(None, reason=f"It is a function of {listed(variables)}.")
+    named = f", the value of {whole.written.source}" if whole and place and place != whole.written.source else ""
+    value = Estimate(
+        None, reason=f"It is a function of {listed([each + named * (each == place) for each in variables])}."
+    )
     value = value if variables else answer(plan_of(question.asked, analysis))
-    holds = " and ".join([*_support_text(whole.support if whole else [], letters), *letters.conditions]) or None
+    needed = essential(Bound(*each) for each in letters.conditions.values())
+    conditions = [text for text, each in letters.conditions.items() if Bound(*each) in needed]
+    holds = " and ".join([*_support_text(whole.support if whole else [], letters), *conditions]) or None
     return Derived(
         replace(value, formula=formula, textbook=textbook if textbook != formula else None, holds=holds), whole
     )
-
-
-def _counts_rows(analysis: Analysis, question: FormulaQuestion) -> bool:
-    """Whether the spec computes with the length of a list, which the graph then holds as a plain number."""
-    scenario = analysis.model.scenario
-    written = [question.asked, *(each.value for each in (*scenario.priors, *scenario.derived, *scenario.likelihood))]
-    return any(isinstance(part, Call) and part.function.name in _COUNTING for x in written for part in x.walk())
 
 
 def _listed(parts: list[Expr]) -> str:

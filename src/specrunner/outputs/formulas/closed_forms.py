@@ -9,7 +9,7 @@ import sympy
 from sympy import Add, Expr
 
 from specrunner.backends.sympy.calculus.joint import JointDensity
-from specrunner.backends.sympy.calculus.laws import as_one, density_pieces, inverses, peaks
+from specrunner.backends.sympy.calculus.laws import as_one, density_pieces, divided, inverses, peaks
 from specrunner.backends.sympy.calculus.letters import Letters
 from specrunner.backends.sympy.calculus.regions import Bound, Piece, essential, settled
 from specrunner.backends.sympy.calculus.text import name_text
@@ -105,7 +105,7 @@ class SymbolicQuery:
     def normalised(self, piece: Piece) -> Expr:
         self.steps["integral"] = tidied(piece.weight, self.letters)
         self.support = essential([*self.support, *self.mass.bounds, *piece.bounds])
-        return tidied(self.steps["integral"] / self.mass.weight, self.letters)
+        return tidied(divided(self.steps["integral"], self.mass.weight), self.letters)
 
     def mean(self, f: Node) -> Expr:
         return self.normalised(self.integral(f))
@@ -127,7 +127,7 @@ class SymbolicQuery:
     def compared(self, sign: str) -> list[Piece]:
         """The integral over the event `f sign u`, for a variable u."""
         u = unknown(Symbol("u"))
-        self.letters.known[u] = t = self.letters.variable("u_", *value_bounds(self.f))
+        self.letters.known[u] = t = self.letters.variable("z", *value_bounds(self.f))
         pieces = self.joint.integral(op.mul(self.given, op.compare(sign, self.f, u)), [*self.kept, t])
         return [Piece(p.weight.subs(t, self.variable), tuple(b.at(t, self.variable) for b in p.bounds)) for p in pieces]
 
@@ -137,7 +137,11 @@ class SymbolicQuery:
             return self.joint.integral(self.given, [*self.kept, self.variable])
         if self.is_discrete:
             return self.compared("==")
-        return density_pieces(self.joint, self.f, self.given, self.kept, self.variable)
+        try:
+            return density_pieces(self.joint, self.f, self.given, self.kept, self.variable)
+        except NoFormula:  # f has no inverse, like a minimum, but its distribution function may have a slope.
+            self.letters.changes = []
+            return [Piece(weight.diff(self.variable), bounds) for weight, bounds in self.compared("<=")]
 
     def cumulative(self) -> list[Piece]:
         """The distribution function of f on its support, not yet divided by the `mass`."""
@@ -217,7 +221,9 @@ def _constant(q: SymbolicQuery) -> Expr:
         raise NoFormula
     for parent in law.parents():
         q.joint.symbol(parent)
-    q.letters.known[x := unknown(Symbol(name))] = q.letters.variable("t_", value_bounds(law.lower)[0], np.inf)
+    x = unknown(Symbol(name))
+    is_scalar = not line and not q.query.f.axes
+    q.letters.known[x] = q.variable if is_scalar else q.letters.variable("t", value_bounds(law.lower)[0], np.inf)
     return 1 / _mass(q, replace(law, log_normaliser=None).log_density(x), [law.allows(x)], [q.letters.known[x]])
 
 

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 
 from specrunner.errors import SpecError
 from specrunner.language.functions import QUERIES
+from specrunner.language.grammar import parse
 from specrunner.language.syntax import Argument, Call, Expression, Name, Number, Operation
+from specrunner.language.typeset import expression_latex
 from specrunner.model.expressions.scope import bind_arguments
 from specrunner.model.records import Model
 from specrunner.outputs.queries.plan import is_event
@@ -82,3 +84,8 @@ def _with_core(expression: Expression, core: Expression) -> Expression:
     if isinstance(expression, Call) and _is_prior(expression):
         return replace(expression, arguments=(Argument(_with_core(expression.parts[0], core)),))
     return core
+
+
+def conditions_latex(holds: str) -> str:
+    """The conditions of a formula, typeset as a list."""
+    return r",\ \ ".join(expression_latex(parse(each)) for each in holds.split(" and "))

@@ -11,9 +11,19 @@ from specrunner.backends.preparation.prepare import prepare
 from specrunner.data.datum import Datum
 from specrunner.errors import SpecError
 from specrunner.graph.axes import Axis
+from specrunner.language.syntax import Call, Expression
 from specrunner.model.build.scenario import build_model, data_needed
 from specrunner.model.records import Model
 from specrunner.outputs.analysis import Analysis
+
+_COUNTING = ("len", "mean", "var", "sd", "standardize")
+
+
+def counts_rows(model: Model, *asked: Expression) -> bool:
+    """Whether the spec computes with the length of a list, which the graph then holds as a plain number."""
+    scenario = model.scenario
+    written = [*asked, *(each.value for each in (*scenario.priors, *scenario.derived, *scenario.likelihood))]
+    return any(isinstance(part, Call) and part.function.name in _COUNTING for x in written for part in x.walk())
 
 
 def signed_names(model: Model) -> set[str]:

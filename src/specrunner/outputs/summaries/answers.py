@@ -12,7 +12,7 @@ from specrunner.outputs.description.sections import omitted_rows
 from specrunner.outputs.description.user_text import user_text
 from specrunner.outputs.document.blocks import Block, Code, Equation, Heading, Math, Paragraph, Piece, Table
 from specrunner.outputs.estimate_parts import parts_of
-from specrunner.outputs.formulas.questions import formula_question
+from specrunner.outputs.formulas.questions import conditions_latex, formula_question
 from specrunner.outputs.queries.answer import answer
 from specrunner.outputs.queries.plan import plan_of
 from specrunner.outputs.queries.records import QuestionPlan
@@ -118,9 +118,11 @@ def _formula_blocks(answers: Sequence[tuple[str, Estimate]]) -> list[Block]:
         shown += [Paragraph(f"For {listed(values)}:")] if len(groups) > 1 else []
         shown += [Equation(expression_latex(parse(text)))] if text else []
         if holds:
-            conditions = r",\ \ ".join(expression_latex(parse(each)) for each in holds.split(" and "))
-            shown.append(Paragraph(("It holds where ", Math(conditions), ".")))
+            shown.append(Paragraph(("It holds where ", Math(conditions_latex(holds)), ".")))
         for name, value in values.items():
+            if text and value.reason and "the value of" in value.reason:
+                shown.append(Paragraph(value.reason))
+                break
             if value.value is not None or not text:
                 shown.append(Paragraph((f"For {name if len(answers) > 1 else 'these data'}: ", value)))
     return shown

@@ -81,7 +81,7 @@ def template_value(value: Any, digits: int) -> Any:
 
 def _template_answer(estimate: Estimate, rounding: Rounding) -> Any:
     if estimate.value is None:
-        return Unanswered(estimate.reason or "there is none")
+        return estimate.formula or Unanswered(estimate.reason or "there is none")
     if is_number(estimate.value):
         return RoundedNumber.of(estimate.value, estimate.error or 0.0, rounding)
     if isinstance(estimate.value, str):

@@ -44,7 +44,7 @@ class JointDensity:
     def integral(self, f: Node, kept: Collection[Expr] | None = ()) -> list[Piece]:
         """The integral of f times the density over all but the `kept` unknowns; with None, over no continuous one."""
         laws = self._laws([f, *(node for node, x in self.letters.known.items() if x in (kept or ()) and node.unknowns)])
-        found = []
+        found: list[Piece] = []
         for weight, own, values in _at_most(self._states(laws, in_order(laws))):
             pinned = {self.letters.known[variable]: value for variable, value in values.items()}
             stated = [Bound(x - self.letters.formula(value), "==") for x, value in pinned.items() if x in (kept or ())]
@@ -59,11 +59,11 @@ class JointDensity:
         if not variables or not pieces:
             return pieces
         for t in reversed(list(variables)):
-            conditions = dict(self.letters.conditions)
+            before = dict(self.letters.conditions), list(self.letters.integrals)
             try:
                 done = [each for piece in pieces for each in self._over(piece, t)]
             except NoFormula:
-                self.letters.conditions = conditions
+                self.letters.conditions, self.letters.integrals = before
                 continue
             return self.integrate(_at_most(iter(done)), [other for other in variables if other != t])
         raise NoFormula
@@ -83,7 +83,9 @@ class JointDensity:
     def _over(self, piece: Piece, t: Expr) -> Iterator[Piece]:
         for lower, upper, bounds in ranges(piece.bounds, t, self.letters):
             for region in settled(Piece(S.One, bounds), self.letters):
-                yield Piece(definite_integral(piece.weight, t, lower, upper, self.letters), region.bounds)
+                value = definite_integral(piece.weight, t, lower, upper, self.letters)
+                self.letters.integrals.append((piece.weight, t, lower, upper, value))
+                yield Piece(value, region.bounds)
 
     def _laws(self, nodes: Sequence[Node]) -> dict[Node, Distribution]:
         """The laws of the unknowns that the nodes and the data rest on, each of which gets its symbols."""
@@ -207,7 +209,8 @@ class JointDensity:
             least = float(constant_value(low)) if low.literal and not low.axes else -np.inf
             self.letters.known[t] = self.letters.variable("t_", least, np.inf)
             density = self.pieces(ONE, [_one_row(written.log_density(t))], [_one_row(law.allows(t))])
-            mass = self.integrate(density, [self.letters.known[t]])
+            worked = list(self.letters.integrals)
+            mass, self.letters.integrals = self.integrate(density, [self.letters.known[t]]), worked
             if len({frozenset(piece.bounds) for piece in mass}) != 1:
                 raise NoFormula
             self.letters.known[constant] = logarithm(tidied(Add(*(piece.weight for piece in mass)), self.letters))

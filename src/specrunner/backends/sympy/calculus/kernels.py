@@ -159,7 +159,7 @@ def _gamma_function(shape: Expr, letters: Letters) -> Expr:
 
 def _converges(shape: Expr, letters: Letters) -> None:
     """Note that the shape must be positive, where few data could make it otherwise."""
-    constant, rest = sympy.expand(shape).as_coeff_Add()
+    constant, rest = sympy.expand(shape).primitive()[1].as_coeff_Add()
     if constant < 0 and not shape.has(sympy.Dummy):
         letters.assume(-constant, "<", rest)
 
@@ -173,6 +173,8 @@ def _power(s: Expr, lower: Expr, upper: Expr, letters: Letters) -> Expr:
             _converges(s if end == 0 else -s, letters)
             if (s.is_negative if end == 0 else s.is_positive) or (lower == 0 and upper.is_infinite):
                 raise NoFormula
+    if not any(end == 0 or end.is_infinite for end in (lower, upper)) and s.is_nonzero is None:
+        letters.assume(s, "!=", S.Zero)
     below, above = (S.Zero if end == 0 or end.is_infinite else raised(end, s) for end in (lower, upper))
     return (above - below) / s
 

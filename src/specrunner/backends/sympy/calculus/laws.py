@@ -7,7 +7,7 @@ import sympy
 from sympy import Add, Expr, S
 
 from specrunner.backends.sympy.calculus.joint import JointDensity
-from specrunner.backends.sympy.calculus.letters import Letters, inert, logarithm
+from specrunner.backends.sympy.calculus.letters import Letters, exponential, inert, logarithm
 from specrunner.backends.sympy.calculus.regions import Bound, Piece, essential, is_empty, settled, solved
 from specrunner.backends.sympy.calculus.tidying import factored
 from specrunner.backends.sympy.formulas import NoFormula
@@ -26,12 +26,29 @@ def as_one(pieces: Sequence[Piece], letters: Letters, *, discrete: bool = False)
 
     every = [bound for parts in groups.values() for bound in parts[0].bounds]
     common = essential(bound for bound in every if all(is_implied(bound, group) for group in groups))
-    terms = []
+    cases = []
     for parts in groups.values():
         weight = Add(*(part.weight for part in parts))
-        tests = [bound.text(letters) for bound in parts[0].bounds if not is_implied(bound, common)]
-        terms.append(inert("where", sympy.Symbol(" and ".join(tests)), weight, S.Zero) if tests else weight)
+        tests = [bound for bound in parts[0].bounds if not is_implied(bound, common)]
+        cases.append((tests, weight))
+    if len(cases) == 2 and all(len(tests) == 1 for tests, _ in cases) and cases[0][0][0] == cases[1][0][0].negated():
+        return Piece(
+            inert("where", sympy.Symbol(cases[0][0][0].text(letters)), cases[0][1], cases[1][1]), tuple(common)
+        )
+    terms = (
+        inert("where", sympy.Symbol(" and ".join(test.text(letters) for test in tests)), weight, S.Zero)
+        if tests
+        else weight
+        for tests, weight in cases
+    )
     return Piece(Add(*terms), tuple(common))
+
+
+def divided(x: Expr, by: Expr) -> Expr:
+    """x over a divisor, which is taken into each of its cases."""
+    if x.func.__name__ == "where":
+        return x.func(x.args[0], *(case / by for case in x.args[1:]))
+    return Add(*(divided(term, by) for term in x.args)) if x.is_Add and x.has(sympy.Function("where")) else x / by
 
 
 def _half_open(bound: Bound, letters: Letters) -> Bound:
@@ -51,6 +68,7 @@ def density_pieces(joint: JointDensity, f: Node, given: Node, kept: Collection[E
     if g == u:
         return pieces
     for t in reversed(variables):
+        letters.changes = []
         with suppress(NoFormula):
             changed = [
                 each
@@ -66,6 +84,7 @@ def _changed(piece: Piece, t: Expr, value: Expr, needs: Sequence[Bound], u: Expr
     """The piece in u, where t is this function of u, times the Jacobian."""
     jacobian = factored(value.diff(u), letters)
     sign = 1 if jacobian.is_nonnegative or letters.value_of(jacobian) > 0 else -1
+    letters.changes.append((t, value, u, sign * jacobian))
     bounds = [*needs, *([Bound(u)] if u.is_positive else [])]
     bounds += [moved for bound in piece.bounds if not (moved := bound.at(t, value)).gap.is_positive]
     bounds += [Bound(x) for x in piece.weight.free_symbols & letters.unknowns - {t} if x.is_positive]
@@ -78,6 +97,8 @@ def inverses(x: Expr, t: Expr, level: Expr, needs: tuple[Bound, ...] = ()) -> It
     name, inner = x.func.__name__, own[0] if own else t
     if x == t:
         yield level, needs
+    elif x.is_Add and len(own) > 1 and all(arg.has(sympy.log) for arg in own):
+        yield from inverses(exponential(x), t, sympy.exp(level), needs)
     elif len(own) != 1:
         top = sympy.expand(sympy.numer(sympy.together(x - level)))
         if not own or not top.is_polynomial(t) or top.diff(t, 2) != 0:

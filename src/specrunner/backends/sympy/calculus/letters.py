@@ -95,10 +95,12 @@ class Letters:
         self.model, self.signed, self.folded_length = model, signed, folded_length
         self.values: dict[Expr, np.ndarray] = {}
         self.unknowns: set[Expr] = set()
-        self.conditions: dict[str, None] = {}  # on the data, under which the formulas hold
+        self.conditions: dict[str, tuple[Expr, str]] = {}  # on the data: the text, and the gap with its sign
         self.lists: dict[Axis, Expr] = {}  # the axes that were summed over, with their lengths
         self.centred: dict[Expr, Expr] = {}  # sums and sums of squares, by the mean and the squares about it
         self.totals: dict[Expr, Expr] = {}  # the last element of a short list, by the list's sum
+        self.integrals: list[tuple[Expr, ...]] = []  # the working: integrand, variable, limits and result
+        self.changes: list[tuple[Expr, ...]] = []  # old variable, its formula, new variable and Jacobian
         self.known: dict[Node, Expr] = {}
         self._along: dict[Expr, Axis] = {}
         self._named: dict[str, sympy.Symbol] = {}
@@ -140,7 +142,7 @@ class Letters:
         """Note a condition on the data, unless it is a matter of course."""
         gap = right - left
         if gap.free_symbols and self.is_fixed(gap) and not (sign in ("<", "<=") and gap.is_positive):
-            self.conditions[f"{spec_text(left)} {sign} {spec_text(right)}"] = None
+            self.conditions[f"{spec_text(left)} {sign} {spec_text(right)}"] = gap, sign
 
     def extreme(self, kind: str, options: Collection[Expr]) -> Expr:
         """The "max" or "min" of formulas in the data."""
@@ -283,6 +285,9 @@ class Letters:
                 return raised(*x)
             case "lgamma":
                 return sympy.loggamma(x[0])
+            case "lbeta" if all(each.as_coeff_Add()[0] == 1 for each in x):  # of a binomial coefficient
+                n = x[0] + x[1] - 2
+                return sympy.loggamma(x[0]) + sympy.loggamma(x[1]) - sympy.loggamma(n + 1) - sympy.log(n + 1)
             case "lbeta":
                 return sympy.loggamma(x[0]) + sympy.loggamma(x[1]) - sympy.loggamma(x[0] + x[1])
             case "and":

@@ -1,5 +1,7 @@
 """A formula as text that a spec accepts."""
 
+from itertools import combinations
+
 import sympy
 from sympy import Add, Expr, Mul, S
 from sympy.printing.precedence import precedence
@@ -56,8 +58,8 @@ def spec_text(x: Expr) -> str:
 
 
 def without_overflow(x: Expr) -> Expr:
-    """x with each product that holds a gamma function taken through logarithms: gamma(200) is beyond a float."""
-    if not x.has(sympy.gamma) or isinstance(x, sympy.loggamma):
+    """x with each product that holds gamma functions or high powers taken through logarithms, lest it overflow."""
+    if not x.has(sympy.gamma) and sum(not part.exp.is_number for part in x.atoms(sympy.Pow)) < 2:
         return x
     logs, rest = [], []
     for factor in Mul.make_args(x):
@@ -69,6 +71,18 @@ def without_overflow(x: Expr) -> Expr:
         else:
             rest.append(factor.func(*map(without_overflow, factor.args)) if factor.args else factor)
     return Mul(*rest, sympy.exp(Add(*logs), evaluate=False)) if logs else Mul(*rest)
+
+
+def with_binomials(x: Expr) -> Expr:
+    """x with each gamma(n + 1) / (gamma(k + 1) gamma(n − k + 1)) as choose(n, k)."""
+    x = x.func(*map(with_binomials, x.args)) if x.args and x.has(sympy.gamma) else x
+    powers = x.as_powers_dict() if x.is_Mul else {}
+    factorials = {base.args[0] - 1: power for base, power in powers.items() if isinstance(base, sympy.gamma)}
+    for a, b in combinations(sorted(factorials, key=sympy.count_ops), 2):
+        if (power := factorials.get(a + b)) and factorials[a] == factorials[b] == -power:
+            ratio = sympy.gamma(a + b + 1) / (sympy.gamma(a + 1) * sympy.gamma(b + 1))
+            return x * (sympy.Function("choose")(a + b, a) / ratio) ** power
+    return x
 
 
 def name_text(name: str) -> str:

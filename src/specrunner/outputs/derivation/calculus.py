@@ -1,0 +1,93 @@
+"""The calculus behind a model's priors: equations for two facts, Jeffreys' prior, and the integrals of a density."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from specrunner.graph.evaluation import constant_value
+from specrunner.language import syntax
+from specrunner.language.families.family import Family
+from specrunner.language.grammar import parse
+from specrunner.language.typeset import expression_latex
+from specrunner.language.typeset_names import name_latex, number_latex
+from specrunner.model.build.ordering import names_of
+from specrunner.model.records import Model
+from specrunner.model.statements.beliefs import facts_of
+from specrunner.model.statements.facts import PROPERTIES, Fact, property_formula
+from specrunner.outputs.analysis import Analysis
+from specrunner.outputs.derivation import wording as w
+from specrunner.outputs.document.blocks import Block, Equation, Math, Paragraph
+from specrunner.outputs.equations.statements import aligned
+from specrunner.outputs.formulas.questions import formula_question
+
+_WITH_READABLE_TAILS = ("Normal", "LogNormal", "Logistic", "Uniform", "Pareto")
+
+
+def blocks(analysis: Analysis) -> list[Block]:
+    """The steps that come before Bayes' rule. SymPy is imported only if there is something to integrate."""
+    model = analysis.model
+    found = [block for statement in model.scenario.priors for block in _two_facts(statement, model)]
+    questions = [each for q in analysis.spec.questions if (each := formula_question(q.answer, model))]
+    calls = [part for q in analysis.spec.questions for part in q.answer.walk() if isinstance(part, syntax.Call)]
+    informed = [_first_name(call) for call in calls if call.function.name == "Fisher"]
+    jeffreys = [tuple(names_of(statement)) for statement in _written_as(model, "Jeffreys")]
+    densities = [] if model.observations else _written_as(model, "Density", "LogDensity")
+    if informed or jeffreys or densities or (questions and not model.observations):
+        from specrunner.outputs.derivation.symbolic import calculus
+
+        for names in dict.fromkeys([*jeffreys, *informed]):
+            found += calculus.information_blocks(model, names, is_prior=names in jeffreys)
+        if not model.observations:
+            found += calculus.density_blocks(analysis, densities, questions)
+    return found
+
+
+def _first_name(call: syntax.Call) -> tuple[str, ...]:
+    return tuple(part.name for part in call.walk() if isinstance(part, syntax.Name))[:1]
+
+
+def _written_as(model: Model, *names: str) -> list[syntax.Statement]:
+    return [s for s in model.scenario.priors if isinstance(s.value, syntax.Call) and s.value.function.name in names]
+
+
+def _two_facts(statement: syntax.Statement, model: Model) -> Iterator[Block]:
+    """The two equations of each distribution that is given by facts, and their solution."""
+    for call in statement.value.walk():
+        if isinstance(call, syntax.Call) and (law := model.scope.solved.get(call.span)):
+            name = name_latex(names_of(statement)[0])
+            equations = [_equation(fact, law.family, name) for fact in facts_of(call, law.family, model.scope)]
+            values = (rf"{name_latex(key)} {_equals(float(constant_value(x)))}" for key, x in law.parameters.items())
+            yield w.lead("Two facts", f"The arguments of the {law.family.name} prior of ", Math(name), " solve")
+            yield Equation(aligned(equations))
+            yield Paragraph(("whose only solution is ", Math(r",\ \ ".join(values)), "."))
+
+
+def _equation(fact: Fact, family: Family, name: str) -> str:
+    value = number_latex(fact.value)
+    if fact.tail:
+        text = (family.sf if fact.above else family.cdf) or ""
+        sign, tail = r"\gt" if fact.above else r"\le", number_latex(float(f"{fact.tail:.12g}"))
+        if family.name in _WITH_READABLE_TAILS:
+            return rf"P({name} {sign} {value}) &= {_latex(re.sub(r'\bx\b', repr(fact.value), text))} = {tail}"
+        return rf"P({name} {sign} {value}) &= {tail}"
+    if fact.name not in PROPERTIES or fact.name in family.parameters:
+        return f"{name_latex(fact.name)} &= {value}"
+    return rf"\text{{{fact.name}}} &= {_latex(property_formula(family, fact.name) or '')} = {value}"
+
+
+def _latex(text: str) -> str:
+    """A formula of the table of families, without its cases for where it does not exist."""
+
+    def usual(x: syntax.Expression) -> syntax.Expression:
+        if not isinstance(x, syntax.Call):
+            return x
+        if x.function.name == "where":
+            return usual(x.parts[1])
+        return replace(x, arguments=tuple(syntax.Argument(usual(part)) for part in x.parts))
+
+    return expression_latex(usual(parse(text)))
+
+
+def _equals(value: float) -> str:
+    rounded = float(f"{value:.6g}")
+    return rf"{'=' if rounded == value else r'\approx'} {number_latex(rounded)}"

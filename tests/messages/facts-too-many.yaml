@@ -1,0 +1,2 @@
+priors:
+  x: Gamma(mean=2, mode=1, sd=1)
