@@ -22,6 +22,7 @@ from specrunner.errors import SpecError, listed
 from specrunner.model.expressions.size_limits import refuse_too_many_draws
 from specrunner.model.log_joint import likelihood_factors, prior_factors
 from specrunner.model.records import Model
+from specrunner.model.symmetry import label_symmetries, priors_behind_data
 from specrunner.spec.records import Inference
 
 _SOURCES = ("backends/**/*.py", "backends/programs/*.txt", "geometry/**/*.py", "budgets*.py")
@@ -57,6 +58,8 @@ def _sample_plainly(model: Model, inference: Inference, progress: Progress, numb
     """The first trusted attempt, or else the last."""
     from specrunner.backends.mcmc.samplers.plain_chains import PlainSampler
 
+    # An unknown that no data depend on might follow one label, and would not move with it.
+    symmetries = label_symmetries(model) if len(priors_behind_data(model)) == len(model.priors) else []
     posed, plain = target_of(model), _plain_target(model)
     refuse_improper(model, posed)
     settings = nuts.SamplerSettings(
@@ -81,12 +84,14 @@ def _sample_plainly(model: Model, inference: Inference, progress: Progress, numb
 
     while True:
         run = cached_arrays(digest([*code, *data, sizes, settings]), chains)
-        posterior = SampledPosterior(model, plain, settings, run)
+        posterior = SampledPosterior(model, plain, settings, run, symmetries)
         verdict = verdict_on(posterior, [earlier for earlier, _ in tried])
         if run["stuck"].any():
             verdict = replace(verdict, ess=(0.0, sampler.script.switches[int(run["stuck"].argmax())]))
         tried.append((posterior, verdict))
-        again = replace(retry_settings(tried, inference)[0], low_rank=False)
+        wanted, _ = retry_settings(tried, inference)
+        draws = min(wanted.draws, settings.draws * budgets_pymc.PLAIN_RETRY_DRAWS_FACTOR)
+        again = replace(settings, draws=draws, target_accept=wanted.target_accept)
         if verdict.trusted or verdict.split or again == settings or len(tried) == budgets_pymc.PLAIN_ATTEMPTS:
             break
         settings = again
@@ -94,6 +99,7 @@ def _sample_plainly(model: Model, inference: Inference, progress: Progress, numb
         f"pm.sample ran {settings.chains} chain{'s' * (settings.chains > 1)} of {settings.draws:,} draws after "
         f"{settings.warmup:,} of warmup on the plain PyMC model (target_accept {settings.target_accept:g}).",
         *(f"An earlier attempt had {listed(its.faults())}." for _, its in tried[:-1]),
+        *(symmetry.statement() for symmetry in posterior.symmetries),
     ]
     if verdict.faults():
         excuse = ", too few to withhold the answers for" if verdict.trusted else ""
