@@ -33,3 +33,12 @@ def test_draws_follow_the_distribution(written):
     law, rng, points = prior.distribution, np.random.default_rng(1), LAWS[written].ppf([0.02, 0.2, 0.5, 0.8, 0.98])
     for drawn in (draw(law, (), {}, 10_000, rng), drawer(law, ())({}, 10_000, rng)):
         assert (drawn[:, None] <= points).mean(axis=0) == pytest.approx(LAWS[written].cdf(points), abs=0.02)
+
+
+def test_counts_under_a_vague_prior_can_be_drawn():
+    analysis = analysis_of(
+        "priors:\n  m: Normal(0, sd=1000)\n  r: Gamma(shape=0.001, rate=0.001)\n"
+        "  y: NegativeBinomial(mean=exp(m), dispersion=r)"
+    )
+    (drawn,) = analysis.prior.draws([analysis.model.values["y"]], 2000)
+    assert not (drawn < 0).any() and (drawn == 0).mean() > 0.2
