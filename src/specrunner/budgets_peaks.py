@@ -31,5 +31,5 @@ MOST_VALUES_RANKED = 20
 CLEAR_STANDARD_ERRORS = 4.0
 # A panel spans this many points of a wave's scan: about half a cycle, which its own 25 points resolve.
 WAVE_STEPS_PER_PANEL = 8
-# A light mode that would add this share to a variance must be visited too, since it moves the sd by its stated error.
-LEAST_MODE_VARIANCE = 0.03
+# Light modes that together add this share to a variance must be visited too: they move the sd by its error.
+LEAST_MODE_VARIANCE = 0.015

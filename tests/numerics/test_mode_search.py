@@ -35,10 +35,15 @@ def test_a_mirror_image_or_a_neighbour_is_found_in_a_plane(other):
 
 
 def test_the_scan_finds_the_modes_that_one_start_misses_and_drops_the_slight():
-    centres = np.array([[5.0] * 6, [-5] * 6, [40] + [5] * 5, [5] * 5 + [-30]])
+    centres = np.array([[5.0] * 6, [-5] * 6, [40] + [5] * 5, [5] * 5 + [-3]])
     f = normals([0.5, 0.3, 0.1999, 0.0001], centres, [1, 0.5, 2, 1])
     assert len(target_modes(f, centres[:1] + 1)) == 1
     modes = target_modes(f, centres[:1] + 1, Scan(100, np.inf, 10))
     assert np.array([mode.point for mode in modes]) == pytest.approx(centres[:3], abs=1e-2)
     assert np.exp([mode.log_mass for mode in modes]) == pytest.approx([0.5, 0.3, 0.1999], rel=1e-3)
     assert unvisited(modes, centres[:2] + 0.1) == 1
+
+
+def test_a_light_mode_counts_if_it_carries_variance():
+    centres = np.array([[5.0, 5], [5, -30]])
+    assert len(target_modes(normals([0.9999, 0.0001], centres, [1, 1]), centres + 1)) == 2

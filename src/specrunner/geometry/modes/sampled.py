@@ -1,9 +1,9 @@
 """The modes of a sampler's target, so that chains can start at each and be held to visiting all that matter."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -29,12 +29,16 @@ def target_modes(
 
 def noticeable(modes: list[Peak], log_mass: float) -> list[Peak]:
     """Those of the modes, heaviest first, that add noticeably to a region with this mass, or to its variance."""
-
-    def least_share(mode: Peak) -> float:
-        sds = np.abs(mode.point - modes[0].point) / np.linalg.norm(modes[0].root, axis=1)
-        return min(budgets.LEAST_MODE_SHARE, budgets_peaks.LEAST_MODE_VARIANCE / (1 + sds.max() ** 2))
-
-    return [mode for mode in modes if mode.log_mass > log_mass + math.log(least_share(mode))]
+    if not modes:
+        return []
+    shares = np.exp(np.minimum([mode.log_mass - log_mass for mode in modes], 0))
+    sds = np.abs([mode.point - modes[0].point for mode in modes]) / np.linalg.norm(modes[0].root, axis=1)
+    kept = shares > budgets.LEAST_MODE_SHARE
+    # Light modes count together: a cycle has dozens.
+    variances = np.where(kept, 0, shares * sds.max(axis=1) ** 2)
+    if variances.sum() > budgets_peaks.LEAST_MODE_VARIANCE:
+        kept |= variances > variances.max() / 100
+    return list(compress(modes, kept))
 
 
 def unvisited(modes: list[Peak], positions: np.ndarray) -> int:
