@@ -86,7 +86,7 @@ def maximum(objective: Objective, coordinates: Sequence[Coordinate]) -> Optimum:
                 tuple(best.tolist()), tuple(error.tolist()), doubt or _diagonal_doubt(objective, best, coordinates)
             )
         joined, errors = _joint_ascent(objective, np.array(point), reaches, coordinates)
-        if (unsettled := unsettled + np.isinf(errors).any()) > 2:
+        if (unsettled := unsettled + int(np.isinf(errors).any())) > 2:
             break
         point = joined.tolist()
     raise failure or NoAnswer(

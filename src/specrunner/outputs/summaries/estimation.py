@@ -72,7 +72,7 @@ def _normal_table(query: Query, remark: str) -> list[Block]:
     curvature = np.where(np.abs(curvature) < 1e-7, 0, curvature) / np.outer(sds, sds)
     is_whole = 1 < len(names) <= _MOST_COLUMNS
     columns: list[Prose] = [("J, column ", ResultName(name)) for name in names] if is_whole else ["curvature"]
-    rows = tuple(
+    rows: tuple[tuple[Prose, ...], ...] = tuple(
         (ResultName(name), *(Estimate(float(x), 1e-7 * abs(x)) for x in (mode, sd, *(row if is_whole else [row[i]]))))
         for i, (name, mode, sd, row) in enumerate(zip(names[:_MOST_ROWS], normal.mode, sds, curvature, strict=False))
     )
@@ -92,7 +92,7 @@ def _option_table(query: Query, remark: str) -> list[Block]:
     choices = choices_of(decisions)
     heights = [sign_of(query) * float(criterion.at(choice).value) for choice in choices]
     kept = [choices[i] for i in sorted(np.argsort(np.negative(heights), kind="stable")[:_MOST_ROWS])]
-    rows = tuple(
+    rows: tuple[tuple[Prose, ...], ...] = tuple(
         (
             *(label_text(option_label(each, x, model)) for each, x in zip(decisions, choice, strict=True)),
             element_estimates(criterion.at(choice), ())[0],
@@ -101,5 +101,8 @@ def _option_table(query: Query, remark: str) -> list[Block]:
     )
     caption = f"The best {len(kept)} of {len(choices):,} options." * (len(kept) < len(choices))
     caption += " Before the data." * query.before_data + remark
-    header = (*(ResultName(each.symbol.name) for each in decisions), Code(criterion.plan.expression.source))
+    header: tuple[Prose, ...] = (
+        *(ResultName(each.symbol.name) for each in decisions),
+        Code(criterion.plan.expression.source),
+    )
     return [Table(header, rows, caption.strip() or None)]

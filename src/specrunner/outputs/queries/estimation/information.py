@@ -65,7 +65,9 @@ def perfect_information(query: Query) -> Measured:
     if rest.any():
         batches = [part.mean() for part in np.array_split(rest, budgets.MEAN_BATCHES)]
         error = error + np.std(batches, ddof=1) / np.sqrt(len(batches))
-    return Measured(np.maximum(regret.value + rest.mean(), 0), error, None, regret.drawn or rest.any(), regret.reason)
+    return Measured(
+        np.maximum(regret.value + rest.mean(), 0), error, None, regret.drawn or bool(rest.any()), regret.reason
+    )
 
 
 def _highest(nodes: Sequence[Node]) -> Node:
