@@ -65,6 +65,22 @@ def test_components_that_the_order_does_not_separate():
         assert abs(found.value - expected) < 4 * found.error < 0.2, query
 
 
+def test_three_components_with_their_own_sds():
+    y = np.concatenate(
+        [centre + stats.norm.ppf(np.linspace(0.02, 0.98, 40)) * sd for centre, sd in ((8, 1), (-9, 2), (0, 0.5))]
+    )
+    priors = [
+        "s[3]: HalfNormal(scale=2)",
+        "mu[3]: Normal(0, sd=10)",
+        "w[3]: Dirichlet([4, 4, 4])",
+        "z[row]: Categorical(w)",
+    ]
+    analysis = model(priors, "Normal(mu[z], sd=s[z])", y.round(2))
+    assert ask(analysis, "E(mu)").value == pytest.approx([-9, 0, 8], abs=0.1)
+    assert ask(analysis, "E(s)").value == pytest.approx([2, 0.5, 1], rel=0.1)
+    assert ask(analysis, "P(z[0] == 2)").value > 0.99
+
+
 @pytest.mark.parametrize(
     ("priors", "law", "counts"),
     [

@@ -12,7 +12,7 @@ from specrunner.graph.evaluation import Evaluator
 from specrunner.graph.nodes import Symbol, array, unknown
 from specrunner.model.distributions import standard
 from specrunner.model.distributions.variables import variable_of
-from specrunner.posterior.from_draws.moments import convergence, correlation_error
+from specrunner.posterior.from_draws.moments import convergence
 from specrunner.posterior.from_draws.posterior import DrawnPosterior
 
 N = 20_000
@@ -150,7 +150,7 @@ def test_one_mode_gives_one_piece(law):
 
 
 def test_point_masses():
-    posterior, x = of(rng().normal(5, 1, N) * (rng(1).random(N) < 0.5), 4)
+    posterior, x = of(rng().normal(5, 1, N) * (rng(1).random(N) < 0.5), 4, atoms=True)
     margin = posterior.marginal(x)
     agrees(margin.hdi(0.95)[0], [[0, 0], 5 + stats.norm.ppf([0.05, 0.95])], 0.1)
     shape = margin.shape()
@@ -187,5 +187,5 @@ def test_the_ends_of_a_gap_in_a_shallow_valley_have_honest_errors():
 def test_error_of_a_correlation():
     x, y, rho = unknown(Symbol("x")), unknown(Symbol("y")), 0.9
     first, second = rng().multivariate_normal([5, 0], [[1, 3 * rho], [3 * rho, 9]], N).T
-    error = correlation_error(Given({x: first, y: second}), x, y)
+    error = Given({x: first, y: second}).drawn_correlation(x, y).error
     assert error == pytest.approx((1 - rho**2) / np.sqrt(N), rel=0.05)

@@ -9,7 +9,7 @@ from specrunner import budgets, budgets_chains
 from specrunner.graph import elementwise as op
 from specrunner.graph.axes import union
 from specrunner.graph.evaluation import constant_value
-from specrunner.graph.nodes import ONE, ZERO, Node
+from specrunner.graph.nodes import ZERO, Node
 from specrunner.posterior.from_draws.convergence import rank_diagnostics
 from specrunner.posterior.from_draws.heavy_tails import is_bounded, too_heavy, unseen_part
 from specrunner.posterior.from_draws.sample import (
@@ -79,12 +79,6 @@ def correlation(posterior: Posterior, f: Node, g: Node, given: Node, missed: lis
     dominated = largest + shares.max(axis=0) > budgets_chains.DOMINANT_CORRELATION_SHARE
     value, error = (np.where(dominated, np.nan, part).reshape(f.shape) for part in (value, error))
     return Measured(value, error, drawn=True, reason=TOO_HEAVY if dominated.any() else None)
-
-
-def correlation_error(posterior: Posterior, f: Node, g: Node, given: Node = ONE) -> np.ndarray:
-    axes = union([f.axes, g.axes])
-    f, g = op.arranged(f, axes), op.arranged(g, axes)
-    return correlation(posterior, f, g, given, [np.zeros(f.shape)] * 3).error
 
 
 _convergences: WeakKeyDictionary[Posterior, dict[Node, Convergence]] = WeakKeyDictionary()

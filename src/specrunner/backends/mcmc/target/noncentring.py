@@ -94,7 +94,8 @@ def _noncentred_form(variable: Node, law: Distribution, pseudo: PseudoObservatio
         root = matrix_function("cholesky", covariance, axis, axis.twin)
         value = op.add(parameters["mean"], dot(root, rename(noise, {axis: axis.twin}), axis.twin))
         value = op.arranged(value, variable.axes)
-        return NonCentred(noise, unit, value, variable, op.sqrt(diagonal(covariance, axis)))
+        # Each element's sd given those before it: in a smooth process these make a funnel, though the sds do not.
+        return NonCentred(noise, unit, value, variable, diagonal(root, axis))
     if name not in _FAMILIES:
         return None
     location = next((parameters[key] for key in _LOCATIONS if key in parameters), ZERO)
