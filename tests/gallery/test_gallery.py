@@ -10,7 +10,7 @@ import jsonschema
 import numpy as np
 import pytest
 import yaml
-from gallery import closed_forms, integrals, symbols  # noqa: F401 - importing them fills PINNED
+from gallery import closed_forms, estimates, integrals, symbols  # noqa: F401 - importing them fills PINNED
 from gallery.pinning import PINNED, SPECS, Simulated
 
 import specrunner
@@ -29,7 +29,7 @@ if os.environ.get("SAMPLE_WHOLE_GALLERY"):
 
 
 def assert_agrees(answer, expected, accuracy, what):
-    if isinstance(expected, dict):
+    if isinstance(expected, dict | str):
         assert answer.value == expected, what
         return
     if isinstance(expected, tuple) and isinstance(expected[0], dict):  # a formula's variables, and its value there
