@@ -278,3 +278,10 @@ def test_keys_want_the_very_option_and_a_near_estimate():
     stock, *others = (key.accepted for key in keys_of(exercise, exercise.analyses(exercise.variant(ANYONE)))[:4])
     assert (stock.value, stock.error) == (DEMAND.ppf(0.6), 0)
     assert all(1e-4 < key.error < 0.1 * RATE.std() for key in others)
+
+
+def test_an_empirical_bayes_key_has_a_tolerance():
+    spec = "data: {x: [1, 9]}\npriors:\n  v: EmpiricalBayes(lower=0)\n  t[row]: Normal(5, variance=v)\n"
+    exercise = open_exercise(spec + "likelihood:\n  x: Normal(t, sd=1)\nquestions: {v: E(v)}")
+    (key,) = keys_of(exercise, exercise.analyses(exercise.variant(ANYONE)))
+    assert key.answer.value == pytest.approx(15) and 0.01 < key.accepted.error < 1

@@ -24,8 +24,8 @@ likelihood:
 
 
 def test_the_tables_are_complete(tmp_path):
-    entries = [kind for kind in OUTPUT_KINDS if kind not in ("text", "plot")]
-    entries += ["text: a", *(f"plot: {kind}" for kind in PLOT_KINDS)]
+    entries = [kind for kind in OUTPUT_KINDS if kind not in ("text", "sampler", "plot")]
+    entries += ["text: a", "sampler: gibbs", *(f"plot: {kind}" for kind in PLOT_KINDS)]
     spec = load_text(f"{MODEL}outputs: [{', '.join(entries)}]", "spec.yaml", tmp_path)
     assert [handler_of(output).output for output in spec.outputs] == list(spec.outputs)
     assert {*QUERY_KINDS, *VIEWS} == set(QUERIES)
@@ -38,7 +38,7 @@ def test_the_tables_are_complete(tmp_path):
         ("outputs: [plot: {kind: laplace, of: side}]", "side is text"),
         ("outputs: [plot: {kind: graph, of: b}]", "whole model"),
         ("outputs: [plot: {kind: ppc, of: b}]", "no likelihood line"),
-        ("outputs: [plot: {kind: ppc, x: x}]", "Only the fit plot"),
+        ("outputs: [plot: {kind: ppc, x: x}]", "Only the fit or the answer plot"),
         ("outputs: [plot: {kind: fit, of: [y, z], x: x}]", "each row of z"),
         ("outputs: [plot: {kind: survival, of: y, at: {x: 2, spread: 1}}]", "does not depend on spread"),
         ("outputs: [plot: {kind: survival, of: y, at: {x: 2, y: 1}}]", "does not depend on y"),

@@ -131,10 +131,16 @@ def test_only_regular_files_are_read(tmp_path):
 def test_schema_describes_every_key_that_users_write():
     schema = json.loads(schema_text())
     assert set(schema["properties"]) == {
-        *("title", "description", "data", "priors", "derived", "likelihood", "inference"),
+        *("title", "description", "data", "priors", "derived", "likelihood", "decisions", "inference"),
         *("scenarios", "sweep", "outputs", "questions", "report", "exercise", "files"),
     }
-    assert schema["properties"]["inference"]["properties"]["method"]["enum"] == ["auto", "exact", "quadrature", "mcmc"]
+    assert schema["properties"]["inference"]["properties"]["method"]["enum"] == [
+        "auto",
+        "exact",
+        "quadrature",
+        "mcmc",
+        "pymc",
+    ]
     pending = [schema]
     while pending:
         if isinstance(part := pending.pop(), dict):

@@ -105,6 +105,8 @@ def _scale(query: Query, value: np.ndarray, known: Mapping[Node, Measured]) -> n
     """The size against which an error in the query's value is judged."""
     if query.kind == "P" or (query.kind == "E" and is_event(query.subjects[0])):
         return _nearer_end(value)
+    if query.kind in _LOCATIONS and query.analysis.model.scenario.estimated and not query.f.unknowns:
+        return np.abs(value)  # An empirical Bayes estimate has no spread, but is no exact number either.
     if query.kind in _LOCATIONS:
         spread = _spread(query, known)
         return spread.reshape(spread.shape + (1,) * (np.ndim(value) - spread.ndim))
