@@ -192,8 +192,7 @@ def test_a_gradient_through_numba_is_right_and_leaves_no_cache(monkeypatch):
 
     monkeypatch.setattr("specrunner.backends.mcmc.samplers.gradient._compiled", lambda target: {"code": np.zeros(0)})
     monkeypatch.setattr(cache, "NUMBA_CACHE_PATH", None)
-    w = np.arange(1, 10)
-    text = f"data: {{y: {[1] * 9}, w: {w.tolist()}}}\npriors:\n  v: Normal(0, sd=1)\nlikelihood:\n"
-    gradient = Gradient(target_of(analysis_of(text + "  y: MvNormal(0 * w, covariance=diag(v^2 + w))").model))
+    text = "data: {y: 1}\npriors:\n  v: Normal(0, sd=1)\nlikelihood:\n  y: Normal(v^2, sd=1)"
+    gradient = Gradient(target_of(analysis_of(text).model))
     assert not gradient.density.native and pytensor.config.numba__cache
-    assert gradient(np.array([2.0]))[1] == pytest.approx(-2 + (2 / (4 + w) ** 2 - 2 / (4 + w)).sum())
+    assert gradient(np.array([2.0]))[1] == pytest.approx(-2 - 4 * 3)

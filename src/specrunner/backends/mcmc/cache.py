@@ -27,7 +27,7 @@ def _folder() -> Path:
 def without_numba_cache() -> AbstractContextManager[object]:
     """A context in which PyTensor neither reads nor writes Numba's code, and after which its settings are as before.
 
-    Code that comes from that cache is optimised differently from fresh code, so one seed would give two results.
+    With that cache, one seed gave different draws from cached and from fresh code.
     """
     import pytensor
 
