@@ -135,7 +135,7 @@ CONSTRUCTIONS = {
         ),
         Construction(
             "Jeffreys",
-            "The square root of the Fisher information for one parameter, with the others fixed and without censoring.",
+            "The root of the Fisher information, with other unknowns fixed; for `(a, b)`, of its determinant.",
             "Jeffreys()",
             (),
             _BOUNDS,
