@@ -6,7 +6,7 @@ from pathlib import Path
 from specrunner.errors import listed
 from specrunner.language.families.family import Family, Form
 from specrunner.language.families.table import CONSTRUCTIONS, FAMILIES, Construction
-from specrunner.language.functions import PREDICTIONS, QUERIES, Function
+from specrunner.language.functions import PREDICTIONS, QUERIES, SUMMARISED, Function
 from specrunner.model.expressions.functions.table import FUNCTIONS
 from specrunner.model.statements.beliefs import takes_beliefs
 
@@ -92,6 +92,8 @@ def functions() -> list[str]:
         "These work on values, within one draw, and can be used in any [expression](language.md#expressions). "
         "`over` names the axis to work along, and `by` the column to [group by](language.md#rows-and-groups).",
         _functions(FUNCTIONS.values()),
+        "Under `derived`, [a sample may be known only by its summaries](decisions.md):",
+        _functions([SUMMARISED]),
         "## Queries",
         "These range over the posterior, and belong in [questions](language.md#questions). `f` is any expression.",
         _functions(QUERIES.values()),
