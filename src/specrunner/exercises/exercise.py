@@ -3,8 +3,8 @@
 import hashlib
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
-from functools import cached_property
-from pathlib import PurePath
+from functools import cache, cached_property
+from pathlib import Path, PurePath
 from typing import Any
 
 from specrunner.api.checking import checked_analyses
@@ -21,6 +21,7 @@ from specrunner.model.build.ordering import mentions, names_of, needs
 from specrunner.model.build.row_conditions import section_data
 from specrunner.model.build.scenario import build_model, data_needed
 from specrunner.outputs.analysis import Analysis
+from specrunner.spec.load import load_text
 from specrunner.spec.records import Spec
 from specrunner.spec.scenarios import Scenario, expand
 
@@ -33,13 +34,20 @@ ANYONE = Student("example", "example")
 
 
 class Exercise:
-    """A spec with its data loaded, which gives any student's variant. The student None has the spec's own data."""
+    """A spec with its data loaded, which gives any student's variant. The student None has the spec's own data.
 
-    def __init__(self, spec: Spec) -> None:
-        self.spec = spec
+    In a problem set it has a `name`, and its `position` from 0.
+    """
+
+    def __init__(self, spec: Spec, name: str = "", position: int = 0) -> None:
+        self.spec, self.name, self.position = spec, name, position
         self.asked = mentions(question.answer for question in spec.questions)
         self.mentioned = names_outside_model(spec)
         self._shared: dict[Hashable, Any] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process reads the spec's text again, once."""
+        return _read_again, (self.spec.source, self.spec.file, self.spec.folder, self.name, self.position)
 
     def once[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         """The result of `compute`, which is called once for each key, whichever student asks."""
@@ -147,6 +155,11 @@ class Exercise:
             if entry.name not in used:
                 hint = suggestion(entry.name, self._sources[0][0], "data")
                 raise SpecError(entry.span, f"{entry.name} is not data, and nothing under vary uses it.", hint)
+
+
+@cache
+def _read_again(text: str, file: str, folder: Path, name: str, position: int) -> Exercise:
+    return Exercise(load_text(text, file, folder), name, position)
 
 
 def data_of_student(spec: Spec, written: str) -> DataChange:

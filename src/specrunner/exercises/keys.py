@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from specrunner.api.loading import SpecSource, load
 from specrunner.backends.progress import Progress, silent
 from specrunner.errors import Mistakes, Span, SpecError
 from specrunner.exercises.answer_forms import leaves_of, numbers_of
+from specrunner.exercises.choices import right_choice
 from specrunner.exercises.exercise import ANYONE, Exercise
 from specrunner.exercises.students import Student, letters_and_digits, student_of
 from specrunner.exercises.tolerance import Arguments, argument_margins, default_margins
@@ -25,7 +27,7 @@ from specrunner.outputs.summaries.answers import answer_to
 from specrunner.posterior.estimate import Estimate
 from specrunner.recursion import deep_recursion
 from specrunner.spec.access import Folders
-from specrunner.spec.records import Question
+from specrunner.spec.questions import Question
 
 _MOST_VALUES = 100
 # Their answers may truly be as small as the noise that cancellation leaves in others.
@@ -34,11 +36,30 @@ _MAY_BE_TINY = {"P", "PDF", "BF", "Table"}
 
 @dataclass(frozen=True)
 class Item:
-    """A question as students meet it. With several scenarios it is asked once in each, as `mean [n = 5]`."""
+    """A question as students meet it. With several scenarios it is asked once in each, as `mean [n = 5]`.
+
+    In a set its id starts with its problem's name, as `coin.mean`. `problem` and `part` count from 0.
+    """
 
     id: str
     question: Question
     scenario: int
+    problem: int = 0
+    part: int = 0
+    in_set: bool = False
+
+    @property
+    def label(self) -> str:
+        """What the handout calls it: `(b)`, or in a set `2(b)`. After z come aa and bb."""
+        rounds, letter = divmod(self.part, len(ascii_lowercase))
+        return f"{self.problem + 1 if self.in_set else ''}({ascii_lowercase[letter] * (rounds + 1)})"
+
+    @property
+    def choices(self) -> dict[str, str]:
+        """Each choice by its capital letter; or by itself, if a letter could be taken for one of the choices."""
+        texts = [choice.value for choice in self.question.choices]
+        are_letters = any(text.upper() in set(ascii_uppercase) for text in texts)
+        return dict(zip(texts if are_letters else ascii_uppercase, texts, strict=False))
 
     @property
     def calls(self) -> set[str]:
@@ -101,9 +122,9 @@ def keys(
     return {name: dict(own) for name, own in zip(roster, answers, strict=True)}
 
 
-def open_exercise(spec: SpecSource, allow: Folders = ()) -> Exercise:
+def open_exercise(spec: SpecSource, allow: Folders = (), name: str = "", position: int = 0) -> Exercise:
     """The spec as an exercise, checked, and with at least one question."""
-    exercise = Exercise(load(spec, allow=allow))
+    exercise = Exercise(load(spec, allow=allow), name, position)
     exercise.check()
     if not exercise.spec.questions:
         hint = "Add some, as in\nquestions:\n  mean: E(theta)"
@@ -113,24 +134,30 @@ def open_exercise(spec: SpecSource, allow: Folders = ()) -> Exercise:
 
 def items_of(exercise: Exercise) -> list[Item]:
     """Each question, in each scenario that can answer it."""
+    return exercise.once("items", partial(_items, exercise))
 
-    def by_scenario() -> list[Item]:
+
+def _items(exercise: Exercise) -> list[Item]:
+    asked = [(question.id, question, 0) for question in exercise.spec.questions]
+    if len(exercise.scenarios) > 1:
         analyses = exercise.analyses(exercise.variant(ANYONE))
-        items = [
-            Item(f"{question.id} [{each.name}]", question, analyses.index(each))
+        asked = [
+            (f"{question.id} [{each.name}]", question, analyses.index(each))
             for question in exercise.spec.questions
             for each in wherever_possible(analyses, partial(plan_of, question.answer))
         ]
-        return sorted(items, key=lambda item: item.scenario)
-
-    if len(exercise.scenarios) > 1:
-        return exercise.once("items", by_scenario)
-    return [Item(question.id, question, 0) for question in exercise.spec.questions]
+    prefix = f"{exercise.name}." if exercise.name else ""
+    return [
+        Item(prefix + name, question, scenario, exercise.position, part, bool(prefix))
+        for part, (name, question, scenario) in enumerate(sorted(asked, key=lambda each: each[2]))
+    ]
 
 
 def item_named(written: str, items: Sequence[Item]) -> Item | None:
-    """The item with this id; failing that, the only one that has it in another letter case or punctuation."""
-    near = [item for item in items if letters_and_digits(item.id) == letters_and_digits(written)]
+    """The item with this id; failing that, the only one with it in another case or punctuation, or with this label."""
+    squeezed = letters_and_digits(written)
+    near = [item for item in items if letters_and_digits(item.id) == squeezed]
+    near = near or [item for item in items if item.in_set and letters_and_digits(item.label) == squeezed]
     return next((item for item in items if item.id == written), near[0] if len(near) == 1 else None)
 
 
@@ -152,9 +179,12 @@ def _answers(exercise: Exercise, analyses: Sequence[Analysis]) -> dict[str, Esti
         if not analysis.posterior.trusted:
             hint = "specrunner run with --student shows the sampler's diagnostics."
             raise SpecError(analysis.model.scenario.priors[0].span, "The draws cannot be trusted.", hint)
-        answers[item.id] = answer_to(analysis, item.question.answer, exact=False)
+        answers[item.id] = answer_to(analysis, item.question.answer, exact="Formula" in item.calls)
         with mistakes.gathering():
-            _refuse_ungradable(item, answers[item.id])
+            if item.choices:
+                answers[item.id] = Estimate(right_choice(item.question, answers[item.id]))
+            elif not (item.question.manual or "Formula" in item.calls):
+                _refuse_ungradable(item, answers[item.id])
     mistakes.raise_if_any()
     return answers
 
@@ -173,6 +203,8 @@ def _refuse_ungradable(item: Item, answer: Estimate) -> None:
 
 
 def _key(item: Item, answer: Estimate, analysis: Analysis) -> Key:
+    if item.question.manual or ("Formula" in item.calls and not item.choices):
+        return Key(item.id, answer)
     values = [each.value for each in numbers_of(answer)]
     has_zero = not item.calls & _MAY_BE_TINY and any(abs(value) < budgets.KEY_CANCELLATION_NOISE for value in values)
     noise = budgets.KEY_CANCELLATION_NOISE if has_zero else 0.0

@@ -7,21 +7,17 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 from specrunner import limits
 from specrunner.backends.progress import Progress, silent
 from specrunner.child_process import LOST, Child, serve
 from specrunner.errors import Mistake, Mistakes, SpecError, listed
-from specrunner.exercises.exercise import Exercise
 from specrunner.exercises.students import Student
 from specrunner.recursion import deep_recursion
-from specrunner.spec.load import load_text
 
 type Task[T] = Callable[..., T]
-"""A module-level function of the exercise, a student and any further arguments."""
+"""A module-level function of the exercise or homework, a student and any further arguments."""
 
 type Job = tuple[Student | None, *tuple[Any, ...]]
 
@@ -31,10 +27,10 @@ _SURELY_MANY, _FIRST_BATCH = 250, 4
 
 
 def for_each[T](
-    task: Task[T], exercise: Exercise, jobs: Sequence[Job], stage: str = "Solving", progress: Progress = silent
+    task: Task[T], subject: object, jobs: Sequence[Job], stage: str = "Solving", progress: Progress = silent
 ) -> list[T]:
     """The task's result for each job, in order. Every job is tried, and the mistakes of all are raised together."""
-    queue = _JobQueue(task, exercise, jobs)
+    queue = _JobQueue(task, subject, jobs)
     times: list[float] = []
     try:
         if len(jobs) >= _SURELY_MANY:
@@ -46,7 +42,7 @@ def for_each[T](
                 time.sleep(0.01)
                 continue
             began = time.perf_counter()
-            queue.results[batch[0]] = _attempt(task, exercise, jobs[batch[0]])
+            queue.results[batch[0]] = _attempt(task, subject, jobs[batch[0]])
             times.append(time.perf_counter() - began)
             # The first job also pays for the imports.
             if not queue.has_workers and (len(times) > 1 or times[0] > 2 * _SECONDS_WORTH_WORKERS):
@@ -60,10 +56,10 @@ def for_each[T](
     return results
 
 
-def _attempt(task: Task[Any], exercise: Exercise, job: Job) -> Any:
+def _attempt(task: Task[Any], subject: object, job: Job) -> Any:
     """The task's result, or the `SpecError` that it raised."""
     try:
-        return task(exercise, *job)
+        return task(subject, *job)
     except SpecError as error:
         return error
 
@@ -86,8 +82,8 @@ def _raise_failures(failures: Sequence[tuple[Student | None, SpecError]]) -> Non
 class _JobQueue:
     """The jobs that wait, and the results so far, shared with one thread for each worker."""
 
-    def __init__(self, task: Task[Any], exercise: Exercise, jobs: Sequence[Job]) -> None:
-        self.task, self.spec, self.jobs = task, exercise.spec, jobs
+    def __init__(self, task: Task[Any], subject: object, jobs: Sequence[Job]) -> None:
+        self.task, self.subject, self.jobs = task, subject, jobs
         self.waiting = deque(range(len(jobs)))
         self.results: dict[int, Any] = {}
         self.has_workers = False
@@ -116,30 +112,24 @@ class _JobQueue:
 
     def _feed(self, worker: Child, batch_size: int) -> None:
         """Send batches of jobs to one worker process, until none wait or the worker is lost."""
-        source, batch = (self.spec.source, self.spec.file, self.spec.folder), []
+        batch: list[int] = []
         try:
             with suppress(*LOST):
                 # The worker warms up on a job that is done already, so that nobody waits for its imports.
-                worker.ask((self.task, source, self.jobs[:1] if batch_size > 1 else []))
+                worker.ask((self.task, self.subject, self.jobs[:1] if batch_size > 1 else []))
                 while batch := self.take(batch_size):
-                    results = worker.ask((self.task, source, [self.jobs[i] for i in batch]))
+                    results = worker.ask((self.task, self.subject, [self.jobs[i] for i in batch]))
                     self.results.update(zip(batch, results, strict=True))
         finally:
             # What a failed worker leaves is done by the main process, where any bug will show.
             self.waiting.extend(batch)
 
 
-@cache
-def _exercise_in(text: str, file: str, folder: Path) -> Exercise:
-    return Exercise(load_text(text, file, folder))
-
-
-@deep_recursion()
-def _work(request: tuple[Task[Any], tuple[str, str, Path], Sequence[Job]]) -> list[Any]:
-    task, source, jobs = request
-    exercise = _exercise_in(*source)
-    return [_attempt(task, exercise, job) for job in jobs]
+def _work(request: tuple[Task[Any], object, Sequence[Job]]) -> list[Any]:
+    task, subject, jobs = request
+    return [_attempt(task, subject, job) for job in jobs]
 
 
 if __name__ == "__main__":
-    serve(_work)
+    with deep_recursion():
+        serve(_work)

@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from specrunner.errors import Span, SpecError
-from specrunner.spec.forms import each
+from specrunner.spec.forms import Text, each
 from specrunner.spec.records import Spec
-from specrunner.spec.sections import DataFile
 
 type Folders = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -28,18 +27,23 @@ def lies_within(path: Path, folder: Path) -> bool:
 
 def refuse_forbidden_files(spec: Spec, allow: Folders = ()) -> None:
     """Raise for each data file outside the readable folders, in the same words whether or not the file exists."""
-    folders = [spec.folder, *_current_folder(), *_granted_folders(allow)]
+    refuse_forbidden_paths([(file.path, file.location(spec.folder)) for file in spec.data_files], spec.folder, allow)
 
-    def check(file: DataFile) -> None:
-        path = file.location(spec.folder)
-        if not file.path.packed and not any(lies_within(path, folder) for folder in folders):
+
+def refuse_forbidden_paths(paths: Iterable[tuple[Text, Path]], folder: Path, allow: Folders = ()) -> None:
+    """Likewise for any paths that a file in `folder` names, each as written and with where it leads."""
+    folders = [folder, *_current_folder(), *_granted_folders(allow)]
+
+    def check(named: tuple[Text, Path]) -> None:
+        written, path = named
+        if not written.packed and not any(lies_within(path, readable) for readable in folders):
             hint = (
                 "A spec reads only under its own folder or the current one (unless that is your home folder or above),"
                 "\nand never through a hidden name. If you trust it, grant the file's folder with --allow DIR."
             )
-            raise SpecError(file.path.span, f"This spec may not read {file.path.value}.", hint)
+            raise SpecError(written.span, f"This spec may not read {written.value}.", hint)
 
-    each(check, spec.data_files)
+    each(check, paths)
 
 
 def _current_folder() -> list[Path]:

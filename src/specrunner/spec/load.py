@@ -15,10 +15,14 @@ from specrunner.spec.yaml.nodes import Entries, Items, Scalar, YamlNode
 
 def load_spec(path: Path, allow: Folders = ()) -> Spec:
     """The spec in a file. It is refused if it names data that it may not read; `allow` grants further folders."""
-    start = Span(str(path))
-    spec = load_text(files.decode(files.read_bytes(path, start, limits.SPEC_BYTES), start), str(path), path.parent)
+    spec = load_text(spec_text(path, Span(str(path))), str(path), path.parent)
     refuse_forbidden_files(spec, allow)
     return spec
+
+
+def spec_text(path: Path, span: Span) -> str:
+    """The text of a spec file. If it cannot be read, the mistake is at `span`."""
+    return files.decode(files.read_bytes(path, span, limits.SPEC_BYTES), span)
 
 
 def load_text(text: str, file: str, folder: Path) -> Spec:
@@ -28,6 +32,9 @@ def load_text(text: str, file: str, folder: Path) -> Spec:
     mistakes = Mistakes()
     with mistakes.gathering():
         root = compose(unicodedata.normalize("NFC", text), file, mistakes)
+        if isinstance(root, Entries) and root.get("problems") and not root.get("priors"):
+            hint = "The commands check, run, handout, grade, export and pack take a set. Give one of its problems."
+            raise SpecError(root.span, "This is a problem set, not a single spec.", hint)
         _check_formula_size(root)
         spec = Spec.read(root, span=root.source.span(0, 1), file=file, folder=folder, source=text)
         if not spec.priors and not any(scenario.priors for scenario in spec.scenarios):

@@ -23,6 +23,7 @@ from specrunner.spec.forms import (
     named,
     number,
     record,
+    several,
     whole,
 )
 from specrunner.spec.outputs import (
@@ -32,6 +33,7 @@ from specrunner.spec.outputs import (
     PredictOutput,
     TextOutput,
 )
+from specrunner.spec.questions import QUESTIONS, Question
 from specrunner.spec.sections import NOWHERE, DataFile, Place, Sections, WrittenStatement, data_name
 from specrunner.spec.yaml.nodes import Entries, Items, Scalar, YamlNode
 
@@ -77,44 +79,6 @@ def _read_inference(node: YamlNode) -> Inference:
     return inference
 
 
-class Tolerance(Record):
-    span: Place = NOWHERE
-    absolute: Annotated[float | None, number(0)] = Field(
-        default=None, description="An answer this near the key passes."
-    )
-    relative: Annotated[float | None, number(0)] = Field(
-        default=None, description="An answer within this fraction of the key passes: 0.01 is 1%."
-    )
-
-
-def _read_tolerance(node: YamlNode) -> Tolerance:
-    if isinstance(node, Scalar):
-        hint = "Write tolerance: {absolute: 0.01} or tolerance: {relative: 0.01}."
-        raise SpecError(node.span, "This tolerance could be absolute or relative.", hint)
-    tolerance = Tolerance.read(node, span=node.span)
-    if tolerance.absolute is None and tolerance.relative is None:
-        raise SpecError(node.span, "This tolerance is empty.", "Give absolute or relative, or leave it out.")
-    return tolerance
-
-
-class Question(Record):
-    id: Annotated[str, FILLED]
-    span: Place = NOWHERE
-    text: Annotated[Text | None, TEXT] = Field(
-        default=None, description="The question as a student reads it, in Markdown."
-    )
-    answer: Annotated[Expression, EXPRESSION] = Field(description="The query that answers it, such as P(theta < 0.5).")
-    points: Annotated[float, number(0)] = Field(default=1.0, description="What the question is worth.")
-    tolerance: Annotated[Tolerance | None, ValueForm(_read_tolerance, Tolerance.typed_schema)] = Field(
-        default=None, description="How near a student's answer must be. Left out: it is scaled to the question."
-    )
-
-
-def _read_question(key: Scalar, value: YamlNode) -> Question:
-    options = value if isinstance(value, Entries) else forms.as_option("answer", value)
-    return Question.read(options, id=key.text, span=key.span)
-
-
 class Report(Record):
     span: Place = NOWHERE
     level: Annotated[float, _FRACTION] = Field(default=0.95, description="The probability that intervals hold.")
@@ -158,6 +122,9 @@ class ExerciseSection(Record):
     )
     vary: Annotated[tuple[Variation, ...], _VARY] = Field(
         default=(), description="Data redrawn for each student. Names found only here are hidden truths."
+    )
+    hide: Annotated[tuple[Text, ...], several(TEXT)] = Field(
+        default=(), description="What handouts leave out: priors, derived, likelihood, model, data, or single names."
     )
 
 
@@ -208,9 +175,6 @@ _SCENARIOS = named(
     lambda: ScenarioSections.typed_schema() | {"type": ["object", "null"]},
 )
 _SWEEP = named("names with lists of values", _read_sweep, lambda: {"type": ["array", "string"], "minItems": 1})
-_QUESTIONS = named(
-    "ids with queries", _read_question, lambda: {"anyOf": [EXPRESSION.schema(), Question.typed_schema()]}
-)
 
 
 def _read_packed(key: Scalar, value: YamlNode) -> str:
@@ -220,7 +184,7 @@ def _read_packed(key: Scalar, value: YamlNode) -> str:
     return key.text
 
 
-_PACKED = named("paths with the text of each file", _read_packed, lambda: {"type": ["string", "object"]})
+PACKED = named("paths with the text of each file", _read_packed, lambda: {"type": ["string", "object"]})
 
 
 class Spec(DecisionSections):
@@ -246,14 +210,14 @@ class Spec(DecisionSections):
     outputs: Annotated[tuple[Output, ...] | None, OUTPUTS] = Field(
         default=None, description="What the report holds, in order. Left out: a default that suits the method."
     )
-    questions: Annotated[tuple[Question, ...], _QUESTIONS] = Field(
+    questions: Annotated[tuple[Question, ...], QUESTIONS] = Field(
         default=(), description="id: query, or under the id: text, answer, points and tolerance."
     )
     report: Annotated[Report, record(Report)] = Field(default_factory=Report, description="How results are shown.")
     exercise: Annotated[ExerciseSection | None, ValueForm(_read_exercise, ExerciseSection.typed_schema)] = Field(
         default=None, description="Gives each student a variant of the data."
     )
-    files: Annotated[tuple[str, ...], _PACKED] = Field(
+    files: Annotated[tuple[str, ...], PACKED] = Field(
         default=(), description="The text of files that the spec names, by path. specrunner pack writes it."
     )
 

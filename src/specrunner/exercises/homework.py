@@ -1,0 +1,58 @@
+"""What is handed out and graded as one: a problem set, or a lone spec as a set of one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from specrunner.errors import Span
+from specrunner.exercises.exercise import Exercise
+from specrunner.exercises.keys import Item, items_of, open_exercise
+from specrunner.exercises.students import Student
+from specrunner.spec.access import Folders
+from specrunner.spec.forms import each
+from specrunner.spec.problem_sets import ProblemSet, load_spec_or_set
+from specrunner.spec.records import Spec
+
+
+@dataclass(frozen=True)
+class Homework:
+    """The problems in order. `description` is the Markdown of a set's own; `span` is the start of the file."""
+
+    title: str
+    problems: Sequence[Exercise]
+    span: Span
+    description: str = ""
+
+    @property
+    def is_set(self) -> bool:
+        return bool(self.problems[0].name)
+
+    @property
+    def varies(self) -> bool:
+        return any(problem.varies for problem in self.problems)
+
+    @cached_property
+    def items(self) -> list[Item]:
+        """The items of all the problems, in order. Each belongs to `problems[item.problem]`."""
+        return [item for problem in self.problems for item in items_of(problem)]
+
+    def fingerprint(self, student: Student | None) -> str:
+        """The fingerprints of the student's data in each problem, with spaces between."""
+        return " ".join(problem.fingerprint(problem.variant(student)) for problem in self.problems)
+
+
+def open_homework(path: Path, allow: Folders = ()) -> Homework:
+    """The problem set or spec in a file, checked."""
+    return homework_of(load_spec_or_set(path, allow))
+
+
+def homework_of(loaded: Spec | ProblemSet) -> Homework:
+    """The loaded set or spec, checked. The mistakes of all its problems are raised together."""
+    if isinstance(loaded, Spec):
+        exercise = open_exercise(loaded)
+        return Homework(exercise.title, [exercise], loaded.span)
+    listing, names = loaded.listing, list(loaded.specs)
+    problems = each(lambda name: open_exercise(loaded.specs[name], (), name, names.index(name)), names)
+    title = listing.title.value if listing.title else Path(listing.file).stem
+    return Homework(title, problems, listing.span, listing.description.value if listing.description else "")
