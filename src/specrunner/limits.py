@@ -26,6 +26,7 @@ MATRIX_SIDE = 3_000  # of a matrix that is inverted or factorised
 PRODUCT_TERMS = 10_000_000_000  # the multiplications in one `@`
 UNKNOWNS = 1_000_000
 EXPONENT = 1_000_000  # a number to which an unknown is raised
+SPLINE_DEGREE = 20
 FORECAST_STEPS = 200
 
 # One run

@@ -190,7 +190,7 @@ NO_TANGENT = {"trigamma", "kernel", "prod", "max", "min", "median", "cholesky", 
 NO_GRADIENT = NO_TANGENT | {"scatter", "concat"}
 NO_SLOPE_ALONG_SHAPES = {"gammainc", "gammaincc", "betainc", "betaincc", "t_cdf", *(entry.name for entry in LOG_TAILS)}
 
-ONLY_IN_NUMPY = {"boxed_normal"}  # only elimination makes it
+ONLY_IN_NUMPY = {"boxed_normal", "bspline", "eigen"}  # only elimination or data reach them, in tests of their own
 
 every_operation = pytest.mark.parametrize("name", CASES)
 

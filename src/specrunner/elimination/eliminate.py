@@ -7,6 +7,7 @@ from specrunner import budgets, budgets_linear
 from specrunner.elimination import gaussian, kernels
 from specrunner.elimination.discrete import finite_state_count, sum_out
 from specrunner.elimination.factors import almost_surely, always_true
+from specrunner.elimination.processes import integrate_processes
 from specrunner.elimination.reduction import EliminationStep, Reduction
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import reduce_over, without
@@ -44,6 +45,8 @@ def eliminate(reduction: Reduction, keep: Collection[Node] = (), *, discrete_fir
 
 def _integrate_block(reduction: Reduction, free: list[Node]) -> Reduction | None:
     """The reduction without the largest Gaussian block or conjugate unknown; None if there is neither."""
+    if integral := integrate_processes(reduction.joint, free):
+        return without_block(reduction, EliminationStep(tuple(integral.definitions), "gaussian"), integral)
     continuous = sorted((v for v in free if not v.symbol.discrete), key=lambda variable: -variable.size)
     block = gaussian.largest_block(reduction.joint, continuous)
     block_size = sum(variable.size for variable in block)
@@ -79,6 +82,15 @@ def _integrate_gaussian(reduction: Reduction, block: list[Node]) -> Reduction | 
     if not integral.full_rank:
         raise Improper(block, "the data do not determine every combination of these, and their priors do not either")
     return without_block(reduction, step, integral)
+
+
+def without_processes(reduction: Reduction) -> tuple[Reduction, tuple[Node, ...]]:
+    """The reduction without the Gaussian processes that are observed with normal noise, and their unknowns."""
+    gone: tuple[Node, ...] = ()
+    while integral := integrate_processes(reduction.joint, reduction.joint.unknowns):
+        reduction = without_block(reduction, EliminationStep(tuple(integral.definitions), "gaussian"), integral)
+        gone += reduction.steps[-1].unknowns
+    return reduction, gone
 
 
 def without_block(reduction: Reduction, step: EliminationStep, integral: gaussian.GaussianIntegral) -> Reduction:
@@ -131,7 +143,7 @@ def _sum_out_first(reduction: Reduction, variables: Iterable[Node]) -> Reduction
 
 
 def _split_vector(reduction: Reduction, free: list[Node]) -> Reduction | None:
-    short = (v for v in free if v.axes and v.size <= budgets.ELEMENTS_SPLIT_TO_ELIMINATE)
+    short = (v for v in free if v.axes and v.size <= budgets.ELEMENTS_SPLIT_TO_ELIMINATE and not v.symbol.process)
     return next((reduction.in_scalars(v) for v in short if v.symbol.region != "correlation"), None)
 
 

@@ -28,6 +28,7 @@ class Symbol:
     states: "Node | None" = None
     region: str | None = None
     law: Any = None  # a `Distribution`, which the model layer above this one defines
+    process: Any = None  # the `Process` of which these are the standard normal coefficients
     atoms: bool = False  # whether it has point masses beside a density
     serial: int = field(default_factory=itertools.count().__next__)
 

@@ -81,13 +81,19 @@ def program_of(model: Model) -> Program:
     for prior in model.priors:
         free = originals[prior.unknown] = prior.unknown
         value = op.without_broadcast(model.values[free.symbol.name])
-        if value.op == "dot" and not prior.imputed and isinstance(prior.distribution, Standard):
+        if free.symbol.process:
+            originals[free] = unknown(Symbol(f"{free.symbol.name}_standardised"), free.axes)
+            prior = replace(prior, unknown=originals[free])
+        elif value.op == "dot" and not prior.imputed and isinstance(prior.distribution, Standard):
             variable = effects[value] = unknown(Symbol(free.symbol.name), model.values[free.symbol.name].axes)
             originals[free] = op.arranged(_contrasts(value, variable), free.axes)
             prior = replace(prior, unknown=variable, distribution=ZeroSum(prior.distribution.parameters["sd"]))
         priors.append(prior)
 
+    renamed = rewriter({free: new for free, new in originals.items() if free.symbol.process})
+
     def rewritten(node: Node) -> Node:
+        node = renamed(node)
         for value, variable in effects.items():
             node = _with_effects(node, value, variable)
         return node

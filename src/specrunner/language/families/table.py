@@ -131,6 +131,12 @@ CONSTRUCTIONS = {
             all_named=True,
         ),
         Construction(
+            "GP",
+            "A Gaussian process: normal values whose covariance is a kernel of their inputs. `new` gives it at others.",
+            "GP(mean=0, covariance=a^2 * squared_exponential(x, length=r))",
+            ("mean", "covariance"),
+        ),
+        Construction(
             "Flat", "A constant density, improper unless both bounds are given.", "Flat(lower=0)", (), _BOUNDS
         ),
         Construction(

@@ -13,6 +13,7 @@ from specrunner.backends.mcmc.target.noncentring import NonCentred, PseudoObserv
 from specrunner.backends.mcmc.target.structure import Structure, structure_of
 from specrunner.elimination.conditionals import Conditionals
 from specrunner.elimination.discrete import state_count
+from specrunner.elimination.eliminate import without_processes
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.reduction import Reduction
 from specrunner.elimination.regions import bounds_of, tighter
@@ -130,6 +131,8 @@ def target_of(model: Model, plan: Parameterisation | None = None) -> Target:
     plan = plan or Parameterisation()
     reduction, standardised = noncentred(model, {*plan.centred, *plan.collapsed}, plan.pseudo_data)
     reduction, integrated = integrate_out_effects(reduction, plan.collapsed)
+    reduction, processes = without_processes(reduction)
+    integrated += processes
     discrete = [variable.symbol.name for variable in reduction.joint.unknowns if variable.symbol.discrete]
     reduction, windows = sum_out_discrete(reduction, plan.widths, jumping=plan.jumping)
     remaining = {variable.symbol.name for variable in reduction.joint.unknowns}
