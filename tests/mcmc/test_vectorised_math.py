@@ -5,9 +5,9 @@ import ctypes
 import numpy as np
 import pytest
 
-from specrunner.backends.mcmc.compiler import machine
-from specrunner.backends.mcmc.compiler.instructions import DECLARATIONS
-from specrunner.backends.mcmc.compiler.vectorised_math import VECTORISED
+from specrunner.numerics.native import machine
+from specrunner.numerics.native.instructions import DECLARATIONS
+from specrunner.numerics.native.vectorised_math import VECTORISED
 
 _SIZES = np.concatenate([np.geomspace(5e-324, 1e308, 3000), np.linspace(0, 3, 3001), np.linspace(700, 750, 501)])
 POINTS = np.concatenate([_SIZES, -_SIZES, 1 + _SIZES[:1500], _SIZES[:1500] - 1, [np.inf, -np.inf, np.nan]])

@@ -8,6 +8,8 @@ import numpy as np
 
 from specrunner import budgets
 from specrunner.elimination.access import flat_positions
+from specrunner.elimination.chains.forward import sum_out_chain
+from specrunner.elimination.chains.kalman import integrate_chains
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.kernels import Integral, Kernel
 from specrunner.elimination.orthogonal import OrthogonalBasis
@@ -16,7 +18,8 @@ from specrunner.graph.arrays import choose, element, rewriter, without
 from specrunner.graph.axes import element_names
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import ONE, ZERO, Node, Symbol, positions, unknown, unknowns_of, walk
-from specrunner.model.distributions import Distribution, Finite, Mixture, Point
+from specrunner.model.distributions import Distribution, Finite, Mixture, Point, is_family
+from specrunner.model.distributions.chain import Chain
 from specrunner.model.distributions.variables import variable_of
 from specrunner.model.log_joint import ancestral_priors, joint_prior_terms, law_factors, likelihood_factors
 from specrunner.model.records import Model
@@ -26,11 +29,12 @@ from specrunner.model.records import Model
 class EliminationStep:
     """One elimination. A `kernel` step also has the kernel that was recognised, and its integral.
 
-    A `bounded` step is a `gaussian` one over unknowns of which some have bounds.
+    A `bounded` step is a `gaussian` one over unknowns of which some have bounds. A `kalman` step integrates out normal
+    chains, and a `forward` one sums out a finite chain.
     """
 
     unknowns: tuple[Node, ...]
-    how: Literal["gaussian", "bounded", "kernel", "sum"]
+    how: Literal["gaussian", "bounded", "kernel", "sum", "kalman", "forward"]
     kernel: Kernel | None = None
     integral: Integral | None = None
 
@@ -151,7 +155,7 @@ def can_be_drawn(variable: Node, law: Distribution) -> bool:
 
 
 def factorise(model: Model) -> Reduction:
-    """The model's log joint, before any elimination.
+    """The model's log joint, before any elimination but that of chains, which every method does.
 
     An unknown on which nothing observed depends keeps its prior as its law. A mixture prior becomes an indicator and
     one unknown for each component.
@@ -160,7 +164,9 @@ def factorise(model: Model) -> Reduction:
     terms += joint_prior_terms(model)
     laws = {prior.unknown: prior.distribution for prior in model.priors}
     undrawable = [variable for variable, law in laws.items() if not can_be_drawn(variable, law)]
-    needed = ancestral_priors(model, [*unknowns_of([*terms, *constraints]), *undrawable])
+    # A chain's elements have distributions in closed form only once it has been through the filter.
+    lone_chains = [variable for variable, law in laws.items() if isinstance(law, Chain) and not law.parents()]
+    needed = ancestral_priors(model, [*unknowns_of([*terms, *constraints]), *undrawable, *lone_chains])
     pending = [(prior.unknown, laws.pop(prior.unknown)) for prior in needed]
     unmixed, definitions, indicators = {}, {}, []
     while pending:
@@ -171,8 +177,33 @@ def factorise(model: Model) -> Reduction:
             pending[:0] = parts.items()
         else:
             unmixed[variable] = law
-    joint = Joint().plus((), terms, constraints).plus(*law_factors(unmixed))
-    reduction = Reduction(joint, laws, indicators=tuple(indicators))
+    reduction = _with_priors(
+        Reduction(Joint().plus((), terms, constraints), laws, indicators=tuple(indicators)), unmixed
+    )
     for variable, choice in definitions.items():
         reduction = reduction.define({variable: choice})
+    return reduction
+
+
+def _with_priors(reduction: Reduction, priors: Mapping[Node, Distribution]) -> Reduction:
+    """The reduction times these priors, without the chains among them that a filter can take out."""
+    chains = {variable: law for variable, law in priors.items() if isinstance(law, Chain)}
+    finite = [variable for variable in chains if variable.symbol.discrete]
+    _, terms, tests = law_factors({variable: law for variable, law in priors.items() if variable not in finite})
+    reduction = replace(reduction, joint=reduction.joint.plus(priors, terms, tests))
+    # Children first, so that the priors still to come do not involve the chain at hand.
+    for variable in reversed(finite):
+        if summed := sum_out_chain(variable, chains[variable], reduction.joint.split([variable])[0]):
+            reduction = reduction.after(EliminationStep((variable,), "forward"), summed[0]).with_law(
+                variable, summed[1]
+            )
+        else:
+            reduction = replace(reduction, joint=reduction.joint.plus(*law_factors({variable: chains[variable]})))
+    normal = {v: law.links for v, law in chains.items() if is_family(law.step, "Normal")}
+    for variable, links in normal.items():
+        alike = [v for v, own in normal.items() if own.time is links.time and (own.order == links.order).all()]
+        for block in ([v for v in alike if v in reduction.joint.unknowns], [variable]):
+            if variable in reduction.joint.unknowns and (integral := integrate_chains(block, links, reduction.joint)):
+                step = EliminationStep(tuple(block), "kalman")
+                reduction = reduction.after(step, integral.terms).define(integral.definitions)
     return reduction

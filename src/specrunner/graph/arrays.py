@@ -1,7 +1,7 @@
 """Builders for the operations that add, remove or re-index axes; and substitution, which simplifies as it goes."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cache
 
 from specrunner import budgets
@@ -23,6 +23,7 @@ from specrunner.graph.operations import names_where
 
 REDUCTIONS = names_where(lambda operation: operation.kind == "reduction")
 MATRIX_FUNCTIONS = names_where(lambda operation: operation.kind == "matrix")
+_BY_ELEMENT = ELEMENTWISE - {"recurring"}  # a recurring value stays whole, so that forecasts and replicates find it
 
 
 def without(axes: Iterable[Axis], dropped: Iterable[Axis]) -> tuple[Axis, ...]:
@@ -68,6 +69,11 @@ def matrix_function(op: str, x: Node, rows: Axis, columns: Axis) -> Node:
     """`inverse`; `cholesky` (lower); or `triangular`, the R of x = QR, whose rows are the twin of `columns`."""
     own = (columns.twin, columns) if op == "triangular" else (rows, columns)
     return intern(op, (spread(x, [rows, columns]),), (*without(x.axes, [rows, columns]), *own), (rows, columns))
+
+
+def looped(step: Hashable, arguments: Sequence[Node], slots: Axis, time: Axis) -> Node:
+    """A loop along `time`, run apart for each element of the arguments' other axes. `graph/loops` builds the step."""
+    return intern("loop", tuple(arguments), (*without(union(x.axes for x in arguments), [time]), slots, time), step)
 
 
 def diagonal(x: Node, axis: Axis) -> Node:
@@ -137,7 +143,7 @@ def select(x: Node, picks: Mapping[Axis, Node]) -> Node:
             source, *indices = node.args
             outer = {axis: index for axis, index in here.items() if axis in source.axes and axis not in node.attr}
             return select(source, outer | dict(zip(node.attr, map(pushed, indices), strict=True)))
-        if node.op in ELEMENTWISE and (node.unknowns or node.literal or node.op == "text"):
+        if node.op in _BY_ELEMENT and (node.unknowns or node.literal or node.op == "text"):
             return rebuild(node, tuple(map(pushed, node.args)))
         if node.unknowns and (node.op in REDUCTIONS or node.op == "dot"):
             summed = {node.attr} if node.op == "dot" else set(node.attr)
@@ -184,6 +190,8 @@ def rebuild(node: Node, args: tuple[Node, ...]) -> Node:
             return dot(args[0], args[1], node.attr)
         case "cumsum":
             return cumulative_sum(args[0], node.attr)
+        case "loop":
+            return looped(node.attr, args, *node.axes[-2:])
         case "scatter":
             return scatter(args[0], args[1], node.attr)
         case "concat":

@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from specrunner.graph import elementwise as op
-from specrunner.graph.arrays import rebuild, total
+from specrunner.graph.arrays import rebuild, rewriter, select, total
 from specrunner.graph.formulas import rule_formula
-from specrunner.graph.nodes import ONE, ZERO, Node, walk
+from specrunner.graph.loops.build import all_slots, carried, opened
+from specrunner.graph.loops.step import given
+from specrunner.graph.nodes import ONE, ZERO, Node, array, walk
 from specrunner.graph.operations import OPERATIONS, names_where
 
 LINEAR = names_where(lambda operation: operation.linearity == "linear" and not operation.indexed)
@@ -59,6 +61,8 @@ def _is_affine(node: Node, moving: list[bool]) -> bool:
     """Whether one operation is affine in those of its arguments that move."""
     if node.op == "where":
         return not moving[0]
+    if node.op == "loop":
+        return True  # if its step is, which `_loop_tangent` tests
     linearity = OPERATIONS[node.op].linearity
     return linearity == "linear" or (linearity == "bilinear" and not all(moving))
 
@@ -69,6 +73,8 @@ def _chain_rule(node: Node, changes: Mapping[int, Node], affine: bool) -> Node:
     if operation.linearity == "linear":
         values, positions = (args[:1], args[1:]) if operation.indexed else (args, ())
         return rebuild(node, (*(op.spread(changes.get(i, ZERO), x.axes) for i, x in enumerate(values)), *positions))
+    if node.op == "loop":
+        return _loop_tangent(node, changes, affine)
     if node.op == "where":
         return op.where(args[0], changes.get(1, ZERO), changes.get(2, ZERO))
     if operation.kind == "contraction":
@@ -77,6 +83,24 @@ def _chain_rule(node: Node, changes: Mapping[int, Node], affine: bool) -> Node:
     times = op.mul if affine else op.scaled
     change = op.add(*(times(partial_derivative(node, i), change) for i, change in changes.items()))
     return total(change, node.attr) if operation.kind == "reduction" else change
+
+
+def _loop_tangent(node: Node, changes: Mapping[int, Node], affine: bool) -> Node:
+    """The tangent of a loop: a loop that carries the tangents of the slots beside their values."""
+    (slots, arguments), step = opened(node), node.attr
+    seeds, updates = (
+        {given(place): change for place, change in changes.items()},
+        dict(zip(slots, step.updates, strict=True)),
+    )
+    while reached := [slot for slot in slots if slot not in seeds and not updates[slot].unknowns.isdisjoint(seeds)]:
+        seeds |= {slot: carried() for slot in reached}
+    at_arguments = rewriter(arguments)
+    slopes = {slot: at_arguments(tangent(update, seeds, affine=affine)) for slot, update in updates.items()}
+    updates = {slot: at_arguments(update) for slot, update in updates.items()}
+    updates |= {seeds[slot]: slopes[slot] for slot in slots if slot in seeds}
+    initial = dict(zip(slots, step.initial, strict=True))
+    whole, places = all_slots(updates, list(slopes.values()), node.axes[-1], initial=initial)
+    return select(whole, {whole.axes[-2]: array(places, node.axes[-2:-1])})
 
 
 def derivative(node: Node, variable: Node) -> Node:

@@ -7,7 +7,6 @@ from specrunner import budgets, budgets_pymc
 from specrunner.backends.mcmc.cache import Arrays, cached_arrays, digest
 from specrunner.backends.mcmc.checks.propriety import refuse_improper
 from specrunner.backends.mcmc.checks.verdict import advice_on, verdict_on
-from specrunner.backends.mcmc.compiler import machine
 from specrunner.backends.mcmc.explanation import Tried
 from specrunner.backends.mcmc.posterior import SampledPosterior
 from specrunner.backends.mcmc.sample import sample_posterior
@@ -23,6 +22,7 @@ from specrunner.model.expressions.size_limits import refuse_too_many_draws
 from specrunner.model.log_joint import likelihood_factors, prior_factors
 from specrunner.model.records import Model
 from specrunner.model.symmetry import label_symmetries, priors_behind_data
+from specrunner.numerics.native import machine
 from specrunner.spec.records import Inference
 
 _SOURCES = ("backends/**/*.py", "backends/programs/*.txt", "geometry/**/*.py", "budgets*.py")

@@ -9,6 +9,7 @@ import pytensor.tensor as pt
 from pytensor.graph import Apply, Op
 
 from specrunner import budgets
+from specrunner.backends.pymc.loops import Loop
 from specrunner.graph.interpreter import Backend
 from specrunner.graph.nodes import Node
 from specrunner.graph.operations import OPERATIONS
@@ -20,6 +21,8 @@ def tensor_backend(inputs: Mapping[Node, Tensor]) -> Backend:
 
     def computed(node: Node, *args: Tensor) -> Tensor:
         operation = OPERATIONS[node.op]
+        if operation.kind == "loop":
+            return Loop(node.attr, node.shape, tuple(i for i, arg in enumerate(node.args) if arg.unknowns))(*args)
         if operation.pytensor is None:
             if operation.kind != "elementwise":
                 raise NotImplementedError(f"{node.op} has no PyTensor rule")

@@ -19,6 +19,10 @@ def _step(step: EliminationStep) -> str:
     who = listed_names(step.unknowns)
     if step.how == "bounded":
         return f"The density is normal in {who} within the priors' bounds, and was integrated as such."
+    if step.how == "kalman":
+        return f"The density is normal in {who}, which a Kalman filter integrates out step by step."
+    if step.how == "forward":
+        return f"The paths of {who} were summed out step by step, by the forward algorithm."
     if step.how == "gaussian":
         several = len(step.unknowns) > 1 or step.unknowns[0].size > 1
         return f"The density is {'jointly ' if several else ''}normal in {who}, which gives a closed integral."

@@ -227,7 +227,7 @@ def _measured(average: Average) -> Measured:
     exists = np.isfinite(fine)
     parts = walk([average.closed]) if average.closed else ()
     approximate = any(
-        node.op == "boxed_normal" or (node.op == "named" and node.attr == op.APPROXIMATE) for node in parts
+        node.op in ("boxed_normal", "loop") or (node.op == "named" and node.attr == op.APPROXIMATE) for node in parts
     )
     with np.errstate(invalid="ignore"):
         error = 0 if average.exact and not approximate else np.abs(fine - coarse) + 1e-10 * np.abs(fine)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from specrunner.graph.operations import arithmetic, densities, indexing, log_tails, logic, matrices, reductions, special
 from specrunner.graph.operations.entry import Operation
+from specrunner.graph.operations.loop import LOOP
 
 OPERATIONS: dict[str, Operation] = {
     operation.name: operation
@@ -16,6 +17,7 @@ OPERATIONS: dict[str, Operation] = {
         *reductions.REDUCTIONS,
         *indexing.INDEXING,
         *matrices.MATRICES,
+        LOOP,
     )
 }
 

@@ -93,7 +93,7 @@ class Operation:
     """It factorises a matrix or sums a series, which is slow inside a sampler's gradient."""
 
     # Shape
-    kind: Literal["elementwise", "reduction", "contraction", "indexing", "matrix"] = "elementwise"
+    kind: Literal["elementwise", "reduction", "contraction", "indexing", "matrix", "loop"] = "elementwise"
     layout: Callable[[Node], Layout] = _on_own_axes
     """The axes that each argument is given: the result's own, then those that the operation consumes."""
     indexed: bool = False

@@ -229,5 +229,6 @@ LOGIC = (
     ),
     _marker("text"),  # codes into the labels in `attr`
     _marker("lag"),  # shifted rows, whose source and step are in `attr`
+    _marker("recurring"),  # a value that uses its own past, whose `Recurrence` is `attr`
     _marker("named"),  # prepared data, whose name is `attr`
 )

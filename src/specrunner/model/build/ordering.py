@@ -1,10 +1,11 @@
 """Which names a scenario defines, which it needs, and the order in which to build them."""
 
 import graphlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from specrunner.errors import Mistakes, SpecError
 from specrunner.language import syntax
+from specrunner.model.series.lags import lagged_names, names_in_same_row
 from specrunner.spec.scenarios import Scenario
 
 
@@ -29,8 +30,11 @@ def is_call_of(name: str, statement: syntax.Statement) -> bool:
     return isinstance(statement.value, syntax.Call) and statement.value.function.name == name
 
 
-def definitions_in_order(scenario: Scenario, data_names: Iterable[str]) -> list[syntax.Statement]:
-    """The priors, derived values and decisions, each after those that it uses."""
+def definitions_in_order(scenario: Scenario, data_names: Iterable[str]) -> list[list[syntax.Statement]]:
+    """The priors, derived values and decisions, each after those that it uses.
+
+    Each stands alone, but for derived values that use each other's past: those are together, in the order of one row.
+    """
     mistakes = Mistakes()
     statements = [*scenario.priors, *scenario.derived, *scenario.decisions]
     sections = [name for name in ("priors", "derived", "decisions") for _ in getattr(scenario, name)]
@@ -47,19 +51,45 @@ def definitions_in_order(scenario: Scenario, data_names: Iterable[str]) -> list[
                     raise SpecError(name.span, f"{name.name} is already defined under {home[name.name]}.", hint)
             home[name.name], defining[name.name] = section, i
     mistakes.raise_if_any()
+
     # A formula is written in its variable's own name, so a prior may mention itself; `declare` checks how.
-    graph = {
-        i: [
-            defining[name]
-            for name in needs(statement)
-            if name in defining and (defining[name] != i or i >= len(scenario.priors))
+    def uses(i: int, names: Iterable[str]) -> list[int]:
+        return [
+            defining[name] for name in names if name in defining and (defining[name] != i or sections[i] != "priors")
         ]
-        for i, statement in enumerate(statements)
-    }
+
+    graph = {i: uses(i, needs(statement)) for i, statement in enumerate(statements)}
+    derived = {i: graph[i] for i, section in enumerate(sections) if section == "derived"}
+    cycles = {i: ring for i in derived if lagged_names(statements[i].value) and (ring := _cycle_through(i, derived))}
+    first_of = {member: min(ring) for ring in cycles.values() for member in ring}
+    merged: dict[int, list[int]] = {}
+    for i, used in graph.items():
+        own = first_of.get(i, i)
+        merged.setdefault(own, []).extend(first_of.get(j, j) for j in used if first_of.get(j, -1) != own)
+
+    def together(first: int) -> list[int]:
+        members = [i for i in first_of if first_of[i] == first]
+        in_a_row = {i: set(uses(i, names_in_same_row(statements[i].value))) & {*members} for i in members}
+        return list(graphlib.TopologicalSorter(in_a_row).static_order()) or [first]
+
     try:
-        return [statements[i] for i in graphlib.TopologicalSorter(graph).static_order()]
+        return [[statements[i] for i in together(first)] for first in graphlib.TopologicalSorter(merged).static_order()]
     except graphlib.CycleError as error:
         cycle = [statements[i] for i in reversed(error.args[1])]
         chain = ", which uses ".join(names_of(statement)[0] for statement in cycle[1:])
         message = f"These definitions are circular: {names_of(cycle[0])[0]} uses {chain}."
         raise SpecError(cycle[0].span, message, "A name cannot depend on itself.") from None
+
+
+def _cycle_through(start: int, graph: Mapping[int, list[int]]) -> set[int]:
+    """The members of the graph that both use `start` and are used by it, at any remove."""
+
+    def reached(neighbours: Callable[[int], Iterable[int]]) -> set[int]:
+        found: set[int] = set()
+        added = {start}
+        while added := {j for i in added for j in neighbours(i) if j in graph} - found:
+            found |= added
+        return found
+
+    used = reached(graph.__getitem__)
+    return reached(lambda j: (i for i in used if j in graph[i])) if start in used else set()

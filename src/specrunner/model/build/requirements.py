@@ -16,6 +16,7 @@ from specrunner.graph.evaluation import Bindings, Evaluator, constant_value, eva
 from specrunner.graph.gaps import first_gap, lag_stopgap, stopgaps
 from specrunner.graph.nodes import Node, in_order, walk
 from specrunner.model.distributions import Distribution, Finite, Mixture, Point
+from specrunner.model.distributions.chain import Chain
 from specrunner.model.expressions.scope import Requirement
 from specrunner.model.records import Prior
 
@@ -47,6 +48,8 @@ def _anywhere(variable: Node, law: Distribution, values: Bindings, count: int, r
         return along(law.value)
     if isinstance(law, Finite):
         return rng.choice(constant_value(law.values), size=shape)
+    if isinstance(law, Chain) and law.states:
+        return rng.choice(constant_value(law.states), size=shape)
     if variable.symbol.region == "simplex":
         return rng.dirichlet(np.ones(shape[-1]), size=shape[:-1])
     if variable.symbol.region == "correlation":
@@ -107,11 +110,13 @@ def _verify(requirement: Requirement, values: Bindings, usable: np.ndarray, data
 
 def _overflows(node: Node, values: Bindings, count: int) -> np.ndarray:
     """For each trial point, whether it is too far out for floating point to say anything."""
-    steps = [step for step in walk([node]) if step.unknowns and step.op in ("exp", "pow", "gamma", "invlogit")]
+    steps = [step for step in walk([node]) if step.unknowns and step.op in ("exp", "pow", "gamma", "invlogit", "loop")]
     found = np.zeros(count, dtype=bool)
     for part, results in Evaluator(steps).chunks(values, count):
         for step, result in zip(steps, results, strict=True):
-            saturated = np.isinf(result) | (result == 0) | ((result == 1) & (step.op == "invlogit"))
+            saturated = (
+                np.isinf(result) | ((result == 0) & (step.op != "loop")) | ((result == 1) & (step.op == "invlogit"))
+            )
             found[part] |= saturated.reshape(len(result), -1).any(axis=1)
     return found
 

@@ -9,7 +9,7 @@ from specrunner.data.datum import Datum
 from specrunner.errors import Mistakes, SpecError, suggestion
 from specrunner.graph import elementwise as op
 from specrunner.graph.labels import codes_of, levels_of, with_levels
-from specrunner.graph.nodes import array
+from specrunner.graph.nodes import Node, array
 from specrunner.language import syntax
 from specrunner.model.build.checks import refuse_unused, verified, with_jeffreys_supports
 from specrunner.model.build.data_nodes import data_values
@@ -23,6 +23,8 @@ from specrunner.model.expressions.lowering import lower
 from specrunner.model.expressions.scope import AlreadyReported, Scope
 from specrunner.model.expressions.size_limits import refuse_too_many_draws
 from specrunner.model.records import JointPrior, Model, Observation, Prior
+from specrunner.model.series.lags import is_recursion
+from specrunner.model.series.recursion import derived_values
 from specrunner.model.statements.observations import ResponseData, observe, response_of
 from specrunner.model.statements.priors import declare
 from specrunner.spec.scenarios import Scenario
@@ -59,6 +61,13 @@ def build_model(scenario: Scenario, data: Mapping[str, Datum], asked: Collection
     return model
 
 
+def _require_plain_name(statement: syntax.Statement) -> None:
+    target, *others = statement.targets
+    if others or target.axes:
+        hint = "A derived value takes its shape from its formula: write mu: a + b * x."
+        raise SpecError(target.name.span, "Under derived, the left side is just a name.", hint)
+
+
 class _Builder:
     """Defines the names in order, and gathers every independent mistake on the way."""
 
@@ -76,9 +85,13 @@ class _Builder:
             if name in self.scope.data:
                 with self._defining([name]):
                     self._note_response(name)
-        for statement in order:
-            with self._defining(names_of(statement)):
-                self._define(statement)
+        for statements in order:
+            names = [name for statement in statements for name in names_of(statement)]
+            with self._defining(names):
+                if statements[0] in self.scenario.derived and is_recursion(statements):
+                    self._define_recursion(statements)
+                else:
+                    self._define(*statements)
         for statement in self.scenario.likelihood:
             with self._defining([]):
                 self._observe(statement)
@@ -139,22 +152,28 @@ class _Builder:
             if not any(lower(axis, self.scope).axes for target in statement.targets for axis in target.axes):
                 self.scope.book.declared_by_length.update(prior.unknown for prior in declared.priors)
             return
-        target, *others = statement.targets
-        if others or target.axes:
-            hint = "A derived value takes its shape from its formula: write mu: a + b * x."
-            raise SpecError(target.name.span, "Under derived, the left side is just a name.", hint)
+        _require_plain_name(statement)
         figures = None
         if isinstance(statement.value, syntax.Call) and is_call_of("summarised", statement):
             value, figures = summarised_sample(statement.value, self.scope)
         else:
             value = lower(statement.value, self.scope)
+        self._derive(name, value)
+        if figures:
+            self.scope.summarised[name] = figures
+
+    def _define_recursion(self, statements: list[syntax.Statement]) -> None:
+        for statement in statements:
+            _require_plain_name(statement)
+        for name, value in derived_values(statements, self.scope).items():
+            self._derive(name, value)
+
+    def _derive(self, name: str, value: Node) -> None:
         if not value.unknowns:
             value = with_levels(op.apply("named", codes_of(value), attr=name), levels_of(value))
         self.scope.values[name] = value
         if name in self.lines:
             self._note_response(name)
-        if figures:
-            self.scope.summarised[name] = figures
 
     def _observe(self, statement: syntax.Statement) -> None:
         target, *others = statement.targets

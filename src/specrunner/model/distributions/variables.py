@@ -7,6 +7,7 @@ from specrunner.graph.bounds import value_bounds
 from specrunner.graph.labels import text
 from specrunner.graph.nodes import Node, Symbol, unknown
 from specrunner.model.distributions.basic import Distribution, Finite, Standard, Unnormalised
+from specrunner.model.distributions.chain import Chain
 from specrunner.model.distributions.combinators import Mixture, Ordered
 
 
@@ -14,10 +15,12 @@ def record_support(symbol: Symbol, distribution: Distribution) -> None:
     """Record on an unknown what its distribution says of its support."""
     lower, upper = distribution.support()
     symbol.discrete, symbol.low, symbol.high = distribution.discrete, value_bounds(lower)[0], value_bounds(upper)[1]
-    if symbol.discrete and isinstance(distribution, Standard | Unnormalised):
+    if symbol.discrete and isinstance(distribution, Standard | Unnormalised | Chain):
         symbol.low, symbol.high = float(np.ceil(symbol.low)), float(np.floor(symbol.high))
     symbol.atoms = isinstance(distribution, Mixture) and distribution.has_atoms
     symbol.states = distribution.values if isinstance(distribution, Finite) else None
+    if isinstance(distribution, Chain):
+        symbol.states = distribution.states
     if isinstance(distribution, Standard):
         symbol.region = distribution.family.region
     else:
@@ -38,4 +41,5 @@ def placeholder(name: str, discrete: bool) -> Node:
 
 def as_value(variable: Node, distribution: Distribution) -> Node:
     """The variable as an expression sees it: as text, if its states have labels."""
+    distribution = distribution.first if isinstance(distribution, Chain) else distribution
     return text(variable, distribution.levels) if isinstance(distribution, Finite) and distribution.levels else variable

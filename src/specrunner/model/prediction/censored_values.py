@@ -12,9 +12,9 @@ from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ZERO, Node
 from specrunner.model.build.ordering import definitions_in_order, names_of, needs
 from specrunner.model.distributions import truncate
 from specrunner.model.distributions.variables import variable_of
-from specrunner.model.expressions.lowering import lower
 from specrunner.model.expressions.scope import Scope
 from specrunner.model.records import Model, Observation
+from specrunner.model.series.recursion import derived_values
 from specrunner.model.statements.observations import source_columns
 from specrunner.model.statements.subsets import Subset
 
@@ -55,17 +55,16 @@ def with_unseen_values(model: Model, scope: Scope) -> Scope:
     changed = {name for name in values if values[name] is not scope.values[name]}
     if not changed:
         return scope
-    statements = definitions_in_order(model.scenario, model.scope.data)
+    groups = definitions_in_order(model.scenario, model.scope.data)
     fitted = {name for line in model.observations for name in (line.name, *needs(line.statement))}
     fitted.update(model.declared)
-    for statement in reversed(statements):
-        if not fitted.isdisjoint(names_of(statement)):
-            fitted.update(needs(statement))
-    for statement in statements:
-        name = names_of(statement)[0]
-        if name not in fitted and not changed.isdisjoint(needs(statement)):
+    for group in reversed(groups):
+        if any(fitted.intersection(names_of(statement)) for statement in group):
+            fitted.update(*map(needs, group))
+    for group in groups:
+        if names_of(group[0])[0] not in fitted and any(changed.intersection(needs(statement)) for statement in group):
             # What must be fixed by the data, such as a filter, goes by the recorded values.
             with suppress(SpecError):
-                values[name] = lower(statement.value, replace(scope, values=values))
-                changed.add(name)
+                values |= (again := derived_values(group, replace(scope, values=values)))
+                changed.update(again)
     return replace(scope, values=values, data=data)

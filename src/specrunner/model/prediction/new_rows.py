@@ -11,13 +11,15 @@ from specrunner.graph.arrays import REDUCTIONS, element, rebuild, select, withou
 from specrunner.graph.axes import Axis, fresh_axis, label_text, union
 from specrunner.graph.evaluation import constant_value, whole_values
 from specrunner.graph.labels import codes_of, levels_of, lookup, text
-from specrunner.graph.nodes import ZERO, Node, array, walk
+from specrunner.graph.nodes import ZERO, Node, array, unknowns_of, walk
 from specrunner.language.syntax import Expression
 from specrunner.model.distributions import Distribution
+from specrunner.model.distributions.chain import Chain
 from specrunner.model.distributions.variables import as_value, variable_of
 from specrunner.model.expressions.indexing import checked_lookup
 from specrunner.model.prediction.checks import UNSEEN, refuse_new_labels, verify_at_new_rows
 from specrunner.model.records import Model, Observation
+from specrunner.model.series.recursion import recurrences_under
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,11 @@ class PredictedVariables:
 def possible_inputs(model: Model, name: str) -> set[str]:
     """The names of the data and the axes on which a likelihood line or a derived value depends."""
     line = model.observation(name)
-    nodes = walk(line.distribution.nodes() if line else [model.values[name]])
+    roots = line.distribution.nodes() if line else [model.values[name]]
+    for prior in reversed(model.priors):
+        if isinstance(prior.distribution, Chain) and prior.unknown in unknowns_of(roots):
+            roots += prior.distribution.links.written.nodes()
+    nodes = walk([*roots, *(node.attr.formula for node in recurrences_under(roots))])
     groups = [position for node in nodes if node.op == "lag" for position in node.attr[2:]]
     used = {*nodes, *walk(groups)}
     data = {key for key, node in model.values.items() if node in used and not (node.unknowns or node.literal)}
@@ -92,9 +98,17 @@ class RowRewriter:
         self.begun.add(line.name)
         law = line.distribution.map(self.visit)
         self.begun.remove(line.name)
+        return as_value(self._drawn(line.name, law), law)
+
+    def _drawn(self, name: str, law: Distribution) -> Node:
+        """A variable with this law at the new rows. Forecasts to different horizons lie on one path."""
         axes = (*([self.rows.axis] if self.rows.axis else []), *law.event)
-        # Forecasts to different horizons lie on one path.
-        return as_value(self.predictor.variable(f"new({line.name})", law, axes, (self.rows.identity, self.step)), law)
+        return self.predictor.variable(f"new({name})", law, axes, (self.rows.identity, self.step))
+
+    def _chain_continued(self, node: Node) -> Chain | None:
+        """The node's prior, if it is a chain that the new row carries on, rather than picks an element of."""
+        law = next((prior.distribution for prior in self.model.priors if prior.unknown is node), None)
+        return law if isinstance(law, Chain) and law.links.time.name not in self.rows.inputs else None
 
     def verify(self) -> None:
         """Refuse inputs at which a parameter that has been rewritten leaves its domain."""
@@ -127,6 +141,11 @@ class RowRewriter:
             return self.observation(line)
         if node.op == "lag":
             return codes_of(self._earlier(*node.attr))
+        if node.op == "recurring" and moves:
+            return self.visit(node.attr.formula)
+        if moves and (chain := self._chain_continued(node)):
+            law = chain.links.written.map(self.visit)
+            return self._drawn(node.symbol.name, law)
         if self._is_fixed(node):
             return self._at_given_labels(node)
         match node.op:
@@ -150,7 +169,7 @@ class RowRewriter:
                 return node in self.names and not node.unknowns and not _is_formula(node.args[0])
             case "named":
                 return not _is_formula(node)
-        return not node.args or node.op in ("cumsum", "scatter")
+        return not node.args or node.op in ("cumsum", "scatter", "recurring")
 
     def _input(self, name: str, old: Node) -> Node:
         """The input that replaces a column, as text if that was text, and on the column's other axes."""
@@ -178,7 +197,7 @@ class RowRewriter:
             return self._at_given_labels(select(source, {source.axes[0]: row}))
         if step not in self.steps:
             self.steps[step] = RowRewriter(self.predictor, self.rows, self.subject, step, self.used)
-            self.steps[step].steps = self.steps
+            self.steps[step].steps, self.steps[step].moving = self.steps, self.moving
         return self.steps[step].visit(source)
 
     def _row_from_end(self, time: Axis, groups: Sequence[Node], count: int) -> Node:
@@ -228,6 +247,10 @@ class RowRewriter:
         firsts = {grouping.first_row for grouping in self.book.groupings.values()}
         # A column that is constant within groups was taken at each group's first row.
         if any(index in firsts and index.axes[0] in self.moving for index in indices):
+            return self.visit(source)
+        # As in level[year], which goes on to the year after the last.
+        if "ahead" in self.rows.spans and self._chain_continued(source) and not self.moving.isdisjoint(node.axes):
+            self.moving |= set(source.axes)
             return self.visit(source)
         old_picks = dict(zip(node.attr, indices, strict=True))
         # Axes that only stand in for the rows, such as that of a plain list which met them, move too.

@@ -18,11 +18,13 @@ from specrunner.graph.axes import Axis, fresh_axis
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import constant_value, whole_values
 from specrunner.graph.labels import codes_of
-from specrunner.graph.nodes import Node, Symbol, array, number, unknown, walk
+from specrunner.graph.nodes import ZERO, Node, Symbol, array, number, unknown, walk
+from specrunner.model.distributions import Point
 from specrunner.model.distributions.combinators import is_on_whole_numbers
 from specrunner.model.distributions.series import Series, Transition
 from specrunner.model.distributions.variables import as_value, variable_of
 from specrunner.model.records import Model, Observation
+from specrunner.model.series.recursion import recurrences_under
 from specrunner.model.statements.observations import recorded_values, source_columns
 from specrunner.model.statements.subsets import Subset
 
@@ -40,7 +42,8 @@ def refuse_foreign_past(model: Model, line: Observation) -> None:
     response, columns = recorded_values(model, line), source_columns(model, line)
     if len(columns) != 1 or columns[0] == line.name:
         return
-    lags = [node for node in walk(line.distribution.nodes(), lambda node: node is not response) if node.op == "lag"]
+    parts = walk(line.distribution.nodes(), lambda node: node is not response)
+    lags = [node for node in parts if node.op in ("lag", "recurring")]
     if model.values[columns[0]] in walk(lags, lambda node: node is not response and bool(node.axes)):
         raise NoAnswer(
             f"Its past enters through {columns[0]}, which a new {line.name} does not give. "
@@ -53,14 +56,18 @@ def replicated_series(model: Model, time: Axis, given_the_past: Callable[[Observ
     lines = [line for line in model.observations if time in line.rows]
     if not any(_looks_back(line.distribution.nodes()) for line in lines):
         return {}
+    # A value that uses its own past is replicated as a line without noise.
+    for value in recurrences_under(node for line in lines for node in line.distribution.nodes()):
+        if value.attr.time is time:
+            lines.append(Observation(value.attr.name, value, Point(value.attr.formula), lines[0].statement, {}))
     names = _State(model, lines, time).recursive_lines()
-    if not names:
+    if not any(map(model.observation, names)):
         return {}
     state = _State(model, [line for line in lines if line.name in names], time)
     law = state.series(given_the_past)
     variable = variable_of(f"rep({', '.join(line.name for line in state.lines)})", law, law.event, forward=True)
     replicates = {}
-    for line in state.lines:
+    for line in (line for line in state.lines if model.observation(line.name)):
         refuse_foreign_past(model, line)
         values = select(variable, {variable.axes[0]: array(state.places[line.name], line.value.axes)})
         if is_on_whole_numbers(line.distribution) and not law.discrete:
@@ -70,7 +77,7 @@ def replicated_series(model: Model, time: Axis, given_the_past: Callable[[Observ
 
 
 def _looks_back(nodes: Sequence[Node]) -> bool:
-    return any(node.op in ("lag", "cumsum") for node in walk(nodes))
+    return any(node.op in ("lag", "cumsum", "recurring") for node in walk(nodes))
 
 
 def _range_of(line: Observation) -> tuple[float, float]:
@@ -123,7 +130,7 @@ class _State:
             raise NoAnswer("A series is used as an index in its own row.")
         if recomputed and len(self.time) > budgets.RECOMPUTED_SERIES_ROWS:
             raise NoAnswer(f"With a running sum of its own values, the limit is {budgets.RECOMPUTED_SERIES_ROWS} rows.")
-        recorded = [constant_value(recorded_values(self.model, line)).ravel() for line in self.lines]
+        recorded = [constant_value(self._recorded(line)).ravel() for line in self.lines]
         initial = np.concatenate(recorded)
         ranges = np.array([_range_of(line) for line in self.lines])
         low, high = np.nanmin([*ranges[:, 0], *initial]), np.nanmax([*ranges[:, 1], *initial])
@@ -134,18 +141,28 @@ class _State:
         @cache
         def one_step() -> Node:
             parts = [Subset.where(np.ones(line.value.shape, dtype=bool), line.value.axes) for line in self.lines]
-            values = (codes_of(given_the_past(line)) for line in self.lines)
+            values = (
+                codes_of(given_the_past(line)) if self.model.observation(line.name) else line.value
+                for line in self.lines
+            )
             return concatenate(
                 [(part.pick(x), part.axis) for part, x in zip(parts, values, strict=True)], self.vector.axes[0]
             )
 
         return Series(self.vector, self.time, np.nan_to_num(initial), transitions, self.inputs, bounds, whole, one_step)
 
+    def _recorded(self, line: Observation) -> Node:
+        """The line's data. A recurring value has none, as it is computed in every row."""
+        return recorded_values(self.model, line) if self.model.observation(line.name) else op.spread(ZERO, line.rows)
+
     def _substitution(self) -> Callable[[Node], Node]:
         """A function that puts the state in place of the responses. Summaries of a whole series stay as fitted."""
         nodes = walk(node for line in self.lines for node in line.distribution.nodes())
         replacements = {node: node for node in nodes if self._is_summary(node)}
         for line in self.lines:
+            if not self.model.observation(line.name):
+                replacements[line.value] = self._at(self.places[line.name], line.value.axes)
+                continue
             recorded, places = recorded_values(self.model, line), self.places[line.name]
             replacements[recorded] = self._at(places, recorded.axes)
             for imputed in self.model.values[line.name].unknowns:
@@ -165,26 +182,27 @@ class _State:
 
     def _transition(self, line: Observation, in_state: Callable[[Node], Node]) -> Transition:
         """The line's distribution at one step. What it needs is noted in `inputs`, `present` and `past`."""
-        rows = modelled_rows(self.model, line)
+        rows = modelled_rows(self.model, line) if self.model.observation(line.name) else np.ones(line.value.shape, bool)
         drawn = np.broadcast_to(rows.reshape(*rows.shape, *[1] * len(line.distribution.event)), line.value.shape)
         drawn = self._by_time(drawn, line.value.axes)
         steps = np.flatnonzero(drawn.reshape(len(self.time), -1).any(axis=1))
         past: dict[Node, np.ndarray] = {}
 
         @cache
-        def at_one_step(node: Node) -> Node:
+        def at_one_step(node: Node, lagged: bool = False) -> Node:
             is_symbolic = any(variable.symbol.region == "placeholder" for variable in node.unknowns)
             if (node.op == "unknown" and is_symbolic) or (not node.unknowns and self.time not in node.axes):
                 return node
             axes = without(node.axes, [self.time])
             if is_symbolic and node.op == "broadcast":
-                return op.arranged(at_one_step(node.args[0]), axes)
+                return op.arranged(at_one_step(node.args[0], lagged), axes)
             if is_symbolic and not self._moves_in_time(node):
-                return rebuild(node, tuple(map(at_one_step, node.args)))
+                lagged |= node.op == "lag" and node.attr[0].axes[0] is self.time
+                return rebuild(node, tuple(at_one_step(arg, lagged) for arg in node.args))
             stand_in = unknown(Symbol("stand-in"), axes)
             if node.op == "gather" and node.args[0] is self.vector and not node.args[1].unknowns:
                 past[stand_in] = self._places_read(node)
-                self._note_reading(line, past[stand_in], steps)
+                self._note_reading(line, past[stand_in], steps, lagged)
             else:
                 self.inputs[stand_in] = node
                 self._note_recomputed(line, node)
@@ -211,9 +229,10 @@ class _State:
         by_time = op.arranged(gather.args[1], (self.time, *without(gather.axes, [self.time])))
         return whole_values(by_time)
 
-    def _note_reading(self, line: Observation, places: np.ndarray, steps: np.ndarray) -> None:
+    def _note_reading(self, line: Observation, places: np.ndarray, steps: np.ndarray, lagged: bool) -> None:
         places = places.reshape(len(self.time), -1)[steps]
-        is_earlier = self.time_of[places] < steps[:, None]
+        # In its first rows a lag points at the row itself, but does not use it.
+        is_earlier = lagged | (self.time_of[places] < steps[:, None])
         self.past[line.name].update(np.unique(self.owner_of[places[is_earlier]]).tolist())
         self.present[line.name].update(set(np.unique(self.owner_of[places[~is_earlier]]).tolist()) - {line.name})
 

@@ -25,6 +25,7 @@ from specrunner.model.expressions.size_limits import refuse_large_matrix
 from specrunner.model.records import JointPrior, Prior
 from specrunner.model.statements.arguments import bind_construction, choose_form, distribution_call
 from specrunner.model.statements.binding import FORMULA_DISTRIBUTIONS, NotElementwise, bind_distribution, log_formula
+from specrunner.model.statements.chains import bind_chain
 from specrunner.model.statements.variate import Variate, event_set_apart
 
 
@@ -57,14 +58,16 @@ def declare(statement: syntax.Statement, scope: Scope) -> Declared:
     if call.function.name == "ZeroSumNormal":
         return _zero_sum(call, site)
     try:
-        distribution = bind_distribution(call, site)
+        distribution = (
+            bind_chain(call, statement, site) if call.function.name == "Chain" else bind_distribution(call, site)
+        )
     except NotElementwise:
         return _joint(call, variables, site)
     if isinstance(distribution, Point):
         scope.values[site.name] = op.spread(distribution.value, site.axes)
         return Declared(())
     if site.variable in distribution.parents():
-        hint = "For a random walk, give the steps a prior, and derive the walk as cumsum(steps)."
+        hint = f"For a random walk, write Chain(Normal(0, sd=10), Normal(lag({site.name}), sd=s))."
         raise SpecError(
             statement.span, f"The prior of {site.name} depends on {site.name} itself.", hint if site.axes else ""
         )

@@ -58,6 +58,15 @@ def _step(step: EliminationStep) -> Paragraph:
     if step.how == "sum":
         ending = " has few states and appears in factors of its own, so it is summed out."
         return w.lead("Summing out", "Each element of ", name, ending)
+    if step.how == "kalman":
+        ending = ", in which each time is tied only to those near it. A Kalman filter takes one after another."
+        return w.lead("Integrating out", "What is left is a normal kernel in ", name, ending)
+    if step.how == "forward":
+        ending = (
+            " run one time after another: the weight of a state is the sum, over the states before it, of their weight "
+            "times the probability of the move, all times the likelihood at that time. This is the forward algorithm."
+        )
+        return w.lead("Summing out", "The sums over ", name, ending)
     if step.how == "bounded":
         ending = (
             ", within the bounds of the priors. Its integral is the normal one times the probability of that range."

@@ -11,7 +11,7 @@ from specrunner.model.records import Model, Observation
 
 
 def has_lag(line: Observation) -> bool:
-    return any(node.op == "lag" for node in walk(line.distribution.nodes()))
+    return any(node.op in ("lag", "recurring") for node in walk(line.distribution.nodes()))
 
 
 def filters_of(model: Model, line: Observation) -> list[tuple[Axis, Node]]:

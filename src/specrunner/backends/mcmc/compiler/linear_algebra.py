@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from specrunner.backends.mcmc.compiler.emitter import Emitter
+from specrunner.numerics.native.emitter import Emitter
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate, repeat
 
-from specrunner.backends.mcmc.compiler.emitter import Emitter, Index
-from specrunner.backends.mcmc.compiler.instructions import CALLS, DECLARATIONS
 from specrunner.backends.mcmc.compiler.linear_algebra import ROUTINES, Matrix
 from specrunner.backends.mcmc.compiler.steps import ArrayStep
-from specrunner.backends.mcmc.compiler.vectorised_math import double
+from specrunner.numerics.native.emitter import Emitter, Index
+from specrunner.numerics.native.instructions import CALLS, DECLARATIONS
+from specrunner.numerics.native.vectorised_math import double
 
 _NEUTRAL = {"Add": 0.0, "Mul": 1.0, "Maximum": -math.inf, "Minimum": math.inf}
 
@@ -92,7 +92,7 @@ class _Writer(Emitter):
             self.pointer(step.args[0])
         # A call keeps a loop from being vectorised, so it gets a loop of its own.
         alone = step.kind == "map" and (self.uses[step] > 1 or step.detail in CALLS)
-        if alone or step.kind in ("reduce", "put", "cumsum", "reshape", "matrix"):
+        if alone or step.kind in ("reduce", "put", "cumsum", "reshape", "matrix", "loop", "part"):
             self.pointer(step)
 
     def pointer(self, step: ArrayStep) -> str:
@@ -132,6 +132,12 @@ class _Writer(Emitter):
                     place = self.flat(others, ["0" if d == along else i for d, i in enumerate(index)])
                     self.combine("Add", sums, place, self.value(step.args[0], index))
                     self.store(name, self.flat(step.shape, index), self.load(sums, place))
+            case "loop":
+                name = self._forward(step)
+            case "gradient":
+                name = self._backward(step)
+            case "part":
+                name = self.address(self.pointer(step.args[0]), str(step.detail))
             case "matrix":
                 sources, name = [*map(self.pointer, step.args)], self.buffer(step.size, 0.0)
                 with self.loops(step.shape[:-2]) as batch:
@@ -147,6 +153,39 @@ class _Writer(Emitter):
                 name = self.buffer(step.size)
                 with self.loops(step.shape) as index:
                     self.store(name, self.flat(step.shape, index), self.value(step, index))
+        return name
+
+    def _forward(self, loop: ArrayStep) -> str:
+        """Write a loop over time. Returns the pointer to its slots after each step."""
+        name, step = self.buffer(loop.size), loop.detail.step
+        with self.loops(loop.shape[:-2]) as series:
+            slots = step.start(self)
+            with self.span(0, loop.shape[-1]) as t:
+                after = step.advance(self, slots, [self.value(arg, [*series, t]) for arg in loop.args])
+                for slot, value in enumerate(after):
+                    self.store(name, self.flat(loop.shape, [*series, str(slot), t]), value)
+        return name
+
+    def _backward(self, gradient: ArrayStep) -> str:
+        """Write a loop's gradient, from its last step to its first. Returns the pointer to the arguments' gradients."""
+        (loop, shapes), (*arguments, result, adjoint) = gradient.detail, gradient.args
+        name, last = self.buffer(gradient.size, 0.0), loop.shape[-1] - 1
+        with self.loops(loop.shape[:-2]) as series:
+            slots = loop.backward.start(self)
+            with self.span(0, last + 1) as count:
+                t = self.emit(f"sub nsw i64 {last}, {count}")
+                is_first = self.emit(f"icmp eq i64 {t}, 0")
+                before = self.emit(f"select i1 {is_first}, i64 0, i64 {self.emit(f'sub nsw i64 {t}, 1')}")
+                given = [self.value(arg, [*series, t]) for arg in arguments]
+                for slot, initial in enumerate(loop.step.initial):
+                    held = self.value(result, [*series, str(slot), before])
+                    given.append(self.emit(f"select i1 {is_first}, double {double(initial)}, double {held}"))
+                given += [self.value(adjoint, [*series, str(slot), t]) for slot in range(loop.shape[-2])]
+                slopes = loop.backward.advance(self, slots, given)[loop.shape[-2] :]
+                offsets = accumulate(map(math.prod, shapes), initial=0)
+                for shape, offset, slope in zip(shapes, offsets, slopes, strict=False):
+                    index = [i if length > 1 else "0" for i, length in zip([*series, t], shape, strict=True)]
+                    self.combine("Add", name, self.flat(shape, index, offset), slope)
         return name
 
     def place(self, places: ArrayStep, index: Index) -> str:

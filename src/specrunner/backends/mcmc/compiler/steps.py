@@ -12,9 +12,9 @@ from pytensor.graph.traversal import toposort
 from pytensor.tensor.subtensor import indices_from_subtensor
 
 from specrunner import budgets
-from specrunner.backends.mcmc.compiler.emitter import Dimensions
-from specrunner.backends.mcmc.compiler.instructions import FORMULAS
-from specrunner.backends.mcmc.compiler.vectorised_math import VECTORISED
+from specrunner.numerics.native.emitter import Dimensions
+from specrunner.numerics.native.instructions import FORMULAS
+from specrunner.numerics.native.vectorised_math import VECTORISED
 
 _UNCHANGED = {"DisconnectedGrad", "ZeroGrad", "SpecifyShape", "Cast", "Identity", "ViewOp"}
 _REDUCTIONS = {"Sum": "Add", "Prod": "Mul", "Max": "Maximum", "Min": "Minimum"}
@@ -46,6 +46,9 @@ class ArrayStep:
     | reduce   | a sum, product, maximum or minimum          | the operation, and the dimensions                       |
     | cumsum   | running sums                                | the dimension                                           |
     | matrix   | a function of each of a stack of matrices   | its name in `ROUTINES`                                  |
+    | loop     | the slots after each step of a loop         | its `Loop`                                              |
+    | gradient | that loop's gradients, end to end           | its `Loop`, and the shape of each                       |
+    | part     | one of those                                | the offset of its first element                         |
     | reshape  | the same elements in the same order         |                                                         |
     """
 
@@ -81,7 +84,11 @@ def steps_of(outputs: Sequence[Any], coordinates: Sequence[Any], inputs: Sequenc
 
     forward = set(toposort(outputs[:1]))
     for node in toposort(outputs):
-        steps[node.outputs[0]] = reader.read(node, list(map(step, node.inputs)), backward=node not in forward)
+        args = list(map(step, node.inputs))
+        if type(node.op).__name__ == "LoopGradient":
+            steps.update(zip(node.outputs, reader.loop_gradients(node.op.loop, args), strict=True))
+        else:
+            steps[node.outputs[0]] = reader.read(node, args, backward=node not in forward)
     return list(map(step, outputs))
 
 
@@ -181,6 +188,18 @@ class _Reader:
         stacks = tuple(self.spread(arg, (*batch, *arg.shape[-2:])) for arg in args)
         return self.make("matrix", (*batch, args[0].shape[-2], args[-1].shape[-1]), stacks, routine)
 
+    def along_loop(self, loop: Any, args: list[ArrayStep]) -> tuple[ArrayStep, ...]:
+        """A loop's arguments, with a value for each series and step."""
+        return tuple(self.spread(arg, (*loop.shape[:-2], loop.shape[-1])) for arg in args)
+
+    def loop_gradients(self, loop: Any, args: list[ArrayStep]) -> list[ArrayStep]:
+        """The gradient by each of a loop's moving arguments, all found in one pass."""
+        shapes = tuple(args[place].shape for place in loop.moving)
+        *offsets, size = np.cumsum([0, *map(math.prod, shapes)]).tolist()
+        inputs = (*self.along_loop(loop, args[:-2]), args[-2], self.spread(args[-1], loop.shape))
+        whole = self.make("gradient", (size,), inputs, (loop, shapes))
+        return [self.make("part", shape, (whole,), offset) for shape, offset in zip(shapes, offsets, strict=True)]
+
     def read(self, node: Any, args: list[ArrayStep], backward: bool) -> ArrayStep:
         """The step for one PyTensor node. `backward` says that only the gradient needs it."""
         operation, x = node.op, args[0] if args else self.constant(0.0)
@@ -225,6 +244,8 @@ class _Reader:
                 return self.make("take", places.shape, (x, places), None)
             case "IncSubtensor" if not operation.set_instead_of_inc:
                 return self.put(x, args[1], self.sliced(operation, x, args[2:]))
+            case "Loop":
+                return self.make("loop", operation.shape, self.along_loop(operation, args), operation)
             case "Cholesky" if operation.lower:
                 return self.matrix("cholesky", x)
             case "MatrixInverse":

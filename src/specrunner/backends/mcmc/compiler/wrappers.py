@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from specrunner.backends.mcmc.compiler import machine
+from specrunner.numerics.native import machine
 
 
 def _loop(name: str, length: str, body: str) -> str:

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from specrunner.backends.mcmc.cache import Arrays, cached_arrays, digest, without_numba_cache
-from specrunner.backends.mcmc.compiler import machine
 from specrunner.backends.mcmc.compiler.wrappers import wrapper
 from specrunner.backends.mcmc.samplers.nuts import CompiledDensity
 from specrunner.backends.mcmc.target.density import Target
+from specrunner.numerics.native import machine
 
 _POINTER = ctypes.c_void_p
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_uint64, _POINTER, _POINTER, _POINTER, _POINTER)
@@ -30,7 +30,11 @@ CODE_SOURCES = (
     "backends/mcmc/samplers/gradient.py",
     "backends/mcmc/target/structure.py",
     "backends/mcmc/target/flat_model.py",
+    "backends/pymc/loops.py",
     "backends/pymc/tensors.py",
+    "graph/gradient.py",
+    "graph/loops/*.py",
+    "numerics/native/*.py",
     "graph/operations/*.py",
     "graph/interpreter.py",
     "graph/nodes.py",

@@ -8,9 +8,11 @@ import numpy as np
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.reduction import Reduction, factorise
 from specrunner.graph import elementwise as op
-from specrunner.graph.arrays import diagonal, dot, matrix_function, rename
-from specrunner.graph.nodes import INFINITY, ONE, ZERO, Array, Node, intern
+from specrunner.graph.arrays import diagonal, dot, matrix_function, rename, substitute
+from specrunner.graph.loops.build import NotOneStep, carried, loop
+from specrunner.graph.nodes import INFINITY, ONE, ZERO, Array, Node, intern, unknowns_of
 from specrunner.model.distributions import Distribution, Point, Standard, Truncated, standard
+from specrunner.model.distributions.chain import Chain
 from specrunner.model.distributions.variables import variable_of
 from specrunner.model.records import Model, Prior
 
@@ -83,6 +85,8 @@ def noncentred(
 
 def _noncentred_form(variable: Node, law: Distribution, pseudo: PseudoObservation | None) -> NonCentred | None:
     """None unless the law is a location-scale family whose location or scale is unknown."""
+    if isinstance(law, Chain):
+        return _chain_in_steps(variable, law)
     base = law.base if isinstance(law, Truncated) else law
     if not isinstance(base, Standard):
         return None
@@ -123,6 +127,32 @@ def _noncentred_form(variable: Node, law: Distribution, pseudo: PseudoObservatio
     value, unknown = (op.exp(linear), op.log(variable)) if name == "LogNormal" else (linear, variable)
     location, scale = (op.arranged(node, variable.axes) for node in (location, scale))
     return NonCentred(noise, own, value, unknown, scale, None if noise.symbol.low == 0 else location)
+
+
+def _chain_in_steps(variable: Node, law: Chain) -> NonCentred | None:
+    """A chain as a loop over its standardised steps; None unless both of its distributions are location-scale ones."""
+    parts, locations, scales = [], [], []
+    for part in (law.first, law.step):
+        if not (
+            isinstance(part, Standard) and part.family.name in _FAMILIES - {"LogNormal", "HalfNormal", "HalfCauchy"}
+        ):
+            return None
+        locations += [x for key, x in part.parameters.items() if key in _LOCATIONS]
+        scales += [x for key, x in part.parameters.items() if key in _SCALES]
+        unit = {key: ZERO if key in _LOCATIONS else ONE if key in _SCALES else x for key, x in part.parameters.items()}
+        parts.append(replace(part, parameters=unit))
+    if unknowns_of([*scales, *parts[1].nodes()]) & law.past.keys():
+        return None
+    own = replace(law, first=parts[0], step=parts[1], past={})
+    noise, scale = variable_of(variable.symbol.name, own, variable.axes), law.either(*scales)
+    held = [carried() for _ in range(max(map(law.steps_back, law.past)) or 1)]
+    location = substitute(law.either(*locations), {x: held[law.steps_back(x) - 1] for x in law.past})
+    value = op.add(location, op.mul(scale, noise))
+    try:
+        (value,) = loop(dict(zip(held, [value, *held], strict=False)), [value], law.links.time, law.links.order)
+    except NotOneStep:
+        return None
+    return NonCentred(noise, own, value, variable, op.arranged(scales[1], variable.axes))
 
 
 def _conditional_moments(variable: Node, location: Node, scale: Node, pseudo: PseudoObservation) -> tuple[Node, Node]:

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from specrunner import budgets
+from specrunner.backends.quadrature.conjugate.loop_covariance import covariance_through_loop
 from specrunner.backends.quadrature.conjugate.standardised import law_at
 from specrunner.elimination.access import flat_positions, sole_access
 from specrunner.elimination.factors import involving
-from specrunner.elimination.gaussian import is_affine, standard_noise
+from specrunner.elimination.gaussian import is_affine, is_noise, standard_noise
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import dot, rename, rewriter, select, substitute, total
 from specrunner.graph.axes import fresh_axis
@@ -26,7 +27,10 @@ def affine_covariance(a: Node, b: Node, variable: Node, law: Distribution) -> No
         variance = own.variance() if own else None
         slopes = [affine_slope(x, {variable: ONE}) for x in (a, b)]
         return op.scaled(op.mul(slopes[0], slopes[1]), variance) if variance and slopes[0] and slopes[1] else None
-    if max(a.size, b.size) * variable.size > budgets.COVARIANCE_SLOPE_CELLS:
+    loops = [node for node in walk([a, b], involving([variable])) if node.op == "loop" and variable in node.unknowns]
+    if loops and is_noise(variable) and (within_a_step := covariance_through_loop(a, b, variable)):
+        return within_a_step
+    if max(node.size for node in (a, b, *loops)) * variable.size > budgets.COVARIANCE_SLOPE_CELLS:
         return None
     copies = {axis: fresh_axis(len(axis)) for axis in variable.axes}
     seed = op.compare("==", flat_positions(variable.axes), flat_positions(tuple(copies.values())))

@@ -9,6 +9,7 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import dot, matrix_function, rename, rewriter, select, total
 from specrunner.graph.nodes import Node, in_order, positions
 from specrunner.model.distributions import Distribution, Mixture, Point, Standard, is_family, standard
+from specrunner.model.distributions.chain import HiddenStates
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,9 @@ class StandardisedConditionals(Conditionals):
 
 def law_at(access: Node, law: Distribution) -> Distribution | None:
     """The marginal law of each element that an access reads; None if it has no named one."""
-    if isinstance(law, Standard) and law.family.name == "Dirichlet":
+    if isinstance(law, HiddenStates):
+        law = law.marginal
+    elif isinstance(law, Standard) and law.family.name == "Dirichlet":
         share = law.parameters["concentration"]
         law = standard("Beta", a=share, b=op.sub(total(share, law.event), share))
     elif isinstance(law, Standard) and law.family.name == "Multinomial":

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from specrunner.errors import SpecError
 from specrunner.graph import arrays
 from specrunner.graph import elementwise as op
 from specrunner.graph.axes import Axis
@@ -16,7 +17,7 @@ from specrunner.model.expressions.functions.cells import (
     require_groups_along,
 )
 from specrunner.model.expressions.functions.invocation import Invocation
-from specrunner.model.expressions.scope import without_gaps
+from specrunner.model.expressions.scope import of_one_kind, without_gaps
 
 
 def _earlier_rows(call: Invocation, axis: Axis, groups: Groups, steps: int) -> np.ndarray:
@@ -37,15 +38,25 @@ def _earlier_rows(call: Invocation, axis: Axis, groups: Groups, steps: int) -> n
 
 
 def lag(call: Invocation) -> Node:
-    x, groups = grouped(call, call.value())
+    x, first = call.value(), UNDEFINED
+    if "first" in call.written:
+        (codes, first), levels = of_one_kind([x, call.value("first")], [call.written["x"], call.written["first"]])
+        x, first = call.meet(with_levels(codes, levels), first)
+        if not set(first.axes) <= set(x.axes):
+            hint = "Give one value, or one for each row, such as start[g]."
+            raise SpecError(call.written["first"].span, f"This does not line up with {call.written['x'].source}.", hint)
+    x, groups = grouped(call, x)
     axis, steps = call.axis_along(x, 0), call.whole("k", 1, least=1)
     earlier = _earlier_rows(call, axis, groups, steps)
     if groups.positions:
-        index, is_first = array(np.maximum(earlier, 0), (axis,)), array(earlier < 0, (axis,))
+        index, is_first = (
+            array(np.where(earlier < 0, np.arange(len(axis)), earlier), (axis,)),
+            array(earlier < 0, (axis,)),
+        )
     else:
         index = op.apply("maximum", op.sub(positions(axis), steps), 0)
         is_first = op.compare("<", positions(axis), steps)
-    lagged = op.where(is_first, UNDEFINED, arrays.select(codes_of(x), {axis: index}))
+    lagged = op.where(is_first, first, arrays.select(codes_of(x), {axis: index}))
     source = x if axis is x.axes[0] else op.arranged(x, (axis, *arrays.without(x.axes, [axis])))
     return with_levels(op.apply("lag", lagged, attr=(source, steps, *groups.positions.values())), levels_of(x))
 

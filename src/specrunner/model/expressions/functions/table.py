@@ -93,7 +93,11 @@ _ENTRIES = (
     _entry("standardize(x, over=, by=)", reductions.standardize, "(x − mean(x)) / sd(x); a matrix column by column."),
     _entry("cumsum(x, over=, by=)", series.cumsum, "Running sums along the last axis."),
     _entry("diff(x, over=, by=)", series.diff, "Differences between neighbours along the last axis; one fewer."),
-    _entry("lag(x, k?, over=, by=)", series.lag, "The value k rows earlier (1). The first rows are conditioned on."),
+    _entry(
+        "lag(x, k?, first=, over=, by=)",
+        series.lag,
+        "The value k rows earlier (1). Before row 0 it is `first`, or else those rows are conditioned on.",
+    ),
     _entry("concat(...)", shapes.concat, "Numbers and vectors joined into one vector."),
     _entry("repeat(values, counts)", shapes.repeat, "Each value repeated by its count: a frequency table expanded."),
     _entry("range(a, b)", shapes.whole_range, "a, a + 1, ..., b, both ends included."),

@@ -13,6 +13,7 @@ from specrunner.language.syntax import Argument, Call, Expression, Name
 from specrunner.model.build.ordering import definitions_in_order, mentions, names_of, needs
 from specrunner.model.expressions.lowering import lower, lower_number
 from specrunner.model.prediction.censored_values import with_unseen_values
+from specrunner.model.series.recursion import derived_values
 from specrunner.model.statements.observations import source_columns
 from specrunner.outputs.analysis import Analysis, wherever_possible
 from specrunner.outputs.document.blocks import Block, Code, Table
@@ -54,12 +55,11 @@ def _in_data_and_replicate(written: Expression, analysis: Analysis) -> tuple[Nod
         raise SpecError(written.span, f"A test statistic is one number, but this has {observed.size}.", hint)
     # What the model was fitted with stays as it is, like a centred predictor or a mean that uses lag(y).
     used, fitted = set(mentions([written])), {name for line in model.observations for name in needs(line.statement)}
-    derived = [
-        line for line in definitions_in_order(model.scenario, model.scope.data) if line in model.scenario.derived
-    ]
-    for line in reversed(derived):
-        if (name := names_of(line)[0]) in used - fitted and not model.observation(name):
-            used.update(needs(line))
+    groups = definitions_in_order(model.scenario, model.scope.data)
+    derived = [(group, {names_of(line)[0] for line in group}) for group in groups if group[0] in model.scenario.derived]
+    for group, own in reversed(derived):
+        if own & (used - fitted) and not any(map(model.observation, own)):
+            used.update(*map(needs, group))
     for response in model.observations:
         if (columns := set(source_columns(model, response)) - {response.name}) & used and len(columns) == 1:
             message = f"The model replicates {response.name}, and not {min(columns)}."
@@ -67,9 +67,9 @@ def _in_data_and_replicate(written: Expression, analysis: Analysis) -> tuple[Nod
     names = [line.name for line in model.observations]
     calls = {name: Call(Name("rep"), (Argument(Name(name)),), span=written.span) for name in names if name in used}
     again = replace(scope, values=scope.values | {name: lower(call, scope) for name, call in calls.items()})
-    for line in derived:
-        if (name := names_of(line)[0]) in used - fitted - calls.keys() and name not in model.scenario.estimated:
-            again.values[name] = scope.values[name] if name in scope.summarised else lower(line.value, again)
+    for group, own in derived:
+        if own & (used - fitted - calls.keys()) and own.isdisjoint([*model.scenario.estimated, *scope.summarised]):
+            again.values.update(derived_values(group, again))
     replicated = lower_number(written, again)
     if replicated is observed:
         hint = suggestion("", names, "observed names")

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import count
 
-from specrunner.backends.mcmc.compiler.instructions import FORMULAS
-from specrunner.backends.mcmc.compiler.vectorised_math import double
+from specrunner.numerics.native.instructions import FORMULAS
+from specrunner.numerics.native.vectorised_math import double
 
 type Dimensions = tuple[int, ...]
 type Index = Sequence[str]

@@ -1,6 +1,6 @@
 """Scalar operations in LLVM's language, by their PyTensor names. Everything is a double, and truth is 1 or 0."""
 
-from specrunner.backends.mcmc.compiler.vectorised_math import DEFINITIONS, VECTORISED
+from specrunner.numerics.native.vectorised_math import DEFINITIONS, VECTORISED
 
 _INTRINSIC = "@llvm.{}.f64"
 # All of C's elementary functions are here, so that a new operation built on one compiles with no more work.

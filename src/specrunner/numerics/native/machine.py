@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from specrunner.backends.mcmc.compiler.instructions import SPECIAL, SPECIAL_PREFIX
+from specrunner.numerics.native.instructions import SPECIAL, SPECIAL_PREFIX
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Chains taken out of a joint density in time linear in their length."""
