@@ -54,24 +54,25 @@ def _fault(query, answer, truth, tally):
     if answer.value is None:
         tally["answers withheld"] += np.isfinite(truth.error)
         return None
-    found, wanted = answer.value, truth.value
+    found, wanted, errors = answer.value, truth.value, answer.error
     if isinstance(wanted, dict):
         if found["family"] != wanted["family"]:
             return f"is {found}, not {wanted}"
         found, wanted = ([each["arguments"][name] for name in wanted["arguments"]] for each in (found, wanted))
+        errors = list(errors["arguments"].values()) if isinstance(errors, dict) else errors
     if not truth.error < 1e-3 * np.max(np.abs(wanted)) + 1e-12 and np.ndim(wanted) == 0:
         tally["beyond brute force"] += 1
         return None
     if np.shape(found) != np.shape(wanted):
         return f"is {str(found)[:80]}, not {wanted}"
-    miss, stated = np.max(np.abs(np.subtract(found, wanted))), np.max(answer.error)
+    miss, stated = np.max(np.abs(np.subtract(found, wanted))), np.max(errors)
     # A location that is 0 by symmetry has no relative error.
     floor = 1e-14 if query.startswith(("E(t)", "E(log", "Quantile", "Median", "Mode")) else 1e-300
     slack = 4 * truth.error + ROUNDING * np.max(np.abs(wanted)) + floor
     kind = "drawn" if answer.drawn else "integrated"
     tally[f"{kind} answers"] += 1
-    for errors in (1, 2, 3):
-        tally[f"{kind} within {errors} of their errors"] += miss <= errors * stated + slack
+    for multiple in (1, 2, 3):
+        tally[f"{kind} within {multiple} of their errors"] += miss <= multiple * stated + slack
     if not miss <= ERRORS_ALLOWED * stated + slack:
         return f"is {found} ± {stated:.2g} ({kind}), not {wanted} ± {truth.error:.1g}"
     return None
