@@ -18,6 +18,7 @@ from specrunner.language.families.family import Counterpart
 from specrunner.model.distributions import multivariate
 from specrunner.model.distributions.basic import Custom, Distribution, Finite, Point, Standard, is_family
 from specrunner.model.distributions.boxed import BoxedNormal
+from specrunner.model.distributions.chain import Chain, HiddenStates
 from specrunner.model.distributions.combinators import Mixture, Ordered, Truncated, just_below
 from specrunner.model.distributions.free_scale import FreeScale, draws_may_round
 from specrunner.model.distributions.series import Series
@@ -123,6 +124,11 @@ def _draw(law: Distribution, axes: tuple[Axis, ...], batch: _Batch, rng: np.rand
             from specrunner.numerics.boxed_normal import draws
 
             return draws(batch.value(problem, (rows, columns)), rng)
+        case Chain():
+            return _series(law.as_series(), batch, rng)
+        case HiddenStates():
+            noise = rng.gumbel(size=(batch.count, *law.noise.shape))
+            return replace(batch, bindings={**batch.bindings, law.noise: noise}).value(law.path, axes)
         case Series():
             return _series(law, batch, rng)
     return _quantiles(law, axes, batch, rng.random(shape))

@@ -40,7 +40,11 @@ def uses_in_mean(law: Distribution, response: Node) -> bool:
     if not isinstance(law, Standard):
         return False
     means = [x for name, x in law.parameters.items() if name in ("mean", "location")]
-    parts = walk(means, lambda node: node.op in op.ELEMENTWISE and node.op != "lag")
+    parts = walk(
+        means,
+        lambda node: node.op in op.ELEMENTWISE and node.op != "lag",
+        arguments=lambda node: [node.attr.formula] if node.op == "recurring" else node.args,
+    )
     return response in parts and not any(node.op == "cumsum" for node in parts)
 
 

@@ -166,7 +166,7 @@ def refuse_censored_predictors(model: Model) -> None:
         for other in model.observations:
             uses = other.distribution.nodes()
             if other is line:
-                uses = [node for node in walk(uses) if node.op == "lag"]
+                uses = [node for node in walk(uses) if node.op in ("lag", "recurring")]
             by_row = walk(uses, lambda node: bool(node.axes))
             if response.axes and response in by_row:
                 message = f"{line.name} is censored, so in some rows this would use a bound as if it were the value."
