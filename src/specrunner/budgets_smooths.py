@@ -6,4 +6,8 @@ JITTER_PER_POINT = 1e-14
 # The jitter's share of the variance that normal data leave to a process; beyond it, answers move in their fifth digit.
 JITTER_TOLERANCE = 1e-4
 ROWS_PER_POINT = 2  # with more rows than this for each distinct input, least squares costs less than their covariance
-SMALLEST_SPLIT_TRIANGLE = 8  # a smaller triangular matrix is inverted faster whole than by halves
+SLICES_PER_SD = 8  # of a length, among draws: that moves a variance by at most 1 / (12 × 8²), a tenth of their error
+GATHERED_ELEMENTS = 2_000_000  # up to here, copying what a slice shares to each point costs less than a loop of slices
+REMEMBERED_ELEMENTS = 12_000_000  # of each factor: 100 MB, which holds a whole grid's slices at 300 points
+SLICES_OUT_OF_ORDER = 20_000  # what a grid needs when the unknown of a kernel is not its first coordinate
+SLICED_CHUNKS = 10  # a chunk may be so many times as long, since it is worked through slice by slice

@@ -1,16 +1,17 @@
 """Recovering the variables that were eliminated, given values of those that were not."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from specrunner.elimination.orthogonal import OrthogonalBasis
 from specrunner.graph import elementwise as op
-from specrunner.graph.arrays import MATRIX_FUNCTIONS, rewriter
+from specrunner.graph.arrays import MATRIX_FUNCTIONS, rewriter, substitute
 from specrunner.graph.evaluation import Evaluator
 from specrunner.graph.log_scale import without_rounding
 from specrunner.graph.nodes import Node, Symbol, in_order, unknown, unknowns_of, walk
+from specrunner.graph.sliced import in_few_values, shared_in_slice, slicing_unknown
 from specrunner.model.distributions import Distribution
 from specrunner.model.distributions.drawing import draw, draw_on_free_scale
 from specrunner.model.distributions.free_scale import FreeScale, draws_may_round
@@ -25,6 +26,7 @@ class Conditionals:
     definitions: Mapping[Node, Node]
     laws: Mapping[Node, Distribution]
     bases: Sequence[OrthogonalBasis] = ()
+    _nearby: dict[Node, Node] = field(default_factory=dict, kw_only=True)
 
     def rebased(self, node: Node) -> Node:
         """The node in well-conditioned coefficients. Their definitions alone would cancel in a prediction."""
@@ -62,6 +64,14 @@ class Conditionals:
             visit(variable)
         return laws, list(valued)
 
+    def _at_nearby_value(self, nodes: Sequence[Node], variable: Node) -> tuple[Callable[[Node], Node], Node]:
+        """A rewriting in which matrix work depends on a stand-in for the variable, and that stand-in."""
+        near = self._nearby.setdefault(variable, unknown(replace(variable.symbol)))
+        for node in shared_in_slice(nodes, variable):
+            if node not in self._nearby and any(inner.op in MATRIX_FUNCTIONS for inner in walk([node])):
+                self._nearby[node] = substitute(node, {variable: near})
+        return rewriter({old: new for old, new in self._nearby.items() if old.axes}), near
+
     def complete(
         self, nodes: Sequence[Node], values: Mapping[Node, np.ndarray], count: int, rng: np.random.Generator
     ) -> Iterator[list[np.ndarray]]:
@@ -72,11 +82,16 @@ class Conditionals:
         freed = rewriter({variable: scale.value for variable, scale in scales.items()})
         nodes = [without_rounding(op.arranged(freed(node), node.axes)) for node in nodes]
         laws = {variable: law.map(freed) for variable, law in laws.items()} if scales else laws
+        everything = [*nodes, *(node for law in laws.values() for node in law.nodes())]
+        if (sliced := slicing_unknown(everything)) and sliced in valued:
+            to_near, near = self._at_nearby_value(everything, sliced)
+            nodes, laws = [*map(to_near, nodes)], {variable: law.map(to_near) for variable, law in laws.items()}
+            values, valued, sliced = {**values, near: in_few_values(values[sliced])}, [*valued, near], near
         # Matrix work that several laws share is done once.
         shared = [
             node
             for node in walk([*nodes, *(node for law in laws.values() for node in law.nodes())], lambda n: n.unknowns)
-            if node.op in MATRIX_FUNCTIONS and node.unknowns and node.unknowns.isdisjoint(laws)
+            if node.op in MATRIX_FUNCTIONS and node.unknowns - {sliced} and node.unknowns.isdisjoint(laws)
         ]
         shared = [node for node in shared if node.unknowns.isdisjoint(scale.free for scale in scales.values())]
         stand_ins = {node: unknown(Symbol(node.op), node.axes) for node in shared} if laws else {}

@@ -87,7 +87,7 @@ def _integrate_gaussian(reduction: Reduction, block: list[Node]) -> Reduction | 
 def without_processes(reduction: Reduction) -> tuple[Reduction, tuple[Node, ...]]:
     """The reduction without the Gaussian processes that are observed with normal noise, and their unknowns."""
     gone: tuple[Node, ...] = ()
-    while integral := integrate_processes(reduction.joint, reduction.joint.unknowns):
+    while integral := integrate_processes(reduction.joint, reduction.joint.unknowns, for_sampler=True):
         reduction = without_block(reduction, EliminationStep(tuple(integral.definitions), "gaussian"), integral)
         gone += reduction.steps[-1].unknowns
     return reduction, gone

@@ -1,80 +1,140 @@
 """Gaussian processes under normal noise, integrated out through the covariance of the data.
 
-That takes one Cholesky factor, where least squares would take several times the work and have no gradient.
+That takes one Cholesky factor, where least squares would take several times the work and have no gradient. If only one
+unknown shapes the kernel, its eigenvectors serve every amplitude and noise, and a point of a grid takes no matrix work.
 """
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from specrunner import budgets_smooths
-from specrunner.elimination.factors import Joint
+from specrunner.elimination.factors import Joint, factors_of
 from specrunner.elimination.gaussian import GaussianIntegral, SquaredResidual, squares_in, standard_noise
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import diagonal, dot, identity, matrix_function, rename, select, substitute, total
 from specrunner.graph.axes import Axis, fresh_axis
+from specrunner.graph.bounds import value_bounds
 from specrunner.graph.derivatives import affine_slope
-from specrunner.graph.nodes import ONE, PI, ZERO, Node, Symbol, in_order, positions, unknown, walk
-from specrunner.model.distributions.process import points_used
+from specrunner.graph.nodes import ONE, PI, ZERO, Node, Symbol, in_order, positions, unknown, unknowns_of, walk
+from specrunner.model.distributions.process import jitter, points_used
 
 
-def integrate_processes(joint: Joint, candidates: Iterable[Node]) -> GaussianIntegral | None:
+class _Loading(NamedTuple):
+    """How a process enters the residuals, which are in units of their sd: as `scale` × `rows` @ `coefficients`.
+
+    `scale` is one number, and `kernel` is rows @ rows'.
+    """
+
+    coefficients: Node
+    scale: Node
+    rows: Node
+    kernel: Node
+
+
+def integrate_processes(
+    joint: Joint, candidates: Iterable[Node], *, for_sampler: bool = False
+) -> GaussianIntegral | None:
     """The integral over the processes among these unknowns that one normal line uses; None if there are none."""
-    free = set(candidates)
-    for term in joint.terms if any(variable.symbol.process for variable in free) else ():
-        block = in_order(variable for variable in term.unknowns & free if variable.symbol.process)
+    free = {variable for variable in candidates if variable.symbol.process}
+    for block in dict.fromkeys(tuple(in_order(term.unknowns & free)) for term in joint.terms):
         squares, rest = (block and squares_in(block, joint)) or ([], [])
-        data = [square for square in squares if square.residual not in block]
-        if len(data) == 1 and (integral := _through_covariance(block, data[0], rest)):
-            return integral
+        data = [square for square in squares if square.residual not in block or square.weight is not ONE]
+        if len(data) != 1 or len(squares) != len(block) + 1 or len(data[0].axes) != 1:
+            continue
+        size, axis = sum(variable.size for variable in block), fresh_axis(data[0].rows)
+        found = _loadings(block, data[0], axis) if len(axis) <= budgets_smooths.ROWS_PER_POINT * size else None
+        if found:
+            offset, loadings = found
+            shaping = unknowns_of([loadings[0].rows])
+            spectral = len(block) == 1 >= len(shaping) and not for_sampler and not any(v.axes for v in shaping)
+            terms, definitions = (_by_eigenvectors if spectral else _by_cholesky)(offset, loadings, axis)
+            return GaussianIntegral((*rest, *terms, op.mul(size, 0.5, op.log(op.mul(2, PI)))), definitions)
     return None
 
 
-def _through_covariance(block: list[Node], square: SquaredResidual, rest: list[Node]) -> GaussianIntegral | None:
+def _loadings(block: tuple[Node, ...], square: SquaredResidual, axis: Axis) -> tuple[Node, list[_Loading]] | None:
+    """The residuals without the processes, and each one's loading; None unless a row uses one value of each."""
     uses = [node for node in walk([square.residual]) if points_used(node) and node.args[1] in block]
     stand_ins = {use: unknown(Symbol("process"), use.axes) for use in uses}
     residual = substitute(square.residual, stand_ins)
-    few_rows = square.rows <= budgets_smooths.ROWS_PER_POINT * sum(variable.size for variable in block)
+    steps = {node.op for node in walk([residual]) if not node.unknowns.isdisjoint(stand_ins.values())}
     one_each = len(uses) == len(block) and residual.unknowns.isdisjoint(block)
-    if not (few_rows and one_each and len(square.axes) == 1 and _is_row_by_row(residual, stand_ins.values())):
+    if not one_each or steps - {*op.ELEMENTWISE, "broadcast", "unknown"}:
         return None
-    axis = fresh_axis(square.rows)
 
     def by_row(node: Node, along: Axis = axis) -> Node:
         return select(node, {square.axes[0]: positions(along)})
 
-    noise_variance = op.div(1, by_row(square.weight))
-    covariance, loadings = op.mul(noise_variance, identity(axis, axis.twin)), {}
+    shared_weight, own_weight = map(op.sqrt, _positive_parts(square.weight))
+    loadings = []
     for use, stand_in in stand_ins.items():
         slope, picked = affine_slope(residual, {stand_in: ONE}), points_used(use)
         assert slope and picked
-        slope, root = op.without_broadcast(slope), use.args[0].args[0] if use.args[0].op == "gather" else use.args[0]
+        scale, varying = _shared_and_own(op.mul(slope, shared_weight, own_weight))
+        root = use.args[0].args[0] if use.args[0].op == "gather" else use.args[0]
         points = root.axes[0]
         among = select(root.args[0], {points: by_row(picked), points.twin: by_row(picked, axis.twin)})
-        covariance = op.add(covariance, op.mul(by_row(slope), by_row(slope, axis.twin), among))
-        loadings[use.args[1]] = by_row(slope), op.spread(select(root, {points: by_row(picked)}), [axis])
+        kernel = op.arranged(op.mul(by_row(varying), by_row(varying, axis.twin), among), (axis, axis.twin))
+        rows = op.spread(op.mul(by_row(varying), select(root, {points: by_row(picked)})), [axis])
+        loadings.append(_Loading(use.args[1], scale, rows, kernel))
+    offset = op.mul(own_weight, substitute(residual, dict.fromkeys(stand_ins.values(), ZERO)))
+    return op.mul(shared_weight, op.spread(by_row(offset), [axis])), loadings
+
+
+def _shared_and_own(product: Node) -> tuple[Node, Node]:
+    """A product as the factor that all rows share, and the one that varies."""
+    factors = factors_of(product)
+    return op.mul(*(x for x in factors if not x.axes)), op.mul(*(x for x in factors if x.axes))
+
+
+def _positive_parts(weight: Node) -> tuple[Node, Node]:
+    """A positive weight as one that all rows share, and one that varies."""
+    shared, own = _shared_and_own(weight)
+    return (op.neg(shared), op.neg(own)) if value_bounds(shared)[1] <= 0 else (shared, own)
+
+
+def _by_cholesky(offset: Node, loadings: list[_Loading], axis: Axis) -> tuple[list[Node], dict[Node, Node]]:
+    """The terms of the log integral but for its constant, and the coefficients given the data."""
+    covariance = op.add(identity(axis, axis.twin), *(op.mul(op.square(x.scale), x.kernel) for x in loadings))
     root = matrix_function("cholesky", covariance, axis, axis.twin)
     whitening = matrix_function("inverse", root, axis, axis.twin)
 
     def whitened(x: Node) -> Node:
-        return dot(whitening, rename(op.spread(x, [axis]), {axis: axis.twin}), axis.twin)
+        return dot(whitening, rename(x, {axis: axis.twin}), axis.twin)
 
-    offset = by_row(substitute(residual, dict.fromkeys(stand_ins.values(), ZERO)))
-    terms = [
-        op.mul(-0.5, op.square(whitened(offset))),
-        op.neg(total(op.log(diagonal(root, axis)))),
-        op.spread(op.mul(0.5, op.log(noise_variance)), [axis]),
-        op.mul(sum(variable.size for variable in block), 0.5, op.log(op.mul(2, PI))),
-    ]
     # Matheron's rule: a draw from the prior, moved by how far data that are drawn with it miss the real ones.
-    prior = {variable: standard_noise(variable.axes) for variable in block}
-    drawn = [op.mul(slope, dot(rows, prior[v], v.axes[0])) for v, (slope, rows) in loadings.items()]
-    miss = op.add(offset, *drawn, op.mul(op.sqrt(noise_variance), standard_noise((axis,))))
-    pull = rename(dot(whitening, whitened(miss), axis), {axis.twin: axis})
-    definitions = {v: op.sub(prior[v], dot(rows, op.mul(slope, pull), axis)) for v, (slope, rows) in loadings.items()}
-    return GaussianIntegral((*rest, *terms), definitions)
+    prior = {x: standard_noise(x.coefficients.axes) for x in loadings}
+    drawn = [op.mul(x.scale, dot(x.rows, noise, noise.axes[0])) for x, noise in prior.items()]
+    pull = rename(dot(whitening, whitened(op.add(offset, *drawn, standard_noise((axis,)))), axis), {axis.twin: axis})
+    return (
+        [op.mul(-0.5, op.square(whitened(offset))), op.neg(total(op.log(diagonal(root, axis))))],
+        {x.coefficients: op.sub(noise, op.mul(x.scale, dot(x.rows, pull, axis))) for x, noise in prior.items()},
+    )
 
 
-def _is_row_by_row(residual: Node, processes: Iterable[Node]) -> bool:
-    """Whether each row's residual uses only that row's value of each process."""
-    used = frozenset(processes)
-    steps = (node for node in walk([residual]) if not used.isdisjoint(node.unknowns))
-    return all(node.op in (*op.ELEMENTWISE, "broadcast", "unknown") for node in steps)
+def _by_eigenvectors(offset: Node, loadings: list[_Loading], axis: Axis) -> tuple[list[Node], dict[Node, Node]]:
+    """The same for one process, in coordinates that are independent whatever its scale is."""
+    ((coefficients, scale, rows, kernel),) = loadings
+    (own,), other = coefficients.axes, fresh_axis(coefficients.size)
+
+    def spectrum(matrix: Node, along: Axis, modes: Axis) -> tuple[Node, Node]:
+        """The matrix's eigenvectors along the first axis, and the eigenvalues of I + scale² × matrix."""
+        # Repeated rows make it singular. A shift keeps the eigenvalues positive, and is taken off again.
+        trace = total(select(matrix, {modes: positions(along)}))
+        shift = op.add(op.mul(jitter(1), trace), 1e-200)
+        scaled = matrix_function("eigen", op.add(matrix, op.mul(shift, identity(along, modes))), along, modes)
+        values = total(op.square(scaled), [along])
+        unshifted = op.exp(op.apply("logabs", op.sub(values, shift)))
+        return op.div(scaled, op.sqrt(values)), op.add(1, op.mul(op.square(scale), unshifted))
+
+    def projected(matrix: Node) -> Node:
+        """The offset times the matrix, with what all rows share kept outside the product."""
+        shared, varying = _shared_and_own(offset)
+        return op.mul(shared, dot(matrix, varying, axis))
+
+    vectors, variances = spectrum(kernel, axis, axis.twin)
+    terms = [op.mul(-0.5, op.div(op.square(projected(vectors)), variances)), op.mul(-0.5, op.log(variances))]
+    rotation, precisions = spectrum(dot(rows, rename(rows, {own: other}), axis), own, other)
+    mean = op.neg(op.div(op.mul(scale, projected(dot(rows, rotation, own))), precisions))
+    rotated = op.add(mean, op.mul(op.power(precisions, -0.5), standard_noise((other,))))
+    return terms, {coefficients: dot(rotation, rotated, other)}

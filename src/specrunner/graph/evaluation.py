@@ -13,6 +13,7 @@ from specrunner.graph.nodes import Node
 from specrunner.graph.operations import OPERATIONS
 from specrunner.graph.operations.entry import Rule, for_node
 from specrunner.graph.operations.indexing import source_indices
+from specrunner.graph.sliced import SlicedProgram, slicing_unknown
 
 type Bindings = Mapping[Node, np.ndarray]
 
@@ -87,6 +88,8 @@ class Evaluator:
 
     def __init__(self, roots: Sequence[Node], inputs: frozenset[Node] = frozenset()) -> None:
         self.program = Program(roots, NUMPY, inputs)
+        if any(step.node.op == "eigen" for step in self.program.steps) and (variable := slicing_unknown(roots)):
+            self.program = SlicedProgram(roots, NUMPY, inputs, variable)
         self.roots = self.program.roots
 
     def at(self, bindings: Bindings) -> list[np.ndarray]:

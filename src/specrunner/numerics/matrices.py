@@ -57,6 +57,16 @@ def cholesky(matrices: np.ndarray) -> np.ndarray:
     return _each(np.linalg.cholesky, matrices)
 
 
+def eigen(matrices: np.ndarray) -> np.ndarray:
+    """The eigenvectors as columns, each times the root of its eigenvalue. A negative one gives NaN."""
+
+    def scaled_vectors(matrices: np.ndarray) -> np.ndarray:
+        values, vectors = np.linalg.eigh(matrices)
+        return vectors * np.sqrt(values)[..., None, :]
+
+    return _each(scaled_vectors, matrices)
+
+
 def _heavy_rows_first(matrices: np.ndarray) -> np.ndarray:
     """Each matrix with its rows in decreasing order of size, not counting the last column."""
     rows, columns = matrices.shape[-2:]

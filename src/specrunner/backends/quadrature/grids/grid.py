@@ -21,6 +21,7 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import MATRIX_FUNCTIONS
 from specrunner.graph.evaluation import Evaluator, constant_value
 from specrunner.graph.nodes import Node, walk
+from specrunner.graph.sliced import slicing_unknown
 from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.quadrature.rules import NotConverged, Rule
 
@@ -90,6 +91,7 @@ class Grid:
     def evaluator(self, roots: Sequence[Node]) -> tuple[Evaluator, dict[Node, np.ndarray]]:
         """An evaluator of these expressions, and its inputs at every node. Matrix work is done once for all queries."""
         costly = [n for n in walk(roots, lambda n: n.unknowns) if n.op in MATRIX_FUNCTIONS | {"scatter"} and n.unknowns]
+        costly = [n for n in costly if n.unknowns != {slicing_unknown(roots)}]
         new = [n for n in costly if n not in self._kept and n.unknowns <= set(self.values)]
         room = _KEPT_ELEMENTS - sum(kept.size for kept in self._kept.values())
         new = [n for n, size in zip(new, np.cumsum([n.size for n in new]), strict=True) if size * self.count < room]
@@ -132,7 +134,9 @@ def _sample_part(part: GridPart, rng: np.random.Generator, count: int) -> dict[N
         return domain.values_at(
             part.state[chosen], rng.uniform(edges[part.point[chosen]], edges[part.point[chosen] + 1])[:, None]
         )
-    points, state = part.rule.sample(rng, count), np.zeros(count, dtype=int)
+    with domain.in_few_slices():
+        points = part.rule.sample(rng, count)
+    state = np.zeros(count, dtype=int)
     if domain.state_count > 1:
         # Only states that ever have weight are worth trying.
         likely = np.unique(part.state[part.fine > part.fine.max() - 20])
@@ -152,7 +156,8 @@ def build_grid(joint: Joint, budget: WorkBudget, first: Node | None = None) -> G
     finite = not continuous_in(joint)
     parts: list[GridPart] = []
     for piece in smooth_parts(joint):
-        coordinates = sorted(continuous_in(piece), key=lambda variable: variable is not first)
+        sliced = slicing_unknown(piece.terms)
+        coordinates = sorted(continuous_in(piece), key=lambda variable: (variable is not first, variable is not sliced))
         found, complete = _with_counts(piece, coordinates, budget)
         parts, finite = [*parts, *found], finite and complete
     budget.left = np.inf
@@ -225,6 +230,7 @@ def _tails(
 def _parts(domain: Subdomain) -> list[GridPart]:
     """One part for each rule that the subdomain needs; none if it has no mass."""
     domain.budget.require(domain.work * budgets.EXPECTED_NODES[len(domain.coordinates)])
+    domain.budget.require(domain.slicing_work)
     if domain.unsolved and len(domain.coordinates) > 1 and not domain.budget.unsolved_edges:
         raise TooHard("a thin part of its region could be missed")
     origin = domain.by_state(np.full((1, len(domain.coordinates)), 0.1))[:, 0]
@@ -254,6 +260,8 @@ def _weighted(domain: Subdomain, rule: Rule) -> GridPart:
     """The pairs of a state and a point of the rule that have any weight to speak of."""
     heaviest = np.maximum(rule.fine, rule.coarse)
     points = np.flatnonzero(heaviest > heaviest.max() - budgets.NODE_DEPTH)
+    if domain.sliced:
+        points = points[np.argsort(rule.points[points, 0], kind="stable")]
     shares = np.zeros((1, len(points)))
     if domain.state_count > 1:
         shares = np.nan_to_num(domain.by_state(rule.points[points]), nan=-np.inf, neginf=-np.inf)

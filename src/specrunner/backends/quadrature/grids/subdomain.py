@@ -1,13 +1,14 @@
 """One smooth part of what elimination leaves: its states listed, and its continuous unknowns on the whole line."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_smooths
 from specrunner.backends.quadrature.grids.fitting import fit_among_waves, fit_rules
 from specrunner.elimination.breakpoints import kink_positions
 from specrunner.elimination.factors import Joint
@@ -24,6 +25,7 @@ from specrunner.graph.evaluation import Evaluator
 from specrunner.graph.interpreter import work_of
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ZERO, Node, walk
 from specrunner.graph.operations import names_where
+from specrunner.graph.sliced import SlicedProgram
 from specrunner.numerics.peaks import Peak
 from specrunner.numerics.quadrature.panels import POINTS
 from specrunner.numerics.quadrature.rules import NotConverged, Rule
@@ -80,6 +82,25 @@ class Subdomain:
         self.unbounded = np.array([self.bounds[v] == (MINUS_INFINITY, INFINITY) for v in self.coordinates], dtype=bool)
         self._limits = [Evaluator(self.bounds[variable]) for variable in self.coordinates]
         self._density = Evaluator([checked_log_density(self._within_bounds, self.coordinates)])
+        self.sliced = self._density.program if isinstance(self._density.program, SlicedProgram) else None
+        self._slice_width = 0.0
+
+    @property
+    def slicing_work(self) -> float:
+        """Operations to factorise a kernel's matrix all over a grid, if its unknown is not the first coordinate."""
+        if self.sliced and self.sliced.variable in self.coordinates[1:]:
+            return self.sliced.slice_work * budgets_smooths.SLICES_OUT_OF_ORDER
+        return 0
+
+    @contextmanager
+    def in_few_slices(self) -> Iterator[None]:
+        """Within this, the density is constant over short steps of a kernel's unknown, which is enough for draws."""
+        if self.sliced and self.sliced.variable is self.coordinates[0]:
+            self._slice_width = min(np.linalg.norm(peak.root[0]) for peak in self.peaks) / budgets_smooths.SLICES_PER_SD
+        try:
+            yield
+        finally:
+            self._slice_width = 0
 
     @property
     def smooth(self) -> bool:
@@ -142,6 +163,8 @@ class Subdomain:
 
     def log_density(self, z: np.ndarray) -> np.ndarray:
         """The log density at each point, with the states summed out."""
+        if self._slice_width:
+            z = np.column_stack([np.rint(z[:, 0] / self._slice_width) * self._slice_width, z[:, 1:]])
         step = max(1, 4_000_000 // self.state_count)
         parts = [sum_over_states(self.by_state(z[start : start + step])) for start in range(0, len(z), step)]
         return np.concatenate(parts) if parts else np.empty(0)
@@ -156,9 +179,8 @@ class Subdomain:
     @cached_property
     def peaks(self) -> list[Peak]:
         try:
-            return integrand_modes(
-                self.log_density, self.joint, self.bounds, self.work, self._enclosure(), self._waves()
-            )
+            work = self.work + (self.sliced.slice_work if self.sliced else 0)
+            return integrand_modes(self.log_density, self.joint, self.bounds, work, self._enclosure(), self._waves())
         except TooManyCycles as cycles:
             name = self.coordinates[cycles.args[0]].symbol.name
             raise TooHard(f"the density rises and falls too often along {name}") from None
