@@ -147,6 +147,7 @@ CASES = {
     ),
     "text": elementwise(float, REAL),
     "lag": elementwise(float, REAL),
+    "recurring": elementwise(float, REAL),
     "named": elementwise(float, REAL),
     "sum": reduction("sum", np.sum),
     "prod": reduction("prod", np.prod),
@@ -190,7 +191,7 @@ NO_TANGENT = {"trigamma", "kernel", "prod", "max", "min", "median", "cholesky", 
 NO_GRADIENT = NO_TANGENT | {"scatter", "concat"}
 NO_SLOPE_ALONG_SHAPES = {"gammainc", "gammaincc", "betainc", "betaincc", "t_cdf", *(entry.name for entry in LOG_TAILS)}
 
-ONLY_IN_NUMPY = {"boxed_normal", "bspline", "eigen"}  # only elimination or data reach them, in tests of their own
+ONLY_IN_NUMPY = {"boxed_normal", "bspline", "eigen", "loop"}  # these have tests of their own
 
 every_operation = pytest.mark.parametrize("name", CASES)
 

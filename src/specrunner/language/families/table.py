@@ -188,6 +188,13 @@ CONSTRUCTIONS = {
             "Mixture([0.8, 0.2], [Point(0.5), Beta(2, 2)])",
             ("weights", "distributions"),
         ),
+        Construction(
+            "Chain",
+            "A vector whose first element has one distribution, and each later one another given its `lag`: a random "
+            "walk, a state-space model or a hidden Markov chain.",
+            "Chain(Normal(0, sd=10), Normal(lag(x), sd=s))",
+            ("first", "step"),
+        ),
         Construction("Ordered", "A vector constrained to increase.", "Ordered(Normal(0, sd=2))", ("distribution",)),
     )
 }

@@ -133,7 +133,14 @@ def target_of(model: Model, plan: Parameterisation | None = None) -> Target:
     reduction, integrated = integrate_out_effects(reduction, plan.collapsed)
     reduction, processes = without_processes(reduction)
     integrated += processes
-    discrete = [variable.symbol.name for variable in reduction.joint.unknowns if variable.symbol.discrete]
+    filtered = {
+        how: [v for step in reduction.steps if step.how == how for v in step.unknowns] for how in ("forward", "kalman")
+    }
+    discrete = [
+        variable.symbol.name
+        for variable in (*filtered["forward"], *reduction.joint.unknowns)
+        if variable.symbol.discrete
+    ]
     reduction, windows = sum_out_discrete(reduction, plan.widths, jumping=plan.jumping)
     remaining = {variable.symbol.name for variable in reduction.joint.unknowns}
     sources: dict[Node, Node] = {}
@@ -152,7 +159,16 @@ def target_of(model: Model, plan: Parameterisation | None = None) -> Target:
         if draws_may_round(prior.distribution)
     }
     conditionals = Conditionals({**reduction.definitions, **shares}, reduction.laws)
-    return Target(reduction.joint, conditionals, standardised, sources, tuple(windows), summed, integrated, plan)
+    return Target(
+        reduction.joint,
+        conditionals,
+        standardised,
+        sources,
+        tuple(windows),
+        summed,
+        (*filtered["kalman"], *integrated),
+        plan,
+    )
 
 
 def _unconstrain(reduction: Reduction, variable: Node) -> tuple[Reduction, Node]:
