@@ -5,6 +5,7 @@ from collections.abc import Callable
 from specrunner.graph.operations import arithmetic, densities, indexing, log_tails, logic, matrices, reductions, special
 from specrunner.graph.operations.entry import Operation
 from specrunner.graph.operations.loop import LOOP
+from specrunner.graph.operations.splines import SPLINES
 
 OPERATIONS: dict[str, Operation] = {
     operation.name: operation
@@ -18,6 +19,7 @@ OPERATIONS: dict[str, Operation] = {
         *indexing.INDEXING,
         *matrices.MATRICES,
         LOOP,
+        *SPLINES,
     )
 }
 

@@ -7,13 +7,12 @@ import numpy as np
 from specrunner.errors import Span, SpecError, suggestion
 from specrunner.graph.axes import Axis
 from specrunner.graph.evaluation import constant_value
-from specrunner.graph.labels import label_at, levels_of, text
-from specrunner.graph.nodes import ZERO, Node, walk
+from specrunner.graph.labels import label_at, levels_of
+from specrunner.graph.nodes import Node, walk
 from specrunner.model.build.requirements import trial_points, verify
 from specrunner.model.expressions.scope import Requirement
+from specrunner.model.prediction.new_groups import is_unseen
 from specrunner.model.records import Model
-
-UNSEEN = text(ZERO, ["\0unseen"])
 
 
 def verify_at_new_rows(model: Model, moved: Mapping[Node, Node], move: Callable[[Node], Node], span: Span) -> None:
@@ -34,7 +33,7 @@ def verify_at_new_rows(model: Model, moved: Mapping[Node, Node], move: Callable[
 def refuse_new_labels(name: str, old: Node, new: Node, subject: Node, model: Model, span: Span) -> None:
     """Refuse a label that the column never had, unless the column is only an index, whose effect can be drawn."""
     levels = levels_of(old)
-    if (not levels and new is not UNSEEN) or _only_indexes(old, subject, model):
+    if (not levels and not is_unseen(new)) or _only_indexes(old, subject, model):
         return
     if not levels:
         raise SpecError(span, f"{name} enters as a number, so it cannot be unseen.", f"Give {name} a value.")

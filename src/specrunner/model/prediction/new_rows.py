@@ -15,9 +15,13 @@ from specrunner.graph.nodes import ZERO, Node, array, unknowns_of, walk
 from specrunner.language.syntax import Expression
 from specrunner.model.distributions import Distribution
 from specrunner.model.distributions.chain import Chain
+from specrunner.model.distributions.process import points_used
 from specrunner.model.distributions.variables import as_value, variable_of
 from specrunner.model.expressions.indexing import checked_lookup
-from specrunner.model.prediction.checks import UNSEEN, refuse_new_labels, verify_at_new_rows
+from specrunner.model.prediction.checks import refuse_new_labels, verify_at_new_rows
+from specrunner.model.prediction.new_groups import UNSEEN as UNSEEN
+from specrunner.model.prediction.new_groups import is_unseen, named_groups
+from specrunner.model.prediction.new_points import ExtendedProcess, moved_axes, process_at
 from specrunner.model.records import Model, Observation
 from specrunner.model.series.recursion import recurrences_under
 
@@ -48,6 +52,7 @@ class PredictedVariables:
 
     model: Model
     made: dict[Hashable, Node] = field(default_factory=dict)
+    processes: dict[Node, ExtendedProcess] = field(default_factory=dict)
 
     def variable(self, name: str, law: Distribution, axes: tuple[Axis, ...], key: Hashable) -> Node:
         """The variable with this law, made at its first request."""
@@ -82,6 +87,7 @@ class RowRewriter:
         self.predictor, self.model, self.rows, self.step, self.used = predictor, predictor.model, rows, step, used
         self.subject, self.book = subject, predictor.model.scope.book
         self.moving = _axes_of_rows(self.model) | {axis for axis in subject.axes if axis.name in rows.inputs}
+        self.moving |= moved_axes(self.model, rows.inputs)
         # A plain number is the same node wherever it is written, so it is nobody's value.
         self.names = {node: name for name, node in self.model.values.items() if not node.literal}
         self.done: dict[Node, Node] = {}
@@ -146,6 +152,9 @@ class RowRewriter:
         if moves and (chain := self._chain_continued(node)):
             law = chain.links.written.map(self.visit)
             return self._drawn(node.symbol.name, law)
+        if points_used(node):
+            given, extended = self.rows.inputs, self.predictor.processes
+            return process_at(node, self.model, given, self.visit, extended, self.rows.span) if moves else node
         if self._is_fixed(node):
             return self._at_given_labels(node)
         match node.op:
@@ -174,7 +183,7 @@ class RowRewriter:
     def _input(self, name: str, old: Node) -> Node:
         """The input that replaces a column, as text if that was text, and on the column's other axes."""
         new, span = self._given(name), self.rows.value_span(name)
-        if new is not UNSEEN and bool(levels_of(new)) != bool(levels_of(old)):
+        if not is_unseen(new) and bool(levels_of(new)) != bool(levels_of(old)):
             if not levels_of(old):
                 raise SpecError(span, f"{name} is a number, not a label.", "Write it without quotes.")
             values = constant_value(new)
@@ -315,7 +324,7 @@ class RowRewriter:
             if not unseen.any():
                 continue
             owner = self._name_of(source) or "The data"
-            if labels is not UNSEEN and not self.rows.unseen_groups:
+            if not is_unseen(labels, axis) and not self.rows.unseen_groups:
                 try:
                     checked_lookup(labels, axis, owner, self.rows.value_span(axis.name))
                 except SpecError as error:
@@ -342,6 +351,8 @@ class RowRewriter:
         group.moving = self.moving | {axis}
         law = prior.distribution.map(group.visit)
         kept, name, key = without(source.axes, [axis]), f"{source.symbol.name}[unseen]", (source, self.rows.identity)
+        if (named := named_groups(self.predictor.made, source, labels, law, kept, self.rows.span)) is not None:
+            return named
         if not labels.axes:
             differing = without(union(node.axes for node in law.nodes()), kept)
             return self.predictor.variable(name, law, (*(a for a in differing if a is self.rows.axis), *kept), key)

@@ -23,7 +23,8 @@ from specrunner.model.distributions import Distribution
 from specrunner.model.distributions.variables import as_value
 from specrunner.model.expressions.lowering import lower
 from specrunner.model.expressions.scope import Scope, fixed_values, whole_number
-from specrunner.model.prediction.new_rows import UNSEEN, NewRows, PredictedVariables, RowRewriter, possible_inputs
+from specrunner.model.prediction.new_groups import input_value
+from specrunner.model.prediction.new_rows import NewRows, PredictedVariables, RowRewriter, possible_inputs
 from specrunner.model.prediction.replicated_series import modelled_rows, refuse_foreign_past, replicated_series
 from specrunner.model.records import Observation
 from specrunner.model.statements.subsets import Subset
@@ -134,9 +135,7 @@ class Predictor(PredictedVariables):
         ahead = whole_number(lower(steps, scope), steps, least=1) if steps else 1
         if ahead > limits.FORECAST_STEPS:
             raise SpecError(spans["ahead"], f"This is too far ahead: the limit is {limits.FORECAST_STEPS} steps.")
-        inputs = {
-            key: UNSEEN if value == syntax.Name("unseen") else lower(value, scope) for key, value in given.items()
-        }
+        inputs = {key: input_value(value, scope) for key, value in given.items()}
         for key, value in inputs.items():
             if np.isnan(fixed_values(value, given[key])).any() or len(value.axes) > 1:
                 raise SpecError(given[key].span, f"{key} must be a value, or a list with one for each new row.")

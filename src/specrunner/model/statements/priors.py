@@ -26,6 +26,7 @@ from specrunner.model.records import JointPrior, Prior
 from specrunner.model.statements.arguments import bind_construction, choose_form, distribution_call
 from specrunner.model.statements.binding import FORMULA_DISTRIBUTIONS, NotElementwise, bind_distribution, log_formula
 from specrunner.model.statements.chains import bind_chain
+from specrunner.model.statements.processes import gaussian_process
 from specrunner.model.statements.variate import Variate, event_set_apart
 
 
@@ -57,6 +58,8 @@ def declare(statement: syntax.Statement, scope: Scope) -> Declared:
         return _joint(call, variables, site)
     if call.function.name == "ZeroSumNormal":
         return _zero_sum(call, site)
+    if call.function.name == "GP":
+        return Declared((gaussian_process(call, site),))
     try:
         distribution = (
             bind_chain(call, statement, site) if call.function.name == "Chain" else bind_distribution(call, site)

@@ -12,7 +12,7 @@ from specrunner.graph.operations.entry import Operation
 from specrunner.language import syntax
 from specrunner.language.functions import Function
 from specrunner.model.expressions.broadcasting import with_twins_in_order
-from specrunner.model.expressions.functions import design, reductions, series, shapes
+from specrunner.model.expressions.functions import design, reductions, series, shapes, smooths
 from specrunner.model.expressions.functions.invocation import Invocation, Lowering
 from specrunner.model.expressions.scope import Scope, of_one_kind
 
@@ -103,6 +103,10 @@ _ENTRIES = (
     _entry("range(a, b)", shapes.whole_range, "a, a + 1, ..., b, both ends included."),
     _entry("columns(...)", design.columns, "A design matrix. Text means its `levels`; a product, an interaction."),
     _entry("levels(x, base=)", design.levels, "An indicator for each value of a column but `base` (the first)."),
+    _entry("bspline(x, knots=, degree=)", smooths.bspline, "A B-spline basis (cubic), with these or so many knots."),
+    _entry("squared_exponential(x, length=)", smooths.squared_exponential, "The kernel exp(−d² / 2 length²)."),
+    _entry("matern(x, length=, nu=)", smooths.matern, "Matérn's kernel, with nu = 1/2, 3/2 or 5/2."),
+    _entry("periodic(x, length=, period=)", smooths.periodic, "The kernel exp(−2 sin²(π d / period) / length²)."),
     _entry("transpose(M)", shapes.transpose, "A matrix with its axes exchanged."),
     _entry("inverse(M)", shapes.inverse, "The inverse of a square matrix."),
     _entry("diag(x)", shapes.diag, "A diagonal matrix from a vector, or the diagonal of a matrix."),
