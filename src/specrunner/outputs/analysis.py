@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from specrunner.backends.progress import Progress, silent
 from specrunner.errors import SpecError
-from specrunner.graph.nodes import Node
+from specrunner.graph.nodes import ZERO, Node
 from specrunner.language.syntax import Expression
 from specrunner.model.expressions.lowering import lower
 from specrunner.model.expressions.scope import Scope
@@ -38,6 +38,11 @@ class Analysis:
         report = self.spec.report
         interval: Literal["hdi", "eti"] = "hdi" if report.interval == "hdi" else "eti"
         return ReportSettings(report.level, interval, report.digits or ReportSettings.digits)
+
+    @property
+    def has_data(self) -> bool:
+        """Whether any value was observed; if not, the posterior is the prior."""
+        return any(line.counted(ZERO).size for line in self.model.observations)
 
     @cached_property
     def posterior(self) -> Posterior:

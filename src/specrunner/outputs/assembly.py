@@ -16,7 +16,7 @@ from specrunner.outputs.provenance import provenance_of
 from specrunner.outputs.registry import NEEDS_VALUES, handler_of
 from specrunner.outputs.results import WITHHELD, Results, ScenarioResult
 from specrunner.outputs.summaries import answers, estimation
-from specrunner.outputs.summaries.summary import stored_summary
+from specrunner.outputs.summaries.summary import shown_names, stored_summary
 from specrunner.spec.outputs import DerivationOutput, Output, PlotOutput, SummaryOutput
 
 type OnChart = Callable[[Chart], None]
@@ -44,7 +44,9 @@ def _refuse_summarised(analyses: Sequence[Analysis], output: Output) -> None:
     kind, of = (output.plot, output.of) if isinstance(output, PlotOutput) else (output.kind, None)
     for model in (analysis.model for analysis in analyses):
         for name in model.scope.summarised:
-            is_meant = model.observation(name) and (not of or name in mentions(of) or kind in ("fit", "survival"))
+            is_meant = model.observation(name) and (
+                not of or name in mentions(of) or kind in ("fit", "survival", "hazard")
+            )
             if is_meant and kind in NEEDS_VALUES:
                 raise values_unknown(name, output.span, kind, "Leave this output out, or give the values under data.")
 
@@ -81,6 +83,7 @@ def _scenario_result(analysis: Analysis) -> ScenarioResult:
         _details(analysis),
         summary.states,
         method.advice_for(analysis),
+        shown_names(analysis),
     )
 
 

@@ -32,3 +32,11 @@ def parts_of(estimate: Estimate) -> dict[Any, Estimate]:
         )
         for key, label in zip(keys, labels, strict=True)
     }
+
+
+def shown_parts(estimate: Estimate) -> dict[Any, Estimate]:
+    """The parts as a reader is shown them: selections by name, and the likeliest first."""
+    parts = parts_of(estimate)
+    if not estimate.captions:
+        return parts
+    return dict(sorted(zip(estimate.captions, parts.values(), strict=True), key=lambda pair: -(pair[1].value or 0)))

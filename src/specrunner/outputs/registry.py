@@ -10,10 +10,11 @@ from typing import Any
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.description import data
 from specrunner.outputs.document.blocks import Block
-from specrunner.outputs.plots.selection import require_numbers, subjects
+from specrunner.outputs.plots.selection import lines_of, require_numbers, subjects
 from specrunner.outputs.summaries import summary, text
 from specrunner.spec.outputs import (
     CodeOutput,
+    CompareOutput,
     DataOutput,
     DerivationOutput,
     Output,
@@ -40,7 +41,7 @@ class Handler[Options: Output]:
 
 
 # The outputs and plots that read each observed value, which a summarised sample does not have.
-NEEDS_VALUES = {"data", "loo", "compare", "r2", "ppc", "prior_predictive", "fit", "survival"}
+NEEDS_VALUES = {"data", "loo", "compare", "r2", "ppc", "prior_predictive", "fit", "survival", "hazard", "loo_pit"}
 
 
 def handler_of(output: Output) -> Handler[Any]:
@@ -67,6 +68,10 @@ def handler_of(output: Output) -> Handler[Any]:
             from specrunner.outputs import samplers
 
             return Handler[SamplerOutput](output, samplers.blocks, samplers.check, samplers.stored)
+        case CompareOutput():
+            from specrunner.outputs.checking import compare
+
+            return Handler[CompareOutput](output, compare.blocks, compare.check, compare.stored)
         case PlotOutput():
             return _plot_handler(output)
     return _handler_without_options(output)
@@ -86,10 +91,6 @@ def _handler_without_options(output: Output) -> Handler[Output]:
             from specrunner.outputs.checking import loo
 
             return Handler(output, loo.blocks, stored=loo.stored)
-        case "compare":
-            from specrunner.outputs.checking import compare
-
-            return Handler(output, compare.blocks, compare.check, compare.stored)
         case "r2":
             from specrunner.outputs.checking import r2
 
@@ -139,6 +140,14 @@ def _plot_handler(output: PlotOutput) -> Handler[PlotOutput]:
             from specrunner.outputs.plots.predictive import fit
 
             return Handler(output, fit.blocks, fit.check)
+        case "loo_pit":
+            from specrunner.outputs.checking import pit
+
+            return Handler(output, pit.blocks, lines_of)
+        case "hazard":
+            from specrunner.outputs.plots.predictive import hazard, survival
+
+            return Handler(output, hazard.blocks, survival.check)
         case "survival":
             from specrunner.outputs.plots.predictive import survival
 

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -28,7 +28,10 @@ class ElementConvergence:
 
 @dataclass(frozen=True)
 class SummaryRow:
-    """One scalar, named as in `beta[Acetic]`. The errors of a drawn `mean` and `sd` are their MCSEs."""
+    """One scalar, named as in `beta[Acetic]`. The errors of a drawn `mean` and `sd` are their MCSEs.
+
+    `kind` says how it is shown, and is not stored. A `redundant` element is a constant, or the mirror image of another.
+    """
 
     name: str
     mean: Estimate
@@ -37,6 +40,7 @@ class SummaryRow:
     eti: Estimate
     hdi: Estimate
     convergence: ElementConvergence | None = None
+    kind: Literal["number", "yes or no", "redundant"] = field(default="number", compare=False)
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ class ScenarioResult:
     """One scenario's numbers. `why` explains the method, and `details` adds keys to results.json.
 
     `states` gives, for each scalar whose values are labels, the probability of each label.
+    `shown` names the rows and states that a reader is shown, in order; it is not stored, and None stands for all.
     When `withheld`, the answers and the summary's estimates are blanked here, so that nothing downstream shows them.
     """
 
@@ -56,6 +61,7 @@ class ScenarioResult:
     details: Mapping[str, Any] = field(default_factory=dict)
     states: Mapping[str, Estimate] = field(default_factory=dict)
     advice: tuple[str, ...] = ()
+    shown: tuple[str, ...] | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         if self.withheld:
@@ -119,28 +125,33 @@ class Results:
         return json.dumps(_json_value(stored), indent=2, allow_nan=False) + "\n"
 
 
+def by_kind(rows: Sequence[SummaryRow]) -> list[tuple[SummaryRow, ...]]:
+    """The rows of numbers and those of yes-or-no values, which take a table each; first the kind that comes first."""
+    kinds = dict.fromkeys(row.kind for row in rows)
+    return [tuple(row for row in rows if row.kind == kind) for kind in kinds]
+
+
 def summary_table(rows: tuple[SummaryRow, ...], settings: ReportSettings) -> Table:
     """The summary as it is shown; chains add diagnostics, and other draws a column that names them."""
-    sampled = any(row.convergence for row in rows)
-    header = ("", "mean", "sd", "median", settings.interval_name)
-    diagnostics = ("MCSE mean", "MCSE sd", "ESS bulk", "ESS tail", "R-hat") if sampled else ()
-    drawn = ("from draws",) if not sampled and any(_drawn_cells(row, settings) for row in rows) else ()
+    sampled, events = any(row.convergence for row in rows), all(row.kind == "yes or no" for row in rows)
 
-    def cells(row: SummaryRow) -> tuple[Prose, ...]:
-        estimates = (ResultName(row.name), row.mean, row.sd, row.median, settings.interval_of(row))
-        chains = row.convergence
-        if not chains:
-            return estimates + (None,) * len(diagnostics) + (_drawn_cells(row, settings),) * len(drawn)
-        errors = (None if part.value is None else float(f"{part.error:.2g}") for part in (row.mean, row.sd))
-        return (*estimates, *errors, Fixed(chains.ess_bulk), Fixed(chains.ess_tail), Fixed(chains.r_hat, 3))
+    def estimates(row: SummaryRow) -> dict[str, Estimate]:
+        numbers = {"mean": row.mean, "sd": row.sd, "median": row.median}
+        return {"probability": row.mean} if events else numbers | {settings.interval_name: settings.interval_of(row)}
 
-    return Table(header + diagnostics + drawn, tuple(map(cells, rows)), terse=True)
+    def diagnostics(row: SummaryRow) -> dict[str, Prose]:
+        if not (chains := row.convergence):
+            drawn = ", ".join(name.split()[-1] for name, cell in estimates(row).items() if cell.drawn)
+            return {"from draws": drawn} if drawn and not sampled else {}
+        mean, sd = (None if part.value is None else float(f"{part.error:.2g}") for part in (row.mean, row.sd))
+        bulk, r_hat = Fixed(chains.ess_bulk), Fixed(chains.r_hat, 3)
+        if events:
+            return {"MCSE": mean, "ESS": bulk, "R-hat": r_hat}
+        return {"MCSE mean": mean, "MCSE sd": sd, "ESS bulk": bulk, "ESS tail": Fixed(chains.ess_tail), "R-hat": r_hat}
 
-
-def _drawn_cells(row: SummaryRow, settings: ReportSettings) -> str:
-    """The names of those of a row's cells that have a Monte Carlo error."""
-    cells = {"mean": row.mean, "sd": row.sd, "median": row.median, settings.interval.upper(): settings.interval_of(row)}
-    return ", ".join(name for name, cell in cells.items() if cell.drawn)
+    cells: list[dict[str, Prose]] = [{"": ResultName(row.name), **estimates(row), **diagnostics(row)} for row in rows]
+    header = tuple(dict.fromkeys(name for row in cells for name in row))
+    return Table(header, tuple(tuple(map(row.get, header)) for row in cells), terse=True)
 
 
 def states_tables(states: Mapping[str, Estimate], heading: str = "") -> list[Table]:
@@ -235,7 +246,7 @@ def _read_row(name: str, stored: dict[str, Any]) -> SummaryRow:
 
     numbers = {key: math.nan if value is None else value for key, value in stored.items()}
     convergence = _record(ElementConvergence, numbers) if "r_hat" in stored else None
-    return SummaryRow(name, convergence=convergence, **{key: part(key) for key in _STATISTICS})
+    return SummaryRow(name, part("mean"), part("sd"), part("median"), part("eti"), part("hdi"), convergence)
 
 
 def _read_scenario(stored: dict[str, Any]) -> ScenarioResult:

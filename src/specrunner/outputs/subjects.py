@@ -6,9 +6,10 @@ from itertools import islice
 import numpy as np
 
 from specrunner.errors import SpecError
+from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element
 from specrunner.graph.axes import element_names
-from specrunner.graph.nodes import Node
+from specrunner.graph.nodes import Node, walk
 from specrunner.language import syntax
 from specrunner.model.expressions.lowering import lower
 from specrunner.model.prediction.censored_values import with_unseen_values
@@ -37,6 +38,16 @@ def parameters(model: Model) -> Named:
     derived = [name for name in model.derived if not by_row(name)]
     values = with_unseen_values(model, model.scope).values
     return {name: values[name] for name in (*model.declared, *derived) if values[name].unknowns}
+
+
+def group_effects(model: Model) -> set[Node]:
+    """The vectors of unknowns that a hierarchy ties together: by their prior, or as the `z` of `tau * z`."""
+    found = {prior.unknown for prior in model.priors if prior.unknown.axes and prior.distribution.parents()}
+    laws = [node for line in model.observations for node in line.distribution.nodes()]
+    for node in walk([*model.values.values(), *laws]):
+        if node.op == "mul" and any(x.unknowns and not op.without_broadcast(x).axes for x in node.args):
+            found |= {unknown for unknown in node.unknowns if unknown.axes and not unknown.symbol.discrete}
+    return found
 
 
 def subject(expression: syntax.Expression, analysis: Analysis) -> Node:

@@ -1,6 +1,6 @@
 """An answer, with how far it can be trusted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 
@@ -13,6 +13,7 @@ class Estimate:
     `labels` names the elements when the value is a list with one entry per element of a vector.
     `formula` is the answer in the spec's names, as text that a spec accepts, and `holds` the condition under which it
     does. `textbook` is the same as it is printed, where that form would overflow.
+    `captions` says in words what each key of a table of selections stands for. It is not stored.
     """
 
     value: Any
@@ -24,6 +25,7 @@ class Estimate:
     formula: str | None = None
     textbook: str | None = None
     holds: str | None = None
+    captions: tuple[str, ...] | None = field(default=None, compare=False, repr=False)
 
     def __float__(self) -> float:
         if self.value is None:

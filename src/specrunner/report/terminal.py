@@ -6,26 +6,33 @@ from itertools import islice
 
 from specrunner.language.typeset_names import printable
 from specrunner.outputs.document.blocks import Table
-from specrunner.outputs.estimate_parts import parts_of
-from specrunner.outputs.results import ReportSettings, Results, ScenarioResult, states_tables, summary_table
+from specrunner.outputs.estimate_parts import shown_parts
+from specrunner.outputs.results import ReportSettings, Results, ScenarioResult, by_kind, states_tables, summary_table
 from specrunner.report.markup.cells import StyledPiece, table_text
 from specrunner.report.markup.rounding import Rounding
 
-_MOST_ROWS = 40
+# The scenarios that are shown share the rows of the summary, down to the fewest each.
+_MOST_SCENARIOS = 8
+_MOST_ROWS, _FEWEST_ROWS = 20, 4
 _LONGEST_ANSWER = 80
 
 
 def terminal_text(results: Results) -> str:
     """Each scenario's method, summary and answers, with no markup and no control character but the line break."""
-    sections = [printable(results.title)]
-    for scenario in results.scenarios:
-        name = f"{printable(scenario.name)}: " if len(results.scenarios) > 1 else ""
+    sections, count = [printable(results.title)], len(results.scenarios)
+    room, left_out = max(_FEWEST_ROWS, _MOST_ROWS // max(count, 1)), 0
+    said = {sentence for scenario in results.scenarios[:_MOST_SCENARIOS] for sentence in scenario.advice}
+    for place, scenario in enumerate(results.scenarios):
+        if place >= _MOST_SCENARIOS and not scenario.withheld and said.issuperset(scenario.advice):
+            left_out += 1
+            continue
+        name = f"{printable(scenario.name)}: " if count > 1 else ""
         sections.append(f"{name}method {scenario.method}{', answers withheld' if scenario.withheld else ''}")
-        sections.append(_summary(scenario, results.settings))
-        for table in states_tables(dict(islice(scenario.states.items(), _MOST_ROWS))):
-            sections.append("\n".join(_lines(table, results.settings)))
+        sections += _summary(scenario, results.settings, room)
         sections.append(_answers(scenario, Rounding(results.settings.digits)))
         sections += map(printable, scenario.advice)
+    if left_out:
+        sections.append(f"and {left_out:,} more scenario{'s' * (left_out > 1)} in the report")
     return "\n\n".join(filter(None, sections)) + "\n"
 
 
@@ -54,17 +61,24 @@ def _lines(table: Table, settings: ReportSettings) -> list[str]:
     return _aligned([cells.header, *cells.rows], cells.numeric) + [f"  {note}" for note in cells.notes]
 
 
-def _summary(scenario: ScenarioResult, settings: ReportSettings) -> str:
-    if not scenario.summary:
-        return ""
-    whole = summary_table(scenario.summary[:_MOST_ROWS], settings)
-    # Without the MCSEs, which the rounding already reflects, the table fits a terminal.
-    kept = [column for column, name in enumerate(whole.header) if not str(name).startswith("MCSE")]
-    header, *rows = (tuple(row[column] for column in kept) for row in (whole.header, *whole.rows))
-    lines = _lines(Table(header, tuple(rows), terse=True), settings)
-    if len(scenario.summary) > _MOST_ROWS:
-        lines.append(f"  and {len(scenario.summary) - _MOST_ROWS} more in results.json")
-    return "\n".join(lines)
+def _summary(scenario: ScenarioResult, settings: ReportSettings, room: int) -> list[str]:
+    """The tables of the first `room` numbers and labels of those that are shown, and a count of the rest."""
+    every = {row.name: row for row in scenario.summary}
+    names = [*every, *scenario.states] if scenario.shown is None else scenario.shown
+    rows = [every[name] for name in names if name in every][:room]
+    states = dict(islice(((name, scenario.states[name]) for name in names if name not in every), room))
+    tables = [*(_without_errors(summary_table(alike, settings)) for alike in by_kind(rows)), *states_tables(states)]
+    texts = ["\n".join(_lines(table, settings)) for table in tables]
+    if more := len(names) - len(rows) - len(states):
+        texts[-1] += f"\n  and {more:,} more in results.json"
+    return texts
+
+
+def _without_errors(table: Table) -> Table:
+    """The table without its MCSEs, which the rounding already reflects, so that it fits a terminal."""
+    kept = [column for column, name in enumerate(table.header) if not str(name).startswith("MCSE")]
+    header, *rows = (tuple(row[column] for column in kept) for row in (table.header, *table.rows))
+    return Table(header, tuple(rows), terse=True)
 
 
 def _answers(scenario: ScenarioResult, rounding: Rounding) -> str:
@@ -75,7 +89,7 @@ def _answers(scenario: ScenarioResult, rounding: Rounding) -> str:
             ending = f" = {texts[0]}" if answer.value is not None else f", for {answer.holds}" if answer.holds else ""
             texts = [formula + ending]
         if len(texts[0]) > _LONGEST_ANSWER and (answer.labels or isinstance(answer.value, dict)):
-            texts = [f"{label}: {rounding.text(part)}" for label, part in parts_of(answer).items()]
+            texts = [f"{label}: {rounding.text(part)}" for label, part in shown_parts(answer).items()]
         if len(texts) > _MOST_ROWS:
             texts[_MOST_ROWS:] = [f"and {len(texts) - _MOST_ROWS} more in results.json"]
         rows += [["" if line else printable(name), printable(text)] for line, text in enumerate(texts)]

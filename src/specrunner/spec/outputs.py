@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from specrunner import limits
-from specrunner.errors import SpecError
+from specrunner.errors import SpecError, listed
 from specrunner.language.syntax import Expression
 from specrunner.spec import forms, sections
 from specrunner.spec.forms import EXPRESSION, FILLED, FLAG, TEXT, Record, Text, ValueForm, several
@@ -24,7 +24,7 @@ OUTPUT_KINDS = {
     "diagnostics": "Whether the sampler converged.",
     "loo": "LOO, WAIC, deviance and CPO, with influential rows.",
     "sensitivity": "Power-scaling of the prior and the likelihood.",
-    "compare": "Scenarios fitted to the same data, by LOO and by Bayes factor.",
+    "compare": "Scenarios fitted to the same data, by LOO and by Bayes factor; or by WAIC, DIC and the deviance.",
     "sampler": "A textbook algorithm at work beside the true posterior.",
     "code": "The model as a program, in pymc or stan.",
     "plot": "A figure.",
@@ -38,6 +38,8 @@ PLOT_KINDS = (
     "prior_predictive",
     "fit",
     "survival",
+    "hazard",
+    "loo_pit",
     "laplace",
     "graph",
     "answer",
@@ -72,6 +74,12 @@ class SummaryOutput(Output):
     )
 
 
+class CompareOutput(Output):
+    by: Annotated[
+        tuple[str, ...], several(forms.choice("criteria", ("loo", "evidence", "waic", "dic", "deviance")))
+    ] = Field(default=("loo", "evidence"), description="Any of loo, evidence, waic, dic and deviance.")
+
+
 def _read_size(node: YamlNode) -> int | str:
     if isinstance(node, Scalar) and isinstance(node.value, str) and node.text.isidentifier():
         return node.text
@@ -97,8 +105,11 @@ def _read_plot_kind(node: YamlNode) -> str:
         return _PLOT_KIND.read(node)
     except SpecError as error:
         mistake = error.mistakes[0]
-        more = "" if mistake.hint.startswith("Did") else "\nTo plot one unknown: plot: {kind: posterior, of: theta}"
-        raise SpecError(mistake.span, mistake.message, mistake.hint + more) from None
+        every = f"The plots are {listed(PLOT_KINDS, most=len(PLOT_KINDS))}."
+        hint = f"{every}\nTo plot one unknown: plot: {{kind: posterior, of: theta}}"
+        raise SpecError(
+            mistake.span, mistake.message, mistake.hint if mistake.hint.startswith("Did") else hint
+        ) from None
 
 
 class PlotOutput(Output):
@@ -114,9 +125,10 @@ class PlotOutput(Output):
         default=None, description="For fit: the predictor on the x axis. For answer: the swept name or the decision."
     )
     at: Annotated[DataSection | None, DATA] = Field(
-        default=None, description="For survival: values of the predictors, one curve per row."
+        default=None, description="For survival and hazard: values of the predictors, one curve per row."
     )
     likelihood: Annotated[bool, FLAG] = Field(default=False, description="For posterior: show the likelihood too.")
+    observed: Annotated[bool, FLAG] = Field(default=False, description="For graph: only the observed variables.")
 
     @classmethod
     def spelling(cls, key: str) -> str:
@@ -161,9 +173,18 @@ _WITH_OPTIONS: dict[str, tuple[type[Output], str]] = {
     "data": (DataOutput, "rows"),
     "code": (CodeOutput, "language"),
     "summary": (SummaryOutput, "of"),
+    "compare": (CompareOutput, "by"),
     "derivation": (DerivationOutput, "n"),
     "sampler": (SamplerOutput, "kind"),
     "plot": (PlotOutput, "kind"),
+}
+
+
+_PLOTS_WITH_OPTION = {
+    "x": ("fit", "answer"),
+    "at": ("survival", "hazard"),
+    "likelihood": ("posterior",),
+    "observed": ("graph",),
 }
 
 
@@ -198,7 +219,7 @@ def _output(name: YamlNode, options: YamlNode) -> Output:
         options = forms.as_option(main_option, options)
     output = record.read(options, kind=kind, span=name.span)
     if isinstance(output, PlotOutput) and isinstance(options, Entries):
-        for key, owners in (("x", ("fit", "answer")), ("at", ("survival",)), ("likelihood", ("posterior",))):
+        for key, owners in _PLOTS_WITH_OPTION.items():
             misplaced = options.get(key)
             if misplaced and output.plot not in owners:
                 raise SpecError(

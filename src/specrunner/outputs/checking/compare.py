@@ -1,7 +1,8 @@
-"""The `compare` output: scenarios fitted to the same data, by leave-one-out and by Bayes factor."""
+"""The `compare` output: scenarios fitted to the same data, by leave-one-out, Bayes factor, WAIC and DIC."""
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,8 @@ from specrunner.graph.labels import levels_of
 from specrunner.model.records import Observation
 from specrunner.numerics.elementary import logsumexp
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.checking.criteria import elpd_of, p_loo
-from specrunner.outputs.checking.loo import se_cell
+from specrunner.outputs.checking.criteria import criteria, elpd_of, p_loo
+from specrunner.outputs.checking.loo import dic_caution, se_cell, waic_caution
 from specrunner.outputs.checking.pointwise import Pointwise, lines_with_data, pointwise
 from specrunner.outputs.checking.row_sums import RowSum
 from specrunner.outputs.document.blocks import Block, Heading, Note, Paragraph, Prose, Table
@@ -20,13 +21,21 @@ from specrunner.outputs.document.charts import Chart, Intervals, Panel, Referenc
 from specrunner.outputs.responses.observed import recorded
 from specrunner.outputs.results import stored_answer
 from specrunner.posterior.estimate import Estimate
-from specrunner.spec.outputs import Output
+from specrunner.spec.outputs import CompareOutput
 
 # Below this, a difference in elpd is small whatever its standard error (Sivula, Magnusson and Vehtari).
 _SMALL_DIFFERENCE = 4
+# Each figure, and the entries of `by` that bring it.
+_ON_DEVIANCE_SCALE = {
+    "deviance": {"deviance", "dic", "waic"},
+    "p_dic": {"dic"},
+    "dic": {"dic"},
+    "p_waic": {"waic"},
+    "waic": {"waic"},
+}
 
 
-def check(analyses: Sequence[Analysis], output: Output) -> None:
+def check(analyses: Sequence[Analysis], output: CompareOutput) -> None:
     """Raise unless there are several scenarios, all fitted to the same data."""
     if len(analyses) < 2:
         raise SpecError(output.span, "compare needs two scenarios or more.", "Write each model under scenarios.")
@@ -63,16 +72,57 @@ def _difference(first: Analysis, one: Observation, second: Analysis, other: Obse
     return ""
 
 
-def blocks(analyses: Sequence[Analysis], output: Output) -> list[Block]:
+def blocks(analyses: Sequence[Analysis], output: CompareOutput) -> list[Block]:
     heading = Heading("Model comparison")
     if len(analyses) < 2:
         return [heading, Note("Only one scenario could be trusted, so there is nothing to compare.")]
-    return [heading, *_by_loo(analyses), *_by_evidence(analyses)]
+    return [
+        heading,
+        *(_by_loo(analyses) if "loo" in output.by else ()),
+        *_by_deviance(analyses, output),
+        *(_by_evidence(analyses) if "evidence" in output.by else ()),
+    ]
 
 
-def stored(analysis: Analysis, output: Output) -> list[dict[str, Any]]:
-    elpd, se = _elpd(analysis)
-    return [{"elpd_loo": stored_answer(elpd) | {"se": se}, "log_evidence": stored_answer(_evidence(analysis))}]
+def stored(analysis: Analysis, output: CompareOutput) -> list[dict[str, Any]]:
+    entry = {name: stored_answer(figure) for name, figure in _deviances(analysis, output).items()}
+    if "loo" in output.by:
+        elpd, se = _elpd(analysis)
+        entry["elpd_loo"] = stored_answer(elpd) | {"se": se}
+    if "evidence" in output.by:
+        entry["log_evidence"] = stored_answer(_evidence(analysis))
+    return [entry]
+
+
+def _deviances(analysis: Analysis, output: CompareOutput) -> dict[str, Estimate]:
+    """The figures on the scale of the deviance that are asked for, with their penalties."""
+    names = [name for name, wanted_by in _ON_DEVIANCE_SCALE.items() if wanted_by.intersection(output.by)]
+    try:
+        return {name: criteria(analysis)[name][0] for name in names}
+    except NoAnswer as reason:
+        return dict.fromkeys(names, Estimate(None, reason=str(reason)))
+
+
+def _by_deviance(analyses: Sequence[Analysis], output: CompareOutput) -> list[Block]:
+    """A table of the deviance, DIC and WAIC, ranked by the first criterion named, and their cautions."""
+    figures = {analysis.name: _deviances(analysis, output) for analysis in analyses}
+    named = [name for name in output.by if name in ("dic", "waic")] or [n for n in output.by if n == "deviance"]
+    if not named:
+        return []
+    values = {name: own[named[0]].value for name, own in figures.items()}
+    ranked = sorted(values, key=lambda name: math.inf if values[name] is None else values[name])
+    rows: tuple[tuple[Prose, ...], ...] = tuple((name, *figures[name].values()) for name in ranked)
+    caption = f"By {named[0]}, lowest and so best first. The deviance is the posterior mean of −2 log likelihood"
+    caption += ": it has no penalty, and favours the larger model." if named == ["deviance"] else "."
+    notes = []
+    for analysis in analyses:
+        with suppress(NoAnswer):
+            cautions = [
+                *(dic_caution(analysis) if "dic" in named else ()),
+                *(waic_caution(analysis) if "waic" in named else ()),
+            ]
+            notes += [Note(f"{analysis.name}: {caution}") for caution in cautions]
+    return [Table(("scenario", *figures[ranked[0]]), rows, caption, terse=True), *notes]
 
 
 def _elpd(analysis: Analysis) -> tuple[Estimate, float]:

@@ -48,7 +48,8 @@ def _scenario_blocks(analysis: Analysis) -> list[Block]:
     source = f"{which}{'from' if which else 'From'} {len(loo.log_likelihood):,} posterior draws. " if drawn else ""
     caption = f"{source}SE is the uncertainty from having only these rows."
     table = Table(("", "estimate", "SE", "meaning"), rows, caption, terse=True)
-    return [table, *_by_line(loo), *_reliability(loo), _row_table(loo), *_pareto_chart(loo)]
+    cautions = [*(() if loo.left_out.unreliable.any() else waic_caution(analysis)), *dic_caution(analysis)]
+    return [table, *_by_line(loo), *_reliability(loo), *map(Note, cautions), _row_table(loo), *_pareto_chart(loo)]
 
 
 def stored(analysis: Analysis, output: Output) -> list[dict[str, Any]]:
@@ -72,6 +73,24 @@ def stored(analysis: Analysis, output: Output) -> list[dict[str, Any]]:
 def se_cell(se: float) -> Prose:
     """A standard error with two significant digits; blank if there is none."""
     return Fixed(se, min(6, max(0, 1 - math.floor(math.log10(se or 1))))) if math.isfinite(se) else None
+
+
+def waic_caution(analysis: Analysis) -> list[str]:
+    """A sentence on the rows that make WAIC doubtful, if there are any."""
+    loo = pointwise(analysis)
+    rows = _named(loo, loo.variance.values > _WAIC_VARIANCE_LIMIT)
+    return [f"Prefer LOO to WAIC: the log likelihood of {rows} has a variance above 0.4."] if rows else []
+
+
+def dic_caution(analysis: Analysis) -> list[str]:
+    """Sentences on why p_dic is negative, if it is."""
+    explanation = (
+        "p_dic is negative, so do not use DIC here. The posterior means fit the data worse than a typical draw does, "
+        "as happens when the posterior is skewed or has several peaks, and it changes with how the unknowns are "
+        "declared. LOO and WAIC do not depend on that."
+    )
+    penalty = criteria(analysis)["p_dic"][0]
+    return [explanation] if penalty.value is not None and penalty.value < -penalty.error else []
 
 
 def _by_line(loo: Pointwise) -> list[Block]:
@@ -115,9 +134,6 @@ def _reliability(loo: Pointwise) -> list[Block]:
         shown.append(Note(text, warning=True))
     elif not loo.left_out.refitted.any():
         shown.append(Paragraph(f"No Pareto k is above {loo.k_limit:.2g}, so the LOO estimates are reliable."))
-    if not loo.left_out.unreliable.any() and (loo.variance.values > _WAIC_VARIANCE_LIMIT).any():
-        rows = _named(loo, loo.variance.values > _WAIC_VARIANCE_LIMIT)
-        shown.append(Note(f"Prefer LOO to WAIC: the log likelihood of {rows} has a variance above 0.4."))
     if any(map(has_lag, loo.lines)):
         shown.append(Note("A row that is left out still enters later rows through the lag, so this is not a forecast."))
     return shown

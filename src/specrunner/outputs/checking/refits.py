@@ -29,9 +29,9 @@ def can_refit_every_row(posterior: Posterior, rows: int) -> bool:
     return bool(posterior.reductions) and rows <= most
 
 
-def log_density_given_others(analysis: Analysis, line: Observation, row: int) -> Estimate:
-    """The row's log CPO. Raises `SpecError` or `NoAnswer` if the model cannot be fitted without it."""
-    others, rows = np.delete(line.kept_positions(), row), line.counted(ZERO)
+def posterior_without(analysis: Analysis, line: Observation, row: int) -> Posterior:
+    """The posterior given all other rows. Raises `SpecError` or `NoAnswer` if there is none to trust."""
+    others = np.delete(line.kept_positions(), row)
     along = (fresh_axis(len(others), "observed"),)
     places = np.unravel_index(others, tuple(map(len, line.rows))) if len(others) else ()
     fewer = replace(line, kept={axis: array(at, along) for axis, at in zip(line.rows, places, strict=False)})
@@ -39,6 +39,12 @@ def log_density_given_others(analysis: Analysis, line: Observation, row: int) ->
     posterior = replace(analysis, model=replace(analysis.model, observations=lines), progress=silent).posterior
     if not posterior.trusted:
         raise NoAnswer("The sampler did not converge without this row.")
+    return posterior
+
+
+def log_density_given_others(analysis: Analysis, line: Observation, row: int) -> Estimate:
+    """The row's log CPO. Raises `SpecError` or `NoAnswer` if the model cannot be fitted without it."""
+    posterior, rows = posterior_without(analysis, line, row), line.counted(ZERO)
     with suppress(NoAnswer):
         if posterior.reductions and analysis.posterior.reductions:
             whole, rest = analysis.posterior.log_normaliser(), posterior.log_normaliser()

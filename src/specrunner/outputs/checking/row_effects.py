@@ -50,9 +50,12 @@ def log_likelihood_anywhere(line: Observation) -> Node:
     return op.where(possible_rows(line), line.log_likelihood(), -math.inf)
 
 
-def row_effect_of(model: Model, line: Observation) -> RowEffect | None:
-    """The line's row effect, if it has one. Of several: a discrete one, or else the lowest in the hierarchy."""
-    own = log_likelihood_anywhere(line)
+def row_effect_of(model: Model, line: Observation, own: Node | None = None) -> RowEffect | None:
+    """The line's row effect, if it has one. Of several: a discrete one, or else the lowest in the hierarchy.
+
+    `own` is a log probability for each row, to be integrated in place of the likelihood.
+    """
+    own = own or log_likelihood_anywhere(line)
     others = [log_likelihood_anywhere(other) for other in model.observations if other is not line]
     others += joint_prior_terms(model)
     densities = {

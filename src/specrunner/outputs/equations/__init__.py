@@ -146,7 +146,7 @@ def _datum_latex(datum: Datum) -> str:
         if not dimensions:
             return _value(values)
         shown = [along(value, dimensions[1:]) for value in values]
-        if labels := dimensions[0].labels:
+        if (labels := dimensions[0].labels) and list(labels) != values:
             shown = [f"{_value(label)}: {x}" for label, x in zip(labels, shown, strict=True)]
         return f"({r',\ '.join(shown)})" if len(shown) != 1 else shown[0]
 

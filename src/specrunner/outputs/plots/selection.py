@@ -56,6 +56,11 @@ def plot_section(output: PlotOutput, usual_title: str, blocks: list[Block], if_e
     return [Heading(output.title.value if output.title else usual_title), *(blocks or [Note(if_empty)])]
 
 
+def prior_or_posterior(analyses: Sequence[Analysis]) -> str:
+    """The word for what the scenarios show, which without any data is the prior."""
+    return "posterior" if any(analysis.has_data for analysis in analyses) else "prior"
+
+
 def in_scenario(analysis: Analysis, analyses: Sequence[Analysis], text: str = "") -> str:
     """The caption `text`, with the scenario's name if there are several."""
     return f"{text} Scenario: {analysis.name}.".lstrip() if len(analyses) > 1 else text

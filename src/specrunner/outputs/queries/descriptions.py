@@ -1,13 +1,14 @@
 """The answers that are more than numbers: a table of probabilities, a set and a named distribution."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from specrunner.backends.sympy.values import exact_text
 from specrunner.errors import NoAnswer
 from specrunner.graph.arrays import element
-from specrunner.graph.axes import fresh_axis, label_text
+from specrunner.graph.axes import Axis, fresh_axis, label_text
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.labels import label_at, levels_of
 from specrunner.outputs.queries.estimates import as_mapping, as_vector, element_estimates, interval_estimate
@@ -22,7 +23,18 @@ def probability_table(query: Query, exact: bool) -> Estimate:
     values, masses = query.posterior.table(query.f, query.given)
     keys = [", ".join(label_text(label_at(f, float(value) + 0.0)) for value in np.ravel(row)) for row in values]
     axis = masses.closed.axes[0] if masses.closed and masses.closed.axes else fresh_axis(len(keys))
-    return as_mapping(element_estimates(masses, (axis,), exact), keys)
+    table = as_mapping(element_estimates(masses, (axis,), exact), keys)
+    is_selection = len(f.axes) == 1 and not levels_of(f) and np.isin(values, (0, 1)).all()
+    return replace(table, captions=_selections(f.axes[0], values)) if is_selection and table.value else table
+
+
+def _selections(axis: Axis, switches: np.ndarray) -> tuple[str, ...]:
+    """For each row of switches, the set of the labels that are on; or, if these are no names, the switches."""
+    if not all(isinstance(label, str) for label in axis.labels):
+        return tuple(", ".join(map(label_text, row + 0.0)) for row in switches)
+    return tuple(
+        f"{{{', '.join(compress(map(label_text, axis.labels), row))}}}" if row.any() else "none" for row in switches
+    )
 
 
 def highest_density_set(query: Query, exact: bool) -> Estimate:

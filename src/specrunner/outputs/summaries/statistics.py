@@ -1,7 +1,8 @@
 """The numbers that summarise an expression, chains for all its elements at once."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,12 +12,16 @@ from specrunner.graph.axes import Axis
 from specrunner.graph.labels import codes_of, levels_of
 from specrunner.graph.nodes import ONE, Node
 from specrunner.outputs.queries.estimates import as_mapping, element_estimates, interval_estimate
+from specrunner.outputs.queries.plan import is_event
 from specrunner.outputs.queries.quantities import equal_tailed, standard_deviation
 from specrunner.outputs.queries.records import ENDS
 from specrunner.outputs.results import WITHHELD, ElementConvergence, SummaryRow
 from specrunner.posterior.estimate import Estimate
 from specrunner.posterior.interface import Posterior
 from specrunner.posterior.measured import Measured
+
+_ROUNDING = 1e-14
+_SYMMETRY_DRAWS = 20
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,9 @@ class Summary:
     def __add__(self, other: "Summary") -> "Summary":
         return Summary(self.rows + other.rows, self.states | other.states)
 
+    def names(self) -> list[str]:
+        return [*(row.name for row in self.rows), *self.states]
+
 
 def summarise(posterior: Posterior, f: Node, names: Sequence[str], level: float, *, diagnose: bool = True) -> Summary:
     """The summary of each element of `f`, under its name in `names`. `diagnose` adds the convergence of chains."""
@@ -36,7 +44,26 @@ def summarise(posterior: Posterior, f: Node, names: Sequence[str], level: float,
         return Summary(states=dict(zip(names, _probabilities(posterior, f, levels), strict=True)))
     columns = _columns(posterior, f, level) if posterior.trusted else [[WITHHELD] * f.size] * 5
     diagnostics = _convergence(posterior, f) if diagnose and posterior.chains else [None] * f.size
-    return Summary(tuple(SummaryRow(*row) for row in zip(names, *columns, diagnostics, strict=True)))
+    rows = [SummaryRow(*row) for row in zip(names, *columns, diagnostics, strict=True)]
+    if is_event(f):
+        return Summary(tuple(replace(row, kind="yes or no") for row in rows))
+    marked = zip(rows, _redundant(posterior, f, rows), strict=True)
+    return Summary(tuple(replace(row, kind="redundant") if redundant else row for row, redundant in marked))
+
+
+def _redundant(posterior: Posterior, f: Node, rows: Sequence[SummaryRow]) -> list[bool]:
+    """Which elements say nothing: the constants in a vector or table, and one half of a symmetric matrix."""
+    if not f.axes or any(unknown.symbol.discrete for unknown in f.unknowns):
+        # What is the same in every draw of a discrete unknown need not be a constant.
+        return [False] * f.size
+    moments = np.array([(row.mean.value, row.sd.value) for row in rows], dtype=float).T.reshape(2, *f.shape)
+    redundant = moments[1] <= _ROUNDING * np.abs(moments[0])
+    if len(f.axes) > 1 and f.axes[-1].base is f.axes[-2].base and posterior.trusted:
+        with suppress(NoAnswer):
+            (draws,) = posterior.draws([f], _SYMMETRY_DRAWS)
+            if np.allclose(draws, draws.swapaxes(-1, -2), rtol=1e3 * _ROUNDING, atol=0):
+                redundant |= np.tri(f.shape[-1], k=-1, dtype=bool)
+    return redundant.ravel().tolist()
 
 
 def _or_reason(compute: Callable[[], list[Estimate]], count: int) -> list[Estimate]:

@@ -3,10 +3,11 @@
 import html
 import re
 from functools import lru_cache
-from itertools import zip_longest
 from xml.etree.ElementTree import Element, tostring
 
 from latex2mathml.converter import convert_to_element
+
+from specrunner.report.markup.line_breaks import width
 
 _ATTRIBUTES = re.compile(
     r"display(style)?|math(variant|size)|stretchy|fence|form|separator|accent(under)?|movablelimits|largeop"
@@ -27,25 +28,9 @@ def mathml(latex: str, display: bool) -> str:
         _tidy(element)
     root.set("alttext", latex.strip())
     if display:
-        # A formula cannot wrap, so the page's style sets a long one smaller.
-        root.set("style", f"--ems: {_width(root):.0f}")
+        # Paper cannot scroll, so in print a formula that could not be broken is set smaller.
+        root.set("style", f"--ems: {width(latex):.0f}")
     return tostring(root, encoding="unicode", short_empty_elements=False)
-
-
-def _width(element: Element) -> float:
-    """An estimate of the element's width, in ems."""
-    widths = [*map(_width, element)]
-    match element.tag:
-        case "mtable":
-            columns = zip_longest(*([*map(_width, row)] for row in element), fillvalue=0)
-            return sum(max(column) + 0.5 for column in columns)
-        case "mfrac" | "munder" | "mover" | "munderover":
-            return max(widths, default=0)
-        case "msub" | "msup" | "msubsup":
-            return sum(widths[:1]) + 0.8 * max(widths[1:], default=0)
-        case "mspace":
-            return 1.0 if element.get("width") == "1em" else 0.2
-    return sum(widths) + (0.95 if element.tag in ("mo", "msqrt") else 0.62 * len(element.text or ""))
 
 
 def _tidy(element: Element) -> None:

@@ -9,11 +9,12 @@ from typing import Any
 
 from specrunner.language.families.table import FAMILIES
 from specrunner.language.typeset_names import number_text
-from specrunner.outputs.estimate_parts import is_number, parts_of
+from specrunner.outputs.estimate_parts import is_number, parts_of, shown_parts
 from specrunner.posterior.estimate import Estimate
 
 _MOST_EXACT_DIGITS, _LONG_NUMBER = 22, re.compile("[0-9]{7}")
 _MOST_DIGITS = 15
+_MOST_ADDED = 3  # digits, to the larger end of an interval
 _DECIMALS = Context(prec=700, rounding=ROUND_HALF_UP)
 
 
@@ -26,14 +27,13 @@ def _error_place(error: float) -> int:
     return _place(float(f"{error:.0e}"))
 
 
-def rounded(value: float, error: float = 0.0, digits: int = 4, spread: float = 0.0) -> str:
-    """The value as text, with `digits` significant digits and never one below the leading digit of `error`.
+def _is_shown_whole(value: float, error: float) -> bool:
+    """Whether the number is an exact whole one or is not finite, and so has no decimals to choose."""
+    return not math.isfinite(value) or (not error and value == int(value) and abs(value) < 1e15)
 
-    Digits are added where that many would hide the point: to keep a whole number whole, to tell 0.99999 from 1, and to
-    resolve `spread`, the width of the interval that the number lies in.
-    """
-    if not math.isfinite(value) or (not error and value == int(value) and abs(value) < 1e15):
-        return number_text(value)
+
+def _last_place(value: float, error: float, digits: int, spread: float) -> int:
+    """The power of ten of the last digit that `rounded` shows."""
     place = _place(value) - digits + 1
     if abs(value) < 1e12:
         place = min(place, 0)
@@ -44,13 +44,46 @@ def rounded(value: float, error: float = 0.0, digits: int = 4, spread: float = 0
     place = max(place, _place(value) - _MOST_DIGITS + 1)
     if 0 < error < math.inf:
         place = max(place, _error_place(error)) if value else _error_place(error)
+    return place
+
+
+def rounded(value: float, error: float = 0.0, digits: int = 4, spread: float = 0.0, place: int | None = None) -> str:
+    """The value as text, with `digits` significant digits and never one below the leading digit of `error`.
+
+    Digits are added where that many would hide the point: to keep a whole number whole, to tell 0.99999 from 1, and to
+    resolve `spread`, the width of the interval that the number lies in. Or `place` is the power of ten of the last.
+    """
+    if _is_shown_whole(value, error):
+        return number_text(value)
+    last = _last_place(value, error, digits, spread) if place is None else place
     full = Decimal(repr(float(value)))
-    short = full.quantize(Decimal(1).scaleb(place), context=_DECIMALS)
+    short = full.quantize(Decimal(1).scaleb(last), context=_DECIMALS)
     if not short:
-        return f"{abs(short):f}" if -7 < place < 0 else "0"
-    if not error and abs(short - full) <= abs(full).scaleb(-_MOST_DIGITS):
+        return f"{abs(short):f}" if -7 < last < 0 else "0"
+    if place is None and not error and abs(short - full) <= abs(full).scaleb(-_MOST_DIGITS):
         short = short.normalize()
     return f"{short:f}" if -5 < short.adjusted() < 12 else f"{short:e}".replace("e+", "e")
+
+
+def _shared_place(ends: list[Estimate], digits: int, terse: bool) -> int | None:
+    """The last decimal place of both ends of an interval, at which each keeps its digits, or if `terse` two.
+
+    None where each is better left its own: one is an exact whole number, such as a bound, or their sizes are far apart.
+    """
+    numbers, spread = [(end.value, float(end.error or 0)) for end in ends], ends[1].value - ends[0].value
+    if any(_is_shown_whole(*end) or not 1e-4 <= abs(end[0]) < 1e12 for end in numbers):
+        return None
+    usual = max(_last_place(*end, digits, spread) for end in numbers)
+    place = min(usual, *(_last_place(*end, min(2, digits) if terse else digits, spread) for end in numbers))
+    place = max([place, *(_error_place(error) for _, error in numbers if 0 < error < math.inf)])
+    # Exact ends such as 0.025 need no zeros after them.
+    written = [Decimal(rounded(value, error, digits, spread)) for value, error in numbers]
+    finest = min(int(number.as_tuple().exponent) for number in written)
+    place = max(place, finest)
+    shared = [Decimal(rounded(value, error, place=place)) for value, error in numbers]
+    changed = [new for new, old in zip(shared, written, strict=True) if new != old]
+    loses_digits = not terse and place > finest
+    return None if 0 in changed or 1 in changed or loses_digits or usual - place > _MOST_ADDED else place
 
 
 def is_interval(value: Any) -> bool:
@@ -86,11 +119,13 @@ class Rounding:
         if isinstance(value, Mapping) and isinstance(value.get("family"), str):
             return self._family(inner)
         if isinstance(value, Mapping) or estimate.labels:
-            return "; ".join(f"{label}: {self.text(part)}" for label, part in inner.items())
+            return "; ".join(f"{label}: {self.text(part)}" for label, part in shown_parts(estimate).items())
         if value and all(map(is_interval, value)):
             return " ∪ ".join(map(self._piece, inner.values()))
-        width = value[1] - value[0] if is_interval(value) else 0.0
-        return f"[{', '.join(self.text(part, width) for part in inner.values())}]"
+        if not is_interval(value):
+            return f"[{', '.join(map(self.text, inner.values()))}]"
+        place = _shared_place(list(inner.values()), self.digits, self.terse)
+        return f"[{', '.join(self._number(end, value[1] - value[0], place) for end in inner.values())}]"
 
     def closed_form(self, estimate: Estimate) -> str | None:
         """The exact form of a single number, if it adds to the decimal and is short enough to take in."""
@@ -105,12 +140,12 @@ class Rounding:
         low, high = parts_of(interval).values()
         return f"{{{self.text(low)}}}" if low.value == high.value else self.text(interval)
 
-    def _number(self, estimate: Estimate, spread: float) -> str:
+    def _number(self, estimate: Estimate, spread: float, place: int | None = None) -> str:
         error = float(estimate.error or 0.0)
-        text = rounded(estimate.value, error, self.digits, spread)
+        text = rounded(estimate.value, error, self.digits, spread, place)
         if self.terse:
             return text
-        error_limits_digits = text != rounded(estimate.value, error * 1e-20, self.digits, spread)
+        error_limits_digits = len({rounded(estimate.value, e, self.digits, spread) for e in (error, error * 1e-20)}) > 1
         if error > 0 and (estimate.drawn or not estimate.value or error_limits_digits):
             return f"{text} ± {number_text(float(f'{error:.0e}'))}"
         exact = self.closed_form(estimate)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_reports
 from specrunner.errors import SpecError, listed
 from specrunner.graph import arrays
 from specrunner.graph import elementwise as op
-from specrunner.graph.axes import union
+from specrunner.graph.axes import label_text, union
 from specrunner.graph.labels import by_label, codes_of, levels_of, with_levels
 from specrunner.graph.nodes import ZERO, Node, array, positions
 from specrunner.model.expressions.functions.invocation import Invocation
@@ -40,6 +40,20 @@ def repeat(call: Invocation) -> Node:
     if values.axes:
         return arrays.select(values, {axes[0]: array(np.repeat(np.arange(times.size), times.astype(int)), (axis,))})
     return with_levels(op.spread(codes_of(values), [axis]), levels_of(values))
+
+
+def contrasts(call: Invocation) -> Node:
+    x = call.number()
+    if len(x.axes) != 1 or x.size < 2:
+        raise call.mistake("needs a vector of two elements or more")
+    if x.size > budgets_reports.CONTRASTED_ELEMENTS:
+        raise call.mistake(
+            f"takes up to {budgets_reports.CONTRASTED_ELEMENTS} elements, and this vector has {x.size:,}"
+        )
+    (axis,), (earlier, later) = x.axes, np.triu_indices(x.size, 1)
+    names = [f"({name})" if "-" in name else name for name in map(label_text, axis.labels)]
+    pairs = (call.scope.book.keyed(tuple(f"{names[j]} - {names[i]}" for i, j in zip(earlier, later, strict=True))),)
+    return op.sub(arrays.select(x, {axis: array(later, pairs)}), arrays.select(x, {axis: array(earlier, pairs)}))
 
 
 def whole_range(call: Invocation) -> Node:

@@ -13,7 +13,7 @@ from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.document.blocks import Block
 from specrunner.outputs.document.charts import Chart, Histogram, Panel, Points
 from specrunner.outputs.plots.parameters.densities import Window
-from specrunner.outputs.plots.selection import plot_or_note, plot_section, subjects
+from specrunner.outputs.plots.selection import plot_or_note, plot_section, prior_or_posterior, subjects
 from specrunner.outputs.subjects import Named, scalar_elements
 from specrunner.spec.outputs import PlotOutput
 
@@ -30,7 +30,7 @@ def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
             if sum(x.size for x in named.values()) > _MOST_UNKNOWNS:
                 named = dict(sorted(named.items(), key=lambda item: item[1].size))
         shown += plot_or_note(analysis, analyses, partial(_plot, analysis, named))
-    return plot_section(output, "Joint posterior", shown, "There is no unknown to show.")
+    return plot_section(output, f"Joint {prior_or_posterior(analyses)}", shown, "There is no unknown to show.")
 
 
 def _plot(analysis: Analysis, named: Named) -> list[Block]:
@@ -55,7 +55,7 @@ def _plot(analysis: Analysis, named: Named) -> list[Block]:
             panels.append(Panel(points, title, x_label, y_label, window, windows[row], levels, y_ticks=len(names) <= 3))
         else:
             panels.append(None)
-    caption = "Posterior draws, in pairs. ρ is the rank correlation of the draws."
+    caption = f"{prior_or_posterior([analysis]).capitalize()} draws, in pairs. ρ is the rank correlation of the draws."
     if total > _MOST_UNKNOWNS:
         caption += f" These are {len(names)} of {total:,} unknowns; name others with of."
     return [Chart("pairs", tuple(panels), caption, len(names))]

@@ -19,7 +19,7 @@ from specrunner.outputs.plots.parameters import densities
 from specrunner.outputs.plots.parameters.densities import Window, bulk, hull, width
 from specrunner.outputs.plots.parameters.forest import forests
 from specrunner.outputs.plots.parameters.likelihood import scaled_likelihood, to_unit_area
-from specrunner.outputs.plots.selection import element_counts, plot_section, subjects
+from specrunner.outputs.plots.selection import element_counts, plot_section, prior_or_posterior, subjects
 from specrunner.outputs.results import SummaryRow
 from specrunner.outputs.subjects import scalar_elements
 from specrunner.posterior.interface import Posterior
@@ -91,9 +91,9 @@ def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
         except NoAnswer as reason:
             remarks.add(f"There is no panel for {{}}. {reason}", name)
     labels = {mark.label for panel in panels for mark in panel.marks}
-    kind = analyses[0].settings.interval_name
-    beside = [word for word in ("prior", "likelihood") if any(label.startswith(word) for label in labels)]
-    lead = f"{listed([*beside, 'posterior']).capitalize()}."
+    kind, word = analyses[0].settings.interval_name, prior_or_posterior(analyses)
+    beside = [other for other in ("prior", "likelihood") if any(label.startswith(other) for label in labels)]
+    lead = f"{listed(dict.fromkeys([*beside, word])).capitalize()}."
     lead += " The likelihood is scaled to a total of 1 over the range shown." * ("likelihood" in beside)
     sentences = [text.replace("{interval}", kind) for text in remarks.sentences(members.keys())]
     shown: list[Block] = [*map(Note, sentences)]
@@ -101,7 +101,7 @@ def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
         shown = [Chart("posterior", tuple(panels), " ".join([lead, *sentences]))]
     rest = [{name: x for name, x in named.items() if name not in with_panels} for named in by_scenario]
     shown += forests(analyses, rest, output)
-    return plot_section(output, "Posterior distribution", shown, "There is no unknown to show.")
+    return plot_section(output, f"{word.capitalize()} distribution", shown, "There is no unknown to show.")
 
 
 def _group_of(node: Node, analysis: Analysis) -> str | None:
@@ -150,7 +150,7 @@ def _panel(name: str, members: list[_Scalar], remarks: _Remarks, panels: int, li
     marks, title = _marks_beside(list(prior_shapes.items()), len(members), "prior"), ""
     marks += _marks_beside(list(scaled.items()), len(members), "likelihood")
     for member, shape in zip(members, shapes, strict=True):
-        label = "posterior" if member.series is None else member.analysis.name
+        label = prior_or_posterior([member.analysis]) if member.series is None else member.analysis.name
         marks += densities.shape_marks(shape, series=member.series, label=label)
         if member.row and len(shape.x) and len(members) == 1:
             interval = densities.interval_of(member.row, member.analysis)
@@ -197,7 +197,7 @@ def _priors(
     """The priors that can be shown, each with the window that would hold it. The others get a remark."""
     priors = []
     for member in members:
-        if not member.analysis.model.observations:
+        if not member.analysis.has_data:
             continue
         if member.group:
             remarks.add(_HIERARCHICAL, member.group)

@@ -72,17 +72,17 @@ def abscissa(analysis: Analysis, line: Observation, written: Expression | None) 
     own, under = column_of(model, line, name, node), columns_under(model, line, [node])
     varied = next((column for column in candidates if [column.name] == [each.name for each in under]), None)
     if levels_of(node) or (varied and varied.node is node and varied.categorical):
-        places = np.where(np.isnan(own.values), np.nan, np.searchsorted(own.distinct, own.values))
+        places, ordered = own.places(own.values), own.distinct[np.argsort(own.places(own.distinct))]
         varied = varied if varied and varied.node is node else None
-        return Abscissa(name, node, places, tuple(map(own.label, own.distinct)), varied, own.distinct, columns, sizes)
+        return Abscissa(name, node, places, tuple(map(own.label, ordered)), varied, ordered, columns, sizes)
     grid = _grid(own.values, varied) if varied and not varied.labelled else np.empty(0)
     return Abscissa(name, node, own.values, (), varied if len(grid) else None, grid, columns, sizes)
 
 
 def _relevance(column: Column, response: np.ndarray) -> tuple[int, float]:
-    """A key that ranks numbers by their correlation with the response, above labels with up to a dozen values."""
+    """A key that ranks numbers by their correlation with the response, then up to a dozen labels, and last groups."""
     if column.categorical:
-        return 0, len(column.distinct) if len(column.distinct) <= 12 else -len(column.distinct)
+        return -column.is_level, len(column.distinct) if len(column.distinct) <= 12 else -len(column.distinct)
     known = np.isfinite(column.values + response)
     x, y = column.values[known], response[known]
     return 1, abs(np.corrcoef(x, y)[0, 1]) if known.any() and np.ptp(x) and np.ptp(y) else 0

@@ -8,14 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets_reports
 from specrunner.errors import NoAnswer, SpecError
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import select, total
 from specrunner.graph.axes import Axis, fresh_axis
+from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import ONE, Node, array
 from specrunner.language.typeset_names import figure_name
 from specrunner.model.distributions import Distribution, Finite, is_family
+from specrunner.model.distributions.combinators import is_on_whole_numbers
 from specrunner.model.prediction.new_rows import UNSEEN, NewRows, RowRewriter
 from specrunner.model.prediction.predictor import Predictor
 from specrunner.model.records import Observation
@@ -23,6 +25,7 @@ from specrunner.outputs.analysis import Analysis, wherever_possible
 from specrunner.outputs.document.blocks import Block
 from specrunner.outputs.document.charts import Band, Chart, ChartMark, Curve, Panel, Points
 from specrunner.outputs.plots.predictive.abscissa import Abscissa, abscissa, trials_of
+from specrunner.outputs.plots.predictive.bands import quantiles, smoothed
 from specrunner.outputs.plots.predictive.predictors import MOST_GROUPS, Column, described, grouping, rows_with
 from specrunner.outputs.plots.predictive.replicates import boxes
 from specrunner.outputs.plots.predictive.responses import categories_of
@@ -38,12 +41,17 @@ _MOST_ROWS = 300
 
 @dataclass(frozen=True)
 class _Predictions:
-    """The response's distribution at each of some places on the x axis, and which rows of the data belong with it."""
+    """The response's distribution at each of some places on the x axis, and which rows of the data belong with it.
+
+    Along `axis` each place has `counts` neighbouring elements. `is_grid` says that the places are close and even.
+    """
 
     x: np.ndarray
     axis: Axis
     law: Distribution
     rows: np.ndarray
+    counts: np.ndarray
+    is_grid: bool = False
     label: str = ""
 
 
@@ -78,7 +86,8 @@ def _at_new_rows(
     by_colour = not isinstance(line.distribution, Finite) and not x.categories
     split, combinations = grouping([column for column in others if column not in x.sizes] if by_colour else [])
     held = [column for column in others if column not in split]
-    unseen = [column for column in held if new_groups and column.labelled and len(column.distinct) > MOST_GROUPS]
+    many = [column for column in held if column.is_level or (column.labelled and len(column.distinct) > MOST_GROUPS)]
+    unseen = many if new_groups else []
     held = [column for column in held if column not in unseen]
     axis, groups = fresh_axis(len(x.grid)), []
     for values in combinations:
@@ -92,7 +101,8 @@ def _at_new_rows(
             raise SpecError(output.span, "A lag ties each row to the one before it.")
         rewriting.verify()
         belong = rows_with(split, values, len(x.values))
-        groups.append(_Predictions(x.places(rewriting.visit), axis, law, belong, described(split, values)))
+        places, once = x.places(rewriting.visit), np.ones(len(axis), dtype=int)
+        groups.append(_Predictions(places, axis, law, belong, once, not x.categories, described(split, values)))
     return groups, _held_predictors(held, unseen, x)
 
 
@@ -113,8 +123,10 @@ def _at_own_rows(line: Observation, x: Abscissa) -> tuple[list[_Predictions], st
     along, rows = (fresh_axis(len(order)),), by_row(line, ONE)
     picks = {axis: array(at, along) for axis, at in zip(rows.axes, np.unravel_index(order, rows.shape), strict=True)}
     law = line.distribution.map(lambda node: select(select(node, line.kept), picks))
-    group = _Predictions(x.values[order], along[0], law, np.ones(len(x.values), dtype=bool))
-    return [group], " Each row is predicted from its own predictors and effects."
+    places, counts = np.unique(x.values[order], return_counts=True)
+    group = _Predictions(places, along[0], law, np.ones(len(x.values), dtype=bool), counts)
+    pooling = f", and those with the same {figure_name(x.name)} are pooled" if counts.max(initial=0) > 1 else ""
+    return [group], f" Each row is predicted from its own predictors and effects{pooling}."
 
 
 def _predictions(
@@ -127,14 +139,38 @@ def _predictions(
     return _at_own_rows(line, x)
 
 
-def _quantiles(analysis: Analysis, node: Node, count: int) -> np.ndarray:
-    """The lower end, the median and the upper end, for each of `count` places."""
+def _quantiles(analysis: Analysis, node: Node, group: _Predictions, about: np.ndarray | None = None) -> np.ndarray:
+    """The lower end, the median and the upper end at each of the group's places.
+
+    For a new observation `about` is a curve that its own follow, such as the mean response; else `node` is a mean.
+    """
     posterior, level = analysis.posterior, analysis.spec.report.level
-    (draws,) = posterior.draws([node], min(budgets.FIT_PLOT_DRAWS, posterior.draw_count))
-    found = np.quantile(
-        draws.reshape(len(draws), -1), [(1 - level) / 2, 0.5, (1 + level) / 2], axis=0, method="nearest"
-    )
-    return np.broadcast_to(found, (3, count))
+    (draws,) = posterior.draws([node], min(budgets_reports.BAND_DRAWS, posterior.draw_count))
+    draws = np.broadcast_to(draws.reshape(len(draws), -1), (len(draws), len(group.axis)))
+    if len(group.axis) > len(group.x):
+        draws = _pooled(draws, group.counts, average=about is None)
+    probabilities = [(1 - level) / 2, 0.5, (1 + level) / 2]
+    if about is None or not group.is_grid:
+        if about is not None and group.law.discrete:
+            return np.quantile(draws, probabilities, axis=0, method="nearest")
+        return quantiles(draws, probabilities)[0]
+    lowest, highest = draws.min(), draws.max()
+    if _is_count(group):
+        unit = 1 / constant_value(trials_of(group.law))
+        draws = draws + unit * np.random.default_rng(0).uniform(-0.5, 0.5, (len(draws), 1))
+    ends = [about + smoothed(end - about, error) for end, error in zip(*quantiles(draws, probabilities), strict=True)]
+    return np.clip(ends, lowest, highest)
+
+
+def _is_count(group: _Predictions) -> bool:
+    """Whether the band would be a staircase, unless each whole number were spread over its unit."""
+    return group.is_grid and is_on_whole_numbers(group.law) and not trials_of(group.law).unknowns
+
+
+def _pooled(draws: np.ndarray, counts: np.ndarray, average: bool) -> np.ndarray:
+    """One column for each run of `counts` columns: their average, or else each of them in turn."""
+    starts, turns = np.cumsum(counts) - counts, np.arange(len(draws))[:, None]
+    return np.add.reduceat(draws, starts, axis=1) / counts if average else draws[turns, starts + turns % counts]
 
 
 def _ribbon(x: np.ndarray, ends: np.ndarray, apart: bool, **look: Any) -> ChartMark:
@@ -159,7 +195,8 @@ def _plot(analysis: Analysis, line: Observation, x: Abscissa | None, output: Plo
         parts = [f"the mean response with its {interval}" if has_mean else "the median of a new observation"]
         where = "between the thin lines" if len(groups) > 1 else "in the pale band"
         parts += [] if binary else [f"{where}, the {interval} of a new observation"]
-        caption = f"The data; {'; and '.join(parts)}."
+        caption = f"The data; {'; and '.join(parts)}"
+        caption += ", with each count spread over its unit." if not binary and _is_count(groups[0]) else "."
     if len(x.values) > _MOST_POINTS:
         holding += f" One row in {1 + len(x.values) // _MOST_POINTS} is shown."
     panel = Panel(tuple(marks), "", figure_name(x.name), y_label, categories=x.categories)
@@ -172,17 +209,17 @@ def _responses(
     """The marks of one group: the range of a new observation, the mean response, and the data."""
     group, alone, apart = groups[index], len(groups) == 1, bool(x.categories)
     series, trials, marks = None if alone else index, trials_of(group.law), []
-    centre = np.empty(0)
+    mean = mean_response(group.law, line)
+    middle = _quantiles(analysis, op.div(mean, trials), group) if mean else np.zeros((3, len(group.x)))
+    centre = middle[1]
     if not is_family(group.law, "Bernoulli"):
         new = Predictor(analysis.model).variable(line.name, group.law, (group.axis,), None)
-        ends = _quantiles(analysis, op.div(new, trials), len(group.x))
+        ends = _quantiles(analysis, op.div(new, trials), group, about=np.nan_to_num(centre, posinf=0, neginf=0))
         band = _ribbon(group.x, ends, apart, role="replicate", label="new observation")
         marks.append(band if alone else Curve(group.x, ends[::2], role="replicate", series=series))
-        centre = ends[1]
-    if mean := mean_response(group.law, line):
-        ends = _quantiles(analysis, op.div(mean, trials), len(group.x))
-        marks.append(_ribbon(group.x, ends, apart, series=series))
-        centre = ends[1]
+        centre = centre if mean else ends[1]
+    if mean:
+        marks.append(_ribbon(group.x, middle, apart, series=series))
     look: dict[str, Any] = {"series": series, "label": group.label or ("mean response" if mean else "median")}
     if apart:
         marks.append(Curve(np.add.outer(group.x, [-0.4, 0.4, np.nan]).ravel(), np.repeat(centre, 3), **look))
@@ -210,7 +247,7 @@ def _probabilities(analysis: Analysis, line: Observation, x: Abscissa, group: _P
     marks: list[ChartMark] = []
     for series, (value, label) in enumerate(categories_of(line).items()):
         chance = total(op.mul(op.compare("==", law.values, value), law.probabilities), [law.axis])
-        ends = _quantiles(analysis, chance, len(group.x))
+        ends = _quantiles(analysis, chance, group)
         marks += [Band(group.x, ends[0], ends[2], series=series), Curve(group.x, ends[1], series=series, label=label)]
         marks.append(Points(np.bincount(bins, places) / counts, np.bincount(bins, y == value) / counts, series=series))
     return marks

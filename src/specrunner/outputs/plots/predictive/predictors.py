@@ -11,22 +11,33 @@ from specrunner.graph.labels import codes_of, label_at, levels_of, text
 from specrunner.graph.nodes import Node, array, walk
 from specrunner.model.records import Model, Observation
 from specrunner.outputs.responses.observed import filtered_like, filters_of, recorded
+from specrunner.outputs.subjects import group_effects
 
 MOST_GROUPS = 6
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """A predictor, with a value for each row that counts. `labelled` marks text, or numbers that only pick effects."""
+    """A predictor, with a value for each row that counts. `labelled` marks text, or numbers that only pick effects.
+
+    `is_level` marks a level of a hierarchy, whose groups are a sample of others.
+    """
 
     name: str
     node: Node
     values: np.ndarray
     labelled: bool
+    is_level: bool
 
     @property
     def distinct(self) -> np.ndarray:
         return np.unique(self.values[~np.isnan(self.values)])
+
+    def places(self, values: np.ndarray) -> np.ndarray:
+        """Where each value stands in the order for showing: text as it first comes in the data, numbers ascending."""
+        distinct, first = np.unique(self.values[~np.isnan(self.values)], return_index=True)
+        ranks = np.argsort(np.argsort(first)) if levels_of(self.node) else np.arange(len(distinct))
+        return np.append(ranks, np.nan)[np.searchsorted(distinct, values)]
 
     @property
     def categorical(self) -> bool:
@@ -48,7 +59,8 @@ class Column:
 
 def column_of(model: Model, line: Observation, name: str, node: Node, is_group: bool = False) -> Column:
     values = recorded(line, filtered_like(model, line, codes_of(node)))
-    return Column(name, node, values, is_group or bool(levels_of(node)))
+    is_level = is_group and any(axis.name == name for effect in group_effects(model) for axis in effect.axes)
+    return Column(name, node, values, is_group or bool(levels_of(node)), is_level)
 
 
 def columns_under(model: Model, line: Observation, roots: Sequence[Node]) -> list[Column]:
@@ -78,7 +90,8 @@ def grouping(columns: Sequence[Column], most: int = MOST_GROUPS) -> tuple[list[C
         more = np.unique(table[~np.isnan(table).any(axis=1)], axis=0) if column.categorical else ()
         if len(combinations) < len(more) <= most:
             chosen, combinations = [*chosen, column], np.asarray(more)
-    return chosen, combinations
+    places = [column.places(values) for column, values in zip(chosen, combinations.T, strict=True)]
+    return chosen, combinations[np.lexsort(places[::-1])] if chosen else combinations
 
 
 def rows_with(columns: Sequence[Column], values: np.ndarray, count: int) -> np.ndarray:

@@ -1,6 +1,6 @@
 """`plot: survival`: posterior survival curves, beside the Kaplan-Meier estimate."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -18,6 +18,7 @@ from specrunner.graph.nodes import ZERO, Node, array, number, walk
 from specrunner.language.typeset_names import figure_name
 from specrunner.model.build.row_conditions import section_data
 from specrunner.model.build.scenario import data_needed
+from specrunner.model.distributions import Distribution
 from specrunner.model.distributions.variables import placeholder
 from specrunner.model.prediction.new_rows import UNSEEN
 from specrunner.model.prediction.predictor import Predictor
@@ -38,17 +39,20 @@ _TIMES = 60
 _MOST_CURVES = 12
 _MOST_TICKS = 200
 
+type OfTime = Callable[[Distribution, Node], Node]
+"""A probability or a density of a distribution, at given times."""
+
 
 @dataclass(frozen=True)
-class _Group:
-    """One curve: `survival` lies along the times, and `rows` marks the data that belong beside it."""
+class Group:
+    """One curve: `curve` lies along the times, and `rows` marks the data that belong beside it."""
 
     label: str
-    survival: Node
+    curve: Node
     rows: np.ndarray
 
 
-def _lines(analyses: Sequence[Analysis], output: PlotOutput) -> list[tuple[Analysis, Observation]]:
+def lifetime_lines(analyses: Sequence[Analysis], output: PlotOutput) -> list[tuple[Analysis, Observation]]:
     """The lines that `of` names; or else those that are censored, or all if none is."""
     lines = lines_of(analyses, output)
     return [pair for pair in lines if output.of or pair[1].censored is not ZERO] or lines
@@ -56,7 +60,7 @@ def _lines(analyses: Sequence[Analysis], output: PlotOutput) -> list[tuple[Analy
 
 def check(analyses: Sequence[Analysis], output: PlotOutput) -> None:
     """Raise if `at` gives what no curve depends on, or what one cannot be drawn at."""
-    lines = _lines(analyses, output)
+    lines = lifetime_lines(analyses, output)
     if not output.at:
         return
     used = {name for analysis, line in lines for name in _inputs_of(analysis, line)}
@@ -64,8 +68,8 @@ def check(analyses: Sequence[Analysis], output: PlotOutput) -> None:
         if name not in used:
             raise SpecError(value.span, f"The survival does not depend on {name}.", suggestion(name, sorted(used)))
     for analysis, line in lines:
-        if _has_survival(analysis, line):
-            list(_at_given_rows(analysis, line, array([1], (fresh_axis(1),)), output))
+        if has_survival(analysis, line):
+            list(_at_given_rows(analysis, line, array([1], (fresh_axis(1),)), output, survival_at))
 
 
 def _inputs_of(analysis: Analysis, line: Observation) -> list[str]:
@@ -75,19 +79,41 @@ def _inputs_of(analysis: Analysis, line: Observation) -> list[str]:
     return [*predictors, *(name for name, node in analysis.model.values.items() if node in nodes)]
 
 
-def _has_survival(analysis: Analysis, line: Observation) -> bool:
+def has_survival(analysis: Analysis, line: Observation) -> bool:
     return not levels_of(analysis.model.values[line.name]) and line.distribution.tail(ZERO, True) is not None
 
 
 def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
     shown: list[Block] = []
-    for analysis, line in _lines(analyses, output):
+    for analysis, line in lifetime_lines(analyses, output):
         plot = partial(_plot, analysis, line, output)
         shown += plot_or_note(analysis, analyses, plot, f"There is no survival curve of {line.name}.")
     return plot_section(output, "Survival", shown, "There are no data to plot.")
 
 
-def _at_given_rows(analysis: Analysis, line: Observation, times: Node, output: PlotOutput) -> Iterator[_Group]:
+def survival_at(law: Distribution, time: Node) -> Node:
+    tail = law.tail(time, above=True)
+    assert tail
+    return tail
+
+
+def groups_of(analysis: Analysis, line: Observation, times: Node, output: PlotOutput, of_time: OfTime) -> list[Group]:
+    """The curves of the rows of `at`, or else of the groups in the data."""
+    if output.at:
+        return list(_at_given_rows(analysis, line, times, output, of_time))
+    return list(_in_groups(analysis, line, times, of_time))
+
+
+def time_grid(line: Observation) -> np.ndarray:
+    """Times that span the data, closer together near the start, where a hazard may be steep."""
+    first, last = (float(end(lifetimes(line)[:, 0])) for end in (np.min, np.max))
+    start = 0 if value_bounds(line.distribution.support()[0])[0] >= 0 or first > 0 else first - 0.1 * (last - first)
+    return start + 1.05 * (last - start or 1) * np.linspace(0, 1, _TIMES) ** 1.5
+
+
+def _at_given_rows(
+    analysis: Analysis, line: Observation, times: Node, output: PlotOutput, of_time: OfTime
+) -> Iterator[Group]:
     """A curve for each row of `at`."""
     assert output.at
     model = analysis.model
@@ -95,8 +121,7 @@ def _at_given_rows(analysis: Analysis, line: Observation, times: Node, output: P
     rows = new_rows(model, data, output.span, unseen_groups=False)
     columns = [column for column in columns_under(model, line, line.distribution.nodes()) if column.name in data]
     refuse_flaws(data, rows, [column.name for column in columns])
-    survival = Predictor(model).distribution_at(line, rows).tail(times, above=True)
-    assert survival
+    curves = of_time(Predictor(model).distribution_at(line, rows), times)
     if rows.axis and len(rows.axis) > _MOST_CURVES:
         raise SpecError(output.at.span, f"These are {len(rows.axis)} curves: the limit is {_MOST_CURVES}.")
     for index in range(len(rows.axis) if rows.axis else 1):
@@ -109,15 +134,13 @@ def _at_given_rows(analysis: Analysis, line: Observation, times: Node, output: P
         codes = [next((x for x in c.distinct if c.label(x) == labels[c.name]), np.nan) for c in columns]
         belong = rows_with(columns, np.array(codes), line.counted(ZERO).size)
         label = ", ".join(f"{name} = {value}" for name, value in labels.items())
-        yield _Group(label, op.spread(select(survival, pick), times.axes), belong)
+        yield Group(label, op.spread(select(curves, pick), times.axes), belong)
 
 
-def _in_groups(analysis: Analysis, line: Observation, times: Node) -> Iterator[_Group]:
+def _in_groups(analysis: Analysis, line: Observation, times: Node, of_time: OfTime) -> Iterator[Group]:
     """A curve for each group: the average of its rows' curves, which is what Kaplan-Meier estimates."""
     time = placeholder("time", discrete=False)
-    tail = line.distribution.tail(time, above=True)
-    assert tail
-    survival = by_row(line, tail)
+    survival, wanted = (by_row(line, each(line.distribution, time)) for each in (survival_at, of_time))
     midway = substitute(survival, {time: element(times, [times.size // 2])})
     risk = np.nan_to_num(analysis.posterior.draws([midway], 20)[0].mean(axis=0).ravel())
     split, combinations = grouping(columns_under(analysis.model, line, line.distribution.nodes()))
@@ -129,24 +152,18 @@ def _in_groups(analysis: Analysis, line: Observation, times: Node) -> Iterator[_
         if len(np.unique(risk[rows])) > most:
             rows = rows[((np.arange(most) + 0.5) * len(rows) / most).astype(int)]
         _, first, counts = np.unique(risk[rows], return_index=True, return_counts=True)
-        curves = elements_at(survival, rows[first], survival) if survival.axes else op.spread(survival, [fresh_axis(1)])
+        curves = elements_at(wanted, rows[first], wanted) if wanted.axes else op.spread(wanted, [fresh_axis(1)])
         weights = array(counts / counts.sum(), curves.axes)
-        yield _Group(described(split, values), dot(substitute(curves, {time: times}), weights, curves.axes[0]), belong)
+        yield Group(described(split, values), dot(substitute(curves, {time: times}), weights, curves.axes[0]), belong)
 
 
 def _plot(analysis: Analysis, line: Observation, output: PlotOutput) -> list[Block]:
-    if not _has_survival(analysis, line):
+    if not has_survival(analysis, line):
         raise NoAnswer("Its distribution has no formula for the chance of exceeding a value.")
     data, level, posterior = lifetimes(line), analysis.spec.report.level, analysis.posterior
-    first, last = data[:, 0].min(), data[:, 0].max()
-    start = 0 if value_bounds(line.distribution.support()[0])[0] >= 0 or first > 0 else first - 0.1 * (last - first)
-    # Closer together near the start, where a hazard may be steep.
-    grid = start + 1.05 * (last - start or 1) * np.linspace(0, 1, _TIMES) ** 1.5
-    times = array(grid, (fresh_axis(_TIMES),))
-    groups = list(_at_given_rows(analysis, line, times, output) if output.at else _in_groups(analysis, line, times))
-    draws = posterior.draws(
-        [group.survival for group in groups], min(budgets.SURVIVAL_PLOT_DRAWS, posterior.draw_count)
-    )
+    grid = time_grid(line)
+    start, groups = grid[0], groups_of(analysis, line, array(grid, (fresh_axis(_TIMES),)), output, survival_at)
+    draws = posterior.draws([group.curve for group in groups], min(budgets.SURVIVAL_PLOT_DRAWS, posterior.draw_count))
     matched = all(group.rows.sum() > 1 for group in groups) or not output.at
     marks: list[ChartMark] = [] if matched else _observed(data, start, None, "Kaplan-Meier, all rows")
     for index, (group, curves) in enumerate(zip(groups, draws, strict=True)):
