@@ -150,6 +150,20 @@ def variable_selection(rng):
     return {"a": a, "w": w, "b": b[0], "s": s}, {"y": y} | {f"x{i}": x for i, x in enumerate(columns, 1)}
 
 
+def latent_process(rng):
+    """
+    priors:
+      a: HalfNormal(scale=1)
+      r: Gamma(8, rate=8)
+      f[row]: GP(mean=1, covariance=a^2 * squared_exponential(x, length=r))
+    likelihood:
+      y: Poisson(exp(f))
+    """
+    a, r, x = abs(rng.normal()), rng.gamma(8, 1 / 8), X[::3]
+    f = 1 + a * rng.multivariate_normal(0 * x, np.exp(-(np.subtract.outer(x, x) ** 2) / (2 * r**2)), method="svd")
+    return {"a": a, "r": r, "f": f[0]}, {"x": x, "y": rng.poisson(np.exp(f))}
+
+
 FAMILIES = (
     robust_regression,
     hierarchical_logistic,
@@ -159,6 +173,7 @@ FAMILIES = (
     varying_slopes,
     many_groups,
     variable_selection,
+    latent_process,
 )
 
 

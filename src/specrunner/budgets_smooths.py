@@ -1,10 +1,10 @@
 """The thresholds of Gaussian processes."""
 
 # A smooth kernel's matrix is singular in floating point. Each variance is raised by this share for each point, which is
-# some 50 times the rounding error of a Cholesky factor, and so about the least that always gives one.
-JITTER_PER_POINT = 1e-14
-# The jitter's share of the variance that normal data leave to a process; beyond it, answers move in their fifth digit.
-JITTER_TOLERANCE = 1e-4
+# some 10 times the rounding error of a Cholesky factor, and so about the least that always gives one.
+JITTER_PER_POINT = 2e-15
+# The jitter's greatest share of the variance that normal data leave to a process. It counts in the error of a moment.
+JITTER_TOLERANCE = 0.01
 ROWS_PER_POINT = 2  # with more rows than this for each distinct input, least squares costs less than their covariance
 SLICES_PER_SD = 8  # of a length, among draws: that moves a variance by at most 1 / (12 × 8²), a tenth of their error
 GATHERED_ELEMENTS = 2_000_000  # up to here, copying what a slice shares to each point costs less than a loop of slices

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_smooths
 from specrunner.backends.progress import Progress, silent
 from specrunner.backends.quadrature.bounded.plan import over_bounded_coefficients
 from specrunner.backends.quadrature.branch import Branch
@@ -20,6 +20,7 @@ from specrunner.backends.sympy.integrals import has_integrable_form
 from specrunner.budgets import GRID_DIMENSIONS
 from specrunner.elimination.eliminate import Improper
 from specrunner.elimination.factors import Joint
+from specrunner.elimination.processes import jitter_shares
 from specrunner.elimination.reduction import Reduction, can_be_drawn, factorise
 from specrunner.errors import NoAnswer, SpecError
 from specrunner.graph.nodes import Node
@@ -43,6 +44,7 @@ def solve(model: Model, inference: Inference, progress: Progress = silent) -> Po
         raise _improper_error(model, improper) from None
     if posterior.trusted:
         _verify_normalisers(model, posterior)
+        _count_jitter(model, posterior)
     return posterior
 
 
@@ -176,6 +178,22 @@ def _verify_normalisers(model: Model, posterior: Posterior) -> None:
             hint = "Write the density in a form whose integral does not depend on the unknowns, or narrow its bounds."
             message = "This density could not be normalised accurately for all likely values of its parents."
             raise SpecError(span, message, hint)
+
+
+def _count_jitter(model: Model, posterior: Posterior) -> None:
+    """Add to the stated errors what the jitter of a Gaussian process may have moved, and refuse if that is much."""
+    if not any(prior.unknown.symbol.process for prior in model.priors):
+        return
+    for variable, node in jitter_shares(factorise(model).joint).items():
+        share = float(np.quantile(posterior.draws([node], budgets.PROBE_DRAWS)[0], 0.9))
+        if not share < budgets_smooths.JITTER_TOLERANCE:
+            message = f"The noise is too small beside {variable.symbol.name}: rounding would outweigh it."
+            hint = "Keep the noise's sd above about 1e-4 of the process's."
+            raise SpecError(model.prior_of(variable).span, message, hint)
+        for branch in posterior.branches if isinstance(posterior, IntegratedPosterior) else ():
+            counted = replace(branch.reduction, rounding=branch.reduction.rounding + share)
+            branch.written = counted if branch.written is branch.reduction else branch.written
+            branch.reduction = counted
 
 
 @dataclass(frozen=True, eq=False)

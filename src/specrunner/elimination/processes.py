@@ -4,7 +4,7 @@ That takes one Cholesky factor, where least squares would take several times the
 unknown shapes the kernel, its eigenvectors serve every amplitude and noise, and a point of a grid takes no matrix work.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from specrunner import budgets_smooths
@@ -15,7 +15,7 @@ from specrunner.graph.arrays import diagonal, dot, identity, matrix_function, re
 from specrunner.graph.axes import Axis, fresh_axis
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.derivatives import affine_slope
-from specrunner.graph.nodes import ONE, PI, ZERO, Node, Symbol, in_order, positions, unknown, unknowns_of, walk
+from specrunner.graph.nodes import ONE, PI, ZERO, Node, Symbol, in_order, positions, unknown, walk
 from specrunner.model.distributions.process import jitter, points_used
 
 
@@ -31,25 +31,47 @@ class _Loading(NamedTuple):
     kernel: Node
 
 
+class _NormalLine(NamedTuple):
+    """Residuals along `axis` that are `offset` plus the loadings; and the `rest` of the terms that held them."""
+
+    axis: Axis
+    offset: Node
+    loadings: list[_Loading]
+    rest: list[Node]
+
+
 def integrate_processes(
     joint: Joint, candidates: Iterable[Node], *, for_sampler: bool = False
 ) -> GaussianIntegral | None:
     """The integral over the processes among these unknowns that one normal line uses; None if there are none."""
+    for axis, offset, loadings, rest in _normal_lines(joint, candidates):
+        size, shaping = sum(x.coefficients.size for x in loadings), loadings[0].rows.unknowns
+        if len(axis) <= budgets_smooths.ROWS_PER_POINT * size:
+            spectral = len(loadings) == 1 and sum(variable.size for variable in shaping) <= 1 and not for_sampler
+            terms, definitions = (_by_eigenvectors if spectral else _by_cholesky)(offset, loadings, axis)
+            return GaussianIntegral((*rest, *terms, op.mul(size, 0.5, op.log(op.mul(2, PI)))), definitions)
+    return None
+
+
+def jitter_shares(joint: Joint) -> dict[Node, Node]:
+    """For each process under normal noise, a bound on the jitter's share of its variance given the data."""
+    return {
+        x.coefficients: op.mul(jitter(x.coefficients.size), op.square(x.scale), total(diagonal(x.kernel, line.axis)))
+        for line in _normal_lines(joint, joint.unknowns)
+        for x in line.loadings
+    }
+
+
+def _normal_lines(joint: Joint, candidates: Iterable[Node]) -> Iterator[_NormalLine]:
+    """Each normal line that is the only use of some processes among these unknowns."""
     free = {variable for variable in candidates if variable.symbol.process}
     for block in dict.fromkeys(tuple(in_order(term.unknowns & free)) for term in joint.terms):
         squares, rest = (block and squares_in(block, joint)) or ([], [])
         data = [square for square in squares if square.residual not in block or square.weight is not ONE]
-        if len(data) != 1 or len(squares) != len(block) + 1 or len(data[0].axes) != 1:
-            continue
-        size, axis = sum(variable.size for variable in block), fresh_axis(data[0].rows)
-        found = _loadings(block, data[0], axis) if len(axis) <= budgets_smooths.ROWS_PER_POINT * size else None
-        if found:
-            offset, loadings = found
-            shaping = unknowns_of([loadings[0].rows])
-            spectral = len(block) == 1 >= len(shaping) and not for_sampler and not any(v.axes for v in shaping)
-            terms, definitions = (_by_eigenvectors if spectral else _by_cholesky)(offset, loadings, axis)
-            return GaussianIntegral((*rest, *terms, op.mul(size, 0.5, op.log(op.mul(2, PI)))), definitions)
-    return None
+        if len(data) == 1 and len(squares) == len(block) + 1 and len(data[0].axes) == 1:
+            axis = fresh_axis(data[0].rows)
+            if found := _loadings(block, data[0], axis):
+                yield _NormalLine(axis, *found, rest)
 
 
 def _loadings(block: tuple[Node, ...], square: SquaredResidual, axis: Axis) -> tuple[Node, list[_Loading]] | None:

@@ -11,7 +11,7 @@ from specrunner.graph.arrays import element, rename
 from specrunner.graph.axes import Axis
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.formulas import formula
-from specrunner.graph.nodes import Node, positions
+from specrunner.graph.nodes import PI, Node, positions
 from specrunner.model.expressions.functions.invocation import Invocation
 from specrunner.model.expressions.scope import Requirement, complete_column, fixed_values, without_gaps
 
@@ -77,10 +77,14 @@ def matern(call: Invocation) -> Node:
 
 
 def periodic(call: Invocation) -> Node:
-    gaps = _separations(call)
-    periods = _positive(call, "period", len(gaps))
-    waves = [formula("sin(pi * d / period)", {"d": d, "period": p}) for d, p in zip(gaps, periods, strict=True)]
-    return op.exp(op.mul(-2, _scaled_squares(waves, _positive(call, "length", len(gaps)))))
+    inputs, waves = _inputs(call), []
+    for x, period in zip(inputs, _positive(call, "period", len(inputs)), strict=True):
+        sine, cosine = (op.apply(name, op.div(op.mul(PI, x), period)) for name in ("sin", "cos"))
+        # By the sine of a difference, the rounding of a long phase cannot make the matrix indefinite.
+        waves.append(
+            sine if len(x.axes) == 2 else _between(op.mul(sine, _across(cosine)), op.mul(cosine, _across(sine)))
+        )
+    return op.exp(op.mul(-2, _scaled_squares(waves, _positive(call, "length", len(inputs)))))
 
 
 def _scaled_squares(gaps: list[Node], lengths: list[Node]) -> Node:
@@ -104,7 +108,21 @@ def _positive(call: Invocation, name: str, inputs: int) -> list[Node]:
 
 
 def _separations(call: Invocation) -> list[Node]:
-    """For each input, its difference between every two points. A matrix of distances counts as one input."""
+    """For each input, its difference between every two points."""
+    return [x if len(x.axes) == 2 else _between(x, _across(x)) for x in _inputs(call)]
+
+
+def _across(x: Node) -> Node:
+    return rename(x, {x.axes[0]: x.axes[0].twin})
+
+
+def _between(a: Node, b: Node) -> Node:
+    """a − b, as a matrix along the first axis of a, and its twin."""
+    return op.arranged(op.sub(a, b), (a.axes[0], a.axes[0].twin))
+
+
+def _inputs(call: Invocation) -> list[Node]:
+    """A vector for each input, or else one matrix of distances."""
     x, written = call.number(), call.written["x"]
     without_gaps(x, written, call.scope)
     if len(x.axes) not in (1, 2):
@@ -114,8 +132,7 @@ def _separations(call: Invocation) -> list[Node]:
     call.scope.budget.require_room(len(axis) ** 2, call.call.span)
     if columns and len(columns[0]) == len(axis) and _are_distances(call, x):
         return [rename(x, {columns[0]: axis.twin})]
-    inputs = [element(x, [i], columns) for i in range(len(columns[0]))] if columns else [x]
-    return [op.arranged(op.sub(each, rename(each, {axis: axis.twin})), (axis, axis.twin)) for each in inputs]
+    return [element(x, [i], columns) for i in range(len(columns[0]))] if columns else [x]
 
 
 def _are_distances(call: Invocation, square: Node) -> bool:
