@@ -9,7 +9,7 @@ from specrunner.data.datum import Datum
 from specrunner.data.inline import inline_datum
 from specrunner.data.rows import Evaluate, chosen_rows
 from specrunner.errors import Mistakes, SpecError, suggestion
-from specrunner.spec.sections import DataSection
+from specrunner.spec.sections import DataFile, DataSection
 
 
 def load_data(
@@ -60,6 +60,22 @@ def load_data(
             _resolve_override(name, section, inline, columns)
     mistakes.raise_if_any()
     return columns | inline
+
+
+def packed_file(file: DataFile, folder: Path, wanted: Collection[str]) -> dict[str | None, str]:
+    """A file's text by sheet. Sheets that are not read are left empty: they keep their numbers, and leak nothing."""
+    from specrunner.data import workbooks
+    from specrunner.data.columns import open_table
+    from specrunner.spec import files
+
+    if file.path.packed:
+        return file.path.packed
+    source = open_table(file, folder, () if file.matrix else {*wanted, *file.names_in_where}, file.has_header).source
+    content = files.read_bytes(Path(source.file), file.path.span, limits.DATA_FILE_BYTES)
+    if not workbooks.is_workbook(content, file.path.span):
+        return {None: source.text}
+    sheets = workbooks.sheet_texts(content, file.path.span)
+    return {name: text if text == source.text else "" for name, text in sheets.items()}
 
 
 def _merge(read: Mapping[str, Datum], columns: dict[str, Datum], inline: dict[str, Datum]) -> None:

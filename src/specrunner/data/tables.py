@@ -15,6 +15,7 @@ from specrunner.spec.forms import Text
 from specrunner.spec.yaml.nodes import SourceText
 
 _FILES_KEPT = 8
+Table = TextTable
 
 
 @dataclass
