@@ -307,6 +307,7 @@ ACCEPTABLE_RULE_ERROR = 2e-6
 # For each kind of rule: the relative error aimed at, and how many nats below the top it follows the density.
 LINE_TOLERANCE = 1e-10
 LINE_DEPTH = 60.0
+PLANE_PANELS_AT_ONCE = 400_000  # laid out before their work is counted, and some hundreds of megabytes
 PLANE_TOLERANCE = 3e-8
 PLANE_DEPTH = 32.0
 LATTICE_TOLERANCE = 1e-7

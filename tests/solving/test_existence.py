@@ -1,5 +1,7 @@
 """Whether a moment exists: every method gives the verdict that calculus gives."""
 
+import re
+
 import numpy as np
 import pytest
 from scipy import integrate, stats
@@ -127,3 +129,12 @@ def test_without_a_mean_the_reason_gives_the_median_and_the_central_mean():
     reason = mean_or_alternatives(analysis.posterior, node(analysis, "r^-2"), node(analysis, "1")).reason
     central = law.expect(lambda r: r**-2, lb=law.ppf(5e-5), ub=law.isf(5e-5), conditional=True)
     assert f"median is {law.median() ** -2:.4g}." in reason and f"would print, is {central:.4g}." in reason
+
+
+def test_the_central_mean_of_a_number_needed_to_treat():
+    analysis = analysis_of("priors:\n  p: Beta(5, 9)\n  q: Beta(8, 6)")
+    reason = mean_or_alternatives(analysis.posterior, node(analysis, "1 / (q - p)"), node(analysis, "1")).reason
+    rng = np.random.default_rng(0)
+    central = np.sort(1 / (rng.beta(8, 6, 2_000_000) - rng.beta(5, 9, 2_000_000)))[100:-100]
+    value, error = map(float, re.search(r"is (\S+) ± (\S+)\.$", reason).groups())
+    assert abs(value - central.mean()) < error + 4 * central.std() / np.sqrt(len(central))

@@ -15,7 +15,7 @@ from specrunner.numerics.quadrature.panels import (
     Panels,
     adaptive_panels,
 )
-from specrunner.numerics.quadrature.rules import Rule, line_panels
+from specrunner.numerics.quadrature.rules import NotConverged, Rule, line_panels
 
 
 def plane_rule(
@@ -36,6 +36,8 @@ def plane_rule(
         """The log integral across the plane at each of these first coordinates, whose panels are kept in `across`."""
         if not len(outer):
             return outer
+        if len(outer) * ((1 if meshed else len(peaks)) * len(offsets) + len(fixed)) > budgets.PLANE_PANELS_AT_ONCE:
+            raise NotConverged("the density has too many peaks")
         centres = [
             peak.point[1] + root[1, 0] * np.clip((outer - peak.point[0]) / root[0, 0], -6, 6)
             for peak, root in zip(peaks, roots, strict=True)

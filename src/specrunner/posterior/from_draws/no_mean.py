@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from specrunner.errors import NoAnswer
-from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element
 from specrunner.graph.axes import element_names
 from specrunner.graph.nodes import Node
@@ -41,21 +40,19 @@ def mean_or_alternatives(posterior: Posterior, f: Node, given: Node) -> Measured
 
 
 def _central_mean(posterior: Posterior, f: Node, given: Node, marginal: Marginal) -> Measured:
-    low, high = _central_range(posterior, f, given, marginal)
-    inside = op.every(op.compare("<=", low, f), op.compare("<=", f, high))
-    if not (np.isfinite([low, high]).all() and posterior.mean(inside, given).value > 1 - 10 * _OUTSIDE):
-        raise NoAnswer("The central part reaches beyond what floating point can hold.")
-    # Clipping changes no value inside, and shows that this mean exists.
-    return posterior.mean(op.apply("minimum", op.apply("maximum", f, low), high), op.every(given, inside))
-
-
-def _central_range(posterior: Posterior, f: Node, given: Node, marginal: Marginal) -> list[float]:
-    """The ends of the central part; or of the draws, if these are too few to reach beyond it."""
-    try:
-        return [float(marginal.quantile(q).value) for q in (_OUTSIDE / 2, 1 - _OUTSIDE / 2)]
-    except NoAnswer:
+    """The average of the quantiles, by Gauss-Legendre rules in their logit; or of the draws, if the quantiles are."""
+    if marginal.quantile(0.5).drawn:
         values, condition = posterior.draws([f, given])
-        return np.quantile(values[condition != 0], [0, 1]).tolist()
+        kept = np.sort(values[condition != 0])
+        kept = kept[int(len(kept) * _OUTSIDE / 2) : len(kept) - int(len(kept) * _OUTSIDE / 2)]
+        return Measured(kept.mean(), kept.std() / np.sqrt(len(kept)), drawn=True)
+    reach, means = np.log(2 / _OUTSIDE - 1), []
+    for count in (28, 40):
+        nodes, weights = np.polynomial.legendre.leggauss(count)
+        levels = 1 / (1 + np.exp(-reach * nodes))
+        quantiles = [float(marginal.quantile(level).value) for level in levels.tolist()]
+        means.append(np.average(quantiles, weights=weights * levels * (1 - levels)))
+    return Measured(means[1], abs(means[1] - means[0]))
 
 
 def _text(number: Measured) -> str:

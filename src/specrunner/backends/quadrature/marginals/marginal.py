@@ -11,7 +11,7 @@ from specrunner.backends.quadrature.marginals.branch_marginal import BranchMargi
 from specrunner.errors import NoAnswer
 from specrunner.geometry.modes.marginal import mode
 from specrunner.numerics.univariate.highest_density import NotUnique, hdi
-from specrunner.numerics.univariate.limits import density_at
+from specrunner.numerics.univariate.limits import density_at, error_at_end
 from specrunner.numerics.univariate.quantiles import Univariate
 from specrunner.posterior.measured import DensityCurve, Measured
 
@@ -135,7 +135,9 @@ class SolvedMarginal:
             law, x = block.fine, np.full((1, block.size), at)
             if block.unlisted and law.parts and (law.ends[0] < at).all() and (at < law.ends[1]).all():
                 self._require_listed(min(law.tail(x, above).min() for above in (False, True)))
-        measured = self._measured(find)
+        values, errors = zip(*(block.measure(find) for block in self.blocks), strict=True)
+        at_end = (error_at_end(block.fine, at) if block.fine.parts else 0 for block in self.blocks)
+        measured = self._joined(values, [error + more for error, more in zip(errors, at_end, strict=True)])
         return replace(measured, reason="The density is infinite here.") if measured.reason else measured
 
     def hdi(self, level: float) -> list[Measured]:
