@@ -18,6 +18,7 @@ from specrunner.backends.quadrature.grids.partition import continuous_in
 from specrunner.backends.quadrature.grids.subdomain import TooHard, WorkBudget
 from specrunner.elimination.conditionals import Conditionals
 from specrunner.elimination.discrete import finite_state_count
+from specrunner.elimination.eliminate import Improper
 from specrunner.elimination.factors import Joint, summands
 from specrunner.elimination.reduction import Reduction
 from specrunner.graph import elementwise as op
@@ -41,10 +42,14 @@ class Branch:
         self.written = reduction
         try:
             self._integrate(reduction, operations)
-        except TooHard:
+        except TooHard as obstacle:
             if (freed := with_poles_freed(reduction)) is None:
                 raise
-            self._integrate(freed, operations)
+            try:
+                self._integrate(freed, operations)
+            except Improper:
+                # As written, the density was found proper. On the free scale its rays reach beyond floats.
+                raise obstacle from None
 
     def _integrate(self, reduction: Reduction, operations: float) -> None:
         self.reduction = reduction
