@@ -115,7 +115,7 @@ def test_new_copies_but_never_overwrites(capsys):
 def test_the_list_has_the_whole_gallery(capsys):
     assert execute(["new"]) == 0
     listed = [line.split()[0] for line in capsys.readouterr().out.splitlines() if line.startswith("  ")]
-    assert sorted(listed) == sorted(path.stem for path in new.gallery_folder().glob("*.yaml"))
+    assert sorted(listed) == sorted(["homework", *(path.stem for path in new.gallery_folder().glob("*.yaml"))])
 
 
 @pytest.mark.parametrize(

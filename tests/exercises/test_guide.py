@@ -107,4 +107,4 @@ def test_from_spec_to_gradebook(work, write, rows):
     assert rows(folder / "problems.csv") == []
     sections = (folder / "feedback/s002.md").read_text().split("\n## ")[1:]
     assert all(said in section for section, (_, said) in zip(sections, slipped.values(), strict=True)), sections
-    assert "](figures/s001-" in (folder / "solutions/s001.md").read_text()
+    assert "](figures/" in (folder / "solutions/s001.md").read_text()

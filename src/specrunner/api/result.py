@@ -142,7 +142,13 @@ class Result(_OneScenario):
 
     @deep_recursion()
     def write(
-        self, folder: str | os.PathLike[str], *, html: bool = False, draws: bool = False, painter: Painter | None = None
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        html: bool = False,
+        pdf: bool = False,
+        draws: bool = False,
+        painter: Painter | None = None,
     ) -> None:
         """Write the report, its figures and results.json. Files that we did not write are never touched.
 
@@ -160,7 +166,12 @@ class Result(_OneScenario):
 
                 stems.append(safe_file_stem("draws" if len(self.scenarios) == 1 else f"draws {name}", stems))
                 files[f"{stems[-1]}.nc"] = exported_draws(solution.analysis, in_full=draws).netcdf()
-        publish(Path(folder), files | document_files(self._document, html=html, painter=painter))
+        report = document_files(self._document, html=html or pdf, painter=painter)
+        if pdf:
+            from specrunner.report.pdf import pdf_files
+
+            report |= pdf_files(report)
+        publish(Path(folder), files | report)
 
     @property
     def _only(self) -> Solution:

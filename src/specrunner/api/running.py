@@ -32,6 +32,7 @@ def run(
     allow: Folders = (),
     output: str | os.PathLike[str] | None = None,
     html: bool = False,
+    pdf: bool = False,
     draws: bool = False,
     change_data: DataChange | None = None,
     progress: Progress = silent,
@@ -40,7 +41,7 @@ def run(
     """Check a spec, solve it and answer its questions. A mistake in it or in its data raises `SpecError`.
 
     `spec` is a path, YAML text or a dict. `data` is a DataFrame, which replaces the spec's files, or a dict, which
-    replaces values by name. `method`, `seed`, `set`, `allow`, `html` and `draws` are the command's options.
+    replaces values by name. `method`, `seed`, `set`, `allow`, `html`, `pdf` and `draws` are the command's options.
     Nothing is written unless `output` names a folder; a parallel `painter` then draws the figures meanwhile.
     """
     is_first_report = output is not None and next(_first_report, False)
@@ -56,5 +57,5 @@ def run(
         )
         result = Result(analyses, results_of(analyses, painter.begin))
         if output is not None:
-            result.write(output, html=html, draws=draws, painter=painter)
+            result.write(output, html=html, pdf=pdf, draws=draws, painter=painter)
     return result

@@ -25,12 +25,20 @@ def check(specs: Specs, settings: SetOption = None, allow: AllowOption = None) -
 def _check(path: Path, settings: list[str], allow: list[Path]) -> None:
     with capped(path, limits.CHECK_SECONDS):
         from specrunner import api
+        from specrunner.spec.problem_sets import ProblemSet, load_spec_or_set
 
-        spec = api.load(path, allow=allow)
-        if spec.exercise:
+        loaded = load_spec_or_set(path, allow)
+        if isinstance(loaded, ProblemSet):
+            from specrunner.exercises.homework import homework_of
+
+            shares = loaded.settings_by_problem(settings)
+            for problem in homework_of(loaded).problems:
+                if shares[problem.name]:
+                    problem.check(shares[problem.name])
+        elif loaded.exercise:
             from specrunner.exercises.exercise import Exercise
 
-            Exercise(spec).check(settings)
+            Exercise(loaded).check(settings)
         else:
-            api.check(spec, set=settings)
+            api.check(loaded, set=settings)
     print(f"{path}: no mistakes found")

@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from specrunner.cli.exits import complain
-from specrunner.cli.options import AllowOption
+from specrunner.cli.options import AllowOption, PdfOption
 from specrunner.cli.progress import progress_line
 from specrunner.errors import Span, SpecError, listed
 
 if TYPE_CHECKING:
-    from specrunner.exercises.exercise import Exercise
     from specrunner.exercises.grading.submissions import Problem
+    from specrunner.exercises.homework import Homework
     from specrunner.exercises.students import Student
 
 _PROBLEMS_SHOWN, _VARIANTS = 20, 20
 
-OneSpec = Annotated[Path, typer.Argument(metavar="SPEC", help="A YAML file.", readable=False)]
+OneSpec = Annotated[Path, typer.Argument(metavar="SPEC", help="A spec, or a problem set.", readable=False)]
 Roster = Annotated[
     Path | None, typer.Option(metavar="FILE", readable=False, help="A table with the IDs in a column student.")
 ]
@@ -29,7 +29,9 @@ Folder = Annotated[
 File = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", readable=False, help="Where to write.")]
 
 
-def handout(spec: OneSpec, roster: Roster = None, output: Folder = None, allow: AllowOption = None) -> None:
+def handout(
+    spec: OneSpec, roster: Roster = None, output: Folder = None, pdf: PdfOption = False, allow: AllowOption = None
+) -> None:
     """Write each student's problem and worked solution.
 
     Every variant is solved first. Without a roster there is one handout, with the spec's own data.
@@ -39,13 +41,16 @@ def handout(spec: OneSpec, roster: Roster = None, output: Folder = None, allow: 
       specrunner handout coin.yaml --roster roster.csv
     """
     from specrunner.exercises.handouts.hand_out import hand_out
+    from specrunner.report.pdf import installed_browser
 
-    exercise, students = _opened(spec, roster, allow)
+    homework, students = _opened(spec, roster, allow)
     folder = output or _folder(spec)
+    if pdf:
+        installed_browser()
     with progress_line() as progress:
-        hand_out(exercise, students, folder, progress)
-    print(f"{_count(len(students or [None]), 'handout')}: {folder / 'handouts'}")
-    if exercise.varies and not students:
+        sharing = hand_out(homework, students, folder, progress, pdf)
+    print(f"{_count(len(students or [None]), 'handout')}: {folder / 'handouts'}", *sharing, sep="\n  ")
+    if homework.varies and not students:
         complain("There is no roster, so this handout has the spec's own data. For variants, give one with --roster.")
     print(f"Solutions, not for students: {folder / 'solutions'}")
 
@@ -75,8 +80,8 @@ def grade(
     from specrunner.exercises.grading import grade as grading
     from specrunner.exercises.grading import gradebook
 
-    exercise, students = _opened(spec, roster, allow)
-    folder = output or _folder(spec)
+    homework, students = _opened(spec, roster, allow)
+    exercise, folder = homework.problems[0], output or _folder(spec)
     with progress_line() as progress:
         grades = grading.grade(exercise, submissions, folder, students, duplicates, progress)
     gradebook.write_grades(exercise, grades, folder)
@@ -126,19 +131,20 @@ def export(
         raise SpecError(Span("--scenario"), "This chooses the model for pymc or stan.", "Leave it out.")
     from specrunner.exercises.export.canvas import canvas_zip
     from specrunner.exercises.export.moodle import moodle_xml
-    from specrunner.exercises.export.pool import numbered_students, pool_of
+    from specrunner.exercises.export.pool import numbered_students, pools_of
     from specrunner.report.publish import publish_file
 
     if roster and variants:
         raise SpecError(Span("--variants"), "The roster fixes the number of variants.", "Give one of the two.")
-    exercise, students = _opened(spec, roster, allow)
-    is_moodle = to == "moodle"
+    homework, students = _opened(spec, roster, allow)
+    is_moodle, title = to == "moodle", homework.title
     with progress_line() as progress:
-        pool = pool_of(exercise, students or numbered_students(variants or _VARIANTS), is_moodle, progress)
+        pools = pools_of(homework, students or numbered_students(variants or _VARIANTS), is_moodle, progress)
     path = output or _folder(spec) / ("moodle.xml" if is_moodle else "canvas.zip")
-    title = exercise.title
-    publish_file(path, moodle_xml(title, pool) if is_moodle else canvas_zip(title, pool, exercise.spec.span))
-    print(f"{_count(len(pool), 'variant')}: {path}")
+    publish_file(path, moodle_xml(title, pools) if is_moodle else canvas_zip(title, pools, homework.span))
+    print(f"{listed((_count(len(pool.variants), 'variant') for pool in pools), most=len(pools))}: {path}")
+    if following := [item.id for item in homework.items if item.question.follows]:
+        complain(f"A quiz marks each box by itself, so no slip is carried forward to {listed(following)}.")
 
 
 def pack(spec: OneSpec, output: File = None, allow: AllowOption = None) -> None:
@@ -152,9 +158,9 @@ def pack(spec: OneSpec, output: File = None, allow: AllowOption = None) -> None:
     """
     from specrunner.exercises.export.packing import packed
     from specrunner.report.publish import publish_file
-    from specrunner.spec.load import load_spec
+    from specrunner.spec.problem_sets import load_spec_or_set
 
-    path, text = output or Path(f"{spec.stem}.packed.yaml"), packed(load_spec(spec, allow or ()))
+    path, text = output or Path(f"{spec.stem}.packed.yaml"), packed(load_spec_or_set(spec, allow or ()))
     if str(path) == "-":
         typer.get_binary_stream("stdout").write(text.encode())
     elif path.resolve() == spec.resolve():
@@ -164,11 +170,11 @@ def pack(spec: OneSpec, output: File = None, allow: AllowOption = None) -> None:
         print(f"Wrote {path}.")
 
 
-def _opened(spec: Path, roster: Path | None, allow: list[Path] | None) -> "tuple[Exercise, list[Student] | None]":
-    from specrunner.exercises.keys import open_exercise
+def _opened(spec: Path, roster: Path | None, allow: list[Path] | None) -> "tuple[Homework, list[Student] | None]":
+    from specrunner.exercises.homework import open_homework
     from specrunner.exercises.students import read_roster
 
-    return open_exercise(spec, allow or ()), read_roster(roster, complain) if roster else None
+    return open_homework(spec, allow or ()), read_roster(roster, complain) if roster else None
 
 
 def _folder(spec: Path) -> Path:

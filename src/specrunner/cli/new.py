@@ -23,9 +23,19 @@ def examples() -> list[str]:
     return [line for line in _index() if not line.startswith("#")]
 
 
+def problem_sets() -> dict[str, Path]:
+    """The file of each example that is a problem set. It lies with its problems in a folder of its name."""
+    return {path.stem: path for path in sorted(gallery_folder().glob("*/*.yaml")) if path.stem == path.parent.name}
+
+
+def _all_examples() -> dict[str, Path]:
+    return {name: gallery_folder() / f"{name}.yaml" for name in examples()} | problem_sets()
+
+
 def new(
     example: Annotated[
-        str | None, typer.Argument(metavar="EXAMPLE", help="Left out: list them.", autocompletion=examples)
+        str | None,
+        typer.Argument(metavar="EXAMPLE", help="Left out: list them.", autocompletion=lambda: [*_all_examples()]),
     ] = None,
 ) -> None:
     """Copy an example spec and its data here, or list the examples.
@@ -45,28 +55,29 @@ def _index() -> list[str]:
 def _listing() -> str:
     import yaml
 
-    width, lines = max(map(len, examples())), []
-    for line in _index():
+    paths = _all_examples()
+    width, lines = max(map(len, paths)), []
+    for line in (*_index(), "# Problem sets", *problem_sets()):
         if line.startswith("#"):
             lines += ["", line.lstrip("# ")]
         else:
-            title = yaml.load((gallery_folder() / f"{line}.yaml").read_bytes(), yaml.BaseLoader).get("title", "")
+            title = yaml.load(paths[line].read_bytes(), yaml.BaseLoader).get("title", "")
             lines.append(f"  {line:<{width}}  {title}")
     return "\n".join([*lines, "", "Copy one here with: specrunner new NAME"]).lstrip()
 
 
 def _copy(example: str) -> str:
     """Copy an example and its files into the current folder, and return what to tell the user."""
-    from specrunner.api.loading import load
+    from specrunner.spec.problem_sets import ProblemSet, load_spec_or_set
 
-    if example not in examples():
-        hint = f"{suggestion(example, examples(), 'examples')} For the list, run specrunner new."
+    if not (spec := _all_examples().get(example)):
+        hint = f"{suggestion(example, _all_examples(), 'examples')} For the list, run specrunner new."
         raise SpecError(Span("specrunner new"), f"There is no example {example}.", hint)
-    spec = gallery_folder() / f"{example}.yaml"
+    loaded = load_spec_or_set(spec)
     files = {spec.name: f"# yaml-language-server: $schema={SCHEMA_FILE}\n".encode() + spec.read_bytes()}
-    loaded = load(spec)
-    roster = [spec.parent / "roster.csv"] if loaded.exercise and not os.path.lexists("roster.csv") else []
-    files |= {path.relative_to(spec.parent).as_posix(): path.read_bytes() for path in (*loaded.files_on_disk, *roster)}
+    files |= {path.relative_to(spec.parent).as_posix(): path.read_bytes() for path in loaded.files_on_disk}
+    if (isinstance(loaded, ProblemSet) or loaded.exercise) and not os.path.lexists("roster.csv"):
+        files["roster.csv"] = (gallery_folder() / "roster.csv").read_bytes()
     # Any schema that is here already will serve.
     if not os.path.lexists(SCHEMA_FILE):
         files[SCHEMA_FILE] = schema_text().encode()

@@ -10,6 +10,7 @@ SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="NAME=VALUE", help="Replace a data value. It may be given several times."),
 ]
+PdfOption = Annotated[bool, typer.Option("--pdf", help="Also print the HTML, through Chrome, Edge or Chromium.")]
 AllowOption = Annotated[
     list[Path] | None,
     typer.Option(

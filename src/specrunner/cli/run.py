@@ -1,20 +1,26 @@
 """`specrunner run`."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from json import dumps, loads
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from specrunner import limits
 from specrunner.cli.caps import capped
 from specrunner.cli.exits import ANSWERED, INTERRUPTED, WITHHELD, complain, gravest, status_of
-from specrunner.cli.options import AllowOption, SetOption, Specs
+from specrunner.cli.options import AllowOption, PdfOption, SetOption, Specs
 from specrunner.cli.progress import progress_line
 from specrunner.errors import Span, SpecError
 from specrunner.report.painter import Painter
+
+if TYPE_CHECKING:
+    from specrunner.api import Result
+    from specrunner.spec.problem_sets import ProblemSet
+    from specrunner.spec.records import Spec
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,7 @@ class _Options:
     student: str | None
     json: bool
     html: bool
+    pdf: bool
     draws: bool
 
 
@@ -44,6 +51,7 @@ def run(
     student: Annotated[str | None, typer.Option(metavar="ID", help="Use this student's variant of the data.")] = None,
     json: Annotated[bool, typer.Option("--json", help="Print results.json, and nothing else.")] = False,
     html: Annotated[bool, typer.Option("--html", help="Also write report.html, which works offline.")] = False,
+    pdf: PdfOption = False,
     draws: Annotated[bool, typer.Option("--draws", help="Write draws.nc in full, under every method.")] = False,
     watch: Annotated[bool, typer.Option("--watch", help="Run again whenever the spec or its data is saved.")] = False,
 ) -> None:
@@ -60,7 +68,7 @@ def run(
     Exit status:
       0 answered; 2 the spec or its data is at fault; 3 answers withheld; 1 our bug
     """
-    options = _Options(method, seed, settings or [], allow or [], student, json, html, draws)
+    options = _Options(method, seed, settings or [], allow or [], student, json, html, pdf, draws)
     folders = _folders(specs, output)
     try:
         # The painter loads Matplotlib in a second process, while this one imports and solves.
@@ -94,31 +102,74 @@ def _folders(specs: list[Path], output: Path | None) -> dict[Path, Path]:
     return {spec: (output or Path("reports")) / (spec.stem.strip(".") or "spec") for spec in specs}
 
 
-def _run(spec: Path, folder: Path, options: _Options, painter: Painter) -> int:
-    """Solve one spec, write its report and print its answers. Returns the exit status."""
+def _run(path: Path, folder: Path, options: _Options, painter: Painter) -> int:
+    """Solve one spec or problem set, write the reports and print the answers. Returns the exit status."""
+    from specrunner.spec.problem_sets import ProblemSet, load_spec_or_set
+
+    loaded = load_spec_or_set(path, options.allow)
+    if options.pdf:
+        from specrunner.report.pdf import installed_browser
+
+        installed_browser()
+    if isinstance(loaded, ProblemSet):
+        return _run_set(loaded, folder, options, painter)
+    result = _solved(loaded, folder, options, painter)
+    if options.json:
+        _say(result.to_json())
+    return _told(result, folder, options)
+
+
+def _run_set(problems: "ProblemSet", folder: Path, options: _Options, painter: Painter) -> int:
+    """Each problem's report goes into a folder of its name. The JSON is one mapping, by those names."""
+    shares, stored = problems.settings_by_problem(options.settings), {}
+    statuses: list[int] = []
+    varying = [name for name, spec in problems.specs.items() if spec.exercise and spec.exercise.vary]
+    for name, spec in problems.specs.items():
+        own = replace(
+            options, settings=shares[name], student=options.student if name in varying or not varying else None
+        )
+        result = _solved(spec, folder / name, own, painter)
+        stored[name] = loads(result.to_json())
+        statuses.append(_told(result, folder / name, options, before="\n" if statuses else ""))
+    if options.json:
+        _say(dumps(stored, indent=2, ensure_ascii=False) + "\n")
+    return gravest(statuses)
+
+
+def _solved(spec: "Spec", folder: Path, options: _Options, painter: Painter) -> "Result":
     from specrunner import api
 
-    loaded, change_data = api.load(spec, allow=options.allow), None
+    change_data = None
     if options.student is not None:
         from specrunner.exercises.exercise import data_of_student
 
-        change_data = data_of_student(loaded, options.student)
+        change_data = data_of_student(spec, options.student)
     with progress_line() as progress:
-        result = api.run(
-            loaded,
+        return api.run(
+            spec,
             change_data=change_data,
             method=options.method,
             seed=options.seed,
             set=options.settings,
             output=folder,
             html=options.html,
+            pdf=options.pdf,
             draws=options.draws,
             progress=progress,
             painter=painter,
         )
-    report = folder / ("report.html" if options.html else "report.md")
-    with suppress(BrokenPipeError):
-        print(result.to_json() if options.json else f"{result!r}\n\nReport: {report}\n", end="", flush=True)
+
+
+def _told(result: "Result", folder: Path, options: _Options, before: str = "") -> int:
+    """Print the answers, unless JSON is wanted, and where the report is. Returns the exit status."""
+    report = folder / f"report.{'pdf' if options.pdf else 'html' if options.html else 'md'}"
+    if not options.json:
+        _say(f"{before}{result!r}\n\nReport: {report}\n")
     if result.withheld:
-        complain(f"{spec}: Answers are withheld, because the draws cannot be trusted. {report} says why.")
+        complain(f"{result.spec.file}: Answers are withheld, because the draws cannot be trusted. {report} says why.")
     return WITHHELD if result.withheld else ANSWERED
+
+
+def _say(text: str) -> None:
+    with suppress(BrokenPipeError):
+        print(text, end="", flush=True)

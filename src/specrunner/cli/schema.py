@@ -22,6 +22,7 @@ def schema() -> None:
 
 
 def schema_text() -> str:
+    from specrunner.spec.problem_sets import ProblemList
     from specrunner.spec.records import Spec
 
     document: dict[str, Any] = {
@@ -30,6 +31,7 @@ def schema_text() -> str:
         "description": "A Bayesian analysis: data, priors, likelihood and what to report.",
         **Spec.typed_schema(),
     }
+    document["properties"]["problems"] = ProblemList.typed_schema()["properties"]["problems"]
     _suggest(document["properties"], "priors", _distributions())
     _suggest(document["properties"], "likelihood", _distributions())
     _suggest(document["properties"], "questions", _queries())

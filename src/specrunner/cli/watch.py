@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from specrunner.cli.exits import complain
 from specrunner.errors import SpecError
-from specrunner.spec.load import load_spec
+from specrunner.spec.problem_sets import load_spec_or_set
 
 type Stamps = dict[Path, tuple[int, int, int] | None]
 
@@ -34,7 +34,7 @@ def watch_specs(specs: Sequence[Path], run: Callable[[Path], object], allow: Seq
 def _files_named_by(path: Path, allow: Sequence[Path]) -> list[Path]:
     """The data files and the template of a spec; none if it has a mistake, or names a file that it may not read."""
     with suppress(SpecError):
-        return load_spec(path, allow).files_on_disk
+        return load_spec_or_set(path, allow).files_on_disk
     return []
 
 

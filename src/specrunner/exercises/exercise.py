@@ -12,12 +12,13 @@ from specrunner.api.loading import DataChange, Settings, names_outside_model
 from specrunner.backends.preparation.prepare import prepare
 from specrunner.data.datum import Datum
 from specrunner.errors import Span, SpecError, suggestion
+from specrunner.exercises import hiding
 from specrunner.exercises.students import Student, student_of
 from specrunner.exercises.variants.draws import Stream
 from specrunner.exercises.variants.student_data import varied
 from specrunner.exercises.variants.vary import VaryEntry, entries_in_order, written_entries
 from specrunner.language import syntax
-from specrunner.model.build.ordering import mentions, names_of, needs
+from specrunner.model.build.ordering import mentions, names_of
 from specrunner.model.build.row_conditions import section_data
 from specrunner.model.build.scenario import build_model, data_needed
 from specrunner.outputs.analysis import Analysis
@@ -43,6 +44,7 @@ class Exercise:
         self.spec, self.name, self.position = spec, name, position
         self.asked = mentions(question.answer for question in spec.questions)
         self.mentioned = names_outside_model(spec)
+        self.hidden = hiding.hidden_words(spec)
         self._shared: dict[Hashable, Any] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -68,6 +70,8 @@ class Exercise:
     def check(self, settings: Settings = ()) -> None:
         """Raise for the mistakes that show without solving."""
         checked_analyses(self.spec, settings=settings, change_data=self.data_change(ANYONE) if self.varies else None)
+        if self.hidden:
+            hiding.refuse_idle_words(self.spec, self.scenarios, (name for data, _ in self._sources for name in data))
 
     def data_change(self, student: Student) -> DataChange:
         """A function from a scenario and its loaded data to this student's data."""
@@ -93,22 +97,21 @@ class Exercise:
 
     def stated(self, scenario: Scenario) -> Scenario:
         """The scenario without derived values that only `vary` or outputs use, which may hold truths or answers."""
-        lines = (*scenario.priors, *scenario.likelihood)
-        used = {*self.asked, *(name for line in lines for name in (*names_of(line), *needs(line)))}
-        derived = {name: line for line in scenario.derived for name in names_of(line)}
-        pending = list(used)
-        for name in pending:
-            if name in derived:
-                pending += set(needs(derived[name])) - used
-                used.update(needs(derived[name]))
-        return replace(
-            scenario, derived=tuple(line for line in scenario.derived if used & {*names_of(line)}), estimated={}
-        )
+        return replace(hiding.with_used_derived(scenario, self.asked), estimated={})
 
     def seen(self, scenario: Scenario, data: Data) -> dict[str, Datum]:
         """The data that the model and the questions use. Students are shown nothing else."""
         used = data_needed(self.stated(scenario), self.asked)
         return {name: datum for name, datum in data.items() if name in used}
+
+    def shown(self, scenario: Scenario, data: Data) -> dict[str, Datum]:
+        """Those of the `seen` data that `exercise.hide` leaves."""
+        seen = self.seen(scenario, data)
+        return hiding.shown_data(self.stated(scenario), self.hidden, self.asked, seen) if self.hidden else seen
+
+    def hides_statements(self, scenario: Scenario) -> bool:
+        stated = self.stated(scenario)
+        return hiding.shown_statements(stated, self.hidden, self.asked) != stated
 
     def fingerprint(self, variant: Variant) -> str:
         """A hash that is the same for two variants exactly when their students see the same data."""
@@ -117,6 +120,11 @@ class Exercise:
             for name, datum in sorted(self.seen(scenario, data).items()):
                 digest.update(ascii((name, datum.values.tolist())).encode())
         return digest.hexdigest()[:32]
+
+    def digest(self, variant: Variant) -> str:
+        """A hash of all the variant's data, also those that only texts and outputs use: equal ones read the same."""
+        values = [(name, datum.values.tolist()) for data in variant for name, datum in sorted(data.items())]
+        return hashlib.sha256(ascii(values).encode()).hexdigest()
 
     @cached_property
     def _sources(self) -> list[tuple[Data, list[VaryEntry]]]:

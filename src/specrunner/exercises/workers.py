@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -27,9 +27,28 @@ _SURELY_MANY, _FIRST_BATCH = 250, 4
 
 
 def for_each[T](
-    task: Task[T], subject: object, jobs: Sequence[Job], stage: str = "Solving", progress: Progress = silent
+    task: Task[T],
+    subject: object,
+    jobs: Sequence[Job],
+    stage: str = "Solving",
+    progress: Progress = silent,
+    kinds: Sequence[Hashable] = (),
 ) -> list[T]:
-    """The task's result for each job, in order. Every job is tried, and the mistakes of all are raised together."""
+    """The task's result for each job, in order. Every job is tried, and the mistakes of all are raised together.
+
+    `kinds` may hold a key for each job. Of those with equal keys only the first is done, and all get its result.
+    """
+    kinds = kinds or range(len(jobs))
+    firsts: dict[Hashable, Job] = {}
+    for kind, job in zip(kinds, jobs, strict=True):
+        firsts.setdefault(kind, job)
+    by_kind = dict(zip(firsts, _attempts(task, subject, list(firsts.values()), stage, progress), strict=True))
+    results = [by_kind[kind] for kind in kinds]
+    _raise_failures([(job[0], each) for job, each in zip(jobs, results, strict=True) if isinstance(each, SpecError)])
+    return results
+
+
+def _attempts(task: Task[Any], subject: object, jobs: Sequence[Job], stage: str, progress: Progress) -> list[Any]:
     queue = _JobQueue(task, subject, jobs)
     times: list[float] = []
     try:
@@ -51,9 +70,7 @@ def for_each[T](
                     queue.start_workers(max(1, int(_SECONDS_A_BATCH / seconds)))
     finally:
         queue.stop_workers()
-    results = [queue.results[i] for i in range(len(jobs))]
-    _raise_failures([(job[0], each) for job, each in zip(jobs, results, strict=True) if isinstance(each, SpecError)])
-    return results
+    return [queue.results[i] for i in range(len(jobs))]
 
 
 def _attempt(task: Task[Any], subject: object, job: Job) -> Any:

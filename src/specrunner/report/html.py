@@ -1,6 +1,7 @@
 """A document as HTML: one page that works offline, or a fragment for a quiz or a notebook."""
 
 import base64
+import re
 from collections.abc import Callable, Mapping
 from html import escape
 
@@ -16,6 +17,14 @@ from specrunner.report.templating.filling import our_templates
 type ImageSource = Callable[[str, bytes], str]
 """From a figure's file name and content to its `src`."""
 
+_LONGEST_FOOTER = 90
+# The page's style sets these apart: each kind of block, by how its Markdown begins.
+_CLASSES = {
+    "blockquote_open": {"warning": r"\*\*Warning\.\*\*"},
+    "paragraph_open": {"answer": r"\*\*Answer:\*\* (\\?_){9}", "essay": r"\*\*Write here\.\*\*"},
+    "heading_open": {"part": r"\\?\([a-z]+\\?\)$", "problem": r"Problem \d+\\?\. "},
+}
+
 
 def data_address(name: str, content: bytes) -> str:
     """A `data:` address that holds the figure itself."""
@@ -25,20 +34,27 @@ def data_address(name: str, content: bytes) -> str:
 
 def html_page(document: Document, figures: Mapping[str, bytes] | None = None, painter: Painter | None = None) -> str:
     """A whole page, with MathML and embedded figures. `figures` holds any that are drawn already, by path."""
+    return page_around(html_body(document, figures, painter), document.title)
+
+
+def html_body(document: Document, figures: Mapping[str, bytes] | None = None, painter: Painter | None = None) -> str:
+    """What `html_page` has inside its body. Several can be joined."""
     from specrunner.report.markup.mathml import mathml
 
     drawn = dict(figures or {})
     drawn |= (painter or Painter()).draw({path: d for path, d in _drawables(document).items() if path not in drawn})
-    body = _body(document, mathml, {path: data_address(path, content) for path, content in drawn.items()})
-    return our_templates().get_template("report.html.j2").render(title=printable(document.title), body=body)
+    return _body(document, mathml, {path: data_address(path, content) for path, content in drawn.items()})
+
+
+def page_around(body: str, title: str, footer: str = "") -> str:
+    """A whole page. In print each sheet has the `footer`, or else the title, beside its number."""
+    in_css = "".join(f"\\{ord(character):06x}" for character in printable(footer or title)[:_LONGEST_FOOTER])
+    return our_templates().get_template("report.html.j2").render(title=printable(title), body=body, footer=in_css)
 
 
 def notebook_html(document: Document) -> str:
     """HTML for a notebook's cell. Its math is MathML, since Colab and VS Code typeset no LaTeX in an output."""
-    from specrunner.report.markup.mathml import mathml
-
-    drawn = Painter().draw(_drawables(document))
-    body = _body(document, mathml, {path: data_address(path, content) for path, content in drawn.items()})
+    body = html_body(document)
     style = our_templates().get_template("math.css").render()
     # The other two classes keep Jupyter's MathJax from reading two dollar signs in the text as a formula.
     return f'<style>.specrunner {{\n{style}}}</style><div class="specrunner mathjax_ignore tex2jax_ignore">{body}</div>'
@@ -87,9 +103,9 @@ def _body(document: Document, typeset: Callable[[str, bool], str], sources: Mapp
         return None
 
     for position, outer in enumerate(tokens):
-        first_words = "".join(token.content for token in tokens[position + 2 : position + 3])
-        if outer.type == "blockquote_open" and first_words.startswith("**Warning.**"):
-            outer.attrSet("class", "warning")
+        for name, opening in _CLASSES.get(outer.type, {}).items():
+            if re.match(opening, "".join(token.content for token in tokens[position + 1 : position + 3])):
+                outer.attrSet("class", name)
         for token in (outer, *(outer.children or ())):
             markup = replacement(token)
             if markup is not None:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Annotated
@@ -43,6 +44,24 @@ class ProblemSet:
     listing: ProblemList
     specs: dict[str, Spec]
 
+    @property
+    def files_on_disk(self) -> list[Path]:
+        """Where the problems are, and the files that they name, except those that are packed."""
+        problems = zip(self.listing.problems, self.specs.values(), strict=True)
+        own = [Path(spec.file) for written, spec in problems if written.packed is None]
+        return [*own, *(path for spec in self.specs.values() for path in spec.files_on_disk)]
+
+    def settings_by_problem(self, settings: Sequence[str]) -> dict[str, list[str]]:
+        """Each problem's share of settings such as `coin.n=50`, without its name."""
+        shares: dict[str, list[str]] = {name: [] for name in self.specs}
+        for setting in settings:
+            owner = max((name for name in shares if setting.startswith(f"{name}.")), key=len, default=None)
+            if owner is None:
+                hint = f"Begin it with the problem's name, as in {next(iter(shares))}.{setting}."
+                raise SpecError(Span("--set"), f"{setting} names no problem of this set.", hint)
+            shares[owner].append(setting.removeprefix(f"{owner}."))
+        return shares
+
 
 def load_spec_or_set(path: Path, allow: Folders = ()) -> Spec | ProblemSet:
     """What a file holds. A set's problems, and their data, are confined as a spec's data are."""
@@ -72,6 +91,8 @@ def _with_problems(listing: ProblemList, folder: Path, allow: Folders) -> Proble
     for written in listing.problems:
         path = PurePosixPath(written.value.replace("\\", "/"))
         name = path.stem.removesuffix(".packed")
+        if path.suffix.lower() not in (".yaml", ".yml", ".json") or not name.strip(". "):
+            raise SpecError(written.span, f"{written.value} is not the path of a spec.", "Write it as coin.yaml.")
         if name.casefold() in map(str.casefold, named):
             hint = "A problem is named by its file. List it once, or rename one of the two."
             raise SpecError(written.span, f"The set has a problem named {name} already.", hint)

@@ -1,42 +1,49 @@
-"""A pool as a QTI 1.2 zip for Canvas, which takes one number a question: a group for each, that picks one variant."""
+"""Pools as a QTI 1.2 zip for Canvas, which takes one number a question: a group for each, that picks one variant."""
 
 import hashlib
-import io
 import math
-import zipfile
 from collections.abc import Sequence
+from dataclasses import replace
 from decimal import Decimal
 from html import escape
 from xml.etree.ElementTree import Element
 
 from specrunner.errors import Span, SpecError
-from specrunner.exercises.export.pool import IMAGE_FOLDER, Box, QuizQuestion, QuizVariant, add, xml_bytes
+from specrunner.exercises.export.pool import (
+    IMAGE_FOLDER,
+    Box,
+    Pool,
+    QuizQuestion,
+    QuizVariant,
+    add,
+    xml_bytes,
+    zip_bytes,
+)
 
 _IMAGES = "%24IMS-CC-FILEBASE%24/images/"
 _META_TYPE = "associatedcontent/imscc_xmlv1p1/learning-application-resource"
-_SMALLEST, _DECIMALS_KEPT = 0.01, 4
+_SMALLEST, _DECIMALS_KEPT, _EXACT = 0.01, 4, 1e-15
+_KINDS = {str: "short_answer", type(None): "essay"}
 
 
-def canvas_zip(title: str, pool: Sequence[QuizVariant], span: Span) -> bytes:
+def canvas_zip(title: str, pools: Sequence[Pool], span: Span) -> bytes:
     """The bytes of the zip. A pool that Canvas cannot hold is refused at `span`."""
-    for questions in zip(*(variant.questions for variant in pool), strict=True):
-        if len({len(question.boxes) for question in questions}) > 1:
-            message = f"The answer to {questions[0].id} has more numbers in some variants than in others."
-            raise SpecError(span, message, "Canvas needs the same boxes for everyone. Ask for a single number.")
-    content = repr([(variant.setting, variant.questions) for variant in pool])
+    for pool in pools:
+        for questions in zip(*(variant.questions for variant in pool.variants), strict=True):
+            if len({len(question.boxes) for question in questions}) > 1:
+                message = f"The answer to {questions[0].id} has more numbers in some variants than in others."
+                raise SpecError(span, message, "Canvas needs the same boxes for everyone. Ask for a single number.")
+    variants = [variant for pool in pools for variant in pool.variants]
+    content = repr([(variant.setting, variant.questions) for variant in variants])
     ident = f"quiz_{hashlib.sha256((title + content).encode()).hexdigest()[:24]}"
-    images = {f"images/{name}": image for variant in pool for name, image in variant.images.items()}
+    images = {f"images/{name}": image for variant in variants for name, image in variant.images.items()}
+    points = sum(question.points for pool in pools for question in pool.variants[0].questions)
     files = {
         "imsmanifest.xml": xml_bytes(_manifest(ident, list(images))),
-        f"{ident}/assessment_meta.xml": xml_bytes(_meta(ident, title, sum(q.points for q in pool[0].questions))),
-        f"{ident}/{ident}.xml": xml_bytes(_assessment(ident, title, pool)),
+        f"{ident}/assessment_meta.xml": xml_bytes(_meta(ident, title, points)),
+        f"{ident}/{ident}.xml": xml_bytes(_assessment(ident, title, pools)),
     }
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        for name, file in (files | images).items():
-            # With no date, the same pool gives the same bytes.
-            archive.writestr(zipfile.ZipInfo(name), file, zipfile.ZIP_DEFLATED)
-    return packed.getvalue()
+    return zip_bytes(files | images)
 
 
 def _manifest(ident: str, images: Sequence[str]) -> Element:
@@ -67,19 +74,22 @@ def _meta(ident: str, title: str, points: float) -> Element:
     return root
 
 
-def _assessment(ident: str, title: str, pool: Sequence[QuizVariant]) -> Element:
+def _assessment(ident: str, title: str, pools: Sequence[Pool]) -> Element:
     root = Element("questestinterop", xmlns="http://www.imsglobal.org/xsd/ims_qtiasiv1p2")
     assessment = add(root, "assessment", ident=ident, title=title)
     _fields(add(assessment, "qtimetadata"), cc_maxattempts="1")
     section = add(assessment, "section", ident="root_section")
-    for q, question in enumerate(pool[0].questions):
+    asked = [(pool, place) for pool in pools for place in range(len(pool.variants[0].questions))]
+    for q, (pool, place) in enumerate(asked):
+        question = pool.variants[0].questions[place]
         for b in range(len(question.boxes)):
             group = add(section, "section", ident=f"{ident}_{q}_{b}", title=question.id)
             selection = add(group, "selection_ordering/selection")
             add(selection, "selection_number", "1")
             add(selection, "selection_extension/points_per_item", _plain(question.points / len(question.boxes)))
-            for v, variant in enumerate(pool):
-                _item(group, f"{ident}_{q}_{b}_{v}", variant, variant.questions[q], variant.questions[q].boxes[b])
+            for v, variant in enumerate(pool.variants):
+                own = variant.questions[place]
+                _item(group, f"{ident}_{q}_{b}_{v}", variant, own, own.boxes[b])
     return root
 
 
@@ -91,13 +101,14 @@ def _fields(metadata: Element, **fields: str) -> None:
 
 
 def _item(group: Element, ident: str, variant: QuizVariant, question: QuizQuestion, box: Box) -> None:
-    is_label = isinstance(box.value, str)
+    kind = "multiple_choice" if box.choices else _KINDS.get(type(box.value), "numerical")
+    answers = [f"{ident}_{at}" for at in range(len(box.choices))] or [f"{ident}_answer"]
     item = add(group, "item", ident=ident, title=question.id)
     _fields(
         add(item, "itemmetadata/qtimetadata"),
-        question_type="short_answer_question" if is_label else "numerical_question",
+        question_type=f"{kind}_question",
         points_possible=_plain(question.points / len(question.boxes)),
-        original_answer_ids=f"{ident}_answer",
+        original_answer_ids=",".join(answers),
         assessment_question_identifierref=f"{ident}_ref",
     )
     power = _power(box)
@@ -108,26 +119,45 @@ def _item(group: Element, ident: str, variant: QuizVariant, question: QuizQuesti
         text += f"<p>Multiply your answer by 10<sup>{power}</sup> before you enter it.</p>"
     presentation = add(item, "presentation")
     add(presentation, "material/mattext", text, texttype="text/html")
-    response = add(presentation, "response_str", ident="response1", rcardinality="Single")
-    add(add(response, "render_fib", **({} if is_label else {"fibtype": "Decimal"})), "response_label", ident="answer1")
+    response = add(
+        presentation, "response_lid" if box.choices else "response_str", ident="response1", rcardinality="Single"
+    )
+    if box.choices:
+        options = add(response, "render_choice")
+        for answer, choice in zip(answers, box.choices, strict=True):
+            add(add(options, "response_label", ident=answer), "material/mattext", choice, texttype="text/html")
+    else:
+        blank = add(response, "render_fib", **({"fibtype": "Decimal"} if kind == "numerical" else {}))
+        add(blank, "response_label", ident="answer1")
     processing = add(item, "resprocessing")
     add(processing, "outcomes/decvar", maxvalue="100", minvalue="0", varname="SCORE", vartype="Decimal")
     always = add(processing, "respcondition", **{"continue": "Yes"})
     add(always, "conditionvar/other")
     add(always, "displayfeedback", feedbacktype="Response", linkrefid="general_fb")
-    right = add(processing, "respcondition", **{"continue": "No"})
-    _condition(add(right, "conditionvar"), box, power)
-    add(right, "setvar", "100", action="Set", varname="SCORE")
+    if box.value is not None:
+        right = add(processing, "respcondition", **{"continue": "No"})
+        _condition(
+            add(right, "conditionvar"), replace(box, value=answers[int(box.value)]) if box.choices else box, power
+        )
+        add(right, "setvar", "100", action="Set", varname="SCORE")
     feedback = add(item, "itemfeedback", ident="general_fb")
     add(feedback, "flow_mat/material/mattext", variant.solution.replace(IMAGE_FOLDER, _IMAGES), texttype="text/html")
 
 
 def _power(box: Box) -> int:
     """The power of ten by which students must multiply, since Canvas keeps only four decimals of what they type."""
-    if isinstance(box.value, str) or abs(box.value) <= box.margin:
+    if box.choices or not isinstance(box.value, int | float) or abs(box.value) <= box.margin:
         return 0
-    power = -3 * math.floor(math.log10(abs(box.value)) / 3) if abs(box.value) < _SMALLEST else 0
-    while box.margin and abs(round(box.value, power + _DECIMALS_KEPT) - box.value) > box.margin:
+    value, margin = box.value, box.margin or _EXACT * abs(box.value)
+    power = -3 * math.floor(math.log10(abs(value)) / 3) if abs(value) < _SMALLEST else 0
+    as_asked = float(f"{value:.{box.digits or 15}g}")
+
+    def is_too_coarse(decimals: int) -> bool:
+        """Whether rounding fails a right answer, or can move another by more than half the margin."""
+        blurs = box.digits is not None and 10.0**-decimals > margin and round(value, decimals) != value
+        return blurs or any(abs(round(x, decimals) - value) > max(margin, abs(x - value)) for x in (value, as_asked))
+
+    while is_too_coarse(power + _DECIMALS_KEPT):
         power += 3
     return power
 

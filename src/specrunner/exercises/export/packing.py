@@ -9,13 +9,14 @@ import yaml
 from specrunner import limits
 from specrunner.data import workbooks
 from specrunner.data.columns import open_table
-from specrunner.errors import Mistakes, SpecError
+from specrunner.errors import Mistakes, Span, SpecError
 from specrunner.exercises.exercise import Exercise
 from specrunner.model.build.scenario import data_needed
 from specrunner.report.templating.filling import REPORT_TEMPLATE
 from specrunner.spec import files
-from specrunner.spec.forms import Text
+from specrunner.spec.forms import Text, each
 from specrunner.spec.load import load_text
+from specrunner.spec.problem_sets import ProblemList, ProblemSet
 from specrunner.spec.records import Spec
 from specrunner.spec.sections import DataFile
 from specrunner.spec.yaml.compose import compose
@@ -27,8 +28,17 @@ _OTHER_TEMPLATE = re.compile(r"\{%[-+]?\s*(?:include|import|from|extends)\s+(\S+
 _PLAIN_PATH = re.compile(r"[A-Za-z][\w./-]*\.[A-Za-z]\w*", re.ASCII)
 
 
-def packed(spec: Spec) -> str:
-    """The spec's text with its files inside. The same reader reads the same text, so the results are the same."""
+def packed(loaded: Spec | ProblemSet) -> str:
+    """The file's text with all that it names inside. The same reader reads the same text, so results are the same."""
+    if isinstance(loaded, Spec):
+        return _packed_spec(loaded)
+    listing, texts = loaded.listing, each(_packed_spec, loaded.specs.values())
+    text = _with_files(listing, {path.value: {None: own} for path, own in zip(listing.problems, texts, strict=True)})
+    _refuse_too_large(text, listing.span)
+    return text
+
+
+def _packed_spec(spec: Spec) -> str:
     exercise = Exercise(spec)
     exercise.check()
     contents: dict[str, Sheets] = {}
@@ -41,11 +51,15 @@ def packed(spec: Spec) -> str:
     if template := spec.report.template:
         contents[template.value] = template.packed or {None: _template_text(template, spec.folder)}
     text = _with_files(spec, contents) if contents else spec.source
-    if len(text.encode()) > limits.SPEC_BYTES:
-        message = f"With its data this spec would be too large: the limit is {limits.SPEC_BYTES // 1_000_000} MB."
-        raise SpecError(spec.data.span, message, "Send the data files beside it.")
+    _refuse_too_large(text, spec.data.span)
     load_text(text, spec.file, spec.folder)
     return text
+
+
+def _refuse_too_large(text: str, span: Span) -> None:
+    if len(text.encode()) > limits.SPEC_BYTES:
+        message = f"With its data this spec would be too large: the limit is {limits.SPEC_BYTES // 1_000_000} MB."
+        raise SpecError(span, message, "Send the data files beside it.")
 
 
 def _sheets(file: DataFile, folder: Path, wanted: set[str]) -> Sheets:
@@ -69,7 +83,7 @@ def _template_text(template: Text, folder: Path) -> str:
     return text
 
 
-def _with_files(spec: Spec, contents: dict[str, Sheets]) -> str:
+def _with_files(spec: Spec | ProblemList, contents: dict[str, Sheets]) -> str:
     """The spec's text with a section `files`: in place of any that it has, or else after its last section."""
     root = compose(spec.source, spec.file, Mistakes())
     assert isinstance(root, Entries)

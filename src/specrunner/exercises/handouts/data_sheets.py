@@ -7,7 +7,7 @@ from itertools import product
 from specrunner.data.datum import Datum, Dimension
 from specrunner.exercises.spreadsheets import Cell
 from specrunner.graph.axes import label_text
-from specrunner.outputs.document.blocks import Block, Paragraph, Piece, ResultName, Table
+from specrunner.outputs.document.blocks import Block, Paragraph, Piece, ResultName, Strong, Table
 
 _WIDEST_ACROSS, _FEWEST_ROWS_FOLDED, _COLUMNS_ON_A_PAGE = 10, 12, 9
 
@@ -53,8 +53,10 @@ def data_blocks(data: Mapping[str, Datum], most_rows: int | None = None) -> list
 def _laid_out(header: tuple[str, ...], rows: Sequence[tuple[Cell, ...]], caption: tuple[Piece, ...]) -> Block:
     """The rows as a block. A short table runs across the page; a long, narrow one in numbered runs side by side."""
     if not caption and len(header) < len(rows) <= _WIDEST_ACROSS and all(len(str(x)) < 9 for row in rows for x in row):
-        first, *others = zip(header, *rows, strict=True)
-        return Table(first, tuple(others)) if others else Paragraph(_in_a_line(first))
+        columns = list(zip(header, *rows, strict=True))
+        if len(columns) == 1:
+            return Paragraph(_in_a_line(columns[0]))
+        return Table(("",) * (len(rows) + 1), tuple((Strong(str(name)), *cells) for name, *cells in columns))
     runs = min(_COLUMNS_ON_A_PAGE // (len(header) + 1), -(-len(rows) // _WIDEST_ACROSS))
     if len(rows) <= _FEWEST_ROWS_FOLDED or runs < 2:
         return Table(header, tuple(rows), caption or None)

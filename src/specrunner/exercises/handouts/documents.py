@@ -8,6 +8,7 @@ from specrunner.errors import listed
 from specrunner.exercises.answer_forms import form_of, numbers_of
 from specrunner.exercises.exercise import Exercise
 from specrunner.exercises.handouts.data_sheets import data_blocks
+from specrunner.exercises.hiding import shown_statements
 from specrunner.exercises.keys import Item, Key, items_of
 from specrunner.language.typeset_names import number_text
 from specrunner.model.records import Model
@@ -15,7 +16,7 @@ from specrunner.outputs import equations
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.assembly import results_of
 from specrunner.outputs.description.user_text import user_text
-from specrunner.outputs.document.blocks import Block, Code, Heading, Paragraph, Strong, Table
+from specrunner.outputs.document.blocks import Block, Code, Equation, Heading, Paragraph, Prose, Strong, Table, UserText
 from specrunner.outputs.estimate_parts import parts_of
 from specrunner.outputs.results import interval_name
 from specrunner.posterior.estimate import Estimate
@@ -38,16 +39,36 @@ def document_of(exercise: Exercise, blocks: Sequence[Block], title: str = "", fi
     return blocks_document(blocks, title, exercise.spec.report.digits or 4, figure_prefix)
 
 
+def problem_heading(exercise: Exercise) -> list[Block]:
+    """The problem's number and title in a set; nothing for a lone spec, whose title heads the page."""
+    return [Heading(f"Problem {exercise.position + 1}. {exercise.title}")] if exercise.name else []
+
+
+def under_problem_heading(exercise: Exercise, blocks: Sequence[Block]) -> list[Block]:
+    """The blocks, with their headings a level lower if the problem has one of its own."""
+    if not exercise.name:
+        return list(blocks)
+    lowered = [replace(each, level=min(each.level + 1, 6)) if isinstance(each, Heading) else each for each in blocks]
+    return problem_heading(exercise) + lowered
+
+
 def setting_blocks(exercise: Exercise, analyses: Sequence[Analysis], most_rows: int | None = None) -> list[Block]:
-    """The description, the data and the model."""
-    return story_blocks(exercise, analyses, most_rows) + equations.blocks([_as_stated(exercise, x) for x in analyses])
+    """The description, the data and the model, less what the spec hides."""
+    model = equations.blocks([_as_stated(exercise, analysis) for analysis in analyses])
+    if exercise.hidden:
+        # The remarks under the equations may speak of hidden ones.
+        model = [block for block in model if not (isinstance(block, Paragraph) and isinstance(block.text, str))]
+    has_equations = any(isinstance(block, Equation) for block in model)
+    return story_blocks(exercise, analyses, most_rows, hide=True) + (model if has_equations else [])
 
 
-def story_blocks(exercise: Exercise, analyses: Sequence[Analysis], most_rows: int | None = None) -> list[Block]:
-    """The description and the data."""
+def story_blocks(
+    exercise: Exercise, analyses: Sequence[Analysis], most_rows: int | None = None, hide: bool = False
+) -> list[Block]:
+    """The description and the data; with `hide`, only those that a handout may show."""
     shown: dict[tuple[Block, ...], list[str]] = {}
     for analysis in analyses:
-        seen = exercise.seen(analysis.model.scenario, analysis.model.scope.data)
+        seen = (exercise.shown if hide else exercise.seen)(analysis.model.scenario, analysis.model.scope.data)
         shown.setdefault(tuple(data_blocks(seen, most_rows)), []).append(analysis.name)
     description = exercise.spec.description
     blocks: list[Block] = [user_text(description, analyses)] if description else []
@@ -71,8 +92,19 @@ def question_block(item: Item, analyses: Sequence[Analysis]) -> Block:
     return Paragraph((opening, Code(" ".join(question.answer.source.split())), *levels, "."))
 
 
+def choice_blocks(item: Item) -> list[Block]:
+    """The choices with their letters, in the author's Markdown; nothing for another kind of question."""
+    lines = (text if letter == text else f"**{letter}.** {text}" for letter, text in item.choices.items())
+    source = "".join(f"- {' '.join(line.split())}\n" for line in lines)
+    return [UserText(source, item.question.span)] if source else []
+
+
 def answer_form(item: Item, answer: Estimate) -> str:
     """How to write an answer of this kind. It says nothing of the number of pieces, the family or the values."""
+    if item.choices:
+        return "one of the choices" if answer.value in item.choices else "the letter of one choice"
+    if answer.formula:
+        return "a formula in the names above, such as (a + 1) / sqrt(n)"
     if form_of(answer) == "vector":
         each = answer_form(item, next(iter(parts_of(answer).values())))
         return f"{each} for each of {listed(answer.labels or (), most=100)}, with semicolons between"
@@ -83,7 +115,7 @@ def answer_form(item: Item, answer: Estimate) -> str:
 
 def precision_text(key: Key) -> str:
     """How precisely the answer must be given; empty if it holds no number."""
-    if not numbers_of(key.answer):
+    if key.answer.formula or not numbers_of(key.answer):
         return ""
     if key.digits is None:
         return "exactly"
@@ -100,12 +132,25 @@ def solution_blocks(exercise: Exercise, analyses: Sequence[Analysis], keys: Sequ
     if "plot" not in kinds:
         outputs.append(PlotOutput(kind="plot", plot="posterior"))
     spec = exercise.spec.model_copy(update={"outputs": tuple(outputs)})
-    rows = tuple(
-        (item.id, key.answer, _tolerance_text(key), item.question.points)
-        for item, key in zip(items_of(exercise), keys, strict=True)
-    )
+    items = items_of(exercise)
+    rows = tuple(_key_row(item, key) for item, key in zip(items, keys, strict=True))
     worked = results_of([_with_outputs(analysis, spec) for analysis in analyses]).blocks
-    return [Heading("Key"), Table(("Question", "Answer", "Accepted within", "Points"), rows), *worked]
+    parts: dict[str, str] = {}
+    for item in items:
+        parts[item.question.id] = ", ".join(filter(None, (parts.get(item.question.id), part_letter(item))))
+    # The report heads each answer with its question's id.
+    start = max((at for at, block in enumerate(worked) if block == Heading("Answers")), default=len(worked))
+    answers = [
+        replace(block, text=parts.get(str(block.text), block.text)) if isinstance(block, Heading) else block
+        for block in worked[start + 1 :]
+    ]
+    key = Table(("Part", "Answer", "Accepted within", "Points"), rows)
+    return [Heading("Key"), key, *worked[: start + 1], *answers]
+
+
+def part_letter(item: Item) -> str:
+    """`(b)`, without the problem's number."""
+    return item.label.lstrip("0123456789")
 
 
 def student_line(written: str) -> Paragraph:
@@ -114,6 +159,14 @@ def student_line(written: str) -> Paragraph:
 
 def points_text(points: float) -> str:
     return "1 point" if points == 1 else f"{number_text(points)} points"
+
+
+def _key_row(item: Item, key: Key) -> tuple[Prose, ...]:
+    part = (f"{part_letter(item)} ", Code(item.id))
+    if item.question.manual:
+        return part, "marked by hand", "", item.question.points
+    letter = next((f"{letter}. " for letter, text in item.choices.items() if letter != text == key.answer.value), "")
+    return part, (letter, key.answer) if letter else key.answer, _tolerance_text(key), item.question.points
 
 
 def _with_outputs(solved: Analysis, spec: Spec) -> Analysis:
@@ -126,8 +179,8 @@ def _with_outputs(solved: Analysis, spec: Spec) -> Analysis:
 def _as_stated(exercise: Exercise, analysis: Analysis) -> Analysis:
     """The analysis as a handout may show it: without hidden values, or the arguments that a stated belief implies."""
     model = _without_inline_data(analysis.model)
-    stated = replace(model, scenario=exercise.stated(model.scenario), scope=replace(model.scope, solved={}))
-    return replace(analysis, model=stated)
+    scenario = shown_statements(exercise.stated(model.scenario), exercise.hidden, exercise.asked)
+    return replace(analysis, model=replace(model, scenario=scenario, scope=replace(model.scope, solved={})))
 
 
 def _without_inline_data(model: Model) -> Model:
@@ -139,7 +192,7 @@ def _without_inline_data(model: Model) -> Model:
 def _tolerance_text(key: Key) -> str:
     """The spec's tolerance in words; or the default margin, or the range of the margins of several numbers."""
     margins = [number.error for number in numbers_of(key.accepted)]
-    if not margins:
+    if key.answer.formula or not margins:
         return ""
     if key.scaled is not None:
         return " to ".join(dict.fromkeys(f"{margin:.2g}" for margin in (min(margins), max(margins))))
