@@ -7,8 +7,7 @@ from textwrap import indent
 import yaml
 
 from specrunner import limits
-from specrunner.data import workbooks
-from specrunner.data.columns import open_table
+from specrunner.data.load import packed_file
 from specrunner.errors import Mistakes, Span, SpecError
 from specrunner.exercises.exercise import Exercise
 from specrunner.model.build.scenario import data_needed
@@ -18,7 +17,6 @@ from specrunner.spec.forms import Text, each
 from specrunner.spec.load import load_text
 from specrunner.spec.problem_sets import ProblemList, ProblemSet
 from specrunner.spec.records import Spec
-from specrunner.spec.sections import DataFile
 from specrunner.spec.yaml.compose import compose
 from specrunner.spec.yaml.nodes import Entries
 
@@ -46,7 +44,7 @@ def _packed_spec(spec: Spec) -> str:
     for file in spec.data_files:
         earlier = contents.get(file.path.value, {})
         contents[file.path.value] = {
-            name: text or earlier.get(name, "") for name, text in _sheets(file, spec.folder, wanted).items()
+            name: text or earlier.get(name, "") for name, text in packed_file(file, spec.folder, wanted).items()
         }
     if template := spec.report.template:
         contents[template.value] = template.packed or {None: _template_text(template, spec.folder)}
@@ -60,18 +58,6 @@ def _refuse_too_large(text: str, span: Span) -> None:
     if len(text.encode()) > limits.SPEC_BYTES:
         message = f"With its data this spec would be too large: the limit is {limits.SPEC_BYTES // 1_000_000} MB."
         raise SpecError(span, message, "Send the data files beside it.")
-
-
-def _sheets(file: DataFile, folder: Path, wanted: set[str]) -> Sheets:
-    """A file's text by sheet. Sheets that are not read are left empty: they keep their numbers, and leak nothing."""
-    if file.path.packed:
-        return file.path.packed
-    source = open_table(file, folder, () if file.matrix else {*wanted, *file.names_in_where}, file.has_header).source
-    content = files.read_bytes(Path(source.file), file.path.span, limits.DATA_FILE_BYTES)
-    if not workbooks.is_workbook(content, file.path.span):
-        return {None: source.text}
-    sheets = workbooks.sheet_texts(content, file.path.span)
-    return {name: text if text == source.text else "" for name, text in sheets.items()}
 
 
 def _template_text(template: Text, folder: Path) -> str:
