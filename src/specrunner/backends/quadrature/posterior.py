@@ -216,6 +216,8 @@ def _too_costly_to_summarise(f: Node, branch: Branch) -> bool:
     """Whether f rests on a grid so large that each row of a summary would take most of a second."""
     valued = branch.standardised.ancestry([branch.standardised.resolve(f)])[1]
     grids = [branch.grid(component) for component in branch.remainder.components_with(valued)]
+    if any(part.domain.sliced and len(part.domain.coordinates) > 2 for grid in grids for part in grid.parts):
+        return True
     large = [grid for grid in grids if not grid.finite and grid.count > budgets.SUMMARY_GRID_NODES]
     costs = [grid.work + budgets.SUMMARY_OPERATIONS_PER_NODE * grid.count for grid in large]
     return max(costs, default=0) > budgets.SUMMARY_GRID_OPERATIONS

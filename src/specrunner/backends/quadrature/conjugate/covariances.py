@@ -6,13 +6,13 @@ from specrunner import budgets
 from specrunner.backends.quadrature.conjugate.loop_covariance import covariance_through_loop
 from specrunner.backends.quadrature.conjugate.standardised import law_at
 from specrunner.elimination.access import flat_positions, sole_access
-from specrunner.elimination.factors import involving
+from specrunner.elimination.factors import factors_of, involving
 from specrunner.elimination.gaussian import is_affine, is_noise, standard_noise
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import dot, rename, rewriter, select, substitute, total
 from specrunner.graph.axes import fresh_axis
 from specrunner.graph.derivatives import affine_slope
-from specrunner.graph.nodes import ONE, ZERO, Node, in_order, positions, walk
+from specrunner.graph.nodes import ONE, ZERO, Node, Symbol, in_order, positions, unknown, walk
 from specrunner.model.distributions import Distribution, Standard, is_family
 from specrunner.model.distributions.boxed import BoxedNormal
 
@@ -34,6 +34,8 @@ def affine_covariance(a: Node, b: Node, variable: Node, law: Distribution) -> No
         return None
     copies = {axis: fresh_axis(len(axis)) for axis in variable.axes}
     seed = op.compare("==", flat_positions(variable.axes), flat_positions(tuple(copies.values())))
+    if is_noise(variable) and (found := _through_fixed_mixing(a, b, variable, seed)):
+        return found
     first, second = (affine_slope(x, {variable: seed}) for x in (a, b))
     if first is None or second is None:
         return None
@@ -52,6 +54,27 @@ def affine_covariance(a: Node, b: Node, variable: Node, law: Distribution) -> No
         return None
     *others, last = copies.values()
     return total(dot(op.scaled(first, rename(variance, copies)), second, last), others)
+
+
+def _through_fixed_mixing(a: Node, b: Node, noise: Node, seed: Node) -> Node | None:
+    """The covariance where a vector of noise is scaled and then mixed by eigenvectors; None in any other case.
+
+    The scales stay apart from the slopes, so that no matrix depends on them.
+    """
+    nodes = walk([a, b], involving([noise]))
+    uses = [node for node in nodes if noise in node.args]
+    if len(uses) != 1 or uses[0].op != "mul" or uses[0].axes != noise.axes or len(noise.axes) != 1:
+        return None
+    if noise in (a, b) or not any(node.op == "eigen" for node in walk(uses)):
+        return None
+    scaled, (copy,) = unknown(Symbol("scaled noise"), noise.axes), set(seed.axes) - set(noise.axes)
+    slopes = [affine_slope(substitute(x, {uses[0]: scaled}), {scaled: seed}) for x in (a, b)]
+    if None in slopes:
+        return None
+    factors = [factor for slope in filter(None, slopes) for factor in factors_of(slope)]
+    variance = rename(op.square(substitute(uses[0], {noise: ONE})), {noise.axes[0]: copy})
+    mixed = dot(op.mul(*(factor for factor in factors if copy in factor.axes)), variance, copy)
+    return op.mul(*(factor for factor in factors if copy not in factor.axes), mixed)
 
 
 def noise_covariance(a: Node, b: Node, noise: Sequence[Node]) -> Node | None:
