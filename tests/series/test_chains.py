@@ -44,7 +44,12 @@ def test_an_autoregressive_state_with_drift(gaps):
     mean, covariance, evidence = conditioned(*prior, np.eye(N, N + 3), 0.7, y)
     sd = np.sqrt(np.diag(covariance))
     forecast = stats.norm(mean[-1], np.hypot(sd[-1], 0.7))
-    expected = {"E(x)": mean[:N], "SD(x)": sd[:N], "LogEvidence()": evidence, "Cov(x[1], x[5])": covariance[1, 5]}
+    expected = {
+        "E(x)": mean[:N],
+        "SD(x)": sd[:N],
+        "LogEvidence()": evidence,
+    }
+    expected["Var(x[1] - x[5])"] = covariance[1, 1] + covariance[5, 5] - 2 * covariance[1, 5]
     expected |= {"P(x[3] > 1)": stats.norm(mean[3], sd[3]).sf(1), "SD(new(x, ahead=3))": sd[-1]}
     expected |= {"ETI(new(y, ahead=3), 0.9)": forecast.interval(0.9)}
     assert_answers(analysis, expected | ({"SD(y[3])": np.hypot(sd[3], 0.7)} if gaps else {}))

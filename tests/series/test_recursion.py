@@ -53,8 +53,8 @@ CASES = {
     "in groups": (["m: a * lag(y, first=0.5, by=g) + (1 - a) * lag(m, first=0.5, by=g)"], smoothing_by_group()),
     "through another": (MOVING_AVERAGE, unrolled(0, lambda m, y: A * (y[-1] - m[-1]))),
     "of a formula": (
-        ["m: 0.1 + a * lag((y - m)^2 * (y < m), first=1) + tanh(lag(m, first=a))"],
-        unrolled(0.1 + A + np.tanh(A), lambda m, y: 0.1 + A * min(y[-1] - m[-1], 0) ** 2 + np.tanh(m[-1])),
+        ["m: 0.1 + a * lag((y - m)^2 * (y < m), first=1) + sin(lag(m, first=a))"],
+        unrolled(0.1 + A + np.sin(A), lambda m, y: 0.1 + A * min(y[-1] - m[-1], 0) ** 2 + np.sin(m[-1])),
     ),
     "two back": (
         ["m: a * lag(m, first=1) - 0.3 * lag(m, 2, first=2) + lag(y, first=0)"],

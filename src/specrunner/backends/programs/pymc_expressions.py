@@ -44,6 +44,12 @@ class PyMCExpressions(Writer):
 
     language, title, power_sign, function_prefix = "pymc", "PyMC", "**", "pt."
     not_finite = {"inf": "np.inf", "-inf": "-np.inf", "nan": "np.nan"}  # noqa: RUF012
+    switch = "pt.switch({}, {}, {})"
+    tests = {name: f"pt.{name}({{}}, {{}})" for name in ("lt", "le", "eq")} | {
+        "ne": "pt.neq({}, {})",
+        "and": "pt.neq({}, 0) & pt.neq({}, 0)",
+        "or": "pt.neq({}, 0) | pt.neq({}, 0)",
+    }
 
     def __init__(self, program: Program) -> None:
         super().__init__(program, Names(_RESERVED))
@@ -209,6 +215,8 @@ class PyMCExpressions(Writer):
                 return self._product_of(node)
             case "cumsum":
                 return Code(f"pt.cumsum({own(first).text}, axis=-1)")
+            case "loop":
+                return self._scan(node)
             case "concat":
                 layouts = zip(node.args, OPERATIONS["concat"].layout(node), strict=True)
                 parts = [
@@ -227,6 +235,20 @@ class PyMCExpressions(Writer):
         if node.op not in op.ELEMENTWISE:
             raise Unstated(f"the operation {node.op}")
         return self.elementwise(node, own)
+
+    def _scan(self, node: Node) -> Code:
+        """A loop, as PyTensor's scan."""
+        *batch, slots, time = node.axes
+        before, arguments = (
+            [f"{stem}{i}" for i in range(n)] for stem, n in (("held", len(slots)), ("x", len(node.args)))
+        )
+        each, shape = node.shape[:-2], (len(time), *node.shape[:-2])
+        series = [f"{self.along((time, *batch), arg).at(PRODUCT)} * pt.ones({shape})" for arg in node.args]
+        starts = [f"pt.zeros({each}) + {start}" if start else f"pt.zeros({each})" for start in node.attr.initial]
+        step = f"lambda {', '.join([*arguments, *before])}: [{', '.join(self.step_formulas(node, before, arguments))}]"
+        lists = f"sequences=[{', '.join(series)}], outputs_info=[{', '.join(starts)}]"
+        scan = f"pt.as_tensor(pytensor.scan({step}, {lists}, return_updates=False)).reshape({(len(slots), *shape)})"
+        return Code(f"{scan}.transpose({(*range(2, len(node.axes)), 0, 1)})" if batch else scan)
 
     def _position(self, value: Node, labels: Sequence[float]) -> Code:
         while value.op in op.MARKERS:

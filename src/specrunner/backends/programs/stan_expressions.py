@@ -44,6 +44,10 @@ class StanExpressions(Writer):
 
     language, title, power_sign, function_prefix = "stan", "Stan", "^", ""
     not_finite = {"inf": "positive_infinity()", "-inf": "negative_infinity()", "nan": "not_a_number()"}  # noqa: RUF012
+    switch = "({} ? {} : {})"
+    tests = {name: f"{{}} {OPERATIONS[name].sign} {{}}" for name in ("lt", "le", "eq", "ne")} | {
+        name: f"{{}} != 0 {sign} {{}} != 0" for name, sign in _OPERATORS.items()
+    }
 
     def __init__(self, program: Program) -> None:
         super().__init__(program, Names(_KEYWORDS.split(), _ENDINGS))
@@ -102,7 +106,7 @@ class StanExpressions(Writer):
         head, first = f"{self.type_of(node.axes)} {identifier}", node.args[0] if node.args else node
         if text := self.known.get(node) or self._all_at_once(node):
             lines = [f"{head} = {text};"]
-        elif node.op in ("scatter", "concat", "cumsum", "inverse", "cholesky"):
+        elif node.op in ("scatter", "concat", "cumsum", "inverse", "cholesky", "loop"):
             lines = [f"{head};", *self._filling(identifier, node, first)]
         else:
             lines = [
@@ -139,6 +143,19 @@ class StanExpressions(Writer):
                 return f"{target({**at, node.attr[0]: group})} += {self.element(at, first).text};"
 
             return self.loop(node.axes, lambda at: f"{target(at)} = 0;") + self.loop(first.axes, addition)
+        if node.op == "loop":
+            *batch, slots, time = node.axes
+
+            def step(at: Place) -> str:
+                places = [{**at, slots: str(slot + 1)} for slot in range(len(slots))]
+                held = (target({**place, time: f"{at[time]} - 1"}) for place in places)
+                before = [
+                    f"({at[time]} > 1 ? {x} : {start:g})" for x, start in zip(held, node.attr.initial, strict=True)
+                ]
+                formulas = self.step_formulas(node, before, [self.element(at, arg).at(ATOM) for arg in node.args])
+                return "\n".join(f"{target(place)} = {text};" for place, text in zip(places, formulas, strict=True))
+
+            return self.loop((*batch, time), step)
         if node.op == "concat":
             lines, start = [], 0
             for part, own in zip(node.args, node.attr[0], strict=True):
@@ -152,9 +169,9 @@ class StanExpressions(Writer):
             return lines
         core = node.axes[-1:] if node.op == "cumsum" else node.axes[-2:]
         function = {"cumsum": "cumulative_sum", "cholesky": "cholesky_decompose"}.get(node.op, node.op)
-        batch, turn = without(node.axes, core), "'" if len(core) == 1 and len(node.axes) > 1 else ""
+        others, turn = without(node.axes, core), "'" if len(core) == 1 and len(node.axes) > 1 else ""
         return self.loop(
-            batch, lambda at: f"{indexed(identifier, batch, at)} = {function}({self.part(at, first, core)}){turn};"
+            others, lambda at: f"{indexed(identifier, others, at)} = {function}({self.part(at, first, core)}){turn};"
         )
 
     def part(self, at: Place, node: Node, core: Sequence[Axis]) -> str:
@@ -230,7 +247,7 @@ class StanExpressions(Writer):
             case "dot":
                 vectors = (as_stored(self.part(at, x, [node.attr])) for x in node.args)
                 return Code(f"dot_product({', '.join(vectors)})")
-            case "scatter" | "concat" | "cumsum" | "inverse" | "cholesky":
+            case "scatter" | "concat" | "cumsum" | "inverse" | "cholesky" | "loop":
                 return Code(indexed(self.stored(node), node.axes, at))
         if node.op not in op.ELEMENTWISE:
             raise Unstated(f"the operation {node.op}")

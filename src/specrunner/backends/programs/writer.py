@@ -17,6 +17,7 @@ from specrunner.graph.arrays import element
 from specrunner.graph.axes import Axis
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import constant_value
+from specrunner.graph.loops.step import earlier, given
 from specrunner.graph.nodes import ZERO, Node, number, positions
 from specrunner.graph.operations import OPERATIONS
 
@@ -53,6 +54,8 @@ class Writer:
     power_sign: ClassVar[str]
     function_prefix: ClassVar[str]
     not_finite: ClassVar[dict[str, str]]
+    switch: ClassVar[str]  # the template of a choice between two numbers
+    tests: ClassVar[dict[str, str]]  # the templates of the operations that give a truth
 
     def __init__(self, program: Program, names: Names) -> None:
         self.program, self.names = program, names
@@ -100,7 +103,7 @@ class Writer:
 
     def stands_apart(self, node: Node) -> bool:
         """Whether the node is defined in a statement of its own."""
-        return node in self.derived or self._length(node) > _LONGEST_EXPRESSION
+        return node in self.derived or node.op == "loop" or self._length(node) > _LONGEST_EXPRESSION
 
     def _length(self, node: Node) -> int:
         if node not in self._lengths:
@@ -137,6 +140,26 @@ class Writer:
             case "pow":
                 return self._power(first, rest[0], code)
         return code(first) if node.op in op.MARKERS else self.function(node.op, [*map(code, node.args)])
+
+    def step_formulas(self, loop: Node, before: Sequence[str], arguments: Sequence[str]) -> list[str]:
+        """The new value of each of a loop's slots, from the texts of the slots before the step and of the arguments."""
+        names = {earlier(i): x for i, x in enumerate(before)} | {given(i): x for i, x in enumerate(arguments)}
+
+        def code(node: Node) -> Code:
+            if not node.args:
+                return Code(names[node]) if node in names else self.number(node)
+            if node.op == "position":
+                raise Unstated("an index that depends on a recursion's own past")
+            if node.op in op.TRUTHS:
+                test = self.tests[node.op].format(*(code(arg).at(PRODUCT) for arg in node.args))
+                return Code(self.switch.format(test, "1.0", "0.0"))
+            if node.op == "where":
+                return Code(
+                    self.switch.format(self.tests["ne"].format(code(node.args[0]).at(SUM), 0), *self.choice(node, code))
+                )
+            return self.elementwise(node, code)
+
+        return [code(update).text for update in loop.attr.updates]
 
     def _product(self, a: Node, b: Node, code: Callable[[Node], Code]) -> Code:
         factor = op.rational(a)
@@ -179,9 +202,7 @@ class Writer:
 def _is_plain_product(node: Node) -> bool:
     """Whether a `scaled` has no 0 that could meet something infinite."""
     weight, x = node.args
-    return (
-        bool(constant_value(weight).all()) if not weight.unknowns else is_number(x) and np.isfinite(constant_value(x))
-    )
+    return bool(is_number(x) and np.isfinite(constant_value(x)) if weight.unknowns else constant_value(weight).all())
 
 
 def settled(node: Node) -> Node:

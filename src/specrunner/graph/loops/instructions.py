@@ -29,6 +29,10 @@ def _defined(of: _Rule, value: str, *arguments: str) -> str:
     return value
 
 
+def _truth(of: _Rule, x: str) -> str:
+    return _defined(of, of("NEQ", x, 0.0), x)
+
+
 def _logaddexp(of: _Rule, a: str, b: str) -> str:
     gap = of("Switch", of("EQ", a, b), 0.0, of("Abs", of("Sub", a, b)))
     return of("Add", of("Maximum", a, b), of("Log", of("Add", 1.0, of("Exp", of("Neg", gap)))))
@@ -46,8 +50,8 @@ _RULES: dict[str, _Rule] = {
     "le": lambda of, a, b: _defined(of, of("OR", of("LT", a, b), _same(of, a, b)), a, b),
     "eq": lambda of, a, b: _defined(of, _same(of, a, b), a, b),
     "ne": lambda of, a, b: _defined(of, of("Invert", _same(of, a, b)), a, b),
-    "and": lambda of, a, b: of("Abs", of("StrongZeroMul", of("Sign", a), of("Sign", b))),
-    "or": lambda of, a, b: of("Abs", of("Sign", of("OR", a, b))),
+    "and": lambda of, a, b: of("StrongZeroMul", _truth(of, a), _truth(of, b)),
+    "or": lambda of, a, b: of("Invert", of("StrongZeroMul", of("Invert", _truth(of, a)), of("Invert", _truth(of, b)))),
     "floor": _floor,
     "logabs": lambda of, x: of("Log", of("Abs", x)),
     "logaddexp": _logaddexp,

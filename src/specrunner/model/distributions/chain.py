@@ -1,5 +1,6 @@
 """Vectors whose elements depend on earlier ones: as a prior, and as finite states given the data."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -62,21 +63,26 @@ class Chain(Distribution):
         """One value where the chain starts, and another elsewhere."""
         return first if first is step else op.where(self.starts, first, step)
 
-    def given_past(self, x: Node) -> list[Distribution]:
-        """The distribution of each element of x given those before it; two, the first's and the step's, if need be."""
-        earlier = {placeholder: select(x, {self.links.time: index}) for placeholder, index in self.past.items()}
+    def _given_past(self, sources: Mapping[Node, Node]) -> list[Distribution]:
+        """The first and the step's distribution, or one for all elements, with each placeholder reading its source."""
+        earlier = {x: select(sources[x], {self.links.time: index}) for x, index in self.past.items()}
         first, step = self.first, self.step.map(rewriter(earlier))
         if not (isinstance(first, Standard) and isinstance(step, Standard) and first.family is step.family):
             return [first, step]
         return [replace(step, parameters={k: self.either(first.parameters[k], v) for k, v in step.parameters.items()})]
 
     def log_density(self, x: Node) -> Node:
-        densities = [law.log_density(x) for law in self.given_past(x)]
+        densities = [law.log_density(x) for law in self._given_past(dict.fromkeys(self.past, x))]
         return total(self.either(densities[0], densities[-1]), self.event)
 
     def allows(self, x: Node) -> Node:
-        tests = [law.allows(x) for law in self.given_past(x)]
+        tests = [law.allows(x) for law in self._given_past(dict.fromkeys(self.past, x))]
         return op.truth(self.either(tests[0], tests[-1]))
+
+    def by_element(self, x: Node, sources: Mapping[Node, Node]) -> Node:
+        """The log density of each element of x, or −inf, given the past that each placeholder reads in `sources`."""
+        densities = [law.log_density_anywhere(x) for law in self._given_past(sources)]
+        return self.either(densities[0], densities[-1])
 
     def steps_back(self, placeholder: Node) -> int:
         """How many steps back a placeholder reads. It may read fewer where it is not used."""

@@ -11,7 +11,7 @@ from specrunner.graph.arrays import REDUCTIONS, element, rebuild, select, withou
 from specrunner.graph.axes import Axis, fresh_axis, label_text, union
 from specrunner.graph.evaluation import constant_value, whole_values
 from specrunner.graph.labels import codes_of, levels_of, lookup, text
-from specrunner.graph.nodes import ZERO, Node, array, unknowns_of, walk
+from specrunner.graph.nodes import ZERO, Node, array, number, unknowns_of, walk
 from specrunner.language.syntax import Expression
 from specrunner.model.distributions import Distribution
 from specrunner.model.distributions.chain import Chain
@@ -62,14 +62,25 @@ class PredictedVariables:
         return self.made[key]
 
 
-def possible_inputs(model: Model, name: str) -> set[str]:
-    """The names of the data and the axes on which a likelihood line or a derived value depends."""
+def _formula_nodes(model: Model, name: str) -> list[Node]:
+    """The nodes of a likelihood line or a derived value, with the formulas of the series that it uses."""
     line = model.observation(name)
     roots = line.distribution.nodes() if line else [model.values[name]]
     for prior in reversed(model.priors):
         if isinstance(prior.distribution, Chain) and prior.unknown in unknowns_of(roots):
             roots += prior.distribution.links.written.nodes()
-    nodes = walk([*roots, *(node.attr.formula for node in recurrences_under(roots))])
+    return walk([*roots, *(node.attr.formula for node in recurrences_under(roots))])
+
+
+def _is_one_series(model: Model, name: str | None) -> bool:
+    """Whether the name looks back along all rows as one series, so that a new row has the next number."""
+    lags = [node for node in _formula_nodes(model, name) if node.op == "lag"] if name else []
+    return bool(lags) and not any(node.attr[2:] for node in lags)
+
+
+def possible_inputs(model: Model, name: str) -> set[str]:
+    """The names of the data and the axes on which a likelihood line or a derived value depends."""
+    nodes = _formula_nodes(model, name)
     groups = [position for node in nodes if node.op == "lag" for position in node.attr[2:]]
     used = {*nodes, *walk(groups)}
     data = {key for key, node in model.values.items() if node in used and not (node.unknowns or node.literal)}
@@ -80,7 +91,7 @@ class RowRewriter:
     """Rewrites formulas for the observed rows as formulas for new rows. Reductions over rows keep their fitted values.
 
     `moving` holds the axes that a new row leaves. A forecast has one rewriting for each `step`, all in `steps`.
-    The names of the inputs that were needed are added to `used`.
+    The names of the inputs that were needed are added to `used`, and the values whose past was, to `looked_back`.
     """
 
     def __init__(self, predictor: PredictedVariables, rows: NewRows, subject: Node, step: int, used: set[str]) -> None:
@@ -93,6 +104,7 @@ class RowRewriter:
         self.done: dict[Node, Node] = {}
         self.steps: dict[int, RowRewriter] = {}
         self.begun: set[str] = set()
+        self.looked_back: set[Node] = set()
 
     def observation(self, line: Observation) -> Node:
         """A variable for the line's response at the new rows."""
@@ -147,6 +159,8 @@ class RowRewriter:
             return self.observation(line)
         if node.op == "lag":
             return codes_of(self._earlier(*node.attr))
+        if name == "row" and node.op == "array" and _is_one_series(self.model, self.names.get(self.subject)):
+            return number(float(constant_value(self._row_from_end(node.axes[0], (), 1))) + self.step)
         if node.op == "recurring" and moves:
             return self.visit(node.attr.formula)
         if moves and (chain := self._chain_continued(node)):
@@ -200,14 +214,20 @@ class RowRewriter:
     def _earlier(self, source: Node, lag: int, *groups: Node) -> Node:
         """The value of `source`, `lag` rows before this step: an observed one, or else an earlier step's."""
         step = self.step - lag
+        self.looked_back.add(source)
         self.steps.setdefault(self.step, self)
         if step <= 0:
             row = self._row_from_end(source.axes[0], groups, 1 - step)
             return self._at_given_labels(select(source, {source.axes[0]: row}))
+        return self.at_step(step).visit(source)
+
+    def at_step(self, step: int) -> "RowRewriter":
+        """The rewriting for another step of the same forecast."""
+        self.steps.setdefault(self.step, self)
         if step not in self.steps:
-            self.steps[step] = RowRewriter(self.predictor, self.rows, self.subject, step, self.used)
-            self.steps[step].steps, self.steps[step].moving = self.steps, self.moving
-        return self.steps[step].visit(source)
+            other = self.steps[step] = RowRewriter(self.predictor, self.rows, self.subject, step, self.used)
+            other.steps, other.moving, other.looked_back = self.steps, self.moving, self.looked_back
+        return self.steps[step]
 
     def _row_from_end(self, time: Axis, groups: Sequence[Node], count: int) -> Node:
         """For each new row, the position of the row that is `count` from the end of the series that it continues."""

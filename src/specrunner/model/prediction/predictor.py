@@ -76,7 +76,7 @@ class Predictor(PredictedVariables):
         refuse_all_but({*self.model.values, *possible_inputs(self.model, name)})
         value = rewriting.observation(line) if line else rewriting.visit(self.model.values[name])
         refuse_all_but(rewriting.used)
-        if rows.ahead > 1 and not rewriting.steps:
+        if rows.ahead > 1 and not rewriting.looked_back:
             raise SpecError(rows.span, f"{name} has no lag, so there is nothing to forecast through.")
         rewriting.verify()
         return op.spread(value, [rows.axis]) if rows.axis else value

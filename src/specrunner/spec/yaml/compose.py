@@ -120,6 +120,7 @@ class _Composer:
         start, end, children = opened.event.start_mark.index, closing.end_mark.index, opened.children
         is_list = isinstance(opened.event, yaml.SequenceStartEvent)
         if opened.event.flow_style:
+            children = children if is_list else _with_ranges_joined(children)
             yaml_traps.check_commas(children, is_list)
         if is_list:
             return Items(self.source, start, end, children)
@@ -154,3 +155,14 @@ def _merged(value: YamlNode) -> dict[str, tuple[Scalar, YamlNode]]:
             raise SpecError(value.span, "Only mappings can be merged with <<.", "Write <<: *name, after name: &name.")
         merged |= {key.text: (key, entry) for key, entry in mapping.entries}
     return merged
+
+
+def _with_ranges_joined(children: list[YamlNode]) -> list[YamlNode]:
+    """The keys and values within `{ }`, with `ahead: range(1, 10)` whole again after YAML split it at the comma."""
+    for at in range(0, len(children) - 3, 2):
+        key, start, end, nothing = children[at : at + 4]
+        if isinstance(key, Scalar) and key.text == "ahead" and nothing.is_null:
+            text = start.source.text[start.start : end.end]
+            if re.fullmatch(r"range\([^(),\n]+,[^(),\n]+\)", text):
+                return [*children[: at + 1], Scalar(start.source, start.start, end.end, text), *children[at + 4 :]]
+    return children

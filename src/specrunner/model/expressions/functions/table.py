@@ -100,6 +100,7 @@ _ENTRIES = (
     ),
     _entry("concat(...)", shapes.concat, "Numbers and vectors joined into one vector."),
     _entry("repeat(values, counts)", shapes.repeat, "Each value repeated by its count: a frequency table expanded."),
+    _entry("contrasts(x)", shapes.contrasts, "All pairwise differences, later minus earlier, labelled as `B - A`."),
     _entry("range(a, b)", shapes.whole_range, "a, a + 1, ..., b, both ends included."),
     _entry("columns(...)", design.columns, "A design matrix. Text means its `levels`; a product, an interaction."),
     _entry("levels(x, base=)", design.levels, "An indicator for each value of a column but `base` (the first)."),
