@@ -1,6 +1,5 @@
 """A scenario and its data, to a checked model."""
 
-import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 
@@ -12,7 +11,6 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.labels import codes_of, levels_of, with_levels
 from specrunner.graph.nodes import Node, array
 from specrunner.language import syntax
-from specrunner.language.grammar_hints import for_key
 from specrunner.model.build.checks import refuse_unused, verified, with_jeffreys_supports
 from specrunner.model.build.data_nodes import data_values
 from specrunner.model.build.decisions import declare_decision, refuse_decisions
@@ -193,10 +191,6 @@ class _Builder:
                     "The data go on the left, as in y: Normal(mu, sd=1).",
                 )
             hint = suggestion(name, self.scope.data, "data") or "Give its values under data."
-            if name in self.scenario.data.values:
-                hint = "In a scenario, null removes a name. A missing value is written NA."
-            elif not re.fullmatch(r"[^\W\d][\w.]*|`.*`", target.name.source) and not hint.startswith("Did"):
-                hint = for_key(target.name.source)
             raise SpecError(target.name.span, f"There are no data named {name}.", hint)
         refuse_decisions(statement, self.scope)
         line, imputed = observe(statement, self.responses[name], self.scope)
