@@ -13,6 +13,7 @@ FOUND_BY_SOLVING = {
     "model-method-exact",
     "model-method-quadrature",
     "model-separated-data",
+    "smooth-tiny-noise",
 }
 
 

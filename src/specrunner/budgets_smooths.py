@@ -11,3 +11,4 @@ GATHERED_ELEMENTS = 2_000_000  # up to here, copying what a slice shares to each
 REMEMBERED_ELEMENTS = 12_000_000  # of each factor: 100 MB, which holds a whole grid's slices at 300 points
 SLICES_OUT_OF_ORDER = 20_000  # what a grid needs when the unknown of a kernel is not its first coordinate
 SLICED_CHUNKS = 10  # a chunk may be so many times as long, since it is worked through slice by slice
+SMALL_PROCESS = 50  # up to so many points, a factorisation in each gradient costs less than the steps that it saves

@@ -102,7 +102,7 @@ def test_a_new_point_is_one_value_wherever_it_is_named():
 
 
 def test_a_missing_response_unequal_noise_and_an_unknown_mean():
-    y, noise = [*Y[:4], "NA", *Y[5:]], 0.1 + Z / 4
+    y, noise = [*Y[:4], None, *Y[5:]], 0.1 + Z / 4
     priors = {"m": "Normal(0, sd=2)", "f[row]": "GP(m, matern(x, length=2, nu=3/2))"}
     spec = {"mean": "E(y[4])", "sd": "SD(new(f, x=7))", "evidence": "LogEvidence()"}
     found = values(priors, spec, "Normal(f, sd=0.1 + z / 4)", y=np.array(y, dtype=object), z=Z)
@@ -130,21 +130,21 @@ def test_distances_between_groups():
 
 @pytest.mark.parametrize("method", ["quadrature", "mcmc"])
 def test_unknown_length_and_noise(method):
-    priors = {"r": "LogNormal(0, sdlog=0.5)", "s": "LogNormal(-1, sdlog=0.5)"}
+    priors = {"r": "LogNormal(meanlog=0, sdlog=0.5)", "s": "LogNormal(meanlog=-1, sdlog=0.5)"}
     priors["f[row]"] = "GP(0, squared_exponential(x, length=r))"
     questions = {
         "r": "E(r)",
         "mean": "E(new(f, x=7))",
         "square": "E(new(f, x=7)^2)",
-        "both": "P(f[0] > 0 and f[8] > 0 and f[4] < 9)",
+        "drawn": "E(f[0] * f[4] * f[8])",
     }
     answers = solved(priors, questions, "Normal(f, sd=s)", more={"inference": {"method": method}}).answers
     sums, u = np.zeros(5), np.linspace(-6, 6, 37)
     for r, s in ((np.exp(a / 2), np.exp(b / 2 - 1)) for a in u for b in u):
         mean, c, evidence = conditioned(exponentiated(D, r), Y, s)
         weight = np.exp(evidence - 2 * np.log(r) ** 2 - 2 * (np.log(s) + 1) ** 2)
-        both = weight > 1e-9 and stats.multivariate_normal(cov=c[np.ix_([0, 8], [0, 8])]).cdf(mean[[0, 8]])
-        sums += weight * np.array([1, r, mean[-1], mean[-1] ** 2 + c[-1, -1], both])
+        triple = mean[[0, 4, 8]].prod() + mean[[0, 4, 8]] @ c[[4, 0, 0], [8, 8, 4]]
+        sums += weight * np.array([1, r, mean[-1], mean[-1] ** 2 + c[-1, -1], triple])
     for answer, expected in zip(answers.values(), sums[1:] / sums[0], strict=True):
         assert answer.value == pytest.approx(expected, abs=4.5 * answer.error + 1e-5)
 
@@ -198,12 +198,12 @@ def test_only_a_spline_is_held_to_the_range_of_the_data():
 
 def test_rows_of_a_named_new_group_share_its_effect():
     questions = {
-        "same": 'Cov(new(y, x=unseen("C")), new(y, x=unseen("C"), id=2))',
-        "other": 'Cov(new(y, x=unseen("C")), new(y, x=unseen("D")))',
+        "same": 'Corr(new(y, x=unseen("C")), new(y, x=unseen("C"), id=2))',
+        "other": 'Corr(new(y, x=unseen("C")), new(y, x=unseen("D")))',
         "listed": 'Var(sum(new(y, x=[unseen("C"), unseen("D"), unseen("C")])) - new(y, x=unseen("D"), id=2))',
     }
     found = values({"a[x]": "Normal(0, sd=2)"}, questions, "Normal(a[x], sd=1)", x=list("ABABABABA"))
-    assert list(found.values()) == pytest.approx([4, 0, 4 * 4 + 4], abs=1e-9)
+    assert list(found.values()) == pytest.approx([0.8, 0, 4 * 4 + 4], abs=1e-9)
 
 
 def test_a_mean_for_each_row_and_time():

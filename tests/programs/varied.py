@@ -134,6 +134,17 @@ likelihood:
   x: Normal(b[g] + [1, 5, 2][c], sd=1)
   y: Normal(where(0.1 * 3 * n <= 0.9, 1, 2) + (p == 0.7) - (n > 4), sd=1 + j)
 """,
+    "a process and a spline": """
+derived:
+  B: bspline(x, knots=1, degree=2)
+priors:
+  a, r: Gamma(3, rate=3)
+  w[B]: Normal(0, sd=1)
+  f[row]: GP(mean=B @ w, covariance=a^2 * matern([x, flag], length=[r, 2], nu=3/2))
+  u[h]: GP(mean=0, covariance=periodic(h == "u", length=1, period=3 + r))
+likelihood:
+  k: Poisson(exp(f + u[h]))
+""",
     "awkward names": """
 priors:
   lambda, model, np, real, chain, y_data, i, N, a__, b_lpdf: Normal(0, sd=1)

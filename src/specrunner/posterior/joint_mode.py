@@ -37,6 +37,9 @@ def _declared_joint(model: Model) -> Joint:
         if _has_atoms(prior.distribution):
             name = prior.unknown.symbol.name
             raise NoAnswer(f"There is no joint mode: {name} has a point mass, which cannot be compared with a density.")
+        if (process := prior.unknown.symbol.process) and process.scale.unknowns | process.root.unknowns:
+            reason = f"the density of {prior.unknown.symbol.name} may grow without bound as its covariance shrinks"
+            raise NoAnswer(f"There is no joint mode to speak of: {reason}. Ask for the Mode of one unknown.")
     likelihood = likelihood_factors(model)
     needed = {prior.unknown for prior in model.priors if not prior.imputed} | unknowns_of(likelihood.terms)
     return Joint().plus(*likelihood).plus(*prior_factors(model, ancestral_priors(model, needed)))

@@ -15,6 +15,7 @@ from specrunner.backends.mcmc.samplers.nuts import SamplerFailed, SamplerSetting
 from specrunner.backends.mcmc.target.collapsing import conjugate_effects
 from specrunner.backends.mcmc.target.density import Parameterisation, Target, target_of
 from specrunner.backends.mcmc.target.noncentring import NonCentred
+from specrunner.backends.mcmc.target.processes import pseudo_observation, worth_standardising
 from specrunner.backends.mcmc.tuning import first_settings, retry_settings
 from specrunner.backends.progress import Progress, silent
 from specrunner.errors import SpecError
@@ -94,13 +95,16 @@ def _attempts(
 def _after_pilot(
     model: Model, target: Target, hierarchies: Mapping[Node, NonCentred], settings: SamplerSettings, progress: Progress
 ) -> Target:
-    """A large hierarchy partly centred by a short pilot run, which costs far less than it saves; any other as it is."""
-    hierarchical = any(form.location for form in hierarchies.values())
-    if not hierarchical or target.discrete or target.size <= budgets.SMALL_MODEL_COORDINATES:
+    """Large hierarchies and latent processes partly centred by a short pilot run, which saves more than it costs."""
+    large = any(form.location for form in hierarchies.values()) and target.size > budgets.SMALL_MODEL_COORDINATES
+    latent = list(filter(worth_standardising, target.free))
+    if target.discrete or not (large or latent):
         return target
     short = replace(settings, warmup=budgets.CENTRING_PILOT_WARMUP, draws=budgets.CENTRING_PILOT_DRAWS)
-    pseudo_data = fit_pseudo_data(_run(model, target, short, progress), hierarchies)
-    return target_of(model, replace(target.plan, pseudo_data=pseudo_data))
+    pilot = _run(model, target, short, progress)
+    processes = {variable: pseudo for variable in latent if (pseudo := pseudo_observation(model, variable, pilot))}
+    pseudo_data = fit_pseudo_data(pilot, hierarchies) if large else {}
+    return target_of(model, replace(target.plan, pseudo_data=pseudo_data, processes=processes))
 
 
 def _should_stop(tried: list[Tried]) -> bool:

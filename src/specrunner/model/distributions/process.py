@@ -1,21 +1,25 @@
 """A Gaussian process, held as independent standard normal coefficients of its covariance's Cholesky factor."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from specrunner import budgets_smooths
 from specrunner.graph import elementwise as op
-from specrunner.graph.arrays import identity, matrix_function
+from specrunner.graph.arrays import diagonal, dot, identity, matrix_function, select, substitute
 from specrunner.graph.axes import Axis
-from specrunner.graph.nodes import Node, positions
+from specrunner.graph.bounds import random_point
+from specrunner.graph.evaluation import evaluate
+from specrunner.graph.nodes import Node, Symbol, positions, unknown, walk
 
 
 @dataclass(frozen=True, eq=False)
 class Process:
-    """`kernel` is the covariance between rows, but for a factor. `root` is its Cholesky factor at distinct inputs.
+    """The covariance between rows is scale² × kernel. `root` is the kernel's Cholesky factor at distinct inputs.
 
     `first_row` gives a row for each of those points, and `point_of_row` each row's point.
     """
 
+    scale: Node
     kernel: Node
     first_row: Node
     point_of_row: Node
@@ -37,9 +41,13 @@ def jitter(points: int) -> float:
 
 def jittered_root(kernel: Node, axis: Axis, share: Node | float) -> Node:
     """The Cholesky factor of a matrix along an axis and its twin, with its diagonal raised by this share."""
-    ones = identity(axis, axis.twin)
-    # The second term is for a variance of 0, as a linear kernel has at the origin.
-    raised = op.add(op.mul(kernel, op.add(1, op.mul(share, ones))), op.mul(1e-200, ones))
+    variances = op.spread(diagonal(kernel, axis), [axis])
+    if (evaluate(variances, random_point(variances.unknowns), 1) == 1).all():
+        raises = op.spread(op.as_node(share), [axis])
+    else:
+        # A linear kernel has a variance of 0 at the origin.
+        raises = op.add(op.mul(share, variances), 1e-200)
+    raised = op.add(kernel, op.where(identity(axis, axis.twin), raises, 0))
     return matrix_function("cholesky", raised, axis, axis.twin)
 
 
@@ -49,3 +57,16 @@ def points_used(node: Node) -> Node | None:
         return None
     factor = node.args[0]
     return factor.args[1] if factor.op == "gather" else positions(node.axes[0])
+
+
+def with_values_apart(node: Node, coefficients: Iterable[Node]) -> tuple[Node, dict[Node, Node]]:
+    """The node with an unknown for the values of each of these processes, less its mean; and what each stands for."""
+    changes, stand_ins = {}, {}
+    for variable in coefficients:
+        process = variable.symbol.process
+        values = unknown(Symbol(variable.symbol.name), (process.points,))
+        stand_ins[values] = op.mul(process.scale, dot(process.root, variable, variable.axes[0]))
+        for use in walk([node]):
+            if (picked := points_used(use)) and use.args[1] is variable:
+                changes[use] = op.div(select(values, {process.points: picked}), process.scale)
+    return substitute(node, changes) if changes else node, stand_ins

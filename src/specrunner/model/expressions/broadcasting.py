@@ -33,10 +33,12 @@ class AxisBook:
 
     `tables` has the rows of the files, `designs` the columns of each design matrix, and `subsets`, for the axis that a
     filter gives, the axis that it filtered and the positions there. `responses` names the data of the likelihood.
+    With `vector_rows`, a row of a response is a vector, and so a list may make a table with the rows.
     """
 
     rows: Axis | None = None
     responses: Collection[str] = ()
+    vector_rows: bool = False
     named: dict[str, Axis] = field(default_factory=dict)
     tables: dict[tuple[int, bytes], Axis] = field(default_factory=dict)
     designs: dict[tuple[str, ...], Axis] = field(default_factory=dict)
@@ -178,7 +180,9 @@ class AxisBook:
         if any(self.unfiltered(rival) is self.unfiltered(axis) for rival in rivals):
             return False
         if axis.holds_rows:
-            return all(rival.kind != "plain" and not rival.holds_rows for rival in rivals)
+            return all((self.vector_rows or rival.kind != "plain") and not rival.holds_rows for rival in rivals)
+        if self.vector_rows and all(rival.holds_rows for rival in rivals):
+            return True
         if axis.kind == "keyed":
             return all(rival.holds_rows for rival in rivals)
         return axis.kind == "named" and self.unfiltered(axis).kind != "plain"

@@ -8,7 +8,7 @@ from specrunner.graph.arrays import diagonal, dot, rename, select
 from specrunner.graph.axes import fresh_axis
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import constant_value
-from specrunner.graph.nodes import ONE, Node, array, positions, walk
+from specrunner.graph.nodes import ONE, TWO, Node, array, positions, walk
 from specrunner.language import syntax
 from specrunner.language.families.family import REAL
 from specrunner.language.families.table import CONSTRUCTIONS
@@ -28,16 +28,16 @@ def gaussian_process(call: syntax.Call, site: Variate) -> Prior:
     if len(site.axes) != 1:
         raise SpecError(call.span, "GP describes one vector.", f"Declare it as in {site.name}[row].")
     at, mean = written["covariance"], site.parameter("mean", written["mean"], REAL)
-    variance, kernel = _without_scale(_covariance(at, site))
-    if site.variable in mean.unknowns | variance.unknowns | kernel.unknowns:
+    scale, kernel = _without_scale(_covariance(at, site))
+    if site.variable in mean.unknowns | scale.unknowns | kernel.unknowns:
         raise SpecError(call.span, f"The prior of {site.name} depends on {site.name} itself.")
-    process = _at_distinct_inputs(kernel)
+    process = _at_distinct_inputs(scale, kernel)
     _require_covariance(process, at, site)
     law = standard("Normal", mean=0, sd=1)
     coefficients = variable_of(site.name, law, (process.points.twin,))
     coefficients.symbol.process = process
     at_points = dot(process.root, coefficients, process.points.twin)
-    value = op.mul(op.sqrt(variance), select(at_points, {process.points: _point_of_element(process, at, site)}))
+    value = op.mul(scale, select(at_points, {process.points: _point_of_element(process, at, site)}))
     site.scope.values[site.name] = op.add(mean, value)
     site.scope.budget.spend([site.scope.values[site.name]], call.span)
     return Prior(coefficients, law, call.span)
@@ -73,17 +73,18 @@ def _require_covariance(process: Process, at: syntax.Expression, site: Variate) 
 
 
 def _without_scale(covariance: Node) -> tuple[Node, Node]:
-    """A number that is never negative and a matrix, whose product is the covariance."""
+    """A number and a matrix, such that the covariance is the square of the one times the other."""
     inner = op.without_broadcast(covariance)
     if inner.op == "mul":
-        for scale, rest in (inner.args, inner.args[::-1]):
-            if not scale.axes and value_bounds(scale)[0] >= 0:
+        for factor, rest in (inner.args, inner.args[::-1]):
+            if not factor.axes and value_bounds(factor)[0] >= 0:
+                is_square = factor.op == "pow" and factor.args[1] is TWO and value_bounds(factor.args[0])[0] >= 0
                 more, kernel = _without_scale(op.arranged(rest, covariance.axes))
-                return op.mul(scale, more), kernel
+                return op.mul(factor.args[0] if is_square else op.sqrt(factor), more), kernel
     return ONE, covariance
 
 
-def _at_distinct_inputs(kernel: Node) -> Process:
+def _at_distinct_inputs(scale: Node, kernel: Node) -> Process:
     """The process, in which rows that agree in all the kernel's data are one point."""
     rows = kernel.axes[0]
     leaves = [n for n in walk([kernel], lambda n: n.unknowns) if not n.unknowns or n.op == "unknown"]
@@ -97,12 +98,12 @@ def _at_distinct_inputs(kernel: Node) -> Process:
     point_of: dict[bytes, int] = {}
     which = [point_of.setdefault(row.tobytes(), len(point_of)) for row in table]
     if len(point_of) == len(rows):
-        return Process(kernel, positions(rows), positions(rows), jittered_root(kernel, rows, jitter(len(rows))))
+        return Process(scale, kernel, positions(rows), positions(rows), jittered_root(kernel, rows, jitter(len(rows))))
     points = fresh_axis(len(point_of), "point")
     first = np.unique(which, return_index=True)[1]
     first_row = array(first, (points,))
     among = select(kernel, {rows: first_row, rows.twin: array(first, (points.twin,))})
-    return Process(kernel, first_row, array(which, (rows,)), jittered_root(among, points, jitter(len(points))))
+    return Process(scale, kernel, first_row, array(which, (rows,)), jittered_root(among, points, jitter(len(points))))
 
 
 def _point_of_element(process: Process, at: syntax.Expression, site: Variate) -> Node:

@@ -10,6 +10,7 @@ from specrunner import budgets
 from specrunner.backends.mcmc.target.collapsing import integrate_out_effects
 from specrunner.backends.mcmc.target.marginalisation import CountWindow, sum_out_discrete
 from specrunner.backends.mcmc.target.noncentring import NonCentred, PseudoObservation, noncentred
+from specrunner.backends.mcmc.target.processes import standardised_process
 from specrunner.backends.mcmc.target.structure import Structure, structure_of
 from specrunner.elimination.conditionals import Conditionals
 from specrunner.elimination.discrete import state_count
@@ -36,6 +37,7 @@ class Parameterisation:
 
     `centred` hierarchies are left as written, those with `pseudo_data` are partly centred, and `collapsed` ones are
     integrated out. `widths` are of count windows that have had to grow. With `jumping`, switches are not summed out.
+    Latent `processes` are standardised by their pseudo-observations.
     """
 
     centred: frozenset[Node] = frozenset()
@@ -43,6 +45,7 @@ class Parameterisation:
     pseudo_data: Mapping[Node, PseudoObservation] = field(default_factory=dict)
     jumping: bool = False
     collapsed: tuple[Node, ...] = ()
+    processes: Mapping[Node, PseudoObservation] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,6 +136,8 @@ def target_of(model: Model, plan: Parameterisation | None = None) -> Target:
     reduction, integrated = integrate_out_effects(reduction, plan.collapsed)
     reduction, processes = without_processes(reduction)
     integrated += processes
+    for variable, pseudo in plan.processes.items():
+        reduction = standardised_process(reduction, variable, pseudo)
     filtered = {
         how: [v for step in reduction.steps if step.how == how for v in step.unknowns] for how in ("forward", "kalman")
     }

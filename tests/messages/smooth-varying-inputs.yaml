@@ -1,0 +1,8 @@
+data:
+  x: [1, 2, 4, 7]
+  y: [0.5, 1.1, 0.2, 0.9]
+  g: [a, a, b, b]
+priors:
+  f[g]: GP(0, squared_exponential(x, length=1))
+likelihood:
+  y: Normal(f[g], sd=1)
