@@ -145,6 +145,27 @@ priors:
 likelihood:
   k: Poisson(exp(f + u[h]))
 """,
+    "recursions and chains": """
+priors:
+  a, b: Uniform(0, 0.5)
+  level[row]: Chain(Normal(0, sd=3), Normal(a * lag(level, by=h), sd=1 + b))
+  rate[row]: Chain(Exponential(rate=1), Gamma(mean=lag(rate), sd=1))
+derived:
+  m: level + a * lag(e, first=0)
+  e: y - m
+  v: where(row == 0, 1, 0.1 + a * lag(x)^2 + b * lag(v) * (lag(v) < 1))
+likelihood:
+  y: Normal(m, sd=1)
+  x: Normal(0, sd=sqrt(v))
+  k: Poisson(rate)
+""",
+    "a hidden chain": """
+priors:
+  T[2, 2]: Dirichlet([1, 1])
+  state[row]: Chain(Categorical([0.5, 0.5]), Categorical(T[lag(state)]))
+likelihood:
+  k: Poisson([1, 4][state])
+""",
     "awkward names": """
 priors:
   lambda, model, np, real, chain, y_data, i, N, a__, b_lpdf: Normal(0, sd=1)

@@ -16,7 +16,8 @@ from specrunner.graph.labels import codes_of, levels_of
 from specrunner.graph.nodes import ZERO, Node, Symbol, array, number, unknown, walk
 from specrunner.language import syntax
 from specrunner.language.families.family import Counterpart
-from specrunner.model.distributions import Distribution, Finite, Standard
+from specrunner.model.distributions import Distribution, Finite, Standard, Unnormalised
+from specrunner.model.distributions.chain import Chain
 from specrunner.model.distributions.variables import placeholder
 from specrunner.model.expressions.lowering import lower
 from specrunner.model.expressions.scope import values_unknown
@@ -77,7 +78,7 @@ class Program:
 
 def program_of(model: Model) -> Program:
     """The statements of a prepared model."""
-    priors, originals, effects = [], {}, {}
+    priors, originals, effects, chains = [], {}, {}, []
     for prior in model.priors:
         free = originals[prior.unknown] = prior.unknown
         value = op.without_broadcast(model.values[free.symbol.name])
@@ -88,6 +89,9 @@ def program_of(model: Model) -> Program:
             variable = effects[value] = unknown(Symbol(free.symbol.name), model.values[free.symbol.name].axes)
             originals[free] = op.arranged(_contrasts(value, variable), free.axes)
             prior = replace(prior, unknown=variable, distribution=ZeroSum(prior.distribution.parameters["sd"]))
+        elif isinstance(law := prior.distribution, Chain):
+            chains.append((free.symbol.name, law.by_element(free, dict.fromkeys(law.past, free)), prior.span))
+            prior = replace(prior, distribution=Unnormalised(*law.support(), law.discrete))
         priors.append(prior)
 
     renamed = rewriter({free: new for free, new in originals.items() if free.symbol.process})
@@ -104,7 +108,10 @@ def program_of(model: Model) -> Program:
     spans |= {line.name: line.statement.span for line in model.observations}
     return Program(
         tuple(replace(prior, distribution=prior.distribution.map(rewritten)) for prior in priors),
-        tuple(("_".join(u.symbol.name for u in j.unknowns), rewritten(term), j.span) for j, term in joint),
+        (
+            *((name, rewritten(term), span) for name, term, span in chains),
+            *(("_".join(u.symbol.name for u in j.unknowns), rewritten(term), j.span) for j, term in joint),
+        ),
         tuple(_line(model, line, rewritten) for line in model.observations),
         tuple(
             (name, rewritten(codes_of(model.values[name])), spans[name])
