@@ -32,6 +32,7 @@ SAVED = {
     "clean": CLEAN,
     **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")},
     "decomposed": CLEAN.replace("ü", "u\u0308"),
+    "gzip": gzip.compress(CLEAN.encode()),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "tabs": CLEAN.replace(",", "\t"),
@@ -65,7 +66,12 @@ SAVED = {
 @pytest.mark.parametrize("form", SAVED)
 @pytest.mark.parametrize("used", [None, ("dose", "count")])
 def test_files_as_people_save_them(values, form, used):
-    assert values("t.csv", SAVED[form], used) == TABLE
+    if (form, used) == ("aligned commas", None):
+        with pytest.raises(SpecError, match="set separator"):
+            values("t.csv", SAVED[form])
+        assert values("{file: t.csv, separator: whitespace}") == TABLE
+    else:
+        assert values("t.csv", SAVED[form], used) == TABLE
 
 
 @pytest.mark.parametrize(
@@ -143,9 +149,7 @@ def test_narrow_and_unusual_tables(values, content, expected):
         ("g,y\na,1\n#b,2\nc,4\n", "3:1", "comment"),
         ('"x,y"\n"1,2"\n"3,4"\n', "1:1", "one cell"),
         ("y\n120 130\n120 150\n", "2:1", "2 cells"),
-        (workbook(S=[["y"], [1], ["=A2+1"]]), "3:1", "formula"),
     ],
-    ids=lambda value: "xlsx" if isinstance(value, bytes) else None,
 )
 def test_flaws_name_their_cell(values, content, place, words):
     with pytest.raises(SpecError, match=words) as caught:
@@ -174,7 +178,7 @@ def test_a_code_page_is_detected_and_the_guess_is_said(load, code_page, labels):
 
 def test_a_file_that_is_not_text(load):
     with pytest.raises(SpecError, match="not a text file"):
-        load("t.csv", gzip.compress(CLEAN.encode()))
+        load("t.csv", bytes(range(256)))
 
 
 def test_options_settle_what_is_ambiguous(values):
@@ -306,6 +310,6 @@ from specrunner.data.load import load_data
 from specrunner.spec.load import load_text
 spec = load_text("priors: {a: 1}\\ndata: t.csv", "", pathlib.Path())
 assert load_data(spec.data, spec.folder)["x"].values[0] == 1.5
-assert not {"pandas", "chardet", "clevercsv"} & sys.modules.keys()
+assert not {"pandas", "chardet", "rdata", "python_calamine"} & sys.modules.keys()
 """
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 0

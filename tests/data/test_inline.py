@@ -69,7 +69,7 @@ def test_a_data_frame():
     np.testing.assert_array_equal(data["n"].values, [1, np.nan])
     assert (data["ok"].values.tolist(), data["g"].values.tolist()) == ([1, 0], ["a", None])
     assert data["g"].dimensions == (Dimension("row"),)
-    assert isinstance(data["day"].unreadable, SpecError)
+    assert data["day"].values.tolist() == ["2026-01-01", "2026-01-02"]
 
 
 def test_a_dict_of_arrays():

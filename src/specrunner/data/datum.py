@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from specrunner.errors import Span
+from specrunner.errors import Span, SpecError
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Datum:
     `kept_rows` is set if `drop_missing` left rows out: each remaining row's position, from 0, among the rows that
     `where` admits. Two rows were neighbours only if their positions differ by 1.
     `fractions` is set if some value was written like `1/3`: an object array with that `Fraction`, and 0 elsewhere.
+    `header` has all the names of its file, in order.
     """
 
     values: np.ndarray
@@ -42,6 +43,7 @@ class Datum:
     caution: str = ""
     kept_rows: np.ndarray | None = None
     fractions: np.ndarray | None = None
+    header: tuple[str, ...] = ()
 
     @property
     def is_text(self) -> bool:
@@ -52,9 +54,15 @@ class Datum:
         return replace(
             self,
             values=self.values[rows],
-            locate=lambda index: self.locate((int(rows[index[0]]),)),
+            locate=lambda index: self.locate((int(rows[index[0]]), *index[1:])),
             kept_rows=kept_rows,
         )
+
+
+def unread(length: int, span: Span) -> Datum:
+    """What stands for a column that would be slow to convert, and is not in use."""
+    flaw = SpecError(span, "This column of a large file was not read, since the model does not use it.")
+    return Datum(np.broadcast_to(np.nan, length), (Dimension("row"),), span, lambda _: span, True, flaw)
 
 
 def is_missing(values: np.ndarray) -> np.ndarray:

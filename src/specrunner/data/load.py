@@ -6,8 +6,11 @@ from pathlib import Path
 
 from specrunner import limits
 from specrunner.data.datum import Datum
+from specrunner.data.formats import Packed, open_file
+from specrunner.data.formats.values import value_data
 from specrunner.data.inline import inline_datum
 from specrunner.data.rows import Evaluate, chosen_rows
+from specrunner.data.spellings import with_one_spelling
 from specrunner.errors import Mistakes, SpecError, suggestion
 from specrunner.spec.sections import DataFile, DataSection
 
@@ -32,7 +35,8 @@ def load_data(
             if not value.node.is_null:
                 inline[name] = inline_datum(value.node, value.span)
             elif not value.layer:
-                raise SpecError(value.span, f"{name} has no value.", "Write a number, a label or a list after it.")
+                hint = "Write a number, a label or a list after it, or NA if it is missing."
+                raise SpecError(value.span, f"{name} has no value.", hint)
     if used is not None:
         replacing = {name for name, value in section.values.items() if value.layer > section.file_layer}
         beside = {name for name, value in section.values.items() if value.layer == section.file_layer}
@@ -42,16 +46,10 @@ def load_data(
     columns: dict[str, Datum] = {}
     for file in section.files or ():
         with mistakes.gathering():
-            # Arrow is slow to import, and most specs hold their data inline.
-            from specrunner.data.columns import column_data
-            from specrunner.data.wide import wide_data
-
-            if file.matrix:
-                read = wide_data(file, folder, inline)
-            else:
-                in_condition = set(file.names_in_where) - section.values.keys()
-                table = column_data(file, folder, None if used is None else {*used, *in_condition})
-                read = chosen_rows(table, file, used, {**(outer or {}), **inline}, evaluate)
+            in_condition = set(file.names_in_where) - section.values.keys()
+            read = _file_data(file, folder, None if used is None else {*used, *in_condition}, inline)
+            if not file.matrix:
+                read = chosen_rows(read, file, used, {**(outer or {}), **inline}, evaluate)
             _merge(read, columns, inline)
     del mistakes.found[limits.MISTAKES_SHOWN :]
     mistakes.raise_if_any()
@@ -62,24 +60,33 @@ def load_data(
     return columns | inline
 
 
-def packed_file(file: DataFile, folder: Path, wanted: Collection[str]) -> dict[str | None, str]:
-    """A file's text by sheet. Sheets that are not read are left empty: they keep their numbers, and leak nothing."""
-    from specrunner.data import workbooks
-    from specrunner.data.columns import open_table
-    from specrunner.spec import files
+def _file_data(file: DataFile, folder: Path, used: set[str] | None, inline: Mapping[str, Datum]) -> dict[str, Datum]:
+    """What one file gives, with all of its rows."""
+    contents = open_file(file.location(folder), file.path.span, file.encoding, file.path.packed)
+    if contents.values is not None:
+        return with_one_spelling(value_data(file, contents, used, inline), file, used)
+    # Arrow is slow to import, and most specs hold their data inline.
+    from specrunner.data.columns.named import column_data
+    from specrunner.data.columns.wide import wide_data
 
-    if file.path.packed:
-        return file.path.packed
-    source = open_table(file, folder, () if file.matrix else {*wanted, *file.names_in_where}, file.has_header).source
-    content = files.read_bytes(Path(source.file), file.path.span, limits.DATA_FILE_BYTES)
-    if not workbooks.is_workbook(content, file.path.span):
-        return {None: source.text}
-    sheets = workbooks.sheet_texts(content, file.path.span)
-    return {name: text if text == source.text else "" for name, text in sheets.items()}
+    if file.matrix:
+        return wide_data(file, folder, inline)
+    return with_one_spelling(column_data(file, folder, used), file, used)
+
+
+def packed_file(file: DataFile, folder: Path, wanted: Collection[str]) -> Packed:
+    """The file as it goes under a spec's `files`. `wanted` holds the names in use, which choose a workbook's sheet."""
+    from specrunner.data.columns.named import open_table
+
+    contents = open_file(file.location(folder), file.path.span, file.encoding, file.path.packed)
+    names = () if file.matrix else {*wanted, *file.names_in_where}
+    sheet = open_table(file, folder, names, file.has_header).sheet if contents.sheets else None
+    return file.path.packed or contents.packed(sheet)
 
 
 def _merge(read: Mapping[str, Datum], columns: dict[str, Datum], inline: dict[str, Datum]) -> None:
     """Add one file's data to those so far. A name that two files give differently must not be used."""
+    header = tuple(read)
     for name, datum in read.items():
         if not datum.from_file:
             inline[name] = datum
@@ -87,7 +94,7 @@ def _merge(read: Mapping[str, Datum], columns: dict[str, Datum], inline: dict[st
             message = f"{name} is also in {columns[name].span.file}, with other values."
             columns[name] = replace(datum, unreadable=SpecError(datum.span, message, "Rename one of the two."))
         else:
-            columns.setdefault(name, datum)
+            columns.setdefault(name, replace(datum, header=header))
 
 
 def _same(first: Datum, second: Datum) -> bool:
@@ -113,5 +120,5 @@ def _resolve_override(name: str, section: DataSection, inline: dict[str, Datum],
     else:
         column = columns.pop(name)
         written = inline.get(name)
-        if written and written.values.shape == column.values.shape and not written.dimensions[0].labels:
+        if written and written.values.shape == column.values.shape and not any(d.labels for d in written.dimensions):
             inline[name] = replace(written, dimensions=column.dimensions, kept_rows=column.kept_rows)

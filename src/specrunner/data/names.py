@@ -1,9 +1,21 @@
-"""Finding a column by a name that may differ from its header in letter case and spaces."""
+"""Names and labels as people write them."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+
+import numpy as np
 
 from specrunner.errors import SpecError, suggestion
 from specrunner.spec.forms import Text
+
+ROW_LABEL = "row_label"
+MISSING_MARKS = ("NA", "NaN", "nan", "#N/A", "<NA>")
+_NUMBER = re.compile(r"[-+−]?[$€£]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?%?")
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
 
 
 def folded(name: str) -> str:
@@ -23,3 +35,30 @@ def positions_of(chosen: Iterable[Text], names: Sequence[str]) -> list[int]:
             raise SpecError(text.span, f"The file has no column {name}.", hint)
         positions.extend(matches)
     return positions
+
+
+def as_spelt(header: Iterable[str], used: Collection[str]) -> list[str]:
+    """The header, in which a name takes the spec's spelling if they differ only in letter case or spaces."""
+    names = list(header)
+    places, spellings = Counter(map(folded, names)), Counter(map(folded, used))
+    spelling = {key: name for name in used if places[key := folded(name)] == spellings[key] == 1}
+    return [spelling.get(folded(name), name) for name in names]
+
+
+def axis_labels(names: Sequence[str]) -> np.ndarray:
+    """The labels in a header: numbers if all of them are, and otherwise text."""
+    if all(re.fullmatch(r"[-+]?(?!0\d)(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?", name) for name in names):
+        return np.array([float(name.replace(",", ".")) for name in names])
+    return np.array([name or None for name in names], dtype=object)
+
+
+def in_range(name: str, header: Sequence[str]) -> Sequence[str]:
+    """The columns that a name such as `age:weight` stands for; none if it is no range of this header."""
+    first, _, last = name.partition(":")
+    is_range = last and name not in header and first in header and last in header
+    return header[header.index(first) : header.index(last) + 1] if is_range else ()
+
+
+def columns_in_use(used: Collection[str] | None, header: Sequence[str]) -> set[str]:
+    """The names in `used` and in its ranges; with None, the whole header."""
+    return {*header} if used is None else {*used, *(column for name in used for column in in_range(name, header))}

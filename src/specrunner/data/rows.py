@@ -1,11 +1,12 @@
 """Choosing the rows of a table, by its options `drop_missing` and `where`."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from specrunner.data.datum import Datum, Dimension, is_missing
-from specrunner.data.names import positions_of
+from specrunner.data.names import columns_in_use, positions_of
 from specrunner.errors import SpecError
 from specrunner.language.syntax import Expression
 from specrunner.spec.sections import DataFile
@@ -25,10 +26,23 @@ def chosen_rows(
 
     `used` holds the names in use, or is None for all of them. `values` are those that the condition may use besides.
     """
-    if not (table and (file.where or file.drop_missing)):
+    if not (file.where or file.drop_missing):
         return table
-    count = len(next(iter(table.values())).values)
-    complete = complete_rows((column.values for column in _required_columns(table, file, used)), count, file)
+    required = _required_columns(table, file, used)
+    deciding = [*required, *(table[name] for name in file.names_in_where if name in table)]
+    lengths = {len(datum.values) for datum in deciding or table.values() if datum.dimensions}
+    if len(lengths) != 1 and (deciding or file.where):
+        hint = "Name only values of one length in where and drop_missing: every value of that length loses the rows."
+        raise SpecError(file.span, "It is unclear which values of this file make the rows.", hint)
+    if not (deciding or file.where):
+        return table
+    count = lengths.pop()
+    table = table | {
+        name: replace(datum, dimensions=(Dimension("row"), *datum.dimensions[1:]))
+        for name, datum in table.items()
+        if datum.values.shape[:1] == (count,)
+    }
+    complete = complete_rows((column.values for column in required), count, file)
     holds = np.ones(count)
     if file.where:
         assert evaluate
@@ -38,14 +52,15 @@ def chosen_rows(
     admitted = np.flatnonzero(holds != 0)
     kept = np.flatnonzero(complete[admitted])
     kept_rows = kept if len(kept) < len(admitted) else None
-    return {name: column.with_rows(admitted[kept], kept_rows) for name, column in table.items()}
+    columns = {name: datum for name, datum in table.items() if datum.values.shape[:1] == (count,)}
+    return table | {name: column.with_rows(admitted[kept], kept_rows) for name, column in columns.items()}
 
 
 def complete_rows(columns: Iterable[np.ndarray], count: int, file: DataFile) -> np.ndarray:
     """True for each of the `count` rows that has a value in all of `columns`."""
     keep = np.ones(count, dtype=bool)
     for values in columns:
-        keep &= ~is_missing(values)
+        keep &= ~is_missing(values).reshape(count, -1).any(axis=1)
     if not keep.any():
         hint = "List the columns that matter: drop_missing: [x, y]."
         raise SpecError(file.path.span, "Every row has a missing value, so drop_missing leaves none.", hint)
@@ -53,16 +68,17 @@ def complete_rows(columns: Iterable[np.ndarray], count: int, file: DataFile) -> 
 
 
 def _required_columns(table: Mapping[str, Datum], file: DataFile, used: Collection[str] | None) -> list[Datum]:
-    """The columns in which `drop_missing` looks for gaps. Raises if one of them cannot be read."""
+    """The columns in which `drop_missing` finds gaps. Raises if one of them cannot be read."""
     names = list(table)
     if file.drop_missing is True:
-        names = [name for name in names if used is None or name in used or name in file.names_in_where]
+        wanted = columns_in_use(used, names) | {*file.names_in_where}
+        names = [name for name in names if name in wanted]
     else:
         names = [names[at] for at in positions_of(file.drop_missing or (), names)]
     for name in names:
         if flaw := table[name].unreadable:
             raise flaw
-    return [table[name] for name in names]
+    return [table[name] for name in names if table[name].dimensions and is_missing(table[name].values).any()]
 
 
 def _check_condition(holds: np.ndarray, complete: np.ndarray, table: Mapping[str, Datum], file: DataFile) -> None:
@@ -75,7 +91,7 @@ def _check_condition(holds: np.ndarray, complete: np.ndarray, table: Mapping[str
     if undecided.any():
         at = int(undecided.argmax())
         for name in file.names_in_where:
-            if name in table and is_missing(table[name].values)[at]:
+            if name in table and table[name].values.shape == holds.shape and is_missing(table[name].values)[at]:
                 message = f"{name} is missing in row {at} (counting from 0), so where cannot be decided."
                 hint = f"Fill it in, or leave such rows out with drop_missing: [{name}]."
                 raise SpecError(table[name].locate((at,)), message, hint)

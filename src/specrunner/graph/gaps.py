@@ -77,3 +77,14 @@ def first_gap(roots: Iterable[Node], data: Mapping[str, Datum]) -> SpecError | N
         "or leave such rows out of a file with drop_missing: true."
     )
     return SpecError(data[name].locate(index), f"{name} is missing{place}, and a value is needed.", hint)
+
+
+def first_infinity(roots: Iterable[Node], data: Mapping[str, Datum]) -> SpecError | None:
+    """The error for the first infinite data value under these nodes, for use when they have turned out not finite."""
+    for name in (node.attr.name for node in walk(roots) if node.op == "array" and node.attr.name in data):
+        if not data[name].is_text and (infinite := np.isinf(data[name].values)).any():
+            index = tuple(map(int, np.argwhere(infinite)[0]))
+            place = f" in row {index[0]} (counting from 0)" if index else ""
+            hint = f"Correct it, write NA if it is missing, or leave a file's row out with where: abs({name}) < inf."
+            return SpecError(data[name].locate(index), f"{name} is infinite{place}, and must be finite here.", hint)
+    return None

@@ -1,6 +1,7 @@
 """Text values, and looking values up among an axis's labels."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -46,8 +47,16 @@ def lookup(x: Node, axis: Axis) -> Node:
         code = {level: float(i) for i, level in enumerate(levels)}
         keys = [code.get(label_text(label), -1.0 - i) for i, label in enumerate(axis.labels)]
     else:
-        keys = [np.inf if isinstance(label, str) else float(label) for label in axis.labels]
+        keys = [*map(_as_number, axis.labels)]
     return op.apply("position", x, attr=(axis, tuple(keys)))
+
+
+def _as_number(label: Label) -> float:
+    """The number that a label is written as; inf for other text, such as 3+ or 01."""
+    with suppress(ValueError):
+        if not isinstance(label, str) or (label_text(float(label)) == label != "nan"):
+            return float(label)
+    return np.inf
 
 
 def recoded(x: Node, levels: Sequence[str]) -> Node:

@@ -47,7 +47,7 @@ _GRAMMAR = r"""
 _items: item ("," item)* ","?
 ?item: either | ":" -> everything
 _arguments: argument ("," argument)* ","?
-?argument: given | (NAME | LABEL) "=" given -> named
+?argument: given | (NAME | LABEL) "=" given -> named | NAME ":" NAME -> range
 
 OR: "or"
 AND: "and"
@@ -133,6 +133,7 @@ class _Piece(NamedTuple):
 class _Builder:
     def __init__(self, text: str, span_at: SpanAt) -> None:
         self.text, self.span_at = text, span_at
+        self.colons: dict[Span, int] = {}
 
     def build(self, root: Tree) -> Expression:
         built: dict[int, _Piece] = {}
@@ -177,7 +178,14 @@ class _Builder:
                 return Index(nodes[0], nodes[1:], **place)
             case "named":
                 return Argument(nodes[0], self.name(first))
+            case "range":
+                self.colons[place["span"]] = children[1].start_pos
+                return Name(f"{self.name(first).name}:{self.name(children[2]).name}", **place)
             case "call":
+                for node in nodes:
+                    # Only columns(...) takes a range, which is one name until the data say what lies within it.
+                    if first != "columns" and isinstance(node, Name) and node.span in self.colons:
+                        raise grammar_hints.diagnose(self.text, self.colons[node.span]).located(self.span_at)
                 return Call(self.name(first), _arguments(nodes), **place)
             case "unary":
                 return nodes[0] if first == "+" else Operation(_operator(first), nodes, **place)

@@ -4,7 +4,7 @@ import codecs
 import os
 import stat
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -12,11 +12,10 @@ from specrunner.errors import Span, SpecError, suggestion
 
 # Left to choose among every encoding ever used, the detector mistakes short files for DOS or mainframe ones.
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-CODE_PAGES = (*(f"cp{page}" for page in range(1250, 1258)), "cp932", "cp949", "gb18030", "big5hkscs")
+_CODE_PAGES = (*(f"cp{page}" for page in range(1250, 1258)), "cp932", "cp949", "gb18030", "big5hkscs")
 # A few labels say little about a language, and most such files are Western European.
 _PRIOR_ODDS = {"cp1252": 1.5}
-_SAVE_AS_TEXT = """Save it as plain text in UTF-8, or name a data file's encoding, as in encoding: cp1250.
-Unpack an archive, and export data from R, SPSS or Stata as CSV."""
+_SAVE_AS_TEXT = "Save it as plain text in UTF-8, or name a data file's encoding, as in encoding: cp1250."
 _NOT_FOR_FILES = {"idna", "punycode", "unicode-escape", "raw-unicode-escape"}
 
 
@@ -58,12 +57,17 @@ def _nearest_file(path: Path) -> str:
     return near if near.startswith("Did") else "A path in a spec is relative to the spec's folder."
 
 
-def decode(content: bytes, span: Span, encoding: str | None = None) -> str:
+def decode(content: bytes, span: Span) -> str:
     """Text with composed accents, `\\n` for every line end, and no byte-order mark."""
+    return decode_with_guess(content, span, None)[0]
+
+
+def decode_with_guess(content: bytes, span: Span, encoding: str | None) -> tuple[str, str | None]:
+    """The same in a given encoding, if any, with the code page if one had to be guessed."""
     try:
         if encoding and codecs.lookup(encoding).name in _NOT_FOR_FILES:
             raise LookupError(encoding)
-        text = content.decode(encoding or encoding_of(content, span))
+        text = content.decode(used := encoding or _encoding_of(content, span))
         text.encode()
         if "\0" in text:
             raise ValueError(encoding)
@@ -73,12 +77,23 @@ def decode(content: bytes, span: Span, encoding: str | None = None) -> str:
         ) from None
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    return unicodedata.normalize("NFC", text.lstrip("\ufeff"))
+    return unicodedata.normalize("NFC", text.lstrip("\ufeff")), used if used in _CODE_PAGES and not encoding else None
 
 
-def encoding_of(content: bytes, span: Span) -> str:
+def code_page_caution(file: str, guess: str | None, labels: Iterable[object]) -> str:
+    """A warning for the report if the letters of these labels rest on a guessed code page; otherwise empty."""
+    example = guess and next((label for label in labels if isinstance(label, str) and not label.isascii()), None)
+    if not example:
+        return ""
+    return (
+        f'{Path(file).name} is not Unicode, and was read as {guess}, which gives the label "{example[:60]}". '
+        "If that is wrong, save the file as UTF-8 or name its encoding in the spec."
+    )
+
+
+def _encoding_of(content: bytes, span: Span) -> str:
     """The encoding of the bytes: UTF-8 if they are valid as that, and otherwise the best guess of chardet."""
-    # Loading the detector would add a tenth to a short run.
+    # Loading the detector takes 0.1 s, which every command would pay for its spec.
     with suppress(UnicodeDecodeError):
         if "\0" not in content.decode():
             return "utf-8"
@@ -88,7 +103,7 @@ def encoding_of(content: bytes, span: Span) -> str:
         content,
         ignore_threshold=True,
         max_bytes=len(content),
-        include_encodings=_UNICODE + CODE_PAGES,
+        include_encodings=_UNICODE + _CODE_PAGES,
         compat_names=False,
     )
     best = max(guesses, key=lambda guess: guess["confidence"] * _PRIOR_ODDS.get(guess["encoding"] or "", 1))

@@ -56,7 +56,7 @@ class DataFile(Record):
 
     span: Place = NOWHERE
     path: Annotated[Text, ValueForm(_read_path, TEXT.schema)] = Field(
-        description="The CSV, TSV, text or xlsx file, relative to the spec."
+        description="The file, relative to the spec: text, a workbook, JSON, BUGS, R, Stata or Parquet."
     )
     columns: Annotated[tuple[Text, ...] | None, several(TEXT)] = Field(
         default=None, description="Names for the columns of a file that has no header."
@@ -65,7 +65,7 @@ class DataFile(Record):
         default=None, description="Whether the first row holds names. Left out: it does, unless columns is given."
     )
     sheet: Annotated[Text | None, TEXT] = Field(
-        default=None, description="The workbook's sheet: its name, or its number from 1."
+        default=None, description="A workbook's sheet, by its name or its number from 1, or one object of an R file."
     )
     separator: Annotated[str | None, ValueForm(_read_separator, TEXT.schema)] = Field(
         default=None, description="What separates the cells: one character, tab or whitespace. Detected if left out."
@@ -86,7 +86,16 @@ class DataFile(Record):
         default=None, description="Keep only the rows where this condition on the columns holds, such as age < 13."
     )
     labels: Annotated[tuple[Text, ...], _COLUMNS] = Field(
-        default=(), description="Columns to read as text labels even though most of their cells look like numbers."
+        default=(), description="Columns to keep as text, exactly as typed, even where they look like numbers."
+    )
+    merge_labels: Annotated[tuple[Text, ...], _COLUMNS] = Field(
+        default=(), description="Columns in which labels that differ only in case, spaces or full stops are one label."
+    )
+    all_rows: Annotated[bool, forms.FLAG] = Field(
+        default=False, description="Every row is an observation, even one that looks like a total or a comment."
+    )
+    wrapped: Annotated[bool | None, forms.FLAG] = Field(
+        default=None, description="The values run on from line to line, and fill the named columns row by row."
     )
     matrix: Annotated[Text | None, TEXT] = Field(
         default=None, description="Read a wide table as one value with this name."
@@ -121,6 +130,10 @@ def _read_file(node: YamlNode) -> DataFile:
     if file.matrix and (file.where or file.labels):
         hint = "Its columns are one value, so they cannot be named. Save the table with one row for each observation."
         raise SpecError((file.where or file.labels[0]).span, "A wide table takes neither where nor labels.", hint)
+    if file.matrix and file.merge_labels:
+        raise SpecError(file.merge_labels[0].span, "A wide table has no columns of labels to merge.")
+    if file.wrapped is not None and (file.matrix or not file.columns):
+        raise SpecError(file.span, "Wrapped values need names, and make no wide table.", "Give them as columns: [y].")
     if file.matrix and isinstance(file.drop_missing, tuple):
         raise SpecError(file.span, "A wide table has no columns to name in drop_missing.", "Write drop_missing: true.")
     return file
@@ -188,9 +201,13 @@ def _with_file_options(entries: list[tuple[Scalar, YamlNode]]) -> list[tuple[Sca
     """The entries, with options written beside a lone `file:` moved under it, unless they could well be data."""
     by_name = {key.text: value for key, value in entries}
     file, path = by_name.get("file"), by_name.get("path")
-    if (file is None or file.is_null) and isinstance(path, Scalar) and re.search(r"\.(csv|tsv|txt|xlsx)$", path.text):
+    if (
+        (file is None or file.is_null)
+        and isinstance(path, Scalar)
+        and re.search(r"\.(csv|tsv|txt|xlsx?|ods|json|rd[as]|dta|parquet)$", path.text)
+    ):
         raise SpecError(path.span, "A file is named with file, not path.", "Write file: {path: ...} or file: ...")
-    options = {"sheet", "separator", "decimal", "encoding", "drop_missing", "header"}
+    options = {"sheet", "separator", "decimal", "encoding", "drop_missing", "header", "merge_labels", "all_rows"}
     if "axes" in by_name:
         options |= {"matrix", "axes"}
     if isinstance(by_name.get("columns"), Items):
@@ -223,14 +240,25 @@ class WrittenStatement:
     value: Expression | None
 
 
-def _read_entries(key: Scalar, value: YamlNode) -> list[WrittenStatement]:
+def _read_entries(key: Scalar, value: YamlNode, of_data: bool) -> list[WrittenStatement]:
     mistakes = Mistakes()
     with mistakes.gathering():
-        groups = parse_targets(key.text, key.span_at)
+        groups = _observed_names(key) if of_data else parse_targets(key.text, key.span_at)
     with mistakes.gathering():
         formula = _read_formula(key, value)
     mistakes.raise_if_any()
     return [WrittenStatement(targets, formula) for targets in groups]
+
+
+def _observed_names(key: Scalar) -> list[tuple[Target, ...]]:
+    """What a likelihood's key names. One that is no list of names, such as `body mass (g)`, is a column's header."""
+    try:
+        if " [" not in key.text or "`" in key.text:
+            return parse_targets(key.text, key.span_at)
+    except SpecError:
+        if not key.text.strip() or "`" in key.text:
+            raise
+    return [(Target(Name(" ".join(key.text.split()), span=key.span, source=key.text)),)]
 
 
 def _read_formula(key: Scalar, value: YamlNode) -> Expression | None:
@@ -240,8 +268,9 @@ def _read_formula(key: Scalar, value: YamlNode) -> Expression | None:
     return None if value.is_null else forms.read_expression(value)
 
 
-def _read_statements(node: YamlNode) -> tuple[WrittenStatement, ...]:
-    groups = forms.each(lambda entry: _read_entries(*entry), forms.entries_of(node, "entries such as name: formula"))
+def _read_statements(node: YamlNode, of_data: bool = False) -> tuple[WrittenStatement, ...]:
+    written = forms.entries_of(node, "entries such as name: formula")
+    groups = forms.each(lambda entry: _read_entries(*entry, of_data), written)
     entries = tuple(entry for group in groups for entry in group)
     seen: dict[str, Name] = {}
 
@@ -259,6 +288,7 @@ STATEMENTS = ValueForm(
     _read_statements,
     lambda: {"type": "object", "additionalProperties": {"anyOf": [forms.EXPRESSION.schema(), {"type": "null"}]}},
 )
+_LIKELIHOOD = ValueForm(lambda node: _read_statements(node, of_data=True), STATEMENTS.schema)
 
 
 class Sections(Record):
@@ -274,6 +304,6 @@ class Sections(Record):
     derived: Annotated[tuple[WrittenStatement, ...], STATEMENTS] = Field(
         default=(), description="name: expression. Of data alone it is prepared data; otherwise it has a posterior."
     )
-    likelihood: Annotated[tuple[WrittenStatement, ...], STATEMENTS] = Field(
+    likelihood: Annotated[tuple[WrittenStatement, ...], _LIKELIHOOD] = Field(
         default=(), description="name: Distribution(...), where the name is data or prepared data."
     )

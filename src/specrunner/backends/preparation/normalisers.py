@@ -12,12 +12,12 @@ from specrunner.backends.quadrature.grids.subdomain import TooHard, WorkBudget
 from specrunner.elimination import kernels
 from specrunner.elimination.eliminate import Improper
 from specrunner.elimination.factors import Joint, always_true
-from specrunner.errors import Span, SpecError
+from specrunner.errors import Span, SpecError, listed
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element, reduce_over, rewriter, substitute
 from specrunner.graph.axes import Axis, fresh_axis, union
 from specrunner.graph.bounds import random_point, value_bounds
-from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, Node, array, number, positions
+from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, Node, array, in_order, number, positions
 from specrunner.model.distributions import Custom
 from specrunner.model.distributions.variables import variable_of
 
@@ -112,6 +112,10 @@ class Normaliser:
         constant = _common_constant(law)
         if constant == np.inf:
             return law
+        if constant == -np.inf and law.parents():
+            names = listed(dict.fromkeys(parent.symbol.name for parent in in_order(law.parents())))
+            message = f"For some values of {names}, this density is zero or undefined all the way between its bounds."
+            raise SpecError(law.span, message, f"Give {names} a prior that leaves those values out.")
         if constant == -np.inf:
             raise SpecError(law.span, "This density is zero everywhere between its bounds.")
         is_short_sum = law.discrete and not law.parents() and _state_count(law) <= budgets.NORMALISER_SUMMED_STATES

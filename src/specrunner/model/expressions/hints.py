@@ -21,6 +21,8 @@ def for_name(name: str, names: Collection[str], labels: Collection[object]) -> s
         return f'A label is written in quotes: "{name}".'
     if same := [other for other in names if _spelt_out(other) == _spelt_out(name)]:
         return f"Did you mean {same[0]}?"
+    if name.casefold() in ("null", "none", "na", "nan", "nil"):
+        return "A missing value is written NA, under data. To leave rows out, use drop_missing or where in a file."
     if name in NAME_HABITS:
         return NAME_HABITS[name]
     if name in QUERIES or name in FUNCTIONS:

@@ -65,7 +65,8 @@ def _picked(
             varying[axis] = lookup(index, axis)
             is_label = op.compare(">=", varying[axis], 0)
             wanted = f"one of the labels of {name} ({listed(map(label_text, axis.labels), 'or', 6)})"
-            scope.requirements.append(Requirement(codes_of(index), is_label, written.span, "This index", wanted))
+            hint = "Give it a discrete prior on those labels, such as DiscreteUniform or Choice."
+            scope.requirements.append(Requirement(codes_of(index), is_label, written.span, "This index", wanted, hint))
         elif lag_stopgap([index]):
             # The first rows have no label to gather by, and in a forecast the label becomes unknown.
             varying[axis] = checked_lookup(index, axis, name, written.span)
@@ -100,6 +101,10 @@ def checked_lookup(index: Node, axis: Axis, owner: str, span: Span) -> Node:
             hint += f" For labels, declare it by labelled data, as in {owner}[counts]."
         elif isinstance(label, str) or not isinstance(axis.labels, range):
             hint = suggestion(label if isinstance(label, str) else "", labels, "labels")
+        elif label == len(axis) and index.axes:
+            hint += (
+                f" For groups numbered from 1, as in Stan and BUGS, declare {owner} by their column: {owner}[group]."
+            )
         written = span.excerpt[span.column - 1 :][: span.length]
         if written in labels and not written.isdigit():
             hint = f'A label is written in quotes: "{written}".'

@@ -1,8 +1,10 @@
 """Design matrices: `columns`, with indicators from `levels` and their interactions."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from specrunner import limits
+from specrunner.data.names import in_range
 from specrunner.errors import SpecError, listed, suggestion
 from specrunner.graph import arrays
 from specrunner.graph import elementwise as op
@@ -63,6 +65,8 @@ def _term(call: Invocation, written: syntax.Expression, name: str | None = None)
         if left.is_factor or right.is_factor:
             return Term(products)
         return Term([(name or written.source, products[0][1])], is_factor=False)
+    if isinstance(written, syntax.Name) and ":" in written.name and written.name not in call.scope.values:
+        return Term([column for each in _range(call, written) for column in _term(call, each).columns])
     value = call.lower(written, call.scope)
     if len(value.axes) == 2 and value.axes[1] in call.scope.book.designs.values():
         own = value.axes[1]
@@ -72,6 +76,21 @@ def _term(call: Invocation, written: syntax.Expression, name: str | None = None)
     if levels_of(value):
         return Term(_indicators(call, value, written, name or _label_of(written)))
     return Term([(name or ("Intercept" if value is ONE else _label_of(written)), value)], is_factor=False)
+
+
+def _range(call: Invocation, written: syntax.Name) -> list[syntax.Name]:
+    """The names of a file's columns from the first to the last of `age:weight`."""
+    first, _, last = written.name.partition(":")
+    datum = call.scope.data.get(first)
+    names = in_range(written.name, datum.header if datum else ())
+    if not names:
+        hint = "Name two columns of one file, as its header spells them and in its order."
+        raise SpecError(written.span, f"There are no columns from {first} to {last}.", hint)
+    others = {_label_of(each.value) for each in call.call.arguments}
+    if len(names) < 3 or others.intersection(names):
+        hint = f"For an interaction, write {first} * {last}. Otherwise name each column once, with commas."
+        raise SpecError(written.span, f"{written.source} could be a range of columns, or R's interaction.", hint)
+    return [replace(written, name=name, source=name) for name in names]
 
 
 def _interaction(call: Invocation, left: list[Column], right: list[Column], prefix: str) -> list[Column]:

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -10,15 +10,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from specrunner.data import arrow
 from specrunner.data.datum import is_missing
-from specrunner.data.layout import MISSING_MARKS, TableLayout
-from specrunner.data.splitting import TextTable
+from specrunner.data.names import MISSING_MARKS
+from specrunner.data.tables import Table, arrow
+from specrunner.data.tables.layout import TableLayout
 from specrunner.errors import SpecError
 
 _MISSING_LABELS = ("", *MISSING_MARKS)
 _MISSING_NUMBER = r"(?i)^(|na|n/a|nan|#n/a|#nv|#null!|<na>|null|[.,])$"
-_TRUE, _FALSE = "(?i)^(true|wahr|vrai|verdadero)$", "(?i)^(false|falsch|faux|falso)$"
 # A leading zero marks a code, and so does a length at which two integers could become the same float.
 _CODE = r"^(0[0-9]+|[0-9]{17,})$"
 _POWERS_OF_TEN = 10.0 ** np.arange(17)
@@ -31,14 +30,14 @@ def _number_pattern(decimal: str) -> str:
     return rf"^[-+]?(({digits}({mark}[0-9]*)?|{mark}[0-9]+)([eE][-+]?[0-9]+|%)?|[iI]nf|Infinity)$"
 
 
-_NUMBER = {decimal: _number_pattern(decimal) for decimal in ".,"}
+NUMBER = {decimal: _number_pattern(decimal) for decimal in ".,"}
 _RESPELLINGS = [
     ("^[−–]", "-"),
     ("([eE])−", r"\1-"),
     (r"^(-?)[$€£¥][ \x{a0}]?|[ \x{a0}]?[$€£¥]$", r"\1"),
     (r"[ \x{a0}\x{202f}]%$", "%"),
-    (_TRUE, "1"),
-    (_FALSE, "0"),
+    ("(?i)^(true|wahr|vrai|verdadero)$", "1"),
+    ("(?i)^(false|falsch|faux|falso)$", "0"),
 ]
 
 
@@ -54,15 +53,14 @@ class ParsedColumn:
         return is_missing(self.values)
 
 
-def read_column(table: TextTable, index: int, decimal: str | None, as_labels: bool = False) -> ParsedColumn:
+def read_column(table: Table, index: int, decimal: str | None, as_labels: bool = False) -> ParsedColumn:
     """One column as numbers or labels. The table keeps the result for the next caller."""
     key = (index, decimal, as_labels)
-    column = table.converted.get(key)
-    if not isinstance(column, ParsedColumn):
+    if key not in table.converted:
         column = ParsedColumn(_labels(table.columns[index], ("",))) if as_labels else _convert(table, index, decimal)
         column.values.flags.writeable = False
         table.converted[key] = column
-    return column
+    return table.converted[key]
 
 
 def _matching(cells: pa.Array, pattern: str) -> np.ndarray:
@@ -75,9 +73,22 @@ def _labels(cells: pa.Array, missing: tuple[str, ...] = _MISSING_LABELS) -> np.n
     return np.array(distinct, dtype=object)[arrow.numbers(encoded.indices, np.int32)]
 
 
-def _convert(table: TextTable, index: int, decimal: str | None) -> ParsedColumn:
+def _convert(table: Table, index: int, decimal: str | None) -> ParsedColumn:
     """The column as numbers if at least half of its filled cells are numbers, and otherwise as labels."""
-    cells = table.columns[index]
+    if table.numbers is None:
+        return _from_text(table, index, table.columns[index], decimal)
+    # A workbook's own numbers are counted as numbers, by a 1 in their place, and only its text is read.
+    is_text = np.isnan(table.numbers[index])
+    cells = [cell if text else "1" for cell, text in zip(table.cells(index), is_text, strict=True)]
+    read = _from_text(table, index, arrow.texts(cells), decimal)
+    return (
+        read
+        if read.values.dtype == object
+        else replace(read, values=np.where(is_text, read.values, table.numbers[index]))
+    )
+
+
+def _from_text(table: Table, index: int, cells: pa.Array, decimal: str | None) -> ParsedColumn:
     marks = decimal or _likely_decimal_marks(table.layout)
     # Failing is slow in Arrow, so the first cells are tried alone.
     if _plain_numbers(cells[:100], marks) is not None and (plain := _plain_numbers(cells, marks)) is not None:
@@ -98,28 +109,26 @@ def _convert(table: TextTable, index: int, decimal: str | None) -> ParsedColumn:
     def flawed(where: np.ndarray, problem: str, hint: str) -> ParsedColumn:
         row = int(np.argmax(where[rows]))
         name = table.header[index] or f"column {index + 1}"
-        message = f"{cells[row].as_py()[:60]} in row {row + 1} of {name} {problem}."
+        message = f"{table.columns[index][row].as_py()[:60]} in row {row + 1} of {name} {problem}."
         return ParsedColumn(values[rows], SpecError(table.span(row, index), message, hint))
 
-    formulas = _matching(distinct, "^=")
-    if formulas.any() and (formulas | ~not_numbers).all():
-        return flawed(formulas, "is a formula with no saved result", "Open the file in a spreadsheet and save it.")
-    other_mark = not_numbers & _matching(spelt, "|".join(_NUMBER.values()))
+    other_mark = not_numbers & _matching(spelt, "|".join(NUMBER.values()))
     if (not_numbers & ~other_mark)[rows].sum() > counts[best] or (
         not not_numbers.any() and _matching(distinct, _CODE).any()
     ):
-        return ParsedColumn(_labels(cells))
+        return ParsedColumn(_labels(table.columns[index]))
     if other_mark.any():
         hint = "Use one decimal mark throughout, or correct the file's decimal option."
         return flawed(other_mark, f'is not a number with "{best}" as its decimal mark', hint)
     if not_numbers.any():
         hint = "Correct it, or write NA if it is missing. If the column holds labels, list it under the file's labels."
+        hint += "\nFor a title, write header: true." * (table.layout.header_line is None and bool(not_numbers[0]))
         return flawed(not_numbers, "is not a number", hint)
     if len(set(counts.values())) == 1 and len(readings) == 2:
         differs = present & (readings["."] != readings[","])
         has_commas = _matching(spelt, ",").any()
         if differs.any() and (len(marks) == 2 or (has_commas and not _evident_decimal_marks(table.layout))):
-            path = Path(table.source.file).name
+            path = Path(table.span(0, 0).file).name
             hint = f'Name the decimal mark, "." or ",", as in file: {{path: {path}, decimal: ","}}.'
             return flawed(differs, "could have a decimal mark or a thousands separator", hint)
     percentages = _matching(spelt, "%$")
@@ -152,7 +161,7 @@ def _plain_numbers(cells: pa.Array, marks: str) -> np.ndarray | None:
 
 def _numbers_under(cells: pa.Array, decimal: str) -> np.ndarray:
     """Each cell's number under one decimal mark, or NaN."""
-    readable = _matching(cells, _NUMBER[decimal])
+    readable = _matching(cells, NUMBER[decimal])
     text = arrow.selected(cells, readable)
     separators = f"[{',' if decimal == '.' else '.'}{_GROUPING}]"
     if _matching(text, separators).any():
@@ -168,7 +177,7 @@ def _numbers_under(cells: pa.Array, decimal: str) -> np.ndarray:
 def _evident_decimal_marks(layout: TableLayout) -> str:
     """The decimal marks of those cells near the top of the file that can be read only one way."""
     cells = {cell for row in layout.sample for cell in row.cells[:200] if "." in cell or "," in cell}
-    point, comma = ({cell for cell in cells if re.match(_NUMBER[mark], cell)} for mark in ".,")
+    point, comma = ({cell for cell in cells if re.match(NUMBER[mark], cell)} for mark in ".,")
     return "".join(mark for mark, only in ((".", point - comma), (",", comma - point)) if only)
 
 

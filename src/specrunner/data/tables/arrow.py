@@ -1,5 +1,7 @@
 """Arrow arrays to and from NumPy by their buffers, since Arrow's own conversions import pandas."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 
@@ -25,3 +27,9 @@ def selected(array: pa.Array, keep: np.ndarray) -> pa.Array:
         return array
     bits = pa.py_buffer(np.packbits(keep, bitorder="little"))
     return array.filter(pa.Array.from_buffers(pa.bool_(), len(keep), [None, bits]))
+
+
+def texts(cells: Sequence[str]) -> pa.Array:
+    encoded = [cell.encode(errors="replace") for cell in cells]
+    offsets = np.cumsum([0, *map(len, encoded)]).astype(np.int32)
+    return pa.StringArray.from_buffers(len(cells), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
