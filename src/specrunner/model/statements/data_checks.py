@@ -7,6 +7,7 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.axes import label_text
 from specrunner.graph.bounds import random_point, value_bounds
 from specrunner.graph.evaluation import constant_value, evaluate
+from specrunner.graph.gaps import first_infinity
 from specrunner.graph.labels import label_at
 from specrunner.graph.nodes import Node, walk
 from specrunner.graph.operations.indexing import align
@@ -82,6 +83,12 @@ def refuse_impossible_data(line: Observation, recorded: Node, site: Variate) -> 
     def on_rows(node: Node) -> np.ndarray:
         return align(constant_value(node), node.axes, recorded.axes)
 
+    if (
+        site.name not in site.scope.data
+        and np.isinf(values).any()
+        and (cell := first_infinity([recorded], site.scope.data))
+    ):
+        raise cell
     refuse(np.isinf(values), "data must be finite")
     if _is_a_count(law):
         refuse(np.abs(values - np.rint(values)) > 1e-9, f"{family} gives only whole numbers")

@@ -12,7 +12,7 @@ from specrunner.graph.bounds import random_point
 from specrunner.graph.evaluation import constant_value, evaluate
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ONE, Node, positions, walk
 from specrunner.language import syntax
-from specrunner.language.families.family import REAL, Domain
+from specrunner.language.families.family import VECTOR, Domain
 from specrunner.model.expressions.lowering import lower_number
 from specrunner.model.expressions.scope import Requirement, Scope
 from specrunner.model.expressions.size_limits import refuse_large_matrix
@@ -85,12 +85,24 @@ class Variate:
             value = self.fit(value, at, batch)
         elif domain.rank == 1 and not value.axes:
             value = op.spread(value, event)
+        elif domain is VECTOR and self._is_by_row(value, at, batch, event[0]):
+            value = op.arranged(self.fit(value, at, batch), (*batch, *event))
         else:
             value = self.fit_vector(value, at, (event[0], event[0].twin)[: domain.rank], batch)
         self.require_domain(value, domain, at, name, event[0] if event else None)
-        if domain is REAL:
-            self._require_finite_data(value, at)
+        self._require_finite_data(value, at)
         return value
+
+    def _is_by_row(self, value: Node, at: syntax.Expression, batch: tuple[Axis, ...], event: Axis) -> bool:
+        """Whether a mean has one value for each row, and not one for each element of a row's vector."""
+        if len(value.axes) != 1 or value.axes[0] not in batch or not value.axes[0].holds_rows:
+            return False
+        if len(value.axes[0]) != len(event):
+            return True
+        if value.axes[0].kind != "plain" or any(node.op == "position" and node.axes for node in walk([value])):
+            message = f"There are {len(event)} rows of {len(event)} values, so this could go with either."
+            raise SpecError(at.span, message, "Give the times labels, as in time: {t0: 0, t1: 1}, or use a wide table.")
+        return False
 
     def _require_finite_data(self, value: Node, at: syntax.Expression) -> None:
         """Require that data such as the log of a dose of 0 do not make the value infinite, whatever the unknowns."""
@@ -126,8 +138,14 @@ class Variate:
         tests.append(op.compare("<", op.apply("abs", value), 1e300) if fixed else op.compare("==", value, value))
         if domain.whole:
             tests.append(op.compare("<", op.apply("abs", op.sub(value, op.apply("floor", op.add(value, 0.5)))), 1e-9))
+        hint = _remedy(domain) if not fixed else ""
+        if not self.observed and at.source.lstrip("-") in ("0", "inf") and name not in ("mean", "location", "n", "p"):
+            x = self.name
+            hint = "For the improper prior at this limit, write its formula in Density, or Flat() if it is constant:\n"
+            hint += f"Beta(0, 0) is Density(1 / ({x} * (1 - {x})), lower=0, upper=1).\n"
+            hint += f"Gamma(0, 0) is Density(1 / {x}, lower=0)."
         subject, wanted = (f"Each of {name}", "between 0 and 1") if domain.sums_to_one else (name, domain.description)
-        self.require(value, op.every(*tests), at, subject, wanted, "" if fixed else _remedy(domain))
+        self.require(value, op.every(*tests), at, subject, wanted, hint)
         if axis and domain.sums_to_one:
             summed = total(value, [axis])
             near = op.compare("<", op.apply("abs", op.sub(summed, 1)), 1e-9)
