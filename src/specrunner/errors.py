@@ -98,6 +98,11 @@ def listed(words: Iterable[object], conjunction: str = "and", most: int = 12) ->
 def suggestion(word: str, choices: Iterable[str], kind: str = "names") -> str:
     """A hint with the nearest valid name, or all of them when none is near."""
     by_folded = {choice.casefold(): choice for choice in choices}
-    if near := difflib.get_close_matches(word.casefold()[:200], by_folded, n=1, cutoff=0.65):
+    word = word.casefold()[:200]
+    # Two letters in common make MLE as near to len as to a slip of its own.
+    alike = [
+        c for c in by_folded if len(word) > 3 or len(c) > 3 or c[:1] == word[:1] or {*word} <= {*c} or {*c} <= {*word}
+    ]
+    if near := difflib.get_close_matches(word, alike, n=1, cutoff=0.65):
         return f"Did you mean {by_folded[near[0]]}?"
     return f"The {kind} here are {listed(by_folded.values())}." if by_folded else ""
