@@ -1,5 +1,6 @@
 """One task for each of many students, on all cores once that pays."""
 
+import gc
 import os
 import threading
 import time
@@ -148,5 +149,6 @@ def _work(request: tuple[Task[Any], object, Sequence[Job]]) -> list[Any]:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(500_000, 20, 20)  # As in the command: imports make many objects and no garbage.
     with deep_recursion():
         serve(_work)

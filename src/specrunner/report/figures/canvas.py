@@ -1,6 +1,7 @@
 """From a chart or diagram to the bytes of its file: the same bytes every time, whatever the user's own settings."""
 
 import io
+import threading
 import warnings
 from typing import Any
 
@@ -17,11 +18,13 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "svg": {"metadata": {"Date": None, "Creator": None}},
     "png": {"metadata": {"Software": None}, "pil_kwargs": {"compress_level": 3}},
 }
+# Settings and figures are shared between threads.
+_DRAWING = threading.Lock()
 
 
 def drawn(drawable: Chart | Diagram, file_format: str) -> bytes:
     file = io.BytesIO()
-    with matplotlib.rc_context(_DEFAULTS | SETTINGS), warnings.catch_warnings():
+    with _DRAWING, matplotlib.rc_context(_DEFAULTS | SETTINGS), warnings.catch_warnings():
         # Text in an SVG is set by the viewer, whose fonts cover more scripts than Matplotlib's.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = chart_figure(drawable) if isinstance(drawable, Chart) else diagram_figure(drawable)

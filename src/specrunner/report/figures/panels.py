@@ -1,9 +1,11 @@
 """A chart laid out as a grid of panels, with margins fixed beforehand: a layout engine would draw everything twice."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from matplotlib import rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -25,7 +27,11 @@ _MOST_CATEGORIES = 40
 _SMALLEST_TITLE = 0.7
 
 
+type Places = tuple[tuple[float, float, float, float], ...]
+
+
 def chart_figure(chart: Chart) -> Figure:
+    """The chart's figure, which is to be saved at once: the next chart with this layout may be drawn on it."""
     panels = [panel for panel in chart.panels if panel]
     count = max(1, len(chart.panels))
     columns = chart.columns or (count if count <= 3 else 2 if count == 4 else 3 if count <= 9 else 4)
@@ -46,22 +52,49 @@ def chart_figure(chart: Chart) -> Figure:
     cell_height = above + plot_height + below
     height = legend_height + math.ceil(count / columns) * cell_height
 
-    figure = Figure((width, height))
-    handles: dict[str, Artist] = {}
+    places = []
     for position, panel in enumerate(chart.panels):
         if panel:
             row, column = divmod(position, columns)
             x, y = column * cell_width + left, height - legend_height - (row + 1) * cell_height + below
-            axes = figure.add_axes((x / width, y / height, plot_width / width, plot_height / height))
-            for mark in panel.marks:
-                handles.setdefault(mark.label, draw_mark(axes, mark, panel))
-            _frame(axes, panel, plot_width, plot_height, left)
+            places.append((x / width, y / height, plot_width / width, plot_height / height))
+    is_plain = not any(panel.log_x or panel.categories or row_labels(panel) for panel in panels)
+    figure = (_emptied if is_plain else _blank)((width, height), tuple(places))
+    handles: dict[str, Artist] = {}
+    for axes, panel in zip(figure.axes, panels, strict=True):
+        for mark in panel.marks:
+            handles.setdefault(mark.label, draw_mark(axes, mark, panel))
+        _frame(axes, panel, plot_width, plot_height, left)
     if texts:
         shown, across = [handles[label] for label in labels[: len(texts)]], math.ceil(len(texts) / legend_rows)
         legend = figure.legend(shown, texts, loc="upper center", ncols=across, columnspacing=1.4, borderaxespad=0.3)
         for sample in legend.get_lines():
             # The hairlines of traces and replicates would show no colour here.
             sample.set(linewidth=max(1.3, sample.get_linewidth()), alpha=1)
+    return figure
+
+
+def _blank(size: tuple[float, float], places: Places) -> Figure:
+    figure = Figure(size)
+    for place in places:
+        figure.add_axes(place)
+    return figure
+
+
+_kept = lru_cache(maxsize=8)(_blank)
+
+
+def _emptied(size: tuple[float, float], places: Places) -> Figure:
+    """A figure of this layout, as if new. Making axes and ticks is a third of the cost, and a class has hundreds."""
+    figure = _kept(size, places)
+    figure.legends.clear()
+    for axes in figure.axes:
+        for artist in [*axes.lines, *axes.collections, *axes.patches, *axes.texts]:
+            artist.remove()
+        axes.relim()
+        axes.set_xmargin(rcParams["axes.xmargin"])
+        axes.set_xlim(0, 1, auto=True)
+        axes.set_ylim(0, 1, auto=True)
     return figure
 
 
