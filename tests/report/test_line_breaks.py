@@ -35,3 +35,8 @@ def test_a_long_fraction_becomes_a_product():
 
 def test_a_short_formula_is_left_alone():
     assert broken(r"a = \frac{b}{c}") == r"a = \frac{b}{c}"
+
+
+def test_a_named_argument_stays_whole():
+    factor = r"\mathrm{Normal}(\text{hours} \mid \mathrm{median}=4,\ \mathrm{quantiles}=0.9,\ \mathrm{at}=6)"
+    assert broken(rf"p(a, b) = {factor} \times {factor}").count(factor) == 2

@@ -141,7 +141,8 @@ def summary_table(rows: tuple[SummaryRow, ...], settings: ReportSettings) -> Tab
 
     def diagnostics(row: SummaryRow) -> dict[str, Prose]:
         if not (chains := row.convergence):
-            drawn = ", ".join(name.split()[-1] for name, cell in estimates(row).items() if cell.drawn)
+            names = [name.split()[-1] for name, cell in estimates(row).items() if cell.drawn]
+            drawn = "yes" if len(names) == len(estimates(row)) else ", ".join(names)
             return {"from draws": drawn} if drawn and not sampled else {}
         mean, sd = (None if part.value is None else float(f"{part.error:.2g}") for part in (row.mean, row.sd))
         bulk, r_hat = Fixed(chains.ess_bulk), Fixed(chains.r_hat, 3)

@@ -15,6 +15,7 @@ from specrunner.outputs.results import Provenance, Results
 from specrunner.report.markup.cells import ClosedForm, StyledPiece, prose_text, table_text
 from specrunner.report.markup.commonmark import sanitised
 from specrunner.report.markup.escaping import Markdown, as_line, code, display_math, escape, fence, in_cell, inline_math
+from specrunner.report.markup.line_breaks import broken
 from specrunner.report.markup.rounding import Rounding
 from specrunner.report.painter import best_format
 from specrunner.report.templating.filling import (
@@ -138,7 +139,7 @@ class _BlockWriter:
             case b.Note(text, warning):
                 return {"kind": "note", "text": self._line(text), "warning": warning}
             case b.Equation(latex):
-                return {"kind": "equation", "text": Markdown(display_math(latex))}
+                return {"kind": "equation", "text": Markdown(display_math(broken(latex)))}
             case b.UserText():
                 return {"kind": "text", "text": Markdown(sanitised(fill(block, self.digits)))}
             case b.Listing(text, language):
@@ -176,7 +177,8 @@ class _BlockWriter:
                 return inline_math(latex)
             case b.ResultName(name):
                 # An expression such as `b[1] - b[0]` is no name with a subscript.
-                return code(name) if "]" in name[:-1] and name.endswith("]") else inline_math(element_latex(name))
+                is_expression = name.endswith("]") and ("]" in name[:-1] or "(" in name.partition("[")[0])
+                return code(name) if is_expression else inline_math(element_latex(name))
             case ClosedForm(text):
                 return inline_math(rf"\displaystyle {formula_latex(text)}") if "(" in text else escape(text)
             case b.Code(text):

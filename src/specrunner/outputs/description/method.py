@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 
 from specrunner.errors import listed
-from specrunner.language.typeset_names import figure_name
+from specrunner.language.typeset_names import figure_name, name_latex
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.document.blocks import Block, Bullets, Heading, Note, Paragraph, Piece, ResultName, Strong
+from specrunner.outputs.document.blocks import Block, Bullets, Heading, Math, Note, Paragraph, Piece, ResultName, Strong
 
 _NAMES = {"exact": "Exactly", "quadrature": "By quadrature", "mcmc": "By sampling"}
 
@@ -44,5 +44,9 @@ def _cautions(analyses: Sequence[Analysis]) -> list[str]:
 def _with_symbols(sentences: str, analyses: Sequence[Analysis]) -> list[Piece]:
     """The sentences in pieces, with the unknowns' Greek names as symbols. Others, such as `a`, could be words."""
     greek = {name for analysis in analyses for name in analysis.model.declared if not figure_name(name).isascii()}
-    pieces = re.split(rf"\b({'|'.join(map(re.escape, greek))})\b", sentences) if greek else [sentences]
-    return [ResultName(piece) if piece in greek else piece for piece in pieces]
+    pieces = re.split(rf"\b((?:{'|'.join(map(re.escape, greek))})(?:\^-?\d+)?)\b", sentences) if greek else [sentences]
+    return [_symbol(*piece.split("^")) if place % 2 else piece for place, piece in enumerate(pieces)]
+
+
+def _symbol(name: str, power: str = "") -> Piece:
+    return Math(f"{{{name_latex(name)}}}^{{{power}}}") if power else ResultName(name)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from specrunner.data.datum import Datum, Dimension
+from specrunner.graph.axes import Axis
 from specrunner.language.syntax import ListOf, Statement
 from specrunner.language.typeset import expression_latex
 from specrunner.language.typeset_names import label_latex, name_latex, number_latex
@@ -44,6 +45,8 @@ def blocks(analyses: Sequence[Analysis], output: Output | None = None) -> list[B
         shown.append(Paragraph("The rows that a lag leaves undefined are conditioned on."))
     if first_row_number(model) == 0:
         shown.append(Paragraph("Rows are counted from 0."))
+    elif any(axis.holds_rows or axis in line.rows for line in model.observations for axis in _numbered_axes(model)):
+        shown.append(Paragraph("In the results, elements are counted from 0, as in the spec."))
     if any(prior.imputed for prior in model.priors):
         shown.append(Paragraph("Missing values are unknowns too. In the results, their rows are counted from 0."))
     shown += _estimated(analyses[:_MOST_SCENARIOS])
@@ -56,6 +59,11 @@ def blocks(analyses: Sequence[Analysis], output: Output | None = None) -> list[B
     if len(analyses) > _MOST_SCENARIOS:
         shown.append(Note(f"This is the model of the first {_MOST_SCENARIOS} of {len(analyses):,} scenarios."))
     return shown
+
+
+def _numbered_axes(model: Model) -> list[Axis]:
+    """The axes of the declared unknowns whose labels are only positions."""
+    return [axis for name in model.declared for axis in model.values[name].axes if isinstance(axis.labels, range)]
 
 
 def _estimated(analyses: Sequence[Analysis]) -> list[Block]:

@@ -14,7 +14,7 @@ from specrunner.language.families.table import CONSTRUCTIONS, FAMILIES
 from specrunner.language.syntax import Argument, Call, Everything, Expression, Index, ListOf, Name, Operation, Statement
 from specrunner.language.typeset import bracketed, expression_latex
 from specrunner.language.typeset_names import index_latex, name_latex, number_latex
-from specrunner.model.build.ordering import mentions, names_of
+from specrunner.model.build.ordering import is_call_of, mentions, names_of
 from specrunner.model.records import Model
 from specrunner.model.statements.arguments import bind_construction
 
@@ -25,6 +25,7 @@ _ELEMENTWISE = {
     *(name for name, family in FAMILIES.items() if not family.rank),
 }
 _REDUCTIONS = {"sum", "prod", "mean", "median", "sd", "var", "min", "max", "all", "any", "len"}
+_TESTS = ("<", "<=", ">", ">=", "==", "!=", "and", "or")
 _FORMULAS = ("Density", "LogDensity", "Mass", "Flat")
 _MOST_LABELS = 6
 _MOST_FACTORS = 30
@@ -68,8 +69,13 @@ class EquationWriter:
         """The statement with the ranges of its indices, as one row for `aligned`."""
         line = self.line(statement)
         conditions = [self.index_range(axis) for axis in line.axes]
-        if derived:
-            main = f"{line.left} &= {expression_latex(line.value)}"
+        if derived and is_call_of("summarised", statement):
+            figures = expression_latex(line.value).partition("(")[2].rpartition(")")[0]
+            main = rf"{line.left} &\ \text{{is known only by}}\ {figures.removesuffix(r'\right')}"
+        elif derived:
+            right = expression_latex(line.value)
+            is_test = isinstance(line.value, Operation) and line.value.operator in _TESTS
+            main = f"{line.left} &= {bracketed(right) if is_test else right}"
         elif formula := _formula(line):
             main, conditions = rf"{self.density}({line.left}) &\propto {formula[0]}", [*formula[1], *conditions]
         else:

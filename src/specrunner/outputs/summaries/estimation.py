@@ -76,8 +76,8 @@ def _normal_table(query: Query, remark: str) -> list[Block]:
         (ResultName(name), *(Estimate(float(x), 1e-7 * abs(x)) for x in (mode, sd, *(row if is_whole else [row[i]]))))
         for i, (name, mode, sd, row) in enumerate(zip(names[:_MOST_ROWS], normal.mode, sds, curvature, strict=False))
     )
-    caption = "The joint mode, the sd from the inverse of J, and " + (
-        "J." if len(names) <= _MOST_COLUMNS else "the diagonal of J."
+    caption = "The joint mode; the sd, from the inverse of J; and " + (
+        "the curvature J." if len(names) <= _MOST_COLUMNS else "the diagonal of the curvature J."
     )
     caption += f" These are {len(rows)} of {len(names):,} unknowns." * (len(rows) < len(names))
     return [Table(("", "mode", "sd", *columns), rows, caption + remark, terse=True)]
@@ -100,7 +100,7 @@ def _option_table(query: Query, remark: str) -> list[Block]:
         for choice in kept
     )
     caption = f"The best {len(kept)} of {len(choices):,} options." * (len(kept) < len(choices))
-    caption += " Before the data." * query.before_data + remark
+    caption += (" Before the data." if query.before_data else " Given the data." * bool(model.observations)) + remark
     header: tuple[Prose, ...] = (
         *(ResultName(each.symbol.name) for each in decisions),
         Code(criterion.plan.expression.source),

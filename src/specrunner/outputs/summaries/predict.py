@@ -153,6 +153,10 @@ def _tables(analysis: Analysis, prediction: _Prediction) -> list[Block]:
     mean, new = _summaries(analysis, prediction)
     of_mean = ("The mean response: the expected ", name, ", uncertain only because the model's unknowns are.")
     of_new = ("A new observation of ", name, ", which also scatters around its expected value.")
+    if mean.rows and new.rows and all(row.kind == "yes or no" for row in new.rows):
+        # The mean response says all, and a second estimate of it would differ by its Monte Carlo error.
+        of_mean = ("The probability that ", name, " is 1. Its mean is the chance for a new observation.")
+        new = Summary()
     tables = [
         replace(summary_table(summary.rows[:_MOST_ROWS], analysis.settings), caption=caption)
         for summary, caption in ((mean, of_mean), (new, of_new if mean.rows else (*of_new[:2], ".")))

@@ -127,7 +127,7 @@ def _costs(units: list[_Atoms]) -> Iterator[float | None]:
     for token in (unit[0].token for unit in units):
         after_opening = re.match(r"[(\[]|\\lbrace|\\[Bb]igg?l", previous) is not None
         cost = _COSTS.get(token)
-        if after_opening or previous in _RELATIONS | _OPERATORS or (previous.isspace() and not depth):
+        if after_opening or previous in _RELATIONS | _OPERATORS:
             cost = None
         elif previous in (r"\quad", r"\qquad"):
             cost = 0
@@ -136,6 +136,8 @@ def _costs(units: list[_Atoms]) -> Iterator[float | None]:
         elif cost is None and token in _FRACTIONS:
             cost = _COST_IN_PRODUCT
         depth += after_opening - (re.match(r"[)\]]|\\rbrace|\\[Bb]igg?r", previous) is not None)
+        if depth and cost and token in _RELATIONS:
+            cost = _COST_IN_PRODUCT  # It is that of a named argument.
         yield None if cost is None else cost + _COST_OF_BRACKETS * depth
         previous = token
 

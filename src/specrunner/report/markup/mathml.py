@@ -3,6 +3,7 @@
 import html
 import re
 from functools import lru_cache
+from itertools import pairwise
 from xml.etree.ElementTree import Element, tostring
 
 from latex2mathml.converter import convert_to_element
@@ -13,6 +14,7 @@ _ATTRIBUTES = re.compile(
     r"display(style)?|math(variant|size)|stretchy|fence|form|separator|accent(under)?|movablelimits|largeop"
     r"|[lr]space|m(in|ax)size|width|height|depth|linethickness|scriptlevel|columnalign|notation"
 )
+_FUNCTIONS = ("log", "exp", "sin", "cos")
 
 
 @lru_cache(maxsize=512)  # The papers of a class share most of their formulas.
@@ -38,6 +40,14 @@ def _tidy(element: Element) -> None:
     # The converter leaves character references in its text, and would write users' text out unescaped.
     element.text = html.unescape(element.text or "")
     element.attrib = {name: value for name, value in element.attrib.items() if _ATTRIBUTES.fullmatch(name)}
+    for place, (child, following) in reversed(list(enumerate(pairwise(element)))):
+        # Browsers take text for mere space, and would not space an operator beside it.
+        for word, sign in ((child, following), (following, child)):
+            if word.tag == "mtext" and sign.tag == "mo":
+                word.tag = "mi"
+                word.set("mathvariant", "normal")
+        if element.tag in ("mrow", "mtd") and child.text in _FUNCTIONS and following.tag in ("mi", "mn", "msub"):
+            element.insert(place + 1, Element("mspace", width="0.17em"))
     if element.tag == "mi" and element.text == "~":
         element.tag, element.text = "mo", "∼"
     if element.tag == "mi" and len(element.text) == 1 and "Α" <= element.text <= "Ω":

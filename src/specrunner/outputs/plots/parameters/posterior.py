@@ -150,7 +150,7 @@ def _panel(name: str, members: list[_Scalar], remarks: _Remarks, panels: int, li
     marks, title = _marks_beside(list(prior_shapes.items()), len(members), "prior"), ""
     marks += _marks_beside(list(scaled.items()), len(members), "likelihood")
     for member, shape in zip(members, shapes, strict=True):
-        label = prior_or_posterior([member.analysis]) if member.series is None else member.analysis.name
+        label = "posterior" * member.analysis.has_data if member.series is None else member.analysis.name
         marks += densities.shape_marks(shape, series=member.series, label=label)
         if member.row and len(shape.x) and len(members) == 1:
             interval = densities.interval_of(member.row, member.analysis)

@@ -229,6 +229,9 @@ def _responses(
         y = recorded(line, line.value) / recorded(line, trials_of(line.distribution))
     shown = group.rows & (np.arange(len(y)) % (1 + len(y) // _MOST_POINTS) == 0)
     places = x.values + np.random.default_rng(0).uniform(-0.2, 0.2, len(y)) if apart else x.values
+    if apart and is_family(group.law, "Bernoulli"):
+        shares = [y[x.values == place].mean() if place in x.values else np.nan for place in group.x]
+        return [*marks, Points(group.x, shares, role="observed", label="share in the data")]
     censored = recorded(line, line.censored) != 0
     data = Points(
         places[shown & ~censored], y[shown & ~censored], role="observed", series=series, label="data" if alone else ""

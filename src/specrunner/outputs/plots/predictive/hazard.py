@@ -76,9 +76,9 @@ def _plot(analysis: Analysis, line: Observation, output: PlotOutput) -> list[Blo
     caption = (
         f"The {what} at each {name} among those still at risk: posterior median and {interval_name(level, 'eti')}."
     )
-    if not output.at and any(node.axes for node in law.nodes()):
+    if any(group.is_average for group in groups):
         caption += (
-            " Rows that differ are pooled, and those at high risk leave first; at gives the hazard of one kind of row."
+            " Rows that differ are pooled, and those at high risk leave first. For one kind of row, use the option at."
         )
     if any(mark.role == "observed" for mark in marks):
         caption += " The steps are the data's events divided by the time at risk."

@@ -50,6 +50,7 @@ class Group:
     label: str
     curve: Node
     rows: np.ndarray
+    is_average: bool = False
 
 
 def lifetime_lines(analyses: Sequence[Analysis], output: PlotOutput) -> list[tuple[Analysis, Observation]]:
@@ -154,7 +155,8 @@ def _in_groups(analysis: Analysis, line: Observation, times: Node, of_time: OfTi
         _, first, counts = np.unique(risk[rows], return_index=True, return_counts=True)
         curves = elements_at(wanted, rows[first], wanted) if wanted.axes else op.spread(wanted, [fresh_axis(1)])
         weights = array(counts / counts.sum(), curves.axes)
-        yield Group(described(split, values), dot(substitute(curves, {time: times}), weights, curves.axes[0]), belong)
+        average = dot(substitute(curves, {time: times}), weights, curves.axes[0])
+        yield Group(described(split, values), average, belong, len(counts) > 1)
 
 
 def _plot(analysis: Analysis, line: Observation, output: PlotOutput) -> list[Block]:
