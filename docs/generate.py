@@ -6,7 +6,7 @@ from pathlib import Path
 from specrunner.errors import listed
 from specrunner.language.families.family import Family, Form
 from specrunner.language.families.table import CONSTRUCTIONS, FAMILIES, Construction
-from specrunner.language.functions import PREDICTIONS, QUERIES, SUMMARISED, Function
+from specrunner.language.functions import OF_DISTRIBUTIONS, PREDICTIONS, QUERIES, SUMMARISED, Function
 from specrunner.model.expressions.functions.table import FUNCTIONS
 from specrunner.model.statements.beliefs import takes_beliefs
 
@@ -73,7 +73,9 @@ def distributions() -> list[str]:
         "`expm1(a)` is exp(a) − 1 and `softplus(a)` is log(1 + exp(a)). "
         "`lbeta`, `lchoose` and `logdet` are the logarithms of the beta function, the binomial coefficient and the "
         "determinant. `whitened(S, v)` solves for v with the Cholesky factor of S. A vector has `size` elements, at "
-        "`position` 0, 1, and so on. A moment given as `inf` does not exist.",
+        "`position` 0, 1, and so on. `lmgamma` is the log of the multivariate gamma function, `trace(A, B)` the trace "
+        "of A B, and `diagonals(S)` the table of S[i, i] S[j, j]. `log_i0e(k)` is log I₀(k) − k. "
+        "A moment given as `inf` does not exist.",
         *_families("Continuous", (each for each in families if not each.rank and not each.discrete)),
         *_families("Discrete", (each for each in families if not each.rank and each.discrete)),
         *_families("Vectors and matrices", (each for each in families if each.rank)),
@@ -91,7 +93,7 @@ def functions() -> list[str]:
         "## Functions",
         "These work on values, within one draw, and can be used in any [expression](language.md#expressions). "
         "`over` names the axis to work along, and `by` the column to [group by](language.md#rows-and-groups).",
-        _functions(FUNCTIONS.values()),
+        _functions([*FUNCTIONS.values(), *OF_DISTRIBUTIONS.values()]),
         "Under `derived`, [a sample may be known only by its summaries](decisions.md):",
         _functions([SUMMARISED]),
         "## Queries",

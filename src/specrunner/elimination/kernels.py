@@ -19,6 +19,7 @@ from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.formulas import formula
 from specrunner.graph.nodes import INFINITY, ONE, ZERO, Node, number, unknowns_of
+from specrunner.language.families.family import MATRIX_REGIONS
 from specrunner.model.distributions import Custom, Distribution, standard
 from specrunner.model.distributions.variables import placeholder
 from specrunner.numerics.quadrature.kernel_integral import KernelForm
@@ -66,7 +67,7 @@ def recognise_kernel(variable: Node, joint: Joint) -> Kernel | None:
     """The kernel of a continuous unknown in the terms and constraints that involve it."""
     own = joint.split([variable])[0]
     bounds = bounds_of(variable, own.constraints)
-    if variable.symbol.discrete or bounds.unsolved or variable.symbol.region == "correlation":
+    if variable.symbol.discrete or bounds.unsolved or variable.symbol.region in MATRIX_REGIONS:
         return None
     sums: dict[Fraction | str, list[Node]] = {}
     polynomials, rest = [], []

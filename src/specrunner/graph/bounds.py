@@ -114,6 +114,8 @@ def random_point(unknowns: Iterable[Node], seed: int = 0) -> dict[Node, np.ndarr
         values = low + min(symbol.high - low, 4.0) * rng.uniform(0.05, 0.95, shape)
         if symbol.states:
             values = rng.choice(constant_value(symbol.states), shape)
+        elif symbol.region == "definite":
+            values = values @ values.mT + np.eye(shape[-1])
         elif symbol.discrete:
             values = np.rint(values)
         bindings[unknown] = values

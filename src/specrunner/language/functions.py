@@ -30,6 +30,12 @@ PREDICTIONS = _table(
     Function("rep", ("y",), "A replicate of the whole data set."),
 )
 
+OF_DISTRIBUTIONS = _table(
+    Function("pdf", ("D", "x"), "The density or probability at x of a distribution, such as `Gamma(a, rate=b)`."),
+    Function("cdf", ("D", "x"), "The probability that a distribution gives x or less."),
+    Function("quantile", ("D", "p"), "The least value at which a distribution's CDF reaches p."),
+)
+
 SUMMARISED = Function(
     "summarised",
     (),

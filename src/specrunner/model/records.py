@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
-from specrunner.errors import Span
+from specrunner.errors import NoAnswer, Span
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import select, without
 from specrunner.graph.axes import Axis
-from specrunner.graph.evaluation import whole_values
-from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ZERO, Node
+from specrunner.graph.bounds import value_bounds
+from specrunner.graph.evaluation import constant_value, whole_values
+from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ONE, ZERO, Node, array
 from specrunner.language.syntax import Statement
 from specrunner.model.distributions import Distribution, log_probability, probability_within
 from specrunner.model.expressions.scope import Scope
@@ -42,6 +44,7 @@ class Observation:
     """A likelihood line. `value`, `distribution` and the censoring flags span all rows.
 
     `kept` picks the rows that count: not those with a missing response, nor those that a lag leaves undefined.
+    A row flagged `right` lies between its value and `until`. Each log density is multiplied by its row's weight.
     """
 
     name: str
@@ -51,6 +54,8 @@ class Observation:
     kept: Mapping[Axis, Node]
     right: Node = ZERO
     left: Node = ZERO
+    until: Node = INFINITY
+    weights: Node = ONE
 
     @property
     def rows(self) -> tuple[Axis, ...]:
@@ -59,6 +64,37 @@ class Observation:
     @property
     def censored(self) -> Node:
         return op.some(self.right, self.left)
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.weights is not ONE
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether each row contributes just its density."""
+        return self.censored is ZERO and not self.is_weighted
+
+    def weights_refusal(self, act: str) -> NoAnswer:
+        """Why what takes each row for one observation is not done."""
+        return NoAnswer(
+            f"A weighted row of {self.name} is not one observation, so there is nothing definite to {act}. "
+            "For a frequency table, derive repeat(values, counts) and model that."
+        )
+
+    def intervals(self) -> list[tuple[Node, Node, Node]]:
+        """For each kind of censored row: its flags, and the ends between which it lies. An open end is ±`INFINITY`."""
+        if self.until is INFINITY:
+            sides = [(self.right, self.value, INFINITY), (self.left, MINUS_INFINITY, self.value)]
+            return [side for side in sides if side[0] is not ZERO]
+        least, greatest = self.distribution.support()
+        starts = constant_value(self.value) > value_bounds(least)[0]
+        ends = constant_value(self.until) < value_bounds(greatest)[1]
+        kinds = []
+        for has_start, has_end in product((True, False), repeat=2):
+            if (flags := (constant_value(self.right) == 1) & (starts == has_start) & (ends == has_end)).any():
+                lower, upper = self.value if has_start else MINUS_INFINITY, self.until if has_end else INFINITY
+                kinds.append((array(flags, self.value.axes), lower, upper))
+        return kinds
 
     def counted(self, node: Node) -> Node:
         """A value that is given for all rows, at the rows that count."""
@@ -76,14 +112,15 @@ class Observation:
         law = self.distribution.map(lambda node: select(node, self.kept))
         value = select(self.value, self.kept)
         density = law.log_density(value)
-        for flags, ends in ((self.right, (value, INFINITY)), (self.left, (MINUS_INFINITY, value))):
-            if flags is not ZERO:
-                density = op.where(select(flags, self.kept), log_probability(probability_within(law, *ends)), density)
-        return op.spread(density, self.counted(ZERO).axes)
+        for interval in self.intervals():
+            flags, lower, upper = (select(node, self.kept) for node in interval)
+            density = op.where(flags, log_probability(probability_within(law, lower, upper)), density)
+        return op.spread(op.scaled(select(self.weights, self.kept), density), self.counted(ZERO).axes)
 
     def possible(self) -> Node:
         """Whether each value lies in the support, which may depend on unknowns."""
-        return select(op.some(self.censored, self.distribution.allows(self.value)), self.kept)
+        excused = op.some(self.censored, op.compare("==", self.weights, 0))
+        return select(op.some(excused, self.distribution.allows(self.value)), self.kept)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from specrunner.graph.axes import element_names
 from specrunner.graph.bounds import random_point
 from specrunner.graph.evaluation import Evaluator, constant_value
 from specrunner.graph.nodes import Node, unknowns_of
+from specrunner.language.families.family import MATRIX_REGIONS
 from specrunner.model.distributions import Distribution, Mixture, Standard
 from specrunner.model.log_joint import ancestral_priors, joint_prior_terms, likelihood_factors, prior_factors
 from specrunner.model.records import Model, Prior
@@ -152,7 +153,7 @@ def _moves(priors: list[Prior], count: int) -> Iterator[Move]:
     for prior in priors:
         variable, symbol = prior.unknown, prior.unknown.symbol
         yield from (Move("states", (variable,), start) for start in starts(_label_count(variable)))
-        if symbol.discrete or symbol.region in ("ordered", "correlation"):
+        if symbol.discrete or symbol.region in ("ordered", *MATRIX_REGIONS):
             continue
         lengths = variable.shape
         both = [pair for pair in combinations(range(len(lengths)), 2) if lengths[pair[0]] == lengths[pair[1]]]

@@ -17,6 +17,7 @@ from specrunner.errors import NoAnswer
 from specrunner.geometry.tails.moments import MomentTest
 from specrunner.graph.axes import element_names
 from specrunner.graph.nodes import Node
+from specrunner.language.families.family import MATRIX_REGIONS
 from specrunner.model.distributions import Mixture, Point
 from specrunner.model.records import Model
 from specrunner.model.symmetry import Symmetry
@@ -110,9 +111,9 @@ class SampledPosterior(DrawnPosterior):
             measures = convergence(self, variable)
             rows = np.reshape([measures.r_hat, measures.ess_bulk, measures.ess_tail], (3, -1)).T
             shown = ~np.isnan(rows[:, 0])
-            if variable.symbol.region == "correlation":
+            if variable.symbol.region in MATRIX_REGIONS:
                 # The matrix has each of its values twice.
-                shown &= np.triu(np.ones(variable.shape, bool), 1).ravel()
+                shown &= np.triu(np.ones(variable.shape, bool), variable.symbol.region == "correlation").ravel()
             names = element_names(variable.symbol.name, variable.axes)
             mixing |= {names[i]: Mixing(*rows[i].tolist()) for i in np.flatnonzero(shown)}
         return mixing

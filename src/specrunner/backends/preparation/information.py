@@ -42,7 +42,7 @@ def information_by_line(model: Model, first: Node, second: Node) -> list[tuple[O
             )
     lines = [line for line in lines if first in line.distribution.parents()]
     try:
-        return [(line, _of_one_row(line.distribution, first, second)) for line in lines]
+        return [(line, op.scaled(line.weights, _of_one_row(line.distribution, first, second))) for line in lines]
     except NoDerivative:
         raise NoAnswer(f"The Fisher information for {names} has no formula under this likelihood.") from None
 

@@ -21,6 +21,7 @@ from specrunner.backends.programs.program import (
 )
 from specrunner.backends.programs.pymc_expressions import PyMCExpressions
 from specrunner.backends.programs.writer import SUM, WIDTH
+from specrunner.elimination.factors import always_true
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import total, without
 from specrunner.graph.axes import Axis, Label
@@ -172,6 +173,8 @@ class PyMCScript(PyMCExpressions):
                 arguments = [f"n={len(axes[-1])}", f"eta={self._parameter(law.parameters['eta'], batch)}"]
                 root = self.declare(f"{name}_cholesky", "pm.LKJCorr", arguments, axes)
                 return self.declare(name, "pm.Deterministic", [f"{root} @ {root}.mT"], axes)
+            case Standard() if law.family.region == "definite":
+                return self._by_bartlett(name, law, axes)
             case Finite():
                 return self._finite(name, law, axes)
             case Mixture() if law.has_atoms:
@@ -192,6 +195,18 @@ class PyMCScript(PyMCExpressions):
         self.known[x] = self._flat(name, *law.support(), axes)
         self._potential(f"{name}_density", op.spread(law.log_density(x), axes))
         return self.known[x]
+
+    def _by_bartlett(self, name: str, law: Standard, axes: tuple[Axis, ...]) -> str:
+        """Write a Wishart or inverse Wishart matrix, from the independent entries of its Bartlett factor."""
+        if len(axes) > 2:
+            raise Unstated(f"several {law.family.name} matrices under one name")
+        df, scale = self._parameter(law.parameters["df"], ()), self._parameter(law.parameters["scale"], (), axes)
+        diagonal = self.declare(f"{name}_diagonal", "pm.ChiSquared", [f"nu={df} - np.arange({len(axes[0])})"], axes[:1])
+        below = self.declare(f"{name}_below", "pm.Normal", ["mu=0", "sigma=1"], axes)
+        factor = f"(pt.tril({below}, -1) + pt.diag(pt.sqrt({diagonal})))"
+        factor = factor if is_family(law, "Wishart") else f"pt.linalg.inv({factor}.T)"
+        root = self.declare(f"{name}_root", "pm.Deterministic", [f"pt.linalg.cholesky({scale}) @ {factor}"], axes)
+        return self.declare(name, "pm.Deterministic", [f"{root} @ {root}.T"], axes)
 
     def _finite(self, name: str, law: Finite, axes: tuple[Axis, ...]) -> str:
         arguments = [f"p={self._parameter(law.probabilities, axes, [law.axis])}"]
@@ -260,7 +275,7 @@ class PyMCScript(PyMCExpressions):
         all_rows = law.event or line.counted.value.size + imputed.size == whole.value.size
         in_order = line.recorded.axes == whole.value.axes == (*whole.rows, *law.event)
         free_names = self.defined.isdisjoint([f"{line.name}_observed", f"{line.name}_unobserved"])
-        plain = isinstance(law, Standard) and whole.censored is ZERO and all_rows and in_order and free_names
+        plain = isinstance(law, Standard) and whole.is_plain and all_rows and in_order and free_names
         if not (plain and law.parents() <= self.known.keys() and (call := self._call(law, whole.rows))):
             return False
         observed = f'observed=data["{self.datum(line.recorded, name=line.name)}"]'
@@ -273,7 +288,13 @@ class PyMCScript(PyMCExpressions):
     def _observe(self, name: str, line: Observation) -> None:
         law, rows, censored = line.distribution, line.rows, line.censored is not ZERO
         value = op.arranged(line.value, (*rows, *law.event))
-        if not value.unknowns:
+        only_weighted = line.is_weighted and not (censored or value.unknowns) and always_true(law.allows(value))
+        if only_weighted and (made := self._unnamed(law, rows, tails=False)):
+            observed = self.container(value, "whole" if law.discrete else "real", line.name).text
+            term = f"({self.along(rows, line.weights).at(SUM + 1)} * pm.logp({made}, {observed})).sum()"
+            self.write("pm.Potential", [f'"{self.named(name)[1]}"', term])
+            return
+        if not (value.unknowns or line.is_weighted) and line.until is INFINITY:
             call = self._call(law, rows, tails=censored, observed=True)
             if isinstance(law, Finite) and not censored:
                 call, value = self._categorical(law, rows), state_positions(law, value)

@@ -23,11 +23,12 @@ from specrunner.elimination.factors import always_true
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import reduce_over, without
 from specrunner.graph.axes import Axis, label_text
+from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ZERO, Node, unknowns_of
 from specrunner.model.distributions import Distribution, Finite, Mixture, Ordered, Point, Truncated
 from specrunner.model.records import Observation, Prior
 
-_SHAPES = {"simplex": "simplex", "correlation": "corr_matrix"}
+_SHAPES = {"simplex": "simplex", "correlation": "corr_matrix", "definite": "cov_matrix"}
 _LABELS_SHOWN = 12
 _SUM_IT_OUT = "Stan's parameters are continuous. Sum it out with a Mixture in the likelihood, or use pymc."
 
@@ -146,27 +147,44 @@ class StanProgram(StanExpressions):
 
     def _observe(self, line: Observation) -> None:
         law = line.distribution
-        if line.censored is ZERO and self._sampling(line.value, law):
+        if line.is_plain and self._sampling(line.value, law):
             return
-        own = spelling(law, "stan", tails=True)
-        if line.censored is not ZERO and own and not own.folded:
-            self.model += self.loop(line.rows, partial(self._censored, line, own))
+        own = spelling(law, "stan", tails=line.censored is not ZERO)
+        if own and (not own.folded if line.censored is not ZERO else always_true(law.allows(line.value))):
+            self.model += self.loop(line.rows, partial(self._row, line, own))
         else:
             possible = reduce_over("min", line.possible(), law.event)
             self._increment(op.where(1 if always_true(possible) else possible, line.log_likelihood(), MINUS_INFINITY))
 
-    def _censored(self, line: Observation, own: Spelling, at: Place) -> str:
-        law, branches = line.distribution, []
-        value, arguments = self._value(at, line.value, law, own), ", ".join(self._arguments(at, own))
-        # Stan's upper tail leaves out the bound itself, which matters for a count.
-        for flags, side, tail, step in (
-            (line.right, "right", "lccdf", " - 1" * law.discrete),
-            (line.left, "left", "lcdf", ""),
-        ):
-            if flags is not ZERO:
-                test = self.integer(at, flags, f"censored_{side}")
-                branches.append(f"if ({test}) target += {own.name}_{tail}({value}{step} | {arguments});")
-        return "\nelse ".join([*branches, f"{value} ~ {own.name}({arguments});"])
+    def _row(self, line: Observation, own: Spelling, at: Place) -> str:
+        """The statement for one row of a censored or weighted line."""
+        law, arguments = line.distribution, ", ".join(self._arguments(at, own))
+        added = f"target += {self.element(at, line.weights).at(SUM + 1)} * " if line.is_weighted else "target += "
+
+        def value(end: Node) -> str:
+            is_open = law.discrete and not end.unknowns and np.isinf(constant_value(end)).any()
+            return self._value(
+                at, op.where(op.compare("<", op.apply("abs", end), INFINITY), end, 0) if is_open else end, law, own
+            )
+
+        def call(kind: str, end: Node, step: str = "") -> str:
+            return f"{own.name}_{kind}({value(end)}{step} | {arguments})"
+
+        # Stan's tails part just above a count, so the lower end needs a step back.
+        branches, back = [], " - 1" * law.discrete
+        for flags, lower, upper in line.intervals():
+            if lower is MINUS_INFINITY:
+                side, term = ("nowhere", "0") if upper is INFINITY else ("left", call("lcdf", upper))
+            elif upper is INFINITY:
+                side, term = "right", call("lccdf", lower, back)
+            else:
+                side, term = "between", f"log_diff_exp({call('lcdf', upper)}, {call('lcdf', lower, back)})"
+            branches.append(f"if ({self.integer(at, flags, f'censored_{side}')}) {added}{term};")
+        if line.is_weighted:
+            exact = added + call("lpmf" if law.discrete else "lpdf", line.value)
+        else:
+            exact = f"{value(line.value)} ~ {own.name}({arguments})"
+        return "\nelse ".join([*branches, f"{exact};"])
 
     def _sampling(self, value: Node, law: Distribution) -> bool:
         """Write that the value has this distribution, if Stan has it or its parts."""

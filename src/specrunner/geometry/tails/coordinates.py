@@ -7,13 +7,14 @@ import numpy as np
 from specrunner.graph import elementwise as op
 from specrunner.graph.evaluation import Bindings, Evaluator
 from specrunner.graph.nodes import MINUS_INFINITY, ONE, ZERO, Node, number
+from specrunner.language.families.family import MATRIX_REGIONS
 from specrunner.model.distributions import Distribution, Standard
 from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.transforms import constrain, unconstrain
 
 
 def can_move(variable: Node) -> bool:
-    return variable.symbol.states is None and variable.symbol.region not in ("correlation", "counts")
+    return variable.symbol.states is None and variable.symbol.region not in (*MATRIX_REGIONS, "counts")
 
 
 class Coordinates:

@@ -5,7 +5,17 @@ import math
 import numpy as np
 
 from specrunner.graph import elementwise as op
-from specrunner.graph.arrays import concatenate, cumulative_sum, dot, reduce_over, rename, select, total, without
+from specrunner.graph.arrays import (
+    concatenate,
+    cumulative_sum,
+    dot,
+    identity,
+    reduce_over,
+    rename,
+    select,
+    total,
+    without,
+)
 from specrunner.graph.axes import Axis, fresh_axis
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ZERO, Node, Symbol, array, number, positions, unknown, walk
@@ -70,6 +80,24 @@ def simplex(variable: Node) -> tuple[Node, Node, Node]:
     log_odds = concatenate([(free, fewer), (ZERO, None)], axis)
     logs = op.sub(log_odds, reduce_over("logsumexp", log_odds, [axis]))
     return free, op.exp(logs), logs
+
+
+def definite(variable: Node) -> tuple[Node, Node, Node, Node]:
+    """The coordinates, the matrix, the log Jacobian and the Cholesky factor.
+
+    Each row of the factor is exp of one coordinate times others, so that these do not depend on the units.
+    """
+    *batch, rows, columns = variable.axes
+    lower = np.tri(len(rows))
+    pairs = fresh_axis(int(lower.sum()))
+    free = coordinates_for(variable, (*batch, pairs))
+    entries = select(free, {pairs: array(np.cumsum(lower) - 1, (rows, columns))})
+    logs = select(entries, {columns: positions(rows)})
+    unit = op.where(array(lower - np.eye(len(rows)), (rows, columns)), entries, identity(rows, columns))
+    root, inner = op.arranged(op.mul(op.exp(logs), unit), variable.axes), fresh_axis(len(rows))
+    by_row = rename(root, {columns: inner})
+    log_jacobian = op.add(op.log(2), op.mul(len(rows) + 1, logs))
+    return free, dot(by_row, rename(by_row, {rows: columns}), inner), total(log_jacobian, [rows]), root
 
 
 def correlation(variable: Node) -> tuple[Node, Node, Node, Node]:

@@ -29,6 +29,8 @@ VECTOR = Domain("a vector of finite numbers", rank=1)
 POSITIVE_VECTOR = Domain("a vector of positive numbers", low=0, open_low=True, rank=1)
 SIMPLEX = Domain("probabilities that sum to 1", low=0, high=1, rank=1, sums_to_one=True)
 DEFINITE = Domain("a symmetric, positive definite matrix", rank=2)
+# The regions of symmetric matrices, whose elements cannot be moved one by one.
+MATRIX_REGIONS = ("correlation", "definite")
 
 
 @dataclass(frozen=True)
@@ -89,8 +91,10 @@ class Family:
     discrete: bool = False
     cdf: str | None = None
     sf: str | None = None
+    quantile: str | None = None  # in `u`, where it is elementary
     mean: str | None = None
-    variance: str | None = None
+    variance: str | None = None  # of each element
+    covariance: str | None = None  # of a vector
     information: Mapping[str, str] = field(default_factory=dict)
     rank: int = 0
     region: str | None = None

@@ -42,6 +42,8 @@ def summarised_sample(call: syntax.Call, scope: Scope) -> tuple[Node, dict[str, 
 def refuse_other_likelihoods(line: Observation, scope: Scope) -> None:
     """Raise unless a summarised sample's likelihood depends on its figures alone."""
     law = line.distribution
-    if line.name in scope.summarised and (not is_family(law, "Normal") or any(node.axes for node in law.nodes())):
+    if line.name in scope.summarised and (
+        not is_family(law, "Normal") or any(node.axes for node in (*law.nodes(), line.weights))
+    ):
         hint = "They are enough only for Normal(...), with the same mean and sd in every row."
         raise values_unknown(line.name, line.statement.value.span, "this likelihood", hint)

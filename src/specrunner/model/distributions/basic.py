@@ -154,6 +154,9 @@ class Standard(Distribution):
     def variance(self) -> Node | None:
         return self.formula(self.family.variance) if self.family.variance else None
 
+    def covariance(self) -> Node | None:
+        return self.formula(self.family.covariance) if self.family.covariance else None
+
 
 def standard(name: str, axis: Axis | None = None, **parameters: op.Operand) -> Standard:
     """The family of this name, at its canonical parameters."""

@@ -25,6 +25,7 @@ from specrunner.model.distributions.series import Series
 from specrunner.model.distributions.variables import placeholder
 from specrunner.numerics.elementary import softplus
 from specrunner.numerics.quadrature.inverse_cdf import invert_density
+from specrunner.numerics.univariate.scipy_families import scipy_family
 
 type _Value = Callable[[Node], np.ndarray]
 type Drawer = Callable[[Bindings, int, np.random.Generator], np.ndarray]
@@ -45,6 +46,7 @@ _WITHOUT_SCIPY: dict[str, Callable[..., np.ndarray]] = {
     "nbinom": lambda rng, n, p: _poisson(rng, rng.standard_gamma(n) * (1 - p) / p),
     "randint": lambda rng, low, high: rng.integers(low, high),
 }
+_WHOLE_ARGUMENTS = ("n", "low", "high", "M", "N", "ngood", "nbad", "nsample")
 
 
 @dataclass(frozen=True)
@@ -239,6 +241,10 @@ def _univariate(law: Standard, value: _Value, shape: tuple[int, ...], rng: np.ra
         x = value(law.parameters[name])
         usable &= np.isfinite(x) & (x <= domain.high) & (x > domain.low if domain.open_low else x >= domain.low)
 
+    if law.family.name == "Hypergeometric":
+        usable &= np.less_equal(*map(value, law.support()))
+        mean = np.where(np.less_equal(*map(value, law.support())), mean, np.nan)
+
     def where_usable(node: Node) -> np.ndarray:
         return value(node)[usable]
 
@@ -268,17 +274,15 @@ def _arguments(law: Standard, counterpart: Counterpart, value: _Value) -> dict[s
 
 def _counts(law: Standard) -> tuple[str, ...]:
     """The arguments in NumPy or SciPy that must be whole, which a computed one may miss by a rounding."""
-    return ("n", "low", "high") if law.discrete and not is_family(law, "NegativeBinomial") else ()
+    return _WHOLE_ARGUMENTS if law.discrete and not is_family(law, "NegativeBinomial") else ()
 
 
 def _in_scipy(law: Standard, value: _Value) -> tuple[Any, dict[str, np.ndarray], np.ndarray]:
     """The SciPy counterpart, its arguments, and what to add to its values. Freezing it costs more than a quantile."""
-    import scipy.stats
-
     counterpart = law.family.scipy
     assert counterpart
     shift = value(law.formula(counterpart.shift))
-    return getattr(scipy.stats, counterpart.name), _arguments(law, counterpart, value), shift
+    return scipy_family(counterpart.name), _arguments(law, counterpart, value), shift
 
 
 def _category(probabilities: np.ndarray, u: np.ndarray) -> np.ndarray:

@@ -27,15 +27,25 @@ def from_generator(
         case "MvNormal":
             return _correlated(law, axes, value, rng.standard_normal(shape))
         case "LKJ":
-            return _correlation_matrices(rng.standard_normal(shape), rng.chisquare(_lkj_freedom(law, axes, value)))
+            return _correlation_matrices(rng.standard_normal(shape), rng.chisquare(_freedom(law, axes, value)))
+        case "MvStudentT":
+            df = value(law.parameters["df"], without(axes, law.event))
+            return _correlated(
+                law, axes, value, rng.standard_normal(shape) / np.sqrt(rng.chisquare(df) / df)[..., None]
+            )
+        case "Wishart" | "InverseWishart":
+            return _wishart(law, axes, value, rng.standard_normal(shape), rng.chisquare(_freedom(law, axes, value)))
         case "Multinomial":
-            trials = np.rint(value(law.parameters["n"], without(axes, law.event))).astype(int)
-            p = value(law.parameters["p"], axes)
-            return rng.multinomial(trials, p / p.sum(axis=-1, keepdims=True)).astype(float)
-    # Dirichlet, in logs, since a gamma variable with a small shape is often too small for a float.
-    logs = log_gamma_draws(value(law.parameters["concentration"], axes), rng)
-    weights = np.exp(logs - logs.max(axis=-1, keepdims=True))
-    return weights / weights.sum(axis=-1, keepdims=True)
+            weights = value(law.parameters["p"], axes)
+        case _:
+            # In logs, since a gamma variable with a small shape is often too small for a float.
+            logs = log_gamma_draws(value(law.parameters["concentration"], axes), rng)
+            weights = np.exp(logs - logs.max(axis=-1, keepdims=True))
+    shares = weights / weights.sum(axis=-1, keepdims=True)
+    if not law.discrete:
+        return shares
+    trials = np.rint(value(law.parameters["n"], without(axes, law.event))).astype(int)
+    return rng.multinomial(trials, shares).astype(float)
 
 
 def log_gamma_draws(shape: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -57,18 +67,28 @@ def from_uniforms(law: Standard, axes: tuple[Axis, ...], value: ParameterValues,
 
     if law.family.name == "MvNormal":
         return _correlated(law, axes, value, special.ndtri(u))
-    if law.family.name == "LKJ":
+    if law.family.name == "MvStudentT":
+        # Given those before it, each element is a t variable with one more degree of freedom.
+        df, drawn = value(law.parameters["df"], without(axes, law.event)), np.zeros(u.shape)
+        for i in range(u.shape[-1]):
+            drawn[..., i] = special.stdtrit(df + i, u[..., i]) * np.sqrt((df + np.vecdot(drawn, drawn)) / (df + i))
+        return _correlated(law, axes, value, drawn)
+    if law.family.rank == 2:
         on_diagonal = np.diagonal(u, axis1=-2, axis2=-1)
-        chi_squares = 2 * special.gammaincinv(_lkj_freedom(law, axes, value) / 2, on_diagonal)
-        return _correlation_matrices(special.ndtri(u), chi_squares)
+        chi_squares = 2 * special.gammaincinv(_freedom(law, axes, value) / 2, on_diagonal)
+        if law.family.name == "LKJ":
+            return _correlation_matrices(special.ndtri(u), chi_squares)
+        return _wishart(law, axes, value, special.ndtri(u), chi_squares)
     # Stick breaking: each element in turn takes its share of what is left.
-    counts = law.family.name == "Multinomial"
-    weights = value(law.parameters["p" if counts else "concentration"], axes)
+    counts = law.discrete
+    weights = value(law.parameters.get("p") or law.parameters["concentration"], axes)
     left = np.rint(value(law.parameters["n"], without(axes, law.event))) if counts else np.ones(u.shape[:-1])
     drawn = np.empty(u.shape)
     for i in range(u.shape[-1] - 1):
         own, later = weights[..., i], weights[..., i + 1 :].sum(axis=-1)
-        if counts:
+        if law.family.name == "DirichletMultinomial":
+            drawn[..., i] = stats.betabinom.ppf(u[..., i], left, own, later)
+        elif counts:
             drawn[..., i] = stats.binom.ppf(u[..., i], left, own / np.maximum(own + later, 1e-300))
         else:
             drawn[..., i] = left * special.betaincinv(own, later, u[..., i])
@@ -77,22 +97,42 @@ def from_uniforms(law: Standard, axes: tuple[Axis, ...], value: ParameterValues,
     return drawn
 
 
-def _correlated(law: Standard, axes: tuple[Axis, ...], value: ParameterValues, normals: np.ndarray) -> np.ndarray:
-    """Multivariate normal vectors, from independent standard normal ones."""
+def _root(matrix: Node, law: Standard, axes: tuple[Axis, ...], value: ParameterValues) -> np.ndarray:
+    """The Cholesky factor of a parameter."""
     axis = law.event[0]
-    root = matrix_function("cholesky", law.parameters["covariance"], axis, axis.twin)
-    roots = value(root, (*without(axes, law.event), axis, axis.twin))
-    return value(law.parameters["mean"], axes) + np.matvec(roots, normals)
+    return value(matrix_function("cholesky", matrix, axis, axis.twin), (*without(axes, law.event), axis, axis.twin))
 
 
-def _lkj_freedom(law: Standard, axes: tuple[Axis, ...], value: ParameterValues) -> np.ndarray:
-    """The degrees of freedom along the diagonal of Bartlett's factor, for a Wishart with LKJ correlations."""
-    size = len(law.event[0])
-    return size - 1 + 2 * value(law.parameters["eta"], without(axes, law.event))[..., None] - np.arange(size)
+def _correlated(law: Standard, axes: tuple[Axis, ...], value: ParameterValues, spherical: np.ndarray) -> np.ndarray:
+    """Multivariate normal or t vectors, from ones with no correlation and a scale of 1."""
+    centre, matrix = ("mean", "covariance") if law.family.name == "MvNormal" else ("location", "scale")
+    return value(law.parameters[centre], axes) + np.matvec(_root(law.parameters[matrix], law, axes, value), spherical)
+
+
+def _freedom(law: Standard, axes: tuple[Axis, ...], value: ParameterValues) -> np.ndarray:
+    """The degrees of freedom along the diagonal of Bartlett's factor. LKJ matrices are a Wishart's correlations."""
+    size, rows = len(law.event[0]), without(axes, law.event)
+    is_lkj = law.family.name == "LKJ"
+    df = size - 1 + 2 * value(law.parameters["eta"], rows) if is_lkj else value(law.parameters["df"], rows)
+    return df[..., None] - np.arange(size)
+
+
+def _bartlett(normals: np.ndarray, chi_squares: np.ndarray) -> np.ndarray:
+    return np.tril(normals, -1) + np.sqrt(chi_squares)[..., None] * np.eye(normals.shape[-1])
+
+
+def _wishart(
+    law: Standard, axes: tuple[Axis, ...], value: ParameterValues, normals: np.ndarray, chi_squares: np.ndarray
+) -> np.ndarray:
+    """The Wishart or inverse Wishart matrices whose Bartlett factors have these entries."""
+    factor = _bartlett(normals, np.maximum(chi_squares, 1e-300))
+    factor = factor if law.family.name == "Wishart" else np.linalg.inv(factor.mT)
+    root = _root(law.parameters["scale"], law, axes, value) @ factor
+    return root @ root.mT
 
 
 def _correlation_matrices(normals: np.ndarray, chi_squares: np.ndarray) -> np.ndarray:
     """The correlations of the Wishart matrices whose Bartlett factors have these entries."""
-    root = np.tril(normals, -1) + np.sqrt(chi_squares)[..., None] * np.eye(normals.shape[-1])
+    root = _bartlett(normals, chi_squares)
     root /= np.linalg.norm(root, axis=-1, keepdims=True)
     return root @ np.swapaxes(root, -1, -2)

@@ -13,6 +13,11 @@ from specrunner.spec.forms import each
 
 type Written = dict[str, syntax.Expression]
 
+_CENSORING = (
+    "For values known only to lie between two columns, write low: Censored(D, until=high).\n"
+    "For values cut off at a limit, flag their rows: right=y >= 60, or left=y <= 0."
+)
+
 
 def distribution_call(expression: syntax.Expression) -> syntax.Call:
     """The expression, if it is a call of a distribution that we know."""
@@ -43,7 +48,9 @@ def _named(call: syntax.Call, accepted: Sequence[str], usage: str) -> Written:
         if argument.name is None or argument.name.name in accepted:
             return
         name = argument.name.name
-        if ours := [word for word in ARGUMENT_SPELLINGS.get(name, ()) if word in accepted]:
+        if call.function.name == "Censored":
+            hint = _CENSORING
+        elif ours := [word for word in ARGUMENT_SPELLINGS.get(name, ()) if word in accepted]:
             hint = f"Here it is called {ours[0]}.\n{usage}"
         else:
             near = suggestion(name, accepted, "arguments")

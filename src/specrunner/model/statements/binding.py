@@ -14,7 +14,7 @@ from specrunner.graph.gaps import stopgaps
 from specrunner.graph.logarithms import log_of_product
 from specrunner.graph.nodes import ZERO, Node, unknowns_of, walk
 from specrunner.language import syntax
-from specrunner.language.families.family import NON_NEGATIVE, REAL, SIMPLEX, Family
+from specrunner.language.families.family import DEFINITE, NON_NEGATIVE, REAL, SIMPLEX, Family
 from specrunner.language.families.table import CONSTRUCTIONS, FAMILIES
 from specrunner.model.distributions import (
     Custom,
@@ -34,7 +34,13 @@ from specrunner.model.distributions.variables import placeholder
 from specrunner.model.expressions.lowering import lower_number
 from specrunner.model.statements.arguments import Written, bind_construction, choose_form, distribution_call
 from specrunner.model.statements.beliefs import from_belief, is_belief
-from specrunner.model.statements.categories import categorical, choice, labelled_categorical, ordered_logistic
+from specrunner.model.statements.categories import (
+    categorical,
+    categorical_by_logits,
+    choice,
+    labelled_categorical,
+    ordered_logistic,
+)
 from specrunner.model.statements.variate import Variate
 
 FORMULA_DISTRIBUTIONS = ("Density", "LogDensity", "Mass")
@@ -50,12 +56,15 @@ def bind_distribution(expression: syntax.Expression, site: Variate) -> Distribut
     name = call.function.name
     if name in FAMILIES:
         return _standard(call, FAMILIES[name], site)
+    if name == "Categorical" and list(call.named) == ["logit"] and not call.unnamed:
+        return categorical_by_logits(call, site)
     if name == "Categorical" and call.named and not call.unnamed and list(call.named) != ["p"]:
         return labelled_categorical(call, site)
     written = bind_construction(call, CONSTRUCTIONS[name])
     if name not in _CONSTRUCTORS:
-        place = "a likelihood" if name == "Censored" else "a prior"
-        raise SpecError(call.function.span, f"{name} can only be the whole of {place}.")
+        place = "a likelihood" if name in ("Censored", "Weighted") else "a prior"
+        hint = "For both, write Weighted(Censored(...), weights=w)." if name == "Weighted" and site.observed else ""
+        raise SpecError(call.function.span, f"{name} can only be the whole of {place}.", hint)
     return _CONSTRUCTORS[name](call, written, site)
 
 
@@ -74,9 +83,13 @@ def _standard(call: syntax.Call, family: Family, site: Variate) -> Standard:
     axis = event[0] if event else None
     values = {name: site.parameter(name, written[name], domain, event) for name, domain in form.arguments.items()}
     # Where unknown bounds cross there is no support, which the support's own constraint already says.
-    if form.requires and not (unknowns_of(values.values()) and site.observed and set(values) == set(family.support)):
-        test = formula(form.requires, values)
-        site.require(test, test, call, f"In {family.name}, {form.requires}", "true")
+    sets_support = all(name in "".join(family.support) for name in values)
+    if form.requires and not (unknowns_of(values.values()) and site.observed and sets_support):
+        test = formula(form.requires, values, axis)
+        condition = form.requires.replace("size - 1", str(len(axis) - 1)) if axis else form.requires
+        site.require(test, test, call, f"In {family.name}, {condition}", "true")
+    if site.observed and family.region == "definite":
+        site.require_domain(site.variable, DEFINITE, call, site.name, axis)
     values |= {name: formula(text, values, axis) for name, text in form.canonical.items()}
     return Standard(family, {name: values[name] for name in family.parameters}, axis)
 
@@ -149,8 +162,12 @@ def with_tails(base: Distribution, at: syntax.Expression) -> Distribution:
 
 
 def _truncated(call: syntax.Call, written: Written, site: Variate) -> Distribution:
-    base = with_tails(_univariate(written["distribution"], site, "Truncated"), call)
+    base = _univariate(written["distribution"], site, "Truncated")
     lower, upper = site.bounds(written)
+    if site.in_place and base.tail(ZERO, above=True) is None:
+        hint = "Give it a name under priors, and ask about that name in a question."
+        raise SpecError(call.span, "Here, Truncated needs a distribution whose CDF has a formula.", hint)
+    base = with_tails(base, call)
     if isinstance(base, Custom):
         return base.within(lower, upper)
     if isinstance(base, Point) and unknowns_of([base.value, lower, upper]):

@@ -6,7 +6,7 @@ import numpy as np
 
 from specrunner.errors import SpecError, listed, suggestion
 from specrunner.graph import elementwise as op
-from specrunner.graph.arrays import rename, scatter, select, stack, total
+from specrunner.graph.arrays import element, reduce_over, rename, scatter, select, stack, total
 from specrunner.graph.axes import Axis, Label, fresh_axis, label_text
 from specrunner.graph.labels import codes_of, labels_in, levels_of
 from specrunner.graph.nodes import ONE, ZERO, Node, array, positions
@@ -79,6 +79,18 @@ def categorical(call: syntax.Call, written: Written, site: Variate) -> Finite:
         call,
         site,
     )
+
+
+def categorical_by_logits(call: syntax.Call, site: Variate) -> Finite:
+    """`Categorical(logit=)`. If the logits are by `levels(y)`, that of the baseline is 0."""
+    logits, axis, written_axis = _vector(call.named["logit"], site)
+    site.require_domain(logits, REAL, call.named["logit"], "logit", None)
+    labels = list(site.scope.book.baselines.get(written_axis, written_axis.labels))
+    if len(labels) > len(axis):
+        columns = [ZERO, *(element(logits, [i], [axis]) for i in range(len(axis)))]
+        logits = stack(columns, axis := _own_axis(len(labels)))
+    p = op.exp(op.sub(logits, reduce_over("logsumexp", logits, [axis])))
+    return _finite(_states(len(axis), call, site) if written_axis.kind == "plain" else labels, p, axis, call, site)
 
 
 def labelled_categorical(call: syntax.Call, site: Variate) -> Finite:

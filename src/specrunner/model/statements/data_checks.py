@@ -9,7 +9,7 @@ from specrunner.graph.bounds import random_point, value_bounds
 from specrunner.graph.evaluation import constant_value, evaluate
 from specrunner.graph.gaps import first_infinity
 from specrunner.graph.labels import label_at
-from specrunner.graph.nodes import Node, walk
+from specrunner.graph.nodes import INFINITY, Node, walk
 from specrunner.graph.operations.indexing import align
 from specrunner.language import syntax
 from specrunner.model.distributions import (
@@ -26,6 +26,10 @@ from specrunner.model.statements.variate import Variate
 _BEYOND_SUPPORT = {
     ("Binomial", "above"): "Binomial(n, p) counts the successes in n trials, and n comes first.",
     ("Bernoulli", "above"): "For a count, write Binomial(n, p). For codes 1 and 2, derive a test such as y == 2.",
+    **dict.fromkeys(
+        [("VonMises", "above"), ("VonMises", "below")],
+        "Angles are in radians, from -pi to pi. To wrap them, derive a - 2 * pi * round(a / (2 * pi)).",
+    ),
     ("Geometric", "below"): 'For counts that start at 0, write counts="failures".',
 }
 
@@ -70,7 +74,7 @@ def refuse_impossible_data(line: Observation, recorded: Node, site: Variate) -> 
     values, law, family = constant_value(recorded), line.distribution, line.statement.value.source.partition("(")[0]
 
     def refuse(wrong: np.ndarray, reason: str, advice: str = "") -> None:
-        wrong = wrong & ~np.isnan(values)
+        wrong = wrong & ~np.isnan(values) & (on_rows(line.weights) != 0)
         if wrong.any():
             index = tuple(map(int, np.argwhere(wrong)[0]))
             datum = site.scope.data.get(site.name)
@@ -83,15 +87,12 @@ def refuse_impossible_data(line: Observation, recorded: Node, site: Variate) -> 
     def on_rows(node: Node) -> np.ndarray:
         return align(constant_value(node), node.axes, recorded.axes)
 
-    if (
-        site.name not in site.scope.data
-        and np.isinf(values).any()
-        and (cell := first_infinity([recorded], site.scope.data))
-    ):
+    infinite = np.isinf(values) & (line.until is INFINITY)
+    if site.name not in site.scope.data and infinite.any() and (cell := first_infinity([recorded], site.scope.data)):
         raise cell
-    refuse(np.isinf(values), "data must be finite")
+    refuse(infinite, "data must be finite")
     if _is_a_count(law):
-        refuse(np.abs(values - np.rint(values)) > 1e-9, f"{family} gives only whole numbers")
+        refuse(~np.isclose(values, np.rint(values), rtol=0, atol=1e-9), f"{family} gives only whole numbers")
     if line.censored.unknowns or recorded.size == 0:
         return
     exact = on_rows(line.censored) == 0

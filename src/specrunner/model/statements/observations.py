@@ -15,19 +15,16 @@ from specrunner.graph.labels import codes_of, levels_of, text
 from specrunner.graph.nodes import ONE, UNDEFINED, ZERO, Node, Symbol, unknown, walk
 from specrunner.graph.operations.indexing import align
 from specrunner.language import syntax
-from specrunner.language.families.table import CONSTRUCTIONS
 from specrunner.model.distributions import (
-    Distribution,
     Finite,
     Unnormalised,
     is_family,
 )
 from specrunner.model.distributions.variables import record_support
-from specrunner.model.expressions.lowering import lower_number
-from specrunner.model.expressions.scope import Scope, fixed_values, numeric
+from specrunner.model.expressions.scope import Scope, numeric
 from specrunner.model.records import Model, Observation, Prior
-from specrunner.model.statements.arguments import bind_construction, distribution_call
-from specrunner.model.statements.binding import bind_distribution, refuse_labels, with_tails
+from specrunner.model.statements.arguments import distribution_call
+from specrunner.model.statements.censoring import bind_line
 from specrunner.model.statements.data_checks import place_of, refuse_impossible_data, refuse_own_mean, uses_in_mean
 from specrunner.model.statements.subsets import Subset
 from specrunner.model.statements.variate import Variate, event_set_apart
@@ -87,15 +84,12 @@ def observe(statement: syntax.Statement, response: ResponseData, scope: Scope) -
     recorded = rename(response.recorded, apart)
     site = Variate(target.name.name, rename(scope.values[target.name.name], apart), scope, recorded)
     call = distribution_call(statement.value)
-    if call.function.name == "Censored":
-        law, right, left = _censored(call, site)
-    else:
-        law, right, left = bind_distribution(call, site), ZERO, ZERO
+    line = bind_line(call, statement, site)
+    law = line.distribution
     scope.budget.spend(law.nodes(), call.span)
     if not (isinstance(law, Finite) and law.levels):
         numeric(site.variable, target.name)
     refuse_own_mean(law, site, call)
-    line = Observation(site.name, codes_of(site.variable), law, statement, {}, right, left)
     refuse_impossible_data(line, codes_of(recorded), site)
     if response.imputed is None or response.gaps is None:
         return line, None
@@ -112,28 +106,6 @@ def observe(statement: syntax.Statement, response: ResponseData, scope: Scope) -
     present = Subset.where(np.atleast_1d(~response.gaps.mask), values.axes, "observed")
     line = replace(line, value=values, kept=present.picks)
     return line, Prior(response.imputed, imputed_law, statement.span, imputed=True)
-
-
-def _censored(call: syntax.Call, site: Variate) -> tuple[Distribution, Node, Node]:
-    """The distribution inside `Censored`, and the flags of the rows that are censored on the right and on the left."""
-    written = bind_construction(call, CONSTRUCTIONS["Censored"])
-    law = with_tails(bind_distribution(written.pop("distribution"), site), call)
-    refuse_labels(law, call, "Censored")
-    if law.event or not written:
-        raise SpecError(call.span, "Censored needs a distribution of one variable, and right= or left=.")
-    right, left = (_flags(written[side], site) if side in written else ZERO for side in ("right", "left"))
-    both = op.every(right, left)
-    site.require(both, op.negate(both), call, "Censored on both sides at once", "false")
-    return law, right, left
-
-
-def _flags(at: syntax.Expression, site: Variate) -> Node:
-    """Whether each row is censored, from flags that must be 0 or 1."""
-    flags = site.fit(lower_number(at, site.scope), at)
-    fixed_values(flags, at)
-    either = op.some(op.compare("==", flags, 0), op.compare("==", flags, 1))
-    site.require(flags, either, at, at.source, "1 for a censored row and 0 otherwise", "Write a test, such as t >= 60.")
-    return op.truth(flags)
 
 
 def without_undefined_rows(line: Observation, probe: Bindings) -> Observation:

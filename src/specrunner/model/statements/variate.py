@@ -29,6 +29,7 @@ class Variate:
     variable: Node
     scope: Scope
     recorded: Node | None = None
+    in_place: bool = False  # inside `pdf` and its like, where no density will be integrated
 
     @property
     def observed(self) -> bool:
@@ -167,7 +168,7 @@ class Variate:
 def event_set_apart(axes: tuple[Axis, ...], law: syntax.Expression) -> dict[Axis, Axis]:
     """A renaming of the last axis of a square table of MvNormal vectors, so that its covariance avoids the rows."""
     calls = (part.function.name for part in law.walk() if isinstance(part, syntax.Call))
-    if not axes or axes[-1].twin not in axes or "MvNormal" not in calls:
+    if not axes or axes[-1].twin not in axes or {"MvNormal", "MvStudentT"}.isdisjoint(calls):
         return {}
     return {axes[-1]: Axis(axes[-1].name, axes[-1].labels, "plain" if axes[-1].kind == "plain" else "keyed")}
 

@@ -64,11 +64,11 @@ def stored(analysis: Analysis, output: Output) -> list[dict[str, Any]]:
 
 
 def _lines(analysis: Analysis) -> list[Observation]:
-    """The responses that have an R²: single uncensored numbers, in two or more rows."""
+    """The responses that have an R²: single numbers, neither censored nor weighted, in two or more rows."""
 
     def suits(line: Observation) -> bool:
         law = line.distribution
-        is_number = not law.event and not (isinstance(law, Finite) and law.levels)
+        is_number = not law.event and not line.is_weighted and not (isinstance(law, Finite) and law.levels)
         return is_number and len(line.kept_positions()) > 1 and not constant_value(line.censored).any()
 
     return [line for line in response_lines(analysis.model) if suits(line)]

@@ -24,7 +24,7 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import dot, matrix_function, rename
 from specrunner.graph.axes import Axis, element_names, fresh_axis
 from specrunner.graph.evaluation import constant_value
-from specrunner.graph.nodes import ONE, ZERO, Node, unknowns_of
+from specrunner.graph.nodes import ONE, Node, unknowns_of
 from specrunner.language.typeset import bracketed
 from specrunner.language.typeset_names import element_latex, name_latex
 from specrunner.model.distributions import is_family
@@ -76,7 +76,7 @@ class NormalBlock:
         own = [prior for prior in model.priors if prior.unknown in block or block & prior.distribution.parents()]
         return (
             all(is_family(x.distribution, "Normal") and block & x.distribution.parents() for x in model.observations)
-            and all(line.censored is ZERO for line in model.observations)
+            and all(line.is_plain for line in model.observations)
             and all(prior.unknown in block and not prior.imputed for prior in own)
             and (self._is_flat or all(is_family(prior.distribution, "Normal", "MvNormal") for prior in own))
             and not model.joint_priors

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from specrunner.graph.nodes import ZERO
+from specrunner.graph.nodes import INFINITY, ZERO
 from specrunner.language import syntax
 from specrunner.model.build.ordering import names_of
 from specrunner.model.distributions import Truncated
@@ -48,14 +48,17 @@ def prior_remarks(model: Model, priors: Iterable[Prior]) -> list[Piece]:
 
 
 def likelihood_remarks(model: Model, *, usual: bool = True) -> list[Piece]:
-    """A sentence on each censored, truncated or incomplete line; failing those and if `usual`, on independence."""
+    """A sentence on each censored, weighted, truncated or incomplete line; or else, if `usual`, on independence."""
     found: list[Piece] = []
     for line in model.observations:
         name = ResultName(line.name)
-        for flags, side in ((line.right, "at least"), (line.left, "at most")):
+        above = "being at least that large" if line.until is INFINITY else "its interval"
+        for flags, event in ((line.right, above), (line.left, "being at most that large")):
             if flags is not ZERO:
-                effect = f" contributes not its density but the probability of being {side} that large. "
+                effect = f" contributes not its density but the probability of {event}. "
                 found += ["A censored value of ", name, effect]
+        if line.is_weighted:
+            found += ["Each density of ", name, " is raised to the power of its weight. "]
         if isinstance(line.distribution, Truncated):
             found += ["Since ", name, " is truncated, each density is divided by the probability between the bounds. "]
         # Missing values on which other data depend stay in the product, as unknowns.

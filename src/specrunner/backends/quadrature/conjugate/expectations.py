@@ -16,14 +16,14 @@ from specrunner.elimination.factors import Joint, almost_surely, factors_of, inv
 from specrunner.elimination.gaussian import is_affine, is_noise
 from specrunner.elimination.regions import Unsolvable, solve_event
 from specrunner.graph import elementwise as op
-from specrunner.graph.arrays import rebuild, rewriter, substitute, total, without
+from specrunner.graph.arrays import matrix_function, rebuild, rewriter, substitute, total, without
 from specrunner.graph.axes import union
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.derivatives import LINEAR, NoDerivative, derivative
 from specrunner.graph.log_scale import without_rounding
 from specrunner.graph.logarithms import log_of_product
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ZERO, Node, Symbol, in_order, unknown, walk
-from specrunner.model.distributions import Distribution, Finite, probability_between
+from specrunner.model.distributions import Distribution, Finite, Standard, probability_between, standard
 from specrunner.model.distributions.free_scale import FreeScale, draws_may_round, is_magnified, unrounded_where_needed
 from specrunner.model.distributions.variables import variable_of
 
@@ -114,6 +114,17 @@ def _mean_over_variable(f: Node, variable: Node, law: Distribution) -> Node:
         whole = sole_access(f, variable) and _mean_by_summing(f, variable, law)
         if whole:
             return whole
+
+    if isinstance(law, Standard) and law.family.region == "definite":
+        # The inverse of either Wishart matrix is the other.
+        name = "InverseWishart" if law.family.name == "Wishart" else "Wishart"
+        other = standard(name, law.axis, df=law.parameters["df"], scale=law.formula("inverse(scale)"))
+        inverse = variable_of(variable.symbol.name, other, variable.axes, forward=True)
+        if (
+            variable
+            not in (inverted := substitute(f, {matrix_function("inverse", variable, *law.event): inverse})).unknowns
+        ):
+            return inverted
 
     def rule(node: Node) -> Node | None:
         mean = law.mean()

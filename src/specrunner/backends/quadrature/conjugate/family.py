@@ -6,6 +6,7 @@ from specrunner.backends.quadrature.conjugate.covariances import noise_covarianc
 from specrunner.backends.quadrature.conjugate.standardised import StandardisedConditionals, law_at
 from specrunner.elimination.basis import CONSTANT, NotInBasis, collect_coefficients
 from specrunner.elimination.gaussian import is_affine, is_noise
+from specrunner.elimination.wishart import multiple_of
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import rename, substitute
 from specrunner.graph.bounds import value_bounds
@@ -18,6 +19,8 @@ def named_family(f: Node, conditionals: StandardisedConditionals) -> Standard | 
     f = op.without_broadcast(conditionals.resolve(f))
     variables = in_order(f.unknowns)
     laws = [conditionals.law_of(variable) for variable in variables]
+    if len(laws) == 1 and isinstance(laws[0], Standard) and is_family(laws[0], "MvNormal"):
+        laws = [_over_its_matrix(laws[0], conditionals)]
     if not variables or any(law is None or law.parents() for law in laws):
         return None
     noise = [variable for variable in variables if is_noise(variable)]
@@ -31,6 +34,21 @@ def named_family(f: Node, conditionals: StandardisedConditionals) -> Standard | 
         own = law if f is variable else law_at(f, law)
         return own if isinstance(own, Standard) else None
     return _scaled_gamma(f, variable, law)
+
+
+def _over_its_matrix(law: Standard, conditionals: StandardisedConditionals) -> Standard:
+    """The t distribution of a normal vector whose covariance is a multiple of an inverse Wishart; else the same law."""
+    mean, covariance = law.parameters.values()
+    matrix, *others = in_order(covariance.unknowns) or [ZERO]
+    own = None if others or mean.unknowns or len(matrix.axes) != 2 else conditionals.law_of(matrix)
+    multiple = (
+        multiple_of(covariance, matrix) if isinstance(own, Standard) and own.family.region == "definite" else None
+    )
+    if not (multiple and isinstance(own, Standard)) or (multiple.power == 1) != is_family(own, "InverseWishart"):
+        return law
+    df = own.formula("df - size + 1")
+    scale = op.div(substitute(covariance, {matrix: own.parameters["scale"]}), df)
+    return standard("MvStudentT", law.axis, df=df, location=mean, scale=scale)
 
 
 def _single_power(node: Node, variable: Node) -> tuple[Fraction, Node] | None:

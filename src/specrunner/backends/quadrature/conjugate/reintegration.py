@@ -14,6 +14,7 @@ from specrunner.errors import NoAnswer
 from specrunner.graph.arrays import rewriter, substitute
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import Node, unknowns_of, walk
+from specrunner.language.families.family import MATRIX_REGIONS
 from specrunner.model.distributions import Distribution, Ordered
 from specrunner.model.distributions.series import Series
 from specrunner.model.distributions.variables import variable_of
@@ -85,7 +86,7 @@ class Remainder:
                 return scalars, {scalars[use]: own[use] for use in uses}
         cheap = law.discrete or law.parents()
         most = budgets.ELEMENTS_REINTEGRATED if cheap else budgets.INDEPENDENT_ELEMENTS_REINTEGRATED
-        tied = variable.symbol.region in ("correlation", "counts") or (isinstance(law, Ordered) and law.parents())
+        tied = variable.symbol.region in (*MATRIX_REGIONS, "counts") or (isinstance(law, Ordered) and law.parents())
         if tied or isinstance(law, Series) or variable.size > most:
             raise TooHard(f"it involves all of {variable.symbol.name}")
         return {}, {variable: law}

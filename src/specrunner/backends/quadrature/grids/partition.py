@@ -16,6 +16,7 @@ from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.formulas import branches_of
 from specrunner.graph.nodes import Node, walk
+from specrunner.language.families.family import MATRIX_REGIONS
 
 
 def continuous_in(joint: Joint) -> list[Node]:
@@ -24,8 +25,8 @@ def continuous_in(joint: Joint) -> list[Node]:
 
 def require_few_dimensions(joint: Joint) -> None:
     """Raise `TooHard` unless a grid can hold these unknowns."""
-    if matrices := [v.symbol.name for v in joint.unknowns if v.symbol.region == "correlation"]:
-        raise TooHard(f"quadrature does not take a correlation matrix ({listed(matrices)})")
+    if matrices := [v.symbol.name for v in joint.unknowns if v.symbol.region in MATRIX_REGIONS]:
+        raise TooHard(f"quadrature does not take a correlation or covariance matrix ({listed(matrices)})")
     count = sum(variable.size for variable in continuous_in(joint))
     names = listed(dict.fromkeys(variable.symbol.name.partition("[")[0] for variable in continuous_in(joint)))
     if count > budgets.GRID_DIMENSIONS:

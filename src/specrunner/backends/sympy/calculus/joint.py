@@ -158,9 +158,9 @@ class JointDensity:
             if line.kept or line.value.unknowns:
                 raise NoFormula
             law = line.distribution.map(fix)
-            term = fix(line.log_likelihood()) if line.censored is not ZERO else self._log_density(law, line.value)
+            term = self._log_density(law, line.value) if line.is_plain else fix(line.log_likelihood())
             logs.append(op.spread(term, line.rows))
-            tests.append(law.allows(line.value))
+            tests.append(law.allows(line.value) if line.is_plain else fix(line.possible()))
         for joint in () if self.flat else self.model.joint_priors:
             logs += [fix(joint.log_formula)]
         pieces = self.pieces(fix(f), logs, tests)

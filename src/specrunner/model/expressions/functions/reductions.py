@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 
+from specrunner.errors import SpecError
 from specrunner.graph import arrays
 from specrunner.graph import elementwise as op
-from specrunner.graph.axes import Axis
+from specrunner.graph.axes import Axis, label_text
 from specrunner.graph.gaps import missing_elements
-from specrunner.graph.labels import codes_of
-from specrunner.graph.nodes import ONE, Node, number
+from specrunner.graph.labels import codes_of, text
+from specrunner.graph.nodes import ONE, Node, array, number, positions
 from specrunner.model.expressions.functions.cells import Cells, Groups, cells_of, grouped
 from specrunner.model.expressions.functions.invocation import Invocation, Lowering
-from specrunner.model.expressions.scope import without_gaps
+from specrunner.model.expressions.scope import numeric, without_gaps
 
 
 def _sum(cells: Cells) -> Node:
@@ -86,9 +87,42 @@ def standardize(call: Invocation) -> Node:
     return op.arranged(op.div(op.sub(x, centre), spread), x.axes)
 
 
+def _label_of_extreme(operation: str) -> Lowering:
+    def lowered(call: Invocation) -> Node:
+        x = without_gaps(call.number(), call.call, call.scope)
+        if len(x.axes) > 1 and "over" not in call.written:
+            raise call.mistake("of a table needs over=", "For the label of a column in each row, write over=1.")
+        axis = call.axis_along(x, -1)
+        extreme, place = arrays.reduce_over(operation, x, [axis]), positions(axis)
+        first = arrays.reduce_over("min", op.where(op.compare("==", x, extreme), place, len(axis) - 1), [axis])
+        first = op.apply("floor", op.where(op.compare("==", extreme, extreme), first, extreme))
+        if any(isinstance(label, str) for label in axis.labels):
+            return text(first, [*map(label_text, axis.labels)])
+        if list(axis.labels) == list(range(len(axis))):
+            return first
+        return arrays.total(op.mul(op.compare("==", first, place), array(list(axis.labels), (axis,))), [axis])
+
+    return lowered
+
+
+def _logits(call: Invocation) -> tuple[Node, Axis]:
+    """The argument of `softmax`, and the axis of its categories."""
+    named = call.call.named
+    if len(named) > 1 and not call.call.unnamed:
+        axis = call.scope.book.keyed(tuple(named))
+        return arrays.stack(call.meet(*(numeric(call.lower(at, call.scope), at) for at in named.values())), axis), axis
+    try:
+        x = call.number()
+    except SpecError as error:
+        if not error.mistakes[0].message.startswith("The lengths differ"):
+            raise
+        hint = "For categories by rows, write softmax([0, a[0] + b[0] * x, ...]) or softmax(concat(0, X @ B))."
+        raise SpecError(error.mistakes[0].span, error.mistakes[0].message, hint) from None
+    return x, call.axis_along(x, -1)
+
+
 def softmax(call: Invocation) -> Node:
-    x = call.number()
-    axis = call.axis_along(x, -1)
+    x, axis = _logits(call)
     if not x.unknowns:
         without_gaps(x, call.call, call.scope)
     return op.exp(op.sub(x, arrays.reduce_over("logsumexp", x, [axis])))
@@ -104,3 +138,5 @@ variance = _statistic(_variance, fewest=2)
 standard_deviation = _statistic(lambda cells: op.sqrt(_variance(cells)), fewest=2)
 least = _extreme("min", "minimum")
 greatest = _extreme("max", "maximum")
+label_of_least = _label_of_extreme("min")
+label_of_greatest = _label_of_extreme("max")

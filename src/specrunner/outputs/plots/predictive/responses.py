@@ -49,7 +49,8 @@ def responses_of(model: Model, line: Observation) -> list[ObservedSeries]:
         ]
     completed = None
     if recorded(line, line.censored).any():
-        bounds = op.where(line.right, line.value, MINUS_INFINITY), op.where(line.left, line.value, INFINITY)
+        bounds = op.where(line.right, line.value, MINUS_INFINITY), op.where(line.left, line.value, line.until)
+        bounds = bounds[0], op.where(line.censored, bounds[1], INFINITY)
         beyond = Truncated(law, *bounds).map(lambda node: by_row(line, node) if node.axes else node)
         drawn = predictor.variable(line.name, beyond, line.counted(ZERO).axes, "censored")
         completed = op.where(by_row(line, line.censored), drawn, by_row(line, line.value))

@@ -15,6 +15,7 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import rewriter, select
 from specrunner.graph.axes import element_names, fresh_axis
 from specrunner.graph.nodes import ONE, Node, array
+from specrunner.language.families.family import MATRIX_REGIONS
 from specrunner.model.distributions import Standard, standard
 from specrunner.model.distributions.variables import variable_of
 from specrunner.model.records import Model
@@ -72,7 +73,7 @@ class NormalApproximation(Posterior):
             law = standard("Normal", mean=self.mode[0], sd=np.sqrt(self.covariance_matrix[0, 0]))
             normal = variable_of(self.names[0], law)
             return normal, law, {variables[0]: op.arranged(op.spread(normal, variables[0].axes), variables[0].axes)}
-        if any(variable.symbol.region in ("simplex", "correlation") for variable in variables):
+        if any(variable.symbol.region in ("simplex", *MATRIX_REGIONS) for variable in variables):
             raise NoAnswer(
                 "There is no normal approximation: the elements of a simplex or a correlation matrix are tied."
             )

@@ -1,0 +1,69 @@
+"""What only some families of distributions need: a Bessel function, and the CDFs and quantiles that have no formula."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from specrunner.graph.nodes import Node
+from specrunner.graph.operations.entry import NON_NEGATIVE, UNIT_INTERVAL, Operation, Tensor, WithNode, unary, within
+from specrunner.numerics.univariate.scipy_families import mixture_quantile, scipy_family
+
+
+def _log_i0e(x: np.ndarray) -> np.ndarray:
+    from scipy.special import i0e
+
+    return np.log(i0e(x))
+
+
+def _tensor_log_i0e(pt: Any, x: Tensor) -> Tensor:
+    """By the power series up to 20 and the asymptotic one beyond (DLMF 10.25.2 and 10.40.1), which compile."""
+    small, large = pt.switch(x < 20, x, 20.0), pt.switch(x < 20, 20.0, x)
+    square, inverse, near, far = pt.sqr(small), 1.0 / large, 1.0, 1.0
+    for k in range(34, 0, -1):
+        near = 1.0 + near * square * np.float64(1 / (4 * k * k))
+    for k in range(14, 0, -1):
+        far = 1.0 + far * inverse * np.float64((2 * k - 1) ** 2 / (8 * k))
+    return pt.switch(x < 20, pt.log(near) - small, pt.log(far) - pt.log(np.float64(2 * np.pi) * large) / 2)
+
+
+def _parts(node: Node, args: Sequence[np.ndarray]) -> Iterator[tuple[np.ndarray, Any]]:
+    """Each weight and distribution. The node's `attr` has each one's name in SciPy and the names of its arguments."""
+    values = iter(args)
+    for name, keywords in node.attr:
+        yield next(values), scipy_family(name)(**{keyword: next(values) for keyword in keywords})
+
+
+FAMILY_FUNCTIONS = (
+    # log I₀(x) − x
+    unary(
+        "log_i0e",
+        None,
+        numpy=_log_i0e,
+        sympy=lambda s, x: s.log(s.besseli(0, x)) - x,
+        pytensor=_tensor_log_i0e,
+        domain=NON_NEGATIVE,
+        bounds=lambda x: (_log_i0e(np.maximum(x[1], 0)), _log_i0e(np.maximum(x[0], 0))),
+        pymc="pt.log(pt.ive(0, {0}))",
+        stan="(log_modified_bessel_first_kind(0, {0}) - {0})",
+    ),
+    # The arguments are x, and then each component's weight and parameters.
+    Operation(
+        "numerical_cdf",
+        ("...",),
+        numpy=WithNode(lambda node, x, *rest: sum(weight * part.cdf(x) for weight, part in _parts(node, rest))),
+        iterative=True,
+        bounds=within(UNIT_INTERVAL),
+        pymc=None,
+        stan=None,
+    ),
+    # The same after p and the two bounds of a truncation.
+    Operation(
+        "numerical_quantile",
+        ("...",),
+        numpy=WithNode(lambda node, *args: mixture_quantile([*_parts(node, args[3:])], *args[:3])),
+        iterative=True,
+        pymc=None,
+        stan=None,
+    ),
+)
