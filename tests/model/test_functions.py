@@ -48,6 +48,7 @@ CASES = {
     "min(x, p)": np.minimum(x, p),
     "max(x, 1)": np.maximum(x, 1),
     "len(R)": 2,
+    "contrasts(x)": [x[j] - x[i] for i in range(4) for j in range(i + 1, 4)],
     "len(R, over=1)": 3,
     "concat(1, x, R[0])": [1, *x, *R[0]],
     "standardize(R)": stats.zscore(R, ddof=1),

@@ -41,7 +41,19 @@ class Handler[Options: Output]:
 
 
 # The outputs and plots that read each observed value, which a summarised sample does not have.
-NEEDS_VALUES = {"data", "loo", "compare", "r2", "ppc", "prior_predictive", "fit", "survival", "hazard", "loo_pit"}
+NEEDS_VALUES = {
+    "data",
+    "loo",
+    "compare",
+    "r2",
+    "ppc",
+    "prior_predictive",
+    "fit",
+    "forecast",
+    "survival",
+    "hazard",
+    "loo_pit",
+}
 
 
 def handler_of(output: Output) -> Handler[Any]:
@@ -148,6 +160,10 @@ def _plot_handler(output: PlotOutput) -> Handler[PlotOutput]:
             from specrunner.outputs.plots.predictive import hazard, survival
 
             return Handler(output, hazard.blocks, survival.check)
+        case "forecast":
+            from specrunner.outputs.plots import forecast
+
+            return Handler(output, forecast.blocks, forecast.check)
         case "survival":
             from specrunner.outputs.plots.predictive import survival
 

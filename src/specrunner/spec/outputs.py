@@ -37,6 +37,7 @@ PLOT_KINDS = (
     "ppc",
     "prior_predictive",
     "fit",
+    "forecast",
     "survival",
     "hazard",
     "loo_pit",
@@ -98,6 +99,9 @@ class PredictOutput(Output):
     unseen_groups: Annotated[bool, FLAG] = Field(
         default=False, description="Draw the effect of a label that the data never had from the hierarchy."
     )
+    ahead: Annotated[Expression | None, EXPRESSION] = Field(
+        default=None, description="For a series: the steps after the last row, as in range(1, 10)."
+    )
 
 
 def _read_plot_kind(node: YamlNode) -> str:
@@ -122,11 +126,14 @@ class PlotOutput(Output):
     )
     title: Annotated[Text | None, TEXT] = Field(default=None, description="The figure's title.")
     x: Annotated[Expression | None, EXPRESSION] = Field(
-        default=None, description="For fit: the predictor on the x axis. For answer: the swept name or the decision."
+        default=None,
+        description="For fit and forecast: the column on the x axis. For answer: the swept name or the decision.",
     )
     at: Annotated[DataSection | None, DATA] = Field(
-        default=None, description="For survival and hazard: values of the predictors, one curve per row."
+        default=None,
+        description="Values of the predictors: for survival and hazard a curve per row, and for forecast a step.",
     )
+    ahead: Annotated[Expression | None, EXPRESSION] = Field(default=None, description="For forecast: how many steps.")
     likelihood: Annotated[bool, FLAG] = Field(default=False, description="For posterior: show the likelihood too.")
     observed: Annotated[bool, FLAG] = Field(default=False, description="For graph: only the observed variables.")
 
@@ -181,8 +188,9 @@ _WITH_OPTIONS: dict[str, tuple[type[Output], str]] = {
 
 
 _PLOTS_WITH_OPTION = {
-    "x": ("fit", "answer"),
-    "at": ("survival", "hazard"),
+    "x": ("fit", "forecast", "answer"),
+    "ahead": ("forecast",),
+    "at": ("survival", "hazard", "forecast"),
     "likelihood": ("posterior",),
     "observed": ("graph",),
 }
@@ -237,8 +245,8 @@ def _prediction(name: YamlNode, options: YamlNode) -> Output:
         raise forms.expected("a mapping", options, "Give each predictor a list of values: predict: {x: [1, 2]}.")
     if not isinstance(options, Entries):
         return PredictOutput(kind="predict", span=name.span, data=sections.read_data(options))
-    own = replace(options, entries=[entry for entry in options.entries if entry[0].text == "unseen_groups"])
-    data = sections.read_data(options.without("unseen_groups"))
+    own = replace(options, entries=[entry for entry in options.entries if entry[0].text in ("unseen_groups", "ahead")])
+    data = sections.read_data(options.without("unseen_groups").without("ahead"))
     return PredictOutput.read(own, kind="predict", span=name.span, data=data)
 
 

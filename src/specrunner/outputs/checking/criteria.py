@@ -12,6 +12,7 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import grand_total
 from specrunner.graph.evaluation import evaluate
 from specrunner.graph.nodes import Node, in_order
+from specrunner.model.distributions.process import with_values_apart
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.checking.pointwise import LeftOut, Pointwise, pointwise
 from specrunner.outputs.checking.row_sums import RowSum, error_of_mean
@@ -113,16 +114,18 @@ def _deviances(analysis: Analysis) -> dict[str, Estimate]:
 def _log_likelihood_at_means(posterior: Posterior, total: Node, loo: Pointwise) -> RowSum:
     """The total log likelihood at the unknowns' posterior means, with the error that those means bring."""
     means: dict[Node, Measured] = {}
+    total, processes = with_values_apart(total, [v for v in in_order(total.unknowns) if v.symbol.process])
     for variable in in_order(total.unknowns):
         if variable.symbol.discrete:
             raise NoAnswer(f"DIC needs the likelihood at posterior means, and {variable.symbol.name} is discrete.")
-        means[variable] = replace(posterior.mean(variable), closed=None)
+        means[variable] = replace(posterior.mean(processes.get(variable, variable)), closed=None)
     if not all(np.isfinite(mean.value).all() for mean in means.values()):
         raise NoAnswer("DIC needs the likelihood at the posterior means, and one of them does not exist.")
     if loo.draws and any(mean.drawn for mean in means.values()):
         # The means of the very draws that gave the deviance, so that much of their errors cancels.
-        centre, step = {v: x.mean(axis=0, keepdims=True) for v, x in loo.draws.items()}, budgets_chains.DIC_SLOPE_STEP
-        nearby = {v: centre[v] + step * (x - centre[v]) for v, x in loo.draws.items()}
+        draws = {**loo.draws, **{v: evaluate(f, loo.draws, len(loo.log_likelihood)) for v, f in processes.items()}}
+        centre, step = {v: x.mean(axis=0, keepdims=True) for v, x in draws.items()}, budgets_chains.DIC_SLOPE_STEP
+        nearby = {v: centre[v] + step * (x - centre[v]) for v, x in draws.items()}
         value = evaluate(total, centre, 1)
         slopes = (evaluate(total, nearby, len(loo.log_likelihood)) - value) / step
         at_means = RowSum.from_draws(value, slopes[None], posterior.chains)

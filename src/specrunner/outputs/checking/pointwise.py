@@ -14,6 +14,7 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.evaluation import Bindings, Evaluator, evaluate
 from specrunner.graph.nodes import ZERO, Node, in_order, unknowns_of
 from specrunner.model.distributions import Mixture
+from specrunner.model.distributions.chain import Chain
 from specrunner.model.records import Observation
 from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.psis import smoothed_weights
@@ -154,7 +155,9 @@ def _with_row_effect_integrated(analysis: Analysis, line: Observation, plain: Le
     posterior = analysis.posterior
     own = row_effect_of(analysis.model, line) if len(plain.pareto_k) > 1 else None
     if own is None:
-        return plain
+        # A hidden state that is the same in every draw leaves no trace in k.
+        laws = (prior.distribution for prior in analysis.model.priors if prior.unknown in line.distribution.parents())
+        return replace(plain, unreliable=plain.unreliable | any(isinstance(x, Chain) and x.discrete for x in laws))
     # A class that is the same in every draw leaves no trace in k.
     needed = own.variable.symbol.discrete or plain.unreliable.any()
     count = min(count, max(budgets.LOO_FEWEST_DRAWS, budgets.ROW_EFFECT_INTEGRALS // own.variable.size))

@@ -17,10 +17,12 @@ from specrunner.graph.arrays import reduce_over, substitute, without
 from specrunner.graph.evaluation import Evaluator, constant_value, whole_values
 from specrunner.graph.nodes import ZERO, Node, Symbol, in_order
 from specrunner.model.distributions import Mixture
+from specrunner.model.distributions.chain import Chain
 from specrunner.model.log_joint import joint_prior_terms
 from specrunner.model.records import Model, Observation
 from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.transforms import constrain, unconstrain
+from specrunner.outputs.checking.chain_effects import density_given_neighbours
 from specrunner.posterior.interface import Posterior
 
 _CHUNK = 200_000
@@ -67,7 +69,7 @@ def row_effect_of(model: Model, line: Observation, own: Node | None = None) -> R
     priors = sorted(model.priors, key=lambda p: (p.unknown.symbol.discrete, bool(p.distribution.parents())))
     for prior in reversed(priors):
         variable, law = prior.unknown, prior.distribution
-        access = sole_access(own, variable) if variable.axes and not law.event else None
+        access = sole_access(own, variable) if variable.axes and (not law.event or isinstance(law, Chain)) else None
         if not access:
             continue
         elements = whole_values(op.arranged(substitute(access, {variable: flat_positions(variable.axes)}), own.axes))
@@ -76,9 +78,14 @@ def row_effect_of(model: Model, line: Observation, own: Node | None = None) -> R
         summable = not variable.symbol.discrete or state_count(variable) <= budgets.ROW_EFFECT_STATES
         if len(np.unique(elements)) == elements.size and all(rest) and summable and not isinstance(law, Mixture):
             mine = summed_by_element(own, own.axes, access, variable)
-            total = op.arranged(op.add(densities[variable], *filter(None, rest)), variable.axes)
+            prior_part = density_given_neighbours(variable, law) if isinstance(law, Chain) else densities[variable]
+            total = op.arranged(op.add(prior_part, *filter(None, rest)), variable.axes)
             return RowEffect(
-                variable, op.arranged(mine, variable.axes), total, law.proper and not rest, elements.ravel()
+                variable,
+                op.arranged(mine, variable.axes),
+                total,
+                law.proper and not (rest or law.event),
+                elements.ravel(),
             )
     return None
 

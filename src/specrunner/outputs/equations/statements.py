@@ -67,6 +67,9 @@ class EquationWriter:
 
     def equation(self, statement: Statement, *, derived: bool = False) -> str:
         """The statement with the ranges of its indices, as one row for `aligned`."""
+        if is_call_of("Chain", statement):
+            with suppress(_NotByElement):
+                return self._chain(statement)
         line = self.line(statement)
         conditions = [self.index_range(axis) for axis in line.axes]
         if derived and is_call_of("summarised", statement):
@@ -84,6 +87,19 @@ class EquationWriter:
         if len(main) > _LONGEST_LINE / 2 and len(main + ranges) > _LONGEST_LINE and ranges:
             return f"{main}, \\\\\n&\\qquad {ranges}"
         return r", \quad ".join([main, *conditions])
+
+    def _chain(self, statement: Statement) -> str:
+        """A row for the distribution with which a chain starts, and one for its steps."""
+        assert isinstance(statement.value, Call)
+        name, written = names_of(statement)[0], bind_construction(statement.value, CONSTRUCTIONS["Chain"])
+        axes = self.model.values[name].axes
+        left = name_latex(name, [*map(self.indices.letter, axes)])
+        first, step = (expression_latex(self._indexed(written[part], axes)) for part in ("first", "step"))
+        return (
+            rf"{left} &\sim {first} \quad \text{{at the start}} \\"
+            + "\n"
+            + rf"{left} &\sim {step} \quad \text{{after that}}"
+        )
 
     def _solved_beliefs(self, statement: Statement) -> str:
         """For each distribution given as an interval and its probability, the parameters that this comes to."""
@@ -172,6 +188,12 @@ class EquationWriter:
                 own = axes_of(source.name)
                 if len(own) == 1 and (self.indices.is_rows(own[0]) or own[0].kind == "plain"):
                     return Index(source, (Operation("-", (*self._letters(own, axes), steps)),))
+            case Call(Name("Categorical") as family, (Argument(Index(Name(name) as base, picks)),)) if (
+                len(picks) + 1 == len(axes_of(name)) and Everything() not in picks
+            ):
+                return Call(family, (Argument(Index(base, (*map(inner, picks), Everything()))),))
+            case Call(Name("Categorical"), _) if not any(node.axes for node in self._nodes(mentions([expression]))):
+                return expression
             case Call(_, arguments) if _is_elementwise(expression):
                 return replace(expression, arguments=tuple(replace(a, value=inner(a.value)) for a in arguments))
             case Call(Name(name), (_,)) if name in _REDUCTIONS:

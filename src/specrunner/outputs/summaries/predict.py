@@ -21,6 +21,7 @@ from specrunner.model.records import Model, Observation
 from specrunner.outputs.analysis import Analysis, wherever_possible
 from specrunner.outputs.description.sections import by_scenario, omitted_rows
 from specrunner.outputs.document.blocks import Block, Heading, Piece, ResultName, Table
+from specrunner.outputs.responses.forecasts import forecast, steps_ahead
 from specrunner.outputs.responses.mean_response import mean_response, response_lines
 from specrunner.outputs.responses.new_inputs import new_rows, refuse_flaws
 from specrunner.outputs.results import states_tables, stored_answer, stored_row, summary_table
@@ -100,14 +101,17 @@ def _planned(analysis: Analysis, output: PredictOutput) -> list[_Prediction]:
     data = section_data(output.data, analysis.spec.folder, data_needed(model.scenario) - outcomes, model.scope.data)
     data = {name: datum for name, datum in data.items() if name not in outcomes}
     rows = new_rows(model, data, output.span, output.unseen_groups)
+    steps = steps_ahead(output.ahead, model) if output.ahead else None
     predictions, failures = [], []
     for line in responses:
         try:
-            predictions.append(_prediction(model, line, data, rows))
+            predictions.append(
+                _forecast(model, line, data, rows, steps) if steps else _prediction(model, line, data, rows)
+            )
         except SpecError as error:
             failures.append(error)
     concerned = [prediction for prediction in predictions if prediction.places[0].keys() & data.keys()]
-    if failures and not concerned:
+    if failures and not (concerned or (steps and predictions)):
         raise failures[0]
     return concerned or predictions
 
@@ -131,6 +135,22 @@ def _prediction(model: Model, line: Observation, data: Mapping[str, Datum], rows
     parts = [{"element": label} for label in element_labels(event)] if event else [{}]
     places = [{name: column[i] for name, column in columns.items()} | part for i in range(count) for part in parts]
     return _Prediction(line.name, places, mean and op.arranged(mean, new.axes), new)
+
+
+def _forecast(
+    model: Model, line: Observation, data: Mapping[str, Datum], rows: NewRows, steps: Sequence[int]
+) -> _Prediction:
+    found = forecast(model, line, rows, steps)
+    refuse_flaws(data, rows, sorted(found.used))
+
+    def inputs(step: int) -> dict[str, Any]:
+        used = {name: datum.values.tolist() for name, datum in data.items() if name in found.used}
+        return {name: x[step - 1] if rows.axis in rows.inputs[name].axes else x for name, x in used.items()}
+
+    event = line.distribution.event
+    parts = [{"element": label} for label in element_labels(event)] if event else [{}]
+    places = [{"ahead": step} | inputs(step) | part for step in steps for part in parts]
+    return _Prediction(line.name, places, found.mean, found.new)
 
 
 def _summaries(analysis: Analysis, prediction: _Prediction) -> tuple[Summary, Summary]:

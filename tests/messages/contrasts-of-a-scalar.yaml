@@ -1,0 +1,4 @@
+priors:
+  a: Normal(0, sd=1)
+questions:
+  q: E(contrasts(a))
