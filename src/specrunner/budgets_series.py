@@ -6,3 +6,4 @@ FILTER_WINDOW = 26  # the states that one step of the filter relates: a level an
 FILTER_ROWS_APART = 8  # observations of several states at one time are rotated in one by one, up to so many
 STEPS_PLOTTED = 10  # a forecast plot's horizon, where the spec gives none
 ROWS_PLOTTED = 150  # the latest rows that it shows; with more, the forecast is a sliver at the edge
+CHAIN_SUMMARISED = 200  # a longer chain is summarised and plotted only if named, like other values for each row

@@ -48,7 +48,7 @@ def integrate_chains(chains: Sequence[Node], links: Links, joint: Joint) -> Gaus
     apart = not unknowns_of(row[-1] for row in rows) <= unknowns_of(x for row in rows for x in row[:-1])
     wanted = [pivots, residuals] if apart else [[*pivots, *residuals]]
     series = [x for group in wanted for x in loop(updates, group, steps, initial=initial)]
-    terms += [op.neg(op.log(op.apply("abs", pivot))) for pivot in series[: len(chains)]]
+    terms += [op.neg(op.apply("logabs", pivot)) for pivot in series[: len(chains)]]
     terms += [op.mul(-0.5, op.square(residual)) for residual in series[len(chains) :]]
     terms.append(op.mul(len(chains) * len(links.time), op.div(op.log(op.mul(2, PI)), 2)))
     entries = iter(loop(updates, [x for i, row in enumerate(settled) for x in row[i:]], steps, initial=initial))
@@ -80,14 +80,10 @@ def _by_step(row: _Row, reading: Reading, steps: Axis, terms: list[Node]) -> lis
     index = array(reading.latest, reading.rows)
 
     def placed(x: Node) -> Node:
-        if not reading.rows:
-            return op.where(array(np.arange(len(steps)) == reading.latest, (steps,)), x, ZERO)
         return scatter(x, index, (steps,))
 
-    turns = ranks_within(reading.latest.ravel()).reshape(reading.latest.shape)
-    if not turns.any():
-        return [[x if x is ZERO else placed(x) for x in row]]
-    if len(slopes := [x for x in row[:-1] if x is not ZERO]) == 1:
+    turns = ranks_within(reading.latest.ravel())
+    if turns.any() and len(slopes := [x for x in row[:-1] if x is not ZERO]) == 1:
         precision = placed(op.square(slopes[0]))
         divisor = op.where(op.compare(">", precision, 0), precision, ONE)
         centre, root = op.div(placed(op.mul(slopes[0], row[-1])), divisor), op.div(precision, op.sqrt(divisor))
@@ -95,8 +91,15 @@ def _by_step(row: _Row, reading: Reading, steps: Axis, terms: list[Node]) -> lis
         return [[*(x if x is ZERO else root for x in row[:-1]), op.mul(root, centre)]]
     if turns.max() >= budgets_series.FILTER_ROWS_APART:
         return None
-    masks = (array(turns == turn, reading.rows) for turn in range(turns.max() + 1))
-    return [[x if x is ZERO else placed(op.where(mask, x, ZERO)) for x in row] for mask in masks]
+    rows = []
+    for turn in range(turns.max() + 1):
+        elements = np.full(len(steps), -1)
+        elements[reading.latest.ravel()[turns == turn]] = np.flatnonzero(turns == turn)
+        places = np.unravel_index(elements.clip(0), reading.latest.shape) if reading.rows else ()
+        picks = {axis: array(at, (steps,)) for axis, at in zip(reading.rows, places, strict=True)}
+        is_there = array(elements >= 0, (steps,))
+        rows.append([x if x is ZERO else op.where(is_there, select(x, picks), ZERO) for x in row])
+    return rows
 
 
 def _filter_step(

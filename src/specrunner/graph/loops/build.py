@@ -12,6 +12,9 @@ from specrunner.graph.loops.instructions import has_instruction
 from specrunner.graph.loops.step import Step, earlier, given
 from specrunner.graph.nodes import Node, Symbol, array, number, unknown, walk
 
+# These cost less within a step than as arrays beforehand. Slower ones gain from being vectorised.
+_LIGHT = {"add", "mul", "scaled", "where"}
+
 
 class NotOneStep(Exception):
     """A formula does something to the past, with the operation `op`, that cannot be done one step at a time."""
@@ -70,16 +73,25 @@ def all_slots(
     formulas += [node for node in dict.fromkeys(wanted) if node not in formulas]
     scalar = {state: earlier(slot) for slot, state in enumerate(states)}
     arguments: list[Node] = []
-    for node in walk(formulas, lambda node: node.op == "broadcast" or not needed.isdisjoint(node.unknowns)):
+
+    def in_step(node: Node) -> bool:
+        is_light = node.op in _LIGHT or (node.op == "pow" and abs(op.rational(node.args[1]) or 0) in (0.5, 1, 2))
+        return (
+            bool(node.unknowns & needed)
+            or node.op == "broadcast"
+            or (is_light and time in node.axes and bool(node.unknowns))
+        )
+
+    for node in walk(formulas, in_step):
         if node in scalar:
             continue
         if node.op == "number":
             scalar[node] = node
-        elif node.op == "broadcast" or (node.op in op.MARKERS and node.unknowns & needed):
-            scalar[node] = scalar[node.args[0]]
-        elif needed.isdisjoint(node.unknowns):
+        elif not in_step(node):
             scalar[node] = given(len(arguments))
             arguments.append(node)
+        elif node.op == "broadcast" or node.op in op.MARKERS:
+            scalar[node] = scalar[node.args[0]]
         elif has_instruction(node.op):
             scalar[node] = op.apply(node.op, *(scalar[arg] for arg in node.args), attr=node.attr)
         else:

@@ -42,6 +42,9 @@ def source_indices(node: Node, picks: Sequence[np.ndarray]) -> tuple[np.ndarray,
 
 
 def _gather(node: Node, source: np.ndarray, *picks: np.ndarray) -> np.ndarray:
+    if node.args[0].op == "loop" and not any(pick.ndim for pick in picks):
+        places = dict(zip(node.attr, map(int, picks), strict=True))
+        return source[(..., *(places.get(axis, slice(None)) for axis in node.args[0].axes))]
     indices: tuple[Any, ...] = source_indices(node, picks)
     return source.take(indices[0], axis=-1) if len(indices) == 1 else source[(..., *indices)]
 

@@ -6,7 +6,7 @@ LOOP = Operation(
     "loop",
     ("...",),
     numpy=WithNode(lambda node, *arguments: node.attr.run(arguments, node.shape[-1])),
-    cost=lambda node: 2 * len(node.attr.nodes) * node.size / node.shape[-2],
+    cost=lambda node: len(node.attr.nodes) / 2 * node.size / node.shape[-2],
     kind="loop",
     layout=lambda node: [(*node.axes[:-2], node.axes[-1])] * len(node.args),
     pymc=None,

@@ -13,7 +13,7 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import rewriter
 from specrunner.graph.axes import label_text
 from specrunner.graph.evaluation import Bindings, Evaluator, constant_value, evaluate
-from specrunner.graph.gaps import first_gap, lag_stopgap, stopgaps
+from specrunner.graph.gaps import first_gap, first_infinity, lag_stopgap, stopgaps
 from specrunner.graph.nodes import Node, in_order, walk
 from specrunner.model.distributions import Distribution, Finite, Mixture, Point
 from specrunner.model.distributions.chain import Chain
@@ -105,7 +105,7 @@ def _verify(requirement: Requirement, values: Bindings, usable: np.ndarray, data
             raise gap
         failed = unexplained & ~_overflows(holds, values, count).reshape(counted.shape)
     if failed.any():
-        raise _failure(requirement, holds, values, tuple(np.argwhere(failed)[0]))
+        raise _failure(requirement, holds, values, tuple(np.argwhere(failed)[0]), data)
 
 
 def _overflows(node: Node, values: Bindings, count: int) -> np.ndarray:
@@ -121,12 +121,22 @@ def _overflows(node: Node, values: Bindings, count: int) -> np.ndarray:
     return found
 
 
-def _failure(requirement: Requirement, holds: Node, values: Bindings, at: tuple[int, ...]) -> SpecError:
+def _rounded(value: float, digits: int) -> str:
+    """The value to these digits, or more where it would pass for a whole number, which may well be allowed."""
+    shown = f"{value:.{digits}g}"
+    return _rounded(value, digits + 1) if float(shown).is_integer() and not value.is_integer() else shown
+
+
+def _failure(
+    requirement: Requirement, holds: Node, values: Bindings, at: tuple[int, ...], data: Mapping[str, Datum]
+) -> SpecError:
     """The error for a requirement that fails `at` a trial point and an element."""
     which, index = at[0], at[1:]
     there = {unknown: values[unknown][which : which + 1] for unknown in holds.unknowns}
     value = float(evaluate(op.arranged(requirement.value, holds.axes), there, 1)[(0, *index)])
-    shown = "undefined" if np.isnan(value) else f"{value:.6g}"
+    if not np.isfinite(value) and (cell := first_infinity([requirement.value], data)):
+        return cell
+    shown = "undefined" if np.isnan(value) else f"{_rounded(value, 6)}"
     labels = ", ".join(label_text(axis.labels[i]) for axis, i in zip(holds.axes, index, strict=True))
     place = f" at [{labels}]" if labels else ""
     demand = f"{requirement.subject} must be {requirement.wanted}"
@@ -138,9 +148,11 @@ def _failure(requirement: Requirement, holds: Node, values: Bindings, at: tuple[
     example = listed(f"{u.symbol.name} = {there[u].item():.3g}" for u in unknowns if u.size == 1)
     names = listed(dict.fromkeys(u.symbol.name for u in unknowns))
     if op.without_broadcast(requirement.value) in unknowns:
-        found = f"the prior of {names} allows {value:.3g}"
+        found = f"the prior of {names} allows {_rounded(value, 3)}"
     elif not says_value:
         found = f"the prior of {names} allows values that break this{f', such as {example}' if example else ''}"
     else:
-        found = f"it is {shown if np.isnan(value) else f'{value:.3g}'}{place} at {example or f'some values of {names}'}"
+        found = (
+            f"it is {shown if np.isnan(value) else _rounded(value, 3)}{place} at {example or f'some values of {names}'}"
+        )
     return SpecError(requirement.span, f"{demand}, but {found}.", requirement.hint)

@@ -1,5 +1,6 @@
 """A scenario and its data, to a checked model."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 
@@ -11,6 +12,7 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.labels import codes_of, levels_of, with_levels
 from specrunner.graph.nodes import Node, array
 from specrunner.language import syntax
+from specrunner.language.grammar_hints import for_key
 from specrunner.model.build.checks import refuse_unused, verified, with_jeffreys_supports
 from specrunner.model.build.data_nodes import data_values
 from specrunner.model.build.decisions import declare_decision, refuse_decisions
@@ -47,7 +49,8 @@ def build_model(scenario: Scenario, data: Mapping[str, Datum], asked: Collection
     priors = {name for statement in scenario.priors for name in names_of(statement)}
     data = {name: datum for name, datum in data.items() if not (datum.from_file and name in defined - priors)}
     lines = {name.name: name for statement in scenario.likelihood for name in (t.name for t in statement.targets)}
-    book = AxisBook()
+    calls = (part for line in scenario.likelihood for part in line.value.walk() if isinstance(part, syntax.Call))
+    book = AxisBook(vector_rows=any(call.function.name in ("MvNormal", "MvStudentT") for call in calls))
     scope = Scope(data_values(data, lines, book), data, book)
     if "row" in defined:
         scope.values.pop("row", None)
@@ -191,6 +194,10 @@ class _Builder:
                     "The data go on the left, as in y: Normal(mu, sd=1).",
                 )
             hint = suggestion(name, self.scope.data, "data") or "Give its values under data."
+            if name in self.scenario.data.values:
+                hint = "In a scenario, null removes a name. A missing value is written NA."
+            elif not re.fullmatch(r"[^\W\d][\w.]*|`.*`", target.name.source) and not hint.startswith("Did"):
+                hint = for_key(target.name.source)
             raise SpecError(target.name.span, f"There are no data named {name}.", hint)
         refuse_decisions(statement, self.scope)
         line, imputed = observe(statement, self.responses[name], self.scope)
