@@ -16,6 +16,10 @@ AS_UNKNOWNS = model_of("priors: {'x[4]': Flat(), 'p[4]': Flat(), 'R[2, 3]': Flat
 
 CASES = {
     "arctan(x)": np.arctan(x),
+    "tan(x)": np.tan(x),
+    "tanh(x)": np.tanh(x),
+    "argmax(x)": 3,
+    "argmin(S, over=1)": [2, 2, 0],
     "digamma(p)": special.digamma(p),
     "trigamma(p)": special.polygamma(1, p),
     "gammainc(2, p)": stats.gamma.cdf(p, 2),

@@ -71,7 +71,8 @@ class Analysis:
 
     def scope(self) -> Scope:
         """A fresh scope for one question, within which the same call of `new` or `rep` is the same draw."""
-        return replace(self.model.scope, calls=Predictor(self.model).calls(), requirements=[])
+        scope = self.model.scope
+        return replace(scope, calls={**scope.calls, **Predictor(self.model).calls()}, requirements=[])
 
     def lower(self, expression: Expression) -> Node:
         return lower(expression, self.scope())

@@ -11,6 +11,7 @@ from specrunner.graph.arrays import element
 from specrunner.graph.axes import element_names
 from specrunner.graph.nodes import Node, walk
 from specrunner.language import syntax
+from specrunner.language.families.family import MATRIX_REGIONS
 from specrunner.model.expressions.lowering import lower
 from specrunner.model.prediction.censored_values import with_unseen_values
 from specrunner.model.records import Model
@@ -69,12 +70,16 @@ def subject(expression: syntax.Expression, analysis: Analysis) -> Node:
     return analysis.once(("subject", expression), lowered)
 
 
+def _is_redundant(region: str | None, index: tuple[int, ...]) -> bool:
+    return region in MATRIX_REGIONS and index[-2] + (region == "correlation") > index[-1]
+
+
 def scalar_elements(named: Named, most: int) -> Named:
-    """The first `most` elements, each under its own name. Of a correlation matrix, those above the diagonal."""
+    """The first `most` elements, each under its own name. Of a symmetric matrix, those that are free."""
     elements = (
         (label, element(node, index))
         for name, node in named.items()
         for label, index in zip(element_names(name, node.axes), np.ndindex(node.shape), strict=True)
-        if not (node.op == "unknown" and node.symbol.region == "correlation" and index[-2] >= index[-1])
+        if not (node.op == "unknown" and _is_redundant(node.symbol.region, index))
     )
     return dict(islice(elements, most))

@@ -64,9 +64,11 @@ def _difference(first: Analysis, one: Observation, second: Analysis, other: Obse
         return f"they count different rows of {one.name} ({len(ours):,} and {len(theirs):,} of them)"
     if not np.array_equal(ours, theirs):
         return f"they are fitted to different values of {one.name}"
-    sides = ((one.right, other.right), (one.left, other.left))
+    sides = ((one.right, other.right), (one.left, other.left), (one.until, other.until))
     if any((recorded(one, a) != recorded(other, b)).any() for a, b in sides):
         return f"they censor different rows of {one.name}"
+    if (recorded(one, one.weights) != recorded(other, other.weights)).any():
+        return f"they give different weights to {one.name}"
     if one.distribution.discrete != other.distribution.discrete:
         return f"one gives {one.name} a probability, and the other a density"
     return ""

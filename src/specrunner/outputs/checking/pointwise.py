@@ -94,6 +94,8 @@ def _pointwise(analysis: Analysis) -> Pointwise:
     lines = lines_with_data(analysis)
     if not lines:
         raise NoAnswer("There are no data to leave out.")
+    if weighted := [line for line in lines if line.is_weighted]:
+        raise weighted[0].weights_refusal("leave out")
     posterior, rows = analysis.posterior, sum(line.counted(ZERO).size for line in lines)
     affordable = max(budgets.LOO_FEWEST_DRAWS, budgets.LOO_EVALUATIONS // rows)
     count = min(posterior.draw_count, budgets.LOO_MOST_DRAWS, affordable)

@@ -20,8 +20,8 @@ from specrunner.model.statements.arguments import bind_construction
 
 _ELEMENTWISE = {
     *(name for name, operation in OPERATIONS.items() if operation.summary),
-    *("log10", "sqrt", "logit", "choose", "round", "where"),
-    *("Density", "LogDensity", "Mass", "Truncated", "Censored", "Point", "Flat", "Jeffreys"),
+    *("log10", "sqrt", "logit", "choose", "round", "where", "tan", "pdf", "cdf", "quantile"),
+    *("Density", "LogDensity", "Mass", "Truncated", "Censored", "Weighted", "Point", "Flat", "Jeffreys"),
     *(name for name, family in FAMILIES.items() if not family.rank),
 }
 _REDUCTIONS = {"sum", "prod", "mean", "median", "sd", "var", "min", "max", "all", "any", "len"}
@@ -120,10 +120,7 @@ class EquationWriter:
             condition = rf" \mid {', '.join(map(name_latex, given))}" if given else ""
             density = f"{self.density}({line.left}{condition})"
         else:
-            name = rf"\mathrm{{{line.value.function.name}}}"
-            written = expression_latex(line.value).removeprefix(name)
-            opening = r"\left(" if written.startswith(r"\left(") else "("
-            density = rf"{name}{opening}{line.left} \mid {written.removeprefix(opening)}"
+            density = _density_latex(line.left, line.value)
         return "".join(rf"\prod_{self.indices.limits(axis)} " for axis in line.axes) + density
 
     def unknowns_in(self, statement: Statement) -> list[str]:
@@ -204,6 +201,18 @@ class EquationWriter:
         if isinstance(expression, syntax.Number | syntax.Label | Name):
             return expression
         raise _NotByElement
+
+
+def _density_latex(left: str, call: Call) -> str:
+    """A named distribution's density at `left`, raised to its weights if it has any."""
+    if call.function.name == "Weighted":
+        law, weights = (bind_construction(call, CONSTRUCTIONS["Weighted"])[key] for key in ("distribution", "weights"))
+        assert isinstance(law, Call)
+        return f"{_density_latex(left, law)}^{{{expression_latex(weights)}}}"
+    name = rf"\mathrm{{{call.function.name}}}"
+    written = expression_latex(call).removeprefix(name)
+    opening = r"\left(" if written.startswith(r"\left(") else "("
+    return rf"{name}{opening}{left} \mid {written.removeprefix(opening)}"
 
 
 def _is_elementwise(call: Call) -> bool:

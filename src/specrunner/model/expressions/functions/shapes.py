@@ -17,13 +17,41 @@ def concat(call: Invocation) -> Node:
     written = call.call.unnamed
     if not written or call.call.named:
         raise call.mistake("takes one or more unnamed values")
-    parts, levels = of_one_kind([call.vector(part) for part in written], written)
+    values = [call.lower(part, call.scope) for part in written]
+    if any(len(value.axes) > 1 for value in values):
+        return _with_columns(call, [*map(numeric, values, written)])
+    parts, levels = of_one_kind(values, written)
     axis = call.plain_axis(sum(part.size for part in parts))
     if len(axis) <= budgets.LONGEST_WHERE_CHAIN and any(part.unknowns for part in parts):
         joined = arrays.stack([arrays.element(x, index) for x in parts for index in np.ndindex(x.shape)], axis)
     else:
         joined = arrays.concatenate([(part, part.axes[0] if part.axes else None) for part in parts], axis)
     return with_levels(joined, levels)
+
+
+def _with_columns(call: Invocation, parts: list[Node]) -> Node:
+    """One table with further columns, each a number or a value for each row: a baseline beside the other logits."""
+    table, *others = (part for part in parts if len(part.axes) > 1)
+    book, own = call.scope.book, table.axes[-1]
+    if others or own.holds_rows:
+        raise call.mistake("can add columns to one table, whose rows come first")
+    rows = table.axes[:-1]
+    columns = [
+        column
+        for part in parts
+        for column in (
+            [arrays.element(table, [i], [own]) for i in range(len(own))]
+            if part is table
+            else [book.conform(part, rows, call.call.span, "each column")]
+        )
+    ]
+    if own.kind == "plain":
+        axis = call.plain_axis(len(columns))
+        return arrays.stack(columns, axis.twin if axis in rows else axis)
+    if own not in book.baselines or len(parts) > 2:
+        raise call.mistake("cannot label the new columns", "It can add the baseline to a table by levels(y).")
+    base, *labels = book.baselines[own]
+    return arrays.stack(columns, book.keyed((*labels, base) if parts[0] is table else (base, *labels)))
 
 
 def repeat(call: Invocation) -> Node:

@@ -244,13 +244,15 @@ def _probabilities(analysis: Analysis, line: Observation, x: Abscissa, group: _P
     """The marks of a categorical response: each category's probability, and its share in bins of the data."""
     law, y, known = group.law, recorded(line, line.value), np.isfinite(x.values)
     assert isinstance(law, Finite)
-    places, y = x.values[known], y[known]
+    weights = recorded(line, line.weights)
+    places, y, weights = (each[known & (weights > 0)] for each in (x.values, y, weights))
     edges = np.unique(places) if len(np.unique(places)) <= 12 else np.quantile(places, np.arange(6) / 6)
-    _, bins, counts = np.unique(np.searchsorted(edges, places, "right"), return_inverse=True, return_counts=True)
+    bins = np.unique(np.searchsorted(edges, places, "right"), return_inverse=True)[1]
     marks: list[ChartMark] = []
     for series, (value, label) in enumerate(categories_of(line).items()):
         chance = total(op.mul(op.compare("==", law.values, value), law.probabilities), [law.axis])
         ends = _quantiles(analysis, chance, group)
         marks += [Band(group.x, ends[0], ends[2], series=series), Curve(group.x, ends[1], series=series, label=label)]
-        marks.append(Points(np.bincount(bins, places) / counts, np.bincount(bins, y == value) / counts, series=series))
+        centres, shares = (np.bincount(bins, weights * z) / np.bincount(bins, weights) for z in (places, y == value))
+        marks.append(Points(centres, shares, series=series))
     return marks
