@@ -106,6 +106,8 @@ CASES = {
     "sin": elementwise(mp.sin, REAL),
     "cos": elementwise(mp.cos, REAL),
     "arctan": elementwise(mp.atan, REAL),
+    "tanh": elementwise(mp.tanh, REAL),
+    "log_i0e": elementwise(lambda x: mp.log(mp.besseli(0, x)) - x, (0.1, 40)),
     "gamma": elementwise(mp.gamma, POSITIVE),
     "lgamma": elementwise(mp.loggamma, POSITIVE),
     "lbeta": elementwise(lambda a, b: mp.log(mp.beta(a, b)), POSITIVE, POSITIVE),
@@ -187,11 +189,12 @@ NOT_IN_PYTENSOR = {"triangular"}  # only elimination makes it
 NO_EXACT_NUMBER = {"digamma", "trigamma"}
 NO_FORMULA = {"kernel", "median"}  # SymPy has these only at numbers
 NOT_COMPILED = {"kernel"}  # the sampler runs these through Numba
-NO_TANGENT = {"trigamma", "kernel", "prod", "max", "min", "median", "cholesky", "inverse", "triangular"}
+NO_TANGENT = {"trigamma", "log_i0e", "kernel", "prod", "max", "min", "median", "cholesky", "inverse", "triangular"}
 NO_GRADIENT = NO_TANGENT | {"scatter", "concat"}
 NO_SLOPE_ALONG_SHAPES = {"gammainc", "gammaincc", "betainc", "betaincc", "t_cdf", *(entry.name for entry in LOG_TAILS)}
 
 ONLY_IN_NUMPY = {"boxed_normal", "bspline", "eigen", "loop"}  # these have tests of their own
+ONLY_IN_NUMPY |= {"numerical_cdf", "numerical_quantile"}
 
 every_operation = pytest.mark.parametrize("name", CASES)
 

@@ -9,10 +9,12 @@ from specrunner.elimination.discrete import finite_state_count, sum_out
 from specrunner.elimination.factors import almost_surely, always_true
 from specrunner.elimination.processes import integrate_processes
 from specrunner.elimination.reduction import EliminationStep, Reduction
+from specrunner.elimination.wishart import integrate_matrix
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import reduce_over, without
 from specrunner.graph.nodes import INFINITY, Node, walk
 from specrunner.graph.operations import names_where
+from specrunner.language.families.family import MATRIX_REGIONS
 from specrunner.model.distributions.variables import variable_of
 from specrunner.numerics.rank import FAR_FROM_ZERO
 
@@ -47,6 +49,8 @@ def _integrate_block(reduction: Reduction, free: list[Node]) -> Reduction | None
     """The reduction without the largest Gaussian block or conjugate unknown; None if there is neither."""
     if integral := integrate_processes(reduction.joint, free):
         return without_block(reduction, EliminationStep(tuple(integral.definitions), "gaussian"), integral)
+    if further := integrate_matrix(reduction, free):
+        return further
     continuous = sorted((v for v in free if not v.symbol.discrete), key=lambda variable: -variable.size)
     block = gaussian.largest_block(reduction.joint, continuous)
     block_size = sum(variable.size for variable in block)
@@ -144,7 +148,7 @@ def _sum_out_first(reduction: Reduction, variables: Iterable[Node]) -> Reduction
 
 def _split_vector(reduction: Reduction, free: list[Node]) -> Reduction | None:
     short = (v for v in free if v.axes and v.size <= budgets.ELEMENTS_SPLIT_TO_ELIMINATE and not v.symbol.process)
-    return next((reduction.in_scalars(v) for v in short if v.symbol.region != "correlation"), None)
+    return next((reduction.in_scalars(v) for v in short if v.symbol.region not in MATRIX_REGIONS), None)
 
 
 def sum_until(reduction: Reduction, most_states: float) -> Reduction:

@@ -176,6 +176,8 @@ def _line(model: Model, line: Observation, rewritten: Callable[[Node], Node]) ->
         kept={},
         right=kept(line.right),
         left=kept(line.left),
+        until=kept(line.until),
+        weights=kept(line.weights),
     )
     imputed = next((p.unknown for p in model.priors if p.imputed and p.unknown.symbol.name == line.name), None)
     return Line(counted, whole, recorded_values(model, line), imputed)

@@ -4,82 +4,10 @@ from dataclasses import dataclass
 
 from specrunner.language.families.continuous import CONTINUOUS
 from specrunner.language.families.discrete import DISCRETE
-from specrunner.language.families.family import (
-    COUNT,
-    DEFINITE,
-    POSITIVE,
-    POSITIVE_VECTOR,
-    SIMPLEX,
-    VECTOR,
-    Counterpart,
-    Family,
-    Form,
-)
+from specrunner.language.families.further import FURTHER
+from specrunner.language.families.multivariate import MULTIVARIATE
 
-# In these formulas `sum` runs along the last axis, which has `size` elements at `position` 0, 1, ...
-_MULTIVARIATE = (
-    Family(
-        "Dirichlet",
-        "Probabilities that sum to 1: the conjugate prior of a multinomial.",
-        forms=(Form({"concentration": POSITIVE_VECTOR}),),
-        unnamed=("concentration",),
-        support=("0", "1"),
-        rank=1,
-        region="simplex",
-        log_density="lgamma(sum(concentration)) + sum(xlogy(concentration - 1, x) - lgamma(concentration))",
-        mean="concentration / sum(concentration)",
-        scipy=Counterpart("dirichlet", {"alpha": "concentration"}),
-        pymc=Counterpart("Dirichlet", {"a": "concentration"}),
-        stan=Counterpart("dirichlet", {"alpha": "concentration"}),
-    ),
-    Family(
-        "Multinomial",
-        "The counts in each category after n trials.",
-        forms=(Form({"n": COUNT, "p": SIMPLEX}),),
-        unnamed=("n", "p"),
-        support=("0", "n"),
-        discrete=True,
-        rank=1,
-        region="counts",
-        log_density="lgamma(n + 1) + sum(xlogy(x, p) - lgamma(x + 1))",
-        mean="n * p",
-        scipy=Counterpart("multinomial", {"n": "n", "p": "p"}),
-        pymc=Counterpart("Multinomial", {"n": "n", "p": "p"}),
-        stan=Counterpart("multinomial", {"theta": "p"}),
-    ),
-    Family(
-        "MvNormal",
-        "A vector of correlated normal variables.",
-        forms=(
-            Form({"mean": VECTOR, "covariance": DEFINITE}),
-            Form({"mean": VECTOR, "precision": DEFINITE}, {"covariance": "inverse(precision)"}),
-        ),
-        unnamed=("mean",),
-        rank=1,
-        log_density="-sum(whitened(covariance, x - mean)^2) / 2 - logdet(covariance) / 2 - size * log(2 * pi) / 2",
-        mean="mean",
-        scipy=Counterpart("multivariate_normal", {"mean": "mean", "cov": "covariance"}),
-        pymc=Counterpart("MvNormal", {"mu": "mean", "cov": "covariance"}),
-        stan=Counterpart("multi_normal", {"mu": "mean", "Sigma": "covariance"}),
-    ),
-    Family(
-        "LKJ",
-        "A correlation matrix, declared as `R[k, k]`. With eta = 1 all are equally likely.",
-        forms=(Form({"eta": POSITIVE}),),
-        unnamed=("eta",),
-        support=("-1", "1"),
-        rank=2,
-        region="correlation",
-        log_density="(eta - 1) * logdet(x)"
-        " - sum(position * log(pi) / 2 + lgamma(eta + (size - 1 - position) / 2) - lgamma(eta + (size - 1) / 2))",
-        # SciPy has none, and PyMC's LKJCorr is a distribution of Cholesky factors.
-        scipy=None,
-        pymc=None,
-        stan=Counterpart("lkj_corr", {"eta": "eta"}),
-    ),
-)
-
-FAMILIES = {family.name: family for family in (*CONTINUOUS, *DISCRETE, *_MULTIVARIATE)}
+FAMILIES = {family.name: family for family in (*CONTINUOUS, *FURTHER, *DISCRETE, *MULTIVARIATE)}
 
 
 @dataclass(frozen=True)
@@ -104,7 +32,8 @@ CONSTRUCTIONS = {
     for construction in (
         Construction(
             "Categorical",
-            "One of several states: 0, 1, ... for a vector of probabilities, or the labels given.",
+            "One of several states: 0, 1, ... for a vector of probabilities, or the labels given. "
+            "With `logit=` in place of p, the probabilities are its softmax.",
             "Categorical(A=0.6, B=0.3, C=0.1)",
             ("p",),
         ),
@@ -176,10 +105,17 @@ CONSTRUCTIONS = {
         Construction(
             "Censored",
             "A likelihood in which flagged rows give only a bound: Y ≥ value for `right`, Y ≤ value for `left`. "
+            "With `until`, each row lies between its value and that one, ends included. "
             "A query of such a row is about its unseen value.",
             "Censored(Exponential(rate=r), right=running)",
             ("distribution",),
-            ("right", "left"),
+            ("right", "left", "until"),
+        ),
+        Construction(
+            "Weighted",
+            "A likelihood in which each row's log density is multiplied by its weight, as in a frequency table.",
+            "Weighted(Poisson(rate), weights=count)",
+            ("distribution", "weights"),
         ),
         Construction(
             "Mixture",

@@ -42,6 +42,7 @@ class AxisBook:
     named: dict[str, Axis] = field(default_factory=dict)
     tables: dict[tuple[int, bytes], Axis] = field(default_factory=dict)
     designs: dict[tuple[str, ...], Axis] = field(default_factory=dict)
+    baselines: dict[Axis, tuple[Label, ...]] = field(default_factory=dict)  # for indicators: the base, then each level
     groupings: dict[Axis, Grouping] = field(default_factory=dict)
     subsets: dict[Axis, tuple[Axis, Node]] = field(default_factory=dict)
     declared_by_length: set[Node] = field(default_factory=set)

@@ -25,6 +25,7 @@ from specrunner.graph.arrays import grand_total, matrix_function, reduce_over, r
 from specrunner.graph.axes import Axis
 from specrunner.graph.evaluation import Evaluator
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, Node, number
+from specrunner.language.families.family import MATRIX_REGIONS
 from specrunner.model.distributions import Unnormalised
 from specrunner.model.distributions.free_scale import draws_may_round
 from specrunner.model.records import Model
@@ -186,8 +187,9 @@ def _unconstrain(reduction: Reduction, variable: Node) -> tuple[Reduction, Node]
     tests = [test for test in joint.constraints if variable in test.unknowns and test not in own]
     if symbol.region == "simplex":
         free, value, log_jacobian = bijections.simplex(variable)
-    elif symbol.region == "correlation":
-        free, value, log_jacobian, root = bijections.correlation(variable)
+    elif symbol.region in MATRIX_REGIONS:
+        parts = bijections.correlation(variable) if symbol.region == "correlation" else bijections.definite(variable)
+        free, value, log_jacobian, root = parts
         known_root = rewriter({matrix_function("cholesky", variable, *variable.axes[-2:]): root})
         joint = joint.map(known_root, joint.unknowns)
     else:
