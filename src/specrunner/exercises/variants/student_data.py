@@ -27,6 +27,7 @@ from specrunner.model.expressions.scope import Scope, whole_number
 from specrunner.model.records import Prior
 from specrunner.model.statements.arguments import choose_form, distribution_call
 from specrunner.model.statements.binding import FORMULA_DISTRIBUTIONS, NotElementwise, bind_distribution
+from specrunner.model.statements.distribution_functions import DISTRIBUTION_FUNCTIONS
 from specrunner.model.statements.variate import Variate
 from specrunner.outputs.description.user_text import plain_values
 
@@ -39,7 +40,7 @@ def varied(
 ) -> dict[str, Datum]:
     """The data as a student sees them. `stream` is the student's own; hidden truths do not leave this function."""
     book, changed = AxisBook(), dict(data)
-    scope = Scope(data_values(data, observed, book), data, book)
+    scope = Scope(data_values(data, observed, book), data, book, calls=DISTRIBUTION_FUNCTIONS)
     for entry in entries:
         if entry.derived:
             scope.values[entry.name] = lower(entry.value, scope)

@@ -8,7 +8,7 @@ from specrunner.data.datum import Datum
 from specrunner.errors import Span, SpecError
 from specrunner.language import syntax
 from specrunner.language.families.table import DISTRIBUTION_NAMES
-from specrunner.language.functions import QUERIES
+from specrunner.language.functions import OF_DISTRIBUTIONS, QUERIES
 from specrunner.language.grammar import parse_targets
 from specrunner.language.spellings import FAMILY_SPELLINGS
 from specrunner.model.build.ordering import mentions, names_of
@@ -22,6 +22,7 @@ _SPELLINGS = {*FAMILY_SPELLINGS, *map(str.casefold, DISTRIBUTION_NAMES)}
 _INSTEAD = {
     **dict.fromkeys(("Flat", "Jeffreys"), "Write Uniform(lower, upper)."),
     "ZeroSumNormal": "Draw z from a Normal, and write z - mean(z).",
+    "Weighted": "Draw from the distribution inside it.",
     "Censored": "Draw the true times t, and write min(t, limit) and t > limit as entries of their own.",
 }
 
@@ -52,7 +53,7 @@ class VaryEntry:
         if not isinstance(self.value, syntax.Call):
             return False
         name = self.value.function.name
-        return name not in FUNCTIONS and name not in QUERIES and (name[0].isupper() or name in _SPELLINGS)
+        return name not in {*FUNCTIONS, *OF_DISTRIBUTIONS, *QUERIES} and (name[0].isupper() or name in _SPELLINGS)
 
     def calls(self, *names: str) -> bool:
         return any(isinstance(part, syntax.Call) and part.function.name in names for part in self.value.walk())
