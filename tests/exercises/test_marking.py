@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from specrunner.exercises.grading.marking import is_right
-from specrunner.exercises.grading.typed_answers import Unreadable
 from specrunner.exercises.keys import Key
+from specrunner.exercises.marking.agreement import is_right
+from specrunner.exercises.marking.typed_answers import Unreadable
 from specrunner.posterior.estimate import Estimate
 
 

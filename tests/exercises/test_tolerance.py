@@ -11,8 +11,8 @@ from scipy import stats
 from specrunner.cli.app import execute
 from specrunner.errors import SpecError
 from specrunner.exercises.answer_forms import numbers_of
-from specrunner.exercises.grading.marking import is_right
 from specrunner.exercises.keys import keys_of, open_exercise
+from specrunner.exercises.marking.agreement import is_right
 from specrunner.report.markup.rounding import Rounding
 
 NORMAL = "priors:\n  mu: Normal({}, sd={})\n"

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from specrunner.cli import check, course, new, run, schema
+from specrunner.cli import check, course, grade, new, run, schema
 from specrunner.cli.exits import status_of
 from specrunner.recursion import deep_recursion
 
@@ -26,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (run.run, check.check, new.new, schema.schema, course.pack, course.handout, course.grade, course.export):
+for command in (run.run, check.check, new.new, schema.schema, course.pack, course.handout, grade.grade, course.export):
     app.command()(command)
 
 

@@ -36,7 +36,7 @@ def cap_memory() -> None:
 @contextmanager
 def capped(spec: object, default_seconds: float) -> Iterator[None]:
     """A block of work on one spec, in which running out of time or of stack is a mistake in the spec."""
-    seconds, start = _seconds(default_seconds), Span(str(spec))
+    seconds, start = seconds_allowed(default_seconds), Span(str(spec))
     try:
         with _alarm(seconds):
             yield
@@ -48,7 +48,8 @@ def capped(spec: object, default_seconds: float) -> Iterator[None]:
         raise SpecError(start, "This model is nested too deeply to work through.", hint) from None
 
 
-def _seconds(default: float) -> float:
+def seconds_allowed(default: float) -> float:
+    """The time in SPECRUNNER_SECONDS, or else the default."""
     written = os.environ.get("SPECRUNNER_SECONDS") or str(default)
     with suppress(ValueError):
         if float(written) > 0:

@@ -6,11 +6,13 @@ from typing import Literal
 from specrunner.outputs.estimate_parts import is_number, parts_of
 from specrunner.posterior.estimate import Estimate
 
-type AnswerForm = Literal["number", "label", "set", "interval", "vector", "table", "family"]
+type AnswerForm = Literal["number", "label", "set", "interval", "vector", "table", "family", "formula"]
 
 
 def form_of(answer: Estimate) -> AnswerForm:
     value = answer.value
+    if answer.formula:
+        return "formula"
     if isinstance(value, dict):
         return "family" if isinstance(value.get("family"), str) else "table"
     if not isinstance(value, list):

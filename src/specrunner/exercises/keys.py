@@ -9,19 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_marking
 from specrunner.api.loading import SpecSource, load
 from specrunner.backends.progress import Progress, silent
 from specrunner.errors import Mistakes, Span, SpecError
-from specrunner.exercises.answer_forms import leaves_of, numbers_of
+from specrunner.exercises.answer_forms import form_of, leaves_of, numbers_of
 from specrunner.exercises.choices import right_choice
 from specrunner.exercises.exercise import ANYONE, Exercise
-from specrunner.exercises.students import Student, letters_and_digits, student_of
+from specrunner.exercises.id_columns import letters_and_digits
+from specrunner.exercises.students import Student, student_of
 from specrunner.exercises.tolerance import Arguments, argument_margins, default_margins
 from specrunner.exercises.workers import for_each
 from specrunner.language import syntax
 from specrunner.outputs.analysis import Analysis, wherever_possible
 from specrunner.outputs.estimate_parts import is_number
+from specrunner.outputs.formulas.questions import formula_question
 from specrunner.outputs.queries.plan import plan_of
 from specrunner.outputs.summaries.answers import answer_to
 from specrunner.posterior.estimate import Estimate
@@ -61,7 +63,7 @@ class Item:
         are_letters = any(text.upper() in set(ascii_uppercase) for text in texts)
         return dict(zip(texts if are_letters else ascii_uppercase, texts, strict=False))
 
-    @property
+    @cached_property
     def calls(self) -> set[str]:
         """The names of the queries and functions in the question."""
         return {part.function.name for part in self.question.answer.walk() if isinstance(part, syntax.Call)}
@@ -100,6 +102,18 @@ class Key:
         widest = max(self.scaled, default=0.0)
         scaled = [min(widest, budgets.TOLERANCE_SHARE * abs(each.value)) for each in numbers_of(result)]
         return replace(self, answer=result, scaled=scaled)
+
+    def allowing_for(self, other: Estimate) -> "Key":
+        """The key for an answer that was computed too, and so has an error of its own."""
+        ours, theirs = numbers_of(self.accepted), numbers_of(other)
+        if len(ours) != len(theirs) or not other.drawn:
+            return self
+        margins = [
+            own.error
+            + min(budgets.KEY_ERRORS_ALLOWED * each.error, budgets_marking.MOST_TOLERANCES_OF_ERROR * own.error)
+            for own, each in zip(ours, theirs, strict=True)
+        ]
+        return replace(self, scaled=margins)
 
     def _margin(self, number: Estimate, scaled: float) -> float:
         own_error = budgets.KEY_ERRORS_ALLOWED * float(number.error or 0)
@@ -144,13 +158,19 @@ def _items(exercise: Exercise) -> list[Item]:
         asked = [
             (f"{question.id} [{each.name}]", question, analyses.index(each))
             for question in exercise.spec.questions
-            for each in wherever_possible(analyses, partial(plan_of, question.answer))
+            for each in wherever_possible(analyses, partial(_plan, question))
         ]
     prefix = f"{exercise.name}." if exercise.name else ""
     return [
         Item(prefix + name, question, scenario, exercise.position, part, bool(prefix))
         for part, (name, question, scenario) in enumerate(sorted(asked, key=lambda each: each[2]))
     ]
+
+
+def _plan(question: Question, analysis: Analysis) -> object:
+    """Raises if the scenario cannot answer the question."""
+    in_symbols = formula_question(question.answer, analysis.model)
+    return plan_of(in_symbols.at() if in_symbols else question.answer, analysis)
 
 
 def item_named(written: str, items: Sequence[Item]) -> Item | None:
@@ -164,7 +184,7 @@ def item_named(written: str, items: Sequence[Item]) -> Item | None:
 def keys_of(exercise: Exercise, analyses: Sequence[Analysis]) -> list[Key]:
     """A key for each item. Raises where an answer is withheld, does not exist or cannot be typed."""
     answers = _answers(exercise, analyses)
-    return [_key(item, answers[item.id], analyses[item.scenario]) for item in items_of(exercise)]
+    return [key_of(item, answers[item.id], analyses[item.scenario]) for item in items_of(exercise)]
 
 
 def _student_answers(exercise: Exercise, student: Student) -> Mapping[str, Estimate]:
@@ -183,7 +203,9 @@ def _answers(exercise: Exercise, analyses: Sequence[Analysis]) -> dict[str, Esti
         with mistakes.gathering():
             if item.choices:
                 answers[item.id] = Estimate(right_choice(item.question, answers[item.id]))
-            elif not (item.question.manual or "Formula" in item.calls):
+            elif "Formula" in item.calls and not item.question.manual:
+                _refuse_ungradable_formula(item, answers[item.id])
+            elif not item.question.manual:
                 _refuse_ungradable(item, answers[item.id])
     mistakes.raise_if_any()
     return answers
@@ -200,10 +222,22 @@ def _refuse_ungradable(item: Item, answer: Estimate) -> None:
     if item.question.tolerance and not any(map(is_number, values)):
         message = f"The answer to {item.id} is text, which has no tolerance."
         raise SpecError(item.question.tolerance.span, message, "Remove it.")
+    if item.question.partial and form_of(answer) in ("number", "label"):
+        raise SpecError(span, f"The answer to {item.id} is one value, so it has no parts.", "Remove partial.")
 
 
-def _key(item: Item, answer: Estimate, analysis: Analysis) -> Key:
-    if item.question.manual or ("Formula" in item.calls and not item.choices):
+def _refuse_ungradable_formula(item: Item, answer: Estimate) -> None:
+    question = item.question
+    if not answer.formula:
+        raise SpecError(question.answer.span, f"{item.id} has no formula to grade. {answer.reason}")
+    if question.tolerance or question.partial or question.follows:
+        message = f"The answer to {item.id} is a formula, which is right or wrong as a whole."
+        raise SpecError(question.answer.span, message, "Remove tolerance, partial and follows.")
+
+
+def key_of(item: Item, answer: Estimate, analysis: Analysis) -> Key:
+    """The answer with the item's tolerance."""
+    if item.question.manual or answer.formula:
         return Key(item.id, answer)
     values = [each.value for each in numbers_of(answer)]
     has_zero = not item.calls & _MAY_BE_TINY and any(abs(value) < budgets.KEY_CANCELLATION_NOISE for value in values)

@@ -31,11 +31,14 @@ class PublishError(SpecError):
         super().__init__(Span(str(path)), message, hint)
 
 
-def publish(folder: Path, files: Mapping[str, Content], owner: str = "report") -> None:
+def publish(
+    folder: Path, files: Mapping[str, Content], owner: str = "report", taken_in: Mapping[str, bytes] | None = None
+) -> None:
     """Make `files`, by relative path with forward slashes, the files that `owner` has in `folder`.
 
     Those that it wrote before and that are no longer wanted are removed, unless they have been edited since.
-    Commands that may share a folder each use their own `owner`.
+    Commands that may share a folder each use their own `owner`. A file in `taken_in` may be replaced while it has
+    that content, whoever wrote it: the caller has kept what it says.
     """
     for name in files:
         if not _is_inside(name):
@@ -53,7 +56,8 @@ def publish(folder: Path, files: Mapping[str, Content], owner: str = "report") -
             staging = state / f"staging-{os.urandom(8).hex()}"
             staging.mkdir()
             try:
-                _publish(folder, files, state / f"{hashlib.sha256(os.fsencode(owner)).hexdigest()[:16]}.json", staging)
+                manifest = state / f"{hashlib.sha256(os.fsencode(owner)).hexdigest()[:16]}.json"
+                _publish(folder, files, manifest, staging, taken_in or {})
             finally:
                 shutil.rmtree(staging, ignore_errors=True)
     except Timeout:
@@ -126,11 +130,14 @@ def _write(path: Path, content: Content) -> Path:
     return path
 
 
-def _publish(folder: Path, files: Mapping[str, Content], manifest: Path, staging: Path) -> None:
+def _publish(
+    folder: Path, files: Mapping[str, Content], manifest: Path, staging: Path, taken_in: Mapping[str, bytes]
+) -> None:
     """Stage the files, refuse if somebody's own work is in the way, and swap them in. The lock is held."""
     staged = {name: _write(staging / "new" / name, content) for name, content in files.items()}
     new = {name: [str(_digest(path))] for name, path in staged.items()}
     old = _read_manifest(manifest)
+    old |= {name: [*old.get(name, []), hashlib.sha256(content).hexdigest()] for name, content in taken_in.items()}
     for name in files:
         _refuse_link(folder, name)
         for parent in Path(name).parents[:-1]:

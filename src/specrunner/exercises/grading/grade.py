@@ -1,179 +1,126 @@
 """From submissions to marks. What cannot be marked is reported, and earns nothing until it is settled."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
-from specrunner import budgets
+from specrunner import budgets_marking
 from specrunner.backends.progress import Progress, silent
-from specrunner.errors import Span, SpecError, listed
-from specrunner.exercises.answer_forms import form_of
-from specrunner.exercises.exercise import Exercise
-from specrunner.exercises.grading.marking import is_right
-from specrunner.exercises.grading.slips import slips_behind
-from specrunner.exercises.grading.submissions import Problem, Submission, read_submissions
-from specrunner.exercises.grading.typed_answers import Unreadable, tidied, unquoted
-from specrunner.exercises.handouts.record import VARIANTS, HandedOut, handed_out
-from specrunner.exercises.keys import Item, Key, items_of, keys_of
+from specrunner.errors import Mistake, Span, SpecError, listed
+from specrunner.exercises.exercise import ANYONE
+from specrunner.exercises.grading.class_list import ClassList
+from specrunner.exercises.grading.feedback import Work, marked, marks_and_page, model_note
+from specrunner.exercises.grading.hand_marks import HandMarks
+from specrunner.exercises.grading.models.running import ModelRun, ModelRunner
+from specrunner.exercises.grading.papers import Paper, Pile, gathered
+from specrunner.exercises.grading.submissions import Problem
+from specrunner.exercises.handouts.record import HandedOut
+from specrunner.exercises.homework import Homework
+from specrunner.exercises.keys import Item
+from specrunner.exercises.marking.marks import Mark
 from specrunner.exercises.students import Student
 from specrunner.exercises.workers import for_each
-from specrunner.graph.labels import levels_of
-from specrunner.outputs.analysis import Analysis
+from specrunner.outputs.document.blocks import Block
 
-type Duplicates = Literal["report", "first", "last"]
-type Outcome = Literal["right", "wrong", "blank", "unreadable", "duplicate"]
-
-_NO_ROSTER = "There is no roster, so a mistyped ID is graded as another student. Give one with --roster."
-_COMMON_DATA = "This folder has one handout for everyone, so all are graded on the spec's own data, not on variants."
-
-
-@dataclass(frozen=True)
-class Mark:
-    """The outcome of one answer. `remarks` name the slips behind a wrong one, or say why it was not marked."""
-
-    verdict: Outcome
-    answer: str = ""
-    remarks: tuple[str, ...] = ()
-    key: Key | None = None
-
-    def points(self, item: Item) -> float | None:
-        return {"right": item.question.points, "wrong": 0.0}.get(self.verdict)
+type Record = Mapping[Student | None, HandedOut]
 
 
 @dataclass(frozen=True)
 class Grades:
-    """Each student has a mark for each item. `notes` say what was assumed about the class.
+    """Each student's mark for each item, the files of their feedback, and what the instructor should look at."""
 
-    With `common_data`, everyone was graded on the spec's own data.
-    """
-
-    items: Sequence[Item]
     marks: Mapping[Student, Sequence[Mark]]
+    feedback: Mapping[str, bytes]
     problems: Sequence[Problem]
-    notes: Sequence[str]
-    common_data: bool
 
 
 def grade(
-    exercise: Exercise,
-    paths: Sequence[Path],
-    folder: Path,
-    roster: Sequence[Student] | None = None,
-    duplicates: Duplicates = "report",
+    homework: Homework,
+    students: ClassList,
+    pile: Pile,
+    by_hand: HandMarks,
+    record: Record,
+    seconds: float,
     progress: Progress = silent,
 ) -> Grades:
-    """The marks of everyone on the roster, which defaults to those who were given handouts in `folder`."""
-    items, given = items_of(exercise), handed_out(folder)
-    _refuse_changed_data(exercise, given, Span(str(folder / VARIANTS)))
-    common_data = None in given
-    roster = roster or [student for student in given if student]
-    submissions: list[Submission] = []
-    problems: list[Problem] = []
-    for path in paths:
-        own_submissions, own_problems = read_submissions(path, items)
-        submissions += own_submissions
-        problems += own_problems
-    students = {each.identity: each for each in roster}
-    rows: dict[tuple[str, str], list[Submission]] = {}
-    for each in submissions:
-        if roster and each.student.identity not in students:
-            problems.append(_problem("unknown student", "This ID is not on the roster.", each))
-        else:
-            students.setdefault(each.student.identity, each.student)
-            rows.setdefault((each.student.identity, each.item), []).append(each)
-    chosen = {place: _chosen_answer(own, duplicates, problems) for place, own in rows.items()}
-    handouts = {student and student.identity: handout for student, handout in given.items()}
+    """The marks of the whole class. Under one handout for everyone, all are marked on the spec's own data."""
+    everyone = list(students.students.values())
+    variants = {student: None if None in record else student for student in everyone}
+    runs = _model_runs(homework, pile.papers, variants, seconds, progress)
     jobs = []
-    for identity, student in students.items():
-        answers = [chosen.get((identity, item.id), Mark("blank")) for item in items]
-        jobs.append((None if common_data else student, answers, handouts.get(None if common_data else identity)))
-    marks = dict(zip(students.values(), for_each(_marks, exercise, jobs, "Grading", progress), strict=True))
+    for student in everyone:
+        paper, handout = pile.papers.get(student, Paper()), record.get(variants[student])
+        digits = handout.digits if handout else None
+        work = Work(student.written, paper.answers, runs.get(student, {}), by_hand.marks.get(student, {}), digits)
+        jobs.append((variants[student], work, student.stem))
+    results = for_each(marks_and_page, homework, jobs, "Grading", progress)
+    marks = {student: own for student, (own, _) in zip(everyone, results, strict=True)}
+    problems = [*pile.problems, *by_hand.unused]
     for student, own in marks.items():
-        problems += _unmarked(student, own, items, [rows.get((student.identity, item.id), []) for item in items])
-    notes = [_COMMON_DATA] if common_data and exercise.varies else []
-    if not roster:
-        notes.append(_NO_ROSTER)
-    return Grades(items, marks, problems, notes, common_data)
+        problems += _unmarked(student, own, homework.items, pile.papers.get(student), runs.get(student, {}))
+    return Grades(marks, {f"feedback/{name}": file for _, page in results for name, file in page.items()}, problems)
 
 
-def _refuse_changed_data(exercise: Exercise, given: Mapping[Student | None, HandedOut], span: Span) -> None:
-    changed = [each for each, own in given.items() if exercise.fingerprint(exercise.variant(each)) != own.fingerprint]
-    if changed:
+def grade_alone(
+    homework: Homework,
+    student: Student | None,
+    paths: Sequence[Path],
+    seconds: float = budgets_marking.SUBMISSION_SECONDS,
+) -> list[tuple[Item, float | None, list[Block]]]:
+    """Each item with one student's points and feedback. The files are taken to be theirs, whatever ID they carry."""
+    owner = student or ANYONE
+    papers = gathered(homework, paths, owner).papers
+    runs = _model_runs(homework, papers, {owner: student}, seconds, silent)
+    work = Work(owner.written, papers[owner].answers, runs.get(owner, {}))
+    return [
+        (item, mark.points, [*(model_note(work, item.problem) if item.part == 0 else ()), *blocks])
+        for exercise in homework.problems
+        for item, mark, blocks in marked(exercise, student, work)
+    ]
+
+
+def refuse_changed_data(homework: Homework, record: Record, span: Span) -> None:
+    if changed := [each for each, own in record.items() if homework.fingerprint(each) != own.fingerprint]:
         names = listed(each.written if each else "everyone" for each in changed)
         hint = "Restore the seed, vary and data that the handouts were made with. To grade anyway, use another -o."
         raise SpecError(span, f"The spec now gives other data than were handed out to {names}.", hint)
 
 
-def _unmarked(
-    student: Student, marks: Sequence[Mark], items: Sequence[Item], rows: Sequence[Sequence[Submission]]
-) -> Iterator[Problem]:
-    """A problem for each blank or unreadable answer of one student, or a single one if nothing was handed in."""
-    if not any(rows):
-        yield Problem("no submission", "Nothing was handed in.", student=student.written)
-        return
-    for item, mark, own in zip(items, marks, rows, strict=True):
-        if mark.verdict in ("blank", "unreadable"):
-            span = next((row.span for row in own if row.answer == mark.answer), None)
-            detail = " ".join(mark.remarks) or "There is no answer."
-            yield Problem(mark.verdict, detail, span, student.written, item.id, mark.answer)
-
-
-def _problem(kind: str, detail: str, submission: Submission) -> Problem:
-    return Problem(kind, detail, submission.span, submission.student.written, submission.item, submission.answer)
-
-
-def _place(submission: Submission) -> str:
-    return f"{submission.span.file}:{submission.span.line}"
-
-
-def _chosen_answer(submitted: Sequence[Submission], duplicates: Duplicates, problems: list[Problem]) -> Mark | str:
-    """Which of the rows for one question to mark, or a mark that says why none. Duplicates are added to `problems`."""
-    filled = [each for each in submitted if each.answer]
-    if not filled:
-        return Mark("blank")
-    differ = len({each.answer for each in filled}) > 1
-    chosen = filled[-1 if duplicates == "last" else 0]
-    if len(submitted) > 1:
-        lines = f"This is answered at {listed(map(_place, submitted))}"
-        if differ and duplicates == "report":
-            detail = f"{lines}, differently, so none is marked. Delete all but one, or use --duplicates first or last."
-            problems.append(_problem("duplicate", detail, submitted[-1]))
-            answers = " | ".join(each.answer for each in filled)
-            return Mark("duplicate", answers, ("Several different answers were handed in.",))
-        problems.append(_problem("duplicate", f"{lines}. The answer at {_place(chosen)} is marked.", chosen))
-    return chosen.answer
-
-
-def _marks(
-    exercise: Exercise, student: Student | None, answers: Sequence[Mark | str], handout: HandedOut | None
-) -> list[Mark]:
-    """One student's marks. An answer is text that is yet to be marked, or a mark that says why there is none."""
-    if not any(isinstance(answer, str) for answer in answers):
-        return [answer for answer in answers if isinstance(answer, Mark)]
-    analyses, marks = exercise.analyses(exercise.variant(student)), []
-    for answer, key, item in zip(answers, keys_of(exercise, analyses), items_of(exercise), strict=True):
-        if handout:
-            # What was rounded as the student's handout asked must pass, whatever we would ask today.
-            key = replace(key, digits=handout.digits.get(item.id, budgets.FEWEST_ANSWER_DIGITS))
-        mark = _mark(answer, key, item, exercise, analyses) if isinstance(answer, str) else answer
-        marks.append(replace(mark, key=key))
-    return marks
-
-
-def _mark(answer: str, key: Key, item: Item, exercise: Exercise, analyses: Sequence[Analysis]) -> Mark:
+def _model_runs(
+    homework: Homework,
+    papers: Mapping[Student, Paper],
+    variants: Mapping[Student, Student | None],
+    seconds: float,
+    progress: Progress,
+) -> dict[Student, dict[int, ModelRun]]:
+    """The run of each model that was handed in, by student and problem."""
+    models = [(student, problem, paths) for student, paper in papers.items() for problem, paths in paper.models.items()]
+    runs: dict[Student, dict[int, ModelRun]] = {}
+    runner = ModelRunner(seconds)
     try:
-        if is_right(answer, key):
-            return Mark("right", answer)
-        if form_of(key.answer) == "label":
-            _require_a_label(answer, analyses[item.scenario])
-    except Unreadable as reason:
-        return Mark("unreadable", answer, (str(reason),))
-    return Mark("wrong", answer, tuple(slips_behind(answer, key, item, exercise, analyses[item.scenario])))
+        for done, (student, problem, (path, *others)) in enumerate(models):
+            progress("Running models", done, len(models))
+            run = ModelRun(
+                failure=Mistake(Span(str(path)), f"It was handed in again, as {listed(each.name for each in others)}.")
+            )
+            run = run if others else runner.run(homework.problems[problem], variants[student], path)
+            runs.setdefault(student, {})[problem] = run
+    finally:
+        runner.stop()
+    return runs
 
 
-def _require_a_label(answer: str, analysis: Analysis) -> None:
-    """Raise `Unreadable` unless the answer is one of the labels: a misspelt one is for the instructor to judge."""
-    labels = dict.fromkeys(label for node in analysis.model.values.values() for label in levels_of(node) or ())
-    if labels and unquoted(tidied(answer)) not in (unquoted(tidied(label)) for label in labels):
-        raise Unreadable(f"The labels are {listed(labels)}.")
+def _unmarked(
+    student: Student, marks: Sequence[Mark], items: Sequence[Item], paper: Paper | None, runs: Mapping[int, ModelRun]
+) -> Iterator[Problem]:
+    """A problem for each failed model and each blank or unreadable answer, or a single one if nothing was handed in."""
+    if paper is None:
+        if all(mark.points is None for mark in marks):
+            yield Problem("no submission", "Nothing was handed in.", student=student.written)
+        return
+    for failure in (run.failure for run in runs.values() if run.failure):
+        yield Problem("broken model", failure.message, failure.span, student.written)
+    for item, mark in zip(items, marks, strict=True):
+        if mark.verdict in ("blank", "unreadable"):
+            detail = " ".join(mark.remarks) or "There is no answer."
+            yield Problem(mark.verdict, detail, paper.places.get(item.id), student.written, item.id, mark.answer)

@@ -1,67 +1,82 @@
-"""The files that grading leaves: grades.csv, problems.csv and each student's feedback."""
+"""An export of Canvas's or Moodle's gradebook, with this homework's points in it."""
 
-import math
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
-from specrunner.exercises.exercise import Exercise
-from specrunner.exercises.grading.grade import Grades, Mark
-from specrunner.exercises.handouts.documents import document_of, question_block, student_line
-from specrunner.exercises.keys import Item
+from specrunner.data.tables import read_table
+from specrunner.errors import Span, SpecError, listed
+from specrunner.exercises.grading.class_list import ClassList
+from specrunner.exercises.id_columns import LIKELY_HEADERS, is_canvas_gradebook, letters_and_digits
 from specrunner.exercises.spreadsheets import Cell, csv_bytes
-from specrunner.exercises.students import Student
+from specrunner.exercises.students import Student, roster_in
 from specrunner.language.typeset_names import number_text
-from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.document.blocks import Block, Code, Heading, Paragraph, Strong
-from specrunner.report.files import document_files
-from specrunner.report.publish import publish
 
-_VERDICTS = {
-    "right": "Right.",
-    "wrong": "Not right.",
-    "blank": "No answer was given.",
-    "unreadable": "This could not be read, and has not been marked.",
-    "duplicate": "This has not been marked.",
-}
+_CANVAS_OWN = re.compile("(Current|Final|Override) (Score|Points|Grade)")
 
 
-def write_grades(exercise: Exercise, grades: Grades, folder: Path) -> None:
-    """Write grades, problems and feedback. A question that was not marked has an empty cell, and adds no points."""
-    items = grades.items
-    book: list[list[Cell]] = [["student", "points", "possible", *(item.id for item in items)]]
-    files: dict[str, bytes] = {}
-    for student, marks in grades.marks.items():
-        book.append([student.written, earned(marks, items), possible(items), *map(Mark.points, marks, items)])
-        analyses = exercise.analyses(exercise.variant(None if grades.common_data else student))
-        feedback = document_of(exercise, _feedback(student, marks, items, analyses), f"{exercise.title}: feedback")
-        files |= {f"feedback/{name}": file for name, file in document_files(feedback, student.stem, html=True).items()}
-    problems: list[list[Cell]] = [["problem", "student", "question", "answer", "place", "detail"]]
-    problems += [
-        [each.kind, each.student, each.item, each.answer, str(each.span or ""), each.detail] for each in grades.problems
-    ]
-    publish(folder, files | {"grades.csv": csv_bytes(book), "problems.csv": csv_bytes(problems)}, owner="grade")
+class Gradebook:
+    """The export, and the column that takes the points: the one with this title, or else a new one."""
+
+    def __init__(self, path: Path, title: str, possible: float, id_column: str | None = None) -> None:
+        table = read_table(path, wanted=LIKELY_HEADERS)
+        self.students = roster_in(table, lambda _: None, id_column)
+        self.header = list(table.header)
+        self._rows = [list(row) for row in zip(*map(table.cells, range(len(self.header))), strict=True)]
+        self._has_decimal_commas = any(re.fullmatch(r"\d+,\d\d?", cell) for row in self._rows for cell in row)
+        self._is_canvas = is_canvas_gradebook(table)
+        fitting = [at for at, header in enumerate(self.header) if header == title]
+        fitting = fitting or [at for at, header in enumerate(self.header) if _is_titled(header, title)]
+        if len(fitting) > 1:
+            message = f"The points could go under {listed((self.header[at] for at in fitting), 'or')}."
+            raise SpecError(table.header_span(fitting[1]), message, "Give the whole header with --column.")
+        self._at = fitting[0] if fitting else len(self.header)
+        if not fitting:
+            self.header.append(title)
+            self._rows = [[*row, ""] for row in self._rows]
+        if self._is_canvas and _CANVAS_OWN.search(self.column):
+            raise SpecError(Span("--column"), f"Canvas ignores a column headed {self.column}.", "Give another name.")
+        self.is_new = not fitting
+        if self._is_canvas:
+            self._state_possible(possible, table.header_span(min(self._at, len(table.header) - 1)))
+
+    @property
+    def column(self) -> str:
+        return self.header[self._at]
+
+    def filled(self, points: Mapping[Student, float], students: ClassList) -> tuple[bytes, list[Student]]:
+        """The file to import, and those with points but no row. Other cells stay, as does EX for excused."""
+        rows, left = [list[Cell](row) for row in self._rows], dict(points)
+        for row, listed_student in self.students.items():
+            student = students.joined(listed_student)
+            if student in left:
+                text = self._text(left.pop(student))
+                rows[row][self._at] = "EX" if self._rows[row][self._at].upper() == "EX" else text
+        if self._is_canvas:
+            rows = [*([self._possible_row] if self._possible_row else []), *rows]
+        return csv_bytes([self.header, *rows], ";" if self._has_decimal_commas else ","), list(left)
+
+    def _state_possible(self, possible: float, span: Span) -> None:
+        """Enter what the homework is out of. Raises if Canvas has it out of something else."""
+        row = next((row for row in self._rows if letters_and_digits(row[0]) == "pointspossible"), None)
+        self._possible_row: list[Cell] = []
+        if row is None:
+            self._possible_row = ["Points Possible", *[""] * (len(self.header) - 1)]
+            self._possible_row[self._at] = self._text(possible)
+            return
+        with suppress(ValueError):
+            if (stated := float(row[self._at].replace(",", "."))) and abs(stated - possible) > 0.005:
+                message = f"{self.column} is out of {stated:g} in Canvas, but the homework has {possible:g} points."
+                raise SpecError(span, message, "Change one of the two, or choose another column with --column.")
+        row[self._at] = self._text(possible)
+
+    def _text(self, points: float) -> str:
+        text = number_text(round(points, 4))
+        return text.replace(".", ",") if self._has_decimal_commas else text
 
 
-def earned(marks: Sequence[Mark], items: Sequence[Item]) -> float:
-    return math.fsum(filter(None, map(Mark.points, marks, items)))
-
-
-def possible(items: Sequence[Item]) -> float:
-    return math.fsum(item.question.points for item in items)
-
-
-def _feedback(
-    student: Student, marks: Sequence[Mark], items: Sequence[Item], analyses: Sequence[Analysis]
-) -> list[Block]:
-    total = f" {number_text(earned(marks, items))} of {number_text(possible(items))}"
-    blocks: list[Block] = [student_line(student.written), Paragraph((Strong("Points:"), total))]
-    for mark, item in zip(marks, items, strict=True):
-        points = f"{number_text(mark.points(item) or 0)} of {number_text(item.question.points)}"
-        blocks += [Heading(f"{item.id}: {points}"), question_block(item, analyses)]
-        if mark.answer:
-            blocks.append(Paragraph(("Your answer: ", Code(mark.answer))))
-        blocks.append(Paragraph((Strong(_VERDICTS[mark.verdict]), *(f" {remark}" for remark in mark.remarks))))
-        # An answer that was not marked may yet be handed in again, so its key stays unseen.
-        if mark.key and mark.verdict == "wrong":
-            blocks.append(Paragraph(("The key: ", mark.key.answer)))
-    return blocks
+def _is_titled(header: str, title: str) -> bool:
+    """Canvas adds a number to the title, and Moodle writes `Assignment: TITLE (Real)`."""
+    bare = re.sub(r" \((\d+|Real)\)$", "", header)
+    return letters_and_digits(title) in (letters_and_digits(bare), letters_and_digits(bare.partition(":")[2]) or None)

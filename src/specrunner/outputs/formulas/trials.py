@@ -38,9 +38,11 @@ def signed_names(model: Model) -> set[str]:
     }
 
 
-def other_analyses(analysis: Analysis, lists: Collection[Axis]) -> Iterator[Analysis]:
+def other_analyses(
+    analysis: Analysis, lists: Collection[Axis], count: int = budgets_formulas.FORMULA_TRIALS
+) -> Iterator[Analysis]:
     """The scenario with every value moved that the model lets move, and with another number of rows in these lists."""
-    for seed in range(budgets_formulas.FORMULA_TRIALS):
+    for seed in range(count):
         rng, model = np.random.default_rng(seed), analysis.model
         model = _with_rows(model, {axis: min(len(axis), 9) + 2 + seed for axis in lists}) or model
         for name, datum in model.scope.data.items():

@@ -9,6 +9,7 @@ from itertools import accumulate
 from typing import Any
 
 from specrunner.errors import SpecError, listed
+from specrunner.exercises.marking.pasted import as_typed
 from specrunner.language import syntax
 from specrunner.language.grammar import parse
 
@@ -43,6 +44,7 @@ def tidied(answer: str) -> str:
     """The answer in plain characters, without an opening `=` or a closing full stop."""
     if len(answer) > _LONGEST:
         raise Unreadable("It is too long.")
+    answer = as_typed(answer)
     # Compatibility forms would make 10² into 102, and 1½ into 11/2.
     answer = re.sub("[⁻⁰¹²³⁴-⁹]+", r"^\g<0>", re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", answer))
     text = " ".join(unicodedata.normalize("NFKC", answer).translate(_SIGNS).split())

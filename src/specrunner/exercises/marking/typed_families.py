@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 
 from specrunner.errors import SpecError
-from specrunner.exercises.grading.typed_answers import Unreadable, constant, parsed, split
+from specrunner.exercises.marking.typed_answers import Unreadable, constant, parsed, split
 from specrunner.exercises.tolerance import Arguments
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.formulas import formula
@@ -77,8 +78,10 @@ def renamed(call: syntax.Call, names: Mapping[str, str]) -> syntax.Call:
     return replace(call, arguments=tuple(arguments))
 
 
-def is_same_family(call: syntax.Call, key: Mapping[str, Any], agree: Callable[[Arguments, Arguments], bool]) -> bool:
-    """Whether the call is the key's distribution, either in the arguments that it gives or in the canonical ones.
+def family_agreements(
+    call: syntax.Call, key: Mapping[str, Any], agree: Callable[[Arguments, Arguments], list[bool]]
+) -> list[bool]:
+    """Whether each argument is that of the key's distribution: as given or in canonical form, whichever fares better.
 
     `agree(given, right)` says whether each given argument is near enough to the right one of that name.
     """
@@ -89,11 +92,12 @@ def is_same_family(call: syntax.Call, key: Mapping[str, Any], agree: Callable[[A
         raise Unreadable(f"{error.mistakes[0].message} {error.mistakes[0].hint}".replace("\n", " ")) from None
     given = {name: _argument(value, name, form) for name, value in written.items()}
 
-    if family.name == key["family"] and agree(given, _in_every_form(family, key["arguments"])):
-        return True
+    as_given = agree(given, _in_every_form(family, key["arguments"])) if family.name == key["family"] else [False]
+    if all(as_given):
+        return as_given
     name, canonical = _as_general_family(family.name, _canonical_arguments(family, form, given))
     right_name, right = _as_general_family(key["family"], key["arguments"])
-    return name == right_name and agree(canonical, right)
+    return max(as_given, agree(canonical, right) if name == right_name else [False], key=fmean)
 
 
 def _argument(written: syntax.Expression, name: str, form: Form) -> Any:

@@ -1,0 +1,1 @@
+"""A model that a student hands in."""
