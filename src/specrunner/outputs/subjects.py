@@ -5,6 +5,7 @@ from itertools import islice
 
 import numpy as np
 
+from specrunner import budgets_series
 from specrunner.errors import SpecError
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element
@@ -12,6 +13,7 @@ from specrunner.graph.axes import element_names
 from specrunner.graph.nodes import Node, walk
 from specrunner.language import syntax
 from specrunner.language.families.family import MATRIX_REGIONS
+from specrunner.model.distributions.chain import Chain
 from specrunner.model.expressions.lowering import lower
 from specrunner.model.prediction.censored_values import with_unseen_values
 from specrunner.model.records import Model
@@ -29,7 +31,7 @@ def name_of(expression: syntax.Expression) -> str:
 
 
 def parameters(model: Model) -> Named:
-    """The declared unknowns, and the derived values that are not one for each row."""
+    """The declared unknowns other than long chains, and the derived values that are not one for each row."""
     rows = {axis for line in model.observations for axis in line.rows}
     categories = {axis for line in model.observations if line.distribution.discrete for axis in line.distribution.event}
 
@@ -38,7 +40,9 @@ def parameters(model: Model) -> Named:
 
     derived = [name for name in model.derived if not by_row(name)]
     values = with_unseen_values(model, model.scope).values
-    return {name: values[name] for name in (*model.declared, *derived) if values[name].unknowns}
+    chains = [prior.unknown for prior in model.priors if isinstance(prior.distribution, Chain)]
+    long = {chain.symbol.name for chain in chains if chain.size > budgets_series.CHAIN_SUMMARISED}
+    return {name: values[name] for name in (*model.declared, *derived) if name not in long and values[name].unknowns}
 
 
 def group_effects(model: Model) -> set[Node]:
