@@ -19,6 +19,7 @@ from specrunner.graph.axes import element_names
 from specrunner.graph.nodes import Node
 from specrunner.language.families.family import MATRIX_REGIONS
 from specrunner.model.distributions import Mixture, Point
+from specrunner.model.distributions.chain import Chain
 from specrunner.model.records import Model
 from specrunner.model.symmetry import Symmetry
 from specrunner.posterior.diagnostics import Mixing, SamplerDiagnostics
@@ -105,8 +106,10 @@ class SampledPosterior(DrawnPosterior):
     def _mixing(self) -> dict[str, Mixing]:
         """R-hat and ESS by name, without constants and what is drawn with no regard to the chains."""
         mixing: dict[str, Mixing] = {}
-        for variable in (prior.unknown for prior in self.model.priors):
-            if self.target.conditionals.resolve(variable).unknowns.isdisjoint(self.target.free):
+        for variable, law in ((prior.unknown, prior.distribution) for prior in self.model.priors):
+            # A chain that the filter took out is drawn afresh at each draw, so it mixes as well as the rest.
+            filtered = isinstance(law, Chain) and variable in self.target.collapsed
+            if filtered or self.target.conditionals.resolve(variable).unknowns.isdisjoint(self.target.free):
                 continue
             measures = convergence(self, variable)
             rows = np.reshape([measures.r_hat, measures.ess_bulk, measures.ess_tail], (3, -1)).T
