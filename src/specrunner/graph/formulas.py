@@ -33,6 +33,8 @@ _COMPOSITE: dict[str, Callable[..., Node]] = {
     "lchoose": lambda n, k: op.neg(
         op.add(op.apply("log1p", n), op.apply("lbeta", op.add(k, 1), op.add(op.sub(n, k), 1)))
     ),
+    "choose": lambda n, k: op.exp(_COMPOSITE["lchoose"](n, k)),
+    "B": lambda a, b: op.exp(op.apply("lbeta", a, b)),
 }
 
 
@@ -60,7 +62,7 @@ def _multivariate_functions(axis: Axis) -> dict[str, Callable[..., Node]]:
 _parsed = cache(parse)
 
 
-def formula(text: str, values: Mapping[str, Node], axis: Axis | None = None) -> Node:
+def formula(text: str | syntax.Expression, values: Mapping[str, Node], axis: Axis | None = None) -> Node:
     """The graph of a formula whose names have these values. `axis` is the one that a multivariate family spans."""
     names, functions = {**CONSTANTS, **values}, _COMPOSITE
     if axis:
@@ -80,7 +82,7 @@ def formula(text: str, values: Mapping[str, Node], axis: Axis | None = None) -> 
                 return functions[name](*parts) if name in functions else op.apply(name, *parts)
         raise ValueError(f"not a formula: {text}")
 
-    return lower(_parsed(text))
+    return lower(_parsed(text) if isinstance(text, str) else text)
 
 
 def rule_formula(text: str, node: Node) -> Node:

@@ -1,5 +1,6 @@
 """Expressions of the spec language as a textbook would print them, in LaTeX."""
 
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -33,6 +34,13 @@ class _Precedence(IntEnum):
     ATOM = 9
 
 
+@dataclass(frozen=True)
+class Shown(Number):
+    """A number that is printed as this LaTeX. With NaN for its value, it is a mere symbol."""
+
+    latex: str
+
+
 class _Typeset(NamedTuple):
     latex: str
     precedence: _Precedence = _Precedence.ATOM
@@ -64,6 +72,8 @@ def expression_latex(expression: Expression) -> str:
 
 def _typeset(expression: Expression) -> _Typeset:
     match expression:
+        case Shown(_, latex):
+            return _Typeset(latex, _precedence_of(latex))
         case Number(value):
             latex = number_latex(value)
             return _Typeset(
@@ -95,6 +105,17 @@ def _typeset(expression: Expression) -> _Typeset:
         case Call():
             return _call(expression)
     raise TypeError(f"cannot typeset {expression!r}")
+
+
+def _precedence_of(latex: str) -> _Precedence:
+    """How tightly a number or a symbol holds together."""
+    if latex.startswith("-"):
+        return _Precedence.SUM
+    if latex.startswith(r"\frac"):
+        return _Precedence.FRACTION
+    if "10^" in latex and latex[0].isdigit():
+        return _Precedence.PRODUCT
+    return _Precedence.SCRIPTED if latex.endswith("'") or ("^" in latex and latex.endswith("}")) else _Precedence.ATOM
 
 
 def _named(name: str, indices: list[str]) -> _Typeset:

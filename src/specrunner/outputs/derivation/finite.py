@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from specrunner import budgets
+from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.conjugate.family import named_family
 from specrunner.backends.quadrature.posterior import IntegratedPosterior
 from specrunner.backends.sympy.notation.numerals import Numeral, exponentials
@@ -13,12 +14,12 @@ from specrunner.elimination.discrete import state_count, states_of
 from specrunner.elimination.reduction import Reduction
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import grand_total, reduce_over, rewriter, select, stack
-from specrunner.graph.axes import Axis, fresh_axis
+from specrunner.graph.axes import Axis, Label, fresh_axis
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.labels import label_at
 from specrunner.graph.nodes import MINUS_INFINITY, Node, array, walk
 from specrunner.language.typeset_names import element_latex
-from specrunner.model.distributions import Mixture, Point
+from specrunner.model.distributions import Distribution, Mixture, Point
 from specrunner.model.log_joint import joint_prior_terms
 from specrunner.model.records import Model
 from specrunner.outputs.derivation import wording as w
@@ -55,18 +56,17 @@ def bayes_table(model: Model, reduction: Reduction) -> list[Block]:
         own = states_of(variable)
         states[variable] = select(own, {own.axes[0]: array(index, (axis,))})
     log_prior, log_joint = (op.spread(rewriter(states)(x), [axis]) for x in (grand_total(priors), joint.log_density()))
-    labels = [
-        [label_at(_as_named(model, v), x) for x in constant_value(values).tolist()] for v, values in states.items()
-    ]
+    labels = [[state_label(model, v, x) for x in constant_value(values).tolist()] for v, values in states.items()]
     header = [Math(element_latex(variable.symbol.name)) for variable in joint.unknowns]
     return [
         _table(header, list(zip(*labels, strict=True)), log_prior, log_joint, axis, observed=bool(model.observations))
     ]
 
 
-def _as_named(model: Model, variable: Node) -> Node:
-    """The spec's value of this name, which carries the labels of the variable's states."""
-    return model.values.get(variable.symbol.name) or model.values.get(variable.symbol.name.partition("[")[0], variable)
+def state_label(model: Model, variable: Node, state: float) -> Label:
+    """The label of one of the variable's states, which the spec's value of its name carries."""
+    name = variable.symbol.name
+    return label_at(model.values.get(name) or model.values.get(name.partition("[")[0], variable), state)
 
 
 def _table(
@@ -112,8 +112,8 @@ def _column(entries: list[Numeral]) -> list[Math]:
     ]
 
 
-def mixture(model: Model, posterior: Posterior) -> w.Worked | None:
-    """The update of a scalar's mixture prior, if the solver gave each component a closed branch of its own."""
+def mixture_branches(model: Model, posterior: Posterior) -> tuple[Node, Mixture, dict[int, Branch]] | None:
+    """A scalar, its mixture prior and the branch of each component, if the solver gave each a closed one of its own."""
     if not isinstance(posterior, IntegratedPosterior) or len(posterior.reductions[0].indicators) != 1:
         return None
     first = posterior.reductions[0]
@@ -128,16 +128,28 @@ def mixture(model: Model, posterior: Posterior) -> w.Worked | None:
     if any(reduction.joint.unknowns for reduction in posterior.reductions):
         return None
     # A component under which the data are impossible has no branch.
-    branches = {int(constant_value(b.reduction.definitions[indicator])): b for b in posterior.branches}
+    return variable, law, {int(constant_value(b.reduction.definitions[indicator])): b for b in posterior.branches}
+
+
+def component_latex(component: Distribution, *, fractions_only: bool = False) -> str | None:
+    """The LaTeX of a point mass or a named family, if its parameters are constants."""
+    if isinstance(component, Point) and not component.value.unknowns:
+        return rf"\mathrm{{Point}}({w.values_latex(component.value, fractions_only=fractions_only)})"
+    return w.law_latex(component, fractions_only=fractions_only)
+
+
+def mixture(model: Model, posterior: Posterior) -> w.Worked | None:
+    """The update of a scalar's mixture prior, component by component."""
+    if (found := mixture_branches(model, posterior)) is None:
+        return None
+    variable, law, branches = found
     logs, described = [], []
     for k, component in enumerate(law.components):
         branch = branches.get(k)
         logs.append(branch.reduction.joint.log_density() if branch else MINUS_INFINITY)
-        if isinstance(component, Point) and not component.value.unknowns:
-            before = after = rf"\mathrm{{Point}}({w.values_latex(component.value)})"
-        else:
-            before = w.law_latex(component) or ""
-            after = w.law_latex(named_family(variable, branch.standardised) if branch else None) or ""
+        before = after = component_latex(component)
+        if not isinstance(component, Point):
+            after = w.law_latex(named_family(variable, branch.standardised) if branch else None)
         described.append((Math(before) if before else k + 1, Math(after) if after else "no named family found"))
     log_joint = stack(logs, law.axis)
     log_weights = op.log(op.spread(law.weights, [law.axis]))

@@ -13,7 +13,7 @@ from specrunner.language.typeset_names import element_latex, name_latex
 from specrunner.model.distributions import Distribution, Standard
 from specrunner.model.records import Model
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.document.blocks import Block, Equation, Paragraph, Piece, Strong
+from specrunner.outputs.document.blocks import Block, Equation, Math, Paragraph, Piece, Strong
 from specrunner.outputs.equations.statements import EquationWriter, family_latex
 
 MOST_ELEMENTS = 12
@@ -34,8 +34,18 @@ class Worked:
 
 def lettered(blocks: Iterable[Block], model: Model) -> list[Block]:
     """The blocks, with this model's letter for a density in place of `DENSITY`."""
-    letter = EquationWriter(model).density
-    return [Equation(x.latex.replace(DENSITY, letter)) if isinstance(x, Equation) else x for x in blocks]
+    return with_latex_replaced(blocks, DENSITY, EquationWriter(model).density)
+
+
+def with_latex_replaced(blocks: Iterable[Block], old: str, new: str) -> list[Block]:
+    """The blocks, with one symbol for another in their equations and paragraphs."""
+
+    def changed(block: Block) -> Block:
+        if isinstance(block, Paragraph) and isinstance(block.text, tuple):
+            return Paragraph(tuple(Math(x.latex.replace(old, new)) if isinstance(x, Math) else x for x in block.text))
+        return Equation(block.latex.replace(old, new)) if isinstance(block, Equation) else block
+
+    return [*map(changed, blocks)]
 
 
 def lead(title: str, *text: Piece) -> Paragraph:

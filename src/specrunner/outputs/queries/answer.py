@@ -10,7 +10,7 @@ from specrunner.graph.nodes import Node
 from specrunner.outputs.queries.estimates import as_label, as_vector, element_estimates
 from specrunner.outputs.queries.measures import inner_results, measure, with_inner_results
 from specrunner.outputs.queries.propagation import propagated
-from specrunner.outputs.queries.records import ENDS, QuestionPlan
+from specrunner.outputs.queries.records import ENDS, Query, QuestionPlan
 from specrunner.posterior.estimate import Estimate
 from specrunner.posterior.measured import Measured
 
@@ -26,7 +26,7 @@ def answer(plan: QuestionPlan, exact: bool = True) -> Estimate:
                 inner = inner_results(query, results)
                 is_closed = all(each.closed for each in inner.values())
                 return describe(with_inner_results(query, inner), exact and is_closed)
-            results[query.result] = measure(query, results)
+            results[query.result] = measured(query, results)
         _verify_requirements(plan, results)
     except NoAnswer as reason:
         return Estimate(None, reason=str(reason))
@@ -35,6 +35,11 @@ def answer(plan: QuestionPlan, exact: bool = True) -> Estimate:
     levels = levels_of(plan.root)
     parts = element_estimates(propagated(root, results), root.axes, exact and not levels)
     return as_vector([as_label(part, levels) for part in parts] if levels else parts, axes)
+
+
+def measured(query: Query, results: Mapping[Node, Measured]) -> Measured:
+    """The result of a query that leaves no decision open. It is kept, as the question's working shows it too."""
+    return query.analysis.once(("measured", query.result), lambda: measure(query, results))
 
 
 def query_results(plan: QuestionPlan, known: Mapping[Node, Measured]) -> dict[Node, Measured]:

@@ -46,6 +46,17 @@ def probability(posterior: Posterior, event: Node, given: Node = ONE) -> Measure
 
 def bayes_factor(query: Query) -> Measured:
     """The event's posterior odds over its prior odds."""
+    known = {unknown(Symbol("side"), query.f.axes): side for side in sides_of(query)}
+    holds, fails, held, failed = known
+    return propagated(op.div(op.mul(holds, failed), op.mul(fails, held)), known)
+
+
+def sides_of(query: Query) -> list[Measured]:
+    """The probabilities that the event holds and that it fails: after the data, and then before them."""
+    return query.analysis.once(("sides", query.f, query.given, query.view), lambda: _sides(query))
+
+
+def _sides(query: Query) -> list[Measured]:
     # Each side is found by itself: one minus the other would lose the digits of a decisive result.
     sides = (query.f, op.negate(query.f))
     before = [_side(query.analysis.prior, side, query.given) for side in sides]
@@ -58,9 +69,7 @@ def bayes_factor(query: Query) -> Measured:
             raise NoAnswer(
                 "Nearly all draws fall on one side of the event, so its odds are beyond what they can measure."
             )
-    known = {unknown(Symbol("side"), query.f.axes): side for side in (*after, *before)}
-    holds, fails, held, failed = known
-    return propagated(op.div(op.mul(holds, failed), op.mul(fails, held)), known)
+    return [*after, *before]
 
 
 def _side(posterior: Posterior, event: Node, given: Node) -> Measured:

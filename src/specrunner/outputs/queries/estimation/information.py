@@ -58,7 +58,7 @@ def perfect_information(query: Query) -> Measured:
     rest = np.zeros(1)
     if real := decisions_in(options):
         options, rest = _best_in_hindsight(mean, options, real[0], chosen)
-    regret = measure(replace(mean, subjects=(op.sub(_highest(options), chosen),)), {})
+    regret = measure(replace(mean, subjects=(op.sub(greatest(options), chosen),)), {})
     if not real:
         return replace(regret, value=np.maximum(regret.value, 0))
     error = regret.error + (0 if regret.drawn else best.value.error)
@@ -70,9 +70,10 @@ def perfect_information(query: Query) -> Measured:
     )
 
 
-def _highest(nodes: Sequence[Node]) -> Node:
+def greatest(nodes: Sequence[Node]) -> Node:
+    """The greatest of the nodes."""
     half = len(nodes) // 2
-    return op.apply("maximum", _highest(nodes[:half]), _highest(nodes[half:])) if half else nodes[0]
+    return op.apply("maximum", greatest(nodes[:half]), greatest(nodes[half:])) if half else nodes[0]
 
 
 @np.errstate(all="ignore")
@@ -81,7 +82,7 @@ def _best_in_hindsight(mean: Query, options: list[Node], decision: Node, chosen:
 
     The rules set the decision to something that it is compared with, such as the demand. Usually one is perfect.
     """
-    low, high, utility = decision.symbol.low, decision.symbol.high, _highest(options)
+    low, high, utility = decision.symbol.low, decision.symbol.high, greatest(options)
     compared = [x for node in compared_with(decision, options) if not node.axes for x in (node, op.neg(node))]
     rules = [op.apply("minimum", op.apply("maximum", x, low), high) for x in compared]
     rules += [number(end) for end in (low, high) if np.isfinite(end)]
@@ -111,6 +112,6 @@ def _best_in_hindsight(mean: Query, options: list[Node], decision: Node, chosen:
         if np.isfinite(values).all() and (values > reached + 1e-9 * scale).any():
             kept.append(substitute(utility, {decision: rule}))
             reached = np.maximum(reached, values)
-    if len(kept) > 1 and (Evaluator([_highest(kept[1:])]).over(known, len(first))[0] >= first).all():
+    if len(kept) > 1 and (Evaluator([greatest(kept[1:])]).over(known, len(first))[0] >= first).all():
         del kept[0]
     return kept, np.where(highest - reached > 1e-9 * scale, highest - reached, 0)
