@@ -156,6 +156,29 @@ def test_the_pit_integrates_out_an_effect_for_each_row():
     assert np.all(shares <= (expected < u[:, None] + 0.004).mean(axis=1) + 1e-9)
 
 
+def test_the_pit_of_a_censored_row_is_spread_beyond_its_bound():
+    t, c = np.array([2, 3, 5, 7.0]), np.array([0, 0, 0, 1])
+    result = specrunner.run(f"""
+data: {{t: {t.tolist()}, c: {c.tolist()}}}
+priors: {{r: "Gamma(2, rate=1)"}}
+likelihood: {{t: "Censored(Exponential(rate=r), right=c)"}}
+outputs: [plot: loo_pit]
+""")
+    low = stats.lomax.cdf(t, 4 + c, scale=1 + t.sum() - t)
+    u, shares = shares_below(result)
+    np.testing.assert_allclose(shares, ((u[:, None] > low[:3]).sum(axis=1) + ((u - low[3]) / (1 - low[3])).clip(0)) / 4)
+
+
+def test_the_hazard_of_whole_times_is_a_probability():
+    result = specrunner.run("""
+data: {t: [0, 2, 5, 1]}
+priors: {p: "Beta(1, 1)"}
+likelihood: {t: "NegativeBinomial(successes=1, p=p)"}
+outputs: [plot: hazard]
+""")
+    np.testing.assert_allclose(marks(result, Curve)[0].y, stats.beta.median(5, 9), rtol=0.04)
+
+
 def test_the_hazard_of_a_weibull():
     t, c = np.array([2, 3, 5, 7, 8, 9, 4.5]), np.array([0, 0, 0, 1, 0, 1, 0])
     result = specrunner.run(f"""
@@ -195,7 +218,9 @@ outputs: [plot: fit]
 def test_smoothing_keeps_a_true_step():
     step = np.repeat([0.0, 5.0], 25)
     noisy = step + np.random.default_rng(0).normal(0, 0.03, 50)
-    np.testing.assert_allclose(smoothed(noisy, np.full(50, 0.03)), step, atol=0.2)
+    curve = smoothed(noisy, np.full(50, 0.03))
+    np.testing.assert_allclose(curve, step, atol=0.11)
+    assert np.abs(np.diff(curve[:15], 2)).max() < 0.005
 
 
 TRIAL = """

@@ -9,7 +9,7 @@ import numpy as np
 from specrunner import budgets
 from specrunner.errors import NoAnswer, SpecError, listed
 from specrunner.graph import elementwise as op
-from specrunner.graph.nodes import ONE, ZERO, Node
+from specrunner.graph.nodes import INFINITY, ONE, ZERO, Node
 from specrunner.language.typeset_names import figure_name
 from specrunner.model.distributions import Finite
 from specrunner.model.distributions.combinators import probability_within
@@ -80,7 +80,9 @@ def _ends(line: Observation) -> tuple[Node, Node]:
         raise NoAnswer("It needs one number in each row, and a formula for the distribution function.")
     has_ties = law.discrete or getattr(law, "has_atoms", False)
     below = op.sub(at_most, probability_within(law, y, y)) if has_ties else at_most
-    return line.counted(op.where(line.left, ZERO, below)), line.counted(op.where(line.right, ONE, at_most))
+    latest = ONE if line.until is INFINITY else law.tail(line.until, above=False)
+    assert latest
+    return line.counted(op.where(line.left, ZERO, below)), line.counted(op.where(line.right, latest, at_most))
 
 
 def _at_rows(node: Node, rows: np.ndarray) -> Node:

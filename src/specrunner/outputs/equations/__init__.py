@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from specrunner.data.datum import Datum, Dimension
-from specrunner.graph.axes import Axis
 from specrunner.language.syntax import ListOf, Statement
 from specrunner.language.typeset import expression_latex
 from specrunner.language.typeset_names import label_latex, name_latex, number_latex
@@ -43,9 +42,10 @@ def blocks(analyses: Sequence[Analysis], output: Output | None = None) -> list[B
     model = analyses[0].model
     if not all(modelled_rows(model, line).all() for line in model.observations):
         shown.append(Paragraph("The rows that a lag leaves undefined are conditioned on."))
-    if first_row_number(model) == 0:
+    rows = {axis for line in model.observations for axis in line.rows if isinstance(axis.labels, range)}
+    if first_row_number(model) == 0 and rows:
         shown.append(Paragraph("Rows are counted from 0."))
-    elif any(axis.holds_rows or axis in line.rows for line in model.observations for axis in _numbered_axes(model)):
+    elif any(axis in rows for name in model.declared for axis in model.values[name].axes):
         shown.append(Paragraph("In the results, elements are counted from 0, as in the spec."))
     if any(prior.imputed for prior in model.priors):
         shown.append(Paragraph("Missing values are unknowns too. In the results, their rows are counted from 0."))
@@ -59,11 +59,6 @@ def blocks(analyses: Sequence[Analysis], output: Output | None = None) -> list[B
     if len(analyses) > _MOST_SCENARIOS:
         shown.append(Note(f"This is the model of the first {_MOST_SCENARIOS} of {len(analyses):,} scenarios."))
     return shown
-
-
-def _numbered_axes(model: Model) -> list[Axis]:
-    """The axes of the declared unknowns whose labels are only positions."""
-    return [axis for name in model.declared for axis in model.values[name].axes if isinstance(axis.labels, range)]
 
 
 def _estimated(analyses: Sequence[Analysis]) -> list[Block]:
@@ -155,7 +150,7 @@ def _datum_latex(datum: Datum) -> str:
             return _value(values)
         shown = [along(value, dimensions[1:]) for value in values]
         if (labels := dimensions[0].labels) and list(labels) != values:
-            shown = [f"{_value(label)}: {x}" for label, x in zip(labels, shown, strict=True)]
+            shown = [rf"{_value(label)}{{:}}\ {x}" for label, x in zip(labels, shown, strict=True)]
         return f"({r',\ '.join(shown)})" if len(shown) != 1 else shown[0]
 
     return along(datum.values.tolist(), datum.dimensions)

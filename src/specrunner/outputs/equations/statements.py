@@ -83,9 +83,6 @@ class EquationWriter:
             main, conditions = rf"{self.density}({line.left}) &\propto {formula[0]}", [*formula[1], *conditions]
         else:
             main = rf"{line.left} &\sim {expression_latex(line.value)}{self._solved_beliefs(statement)}"
-        ranges = r", \quad ".join(conditions)
-        if len(main) > _LONGEST_LINE / 2 and len(main + ranges) > _LONGEST_LINE and ranges:
-            return f"{main}, \\\\\n&\\qquad {ranges}"
         return r", \quad ".join([main, *conditions])
 
     def _chain(self, statement: Statement) -> str:

@@ -15,6 +15,7 @@ _ATTRIBUTES = re.compile(
     r"|[lr]space|m(in|ax)size|width|height|depth|linethickness|scriptlevel|columnalign|notation"
 )
 _FUNCTIONS = ("log", "exp", "sin", "cos")
+_BEFORE_A_SIGN = set("([,=<>≤≥≈\N{NO-BREAK SPACE}")
 
 
 @lru_cache(maxsize=512)  # The papers of a class share most of their formulas.
@@ -46,6 +47,8 @@ def _tidy(element: Element) -> None:
             if word.tag == "mtext" and sign.tag == "mo":
                 word.tag = "mi"
                 word.set("mathvariant", "normal")
+        if html.unescape(following.text or "") == "−" and html.unescape(child.text or "") in _BEFORE_A_SIGN:
+            following.set("form", "prefix")
         if element.tag in ("mrow", "mtd") and child.text in _FUNCTIONS and following.tag in ("mi", "mn", "msub"):
             element.insert(place + 1, Element("mspace", width="0.17em"))
     if element.tag == "mi" and element.text == "~":

@@ -4,7 +4,7 @@ import numpy as np
 
 from specrunner import budgets_reports
 
-_PENALTIES = 10.0 ** np.arange(5, -3, -1)
+_FIRST_PENALTY, _ROUNDS = 1e5, 30
 
 
 @np.errstate(all="ignore")
@@ -29,9 +29,16 @@ def smoothed(values: np.ndarray, errors: np.ndarray) -> np.ndarray:
         return values
     weights = np.square(errors.mean() / np.maximum(errors, 1e-3 * errors.mean()))
     differences, centred = np.diff(np.eye(len(values)), 3, axis=0), values - values.mean()
-    for penalty in _PENALTIES:
-        curve = np.linalg.solve(np.diag(weights) + penalty * differences.T @ differences, weights * centred)
-        shifts = (curve - centred) * np.sqrt(weights) / errors.mean()
-        if np.mean(np.square(shifts)) <= 1.2 and np.abs(shifts).max() <= budgets_reports.BAND_LARGEST_SHIFT:
+    penalties = np.full(len(differences), _FIRST_PENALTY)
+    for _ in range(_ROUNDS):
+        curve = np.linalg.solve(np.diag(weights) + (differences.T * penalties) @ differences, weights * centred)
+        shifts = np.abs(curve - centred) * np.sqrt(weights) / errors.mean()
+        if shifts.max() > budgets_reports.BAND_LARGEST_SHIFT:
+            # The curve is loosened only around the points that it misses.
+            missed = shifts > max(budgets_reports.BAND_LARGEST_SHIFT, shifts.max() / 2)
+            penalties[np.abs(differences) @ missed > 0] /= 100
+        elif np.mean(np.square(shifts)) > 1.3:
+            penalties /= 10
+        else:
             return curve + values.mean()
     return values
