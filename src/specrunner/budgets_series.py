@@ -7,3 +7,5 @@ FILTER_ROWS_APART = 8  # observations of several states at one time are rotated 
 STEPS_PLOTTED = 10  # a forecast plot's horizon, where the spec gives none
 ROWS_PLOTTED = 150  # the latest rows that it shows; with more, the forecast is a sliver at the edge
 CHAIN_SUMMARISED = 200  # a longer chain is summarised and plotted only if named, like other values for each row
+SMALLEST_PLAIN_MOVE = 1e-50  # where every move is likelier, a state whose weight underflows could never have mattered
+LOOP_GRID_EVALUATIONS = 20_000  # a sampler would run the loops more often than this, so a grid may, however long

@@ -1,4 +1,4 @@
-"""A finite chain summed out by the forward algorithm, and recovered by the backward one. All is in logarithms."""
+"""A finite chain summed out by the forward algorithm, and recovered by the backward one."""
 
 import math
 from collections.abc import Sequence
@@ -25,6 +25,8 @@ from specrunner.graph.arrays import (
     without,
 )
 from specrunner.graph.axes import Axis, fresh_axis
+from specrunner.graph.bounds import random_point
+from specrunner.graph.evaluation import evaluate
 from specrunner.graph.loops.build import carried, loop
 from specrunner.graph.nodes import MINUS_INFINITY, ONE, ZERO, Node, Symbol, array, number, unknown
 from specrunner.model.distributions import Finite
@@ -52,7 +54,7 @@ def sum_out_chain(variable: Node, law: Chain, others: Joint) -> tuple[list[Node]
     log_mass = op.sub(grand_total([law.log_density_anywhere(variable), *factors]), log_total)
     noise = unknown(Symbol("noise", region="placeholder"), (*variable.axes, axis))
     states = HiddenStates(marginal, whole, substitute(log_mass, {variable: whole}), noise, passes.path(forward, noise))
-    return [log_total, *(part for part in parts if variable not in part.unknowns)], states
+    return [passes.rescaled_total() or log_total, *(part for part in parts if variable not in part.unknowns)], states
 
 
 def _log_sum(logs: Sequence[Node]) -> Node:
@@ -122,6 +124,28 @@ class _Passes:
         ]
         initial = dict.fromkeys(held[1:], -math.inf)
         return loop(dict(zip(held, reached, strict=True)), reached, self.time, self.order, initial)
+
+    def rescaled_total(self) -> Node | None:
+        """Terms that sum to the log weight of all paths, from plain products, which are several times quicker.
+
+        None unless every move is possible: otherwise a state that has underflowed may be the one that later data need.
+        """
+        moves = op.exp(self.moving)
+        trial = evaluate(moves, random_point(moves.unknowns), 1)
+        switched = any(variable.symbol.discrete for variable in moves.unknowns)
+        if self.paired is not ZERO or switched or (trial < budgets_series.SMALLEST_PLAIN_MOVE).any():
+            return None
+        logs = [
+            _at(op.add(self.single, op.where(self.law.starts, self.opening, ZERO)), {self.now: j}) for j in self.each
+        ]
+        level = reduce(lambda a, b: op.apply("maximum", a, b), logs, number(-1e300))
+        held, reached = [carried() for _ in self.each], []
+        for j in self.each:
+            arriving = op.add(*(op.mul(held[i], _at(moves, {self.before: i, self.now: j})) for i in self.each))
+            reached.append(op.mul(op.where(self.law.starts, ONE, arriving), op.exp(op.sub(logs[j], level))))
+        divisor = op.apply("maximum", op.add(*reached), 1e-300)
+        updates = {x: op.div(weight, divisor) for x, weight in zip(held, reached, strict=True)}
+        return op.add(op.log(loop(updates, [op.add(*reached)], self.time, self.order)[0]), level)
 
     def backward(self) -> list[Node]:
         """For each state, the log weight of all paths that leave it in each row."""

@@ -125,9 +125,9 @@ def _plot(analysis: Analysis, series: _Series) -> list[Block]:
     line, posterior, level = series.line, analysis.posterior, analysis.spec.report.level
     past, future = series.times[: len(series.rows)], series.times[len(series.rows) :]
     wanted = [series.ahead.new]
-    if (fitted := mean_response(line.distribution, line)) and series.ahead.mean:
+    if fitted := mean_response(line.distribution, line):
         at_rows = array(series.rows, (fresh_axis(len(past)),))
-        wanted += [select(op.spread(fitted, line.rows), {line.rows[0]: at_rows}), series.ahead.mean]
+        wanted += [select(op.spread(fitted, line.rows), {line.rows[0]: at_rows})]
     new, *means = posterior.draws(wanted, min(budgets.FIT_PLOT_DRAWS, posterior.draw_count))
     if np.isnan(new).any():
         raise NoAnswer("Some of its paths leave the range of numbers.")

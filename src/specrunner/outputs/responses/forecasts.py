@@ -9,7 +9,7 @@ from specrunner import limits
 from specrunner.errors import SpecError
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import concatenate, element
-from specrunner.graph.axes import Axis, fresh_axis
+from specrunner.graph.axes import fresh_axis
 from specrunner.graph.labels import codes_of, levels_of, with_levels
 from specrunner.graph.nodes import Node
 from specrunner.language.syntax import Expression
@@ -18,16 +18,15 @@ from specrunner.model.expressions.scope import fixed_values
 from specrunner.model.prediction.new_rows import NewRows, RowRewriter
 from specrunner.model.prediction.predictor import Predictor
 from specrunner.model.records import Model, Observation
-from specrunner.outputs.responses.mean_response import mean_response
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """A new observation and its mean, if it has one, with the steps along their first axis. It `used` these inputs."""
+    """A new observation, with the steps along their first axis. It `used` these inputs."""
 
     new: Node
-    mean: Node | None
     used: set[str]
+    mean: None = None
 
 
 def steps_ahead(written: Expression, model: Model) -> list[int]:
@@ -56,11 +55,6 @@ def forecast(model: Model, line: Observation, rows: NewRows, steps: Sequence[int
         raise SpecError(rows.span, f"{line.name} has no lag, so there is nothing to forecast through.", hint)
     for each in list(rewriting.steps.values()):
         each.verify()
-    means = [mean_response(line.distribution.map(rewriting.at_step(step).visit), line) for step in steps]
-    axis, levels = fresh_axis(len(steps)), levels_of(new[0])
-    mean = None if None in means else _in_turn(list(filter(None, means)), axis, new[0].axes)
-    return Forecast(with_levels(_in_turn(list(map(codes_of, new)), axis, new[0].axes), levels), mean, rewriting.used)
-
-
-def _in_turn(values: Sequence[Node], axis: Axis, own: tuple[Axis, ...]) -> Node:
-    return op.arranged(concatenate([(value, None) for value in values], axis), (axis, *own))
+    axis = fresh_axis(len(steps))
+    in_turn = op.arranged(concatenate([(codes_of(x), None) for x in new], axis), (axis, *new[0].axes))
+    return Forecast(with_levels(in_turn, levels_of(new[0])), rewriting.used)
