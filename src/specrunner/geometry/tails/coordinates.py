@@ -8,7 +8,7 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.evaluation import Bindings, Evaluator
 from specrunner.graph.nodes import MINUS_INFINITY, ONE, ZERO, Node, number
 from specrunner.language.families.family import MATRIX_REGIONS
-from specrunner.model.distributions import Distribution, Standard
+from specrunner.model.distributions import Distribution, Standard, is_family
 from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.transforms import constrain, unconstrain
 
@@ -68,6 +68,7 @@ def _frame(variable: Node, law: Distribution | None) -> tuple[Node, Node, Node, 
     if isinstance(law, Standard) and low is MINUS_INFINITY:
         location = law.parameters.get("mean") or law.parameters.get("location") or ZERO
         scale = law.parameters.get("sd") or law.parameters.get("scale") or ONE
+        scale = law.formula("sqrt(diagonal(scale))") if is_family(law, "MvStudentT") else scale
     elif law and not law.event:
         scale = law.mean() or ONE
     # A whole number stands for the unit interval around it.

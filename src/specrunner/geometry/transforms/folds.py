@@ -57,7 +57,7 @@ def interval_box(variable: Node, lower: Node, upper: Node, sample: Bindings) -> 
 
 
 def region_box(variable: Node) -> Box:
-    """The box of a simplex (unnormalised weights), an ordered vector (its gaps) or a correlation matrix (its pairs)."""
+    """The box of a simplex (unnormalised weights), an ordered vector (its gaps) or a symmetric matrix (its pairs)."""
     symbol, axis, box = variable.symbol, variable.axes[-1], unknown(Symbol("box"), variable.axes)
     ends = np.ones(variable.shape)
     if symbol.region == "simplex":
@@ -69,10 +69,11 @@ def region_box(variable: Node) -> Box:
         earlier = select(variable, {axis: op.apply("maximum", op.sub(positions(axis), 1), 0)})
         gaps = op.sub(variable, op.where(op.compare("==", positions(axis), 0), base, earlier))
         return Box(box, op.apply("minimum", op.add(base, cumulative_sum(box, axis)), number(symbol.high)), gaps, ends)
-    rows, columns = np.triu_indices(len(axis), 1)
+    has_unit_diagonal = symbol.region == "correlation"
+    rows, columns = np.triu_indices(len(axis), int(has_unit_diagonal))
     pairs, matrix, place = fresh_axis(len(rows)), variable.axes[-2:], np.zeros((len(axis), len(axis)))
     place[rows, columns] = place[columns, rows] = np.arange(len(rows))
     box = unknown(Symbol("box"), (*variable.axes[:-2], pairs))
     above_diagonal = select(variable, {matrix[0]: array(rows, (pairs,)), matrix[1]: array(columns, (pairs,))})
-    value = op.where(identity(*matrix), 1, select(box, {pairs: array(place, matrix)}))
+    value = op.where(identity(*matrix) if has_unit_diagonal else ZERO, 1, select(box, {pairs: array(place, matrix)}))
     return Box(box, value, above_diagonal, np.zeros(box.size))

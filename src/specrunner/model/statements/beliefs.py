@@ -11,6 +11,7 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.nodes import Node, Symbol, number, unknown
 from specrunner.language import syntax
+from specrunner.language.families.continuous import CONTINUOUS
 from specrunner.language.families.family import Family
 from specrunner.language.families.table import FAMILIES
 from specrunner.model.distributions import Standard
@@ -24,7 +25,7 @@ _QUANTILES = ("quantiles", "at")
 
 def takes_beliefs(family: Family) -> bool:
     """Whether two facts, such as an interval and its probability, can determine a member of the family."""
-    return len(family.parameters) == 2 and not family.discrete and family.cdf is not None
+    return len(family.parameters) == 2 and family in CONTINUOUS and family.cdf is not None
 
 
 def is_belief(call: syntax.Call, family: Family) -> bool:

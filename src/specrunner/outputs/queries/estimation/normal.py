@@ -75,7 +75,7 @@ class NormalApproximation(Posterior):
             return normal, law, {variables[0]: op.arranged(op.spread(normal, variables[0].axes), variables[0].axes)}
         if any(variable.symbol.region in ("simplex", *MATRIX_REGIONS) for variable in variables):
             raise NoAnswer(
-                "There is no normal approximation: the elements of a simplex or a correlation matrix are tied."
+                "There is no normal approximation: the elements of a simplex or a symmetric matrix are tied."
             )
         axis = fresh_axis(len(self.mode))
         covariance = array(self.covariance_matrix, (axis, axis.twin))
