@@ -25,12 +25,13 @@ def with_one_spelling(data: dict[str, Datum], file: DataFile, used: Collection[s
 
 def _respelt(name: str, datum: Datum, merge: bool) -> Datum:
     cells = datum.values.ravel().tolist()
-    labels = [label for label, _ in Counter(cells).most_common() if label]
+    labels = [*filter(None, set(cells))]
     keys = re.sub(r"[. \xa0](?!\d)|[ \xa0](?<!\d.)", "", "\0".join(labels).casefold()).split("\0")
     if len(set(keys)) >= len(labels):
         return datum
-    commonest = dict(zip(reversed(keys), reversed(labels), strict=False))
-    usual = {label: commonest[key] for label, key in zip(labels, keys, strict=False)}
+    key_of = dict(zip(labels, keys, strict=False))
+    commonest = {key_of[label]: label for label, _ in reversed(Counter(filter(None, cells)).most_common())}
+    usual = {label: commonest[key] for label, key in key_of.items()}
     if merge:
         return replace(datum, values=np.array([*map(usual.get, cells)], dtype=object).reshape(datum.values.shape))
     at, rare = next((at, cell) for at, cell in enumerate(cells) if usual.get(cell, cell) != cell)

@@ -55,7 +55,7 @@ def _unwrapped(table: Table, file: DataFile, width: int) -> Table:
     cells, counts = [cell for line in lines for cell in line], [*map(len, lines)]
     is_grouped = all(re.match(number, line) for line in head)
     if not file.wrapped and len(lines) > 1 and (is_grouped or len(set(counts)) == 1):
-        other = "For spaces between thousands, write wrapped: false" if is_grouped else "Name each column under columns"
+        other = "For spaces between thousands, write wrapped: false" if is_grouped else "Otherwise name each column"
         hint = f"If they are all values of this one column, write wrapped: true beside path. {other}."
         raise SpecError(table.span(int(np.argmax(counts)), 0), "This line has several values.", hint)
     if len(cells) % width:

@@ -23,7 +23,7 @@ type Packed = dict[str | None, str]
 _COMPRESSED = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\xfd7zXZ": "lzma"}
 _READERS: dict[bytes, tuple[str, Callable[[bytes, Span, str | None], Any]]] = {
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": ("an xlsx, xls or ods workbook", binary.workbook),
-    rb"RD[XAB][23]\r?\n|X\n\0|A\r?\n[23]\r?\n\d{6}\r?\n\d{6}\r?\n": ("R data", binary.r_data),
+    rb"RD[XAB][23]\r?\n|X\n\0|B\n[\x02\x03]\0|A\r?\n[23]\r?\n\d{6}\r?\n\d{6}\r?\n": ("R data", binary.r_data),
     rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01\0": ("Stata data", binary.stata),
     rb"PAR1\x15": ("Parquet", binary.parquet),
 }
@@ -113,7 +113,11 @@ def _from_bytes(original: bytes, path: Path, span: Span, encoding: str | None) -
             # The libraries warn of styles, classes and extensions, none of which bear on values.
             with warnings.catch_warnings(action="ignore"):
                 read = reader(content, span, encoding)
-            return Contents(str(path), read) if reader is binary.workbook else Contents(str(path), {}, read, original)
+            return (
+                Contents(str(path), read)
+                if reader is binary.workbook
+                else Contents(str(path), {}, {} if read is None else read, original)
+            )
     except (SpecError, MemoryError, ImportError):
         raise
     except Exception as error:  # a damaged file fails in any layer of a library, each in its own way

@@ -94,7 +94,7 @@ class _RText:
         return (np.arange(first, last + 0.5) if first <= last else np.arange(first, last - 0.5, -1)).tolist()
 
     def call(self, function: str, at: int, depth: int) -> Any:
-        pairs = []
+        pairs: list[tuple[str, Any]] = []
         while self.take() != ")" and not (self.token == ")" and not pairs):
             pairs.append((self.name(), self.value(depth + 1)))
             if self.token not in (",", ")"):

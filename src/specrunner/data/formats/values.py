@@ -80,6 +80,7 @@ def _entries(name: str, value: Any, used: Collection[str] | None) -> Iterator[tu
 def _place(contents: Contents, name: str, index: tuple[int, ...]) -> Span:
     """Where a value is: at its name in text, and in a binary file at its row and column, from 1."""
     if isinstance(contents.original, bytes):
-        return Span(contents.file, *(max(at, 0) + 1 for at in index[:2]))
+        row, column = (max(at, 0) + 1 for at in (*index, 0, 0)[:2])
+        return Span(contents.file, row, column)
     found = re.search(rf"(?<![\w.]){re.escape(name)}(?=[\"'`]?\s*(:|=|<-))", contents.original.text)
     return contents.original.span(*found.span()) if found else Span(contents.file)

@@ -146,7 +146,7 @@ def _text_table(source: SourceText, layout: TableLayout) -> Table:
             raise splitting.uneven_row(source, separator, start + line, count, width)
     keep = np.logical_or.reduce([arrow.numbers(pc.binary_length(column), np.int32) > 0 for column in columns])
     columns = [arrow.selected(column, keep) for column in columns]
-    return Table(layout, columns, lines[0, keep] + start, partial(splitting.cell_span, source, separator))
+    return Table(layout, columns, lines[0][keep] + start, partial(splitting.cell_span, source, separator))
 
 
 def _typed_rows(cells: list[list[Any]], start: int) -> list[Row]:

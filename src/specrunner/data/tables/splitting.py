@@ -48,7 +48,7 @@ def split(text: str, separator: str, width: int, file: str) -> tuple[list[pa.Arr
     if separator == WHITESPACE:
         cells = _SPACED_CELL.findall if '"' in text else str.split
         text, separator = "\n".join(["\t".join(cells(line)) for line in text.split("\n")]), "\t"
-    elif ' "' in text:  # Arrow takes a quote after a space for part of the cell
+    elif '"' in text and ' "' in text:  # Arrow takes a quote after a space for part of the cell
         text = re.sub(rf"(?m)(^|{re.escape(separator)}) +({_QUOTED})", r"\1\2", text)
     names, others = [str(at) for at in range(width)], list[pyarrow.csv.InvalidRow]()
 
@@ -68,16 +68,19 @@ def split(text: str, separator: str, width: int, file: str) -> tuple[list[pa.Arr
     except pa.ArrowInvalid:
         message = f"A quote is left open, or a row is too long: the limit is {_LONGEST_ROW_BYTES >> 20} MB."
         raise SpecError(Span(file), message) from None
-    columns, aside = [column.combine_chunks() for column in table.columns], [row.number - 1 for row in others]
+    aside = [row.number - 1 for row in others]
     heights, fits = np.ones(table.num_rows + len(others), dtype=int), np.ones(table.num_rows + len(others), dtype=bool)
     fits[aside] = False
-    if '"' in text:
-        heights[fits] += sum(arrow.numbers(pc.count_substring(column, "\n"), np.int32) for column in columns)
+    if '"' in text and len(heights) <= text.count("\n"):
+        heights[fits] += sum(
+            arrow.numbers(pc.count_substring(c, "\n").combine_chunks(), np.int32) for c in table.columns
+        )
         heights[aside] = [1 + row.text.count("\n") for row in others]
     ends = np.cumsum(heights)
     filled = (row for row in others if row.text.strip(f'{separator} \t"') or "\n" in row.text)
     widths = {int(ends[row.number - 1] - heights[row.number - 1]): row.actual_columns for row in filled}
-    return [*map(pc.utf8_trim_whitespace, columns)], np.array([ends - heights, ends - 1])[:, fits], widths
+    columns = [pc.utf8_trim_whitespace(column).combine_chunks() for column in table.columns]
+    return columns, np.array([(ends - heights)[fits], ends[fits] - 1]), widths
 
 
 def rows_of(text: str, separator: str, file: str, first_line: int = 0) -> list[Row]:

@@ -1,5 +1,0 @@
-"""The former home of `Table`."""
-
-from specrunner.data.tables import Table as TextTable
-
-__all__ = ["TextTable"]

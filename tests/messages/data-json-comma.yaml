@@ -1,0 +1,5 @@
+data: data-json-comma.json
+priors:
+  a: Flat()
+likelihood:
+  y: Normal(a, sd=1)

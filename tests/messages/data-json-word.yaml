@@ -1,0 +1,5 @@
+data: data-json-word.json
+priors:
+  a: Flat()
+likelihood:
+  y: Normal(a, sd=1)

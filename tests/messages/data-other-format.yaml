@@ -1,0 +1,5 @@
+data: data-other-format.sav
+priors:
+  a: Flat()
+likelihood:
+  y: Normal(a, sd=1)

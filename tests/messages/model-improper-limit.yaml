@@ -1,0 +1,2 @@
+priors:
+  theta: Beta(0, 1)

@@ -1,0 +1,2 @@
+priors:
+  a: Normal(null, sd=1)
