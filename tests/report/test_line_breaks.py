@@ -31,6 +31,7 @@ def test_a_long_formula_fits_with_all_its_terms(latex):
 
 def test_a_long_fraction_becomes_a_product():
     assert bare(broken(rf"y = \frac{{a + b}}{{{SUM}}}")) == bare(rf"y = [a + b] \times [{SUM}]^{{-1}}")
+    assert bare(broken(rf"y = \log \frac{{a}}{{{SUM}}}")) == bare(rf"y = \log([a] \times [{SUM}]^{{-1}})")
 
 
 def test_a_short_formula_is_left_alone():

@@ -10,6 +10,11 @@ def is_number(value: Any) -> bool:
     return isinstance(value, int | float)
 
 
+def is_table(value: Any) -> bool:
+    """Whether the value maps labels to answers, and is not a named distribution."""
+    return isinstance(value, Mapping) and not isinstance(value.get("family"), str)
+
+
 def parts_of(estimate: Estimate) -> dict[Any, Estimate]:
     """The estimates inside a list or mapping, by label or else by position."""
     value = estimate.value

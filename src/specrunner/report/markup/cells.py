@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from specrunner.language.typeset_names import number_text
 from specrunner.outputs.document.blocks import Code, Fixed, Math, Prose, ResultName, Strong, Table
+from specrunner.outputs.estimate_parts import is_table, shown_parts
 from specrunner.posterior.estimate import Estimate
 from specrunner.report.markup.escaping import joined
 from specrunner.report.markup.rounding import Rounding, interval_around
@@ -46,6 +47,9 @@ def prose_text(prose: Prose, write: PieceWriter, rounding: Rounding, spread: flo
             number = prose_text(replace(prose, formula=None, exact=None), write, rounding)
             ending = f" = {number}" if prose.value is not None else write(f", for {prose.holds}" if prose.holds else "")
             return write(ClosedForm(prose.textbook or formula)) + ending
+        case Estimate() if prose.value and (prose.labels or is_table(prose.value)):
+            parts = shown_parts(prose).items()
+            return "; ".join(write(f"{label}: ") + prose_text(part, write, rounding) for label, part in parts)
         case Estimate() if exact := rounding.closed_form(prose):
             return f"{write(rounding.text(replace(prose, exact=None), spread))} (exactly {write(ClosedForm(exact))})"
         case Estimate():

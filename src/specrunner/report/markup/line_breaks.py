@@ -104,7 +104,8 @@ def width(latex: str) -> float:
 
 def _opened(atoms: _Atoms, room: float) -> Iterator[_Atoms]:
     """The units, with those that are too wide for a line rewritten so that they can be broken."""
-    for unit in _units(atoms):
+    units = list(_units(atoms))
+    for before, unit in zip([(_Atom(""),), *units], units, strict=False):
         first, *rest = unit
         parts = [atom for atom in rest if not atom.token.isspace()]
         if _unit_width(unit) <= room:
@@ -116,7 +117,9 @@ def _opened(atoms: _Atoms, room: float) -> Iterator[_Atoms]:
             above, below = (replace(part, token=r"\left[", closing=r"\right]") for part in parts)
             power = _Atom("^"), _Atom("{", (_Atom("-1"),), "}")
             numerator = () if _text(above.inside) == "1" else (above, _Atom(r"\times"), _Atom(" "))
-            yield from _opened((*numerator, below, *power), room)
+            product = (*numerator, below, *power)
+            is_argument = before[0].token in (*_SPELLED, "/")
+            yield from _opened((_Atom(r"\left(", product, r"\right)"),) if is_argument else product, room)
         else:
             yield unit
 
