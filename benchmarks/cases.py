@@ -1,14 +1,16 @@
 """What is measured. A case takes the working folder and the number of rounds, and yields rows of the table."""
 
+import csv
 import json
 import math
+import shutil
 import subprocess
 import sys
 import time
 from dataclasses import dataclass
 from functools import partial
 
-from contenders import HERE, INSTALLED, SPECRUNNER, Bench
+from contenders import HERE, INSTALLED, SPECRUNNER, Bench, emptied
 from measuring import Run, environment, in_turn, require_agreement, timed
 
 TUNED_ON = ("coin", "schools", "bioassay", "robust")
@@ -157,6 +159,35 @@ print(json.dumps([[own["posterior"].value["arguments"], own["mean"].value] for o
     yield faster("keys for 500 students", ours, peer, 1, "PyMC, once")
 
 
+def homework(work, repeats):
+    """The gallery's set for 300 students, who hand in the keys with every fifth number too large."""
+    folder = emptied(work / "homework")
+    shutil.copytree(HERE.parent / "specs" / "homework", folder)
+    (folder / "roster.csv").write_text("student\n" + "".join(f"s{number:03}\n" for number in range(300)))
+
+    def command(name, *options):
+        return timed([SPECRUNNER, name, "homework.yaml", *options], folder, folder / "cache")
+
+    def hand_out():
+        emptied(folder / "exercises")
+        return command("handout", "--roster", "roster.csv")
+
+    def grade():
+        with (folder / "exercises/homework/solutions/keys.csv").open(encoding="utf-8-sig") as keys:
+            rows = list(csv.reader(keys))
+        for row in [row for row in rows if row[2][:1].isdigit()][::5]:
+            row[2] = str(1.2 * float(row[2]))
+        with (folder / "answers.csv").open("w", newline="", encoding="utf-8") as answers:
+            csv.writer(answers).writerows(rows)
+        return command("grade", "answers.csv")
+
+    one, handed, graded = in_turn(repeats, partial(command, "run"), hand_out, grade)
+    if not graded.printed.startswith("300 students"):
+        raise RuntimeError(f"Not everyone was graded: {graded.printed}")
+    for name, ours, most in (("handed out, with solutions", handed, 30), ("graded", graded, 10)):
+        yield scaling(f"3 problems for 300 students, {name}", ours, "one `run` of the set", one, most, 2000)
+
+
 def other_peers(model, engines, work, repeats):
     bench, figures = Bench(work, model), ["trace"] * (model == "cheese")
     engines = [engine for engine in engines if INSTALLED[engine]]
@@ -176,6 +207,7 @@ CASES = {
     "million-rows": million_rows,
     "many-rows-sampled": many_rows_sampled,
     "keys": keys,
+    "homework": homework,
     "others-cheese": partial(other_peers, "cheese", ("jags", "stan")),
     "others-bioassay": partial(other_peers, "bioassay", tuple(_NAMES)),
     "others-groups": partial(other_peers, "groups", tuple(_NAMES)),

@@ -1,12 +1,16 @@
 import base64
+import random
 import re
 import zipfile
+from html import unescape
 from xml.etree import ElementTree
 
 import pytest
 from scipy import stats
 
 from specrunner.cli.app import execute
+from specrunner.exercises.export.canvas import _power
+from specrunner.exercises.export.pool import Box
 
 SPEC = """
 title: A & B <coins>
@@ -84,3 +88,47 @@ def test_canvas(write):
             bounds = [float(item.findtext(f".//{{*}}{tag}")) for tag in ("vargte", "varequal", "varlte")]
             assert bounds == pytest.approx([right - margin, right, right + margin])
             assert right >= 0.01
+
+
+KINDS = r"""
+data: {chance: {"y ~ x*z #1}": 0.7, "y ~ 1": 0.3}}
+priors: {fit: Categorical(chance)}
+outputs: [summary]
+questions:
+  best: Mode(fit)
+  pick: {text: Which?, choices: ['$a < b$', '$\frac{a}{b}$ ~ c'], answer: '$\frac{a}{b}$ ~ c'}
+  why: {text: Why?, manual: true, points: 3}
+"""
+
+
+def test_labels_choices_and_essays_in_a_set(write):
+    write("fit.yaml", KINDS), write("again.yaml", KINDS)
+    week = write("week.yaml", "title: W\nproblems: [fit.yaml, again.yaml]")
+    assert execute(["export", week, "--to", "moodle", "-o", "q.xml"]) == 0
+    root = ElementTree.parse("q.xml").getroot()
+    assert [each.get("type") for each in root] == ["category", "cloze", "category", "essay"] * 2
+    assert (root[4].findtext("category/text"), root[3].findtext("defaultgrade")) == ("$course$/W/2. again", "3")
+    # Moodle splits at the tildes, and then decodes references.
+    label, pick = (
+        box.split("~") for box in re.findall(r"\{1:[A-Z_]+:([^}]*)\}", root[1].findtext("questiontext/text"))
+    )
+    assert unescape(label[0]) == r"=y ~ x\*z #1}"
+    assert [*map(unescape, pick)] == [r"%0%\(a \lt b\)", r"=\(\frac{a}{b}\) ~ c"]
+    assert execute(["export", week, "--to", "canvas", "-o", "q.zip"]) == 0
+    with zipfile.ZipFile("q.zip") as archive:
+        items = ElementTree.fromstring(archive.read(archive.namelist()[2])).findall(".//{*}item")
+    kinds = [item.findtext(".//{*}fieldentry").removesuffix("_question") for item in items]
+    assert kinds == ["short_answer", "multiple_choice", "essay"] * 2
+    assert items[1].findtext(".//{*}varequal") == items[1].findall(".//{*}response_label")[1].get("ident")
+    assert items[2].find(".//{*}setvar") is None
+
+
+def test_canvas_keeps_four_decimals_of_what_is_typed_and_still_passes_it():
+    rng = random.Random(2)
+    for _ in range(2000):
+        value = 10 ** rng.uniform(-6, 3)
+        margin = value * 10 ** rng.uniform(-3.3, -1)
+        factor = 10 ** _power(Box("", value, margin, digits=4))
+        for typed in (value, float(f"{value:.4g}"), value + margin / 2):
+            if abs(typed - value) <= margin:
+                assert abs(round(typed * factor, 4) - value * factor) <= margin * factor * (1 + 1e-9)

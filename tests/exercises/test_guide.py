@@ -1,7 +1,12 @@
 """docs/instructors.md, followed from spec to gradebook. The students' answers are worked out here, with SciPy."""
 
+import json
+import os
 import re
 import shlex
+import subprocess
+import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -86,7 +91,7 @@ def schools(handout, rows):
 
 def follow(command, name):
     line = next(line for line in GUIDE.splitlines() if line.startswith(f"specrunner {command} "))
-    assert execute(shlex.split(line.replace("exercise-coin", name), comments=True)[1:]) == 0
+    assert execute(shlex.split(line.replace("homework", name), comments=True)[1:]) == 0
 
 
 @pytest.mark.parametrize("work", [coin, regression, schools])
@@ -108,3 +113,58 @@ def test_from_spec_to_gradebook(work, write, rows):
     sections = (folder / "feedback/s002.md").read_text().split("\n## ")[1:]
     assert all(said in section for section, (_, said) in zip(sections, slipped.values(), strict=True)), sections
     assert "](figures/" in (folder / "solutions/s001.md").read_text()
+
+
+def homework_answers(handout, rows, slip=0):
+    """The answers to the gallery's set, in closed form. With `slip`, the coin's all follow from a wrong posterior."""
+    n, heads = map(int, re.search(r"tossed (\d+) times and showed heads (\d+)", handout.read_text()).groups())
+    a, b = 2 + heads + slip, 3 + n - heads
+    calls = [int(row["calls"]) for row in rows(handout.with_suffix(".2-calls.data.csv"))]
+    load, stretch = columns(handout.with_suffix(".3-spring.md"), rows, "load", "stretch")
+    precision = 4 + 4 * load @ load
+    slope = (4 + 4 * load @ stretch) / precision
+    return {
+        "coin.posterior": f"Beta({a}, {b})",
+        "coin.mean": f"{a}/{a + b}",
+        "coin.interval": "[{:.4g}, {:.4g}]".format(*stats.beta(a, b).interval(0.9)),
+        "calls.why": "Poisson, if the calls are independent.",
+        "calls.mean": f"{4 + sum(calls)}/7",
+        "calls.shift": "ABC"[1 + np.sign(sum(calls) - 24)],
+        "spring.slope": f"{slope:.4g}",
+        "spring.steep": f"{stats.norm.sf(1.5, slope, precision**-0.5):.4g}",
+    }
+
+
+def test_from_problem_set_to_gradebook_and_autograder(write, rows):
+    folder, header = Path("exercises/homework"), ["Student", "ID", "SIS User ID", "SIS Login ID", "Section"]
+    people = [["Roe, Ann", "71", "s001", "ann@example.edu", "A"], ["Doe, Bo", "72", "s002", "bo@example.edu", "A"]]
+    write("roster.csv", [header, ["    Points Possible", "", "", "", ""], *people])
+    assert execute(["new", "homework"]) == 0
+    follow("check", "homework")
+    follow("handout", "homework")
+    handout = (folder / "handouts/s001.md").read_text()
+    assert "## Problem 2. Calls to a help desk" in handout and "### (c)" in handout and "Poisson" not in handout
+    careful, slipped = (homework_answers(folder / f"handouts/s00{i + 1}.md", rows, 5 * i) for i in range(2))
+    assert [row["question"] for row in rows(folder / "handouts/s001.answers.csv")] == list(careful)
+    form = [["ann@example.edu", *careful.values()], ["bo@example.edu", *slipped.values()]]
+    write("answers.csv", [["Email Address", *careful], *form])
+    write("marks.csv", "student,question,points\ns001,calls.why,2\ns002,calls.why,1.5\n")
+    assert execute(["grade", "homework.yaml", "answers.csv", "--marks", "marks.csv", "--gradebook", "roster.csv"]) == 0
+    assert [(row["points"], row["possible"]) for row in rows(folder / "grades.csv")] == [("11", "11"), ("8.5", "11")]
+    assert [row["Homework 3: conjugate priors"] for row in rows(folder / "gradebook.csv")][-2:] == ["11", "8.5"]
+
+    assert execute(["export", "homework.yaml", "--to", "gradescope", "--roster", "roster.csv"]) == 0
+    with zipfile.ZipFile(folder / "gradescope.zip") as archive:
+        assert archive.getinfo("run_autograder").external_attr >> 16 & 0o111
+        archive.extractall("autograder/source")
+        archive.extract("run_autograder", "autograder")
+    Path("autograder/submission").mkdir()
+    # The sheet claims to be another student's.
+    write("autograder/submission/mine.csv", [["student", *slipped], ["s001", *slipped.values()]])
+    write("autograder/submission_metadata.json", json.dumps({"users": [{"email": "Bo@example.edu", "id": 71}]}))
+    if os.name != "nt":
+        path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+        subprocess.run(["bash", "autograder/run_autograder"], env=os.environ | {"PATH": path}, check=True)
+        results = json.loads(Path("autograder/results/results.json").read_text())
+        assert [test["score"] for test in results["tests"]] == [0, 1, 2, 1, 1, 1, 1]
+        assert results["score"] == 7 and {test["visibility"] for test in results["tests"]} == {"after_published"}

@@ -1,6 +1,5 @@
-"""`specrunner handout`, `grade`, `export` and `pack`."""
+"""`specrunner handout`, `export` and `pack`."""
 
-from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -12,16 +11,16 @@ from specrunner.cli.progress import progress_line
 from specrunner.errors import Span, SpecError, listed
 
 if TYPE_CHECKING:
-    from specrunner.exercises.grading.submissions import Problem
     from specrunner.exercises.homework import Homework
     from specrunner.exercises.students import Student
 
-_PROBLEMS_SHOWN, _VARIANTS = 20, 20
+_VARIANTS = 20
 
 OneSpec = Annotated[Path, typer.Argument(metavar="SPEC", help="A spec, or a problem set.", readable=False)]
 Roster = Annotated[
     Path | None, typer.Option(metavar="FILE", readable=False, help="A table with the IDs in a column student.")
 ]
+IdColumn = Annotated[str | None, typer.Option("--id", metavar="COLUMN", help="The column of the roster with the IDs.")]
 Folder = Annotated[
     Path | None,
     typer.Option("--output", "-o", metavar="DIR", readable=False, help="Where to write. [default: exercises/NAME]"),
@@ -30,7 +29,12 @@ File = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", rea
 
 
 def handout(
-    spec: OneSpec, roster: Roster = None, output: Folder = None, pdf: PdfOption = False, allow: AllowOption = None
+    spec: OneSpec,
+    roster: Roster = None,
+    id_column: IdColumn = None,
+    output: Folder = None,
+    pdf: PdfOption = False,
+    allow: AllowOption = None,
 ) -> None:
     """Write each student's problem and worked solution.
 
@@ -43,7 +47,7 @@ def handout(
     from specrunner.exercises.handouts.hand_out import hand_out
     from specrunner.report.pdf import installed_browser
 
-    homework, students = _opened(spec, roster, allow)
+    homework, students = _opened(spec, roster, id_column, allow)
     folder = output or _folder(spec)
     if pdf:
         installed_browser()
@@ -55,52 +59,11 @@ def handout(
     print(f"Solutions, not for students: {folder / 'solutions'}")
 
 
-def grade(
-    spec: OneSpec,
-    submissions: Annotated[
-        list[Path], typer.Argument(metavar="SUBMISSIONS", readable=False, help="Tables of the students' answers.")
-    ],
-    roster: Roster = None,
-    output: Folder = None,
-    duplicates: Annotated[
-        Literal["report", "first", "last"], typer.Option(help="Which of several different answers to mark.")
-    ] = "report",
-    allow: AllowOption = None,
-) -> None:
-    """Mark submissions, with feedback for each student.
-
-    A table has the columns student, question and answer, or student and one for each question. The roster defaults
-    to those who were given handouts in the same folder.
-
-    \b
-    Examples:
-      specrunner grade coin.yaml answers.csv
-      specrunner grade coin.yaml returned/*.answers.csv
-    """
-    from specrunner.exercises.grading import grade as grading
-    from specrunner.exercises.grading import gradebook
-
-    homework, students = _opened(spec, roster, allow)
-    exercise, folder = homework.problems[0], output or _folder(spec)
-    with progress_line() as progress:
-        grades = grading.grade(exercise, submissions, folder, students, duplicates, progress)
-    gradebook.write_grades(exercise, grades, folder)
-    for problem in grades.problems[:_PROBLEMS_SHOWN]:
-        complain(_problem_line(problem))
-    for note in grades.notes:
-        complain(note)
-    points = [gradebook.earned(marks, grades.items) for marks in grades.marks.values()]
-    mean = f", mean {sum(points) / len(points):.3g} of {gradebook.possible(grades.items):g}" if points else ""
-    print(f"{_count(len(points), 'student')}{mean}: {folder / 'grades.csv'}\nFeedback: {folder / 'feedback'}")
-    if kinds := Counter(problem.kind for problem in grades.problems):
-        print(f"To look at ({listed(f'{count} {kind}' for kind, count in kinds.items())}): {folder / 'problems.csv'}")
-
-
 def export(
     spec: OneSpec,
     to: Annotated[
-        Literal["moodle", "canvas", "pymc", "stan"],
-        typer.Option(help="Moodle XML, a QTI 1.2 zip for Canvas, a PyMC script, or a Stan program with its data."),
+        Literal["moodle", "canvas", "gradescope", "pymc", "stan"],
+        typer.Option(help="Moodle XML, a QTI zip for Canvas, an autograder, a PyMC script, or a Stan program."),
     ],
     output: File = None,
     variants: Annotated[
@@ -108,10 +71,11 @@ def export(
         typer.Option(metavar="N", min=1, max=1000, help=f"How many variants to draw. [default: {_VARIANTS}]"),
     ] = None,
     roster: Roster = None,
+    id_column: IdColumn = None,
     scenario: Annotated[str | None, typer.Option(metavar="NAME", help="Whose model to write, of several.")] = None,
     allow: AllowOption = None,
 ) -> None:
-    """Write a pool for Moodle or Canvas, or the model as code.
+    """Write a quiz, an autograder, or the model as code.
 
     With a roster, the pool holds those students' variants. Stan's data go beside the program, in NAME.json.
 
@@ -123,12 +87,17 @@ def export(
     if to == "pymc" or to == "stan":
         from specrunner.cli.programs import export_program
 
-        if roster or variants:
-            option, hint = "--roster" if roster else "--variants", "The program has the spec's own data."
+        if roster or variants or id_column:
+            option = "--roster" if roster else "--variants" if variants else "--id"
+            hint = "The program has the spec's own data."
             raise SpecError(Span(option), "This is for a pool of variants, in Moodle or Canvas.", hint)
         return export_program(spec, to, output, scenario, allow or ())
     if scenario:
         raise SpecError(Span("--scenario"), "This chooses the model for pymc or stan.", "Leave it out.")
+    if to == "gradescope":
+        if variants:
+            raise SpecError(Span("--variants"), "An autograder marks each student's own variant.", "Give --roster.")
+        return _export_autograder(spec, output, *_opened(spec, roster, id_column, allow), allow or [])
     from specrunner.exercises.export.canvas import canvas_zip
     from specrunner.exercises.export.moodle import moodle_xml
     from specrunner.exercises.export.pool import numbered_students, pools_of
@@ -136,7 +105,7 @@ def export(
 
     if roster and variants:
         raise SpecError(Span("--variants"), "The roster fixes the number of variants.", "Give one of the two.")
-    homework, students = _opened(spec, roster, allow)
+    homework, students = _opened(spec, roster, id_column, allow)
     is_moodle, title = to == "moodle", homework.title
     with progress_line() as progress:
         pools = pools_of(homework, students or numbered_students(variants or _VARIANTS), is_moodle, progress)
@@ -145,6 +114,27 @@ def export(
     print(f"{listed((_count(len(pool.variants), 'variant') for pool in pools), most=len(pools))}: {path}")
     if following := [item.id for item in homework.items if item.question.follows]:
         complain(f"A quiz marks each box by itself, so no slip is carried forward to {listed(following)}.")
+
+
+def _export_autograder(
+    spec: Path, output: Path | None, homework: "Homework", students: "list[Student] | None", allow: list[Path]
+) -> None:
+    from specrunner.exercises.export.gradescope import gradescope_zip, refuse_missing_keys
+    from specrunner.exercises.export.packing import packed
+    from specrunner.report.publish import publish_file
+    from specrunner.spec.problem_sets import load_spec_or_set
+
+    if homework.varies and not students:
+        hint = "Give the roster of the handouts with --roster. It needs the IDs or addresses that Gradescope has."
+        raise SpecError(homework.span, "The data vary, so the autograder must know the students.", hint)
+    graded = students if students and homework.varies else []
+    with progress_line() as progress:
+        refuse_missing_keys(homework, graded, progress)
+    path = output or _folder(spec) / "gradescope.zip"
+    publish_file(path, gradescope_zip(spec.name, packed(load_spec_or_set(spec, allow)), graded))
+    print(f"Autograder, not for students: {path}")
+    if manual := [item.id for item in homework.items if item.question.manual]:
+        complain(f"It leaves out {listed(manual)}, to be marked by hand in Gradescope.")
 
 
 def pack(spec: OneSpec, output: File = None, allow: AllowOption = None) -> None:
@@ -170,11 +160,15 @@ def pack(spec: OneSpec, output: File = None, allow: AllowOption = None) -> None:
         print(f"Wrote {path}.")
 
 
-def _opened(spec: Path, roster: Path | None, allow: list[Path] | None) -> "tuple[Homework, list[Student] | None]":
+def _opened(
+    spec: Path, roster: Path | None, id_column: str | None, allow: list[Path] | None
+) -> "tuple[Homework, list[Student] | None]":
     from specrunner.exercises.homework import open_homework
     from specrunner.exercises.students import read_roster
 
-    return open_homework(spec, allow or ()), read_roster(roster, complain) if roster else None
+    if id_column and not roster:
+        raise SpecError(Span("--id"), "This names a column of the roster.", "Give the roster with --roster.")
+    return open_homework(spec, allow or ()), read_roster(roster, complain, id_column) if roster else None
 
 
 def _folder(spec: Path) -> Path:
@@ -183,10 +177,3 @@ def _folder(spec: Path) -> Path:
 
 def _count(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
-
-
-def _problem_line(problem: "Problem") -> str:
-    whose = ", ".join(filter(None, (problem.student[:60], problem.item[:60])))
-    place = f"{problem.span}: " if problem.span else ""
-    kind = f"{problem.kind} ({whose})" if whose else problem.kind
-    return f"{place}{kind}: {problem.detail[:300]}"

@@ -8,9 +8,12 @@ from pathlib import Path
 from specrunner.errors import Span
 from specrunner.exercises.exercise import Exercise
 from specrunner.exercises.keys import Item, items_of, open_exercise
+from specrunner.exercises.marking.following import refuse_unfollowable
 from specrunner.exercises.students import Student
+from specrunner.outputs.document.blocks import UserText
+from specrunner.report.templating.filling import check_text
 from specrunner.spec.access import Folders
-from specrunner.spec.forms import each
+from specrunner.spec.forms import Text, each
 from specrunner.spec.problem_sets import ProblemSet, load_spec_or_set
 from specrunner.spec.records import Spec
 
@@ -51,8 +54,18 @@ def homework_of(loaded: Spec | ProblemSet) -> Homework:
     """The loaded set or spec, checked. The mistakes of all its problems are raised together."""
     if isinstance(loaded, Spec):
         exercise = open_exercise(loaded)
-        return Homework(exercise.title, [exercise], loaded.span)
+        return _checked(Homework(exercise.title, [exercise], loaded.span))
     listing, names = loaded.listing, list(loaded.specs)
     problems = each(lambda name: open_exercise(loaded.specs[name], (), name, names.index(name)), names)
     title = listing.title.value if listing.title else Path(listing.file).stem
-    return Homework(title, problems, listing.span, listing.description.value if listing.description else "")
+    homework = Homework(title, problems, listing.span, listing.description.value if listing.description else "")
+    return _checked(homework, listing.description)
+
+
+def _checked(homework: Homework, description: Text | None = None) -> Homework:
+    """Raises for a `follows` that cannot work, or a `{{ name }}` in the description or a choice, which never vary."""
+    each(refuse_unfollowable, homework.problems)
+    choices = (choice for problem in homework.problems for own in problem.spec.questions for choice in own.choices)
+    for text in filter(None, (description, *choices)):
+        check_text(UserText(text.value, text.span))
+    return homework

@@ -12,10 +12,10 @@ from specrunner.backends.progress import Progress, silent
 from specrunner.errors import SpecError
 from specrunner.exercises.answer_forms import form_of, numbers_of, pieces_of
 from specrunner.exercises.exercise import Exercise
-from specrunner.exercises.grading.slips import Slip, misread_models, misread_questions
 from specrunner.exercises.handouts import documents
 from specrunner.exercises.homework import Homework
 from specrunner.exercises.keys import Item, Key, items_of, keys_of
+from specrunner.exercises.marking.slips import Slip, misread_models, misread_questions
 from specrunner.exercises.students import Student
 from specrunner.exercises.workers import for_each
 from specrunner.outputs.analysis import Analysis

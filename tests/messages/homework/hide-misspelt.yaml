@@ -1,0 +1,7 @@
+# check
+data: {y: 3}
+priors:
+  p: Beta(1, 1)
+likelihood:
+  y: Binomial(10, p)
+exercise: {hide: [prior]}

@@ -1,0 +1,2 @@
+# check
+problems: [absent.yaml]

@@ -1,0 +1,2 @@
+# check
+problems: [a/coin.yaml, b/coin.yaml]

@@ -1,0 +1,3 @@
+# check
+problems: [coin.yaml]
+exercise: {seed: 1}

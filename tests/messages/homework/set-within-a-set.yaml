@@ -1,0 +1,2 @@
+# check
+problems: [set-absent.yaml]
