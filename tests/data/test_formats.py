@@ -196,6 +196,8 @@ def test_rows_are_those_of_the_values_with_gaps(values):
     with pytest.raises(SpecError, match="unclear which values"):
         values("{file: t.csv, drop_missing: true}", used=["y", "t"])
     assert values("t.csv", settings=["J=5"])["J"] == 5
+    with pytest.raises(SpecError, match="N is 2, the number of rows"):
+        values("{file: t.csv, drop_missing: true}", '{"N": 2, "y": [1, null]}')
 
 
 def test_a_partly_labelled_stata_column(values):

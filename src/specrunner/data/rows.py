@@ -52,6 +52,11 @@ def chosen_rows(
     admitted = np.flatnonzero(holds != 0)
     kept = np.flatnonzero(complete[admitted])
     kept_rows = kept if len(kept) < len(admitted) else None
+    for name, datum in table.items():
+        if not datum.dimensions and datum.values.item() == count > len(kept):
+            message = f"{name} is {count}, the number of rows in the file, but only {len(kept)} of them are kept."
+            hint = f"If it counts them, define {name} under derived with len(...); if not, give its value there."
+            table[name] = replace(datum, unreadable=SpecError(datum.span, message, hint))
     columns = {name: datum for name, datum in table.items() if datum.values.shape[:1] == (count,)}
     return table | {name: column.with_rows(admitted[kept], kept_rows) for name, column in columns.items()}
 

@@ -68,7 +68,8 @@ def decode_with_guess(content: bytes, span: Span, encoding: str | None) -> tuple
         if encoding and codecs.lookup(encoding).name in _NOT_FOR_FILES:
             raise LookupError(encoding)
         text = content.decode(used := encoding or _encoding_of(content, span))
-        text.encode()
+        if encoding:
+            text.encode()  # some codecs give lone surrogates
         if "\0" in text:
             raise ValueError(encoding)
     except (LookupError, ValueError):

@@ -79,7 +79,8 @@ def split(text: str, separator: str, width: int, file: str) -> tuple[list[pa.Arr
     ends = np.cumsum(heights)
     filled = (row for row in others if row.text.strip(f'{separator} \t"') or "\n" in row.text)
     widths = {int(ends[row.number - 1] - heights[row.number - 1]): row.actual_columns for row in filled}
-    columns = [pc.utf8_trim_whitespace(column).combine_chunks() for column in table.columns]
+    is_tight = text.isascii() and not any(sign in text for sign in ' "\t' if sign != separator)
+    columns = [(column if is_tight else pc.utf8_trim_whitespace(column)).combine_chunks() for column in table.columns]
     return columns, np.array([(ends - heights)[fits], ends[fits] - 1]), widths
 
 

@@ -59,6 +59,8 @@ def for_function(name: str, names: Collection[str], functions: Collection[str]) 
     if owner in names:
         query = FUNCTION_SPELLINGS.get(method.capitalize(), "E(f)").replace("(f", f"({owner}")
         return f"A function goes around its argument, as in {query}."
+    if name in ("which.max", "which.min"):
+        return f"Write arg{method}(x)."
     if spelling := FUNCTION_SPELLINGS.get(method):
         return f"Write {spelling}."
     return suggestion(method, functions, "functions")

@@ -72,7 +72,8 @@ def _term(call: Invocation, written: syntax.Expression, name: str | None = None)
         own = value.axes[1]
         return Term([(f"{prefix}{label}", arrays.element(value, [i], [own])) for i, label in enumerate(own.labels)])
     if len(value.axes) > 1:
-        raise SpecError(written.span, "columns takes numbers and vectors, not a table.")
+        hint = "To put a baseline beside other logits, write concat(0, X @ B)."
+        raise SpecError(written.span, "columns takes numbers and vectors, not a table.", hint)
     if levels_of(value):
         return Term(_indicators(call, value, written, name or _label_of(written)))
     return Term([(name or ("Intercept" if value is ONE else _label_of(written)), value)], is_factor=False)
@@ -116,7 +117,11 @@ def _indicators(call: Invocation, factor: Node, written: syntax.Expression, name
         wanted = f"one of its levels ({listed(map(label_text, labels), 'or', 6)})"
         call.scope.requirements.append(Requirement(factor, op.compare(">=", level, 0), written.span, name, wanted))
     base = _baseline(call, axis) if "base" in call.written else 0
-    return [(f"{name}={label_text(label)}", op.compare("==", level, i)) for i, label in enumerate(labels) if i != base]
+    others = {f"{name}={label_text(label)}": i for i, label in enumerate(labels) if i != base}
+    book = call.scope.book
+    design = book.designs.setdefault(tuple(others), Axis("column", tuple(others)))
+    book.baselines[design] = (labels[base], *(labels[i] for i in others.values()))
+    return [(label, op.compare("==", level, i)) for label, i in others.items()]
 
 
 def _baseline(call: Invocation, axis: Axis) -> int:
