@@ -164,6 +164,37 @@ def latent_process(rng):
     return {"a": a, "r": r, "f": f[0]}, {"x": x, "y": rng.poisson(np.exp(f))}
 
 
+def hidden_markov(rng):
+    """
+    priors:
+      T[2, 2]: Dirichlet([2, 2])
+      r[2]: Ordered(Gamma(2, rate=0.4))
+      z[row]: Chain(Categorical([0.5, 0.5]), Categorical(T[lag(z)]))
+    likelihood:
+      y: Poisson(r[z])
+    """
+    moves, r, z = rng.dirichlet([2, 2], 2), np.sort(rng.gamma(2, 2.5, 2)), [rng.integers(2)]
+    for _ in range(79):
+        z.append(rng.choice(2, p=moves[z[-1]]))
+    return {"T": moves[0, 0], "r": r[0]}, {"y": rng.poisson(r[z])}
+
+
+def state_space(rng):
+    """
+    priors:
+      c: Normal(0, sd=0.5)
+      phi: Uniform(0, 1)
+      s, t: HalfNormal(scale=1)
+      level[row]: Chain(Normal(0, sd=2), Normal(c + phi * lag(level), sd=s))
+    likelihood:
+      y: Normal(level, sd=t)
+    """
+    c, phi, (s, t), level = rng.normal(0, 0.5), rng.random(), np.abs(rng.normal(size=2)), [rng.normal(0, 2)]
+    for _ in range(39):
+        level.append(rng.normal(c + phi * level[-1], s))
+    return {"c": c, "phi": phi, "s": s, "t": t, "level": level[0]}, {"y": rng.normal(level, t)}
+
+
 FAMILIES = (
     robust_regression,
     hierarchical_logistic,
@@ -174,6 +205,8 @@ FAMILIES = (
     many_groups,
     variable_selection,
     latent_process,
+    hidden_markov,
+    state_space,
 )
 
 

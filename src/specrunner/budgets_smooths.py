@@ -12,3 +12,7 @@ REMEMBERED_ELEMENTS = 12_000_000  # of each factor: 100 MB, which holds a whole 
 SLICES_OUT_OF_ORDER = 20_000  # what a grid needs when the unknown of a kernel is not its first coordinate
 SLICED_CHUNKS = 10  # a chunk may be so many times as long, since it is worked through slice by slice
 SMALL_PROCESS = 50  # up to so many points, a factorisation in each gradient costs less than the steps that it saves
+# The data's precision, in units of the prior's, along the direction that they fix best. Below this, standardising saves
+# fewer steps than it costs, at about four times the work for each.
+STRONG_DATA = 100
+STRENGTH_DRAWS = 9

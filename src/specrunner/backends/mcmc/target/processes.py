@@ -32,7 +32,10 @@ def worth_standardising(variable: Node) -> bool:
 
 
 def pseudo_observation(model: Model, variable: Node, posterior: Posterior) -> PseudoObservation | None:
-    """The likelihood of the process's values as a normal one, from its mean slope and curvature over some draws."""
+    """The likelihood of the process's values as a normal one, from its mean slope and curvature over some draws.
+
+    None if there is none, or if the data are too weak to be worth the work.
+    """
     log_likelihood, stand_ins = with_values_apart(grand_total(likelihood_factors(model).terms), [variable])
     (values,) = stand_ins
     slope = gradient(log_likelihood, [values]).get(values)
@@ -47,7 +50,12 @@ def pseudo_observation(model: Model, variable: Node, posterior: Posterior) -> Ps
     slopes, curvatures = (evaluate(node, drawn, len(drawn[values])) for node in (slope, curvature))
     precision = (-curvatures.mean(axis=0)).clip(0)
     weighted_mean = np.where(precision > 0, (slopes + precision * drawn[values]).mean(axis=0), 0)
-    return PseudoObservation(precision, weighted_mean) if np.isfinite([precision, weighted_mean]).all() else None
+    if not np.isfinite([precision, weighted_mean]).all():
+        return None
+    process = variable.symbol.process
+    (roots,) = posterior.draws([op.mul(process.scale, process.root)], budgets_smooths.STRENGTH_DRAWS)
+    strength = np.median(np.linalg.norm(np.sqrt(precision)[:, None] * roots, 2, axis=(1, 2))) ** 2
+    return PseudoObservation(precision, weighted_mean) if strength > budgets_smooths.STRONG_DATA else None
 
 
 def standardised_process(reduction: Reduction, variable: Node, pseudo: PseudoObservation) -> Reduction:
