@@ -232,8 +232,8 @@ def test_a_normal_block_has_its_matrices():
 def test_a_regression_with_an_unknown_spread_is_worked_to_its_student_marginals():
     # Least squares leaves residuals (-1/6, 1/3, -1/6), and the slope's squared standard error is (1/6) / 2.
     text = markdown(REGRESSION.replace("sd=1", "sd=s").replace("Flat()", "Flat()\n  s: Density(1 / s, lower=0)"))
-    assert r"D^\top W D &= s^{-2} \, \begin{pmatrix} 3 & 3 \\ 3 & 5 \end{pmatrix}" in text
-    assert r"S &= \frac{1}{6} \, s^{-2}" in text
+    assert r"D^\top W D &= \frac{1}{s^{2}} \, \begin{pmatrix} 3 & 3 \\ 3 & 5 \end{pmatrix}" in text
+    assert r"S &= \frac{1}{6} \, \frac{1}{s^{2}}" in text
     assert rf"\mathrm{{df}} = 1,\ \mathrm{{location}} = 1.5,\ \mathrm{{scale}} = {12**-0.5:.6f})" in text
 
 

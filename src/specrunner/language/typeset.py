@@ -1,5 +1,6 @@
 """Expressions of the spec language as a textbook would print them, in LaTeX."""
 
+import re
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
@@ -147,7 +148,7 @@ def _binary(operator: str, left: Expression, right: Expression) -> _Typeset:
     if operator == "/":
         return _Typeset(rf"\frac{{{expression_latex(left)}}}{{{expression_latex(right)}}}", _Precedence.FRACTION)
     if operator == "^":
-        return _Typeset(f"{_operand(left, _Precedence.ATOM)}^{{{expression_latex(right)}}}", _Precedence.SCRIPTED)
+        return _Typeset(f"{_operand(left, _Precedence.ATOM)}^{{{_exponent(right)}}}", _Precedence.SCRIPTED)
     if operator in "+-":
         second, precedence = _typeset(right)
         if precedence < _Precedence.SUM or (
@@ -156,6 +157,11 @@ def _binary(operator: str, left: Expression, right: Expression) -> _Typeset:
             second = bracketed(second)
         return _Typeset(f"{_operand(left, _Precedence.SUM)} {operator} {second}", _Precedence.SUM)
     return _product(left, right, _Precedence.FRACTION if operator == "@" else _Precedence.PRODUCT)
+
+
+def _exponent(power: Expression) -> str:
+    """The LaTeX of a power, with −3/2 for a small built-up fraction."""
+    return re.sub(r"^(-?)\\frac\{(-?\w+'?)\}\{(\w+'?)\}$", r"\1\2/\3", expression_latex(power))
 
 
 def _product(left: Expression, right: Expression, tightness: _Precedence) -> _Typeset:

@@ -6,7 +6,9 @@ The LaTeX keeps to what GitHub, MathJax, KaTeX and MathML converters all accept,
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from fractions import Fraction
 
 _GREEK = {
@@ -31,6 +33,17 @@ _SPECIAL = {character: "\\" + character for character in "_%&#${}"} | {
     "`": r"\text{‘}",
 }
 _SPECIAL_PATTERN = re.compile(f"([{re.escape(''.join(_SPECIAL))}])")
+_NEIGHBOURS = ContextVar[frozenset[str]]("neighbours", default=frozenset())
+
+
+@contextmanager
+def among(names: Iterable[str]) -> Iterator[None]:
+    """Within this, names are set as those of one spec that has all of these: `sigma2` beside `sigma1` is no square."""
+    token = _NEIGHBOURS.set(frozenset(name.partition("[")[0] for name in names))
+    try:
+        yield
+    finally:
+        _NEIGHBOURS.reset(token)
 
 
 def printable(text: str) -> str:
@@ -114,8 +127,10 @@ def figure_name(name: str) -> str:
 
 def _parts(name: str) -> tuple[str, str, bool] | None:
     """The letter, its suffix and whether it is squared; None for a name that is set as a word."""
-    # By convention sigma2 is a variance, whereas mu2 and sigma_2 are the second of their kind.
-    squared = re.fullmatch(r"(sigma|σ)2(_[^\W_]+)?", name)
+    # By convention sigma2 and tau2 are variances, whereas mu2, sigma_2 and a tau2 beside tau1 are second of their kind.
+    squared = re.fullmatch(r"(sigma|σ|tau|τ)2(_[^\W_]+)?", name)
+    if squared and f"{squared[1]}1{squared[2] or ''}" in _NEIGHBOURS.get():
+        squared = None
     match = _NAME.fullmatch(squared[1] + (squared[2] or "") if squared else name)
     if match is None:
         return None

@@ -1,6 +1,7 @@
 """The working: in general once for the scenarios that share it, then for each scenario's data."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from specrunner import budgets
 from specrunner.elimination.factors import Joint
@@ -67,7 +68,8 @@ def work(analysis: Analysis, sizes: Sequence[int] = ()) -> w.Worked:
     """One scenario's derivation, from the steps that solved it. `sizes` are numbers of observations to write out."""
     model, posterior = analysis.model, analysis.posterior
     notes = [Note(w.NOT_BY_SIZE)] if sizes else []
-    if not any(line.counted(ZERO).size for line in model.observations):
+    model = replace(model, observations=tuple(filter(w.is_observed, model.observations)))
+    if not model.observations:
         return w.Worked([*_without_data(model), *notes])
     if not posterior.reductions:
         return w.Worked([*outline.joint_blocks(model), *outline.sampled_blocks(posterior.unsolved), *notes])
@@ -98,8 +100,9 @@ def _is_whole(reductions: Sequence[Reduction]) -> bool:
 def _without_data(model: Model) -> list[Block]:
     """The joint density of a model that has only priors, and its table if the unknowns have few states."""
     unknowns = tuple(prior.unknown for prior in model.priors)
-    # One statement is its own joint density.
-    general = outline.joint_blocks(model) if len(model.scenario.priors) > 1 or finite.is_finite(unknowns) else []
+    # One statement is its own joint density, and that of unrelated ones says nothing.
+    is_linked = len(model.scenario.priors) > 1 and any(prior.distribution.parents() for prior in model.priors)
+    general = outline.joint_blocks(model) if is_linked or finite.is_finite(unknowns) else []
     general.append(Paragraph("There are no data, so the posterior is the prior."))
     if not finite.is_finite(unknowns) or model.joint_priors:
         return general

@@ -4,20 +4,28 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from specrunner.graph.evaluation import constant_value
+import numpy as np
+
+from specrunner.backends.sympy.notation.numerals import rounded_latex
+from specrunner.elimination.factors import Joint, always_true
+from specrunner.elimination.kernels import integrate_kernel, recognise_kernel
+from specrunner.graph.evaluation import constant_value, evaluate
+from specrunner.graph.nodes import Node
 from specrunner.language import syntax
 from specrunner.language.families.family import Family
 from specrunner.language.grammar import parse
 from specrunner.language.typeset import expression_latex
 from specrunner.language.typeset_names import name_latex, number_latex
 from specrunner.model.build.ordering import names_of
+from specrunner.model.distributions import Standard
+from specrunner.model.log_joint import prior_factors
 from specrunner.model.records import Model
 from specrunner.model.statements.beliefs import facts_of
 from specrunner.model.statements.facts import PROPERTIES, Fact, property_formula
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.derivation import wording as w
 from specrunner.outputs.document.blocks import Block, Equation, Math, Paragraph
-from specrunner.outputs.equations.statements import aligned
+from specrunner.outputs.equations.statements import aligned, family_latex
 from specrunner.outputs.formulas.questions import formula_question
 
 _WITH_READABLE_TAILS = ("Normal", "LogNormal", "Logistic", "Uniform", "Pareto")
@@ -39,7 +47,64 @@ def blocks(analysis: Analysis) -> list[Block]:
             found += calculus.information_blocks(model, names, is_prior=names in jeffreys)
         if not model.observations:
             found += calculus.density_blocks(analysis, densities, questions)
-    return found
+    return found + [
+        block for statement in _written_as(model, "Density", "LogDensity") for block in _named(statement, model)
+    ]
+
+
+def _named(statement: syntax.Statement, model: Model) -> list[Block]:
+    """The family of a written density, if it is the kernel of one with constant arguments."""
+    variables = [model.values[name] for name in names_of(statement)]
+    priors = [prior for prior in model.priors if prior.unknown in variables]
+    if len(priors) < len(variables) or any(variable.axes for variable in variables):
+        return []
+    joint = Joint().plus(*prior_factors(model, priors))
+    if joint.log_density().unknowns != set(variables):
+        return []
+    if len(variables) > 1:
+        return _jointly_normal(variables, joint)
+    kernel = recognise_kernel(variables[0], joint)
+    integral = integrate_kernel(kernel) if kernel else None
+    if not (integral and always_true(integral.finite) and (law := w.law_latex(integral.law, fractions_only=True))):
+        return []
+    how = "Completing the square shows that the" if integral.family == "Normal" else "The"
+    text = f"{how} written density is that of {w.family_words(integral.family)} distribution:"
+    return [
+        w.lead("Its name", text),
+        Equation(rf"{w.raised_latex(w.listed_latex(variables), integral.power)} \sim {law}"),
+    ]
+
+
+def _jointly_normal(variables: list[Node], joint: Joint) -> list[Block]:
+    """The mean and covariance of a written density whose logarithm is a quadratic with a peak."""
+    precision, pull = np.zeros((len(variables),) * 2), np.zeros(len(variables))
+    for i, variable in enumerate(variables):
+        kernel = recognise_kernel(variable, joint)
+        integral = integrate_kernel(kernel) if kernel else None
+        law = integral.law if integral and integral.power == 1 else None
+        if not isinstance(law, Standard) or law.family.name != "Normal" or law.parameters["sd"].unknowns:
+            return []
+        # Normal conditionals of constant variance make the whole normal, so each one's mean is linear in the rest.
+        points = dict(zip(variables, np.eye(len(variables), len(variables) + 1), strict=True))
+        *means, base = evaluate(law.parameters["mean"], points, len(variables) + 1)
+        weight = float(constant_value(law.parameters["sd"])) ** -2
+        precision[i], pull[i] = weight * (base - np.array(means)), weight * base
+        precision[i, i] = weight
+    if np.linalg.eigvalsh(precision).min() <= 1e-12 * precision.max():
+        return []
+    covariance = np.linalg.inv(precision)
+
+    def matrix(rows: np.ndarray) -> str:
+        cells = (
+            " & ".join(rounded_latex(x) for x in row) for row in np.where(abs(rows) < 1e-14 * abs(rows).max(), 0, rows)
+        )
+        return r"\begin{pmatrix} " + r" \\ ".join(cells) + r" \end{pmatrix}"
+
+    law_text = family_latex(
+        "MvNormal", {"mean": matrix((covariance @ pull)[:, None]), "covariance": matrix(covariance)}
+    )
+    text = "The logarithm of the written density is a quadratic, so this is a multivariate normal distribution:"
+    return [w.lead("Its name", text), Equation(rf"({w.listed_latex(variables)}) \sim {law_text}")]
 
 
 def _first_name(call: syntax.Call) -> tuple[str, ...]:

@@ -93,13 +93,21 @@ def _table(
     rows = [(*labels[state], *(column[k] for column in columns)) for k, state in enumerate(kept)]
     if observed:
         rows.append(("Total", *[None] * (len(header) + 1), *_column(exponentials(log_total)), Math("1")))
-    caption = (
-        f"The {len(kept)} most probable of {len(possible):,} states; the total is over all."
-        if len(kept) < len(possible)
-        else None
-    )
+    caption = _selection(constant_value(log_joint)[likeliest], len(kept), observed=observed)
     titles = ("Prior", "Likelihood", "Product", "Posterior") if observed else ("Probability",)
     return Table((*header, *titles), tuple(rows), caption)
+
+
+def _selection(logs: np.ndarray, count: int, *, observed: bool) -> str | None:
+    """The caption of a table of the first `count` of these states, which are sorted by their log probabilities."""
+    if count == len(logs):
+        return None
+    total, ties = " The total is over all." if observed else "", np.isclose(logs, logs[count - 1], 0, 1e-9)
+    if ties.all():
+        return f"All {len(logs):,} states are equally likely. These are the first {count}.{total}"
+    if left_out := int(ties[count:].sum()):
+        return f"{count} of {len(logs):,} states. None left out is more probable, but {left_out:,} of them tie.{total}"
+    return f"The {count} most probable of {len(logs):,} states.{total}"
 
 
 def _column(entries: list[Numeral]) -> list[Math]:

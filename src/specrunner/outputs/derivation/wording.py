@@ -7,11 +7,11 @@ from fractions import Fraction
 from specrunner.backends.sympy.notation.numerals import exponential_latex, exponentials, numerals
 from specrunner.errors import NoAnswer
 from specrunner.graph import elementwise as op
-from specrunner.graph.nodes import Node, unknowns_of
+from specrunner.graph.nodes import ZERO, Node, unknowns_of
 from specrunner.language.typeset import bracketed
 from specrunner.language.typeset_names import element_latex, name_latex
 from specrunner.model.distributions import Distribution, Standard
-from specrunner.model.records import Model
+from specrunner.model.records import Model, Observation
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.document.blocks import Block, Equation, Math, Paragraph, Piece, Strong
 from specrunner.outputs.equations.statements import EquationWriter, family_latex
@@ -21,7 +21,13 @@ NOT_BY_SIZE = "Writing it out by sample size needs one unknown, one list of obse
 REST = r"\text{rest}"
 DENSITY = "\0"  # stands for p, or for f if the spec has a p of its own; no name or label can hold it
 
-_FAMILY_WORDS = {"InverseGamma": "inverse gamma", "Dirichlet": "Dirichlet", "Pareto": "Pareto"}
+_FAMILY_WORDS = {
+    "InverseGamma": "inverse gamma",
+    "Dirichlet": "Dirichlet",
+    "Pareto": "Pareto",
+    "Poisson": "Poisson",
+    "NegativeBinomial": "negative binomial",
+}
 
 
 @dataclass(frozen=True)
@@ -58,8 +64,13 @@ def listed_latex(unknowns: Iterable[Node]) -> str:
     return ", ".join(dict.fromkeys(element_latex(variable.symbol.name) for variable in unknowns))
 
 
+def is_observed(line: Observation) -> bool:
+    """Whether any of its values counts in the likelihood."""
+    return bool(line.counted(ZERO).size)
+
+
 def data_latex(model: Model) -> str:
-    return ", ".join(name_latex(line.name) for line in model.observations)
+    return ", ".join(name_latex(line.name) for line in model.observations if is_observed(line))
 
 
 def new_latex(name: str) -> str:
@@ -89,7 +100,9 @@ def family_words(family: str) -> str:
 
 
 def raised_latex(name: str, power: Fraction) -> str:
-    return name if power == 1 else f"{bracketed(name) if '^' in name else name}^{{{power}}}"
+    """The name to a power, with 1/σ² for a negative one."""
+    raised = name if abs(power) == 1 else f"{bracketed(name) if '^' in name else name}^{{{abs(power)}}}"
+    return rf"\frac{{1}}{{{raised}}}" if power < 0 else raised
 
 
 def values_latex(node: Node, *, fractions_only: bool = False) -> str:

@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 
 from specrunner import budgets_worked
-from specrunner.backends.sympy.notation.numerals import formula_latex
+from specrunner.backends.sympy.notation.numerals import formula_latex, reads_as_fraction
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.formulas import formula
 from specrunner.graph.nodes import Node
@@ -48,7 +48,7 @@ class Amount:
             if math.isclose(decimal := x if x.is_integer() and abs(x) < 1e15 else float(f"{x:.9g}"), x, rel_tol=1e-14):
                 return Shown(decimal, number_latex(decimal)), True
             fraction = Fraction(x).limit_denominator(999)
-            if abs(fraction.numerator) * fraction.denominator < 10**6 and math.isclose(fraction, x, rel_tol=1e-13):
+            if reads_as_fraction(fraction) and math.isclose(fraction, x, rel_tol=1e-13):
                 return Shown(x, number_latex(fraction)), True
         rounded = self.rounded(digits)
         return Shown(rounded, number_latex(rounded)), False
@@ -75,6 +75,8 @@ class Amount:
         if is_exact and r"\frac" not in shown.latex:
             return [f"= {shown.latex}"]
         is_short = self.exact and len(self.exact) <= _LONGEST_EXACT and not re.search("[0-9]{7}", self.exact)
+        if self.exact and re.fullmatch("-?[0-9]+/[0-9]+", self.exact):
+            is_short = reads_as_fraction(Fraction(self.exact))
         closed = formula_latex(self.exact) if self.exact and is_short else None
         closed = shown.latex if is_exact else closed
         return [*([f"= {closed}"] if closed else []), f"{ABOUT} {number_latex(self.rounded())}"]

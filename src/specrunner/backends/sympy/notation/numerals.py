@@ -84,6 +84,11 @@ def formula_latex(text: str) -> str:
     return re.sub(r"\\exp\((-?[0-9]+)\)(?!\^)", r"e^{\1}", latex).replace("e^{1}", "e")
 
 
+def reads_as_fraction(x: Fraction) -> bool:
+    """Whether a textbook would leave it so: a short probability or 22/7, but not a mean such as 6341/450."""
+    return x.denominator > 1 and len(str(x)) <= _LONGEST_FRACTION and (abs(x) < 1 or abs(x.numerator) < 100)
+
+
 def _numeral(value: float, exact: ExactValue | None) -> Numeral:
     if exact is None:
         return Numeral(rounded_latex(value))
@@ -93,7 +98,7 @@ def _numeral(value: float, exact: ExactValue | None) -> Numeral:
         return Numeral(rounded_latex(value), closed=formula_latex(text) if is_shown else None)
     # A formula that cancels in floating point is still right in fractions.
     value = exact.value
-    closed = number_latex(rational) if rational.denominator > 1 and len(text) <= _LONGEST_FRACTION else None
+    closed = number_latex(rational) if reads_as_fraction(rational) else None
     if Fraction(f"{float(rational):.{max(_LONGEST_DECIMAL, len(str(int(rational))) + 3)}g}") == rational:
         return Numeral(number_latex(float(rational)), True, closed, rational)
     return Numeral(rounded_latex(value), False, closed, rational)

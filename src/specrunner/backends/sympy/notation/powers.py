@@ -34,7 +34,7 @@ def as_powers(log_density: Expr) -> tuple[Mapping[Expr, Expr], Expr]:
         elif (each := ex.tidy(Add(*(inside * outside for inside, outside in exponents)))) != 0:
             sign = -1 if is_negative(each) else 1
             powers[ex.applied("prod", ex.applied("pow", base, sign * each), rows)] += sign
-    for simplify in (_with_products_split, _without_neighbouring_gammas, _with_numbers_joined):
+    for simplify in (_with_products_split, _with_binomials, _without_neighbouring_gammas, _with_numbers_joined):
         powers = simplify({base: p for base, each in powers.items() if (p := ex.tidy(each)) != 0})
     return powers, Add(*rest)
 
@@ -61,6 +61,19 @@ def _with_products_split(powers: Powers) -> Powers:
             parts = {-x if x == first else x: q for x, q in parts.items() if x != -1}
         for factor, q in parts.items():
             found[factor] += p * q
+    return found
+
+
+def _with_binomials(powers: Powers) -> Powers:
+    """The powers, with any two of n + 1, B(k + 1, n − k + 1) and n choose k as one over the third."""
+    found: Powers = defaultdict(lambda: S.Zero, powers)
+    for base in [base for base in powers if name_of(base) == "beta"]:
+        first, second = base.args
+        trials, p = first + second - 2, found[base]
+        ways = ex.applied("binomial", trials, first - 1)
+        if p in (found.get(trials + 1), found.get(ways)):
+            for factor in (base, trials + 1, ways):
+                found[factor] -= p
     return found
 
 

@@ -72,6 +72,8 @@ class Notation:
         self.statistics: list[Statistic] = []
         self.legends: dict[str, tuple[str, str]] = {}  # of the special functions printed so far
         self.named: dict[Expr, Expr] = {}
+        # For an indicator such as 1[i ≤ m]: its axis, the number of rows below the cut, and whether it marks those.
+        self.counted: dict[Expr, tuple[Axis, Expr, bool]] = {}
         self._known_sums: dict[tuple[Expr, SumRange], Expr] = {}
         self.node_of: Callable[[Expr], Node] = cache(self._node_of)
 
@@ -141,6 +143,9 @@ class Notation:
             return self._known_sums[x, rows]
         if x == 1 and not rows.groups:
             return self.count(rows.axes[0])
+        if x in self.counted and not rows.groups and rows.axes == self.counted[x][:1]:
+            axis, count, is_below = self.counted[x]
+            return count if is_below else self.count(axis) - count
         if self.centred and not rows.groups and x.is_Pow and x.exp == 2 and x.base.is_Add and self.unknowns_in(x):
             data = Add(*filter(varies, x.base.args))
             if not self.unknowns_in(data) and self.node_of(data).axes == rows.axes and not data.is_Add:

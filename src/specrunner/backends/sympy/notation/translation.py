@@ -1,5 +1,7 @@
 """A graph as a formula in index notation, with the spec's names for the data."""
 
+import math
+
 import numpy as np
 import sympy
 from sympy import Expr, S
@@ -11,6 +13,7 @@ from specrunner.backends.sympy.notation.numerals import exponentials, numerals
 from specrunner.backends.sympy.notation.printing import Printer
 from specrunner.backends.sympy.notation.stand_ins import BINOMIAL, data_name
 from specrunner.backends.sympy.notation.symbols import OVER_ROWS, Notation, SumRange
+from specrunner.elimination.discrete import state_count, states_of
 from specrunner.elimination.factors import factors_of
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import select
@@ -169,7 +172,25 @@ class Translator:
         if (opposite := op.negate(test)) in self._formulas:
             return 1 - self._formulas[opposite]
         sides = [self._side(left, right), self._side(right, left)]
-        return self.notation.symbol(rf"\mathbf{{1}}[{OPERATIONS[test.op].typeset(sides)}]", test)
+        indicator = self.notation.symbol(rf"\mathbf{{1}}[{OPERATIONS[test.op].typeset(sides)}]", test)
+        if cut := self._cut(test.op, left, right):
+            self.notation.counted[indicator] = cut
+        return indicator
+
+    def _cut(self, comparison: str, left: Node, right: Node) -> tuple[Axis, Expr, bool] | None:
+        """If rows numbered from 0 or 1 are compared with a whole number among them: how many lie below the cut."""
+        row, cut = (left, right) if left.axes else (right, left)
+        numbers, place = self.stand_ins.actual(row), self.stand_ins.actual(cut)
+        if comparison not in ("lt", "le", "gt", "ge") or len(row.axes) != 1 or numbers.unknowns or cut.axes:
+            return None
+        if place.op != "unknown" or not math.isfinite(state_count(place)) or not row.size:
+            return None
+        first, is_below = int(constant_value(numbers)[0] == 1), (comparison in ("lt", "le")) == (row is left)
+        offset = int((comparison in ("le", "ge")) == is_below) - first
+        counts = constant_value(states_of(place)) + offset
+        is_numbered = np.array_equal(constant_value(numbers), first + np.arange(row.size))
+        is_among = np.isin(counts, np.arange(row.size + 1)).all()
+        return (row.axes[0], self.formula(cut) + offset, is_below) if is_numbered and is_among else None
 
     def _is_flag(self, x: Node) -> bool:
         """Whether x is a number that can only be 0 or 1."""

@@ -1,10 +1,12 @@
 """Full conditionals in symbols."""
 
+from collections import Counter
 from dataclasses import replace
 
-from sympy import Add, Expr
+from sympy import Add, Expr, Function, Mul, factor_terms
 
-from specrunner.backends.sympy.notation.expressions import terms_of
+from specrunner.backends.sympy.notation.expressions import exp, log, name_of, power, terms_of
+from specrunner.backends.sympy.notation.powers import as_powers
 from specrunner.backends.sympy.notation.symbols import Notation
 from specrunner.backends.sympy.notation.translation import Translator
 from specrunner.backends.sympy.working.normal_equations import few_squares, normal_equations, prior_and_likelihood
@@ -13,7 +15,7 @@ from specrunner.elimination.gaussian import squares_in
 from specrunner.elimination.kernels import integrate_kernel, recognise_kernel
 from specrunner.graph.axes import Axis
 from specrunner.graph.nodes import Node
-from specrunner.model.distributions import Standard
+from specrunner.model.distributions import Standard, is_family
 from specrunner.model.records import Model
 
 
@@ -35,6 +37,51 @@ class Gibbs:
         kernel = recognise_kernel(variable, self.joint)
         integral = integrate_kernel(kernel) if kernel else None
         return integral.family if integral and integral.power == 1 and isinstance(integral.law, Standard) else None
+
+    def log_kernel(self, variable: Node) -> Expr:
+        """The terms of the log joint density that involve the variable. Raises `Unprintable`."""
+        notation = self.translator.notation
+        whole = Add(*(self.translator.total(term) for term in self.joint.terms if variable in term.unknowns))
+        terms = terms_of(whole, lambda factor: factor.has(Function("log")))
+        return Add(*(term for term in terms if variable in notation.unknowns_in(term)))
+
+    def shifted_count(self, variable: Node) -> tuple[Expr, str, dict[str, Expr]] | None:
+        """For a number of trials n: the successes x, and the family of n − x with its arguments, if it has one."""
+        model, n = self.translator.model, self.translator.formula(variable)
+        laws = [*(p.distribution for p in model.priors), *(line.distribution for line in model.observations)]
+        own = model.prior_of(variable).distribution
+        # Only then is n ≥ x the whole of its range.
+        children = [law for law in laws if variable in law.parents()]
+        if (
+            variable.axes
+            or not is_family(own, "Poisson", "NegativeBinomial")
+            or not all(is_family(law, "Binomial", "Poisson") for law in children)
+        ):
+            return None
+        powers, exponent = as_powers(self.log_kernel(variable))
+        factorials: Counter[Expr] = Counter()
+        log_rate = exponent.diff(n)
+        for base, p in powers.items():
+            if not base.has(n):
+                log_rate += p.diff(n) * log(base)
+            elif name_of(base) == "binomial" and p == 1:
+                whole, part = base.args
+                factorials.update([whole])
+                factorials.subtract(x for x in (part, whole - part) if x.has(n))
+            elif name_of(base) == "gamma" and p.is_Integer:
+                factorials[base.args[0] - 1] += int(p)
+            else:
+                return None
+        below, above = ([x for x, p in factorials.items() if p == sign] for sign in (-1, 1))
+        if len(below) != 1 or len(above) > 1 or sum(map(abs, factorials.values())) > 1 + len(above):
+            return None
+        if log_rate.has(n) or any((x - n).has(n) for x in (*below, *above)):
+            return None
+        bases, rest = as_powers(log_rate)
+        rate = Mul(*(power(base, p) for base, p in bases.items()), exp(rest))
+        if above:
+            return n - below[0], "NegativeBinomial", {"successes": above[0] - below[0] + 1, "p": 1 - rate}
+        return n - below[0], "Poisson", {"rate": factor_terms(rate)}
 
     def normal_equations(self, variable: Node) -> tuple[Axis, Expr, Expr] | None:
         """The axis, precision matrix and linear term of a vector whose conditional is multivariate normal."""

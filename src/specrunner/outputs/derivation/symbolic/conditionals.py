@@ -14,9 +14,30 @@ from specrunner.outputs.equations.statements import aligned, family_latex
 def conditional(gibbs: Gibbs, variable: Node) -> list[Block]:
     """The variable's conditional as a family or a kernel; nothing if it has no kernel that is short enough."""
     try:
-        return _named(gibbs, variable) or _multivariate_normal(gibbs, variable)
+        return _count(gibbs, variable) or _named(gibbs, variable) or _multivariate_normal(gibbs, variable)
     except Unprintable:
         return []
+
+
+def kernel_row(gibbs: Gibbs, variable: Node) -> str | None:
+    """The row `∝ kernel` of any conditional, if its formula is short enough."""
+    try:
+        log_kernel = gibbs.log_kernel(variable)
+        moving = [s for s in log_kernel.free_symbols if variable in gibbs.translator.notation.unknowns_in(s)]
+        return rf"&\propto {Printer(gibbs.translator.notation).density(log_kernel, of=moving)}"
+    except Unprintable:
+        return None
+
+
+def _count(gibbs: Gibbs, variable: Node) -> list[Block]:
+    if not variable.symbol.discrete or (found := gibbs.shifted_count(variable)) is None:
+        return []
+    printer, (shift, family, arguments) = Printer(gibbs.translator.notation), found
+    name = printer.latex(gibbs.translator.formula(variable) - shift)
+    law = family_latex(family, {key: printer.latex(x) for key, x in arguments.items()})
+    kernel = rf"{w.probability(w.listed_latex([variable]), given=[w.REST])} {kernel_row(gibbs, variable)}"
+    text = (Math(name), f" has {w.family_words(family)} distribution:")
+    return [Paragraph(text), Equation(aligned([kernel, rf"{name} \mid {w.REST} &\sim {law}"]))]
 
 
 def _named(gibbs: Gibbs, variable: Node) -> list[Block]:
@@ -30,8 +51,8 @@ def _named(gibbs: Gibbs, variable: Node) -> list[Block]:
         return [opening, Equation(kernel_latex(update, w.REST, gibbs.translator))]
     arguments = {key: printer.latex(x) for key, x in update.parameters.items()}
     family = w.family_words(f"truncated {update.family}" if update.truncated else update.family)
-    kind = f" has {family} distribution:" if update.power == 1 else f" is a power of {family} variable:"
-    return [Paragraph((*subject, kind)), Equation(aligned([named_law(update, w.REST, arguments, gibbs.translator)]))]
+    kind = (subject[0], Math(w.raised_latex(name, update.power)), f" has {family} distribution:")
+    return [Paragraph(kind), Equation(aligned([named_law(update, w.REST, arguments, gibbs.translator)]))]
 
 
 def _multivariate_normal(gibbs: Gibbs, variable: Node) -> list[Block]:
