@@ -76,23 +76,23 @@ def test_data_that_only_the_story_uses_still_tell_handouts_apart(write):
 LINE = """
 data: {x: [1.25, 2.25], y: [3.75, 4.75], centre: 7.125, noise: 0.625}
 priors:
-  slope: Normal(centre, sd=6.5)
+  slope: Gamma(shape=centre, rate=6.5)
 derived: {bend: slope * x}
-likelihood: {y: 'Laplace(bend, scale=noise)'}
+likelihood: {y: 'Exponential(rate=bend * noise)'}
 outputs: [summary]
 questions: {q: {text: How steep?, answer: E(slope)}}
 exercise: {hide: HIDDEN}
 """
-PARTS = {"1.25", "3.75", "7.125", "0.625", "6.5", "bend", "Laplace"}
+PARTS = {"1.25", "3.75", "7.125", "0.625", "6.5", "bend", "Exponential"}
 
 
 @pytest.mark.parametrize(
     ("hide", "gone"),
     [
-        ("likelihood", {"Laplace", "bend"}),
-        ("[y, noise]", {"Laplace", "bend", "0.625"}),
+        ("likelihood", {"Exponential", "bend"}),
+        ("[y, noise]", {"Exponential", "bend", "0.625"}),
         ("slope", {"6.5", "7.125"}),
-        ("model", {"Laplace", "bend", "6.5", "7.125"}),
+        ("model", {"Exponential", "bend", "6.5", "7.125"}),
         ("data", {"1.25", "3.75", "7.125", "0.625"}),
     ],
 )

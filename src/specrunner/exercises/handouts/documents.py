@@ -10,6 +10,7 @@ from specrunner.exercises.exercise import Exercise
 from specrunner.exercises.handouts.data_sheets import data_blocks
 from specrunner.exercises.hiding import shown_statements
 from specrunner.exercises.keys import Item, Key, items_of
+from specrunner.language.syntax import Label
 from specrunner.language.typeset_names import number_text
 from specrunner.model.records import Model
 from specrunner.outputs import equations
@@ -86,6 +87,8 @@ def question_block(item: Item, analyses: Sequence[Analysis]) -> Block:
     question, analysis = item.question, analyses[item.scenario]
     if question.text:
         return user_text(question.text, [analysis])
+    if isinstance(question.answer, Label):
+        return Paragraph("Choose one.")  # Its source is the answer itself.
     opening = "Find " if "Prior" in item.calls or not analysis.model.observations else "Given the data, find "
     calls = [part for part in question.answer.walk() if part.source[:4] in ("HDI(", "ETI(") and len(part.parts) == 1]
     levels = dict.fromkeys(f", as a {interval_name(analysis.spec.report.level, call.source[:3])}" for call in calls)
