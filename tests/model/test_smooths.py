@@ -215,3 +215,11 @@ def test_a_mean_for_each_row_and_time():
     design = np.column_stack([np.ones(3), t])
     precision = 2 * design.T @ np.linalg.solve(s, design) + np.diag([1 / 4, 1])
     assert found["b"] == pytest.approx(np.linalg.solve(precision, design.T @ np.linalg.solve(s, y[0] + y[2]))[1])
+
+
+def test_inputs_listed_for_each_group():
+    place, site = np.array([0.0, 1, 2.5]), np.arange(9) % 3
+    priors, data = {"f[site]": "GP(0, squared_exponential(place, length=2))"}, {"place": place, "site": site}
+    found = values(priors, {"f": "E(new(f, place=2))", "y": "E(new(y, site=1))"}, "Normal(f[site], sd=0.3)", **data)
+    mean = conditioned(exponentiated(gaps(np.append(place[site], 2)), 2), Y, 0.3)[0]
+    assert list(found.values()) == pytest.approx([mean[-1], mean[1]], rel=1e-8)

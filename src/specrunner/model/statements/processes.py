@@ -4,7 +4,7 @@ import numpy as np
 
 from specrunner.errors import SpecError
 from specrunner.graph import elementwise as op
-from specrunner.graph.arrays import diagonal, dot, rename, select
+from specrunner.graph.arrays import diagonal, dot, rebuild, rename, select
 from specrunner.graph.axes import fresh_axis
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import constant_value
@@ -53,8 +53,19 @@ def _covariance(at: syntax.Expression, site: Variate) -> Node:
     if grouping and grouping.rows in value.axes and any(node.axes == (grouping.rows,) for node in walk([value])):
         axis = grouping.rows
     if set(value.axes) != {axis, axis.twin}:
-        value = site.fit_vector(value, at, (axis, axis.twin), ())
+        value = _on_its_inputs(site.fit_vector(value, at, (axis, axis.twin), ()))
     return op.arranged(value, (axis, axis.twin))
+
+
+def _on_its_inputs(kernel: Node) -> Node:
+    """A kernel that was moved to other axes, as the same formula in inputs that are moved."""
+    if len(kernel.axes) < 2:
+        return kernel
+    if kernel.op == "gather" and (source := op.without_broadcast(kernel.args[0])).op in op.ELEMENTWISE:
+        picks = dict(zip(kernel.attr, kernel.args[1:], strict=True))
+        return _on_its_inputs(rebuild(source, tuple(select(arg, picks) for arg in source.args)))
+    elementwise = kernel.op in (*op.ELEMENTWISE, "broadcast")
+    return rebuild(kernel, tuple(map(_on_its_inputs, kernel.args))) if elementwise else kernel
 
 
 def _require_covariance(process: Process, at: syntax.Expression, site: Variate) -> None:
