@@ -35,7 +35,7 @@ FURTHER = (
         quantile="invlogit(meanlogit + sdlogit * normal_quantile(u))",
         information={"meanlogit": "1 / sdlogit^2", "sdlogit": "2 / sdlogit^2"},
         scipy=Counterpart("johnsonsb", {"a": "-meanlogit / sdlogit", "b": "1 / sdlogit"}),
-        pymc=Counterpart("LogitNormal", {"mu": "meanlogit", "sigma": "sdlogit"}),
+        pymc=None,  # its own has no transform onto (0, 1), so the sampler diverges at the ends
     ),
     Family(
         "SkewNormal",
