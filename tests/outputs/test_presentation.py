@@ -194,7 +194,7 @@ outputs: [plot: hazard]
 
 def test_without_data_the_report_speaks_of_the_prior():
     result = specrunner.run(
-        "priors: {a: 'Beta(2, 3)', b: 'Beta(2, 2)'}\noutputs: [summary, plot: posterior, plot: pairs]"
+        "priors: {a: 'Beta(2, 3)', b: 'Beta(2, 2)'}\noutputs: [summary, plot: posterior, plot: pairs, plot: laplace]"
     )
     words = [block.text for block in of_kind(result, Heading)] + [chart.caption for chart in of_kind(result, Chart)]
     assert "Prior distribution" in words
