@@ -15,7 +15,7 @@ from specrunner.outputs.checking import compare, loo
 from specrunner.outputs.checking.pointwise import pointwise
 from specrunner.outputs.checking.sensitivity import sensitivities
 from specrunner.outputs.document.blocks import Table
-from specrunner.spec.outputs import Output
+from specrunner.spec.outputs import CompareOutput, Output
 
 Y = np.random.default_rng(5).normal(1, 1, 20).round(2)
 COUNTS = np.array([2, 0, 3, 1, 4, 2, 2, 5, 1, 3])
@@ -183,7 +183,7 @@ likelihood:
 def test_comparison_by_loo_and_by_evidence():
     analyses = analyses_of(normal() + "scenarios:\n  wide:\n  wrong:\n    priors:\n      m: Normal(-1, sd=0.3)\n")
     by_loo, by_evidence = (
-        block for block in compare.blocks(analyses, Output(kind="compare")) if isinstance(block, Table)
+        block for block in compare.blocks(analyses, CompareOutput(kind="compare")) if isinstance(block, Table)
     )
     gaps = normal_loo(Y, 0.3, -1) - normal_loo(Y)
     name, *_, gap, se = by_loo.rows[1]

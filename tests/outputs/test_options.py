@@ -38,7 +38,7 @@ def test_the_tables_are_complete(tmp_path):
         ("outputs: [plot: {kind: laplace, of: side}]", "side is text"),
         ("outputs: [plot: {kind: graph, of: b}]", "whole model"),
         ("outputs: [plot: {kind: ppc, of: b}]", "no likelihood line"),
-        ("outputs: [plot: {kind: ppc, x: x}]", "Only the fit or the answer plot"),
+        ("outputs: [plot: {kind: ppc, x: x}]", "Only the fit, forecast or answer plot"),
         ("outputs: [plot: {kind: fit, of: [y, z], x: x}]", "each row of z"),
         ("outputs: [plot: {kind: survival, of: y, at: {x: 2, spread: 1}}]", "does not depend on spread"),
         ("outputs: [plot: {kind: survival, of: y, at: {x: 2, y: 1}}]", "does not depend on y"),

@@ -5,6 +5,7 @@ from pathlib import PurePath
 from typing import Any
 
 from specrunner.errors import Mistakes
+from specrunner.language.typeset_names import among
 from specrunner.model.build.ordering import mentions
 from specrunner.model.expressions.scope import values_unknown
 from specrunner.outputs.analysis import Analysis
@@ -58,7 +59,8 @@ def results_of(analyses: Sequence[Analysis], on_chart: OnChart | None = None) ->
         progress("Solving", done, len(analyses))
         _ = analysis.posterior
     progress("Writing the report", 0, 0)
-    blocks = _report_blocks(analyses, on_chart)
+    with among(name for analysis in analyses for name in analysis.model.values):
+        blocks = _report_blocks(analyses, on_chart)
     return Results(
         spec.title.value if spec.title else PurePath(spec.file).stem.strip("<>"),
         tuple(map(_scenario_result, analyses)),

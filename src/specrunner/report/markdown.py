@@ -8,7 +8,7 @@ from itertools import chain, count
 from typing import Any
 
 from specrunner.backends.sympy.notation.numerals import formula_latex
-from specrunner.language.typeset_names import element_latex, printable
+from specrunner.language.typeset_names import among, element_latex, printable
 from specrunner.outputs.document import blocks as b
 from specrunner.outputs.document.charts import Chart
 from specrunner.outputs.results import Provenance, Results
@@ -45,7 +45,9 @@ def report_document(results: Results, template: UserTemplate | None = None) -> D
     """A run's whole report, through the user's template if there is one. It always names the files that were read."""
     writer = _BlockWriter(results.settings.digits, "")
     files = [*results.files, template.name] if template else list(results.files)
-    context = writer.context(results.title, results.blocks) | {
+    with among(row.name for scenario in results.scenarios for row in scenario.summary):
+        body = writer.context(results.title, results.blocks)
+    context = body | {
         "description": writer.item(results.description)["text"] if results.description else "",
         "footer": _footer(results.provenance, files),
         "answers": results.scenarios[0].answers if len(results.scenarios) == 1 else {},

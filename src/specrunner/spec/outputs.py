@@ -232,7 +232,7 @@ def _output(name: YamlNode, options: YamlNode) -> Output:
             if misplaced and output.plot not in owners:
                 raise SpecError(
                     misplaced.span,
-                    f"Only the {' or the '.join(owners)} plot takes {key}.",
+                    f"Only the {listed(owners, 'or')} plot takes {key}.",
                     "Name what to plot with of.",
                 )
     return output

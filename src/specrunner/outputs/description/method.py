@@ -49,4 +49,6 @@ def _with_symbols(sentences: str, analyses: Sequence[Analysis]) -> list[Piece]:
 
 
 def _symbol(name: str, power: str = "") -> Piece:
-    return Math(f"{{{name_latex(name)}}}^{{{power}}}") if power else ResultName(name)
+    size = power.removeprefix("-")
+    raised = name_latex(name) if size == "1" else f"{{{name_latex(name)}}}^{{{size}}}"
+    return Math(raised if size == power else f"1/{raised}") if power else ResultName(name)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from specrunner.data.datum import Datum, Dimension
 from specrunner.language.syntax import ListOf, Statement
 from specrunner.language.typeset import expression_latex
-from specrunner.language.typeset_names import label_latex, name_latex, number_latex
+from specrunner.language.typeset_names import among, label_latex, name_latex, number_latex
 from specrunner.model.build.ordering import is_call_of, names_of, needs
 from specrunner.model.prediction.replicated_series import modelled_rows
 from specrunner.model.records import Model
@@ -30,7 +30,8 @@ class _Written(NamedTuple):
 
 def blocks(analyses: Sequence[Analysis], output: Output | None = None) -> list[Block]:
     """The report's Model section."""
-    written = {analysis.name: _written(analysis.model) for analysis in analyses[:_MOST_SCENARIOS]}
+    with among(name for analysis in analyses for name in analysis.model.values):
+        written = {analysis.name: _written(analysis.model) for analysis in analyses[:_MOST_SCENARIOS]}
     if not written:
         return []
     shared = _Written(
