@@ -50,6 +50,8 @@ def grade(write, rows):
     [
         (CANVAS, None, ["9001", "bo1", "9003"]),
         (CANVAS, "sis login id", ["ada", "bo1", "bo2"]),
+        ("student,id,section\ns1,7,A\n", None, ["s1"]),
+        ("Section,SIS Login ID,Student\n,,Points Possible\nA,ada,Ada L\n", None, ["ada"]),
         (MOODLE, None, ["ada@example.org", "bo@example.org"]),
         (MOODLE.replace("Lovelace,", "Lovelace,7"), None, ["7", "bo@example.org"]),
     ],
@@ -152,7 +154,7 @@ def test_marks_by_hand_survive_regrading(grade, write, rows, capsys):
     assert grade(form, spec=ESSAY)[0]["a"] == "4"
     edit("out/grades.csv", "b,3,", "b,5,")
     grade(form, spec=ESSAY, status=2)
-    assert "This total has been changed" in capsys.readouterr().err
+    assert "is no mark for a question" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -79,6 +79,7 @@ def test_partial_credit_and_the_wrong_level(marks):
     got = marks(spec, "law eti whole", ["Beta(11, 33)", half, half], ["Gamma(11, rate=24)", wide, wide])
     assert got == [["1", "0.5", "0"], ["0", "0", "0"]]
     assert "This is the 95% interval" in feedback(1)
+    assert "F^{-1}(0.95)" in feedback(1).partition("The key")[2]
 
 
 def test_multiple_choice(marks):

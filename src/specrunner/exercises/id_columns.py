@@ -59,8 +59,11 @@ def no_such_column(name: str, headers: tuple[str, ...]) -> SpecError:
 
 
 def is_canvas_gradebook(table: "Table") -> bool:
-    headers = " ".join(map(letters_and_digits, table.header))
-    return bool(re.match(r"(student(name)?|lastname firstname) (student)?id (\w+ ){0,4}section\b", headers))
+    headers = [*map(letters_and_digits, table.header)]
+    names = next((at for at, header in enumerate(headers) if header in ("student", "studentname", "lastname")), None)
+    if names is None or "section" not in headers:
+        return False
+    return "sisloginid" in headers or "pointspossible" in map(letters_and_digits, table.cells(names)[:3])
 
 
 def id_columns(table: "Table", chosen: int | None = None, besides: Collection[int] = ()) -> IdColumns:
@@ -71,13 +74,15 @@ def id_columns(table: "Table", chosen: int | None = None, besides: Collection[in
         kind = next((kind for kind, pattern in _KINDS.items() if pattern.fullmatch(words)), None)
         if kind and at not in besides and not (at == 0 and _counts_responses(table)):
             found[kind].append(at)
-    if besides and (found["student"] or found["login"] or (found["email"] and _are_row_numbers(table, found["id"]))):
-        found["id"] = []  # Beside a question that asks for the ID, it is the form's own.
     if is_canvas_gradebook(table):
         # Its column Student holds names, and its ID is Canvas's own number, which students do not know.
-        found["name"] += [0] if found["student"][:1] == [0] else []
-        found["student"], found["id"], found["login"] = [], [], [*found["login"], 2 if found["last"] else 1]
-    elif found["first"] and not any(cell for at in found["student"] for cell in table.cells(at)):
+        names_at = [at for at in found["student"] if letters_and_digits(table.header[at]) == "student"]
+        logins = sorted(found["login"], key=lambda at: "user" not in table.header[at].lower())
+        found["login"] = [*logins, *found["id"], *(at for at in found["student"] if at not in names_at)]
+        found["student"], found["id"], found["name"] = [], [], found["name"] + names_at
+    elif besides and (found["student"] or found["login"] or (found["email"] and _are_row_numbers(table, found["id"]))):
+        found["id"] = []  # Beside a question that asks for the ID, it is the form's own.
+    if found["first"] and not any(cell for at in found["student"] for cell in table.cells(at)):
         found["student"] = []  # Moodle writes ID number even where nobody has one.
     ids = [at for kind in _ID_KINDS for at in found[kind]]
     names = (*((at,) for at in found["name"]), *zip(found["first"], found["last"], strict=False))

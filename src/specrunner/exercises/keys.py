@@ -183,16 +183,17 @@ def item_named(written: str, items: Sequence[Item]) -> Item | None:
 
 def keys_of(exercise: Exercise, analyses: Sequence[Analysis]) -> list[Key]:
     """A key for each item. Raises where an answer is withheld, does not exist or cannot be typed."""
-    answers = _answers(exercise, analyses)
+    answers = right_answers(exercise, analyses)
     return [key_of(item, answers[item.id], analyses[item.scenario]) for item in items_of(exercise)]
 
 
 def _student_answers(exercise: Exercise, student: Student) -> Mapping[str, Estimate]:
     variant = exercise.variant(student)
-    return exercise.once(exercise.fingerprint(variant), lambda: _answers(exercise, exercise.analyses(variant)))
+    return exercise.once(exercise.fingerprint(variant), lambda: right_answers(exercise, exercise.analyses(variant)))
 
 
-def _answers(exercise: Exercise, analyses: Sequence[Analysis]) -> dict[str, Estimate]:
+def right_answers(exercise: Exercise, analyses: Sequence[Analysis]) -> dict[str, Estimate]:
+    """The answers by item id, without their tolerances, which cost as much again."""
     mistakes, answers = Mistakes(), {}
     for item in items_of(exercise):
         analysis = analyses[item.scenario]

@@ -18,7 +18,6 @@ from specrunner.exercises.grading.submissions import Problem
 from specrunner.exercises.handouts.record import VARIANTS, handed_out
 from specrunner.exercises.homework import Homework
 from specrunner.exercises.id_columns import LIKELY_HEADERS, letters_and_digits, no_such_column
-from specrunner.exercises.marking.following import refuse_unfollowable
 from specrunner.exercises.marking.marks import possible, total
 from specrunner.exercises.spreadsheets import Cell, csv_bytes
 from specrunner.exercises.students import Student, roster_in
@@ -46,8 +45,6 @@ def graded(
     """Grade the files into the folder. Returns a summary, and lines on what the instructor should know."""
     if column and not gradebook:
         raise SpecError(Span("--column"), "This names a column of the gradebook.", "Give the export with --gradebook.")
-    for exercise in homework.problems:
-        refuse_unfollowable(exercise)
     record, items, notes = handed_out(folder), homework.items, list[str]()
     refuse_changed_data(homework, record, Span(str(folder / VARIANTS)))
     book = Gradebook(gradebook, column or homework.title, possible(items), id_column) if gradebook else None

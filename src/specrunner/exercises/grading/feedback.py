@@ -15,15 +15,17 @@ from specrunner.exercises.handouts.documents import (
     student_line,
 )
 from specrunner.exercises.homework import Homework
-from specrunner.exercises.keys import Item, Key, items_of, keys_of
+from specrunner.exercises.keys import Item, Key, items_of, key_of, right_answers
 from specrunner.exercises.marking.following import followed_by
-from specrunner.exercises.marking.marks import Mark, mark_of, mark_of_computed, possible, total
+from specrunner.exercises.marking.marks import Mark, is_rounded_answer, mark_of, mark_of_computed, possible, total
 from specrunner.exercises.students import Student
 from specrunner.language.grammar import parse
 from specrunner.language.typeset import expression_latex
 from specrunner.language.typeset_names import number_text
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.document.blocks import Block, Code, Heading, Math, Note, Paragraph, Strong
+from specrunner.outputs.summaries.answers import working_of
+from specrunner.posterior.estimate import Estimate
 from specrunner.report.files import document_files
 
 _VERDICTS = {
@@ -52,6 +54,10 @@ class Work:
     models: Mapping[int, ModelRun] = field(default_factory=dict)
     by_hand: Mapping[str, HandMark] = field(default_factory=dict)
     digits: Mapping[str, int | None] | None = None
+
+    def digits_for(self, item: Item, otherwise: int | None) -> int | None:
+        """What was rounded as the student's handout asked must pass, whatever we would ask today."""
+        return otherwise if self.digits is None else self.digits.get(item.id, budgets.FEWEST_ANSWER_DIGITS)
 
 
 def marks_and_page(
@@ -90,21 +96,25 @@ def marked(exercise: Exercise, student: Student | None, work: Work) -> Iterator[
     items, run = items_of(exercise), work.models.get(exercise.position)
     typed = {item.id: answer for item in items if isinstance(answer := work.answers.get(item.id), str)}
     analyses = _analyses(exercise, student)
-    keys: dict[str, Key] = {}
+    right: Mapping[str, Estimate] = {}
     if typed or (run and run.answers):
-        keys = {key.id: key for key in analyses[0].once("keys", lambda: keys_of(exercise, analyses))}
-    if work.digits is not None:
-        # What was rounded as the student's handout asked must pass, whatever we would ask today.
-        keys = {
-            name: replace(key, digits=work.digits.get(name, budgets.FEWEST_ANSWER_DIGITS)) for name, key in keys.items()
-        }
+        right = analyses[0].once("right answers", lambda: right_answers(exercise, analyses))
+
+    def key(item: Item) -> Key:
+        own = analyses[item.scenario]
+        found = own.once(("key", item.id), lambda: key_of(item, right[item.id], own))
+        return replace(found, digits=work.digits_for(item, found.digits))
+
     for item in items:
         analysis, answer = analyses[item.scenario], work.answers.get(item.id, Mark("blank"))
-        if isinstance(answer, str):
-            earlier = [(each, keys[each.id], typed[each.id]) for each in followed_by(item, items) if each.id in typed]
-            mark = mark_of(answer, keys[item.id], item, exercise, analysis, earlier)
+        if isinstance(answer, str) and is_rounded_answer(answer, right[item.id], item, work.digits_for(item, None)):
+            mark = Mark("right", answer, points=item.question.points)
+        elif isinstance(answer, str):
+            sources = (each for each in followed_by(item, items) if each.id in typed)
+            earlier = [(each, Key(each.id, right[each.id]), typed[each.id]) for each in sources]
+            mark = mark_of(answer, key(item), item, exercise, analysis, earlier)
         elif run and answer.verdict == "blank" and item.id in run.answers:
-            mark = mark_of_computed(run.answers[item.id], keys[item.id], item, exercise, analysis)
+            mark = mark_of_computed(run.answers[item.id], key(item), item, exercise, analysis)
         elif run and answer.verdict == "blank" and run.failure and not item.question.manual:
             mark = Mark("no model")
         else:
@@ -124,7 +134,7 @@ def marked(exercise: Exercise, student: Student | None, work: Work) -> Iterator[
         blocks.append(Paragraph((Strong(_VERDICTS[mark.verdict]), *(f" {remark}" for remark in mark.remarks))))
         # An answer that was not marked may yet be handed in again, so its key stays unseen.
         if mark.verdict in ("follows", "partly", "wrong"):
-            blocks += _key_blocks(keys[item.id], item, analysis)
+            blocks += _key_blocks(key(item), item, analysis)
         yield item, mark, blocks
 
 
@@ -144,4 +154,6 @@ def _analyses(exercise: Exercise, student: Student | None) -> Sequence[Analysis]
 def _key_blocks(key: Key, item: Item, analysis: Analysis) -> list[Block]:
     if formula := key.answer.textbook or key.answer.formula:
         return [Paragraph(("The key: ", Math(expression_latex(parse(formula)))))]
-    return [Paragraph(("The key: ", key.answer))]
+    found = None if item.choices else key.answer
+    working = analysis.once(("working", item.id), lambda: working_of(analysis, item.question.answer, found))
+    return [Paragraph(("The key: ", key.answer)), *working]

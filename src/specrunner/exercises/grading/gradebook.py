@@ -13,6 +13,7 @@ from specrunner.exercises.spreadsheets import Cell, csv_bytes
 from specrunner.exercises.students import Student, roster_in
 from specrunner.language.typeset_names import number_text
 
+_CANVAS_START = re.compile("(Student[^,]*|LastName,FirstName),[^,]*ID,")
 _CANVAS_OWN = re.compile("(Current|Final|Override) (Score|Points|Grade)")
 
 
@@ -26,6 +27,9 @@ class Gradebook:
         self._rows = [list(row) for row in zip(*map(table.cells, range(len(self.header))), strict=True)]
         self._has_decimal_commas = any(re.fullmatch(r"\d+,\d\d?", cell) for row in self._rows for cell in row)
         self._is_canvas = is_canvas_gradebook(table)
+        if self._is_canvas and not _CANVAS_START.match(",".join(self.header)):
+            hint = "Export the gradebook again, and leave its columns where they are."
+            raise SpecError(table.header_span(0), "Canvas imports only a file that starts with Student and ID.", hint)
         fitting = [at for at, header in enumerate(self.header) if header == title]
         fitting = fitting or [at for at, header in enumerate(self.header) if _is_titled(header, title)]
         if len(fitting) > 1:

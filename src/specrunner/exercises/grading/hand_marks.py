@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from specrunner import limits
-from specrunner.data.tables import read_table
+from specrunner.data.tables import Table, read_table
 from specrunner.errors import Mistakes, Span, SpecError
 from specrunner.exercises.grading.class_list import ClassList, Unmatched
 from specrunner.exercises.grading.submissions import Problem, Submission, read_sheet
 from specrunner.exercises.keys import Item
 from specrunner.exercises.marking.marks import Mark
 from specrunner.exercises.spreadsheets import Cell, csv_bytes
-from specrunner.exercises.students import Student
+from specrunner.exercises.students import Student, student_of
 from specrunner.spec import files
 
 MARKS, GRADES = "marks.csv", "grades.csv"
@@ -133,28 +133,27 @@ def _number(cell: str) -> float:
 
 def _edited_cells(path: Path, written: Path, items: Sequence[Item]) -> list[Submission]:
     """The cells of grades.csv that differ from what was written. Raises for an edit that is no mark of a question."""
-    before = {(cell.student.identity, cell.item): cell.answer for cell in read_sheet(written, items, "student").cells}
-    cells, edited = read_sheet(path, items, "student").cells, []
-    for cell in cells:
-        old = before.get((cell.student.identity, cell.item), "")
-        if cell.answer != old and _number(cell.answer) != _number(old):
-            if not cell.answer:
-                raise SpecError(cell.span, "This mark has been deleted.", "Write 0 to give no points.")
-            edited.append(cell)
-    sums: dict[str, list[float]] = {}
-    for cell in cells:
-        sums.setdefault(cell.student.written, []).append(_number(cell.answer or "0"))
-    table, original = (read_table(each, wanted=("student", "points")) for each in (path, written))
+    table, original = (read_table(each, wanted=("student", "points", "possible")) for each in (path, written))
     if table.header != original.header:
         hint = f"Nothing was changed. Move the file away, or put it back as it was. Comments belong in {MARKS}."
         raise SpecError(table.header_span(0), "The columns of this file have been changed.", hint)
-    totals = {student.lstrip("'0"): _number(total) for student, total in zip(*map(original.cells, (0, 1)), strict=True)}
-    for row, (student, total) in enumerate(zip(*map(table.cells, (0, 1)), strict=True)):
-        if not any(math.isclose(_number(total), x) for x in (sum(sums[student]), totals.get(student.lstrip("'0"), 0))):
-            raise SpecError(
-                table.span(row, 1), "This total has been changed.", "Change the points of a question instead."
-            )
+    before = {student.identity: cells for student, cells in _rows(original)}
+    edited, asked = [], {item.id for item in items}
+    for row, (student, cells) in enumerate(_rows(table)):
+        old = before.get(student.identity, [""] * len(cells))
+        changed = [at for at in range(1, len(cells)) if cells[at] != old[at] and _number(cells[at]) != _number(old[at])]
+        for at in changed:
+            if at > 2 and cells[at] and table.header[at] in asked:
+                edited.append(Submission(student, table.header[at], cells[at], table.span(row, at)))
+            elif at > 1 or not math.isclose(_number(cells[1]), sum(_number(cell or "0") for cell in cells[3:])):
+                hint = "Change the points of one of the questions instead. To give none, write 0."
+                raise SpecError(table.span(row, at), "This cell has been changed, but is no mark for a question.", hint)
     return edited
+
+
+def _rows(table: Table) -> list[tuple[Student, Sequence[str]]]:
+    rows = zip(*map(table.cells, range(len(table.header))), strict=True)
+    return [(student_of(cells[0], table.span(row, 0)), cells) for row, cells in enumerate(rows)]
 
 
 def _as_written(comment: str) -> str:

@@ -18,6 +18,7 @@ _FORM_COLUMNS = re.compile(
     r"timestamp|(start|completion|lastmodified)time|e?mail(address)?|(first|last|user)?name|id|(total)?(score|points)|"
     r"quizfeedback|gradepostedtime|section(sis)?(id)?|submitted|attempt|n(in)?correct|possible|\d*"
 )
+_IN_ENGLISH = re.compile(r"^(Points|Feedback) - | \[(Score|Feedback)\]$")
 _OUR_HEADER = re.compile(rb"(\xef\xbb\xbf)?student,question,answer\r?\n")
 _ANSWER_WITH_COMMAS = re.compile(r'^((?:(?:"[^"\n]*"|[^,"\n]*),){2})([^,"\n]*,[^"\r\n]*)(?=\r?$)', re.MULTILINE)
 
@@ -69,7 +70,7 @@ def read_sheet(path: Path, items: Sequence[Item], id_column: str | None = None, 
         rows = list(students_by_row(table, whose))
         places = list(_cells_by_row(table, asked, answered, [who for who, _ in rows], comments, items, sheet.strays))
     else:
-        companions = _companion_columns(table.header)
+        companions = _companion_columns(table.header, items)
         columns = {
             at: item
             for at, header in enumerate(table.header)
@@ -97,7 +98,7 @@ def read_sheet(path: Path, items: Sequence[Item], id_column: str | None = None, 
     return sheet
 
 
-def _companion_columns(header: Sequence[str]) -> set[int]:
+def _companion_columns(header: Sequence[str], items: Sequence[Item]) -> set[int]:
     """The score and the feedback that a quiz adds after each question, in any language.
 
     Google heads them `QUESTION [Score]`, and Microsoft `Points - QUESTION`.
@@ -106,7 +107,8 @@ def _companion_columns(header: Sequence[str]) -> set[int]:
     for at, question in enumerate(header):
         pattern = re.compile(rf"{re.escape(question)} \[[^]=]+\]|[^-]+ - {re.escape(question)}")
         found.update(after for after in (at + 1, at + 2) if after < len(header) and pattern.fullmatch(header[after]))
-    return found
+        found.update([at] if _IN_ENGLISH.search(question) else [])
+    return {at for at in found if header[at] not in (item.id for item in items)}
 
 
 def _with_answers_quoted(path: Path) -> dict[str | None, str] | None:

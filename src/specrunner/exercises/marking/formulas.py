@@ -112,6 +112,8 @@ def _read(answer: str, names: list[str], place: str | None) -> Expression:
 
     formula = typed.parsed(_IMPLIED_PRODUCT.sub(product, text), "It is not a formula.")
     formula = _with_place(rewritten(formula, _with_beta_function), place)
+    if "e" not in names:
+        formula = rewritten(formula, lambda part: parse("exp(1)") if part == Name("e") else part)
     strange = [name for name in mentions([formula]) if name not in (*names, *CONSTANTS, _PLACE)]
     if place and len(strange) == 1 and _PLACE not in mentions([formula]):
         return _with_place(formula, f"`{strange[0]}`")

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Literal
 
+from specrunner import budgets
 from specrunner.errors import listed
 from specrunner.exercises.answer_forms import form_of, leaves_of
 from specrunner.exercises.exercise import Exercise
@@ -42,6 +43,16 @@ def total(marks: Iterable[Mark]) -> float:
 
 def possible(items: Iterable[Item]) -> float:
     return round(math.fsum(item.question.points for item in items), 10)
+
+
+def is_rounded_answer(answer: str, right: Estimate, item: Item, digits: int | None) -> bool:
+    """Whether it is the right answer to the digits asked for. Most are, and pass any default tolerance unseen."""
+    question = item.question
+    if question.tolerance or question.manual or form_of(right) not in ("number", "interval", "vector", "table"):
+        return False
+    with suppress(Unreadable):
+        return all(right_parts(answer, Key(item.id, right, scaled=(), digits=digits or budgets.MOST_ANSWER_DIGITS)))
+    return False
 
 
 def mark_of(answer: str, key: Key, item: Item, exercise: Exercise, analysis: Analysis, earlier: Earlier = ()) -> Mark:

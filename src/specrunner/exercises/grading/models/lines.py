@@ -43,7 +43,7 @@ def first_difference(theirs: Model, ours: Analysis, file: str) -> str:
         elif section != "derived" and wanted is None:
             unmatched = unmatched or line
     if unmatched:
-        return f"{_named(unmatched)} has no counterpart in the exercise's model."
+        return f"{_named(unmatched)} has no counterpart in the exercise's model, so only the answers were compared."
     described = {*theirs.values.keys() - theirs.scope.data.keys(), *(line.name for line in theirs.observations)}
     lacking = [name for name in (*model.declared, *(line.name for line in model.observations)) if name not in described]
     return f"Your model has no line for {lacking[0]}." if lacking else ""
