@@ -34,7 +34,7 @@ class EliminationStep:
     """
 
     unknowns: tuple[Node, ...]
-    how: Literal["gaussian", "bounded", "kernel", "sum", "kalman", "forward"]
+    how: Literal["gaussian", "bounded", "kernel", "matrix", "sum", "kalman", "forward"]
     kernel: Kernel | None = None
     integral: Integral | None = None
 

@@ -71,7 +71,7 @@ class StanExpressions(Writer):
         rank = min(rank, len(axes))
         sizes = [self.size(axis) for axis in axes]
         outer, inner = ", ".join(sizes[: len(sizes) - rank]), sizes[len(sizes) - rank :]
-        inner = inner[:1] if core == "corr_matrix" else inner
+        inner = inner[:1] if core in ("corr_matrix", "cov_matrix") else inner
         text = (core or ("real", "vector", "matrix")[rank]) + bounds + f"[{', '.join(inner)}]" * bool(inner)
         return f"array[{outer}] {text}" if outer else text
 

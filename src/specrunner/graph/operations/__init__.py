@@ -2,7 +2,17 @@
 
 from collections.abc import Callable
 
-from specrunner.graph.operations import arithmetic, densities, indexing, log_tails, logic, matrices, reductions, special
+from specrunner.graph.operations import (
+    arithmetic,
+    densities,
+    families,
+    indexing,
+    log_tails,
+    logic,
+    matrices,
+    reductions,
+    special,
+)
 from specrunner.graph.operations.entry import Operation
 from specrunner.graph.operations.loop import LOOP
 from specrunner.graph.operations.splines import SPLINES
@@ -13,6 +23,7 @@ OPERATIONS: dict[str, Operation] = {
         *arithmetic.ARITHMETIC,
         *special.SPECIAL_FUNCTIONS,
         *densities.DENSITIES,
+        *families.FAMILY_FUNCTIONS,
         *log_tails.LOG_TAILS,
         *logic.LOGIC,
         *reductions.REDUCTIONS,

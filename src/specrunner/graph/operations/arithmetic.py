@@ -184,4 +184,12 @@ ARITHMETIC = (
         stan="atan",
         summary="The inverse tangent, in radians.",
     ),
+    unary(
+        "tanh",
+        "4 * invlogit(2 * x) * invlogit(-2 * x)",
+        increasing=True,
+        inverse="(log1p(value) - log1p(-value)) / 2",
+        latex=r"\tanh(#1)",
+        summary="The hyperbolic tangent.",
+    ),
 )

@@ -56,6 +56,9 @@ def _anywhere(variable: Node, law: Distribution, values: Bindings, count: int, r
         rows = rng.normal(size=(*shape[:-1], shape[-1] + 2))
         rows /= np.linalg.norm(rows, axis=-1, keepdims=True)
         return rows @ np.swapaxes(rows, -1, -2)
+    if variable.symbol.region == "definite":
+        rows = rng.normal(size=(*shape[:-1], shape[-1] + 2)) * np.exp(rng.normal(size=(*shape[:-1], 1)))
+        return rows @ rows.mT
     lower, upper = map(along, law.support())
     # The first point is moderate, for callers that need just one.
     reach = np.concatenate([[0.1], rng.choice([1.0, 1.0, 3.0, 3.0, 8.0], size=count - 1)])

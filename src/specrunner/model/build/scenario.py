@@ -27,6 +27,7 @@ from specrunner.model.expressions.size_limits import refuse_too_many_draws
 from specrunner.model.records import JointPrior, Model, Observation, Prior
 from specrunner.model.series.lags import is_recursion
 from specrunner.model.series.recursion import derived_values
+from specrunner.model.statements.distribution_functions import DISTRIBUTION_FUNCTIONS
 from specrunner.model.statements.observations import ResponseData, observe, response_of
 from specrunner.model.statements.priors import declare
 from specrunner.spec.scenarios import Scenario
@@ -51,7 +52,7 @@ def build_model(scenario: Scenario, data: Mapping[str, Datum], asked: Collection
     lines = {name.name: name for statement in scenario.likelihood for name in (t.name for t in statement.targets)}
     calls = (part for line in scenario.likelihood for part in line.value.walk() if isinstance(part, syntax.Call))
     book = AxisBook(vector_rows=any(call.function.name in ("MvNormal", "MvStudentT") for call in calls))
-    scope = Scope(data_values(data, lines, book), data, book)
+    scope = Scope(data_values(data, lines, book), data, book, calls=DISTRIBUTION_FUNCTIONS)
     if "row" in defined:
         scope.values.pop("row", None)
     model = _Builder(scenario, scope, lines).build()

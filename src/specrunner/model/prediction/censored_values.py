@@ -8,7 +8,7 @@ import numpy as np
 from specrunner.errors import SpecError
 from specrunner.graph import elementwise as op
 from specrunner.graph.evaluation import constant_value
-from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ZERO, Node
+from specrunner.graph.nodes import ZERO, Node
 from specrunner.model.build.ordering import definitions_in_order, names_of, needs
 from specrunner.model.distributions import truncate
 from specrunner.model.distributions.variables import variable_of
@@ -20,19 +20,17 @@ from specrunner.model.statements.subsets import Subset
 
 
 def _censored_variables(line: Observation) -> list[tuple[Subset, Node]]:
-    """For each side with censored rows: those rows, and a variable that lies beyond their bounds."""
+    """For each kind of censored row: those rows, and a variable that lies within their bounds."""
     if line.censored is ZERO:
         return []
     counts = np.zeros(line.value.shape, dtype=bool)
     counts.flat[line.kept_positions()] = True
     variables = []
-    for flags, above in ((line.right, True), (line.left, False)):
+    for flags, *ends in line.intervals():
         mask = counts & (constant_value(op.arranged(flags, line.value.axes)) == 1)
         if mask.any():
             rows = Subset.where(mask, line.value.axes, "censored")
-            bound = rows.pick(line.value)
-            ends = (bound, INFINITY) if above else (MINUS_INFINITY, bound)
-            law = truncate(line.distribution.map(rows.pick), *ends)
+            law = truncate(line.distribution.map(rows.pick), *map(rows.pick, ends))
             variables.append((rows, variable_of(line.name, law, (rows.axis,), forward=True)))
     return variables
 

@@ -44,6 +44,8 @@ class Predictor(PredictedVariables):
 
     def replicate(self, line: Observation, identity: Hashable = None) -> Node:
         """A new value of all rows of the line. With lags it is a new series, and may raise `NoAnswer`."""
+        if line.is_weighted:
+            raise line.weights_refusal("replicate")
         for time in line.rows:
             if (time, identity) not in self.series:
                 self.series[time, identity] = replicated_series(self.model, time, self.given_the_past)

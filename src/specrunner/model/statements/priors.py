@@ -101,13 +101,13 @@ def _axis(written: syntax.Expression, scope: Scope) -> Axis:
 
 
 def _implied_axes(call: syntax.Call, scope: Scope) -> tuple[Axis, ...]:
-    """The axis of a multivariate family's vector argument, so that `p: Dirichlet([1, 1, 1])` needs no length."""
+    """The axes of a multivariate family's vector argument, so that `p: Dirichlet([1, 1, 1])` needs no length."""
     family = FAMILIES.get(call.function.name)
-    if family is None or family.rank != 1:
+    if family is None or not family.rank:
         return ()
     form, written = choose_form(call, family)
     vectors = [lower(written[name], scope) for name, domain in form.arguments.items() if domain.rank]
-    return next(((vector.axes[-1].base,) for vector in vectors if vector.axes), ())
+    return next(((x.axes[-1].base, x.axes[-1].base.twin)[: family.rank] for x in vectors if x.axes), ())
 
 
 def _zero_sum(call: syntax.Call, site: Variate) -> Declared:

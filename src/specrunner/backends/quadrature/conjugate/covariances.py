@@ -9,7 +9,7 @@ from specrunner.elimination.access import flat_positions, sole_access
 from specrunner.elimination.factors import factors_of, involving
 from specrunner.elimination.gaussian import is_affine, is_noise, standard_noise
 from specrunner.graph import elementwise as op
-from specrunner.graph.arrays import dot, rename, rewriter, select, substitute, total
+from specrunner.graph.arrays import dot, rename, rewriter, select, substitute, total, without
 from specrunner.graph.axes import fresh_axis
 from specrunner.graph.derivatives import affine_slope
 from specrunner.graph.nodes import ONE, ZERO, Node, Symbol, in_order, positions, unknown, walk
@@ -24,7 +24,7 @@ def affine_covariance(a: Node, b: Node, variable: Node, law: Distribution) -> No
     access = sole_access(a, variable)
     if access and not isinstance(law, BoxedNormal) and access is sole_access(b, variable):
         own = law_at(access, law)
-        variance = own.variance() if own else None
+        variance = own.variance() if own else (whole := law.variance()) and substitute(access, {variable: whole})
         slopes = [affine_slope(x, {variable: ONE}) for x in (a, b)]
         return op.scaled(op.mul(slopes[0], slopes[1]), variance) if variance and slopes[0] and slopes[1] else None
     loops = [node for node in walk([a, b], involving([variable])) if node.op == "loop" and variable in node.unknowns]
@@ -39,10 +39,11 @@ def affine_covariance(a: Node, b: Node, variable: Node, law: Distribution) -> No
     first, second = (affine_slope(x, {variable: seed}) for x in (a, b))
     if first is None or second is None:
         return None
-    if isinstance(law, BoxedNormal):
-        own_axis, other = copies[law.axis], fresh_axis(len(law.axis))
-        matrix = rename(law.covariance(), {law.axis: own_axis, law.axis.twin: other})
-        return dot(dot(first, matrix, own_axis), rename(op.spread(second, [own_axis]), {own_axis: other}), other)
+    if isinstance(law, BoxedNormal | Standard) and (covariance := law.covariance()):
+        (axis,), other = law.event, fresh_axis(len(law.event[0]))
+        own_axis, matrix = copies[axis], rename(covariance, {**copies, axis.twin: other})
+        products = dot(dot(first, matrix, own_axis), rename(op.spread(second, [own_axis]), {own_axis: other}), other)
+        return total(products, without(copies.values(), [own_axis]))
     if isinstance(law, Standard) and is_family(law, "Dirichlet"):
         share = select(law.parameters["concentration"], {axis: positions(copy) for axis, copy in copies.items()})
         along = [copies[law.event[0]]]

@@ -3,13 +3,27 @@
 from dataclasses import dataclass, field
 
 from specrunner.elimination.conditionals import Conditionals
+from specrunner.elimination.factors import always_zero
 from specrunner.elimination.gaussian import is_noise, standard_noise
 from specrunner.elimination.reduction import split_mixture
 from specrunner.graph import elementwise as op
-from specrunner.graph.arrays import dot, matrix_function, rename, rewriter, select, total
+from specrunner.graph.arrays import dot, matrix_function, rename, rewriter, select
+from specrunner.graph.axes import Axis
 from specrunner.graph.nodes import Node, in_order, positions
 from specrunner.model.distributions import Distribution, Mixture, Point, Standard, is_family, standard
 from specrunner.model.distributions.chain import HiddenStates
+
+_OTHERS = "sum(concentration) - concentration"
+# The law of one element of a vector, or of a matrix's diagonal.
+_ELEMENT_LAWS = {
+    "Dirichlet": ("Beta", {"a": "concentration", "b": _OTHERS}),
+    "Multinomial": ("Binomial", {"n": "n", "p": "p"}),
+    "DirichletMultinomial": ("BetaBinomial", {"n": "n", "a": "concentration", "b": _OTHERS}),
+    "MvNormal": ("Normal", {"mean": "mean", "sd": "sqrt(diagonal(covariance))"}),
+    "MvStudentT": ("StudentT", {"df": "df", "location": "location", "scale": "sqrt(diagonal(scale))"}),
+    "Wishart": ("Gamma", {"shape": "df / 2", "rate": "1 / (2 * diagonal(scale))"}),
+    "InverseWishart": ("InverseGamma", {"shape": "(df - size + 1) / 2", "scale": "diagonal(scale) / 2"}),
+}
 
 
 @dataclass(frozen=True)
@@ -44,25 +58,30 @@ class StandardisedConditionals(Conditionals):
             return split_mixture(variable, law, forward=True)[0]
         if is_noise(variable) or not isinstance(law, Standard) or not is_family(law, "Normal", "MvNormal"):
             return variable
-        noise = standard_noise(variable.axes)
         axis = law.axis
+        if axis and any(parent.symbol.region == "definite" for parent in law.parameters["covariance"].unknowns):
+            return variable  # The covariance has closed moments, and its Cholesky factor has none.
+        noise = standard_noise(variable.axes)
         if axis is None:
             return op.add(law.parameters["mean"], op.mul(law.parameters["sd"], noise))
         root = matrix_function("cholesky", law.parameters["covariance"], axis, axis.twin)
         return op.add(law.parameters["mean"], dot(root, rename(noise, {axis: axis.twin}), axis.twin))
 
 
+def _reads_diagonal(access: Node, axis: Axis) -> bool:
+    picks = dict(zip(access.attr, access.args[1:], strict=True)) if access.op == "gather" else {}
+    return always_zero(op.sub(*(picks.get(each, positions(each)) for each in (axis, axis.twin))))
+
+
 def law_at(access: Node, law: Distribution) -> Distribution | None:
     """The marginal law of each element that an access reads; None if it has no named one."""
     if isinstance(law, HiddenStates):
         law = law.marginal
-    elif isinstance(law, Standard) and law.family.name == "Dirichlet":
-        share = law.parameters["concentration"]
-        law = standard("Beta", a=share, b=op.sub(total(share, law.event), share))
-    elif isinstance(law, Standard) and law.family.name == "Multinomial":
-        law = standard("Binomial", n=law.parameters["n"], p=law.parameters["p"])
-    elif isinstance(law, Standard) and law.family.name == "LKJ":
-        return None
+    elif isinstance(law, Standard) and law.axis and law.family.name in _ELEMENT_LAWS:
+        if law.family.rank == 2 and not _reads_diagonal(access, law.axis):
+            return None
+        name, parameters = _ELEMENT_LAWS[law.family.name]
+        law = standard(name, None, **{key: law.formula(text) for key, text in parameters.items()})
     if law.event:
         return None
     if access.op != "gather":

@@ -70,6 +70,7 @@ _ENTRIES = (
     *(_of_operation(operation, operation.summary) for operation in OPERATIONS.values() if operation.summary),
     _entry("log10(x)", _elementwise("log(x) / log(10)"), "The logarithm to base 10."),
     _entry("sqrt(x)", _elementwise("sqrt(x)"), "The square root."),
+    _entry("tan(x)", _elementwise("sin(x) / cos(x)"), "The tangent, of radians."),
     _entry("logit(p)", _elementwise("log(p) - log1p(-p)"), "log(p / (1 − p))."),
     _entry(
         "choose(n, k)",
@@ -78,7 +79,9 @@ _ENTRIES = (
     ),
     _entry("round(x, digits?)", _round, "Rounded to `digits` decimals (0), halves away from zero."),
     _entry("where(test, a, b)", _where, "a where the test holds, else b. The branch not taken is ignored."),
-    _entry("softmax(x)", reductions.softmax, "exp(x) divided by its sum along the last axis."),
+    _entry(
+        "softmax(x)", reductions.softmax, "exp(x) divided by its sum along the last axis. Named values give labels."
+    ),
     _entry("sum(x, over=, by=)", reductions.total, "The sum."),
     _entry("prod(x, over=, by=)", reductions.product, "The product."),
     _entry("mean(x, over=, by=)", reductions.mean, "The average."),
@@ -87,6 +90,8 @@ _ENTRIES = (
     _entry("var(x, over=, by=)", reductions.variance, "The variance, dividing by n − 1."),
     _entry("min(x, y?, over=, by=)", reductions.least, "The smallest element; of two arguments, element by element."),
     _entry("max(x, y?, over=, by=)", reductions.greatest, "The largest element; of two arguments, element by element."),
+    _entry("argmin(x, over=)", reductions.label_of_least, "The label of the first smallest element."),
+    _entry("argmax(x, over=)", reductions.label_of_greatest, "The label of the first largest element."),
     _entry("all(x, over=, by=)", reductions.every, "Whether every element is true."),
     _entry("any(x, over=, by=)", reductions.some, "Whether some element is true."),
     _entry("len(x, over=, by=)", reductions.length, "The length of the first axis, gaps included."),
@@ -98,7 +103,7 @@ _ENTRIES = (
         series.lag,
         "The value k rows earlier (1). Before row 0 it is `first`, or else those rows are conditioned on.",
     ),
-    _entry("concat(...)", shapes.concat, "Numbers and vectors joined into one vector."),
+    _entry("concat(...)", shapes.concat, "Numbers and vectors joined into one vector; or columns added to a table."),
     _entry("repeat(values, counts)", shapes.repeat, "Each value repeated by its count: a frequency table expanded."),
     _entry("contrasts(x)", shapes.contrasts, "All pairwise differences, later minus earlier, labelled as `B - A`."),
     _entry("range(a, b)", shapes.whole_range, "a, a + 1, ..., b, both ends included."),
