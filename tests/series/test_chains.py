@@ -7,6 +7,9 @@ import pytest
 from scipy import stats
 from support import analysis_of, ask, assert_answers, node
 
+import specrunner
+from specrunner.outputs.checking.row_effects import integrated_log_likelihood, row_effect_of
+
 Y = np.array([0.3, -0.4, 1.1, 2.0, 1.4, 2.9, 2.2, 3.5])
 N = len(Y)
 
@@ -193,3 +196,29 @@ def test_a_chain_that_no_filter_takes_is_sampled():
     found, before = ask(analysis, "E(x[3])"), ask(analysis, "Prior(Var(x[4]))")
     assert abs(found.value - truth) < 4 * found.error + 0.005
     assert abs(before.value - (1 + 4 * 0.25 * 5 / 3)) < 4 * before.error
+
+
+def test_leaving_out_a_row_integrates_its_state():
+    analysis = hidden()
+    whole = path_weights([range(6)], RATES[PATHS])[0]
+    seen = np.flatnonzero(~np.isnan(COUNTS))
+    truth = [-np.log(whole @ (1 / stats.poisson.pmf(COUNTS[t], RATES[PATHS[:, t]]))) for t in seen]
+    effect = row_effect_of(analysis.model, analysis.model.observations[0])
+    log_p = integrated_log_likelihood(analysis.posterior, effect, 10_000)
+    np.testing.assert_allclose(-np.log(np.exp(-log_p).mean(axis=1)), truth, atol=0.04)
+
+
+def test_predict_gives_each_step_with_its_own_inputs(tmp_path):
+    (tmp_path / "spec.yaml").write_text(
+        f"data:\n  y: {listed(Y)}\n  u: {listed(np.arange(N) % 2)}\n"
+        "priors:\n  x[row]: Chain(Normal(0, sd=2), Normal(lag(x) + u, sd=0.5))\n"
+        "likelihood:\n  y: Normal(x, sd=0.7)\n"
+        "outputs:\n  - predict: {ahead: range(2, 3), u: [1, 10, 100]}\n  - plot: forecast\n"
+    )
+    specrunner.run(tmp_path / "spec.yaml", output=tmp_path / "out")
+    prior = prior_of(np.eye(N, k=-1), np.arange(N) % 2, np.r_[2, [0.5] * (N - 1)])
+    last = conditioned(*prior, np.eye(N), 0.7, Y)[0][-1]
+    report = (tmp_path / "out" / "report.md").read_text()
+    assert f"| 2 | 10 | {last + 11:.2f} |" in report
+    assert f"| 3 | 100 | {last + 111:.1f} |" in report
+    assert "forecast-y.svg" in report
