@@ -74,6 +74,10 @@ def test_a_line_with_no_value_is_left_out(missing):
     assert "undefined" not in text and "y, z" not in text and r"\mathrm{Gamma}(6,\ \mathrm{rate} = 3)" in text
 
 
+def test_the_information_counts_the_observations_as_the_likelihood_does():
+    assert r"= \frac{n}{\lambda}" in written("y: [1, 0, 2]", "lambda: Jeffreys()", "y: Poisson(lambda)")
+
+
 def test_equally_likely_states_are_not_ranked():
     assert "All 36 states are equally likely" in written("", "a: 'DiscreteUniform(1, 6)', b: 'DiscreteUniform(1, 6)'")
     assert "of them tie" in written("", "a: 'DiscreteUniform(1, 20)', b: Bernoulli(0.3)")

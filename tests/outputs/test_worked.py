@@ -133,6 +133,7 @@ CASES = [
         against_cauchy(lambda t: t * t) / EVIDENCE - (against_cauchy(lambda t: t) / EVIDENCE) ** 2,
         r"\int t^{2}",
     ),
+    ("two", "P(t > 0.5)", stats.beta.sf(0.5, 4, 8), "1 - F(0.5)"),
     ("two", "E(t)", 1 / 3, "other elements"),
     ("two", 'E(t["B"] - t["A"])', 5 / 12, "linear"),
     ("density", "Constant(x)", 3 / 8, "integrate to 1"),

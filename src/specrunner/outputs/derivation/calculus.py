@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from specrunner.backends.sympy.notation.indices import Indices
 from specrunner.backends.sympy.notation.numerals import rounded_latex
 from specrunner.elimination.factors import Joint, always_true
 from specrunner.elimination.kernels import integrate_kernel, recognise_kernel
@@ -44,12 +45,20 @@ def blocks(analysis: Analysis) -> list[Block]:
         from specrunner.outputs.derivation.symbolic import calculus
 
         for names in dict.fromkeys([*jeffreys, *informed]):
-            found += calculus.information_blocks(model, names, is_prior=names in jeffreys)
+            found += _with_sample_size(calculus.information_blocks(model, names, is_prior=names in jeffreys), model)
         if not model.observations:
             found += calculus.density_blocks(analysis, densities, questions)
     return found + [
         block for statement in _written_as(model, "Density", "LogDensity") for block in _named(statement, model)
     ]
+
+
+def _with_sample_size(blocks: list[Block], model: Model) -> list[Block]:
+    """The blocks with the derivation's own letter for len(y), where y is the one list of observations."""
+    if len(model.observations) != 1 or len((line := model.observations[0]).rows) != 1 or line.kept:
+        return blocks
+    length = syntax.Call(syntax.Name("len"), (syntax.Argument(syntax.Name(line.name)),))
+    return w.with_latex_replaced(blocks, expression_latex(length), Indices(model).count(line.rows[0]))
 
 
 def _named(statement: syntax.Statement, model: Model) -> list[Block]:

@@ -23,7 +23,7 @@ from specrunner.outputs.equations.statements import aligned
 from specrunner.posterior.estimate import Estimate
 
 ABOUT = r"\approx"
-_LONGEST_ROW, _SHORT_STEP, _LONGEST_EXACT = 150, 32, 40  # in characters
+_LONGEST_ROW, _SHORT_STEP, _LONGEST_EXACT = 120, 32, 40  # in characters
 
 parsed = cache(parse)
 
@@ -170,7 +170,7 @@ def chain(left: str, *steps: str | None) -> list[str]:
         step = f"{ABOUT if is_rounded else relation} {body}"
         if rows[-1].endswith("&"):
             rows[-1] += step
-        elif len(step) <= _SHORT_STEP or len(rows[-1] + step) <= _LONGEST_ROW:
+        elif (len(step) <= _SHORT_STEP and r"\cdot" not in step) or len(rows[-1] + step) <= _LONGEST_ROW:
             rows[-1] += f" {step}"
         else:
             rows.append(f"&{step}")

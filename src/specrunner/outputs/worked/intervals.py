@@ -180,7 +180,11 @@ def _one_sided(problem: Problem, law: Law) -> list[Block]:
     if not (falls or high.value >= greatest - high.error):
         return []
     name, edge, ends = ("L", least, {"U": (level, high)}) if falls else ("U", greatest, {"L": (1 - level, low)})
-    text = (f"The density {'falls' if falls else 'rises'} all the way, so the HDI ", Math("[L, U]"), " has one end at ")
+    text = (
+        f"The density is highest at its {'lower' if falls else 'upper'} end, so the HDI ",
+        Math("[L, U]"),
+        " has one end at ",
+    )
     return [Paragraph((*text, Math(f"{name} {Amount(edge).steps[0]}"), ".")), *_quantiles(problem, ends)]
 
 

@@ -226,6 +226,9 @@ def mixing_integral(problem: Problem, function: str, subject: str) -> str | None
     looks_back = any(
         node.op == "lag" for line in problem.model.observations for node in walk(line.distribution.nodes())
     )
+    laws = (variable.symbol.law for variable in problem.query.f.unknowns)
+    used = set(walk([node for law in laws if law for node in law.nodes()]))
+    looks_back |= any(line.value in used for line in problem.model.observations)
     conditional = problem.of(function, subject, names) if looks_back else of(function, subject, given)
     integrand = rf"{conditional} \, {problem.density(names)}"
     return f"= {w.integral_latex(problem.unknowns, integrand)}"

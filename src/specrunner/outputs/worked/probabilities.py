@@ -12,7 +12,7 @@ from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.labels import levels_of
 from specrunner.graph.nodes import ONE, Node, number
-from specrunner.language.syntax import Expression, Operation
+from specrunner.language.syntax import Expression, Index, Name, Operation
 from specrunner.language.typeset import bracketed
 from specrunner.language.typeset_names import index_latex, number_text
 from specrunner.outputs.derivation import wording as w
@@ -67,6 +67,9 @@ def _range_of(written: Expression, problem: Problem) -> _Range | None:
     if written.operator not in _MIRRORED:
         return None
     scope_of = problem.query.analysis.lower
+    # An element of anything but a name is written with a subscript that a spec might not accept.
+    if problem.query.result.axes and any(isinstance(x, Index) and not isinstance(x.base, Name) for x in written.walk()):
+        return None
     (left, right), sign = written.operands, written.operator
     if not scope_of(left).unknowns:
         left, right, sign = right, left, _MIRRORED[sign]

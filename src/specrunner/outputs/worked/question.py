@@ -1,18 +1,21 @@
 """One question's working: that of each query in it, and then the arithmetic on their results."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from specrunner import budgets_worked
+from specrunner.errors import NoAnswer
 from specrunner.graph.arrays import element
-from specrunner.graph.axes import label_text
+from specrunner.graph.axes import Axis
+from specrunner.graph.elementwise import is_truth
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.labels import levels_of
 from specrunner.graph.nodes import Node
 from specrunner.language.functions import QUERIES
-from specrunner.language.syntax import Call, Expression, Index, Label, Name, Number
+from specrunner.language.syntax import Call, Expression, Index, Label, Name, Number, Operation
 from specrunner.language.typeset import Shown, expression_latex
 from specrunner.language.typeset_names import name_latex
 from specrunner.model.expressions.scope import bind_arguments
@@ -28,7 +31,7 @@ from specrunner.outputs.queries.measures import inner_results, with_inner_result
 from specrunner.outputs.queries.records import ENDS, Query, QuestionPlan, View
 from specrunner.outputs.worked.arithmetic import Amount, chain, equation, parsed, rewritten, symbol, with_numbers
 from specrunner.outputs.worked.kinds import WORKINGS
-from specrunner.outputs.worked.problem import Problem, without_conditions, written_latex
+from specrunner.outputs.worked.problem import Problem, asks, without_conditions, written_latex
 from specrunner.posterior.estimate import Estimate
 from specrunner.posterior.measured import Measured
 
@@ -54,10 +57,12 @@ def worked(analysis: Analysis, plan: QuestionPlan, answer: Estimate) -> list[Blo
     found: list[Block] = []
     for problem in [*problems.values()][-budgets_worked.WORKING_QUERIES :]:
         query = problem.query
-        found += WORKINGS[query.kind](problem)
+        # A step on the way, such as the quantile behind a decision, may have no value of its own.
+        with suppress(NoAnswer):
+            found += WORKINGS[query.kind](problem)
         if any(axis is not ENDS for axis in query.result.axes) and not query.inner and query.kind not in _OF_A_WHOLE:
             found.append(Paragraph("The other elements are found in the same way."))
-    if not is_one_query and not plan.root.axes and not isinstance(answer.value, str):
+    if not is_one_query and not plan.root.axes and not (levels_of(plan.root) or is_truth(plan.root)):
         found += _arithmetic(analysis, plan, problems, answer)
     if answer.formula and isinstance(answer.value, float):
         found += _in_formula(analysis, answer)
@@ -71,7 +76,7 @@ def _with_short_prediction(blocks: list[Block], question: Expression) -> list[Bl
         return blocks
     short = written_latex(replace(call, arguments=tuple(a for a in call.arguments if a.name is None)))
     inputs = inline_list([f"{name_latex(name)} = {expression_latex(x)}" for name, x in call.named.items()])
-    opening = Paragraph(("Let ", Math(short), " be its value at ", *inputs, "."))
+    opening = Paragraph(("Here ", Math(short), " is the prediction at ", *inputs, "."))
     return [opening, *with_latex_replaced(blocks, written_latex(call), short)]
 
 
@@ -127,15 +132,23 @@ def _problem(
     bound = bind_arguments(replace(query.call, arguments=plain), QUERIES[query.kind])
     arguments = {key: bound[key] for each in QUERIES[query.kind].arguments if (key := each.rstrip("?")) in bound}
     if query.subjects and (axes := query.subjects[0].axes) and query.kind not in _OF_A_WHOLE:
-        labels = tuple(Label(x) if isinstance(x := axis.labels[0], str) else symbol(label_text(x)) for axis in axes)
         for key in arguments.keys() & {"f", "g", "theta", "event"}:
-            arguments[key] = Index(arguments[key], labels)
+            arguments[key] = _at_labels(arguments[key], axes, analysis)
         query = replace(query, subjects=tuple(element(subject, (0,) * len(axes)) for subject in query.subjects))
     if query.setting and query.setting.axes:
         query = replace(query, setting=element(query.setting, (0,)))
     if query.setting and "at" in arguments and not isinstance(arguments["at"], Label):
         arguments["at"] = Number(float(query.setting_value()))
     return Problem(query, analysis.model, arguments, [test for _, tests in split for test in tests], answer)
+
+
+def _at_labels(written: Expression, axes: tuple[Axis, ...], analysis: Analysis) -> Expression:
+    """The first element of an expression along these axes, with the subscript on its name if it has just one."""
+    labels = tuple(Label(x) if isinstance(x := axis.labels[0], str) else Number(x) for axis in axes)
+    match written:
+        case Operation(operator, (Name() as name, Number() as bound)) if analysis.lower(name).axes == axes:
+            return Operation(operator, (Index(name, labels), bound))
+    return Index(written, labels)
 
 
 def _arithmetic(
@@ -154,9 +167,10 @@ def _arithmetic(
         def change(part: Expression) -> Expression | None:
             end = part.indices[0] if isinstance(part, Index) and len(part.indices) == 1 else None
             call = part.base if isinstance(part, Index) and isinstance(end, Number) else part
-            if isinstance(part, Name) and (node := analysis.model.values.get(part.name)):
-                is_number = not node.axes and not node.unknowns and node.op != "text"
-                return placeholder(expression_latex(part), Amount(float(constant_value(node)))) if is_number else None
+            if isinstance(part, Name | Index | Call) and not asks(part) and part != Name("pi"):
+                node = analysis.lower(part)
+                is_number = not (node.axes or node.unknowns or levels_of(node))
+                return placeholder(expression_latex(part), Amount(float(constant_value(node)))) if is_number else part
             if isinstance(part, Call) and part.function.name in VIEWS:
                 return marked(part.parts[0], VIEWS[part.function.name](view))
             if not isinstance(call, Call) or (problem := problems.get((call, view))) is None:
