@@ -6,7 +6,7 @@ from functools import cache, partial
 import numpy as np
 
 from specrunner.graph import elementwise as op
-from specrunner.graph.arrays import diagonal, dot, matrix_function, rename, total
+from specrunner.graph.arrays import diagonal, dot, matrix_function, rename, select, total
 from specrunner.graph.axes import Axis
 from specrunner.graph.nodes import INFINITY, ONE, PI, ZERO, Node, number, positions
 from specrunner.graph.operations import OPERATIONS
@@ -51,7 +51,15 @@ def _multivariate_functions(axis: Axis) -> dict[str, Callable[..., Node]]:
         root = matrix_function("cholesky", covariance, axis, axis.twin)
         return dot(matrix_function("inverse", root, axis, axis.twin), rename(vector, {axis: axis.twin}), axis.twin)
 
+    def log_multivariate_gamma(a: Node) -> Node:
+        terms = op.apply("lgamma", op.sub(a, op.div(positions(axis), 2)))
+        return op.add(op.mul(len(axis) * (len(axis) - 1) / 4, op.log(PI)), total(terms, [axis]))
+
     return {
+        "lmgamma": log_multivariate_gamma,
+        "trace": lambda a, b: total(op.mul(a, b), [axis, axis.twin]),  # of the product of two symmetric matrices
+        "diagonal": lambda x: diagonal(x, axis),
+        "diagonals": lambda x: op.mul(diagonal(x, axis), select(x, {axis: positions(axis.twin)})),
         "sum": lambda x: total(x, [axis]),
         "inverse": lambda matrix: matrix_function("inverse", matrix, axis, axis.twin),
         "logdet": lambda matrix: log_determinant(matrix, axis),

@@ -49,7 +49,7 @@ class _Typeset(NamedTuple):
 
 _COMPARISONS = {"<": r"\lt", "<=": r"\le", ">": r"\gt", ">=": r"\ge", "==": "=", "!=": r"\ne"}
 _CONNECTIVES = {"|": (r"\mid", _Precedence.GIVEN), "or": (r"\lor", _Precedence.OR), "and": (r"\land", _Precedence.AND)}
-_FUNCTIONS = {name: "\\" + name for name in ("exp", "log", "sin", "cos", "min", "max")} | {
+_FUNCTIONS = {name: "\\" + name for name in ("exp", "log", "sin", "cos", "tan", "arctan", "tanh", "min", "max")} | {
     "log10": r"\log_{10}",
     "invlogit": r"\mathrm{logit}^{-1}",
     "normal_cdf": r"\Phi",

@@ -116,6 +116,8 @@ def _suits_symbols(model: Model, reduction: Reduction) -> bool:
     steps, left = reduction.steps, reduction.joint.unknowns
     if reduction.indicators or sum(len(step.unknowns) for step in steps) + len(left) > budgets.DERIVATION_UNKNOWNS:
         return False
+    if any(line.is_weighted for line in model.observations):
+        return False
     if not steps:
         censored = any(line.censored is not ZERO for line in model.observations)
         return len(left) == 1 and not finite.is_finite(left) and not censored

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from itertools import batched
 
 from specrunner.backends.sympy.notation.numerals import exponential_latex, exponentials, numerals
 from specrunner.errors import NoAnswer
@@ -25,6 +26,8 @@ _FAMILY_WORDS = {
     "InverseGamma": "inverse gamma",
     "Dirichlet": "Dirichlet",
     "Pareto": "Pareto",
+    "Wishart": "Wishart",
+    "InverseWishart": "inverse Wishart",
     "Poisson": "Poisson",
     "NegativeBinomial": "negative binomial",
 }
@@ -108,6 +111,9 @@ def raised_latex(name: str, power: Fraction) -> str:
 def values_latex(node: Node, *, fractions_only: bool = False) -> str:
     """A constant's value, or its elements' values in brackets."""
     shown = [numeral.short for numeral in numerals(node, fractions_only=fractions_only)]
+    if len(node.axes) == 2:
+        rows = (" & ".join(row) for row in batched(shown, node.shape[1]))
+        return rf"\begin{{pmatrix}} {r' \\ '.join(rows)} \end{{pmatrix}}"
     return bracketed(r",\ ".join(shown)) if node.axes else shown[0]
 
 

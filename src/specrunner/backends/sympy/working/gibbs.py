@@ -13,6 +13,8 @@ from specrunner.backends.sympy.working.normal_equations import few_squares, norm
 from specrunner.backends.sympy.working.updates import Update, update_of
 from specrunner.elimination.gaussian import squares_in
 from specrunner.elimination.kernels import integrate_kernel, recognise_kernel
+from specrunner.elimination.reduction import Reduction
+from specrunner.elimination.wishart import integrate_matrix
 from specrunner.graph.axes import Axis
 from specrunner.graph.nodes import Node
 from specrunner.model.distributions import Standard, is_family
@@ -34,6 +36,8 @@ class Gibbs:
         """The name of the conditional's family, which can be known even where its parameters have no short formula."""
         if squares_in([variable], self.joint):
             return "multivariate normal" if variable.axes else "Normal"
+        if variable.symbol.region == "definite" and (further := integrate_matrix(Reduction(self.joint), [variable])):
+            return further.steps[-1].integral.family if further.steps[-1].integral else None
         kernel = recognise_kernel(variable, self.joint)
         integral = integrate_kernel(kernel) if kernel else None
         return integral.family if integral and integral.power == 1 and isinstance(integral.law, Standard) else None
