@@ -87,6 +87,7 @@ def test_a_point_deep_in_a_prior_keeps_its_mass(prior, chance):
 def every_form():
     """Each form of each family of one variable, with arguments at which 1 or 0.45 is possible."""
     special = {"lower": -1, "upper": 3, "n": 4, "minimum": 0.3, "sd": 0.2, "variance": 0.1}
+    special |= {"population": 9, "successes": 3, "draws": 2}
     for family in (family for family in FAMILIES.values() if not family.rank):
         for form in family.forms:
             arguments = [f"{name}={special.get(name, 0.6)}" for name in form.arguments]

@@ -1,6 +1,8 @@
 """What only some families of distributions need: a Bessel function, and the CDFs and quantiles that have no formula."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -31,7 +33,9 @@ def _parts(node: Node, args: Sequence[np.ndarray]) -> Iterator[tuple[np.ndarray,
     """Each weight and distribution. The node's `attr` has each one's name in SciPy and the names of its arguments."""
     values = iter(args)
     for name, keywords in node.attr:
-        yield next(values), scipy_family(name)(**{keyword: next(values) for keyword in keywords})
+        weight, family, given = next(values), scipy_family(name), {keyword: next(values) for keyword in keywords}
+        # SciPy's own freezing takes ten times as long as a quantile.
+        yield weight, SimpleNamespace(**{key: partial(getattr(family, key), **given) for key in ("cdf", "sf", "ppf")})
 
 
 FAMILY_FUNCTIONS = (

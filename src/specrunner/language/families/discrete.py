@@ -83,6 +83,28 @@ DISCRETE = (
         stan=Counterpart("beta_binomial", {"N": "n", "alpha": "a", "beta": "b"}),
     ),
     Family(
+        "Hypergeometric",
+        "The successes among `draws` taken without replacement from a `population` that holds `successes` of them.",
+        forms=(
+            Form(
+                {"population": COUNT, "successes": COUNT, "draws": COUNT},
+                requires="successes <= population and draws <= population",
+            ),
+        ),
+        support=("maximum(0, draws + successes - population)", "minimum(draws, successes)"),
+        discrete=True,
+        log_density="lchoose(successes, x) + lchoose(population - successes, draws - x) - lchoose(population, draws)",
+        mean="scaled(draws, successes / population)",
+        variance="where(population > 1, draws * successes * (population - successes) * (population - draws)"
+        " / (population^2 * (population - 1)), 0)",
+        scipy=Counterpart("hypergeom", {"M": "population", "n": "successes", "N": "draws"}),
+        numpy=Counterpart(
+            "hypergeometric", {"ngood": "successes", "nbad": "population - successes", "nsample": "draws"}
+        ),
+        pymc=Counterpart("HyperGeometric", {"N": "population", "k": "successes", "n": "draws"}),
+        stan=Counterpart("hypergeometric", {"N": "draws", "a": "successes", "b": "population - successes"}),
+    ),
+    Family(
         "Poisson",
         "A count of events that come at a constant rate.",
         forms=(Form({"rate": NON_NEGATIVE}),),
