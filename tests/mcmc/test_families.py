@@ -16,6 +16,7 @@ from specrunner.graph.formulas import formula
 from specrunner.graph.nodes import Symbol, array, unknown
 from specrunner.language.families.table import FAMILIES
 from specrunner.model.distributions import Standard
+from specrunner.numerics.univariate.scipy_families import scipy_family
 
 COVARIANCE = np.array([[2, 0.6, 0.1], [0.6, 1, -0.3], [0.1, -0.3, 1.5]])
 # For each family: the distribution in SciPy, and the same one written in each of the family's forms.
@@ -42,6 +43,14 @@ CASES = {
     "Uniform": (stats.uniform(1, 3), {"lower": 1, "upper": 4}),
     "Pareto": (stats.pareto(3, scale=2), {"shape": 3, "minimum": 2}),
     "ChiSquared": (stats.chi2(5), {"df": 5}),
+    "ScaledInverseChiSquared": (stats.invgamma(3, scale=12), {"df": 6, "s2": 4}, {"df": 6, "s": 2}),
+    "LogitNormal": (stats.johnsonsb(-2, 2), {"meanlogit": 1, "sdlogit": 0.5}),
+    "SkewNormal": (stats.skewnorm(-3, 1, 2), {"location": 1, "scale": 2, "shape": -3}),
+    "Gumbel": (stats.gumbel_r(1, 2), {"location": 1, "scale": 2}),
+    "Rayleigh": (stats.rayleigh(scale=2), {"scale": 2}),
+    "VonMises": (stats.vonmises_line(3), {"location": 0, "concentration": 3}),
+    "F": (stats.f(3, 7), {"df1": 3, "df2": 7}),
+    "Hypergeometric": (stats.hypergeom(20, 12, 11), {"population": 20, "successes": 12, "draws": 11}),
     "Bernoulli": (stats.bernoulli(0.2), {"p": 0.2}, {"logit": -np.log(4)}),
     "Binomial": (stats.binom(9, 0.2), {"n": 9, "p": 0.2}, {"n": 9, "logit": -np.log(4)}),
     "BetaBinomial": (stats.betabinom(9, 2, 3), {"n": 9, "a": 2, "b": 3}),
@@ -56,6 +65,13 @@ CASES = {
         {"mean": [1, 2, 3], "covariance": COVARIANCE},
         {"mean": [1, 2, 3], "precision": np.linalg.inv(COVARIANCE)},
     ),
+    "DirichletMultinomial": (stats.dirichlet_multinomial([1.5, 2, 3], 9), {"n": 9, "concentration": [1.5, 2, 3]}),
+    "MvStudentT": (
+        stats.multivariate_t([1, 2, 3], COVARIANCE, 5),
+        {"df": 5, "location": [1, 2, 3], "scale": COVARIANCE},
+    ),
+    "Wishart": (stats.wishart(5.5, COVARIANCE), {"df": 5.5, "scale": COVARIANCE}),
+    "InverseWishart": (stats.invwishart(12.5, COVARIANCE), {"df": 12.5, "scale": COVARIANCE}),
     "LKJ": (None, {"eta": 2.5}),
 }
 FORMS = [(name, i) for name, family in FAMILIES.items() for i in range(len(family.forms))]
@@ -82,6 +98,8 @@ def oracle_of(name, form):
 
 def points_of(name, form):
     oracle = oracle_of(name, form)
+    if name == "DirichletMultinomial":
+        return np.array([[0, 0, 9], [2, 3, 4], [8, 1, 0]])
     return oracle.rvs(3, random_state=0) if FAMILIES[name].rank else oracle.ppf([0.01, 0.4, 0.9])
 
 
@@ -90,7 +108,7 @@ def log_density(frozen, x):
 
 
 def arguments_for(law, counterpart):
-    arguments = {key: constant_value(law.formula(text)) for key, text in counterpart.arguments.items()}
+    arguments = {key: constant_value(law.formula(text))[()] for key, text in counterpart.arguments.items()}
     return arguments, constant_value(law.formula(counterpart.shift))
 
 
@@ -102,20 +120,28 @@ def test_every_form_has_a_case():
 def test_ours_scipy_and_pymc_agree(name, form):
     law, oracle, family = law_of(name, form), oracle_of(name, form), FAMILIES[name]
     arguments, shift = arguments_for(law, family.scipy)
-    in_scipy = getattr(stats, family.scipy.name)(**arguments)
-    arguments, pymc_shift = arguments_for(law, family.pymc)
-    in_pymc = getattr(pm, family.pymc.name).dist(**arguments)
+    in_scipy = scipy_family(family.scipy.name)(**arguments)
     points = points_of(name, form)
     expected = [float(log_density(oracle, x)) for x in points]
     assert [constant_value(law.log_density(constant(x))) for x in points] == pytest.approx(expected, rel=1e-11)
     assert [log_density(in_scipy, x - shift) for x in points] == pytest.approx(expected, rel=1e-11)
-    assert pm.logp(in_pymc, points - pymc_shift).eval(mode=UNCOMPILED) == pytest.approx(expected, rel=1e-6)
+    if family.pymc:
+        arguments, shift = arguments_for(law, family.pymc)
+        in_pymc = getattr(pm, family.pymc.name).dist(**arguments)
+        assert pm.logp(in_pymc, points - shift).eval(mode=UNCOMPILED) == pytest.approx(expected, rel=1e-6)
+    if family.rank == 2:
+        moments = [constant_value(op.arranged(moment, law.event)) for moment in (law.mean(), law.variance())]
+        assert np.array(moments) == pytest.approx(np.array([oracle.mean(), oracle.var()]), rel=1e-11)
     if family.rank:
         return
     assert tuple(map(constant_value, law.support())) == oracle.support()
     for x in (*points, points[0] - 100, points[-1] + 100) if family.cdf else ():
         tails = [constant_value(law.tail(constant(x), above)) for above in (False, True)]
         assert tails == pytest.approx([oracle.cdf(x), oracle.sf(x)], rel=1e-9, abs=1e-300)
+    if family.quantile:
+        assert constant_value(law.formula(family.quantile, u=constant([0.01, 0.4, 0.9]))) == pytest.approx(points)
+    if family.mean is None:
+        return
     moments = np.nan_to_num(oracle.stats(), nan=np.inf, posinf=np.inf)
     assert [constant_value(law.mean()), constant_value(law.variance())] == pytest.approx(moments, rel=1e-11)
 

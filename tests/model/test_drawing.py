@@ -16,6 +16,14 @@ TOLERANCE = 0.017
 CDFS = {
     "Normal(1, precision=4)": stats.norm(1, 0.5).cdf,
     "LogNormal(meanlog=1, sdlog=0.5)": stats.lognorm(0.5, scale=np.e).cdf,
+    "ScaledInverseChiSquared(6, s=2)": stats.invgamma(3, scale=12).cdf,
+    "LogitNormal(meanlogit=1, sdlogit=2)": lambda x: stats.norm.cdf(np.log(x / (1 - x)), 1, 2),
+    "SkewNormal(location=1, scale=2, shape=1)": lambda x: stats.norm.cdf(x, 1, 2) ** 2,
+    "Gumbel(location=1, scale=2)": stats.gumbel_r(1, 2).cdf,
+    "Rayleigh(scale=2)": stats.rayleigh(0, 2).cdf,
+    "VonMises(location=3, concentration=2)": lambda x: stats.vonmises.cdf(x - 3, 2) - stats.vonmises.cdf(-np.pi - 3, 2),
+    "F(3, 7)": stats.f(3, 7).cdf,
+    "Hypergeometric(population=20, successes=7, draws=5)": stats.hypergeom(20, 7, 5).cdf,
     "HalfNormal(scale=2)": stats.halfnorm(0, 2).cdf,
     "HalfCauchy(scale=2)": stats.halfcauchy(0, 2).cdf,
     "Cauchy(location=1, scale=2)": stats.cauchy(1, 2).cdf,
@@ -54,6 +62,13 @@ STATISTICS = {
     "x: Dirichlet([1, 2, 3])": (lambda x: x[:, 1], stats.beta(2, 4).cdf),
     "x: Multinomial(7, [0.2, 0.3, 0.5])": (lambda x: x[:, 1], stats.binom(7, 0.3).cdf),
     "x: MvNormal([1, 2], covariance=[[2, 1], [1, 3]])": (lambda x: x @ [1, -2], stats.norm(-3, 10**0.5).cdf),
+    "x: DirichletMultinomial(7, [1, 2, 3])": (lambda x: x[:, 1], stats.betabinom(7, 2, 4).cdf),
+    "x: MvStudentT(df=3, location=[1, 2], scale=[[2, 1], [1, 3]])": (
+        lambda x: x @ [1, -2],
+        stats.t(3, -3, 10**0.5).cdf,
+    ),
+    "x: Wishart(df=2.5, scale=[[2, 1], [1, 3]])": (lambda x: x @ [1, -2] @ [1, -2], stats.chi2(2.5, 0, 10).cdf),
+    "x: InverseWishart(df=4, scale=[[2, 1], [1, 3]])": (lambda x: x @ [1, -2] @ [1, -2], stats.invgamma(1.5, 0, 5).cdf),
     "x[3, 3]: LKJ(2)": (lambda x: x[:, 2, 1], stats.beta(2.5, 2.5, -1, 2).cdf),
     "x[3]: Ordered(Uniform(0, 1))": (lambda x: x[:, 0], stats.beta(1, 3).cdf),
     "x[2]: Mixture([0.3, 0.7], [Normal([0, 9], sd=1), Point(20)])": (
