@@ -152,6 +152,7 @@ RETRY_DRAWS_FACTOR = 8  # and the most by which it multiplies them
 SAMPLE_CACHE_BYTES = 500_000_000  # a few hundred runs
 
 # When draws are trusted
+SHELF_MASS = 0.01  # missed beyond the draws, it would move a probability by two of its usual errors
 LARGEST_R_HAT, SMALLEST_ESS = 1.01, 400  # as Vehtari and others (2021) advise
 TOLERATED_DIVERGENCES = 0.001  # as a share of the draws: too few to move an answer
 STUCK_R_HAT = 1.3  # chains this far apart will not meet under other settings

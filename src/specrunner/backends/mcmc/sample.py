@@ -112,7 +112,9 @@ def _should_stop(tried: list[Tried]) -> bool:
     posterior, verdict = tried[-1]
     if verdict.flawless or len(tried) == budgets.SAMPLING_ATTEMPTS:
         return True
-    hopeless = verdict.split or (posterior.target.jumps and verdict.r_hat[0] > budgets.STUCK_R_HAT)
+    hopeless = (
+        verdict.split or bool(verdict.shelf) or (posterior.target.jumps and verdict.r_hat[0] > budgets.STUCK_R_HAT)
+    )
     return len(tried) > 1 and (verdict.trusted or hopeless)
 
 

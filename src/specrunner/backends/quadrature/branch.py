@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_series
 from specrunner.backends.quadrature.conjugate.expectations import conditional_expectation
 from specrunner.backends.quadrature.conjugate.free_scale import FreedConditionals, on_free_scale, with_poles_freed
 from specrunner.backends.quadrature.conjugate.reintegration import Remainder
@@ -25,8 +25,9 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element, grand_total
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import constant_value
+from specrunner.graph.interpreter import work_of
 from specrunner.graph.log_scale import without_rounding
-from specrunner.graph.nodes import MINUS_INFINITY, Node
+from specrunner.graph.nodes import MINUS_INFINITY, Node, walk
 from specrunner.model.distributions.free_scale import is_magnified
 
 type ClosedIntegral = Callable[[Joint, Node], Node | None]
@@ -63,12 +64,15 @@ class Branch:
         self.closed_masses: dict[Joint, Node] = {}
         self._closed_integral: ClosedIntegral | None = None
         self._dimensions = max((len(continuous_in(part)) for part in self.remainder.components), default=0)
+        loops = [node for node in walk(reduction.joint.terms) if node.op == "loop" and node.unknowns]
+        for_loops = budgets_series.LOOP_GRID_EVALUATIONS * sum(map(work_of, loops))
+        operations = max(operations, for_loops)
         self.grids = [self.grid(component, budget=WorkBudget(operations)) for component in self.remainder.components]
         domains = [part.domain for grid in self.grids for part in grid.parts]
         work = max((domain.work for domain in domains), default=0)
         unsolved_bounds = any(domain.unsolved for domain in domains)
         allowance = float(np.clip(budgets.QUERY_DENSITY_EVALUATIONS * work, *budgets.QUERY_OPERATIONS))
-        self._query_budget = WorkBudget(allowance, unsolved_bounds)
+        self._query_budget = WorkBudget(max(allowance, for_loops), unsolved_bounds)
 
     def grid(self, joint: Joint, first: Node | None = None, budget: WorkBudget | None = None) -> Grid:
         """The grid for a density, with `first` as its first coordinate. It is built once, and so is a refusal."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from specrunner import budgets
+from specrunner.backends.mcmc.checks.shelves import unvisited_shelf
 from specrunner.backends.mcmc.posterior import SampledPosterior
 from specrunner.backends.mcmc.samplers.nuts import SamplerSettings
 from specrunner.backends.mcmc.target.marginalisation import CountWindow
@@ -22,7 +23,8 @@ from specrunner.spec.records import Inference
 class Verdict:
     """`r_hat` is the worst, with whose it is and its limit. `ess` is the smallest, bulk or tail, with whose it is.
 
-    `missed` of the `modes` were never visited. `overcentred` names an unknown that was centred more than is safe.
+    `missed` of the `modes` were never visited. `overcentred` names an unknown that was centred more than is safe,
+    and `shelf` one with mass far beyond its draws.
     """
 
     r_hat: tuple[float, str, float]
@@ -32,6 +34,7 @@ class Verdict:
     modes: int
     missed: int
     overcentred: str = ""
+    shelf: str = ""
 
     @property
     def mixed(self) -> bool:
@@ -39,7 +42,8 @@ class Verdict:
 
     @property
     def trusted(self) -> bool:
-        return self.mixed and self.divergences <= TOLERATED_DIVERGENCES * self.draws and not self.overcentred
+        unexplored = self.overcentred or self.shelf
+        return self.mixed and self.divergences <= TOLERATED_DIVERGENCES * self.draws and not unexplored
 
     @property
     def flawless(self) -> bool:
@@ -61,6 +65,8 @@ class Verdict:
             faults.append(f"an effective sample size of {int(ess)} for {slowest}")
         if self.overcentred:
             faults.append(f"{self.overcentred} more centred than the data allow")
+        if self.shelf:
+            faults.append(f"mass of {self.shelf} beyond the reach of the draws")
         if self.divergences:
             faults.append(f"{self.divergences:,} divergence{'s' if self.divergences > 1 else ''}")
         return faults
@@ -82,7 +88,8 @@ def verdict_on(posterior: SampledPosterior, earlier: Sequence[SampledPosterior] 
     modes, missed = diagnostics.modes_found, diagnostics.modes_missed
     if not missed and any(_has_chain_apart(other, posterior) for other in earlier):
         modes, missed = max(modes, 1) + 1, 1
-    return Verdict(worst, min(sizes), diagnostics.divergences, posterior.draw_count, modes, missed)
+    shelf = unvisited_shelf(posterior.target, np.concatenate(run["position"]))
+    return Verdict(worst, min(sizes), diagnostics.divergences, posterior.draw_count, modes, missed, shelf=shelf)
 
 
 def _has_chain_apart(other: SampledPosterior, posterior: SampledPosterior) -> bool:
@@ -139,6 +146,11 @@ def advice_on(verdict: Verdict, settings: SamplerSettings, inference: Inference)
             "The sampler could not follow part of the posterior, so the draws may miss it. "
             + (f"Set target_accept: {higher} under inference. " if settings.target_accept < higher else "")
             + "A very wide prior on a scale is the usual cause: try HalfNormal on the sd, in the units of the data."
+        )
+    if verdict.shelf:
+        advice.append(
+            f"Much of the posterior of {verdict.shelf} is spread over hundreds of orders of magnitude next to a bound, "
+            "where the data no longer tell values apart. Give it a prior without a steep pole, such as HalfNormal."
         )
     if inference.warmup is not None and inference.warmup < 200:
         advice.append("The warmup is too short for the sampler to tune itself: raise it, or leave it out.")
