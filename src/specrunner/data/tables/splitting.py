@@ -48,7 +48,7 @@ def split(text: str, separator: str, width: int, file: str) -> tuple[list[pa.Arr
     if separator == WHITESPACE:
         cells = _SPACED_CELL.findall if '"' in text else str.split
         text, separator = "\n".join(["\t".join(cells(line)) for line in text.split("\n")]), "\t"
-    elif '"' in text and ' "' in text:  # Arrow takes a quote after a space for part of the cell
+    elif '"' in text and " " in text and ' "' in text:  # Arrow takes a quote after a space for part of the cell
         text = re.sub(rf"(?m)(^|{re.escape(separator)}) +({_QUOTED})", r"\1\2", text)
     names, others = [str(at) for at in range(width)], list[pyarrow.csv.InvalidRow]()
 
