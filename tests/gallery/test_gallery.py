@@ -10,7 +10,7 @@ import jsonschema
 import numpy as np
 import pytest
 import yaml
-from gallery import closed_forms, estimates, integrals, smooths, symbols  # noqa: F401 - importing them fills PINNED
+from gallery import closed_forms, estimates, integrals, series, smooths, symbols  # noqa: F401 - importing them fills PINNED
 from gallery.pinning import PINNED, SPECS, Simulated
 
 import specrunner

@@ -223,3 +223,9 @@ def test_inputs_listed_for_each_group():
     found = values(priors, {"f": "E(new(f, place=2))", "y": "E(new(y, site=1))"}, "Normal(f[site], sd=0.3)", **data)
     mean = conditioned(exponentiated(gaps(np.append(place[site], 2)), 2), Y, 0.3)[0]
     assert list(found.values()) == pytest.approx([mean[-1], mean[1]], rel=1e-8)
+
+
+def test_as_many_rows_as_times_is_refused():
+    with pytest.raises(SpecError, match="could go with either"):
+        line = "MvNormal(a[g] * time, covariance=[[1, 0], [0, 1]])"
+        values({"a[g]": "Normal(0, sd=1)"}, {}, line, y=[[1, 2], [3, 5]], g=["A", "B"], time=[1, 2], x=0)

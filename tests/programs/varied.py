@@ -30,6 +30,34 @@ likelihood:
   y: Weibull(e, scale=exp(b / 3 + w * x / 10))
   x: Normal(mean=1 / 3, variance=s)
 """,
+    "further families": """
+priors:
+  a: Gumbel(location=1, scale=2)
+  b: SkewNormal(location=a, scale=2, shape=-1)
+  c: ScaledInverseChiSquared(4, s=2)
+  d: F(3, 5)
+  e: Rayleigh(scale=2)
+  p: LogitNormal(meanlogit=0.5, sdlogit=1)
+  m[2]: MvStudentT(df=4, location=[0, 1], scale=[[2, 1], [1, 3]])
+likelihood:
+  x: VonMises(location=tanh(b + m[0]), concentration=c)
+  k: Hypergeometric(population=20, successes=8, draws=6)
+  y: Rayleigh(scale=quantile(Exponential(rate=e), invlogit(d + p)))
+""",
+    "weights and intervals": """
+derived:
+  high: "[1.2, 1, inf, 4, 2, 1.7]"
+  most: "[2, 3, inf, 6, 1, 7]"
+priors:
+  r: Gamma(2, rate=1)
+  s: Gamma(3, rate=2)
+likelihood:
+  y: Weighted(Censored(Weibull(s, rate=r), until=high), weights=k / 2)
+  k: Censored(Poisson(2 * r), until=most)
+  z: Censored(LogNormal(meanlog=log(r), sdlog=s), until=z + 1)
+  gappy: Weighted(Normal(r * x, sd=s), weights=z)
+  flag: Weighted(Bernoulli(logit=r - s), weights=k)
+""",
     "counts": """
 derived:
   k2: k + 1
