@@ -69,7 +69,8 @@ def marks_and_page(
     for exercise in homework.problems:
         body += [*problem_heading(exercise), *model_note(work, exercise.position)]
         for item, mark, blocks in marked(exercise, student, work):
-            points = f"{number_text(mark.points or 0)} of {number_text(item.question.points)}"
+            earned = "?" if mark.verdict == "to mark" else number_text(mark.points or 0)
+            points = f"{earned} of {number_text(item.question.points)}"
             body += [Heading(f"{item.label} {item.question.id}: {points}", 2 + homework.is_set), *blocks]
             marks.append(mark)
     points = f" {number_text(total(marks))} of {number_text(possible(homework.items))}"
