@@ -169,6 +169,17 @@ outputs: [plot: loo_pit]
     np.testing.assert_allclose(shares, ((u[:, None] > low[:3]).sum(axis=1) + ((u - low[3]) / (1 - low[3])).clip(0)) / 4)
 
 
+def test_the_hazard_at_given_predictors():
+    result = specrunner.run("""
+data: {t: [2, 3, 5], x: [1, 2, 1]}
+priors: {r: "Gamma(2, rate=1)"}
+likelihood: {t: "Exponential(rate=r * x)"}
+outputs: [plot: {kind: hazard, at: {x: [1, 3]}}]
+""")
+    for curve, x in zip(marks(result, Curve), (1, 3), strict=True):
+        np.testing.assert_allclose(curve.y, x * stats.gamma.median(5, scale=1 / 14), rtol=0.04)
+
+
 def test_the_hazard_of_whole_times_is_a_probability():
     result = specrunner.run("""
 data: {t: [0, 2, 5, 1]}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import pairwise
 
 LINE = 44.0  # ems: the text of a report is about this wide, on GitHub and in HTML
@@ -172,6 +173,7 @@ def _lines(atoms: _Atoms, room: float) -> list[str]:
     ]
 
 
+@lru_cache(maxsize=512)  # The papers of a class share most of their formulas.
 def broken(latex: str) -> str:
     """The formula with its lines broken to fit a page, at the loosest joints. One that fits is left as it is."""
     atoms = _parsed(iter(_TOKEN.findall(latex.strip())))[0]
