@@ -94,7 +94,7 @@ DISCRETE = (
         support=("maximum(0, draws + successes - population)", "minimum(draws, successes)"),
         discrete=True,
         log_density="lchoose(successes, x) + lchoose(population - successes, draws - x) - lchoose(population, draws)",
-        mean="scaled(draws, successes / population)",
+        mean="where(maximum(successes, draws) <= population, scaled(draws, successes / population), inf)",
         variance="where(population > 1, draws * successes * (population - successes) * (population - draws)"
         " / (population^2 * (population - 1)), 0)",
         scipy=Counterpart("hypergeom", {"M": "population", "n": "successes", "N": "draws"}),
