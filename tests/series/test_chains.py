@@ -89,6 +89,19 @@ def test_second_differences_within_groups_beside_a_coefficient():
     assert_answers(analysis, expected | {"E(new(y, g=0, z=2))": 2 * mean[6] - mean[3] + 2 * mean[N]})
 
 
+def test_a_long_chain_with_an_unknown_drift_needs_no_draws():
+    n = 400
+    y = np.cumsum(np.random.default_rng(0).normal(0.3, 1, n))
+    analysis = state_space("c: Normal(0, sd=1)\n  x[row]: Chain(Normal(0, sd=2), Normal(c + lag(x), sd=0.5))", y=y)
+    slopes = np.eye(n + 2, k=-1)
+    slopes[1:, 0] = np.arange(n + 1) > 0
+    steps, seen = (np.eye(n + 2) - slopes) / np.r_[1, 2, [0.5] * n][:, None], np.eye(n, n + 2, k=1) / 0.7
+    covariance = np.linalg.inv(steps.T @ steps + seen.T @ seen)
+    mean = covariance @ seen.T @ y / 0.7
+    expected = {"E(c)": mean[0], "E(x[200])": mean[201], "Var(x)": np.diag(covariance)[1:-1]}
+    assert_answers(analysis, expected | {"Var(new(x))": covariance[-1, -1]})
+
+
 def test_several_observations_at_each_time():
     year = np.array([2001, 2003, 2001, 2002, 2003, 2003, 2004, 2004])
     analysis = state_space(

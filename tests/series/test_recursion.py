@@ -131,3 +131,20 @@ def test_a_variance_forecast_follows_the_recursion_of_its_mean():
     variance = unrolled(1, lambda h, y: A + 0.2 * y[-1] ** 2 + 0.5 * h[-1], np.r_[Y, 0])[-1]
     found = ask(analysis, "Var(new(y, ahead=3))")
     assert abs(found.value - (A + 0.7 * (A + 0.7 * variance))) < 4 * found.error + 1e-9
+
+
+def test_each_row_of_a_table_has_a_recursion_of_its_own():
+    analysis = analysis_of(f"""
+        data: {{y: {Y.reshape(2, 4).tolist()}}}
+        priors:
+          a: Uniform(0, 1)
+        derived:
+          m: a * lag(y, first=0.5, over=1) + (1 - a) * lag(m, first=0.5, over=1)
+        likelihood:
+          y: Normal(m, sd=1)
+    """)
+    found = evaluate(node(analysis, "m"), {node(analysis, "a"): np.array([A])}, 1)[0]
+    np.testing.assert_allclose(found, [smoothing(A, row) for row in Y.reshape(2, 4)])
+    target, step = target_of(analysis.model), 1e-6
+    below, above = target.log_density(0.3 + np.array([[-step], [step]]))
+    np.testing.assert_allclose(Gradient(target)(np.array([0.3]))[1], (above - below) / (2 * step), rtol=1e-6)

@@ -43,17 +43,21 @@ def integrate_chains(chains: Sequence[Node], links: Links, joint: Joint) -> Gaus
             return None
         rows += by_step
     updates, initial, settled, residuals = _filter_step(rows, len(chains))
-    pivots = [row[i] for i, row in enumerate(settled)]
-    # In a loop of their own, the pivots are seen not to depend on coefficients that only shift the residuals.
     apart = not unknowns_of(row[-1] for row in rows) <= unknowns_of(x for row in rows for x in row[:-1])
-    wanted = [pivots, residuals] if apart else [[*pivots, *residuals]]
-    series = [x for group in wanted for x in loop(updates, group, steps, initial=initial)]
-    terms += [op.neg(op.apply("logabs", pivot)) for pivot in series[: len(chains)]]
-    terms += [op.mul(-0.5, op.square(residual)) for residual in series[len(chains) :]]
+
+    def filtered(slopes: list[Node], constants: list[Node]) -> dict[Node, Node]:
+        # In a loop of their own, slopes are seen not to depend on coefficients that only shift the residuals.
+        groups = [slopes, constants] if apart else [[*slopes, *constants]]
+        return {x: y for own in groups for x, y in zip(own, loop(updates, own, steps, initial=initial), strict=True)}
+
+    pivots = [row[i] for i, row in enumerate(settled)]
+    series = filtered(pivots, residuals)
+    terms += [op.neg(op.apply("logabs", series[pivot])) for pivot in pivots]
+    terms += [op.mul(-0.5, op.square(series[residual])) for residual in residuals]
     terms.append(op.mul(len(chains) * len(links.time), op.div(op.log(op.mul(2, PI)), 2)))
-    entries = iter(loop(updates, [x for i, row in enumerate(settled) for x in row[i:]], steps, initial=initial))
+    series = filtered([x for i, row in enumerate(settled) for x in row[i:-1]], [row[-1] for row in settled])
     in_rows = {steps: array(links.rank + reach, (links.time,))}
-    triangle = [[select(next(entries), in_rows) for _ in row[i:]] for i, row in enumerate(settled)]
+    triangle = [[select(series[x], in_rows) for x in row[i:]] for i, row in enumerate(settled)]
     return GaussianIntegral(tuple(terms), dict(zip(chains, _smoothed(triangle, links), strict=True)))
 
 

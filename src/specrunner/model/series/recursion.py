@@ -97,10 +97,13 @@ def _refuse_picking(statements: Sequence[syntax.Statement], names: Sequence[str]
 
 
 def _likely_axes(statements: Sequence[syntax.Statement], names: Sequence[str], scope: Scope) -> tuple[Axis, ...]:
-    """The axes of the longest array that the statements use, or else the rows of the data."""
-    parts = (part for statement in statements for part in statement.value.walk())
+    """The rows of the data, if the statements run along those; or else the axes of the largest array that they use."""
+    parts = [part for statement in statements for part in statement.value.walk()]
     used = [scope.values[p.name] for p in parts if isinstance(p, syntax.Name) and p.name in scope.values]
-    rows = scope.book.rows
+    across = any(
+        isinstance(part, syntax.Call) and part.function.name == "lag" and "over" in part.named for part in parts
+    )
+    rows = None if across else scope.book.rows
     if rows and all(not value.axes or rows in value.axes for value in used if value.size >= len(rows)):
         return (rows,)
     if not (axes := max((codes_of(value) for value in used), key=lambda x: x.size, default=op.as_node(0)).axes):
