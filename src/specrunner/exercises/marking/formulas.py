@@ -125,7 +125,7 @@ def _read(answer: str, names: list[str], place: str | None) -> Expression:
 
 def _with_beta_function(part: Expression) -> Expression:
     if isinstance(part, Call) and part.function.name in ("B", "Beta", "beta") and len(part.parts) == 2:
-        given = dict(zip((Name("x"), Name("y")), part.parts, strict=True))
+        given = dict[Expression, Expression](zip((Name("x"), Name("y")), part.parts, strict=True))
         return rewritten(parse("exp(lgamma(x) + lgamma(y) - lgamma(x + y))"), lambda each: given.get(each, each))
     return part
 
