@@ -198,7 +198,8 @@ class StanProgram(StanExpressions):
                 return f"{self._value(at, value, law, own)} ~ {own.name}({', '.join(self._arguments(at, own))}){cut};"
 
             lines = self.loop(rows, statement)
-            self.model += self._vectorised(lines) if len(rows) == 1 and not law.event and base is law else lines
+            takes_vectors = not law.event and base is law and own.name != "hypergeometric"
+            self.model += self._vectorised(lines) if len(rows) == 1 and takes_vectors else lines
         elif isinstance(law, Finite):
             self.model += self.loop(rows, partial(self._categorical, value, law))
         elif isinstance(law, Mixture) and not law.has_atoms and all(map(_is_plain, law.components)):
