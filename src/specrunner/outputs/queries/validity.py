@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from specrunner.errors import Span, SpecError
+from specrunner.errors import Span, SpecError, listed
+from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import rewriter
+from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import evaluate
 from specrunner.graph.gaps import first_gap, lag_stopgap, stopgaps
 from specrunner.graph.nodes import Node, in_order, unknowns_of
@@ -13,7 +15,7 @@ from specrunner.model.build.decisions import decisions_in, trial_priors
 from specrunner.model.build.requirements import trial_points, verify
 from specrunner.model.expressions.scope import Requirement
 from specrunner.model.records import Model, Prior
-from specrunner.outputs.queries.records import QuestionPlan
+from specrunner.outputs.queries.records import Query, QuestionPlan
 
 
 def verify_plan(plan: QuestionPlan, model: Model) -> None:
@@ -23,8 +25,29 @@ def verify_plan(plan: QuestionPlan, model: Model) -> None:
     requirements = [each for each in plan.requirements if each.holds.unknowns.isdisjoint(results)]
     _verify(nodes, requirements, model, plan.expression.span, results)
     for query in plan.queries:
+        _refuse_empty_predictions(query, model)
         if query.inner:
             verify_plan(query.inner, model)
+
+
+def _refuse_empty_predictions(query: Query, model: Model) -> None:
+    """Raise if the unknowns can leave a new observation no possible value, as bounds that cross do."""
+    forward = _predicted_variables(query.nodes, query.call.span)
+    declared = {prior.unknown for prior in model.priors}
+    for prediction in forward:
+        lower, upper = prediction.distribution.support()
+        moving = lower.unknowns | upper.unknowns
+        if not moving or not moving <= declared or value_bounds(lower)[1] <= value_bounds(upper)[0]:
+            continue
+        tests = [line.possible() for line in ([] if query.before_data else model.observations)]
+        values, count = trial_points(model.priors, max(node.size for node in (lower, upper, *tests, *declared)))
+        crossed = evaluate(op.compare(">", lower, upper), values, count).reshape(count, -1).any(axis=1)
+        for test in tests:
+            crossed &= (evaluate(test, values, count) != 0).reshape(count, -1).all(axis=1)
+        if crossed.any() and not model.joint_priors:
+            names = listed(sorted(variable.symbol.name for variable in moving))
+            message = f"Some values of {names} leave {prediction.unknown.symbol.name} no possible value."
+            raise SpecError(query.call.span, message, "Narrow the prior, so that it rules those values out.")
 
 
 def verify_values(nodes: Sequence[Node], requirements: Sequence[Requirement], model: Model, span: Span) -> None:
