@@ -185,6 +185,7 @@ POLES_FOLLOWED = 64  # a vector of ratios can have a pole for each row; a spread
 ELEMENTS_TIMES_WIDTH_FOLLOWED = 20_000  # keeps the rays along a long vector to some hundredths of a second
 DIAGONAL_DIMENSIONS = 3  # the diagonals number 3^d - 1
 TYPICAL_VALUES = 200  # posterior values among which the origins of rays are chosen
+SWITCH_STATES_FOLLOWED = 5  # each state of a switch with no more than this gets rays of its own
 CONDITION_ORIGINS = 16  # so that some are likely to meet the condition; without one, two are enough
 IMPROPER_COORDINATES = 300  # each takes two rays, and a column in a dense matrix of scores
 SCORE_MATRIX_CELLS = 20_000_000  # its singular values take about a second

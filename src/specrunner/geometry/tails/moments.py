@@ -11,6 +11,7 @@ import numpy as np
 
 from specrunner import budgets
 from specrunner.elimination.conditionals import Conditionals
+from specrunner.elimination.discrete import state_count, states_of
 from specrunner.elimination.eliminate import integrate_out_effects
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.gaussian import is_noise
@@ -25,7 +26,7 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import substitute
 from specrunner.graph.bounds import random_point, value_bounds
 from specrunner.graph.derivatives import affine_slope
-from specrunner.graph.evaluation import Evaluator
+from specrunner.graph.evaluation import Evaluator, constant_value
 from specrunner.graph.logarithms import log_of_product
 from specrunner.graph.nodes import ONE, Node, in_order, unknowns_of
 from specrunner.model.distributions import Distribution
@@ -259,3 +260,8 @@ class MomentTest:
                     origin[places] = np.sort(origin[places])
             held = random_point(involved - set(typical), turn) | {v: x[[row % len(x)]] for v, x in typical.items()}
             yield _Origin(origin, scale, partial(coordinates.evaluate, held))
+        # A mixture's component may lack the moment however little weight it has.
+        for switch in in_order(v for v in held if v.symbol.discrete and not v.axes and v not in coordinates.places):
+            if state_count(switch) <= budgets.SWITCH_STATES_FOLLOWED:
+                for state in np.setdiff1d(constant_value(states_of(switch)), held[switch]):
+                    yield _Origin(origin, scale, partial(coordinates.evaluate, held | {switch: np.array([state])}))
