@@ -150,7 +150,7 @@ def _forecast(
     event = line.distribution.event
     parts = [{"element": label} for label in element_labels(event)] if event else [{}]
     places = [{"ahead": step} | inputs(step) | part for step in steps for part in parts]
-    return _Prediction(line.name, places, found.mean, found.new)
+    return _Prediction(line.name, places, None, found.new)
 
 
 def _summaries(analysis: Analysis, prediction: _Prediction) -> tuple[Summary, Summary]:
