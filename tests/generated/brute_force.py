@@ -154,8 +154,13 @@ class Grid:
 
     def above(self, axis, z):
         """The probability that a free coordinate exceeds z."""
-        found = self._twice(lambda step: float(self._cdf(axis, step, from_the_top=True)(self._place(axis, z))))
-        return Truth(found.value, found.error + 1e-300)
+
+        def answer(step):
+            return float(self._cdf(axis, step, from_the_top=True)(self._place(axis, z)))
+
+        # Two splines can agree by chance at one place, so a third is asked. Their error goes as the step's 4th power.
+        found = self._twice(answer)
+        return Truth(found.value, found.error + abs(answer(2) - answer(4)) / 16)
 
     def free_quantile(self, axis, level, step=1):
         cdf = self._cdf(axis, step)

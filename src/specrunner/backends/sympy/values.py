@@ -76,8 +76,11 @@ def _from_sympy(x: Any) -> ExactValue | None:
     text = shortest_text(x)
     if text is None:
         return None
-    is_fraction = text.replace("/", "", 1).removeprefix("-").isdigit()
-    return _from_fraction(Fraction(text)) if is_fraction else ExactValue(text, float(x))
+    if text.replace("/", "", 1).removeprefix("-").isdigit():
+        return _from_fraction(Fraction(text))
+    # Terms that cancel to very many digits can leave a logarithm with a negative argument.
+    value = complex(x.evalf(30))
+    return None if value.imag else ExactValue(text, value.real)
 
 
 class _NeedsSymPy(Exception):
