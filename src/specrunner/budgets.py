@@ -20,7 +20,6 @@ SUM_ROUNDING_TOLERANCE = 5e-16
 # The compiler
 
 # Factorisations up to this size are written out as arithmetic, which compiles. The code grows with the size.
-LARGEST_UNROLLED_MATRIX = 8
 # On fewer elements the C library's exp and log are as quick as our vectorised ones, and quicker to compile.
 FEWEST_VECTORISED_ELEMENTS = 32
 # The relative step for the gradient of a function that only NumPy has: the cube root of the rounding error.
@@ -437,3 +436,234 @@ TOLERANCE_EDGE = 1e-12
 FEWEST_ANSWER_DIGITS, MOST_ANSWER_DIGITS = 4, 12
 # More digits are asked for once rounding could move an answer by this many default tolerances: 5% of an sd.
 ROUNDING_IN_TOLERANCES = 5
+
+# Leave-one-out
+LOO_ROWS_REFITTED_IN_SPACE = 10  # every row is left out exactly up to here, even if each takes a grid in 3 dimensions
+LOO_ROWS_ON_GRID = 200  # up to here WAIC and the deviance are expectations under an integrated posterior
+LOO_BIASED_K = 0.3  # above this Pareto k, the weights that were never drawn could bias a row
+LOO_ROW_EFFECT_K = 0.5  # above this the weights have no variance, so a row's own unknown is integrated out
+DIC_SLOPE_STEP = 1e-3  # the share of the way from the mean to a draw over which the deviance's slope is taken
+
+# When draws are trusted
+R_HAT_ELEMENTS = 10  # the usual limit on R-hat serves a vector up to this long
+R_HAT_LOG_ELEMENTS = 8.5  # for a longer one, the 5% point of the largest R-hat - 1 doubles in this many e-folds
+MANY_DIVERGENCES = 0.01  # with this share of the draws, a retry goes straight to the highest target_accept
+
+# Moments from draws
+UNSEEN_DRAWS = 2  # a run can easily lack this many draws like its most extreme one
+STEEPEST_EXTRAPOLATED_K = 0.9  # a fitted tail is taken to be no heavier than this when it is extended past the draws
+DOMINANT_DRAW_SHARE = 0.005  # no tail is fitted unless one draw carries this much of a moment
+LARGEST_UNSEEN_SHARE = 0.5  # a moment is withheld if what was never drawn could be this much of it
+RARE_STATE_DRAWS = 10  # a state expected in fewer draws is one that a run may have missed
+DOMINANT_CORRELATION_SHARE = 0.2  # a correlation is withheld if one draw or rare state has this much of a variance
+
+# Evidence from draws
+BRIDGE_VALUES = 4_000_000  # draws times coordinates that are held
+BRIDGE_DRAWS = (2000, 20_000)  # within which the draws are kept
+BRIDGE_STATE_DRAWS = 20  # for each coordinate: a discrete state with so many draws gets a normal of its own
+BRIDGE_STATES = 30  # the most states that do
+BRIDGE_DENSE_COORDINATES = 600  # with more, the draws are too few to estimate correlations from
+BRIDGE_SHRINKAGES = (1e-9, 0.01, 0.1, 0.4, 1)  # of the correlations toward 0; draws that were held back choose one
+BRIDGE_OVERLAP_DRAWS = 50  # with fewer effective draws where the two densities overlap, the error is not known
+BRIDGE_LARGEST_ERROR = 0.2  # beyond it the error of a log is no longer symmetric
+
+# Mixtures whose components can swap
+RELABELLINGS_TRIED = 1024  # sets of unknowns that might move together, each at the cost of one density
+SPARE_COMPONENTS = 2  # components of other kinds that may stand beside those that swap
+SYMMETRY_TOLERANCE = 1e-12  # the relative change in a log density that rounding explains
+CONDITIONED_LABELLINGS = 6  # up to here an order is a condition to integrate under; beyond, draws are sorted
+MOST_CLASSES = 50  # a discrete unknown with more values is a count, and no class
+
+# The thresholds of decisions, maximum likelihood and empirical bayes
+# Each option, or combination of options, costs one expectation of 1 to 10 ms.
+MOST_OPTIONS = 2000
+# The same for each whole search, of about 60 expectations, over a real decision or for one element of a vector.
+MOST_SEARCHES = 50
+# A joint search from values alone takes about the square of this many expectations for each step.
+MOST_REAL_DECISIONS = 6
+# Two drawn results are told apart if they differ by this many standard errors of their paired difference.
+DECISION_STANDARD_ERRORS = 3
+# Draws that suggest where an optimum may lie; they decide nothing.
+DECISION_LANDMARK_DRAWS = 500
+# Each draw of an EVPI over a real decision needs a search of its own.
+PERFECT_INFORMATION_DRAWS = 4000
+# How near a climb with exact gradients comes to a smooth peak, as a share of the peak's width.
+CLIMB_PRECISION = 1e-9
+# The covariance of a normal approximation is dense.
+MOST_APPROXIMATED_UNKNOWNS = 500
+# An empirical Bayes scale is taken to be 0, or infinite, if moving it far that way loses fewer nats than this.
+LEVEL_EVIDENCE = 1e-6
+
+# Answers in symbols, and of priors from two facts
+# A formula's work is bounded by its size, since no clock may decide whether there is an answer.
+SYMBOLIC_CASES = 128  # states of discrete unknowns and sides of comparisons, each of which is integrated apart
+SYMBOLIC_STATES = 12  # of one discrete unknown, or of one sum that is written out
+SYMBOLIC_ELEMENTS = 6  # of a vector whose elements get a letter each
+SYMBOLIC_UNKNOWNS = 10
+SYMBOLIC_GRAPH_SIZE = 2000  # nodes, counted as a tree
+SYMBOLIC_TERMS = 4000  # of a polynomial that is multiplied out; factoring more takes seconds
+SYMBOLIC_DEGREE = 24
+SYMBOLIC_INEQUALITIES = 200  # eliminating a variable can square their number
+FORMULA_LENGTH = 900  # characters; nobody would read more
+
+FORMULA_TRIALS = 2  # other data sets at which a formula must agree with the solver
+FORMULA_POINTS = 3  # values of its free variables, for each data set
+FORMULA_TOLERANCE = 1e-6  # relative: the accuracy that quadrature promises
+TRIAL_ROWS = 47  # no spec is likely to write 47 or 23, so in a graph they reveal len(y) and len(y) - 1
+
+JEFFREYS_UNKNOWNS = 4  # the determinant is written out, in 24 terms
+BELIEF_SOLUTIONS = 6  # brackets that are refined; a second solution is already a refusal
+CONSTANT_ERROR = 1e-9  # relative, of a normalising constant that quadrature found
+SINGULAR_INFORMATION = 1e-12  # a determinant this small beside its diagonal is rounding error
+BELIEF_DENOMINATOR = 1000  # a simpler fraction that meets both facts to 11 digits is no accident
+
+# Linear coefficients
+BOXED_COEFFICIENTS = 2  # the integral over a box takes a quadrature for each coefficient after the first
+MASS_BEYOND_BOUNDS = 1e-12  # a bound is idle if the share of a variance that lies beyond it is less than this
+WELL_CONDITIONED = 1e5  # least squares loses this many roundings, which is within any stated error
+WORST_CONDITION = 1e9  # a design that is worse, and too large for decimal arithmetic, is not integrated
+DECIMAL_DIGITS = 120  # a Gram matrix squares the condition number, which for a quintic in Unix time is 1e45
+DECIMAL_PRODUCTS = 2e7  # a few seconds
+
+# Rare regions that carry a moment
+ROUGH_MEAN_ERROR = 0.1  # a grid's mean with up to this relative error is given, with that error
+RARE_REGION_OPERATIONS = 3e10  # for a grid fitted to a rougher one: up to half a minute, since draws would miss it
+UNREACHED_ERRORS = 5  # a drawn moment is withheld if the draws leave out so many of its standard errors
+UNREACHED_WORK = 2e7  # operations for the lines along which that is looked for
+PLATEAU_COORDINATES = 20  # Newton's method finds the top of a plateau in so many other unknowns at most
+
+# Naming a family from its quantiles
+FAMILY_AGREEMENT = 1e-6  # the gap in probability at each quantile, over the root of p(1 - p)
+
+# Marking
+# Each trial moves every whole number by 1, 2 or 3, so two names move alike in all of them one time in 3^8.
+MARKED_FORMULA_TRIALS = 8
+# Equal formulas differ by rounding alone, which logarithms of gamma functions magnify.
+FORMULA_AGREEMENT = 1e-8
+# A student's sampled model may be off by its own Monte Carlo error, but a noisy one must not pass for that.
+MOST_TOLERANCES_OF_ERROR = 25
+# Draws at which a student's line is compared with the exercise's.
+LINE_TRIALS = 20
+LINE_AGREEMENT = 1e-7
+# For one student's model. SPECRUNNER_SECONDS replaces it.
+
+# The searches for narrow modes, and of what a density's shape can be said to show
+# Stretches of a line are divided until none can rise this many nats above both its ends unseen.
+UNSEEN_RISE = 0.05
+# Operations for those bounds, about half a second, and the most stretches in doubt at once.
+BOUNDING_WORK = 2e8
+MOST_STRETCHES = 20_000
+# Each peak on a line takes panels of its own; with more than this that all have mass, there is no answer.
+MOST_LINE_PEAKS = 600
+# Radians by which the fastest wave may move between two points of a scan: a dozen points to a cycle.
+WAVE_STEP = 0.5
+# Operations for one such scan, about a second, and the most points on it.
+WAVE_SCAN_WORK = 1e9
+MOST_WAVE_POINTS = 100_000
+# A period that may approach 0 has no last cycle. A scan may stop short of this share of the prior, if its last
+# stretches show that the posterior has next to nothing there.
+UNSCANNED_PRIOR_SHARE = 0.02
+# The highest crests of a scan are always climbed, since the other unknowns were not at their best; up to the second
+# number are climbed if they are high enough to have mass.
+CRESTS_CLIMBED = (24, 200)
+# A sampled vector up to this long has each element scanned.
+LONGEST_VECTOR_SCANNED = 30
+# A summary looks for peaks with this much mass, in vectors up to this long. Less mass would send it into both tails.
+SUMMARY_HIDDEN_PEAK_MASS = 2e-4
+LONGEST_VECTOR_RESOLVED = 100
+# An HDI is not unique if this much mass has a density that cannot be told from its threshold.
+FLAT_MASS = 0.05
+# Drawn values up to this many are each counted often enough to be ranked. More are read as a continuum.
+MOST_VALUES_RANKED = 20
+# Standard errors by which draws must be denser in one place than in another before we say that they are.
+CLEAR_STANDARD_ERRORS = 4.0
+# A panel spans this many points of a wave's scan: about half a cycle, which its own 25 points resolve.
+WAVE_STEPS_PER_PANEL = 8
+# Light modes that together add this share to a variance must be visited too: they move the sd by its error.
+LEAST_MODE_VARIANCE = 0.015
+
+# The most values in the exported log likelihood, and in each group of predictions
+FULL_EXPORT_VALUES = 25_000_000, 25_000_000  # 200 MB each, which ArviZ can still work on in a laptop's memory
+SMALL_EXPORT_VALUES = 1_000_000, 100_000  # in the file that every sampled run writes: a few percent of its time
+FEWEST_EXPORTED_DRAWS = 100  # Pareto smoothing has no tail to fit in fewer
+
+# Textbook samplers
+SAMPLER_OPERATIONS = 2e10  # the limit on steps times the cost of the density: about a minute
+PROPOSALS_AHEAD = 8  # tried at once from one state: they cost little more than one, and most steps stay put
+PROPOSALS_AHEAD_WORK = 20_000  # but only as many as cost this, since those after an acceptance are wasted
+POOR_EFFECTIVE_SIZE = 400  # Vehtari and others (2021): with fewer, the standard errors are themselves unreliable
+POOR_STANDARD_ERRORS = 4  # a mean this far from the posterior's is no accident
+POOR_TAIL_SHARE = 0.04  # more or less than this in the outer tenth of the posterior shows in the histogram
+POOR_PARETO_K = 0.7  # above it, importance sampling converges too slowly to use
+
+# Sampling the plain pymc model
+PLAIN_DRAWS = 1000  # for each chain: PyMC's own default
+PLAIN_TARGET_ACCEPT = 0.9  # above PyMC's 0.8, since a few divergences would cost a second run
+PLAIN_ATTEMPTS = 2  # each takes seconds, and a third seldom mends what only another form of the model can
+PLAIN_RETRY_DRAWS_FACTOR = 2  # our own sampler goes further, but here that takes minutes in a funnel
+POINTS_AROUND_MODE = 500  # their range spans about three sds on either side
+
+# The report's contrasts and bands
+BAND_DRAWS = 6000  # after smoothing, the ends of a band are good to about a hundredth of its width
+BAND_LARGEST_SHIFT = 3.5  # in Monte Carlo errors: smoothing moves no point of a band further
+
+# Numbers that floats would round to 0 or 1
+# Terms of a tail's continued fraction. It serves only beyond 35 standard deviations, where 12 give every digit.
+TAIL_FRACTION_TERMS = 12
+# A probability below this is carried as a logarithm, which leaves room for a product of two.
+TINY_PROBABILITY = 1e-150
+# A probability this near to 1 has its complement found apart, since subtraction would leave few digits.
+NEARLY_CERTAIN = 1e-6
+# A gamma or beta shape below this puts more than 1e-8 of its draws within rounding of a bound.
+ROUNDING_SHAPE = 0.5
+# A closed form with a term this large loses more than 1e-12 of its value, so it is computed again in high precision.
+CANCELLING_LOG = 1e4
+# Decimal digits for that, enough for sixteen to be left after terms of 1e30 cancel.
+PRECISE_DIGITS = 50
+# Operations on single numbers that it may take, about a tenth of a second. A longer form states its rounding error.
+PRECISE_OPERATIONS = 5000
+# A Weibull shape from which rate = scale^-shape may leave the range of floats, for a scale up to 1e10.
+STEEP_WEIBULL_SHAPE = 30
+# Pieces of an interval this close, for their size, lie among draws that have rounded to a few floats.
+ROUNDING_GAP = 1e-9
+# A density is still drawn if no more than this share of the draws, all at an end of the range, is left out of it.
+ROUNDED_DRAWS_UNPLOTTED = 0.1
+
+# A few truncated values are drawn again until they fall inside, which saves importing SciPy's quantiles.
+REDRAWS = 30  # enough for thousands of draws of half a distribution
+REDRAWN_VALUES = 300_000  # in all: about ten milliseconds
+
+# Recursions and chains
+HIDDEN_STATES = 32  # the forward algorithm's code has a term for each pair of states, and more takes long to compile
+FILTER_WINDOW = 26  # the states that one step of the filter relates: a level and a monthly season fit
+FILTER_ROWS_APART = 8  # observations of several states at one time are rotated in one by one, up to so many
+STEPS_PLOTTED = 10  # a forecast plot's horizon, where the spec gives none
+ROWS_PLOTTED = 150  # the latest rows that it shows; with more, the forecast is a sliver at the edge
+CHAIN_SUMMARISED = 200  # a longer chain is summarised and plotted only if named, like other values for each row
+SMALLEST_PLAIN_MOVE = 1e-50  # where every move is likelier, a state whose weight underflows could never have mattered
+LOOP_GRID_EVALUATIONS = 20_000  # a sampler would run the loops more often than this, so a grid may, however long
+
+# A smooth kernel's matrix is singular in floating point. Each variance is raised by this share for each point, which is
+# some 10 times the rounding error of a Cholesky factor, and so about the least that always gives one.
+JITTER_PER_POINT = 2e-15
+# The jitter's greatest share of the variance that normal data leave to a process. It counts in the error of a moment.
+JITTER_TOLERANCE = 0.01
+ROWS_PER_POINT = 2  # with more rows than this for each distinct input, least squares costs less than their covariance
+SLICES_PER_SD = 8  # of a length, among draws: that moves a variance by at most 1 / (12 × 8²), a tenth of their error
+GATHERED_ELEMENTS = 2_000_000  # up to here, copying what a slice shares to each point costs less than a loop of slices
+REMEMBERED_ELEMENTS = 12_000_000  # of each factor: 100 MB, which holds a whole grid's slices at 300 points
+SLICES_OUT_OF_ORDER = 20_000  # what a grid needs when the unknown of a kernel is not its first coordinate
+SLICED_CHUNKS = 10  # a chunk may be so many times as long, since it is worked through slice by slice
+SMALL_PROCESS = 50  # up to so many points, a factorisation in each gradient costs less than the steps that it saves
+# The data's precision, in units of the prior's, along the direction that they fix best. Below this, standardising saves
+# fewer steps than it costs, at about four times the work for each.
+STRONG_DATA = 100
+STRENGTH_DRAWS = 9
+
+# How much of an answer's working is written out
+WORKING_DIGITS = (6, 9, 12, 15)  # of the numbers put in: the fewest with which the arithmetic gives the answer
+WORKING_TOLERANCE = 2e-5  # how near it must come, which a few roundings to six digits allow
+WORKING_TERMS = 6  # of a sum that is written out, as a line holds no more
+WORKING_QUERIES = 4  # of one question, each of which gets a few lines
+WORKING_CELLS = 200_000  # states times rows for total probability, which then costs about a millisecond
+WORKING_QUESTIONS = 100  # of one report, at a few milliseconds each

@@ -36,10 +36,14 @@ DERIVATION_SIZE = 20
 DRAWS = 1_000_000
 CHAINS = 64
 DRAWN_VALUES = 250_000_000  # warmup plus draws, times chains, times unknowns
+SAMPLER_VALUES = 20_000_000
+CONTRASTED_ELEMENTS = 100
+RECURSIVE_LAG = 400
 MISTAKES_SHOWN = 20
 
 # The command
 CHECK_SECONDS = 300
 RUN_SECONDS = 3_600
+SUBMISSION_SECONDS = 120
 MEMORY_SHARE = 0.75
 RESERVED_BYTES = 2_000_000_000  # on top of that share: Arrow and threads reserve addresses that they never fill

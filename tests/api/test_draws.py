@@ -8,7 +8,7 @@ import xarray
 from scipy import stats
 
 import specrunner
-from specrunner import budgets_platform
+from specrunner import budgets
 
 X, Y = [0.1, 0.9, 1.7, 2.2, 3.1, 4.0, 5.2, 6.1], [1.2, 1.7, 3.1, 2.9, 4.4, 4.6, 6.5, 6.8]
 LINE = {
@@ -92,7 +92,7 @@ def test_an_exact_run_writes_draws_only_if_asked(tmp_path):
 
 def test_groups_that_grow_with_the_rows_are_thinned_and_then_left_out(tmp_path, monkeypatch):
     result = specrunner.run(LINE, method="mcmc")
-    monkeypatch.setattr(budgets_platform, "SMALL_EXPORT_VALUES", (8000, 8000))
+    monkeypatch.setattr(budgets, "SMALL_EXPORT_VALUES", (8000, 8000))
     result.write(tmp_path)
     tree = stored_in(tmp_path)
     assert 4000 < tree.log_likelihood.y.size <= 8000 and "thinned" in tree.attrs
@@ -102,7 +102,7 @@ def test_groups_that_grow_with_the_rows_are_thinned_and_then_left_out(tmp_path, 
     assert tree.log_likelihood.y.values == pytest.approx(stats.norm.logpdf(Y, mean, own.s.values[..., None]))
     use_arviz(tree.sel(draw=tree.log_likelihood.draw))
     assert np.isfinite(az.loo(tree).elpd)
-    monkeypatch.setattr(budgets_platform, "SMALL_EXPORT_VALUES", (100, 100))
+    monkeypatch.setattr(budgets, "SMALL_EXPORT_VALUES", (100, 100))
     result.write(tmp_path)
     tree = stored_in(tmp_path)
     assert "log_likelihood" not in tree and "left_out" in tree.attrs

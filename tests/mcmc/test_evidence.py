@@ -5,7 +5,7 @@ import pytest
 from scipy import integrate, special, stats
 from support import analysis_of, ask
 
-from specrunner import budgets_chains
+from specrunner import budgets
 
 Y, COUNTS = np.array([1.2, -0.3, 2.5, 0.8, 1.9]), np.array([3, 0, 7, 2, 12])
 GROUPS = np.random.default_rng(0).normal(0, 2, 60).round(2)
@@ -93,7 +93,7 @@ def test_an_improper_prior_leaves_it_undefined():
 
 
 def test_it_is_withheld_if_the_proposal_misses_the_posterior(monkeypatch):
-    monkeypatch.setattr(budgets_chains, "BRIDGE_DENSE_COORDINATES", 0)
+    monkeypatch.setattr(budgets, "BRIDGE_DENSE_COORDINATES", 0)
     assert (
         "reliably"
         in evidence(Y, ["a[row]: Normal(0, sd=1)", "b[row]: Normal(0, sd=1)"], "Normal(a + b, sd=0.02)").reason

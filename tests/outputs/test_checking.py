@@ -8,7 +8,7 @@ from scipy import integrate, special, stats
 from support import analyses_of, analysis_of
 
 import specrunner
-from specrunner import budgets, budgets_chains
+from specrunner import budgets
 from specrunner.errors import SpecError
 from specrunner.numerics.psis import smoothed_weights
 from specrunner.outputs.checking import compare, loo
@@ -68,7 +68,7 @@ def test_criteria_of_a_normal_mean(method):
 
 def test_each_criterion_s_error_is_its_spread_over_seeds(monkeypatch):
     monkeypatch.setattr(budgets, "INDEPENDENT_DRAWS", 2000)
-    monkeypatch.setattr(budgets_chains, "LOO_ROWS_ON_GRID", 0)
+    monkeypatch.setattr(budgets, "LOO_ROWS_ON_GRID", 0)
     runs = [criteria(normal(SPREAD / 3), seed=seed) for seed in range(30)]
     for name in ("elpd_loo", "p_loo", "elpd_waic", "p_waic", "deviance", "dic", "p_variance"):
         values, errors = np.transpose([(run[name]["value"], run[name]["error"]) for run in runs])

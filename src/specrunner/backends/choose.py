@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from specrunner import budgets, budgets_smooths
+from specrunner import budgets
 from specrunner.backends.progress import Progress, silent
 from specrunner.backends.quadrature.bounded.plan import over_bounded_coefficients
 from specrunner.backends.quadrature.branch import Branch
@@ -186,7 +186,7 @@ def _count_jitter(model: Model, posterior: Posterior) -> None:
         return
     for variable, node in jitter_shares(factorise(model).joint).items():
         share = float(np.quantile(posterior.draws([node], budgets.PROBE_DRAWS)[0], 0.9))
-        if not share < budgets_smooths.JITTER_TOLERANCE:
+        if not share < budgets.JITTER_TOLERANCE:
             message = f"The noise is too small beside {variable.symbol.name}: rounding would outweigh it."
             hint = "Keep the noise's sd above about 1e-4 of the process's."
             raise SpecError(model.prior_of(variable).span, message, hint)

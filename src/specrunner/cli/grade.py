@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from specrunner import budgets_marking
+from specrunner import limits
 from specrunner.cli.caps import seconds_allowed
 from specrunner.cli.course import Folder, OneSpec, Roster, _folder
 from specrunner.cli.exits import complain
@@ -47,7 +47,7 @@ def grade(
     from specrunner.exercises.grading.command import graded
     from specrunner.exercises.homework import open_homework
 
-    homework, seconds = open_homework(spec, allow or ()), seconds_allowed(budgets_marking.SUBMISSION_SECONDS)
+    homework, seconds = open_homework(spec, allow or ()), seconds_allowed(limits.SUBMISSION_SECONDS)
     with progress_line() as progress:
         summary, complaints = graded(
             homework,

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from specrunner import budgets, budgets_linear
+from specrunner import budgets
 from specrunner.elimination import gaussian, kernels
 from specrunner.elimination.discrete import finite_state_count, sum_out
 from specrunner.elimination.factors import almost_surely, always_true
@@ -69,10 +69,10 @@ def _integrate_gaussian(reduction: Reduction, block: list[Node]) -> Reduction | 
     if integral is None:
         return None
     try:
-        doubtful = integral.condition > budgets_linear.WELL_CONDITIONED or not integral.full_rank
+        doubtful = integral.condition > budgets.WELL_CONDITIONED or not integral.full_rank
         basis = gaussian.orthogonal_basis(block, reduction.joint) if doubtful else None
     except OverflowError:
-        if integral.full_rank and integral.condition > budgets_linear.WORST_CONDITION:
+        if integral.full_rank and integral.condition > budgets.WORST_CONDITION:
             return None
         basis, reduction = None, replace(reduction, rounding=integral.condition * 1e-15)
     if basis and (integral.full_rank or (integral.full_rank is None and basis.exact)):

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from specrunner import budgets, budgets_linear
+from specrunner import budgets
 from specrunner.elimination.access import flat_positions, sole_access, summed_by_element
 from specrunner.elimination.factors import Joint, factors_of, involving, summands
 from specrunner.elimination.orthogonal import OrthogonalBasis, constant_slopes, orthonormalising_matrix
@@ -159,7 +159,7 @@ def orthogonal_basis(block: Sequence[Node], joint: Joint) -> OrthogonalBasis | N
     slopes = [constant_slopes(op.arranged(square.residual, square.axes), places, new) for square in squares]
     if not squares or None in slopes:
         return None
-    if (size + sum(square.rows for square in squares)) * size**2 > budgets_linear.DECIMAL_PRODUCTS:
+    if (size + sum(square.rows for square in squares)) * size**2 > budgets.DECIMAL_PRODUCTS:
         raise OverflowError
     point = random_point(joint.unknowns)
     weights = [evaluate(op.arranged(square.weight, square.axes), point, 1)[0] for square in squares]

@@ -6,7 +6,7 @@ from decimal import Decimal, localcontext
 
 import numpy as np
 
-from specrunner import budgets_linear
+from specrunner import budgets
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import dot, rebuild, substitute
 from specrunner.graph.decimals import LONG_DECIMALS, decimal_value, decimals
@@ -59,7 +59,7 @@ def orthonormalising_matrix(designs: Sequence[Node], weights: Sequence[np.ndarra
             used = weight.ravel() != 0
             rows = decimal_value(design).reshape(-1, size)[used]
             gram += (rows.T * decimals(weight.ravel()[used])) @ rows
-        matrix, rounding = decimals(np.eye(size)), Decimal(10) ** (15 - budgets_linear.DECIMAL_DIGITS)
+        matrix, rounding = decimals(np.eye(size)), Decimal(10) ** (15 - budgets.DECIMAL_DIGITS)
         for j in range(size):
             matrix[:, j] -= matrix[:, :j] @ (gram[j] @ matrix[:, :j])
             length = matrix[:, j] @ gram @ matrix[:, j]

@@ -7,7 +7,7 @@ unknown shapes the kernel, its eigenvectors serve every amplitude and noise, and
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from specrunner import budgets_smooths
+from specrunner import budgets
 from specrunner.elimination.factors import Joint, factors_of
 from specrunner.elimination.gaussian import GaussianIntegral, SquaredResidual, squares_in, standard_noise
 from specrunner.graph import elementwise as op
@@ -46,7 +46,7 @@ def integrate_processes(
     """The integral over the processes among these unknowns that one normal line uses; None if there are none."""
     for axis, offset, loadings, rest in _normal_lines(joint, candidates):
         size, shaping = sum(x.coefficients.size for x in loadings), loadings[0].rows.unknowns
-        if len(axis) <= budgets_smooths.ROWS_PER_POINT * size:
+        if len(axis) <= budgets.ROWS_PER_POINT * size:
             spectral = len(loadings) == 1 and sum(variable.size for variable in shaping) <= 1 and not for_sampler
             terms, definitions = (_by_eigenvectors if spectral else _by_cholesky)(offset, loadings, axis)
             return GaussianIntegral((*rest, *terms, op.mul(size, 0.5, op.log(op.mul(2, PI)))), definitions)

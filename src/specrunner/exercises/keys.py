@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from specrunner import budgets, budgets_marking
+from specrunner import budgets
 from specrunner.api.loading import SpecSource, load
 from specrunner.backends.progress import Progress, silent
 from specrunner.errors import Mistakes, Span, SpecError
@@ -109,8 +109,7 @@ class Key:
         if len(ours) != len(theirs) or not other.drawn:
             return self
         margins = [
-            own.error
-            + min(budgets.KEY_ERRORS_ALLOWED * each.error, budgets_marking.MOST_TOLERANCES_OF_ERROR * own.error)
+            own.error + min(budgets.KEY_ERRORS_ALLOWED * each.error, budgets.MOST_TOLERANCES_OF_ERROR * own.error)
             for own, each in zip(ours, theirs, strict=True)
         ]
         return replace(self, scaled=margins)

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from specrunner import budgets_linear
+from specrunner import budgets
 from specrunner.graph import elementwise as op
 from specrunner.graph.evaluation import constant_value, numpy_rule
 from specrunner.graph.interpreter import Backend, Program
 from specrunner.graph.nodes import Node, walk
 from specrunner.graph.operations.entry import Rule
 
-LONG_DECIMALS = Context(prec=budgets_linear.DECIMAL_DIGITS, traps=[])
+LONG_DECIMALS = Context(prec=budgets.DECIMAL_DIGITS, traps=[])
 
 _EXACT = {"add", "mul", "scaled", "pow", "sum", "dot", "where", "gather", "concat", "broadcast", *op.MARKERS}
 

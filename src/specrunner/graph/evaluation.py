@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from specrunner import budgets, budgets_scales
+from specrunner import budgets
 from specrunner.graph.high_precision import largest_log, precise_value
 from specrunner.graph.interpreter import Backend, Program
 from specrunner.graph.nodes import Node
@@ -39,7 +39,7 @@ def _computed(node: Node) -> Any:
             return math.pi
         case "undefined":
             return math.nan
-        case "exp" if largest_log(node, constant_value) > budgets_scales.CANCELLING_LOG:
+        case "exp" if largest_log(node, constant_value) > budgets.CANCELLING_LOG:
             if (precise := precise_value(node, constant_value)) is not None:
                 return precise
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from specrunner import budgets_scales
+from specrunner import budgets
 from specrunner.graph.interpreter import Backend, Program
 from specrunner.graph.nodes import Node, walk
 from specrunner.graph.operations import OPERATIONS
@@ -33,9 +33,9 @@ def precise_value(constant: Node, floats: Floats) -> np.ndarray | None:
     """The value, rounded only at the end; None if that would take too long, or floats alone can give a large term."""
     parts = walk([constant], lambda node: node.op in _PRECISE)
     steps, rest = ([node for node in parts if (node.op in _PRECISE) == precise] for precise in (True, False))
-    if any(node.op in _LARGE_LOGS and largest_log(node, floats) > budgets_scales.CANCELLING_LOG for node in rest):
+    if any(node.op in _LARGE_LOGS and largest_log(node, floats) > budgets.CANCELLING_LOG for node in rest):
         return None
-    if sum(max(node.size, node.args[0].size) for node in steps) > budgets_scales.PRECISE_OPERATIONS:
+    if sum(max(node.size, node.args[0].size) for node in steps) > budgets.PRECISE_OPERATIONS:
         return None
     s = _namespace()
 
@@ -71,6 +71,6 @@ def _namespace() -> Any:
     import mpmath
 
     mp = mpmath.mp.clone()
-    mp.dps = budgets_scales.PRECISE_DIGITS
+    mp.dps = budgets.PRECISE_DIGITS
     same = {name: getattr(mp, name) for name in ("mpf", "nan", "exp", "log", "gamma", "beta", "power")}
     return SimpleNamespace(**same, Abs=abs, where=lambda test, a, b: a if test else b)

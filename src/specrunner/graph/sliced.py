@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from specrunner import budgets_smooths
+from specrunner import budgets
 from specrunner.graph.interpreter import Backend, Program
 from specrunner.graph.nodes import Node, walk
 
@@ -32,7 +32,7 @@ def shared_in_slice(roots: Sequence[Node], variable: Node) -> list[Node]:
 def in_few_values(draws: np.ndarray) -> np.ndarray:
     """Each draw replaced by the mean of those near it, so that they share a slice."""
     scaled = np.log(draws) if (draws > 0).all() else draws
-    step = scaled.std() / budgets_smooths.SLICES_PER_SD
+    step = scaled.std() / budgets.SLICES_PER_SD
     if not step > 0:
         return draws
     which = np.unique(np.floor(scaled / step), return_inverse=True)[1]
@@ -48,7 +48,7 @@ class SlicedProgram(Program):
         self._within = Program(roots, backend, inputs | set(self.shared))
         self.inputs = list(dict.fromkeys([variable, *(node for node in self.inputs if node not in self.shared)]))
         widest = max(node.size for node in [*self.roots, *self.inputs, *(step.node for step in self.steps)])
-        self.width = math.ceil(widest / budgets_smooths.SLICED_CHUNKS)
+        self.width = math.ceil(widest / budgets.SLICED_CHUNKS)
         self._factors = [n for n in walk(self.shared, lambda n: n.unknowns) if n.op in ("eigen", "cholesky")]
         self._factors = [node for node in self._factors if node.unknowns]
         self._programs: dict[tuple[tuple[Node, ...], frozenset[Node]], Program] = {}
@@ -61,7 +61,7 @@ class SlicedProgram(Program):
         flat = {n: np.broadcast_to(x, (*leading, *n.shape)).reshape(count, *n.shape) for n, x in given.items()}
         distinct, which = np.unique(flat[self.variable], return_inverse=True)
         results = [np.empty((count, *root.shape)) for root in self.roots]
-        if 0 < count * sum(node.size for node in self.shared) <= budgets_smooths.GATHERED_ELEMENTS:
+        if 0 < count * sum(node.size for node in self.shared) <= budgets.GATHERED_ELEMENTS:
             tables = zip(*map(self._shared_at, distinct.tolist()), strict=True)
             parts: Any = [(slice(None), [np.stack(table)[which] for table in tables])]
         else:
@@ -84,7 +84,7 @@ class SlicedProgram(Program):
                 self._programs[key] = Program(key[0], self.backend, key[1])
             found.update(zip(key[0], self._programs[key](found | {self.variable: np.array(value)}), strict=True))
             for node in key[0]:
-                room = budgets_smooths.REMEMBERED_ELEMENTS // (1 if node in self._factors else 2)
+                room = budgets.REMEMBERED_ELEMENTS // (1 if node in self._factors else 2)
                 while _known[node] and len(_known[node]) * (node.size + 50) > room:
                     del _known[node][next(iter(_known[node]))]
                 _known[node][value] = found[node] = np.broadcast_to(found[node], node.shape)

@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from specrunner import budgets_chains
+from specrunner import budgets
 from specrunner.errors import listed
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element, grand_total, reduce_over
@@ -122,11 +122,11 @@ def label_symmetries(model: Model) -> list[Symmetry]:
         return []
     priors, found = priors_behind_data(model), list[Symmetry]()
     trial = _Trial(model, priors, mixtures)
-    spare = range(budgets_chains.SPARE_COMPONENTS + 1)
+    spare = range(budgets.SPARE_COMPONENTS + 1)
     for count in sorted({n - fewer for n in counts for fewer in spare if n - fewer > 1}, reverse=True):
         while True:
             free = [prior for prior in priors if not any(prior.unknown in each.variables for each in found)]
-            candidates = islice(_candidates(free, count), budgets_chains.RELABELLINGS_TRIED)
+            candidates = islice(_candidates(free, count), budgets.RELABELLINGS_TRIED)
             if not (symmetry := next(filter(trial.holds, candidates), None)):
                 break
             found.append(symmetry)
@@ -136,7 +136,7 @@ def label_symmetries(model: Model) -> list[Symmetry]:
 def _label_count(variable: Node) -> int:
     """How many classes an unknown with several elements chooses among; 0 if it is not of that kind."""
     symbol = variable.symbol
-    if not (symbol.discrete and variable.size > 1 and symbol.high - symbol.low < budgets_chains.MOST_CLASSES):
+    if not (symbol.discrete and variable.size > 1 and symbol.high - symbol.low < budgets.MOST_CLASSES):
         return 0
     codes = np.arange(symbol.low, symbol.high + 1)
     consecutive = not symbol.states or np.array_equal(constant_value(symbol.states), codes)
@@ -147,7 +147,7 @@ def _moves(priors: list[Prior], count: int) -> Iterator[Move]:
     """Every way in which an unknown might follow so many labels."""
 
     def starts(length: int) -> range:
-        return range(length - count + 1 if length <= count + budgets_chains.SPARE_COMPONENTS else 0)
+        return range(length - count + 1 if length <= count + budgets.SPARE_COMPONENTS else 0)
 
     alike: dict[object, list[Node]] = {}
     for prior in priors:
@@ -237,5 +237,5 @@ def _fingerprint(weight: Node, component: Distribution) -> Node:
 
 def same(first: np.ndarray, second: np.ndarray) -> bool:
     """Whether two arrays differ by rounding alone."""
-    tolerance = budgets_chains.SYMMETRY_TOLERANCE
+    tolerance = budgets.SYMMETRY_TOLERANCE
     return np.allclose(first, second, tolerance, tolerance, equal_nan=True)

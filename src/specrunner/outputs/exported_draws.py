@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from specrunner import budgets, budgets_platform
+from specrunner import budgets
 from specrunner.elimination.conditionals import Conditionals
 from specrunner.errors import NoAnswer
 from specrunner.graph import elementwise as op
@@ -59,7 +59,7 @@ def exported_draws(analysis: Analysis, *, in_full: bool = True) -> Tree:
     A group that grows with the rows has its draws thinned to fit a size, which is smaller unless `in_full`.
     """
     model, posterior, tree = analysis.model, analysis.posterior, Tree({"inference_library": "specrunner"})
-    most, most_predicted = budgets_platform.FULL_EXPORT_VALUES if in_full else budgets_platform.SMALL_EXPORT_VALUES
+    most, most_predicted = budgets.FULL_EXPORT_VALUES if in_full else budgets.SMALL_EXPORT_VALUES
     count = posterior.draw_count if posterior.chains else budgets.EXPORTED_INDEPENDENT_DRAWS
     chains = posterior.chains or 1
     every = {"chain": np.arange(chains), "draw": np.arange(count // chains)}
@@ -94,7 +94,7 @@ def exported_draws(analysis: Analysis, *, in_full: bool = True) -> Tree:
         tree.add_statistics(posterior.diagnostics.statistics, every)
     _add_data(tree, model, lines, rows.observed, most)
     add_computed("log_prior", log_prior, every)
-    width, fewest = sum(node.size for node in _nodes(rows.observed)), budgets_platform.FEWEST_EXPORTED_DRAWS
+    width, fewest = sum(node.size for node in _nodes(rows.observed)), budgets.FEWEST_EXPORTED_DRAWS
     if width * min(count, fewest) > most:
         tree.notes["left_out"] = "The log likelihood and the predictions would be too large."
         rows, width = _Rows(), 0

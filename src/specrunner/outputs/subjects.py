@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from specrunner import budgets_series
+from specrunner import budgets
 from specrunner.errors import SpecError
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element
@@ -41,7 +41,7 @@ def parameters(model: Model) -> Named:
     derived = [name for name in model.derived if not by_row(name)]
     values = with_unseen_values(model, model.scope).values
     chains = [prior.unknown for prior in model.priors if isinstance(prior.distribution, Chain)]
-    long = {chain.symbol.name for chain in chains if chain.size > budgets_series.CHAIN_SUMMARISED}
+    long = {chain.symbol.name for chain in chains if chain.size > budgets.CHAIN_SUMMARISED}
     return {name: values[name] for name in (*model.declared, *derived) if name not in long and values[name].unknowns}
 
 

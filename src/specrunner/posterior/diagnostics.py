@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from specrunner import budgets, budgets_chains
+from specrunner import budgets
 
 # `direct` is for a model in which every unknown is summed out or drawn from its own law, so that no chain runs.
 type Sampler = Literal["nuts", "jumps", "step methods", "direct"]
@@ -40,8 +40,8 @@ class SamplerDiagnostics:
     def r_hat_limits(self) -> dict[str, float]:
         """The largest R-hat allowed to each scalar. It is higher in a long vector, where some are large by chance."""
         sizes = Counter(name.partition("[")[0] for name in self.mixing)
-        e_folds = {name: max(0, math.log(size / budgets_chains.R_HAT_ELEMENTS)) for name, size in sizes.items()}
-        factors = {name: 1 + folds / budgets_chains.R_HAT_LOG_ELEMENTS for name, folds in e_folds.items()}
+        e_folds = {name: max(0, math.log(size / budgets.R_HAT_ELEMENTS)) for name, size in sizes.items()}
+        factors = {name: 1 + folds / budgets.R_HAT_LOG_ELEMENTS for name, folds in e_folds.items()}
         limits = {name: round(1 + (budgets.LARGEST_R_HAT - 1) * factor, 3) for name, factor in factors.items()}
         return {name: limits[name.partition("[")[0]] for name in self.mixing}
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from specrunner import budgets_chains
+from specrunner import budgets
 from specrunner.elimination.conditionals import Conditionals
 from specrunner.elimination.reduction import Reduction
 from specrunner.errors import NoAnswer
@@ -34,7 +34,7 @@ class Relabelled(DrawnPosterior):
         self._moved = [variable for symmetry in symmetries for variable in symmetry.variables]
         self._order = op.every(*(test for symmetry in symmetries for test in symmetry.tests()))
         labellings = math.prod(math.factorial(symmetry.count) for symmetry in symmetries)
-        self._few_labellings = labellings <= budgets_chains.CONDITIONED_LABELLINGS
+        self._few_labellings = labellings <= budgets.CONDITIONED_LABELLINGS
         observed = {prior.unknown for prior in priors_behind_data(model)}
         later = {p.unknown: p.distribution for p in model.priors if p.unknown not in observed and p.distribution.proper}
         self._later = Conditionals({}, later)  # these are drawn after the sorting

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from specrunner import budgets_chains
+from specrunner import budgets
 from specrunner.backends.mcmc.target.density import Target
 from specrunner.errors import NoAnswer
 from specrunner.graph.arrays import grand_total
@@ -39,10 +39,10 @@ class _Normal:
     @classmethod
     def _shrunk(cls, x: np.ndarray) -> "list[_Normal]":
         mean, sd, size = x.mean(axis=0), x.std(axis=0).clip(1e-150), x.shape[1]
-        if not 1 < size <= budgets_chains.BRIDGE_DENSE_COORDINATES:
+        if not 1 < size <= budgets.BRIDGE_DENSE_COORDINATES:
             return [cls(mean, sd, None)]
         z = (x - mean) / sd
-        matrices = ((1 - s) * (z.T @ z) / len(x) + s * np.eye(size) for s in budgets_chains.BRIDGE_SHRINKAGES)
+        matrices = ((1 - s) * (z.T @ z) / len(x) + s * np.eye(size) for s in budgets.BRIDGE_SHRINKAGES)
         return [cls(mean, sd, np.linalg.cholesky(matrix)) for matrix in matrices]
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -89,8 +89,8 @@ class _Proposal:
 
     def __init__(self, x: np.ndarray, discrete: np.ndarray) -> None:
         _, state, counts = np.unique(x[:, discrete], axis=0, return_inverse=True, return_counts=True)
-        enough = budgets_chains.BRIDGE_STATE_DRAWS * (1 + np.sum(~discrete))
-        frequent = [s for s in np.argsort(-counts)[: budgets_chains.BRIDGE_STATES] if counts[s] >= enough]
+        enough = budgets.BRIDGE_STATE_DRAWS * (1 + np.sum(~discrete))
+        frequent = [s for s in np.argsort(-counts)[: budgets.BRIDGE_STATES] if counts[s] >= enough]
         groups = [*(x[state == s] for s in frequent), x[~np.isin(state, frequent)]]
         self.groups = [group for group in groups if len(group) >= min(enough, len(x) / 4)]
         self.normals = [_Normal.fitted(group[:, ~discrete]) for group in self.groups]
@@ -122,12 +122,12 @@ def log_evidence(target: Target, positions: np.ndarray, seed: int) -> Measured:
     constant = evaluate(grand_total(target.joint.terms), target.bindings(first), 1)[0] - target.log_density(first)[0]
     if not size:
         return Measured(np.array(constant), np.array(1e-12 * abs(constant)))
-    wanted = np.clip(budgets_chains.BRIDGE_VALUES // size, *budgets_chains.BRIDGE_DRAWS)
+    wanted = np.clip(budgets.BRIDGE_VALUES // size, *budgets.BRIDGE_DRAWS)
     # A proposal that was fitted to the very draws that it is compared with would bias the result.
     halves = np.array_split(positions[:, :: math.ceil(chains * length / wanted)], 2, axis=1)
     kept = _kept_columns(target)
     earlier, later = (half.reshape(-1, size)[:, kept] for half in halves)
-    if len(later) < budgets_chains.BRIDGE_OVERLAP_DRAWS:
+    if len(later) < budgets.BRIDGE_OVERLAP_DRAWS:
         raise NoAnswer(_UNRELIABLE)
     proposal = _Proposal(earlier, np.concatenate([np.full(v.size, v.symbol.discrete) for v in target.free])[kept])
     proposed = proposal.draw(2 * len(later), np.random.default_rng([seed, 2]))
@@ -152,7 +152,7 @@ def _bridged(ours: np.ndarray, theirs: np.ndarray, chains: int) -> tuple[float, 
         errors += [Sample(terms, np.ones(len(logs), bool), runs).error_of_mean(terms)[0], unseen_part(terms)[0][0]]
         overlaps.append(np.exp(logsumexp(logs)))
     error = math.hypot(*errors)
-    overlapping = np.min(overlaps) >= budgets_chains.BRIDGE_OVERLAP_DRAWS
-    if not (abs(step) < 1e-4 and overlapping and error <= budgets_chains.BRIDGE_LARGEST_ERROR):
+    overlapping = np.min(overlaps) >= budgets.BRIDGE_OVERLAP_DRAWS
+    if not (abs(step) < 1e-4 and overlapping and error <= budgets.BRIDGE_LARGEST_ERROR):
         raise NoAnswer(_UNRELIABLE)
     return value, error

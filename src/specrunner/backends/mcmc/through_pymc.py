@@ -3,7 +3,7 @@
 from dataclasses import replace
 from importlib.metadata import version
 
-from specrunner import budgets, budgets_pymc
+from specrunner import budgets
 from specrunner.backends.mcmc.cache import Arrays, cached_arrays, digest
 from specrunner.backends.mcmc.checks.propriety import refuse_improper
 from specrunner.backends.mcmc.checks.verdict import advice_on, verdict_on
@@ -25,7 +25,7 @@ from specrunner.model.symmetry import label_symmetries, priors_behind_data
 from specrunner.numerics.native import machine
 from specrunner.spec.records import Inference
 
-_SOURCES = ("backends/**/*.py", "backends/programs/*.txt", "geometry/**/*.py", "budgets*.py")
+_SOURCES = ("backends/**/*.py", "backends/programs/*.txt", "geometry/**/*.py", "budgets.py")
 _OURS = "The plain model is not reparameterised, and nothing in it is summed out. The method auto does both."
 
 
@@ -63,10 +63,10 @@ def _sample_plainly(model: Model, inference: Inference, progress: Progress, numb
     posed, plain = target_of(model), _plain_target(model)
     refuse_improper(model, posed)
     settings = nuts.SamplerSettings(
-        draws=inference.draws or budgets_pymc.PLAIN_DRAWS,
+        draws=inference.draws or budgets.PLAIN_DRAWS,
         warmup=budgets.LONG_WARMUP if inference.warmup is None else inference.warmup,
         chains=inference.chains or 4,
-        target_accept=inference.target_accept or budgets_pymc.PLAIN_TARGET_ACCEPT,
+        target_accept=inference.target_accept or budgets.PLAIN_TARGET_ACCEPT,
         low_rank=False,
         seed=inference.seed or 0,
     )
@@ -90,9 +90,9 @@ def _sample_plainly(model: Model, inference: Inference, progress: Progress, numb
             verdict = replace(verdict, ess=(0.0, sampler.script.switches[int(run["stuck"].argmax())]))
         tried.append((posterior, verdict))
         wanted, _ = retry_settings(tried, inference)
-        draws = min(wanted.draws, settings.draws * budgets_pymc.PLAIN_RETRY_DRAWS_FACTOR)
+        draws = min(wanted.draws, settings.draws * budgets.PLAIN_RETRY_DRAWS_FACTOR)
         again = replace(settings, draws=draws, target_accept=wanted.target_accept)
-        if verdict.trusted or verdict.split or again == settings or len(tried) == budgets_pymc.PLAIN_ATTEMPTS:
+        if verdict.trusted or verdict.split or again == settings or len(tried) == budgets.PLAIN_ATTEMPTS:
             break
         settings = again
     why = [

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from specrunner import budgets, budgets_chains, limits
+from specrunner import budgets, limits
 from specrunner.backends.mcmc.explanation import Tried
 from specrunner.backends.mcmc.samplers.nuts import SamplerSettings
 from specrunner.backends.mcmc.target.density import Target
@@ -35,7 +35,7 @@ def retry_settings(tried: list[Tried], inference: Inference) -> tuple[SamplerSet
     last, target, ess = posterior.settings, posterior.target, verdict.ess[0]
     settings, factor = last, 1.0
     if verdict.divergences and inference.target_accept is None and last.target_accept < budgets.HIGHEST_TARGET_ACCEPT:
-        many = verdict.divergences > budgets_chains.MANY_DIVERGENCES * verdict.draws
+        many = verdict.divergences > budgets.MANY_DIVERGENCES * verdict.draws
         raised = many or last.target_accept >= budgets.SMALL_MODEL_TARGET_ACCEPT
         target_accept = budgets.HIGHEST_TARGET_ACCEPT if raised else budgets.RETRY_TARGET_ACCEPT
         settings, factor = replace(settings, target_accept=target_accept), 2.0

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from specrunner import budgets, budgets_decisions
+from specrunner import budgets
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.grids.subdomain import TooHard
 from specrunner.backends.quadrature.plan import plan_elimination
@@ -60,8 +60,8 @@ def with_empirical_bayes(model: Model, prepare: Callable[[Model], Model]) -> Mod
 
 @np.errstate(all="ignore")
 def _estimates(model: Model, variables: list[Node]) -> dict[Node, np.ndarray]:
-    if sum(variable.size for variable in variables) > budgets_decisions.MOST_REAL_DECISIONS:
-        raise NoAnswer(f"At most {budgets_decisions.MOST_REAL_DECISIONS} numbers can be estimated in this way.")
+    if sum(variable.size for variable in variables) > budgets.MOST_REAL_DECISIONS:
+        raise NoAnswer(f"At most {budgets.MOST_REAL_DECISIONS} numbers can be estimated in this way.")
     evidence, edges = _evidence(model, variables), np.cumsum([variable.size for variable in variables])
 
     def values(point: Point) -> dict[Node, np.ndarray]:
@@ -79,7 +79,7 @@ def _estimates(model: Model, variables: list[Node]) -> dict[Node, np.ndarray]:
 
     def is_level(scaled: np.ndarray, factor: float) -> bool:
         value, error = at(tuple(np.where(scaled, factor * point, point).tolist()))
-        return value + error > at(best.point)[0] - budgets_decisions.LEVEL_EVIDENCE
+        return value + error > at(best.point)[0] - budgets.LEVEL_EVIDENCE
 
     vanishes = np.array(
         [low == 0 and is_level(own, 1e-3) for low, own in zip(lows, np.eye(len(point), dtype=bool), strict=True)]

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from specrunner import budgets_formulas
+from specrunner import budgets
 from specrunner.backends.preparation.information import determinant, information
 from specrunner.errors import NoAnswer, SpecError
 from specrunner.graph import elementwise as op
@@ -61,8 +61,8 @@ def with_joint_jeffreys(model: Model) -> Model:
         priors = [prior for prior in model.priors if prior.unknown.symbol.name in names_of(statement)]
         if len(priors) < 2 or not is_jeffreys(priors[0]):
             continue
-        if len(priors) > budgets_formulas.JEFFREYS_UNKNOWNS or any(prior.unknown.axes for prior in priors):
-            message = f"A joint Jeffreys() is for up to {budgets_formulas.JEFFREYS_UNKNOWNS} single numbers."
+        if len(priors) > budgets.JEFFREYS_UNKNOWNS or any(prior.unknown.axes for prior in priors):
+            message = f"A joint Jeffreys() is for up to {budgets.JEFFREYS_UNKNOWNS} single numbers."
             raise SpecError(statement.span, message, _HINT)
         whole = information_determinant(priors, model)
         kernels = {prior.unknown: law for prior in priors if (law := _as_kernel(whole, prior, model))}
@@ -90,7 +90,7 @@ def information_determinant(priors: Sequence[Prior], model: Model) -> Node:
     whole = determinant(matrix)
     if len(priors) > 1:
         share = op.div(whole, op.mul(*(row[k] for k, row in enumerate(matrix))))
-        if not (evaluate(share, *trial_points(model.priors, 100_000)) > budgets_formulas.SINGULAR_INFORMATION).any():
+        if not (evaluate(share, *trial_points(model.priors, 100_000)) > budgets.SINGULAR_INFORMATION).any():
             message = "The data cannot tell these unknowns apart, so Jeffreys' prior is zero everywhere."
             raise SpecError(priors[0].span, message, _HINT)
     return whole

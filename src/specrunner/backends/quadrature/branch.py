@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from specrunner import budgets, budgets_series
+from specrunner import budgets
 from specrunner.backends.quadrature.conjugate.expectations import conditional_expectation
 from specrunner.backends.quadrature.conjugate.free_scale import FreedConditionals, on_free_scale, with_poles_freed
 from specrunner.backends.quadrature.conjugate.reintegration import Remainder
@@ -65,7 +65,7 @@ class Branch:
         self._closed_integral: ClosedIntegral | None = None
         self._dimensions = max((len(continuous_in(part)) for part in self.remainder.components), default=0)
         loops = [node for node in walk(reduction.joint.terms) if node.op == "loop" and node.unknowns]
-        for_loops = budgets_series.LOOP_GRID_EVALUATIONS * sum(map(work_of, loops))
+        for_loops = budgets.LOOP_GRID_EVALUATIONS * sum(map(work_of, loops))
         operations = max(operations, for_loops)
         self.grids = [self.grid(component, budget=WorkBudget(operations)) for component in self.remainder.components]
         domains = [part.domain for grid in self.grids for part in grid.parts]

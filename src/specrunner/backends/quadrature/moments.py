@@ -9,7 +9,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from specrunner import budgets, budgets_scales
+from specrunner import budgets
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.grids.averaging import Average
 from specrunner.backends.quadrature.log_probabilities import log_probability_given, mean_given_rare
@@ -85,7 +85,7 @@ class Expectations:
     def _average_given(self, f: Node, given: Node) -> Average:
         if given is ONE:
             return self.average(f)
-        rare = self.average(given).values[0] < budgets_scales.TINY_PROBABILITY
+        rare = self.average(given).values[0] < budgets.TINY_PROBABILITY
         if rare and (found := mean_given_rare(self.branches, f, given)):
             return found
         whole = self._probability_of_condition(given)

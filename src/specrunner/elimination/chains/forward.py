@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from specrunner import budgets_series
+from specrunner import budgets
 from specrunner.elimination.chains.reading import reading_of
 from specrunner.elimination.discrete import state_count, states_of
 from specrunner.elimination.factors import Joint, summands
@@ -38,7 +38,7 @@ def sum_out_chain(variable: Node, law: Chain, others: Joint) -> tuple[list[Node]
 
     None if it has too many states, or if anything ties together elements that are not neighbours.
     """
-    if state_count(variable) > budgets_series.HIDDEN_STATES or any(law.steps_back(x) > 1 for x in law.past):
+    if state_count(variable) > budgets.HIDDEN_STATES or any(law.steps_back(x) > 1 for x in law.past):
         return None
     passes = _Passes(variable, law)
     parts = [part.whole() for term in others.terms for part in summands(term, lambda node: variable in node.unknowns)]
@@ -133,7 +133,7 @@ class _Passes:
         moves = op.exp(self.moving)
         trial = evaluate(moves, random_point(moves.unknowns), 1)
         switched = any(variable.symbol.discrete for variable in moves.unknowns)
-        if self.paired is not ZERO or switched or (trial < budgets_series.SMALLEST_PLAIN_MOVE).any():
+        if self.paired is not ZERO or switched or (trial < budgets.SMALLEST_PLAIN_MOVE).any():
             return None
         logs = [
             _at(op.add(self.single, op.where(self.law.starts, self.opening, ZERO)), {self.now: j}) for j in self.each

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from specrunner import budgets_series
+from specrunner import budgets
 from specrunner.elimination.chains.reading import Reading, chain_of, reading_of
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.gaussian import GaussianIntegral, SquaredResidual, squares_in, standard_noise
@@ -33,7 +33,7 @@ def integrate_chains(chains: Sequence[Node], links: Links, joint: Joint) -> Gaus
     found = [reading_of(square.residual, chains, links.rank, square.axes) for square in squares]
     readings = list(filter(None, found))
     reach = max([1, *(reading.reach for reading in readings)])
-    if None in found or len(chains) * (reach + 1) > budgets_series.FILTER_WINDOW:
+    if None in found or len(chains) * (reach + 1) > budgets.FILTER_WINDOW:
         return None
     # A state is settled `reach` steps after it enters, so the filter runs on that far past the end.
     steps, rows = fresh_axis(len(links.time) + reach), list[_Row]()
@@ -93,7 +93,7 @@ def _by_step(row: _Row, reading: Reading, steps: Axis, terms: list[Node]) -> lis
         centre, root = op.div(placed(op.mul(slopes[0], row[-1])), divisor), op.div(precision, op.sqrt(divisor))
         terms.append(total(op.mul(-0.5, op.square(op.sub(row[-1], op.mul(slopes[0], select(centre, {steps: index})))))))
         return [[*(x if x is ZERO else root for x in row[:-1]), op.mul(root, centre)]]
-    if turns.max() >= budgets_series.FILTER_ROWS_APART:
+    if turns.max() >= budgets.FILTER_ROWS_APART:
         return None
     rows = []
     for turn in range(turns.max() + 1):

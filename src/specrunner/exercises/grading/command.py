@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from specrunner import budgets_marking
+from specrunner import limits
 from specrunner.backends.progress import Progress, silent
 from specrunner.data.tables import read_table
 from specrunner.errors import Span, SpecError, listed
@@ -39,7 +39,7 @@ def graded(
     marks: Path | None = None,
     gradebook: Path | None = None,
     column: str | None = None,
-    seconds: float = budgets_marking.SUBMISSION_SECONDS,
+    seconds: float = limits.SUBMISSION_SECONDS,
     progress: Progress = silent,
 ) -> tuple[str, list[str]]:
     """Grade the files into the folder. Returns a summary, and lines on what the instructor should know."""

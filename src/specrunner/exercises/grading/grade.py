@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from specrunner import budgets_marking
+from specrunner import limits
 from specrunner.backends.progress import Progress, silent
 from specrunner.errors import Mistake, Span, SpecError, listed
 from specrunner.exercises.exercise import ANYONE
@@ -65,7 +65,7 @@ def grade_alone(
     homework: Homework,
     student: Student | None,
     paths: Sequence[Path],
-    seconds: float = budgets_marking.SUBMISSION_SECONDS,
+    seconds: float = limits.SUBMISSION_SECONDS,
 ) -> list[tuple[Item, float | None, list[Block]]]:
     """Each item with one student's points and feedback. The files are taken to be theirs, whatever ID they carry."""
     owner = student or ANYONE

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from specrunner import budgets_marking
+from specrunner import budgets
 from specrunner.errors import SpecError, listed
 from specrunner.exercises.exercise import Exercise
 from specrunner.exercises.keys import Item, Key
@@ -65,7 +65,7 @@ def is_right_formula(answer: str, key: Key, item: Item, exercise: Exercise, anal
 
 
 def _are_equal(got: np.ndarray, wanted: np.ndarray) -> bool:
-    return got.shape == wanted.shape and np.allclose(got, wanted, rtol=budgets_marking.FORMULA_AGREEMENT, atol=1e-300)
+    return got.shape == wanted.shape and np.allclose(got, wanted, rtol=budgets.FORMULA_AGREEMENT, atol=1e-300)
 
 
 def _trials(item: Item, analysis: Analysis) -> tuple[str | None, list[_Trial]]:
@@ -89,7 +89,7 @@ def _trials(item: Item, analysis: Analysis) -> tuple[str | None, list[_Trial]]:
     others = [
         other
         for lists in ((), rows)
-        for other in trials.other_analyses(analysis, lists, budgets_marking.FORMULA_TRIALS)
+        for other in trials.other_analyses(analysis, lists, budgets.MARKED_FORMULA_TRIALS)
         if (agreed := [*agreements(other, question, formula, place, ())]) and all(agreed)
     ]
     return place, [

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from specrunner import budgets, budgets_peaks
+from specrunner import budgets
 from specrunner.elimination.factors import Joint
 from specrunner.graph.bounds import BoxBounds, value_bounds
 from specrunner.graph.derivatives import STEPS, NoDerivative, derivative
@@ -69,7 +69,7 @@ class Enclosure:
         density on it is monotone, cannot rise much above its ends, or has no mass to speak of.
         """
         rows, points, heights = z[None], [], []
-        affordable = budgets_peaks.BOUNDING_WORK / (self.count * self.over_boxes.program.work + 100)
+        affordable = budgets.BOUNDING_WORK / (self.count * self.over_boxes.program.work + 100)
         while len(rows):
             x, log_jacobian = constrain(rows, *self.bounds)
             values = f(rows.reshape(-1, 1)).reshape(rows.shape)
@@ -81,12 +81,12 @@ class Enclosure:
             least, most, monotone = self._range(left, right, np.fmax(before, after))
             log_width = np.log(right - left)
             log_mass = max(log_mass, np.fmax.reduce(least + log_width))
-            doubtful = ~monotone & (most > np.fmax(before, after) + budgets_peaks.UNSEEN_RISE)
+            doubtful = ~monotone & (most > np.fmax(before, after) + budgets.UNSEEN_RISE)
             doubtful &= (most + log_width > log_mass - budgets.NEGLIGIBLE_NATS) & (right - left > 1e-13 * np.abs(left))
             rows = start[doubtful, None] + (end - start)[doubtful, None] * _PARTS
             rows[:, -1] = end[doubtful]
             affordable -= rows.size
-            if affordable < 0 or len(rows) > budgets_peaks.MOST_STRETCHES or len(points) > 25:
+            if affordable < 0 or len(rows) > budgets.MOST_STRETCHES or len(points) > 25:
                 break
         z, first = np.unique(np.concatenate(points), return_index=True)
         return z, np.concatenate(heights)[first], not len(rows)

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from specrunner import budgets, budgets_peaks
+from specrunner import budgets
 from specrunner.elimination.breakpoints import residual_zeros
 from specrunner.elimination.factors import Joint
 from specrunner.geometry.modes.enclosure import Enclosure
@@ -78,12 +78,12 @@ def _with_hidden_peaks(
     lost = tops_heights < heights[tops][promising] - 0.3
     places, tops_heights = np.where(lost, [z[tops][promising], heights[tops][promising]], [places, tops_heights])
     kept = tops_heights > tops_heights.max() - 2 * budgets.NEGLIGIBLE_NATS
-    if kept.sum() > 10 * budgets_peaks.MOST_LINE_PEAKS:
+    if kept.sum() > 10 * budgets.MOST_LINE_PEAKS:
         raise TooManyCycles(0)
     peaks = _with_mass(
         [_peak_at(line, *each) for each in zip(places[kept], tops_heights[kept], widths[kept], strict=True)]
     )
-    if len(peaks) > budgets_peaks.MOST_LINE_PEAKS:
+    if len(peaks) > budgets.MOST_LINE_PEAKS:
         raise TooManyCycles(0)
     return peaks
 

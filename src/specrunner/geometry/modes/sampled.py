@@ -7,7 +7,7 @@ from itertools import compress
 
 import numpy as np
 
-from specrunner import budgets, budgets_peaks
+from specrunner import budgets
 from specrunner.geometry.modes.multistart import Scan, multistart
 from specrunner.geometry.modes.waves import Waves
 from specrunner.numerics.curvature import WithGradient, laplace_root
@@ -36,7 +36,7 @@ def noticeable(modes: list[Peak], log_mass: float) -> list[Peak]:
     kept = shares > budgets.LEAST_MODE_SHARE
     # Light modes count together: a cycle has dozens.
     variances = np.where(kept, 0, shares * sds.max(axis=1) ** 2)
-    if variances.sum() > budgets_peaks.LEAST_MODE_VARIANCE:
+    if variances.sum() > budgets.LEAST_MODE_VARIANCE:
         kept |= variances > variances.max() / 100
     return list(compress(modes, kept))
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from specrunner import budgets, budgets_peaks
+from specrunner import budgets
 from specrunner.geometry.modes.multistart import sinh_offsets
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import grand_total, substitute
@@ -102,7 +102,7 @@ class Waves:
             tops = np.flatnonzero(local_maxima(heights))
             tops = tops[np.argsort(-heights[tops])]
             high = (heights[tops] > heights.max() - budgets.NEGLIGIBLE_NATS).sum()
-            tops = tops[: np.clip(high, *budgets_peaks.CRESTS_CLIMBED)]
+            tops = tops[: np.clip(high, *budgets.CRESTS_CLIMBED)]
             for row, height, spacing in zip(
                 _along(point, axis, z[tops]), heights[tops], np.gradient(z)[tops], strict=True
             ):
@@ -111,16 +111,14 @@ class Waves:
 
     def panel_edges(self, point: np.ndarray) -> list[np.ndarray]:
         """For each coordinate, places so close that no wave has a crest between them that a panel could miss."""
-        edges = {
-            axis: np.append(z[: -1 : budgets_peaks.WAVE_STEPS_PER_PANEL], z[-1]) for axis, z, _ in self.scans(point)
-        }
+        edges = {axis: np.append(z[: -1 : budgets.WAVE_STEPS_PER_PANEL], z[-1]) for axis, z, _ in self.scans(point)}
         return [edges.get(axis, np.empty(0)) for axis in range(len(point))]
 
     def scans(self, point: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """For each axis that moves a wave by half a cycle or more: the axis, sorted places on it, and f there."""
         for axis in self.axes:
             z, heights = self._scan(point, axis)
-            if len(z) * budgets_peaks.WAVE_STEP > np.pi:
+            if len(z) * budgets.WAVE_STEP > np.pi:
                 yield axis, z, heights
 
     @np.errstate(all="ignore")
@@ -128,15 +126,15 @@ class Waves:
         edges = np.union1d(sinh_offsets(0.1, 1e12, 0.15), point[axis] + sinh_offsets(1e-5, 1, 0.5))
         steps, prior = self._stretches(_along(point, axis, edges), np.diff(edges))
         needed = np.flatnonzero((prior > -budgets.LINE_DEPTH) & (steps > 0))
-        if not steps[needed].sum() * budgets_peaks.WAVE_STEP > np.pi:
+        if not steps[needed].sum() * budgets.WAVE_STEP > np.pi:
             return edges[:0], edges[:0]
         # Those that cost least for their mass come first.
         needed = needed[np.argsort(np.log(steps[needed]) - prior[needed], kind="stable")]
-        affordable = min(budgets_peaks.WAVE_SCAN_WORK / self.work, budgets_peaks.MOST_WAVE_POINTS)
+        affordable = min(budgets.WAVE_SCAN_WORK / self.work, budgets.MOST_WAVE_POINTS)
         counts = np.ceil(steps[needed])
         counts = counts[np.cumsum(counts) <= affordable].astype(int)
         taken, unseen = needed[: len(counts)], logsumexp(np.append(prior[needed[len(counts) :]], -np.inf))
-        if unseen > np.log(budgets_peaks.UNSCANNED_PRIOR_SHARE):
+        if unseen > np.log(budgets.UNSCANNED_PRIOR_SHARE):
             raise TooManyCycles(axis)
         stretch, spacing = np.repeat(taken, counts), np.repeat(np.diff(edges)[taken] / counts, counts)
         z = edges[stretch] + spacing * np.concatenate([np.arange(count) + 0.5 for count in counts])
@@ -158,7 +156,7 @@ class Waves:
             # A bump shows only within a few widths of some element, and passes each element once.
             near = np.abs(np.diff(offset.clip(-4, 4), axis=0))
             turns.append(np.minimum(np.abs(np.diff(offset, axis=0)) * (near > 0), near.sum(axis=1, keepdims=True)))
-        steps = np.fmax.reduce(np.hstack(turns), axis=1, initial=0) / budgets_peaks.WAVE_STEP
+        steps = np.fmax.reduce(np.hstack(turns), axis=1, initial=0) / budgets.WAVE_STEP
 
         def shares(heights: np.ndarray) -> np.ndarray:
             masses = np.maximum(heights[1:], heights[:-1]) + np.log(lengths)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from specrunner import budgets_linear
+from specrunner import budgets
 from specrunner.elimination.factors import Joint
 from specrunner.geometry.tails.coordinates import Coordinates
 from specrunner.geometry.tails.integrand import checked_log_density
@@ -28,7 +28,7 @@ def weighted_lines(
     """
     own = joint.split([variable])[0]
     evaluator = Evaluator([checked_log_density(own, [variable])])
-    count = int(min(_MOST_LINES, budgets_linear.UNREACHED_WORK / (_POINTS * max(evaluator.program.work, 1))))
+    count = int(min(_MOST_LINES, budgets.UNREACHED_WORK / (_POINTS * max(evaluator.program.work, 1))))
     if not count:
         return None
     rows, coordinates = evenly_spread(len(typical[variable]), count), Coordinates([variable], {})
@@ -69,7 +69,7 @@ def _on_plateau(
 ) -> tuple[dict[Node, np.ndarray], np.ndarray] | None:
     """A line through the best point at this coordinate, where the others may be far from typical."""
     others = [v for v in joint.unknowns if v is not variable and not (v.symbol.discrete or v.symbol.region)]
-    if not 0 < sum(v.size for v in others) <= budgets_linear.PLATEAU_COORDINATES:
+    if not 0 < sum(v.size for v in others) <= budgets.PLATEAU_COORDINATES:
         return None
     moving = [variable, *others]
     coordinates, held = Coordinates(moving, {}), {v: values[:1] for v, values in typical.items()}

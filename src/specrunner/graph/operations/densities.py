@@ -5,7 +5,7 @@ There the terms of a log density nearly cancel, so it is taken about its peak (L
 
 import numpy as np
 
-from specrunner import budgets_scales
+from specrunner import budgets
 from specrunner.graph.operations.entry import NON_NEGATIVE, Operation, within
 
 
@@ -18,7 +18,7 @@ def _deviance(count: np.ndarray, expected: np.ndarray) -> np.ndarray:
 def _gamma_density(shape: np.ndarray, x: np.ndarray) -> np.ndarray:
     from scipy.special import gammaln, xlogy
 
-    log, large = xlogy(shape - 1, x) - x - gammaln(shape), shape > budgets_scales.CANCELLING_LOG
+    log, large = xlogy(shape - 1, x) - x - gammaln(shape), shape > budgets.CANCELLING_LOG
     if np.any(large):
         near_peak = np.log(shape / (2 * np.pi)) / 2 - 1 / (12 * shape) - _deviance(shape, x) - np.log(x)
         log = np.where(large & np.isfinite(near_peak), near_peak, log)
@@ -28,7 +28,7 @@ def _gamma_density(shape: np.ndarray, x: np.ndarray) -> np.ndarray:
 def _beta_density(a: np.ndarray, b: np.ndarray, x: np.ndarray) -> np.ndarray:
     from scipy.special import betaln, xlog1py, xlogy
 
-    log, large = xlogy(a - 1, x) + xlog1py(b - 1, -x) - betaln(a, b), np.minimum(a, b) > budgets_scales.CANCELLING_LOG
+    log, large = xlogy(a - 1, x) + xlog1py(b - 1, -x) - betaln(a, b), np.minimum(a, b) > budgets.CANCELLING_LOG
     if np.any(large):
         n = a + b
         peak = np.log(a * b / n / (2 * np.pi)) / 2 + (1 / n - 1 / a - 1 / b) / 12

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from specrunner import budgets, budgets_scales
+from specrunner import budgets
 from specrunner.graph.nodes import Node
 from specrunner.graph.operations.entry import Operation, Rule, Tensor, WithNode, within, without_gradient
 from specrunner.numerics import elementary
@@ -22,7 +22,7 @@ _LEAST_LOG = -650.0  # a tail, or its argument, is still a normal float at this 
 def _fraction(first: Tensor, step: Callable[[int], tuple[Tensor, Tensor]]) -> Tensor:
     """first + a₁ / (b₁ + a₂ / (b₂ + ...)), where `step(k)` gives aₖ and bₖ."""
     rest = 0.0
-    for k in range(budgets_scales.TAIL_FRACTION_TERMS, 0, -1):
+    for k in range(budgets.TAIL_FRACTION_TERMS, 0, -1):
         numerator, denominator = step(k)
         rest = numerator / (denominator + rest)
     return first + rest

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from specrunner import budgets_decisions
+from specrunner import budgets
 from specrunner.errors import Span, SpecError
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.labels import codes_of, levels_of, with_levels
@@ -37,8 +37,8 @@ def declare_decision(statement: syntax.Statement, scope: Scope) -> Node:
         raise SpecError(written.span, f"The options of {name} must be a list of labels or of finite numbers.", hint)
     if len(set(values.tolist())) < len(values):
         raise SpecError(written.span, f"{name} has the same option twice.", "Keep one of them.")
-    if len(values) > budgets_decisions.MOST_OPTIONS:
-        message = f"{name} has {len(values):,} options: the limit is {budgets_decisions.MOST_OPTIONS:,}."
+    if len(values) > budgets.MOST_OPTIONS:
+        message = f"{name} has {len(values):,} options: the limit is {budgets.MOST_OPTIONS:,}."
         raise SpecError(written.span, message, "For any real number in a range, write {between: [0, 20]}.")
     symbol = Symbol(name, True, values.min(), values.max(), array(values, options.axes), "decision")
     return with_levels(unknown(symbol), levels_of(options))

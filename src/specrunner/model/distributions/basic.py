@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
-from specrunner import budgets_scales
+from specrunner import budgets
 from specrunner.errors import Span
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import reduce_over, select, substitute, total
@@ -125,7 +125,7 @@ class Standard(Distribution):
     def _is_steep_weibull(self) -> bool:
         """Whether it is a Weibull distribution given by its scale, with a shape that may be large."""
         by_scale = self.family.name == "Weibull" and self.parameters["rate"].op in ("pow", "exp")
-        return by_scale and value_bounds(self.parameters["shape"])[1] >= budgets_scales.STEEP_WEIBULL_SHAPE
+        return by_scale and value_bounds(self.parameters["shape"])[1] >= budgets.STEEP_WEIBULL_SHAPE
 
     def support(self) -> tuple[Node, Node]:
         return self.formula(self.family.support[0]), self.formula(self.family.support[1])

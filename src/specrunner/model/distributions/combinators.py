@@ -5,7 +5,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from specrunner import budgets_scales
+from specrunner import budgets
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element, reduce_over, select, stack, total
 from specrunner.graph.axes import Axis, fresh_axis
@@ -41,7 +41,7 @@ def probability_within(law: Distribution, lower: Node, upper: Node) -> Node:
 
 def may_vanish(probability: Node) -> bool:
     """Whether a probability may be too small for a float."""
-    return bool(probability.unknowns) or bool((constant_value(probability) < budgets_scales.TINY_PROBABILITY).any())
+    return bool(probability.unknowns) or bool((constant_value(probability) < budgets.TINY_PROBABILITY).any())
 
 
 def log_probability(probability: Node) -> Node:

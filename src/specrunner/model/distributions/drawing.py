@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from specrunner import budgets, budgets_scales
+from specrunner import budgets
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element, without
 from specrunner.graph.axes import Axis
@@ -115,7 +115,7 @@ def _draw(law: Distribution, axes: tuple[Axis, ...], batch: _Batch, rng: np.rand
         case Truncated(Standard() as base, lower, upper):
             # Inversion is slow, so it only replaces the draws that fall outside. SciPy skips a NaN.
             drawn, inside = np.empty(shape), np.zeros(shape, dtype=bool)
-            for _ in range(np.clip(budgets_scales.REDRAWN_VALUES // max(1, drawn.size), 1, budgets_scales.REDRAWS)):
+            for _ in range(np.clip(budgets.REDRAWN_VALUES // max(1, drawn.size), 1, budgets.REDRAWS)):
                 drawn = np.where(inside, drawn, _univariate(base, value, shape, rng))
                 if (inside := (value(lower) <= drawn) & (drawn <= value(upper))).all():
                     return drawn
@@ -317,7 +317,7 @@ def _quantiles(law: Distribution, axes: tuple[Axis, ...], batch: _Batch, u: np.n
             from_above = frozen.isf(np.where(below < 0.5, np.nan, above - u * (above - frozen.sf(high))))
             found = np.where(below < 0.5, from_below, from_above) + shift
             # So far out that both tails are lost, the density alone serves.
-            lost = (np.minimum(above, frozen.cdf(high)) < budgets_scales.TINY_PROBABILITY) & ~np.isnan(u)
+            lost = (np.minimum(above, frozen.cdf(high)) < budgets.TINY_PROBABILITY) & ~np.isnan(u)
             if not lost.any():
                 return found
             return np.where(lost, _by_inversion(law, axes, batch.bindings, np.nan_to_num(u, nan=0.5)), found)

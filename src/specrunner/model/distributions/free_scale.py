@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from specrunner import budgets_scales
+from specrunner import budgets
 from specrunner.errors import Span
 from specrunner.graph import elementwise as op
 from specrunner.graph.bounds import random_point, value_bounds
@@ -67,7 +67,7 @@ class FreeScale:
         point = random_point(on_scale.unknowns) | {self.free: np.array([-200.0, -100, 200, 100])}
         heights = evaluate(on_scale, point, 4)
         with np.errstate(invalid="ignore"):
-            return bool((heights[1::2] - heights[::2] < 99 * budgets_scales.ROUNDING_SHAPE).any())
+            return bool((heights[1::2] - heights[::2] < 99 * budgets.ROUNDING_SHAPE).any())
 
     def at(self, point: Node) -> Node:
         """The value at a point of the free scale. An infinite point stays so, as the open end of an interval."""
@@ -113,7 +113,7 @@ def _is_extreme(threshold: Node) -> bool:
     if threshold.unknowns or threshold.axes or threshold in (ZERO, ONE, INFINITY, MINUS_INFINITY):
         return False
     size = abs(float(constant_value(threshold)))
-    near = budgets_scales.NEARLY_CERTAIN
+    near = budgets.NEARLY_CERTAIN
     return not near**2 < size < near**-2 or 0 <= 1 - size < near
 
 
@@ -128,4 +128,4 @@ def draws_may_round(law: Distribution) -> bool:
         return draws_may_round(law.base)
     if not isinstance(law, Standard) or law.family.name not in _SHAPES:
         return False
-    return value_bounds(law.formula(_SHAPES[law.family.name]))[0] < budgets_scales.ROUNDING_SHAPE
+    return value_bounds(law.formula(_SHAPES[law.family.name]))[0] < budgets.ROUNDING_SHAPE

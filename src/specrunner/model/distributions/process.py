@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from specrunner import budgets_smooths
+from specrunner import budgets
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import diagonal, dot, identity, matrix_function, select, substitute
 from specrunner.graph.axes import Axis
@@ -36,7 +36,7 @@ class Process:
 
 def jitter(points: int) -> float:
     """The share by which each variance is raised, so that a covariance among this many points can be factorised."""
-    return budgets_smooths.JITTER_PER_POINT * points
+    return budgets.JITTER_PER_POINT * points
 
 
 def jittered_root(kernel: Node, axis: Axis, share: Node | float) -> Node:

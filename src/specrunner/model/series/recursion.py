@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from specrunner import budgets_series
+from specrunner import limits
 from specrunner.errors import SpecError, listed
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import rebuild, rewriter
@@ -39,8 +39,8 @@ def order_of_rows(lags: Sequence[Node], statement: syntax.Statement) -> tuple[Ax
         hint = "Give each of them the same by= and over=."
         raise SpecError(statement.value.span, "These lags of the series' own past run along different rows.", hint)
     ((time, groups),) = ways
-    if (longest := max(lag.attr[1] for lag in lags)) > budgets_series.RECURSIVE_LAG:
-        message = f"A lag of {longest} rows is too long for a recursion: the limit is {budgets_series.RECURSIVE_LAG}."
+    if (longest := max(lag.attr[1] for lag in lags)) > limits.RECURSIVE_LAG:
+        message = f"A lag of {longest} rows is too long for a recursion: the limit is {limits.RECURSIVE_LAG}."
         raise SpecError(statement.value.span, message)
     return time, np.lexsort([np.arange(len(time)), *map(whole_values, groups)])
 

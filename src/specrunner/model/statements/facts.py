@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from specrunner import budgets, budgets_formulas
+from specrunner import budgets
 from specrunner.graph import elementwise as op
 from specrunner.graph.evaluation import Evaluator
 from specrunner.graph.formulas import formula
@@ -116,7 +116,7 @@ def solutions(name: str, facts: tuple[Fact, Fact]) -> list[dict[str, float | Fra
         own = partners(grid)
         excess = np.where((np.abs(met(own, grid)) < 1e-3) & (is_valid(own, grid) == 1), other(own, grid), np.nan)
         crossings = np.flatnonzero(np.sign(excess[:-1]) * np.sign(excess[1:]) <= 0)
-        return [(grid[k : k + 2], excess[k : k + 2]) for k in crossings[: budgets_formulas.BELIEF_SOLUTIONS]]
+        return [(grid[k : k + 2], excess[k : k + 2]) for k in crossings[: budgets.BELIEF_SOLUTIONS]]
 
     found: list[dict[str, float | Fraction]] = []
     for ends, excess in brackets(_grid(facts, domains[outer] is REAL)):
@@ -148,8 +148,8 @@ def _grid(facts: tuple[Fact, Fact], is_real: bool) -> np.ndarray:
 
 def _simplest(value: float, is_good: Callable[[np.ndarray], np.ndarray]) -> float | Fraction:
     """The first that is good enough of 0, a simple fraction, and the value to one significant digit, to two, ..."""
-    options: list[float | Fraction] = [0, Fraction(value).limit_denominator(budgets_formulas.BELIEF_DENOMINATOR)]
-    options = options[: 1 + (abs(value) < budgets_formulas.BELIEF_DENOMINATOR)]
+    options: list[float | Fraction] = [0, Fraction(value).limit_denominator(budgets.BELIEF_DENOMINATOR)]
+    options = options[: 1 + (abs(value) < budgets.BELIEF_DENOMINATOR)]
     options += [float(f"{value:.{digits}e}") for digits in range(17)]
     good = is_good(np.array(options, dtype=float))
     return options[int(np.argmax(good))] if good.any() else value

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from specrunner import budgets_peaks
+from specrunner import budgets
 from specrunner.numerics.roots import find_root, local_maxima, zoom_to_maximum
 from specrunner.numerics.univariate.quantiles import Univariate, sorted_together
 
@@ -46,7 +46,7 @@ def hdi(law: Univariate, level: float) -> list[np.ndarray]:
         reached = (law.masses * chosen).sum(axis=0)
         tied = np.isclose(law.masses, np.where(chosen, law.masses, 1).min(axis=0), rtol=1e-7, atol=0)
         # Of two values that tie, as at the ends of a symmetric law, either serves.
-        plateau = (tied.sum(axis=0) > 2) & ((law.masses * tied).sum(axis=0) > budgets_peaks.FLAT_MASS)
+        plateau = (tied.sum(axis=0) > 2) & ((law.masses * tied).sum(axis=0) > budgets.FLAT_MASS)
         if (plateau & (tied & ~chosen).any(axis=0)).any():
             raise NotUnique("many sets, since many values are equally probable")
     smooth = _level_set(law, (level - reached).clip(min=1e-9)) if law.parts else [np.empty((0, 2))] * size
@@ -113,7 +113,7 @@ def _level_set(law: Univariate, level: np.ndarray) -> list[np.ndarray]:
     known = (ends[0], ends[1]) if (ends[0] >= 0).all() and (ends[1] <= 0).all() else None
     height = find_root(lambda shifted: excess(shifted - 1e3), low + 1e3, high + 1e3, law.tolerance * 100, known) - 1e3
     fewer, more = excess(height + law.noise), excess(height - law.noise)
-    flat = (fewer < -1e-6) & (more > 1e-6) & (more - fewer > budgets_peaks.FLAT_MASS)
+    flat = (fewer < -1e-6) & (more > 1e-6) & (more - fewer > budgets.FLAT_MASS)
     # Where the level is met exactly by a whole plateau, the threshold may lie on either side of it.
     missed = np.abs(excess(height)) > 1e-6
     height = np.where(missed, height + law.noise * np.where(-fewer < more, 1, -1), height)

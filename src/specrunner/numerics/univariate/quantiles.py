@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from specrunner import budgets, budgets_peaks
+from specrunner import budgets
 from specrunner.numerics.roots import find_root, midpoint
 
 _HUGE = 1e300
@@ -161,8 +161,8 @@ class Univariate:
         """Sorted points that step over no peak, and the log density at them."""
         if self.tolerance < budgets.HIDDEN_PEAK_MASS:
             x = _resolving_points(self, budgets.HIDDEN_PEAK_MASS)
-        elif self.size <= budgets_peaks.LONGEST_VECTOR_RESOLVED:
-            x = _resolving_points(self, budgets_peaks.SUMMARY_HIDDEN_PEAK_MASS)
+        elif self.size <= budgets.LONGEST_VECTOR_RESOLVED:
+            x = _resolving_points(self, budgets.SUMMARY_HIDDEN_PEAK_MASS)
         else:
             x = self.points
         return x, self.log_density(x)

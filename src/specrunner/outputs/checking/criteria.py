@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from specrunner import budgets_chains
+from specrunner import budgets
 from specrunner.errors import NoAnswer
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import grand_total
@@ -62,7 +62,7 @@ def _total(rows: RowSum, times: float = 1) -> Criterion:
 def _on_grid(analysis: Analysis, nodes: list[Node], variance: bool = False) -> RowSum | None:
     """The mean or variance of every element of the nodes; None unless the posterior gives them without draws."""
     posterior, parts = analysis.posterior, []
-    if not posterior.reductions or len(pointwise(analysis).fitted.values) > budgets_chains.LOO_ROWS_ON_GRID:
+    if not posterior.reductions or len(pointwise(analysis).fitted.values) > budgets.LOO_ROWS_ON_GRID:
         return None
     with suppress(NoAnswer):
         for node in nodes:
@@ -124,7 +124,7 @@ def _log_likelihood_at_means(posterior: Posterior, total: Node, loo: Pointwise) 
     if loo.draws and any(mean.drawn for mean in means.values()):
         # The means of the very draws that gave the deviance, so that much of their errors cancels.
         draws = {**loo.draws, **{v: evaluate(f, loo.draws, len(loo.log_likelihood)) for v, f in processes.items()}}
-        centre, step = {v: x.mean(axis=0, keepdims=True) for v, x in draws.items()}, budgets_chains.DIC_SLOPE_STEP
+        centre, step = {v: x.mean(axis=0, keepdims=True) for v, x in draws.items()}, budgets.DIC_SLOPE_STEP
         nearby = {v: centre[v] + step * (x - centre[v]) for v, x in draws.items()}
         value = evaluate(total, centre, 1)
         slopes = (evaluate(total, nearby, len(loo.log_likelihood)) - value) / step

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from specrunner import budgets, budgets_chains
+from specrunner import budgets
 from specrunner.errors import NoAnswer, SpecError
 from specrunner.graph import elementwise as op
 from specrunner.graph.evaluation import Bindings, Evaluator, evaluate
@@ -147,7 +147,7 @@ def _by_importance(log_p: np.ndarray, hopeless: np.ndarray, chains: int | None) 
     influences = np.where(failed[:, None], 0, count * weights * (p / left_out[:, None] - 1))
     elpd = RowSum.from_draws(top + np.log(left_out), influences, chains)
     # The tail beyond the largest weight is missed in every row alike, so these errors add up.
-    bias = np.where(~failed & (k > budgets_chains.LOO_BIASED_K), (weights.max(axis=1) - 1 / count) * k / (1 - k), 0)
+    bias = np.where(~failed & (k > budgets.LOO_BIASED_K), (weights.max(axis=1) - 1 / count) * k / (1 - k), 0)
     elpd = replace(elpd, errors=np.hypot(elpd.errors, bias), further_error=float(bias.sum()))
     return LeftOut(elpd, k, failed, np.zeros_like(failed))
 
@@ -165,7 +165,7 @@ def _with_row_effect_integrated(analysis: Analysis, line: Observation, plain: Le
     count = min(count, max(budgets.LOO_FEWEST_DRAWS, budgets.ROW_EFFECT_INTEGRALS // own.variable.size))
     if own.variable.size * count > budgets.LOO_EVALUATIONS:
         return replace(plain, unreliable=plain.unreliable | needed)
-    if not (needed or (plain.pareto_k > budgets_chains.LOO_ROW_EFFECT_K).any()):
+    if not (needed or (plain.pareto_k > budgets.LOO_ROW_EFFECT_K).any()):
         return plain
     analysis.progress(f"Integrating out {own.variable.symbol.name}", 0, 0)
     log_p = integrated_log_likelihood(posterior, own, count)

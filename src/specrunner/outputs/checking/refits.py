@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from specrunner import budgets, budgets_chains
+from specrunner import budgets
 from specrunner.backends.progress import silent
 from specrunner.errors import NoAnswer
 from specrunner.graph.arrays import element
@@ -25,7 +25,7 @@ def can_refit_every_row(posterior: Posterior, rows: int) -> bool:
     """Whether the posterior was integrated, and cheaply enough to do that again without each of so many rows."""
     parts = [part for reduction in posterior.reductions for part in reduction.joint.components()]
     dimensions = max((sum(v.size for v in part.unknowns if not v.symbol.discrete) for part in parts), default=0)
-    most = posterior.affordable_refits if dimensions < 3 else budgets_chains.LOO_ROWS_REFITTED_IN_SPACE
+    most = posterior.affordable_refits if dimensions < 3 else budgets.LOO_ROWS_REFITTED_IN_SPACE
     return bool(posterior.reductions) and rows <= most
 
 

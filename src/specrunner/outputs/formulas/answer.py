@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sympy import Expr
 
-from specrunner import budgets_formulas
+from specrunner import budgets
 from specrunner.backends.sympy.calculus.letters import Letters
 from specrunner.backends.sympy.calculus.regions import Bound, essential
 from specrunner.backends.sympy.calculus.text import spec_text, with_binomials, without_overflow
@@ -64,10 +64,10 @@ def _checked(analysis: Analysis, question: FormulaQuestion) -> Derived:
     question = replace(question, conditions=(*question.conditions, *_parameters_left(analysis, question)))
     telling = trials.with_telling_length(analysis) if trials.counts_rows(analysis.model, question.asked) else None
     signed = analysis.once("signed", lambda: trials.signed_names(analysis.model))
-    letters = Letters((telling or analysis).model, signed, budgets_formulas.TRIAL_ROWS if telling else None)
+    letters = Letters((telling or analysis).model, signed, budgets.TRIAL_ROWS if telling else None)
     parts, whole = _in_symbols(telling or analysis, question, letters)
     textbook, formula = _listed([*map(with_binomials, parts)]), _listed([*map(without_overflow, parts)])
-    if len(textbook) > budgets_formulas.FORMULA_LENGTH or "?" in textbook:
+    if len(textbook) > budgets.FORMULA_LENGTH or "?" in textbook:
         raise NoFormula
     place = str(whole.place) if whole and question.is_open else None
     here = [*agreements(analysis, question, formula, place, ())]
@@ -127,7 +127,7 @@ def _in_symbols(
         values, is_whole = np.broadcast_to(results[query.result].value, query.result.shape), query is plan.whole
         if not np.isfinite(values).all():
             raise NoAnswer(results[query.result].reason or "The answer is not finite.")
-        if query.result.size > budgets_formulas.SYMBOLIC_STATES or query.inner:
+        if query.result.size > budgets.SYMBOLIC_STATES or query.inner:
             raise NoFormula
         free = [analysis.model.values[name] for name in question.conditions] if is_whole else []
         for index in np.ndindex(query.result.shape):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from specrunner import budgets_formulas
+from specrunner import budgets
 from specrunner.errors import NoAnswer, SpecError
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.labels import levels_of
@@ -34,7 +34,7 @@ def likely_points(analysis: Analysis, question: FormulaQuestion) -> list[tuple[f
     likely = [k for k in np.argsort(places) if meets[k] == 1]
     if not likely:
         raise NoAnswer("The condition is too rare for a formula to be checked under it.")
-    count = budgets_formulas.FORMULA_POINTS
+    count = budgets.FORMULA_POINTS
     chosen = [likely[(2 * k + 1) * len(likely) // (2 * count)] for k in range(count)]
     return [(float(places[k]), {name: float(x[k]) for name, x in zip(names, values, strict=True)}) for k in chosen]
 
@@ -60,9 +60,7 @@ def agreements(
         except SpecError:
             got = np.array([np.nan])
         wanted = np.ravel(np.array(expected.value, dtype=float))
-        allowed = budgets_formulas.FORMULA_TOLERANCE * np.where(wanted, np.abs(wanted), 1e-6) + 5 * np.ravel(
-            expected.error
-        )
+        allowed = budgets.FORMULA_TOLERANCE * np.where(wanted, np.abs(wanted), 1e-6) + 5 * np.ravel(expected.error)
         yield got.shape == wanted.shape and bool((np.abs(got - wanted) <= allowed).all())
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from specrunner import budgets_formulas
+from specrunner import budgets
 from specrunner.backends.preparation.prepare import prepare
 from specrunner.data.datum import Datum
 from specrunner.errors import SpecError
@@ -39,7 +39,7 @@ def signed_names(model: Model) -> set[str]:
 
 
 def other_analyses(
-    analysis: Analysis, lists: Collection[Axis], count: int = budgets_formulas.FORMULA_TRIALS
+    analysis: Analysis, lists: Collection[Axis], count: int = budgets.FORMULA_TRIALS
 ) -> Iterator[Analysis]:
     """The scenario with every value moved that the model lets move, and with another number of rows in these lists."""
     for seed in range(count):
@@ -56,7 +56,7 @@ def other_analyses(
 
 def with_telling_length(analysis: Analysis) -> Analysis | None:
     """The scenario with `TRIAL_ROWS` observations, if it can have them."""
-    rows = {axis: budgets_formulas.TRIAL_ROWS for line in analysis.model.observations for axis in line.rows}
+    rows = {axis: budgets.TRIAL_ROWS for line in analysis.model.observations for axis in line.rows}
     with suppress(SpecError):
         if model := _with_rows(analysis.model, rows):
             return replace(analysis, model=prepare(model))

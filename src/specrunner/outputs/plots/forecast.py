@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from specrunner import budgets, budgets_series
+from specrunner import budgets
 from specrunner.errors import NoAnswer, SpecError
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import select
@@ -77,7 +77,7 @@ def _series(analysis: Analysis, line: Observation, output: PlotOutput) -> _Serie
         ahead, section = tables[0].ahead, tables[0].data
     data = section_data(section or DataSection(), analysis.spec.folder, data_needed(model.scenario), model.scope.data)
     rows = new_rows(model, {name: x for name, x in data.items() if name != line.name}, output.span, False)
-    count = max(steps_ahead(ahead, model)) if ahead else len(rows.axis) if rows.axis else budgets_series.STEPS_PLOTTED
+    count = max(steps_ahead(ahead, model)) if ahead else len(rows.axis) if rows.axis else budgets.STEPS_PLOTTED
     future = forecast(model, line, rows, range(1, count + 1))
     refuse_flaws(data, rows, sorted(future.used))
     if unused := [name for name in (output.at.values if output.at else ()) if name not in future.used]:
@@ -88,7 +88,7 @@ def _series(analysis: Analysis, line: Observation, output: PlotOutput) -> _Serie
     if name == "row" and len(shown) < line.value.size:
         name, times = "row within the group", np.arange(len(shown))
     step = np.median(gaps) if len(gaps := np.diff(np.unique(times))) else 1
-    recent = np.argsort(times, kind="stable")[-max(budgets_series.ROWS_PLOTTED, 3 * count) :]
+    recent = np.argsort(times, kind="stable")[-max(budgets.ROWS_PLOTTED, 3 * count) :]
     return _Series(
         line, shown[recent], np.r_[times[recent], times.max() + step * np.arange(1, count + 1)], name, future
     )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from specrunner import budgets_formulas
+from specrunner import budgets
 from specrunner.backends.preparation.information import information_by_line
 from specrunner.errors import NoAnswer, SpecError, listed
 from specrunner.graph import elementwise as op
@@ -107,4 +107,4 @@ def _evaluated(node: Node, query: Query) -> Measured:
         raise NoAnswer(f"{query.kind} can be conditioned only on the values of unknowns.")
     value = constant_value(node)
     is_numerical = any(part.op == "named" and part.attr == op.APPROXIMATE for part in walk([node]))
-    return Measured(value, np.abs(value) * budgets_formulas.CONSTANT_ERROR * is_numerical, node)
+    return Measured(value, np.abs(value) * budgets.CONSTANT_ERROR * is_numerical, node)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from specrunner import budgets_linear
+from specrunner import budgets
 from specrunner.geometry.tails.rays import evenly_spread
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import dot
@@ -142,7 +142,7 @@ def _fitted(
         return np.nan_to_num(_logit(found[0]), nan=700) - _logit(levels)
 
     def agrees(values: np.ndarray) -> bool:
-        return bool(np.abs(misfit(values) * np.sqrt(levels * (1 - levels))).max() < budgets_linear.FAMILY_AGREEMENT)
+        return bool(np.abs(misfit(values) * np.sqrt(levels * (1 - levels))).max() < budgets.FAMILY_AGREEMENT)
 
     weights = np.sqrt(levels * (1 - levels))
     fit = least_squares(lambda z: misfit(parameters(z)) * weights, 0 * first, xtol=1e-13, ftol=1e-6, gtol=None)

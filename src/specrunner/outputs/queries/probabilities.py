@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from specrunner import budgets, budgets_scales
+from specrunner import budgets
 from specrunner.errors import NoAnswer
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element
@@ -21,7 +21,7 @@ from specrunner.posterior.measured import Measured, Unrounded
 def probability(posterior: Posterior, event: Node, given: Node = ONE) -> Measured:
     """The probability of each element of the event. One next to 0 or 1 can find its logit when that is asked for."""
     found = posterior.mean(event, given)
-    small, large = found.value < budgets_scales.TINY_PROBABILITY, found.value > 1 - budgets_scales.NEARLY_CERTAIN
+    small, large = found.value < budgets.TINY_PROBABILITY, found.value > 1 - budgets.NEARLY_CERTAIN
     if found.drawn or not 0 < (small | large).sum() <= budgets.ELEMENTS_QUERIED_APART:
         return found
 
@@ -75,4 +75,4 @@ def _sides(query: Query) -> list[Measured]:
 def _side(posterior: Posterior, event: Node, given: Node) -> Measured:
     """A probability that is only multiplied and divided, and so may round to 1."""
     found = probability(posterior, event, given)
-    return found if (found.value < budgets_scales.TINY_PROBABILITY).any() else replace(found, unrounded=None)
+    return found if (found.value < budgets.TINY_PROBABILITY).any() else replace(found, unrounded=None)

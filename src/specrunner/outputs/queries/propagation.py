@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from specrunner import budgets, budgets_scales
+from specrunner import budgets
 from specrunner.backends.sympy.values import rational_values
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import stack, substitute
@@ -76,12 +76,12 @@ def with_all_digits(measured: Measured) -> Measured:
     if closed is None or closed.shape not in ((), np.shape(measured.value)):
         return measured
     size = largest_log(closed, constant_value)
-    if size <= budgets_scales.CANCELLING_LOG:
+    if size <= budgets.CANCELLING_LOG:
         return measured
     # Rounding in a logarithm is a relative error of its exponential.
     relative = any(node.op == "exp" and largest_log(node, constant_value) for node in walk([closed]))
     scale = np.abs(measured.value) if relative else 1.0
-    if not (size * scale > budgets_scales.CANCELLING_LOG * np.abs(measured.value)).any():
+    if not (size * scale > budgets.CANCELLING_LOG * np.abs(measured.value)).any():
         return measured
     if (value := precise_value(closed, constant_value)) is not None:
         return replace(measured, value=np.broadcast_to(value, np.shape(measured.value)))

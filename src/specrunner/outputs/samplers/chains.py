@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from specrunner import budgets_platform
+from specrunner import budgets
 from specrunner.elimination.conditionals import Conditionals
 from specrunner.errors import SpecError
 from specrunner.graph import elementwise as op
@@ -168,8 +168,8 @@ def _initial_state(plan: Plan, posterior: Posterior) -> State:
 
 def _walk(move: Move, state: State, path: dict[Node, np.ndarray]) -> None:
     """Fill the path. A rejected step leaves the state as it is, so the next few proposals can be tried at once."""
-    ahead = budgets_platform.PROPOSALS_AHEAD_WORK // max(1, move.target.work)
-    ahead, steps = int(min(max(1, ahead), budgets_platform.PROPOSALS_AHEAD)), move.plan.steps
+    ahead = budgets.PROPOSALS_AHEAD_WORK // max(1, move.target.work)
+    ahead, steps = int(min(max(1, ahead), budgets.PROPOSALS_AHEAD)), move.plan.steps
     step, (height,) = 0, move.target(state)
     while step < steps:
         taken, height = move.attempt(state, height, step, min(ahead, steps - step))

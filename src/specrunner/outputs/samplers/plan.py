@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from specrunner import budgets_platform
+from specrunner import budgets, limits
 from specrunner.elimination.conditionals import Conditionals
 from specrunner.elimination.eliminate import Improper, eliminate, integrate_by_kernel, sum_out_variable
 from specrunner.elimination.factors import Joint
@@ -182,7 +182,7 @@ def _conditional(plan: Plan, prior: Prior) -> Conditionals | None:
 def _refuse_too_long(plan: Plan) -> None:
     work = Evaluator([plan.joint.log_density()]).program.work
     size = sum(variable.size for variable in plan.unknowns)
-    most = int(min(budgets_platform.SAMPLER_OPERATIONS / max(work, 1), budgets_platform.SAMPLER_VALUES / size))
+    most = int(min(budgets.SAMPLER_OPERATIONS / max(work, 1), limits.SAMPLER_VALUES / size))
     if plan.steps > most:
         message = f"{plan.steps:,} steps are too many for this model: the limit is {most:,}."
         raise SpecError(plan.output.span, message, "Ask for fewer draws.")

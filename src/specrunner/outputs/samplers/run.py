@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from specrunner import budgets, budgets_platform
+from specrunner import budgets
 from specrunner.errors import NoAnswer, listed
 from specrunner.graph.evaluation import evaluate
 from specrunner.graph.labels import codes_of, levels_of
@@ -84,13 +84,13 @@ class Run:
         varying = [each for each, _, _, sd in truths.values() if sd != 0]
         faults = _faults_of_weights(self.drawn) if isinstance(self.drawn, Proposals) else []
         fewest = min(varying, key=lambda each: each.ess, default=None)
-        if fewest and fewest.ess < budgets_platform.POOR_EFFECTIVE_SIZE:
+        if fewest and fewest.ess < budgets.POOR_EFFECTIVE_SIZE:
             draws = f"Its {self.plan.output.draws:,} draws"
             faults.append(f"{draws} have an effective size of only {fewest.ess:.0f} for {fewest.name}.")
         off = [
             name
             for name, (each, mean, error, sd) in truths.items()
-            if sd > 0 and abs(each.mean - mean) > budgets_platform.POOR_STANDARD_ERRORS * math.hypot(each.error, error)
+            if sd > 0 and abs(each.mean - mean) > budgets.POOR_STANDARD_ERRORS * math.hypot(each.error, error)
         ]
         if off:
             faults.append(f"Its mean of {listed(off, most=5)} is further from the posterior's than its error admits.")
@@ -105,7 +105,7 @@ def _misses_tails(element: Element, true: np.ndarray) -> bool:
     low, high = np.quantile(true, [0.05, 0.95])
     own, share = element.weights @ ((element.kept < low) | (element.kept > high)), np.mean((true < low) | (true > high))
     error = math.sqrt(0.1 * 0.9 * (1 / element.ess + 1 / len(true)))
-    return bool(abs(own - share) > max(budgets_platform.POOR_TAIL_SHARE, budgets_platform.POOR_STANDARD_ERRORS * error))
+    return bool(abs(own - share) > max(budgets.POOR_TAIL_SHARE, budgets.POOR_STANDARD_ERRORS * error))
 
 
 def run_of(analysis: Analysis, output: SamplerOutput) -> Run:
@@ -153,6 +153,6 @@ def _faults_of_weights(drawn: Proposals) -> list[str]:
     positive = drawn.log_weights[np.isfinite(drawn.log_weights)]
     if drawn.u is None and len(positive) >= budgets.LOO_USABLE_DRAWS:
         (k,) = smoothed_weights(positive[None])[1]
-        if k > budgets_platform.POOR_PARETO_K:
+        if k > budgets.POOR_PARETO_K:
             faults.append(f"A few draws carry much of the weight: the Pareto k of its tail is {k:.2f}.")
     return faults

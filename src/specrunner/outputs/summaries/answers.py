@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
 
-from specrunner import budgets_worked
+from specrunner import budgets
 from specrunner.errors import Mistakes, SpecError, listed
 from specrunner.language.grammar import parse
 from specrunner.language.syntax import Call, Expression, Label
@@ -128,7 +128,7 @@ def _workings(questions: Sequence[Question], analyses: Sequence[Analysis]) -> li
     for question in questions:
         analysis = next((each for each in analyses if answers_of(each)[question.id].value is not None), analyses[0])
         working = []
-        if len(found) < budgets_worked.WORKING_QUESTIONS:
+        if len(found) < budgets.WORKING_QUESTIONS:
             working = working_of(analysis, question.answer, answers_of(analysis)[question.id])
         repeated = [*takewhile(seen.__contains__, ((analysis.name, block) for block in working[:-1]))]
         seen |= {(analysis.name, block) for block in working}

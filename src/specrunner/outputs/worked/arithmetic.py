@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from specrunner import budgets_worked
+from specrunner import budgets
 from specrunner.backends.sympy.notation.numerals import formula_latex, reads_as_fraction
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.formulas import formula
@@ -41,7 +41,7 @@ class Amount:
         exact = answer.exact if isinstance(answer.exact, str) else None
         return Amount(float(answer.value), 0.0 if exact else float(answer.error), exact)
 
-    def shown(self, digits: int = budgets_worked.WORKING_DIGITS[0]) -> tuple[Shown, bool]:
+    def shown(self, digits: int = budgets.WORKING_DIGITS[0]) -> tuple[Shown, bool]:
         """The number as it stands in a formula, and whether that is its very value."""
         x = float(self.value)
         if math.isfinite(x) and not self.error:
@@ -53,7 +53,7 @@ class Amount:
         rounded = self.rounded(digits)
         return Shown(rounded, number_latex(rounded)), False
 
-    def rounded(self, digits: int = budgets_worked.WORKING_DIGITS[0]) -> float:
+    def rounded(self, digits: int = budgets.WORKING_DIGITS[0]) -> float:
         """The value in these digits, or in those that its error leaves. A large one keeps three decimals."""
         x = float(self.value)
         if not x or not math.isfinite(x):
@@ -135,8 +135,8 @@ def with_numbers(
     """The step `= expression` with numbers for these parts, in the fewest digits that give the result; or None."""
     used = {part: amounts[part] for part in expression.walk() if part in amounts}
     # Numbers that are rounded to their errors can be expected to give the result only within a few of its own.
-    allowed = budgets_worked.WORKING_TOLERANCE * abs(result.value) + 3 * result.error
-    for digits in budgets_worked.WORKING_DIGITS:
+    allowed = budgets.WORKING_TOLERANCE * abs(result.value) + 3 * result.error
+    for digits in budgets.WORKING_DIGITS:
         shown = {part: each.shown(digits) for part, each in used.items()}
         filled = rewritten(expression, {part: number for part, (number, _) in shown.items()}.get)
         value = constant_value(lower(filled))
@@ -147,7 +147,7 @@ def with_numbers(
 
 def sum_of_products(terms: Sequence[Sequence[float]], result: Amount | float, over: float | None = None) -> str | None:
     """The step `= a · b + c · d`, perhaps `over` a number; None if it has too many terms, or misses the result."""
-    if not 0 < len(terms) <= budgets_worked.WORKING_TERMS:
+    if not 0 < len(terms) <= budgets.WORKING_TERMS:
         return None
     named = [{f"x{i}_{j}": x for j, x in enumerate(term)} for i, term in enumerate(terms)]
     text, values = " + ".join(map(" * ".join, named)), {name: x for term in named for name, x in term.items()}

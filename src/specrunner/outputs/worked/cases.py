@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from specrunner import budgets, budgets_worked
+from specrunner import budgets
 from specrunner.backends.quadrature.conjugate.expectations import conditional_expectation
 from specrunner.backends.quadrature.conjugate.standardised import StandardisedConditionals
 from specrunner.backends.quadrature.grids.subdomain import TooHard
@@ -93,7 +93,7 @@ def _states(problem: Problem) -> Cases | None:
             return None
         conditionals = StandardisedConditionals(reduction.definitions, reduction.laws, reduction.bases)
     rows = max((line.value.size for line in model.observations), default=1)
-    most = min(budgets.DERIVATION_TABLE_STATES, budgets_worked.WORKING_CELLS / max(rows, 1))
+    most = min(budgets.DERIVATION_TABLE_STATES, budgets.WORKING_CELLS / max(rows, 1))
     if not finite.is_finite(variables) or finite_state_count(variables) > most:
         return None
     grids = np.meshgrid(*(constant_value(states_of(variable)) for variable in variables), indexing="ij")
@@ -192,7 +192,7 @@ def _likelihoods(
     ]
     others = in_order((unknowns_of(x for law in laws for x in law.nodes()) & cases.labels.keys()) - {*own, *given})
     groups, names, chains = cases.groups(own, cases.prior), names_latex(others), []
-    for label, members in groups.items() if others and len(groups) <= budgets_worked.WORKING_TERMS // 2 else ():
+    for label, members in groups.items() if others and len(groups) <= budgets.WORKING_TERMS // 2 else ():
         prior = np.where(np.isin(np.arange(len(products)), members), cases.prior, 0)
         parts = cases.groups(others, prior).values()
         terms = [(prior[k].sum() / prior.sum(), products[k].sum() / prior[k].sum()) for k in parts]

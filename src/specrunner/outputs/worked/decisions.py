@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from specrunner import budgets_worked
+from specrunner import budgets
 from specrunner.graph.arrays import substitute
 from specrunner.graph.axes import label_text
 from specrunner.graph.evaluation import evaluate
@@ -67,7 +67,7 @@ def _option_rows(problem: Problem) -> list[list[str]]:
         return []
     choices = choices_of(decisions)
     ranks = np.argsort([-sign_of(query) * float(criterion.at(choice).value) for choice in choices], kind="stable")
-    for choice in (choices[k] for k in sorted(ranks[: budgets_worked.WORKING_TERMS])):
+    for choice in (choices[k] for k in sorted(ranks[: budgets.WORKING_TERMS])):
         (value,) = element_estimates(criterion.at(choice), (), False)
         if value.value is None:
             continue
@@ -220,7 +220,7 @@ def perfect_information(problem: Problem) -> list[Block]:
     text = "With perfect information the best option is chosen in each case. Its value is the gain over choosing now:"
     rows = [chain(r"\mathrm{EVPI}", rule, put_in("a - b", {"a": informed, "b": blind}, result), *result.steps)]
     decisions = query.inner.decisions
-    if all(each.symbol.discrete for each in decisions) and len(choices_of(decisions)) <= budgets_worked.WORKING_TERMS:
+    if all(each.symbol.discrete for each in decisions) and len(choices_of(decisions)) <= budgets.WORKING_TERMS:
         options = [
             substitute(mean.query.f, dict(zip(decisions, map(number, x), strict=True))) for x in choices_of(decisions)
         ]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from specrunner import budgets_worked
+from specrunner import budgets
 from specrunner.backends.sympy.notation.numerals import exponential_latex
 from specrunner.graph import elementwise as op
 from specrunner.graph.bounds import value_bounds
@@ -167,7 +167,7 @@ def _by_distribution_function(problem: Problem, event: _Range, law: Law) -> list
 def _sum_of_masses(problem: Problem, event: _Range, law: Law) -> list[Block]:
     """The probability that a count lies in a range, from its few values inside that, or those below it."""
     left, result, name = problem.of("P"), problem.result, written_latex(event.written)
-    counts = np.arange(min(law.values.get("n", math.inf), value_bounds(event.f)[1], budgets_worked.WORKING_TERMS) + 1)
+    counts = np.arange(min(law.values.get("n", math.inf), value_bounds(event.f)[1], budgets.WORKING_TERMS) + 1)
     holds = (counts >= event.low if event.closed[0] else counts > event.low) & (
         counts <= event.high if event.closed[1] else counts < event.high
     )

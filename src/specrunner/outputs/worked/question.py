@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from specrunner import budgets_worked
+from specrunner import budgets
 from specrunner.errors import NoAnswer
 from specrunner.graph.arrays import element
 from specrunner.graph.axes import Axis
@@ -55,7 +55,7 @@ def worked(analysis: Analysis, plan: QuestionPlan, answer: Estimate) -> list[Blo
             filled = with_inner_results(query, inner_results(query, results))
             problems[query.call, query.view] = _problem(analysis, filled, own, problems)
     found: list[Block] = []
-    for problem in [*problems.values()][-budgets_worked.WORKING_QUERIES :]:
+    for problem in [*problems.values()][-budgets.WORKING_QUERIES :]:
         query = problem.query
         # A step on the way, such as the quantile behind a decision, may have no value of its own.
         with suppress(NoAnswer):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from specrunner import budgets, budgets_chains
+from specrunner import budgets
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.nodes import Node, walk
 from specrunner.model.distributions import is_family
@@ -30,13 +30,13 @@ def unseen_part(series: np.ndarray, *, bounded: bool = False) -> tuple[np.ndarra
     """
     count, sizes = series.shape[1], np.abs(series - series.mean(axis=1, keepdims=True))
     largest, total = sizes.max(axis=1), sizes.sum(axis=1)
-    draws, length = np.full(len(series), float(budgets_chains.UNSEEN_DRAWS)), _tail_length(count)
-    for row in () if bounded else np.flatnonzero(largest > budgets_chains.DOMINANT_DRAW_SHARE * total):
+    draws, length = np.full(len(series), float(budgets.UNSEEN_DRAWS)), _tail_length(count)
+    for row in () if bounded else np.flatnonzero(largest > budgets.DOMINANT_DRAW_SHARE * total):
         tail = np.sort(sizes[row])[-length - 1 :]
         # Beyond its largest draw, a Pareto tail holds 1 / (1 - k) times as much as that draw does.
-        shape = min(_pareto_shape(tail[1:] - tail[0]), budgets_chains.STEEPEST_EXTRAPOLATED_K)
+        shape = min(_pareto_shape(tail[1:] - tail[0]), budgets.STEEPEST_EXTRAPOLATED_K)
         draws[row] = max(draws[row], 1 / (1 - shape))
-    return draws * largest / count, (draws * largest > budgets_chains.LARGEST_UNSEEN_SHARE * total) & (not bounded)
+    return draws * largest / count, (draws * largest > budgets.LARGEST_UNSEEN_SHARE * total) & (not bounded)
 
 
 def _tail_length(count: int) -> int:

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from specrunner import budgets, budgets_peaks
+from specrunner import budgets
 
 type Piece = tuple[int, int]
 
@@ -47,9 +47,7 @@ def is_flat(ordered: np.ndarray, share: float, effective: float) -> bool:
         return False
     length, whole = shortest(ordered, math.ceil(share * len(ordered)))[0], ordered[-1] - ordered[0]
     noise = math.sqrt((1 - share) / (share * effective))
-    return bool(
-        0 < whole < math.inf and length > share * whole * (1 - min(budgets_peaks.CLEAR_STANDARD_ERRORS * noise, 0.1))
-    )
+    return bool(0 < whole < math.inf and length > share * whole * (1 - min(budgets.CLEAR_STANDARD_ERRORS * noise, 0.1)))
 
 
 def ends_on_a_plateau(counts: np.ndarray, held: int, effective: float) -> bool:

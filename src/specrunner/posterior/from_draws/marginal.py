@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from specrunner import budgets, budgets_peaks, budgets_scales
+from specrunner import budgets
 from specrunner.errors import NoAnswer
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.derivatives import STEPS
@@ -204,7 +204,7 @@ class _Element:
     def as_continuum(self) -> "_Element | None":
         """The draws spread between their values, if those are too many for their counts to rank them."""
         atoms = self.atoms[0]
-        if not self.discrete or not np.isfinite(atoms).all() or len(atoms) <= budgets_peaks.MOST_VALUES_RANKED:
+        if not self.discrete or not np.isfinite(atoms).all() or len(atoms) <= budgets.MOST_VALUES_RANKED:
             return None
         values = intervals.spread_out(self.values, self.step)
         bounds = self.bounds[0] - self.step / 2, self.bounds[1] + self.step / 2
@@ -320,7 +320,7 @@ class _Element:
         # Halving the bandwidth leaves a quarter of the bias, which is a third of the change.
         bias, unseen = (rough.mean() - weights.mean()) / 3, 1 / (self.effective * self.smoother.bandwidth)
         value, error = float(weights.mean()), math.hypot(self.sample.error_of_mean(weights)[0], bias, unseen)
-        if value < budgets_peaks.CLEAR_STANDARD_ERRORS * error:
+        if value < budgets.CLEAR_STANDARD_ERRORS * error:
             raise NoAnswer(_TOO_FEW_DRAWS)
         if abs(3 * bias) > max(0.2 * value, 3 * error - 3 * abs(bias)):
             raise NoAnswer("The density changes too fast here for draws to measure it.")
@@ -329,7 +329,7 @@ class _Element:
     def shape(self, window: tuple[float, float] | None) -> DensityCurve:
         (atoms, counts), x = self.atoms, self.continuous
         shown = np.isfinite(atoms) if window is None else (window[0] <= atoms) & (atoms <= window[1])
-        refuse_piled_draws(self.piled, budgets_scales.ROUNDED_DRAWS_UNPLOTTED)
+        refuse_piled_draws(self.piled, budgets.ROUNDED_DRAWS_UNPLOTTED)
         shown &= not self.piled
         points = DensityCurve(values=atoms[shown], masses=counts[shown] / len(self.ordered))
         if not len(x):

@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from specrunner import budgets, budgets_chains
+from specrunner import budgets
 from specrunner.graph import elementwise as op
 from specrunner.graph.axes import union
 from specrunner.graph.evaluation import constant_value
@@ -76,7 +76,7 @@ def correlation(posterior: Posterior, f: Node, g: Node, given: Node, missed: lis
     error = np.hypot(samples[0].error_of_mean(influence), unseen_part(influence)[0] + shares.sum(axis=0))
     # One draw that carries both variances makes the correlation nearly 1, and has no influence on that.
     largest = np.maximum(x**2, y**2).max(axis=1) / samples[0].count
-    dominated = largest + shares.max(axis=0) > budgets_chains.DOMINANT_CORRELATION_SHARE
+    dominated = largest + shares.max(axis=0) > budgets.DOMINANT_CORRELATION_SHARE
     value, error = (np.where(dominated, np.nan, part).reshape(f.shape) for part in (value, error))
     return Measured(value, error, drawn=True, reason=TOO_HEAVY if dominated.any() else None)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from specrunner import budgets_scales
+from specrunner import budgets
 from specrunner.errors import NoAnswer
 from specrunner.graph.nodes import Node, walk
 from specrunner.graph.operations import OPERATIONS
@@ -33,6 +33,6 @@ def refuse_piled_draws(share: float, allowed: float = 0.0) -> None:
 def joined(pieces: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Intervals in order and the errors of their ends, with those that only rounding separates made one."""
     gaps = pieces[1:, 0] - pieces[:-1, 1]
-    apart = gaps > budgets_scales.ROUNDING_GAP * np.abs(pieces[1:, 0]) + budgets_scales.TINY_PROBABILITY
+    apart = gaps > budgets.ROUNDING_GAP * np.abs(pieces[1:, 0]) + budgets.TINY_PROBABILITY
     first, last = np.append(True, apart), np.append(apart, True)
     return np.column_stack([pieces[first, 0], pieces[last, 1]]), np.column_stack([errors[first, 0], errors[last, 1]])

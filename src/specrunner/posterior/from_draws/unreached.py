@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from specrunner import budgets_linear
+from specrunner import budgets
 from specrunner.geometry.tails.moments import MomentTest
 from specrunner.graph.nodes import ONE, Node
 from specrunner.posterior.interface import Posterior
@@ -27,4 +27,4 @@ def carried_beyond_draws(posterior: Posterior, test: MomentTest, factors: list[N
         counted = outside & (holds != 0) & (weights > 0) & np.isfinite(sizes)
         carried = max(carried, weights[counted] @ sizes[counted] / (1 if given is ONE else condition.mean()))
     error = product.std() / np.sqrt(len(product))
-    return np.array(np.inf if carried > budgets_linear.UNREACHED_ERRORS * error else carried)
+    return np.array(np.inf if carried > budgets.UNREACHED_ERRORS * error else carried)

@@ -10,7 +10,7 @@ import numpy as np
 import pymc as pm
 import pytensor
 
-from specrunner import budgets, budgets_pymc
+from specrunner import budgets
 from specrunner.backends.mcmc.cache import Arrays, without_numba_cache
 from specrunner.backends.mcmc.samplers.gradient import Gradient
 from specrunner.backends.mcmc.samplers.nuts import STATISTICS, SamplerFailed, SamplerSettings
@@ -111,7 +111,7 @@ class PlainSampler:
 
     def _was_visited(self, mode: Peak, draws: dict[Node, np.ndarray], rng: np.random.Generator) -> bool:
         """Whether some draw lies within the range of the mode's normal approximation, in every continuous unknown."""
-        offsets = rng.standard_normal((budgets_pymc.POINTS_AROUND_MODE, len(mode.point))) @ mode.root.T
+        offsets = rng.standard_normal((budgets.POINTS_AROUND_MODE, len(mode.point))) @ mode.root.T
         inside = [
             ((near.min(axis=0) <= draws[x]) & (draws[x] <= near.max(axis=0))).reshape(len(draws[x]), -1).all(axis=1)
             for x, near in self._values(mode.point + offsets, rng).items()

@@ -8,7 +8,7 @@ from itertools import count, islice, product
 
 import numpy as np
 
-from specrunner import budgets, budgets_peaks
+from specrunner import budgets
 from specrunner.backends.mcmc.samplers.gradient import Gradient
 from specrunner.backends.mcmc.target.density import Target
 from specrunner.backends.mcmc.target.labels import distinct_modes
@@ -122,9 +122,7 @@ def on_crests(model: Model, target: Target, starts: np.ndarray) -> np.ndarray:
 @contextmanager
 def _waves(model: Model, target: Target) -> Iterator[Waves | None]:
     """The target's waves, if it has any, for a search. One that cannot cover them raises `SpecError`."""
-    blocks = [
-        node for node in target.free if not node.symbol.discrete and node.size <= budgets_peaks.LONGEST_VECTOR_SCANNED
-    ]
+    blocks = [node for node in target.free if not node.symbol.discrete and node.size <= budgets.LONGEST_VECTOR_SCANNED]
     parts = WaveParts(target.joint.terms, blocks)
     if not parts.moved:
         yield None

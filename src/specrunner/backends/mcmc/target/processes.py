@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from specrunner import budgets, budgets_smooths
+from specrunner import budgets
 from specrunner.backends.mcmc.target.noncentring import PseudoObservation
 from specrunner.elimination.reduction import Reduction
 from specrunner.graph import elementwise as op
@@ -27,7 +27,7 @@ from specrunner.posterior.interface import Posterior
 def worth_standardising(variable: Node) -> bool:
     """Whether it is a process with hyperparameters, and a factorisation is either cheap or made anyway."""
     process = variable.symbol.process
-    small = variable.size <= budgets_smooths.SMALL_PROCESS
+    small = variable.size <= budgets.SMALL_PROCESS
     return bool(process and (process.root.unknowns or (small and process.scale.unknowns)))
 
 
@@ -53,9 +53,9 @@ def pseudo_observation(model: Model, variable: Node, posterior: Posterior) -> Ps
     if not np.isfinite([precision, weighted_mean]).all():
         return None
     process = variable.symbol.process
-    (roots,) = posterior.draws([op.mul(process.scale, process.root)], budgets_smooths.STRENGTH_DRAWS)
+    (roots,) = posterior.draws([op.mul(process.scale, process.root)], budgets.STRENGTH_DRAWS)
     strength = np.median(np.linalg.norm(np.sqrt(precision)[:, None] * roots, 2, axis=(1, 2))) ** 2
-    return PseudoObservation(precision, weighted_mean) if strength > budgets_smooths.STRONG_DATA else None
+    return PseudoObservation(precision, weighted_mean) if strength > budgets.STRONG_DATA else None
 
 
 def standardised_process(reduction: Reduction, variable: Node, pseudo: PseudoObservation) -> Reduction:

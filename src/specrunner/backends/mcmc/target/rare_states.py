@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from specrunner import budgets, budgets_chains
+from specrunner import budgets
 from specrunner.elimination.conditionals import Conditionals
 from specrunner.elimination.discrete import state_count, states_of
 from specrunner.graph import elementwise as op
@@ -37,7 +37,7 @@ def rare_state_part(
         states = states_of(variable)
         (chances,) = draws(conditionals, [op.spread(op.exp(laws[variable].log_density_anywhere(states)), states.axes)])
         expected = chances.mean(axis=0) * draw_count
-        rare = (expected > 0) & (expected < budgets_chains.RARE_STATE_DRAWS)
+        rare = (expected > 0) & (expected < budgets.RARE_STATE_DRAWS)
         if not rare.any():
             continue
         *usual, met = draws(conditionals, nodes)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from specrunner import budgets_linear
+from specrunner import budgets
 from specrunner.backends.quadrature.conjugate.expectations import conditional_expectation
 from specrunner.backends.quadrature.grids.subdomain import TooHard
 from specrunner.backends.quadrature.posterior import IntegratedPosterior
@@ -62,7 +62,7 @@ class UnboundedPosterior(IntegratedPosterior):
             variance = self._expectations.covariance(variable, variable, ONE).values[0]
             width = constant_value(op.sub(*reversed(self.box[variable])))
             lost = self._beyond[variable] * np.maximum(width**2, variance)
-            return bool((lost < budgets_linear.MASS_BEYOND_BOUNDS * variance).all())
+            return bool((lost < budgets.MASS_BEYOND_BOUNDS * variance).all())
 
         try:
             return [variable for variable in self.box if not is_idle(variable)]
@@ -90,7 +90,7 @@ class UnboundedPosterior(IntegratedPosterior):
     def _share_escaped(self, given: Node) -> float:
         """A bound on the probability, under the condition, of lying outside the box."""
         chance = 1.0 if given is ONE else float(super().mean(given).value)
-        if chance and self._escaped > 1e3 * budgets_linear.MASS_BEYOND_BOUNDS * chance:
+        if chance and self._escaped > 1e3 * budgets.MASS_BEYOND_BOUNDS * chance:
             raise NoAnswer(_RESTS_ON_BOUNDS)
         return self._escaped / (chance or 1)
 

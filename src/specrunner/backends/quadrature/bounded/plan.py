@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from specrunner import budgets_linear
+from specrunner import budgets
 from specrunner.backends.quadrature.bounded.idle_bounds import UnboundedPosterior
 from specrunner.backends.quadrature.explanation import listed_names
 from specrunner.backends.quadrature.grids.subdomain import TooHard
@@ -30,7 +30,7 @@ def over_bounded_coefficients(model: Model, plain: list[Reduction], integrate: I
         return None
 
     def fits(variables: list[Node]) -> bool:
-        return sum(variable.size for variable in variables) <= budgets_linear.BOXED_COEFFICIENTS
+        return sum(variable.size for variable in variables) <= budgets.BOXED_COEFFICIENTS
 
     # Bounds are first taken to be idle, and then kept where they prove not to be.
     kept = list(box) if curved and fits(list(box)) else []
@@ -64,7 +64,7 @@ def _within_bounds(integrate: Integrate, start: Reduction, kept: Box, idle: Box)
     found = integrate(reductions)
     if not idle:
         return replace(found, method="quadrature")
-    share = f"less than {budgets_linear.MASS_BEYOND_BOUNDS:g} of the mass"
+    share = f"less than {budgets.MASS_BEYOND_BOUNDS:g} of the mass"
     why = (*found.why, f"The bounds on {listed_names(idle)} cut off {share}, and were left out.")
     return UnboundedPosterior(
         found.branches, "quadrature", why, found.seed, found.draw_count, found.improper_prior, box=idle

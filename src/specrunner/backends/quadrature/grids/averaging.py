@@ -7,7 +7,7 @@ from weakref import WeakSet
 
 import numpy as np
 
-from specrunner import budgets, budgets_linear
+from specrunner import budgets
 from specrunner.backends.quadrature.grids.beyond import carried_beyond
 from specrunner.backends.quadrature.grids.grid import Grid
 from specrunner.backends.quadrature.grids.partition import continuous_in, scalar_kink
@@ -131,13 +131,13 @@ def _smooth_mean(g: Node, grid: Grid, grids: Grids, bounded: bool) -> np.ndarray
         return means
     # Fewer digits, and said so, are still more than draws would give: they never meet a rare region.
     smooth_moment, domain = not stepped and value_bounds(g) != (0, 1), grid.parts[0].domain
-    usable = (error < (budgets_linear.ROUGH_MEAN_ERROR if smooth_moment else 10 * budgets.REFITTED_RULES_AGREE)).all()
+    usable = (error < (budgets.ROUGH_MEAN_ERROR if smooth_moment else 10 * budgets.REFITTED_RULES_AGREE)).all()
     if usable and smooth_moment and (domain in _beyond_refitting or g.size > budgets.ELEMENTS_QUERIED_APART):
         return _with_error(means, 2 * error)
     if g.axes:
         raise TooHard("its elements need grids of their own")
     if smooth_moment and not usable:
-        grids = partial(grids, budget=WorkBudget(budgets_linear.RARE_REGION_OPERATIONS))
+        grids = partial(grids, budget=WorkBudget(budgets.RARE_REGION_OPERATIONS))
     try:
         return _refitted(g, grid, grids, abs(float(means[0])))
     except TooHard:

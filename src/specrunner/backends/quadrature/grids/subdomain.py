@@ -8,7 +8,7 @@ from itertools import compress
 
 import numpy as np
 
-from specrunner import budgets, budgets_smooths
+from specrunner import budgets
 from specrunner.backends.quadrature.grids.fitting import fit_among_waves, fit_rules
 from specrunner.elimination.breakpoints import kink_positions
 from specrunner.elimination.factors import Joint
@@ -89,14 +89,14 @@ class Subdomain:
     def slicing_work(self) -> float:
         """Operations to factorise a kernel's matrix all over a grid, if its unknown is not the first coordinate."""
         if self.sliced and self.sliced.variable in self.coordinates[1:]:
-            return self.sliced.slice_work * budgets_smooths.SLICES_OUT_OF_ORDER
+            return self.sliced.slice_work * budgets.SLICES_OUT_OF_ORDER
         return 0
 
     @contextmanager
     def in_few_slices(self) -> Iterator[None]:
         """Within this, the density is constant over short steps of a kernel's unknown, which is enough for draws."""
         if self.sliced and self.sliced.variable is self.coordinates[0]:
-            self._slice_width = min(np.linalg.norm(peak.root[0]) for peak in self.peaks) / budgets_smooths.SLICES_PER_SD
+            self._slice_width = min(np.linalg.norm(peak.root[0]) for peak in self.peaks) / budgets.SLICES_PER_SD
         try:
             yield
         finally:

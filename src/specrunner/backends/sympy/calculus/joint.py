@@ -9,7 +9,7 @@ import numpy as np
 import sympy
 from sympy import Add, Expr, S
 
-from specrunner import budgets_formulas
+from specrunner import budgets
 from specrunner.backends.sympy.calculus.kernels import definite_integral
 from specrunner.backends.sympy.calculus.letters import SIGNS, Letters, element_text, exponential, logarithm
 from specrunner.backends.sympy.calculus.regions import Bound, Piece, ranges, settled, solved
@@ -101,10 +101,7 @@ class JointDensity:
                 laws[variable] = declared[variable].distribution if variable in declared else variable.symbol.law
                 pending += laws[variable].parents()
         sizes = [variable.size for variable in laws]
-        if (
-            sum(sizes) > budgets_formulas.SYMBOLIC_UNKNOWNS
-            or max(sizes, default=0) > budgets_formulas.SYMBOLIC_ELEMENTS
-        ):
+        if sum(sizes) > budgets.SYMBOLIC_UNKNOWNS or max(sizes, default=0) > budgets.SYMBOLIC_ELEMENTS:
             raise NoFormula
         for variable in in_order(laws):
             self._name(variable, laws[variable])
@@ -140,7 +137,7 @@ class JointDensity:
         elif law.discrete and all(end.literal and not end.axes for end in law.support()):
             low, high = (float(constant_value(end)) for end in law.support())
             is_leaf = isinstance(law, Standard) and not any(variable in each for each in parents)
-            if high - low < (2 if is_leaf else budgets_formulas.SYMBOLIC_STATES) and law.proper:
+            if high - low < (2 if is_leaf else budgets.SYMBOLIC_STATES) and law.proper:
                 states = map(number, range(math.ceil(low), math.floor(high) + 1))
                 options = [(op.exp(law.log_density(k)), Point(k)) for k in states]
         if variable.axes and (len(options) > 1 or law.discrete):
@@ -268,7 +265,7 @@ class JointDensity:
                 value, others = solved(bound, t, ())[0], [other for other in own if other != bound]
                 return at(value, 1, others) if sign == "==" else [*without(bound), *at(value, -1, others)]
         (end, above), least = solved(own[0], t, ()), letters.formula(law.support()[0])
-        if not (end.is_number and least.is_Integer and end - least <= budgets_formulas.SYMBOLIC_STATES):
+        if not (end.is_number and least.is_Integer and end - least <= budgets.SYMBOLIC_STATES):
             raise NoFormula
         bounds = [own[0].negated() if above else own[0], *own[1:]]
         head = [each for k in range(least, sympy.floor(end) + 1) for each in at(S(k), -1 if above else 1, bounds)]
@@ -295,7 +292,7 @@ class JointDensity:
     def _sides(self, nodes: list[Node], bounds: tuple[Bound, ...]) -> Iterator[tuple[list[Node], tuple[Bound, ...]]]:
         """The nodes on each side of every comparison and corner in their unknowns."""
         parts = walk(nodes, lambda node: node.unknowns)
-        if len(parts) > budgets_formulas.SYMBOLIC_GRAPH_SIZE:
+        if len(parts) > budgets.SYMBOLIC_GRAPH_SIZE:
             raise NoFormula
         corner = next(
             (x for x in parts if x.unknowns and x.args and (x.op in SIGNS or OPERATIONS[x.op].branches)), None
@@ -326,7 +323,7 @@ def _one_row(x: Node) -> Node:
 
 
 def _at_most[T](cases: Iterator[T]) -> list[T]:
-    found = list(islice(cases, budgets_formulas.SYMBOLIC_CASES + 1))
-    if len(found) > budgets_formulas.SYMBOLIC_CASES:
+    found = list(islice(cases, budgets.SYMBOLIC_CASES + 1))
+    if len(found) > budgets.SYMBOLIC_CASES:
         raise NoFormula
     return found

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import sympy
 from sympy import Add, Expr, Mul, S
 
-from specrunner import budgets_formulas
+from specrunner import budgets
 from specrunner.backends.sympy import functions
 from specrunner.backends.sympy.antiderivatives import iterated_integral
 from specrunner.backends.sympy.calculus.letters import Letters, inert, multiplied_out, raised
@@ -69,12 +69,12 @@ def _elementary(x: Expr, t: Expr, lower: Expr, upper: Expr) -> Expr:
 
 
 def _is_natural(x: Expr) -> bool:
-    return bool(x.is_Integer and 0 <= x <= budgets_formulas.SYMBOLIC_DEGREE)
+    return bool(x.is_Integer and 0 <= x <= budgets.SYMBOLIC_DEGREE)
 
 
 def _coefficients(polynomial: Expr, t: Expr) -> dict[Expr, Expr]:
     """The coefficient of each power of t, in a sum of such powers."""
-    if functions.term_count(polynomial) > budgets_formulas.SYMBOLIC_TERMS:
+    if functions.term_count(polynomial) > budgets.SYMBOLIC_TERMS:
         raise NoFormula
     found: dict[Expr, Expr] = {}
     for term in filter(None, multiplied_out(polynomial, lambda factor: factor.has(t))):

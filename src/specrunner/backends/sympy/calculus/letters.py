@@ -10,7 +10,7 @@ import numpy as np
 import sympy
 from sympy import Add, Expr, Mul, S
 
-from specrunner import budgets_formulas
+from specrunner import budgets
 from specrunner.backends.sympy import functions
 from specrunner.backends.sympy.calculus.text import name_text, spec_text
 from specrunner.backends.sympy.formulas import NoFormula, exact_numbers
@@ -79,7 +79,7 @@ def multiplied_out(x: Expr, opens: Any) -> list[Expr]:
         base, exponent = factor.as_base_exp()
         is_open = base.is_Add and exponent in (1, 2, 3, 4) and opens(factor)
         choices += [multiplied_out(base, opens)] * exponent if is_open else [[factor]]
-    if math.prod(map(len, choices)) > budgets_formulas.SYMBOLIC_TERMS:
+    if math.prod(map(len, choices)) > budgets.SYMBOLIC_TERMS:
         raise NoFormula
     return [Mul(*chosen) for chosen in product(*choices)]
 
@@ -158,7 +158,7 @@ class Letters:
         """The formula of one element. Raises `NoFormula`, as for a comparison of unknowns."""
         if node not in self.known:
             self.known[node] = x = self._translated(node)
-            if functions.bits(x) > 100 * budgets_formulas.SYMBOLIC_GRAPH_SIZE:
+            if functions.bits(x) > 100 * budgets.SYMBOLIC_GRAPH_SIZE:
                 raise NoFormula
         return self.known[node]
 
@@ -174,7 +174,7 @@ class Letters:
         return Add(*(self._summed(rows * self.formula(each), axis) for rows, each in self._by_group(node, axis)))
 
     def elements(self, node: Node, axis: Axis) -> list[Node]:
-        if len(axis) > budgets_formulas.SYMBOLIC_STATES:
+        if len(axis) > budgets.SYMBOLIC_STATES:
             raise NoFormula
         return [element(node, [k], [axis]) for k in range(len(axis))]
 
@@ -344,7 +344,7 @@ class Letters:
             text = element_text(name, source.axes, index)
             return self.symbol(text, source.attr.values[tuple(index)], name not in self.signed)
 
-        if len(source.axes) == 1 and 2 < source.size <= budgets_formulas.SYMBOLIC_STATES:
+        if len(source.axes) == 1 and 2 < source.size <= budgets.SYMBOLIC_STATES:
             *others, last = (symbol_at([k]) for k in range(source.size))
             whole = self.symbol(f"sum({name_text(name)})", source.attr.values.sum(), name not in self.signed)
             self.totals[last] = whole - Add(*others)

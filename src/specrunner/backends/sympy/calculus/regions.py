@@ -7,7 +7,7 @@ from typing import NamedTuple
 import sympy
 from sympy import Add, Expr, S
 
-from specrunner import budgets_formulas
+from specrunner import budgets
 from specrunner.backends.sympy.calculus.letters import Letters
 from specrunner.backends.sympy.calculus.text import spec_text
 from specrunner.backends.sympy.formulas import NoFormula
@@ -55,7 +55,7 @@ def is_empty(bounds: Iterable[Bound]) -> bool:
     rows += [{atom: S.One} for atom in atoms if atom.is_positive]
     for atom in atoms:  # Fourier-Motzkin elimination
         rising, falling = ([row for row in rows if sign * row.get(atom, 0) > 0] for sign in (1, -1))
-        if len(rising) * len(falling) > budgets_formulas.SYMBOLIC_INEQUALITIES:
+        if len(rising) * len(falling) > budgets.SYMBOLIC_INEQUALITIES:
             return False
         rows = [row for row in rows if not row.get(atom, 0)] + [
             {key: a.get(key, 0) / a[atom] - b.get(key, 0) / b[atom] for key in a.keys() | b.keys()}

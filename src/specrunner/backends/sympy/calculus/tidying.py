@@ -9,7 +9,7 @@ from functools import reduce
 import sympy
 from sympy import Add, Expr, Mul, S
 
-from specrunner import budgets_formulas
+from specrunner import budgets
 from specrunner.backends.sympy import functions
 from specrunner.backends.sympy.calculus.letters import Letters, logarithm, raised
 from specrunner.backends.sympy.formulas import NoFormula
@@ -50,12 +50,10 @@ def _factors(x: Expr, letters: Letters) -> tuple[Expr, list[tuple[Expr, Expr]]]:
     constant, powers = S.One, dict[Expr, Expr]()
     for factor in Mul.make_args(sympy.together(x.xreplace(masks))):
         base, power = factor.as_base_exp()
-        if functions.term_count(base) > budgets_formulas.SYMBOLIC_TERMS or base.has(
-            S.NaN, S.ComplexInfinity, S.Infinity
-        ):
+        if functions.term_count(base) > budgets.SYMBOLIC_TERMS or base.has(S.NaN, S.ComplexInfinity, S.Infinity):
             raise NoFormula
         content, parts = (base, []) if base.is_number else (S.One, [(base, 1)])
-        if base.is_Add and _degree(base) <= 2 * budgets_formulas.SYMBOLIC_DEGREE:
+        if base.is_Add and _degree(base) <= 2 * budgets.SYMBOLIC_DEGREE:
             content, parts = sympy.factor_list(base) if (base := sympy.expand(base)).free_symbols else (base, [])
         constant *= content**power
         for part, times in parts:
@@ -72,7 +70,7 @@ def _degree(polynomial: Expr) -> int:
 def _grouped(polynomial: Expr, letters: Letters) -> Expr:
     """A long sum with the terms of one symbol after another gathered, as in b (k + n) + k n (m − y)²."""
     terms = Add.make_args(polynomial)
-    if not 2 < len(terms) <= budgets_formulas.SYMBOLIC_DEGREE or not polynomial.is_polynomial():
+    if not 2 < len(terms) <= budgets.SYMBOLIC_DEGREE or not polynomial.is_polynomial():
         return polynomial
     options = []
     for symbol in sorted(polynomial.free_symbols, key=str):
@@ -133,7 +131,7 @@ class _Tidier:
             return self._raised(self._terms(x.base), x.exp)
         if isinstance(x, sympy.gamma):
             offset, core = self._split(x.args[0])
-            near = (each for each in self.offsets.get(core, ()) if offset - each <= budgets_formulas.SYMBOLIC_STATES)
+            near = (each for each in self.offsets.get(core, ()) if offset - each <= budgets.SYMBOLIC_STATES)
             least = min([offset, *near])
             rising = Mul(*(core + k for k in range(least, offset)))
             return {frozenset([(sympy.gamma(core + least), S.One)]): rising}
@@ -161,7 +159,7 @@ class _Tidier:
         return {frozenset(pair for pair in exponents.items() if pair[1] != 0): ratio}
 
     def _product(self, left: _Terms, right: _Terms) -> _Terms:
-        if len(left) * len(right) > budgets_formulas.SYMBOLIC_CASES:
+        if len(left) * len(right) > budgets.SYMBOLIC_CASES:
             raise NoFormula
         found: _Terms = {}
         for a, first in left.items():

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from specrunner import budgets_marking
+from specrunner import budgets
 from specrunner.graph.evaluation import evaluate
 from specrunner.graph.nodes import Node
 from specrunner.language.syntax import Statement
@@ -20,7 +20,7 @@ def first_difference(theirs: Model, ours: Analysis, file: str) -> str:
 
     Lines are compared by their log densities or values, at draws of our posterior that are given to both by name.
     """
-    count, model = budgets_marking.LINE_TRIALS, ours.model
+    count, model = budgets.LINE_TRIALS, ours.model
     named = {name: model.values[name] for name in (*model.declared, *model.derived)}
     nodes = list(dict.fromkeys([*named.values(), *(prior.unknown for prior in model.priors)]))
     our_point = {node: x[:count] for node, x in zip(nodes, ours.posterior.draws(nodes, count), strict=True)}
@@ -78,7 +78,7 @@ def _meaning(model: Model, section: str, line: Statement, point: Point) -> list[
         nodes += [end for prior in priors for end in prior.distribution.support()]
     if not nodes or any(unknown not in point for node in nodes for unknown in node.unknowns):
         return None
-    count = budgets_marking.LINE_TRIALS
+    count = budgets.LINE_TRIALS
     with np.errstate(all="ignore"):
         return [evaluate(node, point, count).reshape(count, -1) for node in nodes]
 
@@ -89,7 +89,7 @@ def _agree(given: list[np.ndarray], wanted: list[np.ndarray], up_to_a_constant: 
     # An improper prior has no constant of its own.
     if up_to_a_constant:
         given, wanted = ([each[0] - each[0][0], *each[1:]] for each in (given, wanted))
-    tolerance = budgets_marking.LINE_AGREEMENT
+    tolerance = budgets.LINE_AGREEMENT
     return all(
         (a.shape == b.shape or 1 in (a.shape[1], b.shape[1]))
         and np.allclose(a, b, tolerance, tolerance, equal_nan=True)

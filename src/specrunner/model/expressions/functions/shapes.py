@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from specrunner import budgets, budgets_reports
+from specrunner import budgets, limits
 from specrunner.errors import SpecError, listed
 from specrunner.graph import arrays
 from specrunner.graph import elementwise as op
@@ -74,10 +74,8 @@ def contrasts(call: Invocation) -> Node:
     x = call.number()
     if len(x.axes) != 1 or x.size < 2:
         raise call.mistake("needs a vector of two elements or more")
-    if x.size > budgets_reports.CONTRASTED_ELEMENTS:
-        raise call.mistake(
-            f"takes up to {budgets_reports.CONTRASTED_ELEMENTS} elements, and this vector has {x.size:,}"
-        )
+    if x.size > limits.CONTRASTED_ELEMENTS:
+        raise call.mistake(f"takes up to {limits.CONTRASTED_ELEMENTS} elements, and this vector has {x.size:,}")
     (axis,), (earlier, later) = x.axes, np.triu_indices(x.size, 1)
     names = [f"({name})" if "-" in name else name for name in map(label_text, axis.labels)]
     pairs = (call.scope.book.keyed(tuple(f"{names[j]} - {names[i]}" for i, j in zip(earlier, later, strict=True))),)

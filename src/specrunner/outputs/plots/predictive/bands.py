@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from specrunner import budgets_reports
+from specrunner import budgets
 
 _FIRST_PENALTY, _ROUNDS = 1e5, 30
 
@@ -33,9 +33,9 @@ def smoothed(values: np.ndarray, errors: np.ndarray) -> np.ndarray:
     for _ in range(_ROUNDS):
         curve = np.linalg.solve(np.diag(weights) + (differences.T * penalties) @ differences, weights * centred)
         shifts = np.abs(curve - centred) * np.sqrt(weights) / errors.mean()
-        if shifts.max() > budgets_reports.BAND_LARGEST_SHIFT:
+        if shifts.max() > budgets.BAND_LARGEST_SHIFT:
             # The curve is loosened only around the points that it misses.
-            missed = shifts > max(budgets_reports.BAND_LARGEST_SHIFT, shifts.max() / 2)
+            missed = shifts > max(budgets.BAND_LARGEST_SHIFT, shifts.max() / 2)
             penalties[np.abs(differences) @ missed > 0] /= 100
         elif np.mean(np.square(shifts)) > 1.3:
             penalties /= 10

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from specrunner import budgets_reports
+from specrunner import budgets
 from specrunner.errors import NoAnswer, SpecError
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import select, total
@@ -145,7 +145,7 @@ def _quantiles(analysis: Analysis, node: Node, group: _Predictions, about: np.nd
     For a new observation `about` is a curve that its own follow, such as the mean response; else `node` is a mean.
     """
     posterior, level = analysis.posterior, analysis.spec.report.level
-    (draws,) = posterior.draws([node], min(budgets_reports.BAND_DRAWS, posterior.draw_count))
+    (draws,) = posterior.draws([node], min(budgets.BAND_DRAWS, posterior.draw_count))
     draws = np.broadcast_to(draws.reshape(len(draws), -1), (len(draws), len(group.axis)))
     if len(group.axis) > len(group.x):
         draws = _pooled(draws, group.counts, average=about is None)

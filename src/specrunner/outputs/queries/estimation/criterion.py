@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from specrunner import budgets_decisions
+from specrunner import budgets
 from specrunner.errors import NoAnswer
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element, substitute
@@ -83,7 +83,7 @@ class Criterion:
         if not (first.drawn or second.drawn):
             return apart
         paired = self._paired_error(a, b) if np.isfinite(first.value + second.value) else np.nan
-        return budgets_decisions.DECISION_STANDARD_ERRORS * float(np.fmin(apart, paired))
+        return budgets.DECISION_STANDARD_ERRORS * float(np.fmin(apart, paired))
 
     def _paired_error(self, a: Point, b: Point) -> float:
         """The error of the difference between two points, most of which cancels since they share their draws."""
@@ -156,4 +156,4 @@ class Criterion:
 
 
 def _draws(query: Query, nodes: Sequence[Node]) -> list[np.ndarray]:
-    return query.posterior.draws(nodes, budgets_decisions.DECISION_LANDMARK_DRAWS) if nodes else []
+    return query.posterior.draws(nodes, budgets.DECISION_LANDMARK_DRAWS) if nodes else []

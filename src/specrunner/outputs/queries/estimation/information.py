@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from specrunner import budgets, budgets_decisions
+from specrunner import budgets
 from specrunner.errors import NoAnswer, SpecError
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import substitute
@@ -87,7 +87,7 @@ def _best_in_hindsight(mean: Query, options: list[Node], decision: Node, chosen:
     rules = [op.apply("minimum", op.apply("maximum", x, low), high) for x in compared]
     rules += [number(end) for end in (low, high) if np.isfinite(end)]
     variables = in_order(utility.unknowns - {decision})
-    count = min(mean.posterior.draw_count, budgets_decisions.PERFECT_INFORMATION_DRAWS)
+    count = min(mean.posterior.draw_count, budgets.PERFECT_INFORMATION_DRAWS)
     first, *draws = mean.posterior.draws([chosen, *variables, *rules], count)
     known, evaluator = dict(zip(variables, draws, strict=False)), Evaluator([utility])
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from specrunner import budgets, budgets_decisions
+from specrunner import budgets
 from specrunner.elimination.factors import Joint
 from specrunner.errors import NoAnswer, SpecError
 from specrunner.graph.evaluation import Bindings, evaluate
@@ -82,7 +82,7 @@ def _highest(joint: Joint, query: Query) -> tuple[Bindings, Bindings]:
     top = search.values(peak)
     _refuse_endless_rise(joint, top, draws)
     _refuse_bounds_of_priors(model, top, draws)
-    step = budgets_decisions.CLIMB_PRECISION * search.scale * ~search.on_boundary(peak.point)
+    step = budgets.CLIMB_PRECISION * search.scale * ~search.on_boundary(peak.point)
     points = peak.point + step * np.random.default_rng(0).normal(size=(8, len(step)))
     return top, dict(zip(joint.unknowns, search.density.values(joint.unknowns, points, peak.states[None]), strict=True))
 

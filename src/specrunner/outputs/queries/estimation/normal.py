@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from specrunner import budgets, budgets_decisions
+from specrunner import budgets
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.posterior import IntegratedPosterior
 from specrunner.elimination.factors import Joint
@@ -34,7 +34,7 @@ def approximated(query: Query) -> Query:
     def inexact(query: Query) -> Measured:
         assert measure
         found = measure(query)
-        error = found.error + 10 * budgets_decisions.CLIMB_PRECISION * np.nan_to_num(np.abs(found.value), posinf=0)
+        error = found.error + 10 * budgets.CLIMB_PRECISION * np.nan_to_num(np.abs(found.value), posinf=0)
         return replace(found, error=error, closed=None, unrounded=None)
 
     rules = replace(
@@ -53,7 +53,7 @@ class NormalApproximation(Posterior):
         from specrunner.posterior.joint_mode import normal_factors
 
         variables = [prior.unknown for prior in model.priors if not prior.imputed]
-        if sum(variable.size for variable in variables) > (most := budgets_decisions.MOST_APPROXIMATED_UNKNOWNS):
+        if sum(variable.size for variable in variables) > (most := budgets.MOST_APPROXIMATED_UNKNOWNS):
             raise NoAnswer(f"The normal approximation is made for at most {most:,} unknowns.")
         factors = normal_factors(model, true, variables)
         self.names = [name for x in variables for name in element_names(x.symbol.name, x.axes)]

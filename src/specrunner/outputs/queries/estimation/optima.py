@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from specrunner import budgets_decisions
+from specrunner import budgets
 from specrunner.errors import NoAnswer, SpecError, listed, suggestion
 from specrunner.graph.axes import Axis
 from specrunner.graph.labels import levels_of, with_levels
@@ -63,13 +63,11 @@ def with_decisions_checked(query: Query) -> Query:
         raise SpecError(written.span, f"{written.source} is not a number, which {query.kind} needs.")
     real = sum(not each.symbol.discrete for each in decisions)
     count = inner.root.size * math.prod(each.symbol.states.size for each in decisions if each.symbol.states)
-    most = budgets_decisions.MOST_SEARCHES if real else budgets_decisions.MOST_OPTIONS
+    most = budgets.MOST_SEARCHES if real else budgets.MOST_OPTIONS
     if count > most:
         raise SpecError(written.span, f"This has {count:,} cases to work out: the limit is {most:,}.")
-    if real > budgets_decisions.MOST_REAL_DECISIONS:
-        raise SpecError(
-            written.span, f"This has {real} real decisions: the limit is {budgets_decisions.MOST_REAL_DECISIONS}."
-        )
+    if real > budgets.MOST_REAL_DECISIONS:
+        raise SpecError(written.span, f"This has {real} real decisions: the limit is {budgets.MOST_REAL_DECISIONS}.")
     return query
 
 
@@ -231,7 +229,7 @@ def landmarks_near(query: Query) -> np.ndarray:
     found = [np.zeros(0)]
     for each in query.inner.queries:
         if variables := in_order(unknowns_of(each.subjects) - results):
-            draws = each.posterior.draws(variables[:1], budgets_decisions.DECISION_LANDMARK_DRAWS)[0]
+            draws = each.posterior.draws(variables[:1], budgets.DECISION_LANDMARK_DRAWS)[0]
             found.append(np.quantile(draws, [0.01, 0.99]))
     return np.concatenate(found) if len(found) > 1 else np.array([-1.0, 1.0])
 
