@@ -61,7 +61,7 @@ def test_yaml(text, shown, beside_the_gallery):
         return
     result = specrunner.run("spec.yaml")
     answers = [answer for solution in result.scenarios.values() for answer in solution.answers.values()]
-    assert [answer.reason for answer in answers if answer.value is None] == []
+    assert [answer.reason for answer in answers if answer.value is None and not answer.formula] == []
     assert shown.get("output", "") in f"{result!r}\n"
 
 

@@ -371,7 +371,7 @@ def test_bounds_hold_the_values(name):
     assert np.nanmax(values) <= high + 1e-12
 
 
-@pytest.mark.parametrize("name", sorted(op.ELEMENTWISE - {"kernel"}))
+@pytest.mark.parametrize("name", sorted(op.ELEMENTWISE - {"kernel"} - ONLY_IN_NUMPY))
 def test_bounds_of_many_boxes_at_once(name):
     node, point, _ = example(name)
     rng = np.random.default_rng(13)

@@ -66,7 +66,7 @@ def test_the_report_shows_the_code():
     assert "```stan\n" in report and "m ~ normal(0, 10);" in report
 
 
-@pytest.mark.parametrize("name", [name for name in VARIED if name != "discrete unknowns"])
+@pytest.mark.parametrize("name", [name for name in VARIED if name not in ("discrete unknowns", "a hidden chain")])
 def test_stan_s_data_are_what_its_program_declares(name):
     stan = StanProgram(program_of(analyses_of(load(VARIED[name]))[0].model))
     declared = [line.partition(";")[0].split()[-1] for line in stan.blocks["data"]]

@@ -132,7 +132,7 @@ def test_schema_describes_every_key_that_users_write():
     schema = json.loads(schema_text())
     assert set(schema["properties"]) == {
         *("title", "description", "data", "priors", "derived", "likelihood", "decisions", "inference"),
-        *("scenarios", "sweep", "outputs", "questions", "report", "exercise", "files"),
+        *("scenarios", "sweep", "outputs", "questions", "report", "exercise", "files", "problems"),
     }
     assert schema["properties"]["inference"]["properties"]["method"]["enum"] == [
         "auto",
