@@ -16,6 +16,7 @@ from specrunner.numerics.peaks import Peak, newton_ascent
 
 _POINTS, _MOST_LINES = 201, 16
 _EASING = 2.0  # in the slope of log mass by log scale, which for a gamma or a lognormal only ever steepens
+_LONG_TAIL = 3.0  # in interquartile ranges: four sds of a normal
 _REACH = 25.0  # in the log of a scale; least squares has lost its digits much beyond that
 
 
@@ -45,10 +46,20 @@ def weighted_lines(
     weights = np.nan_to_num(np.exp(logs - logsumexp(logs, axis=1)[:, None])) / len(rows)
     found = held | {variable: moved}
     place = None if coordinates.unbounded[0] else _shelf(points[:_POINTS, 0], logs[0] - np.log(np.cosh(steps)))
-    if place is not None and (plateau := _on_plateau(variable, joint, typical, place)):
-        found = {other: np.concatenate([values, plateau[0][other]]) for other, values in found.items()}
-        weights = np.append(weights, plateau[1])
+    ridge = np.empty(0) if coordinates.unbounded[0] else _beyond_long_tail(z)
+    if (place is not None or len(ridge)) and (profile := _profile(variable, joint, typical, place, ridge)):
+        found = {other: np.concatenate([values, profile[0][other]]) for other, values in found.items()}
+        weights = np.append(weights, profile[1])
     return found, weights.ravel()
+
+
+def _beyond_long_tail(z: np.ndarray) -> np.ndarray:
+    """Places half a unit apart, outward from the farthest value, if that lies much farther out than a normal's."""
+    low, middle, high = np.quantile(z, [0.25, 0.5, 0.75])
+    farthest = z[np.abs(z - middle).argmax()]
+    if abs(farthest - middle) <= _LONG_TAIL * (high - low):
+        return np.empty(0)
+    return farthest + np.sign(farthest - middle) * np.arange(12) / 2
 
 
 def _shelf(along: np.ndarray, logs: np.ndarray) -> float | None:
@@ -64,10 +75,13 @@ def _shelf(along: np.ndarray, logs: np.ndarray) -> float | None:
     return place
 
 
-def _on_plateau(
-    variable: Node, joint: Joint, typical: Mapping[Node, np.ndarray], place: float
+def _profile(
+    variable: Node, joint: Joint, typical: Mapping[Node, np.ndarray], place: float | None, ridge: np.ndarray
 ) -> tuple[dict[Node, np.ndarray], np.ndarray] | None:
-    """A line through the best point at this coordinate, where the others may be far from typical."""
+    """Weighted points at which the other unknowns may be far from typical.
+
+    They are the line through the best point at `place`, if there is one, and the best points along the `ridge`.
+    """
     others = [v for v in joint.unknowns if v is not variable and not (v.symbol.discrete or v.symbol.region)]
     if not 0 < sum(v.size for v in others) <= budgets.PLATEAU_COORDINATES:
         return None
@@ -82,20 +96,19 @@ def _on_plateau(
     z = np.hstack([coordinates.of_values(v, typical[v]) for v in moving])
     centre, spread = np.median(z, axis=0), z[:, 0].std()
 
-    def across(at: float) -> Peak:
+    def across(at: float, start: np.ndarray = centre[1:]) -> Peak:
         """Laplace's approximation to the mass at one value of the variable."""
-        return newton_ascent(lambda rest: log_density(np.insert(rest, 0, at, axis=1)), centre[None, 1:])[0]
+        return newton_ascent(lambda rest: log_density(np.insert(rest, 0, at, axis=1)), start[None])[0]
 
-    far, near = across(place), across(centre[0])
-    step = np.sign(place - centre[0]) / 2
-    along = centre[0] + step * np.arange(6, 2 * _REACH)
-    points = np.insert(np.tile(far.point, (len(along), 1)), 0, along, axis=1)
-    logs = (
-        log_density(points)
-        - far.height
-        + far.log_mass
-        - near.log_mass
-        + np.log(abs(step) / (spread * np.sqrt(2 * np.pi)))
-    )
+    crests = [across(ridge[0], z[np.abs(z[:, 0] - ridge[0]).argmin(), 1:])] if len(ridge) else []
+    for at in ridge[1:]:
+        crests.append(across(at, crests[-1].point))
+    points = np.column_stack([ridge, np.reshape([crest.point for crest in crests], (len(ridge), len(centre) - 1))])
+    logs = np.array([crest.log_mass for crest in crests])
+    if place is not None:
+        far, along = across(place), centre[0] + np.sign(place - centre[0]) * np.arange(6, 2 * _REACH) / 2
+        line = np.insert(np.tile(far.point, (len(along), 1)), 0, along, axis=1)
+        points, logs = np.vstack([points, line]), np.append(logs, log_density(line) - far.height + far.log_mass)
+    logs = logs - across(centre[0]).log_mass + np.log(0.5 / (spread * np.sqrt(2 * np.pi)))
     values = dict(zip(moving, (x[0] for x in coordinates.evaluate(held, points, evaluator)[2:]), strict=True))
-    return {v: np.repeat(x, len(along), axis=0) for v, x in held.items()} | values, np.nan_to_num(np.exp(logs))
+    return {v: np.repeat(x, len(points), axis=0) for v, x in held.items()} | values, np.nan_to_num(np.exp(logs))
