@@ -6,6 +6,7 @@ This process imports nothing large, since a child's peak memory starts from its 
 import json
 import math
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -22,6 +23,9 @@ class Run:
     seconds: float
     megabytes: float
     printed: str
+    processor_seconds: float = math.nan
+    status: int = 0
+    complaints: str = ""
 
     @property
     def found(self):
@@ -47,17 +51,31 @@ def environment(cache: Path):
     return kept | caches | {"PYTENSOR_FLAGS": f"base_compiledir={cache / 'pytensor'}", "OPENBLAS_NUM_THREADS": "1"}
 
 
-def timed(command, folder: Path, cache: Path) -> Run:
-    """The memory is the peak of the largest process."""
+def attempted(command, folder: Path, cache: Path, most_seconds: int | None = None) -> Run:
+    """The run, however it ends: a signal stops it after `most_seconds` of processor time. The memory is the peak of
+    the largest process."""
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_CPU, (most_seconds, most_seconds))
+
     with tempfile.TemporaryFile("w+") as printed, tempfile.TemporaryFile("w+") as complaints:
         began = time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, env=environment(cache), stdout=printed, stderr=complaints)
+        options = {"stdout": printed, "stderr": complaints, "preexec_fn": limit if most_seconds else None}
+        process = subprocess.Popen(command, cwd=folder, env=environment(cache), **options)
         _, status, usage = os.wait4(process.pid, 0)
         seconds, process.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
         printed.seek(0), complaints.seek(0)
-        if process.returncode:
-            raise RuntimeError(f"{command} in {folder} gave {process.returncode}:\n{complaints.read()[-2000:]}")
-        return Run(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), printed.read())
+        megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+        processor_seconds = usage.ru_utime + usage.ru_stime
+        return Run(seconds, megabytes, printed.read(), processor_seconds, process.returncode, complaints.read())
+
+
+def timed(command, folder: Path, cache: Path) -> Run:
+    """A run that must succeed."""
+    run = attempted(command, folder, cache)
+    if run.status:
+        raise RuntimeError(f"{command} in {folder} gave {run.status}:\n{run.complaints[-2000:]}")
+    return run
 
 
 def in_turn(repeats: int, *contenders: Callable[[], Run]) -> list[Run]:
