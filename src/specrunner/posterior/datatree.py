@@ -87,24 +87,33 @@ class Tree:
         return xarray.DataTree.from_dict({"/": xarray.Dataset(attrs=self.notes), **groups})
 
     def netcdf(self) -> bytes:
-        """The groups as a file, made without xarray, whose import outlasts a small model's sampling."""
-        import h5netcdf
+        """The groups as a netCDF-4 file, which is HDF5 with a dimension scale on every axis."""
         import h5py
 
         # HDF5 crashes the process when a disk is full, where Python raises an error.
         contents = io.BytesIO()
-        with h5netcdf.File(contents, "w") as file:
+        with h5py.File(contents, "w", track_order=True) as file:
             file.attrs.update(self.notes)
             for title, group in self._groups.items():
-                stored = file.create_group(title)
-                stored.dimensions = {name: len(labels) for name, labels in group.coordinates.items()}
-                coordinates = {name: ((name,), x, dict[str, str]()) for name, x in group.coordinates.items()}
-                for name, (dimensions, values, notes) in (coordinates | group.variables).items():
-                    if values.dtype == bool:  # This is how xarray keeps booleans, which netCDF lacks.
-                        values, notes = values.astype(np.int8), notes | {"dtype": "bool"}
-                    kind = h5py.string_dtype() if values.dtype == object else values.dtype
-                    stored.create_variable(name, dimensions, kind, data=values).attrs.update(notes)
+                stored = file.create_group(title, track_order=True)
+                scales = {name: _dataset(stored, name, labels, {}) for name, labels in group.coordinates.items()}
+                for name, scale in scales.items():
+                    scale.make_scale(name)
+                for name, (dimensions, values, notes) in group.variables.items():
+                    for axis, dimension in zip(_dataset(stored, name, values, notes).dims, dimensions, strict=True):
+                        axis.attach_scale(scales[dimension])
         return contents.getvalue()
+
+
+def _dataset(group: Any, name: str, values: np.ndarray, notes: Mapping[str, str]) -> Any:
+    """A new array in the HDF5 group."""
+    import h5py
+
+    if values.dtype == bool:  # This is how xarray keeps booleans, which netCDF lacks.
+        values, notes = values.astype(np.int8), {**notes, "dtype": "bool"}
+    dataset = group.create_dataset(name, data=values, dtype=h5py.string_dtype() if values.dtype == object else None)
+    dataset.attrs.update(notes)
+    return dataset
 
 
 def _labels(axis: Axis) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import chain, count
 from typing import Any
@@ -13,7 +13,6 @@ from specrunner.outputs.document import blocks as b
 from specrunner.outputs.document.charts import Chart
 from specrunner.outputs.results import Provenance, Results
 from specrunner.report.markup.cells import ClosedForm, StyledPiece, prose_text, table_text
-from specrunner.report.markup.commonmark import sanitised
 from specrunner.report.markup.escaping import Markdown, as_line, code, display_math, escape, fence, in_cell, inline_math
 from specrunner.report.markup.line_breaks import broken
 from specrunner.report.markup.rounding import Rounding
@@ -59,7 +58,7 @@ def report_document(results: Results, template: UserTemplate | None = None) -> D
     if template is None:
         return writer.document(our_templates().get_template(REPORT_TEMPLATE).render(context), results.title)
     filled, included = fill_template(template, context, results.settings.digits)
-    markdown = sanitised(filled, {*writer.charts, *writer.diagrams})
+    markdown = _sanitised(filled, {*writer.charts, *writer.diagrams})
     if included or not markdown.endswith(_files_read(files)):
         markdown = f"{markdown.removesuffix(_files_read(files)).rstrip()}\n\n{_files_read([*files, *included])}"
     return writer.document(markdown, results.title)
@@ -86,6 +85,13 @@ def safe_file_stem(text: str, taken: Iterable[str] = ()) -> str:
     used = set(taken)
     candidates = chain([stem], (f"{stem}-{number}" for number in count(2)))
     return next(name for name in candidates if name not in used)
+
+
+def _sanitised(markdown: str, figures: Collection[str] = ()) -> str:
+    """A user's Markdown with only its harmless parts. Its parser is loaded only for reports that have some."""
+    from specrunner.report.markup.commonmark import sanitised
+
+    return sanitised(markdown, figures)
 
 
 def _footer(provenance: Provenance, files: list[str]) -> Markdown:
@@ -143,7 +149,7 @@ class _BlockWriter:
             case b.Equation(latex):
                 return {"kind": "equation", "text": Markdown(display_math(broken(latex)))}
             case b.UserText():
-                return {"kind": "text", "text": Markdown(sanitised(fill(block, self.digits)))}
+                return {"kind": "text", "text": Markdown(_sanitised(fill(block, self.digits)))}
             case b.Listing(text, language):
                 return {"kind": "text", "text": Markdown(fence(text, language))}
             case b.Table():
