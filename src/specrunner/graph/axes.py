@@ -58,7 +58,9 @@ def fresh_axis(size: int, name: str = "") -> Axis:
 
 def union(groups: Iterable[Sequence[Axis]]) -> tuple[Axis, ...]:
     """The axes of an elementwise result: those of an operand that has them all, else rows first."""
-    operands = list(groups)
+    operands = [axes for axes in groups if axes]
+    if len(operands) < 2:
+        return tuple(*operands)
     together = tuple(dict.fromkeys(axis for axes in operands for axis in axes))
     for axes in operands:
         if len(axes) == len(together):

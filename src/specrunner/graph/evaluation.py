@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from specrunner import budgets
+from specrunner.graph.elementwise import ELEMENTWISE
 from specrunner.graph.high_precision import largest_log, precise_value
 from specrunner.graph.interpreter import Backend, Program
 from specrunner.graph.nodes import Node
@@ -47,9 +48,14 @@ def _computed(node: Node) -> Any:
         small = inner.size < budgets.EVALUATION_CHUNK_ELEMENTS
         return inner is not node and (small or inner.cached is not None or not inner.args)
 
-    on_decimals = Backend(lambda step: _decimal_sum if step.op == "add" else numpy_rule(step), constant_value, kept)
     with np.errstate(all="ignore"):
-        return Program([node], on_decimals)({})[0]
+        if node.op in ELEMENTWISE and not node.unknowns and not node.axes:
+            return _decimal_rule(node)(*map(constant_value, node.args))
+        return Program([node], Backend(_decimal_rule, constant_value, kept))({})[0]
+
+
+def _decimal_rule(node: Node) -> Rule:
+    return _decimal_sum if node.op == "add" else numpy_rule(node)
 
 
 def _decimal_sum(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -118,4 +124,6 @@ class Evaluator:
 
 def evaluate(node: Node, bindings: Bindings, count: int) -> np.ndarray:
     """The node's value for each of `count` draws: an array of shape (count, *node.shape)."""
+    if not node.unknowns:
+        return np.full((count, *node.shape), constant_value(node))
     return Evaluator([node]).over(bindings, count)[0]

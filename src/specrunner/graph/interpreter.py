@@ -51,13 +51,14 @@ class Program:
     def __init__(self, roots: Sequence[Node], backend: Backend, inputs: frozenset[Node] = frozenset()) -> None:
         self.roots, self.backend = tuple(roots), backend
 
-        def computed(node: Node) -> bool:
-            return node not in inputs and node.op != "unknown" and not backend.is_constant(node)
+        def is_input(node: Node) -> bool:
+            return node.op == "unknown" or node in inputs
 
-        order = walk(roots, computed)
-        self.inputs = [node for node in order if node in inputs or node.op == "unknown"]
-        self.constants = [node for node in order if not computed(node) and node not in self.inputs]
-        steps = [node for node in order if computed(node)]
+        self.inputs: list[Node] = []
+        self.constants: list[Node] = []
+        steps: list[Node] = []
+        for node in walk(roots, lambda node: not (is_input(node) or backend.is_constant(node))):
+            (self.inputs if is_input(node) else self.constants if backend.is_constant(node) else steps).append(node)
         last_use = {arg: node for node in steps for arg in node.args if arg not in self.roots}
         self.steps = [
             Instruction(node, _aligned_arguments(node), [arg for arg in set(node.args) if last_use.get(arg) is node])
@@ -70,7 +71,7 @@ class Program:
     def __call__(self, bindings: Mapping[Node, Any]) -> list[Any]:
         """The values of the roots."""
         values = {node: bindings[node] for node in self.inputs}
-        values.update((node, self.backend.constant(node)) for node in self.constants)
+        values.update(zip(self.constants, map(self.backend.constant, self.constants), strict=True))
         for (node, arguments, released), rule in zip(self.steps, self._rules, strict=True):
             args = [change(values[arg]) if change else values[arg] for arg, change in arguments]
             values[node] = rule(*args)

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -47,23 +48,17 @@ class Node:
     `attr` holds whatever else the operation needs. Build nodes with `elementwise` and `arrays`, which simplify.
     """
 
-    __slots__ = ("__weakref__", "args", "attr", "axes", "cached", "depth", "literal", "op", "unknowns")
+    __slots__ = ("__weakref__", "args", "attr", "axes", "cached", "depth", "literal", "op", "shape", "size", "unknowns")
     op: str
     args: tuple["Node", ...]
     attr: Any
     axes: tuple[Axis, ...]
+    shape: tuple[int, ...]
+    size: int
     unknowns: frozenset["Node"]
     literal: bool  # depends on neither unknowns nor named data
     depth: int
     cached: np.ndarray | None  # the value of a constant, once computed
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(map(len, self.axes))
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
 
     @property
     def symbol(self) -> Symbol:
@@ -81,31 +76,42 @@ _interned: WeakValueDictionary[Hashable, Node] = WeakValueDictionary()
 
 
 def unknowns_of(nodes: Iterable[Node]) -> frozenset[Node]:
-    return frozenset().union(*(node.unknowns for node in nodes))
+    return frozenset().union(*[node.unknowns for node in nodes])
 
 
 def intern(op: str, args: tuple[Node, ...], axes: tuple[Axis, ...], attr: Hashable = None) -> Node:
     """The one node with this operation, arguments, axes and attribute. Nothing is simplified here."""
-    key = (op, tuple(map(id, args)), axes, attr)
+    key = (op, axes, attr, *map(id, args))
     node = _interned.get(key)
     if node is None:
         node = Node()
         node.op, node.args, node.axes, node.attr, node.cached = op, args, axes, attr, None
+        node.shape = tuple(map(len, axes))
+        node.size = math.prod(node.shape)
         node.unknowns = frozenset([node]) if op == "unknown" else unknowns_of(args)
-        named = op in ("unknown", "named") or (isinstance(attr, Array) and attr.name is not None)
-        node.literal = not named and all(arg.literal for arg in args)
-        node.depth = 1 + max((arg.depth for arg in args), default=0)
+        node.literal = not (op in ("unknown", "named") or (isinstance(attr, Array) and attr.name is not None))
+        node.depth = 1
+        for arg in args:
+            node.literal &= arg.literal
+            node.depth = max(node.depth, arg.depth + 1)
         _interned[key] = node
     return node
 
 
 def number(value: float | Fraction) -> Node:
     """The node of a number. Decimals are exact: 0.1 is 1/10."""
-    if isinstance(value, int | Fraction):
+    if type(value) is Fraction:
+        return intern("number", (), (), value)
+    return _plain_number(value if isinstance(value, int) else float(value))
+
+
+@lru_cache(maxsize=1024, typed=True)  # Making a fraction costs more than the rest of a node.
+def _plain_number(value: float) -> Node:
+    if isinstance(value, int):
         return intern("number", (), (), Fraction(value))
     if math.isnan(value):
         return intern("number", (), (), math.nan)
-    return intern("number", (), (), Fraction(repr(float(value))) if math.isfinite(value) else float(value))
+    return intern("number", (), (), Fraction(repr(value)) if math.isfinite(value) else value)
 
 
 def array(values: Any, axes: tuple[Axis, ...], name: str | None = None) -> Node:
@@ -154,5 +160,7 @@ def walk(
             seen[node] = None
         else:
             pending.append((node, True))
-            pending.extend((arg, False) for arg in reversed(arguments(node) if arguments else node.args))
+            for arg in reversed(arguments(node) if arguments else node.args):
+                if arg not in seen:
+                    pending.append((arg, False))
     return list(seen)

@@ -31,8 +31,9 @@ def on_elements(function: Callable[..., Any]) -> Callable[..., np.ndarray]:
     """The function applied to each element of object arrays, and computed once for equal arguments."""
 
     def mapped(*args: Any) -> np.ndarray:
+        once = cache(function) if any(getattr(arg, "size", 1) > 1 for arg in args) else function
         with np.errstate(all="ignore"):
-            return np.asarray(np.frompyfunc(cache(function), len(args), 1)(*args), dtype=object)
+            return np.asarray(np.frompyfunc(once, len(args), 1)(*args), dtype=object)
 
     return mapped
 

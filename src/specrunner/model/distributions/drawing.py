@@ -59,6 +59,8 @@ class _Batch:
 
     def value(self, node: Node, axes: tuple[Axis, ...]) -> np.ndarray:
         """A parameter's values, in an array of shape (count, *axes)."""
+        if not node.unknowns:
+            return evaluate(op.arranged(node, axes), {}, self.count)
         if (node, axes) not in self.evaluators:
             self.evaluators[node, axes] = Evaluator([op.arranged(node, axes)])
         return self.evaluators[node, axes].over(self.bindings, self.count)[0]

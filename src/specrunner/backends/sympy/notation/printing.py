@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import lru_cache
 
 import sympy
 from sympy import Add, Expr, Mul, S
@@ -20,6 +21,9 @@ from specrunner.language.typeset_names import number_latex
 _CONSTANTS = {S.Pi: r"\pi", S.Infinity: r"\infty", S.NegativeInfinity: r"-\infty"}
 _LONGEST = 900
 _SPACE = r" \, "
+# SymPy is slow at these, and the derivations of a class or a sweep have the same expressions.
+_kept = lru_cache(maxsize=1024)
+_text, _count_ops, _denom, _degree = _kept(str), _kept(sympy.count_ops), _kept(sympy.denom), _kept(sympy.degree)
 
 
 def _side_by_side(pieces: list[str]) -> str:
@@ -68,7 +72,7 @@ class Printer:
     def _exponent(self, x: Expr) -> Expr:
         """The exponent in its shortest form, except that a few squares about an unknown stay as they are."""
         squares = [part for part in x.atoms(sympy.Pow) if part.exp == 2 and self.notation.unknowns_in(part)]
-        return x if squares and sympy.count_ops(x) < 36 else ex.tidy(x)
+        return x if squares and _count_ops(x) < 36 else ex.tidy(x)
 
     def _powers(self, powers: dict[Expr, Expr]) -> list[str]:
         order = sorted(powers, key=lambda base: (not (base.is_Rational and powers[base] == 1), self._place(base)))
@@ -80,7 +84,8 @@ class Printer:
         numeric = factor.is_number or (factor in self.notation.entries and self.notation.entries[factor].node.literal)
         late = 2 if name in OVER_ROWS else name == "exp"
         kind = -1 if name == "binomial" else 1 if factor.is_Add else 2 if name and name != "pow" else 0
-        return late, not numeric, bool(self.notation.unknowns_in(factor)), kind, self.notation.rank(factor), str(factor)
+        is_unknown = bool(self.notation.unknowns_in(factor))
+        return late, not numeric, is_unknown, kind, self.notation.rank(factor), _text(factor)
 
     def plain(self, x: Expr) -> str:
         """The LaTeX of x as it stands."""
@@ -112,7 +117,7 @@ class Printer:
             return any(name_of(factor) in OVER_ROWS for factor in Mul.make_args(term))
 
         def place(term: Expr) -> tuple:
-            degree = sympy.degree(term, *symbols) if polynomial and term in plain else 0
+            degree = _degree(term, *symbols) if polynomial and term in plain else 0
             late = term not in plain and (polynomial or term.has(sympy.Function("exp")))
             return (
                 open_ended(term),
@@ -177,8 +182,8 @@ class Printer:
 
     def _superscript(self, exponent: Expr) -> str:
         """An exponent's LaTeX, with n/2 for a built-up fraction."""
-        shared = len({sympy.denom(term) for term in Add.make_args(exponent)}) == 1 and sympy.count_ops(exponent) < 6
-        bottom = sympy.denom(Add.make_args(exponent)[0])
+        shared = len({_denom(term) for term in Add.make_args(exponent)}) == 1 and _count_ops(exponent) < 6
+        bottom = _denom(Add.make_args(exponent)[0])
         latex = self.plain(exponent)
         if not shared or bottom == 1 or not bottom.is_Atom or r"\frac" not in latex:
             return latex
