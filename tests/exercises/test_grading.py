@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -194,3 +195,26 @@ def test_one_handout_for_all_is_graded_on_its_own_data(write, grade):
     assert execute(["handout", write("spec.yaml", spec), "-o", "out"]) == 0
     assert list(json.loads(Path("out/solutions/variants.json").read_text())) == [""]
     assert grade([["student", "mean"], ["a", "1/3"]], spec=spec)[0]["a"][0] == "2"
+
+
+def test_feedback_shows_each_student_their_own_text(write):
+    """The model's data are the same for all, and only the text of the question varies."""
+    question = "questions: {mean: {text: 'Ticket {{ ticket }}.', answer: E(m)}}"
+    vary = "exercise: {vary: {ticket: 'DiscreteUniform(1, 100000)'}}"
+    write("own.yaml", f"data: {{ticket: 1}}\npriors: {{m: 'Normal(0, sd=1)'}}\n{question}\n{vary}\n")
+    write("roster.csv", "student\na\nb\n")
+    write("answers.csv", "student,question,answer\na,mean,0\nb,mean,0\n")
+    assert execute(["handout", "own.yaml", "--roster", "roster.csv"]) == 0
+    assert execute(["grade", "own.yaml", "answers.csv"]) == 0
+    for name in "ab":
+        handout, feedback = (Path(f"exercises/own/{kind}/{name}.md").read_text() for kind in ("handouts", "feedback"))
+        assert re.search(r"Ticket [\d,]+\.", handout)[0] in feedback
+
+
+def test_the_students_whose_data_cannot_be_drawn_are_named(write, capsys):
+    vary = "exercise: {vary: {z: 'Normal(1, sd=1)', y: log(z)}}"
+    model = "priors: {m: 'Normal(0, sd=1)'}\nlikelihood: {y: 'Normal(m, sd=1)'}\nquestions: {mean: E(m)}"
+    write("own.yaml", f"data: {{y: 1}}\n{model}\n{vary}\n")
+    write("roster.csv", "student\n" + "".join(f"s{number}\n" for number in range(12)))
+    assert execute(["handout", "own.yaml", "--roster", "roster.csv"]) == 2
+    assert re.search(r"For s\d+: y is undefined", capsys.readouterr().err)

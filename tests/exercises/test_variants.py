@@ -9,6 +9,7 @@ from textwrap import indent
 import mpmath as mp
 import numpy as np
 import pytest
+from scipy import stats
 
 from specrunner import SpecError, load
 from specrunner.cli.app import execute
@@ -17,6 +18,11 @@ from specrunner.exercises import workers
 from specrunner.exercises.exercise import Exercise
 from specrunner.exercises.keys import keys
 from specrunner.exercises.students import read_roster, student_of
+from specrunner.exercises.variants.common_quantiles import common_quantiles
+from specrunner.graph.axes import fresh_axis
+from specrunner.graph.nodes import array
+from specrunner.language.families.table import FAMILIES
+from specrunner.model.distributions import Standard
 
 MODEL = "priors: {m: 'Normal(0, sd=1)'}\nquestions: {mean: E(m)}\n"
 
@@ -255,4 +261,21 @@ def test_worker_processes_give_the_same_keys(monkeypatch):
     names = [f"s{i}" for i in range(4)]
     found = keys(COIN, names)
     assert [found[name]["mean"].value for name in names] == [*map(posterior_mean, names)]
-    assert len(here) < len(names)
+    assert sum(job[0] is not Exercise.fingerprint_of for job in here) < len(names)
+
+
+@pytest.mark.parametrize("name", ["Uniform", "Normal", "DiscreteUniform", "Binomial", "Poisson"])
+def test_the_commonest_quantiles_are_those_of_scipy(name):
+    rng, axes = np.random.default_rng(1), (fresh_axis(5000),)
+    u, share = rng.random(5000), rng.choice([0, 1, 1e-9, *rng.random(20)], 5000)
+    count, low = np.floor(10 ** rng.uniform(-1, 5.5, 5000)), rng.integers(-50, 50, 5000)
+    arguments, expected = {
+        "Uniform": ((low, low + count + 1), stats.uniform.ppf(u, low, count + 1)),
+        "Normal": ((low, count + 0.5), stats.norm.ppf(u, low, count + 0.5)),
+        "DiscreteUniform": ((low, low + count), stats.randint.ppf(u, low, low + count + 1)),
+        "Binomial": ((count, share), stats.binom.ppf(u, count, share)),
+        "Poisson": ((count * share,), stats.poisson.ppf(u, count * share)),
+    }[name]
+    family = FAMILIES[name]
+    law = Standard(family, {key: array(x, axes) for key, x in zip(family.parameters, arguments, strict=True)})
+    assert common_quantiles(law, axes, u).tolist() == expected.tolist()

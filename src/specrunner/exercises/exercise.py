@@ -32,6 +32,7 @@ type Variant = tuple[Data, ...]
 
 # Whose variant `check` tries, to find the mistakes that every variant has.
 ANYONE = Student("example", "example")
+_MOST_VALUES_KEPT = 1000
 
 
 class Exercise:
@@ -46,6 +47,7 @@ class Exercise:
         self.mentioned = names_outside_model(spec)
         self.hidden = hiding.hidden_words(spec)
         self._shared: dict[Hashable, Any] = {}
+        self._variants: dict[Student | None, Variant] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process reads the spec's text again, once."""
@@ -84,10 +86,14 @@ class Exercise:
         return change
 
     def variant(self, student: Student | None) -> Variant:
-        return tuple(
+        """The student's data in each scenario. Small ones are kept, since most commands need them twice."""
+        variant = self._variants.get(student) or tuple(
             self._varied(scenario, data, entries, student) if student else data
             for scenario, (data, entries) in zip(self.scenarios, self._sources, strict=True)
         )
+        if sum(datum.values.size for data in variant for datum in data.values()) <= _MOST_VALUES_KEPT:
+            self._variants[student] = variant
+        return variant
 
     def analyses(self, variant: Variant) -> list[Analysis]:
         return [self.analysis(scenario, data) for scenario, data in zip(self.scenarios, variant, strict=True)]
@@ -112,6 +118,9 @@ class Exercise:
     def hides_statements(self, scenario: Scenario) -> bool:
         stated = self.stated(scenario)
         return hiding.shown_statements(stated, self.hidden, self.asked) != stated
+
+    def fingerprint_of(self, student: Student | None) -> str:
+        return self.fingerprint(self.variant(student))
 
     def fingerprint(self, variant: Variant) -> str:
         """A hash that is the same for two variants exactly when their students see the same data."""

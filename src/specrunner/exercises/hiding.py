@@ -6,7 +6,7 @@ from dataclasses import replace
 from specrunner.data.datum import Datum
 from specrunner.errors import SpecError, suggestion
 from specrunner.language.syntax import Statement
-from specrunner.model.build.ordering import mentions, names_of, needs
+from specrunner.model.build.ordering import mentions, names_behind, names_in, names_of
 from specrunner.model.build.scenario import data_needed
 from specrunner.spec.records import Spec
 from specrunner.spec.scenarios import Scenario
@@ -38,8 +38,7 @@ def refuse_idle_words(spec: Spec, scenarios: Sequence[Scenario], data: Iterable[
 
 def with_used_derived(scenario: Scenario, asked: Iterable[str]) -> Scenario:
     """The scenario with only those derived values that its other statements, or the names `asked` about, need."""
-    lines = (*scenario.priors, *scenario.likelihood)
-    used = _through_derived(scenario, [*asked, *(name for line in lines for name in (*names_of(line), *needs(line)))])
+    used = names_behind([*asked, *names_in((*scenario.priors, *scenario.likelihood))], scenario.derived)
     return replace(scenario, derived=tuple(line for line in scenario.derived if used & {*names_of(line)}))
 
 
@@ -64,7 +63,7 @@ def shown_data(
         needed.update(mentions(axis for target in line.targets for axis in target.axes))
         for argument in line.value.parts:
             # A list that is combined with an unknown is a predictor.
-            if unknowns & (used := _through_derived(scenario, mentions([argument]))):
+            if unknowns & (used := names_behind(mentions([argument]), scenario.derived)):
                 needed.update(name for name in used if name in data and data[name].values.ndim)
     # A name that is both observed and data, as y is, hides its statement only.
     observed = {name for line in scenario.likelihood for name in names_of(line)}
@@ -74,15 +73,3 @@ def shown_data(
 
 def _is_hidden(line: Statement, section: str, words: set[str]) -> bool:
     return not words.isdisjoint([section, *names_of(line)])
-
-
-def _through_derived(scenario: Scenario, names: Iterable[str]) -> set[str]:
-    """The names, and all that the derived values among them need."""
-    derived = {name: line for line in scenario.derived for name in names_of(line)}
-    used = set(names)
-    pending = list(used)
-    for name in pending:
-        if name in derived:
-            pending += set(needs(derived[name])) - used
-            used.update(needs(derived[name]))
-    return used

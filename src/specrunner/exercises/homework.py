@@ -42,7 +42,7 @@ class Homework:
 
     def fingerprint(self, student: Student | None) -> str:
         """The fingerprints of the student's data in each problem, with spaces between."""
-        return " ".join(problem.fingerprint(problem.variant(student)) for problem in self.problems)
+        return " ".join(problem.fingerprint_of(student) for problem in self.problems)
 
 
 def open_homework(path: Path, allow: Folders = ()) -> Homework:

@@ -131,7 +131,8 @@ def keys(
     """Each student's answers, by ID and by question. Nothing else is computed, and equal variants are solved once."""
     exercise = open_exercise(spec, allow)
     roster = {name: student_of(str(name), Span("<students>")) for name in students}
-    answers = for_each(_student_answers, exercise, [(student,) for student in roster.values()], progress=progress)
+    jobs = [(student,) for student in roster.values()]
+    answers = for_each(_student_answers, exercise, jobs, progress=progress, kind=Exercise.fingerprint_of)
     return {name: dict(own) for name, own in zip(roster, answers, strict=True)}
 
 
@@ -187,8 +188,7 @@ def keys_of(exercise: Exercise, analyses: Sequence[Analysis]) -> list[Key]:
 
 
 def _student_answers(exercise: Exercise, student: Student) -> Mapping[str, Estimate]:
-    variant = exercise.variant(student)
-    return exercise.once(exercise.fingerprint(variant), lambda: right_answers(exercise, exercise.analyses(variant)))
+    return right_answers(exercise, exercise.analyses(exercise.variant(student)))
 
 
 def right_answers(exercise: Exercise, analyses: Sequence[Analysis]) -> dict[str, Estimate]:

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from statistics import fmean
 from typing import Any
 
 from specrunner import limits
@@ -33,45 +34,25 @@ def for_each[T](
     jobs: Sequence[Job],
     stage: str = "Solving",
     progress: Progress = silent,
-    kinds: Sequence[Hashable] = (),
+    kind: Task[Hashable] | None = None,
 ) -> list[T]:
     """The task's result for each job, in order. Every job is tried, and the mistakes of all are raised together.
 
-    `kinds` may hold a key for each job. Of those with equal keys only the first is done, and all get its result.
+    `kind` takes the same arguments as the task. Of the jobs of one kind only the first is done, and all get its result.
     """
-    kinds = kinds or range(len(jobs))
-    firsts: dict[Hashable, Job] = {}
-    for kind, job in zip(kinds, jobs, strict=True):
-        firsts.setdefault(kind, job)
-    by_kind = dict(zip(firsts, _attempts(task, subject, list(firsts.values()), stage, progress), strict=True))
-    results = [by_kind[kind] for kind in kinds]
-    _raise_failures([(job[0], each) for job, each in zip(jobs, results, strict=True) if isinstance(each, SpecError)])
-    return results
-
-
-def _attempts(task: Task[Any], subject: object, jobs: Sequence[Job], stage: str, progress: Progress) -> list[Any]:
     queue = _JobQueue(task, subject, jobs)
-    times: list[float] = []
     try:
         if len(jobs) >= _SURELY_MANY:
-            queue.start_workers(_FIRST_BATCH)
-        while len(queue.results) < len(jobs):
-            progress(stage, len(queue.results), len(jobs))
-            batch = queue.take(1)
-            if not batch:
-                time.sleep(0.01)
-                continue
-            began = time.perf_counter()
-            queue.results[batch[0]] = _attempt(task, subject, jobs[batch[0]])
-            times.append(time.perf_counter() - began)
-            # The first job also pays for the imports.
-            if not queue.has_workers and (len(times) > 1 or times[0] > 2 * _SECONDS_WORTH_WORKERS):
-                seconds = sum(times[1:] or times) / len(times[1:] or times)
-                if seconds * len(queue.waiting) > _SECONDS_WORTH_WORKERS:
-                    queue.start_workers(max(1, int(_SECONDS_A_BATCH / seconds)))
+            queue.start_workers(_FIRST_BATCH)  # They load while the kinds are found.
+        first_of_kind: dict[Hashable, int] = {}
+        kinds = (_attempt(kind, subject, job) for job in jobs) if kind else range(len(jobs))
+        firsts = [first_of_kind.setdefault(each, at) for at, each in enumerate(kinds)]
+        queue.work_through(list(first_of_kind.values()), stage, progress)
     finally:
         queue.stop_workers()
-    return [queue.results[i] for i in range(len(jobs))]
+    results = [queue.results[first] for first in firsts]
+    _raise_failures([(job[0], each) for job, each in zip(jobs, results, strict=True) if isinstance(each, SpecError)])
+    return results
 
 
 def _attempt(task: Task[Any], subject: object, job: Job) -> Any:
@@ -102,10 +83,31 @@ class _JobQueue:
 
     def __init__(self, task: Task[Any], subject: object, jobs: Sequence[Job]) -> None:
         self.task, self.subject, self.jobs = task, subject, jobs
-        self.waiting = deque(range(len(jobs)))
+        self.waiting: deque[int] = deque()
         self.results: dict[int, Any] = {}
         self.has_workers = False
         self._workers: list[tuple[Child, threading.Thread]] = []
+        self._filled = threading.Event()
+
+    def work_through(self, wanted: Sequence[int], stage: str, progress: Progress) -> None:
+        """Get the results of the jobs at these positions. Workers are started once enough work is seen to remain."""
+        self.waiting.extend(wanted)
+        self._filled.set()
+        times: list[float] = []
+        while len(self.results) < len(wanted):
+            progress(stage, len(self.results), len(wanted))
+            batch = self.take(1)
+            if not batch:
+                time.sleep(0.01)
+                continue
+            began = time.perf_counter()
+            self.results[batch[0]] = _attempt(self.task, self.subject, self.jobs[batch[0]])
+            times.append(time.perf_counter() - began)
+            # The first job also pays for the imports.
+            if not self.has_workers and (len(times) > 1 or times[0] > 2 * _SECONDS_WORTH_WORKERS):
+                seconds = fmean(times[1:] or times)
+                if seconds * len(self.waiting) > _SECONDS_WORTH_WORKERS:
+                    self.start_workers(max(1, int(_SECONDS_A_BATCH / seconds)))
 
     def take(self, count: int) -> list[int]:
         taken: list[int] = []
@@ -118,13 +120,14 @@ class _JobQueue:
         self.has_workers = True
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         with suppress(OSError):
-            for _ in range(min(cores - 1, len(self.waiting) - 1, _MOST_WORKERS)):
+            for _ in range(min(cores - 1, len(self.waiting or self.jobs) - 1, _MOST_WORKERS)):
                 worker = Child(__name__)
                 thread = threading.Thread(target=self._feed, args=(worker, batch_size), daemon=True)
                 self._workers.append((worker, thread))
                 thread.start()
 
     def stop_workers(self) -> None:
+        self._filled.set()
         for worker, thread in self._workers:
             worker.end(thread.join)
 
@@ -133,8 +136,9 @@ class _JobQueue:
         batch: list[int] = []
         try:
             with suppress(*LOST):
-                # The worker warms up on a job that is done already, so that nobody waits for its imports.
+                # The worker warms up on a job that is done elsewhere, so that nobody waits for its imports.
                 worker.ask((self.task, self.subject, self.jobs[:1] if batch_size > 1 else []))
+                self._filled.wait()
                 while batch := self.take(batch_size):
                     results = worker.ask((self.task, self.subject, [self.jobs[i] for i in batch]))
                     self.results.update(zip(batch, results, strict=True))

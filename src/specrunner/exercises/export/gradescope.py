@@ -7,7 +7,7 @@ from pathlib import Path
 
 from specrunner.backends.progress import Progress
 from specrunner.exercises.exercise import Exercise
-from specrunner.exercises.export.pool import zip_bytes
+from specrunner.exercises.export.pool import kind_of_variant, zip_bytes
 from specrunner.exercises.handouts.record import roster_json
 from specrunner.exercises.homework import Homework
 from specrunner.exercises.keys import keys_of
@@ -51,8 +51,7 @@ def refuse_missing_keys(homework: Homework, students: Sequence[Student], progres
     """Raise now for any variant that cannot be graded, which would otherwise cost its student all marks."""
     everyone: Sequence[Student | None] = students or [None]
     jobs = [(student, problem) for student in everyone for problem in homework.problems]
-    kinds = [(problem.position, problem.fingerprint(problem.variant(student))) for student, problem in jobs]
-    for_each(_try_keys, homework, jobs, progress=progress, kinds=kinds)
+    for_each(_try_keys, homework, jobs, progress=progress, kind=kind_of_variant)
 
 
 def _try_keys(_: Homework, student: Student | None, exercise: Exercise) -> None:

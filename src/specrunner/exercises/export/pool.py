@@ -84,18 +84,19 @@ def pools_of(
         if "Formula" in item.calls and not (item.question.manual or item.choices):
             hint = "Ask for its value, give choices, or export to gradescope."
             raise SpecError(item.question.answer.span, "Quiz systems cannot mark a formula.", hint)
-    jobs = []
-    for problem in homework.problems:
-        distinct = {problem.fingerprint(problem.variant(student)): student for student in reversed(students)}
-        jobs += [(student, problem, with_slips) for student in students if student in distinct.values()]
-    variants = for_each(_quiz_variant, homework, jobs, "Solving and writing", progress)
-    return [
-        Pool(
-            f"{problem.position + 1}. {problem.title}" if problem.name else "",
-            [variant for job, variant in zip(jobs, variants, strict=True) if job[1] is problem],
-        )
-        for problem in homework.problems
-    ]
+    problems = homework.problems
+    jobs = [(who, each, with_slips) for each in problems for who in (students if each.varies else students[:1])]
+    variants = for_each(_quiz_variant, homework, jobs, "Solving and writing", progress, kind_of_variant)
+    pools = []
+    for problem in problems:
+        own = {variant.name: variant for job, variant in zip(jobs, variants, strict=True) if job[1] is problem}
+        pools.append(Pool(f"{problem.position + 1}. {problem.title}" if problem.name else "", [*own.values()]))
+    return pools
+
+
+def kind_of_variant(_: Homework, student: Student | None, exercise: Exercise, *__: object) -> tuple[int, str]:
+    """A key that is the same for two students who see the same data in this problem."""
+    return exercise.position, exercise.fingerprint_of(student)
 
 
 def add(parent: ElementTree.Element, path: str, text: str | None = None, /, **attributes: str) -> ElementTree.Element:

@@ -4,14 +4,18 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from specrunner.errors import listed
 from specrunner.exercises.students import Student, name_form
 
 
+@dataclass
 class Unmatched(Exception):
-    """The kind of problem, and why the row is no one student's."""
+    """A row fits no student, or several. `kind` is the problem's name in problems.csv."""
+
+    kind: str
+    why: str
 
 
 class ClassList:

@@ -50,9 +50,8 @@ def graded(
     book = Gradebook(gradebook, column or homework.title, possible(items), id_column) if gradebook else None
     table = read_table(roster, wanted=(*LIKELY_HEADERS, id_column or "student")) if roster else None
     on_roster = list(roster_in(table, notes.append, id_column).values()) if table else []
-    students = _class_list(
-        on_roster, list(book.students.values()) if book else [], record, homework.varies, notes.append
-    )
+    in_gradebook = list(book.students.values()) if book else []
+    students = _class_list(on_roster, in_gradebook, record, homework.varies, notes.append)
     pile = gathered(homework, paths, students, id_column, duplicates)
     headers = (*pile.headers, *(table.header if table else ()), *(book.header if book else ()))
     if id_column and letters_and_digits(id_column) not in map(letters_and_digits, headers):

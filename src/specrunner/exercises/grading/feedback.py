@@ -75,9 +75,8 @@ def marks_and_page(
             marks.append(mark)
     points = f" {number_text(total(marks))} of {number_text(possible(homework.items))}"
     blocks = [student_line(work.written), Paragraph((Strong("Points:"), points)), *body]
-    return marks, document_files(
-        document_of(homework.problems[0], blocks, f"{homework.title}: feedback"), stem, html=True
-    )
+    page = document_of(homework.problems[0], blocks, f"{homework.title}: feedback")
+    return marks, document_files(page, stem, html=True)
 
 
 def model_note(work: Work, problem: int) -> list[Block]:
@@ -86,9 +85,8 @@ def model_note(work: Work, problem: int) -> list[Block]:
     remarks = [run.difference] if run.difference else []
     if failure := run.failure:
         line = f" (line {failure.span.line})" if failure.span.line > 1 else ""
-        remarks.insert(
-            0, f"Your model could not be run{line}. {failure.message} {' '.join(failure.hint.split())}".strip()
-        )
+        hint = " ".join(failure.hint.split())
+        remarks.insert(0, f"Your model could not be run{line}. {failure.message} {hint}".strip())
     return [Note(remark) for remark in remarks]
 
 
@@ -124,14 +122,8 @@ def marked(exercise: Exercise, student: Student | None, work: Work) -> Iterator[
             mark = work.by_hand[item.id].over(mark)
         blocks = [question_block(item, analyses), *choice_blocks(item)]
         if mark.answer:
-            blocks.append(
-                Paragraph(
-                    (
-                        "Your answer: " if item.id in typed else "Your model gives: " if run else "Your answers: ",
-                        Code(mark.answer),
-                    )
-                )
-            )
+            source = "Your answer: " if item.id in typed else "Your model gives: " if run else "Your answers: "
+            blocks.append(Paragraph((source, Code(mark.answer))))
         blocks.append(Paragraph((Strong(_VERDICTS[mark.verdict]), *(f" {remark}" for remark in mark.remarks))))
         # An answer that was not marked may yet be handed in again, so its key stays unseen.
         if mark.verdict in ("follows", "partly", "wrong"):
@@ -142,14 +134,10 @@ def marked(exercise: Exercise, student: Student | None, work: Work) -> Iterator[
 def _analyses(exercise: Exercise, student: Student | None) -> Sequence[Analysis]:
     """The student's models. They are kept where others are likely to share them: where only single numbers vary."""
     variant = exercise.variant(student)
-    own = exercise.variant(None)
-    if any(
-        datum.values.ndim and datum is not base.get(name)
-        for data, base in zip(variant, own, strict=True)
-        for name, datum in data.items()
-    ):
+    pairs = zip(variant, exercise.variant(None), strict=True)
+    if any(datum.values.ndim and datum is not own.get(name) for data, own in pairs for name, datum in data.items()):
         return exercise.analyses(variant)
-    return exercise.once(("analyses", exercise.fingerprint(variant)), lambda: exercise.analyses(variant))
+    return exercise.once(("analyses", exercise.digest(variant)), lambda: exercise.analyses(variant))
 
 
 def _key_blocks(key: Key, item: Item, analysis: Analysis) -> list[Block]:

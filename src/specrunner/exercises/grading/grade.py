@@ -62,15 +62,12 @@ def grade(
 
 
 def grade_alone(
-    homework: Homework,
-    student: Student | None,
-    paths: Sequence[Path],
-    seconds: float = limits.SUBMISSION_SECONDS,
+    homework: Homework, student: Student | None, paths: Sequence[Path]
 ) -> list[tuple[Item, float | None, list[Block]]]:
     """Each item with one student's points and feedback. The files are taken to be theirs, whatever ID they carry."""
     owner = student or ANYONE
     papers = gathered(homework, paths, owner).papers
-    runs = _model_runs(homework, papers, {owner: student}, seconds, silent)
+    runs = _model_runs(homework, papers, {owner: student}, limits.SUBMISSION_SECONDS, silent)
     work = Work(owner.written, papers[owner].answers, runs.get(owner, {}))
     return [
         (item, mark.points, [*(model_note(work, item.problem) if item.part == 0 else ()), *blocks])
@@ -100,10 +97,11 @@ def _model_runs(
     try:
         for done, (student, problem, (path, *others)) in enumerate(models):
             progress("Running models", done, len(models))
-            run = ModelRun(
-                failure=Mistake(Span(str(path)), f"It was handed in again, as {listed(each.name for each in others)}.")
-            )
-            run = run if others else runner.run(homework.problems[problem], variants[student], path)
+            if others:
+                message = f"It was handed in again, as {listed(each.name for each in others)}."
+                run = ModelRun(failure=Mistake(Span(str(path)), message))
+            else:
+                run = runner.run(homework.problems[problem], variants[student], path)
             runs.setdefault(student, {})[problem] = run
     finally:
         runner.stop()

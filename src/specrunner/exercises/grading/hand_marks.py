@@ -36,7 +36,7 @@ class HandMark:
 
 @dataclass
 class HandMarks:
-    """The marks by student and item id. `unused` are rows about no one whom, or nothing that, is being graded.
+    """The marks by student and item id. `unused` are rows for a student or a question that is not being graded.
 
     `taken_in` has the content of each file in the folder whose edits are now held here.
     """
@@ -96,19 +96,15 @@ def _add(
             try:
                 student = students.find(cell.student)
             except Unmatched as reason:
+                whose = cell.student.written
                 if not is_stored:
-                    raise SpecError(
-                        cell.span, f"This mark is for {cell.student.written or 'nobody'}.", reason.args[1]
-                    ) from None
-                found.unused.append(
-                    Problem("unused mark", reason.args[1], cell.span, cell.student.written, cell.item, cell.answer)
-                )
-                found.kept_rows.append([cell.student.written, cell.item, mark.points, mark.comment, "", ""])
+                    raise SpecError(cell.span, f"This mark is for {whose or 'nobody'}.", reason.why) from None
+                found.unused.append(Problem("unused mark", reason.why, cell.span, whose, cell.item, cell.answer))
+                found.kept_rows.append([whose, cell.item, mark.points, mark.comment, "", ""])
                 continue
             if own.setdefault((student, cell.item), mark) != mark:
-                raise SpecError(
-                    cell.span, f"{student.written} has another mark for {cell.item} above.", "Keep one of them."
-                )
+                message = f"{student.written} has another mark for {cell.item} above."
+                raise SpecError(cell.span, message, "Keep one of them.")
     del mistakes.found[limits.MISTAKES_SHOWN :]
     mistakes.raise_if_any()
     for (student, item), mark in own.items():

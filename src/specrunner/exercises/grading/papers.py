@@ -53,7 +53,7 @@ def gathered(
         try:
             return students.admit(said) if isinstance(students, ClassList) else students
         except Unmatched as reason:
-            pile.problems.append(Problem(reason.args[0], reason.args[1], span, said.written, item, answer))
+            pile.problems.append(Problem(reason.kind, reason.why, span, said.written, item, answer))
             return None
 
     for path in dict.fromkeys(paths):
@@ -73,9 +73,8 @@ def gathered(
             continue
         if sheet.needs_roster and homework.varies and isinstance(students, ClassList) and students.is_open:
             hint = "Give the roster with --roster; or, if the data were drawn for this column, name it with --id."
-            raise SpecError(
-                Span(str(path)), "This has only addresses or names, which do not say who had which data.", hint
-            )
+            message = "This has only addresses or names, which do not say who had which data."
+            raise SpecError(Span(str(path)), message, hint)
         pile.headers += sheet.header
         pile.problems += sheet.strays
         for cell in sheet.cells:
@@ -101,9 +100,8 @@ def _named_by(path: Path, homework: Homework) -> tuple[Student, int]:
             if letters_and_digits("".join(parts[cut:])) == letters_and_digits(problem.name):
                 return student_of(".".join(parts[:cut]) or path.stem, span), problem.position
     names = [problem.name for problem in homework.problems]
-    raise SpecError(
-        span, "This file's name has no problem in it.", f"Call it ID.{names[0]}.yaml. The problems are {listed(names)}."
-    )
+    hint = f"Call it ID.{names[0]}.yaml. The problems are {listed(names)}."
+    raise SpecError(span, "This file's name has no problem in it.", hint)
 
 
 def _chosen_answer(

@@ -77,9 +77,8 @@ def read_sheet(path: Path, items: Sequence[Item], id_column: str | None = None, 
             if at != chosen and at not in companions and (item := _item_for(header, items))
         }
         if not columns:
-            hint = (
-                f"Give it the columns question and {holding}, or one column for each of {listed(i.id for i in items)}."
-            )
+            ids = listed(item.id for item in items)
+            hint = f"Give it the columns question and {holding}, or one column for each of {ids}."
             raise SpecError(table.header_span(0), f"No column here holds {holding.removesuffix('s')}s.", hint)
         whose = id_columns(table, chosen, {*columns, *companions})
         rows = list(students_by_row(table, whose))

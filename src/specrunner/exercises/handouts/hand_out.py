@@ -48,9 +48,8 @@ def hand_out(
     Without students there is one handout, with the specs' own data.
     """
     everyone: Sequence[Student | None] = students or [None]
-    jobs = [(student, problem.position) for student in everyone for problem in homework.problems]
-    kinds = [(each.position, each.digest(each.variant(student))) for student in everyone for each in homework.problems]
-    solved = iter(for_each(_paper, homework, jobs, "Solving and writing", progress, kinds))
+    jobs = [(student, problem) for student in everyone for problem in homework.problems]
+    solved = iter(for_each(_paper, homework, jobs, "Solving and writing", progress, _kind_of_paper))
     papers = {student: [next(solved) for _ in homework.problems] for student in everyone}
     files: dict[str, bytes] = {}
     rows: list[list[Cell]] = [["student", "question", "answer"]]
@@ -111,8 +110,11 @@ def _head(homework: Homework, student: str, stem: str, data_files: Sequence[str]
     return [name, *description, Paragraph(tuple(how))]
 
 
-def _paper(homework: Homework, student: Student | None, position: int) -> _Paper:
-    exercise = homework.problems[position]
+def _kind_of_paper(_: Homework, student: Student | None, exercise: Exercise) -> tuple[int, str]:
+    return exercise.position, exercise.digest(exercise.variant(student))
+
+
+def _paper(_: Homework, student: Student | None, exercise: Exercise) -> _Paper:
     variant = exercise.variant(student)
     analyses = exercise.analyses(variant)
     keys = keys_of(exercise, analyses)
@@ -121,7 +123,7 @@ def _paper(homework: Homework, student: Student | None, position: int) -> _Paper
         problem += _part(item, key, analyses)
     worked = documents.story_blocks(exercise, analyses, _ROWS_PRINTED)
     worked += documents.solution_blocks(exercise, analyses, keys)
-    prefix = f"{position + 1} {exercise.digest(variant)[:12]}"
+    prefix = f"{exercise.position + 1} {exercise.digest(variant)[:12]}"
     problem_section, solution_section = (
         rendered(documents.document_of(exercise, documents.under_problem_heading(exercise, blocks), "", prefix))
         for blocks in (problem, worked)

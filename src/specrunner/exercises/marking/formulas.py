@@ -46,19 +46,16 @@ def is_right_formula(answer: str, key: Key, item: Item, exercise: Exercise, anal
     names = [*exercise.seen(stated, analysis.model.scope.data), *derived]
     variables = [name for name in points[0].values if name != _PLACE]
     given = _read(answer, [*names, *variables], place)
-    right, textbook = (
-        _with_place(parse(text or ""), place)
-        for text in (key.answer.formula, key.answer.textbook or key.answer.formula)
-    )
+    right = _with_place(parse(key.answer.formula or ""), place)
+    textbook = _with_place(parse(key.answer.textbook), place) if key.answer.textbook else right
     compared = 0
     for point in points:
         wanted, got = _value(right, point), _value(given, point)
-        # The usual way of writing it may overflow, as gamma(200) does.
-        if not _are_equal(got, wanted):
-            if _are_equal(_value(textbook, point), wanted) or (np.isfinite(got).all() and got.all()):
-                return False
-            continue
-        compared += 1
+        # A point at which the usual way of writing it overflows, as gamma(200) does, is passed over.
+        if _are_equal(got, wanted):
+            compared += 1
+        elif _are_equal(_value(textbook, point), wanted) or (np.isfinite(got).all() and got.all()):
+            return False
     if 2 * compared < len(points):
         raise typed.Unreadable("Its value is too large or too small to compute for these data.")
     return True
@@ -79,12 +76,8 @@ def _trials(item: Item, analysis: Analysis) -> tuple[str | None, list[_Trial]]:
     formula, place = found.estimate.formula or "", str(found.whole.place) if found.whole and question.is_open else None
     # A Fisher information may depend on unknowns that the question does not name.
     free = [name for name in mentions([parse(formula)]) if name in analysis.model.declared and name != place]
-    question = replace(
-        question,
-        conditions=tuple(
-            dict.fromkeys([*question.conditions, *(free if place in (None, *analysis.model.values) else [])])
-        ),
-    )
+    if place in (None, *analysis.model.values):
+        question = replace(question, conditions=tuple(dict.fromkeys([*question.conditions, *free])))
     rows = {axis for line in analysis.model.observations for axis in line.rows}
     others = [
         other

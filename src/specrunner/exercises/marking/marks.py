@@ -46,7 +46,7 @@ def possible(items: Iterable[Item]) -> float:
 
 
 def is_rounded_answer(answer: str, right: Estimate, item: Item, digits: int | None) -> bool:
-    """Whether it is the right answer to the digits asked for. Most are, and pass any default tolerance unseen."""
+    """Whether it is the right answer to the digits asked for. Most are, and then no tolerance need be computed."""
     question = item.question
     if question.tolerance or question.manual or form_of(right) not in ("number", "interval", "vector", "table"):
         return False
@@ -66,9 +66,8 @@ def mark_of(answer: str, key: Key, item: Item, exercise: Exercise, analysis: Ana
     mark = _mark_of_parts(parts, answer, item)
     if mark.verdict == "right" or item.choices or form_of(key.answer) == "formula":
         return mark
-    mark = max(
-        [mark, *_carried_marks(answer, key, item, exercise, analysis, earlier)], key=lambda each: each.points or 0
-    )
+    carried = _carried_marks(answer, key, item, exercise, analysis, earlier)
+    mark = max([mark, *carried], key=lambda each: each.points or 0)
     if mark.verdict == "follows":
         return mark
     return replace(mark, remarks=(*mark.remarks, *slips_behind(answer, key, item, exercise, analysis)))
@@ -82,13 +81,10 @@ def mark_of_computed(answer: Estimate | str, key: Key, item: Item, exercise: Exe
         return mark_of(answer.formula, key, item, exercise, analysis)
     if key.answer.formula or any(leaf.value is None for leaf in leaves_of(answer)):
         return Mark("wrong", remarks=(f"Your model has no answer. {answer.reason or ''}".strip(),), points=0.0)
-    parts = [False]
-    with suppress(Unreadable):  # An answer of another shape is wrong.
-        parts = (
-            [answer.value == key.answer.value]
-            if item.choices
-            else right_parts(in_full(answer), key.allowing_for(answer))
-        )
+    parts = [bool(item.choices) and answer.value == key.answer.value]
+    if not item.choices:
+        with suppress(Unreadable):  # An answer of another shape is wrong.
+            parts = right_parts(in_full(answer), key.allowing_for(answer))
     return _mark_of_parts(parts, Rounding(key.digits or 6, terse=True).text(answer), item)
 
 

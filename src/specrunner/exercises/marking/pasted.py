@@ -41,9 +41,8 @@ def as_typed(answer: str) -> str:
 
 def spelt_out(text: str) -> str:
     """The text with each Greek letter as its name, set apart from its neighbours: 2θ is 2 theta."""
-    return re.sub("[α-ω]", lambda letter: f" {unicodedata.name(letter[0]).split()[-1].lower()} ", text).replace(
-        "lamda", "lambda"
-    )
+    named = re.sub("[α-ω]", lambda letter: f" {unicodedata.name(letter[0]).split()[-1].lower()} ", text)
+    return named.replace("lamda", "lambda")  # Unicode's spelling.
 
 
 def _without_latex(text: str) -> str:

@@ -11,6 +11,7 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 
 import numpy as np
 
+from specrunner.exercises.variants.common_quantiles import common_quantiles
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element, without
 from specrunner.graph.axes import Axis
@@ -50,18 +51,16 @@ def sample(distribution: Distribution, axes: tuple[Axis, ...], stream: Stream) -
             choice = Finite(array(np.arange(len(components)), (axis,)), weights, axis)
             chosen = sample(choice, batch, stream).astype(int)
             options = np.stack([sample(part, axes, stream.branch(i)) for i, part in enumerate(components)])
-            return np.take_along_axis(
-                options, chosen.reshape(1, *chosen.shape, *[1] * len(distribution.event)), axis=0
-            )[0]
+            chosen = chosen.reshape(1, *chosen.shape, *[1] * len(distribution.event))
+            return np.take_along_axis(options, chosen, axis=0)[0]
         case Ordered(base):
             return np.sort(sample(base, axes, stream), axis=-1)
-        case Standard() | Finite() | Point() | Truncated(Standard()):
-            return quantiles(distribution, axes, {}, u[None])[0]
-    return (
-        quantiles(distribution, axes, {}, u[None])[0]
-        if distribution.discrete
-        else _quantiles_by_integration(distribution, axes, u)
-    )
+        case Standard() if (found := common_quantiles(distribution, axes, u)) is not None:
+            return found
+    inner = distribution.base if isinstance(distribution, Truncated) else distribution
+    if distribution.discrete or isinstance(inner, Standard) or isinstance(distribution, Finite | Point):
+        return quantiles(distribution, axes, {}, u[None])[0]
+    return _quantiles_by_integration(distribution, axes, u)
 
 
 def rounded(values: np.ndarray, decimals: int | None, are_shares: bool) -> np.ndarray:

@@ -84,9 +84,8 @@ def _axes_from_size(entry: VaryEntry, replaced: Node | None, scope: Scope) -> tu
     shape = tuple(map(len, axes))
     if math.prod(shape) > _MOST_VALUES:
         raise SpecError(entry.sizes[0].span, f"These are too many values to draw: the limit is {_MOST_VALUES:,}.")
-    return (
-        replaced.axes if replaced and replaced.shape == shape and all(axis.kind == "plain" for axis in axes) else axes
-    )
+    is_plain = all(axis.kind == "plain" for axis in axes)
+    return replaced.axes if replaced and replaced.shape == shape and is_plain else axes
 
 
 def _axis(size: syntax.Expression, scope: Scope, may_be_labels: bool) -> Axis:
@@ -141,12 +140,8 @@ def _distribution(entry: VaryEntry, axes: tuple[Axis, ...], replaced: Node | Non
     inner = replace(scope, values=scope.values | ({entry.name: variable} if has_formula else {}), requirements=[])
     site = Variate(entry.name, variable, inner)
     # As in the likelihood, probabilities without labels go with the sorted values that they replace.
-    if (
-        replaced
-        and replaced.axes
-        and call.function.name in _TAKE_THEIR_STATES
-        and (call.unnamed or "cutpoints" in call.named)
-    ):
+    lacks_labels = call.function.name in _TAKE_THEIR_STATES and (call.unnamed or "cutpoints" in call.named)
+    if replaced and replaced.axes and lacks_labels:
         levels = levels_of(replaced)
         site = Variate(entry.name, text(variable, levels) if levels else variable, inner, replaced)
     try:
@@ -174,14 +169,8 @@ def _datum(entry: VaryEntry, values: np.ndarray, axes: tuple[Axis, ...], replace
         dimensions = tuple(Dimension(labels=_labels(axis)) for axis in axes)
         if replaced and dimensions and replaced.dimensions[:1] == (Dimension("row"),):
             dimensions = (Dimension("row"), *dimensions[1:])
-    return Datum(
-        values,
-        dimensions,
-        entry.span,
-        lambda index: entry.span,
-        bool(replaced and replaced.from_file),
-        kept_rows=kept_rows,
-    )
+    from_file = bool(replaced and replaced.from_file)
+    return Datum(values, dimensions, entry.span, lambda index: entry.span, from_file, kept_rows=kept_rows)
 
 
 def _labels(axis: Axis) -> tuple[str | float, ...] | None:

@@ -3,6 +3,7 @@
 import graphlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from specrunner.data.datum import Datum
 from specrunner.errors import Span, SpecError
@@ -27,7 +28,7 @@ _INSTEAD = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class VaryEntry:
     """One name to draw or compute for each student. A `derived` one is a line of the model that another needs.
 
@@ -43,11 +44,11 @@ class VaryEntry:
     is_data: bool = False
     derived: bool = False
 
-    @property
+    @cached_property
     def needs(self) -> list[str]:
         return mentions([self.value, *self.sizes])
 
-    @property
+    @cached_property
     def is_drawn(self) -> bool:
         """Whether the value is a distribution. A misspelt one counts, so that its message speaks of distributions."""
         if not isinstance(self.value, syntax.Call):
@@ -70,30 +71,22 @@ def written_entries(spec: Spec) -> list[VaryEntry]:
             if target.axes and written.size:
                 raise SpecError(written.size.span, f"{name} has its size in brackets already.", "Keep one of the two.")
             _refuse_undrawable(written.draw)
-            size = (
-                written.size.items
-                if isinstance(written.size, syntax.ListOf)
-                else (written.size,)
-                if written.size
-                else ()
-            )
-            entries[name] = VaryEntry(
-                name, written.span, written.draw, target.axes or size, written.round, bool(target.axes)
-            )
+            sizes = target.axes
+            if size := written.size:
+                sizes = size.items if isinstance(size, syntax.ListOf) else (size,)
+            entries[name] = VaryEntry(name, written.span, written.draw, sizes, written.round, bool(target.axes))
     return list(entries.values())
 
 
 def _refuse_undrawable(value: syntax.Expression) -> None:
-    calls = [
-        part for part in value.walk() if isinstance(part, syntax.Call) and part.function.name in DISTRIBUTION_NAMES
-    ]
+    every_call = (part for part in value.walk() if isinstance(part, syntax.Call))
+    calls = [call for call in every_call if call.function.name in DISTRIBUTION_NAMES]
     if calls and calls[0] is not value:
         hint = "Give the draw a name of its own under vary, and use that name here."
         raise SpecError(calls[0].span, "A distribution must be the whole of an entry.", hint)
-    for call in (call for call in calls if call.function.name in _INSTEAD):
-        raise SpecError(
-            call.span, f"Nothing can be drawn from {call.function.name} here.", _INSTEAD[call.function.name]
-        )
+    for call in calls:
+        if hint := _INSTEAD.get(call.function.name, ""):
+            raise SpecError(call.span, f"Nothing can be drawn from {call.function.name} here.", hint)
 
 
 def entries_in_order(spec: Spec, scenario: Scenario, data: Mapping[str, Datum]) -> list[VaryEntry]:
@@ -121,13 +114,7 @@ def entries_in_order(spec: Spec, scenario: Scenario, data: Mapping[str, Datum]) 
             elif name in unknowns:
                 hint = f"Give it a true value under vary, such as {name}: 1 or {name}: Uniform(0, 1)."
                 raise SpecError(entry.span, f"{entry.name} needs {name}, which is an unknown of the model.", hint)
-    # In its own entry, a name is its value under data, or the variable of a formula.
-    graph = {
-        name: [
-            other for other in entry.needs if other in entries and (other != name or not _may_use_itself(entry, data))
-        ]
-        for name, entry in entries.items()
-    }
+    graph = {name: [used for used in _needed_first(each, data) if used in entries] for name, each in entries.items()}
     try:
         return [entries[name] for name in graphlib.TopologicalSorter(graph).static_order()]
     except graphlib.CycleError as error:
@@ -136,8 +123,10 @@ def entries_in_order(spec: Spec, scenario: Scenario, data: Mapping[str, Datum]) 
         raise SpecError(entries[first].span, message, "A name cannot depend on itself.") from None
 
 
-def _may_use_itself(entry: VaryEntry, data: Mapping[str, Datum]) -> bool:
-    return entry.calls(*FORMULA_DISTRIBUTIONS) or (entry.name in data and entry.is_drawn)
+def _needed_first(entry: VaryEntry, data: Mapping[str, Datum]) -> list[str]:
+    """The names that the entry uses, without its own where that is its value under data or a formula's variable."""
+    may_use_itself = entry.calls(*FORMULA_DISTRIBUTIONS) or (entry.name in data and entry.is_drawn)
+    return [name for name in entry.needs if name != entry.name or not may_use_itself]
 
 
 def _targets(key: str, span: Span) -> list[syntax.Target]:

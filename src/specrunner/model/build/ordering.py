@@ -25,6 +25,20 @@ def names_of(statement: syntax.Statement) -> list[str]:
     return [target.name.name for target in statement.targets]
 
 
+def names_behind(names: Iterable[str], derived: Iterable[syntax.Statement]) -> set[str]:
+    """The names, and all those from which they are derived."""
+    lines = {name: line for line in derived for name in names_of(line)}
+    found = list(dict.fromkeys(names))
+    for name in found:
+        found += [each for each in needs(lines[name]) if each not in found] if name in lines else []
+    return set(found)
+
+
+def names_in(statements: Iterable[syntax.Statement]) -> list[str]:
+    """The names that the statements define or use."""
+    return [name for line in statements for name in (*names_of(line), *needs(line))]
+
+
 def is_call_of(name: str, statement: syntax.Statement) -> bool:
     """Whether the whole right side is a call of this name."""
     return isinstance(statement.value, syntax.Call) and statement.value.function.name == name

@@ -1,12 +1,11 @@
 """A student's priors, derived values and likelihood, on the exercise's data and with its questions."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 from specrunner.errors import SpecError, listed
 from specrunner.exercises.exercise import Exercise
 from specrunner.language.syntax import Statement
-from specrunner.model.build.ordering import names_of, needs
+from specrunner.model.build.ordering import names_behind, names_in, names_of
 from specrunner.model.build.row_conditions import section_data
 from specrunner.model.build.scenario import data_needed
 from specrunner.outputs.analysis import Analysis
@@ -35,9 +34,9 @@ def with_model_of(spec: Spec, exercise: Exercise, ours: Analysis) -> Analysis:
 def _derived(own: Scenario, exercise: Exercise, ours: Scenario) -> tuple[Statement, ...]:
     """The student's derived values that their model needs, and ours that only the questions do."""
     model_lines = (*own.priors, *own.likelihood)
-    in_our_model = _reached(_used_by((*ours.priors, *ours.likelihood)), ours.derived)
-    in_theirs = _reached(_used_by(model_lines), own.derived)
-    asked = _reached(exercise.asked, ours.derived)
+    in_our_model = names_behind(names_in((*ours.priors, *ours.likelihood)), ours.derived)
+    in_theirs = names_behind(names_in(model_lines), own.derived)
+    asked = names_behind(exercise.asked, ours.derived)
     asked -= {name for line in own.priors for name in names_of(line)}
     lines = {names_of(line)[0]: line for line in ours.derived if names_of(line)[0] in asked}
     # A student whose unknown is a variance may derive the sd that we ask about.
@@ -45,36 +44,24 @@ def _derived(own: Scenario, exercise: Exercise, ours: Scenario) -> tuple[Stateme
         name = names_of(line)[0]
         if name not in lines or name in in_theirs or name in in_our_model:
             lines[name] = line
-    wanted = _reached([*in_theirs, *exercise.asked], lines.values())
+    wanted = names_behind([*in_theirs, *exercise.asked], lines.values())
     # One of ours that their model cannot give costs only the questions that use it.
-    lacking = {name for line in ours.priors for name in names_of(line)} - {*lines, *_used_by(own.priors)}
+    lacking = {name for line in ours.priors for name in names_of(line)} - {*lines, *names_in(own.priors)}
     return tuple(
         line
         for name, line in lines.items()
-        if name in wanted and (name in in_theirs or not lacking & _reached([name], lines.values()))
+        if name in wanted and (name in in_theirs or not lacking & names_behind([name], lines.values()))
     )
 
 
 def _refuse_other_data(own: Scenario, ours: Scenario, data: set[str], spec: Spec) -> None:
     """Raise unless the likelihood is about the exercise's data, and leaves out none that ours describes."""
     described: set[str] = set()
-    observed = [_reached(names_of(line), ours.derived) & data for line in ours.likelihood]
+    observed = [names_behind(names_of(line), ours.derived) & data for line in ours.likelihood]
     hint = f"The data to describe are {listed(sorted(set().union(*observed))) or 'none'}."
     for line in own.likelihood:
-        if not (sources := _reached(names_of(line), own.derived) & data):
+        if not (sources := names_behind(names_of(line), own.derived) & data):
             raise SpecError(line.span, f"{names_of(line)[0]} is not data of the exercise.", hint)
         described |= sources
     if observed and not any(sources & described for sources in observed):
         raise SpecError(spec.span, "The likelihood does not describe the data.", hint)
-
-
-def _used_by(lines: Iterable[Statement]) -> list[str]:
-    return [name for line in lines for name in (*names_of(line), *needs(line))]
-
-
-def _reached(names: Iterable[str], derived: Iterable[Statement]) -> set[str]:
-    """The names, and all that they are derived from."""
-    lines, found = {names_of(line)[0]: line for line in derived}, list(dict.fromkeys(names))
-    for name in found:
-        found += [each for each in needs(lines[name]) if each not in found] if name in lines else []
-    return set(found)
