@@ -37,7 +37,7 @@ _ONE_UNKNOWN = {
         lambda random, rows: random.normal(0, 2, rows).round(2),
     ),
     "Uniform(0, theta)": (
-        ["Pareto(shape=3, scale=1)"],
+        ["Pareto(shape=3, minimum=1)"],
         ["Gamma(2, rate=0.2)"],
         7,
         lambda random, rows: random.uniform(0, 7, rows).round(3),
