@@ -1,6 +1,7 @@
 """How an expression reaches the elements of an unknown."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -17,19 +18,22 @@ def _is_elementwise_in(variable: Node, node: Node) -> bool:
     return variable in node.unknowns and (node.op in op.ELEMENTWISE or node.op == "broadcast")
 
 
-def sole_access(node: Node, variable: Node) -> Node | None:
-    """The one expression, `variable` or `variable[index]`, through which each element of the node reads the variable.
+def accesses_of(node: Node, variable: Node) -> list[Node]:
+    """The expressions, `variable` or `variable[index]`, through which each element of the node reads the variable.
 
-    None if there are several or none, or if the node also uses it some other way, such as in a sum over its elements.
+    There are none if the node also uses it some other way, such as in a sum over its elements.
     """
+    elementwise = partial(_is_elementwise_in, variable)
+    uses = [inner for inner in walk([node], elementwise) if variable in inner.unknowns and not elementwise(inner)]
+    return uses if all(use is variable or (use.op == "gather" and use.args[0] is variable) for use in uses) else []
+
+
+def sole_access(node: Node, variable: Node) -> Node | None:
+    """The one expression through which each element of the node reads the variable; None if there is not just one."""
     if not variable.axes:
         return variable if variable in node.unknowns else None
-    elementwise = partial(_is_elementwise_in, variable)
-    accesses = [inner for inner in walk([node], elementwise) if variable in inner.unknowns and not elementwise(inner)]
-    if len(accesses) != 1:
-        return None
-    (access,) = accesses
-    return access if access is variable or (access.op == "gather" and access.args[0] is variable) else None
+    accesses = accesses_of(node, variable)
+    return accesses[0] if len(accesses) == 1 else None
 
 
 def split_by_choices(node: Node, variable: Node) -> list[tuple[Node, Node]] | None:
@@ -60,6 +64,12 @@ def split_by_choices(node: Node, variable: Node) -> list[tuple[Node, Node]] | No
 def flat_positions(axes: tuple[Axis, ...]) -> Node:
     """An array over these axes that holds 0, 1, 2, ... in C order."""
     return array(np.arange(math.prod(map(len, axes))), axes)
+
+
+def side_by_side(variables: Sequence[Node]) -> dict[Node, Node]:
+    """The position of each element, in one vector of all these variables."""
+    starts = np.cumsum([0, *(variable.size for variable in variables)])
+    return {v: op.add(flat_positions(v.axes), int(start)) for v, start in zip(variables, starts, strict=False)}
 
 
 def accessed_positions(access: Node, variable: Node) -> Node:

@@ -8,6 +8,7 @@ import numpy as np
 from specrunner.elimination import gaussian
 from specrunner.elimination.eliminate import without_block
 from specrunner.elimination.factors import Joint
+from specrunner.elimination.least_squares.marginalise import marginalise
 from specrunner.elimination.reduction import EliminationStep, Reduction
 from specrunner.elimination.regions import bounds_of
 from specrunner.graph.bounds import value_bounds
@@ -45,7 +46,7 @@ def integrate_within(reduction: Reduction, box: Box) -> Reduction | None:
     """The reduction without the normal block, some of which is confined to the box; None if it is too large."""
     joint = without_bounds(reduction.joint, box)
     block = _block(joint)
-    integral = gaussian.marginalise(block, joint, box) if set(box) <= set(block) else None
+    integral = marginalise(block, joint, box) if set(box) <= set(block) else None
     if integral is None or integral.full_rank is not True:
         return None
     return without_block(reduction, EliminationStep(tuple(block), "bounded"), integral)

@@ -7,6 +7,8 @@ from specrunner import budgets
 from specrunner.elimination import gaussian, kernels
 from specrunner.elimination.discrete import finite_state_count, sum_out
 from specrunner.elimination.factors import almost_surely, always_true
+from specrunner.elimination.least_squares.marginalise import marginalise
+from specrunner.elimination.orthogonal import orthogonal_basis, plain_coefficients
 from specrunner.elimination.processes import integrate_processes
 from specrunner.elimination.reduction import EliminationStep, Reduction
 from specrunner.elimination.wishart import integrate_matrix
@@ -56,7 +58,7 @@ def _integrate_block(reduction: Reduction, free: list[Node]) -> Reduction | None
     block_size = sum(variable.size for variable in block)
     for variable in continuous:
         if block and variable.size <= block_size:
-            if further := _integrate_gaussian(reduction, block):
+            if further := _integrate_gaussian(reduction, block, for_grid=len(free) == len(reduction.joint.unknowns)):
                 return further
             block = []
         if further := integrate_by_kernel(reduction, variable):
@@ -64,28 +66,30 @@ def _integrate_block(reduction: Reduction, free: list[Node]) -> Reduction | None
     return None
 
 
-def _integrate_gaussian(reduction: Reduction, block: list[Node]) -> Reduction | None:
-    integral, step = gaussian.marginalise(block, reduction.joint), EliminationStep(tuple(block), "gaussian")
+def _integrate_gaussian(reduction: Reduction, block: list[Node], for_grid: bool) -> Reduction | None:
+    integral, step = marginalise(block, reduction.joint, for_grid=for_grid), EliminationStep(tuple(block), "gaussian")
     if integral is None:
         return None
-    try:
-        doubtful = integral.condition > budgets.WELL_CONDITIONED or not integral.full_rank
-        basis = gaussian.orthogonal_basis(block, reduction.joint) if doubtful else None
-    except OverflowError:
-        if integral.full_rank and integral.condition > budgets.WORST_CONDITION:
-            return None
-        basis, reduction = None, replace(reduction, rounding=integral.condition * 1e-15)
-    if basis and (integral.full_rank or (integral.full_rank is None and basis.exact)):
-        rebased = reduction.rebased(basis)
-        accurate = gaussian.marginalise([basis.new], rebased.joint)
-        return without_block(rebased, step, accurate) if accurate else None
+    if integral.full_rank and integral.condition <= budgets.WELL_CONDITIONED:
+        return without_block(reduction, step, integral)
+    basis, plain = None, plain_coefficients(block, reduction.joint)
+    # Group effects are seldom at fault, and would lose their sparsity in a new basis.
+    for part in dict.fromkeys([plain, tuple(block)]):
+        basis, whole = orthogonal_basis(part, block, reduction.joint), len(part) == len(block)
+        if basis and (integral.full_rank or (integral.full_rank is None and basis.exact)):
+            rebased, others = reduction.rebased(basis), [variable for variable in block if variable not in part]
+            accurate = marginalise([*others, basis.new], rebased.joint, for_grid=for_grid)
+            if accurate and (whole or (accurate.full_rank and accurate.condition <= budgets.WELL_CONDITIONED)):
+                return without_block(rebased, step, accurate)
     if basis and integral.full_rank is False:
         raise Improper(block, "the predictors are collinear to within rounding, so it may be improper", certain=False)
     if integral.full_rank is None:
         raise Improper(block, FAR_FROM_ZERO, certain=False)
     if not integral.full_rank:
         raise Improper(block, "the data do not determine every combination of these, and their priors do not either")
-    return without_block(reduction, step, integral)
+    if len(plain) == len(block) and integral.condition > budgets.WORST_CONDITION:
+        return None
+    return without_block(replace(reduction, rounding=min(integral.condition * 1e-15, 1e-6)), step, integral)
 
 
 def without_processes(reduction: Reduction) -> tuple[Reduction, tuple[Node, ...]]:

@@ -7,11 +7,17 @@ from decimal import Decimal, localcontext
 import numpy as np
 
 from specrunner import budgets
+from specrunner.elimination.access import accesses_of, side_by_side
+from specrunner.elimination.factors import Joint
+from specrunner.elimination.gaussian import squares_in
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import dot, rebuild, substitute
-from specrunner.graph.decimals import LONG_DECIMALS, decimal_value, decimals
+from specrunner.graph.axes import fresh_axis
+from specrunner.graph.bounds import random_point
+from specrunner.graph.decimals import LONG_DECIMALS, decimal_value, decimals, is_exact
 from specrunner.graph.derivatives import affine_slope
-from specrunner.graph.nodes import ZERO, Node, array, positions
+from specrunner.graph.evaluation import evaluate
+from specrunner.graph.nodes import ONE, ZERO, Node, Symbol, array, positions, unknown
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +39,7 @@ class OrthogonalBasis:
         return self._rewritten[node]
 
     def _combination(self, node: Node) -> Node | None:
-        slopes = constant_slopes(node, self.places, self.new)
+        slopes = _constant_slopes(node, self.places, self.new)
         if slopes is None:
             return None
         with localcontext(LONG_DECIMALS):
@@ -43,14 +49,46 @@ class OrthogonalBasis:
         return op.arranged(op.add(rest, dot(changed, self.new, self.new.axes[0])), node.axes)
 
 
-def constant_slopes(node: Node, places: Mapping[Node, Node], new: Node) -> Node | None:
+def plain_coefficients(block: Sequence[Node], joint: Joint) -> tuple[Node, ...]:
+    """The unknowns of a normal block that have constant slopes, other than the effects of groups."""
+    residuals = [square.residual for square in (squares_in(block, joint) or ([], []))[0]]
+
+    def is_plain(variable: Node, residual: Node) -> bool:
+        slope = affine_slope(residual, {variable: ONE})
+        by_group = any(access.axes and access is not variable for access in accesses_of(residual, variable))
+        return slope is not None and not slope.unknowns and not by_group
+
+    return tuple(variable for variable in block if all(is_plain(variable, residual) for residual in residuals))
+
+
+def orthogonal_basis(part: Sequence[Node], block: Sequence[Node], joint: Joint) -> OrthogonalBasis | None:
+    """Coefficients in which the design of this part of a normal block is well conditioned.
+
+    None if that design is singular, not constant, or too large for decimal arithmetic.
+    """
+    squares = [s for s in (squares_in(block, joint) or ([], []))[0] if not s.residual.unknowns.isdisjoint(part)]
+    places, size = side_by_side(part), sum(variable.size for variable in part)
+    if not squares or (size + sum(square.rows for square in squares)) * size**2 > budgets.DECIMAL_PRODUCTS:
+        return None
+    new = unknown(Symbol("coefficients"), (fresh_axis(size),))
+    slopes = [_constant_slopes(op.arranged(square.residual, square.axes), places, new) for square in squares]
+    if None in slopes:
+        return None
+    point = random_point(joint.unknowns)
+    weights = [evaluate(op.arranged(square.weight, square.axes), point, 1)[0] for square in squares]
+    designs = list(filter(None, slopes))
+    matrix = _orthonormalising_matrix(designs, weights)
+    return None if matrix is None else OrthogonalBasis(places, new, matrix, all(map(is_exact, designs)))
+
+
+def _constant_slopes(node: Node, places: Mapping[Node, Node], new: Node) -> Node | None:
     """The slopes of the node in each coefficient, along the axis of `new`; None unless they are constants."""
     (axis,) = new.axes
     slopes = affine_slope(node, {v: op.compare("==", place, positions(axis)) for v, place in places.items()})
     return None if slopes is None or slopes.unknowns else op.arranged(slopes, (*node.axes, axis))
 
 
-def orthonormalising_matrix(designs: Sequence[Node], weights: Sequence[np.ndarray]) -> np.ndarray | None:
+def _orthonormalising_matrix(designs: Sequence[Node], weights: Sequence[np.ndarray]) -> np.ndarray | None:
     """The triangular matrix that makes the columns of the stacked designs orthonormal; None if they are dependent."""
     size = designs[0].shape[-1]
     with localcontext(LONG_DECIMALS):

@@ -30,6 +30,12 @@ def merge_repeated_rows(terms: Sequence[Node]) -> list[Node]:
     return [part.whole() for part in (*parts, *fixed)]
 
 
+def kinds_of_rows(node: Node, axis: Axis) -> tuple[Node, Node] | None:
+    """The first row of each kind that has the same arithmetic, and the kind of every row; None if too few repeat."""
+    constants = _constants_along(node, axis)
+    return _distinct_rows(constants, axis) if constants else None
+
+
 def _is_long(axis: Axis) -> bool:
     return len(axis) >= budgets.FEWEST_ROWS_MERGED
 

@@ -71,6 +71,11 @@ def matrix_function(op: str, x: Node, rows: Axis, columns: Axis) -> Node:
     return intern(op, (spread(x, [rows, columns]),), (*without(x.axes, [rows, columns]), *own), (rows, columns))
 
 
+def reweighted(matrix: Hashable, weights: Node, columns: Axis) -> Node:
+    """The `triangular` factor of some constant `WeightedRows`, under the weights along the last axis."""
+    return intern("reweighted", (weights,), (*weights.axes[:-1], columns.twin, columns), (matrix, weights.axes[-1]))
+
+
 def looped(step: Hashable, arguments: Sequence[Node], slots: Axis, time: Axis) -> Node:
     """A loop along `time`, run apart for each element of the arguments' other axes. `graph/loops` builds the step."""
     return intern("loop", tuple(arguments), (*without(union(x.axes for x in arguments), [time]), slots, time), step)
@@ -178,6 +183,9 @@ def rebuild(node: Node, args: tuple[Node, ...]) -> Node:
         return apply(node.op, *args, attr=node.attr)
     if node.op in REDUCTIONS:
         return reduce_over(node.op, args[0], node.attr)
+    if node.op == "reweighted":
+        matrix, kinds = node.attr
+        return reweighted(matrix, arranged(args[0], (*without(args[0].axes, [kinds]), kinds)), node.axes[-1])
     if node.op in MATRIX_FUNCTIONS:
         return matrix_function(node.op, args[0], *node.attr)
     match node.op:

@@ -7,6 +7,8 @@ import numpy as np
 
 from specrunner.numerics.rank import fits_exactly
 
+_LARGE = 64  # from here on LAPACK, one matrix at a time, repays the import of `scipy.linalg`
+
 
 def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The sum of a * b along the last dimension, by matrix multiplication wherever the two form a matrix product."""
@@ -50,7 +52,31 @@ def _each(function: Callable[[np.ndarray], np.ndarray], matrices: np.ndarray) ->
 
 
 def inverse(matrices: np.ndarray) -> np.ndarray:
+    """The inverse of each matrix, by substitution if they are triangular."""
+    size = matrices.shape[-1]
+    above = np.triu_indices(size, 1)
+    if size < _LARGE and matrices.size < 32 * size**2:
+        return _each(np.linalg.inv, matrices)
+    if not matrices[(..., *above)].any():
+        return _lower_inverse(matrices)
+    if not matrices.mT[(..., *above)].any():
+        return _lower_inverse(matrices.mT).mT
     return _each(np.linalg.inv, matrices)
+
+
+def _lower_inverse(matrices: np.ndarray) -> np.ndarray:
+    size, found = matrices.shape[-1], np.zeros(matrices.shape)
+    if size >= _LARGE:
+        from scipy.linalg.lapack import dtrtri
+
+        for index in np.ndindex(matrices.shape[:-2]):
+            found[index] = dtrtri(matrices[index].T)[0].T
+    else:
+        for i in range(size):
+            found[..., i, :i], found[..., i, i] = -(matrices[..., i : i + 1, :i] @ found[..., :i, :i])[..., 0, :], 1
+            found[..., i, : i + 1] /= matrices[..., i, i, None]
+    found[(np.diagonal(matrices, axis1=-2, axis2=-1) == 0).any(axis=-1)] = np.nan
+    return found
 
 
 def cholesky(matrices: np.ndarray) -> np.ndarray:

@@ -29,6 +29,11 @@ def _boxed_normal(problems: np.ndarray) -> np.ndarray:
     return moments(problems)
 
 
+def reweighting_cost(kinds: int, columns: int) -> float:
+    """Operations for one triangular factor of a constant matrix whose rows have this many kinds of weight."""
+    return 300 + kinds * (6 + columns**2 / 8) + columns**2 * (10 + columns / 8)
+
+
 def _matrix_function(name: str, **rules: Any) -> Operation:
     return Operation(
         name,
@@ -60,6 +65,12 @@ MATRICES = (
     _matrix_function("cholesky", numpy=matrices.cholesky, pytensor=lambda pt, x: pt.linalg.cholesky(x), degree=0.5),
     # The R of matrix = QR, up to the sign of each row.
     _matrix_function("triangular", numpy=matrices.triangular, degree=1),
+    # The same R of the `WeightedRows` in `attr`, given the weight of each kind of row.
+    replace(
+        _matrix_function("reweighted", numpy=WithNode(lambda node, weights: node.attr[0].factors(weights)), degree=0.5),
+        cost=lambda node: reweighting_cost(node.args[0].size, node.shape[-1]),
+        layout=lambda node: [node.args[0].axes],
+    ),
     # The covariance, mean and log integral of a normal kernel within a box.
     replace(
         _matrix_function("boxed_normal", numpy=_boxed_normal),

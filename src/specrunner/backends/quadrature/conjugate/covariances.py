@@ -1,17 +1,19 @@
 """Covariances of expressions that are affine in some variables, and Gaussian ones reduced to a scalar or two."""
 
 from collections.abc import Sequence
+from itertools import product
 
-from specrunner import budgets
+from specrunner import budgets, budgets_gauss
 from specrunner.backends.quadrature.conjugate.loop_covariance import covariance_through_loop
 from specrunner.backends.quadrature.conjugate.standardised import law_at
-from specrunner.elimination.access import flat_positions, sole_access
-from specrunner.elimination.factors import factors_of, involving
+from specrunner.elimination.access import accessed_positions, accesses_of, flat_positions, sole_access
+from specrunner.elimination.factors import always_zero, factors_of, involving
 from specrunner.elimination.gaussian import is_affine, is_noise, standard_noise
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import dot, rename, rewriter, select, substitute, total, without
 from specrunner.graph.axes import fresh_axis
 from specrunner.graph.derivatives import affine_slope
+from specrunner.graph.gradient import gradient
 from specrunner.graph.nodes import ONE, ZERO, Node, Symbol, in_order, positions, unknown, walk
 from specrunner.model.distributions import Distribution, Standard, is_family
 from specrunner.model.distributions.boxed import BoxedNormal
@@ -27,9 +29,15 @@ def affine_covariance(a: Node, b: Node, variable: Node, law: Distribution) -> No
         variance = own.variance() if own else (whole := law.variance()) and substitute(access, {variable: whole})
         slopes = [affine_slope(x, {variable: ONE}) for x in (a, b)]
         return op.scaled(op.mul(slopes[0], slopes[1]), variance) if variance and slopes[0] and slopes[1] else None
+    if is_noise(variable) and (found := _by_shared_elements(a, b, variable)):
+        return found
     loops = [node for node in walk([a, b], involving([variable])) if node.op == "loop" and variable in node.unknowns]
     if loops and is_noise(variable) and (within_a_step := covariance_through_loop(a, b, variable)):
         return within_a_step
+    if is_noise(variable) and not (a.axes or b.axes or loops) and variable.size > budgets_gauss.LONGEST_SEEDED_NOISE:
+        slopes = [gradient(x, [variable]).get(variable) for x in (a, b)]
+        if slopes[0] and slopes[1]:
+            return total(op.mul(slopes[0], slopes[1]))
     if max(node.size for node in (a, b, *loops)) * variable.size > budgets.COVARIANCE_SLOPE_CELLS:
         return None
     copies = {axis: fresh_axis(len(axis)) for axis in variable.axes}
@@ -57,8 +65,26 @@ def affine_covariance(a: Node, b: Node, variable: Node, law: Distribution) -> No
     return total(dot(op.scaled(first, rename(variance, copies)), second, last), others)
 
 
+def _by_shared_elements(a: Node, b: Node, noise: Node) -> Node | None:
+    """The covariance where each element reads a few elements of the noise; None in any other case."""
+    slopes = []
+    for x in (a, b):
+        stand_ins = {access: unknown(Symbol("element"), access.axes) for access in accesses_of(x, noise)}
+        if not 0 < len(stand_ins) <= budgets_gauss.NOISE_ELEMENTS_PAIRED:
+            return None
+        plain = substitute(x, stand_ins)
+        slopes.append([(accessed_positions(at, noise), affine_slope(plain, {u: ONE})) for at, u in stand_ins.items()])
+    parts = []
+    for (here, first), (there, second) in product(*slopes):
+        if first is None or second is None:
+            return None
+        if not always_zero(same := op.compare("==", here, there)):
+            parts.append(op.scaled(same, op.mul(first, second)))
+    return op.add(*parts)
+
+
 def _through_fixed_mixing(a: Node, b: Node, noise: Node, seed: Node) -> Node | None:
-    """The covariance where a vector of noise is scaled and then mixed by eigenvectors; None in any other case.
+    """The covariance where a vector of noise is scaled and then mixed, as by eigenvectors; None in any other case.
 
     The scales stay apart from the slopes, so that no matrix depends on them.
     """
@@ -66,7 +92,7 @@ def _through_fixed_mixing(a: Node, b: Node, noise: Node, seed: Node) -> Node | N
     uses = [node for node in nodes if noise in node.args]
     if len(uses) != 1 or uses[0].op != "mul" or uses[0].axes != noise.axes or len(noise.axes) != 1:
         return None
-    if noise in (a, b) or not any(node.op == "eigen" for node in walk(uses)):
+    if noise in (a, b):
         return None
     scaled, (copy,) = unknown(Symbol("scaled noise"), noise.axes), set(seed.axes) - set(noise.axes)
     slopes = [affine_slope(substitute(x, {uses[0]: scaled}), {scaled: seed}) for x in (a, b)]

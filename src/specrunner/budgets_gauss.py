@@ -1,0 +1,14 @@
+"""Thresholds of the integral over a normal block."""
+
+# Normal blocks whose design is fixed, so that only the weights of its rows change from node to node
+FEWEST_IN_FIXED_DESIGN = 2  # one coefficient alone is cheap in any form
+ROWS_PAIRED = 16  # a group whose rows have more kinds of weight is left dense, since each pair of them makes a row
+FEWEST_ROTATED = 12  # with fewer coefficients, a dense factor costs less than the vectors that would replace it
+ROTATED_SCALE_RATIO = 1e5  # a rotation mixes columns, so it loses as many digits as their lengths differ by
+NEAR_WEIGHTS = 1e3  # nodes whose ratios of weights differ by less share a QR; their Cholesky factors lose up to this
+FEWEST_NEAR = 6  # sharing costs about three QRs
+WHITENING_ERROR = 1e-10  # a shared QR must make its own design orthonormal to within this
+
+# Covariances of what is affine in standard normal noise
+NOISE_ELEMENTS_PAIRED = 6  # with more in one expression, its Jacobian is shorter than the list of their pairs
+LONGEST_SEEDED_NOISE = 40  # beyond this a scalar's slopes are found in reverse, which needs no identity matrix

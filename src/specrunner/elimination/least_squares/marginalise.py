@@ -1,0 +1,55 @@
+"""The integral over a normal block, by whichever form of least squares costs least."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from specrunner import budgets, budgets_gauss
+from specrunner.elimination.factors import Joint
+from specrunner.elimination.gaussian import GaussianIntegral, SquaredResidual, squares_in
+from specrunner.elimination.least_squares.by_group import group_effects, integrate_by_group
+from specrunner.elimination.least_squares.dense import least_squares, with_fewer_rows
+from specrunner.graph import elementwise as op
+from specrunner.graph.nodes import Node, unknowns_of
+
+
+def marginalise(
+    block: Sequence[Node], joint: Joint, box: Mapping[Node, tuple[Node, Node]] | None = None, *, for_grid: bool = True
+) -> GaussianIntegral | None:
+    """The integral over a block from `largest_block`; None if it is too large to be worth taking.
+
+    `box` gives the lower and upper bounds of one or two of its elements. Only `for_grid` is the design reduced
+    in floating point beforehand, in a form that has no gradient.
+    """
+    box = box or {}
+    recognised = squares_in(block, joint)
+    assert recognised
+    squares, terms = recognised
+    definitions: dict[Node, Node] = {}
+    free = [variable for variable in block if variable not in box]
+    if for_grid and _is_reweighted(block, squares):
+        from specrunner.elimination.least_squares.fixed_integral import integrate_fixed_design
+
+        if fixed := integrate_fixed_design(free, squares, box):
+            return replace(fixed, terms=(*terms, *fixed.terms))
+    effects = group_effects(free, squares) if free else []
+    for i, variable in enumerate(effects):
+        squares, term, definitions[variable] = integrate_by_group(variable, effects[i + 1 :], squares)
+        terms.append(term)
+    block = [*(variable for variable in free if variable not in effects), *box]
+    size = sum(variable.size for variable in block)
+    rows = sum(square.rows for square in squares)
+    if size > budgets.DENSE_GAUSSIAN_BLOCK or rows * size > budgets.DESIGN_MATRIX_CELLS:
+        return None
+    if not block:
+        terms += [op.spread(op.mul(-0.5, s.weight, op.square(s.residual)), s.axes) for s in squares]
+        return GaussianIntegral(tuple(terms), definitions)
+    dense = least_squares(block, [with_fewer_rows(square, block) for square in squares], box)
+    return replace(dense, terms=(*terms, *dense.terms), definitions=definitions | dense.definitions)
+
+
+def _is_reweighted(block: Sequence[Node], squares: Sequence[SquaredResidual]) -> bool:
+    """Whether continuous unknowns change the balance of the squares, so that each node has its own least squares."""
+    others = unknowns_of(node for square in squares for node in (square.weight, square.residual)) - set(block)
+    balances = {(s.weight.unknowns, s.residual.unknowns - set(block)) for s in squares}
+    large = sum(variable.size for variable in block) >= budgets_gauss.FEWEST_IN_FIXED_DESIGN
+    return large and len(balances) > 1 and not any(other.symbol.discrete or other.symbol.region for other in others)
