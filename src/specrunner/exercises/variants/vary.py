@@ -21,8 +21,10 @@ from specrunner.spec.scenarios import Scenario
 
 _SPELLINGS = {*FAMILY_SPELLINGS, *map(str.casefold, DISTRIBUTION_NAMES)}
 _INSTEAD = {
-    **dict.fromkeys(("Flat", "Jeffreys"), "Write Uniform(lower, upper)."),
+    **dict.fromkeys(("Flat", "Jeffreys", "EmpiricalBayes"), "Write Uniform(lower, upper)."),
     "ZeroSumNormal": "Draw z from a Normal, and write z - mean(z).",
+    "Chain": "Draw the steps under a name of their own, and write cumsum(steps).",
+    "GP": "Draw the data around a curve of your own, as in Normal(sin(x), sd=0.3).",
     "Weighted": "Draw from the distribution inside it.",
     "Censored": "Draw the true times t, and write min(t, limit) and t > limit as entries of their own.",
 }
