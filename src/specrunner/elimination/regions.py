@@ -85,12 +85,13 @@ class _InequalitySolver:
         if u.op not in op.ELEMENTWISE:
             raise Unsolvable
         varying = [arg for arg in u.args if self.varies(arg)]
-        if len(varying) > 1:
+        # Undone one at a time, each factor of unknown sign would double the cases.
+        if len(varying) > 1 or sum(map(self.has_either_sign, walk([u], self.varies))) > 1:
             (variable,) = self.t.unknowns
-            steepness = affine_slope(u, {variable: ONE})
-            if steepness is None:
-                return self.ratio(u, sign, c)
-            return self.product(steepness, self.t, sign, op.sub(c, substitute(u, {variable: ZERO})))
+            if (steepness := affine_slope(u, {variable: ONE})) is not None:
+                return self.product(steepness, self.t, sign, op.sub(c, substitute(u, {variable: ZERO})))
+        if len(varying) > 1:
+            return self.ratio(u, sign, c)
         inner, fixed = varying[0], [arg for arg in u.args if not self.varies(arg)]
         match u.op:
             case "add":
@@ -107,6 +108,13 @@ class _InequalitySolver:
         if threshold is None:
             raise Unsolvable
         return self.solve(inner, sign, threshold)
+
+    def has_either_sign(self, u: Node) -> bool:
+        """Whether u is a function of t times a factor that may be positive or negative."""
+        fixed = (
+            [value_bounds(arg) for arg in u.args if not self.varies(arg)] if u.op == "mul" and self.varies(u) else []
+        )
+        return any(low < 0 < high for low, high in fixed)
 
     def ratio(self, u: Node, sign: str, c: Node) -> list[GuardedInterval]:
         """Where `u sign c`, if u is (a t + b) / (d t + e) or a logarithm of that, as odds and log odds are."""
