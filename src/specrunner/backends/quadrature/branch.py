@@ -91,6 +91,10 @@ class Branch:
             raise outcome
         return outcome
 
+    def has_grid(self, joint: Joint) -> bool:
+        """Whether the grid for this density has been built."""
+        return isinstance(self._grids.get((joint, None)), Grid)
+
     def checked_grid(self, joint: Joint, first: Node, like: Joint) -> Grid:
         """A grid for the density `like` in other coordinates. Its region may have any shape, as its mass is checked."""
         grid = self.grid(joint, first, WorkBudget(self._query_budget.left / 2))

@@ -101,8 +101,7 @@ class IntegratedPosterior(DrawnPosterior):
 
     def _new_marginal(self, f: Node, given: Node, rough: bool) -> Marginal:
         with suppress(*_ONLY_DRAWS):
-            if not (rough and any(_too_costly_to_summarise(f, branch) for branch in self.branches)):
-                return SolvedMarginal(self._blocks(f, given, rough), f.shape)
+            return SolvedMarginal(self._blocks(f, given, rough), f.shape)
         return super().marginal(f, given)
 
     def _of_element(self, f: Node, given: Node) -> Marginal | None:
@@ -210,17 +209,6 @@ def _listed_in(branch: Branch, f: Node, given: Node) -> tuple[np.ndarray, Averag
     values, masses, exact, _ = listed_values(branch, op.arranged(resolve(f), f.axes), resolve(given))
     shown = masses[0] > (0 if exact else budgets.NEGLIGIBLE_PROBABILITY)
     return values[shown], Average(masses[:, shown], exact)
-
-
-def _too_costly_to_summarise(f: Node, branch: Branch) -> bool:
-    """Whether f rests on a grid so large that each row of a summary would take most of a second."""
-    valued = branch.standardised.ancestry([branch.standardised.resolve(f)])[1]
-    grids = [branch.grid(component) for component in branch.remainder.components_with(valued)]
-    if any(part.domain.sliced and len(part.domain.coordinates) > 2 for grid in grids for part in grid.parts):
-        return True
-    large = [grid for grid in grids if not grid.finite and grid.count > budgets.SUMMARY_GRID_NODES]
-    costs = [grid.work + budgets.SUMMARY_OPERATIONS_PER_NODE * grid.count for grid in large]
-    return max(costs, default=0) > budgets.SUMMARY_GRID_OPERATIONS
 
 
 def _measured(average: Average) -> Measured:

@@ -8,6 +8,7 @@ import numpy as np
 from specrunner import budgets
 from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.peaks import LogDensity, Peak
+from specrunner.numerics.quadrature.cells import Cells
 from specrunner.numerics.quadrature.panels import (
     COARSE_WEIGHTS,
     FINE_WEIGHTS,
@@ -38,6 +39,7 @@ class Rule:
     first: Callable[[bool], PanelDistribution]
     sample: Callable[[np.random.Generator, int], np.ndarray]
     lengths: np.ndarray = field(default_factory=lambda: np.empty(0))  # on a line, each point's share of it
+    lattices: tuple[Cells, ...] = ()  # the fine and the coarse one, if the points are theirs
 
     @property
     def disagreement(self) -> float:

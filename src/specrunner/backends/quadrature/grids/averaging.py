@@ -7,18 +7,20 @@ from weakref import WeakSet
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_grids
 from specrunner.backends.quadrature.grids.beyond import carried_beyond
 from specrunner.backends.quadrature.grids.grid import Grid
-from specrunner.backends.quadrature.grids.partition import continuous_in, scalar_kink
+from specrunner.backends.quadrature.grids.partition import Kink, continuous_in, scalar_kink
 from specrunner.backends.quadrature.grids.subdomain import Subdomain, TooHard, WorkBudget
+from specrunner.backends.quadrature.grids.thinned import refinements
+from specrunner.backends.quadrature.grids.thresholds import cut_at_thresholds, has_no_steps
 from specrunner.elimination.eliminate import Improper
 from specrunner.elimination.factors import Joint, always_zero
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import rewriter, select, total
 from specrunner.graph.axes import fresh_axis
 from specrunner.graph.bounds import value_bounds
-from specrunner.graph.evaluation import constant_value
+from specrunner.graph.evaluation import Evaluator, constant_value
 from specrunner.graph.logarithms import log_of_product
 from specrunner.graph.nodes import ONE, ZERO, Node, array
 from specrunner.numerics.elementary import position_among
@@ -91,6 +93,23 @@ def _weighted(g: Node, grid: Grid, beyond: np.ndarray | float = 0) -> tuple[np.n
     return means.reshape(2, *g.shape), np.nan_to_num(error, nan=np.inf).reshape(g.shape)
 
 
+def _on_fewer_nodes(g: Node, grid: Grid, beyond: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """The same for a costly g, from a few nodes that stand in for the grid; None unless they give six digits."""
+    if Evaluator([g]).program.work * grid.count < budgets_grids.THINNED_MEAN_WORK or not has_no_steps(g):
+        return None
+    for _, (fine, coarse, size), (gap, _, _) in refinements(grid, lambda nodes: nodes.mean(g)):
+        size = size.clip(min=1e-300)
+        if not np.isfinite(gap).all():
+            return None
+        if (gap < budgets_grids.THINNED_MEAN_TOLERANCE * size).all():
+            error = (np.abs(fine - coarse) + gap + beyond) / size
+            light = grid.lightest.mean(g)[2] / size
+            if (error < budgets.RULES_AGREE).all() and (light < budgets_grids.LIGHT_NODES_SHARE).all():
+                return np.stack([fine, fine + error * size]), error
+            return None
+    return None
+
+
 def _split_at_kinks(g: Node, joint: Joint, base: Grid, grids: Grids, bounded: bool, cuts: int) -> np.ndarray:
     """The integral of g over `joint`, as a share of the base grid's mass. A threshold becomes a limit."""
     if always_zero(g):
@@ -99,10 +118,33 @@ def _split_at_kinks(g: Node, joint: Joint, base: Grid, grids: Grids, bounded: bo
     if not grid.count:
         return np.zeros((2, *g.shape))
     kink = scalar_kink((g,), continuous_in(joint), solvable=True) if cuts else None
+    share = np.exp(grid.log_totals - base.log_totals).reshape(2, *[1] * len(g.axes))
+    bounded = bounded or bool(np.isfinite(value_bounds(g)).all())
     if kink is None:
-        share = np.exp(grid.log_totals - base.log_totals)
-        bounded = bounded or bool(np.isfinite(value_bounds(g)).all())
-        return _smooth_mean(g, grid, grids, bounded) * share.reshape(2, *[1] * len(g.axes))
+        return _smooth_mean(g, grid, grids, bounded) * share
+    cut_means, error = _cut_mean(g, grid, bounded)
+    if error < budgets_grids.LEVEL_SET_TOLERANCE:
+        return _with_error(cut_means, error) * share
+    try:
+        return _by_sides(g, kink, joint, base, grids, bounded, cuts)
+    except TooHard:
+        if not error < 10 * budgets.REFITTED_RULES_AGREE:
+            raise
+    return _with_error(cut_means, 2 * error) * share
+
+
+def _cut_mean(g: Node, grid: Grid, bounded: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The means of g on the grid's own lattices, cut at its thresholds; and their largest relative error."""
+    cut = cut_at_thresholds(g, grid)
+    if cut is None or (not bounded and diverges_on(g, grid).any()):
+        return np.empty(0), np.array(np.inf)
+    means, error = _weighted(g, cut, carried_beyond(g, grid))
+    return means, np.max(error if np.isfinite(means).all() else np.inf)
+
+
+def _by_sides(g: Node, kink: Kink, joint: Joint, base: Grid, grids: Grids, bounded: bool, cuts: int) -> np.ndarray:
+    """The same integral as `_split_at_kinks`, from a grid for each side of a kink."""
+    grid = grids(joint)
     evaluator, bindings = grid.evaluator([kink[0][0]])
     holds = evaluator.over(bindings, grid.count)[0] != 0
     if holds.all() or not holds.any():
@@ -118,7 +160,8 @@ def _smooth_mean(g: Node, grid: Grid, grids: Grids, bounded: bool) -> np.ndarray
     """The mean by both rules of a g that has no kink to cut at."""
     if not g.unknowns:
         return np.stack([constant_value(g)] * 2)
-    means, error = _weighted(g, grid, carried_beyond(g, grid))
+    beyond = carried_beyond(g, grid)
+    means, error = _on_fewer_nodes(g, grid, beyond) or _weighted(g, grid, beyond)
     if bounded and not np.isfinite(means).all():
         raise TooHard("it cannot be computed at some nodes")
     if not bounded:

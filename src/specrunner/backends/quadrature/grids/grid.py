@@ -1,12 +1,13 @@
 """Weighted values of the unknowns that remain: an enumeration, a quadrature grid, or both at once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_grids
+from specrunner.backends.quadrature.grids.nodes import WeightedNodes
 from specrunner.backends.quadrature.grids.partition import (
     continuous_in,
     list_states,
@@ -18,14 +19,11 @@ from specrunner.backends.quadrature.grids.subdomain import Subdomain, TooHard, W
 from specrunner.elimination.eliminate import Improper
 from specrunner.elimination.factors import Joint
 from specrunner.graph import elementwise as op
-from specrunner.graph.arrays import MATRIX_FUNCTIONS
-from specrunner.graph.evaluation import Evaluator, constant_value
+from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import Node, walk
 from specrunner.graph.sliced import slicing_unknown
 from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.quadrature.rules import NotConverged, Rule
-
-_KEPT_ELEMENTS = 40_000_000
 
 type Ranges = dict[Node, tuple[float, float]]
 
@@ -45,14 +43,13 @@ class GridPart:
     coarse: np.ndarray
 
 
-@dataclass(frozen=True)
-class Grid:
+@dataclass(frozen=True, eq=False)
+class Grid(WeightedNodes):
     """`finite` says that the parts list every state and need no rule, so that sums over them are exact."""
 
     joint: Joint
     parts: tuple[GridPart, ...]
     finite: bool
-    _kept: dict[Node, np.ndarray] = field(default_factory=dict)
 
     @cached_property
     def log_weights(self) -> np.ndarray:
@@ -88,17 +85,16 @@ class Grid:
         found = [p.domain.values_at(p.state, p.rule.points[p.point] if p.rule else np.empty(0)) for p in self.parts]
         return {variable: _joined([each[variable] for each in found]) for variable in self.joint.unknowns}
 
-    def evaluator(self, roots: Sequence[Node]) -> tuple[Evaluator, dict[Node, np.ndarray]]:
-        """An evaluator of these expressions, and its inputs at every node. Matrix work is done once for all queries."""
-        costly = [n for n in walk(roots, lambda n: n.unknowns) if n.op in MATRIX_FUNCTIONS | {"scatter"} and n.unknowns]
-        costly = [n for n in costly if n.unknowns != {slicing_unknown(roots)}]
-        new = [n for n in costly if n not in self._kept and n.unknowns <= set(self.values)]
-        room = _KEPT_ELEMENTS - sum(kept.size for kept in self._kept.values())
-        new = [n for n, size in zip(new, np.cumsum([n.size for n in new]), strict=True) if size * self.count < room]
-        if new:
-            found = Evaluator(new, frozenset(self._kept)).over(self.values | self._kept, self.count)
-            self._kept.update(zip(new, found, strict=True))
-        return Evaluator(roots, frozenset(self._kept)), self.values | self._kept
+    @cached_property
+    def lightest(self) -> WeightedNodes:
+        """A spread of the lightest nodes, each with the weight of those that it stands for."""
+        order = np.argsort(self.weights[0])
+        light = order[
+            (self.weights[0, order] > 0) & (np.cumsum(self.weights[0, order]) < budgets_grids.LIGHT_NODES_MASS)
+        ]
+        step = 1 + len(light) // 60
+        chosen = light[::step]
+        return WeightedNodes({v: x[chosen] for v, x in self.values.items()}, step * self.weights[:, chosen])
 
     def confirms(self, log_total: Node) -> bool:
         """Whether a closed form agrees with the log of the grid's mass."""

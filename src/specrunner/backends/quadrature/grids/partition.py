@@ -18,6 +18,9 @@ from specrunner.graph.formulas import branches_of
 from specrunner.graph.nodes import Node, walk
 from specrunner.language.families.family import MATRIX_REGIONS
 
+# For each side of a step or kink, its test and what the node becomes there.
+type Kink = list[tuple[Node, dict[Node, Node]]]
+
 
 def continuous_in(joint: Joint) -> list[Node]:
     return [variable for variable in joint.unknowns if not variable.symbol.discrete]
@@ -74,10 +77,8 @@ def _cases(test: Node, continuous: list[Node]) -> list[list[Node]] | None:
     return None
 
 
-def scalar_kink(
-    roots: tuple[Node, ...], continuous: list[Node], *, solvable: bool = False
-) -> list[tuple[Node, dict[Node, Node]]] | None:
-    """The innermost scalar step or kink: for each side, its test and what the node becomes there."""
+def scalar_kink(roots: tuple[Node, ...], continuous: list[Node], *, solvable: bool = False) -> Kink | None:
+    """The innermost scalar step or kink."""
     for node in walk(roots, lambda inner: not inner.unknowns.isdisjoint(continuous)):
         if node.axes or node.unknowns.isdisjoint(continuous):
             continue

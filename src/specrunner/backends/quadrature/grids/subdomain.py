@@ -31,7 +31,7 @@ from specrunner.numerics.quadrature.panels import POINTS
 from specrunner.numerics.quadrature.rules import NotConverged, Rule
 from specrunner.numerics.transforms import constrain, unconstrain
 
-_ROUGH = names_where(lambda operation: operation.smoothness != "smooth")
+ROUGH_OPERATIONS = names_where(lambda operation: operation.smoothness != "smooth")
 _CHUNK_ELEMENTS = 150_000
 _PLACING = 60  # operations to place one coordinate of a point
 
@@ -105,7 +105,11 @@ class Subdomain:
     @property
     def smooth(self) -> bool:
         """Whether the density neither bends nor jumps within the bounds."""
-        steps = [n for n in walk(self.joint.terms) if n.op in _ROUGH and not n.unknowns.isdisjoint(self.coordinates)]
+        steps = [
+            n
+            for n in walk(self.joint.terms)
+            if n.op in ROUGH_OPERATIONS and not n.unknowns.isdisjoint(self.coordinates)
+        ]
         return not self.unsolved and all(node.op in op.TRUTHS for node in steps) and not any(map(len, self.kinks))
 
     @cached_property

@@ -20,17 +20,11 @@ _NAME = "the quantity asked about"
 _MOST_ATTEMPTS = 2
 
 
-def as_grid_coordinate(g: Node, joint: Joint, branch: Branch) -> tuple[Node, Grid]:
-    """g in terms of one new unknown, and a grid that has that unknown first.
-
-    The new unknown is the innermost part of g that holds all its unknowns, and it takes the place of one of them.
-    """
-    core = g
-    while len(moving := [arg for arg in core.args if arg.unknowns]) == 1 and not moving[0].axes:
-        core = moving[0]
+def as_grid_coordinate(core: Node, joint: Joint, branch: Branch) -> tuple[Node, Grid]:
+    """A new unknown that equals `core` and takes the place of one of its unknowns, and a grid that has it first."""
     for new, changed in islice(_changes(core, joint), _MOST_ATTEMPTS):
         with suppress(TooHard, Improper):
-            return substitute(g, {core: new}), branch.checked_grid(changed, new, like=joint)
+            return new, branch.checked_grid(changed, new, like=joint)
     raise TooHard("it joins several unknowns in a way that cannot be inverted")
 
 

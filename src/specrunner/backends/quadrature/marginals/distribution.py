@@ -16,16 +16,13 @@ from specrunner.backends.quadrature.marginals.branch_marginal import (
     point_masses,
     unlisted_mass,
 )
-from specrunner.backends.quadrature.marginals.change_of_variables import as_grid_coordinate
 from specrunner.backends.quadrature.marginals.mixtures import NoMixture, closed_mixture
-from specrunner.backends.quadrature.marginals.pushforward import pushed_forward
+from specrunner.backends.quadrature.marginals.tabulated import tabulated
 from specrunner.errors import NoAnswer
 from specrunner.graph import elementwise as op
 from specrunner.graph.axes import fresh_axis
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import ONE, Node, positions
-from specrunner.numerics.elementary import logsumexp
-from specrunner.numerics.univariate.quantiles import ContinuousPart
 
 
 def branch_marginal(
@@ -44,7 +41,7 @@ def branch_marginal(
     if any(branch.standardised.law_of(variable) for variable in f.unknowns):
         with suppress(NoMixture):
             return closed_mixture(branch, f, given, rough, atoms)
-    return _tabulated(branch, f, given)
+    return tabulated(branch, f, given, rough)
 
 
 def _discrete_marginal(branch: Branch, f: Node, given: Node) -> BranchMarginal:
@@ -108,31 +105,3 @@ def listed_values(branch: Branch, f: Node, given: Node) -> tuple[np.ndarray, np.
         raise TooHard("it has too many values")
     masses = np.stack([np.bincount(which.ravel(), weights[~relaxed]) for weights in grid.weights])
     return values[first].reshape(-1, *f.shape), masses, grid.finite, unlisted + unlisted_mass(grid)
-
-
-def _tabulated(branch: Branch, f: Node, given: Node) -> BranchMarginal:
-    """The distribution of a scalar, read off a grid on whose first coordinate alone it depends."""
-    if f.axes:
-        raise TooHard("its elements need grids of their own")
-    (g,), joint = conditional_joint(branch, [f], given)
-    if len(g.unknowns) > 1:
-        g, grid = as_grid_coordinate(g, joint, branch)
-        (t,) = g.unknowns
-    else:
-        (t,) = g.unknowns
-        grid = branch.grid(joint, first=t)
-    parts = [part for part in grid.parts if logsumexp(part.fine) > grid.log_totals[0] - budgets.NEGLIGIBLE_LOG_MASS]
-    if not parts or not all(p.rule and p.domain.coordinates[0] is t and p.domain.fixed_bounds(t) for p in parts):
-        raise TooHard("its bounds depend on other unknowns")
-
-    def densities(rule: int) -> list[tuple[float, ContinuousPart]]:
-        weighted = []
-        for part in parts:
-            bounds = part.domain.fixed_bounds(t)
-            assert part.rule and bounds
-            weight = float(np.exp(logsumexp((part.fine, part.coarse)[rule]) - grid.log_totals[rule]))
-            weighted += [(weight, density) for density in pushed_forward(g, t, part.rule.first(bool(rule)), bounds)]
-        return weighted
-
-    fine = densities(0)
-    return BranchMarginal(lambda rule: densities(rule) if rule else fine, unlisted=unlisted_mass(grid))

@@ -1,22 +1,25 @@
 """A marginal as a closed form at each node of the grid, mixed by the nodes' weights."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_grids
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.conjugate.expectations import conditional_expectation
 from specrunner.backends.quadrature.grids.grid import Grid
+from specrunner.backends.quadrature.grids.nodes import WeightedNodes
 from specrunner.backends.quadrature.grids.subdomain import TooHard
+from specrunner.backends.quadrature.grids.thinned import refinements
 from specrunner.backends.quadrature.marginals.branch_marginal import (
     BranchMarginal,
     conditional_joint,
     point_masses,
     unlisted_mass,
 )
+from specrunner.backends.quadrature.marginals.series import as_series
 from specrunner.elimination.factors import always_zero
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import substitute
@@ -25,11 +28,11 @@ from specrunner.graph.derivatives import NoDerivative, derivative
 from specrunner.graph.evaluation import Evaluator
 from specrunner.graph.nodes import ONE, ZERO, Node, Symbol, unknown, walk
 from specrunner.graph.operations import names_where
-from specrunner.numerics.univariate.chebyshev import as_series
 from specrunner.numerics.univariate.quantiles import ContinuousPart, quantile_knots
 
 # Operations that can be constant over a range of their arguments.
 _PIECEWISE = names_where(lambda operation: operation.smoothness != "smooth") - {"abs"} | {"where"}
+_CHUNK_ELEMENTS = 50_000
 
 
 class NoMixture(TooHard):
@@ -65,37 +68,72 @@ def closed_mixture(
         points = point_masses(branch, f, given, atoms())
     lower, upper = (np.full(f.size, bound) for bound in _support(f, branch))
 
+    evaluators = [_at_placeholder(formula, c) for formula in formulas]
+
     @cache
-    def mixed(rule: int, most: int | None = None) -> ContinuousPart:
-        """The mixture under one rule, over at most `most` nodes, less its point masses."""
-        dropped = budgets.ROUGH_MARGINAL_TOLERANCE if rough or most else budgets.MIXTURE_WEIGHT_DROPPED
-        mixtures = [_GridMixture(formula, c, grid, rule, dropped, most) for formula in formulas]
+    def mixed(nodes: WeightedNodes, rule: int) -> ContinuousPart:
+        """The mixture over these nodes under one rule, less its point masses."""
+        dropped = budgets.ROUGH_MARGINAL_TOLERANCE if rough else budgets.MIXTURE_WEIGHT_DROPPED
+        mixtures = [_Mixture(evaluator, c, nodes, rule, dropped) for evaluator in evaluators]
 
         def tail(x: np.ndarray, upward: bool) -> np.ndarray:
             passed = (points.values[:, None, None] > x) == upward
             return (mixtures[upward](x) / scale[rule] - (points.masses[rule][:, None] * passed).sum(axis=0)).clip(min=0)
 
-        return ContinuousPart(tail, lambda x: mixtures[2](x) / scale[rule], lower, upper, np.empty((0, f.size)))
+        def density(x: np.ndarray) -> np.ndarray:
+            return mixtures[2](x).clip(min=0) / scale[rule]
 
+        return ContinuousPart(tail, density, lower, upper, np.empty((0, f.size)))
+
+    nodes, best = grid or WeightedNodes({}, np.ones((2, 1))), 0
     # A few nodes are enough to bracket the quantiles.
-    sketch = mixed(0, max(8, 300 // f.size))
-    knots, best = quantile_knots(lambda x: sketch.tail(x, False), lower, upper), 0
+    sketch = mixed(nodes.resampled(max(300 // f.size, min(8, 1 + 4000 // f.size))), 0)
+    knots = quantile_knots(lambda x: sketch.tail(x, False), lower, upper)
     if grid and not grid.finite:
-        checked = knots[[6, 20, 34]]
-        gap = np.abs(mixed(0).tail(checked, False) - mixed(1).tail(checked, False)).max()
-        if not gap < budgets.MIXTURE_CDF_TOLERANCE:
-            raise NoMixture("the grid is too coarse for its conditional distribution")
-        # The coarse rule has fewer nodes, and is good enough for a summary if it agrees this well.
-        best = int(rough and gap < budgets.COARSE_RULE_TOLERANCE)
-    fine = replace(mixed(best), knots=knots)
-    if rough and grid and grid.count * f.size > budgets.CHEBYSHEV_SERIES_CELLS and not len(points.values):
-        fine = as_series(fine) or fine
+        nodes, best = _fewest_nodes(
+            grid, lambda *mixture: mixed(*mixture).tail(knots[[6, 20, 34]], False), f.size, rough
+        )
+
+    @cache
+    def densities(rule: int) -> list[tuple[float, ContinuousPart]]:
+        part, cells = replace(mixed(nodes, rule or best), knots=knots), nodes.count * f.size
+        if rough and cells > budgets.CHEBYSHEV_SERIES_CELLS and grid and not len(points.values):
+            part = as_series(part, budgets.CHEBYSHEV_TOLERANCE) or part
+        elif cells > budgets_grids.ANSWER_SERIES_CELLS and grid and not grid.finite and not len(points.values):
+            part = as_series(part, budgets_grids.ANSWER_SERIES_TOLERANCE) or part
+        return [(1.0, part)]
+
+    densities(0)
     return replace(
         points,
-        densities=lambda rule: [(1.0, replace(mixed(1), knots=knots) if rule else fine)],
+        densities=densities,
         exact=(grid is None or grid.finite) and (points.exact or not len(points.values)),
         unlisted=max(unlisted_mass(grid) if grid else 0.0, budgets.ROUGH_MARGINAL_TOLERANCE if rough else 0.0),
     )
+
+
+def _fewest_nodes(
+    grid: Grid, cdf: Callable[[WeightedNodes, int], np.ndarray], size: int, rough: bool
+) -> tuple[WeightedNodes, int]:
+    """The nodes and the rule over which to mix. `cdf` gives some probabilities of each of `size` elements by them."""
+    cells = grid.count * size
+    if rough and cells > budgets_grids.THINNED_MIXTURE_CELLS:
+        usable = None
+        for nodes, _, gaps in refinements(grid, lambda nodes: cdf(nodes, 0)):
+            usable = nodes if gaps.max() < budgets.MIXTURE_CDF_TOLERANCE else None
+            if gaps.max() < budgets_grids.THINNED_CDF_TOLERANCE:
+                return nodes, 0
+            if 2 * nodes.count * size > budgets_grids.SUMMARY_MIXTURE_CELLS:
+                break
+        if cells > 3 * budgets_grids.SUMMARY_MIXTURE_CELLS:
+            if usable:
+                return usable, 0
+            raise TooHard("it has too many elements")
+    gap = np.abs(cdf(grid, 0) - cdf(grid, 1)).max()
+    if not gap < budgets.MIXTURE_CDF_TOLERANCE:
+        raise NoMixture("the grid is too coarse for its conditional distribution")
+    # The coarse rule has fewer nodes, and is good enough for a summary if it agrees this well.
+    return grid, int(rough and gap < budgets.COARSE_RULE_TOLERANCE)
 
 
 def _may_have_atoms(branch: Branch, equal: Node, c: Node) -> bool:
@@ -123,48 +161,47 @@ def _support(f: Node, branch: Branch) -> tuple[float, float]:
     return value_bounds(substitute(f, narrowed))
 
 
-class _GridMixture:
-    """A function of c: the weighted sum of a formula over a grid, less light nodes whose weights total `dropped`."""
+def _at_placeholder(formula: Node, c: Node) -> Evaluator:
+    """An evaluator of the formula from c and from its largest parts that do not depend on c."""
+    varying = walk([formula], lambda node: c in node.unknowns)
+    return Evaluator([formula], frozenset(node for node in varying if node.unknowns and c not in node.unknowns))
 
-    def __init__(
-        self, formula: Node, c: Node, grid: Grid | None, rule: int, dropped: float, most_nodes: int | None
-    ) -> None:
-        self.c, self.shape, self.weights = c, c.shape, np.ones(1)
-        self.formula, self.grid, self.rule = formula, grid, rule
-        self.dropped, self.most_nodes = dropped, most_nodes
+
+@dataclass
+class _Mixture:
+    """A function of c: a formula's weighted sum over the nodes, less light ones whose weights total `dropped`."""
+
+    formula: Evaluator
+    c: Node
+    nodes: WeightedNodes
+    rule: int
+    dropped: float
 
     @cached_property
-    def evaluator(self) -> Evaluator:
-        varying = walk([self.formula], lambda node: self.c in node.unknowns)
-        return Evaluator([self.formula], frozenset(n for n in varying if n.unknowns and self.c not in n.unknowns))
-
-    @cached_property
-    def fixed(self) -> dict[Node, np.ndarray]:
-        """The parts of the formula that do not depend on c, at each node that is kept. Also sets their `weights`."""
-        grid, most = self.grid, self.most_nodes
-        inputs = [node for node in self.evaluator.program.inputs if node is not self.c]
-        if grid is None:
-            return {}
-        weights = grid.weights[self.rule]
-        order = np.argsort(weights)
-        kept = np.sort(order[np.cumsum(weights[order]) > self.dropped])
-        self.weights = weights[kept] / weights[kept].sum()
-        if most and len(kept) > most:
-            # Systematic resampling.
-            kept = kept[np.searchsorted(np.cumsum(self.weights), (np.arange(most) + 0.5) / most)]
-            self.weights = np.full(most, 1 / most)
-        if len(kept) * self.evaluator.program.width > budgets.QUERY_CELLS:
+    def _components(self) -> tuple[np.ndarray, dict[Node, np.ndarray]]:
+        """The weights of the nodes that are kept, and the formula's other inputs at each."""
+        inputs, weights = (
+            [node for node in self.formula.program.inputs if node is not self.c],
+            self.nodes.weights[self.rule],
+        )
+        order = np.argsort(np.abs(weights))
+        kept = np.sort(order[np.cumsum(np.abs(weights[order])) > self.dropped])
+        if len(kept) * self.formula.program.width > budgets.QUERY_CELLS:
             raise TooHard("it has too many elements")
-        evaluator, bindings = grid.evaluator(inputs)
+        evaluator, bindings = self.nodes.evaluator(inputs)
         values = evaluator.over({node: bindings[node][kept] for node in evaluator.program.inputs}, len(kept))
-        return {node: value[:, None] for node, value in zip(inputs, values, strict=True)}
+        return weights[kept] / weights[kept].sum(), {n: value[:, None] for n, value in zip(inputs, values, strict=True)}
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        step, points = max(1, 100_000 // max(x.size, 1)), {self.c: x.reshape(1, len(x), *self.shape)}
-        total, fixed = np.zeros(x.size), self.fixed
-        for start in range(0, len(self.weights), step):
-            weights = self.weights[start : start + step]
-            (values,) = self.evaluator.at(points | {n: value[start : start + step] for n, value in fixed.items()})
-            values = np.broadcast_to(values, (len(weights), len(x), *self.shape)).reshape(len(weights), -1)
-            total += weights @ np.where(np.isnan(values), 0, values)
-        return total.reshape(x.shape)
+        (weights, fixed), shape = self._components, self.c.shape
+        rows = np.array_split(x, max(1, min(len(x), x.size // _CHUNK_ELEMENTS)))
+        totals = [np.zeros(some.size) for some in rows]
+        for some, total in zip(rows, totals, strict=True):
+            step, points = max(1, _CHUNK_ELEMENTS // max(some.size, 1)), {self.c: some.reshape(1, len(some), *shape)}
+            for part in (slice(start, start + step) for start in range(0, len(weights), step)):
+                (values,) = self.formula.at(points | {node: value[part] for node, value in fixed.items()})
+                values = np.broadcast_to(values, (len(weights[part]), len(some), *shape)).reshape(
+                    len(weights[part]), -1
+                )
+                total += weights[part] @ np.where(np.isnan(values), 0, values)
+        return np.concatenate(totals).reshape(x.shape)

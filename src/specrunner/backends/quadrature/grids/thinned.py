@@ -1,0 +1,53 @@
+"""Fewer nodes in place of a grid's, for expressions that are costly and vary more slowly than the density."""
+
+from collections.abc import Callable, Iterator
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from specrunner import budgets_grids
+from specrunner.backends.quadrature.grids.grid import Grid
+from specrunner.backends.quadrature.grids.nodes import WeightedNodes
+from specrunner.numerics.quadrature.thinning import gauss_product
+
+_known: WeakKeyDictionary[Grid, dict[int, WeightedNodes]] = WeakKeyDictionary()
+
+
+def refinements(
+    grid: Grid, find: Callable[[WeightedNodes], np.ndarray]
+) -> Iterator[tuple[WeightedNodes, np.ndarray, np.ndarray]]:
+    """Ever more nodes while they are far fewer than the grid's, with what `find` gives on them, and its error.
+
+    There are none for a grid with several states, or with edges that are not bounds.
+    """
+    if any(not part.rule or part.domain.state_count > 1 or part.domain.unsolved for part in grid.parts):
+        return
+    known, results = _known.setdefault(grid, {}), []
+    for order in budgets_grids.THINNED_ORDERS:
+        if (
+            sum(order ** len(part.domain.coordinates) for part in grid.parts)
+            > grid.count / budgets_grids.LEAST_THINNING
+        ):
+            return
+        if order not in known:
+            known[order] = _thinned(grid, order)
+        results.append(find(known[order]))
+        if len(results) > 2:
+            # Two rules may agree by chance, but then hardly a third.
+            with np.errstate(invalid="ignore"):
+                before, last = np.abs(np.diff(results[-3:], axis=0))
+            yield known[order], results[-1], np.maximum(last, before / budgets_grids.THINNED_GAIN)
+
+
+def _thinned(grid: Grid, order: int) -> WeightedNodes:
+    found, weights = [], []
+    edges = np.cumsum([len(part.fine) for part in grid.parts])[:-1]
+    for part, own in zip(grid.parts, np.split(grid.weights, edges, axis=1), strict=True):
+        assert part.rule
+        if own[0].sum() > budgets_grids.THINNED_WEIGHT_DROPPED:
+            points, shares = gauss_product(part.rule.points[part.point], own, order)
+            kept = np.abs(shares).max(axis=0) > budgets_grids.THINNED_WEIGHT_DROPPED
+            found.append(part.domain.values_at(np.zeros(kept.sum(), dtype=int), points[kept]))
+            weights.append(shares[:, kept])
+    values = {variable: np.concatenate([each[variable] for each in found]) for variable in grid.joint.unknowns}
+    return WeightedNodes(values, np.hstack(weights))

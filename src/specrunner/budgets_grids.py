@@ -1,0 +1,20 @@
+"""Thresholds for answering many questions from one grid."""
+
+# The gap between two lattices' probabilities, if they are followed to a function's levels. The finer has a digit more.
+LEVEL_SET_TOLERANCE = 3e-6
+ROUGH_LEVEL_SET_TOLERANCE = 5e-5  # for summaries and plots, and for answers that would otherwise be drawn
+
+# Gauss points along each axis that stand in for a grid, tried in turn while it has so many times as many nodes.
+THINNED_ORDERS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 28, 40)
+LEAST_THINNING = 4
+THINNED_GAIN = 300  # the most by which one more order is believed to cut the error
+THINNED_WEIGHT_DROPPED = 1e-14
+THINNED_MEAN_WORK = 5e7  # a mean that takes fewer operations on the whole grid is not worth thinning for
+THINNED_MEAN_TOLERANCE = 1e-6
+LIGHT_NODES_MASS = 1e-6  # the lightest nodes, which polynomials through a few points may not reach,
+LIGHT_NODES_SHARE = 1e-4  # may carry this share of a mean at most
+THINNED_MIXTURE_CELLS = 20_000  # nodes by elements, below which a summary's mixture takes the whole grid
+THINNED_CDF_TOLERANCE = 1e-5  # the gap from the order before, so that a summary has about six digits
+SUMMARY_MIXTURE_CELLS = 600_000  # more take over a second, and a summary is drawn
+ANSWER_SERIES_CELLS = 20_000  # an answer's series has twice the terms of a summary's, and pays from here
+ANSWER_SERIES_TOLERANCE = 1e-11  # below any lattice's error
