@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
+from specrunner.backends.quadrature.marginals.series import as_series
 from specrunner.geometry.modes.marginal import mode
 from specrunner.numerics.quadrature.inverse_cdf import invert_density
-from specrunner.numerics.univariate.chebyshev import as_series
 from specrunner.numerics.univariate.highest_density import NotUnique, hdi
 from specrunner.numerics.univariate.quantiles import ContinuousPart, Univariate, quantile_knots
 
@@ -107,10 +107,10 @@ def test_ties_have_no_mode(components):
 
 def test_a_series_stands_in_for_a_smooth_density_only():
     law, x = stats.gamma(4), np.array([[0.01], [1.0], [4.0], [9.0], [60.0]])
-    series = as_series(mixed((1, law)))
+    series = as_series(mixed((1, law)), 2e-7)
     assert series.tail(x, True) == pytest.approx(law.sf(x), rel=1e-6)
     assert series.density(x) == pytest.approx(law.pdf(x), rel=1e-6)
-    assert as_series(mixed((1, stats.laplace()))) is None
+    assert as_series(mixed((1, stats.laplace())), 2e-7) is None
 
 
 @pytest.mark.parametrize("family", [stats.gamma, stats.poisson])
