@@ -60,10 +60,11 @@ def measured(name: str, options: argparse.Namespace, cheese: Run) -> Outcome:
         times_mcmc = None if sampled.status else seconds(run) / seconds(sampled)
     slow = times_cheese > _MOST_TIMES_CHEESE.get(name, _USUAL_TIMES_CHEESE) or (times_mcmc or 0) > _MOST_TIMES_MCMC
     fault = _ENDINGS.get(run.status, "cut off") or ("slow" if slow else "large" * (run.megabytes > _MOST_MEGABYTES))
-    unanswered = {key for each in scenarios for key, answer in each["questions"].items() if answer["value"] is None}
+    answers = (answer for each in scenarios for answer in each["questions"].values())
+    reasons = [answer["reason"] for answer in answers if answer["value"] is None and not answer.get("formula")]
     remark = f"**{fault}** " * bool(fault) + run.complaints.strip().partition("\n")[0][:200] * bool(run.status)
-    if unanswered and not run.status:
-        remark += f"no answer to {', '.join(sorted(unanswered))}"
+    if reasons and not run.status:
+        remark += f"No answer: {reasons[0][:200]}"
     cells = [name, ", ".join(draft.traits), through, ", ".join(methods), f"{seconds(run):.1f}", f"{times_cheese:.1f}"]
     cells += [f"{times_mcmc:.1f}" if times_mcmc else "", f"{run.megabytes:.0f}", remark]
     return Outcome(times_cheese, not fault, f"| {' | '.join(cells)} |")

@@ -10,6 +10,14 @@ import numpy as np
 
 SCALE_PRIORS = ("HalfNormal(scale=3)", "HalfCauchy(scale=2)", "Exponential(rate=0.5)", "Uniform(0, 20)")
 
+_MEAN_LOSSES = (
+    "E((d - {0})^2)",
+    "E(abs(d - {0}))",
+    "E(where(d > {0}, 3 * (d - {0}), {0} - d))",
+    "E((d - {0})^2 / (1 + {0}^2))",
+    "P(abs(d - {0}) > 0.1)",
+)
+
 
 class Draft:
     """Its name is its seed, so the same name gives the same spec."""
@@ -56,8 +64,7 @@ class Draft:
         if not self.decisions and self.chance(0.2):
             self.traits.append("decision")
             self.decisions["d"] = {"between": ["-inf", "inf"]}
-            losses = "(d - {0})^2", "abs(d - {0})", "where(d > {0}, 3 * (d - {0}), {0} - d)"
-            self.questions.append(f"ArgMin(E({self.one_of(*losses).format(unknown)}))")
+            self.questions.append(f"ArgMin({self.one_of(*_MEAN_LOSSES).format(unknown)})")
 
     def predict(self, new: str, near: float) -> None:
         """Add some of the usual questions about a new observation."""

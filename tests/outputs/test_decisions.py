@@ -11,6 +11,7 @@ from specrunner.exercises.exercise import ANYONE
 from specrunner.exercises.keys import keys_of, open_exercise
 from specrunner.numerics.optimum import Coordinate, Objective, maximum
 from specrunner.outputs.document.charts import Chart, Curve
+from specrunner.outputs.queries.estimation import optima
 
 COUNTS = """
 data: {y: [3, 5, 4]}
@@ -52,6 +53,51 @@ def test_estimates_lie_within_their_errors(method):
         found = ask(analysis, query)
         assert np.all(np.abs(np.subtract(found.value, truth)) <= 4 * np.array(found.error) + 1e-11), (query, found)
         assert np.all(np.array(found.error) < (0.15 if found.drawn else 1e-5)), (query, found)
+
+
+@pytest.mark.parametrize(
+    ("query", "truth", "searched"),
+    [
+        ("ArgMin(E(3 * (t^2 - 2 * g)^2 + t))", RATE.moment(2) / 2, False),
+        ("ArgMin(E(max(g - t, 0) + 4 * max(t - g, 0)))", RATE.ppf(0.8), False),
+        ("ArgMin(E((g - log(t)) * ((g > log(t)) - 0.1)))", np.log(RATE.ppf(0.1)), False),
+        ("ArgMax(E(5 * min(new(y), d) - 2 * d))", DEMAND.ppf(0.6), False),
+        ("ArgMin(E(abs(d - t) | t > 4))", RATE.isf(RATE.sf(4) / 2), False),
+        ("ArgMin(E(abs(capped - t)))", 2, False),
+        # These only look like such losses: they have a jump, two corners, or a slope that varies.
+        ("ArgMin(E(abs(d - t) + (d > t)))", optimize.brentq(lambda d: 2 * RATE.cdf(d) - 1 + RATE.pdf(d), 2, 5), True),
+        (
+            "ArgMin(E(abs(d - t) + abs(d - 2 * t)))",
+            optimize.brentq(lambda d: RATE.cdf(d) + RATE.cdf(d / 2) - 1, 2, 9),
+            True,
+        ),
+        ("ArgMin(E(t * abs(d - t)))", stats.gamma(16, scale=1 / 4).median(), True),
+    ],
+)
+def test_a_standard_loss_needs_no_search(query, truth, searched, monkeypatch):
+    searches = []
+    monkeypatch.setattr(optima, "maximum", lambda *given: searches.append(given) or maximum(*given))
+    assert ask(analysis_of(COUNTS), query).value == pytest.approx(truth, rel=1e-6 if searched else 1e-9)
+    assert bool(searches) == searched
+
+
+def test_a_squared_loss_has_exact_answers():
+    analysis = analysis_of(COUNTS)
+    assert [ask(analysis, f"{kind}(E((d - t / 7)^2))").exact for kind in ("ArgMin", "Min")] == ["15/28", "15/784"]
+
+
+@pytest.mark.parametrize(
+    ("prior", "loss"),
+    [
+        ("Choice([1, 3])", "abs(d - t)"),
+        ("Mixture([0.5, 0.5], [Uniform(0, 1), Uniform(2, 3)])", "abs(d - t)"),
+        ("Cauchy(location=0, scale=1)", "abs(d - t)"),
+        ("StudentT(df=2, location=0, scale=1)", "(d - t)^2"),
+    ],
+)
+def test_a_standard_loss_may_have_no_one_best_decision(prior, loss):
+    spec = f"priors:\n  t: {prior}\ndecisions:\n  d: {{between: [-9, 9]}}\nquestions:\n  q: E(t + d | d == 0)"
+    assert ask(analysis_of(spec), f"ArgMin(E({loss}))").value is None
 
 
 def test_options_are_listed_set_and_valued():

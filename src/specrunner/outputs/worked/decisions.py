@@ -1,5 +1,6 @@
 """The working of decisions: each option's value, Bayes estimates, and the value of information."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,6 @@ import numpy as np
 from specrunner import budgets
 from specrunner.graph.arrays import substitute
 from specrunner.graph.axes import label_text
-from specrunner.graph.evaluation import evaluate
 from specrunner.graph.nodes import ONE, Node, number
 from specrunner.language.syntax import Call, Expression, Name
 from specrunner.language.typeset_names import index_latex
@@ -17,15 +17,12 @@ from specrunner.outputs.queries.estimates import element_estimates
 from specrunner.outputs.queries.estimation.criterion import option_label
 from specrunner.outputs.queries.estimation.information import greatest
 from specrunner.outputs.queries.estimation.optima import best_of, choices_of, criterion_of, sign_of
-from specrunner.outputs.queries.records import Query
 from specrunner.outputs.worked import intervals, moments
 from specrunner.outputs.worked.arithmetic import Amount, chain, equation, put_in, symbol
 from specrunner.outputs.worked.cases import average_steps, cases_of
 from specrunner.outputs.worked.estimates import argmax
 from specrunner.outputs.worked.problem import Problem, names_latex, without_conditions, written_latex
 from specrunner.posterior.estimate import Estimate
-
-_PROBES = np.array([0.013, 0.11, 0.37, 0.62, 0.97])  # of the room on each side of an estimate, to see a loss's shape
 
 
 def _inner_mean(problem: Problem) -> Problem | None:
@@ -128,26 +125,23 @@ def _bayes_estimate(problem: Problem, best: float) -> list[Block]:
     decisions = problem.query.inner.decisions
     if mean is None or len(decisions) != 1 or decisions[0].symbol.discrete or mean.query.given is not ONE:
         return []
-    targets = mean.query.f.unknowns - set(decisions)
-    if len(targets) != 1 or (target := next(iter(targets))).axes or (written := _written_as(target, mean)) is None:
+    loss = criterion_of(problem.query).standard_loss(sign_of(problem.query), (math.nan,))
+    if loss is None or loss.target.op != "unknown" or (written := _written_as(loss.target, mean)) is None:
         return []
-    costs = _costs(mean.query, target, decisions[0], best, -sign_of(problem.query))
-    if costs is None:
-        return []
-    query, name = replace(mean.query, subjects=(target,)), Math(written_latex(written))
-    power, below, above = costs
-    q = below / (below + above)
-    found = query.posterior.mean(target) if power == 2 else query.marginal().quantile(q)
+    query, name = replace(mean.query, subjects=(loss.target,)), Math(written_latex(written))
+    q = loss.level if loss.costs else 0.5
+    found = query.marginal().quantile(q) if loss.costs else query.posterior.mean(loss.target)
     answer = Estimate(float(found.value), float(found.error), drawn=found.drawn)
     if not abs(answer.value - best) <= 1e-5 * abs(best) + 3 * (answer.error + problem.result.error):
         return []
     estimate = Problem(replace(query, setting=number(q)), problem.model, {"f": written}, (), answer)
-    if power == 2:
+    if not loss.costs:
         text = ("The loss is a squared error, whose mean is least at the mean of ", name, ".")
         return [Paragraph(text), *moments.mean(estimate)]
     if abs(q - 0.5) < 1e-9:
         text = ("The loss is an absolute error, whose mean is least at the median of ", name, ".")
         return [Paragraph(text), *intervals.median(estimate)]
+    below, above = loss.costs
     costing = (
         "Each unit too low costs ",
         Math(Amount(below).latex),
@@ -171,32 +165,6 @@ def _written_as(target: Node, mean: Problem) -> Expression | None:
     return (
         calls[0] if calls and target.symbol.law else symbol(w.listed_latex([target])) if not target.symbol.law else None
     )
-
-
-@np.errstate(all="ignore")
-def _costs(query: Query, target: Node, decision: Node, best: float, sign: int) -> tuple[int, float, float] | None:
-    """The power of the error in the loss, and its cost when the estimate is too low and too high; or None.
-
-    The loss is tried at some values on both sides of the estimate, less what a perfect estimate would cost.
-    """
-    scale = abs(best) or 1.0
-    rooms = (min(target.symbol.high - best, 10 * scale), max(target.symbol.low - best, -10 * scale))
-    values = best + np.outer(rooms, _PROBES).ravel()
-    losses = (
-        evaluate(query.f, {target: values, decision: d}, len(values)) for d in (np.full_like(values, best), values)
-    )
-    regret = sign * np.subtract(*losses)
-    for power in (2, 1):
-        rates = (regret / np.abs(values - best) ** power).reshape(2, -1)
-        costs = rates[:, -1:]
-        if (
-            (costs > 0).all()
-            and np.allclose(rates, costs, 1e-7, 0)
-            and (power == 1 or np.allclose(costs[0], costs[1], 1e-7, 0))
-        ):
-            below, above = (float(f"{cost:.10g}") for cost in costs.ravel())
-            return power, below, above
-    return None
 
 
 def best_value(problem: Problem) -> list[Block]:

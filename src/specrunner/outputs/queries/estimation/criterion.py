@@ -19,6 +19,7 @@ from specrunner.numerics.optimum import Point
 from specrunner.numerics.roots import local_maxima
 from specrunner.outputs.queries import quantities
 from specrunner.outputs.queries.answer import query_results
+from specrunner.outputs.queries.estimation.bayes_estimates import StandardLoss, standard_loss
 from specrunner.outputs.queries.measures import measure
 from specrunner.outputs.queries.propagation import propagated, unmeasured
 from specrunner.outputs.queries.records import Query, QueryKind, QuestionPlan
@@ -63,12 +64,15 @@ class Criterion:
         self.plan, self.decisions = plan, plan.decisions
         self._results: dict[Point, dict[Node, Measured]] = {}
         self._values: dict[Point, Measured] = {}
+        self.closed_forms: dict[float, Node] = {}  # of those values of a decision that a float only comes near
+
+    def exactly(self, value: float) -> Measured:
+        """A value of a decision, without error."""
+        return Measured(np.array(value), np.zeros(()), self.closed_forms.get(value) or number(value))
 
     def at(self, point: Point) -> Measured:
         if point not in self._values:
-            known = {
-                d: Measured(np.array(x), np.zeros(()), number(x)) for d, x in zip(self.decisions, point, strict=True)
-            }
+            known = dict(zip(self.decisions, map(self.exactly, point), strict=True))
             try:
                 self._results[point] = query_results(self.plan, known)
                 self._values[point] = propagated(self.plan.root, self._results[point])
@@ -104,6 +108,16 @@ class Criterion:
     def _is_plain_mean(self, query: Query) -> bool:
         results = {each.result for each in self.plan.queries}
         return query.kind in _MEANS and not decisions_in([query.given]) and results.isdisjoint(unknowns_of(query.nodes))
+
+    def standard_loss(self, sign: int, choice: Point) -> StandardLoss | None:
+        """The form of what `sign` times the question loses by the one real decision, which is NaN in `choice`."""
+        mean, real = self.plan.whole, [each for each in self.decisions if not each.symbol.discrete]
+        if not (mean and len(self.plan.queries) == len(real) == 1 and self._is_plain_mean(mean)):
+            return None
+        if any(real[0] in each.holds.unknowns for each in self.plan.requirements):
+            return None
+        options = {d: number(x) for d, x in zip(self.decisions, choice, strict=True) if d.symbol.discrete}
+        return standard_loss(op.mul(-sign, substitute(mean.f, options)), real[0])
 
     def landmarks(self, place: int, sign: int, others: Point | None) -> np.ndarray:
         """Values of a real decision near which `sign` times the question may be highest.

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -10,12 +11,13 @@ from specrunner import budgets
 from specrunner.errors import NoAnswer, SpecError, listed, suggestion
 from specrunner.graph.axes import Axis
 from specrunner.graph.labels import levels_of, with_levels
-from specrunner.graph.nodes import ZERO, Node, Symbol, array, in_order, unknown, unknowns_of
+from specrunner.graph.nodes import ZERO, Node, Symbol, in_order, unknown, unknowns_of
 from specrunner.language import syntax
 from specrunner.language.functions import QUERIES
 from specrunner.model.build.decisions import options_of
 from specrunner.model.expressions.scope import bind_arguments
 from specrunner.numerics.optimum import Coordinate, Objective, Optimum, Point, maximum
+from specrunner.outputs.queries.estimation.bayes_estimates import bayes_estimate
 from specrunner.outputs.queries.estimation.criterion import Criterion, choice_text, element_plan, option_label
 from specrunner.outputs.queries.propagation import stacked, unmeasured
 from specrunner.outputs.queries.records import ENDS, Query, QuestionPlan
@@ -26,11 +28,24 @@ _ROUNDING = 1e-14
 
 @dataclass(frozen=True)
 class Best:
-    """A best choice, the criterion there, and the other options that are as good."""
+    """A best choice, and the other options that are as good."""
 
+    criterion: Criterion
     optimum: Optimum
-    value: Measured
     rivals: tuple[Point, ...] = ()
+
+    @cached_property
+    def value(self) -> Measured:
+        """The criterion there, with an error that counts how far it may still move within the errors of the choice."""
+        top, decisions = self.optimum, self.criterion.decisions
+        value = self.criterion.at(top.point)
+        if not any(top.error) and (not top.doubt or all(each.symbol.discrete for each in decisions)):
+            return value
+        ends = np.array([(each.symbol.low, each.symbol.high) for each in decisions]).T
+        sides = (np.clip(np.add(top.point, np.multiply(side, top.error)), *ends).tolist() for side in (-1, 1))
+        # The lesser move, since it may jump on one side.
+        move = np.nan_to_num(np.fmin(*(abs(self.criterion.at(tuple(x)).value - value.value) for x in sides)))
+        return replace(value, error=value.error + max(_ROUNDING * abs(value.value), move), closed=None)
 
 
 def sign_of(query: Query) -> int:
@@ -132,7 +147,7 @@ def _chosen(query: Query, best: Best, place: int) -> Measured:
     assert query.inner
     if best.optimum.doubt:
         raise NoAnswer(best.optimum.doubt)
-    decisions, model, drawn = query.inner.decisions, query.analysis.model, best.value.drawn
+    decisions, model, drawn = query.inner.decisions, query.analysis.model, best.criterion.at(best.optimum.point).drawn
     value, error = best.optimum.point[place], best.optimum.error[place]
     rivals = [point for point in best.rivals if abs(point[place] - value) > error]
     if rivals:
@@ -141,7 +156,7 @@ def _chosen(query: Query, best: Best, place: int) -> Measured:
             lead = "The draws cannot tell these choices apart" if drawn else "There is no one best choice. These tie"
             raise NoAnswer(f"{lead}: {tied}{'; and others' if len(rivals) > 3 else ''}.")
         error = max(abs(point[place] - value) for point in rivals)
-    closed = None if error or drawn else array(value, ())
+    closed = None if error or drawn else best.criterion.exactly(value).closed
     return Measured(np.array(value), np.array(error), closed, drawn and error > 0)
 
 
@@ -175,22 +190,25 @@ def _best(criterion: Criterion, sign: int, query: Query) -> Best:
         for each, gap in zip(found, heights.max() - heights, strict=True)
         if each is not top and gap <= rounding + criterion.noise(top.point, each.point)
     )
-    value = criterion.at(top.point)
-    if any(top.error) or (top.doubt and not all(each.symbol.discrete for each in criterion.decisions)):
-        # The search stops where values differ by their noise, and the place that it finds is no closed form.
-        value = replace(
-            value, error=value.error + max(_ROUNDING * abs(value.value), _drop(criterion, top)), closed=None
-        )
-    return Best(top, value, rivals)
+    return Best(criterion, top, rivals)
 
 
-def _drop(criterion: Criterion, top: Optimum) -> float:
-    """How far the criterion may still move within the errors of its best point, unless it jumps there."""
-    ends = np.array([(each.symbol.low, each.symbol.high) for each in criterion.decisions]).T
-    sides = (np.clip(np.add(top.point, np.multiply(side, top.error)), *ends).tolist() for side in (-1, 1))
-    return float(
-        np.nan_to_num(np.fmin(*(abs(criterion.at(tuple(x)).value - criterion.at(top.point).value) for x in sides)))
-    )
+def _without_search(criterion: Criterion, sign: int, choice: Point, place: int) -> Optimum | None:
+    """The choice with its one real decision at a mean or a quantile, if the loss is of a form that makes that best."""
+    loss, symbol = criterion.standard_loss(sign, choice), criterion.decisions[place].symbol
+    if loss is None:
+        return None
+    found = bayes_estimate(loss, criterion.plan.queries[0])
+    x = float(np.clip(found.value, symbol.low, symbol.high))
+    if found.closed and x == found.value:
+        criterion.closed_forms[x] = found.closed
+    point = (*choice[:place], x, *choice[place + 1 :])
+    if not (np.isfinite(x) and np.isfinite((value := criterion.at(point)).value)) or found.drawn > value.drawn:
+        return None
+    error = float(found.error) or (0 if found.closed else _ROUNDING * abs(x))
+    if abs(x - found.value) > budgets.DECISION_STANDARD_ERRORS * error:
+        error = 0  # The mean loss is convex, so the nearer end of the range is best.
+    return Optimum(point, tuple(error * (i == place) for i in range(len(choice))))
 
 
 def _best_real(criterion: Criterion, sign: int, choice: Point) -> Optimum:
@@ -198,6 +216,8 @@ def _best_real(criterion: Criterion, sign: int, choice: Point) -> Optimum:
     real = [i for i, each in enumerate(criterion.decisions) if not each.symbol.discrete]
     if not real:
         return Optimum(choice, (0.0,) * len(choice))
+    if known := _without_search(criterion, sign, choice, real[0]):
+        return known
 
     def filled(point: Point, others: Point = choice) -> Point:
         given = dict(zip(real, point, strict=True))
