@@ -61,7 +61,7 @@ class Integrand:
 
     def __init__(self, joint: Joint, moving: Collection[Node], log_factor: Node = ZERO) -> None:
         def is_least_squares(node: Node) -> bool:
-            return _applies({"triangular", "scatter"}, node, moving)
+            return _applies({"triangular", "reweighted", "scatter"}, node, moving)
 
         # Least squares loses its digits where the weights are far apart, so its parts are judged by themselves.
         stable = replace(joint, terms=tuple(term for term in joint.terms if not is_least_squares(term)))
