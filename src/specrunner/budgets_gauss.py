@@ -12,3 +12,10 @@ WHITENING_ERROR = 1e-10  # a shared QR must make its own design orthonormal to w
 # Covariances of what is affine in standard normal noise
 NOISE_ELEMENTS_PAIRED = 6  # with more in one expression, its Jacobian is shorter than the list of their pairs
 LONGEST_SEEDED_NOISE = 40  # beyond this a scalar's slopes are found in reverse, which needs no identity matrix
+
+# Gaussian processes
+RUNG_SPACING = 0.6  # of the log of a length, in the search for modes: a kernel changes little within a factor of 2
+LOW_RANK_SHARE = 0.3  # a kernel whose rank is at most this share of its size is decomposed within its range
+DRAWN_RUNGS_PER_SD = 2.5  # of a length, in draws of a process: that lowers their correlation by under its error
+REMEMBERED_ELEMENTS = 40_000_000  # of all slices together: 320 MB
+FEWEST_VALUES_MOVED = 30  # rungs would be about as many

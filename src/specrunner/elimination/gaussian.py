@@ -1,15 +1,16 @@
 """Recognising unknowns that are jointly normal given the others, and the form that their integral takes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from specrunner.elimination.factors import Joint, factors_of, involving, summands
 from specrunner.graph import elementwise as op
+from specrunner.graph.arrays import rebuild
 from specrunner.graph.axes import Axis
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.derivatives import affine_slope
-from specrunner.graph.nodes import ONE, PI, Node
+from specrunner.graph.nodes import ONE, PI, ZERO, Node, walk
 from specrunner.model.distributions import Distribution, standard
 from specrunner.model.distributions.variables import variable_of
 
@@ -55,6 +56,18 @@ def is_noise(variable: Node) -> bool:
 
 def is_affine(node: Node, variables: Sequence[Node]) -> bool:
     return affine_slope(node, dict.fromkeys(variables, ONE)) is not None
+
+
+def intercept_of(affine: Node, variables: Collection[Node]) -> Node:
+    """An affine node where the variables are 0, without the unknowns that only multiply them."""
+    varies = involving(variables)
+    found = {variable: op.spread(ZERO, variable.axes) for variable in variables}
+    for node in walk([affine], varies):
+        if varies(node) and node not in found:
+            args = tuple(found.get(arg, arg) for arg in node.args)
+            vanishes = node.op == "mul" and ZERO in map(op.without_broadcast, args)
+            found[node] = op.spread(ZERO, node.axes) if vanishes else rebuild(node, args)
+    return found.get(affine, affine)
 
 
 def squares_in(block: Sequence[Node], joint: Joint) -> tuple[list[SquaredResidual], list[Node]] | None:

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from specrunner import budgets
 from specrunner.elimination.factors import Joint, factors_of
-from specrunner.elimination.gaussian import GaussianIntegral, SquaredResidual, squares_in, standard_noise
+from specrunner.elimination.gaussian import GaussianIntegral, SquaredResidual, intercept_of, squares_in, standard_noise
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import diagonal, dot, identity, matrix_function, rename, select, substitute, total
 from specrunner.graph.axes import Axis, fresh_axis
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.derivatives import affine_slope
-from specrunner.graph.nodes import ONE, PI, ZERO, Node, Symbol, in_order, positions, unknown, walk
+from specrunner.graph.nodes import ONE, PI, Node, Symbol, in_order, positions, unknown, walk
 from specrunner.model.distributions.process import jitter, points_used
 
 
@@ -99,7 +99,7 @@ def _loadings(block: tuple[Node, ...], square: SquaredResidual, axis: Axis) -> t
         kernel = op.arranged(op.mul(by_row(varying), by_row(varying, axis.twin), among), (axis, axis.twin))
         rows = op.spread(op.mul(by_row(varying), select(root, {points: by_row(picked)})), [axis])
         loadings.append(_Loading(use.args[1], scale, rows, kernel))
-    offset = op.mul(own_weight, substitute(residual, dict.fromkeys(stand_ins.values(), ZERO)))
+    offset = op.mul(own_weight, intercept_of(residual, stand_ins.values()))
     return op.mul(shared_weight, op.spread(by_row(offset), [axis])), loadings
 
 
@@ -149,14 +149,14 @@ def _by_eigenvectors(offset: Node, loadings: list[_Loading], axis: Axis) -> tupl
         unshifted = op.exp(op.apply("logabs", op.sub(values, shift)))
         return op.div(scaled, op.sqrt(values)), op.add(1, op.mul(op.square(scale), unshifted))
 
-    def projected(matrix: Node) -> Node:
-        """The offset times the matrix, with what all rows share kept outside the product."""
-        shared, varying = _shared_and_own(offset)
-        return op.mul(shared, dot(matrix, varying, axis))
-
+    # What all rows share stays outside the products, so that a slice computes them once.
+    shared, varying = _shared_and_own(offset)
     vectors, variances = spectrum(kernel, axis, axis.twin)
-    terms = [op.mul(-0.5, op.div(op.square(projected(vectors)), variances)), op.mul(-0.5, op.log(variances))]
+    terms = [
+        op.mul(-0.5, op.div(op.square(op.mul(shared, dot(vectors, varying, axis))), variances)),
+        op.mul(-0.5, op.log(variances)),
+    ]
     rotation, precisions = spectrum(dot(rows, rename(rows, {own: other}), axis), own, other)
-    mean = op.neg(op.div(op.mul(scale, projected(dot(rows, rotation, own))), precisions))
+    mean = op.neg(op.div(op.mul(scale, shared, dot(rotation, dot(rows, varying, axis), own)), precisions))
     rotated = op.add(mean, op.mul(op.power(precisions, -0.5), standard_noise((other,))))
     return terms, {coefficients: dot(rotation, rotated, other)}

@@ -57,7 +57,11 @@ def dot(a: Node, b: Node, axis: Axis) -> Node:
     if without_broadcast(a) is ZERO or without_broadcast(b) is ZERO:
         return spread(ZERO, without(union([a.axes, b.axes]), [axis]))
     a, b = spread(a, [axis]), spread(b, [axis])
-    return intern("dot", (a, b), without(dict.fromkeys([*a.axes, *b.axes]), [axis]), axis)
+    axes = without(dict.fromkeys([*a.axes, *b.axes]), [axis])
+    for other in without(b.axes, a.axes) if b.op == "eq" else ():
+        if len(other) == len(axis) and b is identity(axis, other):
+            return arranged(select(a, {axis: positions(other)}), axes)
+    return intern("dot", (a, b), axes, axis)
 
 
 def cumulative_sum(x: Node, axis: Axis) -> Node:

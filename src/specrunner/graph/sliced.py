@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_gauss
 from specrunner.graph.interpreter import Backend, Program
 from specrunner.graph.nodes import Node, walk
 
@@ -30,13 +30,20 @@ def shared_in_slice(roots: Sequence[Node], variable: Node) -> list[Node]:
 
 
 def in_few_values(draws: np.ndarray) -> np.ndarray:
-    """Each draw replaced by the mean of those near it, so that they share a slice."""
-    scaled = np.log(draws) if (draws > 0).all() else draws
-    step = scaled.std() / budgets.SLICES_PER_SD
-    if not step > 0:
+    """Each draw moved to a rung of a ladder, so that many share a slice. Their mean and variance stay as they were."""
+    positive = (draws > 0).all()
+    scaled = np.log(draws) if positive else draws
+    ordered, quarter, sd = np.sort(scaled), len(scaled) // 4 + 1, scaled.std()
+    # Where there are several peaks, the densest quarter of the draws tells the width of one. A normal's spans 0.64 sd.
+    width = min(sd, 2 * (ordered[quarter:] - ordered[:-quarter]).min(initial=np.inf))
+    if not width > 0 or len(np.unique(draws)) <= budgets_gauss.FEWEST_VALUES_MOVED:
         return draws
-    which = np.unique(np.floor(scaled / step), return_inverse=True)[1]
-    return (np.bincount(which, draws) / np.bincount(which))[which]
+    # Other draws of the same unknown get the same rungs.
+    step = 2 ** (np.floor(2 * np.log2(width / budgets_gauss.DRAWN_RUNGS_PER_SD)) / 2)
+    # Rounding adds step² / 12 to a variance.
+    narrowed = scaled.mean() + (scaled - scaled.mean()) * np.sqrt(1 - (step / sd) ** 2 / 12)
+    rungs = (np.rint(narrowed / step) * step).clip(scaled.min(), scaled.max())
+    return np.exp(rungs) if positive else rungs
 
 
 class SlicedProgram(Program):
@@ -49,8 +56,7 @@ class SlicedProgram(Program):
         self.inputs = list(dict.fromkeys([variable, *(node for node in self.inputs if node not in self.shared)]))
         widest = max(node.size for node in [*self.roots, *self.inputs, *(step.node for step in self.steps)])
         self.width = math.ceil(widest / budgets.SLICED_CHUNKS)
-        self._factors = [n for n in walk(self.shared, lambda n: n.unknowns) if n.op in ("eigen", "cholesky")]
-        self._factors = [node for node in self._factors if node.unknowns]
+        self._factors = [n for n in walk(self.shared, lambda n: n.unknowns) if n.op == "eigen" and n.unknowns]
         self._programs: dict[tuple[tuple[Node, ...], frozenset[Node]], Program] = {}
         self.slice_work = Program(self.shared, backend).work
 
@@ -84,8 +90,18 @@ class SlicedProgram(Program):
                 self._programs[key] = Program(key[0], self.backend, key[1])
             found.update(zip(key[0], self._programs[key](found | {self.variable: np.array(value)}), strict=True))
             for node in key[0]:
-                room = budgets.REMEMBERED_ELEMENTS // (1 if node in self._factors else 2)
-                while _known[node] and len(_known[node]) * (node.size + 50) > room:
-                    del _known[node][next(iter(_known[node]))]
                 _known[node][value] = found[node] = np.broadcast_to(found[node], node.shape)
+            _make_room()
+        for node in found:
+            if value in _known[node]:
+                _known[node][value] = _known[node].pop(value)  # now the most recently used
         return [found[node] for node in self.shared]
+
+
+def _make_room() -> None:
+    """Forget the least recently used slices of whichever nodes take the most memory."""
+    held = {node: len(slices) * (node.size + 50) for node, slices in _known.items()}
+    while sum(held.values()) > budgets_gauss.REMEMBERED_ELEMENTS:
+        node = max(held, key=held.__getitem__)
+        del _known[node][next(iter(_known[node]))]
+        held[node] -= node.size + 50

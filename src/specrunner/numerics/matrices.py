@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from specrunner import budgets, budgets_gauss
 from specrunner.numerics.rank import fits_exactly
 
 _LARGE = 64  # from here on LAPACK, one matrix at a time, repays the import of `scipy.linalg`
@@ -87,10 +88,37 @@ def eigen(matrices: np.ndarray) -> np.ndarray:
     """The eigenvectors as columns, each times the root of its eigenvalue. A negative one gives NaN."""
 
     def scaled_vectors(matrices: np.ndarray) -> np.ndarray:
-        values, vectors = np.linalg.eigh(matrices)
+        if matrices.ndim > 2 and matrices.shape[-1] >= _LARGE:
+            return np.stack([eigen(matrix) for matrix in matrices])
+        found = _low_rank_eigenpairs(matrices) if matrices.shape[-1] >= _LARGE else None
+        values, vectors = found or np.linalg.eigh(matrices)
         return vectors * np.sqrt(values)[..., None, :]
 
     return _each(scaled_vectors, matrices)
+
+
+def _low_rank_eigenpairs(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """The eigenvalues and vectors of a smooth kernel's matrix, most of which are just its jitter; None for any other.
+
+    A pivoted Cholesky factor finds the range of the others, and what is left over is shared equally among these.
+    """
+    from scipy.linalg.lapack import dpstrf
+
+    size, trace = len(matrix), np.trace(matrix)
+    factor, pivots, rank, _ = dpstrf(matrix.T, tol=4 * budgets.JITTER_PER_POINT * trace)
+    if not 0 < rank < budgets_gauss.LOW_RANK_SHARE * size or not np.isfinite(matrix).all():
+        return None
+    columns = np.hstack([np.triu(factor[:rank])[:, np.argsort(pivots)].T, matrix[:, pivots[rank:][:: size // 8] - 1]])
+    inner = np.linalg.qr(columns)[0]
+    vectors, count = np.linalg.qr(matrix @ inner, "complete")[0], inner.shape[1]
+    values, rotation = np.linalg.eigh(vectors[:, :count].T @ matrix @ vectors[:, :count])
+    vectors[:, :count] = vectors[:, :count] @ rotation
+    left = (trace - values.sum()) / (size - count)
+    # The pivots also stop early in a matrix that is not positive definite.
+    probe = vectors[:, count:].sum(axis=1)
+    if not np.linalg.norm(matrix @ probe - left * probe) < budgets.JITTER_PER_POINT * trace * size:
+        return None
+    return np.append(values, np.full(size - count, left)), vectors
 
 
 def _heavy_rows_first(matrices: np.ndarray) -> np.ndarray:

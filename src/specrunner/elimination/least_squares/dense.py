@@ -12,6 +12,7 @@ from specrunner.elimination.gaussian import (
     HALF_LOG_TWO_PI,
     GaussianIntegral,
     SquaredResidual,
+    intercept_of,
     is_affine,
     standard_noise,
 )
@@ -149,7 +150,7 @@ def _weighted_design(
     seeds = {variable: op.compare("==", place, positions(columns)) for variable, place in places.items()}
     design = affine_slope(square.residual, seeds)
     assert design
-    at_zero = substitute(square.residual, dict.fromkeys(places, ZERO))
+    at_zero = intercept_of(square.residual, places)
     design = op.where(op.compare("==", positions(columns), len(columns) - 1), at_zero, design)
     by_row = op.mul(*(factor for factor in factors_of(square.weight) if factor.axes))
     overall = op.mul(*(factor for factor in factors_of(square.weight) if not factor.axes))

@@ -9,7 +9,7 @@ from scipy import sparse
 from specrunner import budgets
 from specrunner.elimination.access import accessed_positions, accesses_of, flat_positions
 from specrunner.elimination.factors import factors_of
-from specrunner.elimination.gaussian import SquaredResidual
+from specrunner.elimination.gaussian import SquaredResidual, intercept_of
 from specrunner.elimination.least_squares.dense import as_vector
 from specrunner.elimination.repeated_rows import kinds_of_rows
 from specrunner.graph import elementwise as op
@@ -18,7 +18,7 @@ from specrunner.graph.axes import Axis, fresh_axis
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.derivatives import affine_slope
 from specrunner.graph.evaluation import constant_value, whole_values
-from specrunner.graph.nodes import ONE, ZERO, Node, Symbol, in_order, positions, unknown, unknowns_of, walk
+from specrunner.graph.nodes import ONE, Node, Symbol, in_order, positions, unknown, unknowns_of, walk
 from specrunner.graph.operations import OPERATIONS
 
 
@@ -50,7 +50,7 @@ class FixedDesign:
 
 def read_design(block: Sequence[Node], squares: Sequence[SquaredResidual]) -> FixedDesign:
     """These squares of residuals that are affine in the block. Raises `NotFixed`."""
-    offsets = [substitute(square.residual, dict.fromkeys(block, ZERO)) for square in squares]
+    offsets = [intercept_of(square.residual, block) for square in squares]
     given = in_order(unknowns_of(offsets))
     if sum(variable.size for variable in given) > budgets.GRID_DIMENSIONS:
         raise NotFixed
@@ -66,7 +66,7 @@ def read_design(block: Sequence[Node], squares: Sequence[SquaredResidual]) -> Fi
     scales |= {v: scale for own in slopes for v, (scale, _) in own.items() if scale is not ONE and v in block}
     matrices, kinds, weights = [], [], list[Node]()
     for square, offset, own in zip(squares, offsets, slopes, strict=True):
-        constant = _flat(substitute(offset, dict.fromkeys(given, ZERO)), square.axes)
+        constant = _flat(intercept_of(offset, given), square.axes)
         weight = square.weight
         if unscaled := [variable for variable, (scale, _) in own.items() if scale is not scales[variable]]:
             # The prior of z, in a model that uses tau × z.

@@ -6,11 +6,11 @@ from itertools import product
 from specrunner import budgets, budgets_gauss
 from specrunner.backends.quadrature.conjugate.loop_covariance import covariance_through_loop
 from specrunner.backends.quadrature.conjugate.standardised import law_at
-from specrunner.elimination.access import accessed_positions, accesses_of, flat_positions, sole_access
+from specrunner.elimination.access import accessed_positions, accesses_of, sole_access
 from specrunner.elimination.factors import always_zero, factors_of, involving
 from specrunner.elimination.gaussian import is_affine, is_noise, standard_noise
 from specrunner.graph import elementwise as op
-from specrunner.graph.arrays import dot, rename, rewriter, select, substitute, total, without
+from specrunner.graph.arrays import dot, identity, rename, rewriter, select, substitute, total, without
 from specrunner.graph.axes import fresh_axis
 from specrunner.graph.derivatives import affine_slope
 from specrunner.graph.gradient import gradient
@@ -41,7 +41,7 @@ def affine_covariance(a: Node, b: Node, variable: Node, law: Distribution) -> No
     if max(node.size for node in (a, b, *loops)) * variable.size > budgets.COVARIANCE_SLOPE_CELLS:
         return None
     copies = {axis: fresh_axis(len(axis)) for axis in variable.axes}
-    seed = op.compare("==", flat_positions(variable.axes), flat_positions(tuple(copies.values())))
+    seed = op.every(*(identity(axis, copy) for axis, copy in copies.items()))
     if is_noise(variable) and (found := _through_fixed_mixing(a, b, variable, seed)):
         return found
     first, second = (affine_slope(x, {variable: seed}) for x in (a, b))
