@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 from model.building import at, model_of
-from scipy import stats
+from scipy import special, stats
 
 from specrunner.backends.preparation.prepare import prepare
 from specrunner.graph.nodes import number
 from specrunner.language.families.table import FAMILIES
-from specrunner.model.distributions.drawing import draw
+from specrunner.model.distributions.drawing import draw, draw_on_free_scale
 
 COUNT = 20_000
 # By the Dvoretzky-Kiefer-Wolfowitz inequality, a true CDF is further from the draws' less than once in 50,000 times.
@@ -106,3 +106,26 @@ def test_one_variable(written):
 def test_several_variables(statement):
     statistic, cdf = STATISTICS[statement]
     assert_follows(statistic(drawn(statement)[1]), cdf)
+
+
+@pytest.mark.parametrize(
+    ("base", "bounds", "log_tail"),
+    [
+        ("Exponential(rate=r)", "lower=3", lambda x, r: -r * (x - 3)),
+        ("Weibull(2, rate=r)", "lower=3", lambda x, r: -r * (x**2 - 9)),
+        ("Normal(r, sd=1)", "upper=3", lambda x, r: stats.norm.logcdf(x - r) - stats.norm.logcdf(3 - r)),
+    ],
+)
+def test_truncations_near_and_far_out_in_one_batch(base, bounds, log_tail):
+    parent, prior = model_of(f"priors:\n  r: HalfNormal(scale=1)\n  x: Truncated({base}, {bounds})").priors
+    r = np.resize([0.1, 5, 2000], COUNT)
+    draws = draw(prior.distribution, (), {parent.unknown: r}, COUNT, np.random.default_rng(0))
+    assert_follows(np.exp(log_tail(draws, r)), stats.uniform.cdf)
+
+
+def test_a_truncation_is_drawn_in_logs_only_where_its_shape_is_small():
+    parent, prior = model_of("priors:\n  k: HalfNormal(scale=1)\n  x: Truncated(Gamma(k, rate=1), upper=2)").priors
+    k = np.resize([0.001] + [3] * 9, COUNT)
+    logs = draw_on_free_scale(prior.distribution, "exp", (), {parent.unknown: k}, COUNT, np.random.default_rng(0))
+    below = np.where(logs < -50, np.exp(k * logs) / special.gamma(k + 1), special.gammainc(k, np.exp(logs)))
+    assert_follows(below / special.gammainc(k, 2), stats.uniform.cdf)

@@ -13,7 +13,7 @@ from specrunner.errors import SpecError
 from specrunner.numerics.psis import smoothed_weights
 from specrunner.outputs.checking import compare, loo
 from specrunner.outputs.checking.pointwise import pointwise
-from specrunner.outputs.checking.sensitivity import sensitivities
+from specrunner.outputs.checking.sensitivity import power_scaling_sensitivities, sensitivities
 from specrunner.outputs.document.blocks import Table
 from specrunner.spec.outputs import CompareOutput, Output
 
@@ -212,6 +212,16 @@ def test_scenarios_with_other_data_are_refused_by_check(other, words):
     )
     with pytest.raises(SpecError, match=words):
         specrunner.check(text)
+
+
+def test_power_scaling_agrees_with_arviz():
+    from arviz_stats.base import array_stats
+
+    x = np.random.default_rng(0).gamma(3, size=2000)
+    parts, powers = np.array([-x, np.sin(3 * x), 40 * np.log(x)]), (1 / 1.01, 1.01)
+    weights = (np.exp((np.array(powers)[:, None, None] - 1) * part) for part in parts)
+    expected = [float(array_stats.power_scale_sense(x[None], *each, *powers)) for each in weights]
+    assert power_scaling_sensitivities(x, parts) == pytest.approx(expected, rel=1e-6)
 
 
 def test_sensitivity_against_the_scaled_posteriors_themselves():

@@ -13,18 +13,19 @@ from specrunner.graph.arrays import element, without
 from specrunner.graph.axes import Axis
 from specrunner.graph.evaluation import Bindings, Evaluator, constant_value, evaluate
 from specrunner.graph.log_scale import without_rounding
-from specrunner.graph.nodes import ZERO, Node
+from specrunner.graph.nodes import ZERO, Node, Symbol, unknown
 from specrunner.language.families.family import Counterpart
 from specrunner.model.distributions import multivariate
 from specrunner.model.distributions.basic import Custom, Distribution, Finite, Point, Standard, is_family
 from specrunner.model.distributions.boxed import BoxedNormal
 from specrunner.model.distributions.chain import Chain, HiddenStates
 from specrunner.model.distributions.combinators import Mixture, Ordered, Truncated, just_below
-from specrunner.model.distributions.free_scale import FreeScale, draws_may_round
+from specrunner.model.distributions.free_scale import FreeScale, draws_may_round, rounding_shape
 from specrunner.model.distributions.series import Series
 from specrunner.model.distributions.variables import placeholder
 from specrunner.numerics.elementary import softplus
 from specrunner.numerics.quadrature.inverse_cdf import invert_density
+from specrunner.numerics.roots import find_root
 from specrunner.numerics.univariate.scipy_families import scipy_family
 
 type _Value = Callable[[Node], np.ndarray]
@@ -64,6 +65,12 @@ class _Batch:
         if (node, axes) not in self.evaluators:
             self.evaluators[node, axes] = Evaluator([op.arranged(node, axes)])
         return self.evaluators[node, axes].over(self.bindings, self.count)[0]
+
+    def only[Law: Distribution](self, law: Law, axes: tuple[Axis, ...], chosen: np.ndarray) -> tuple[Law, "_Batch"]:
+        """The law as that of one number, and a batch of its parameters where a mask of shape (count, *axes) holds."""
+        stand_ins = {node: unknown(Symbol("parameter")) for node in law.nodes() if node.unknowns or node.axes}
+        bindings = {stand_in: self.value(node, axes)[chosen] for node, stand_in in stand_ins.items()}
+        return law.map(lambda node: stand_ins.get(node, node)), _Batch(bindings, int(chosen.sum()))
 
 
 def draw(
@@ -115,13 +122,14 @@ def _draw(law: Distribution, axes: tuple[Axis, ...], batch: _Batch, rng: np.rand
         case Mixture():
             return _one_of(law, lambda part: _draw(part, axes, batch, rng), axes, batch, rng)
         case Truncated(Standard() as base, lower, upper):
-            # Inversion is slow, so it only replaces the draws that fall outside. SciPy skips a NaN.
+            # Inversion is slow, so it only replaces the draws that fall outside.
             drawn, inside = np.empty(shape), np.zeros(shape, dtype=bool)
             for _ in range(np.clip(budgets.REDRAWN_VALUES // max(1, drawn.size), 1, budgets.REDRAWS)):
                 drawn = np.where(inside, drawn, _univariate(base, value, shape, rng))
                 if (inside := (value(lower) <= drawn) & (drawn <= value(upper))).all():
                     return drawn
-            return np.where(inside, drawn, _quantiles(law, axes, batch, np.where(inside, np.nan, rng.random(shape))))
+            drawn[~inside] = _truncated(*batch.only(law, axes, ~inside), rng)
+            return drawn
         case Ordered(base):
             return np.sort(_draw(base, axes, batch, rng), axis=-1)
         case BoxedNormal(problem, rows, columns):
@@ -138,6 +146,28 @@ def _draw(law: Distribution, axes: tuple[Axis, ...], batch: _Batch, rng: np.rand
     return _quantiles(law, axes, batch, rng.random(shape))
 
 
+@np.errstate(all="ignore")
+def _truncated(law: Truncated, batch: _Batch, rng: np.random.Generator) -> np.ndarray:
+    """Draws of one number by inversion: SciPy's, or where its tails underflow, that of our own formula for them."""
+    u, x = rng.random(batch.count), placeholder("x", law.discrete)
+    found, lost = _truncated_quantiles(law, partial(batch.value, axes=()), u)
+    if not lost.any():
+        return found
+    (law, batch), u = batch.only(law, (), lost), u[lost]
+    if law.discrete or law.base.tail(x, above=False) is None:
+        found[lost] = _by_inversion(law, (), batch.bindings, u)
+        return found
+    cdf = Evaluator([law.tail(x, above=False) or ZERO])
+
+    def excess(at: np.ndarray) -> np.ndarray:
+        return cdf.over({**batch.bindings, x: at}, len(u))[0] - u
+
+    low, high = (batch.value(end, ()) for end in law.support())
+    roots = find_root(excess, low, high, budgets.INVERSION_TOLERANCE, (-u, 1 - u))
+    found[lost] = np.where(np.isnan(excess(roots)), np.nan, roots)
+    return found
+
+
 def draw_on_free_scale(
     law: Distribution, link: str, axes: tuple[Axis, ...], bindings: Bindings, count: int, rng: np.random.Generator
 ) -> np.ndarray:
@@ -152,11 +182,20 @@ def _draw_free(
     shape = (batch.count, *map(len, axes))
     if isinstance(law, Mixture):
         return _one_of(law, lambda part: _draw_free(part, link, axes, batch, rng), axes, batch, rng)
+    scale, shapes = FreeScale(link, placeholder("z", False)), rounding_shape(law)
     if not draws_may_round(law):
-        x = _draw(law, axes, batch, rng)
-        return np.log(x) - (0 if link == "exp" else np.log1p(-x))
+        return scale.of_values(_draw(law, axes, batch, rng))
+    if isinstance(law, Truncated) and shapes:
+        drawn, rounds = (
+            scale.of_values(_draw(law, axes, batch, rng)),
+            batch.value(shapes, axes) < budgets.ROUNDING_SHAPE,
+        )
+        if rounds.any():
+            law, batch = batch.only(law, axes, rounds)
+            drawn[rounds] = _by_inversion(scale.law(law), (), batch.bindings, rng.random(batch.count))
+        return drawn
     if not isinstance(law, Standard):
-        return _by_inversion(FreeScale(link, placeholder("z", False)).law(law), axes, batch.bindings, rng.random(shape))
+        return _by_inversion(scale.law(law), axes, batch.bindings, rng.random(shape))
 
     def value(text: str) -> np.ndarray:
         return batch.value(without_rounding(law.formula(text)), axes)
@@ -310,20 +349,22 @@ def _quantiles(law: Distribution, axes: tuple[Axis, ...], batch: _Batch, u: np.n
         case Standard():
             family, arguments, shift = _in_scipy(law, value)
             return family.ppf(u, **arguments) + shift
-        case Truncated(Standard() as base, lower, upper):
-            family, arguments, shift = _in_scipy(base, value)
-            frozen = family(**arguments)
-            low, high = value(just_below(lower, law)) - shift, value(upper) - shift
-            below, above = frozen.cdf(low), frozen.sf(low)
-            from_below = frozen.ppf(np.where(below < 0.5, below + u * (frozen.cdf(high) - below), np.nan))
-            from_above = frozen.isf(np.where(below < 0.5, np.nan, above - u * (above - frozen.sf(high))))
-            found = np.where(below < 0.5, from_below, from_above) + shift
-            # So far out that both tails are lost, the density alone serves.
-            lost = (np.minimum(above, frozen.cdf(high)) < budgets.TINY_PROBABILITY) & ~np.isnan(u)
-            if not lost.any():
-                return found
-            return np.where(lost, _by_inversion(law, axes, batch.bindings, np.nan_to_num(u, nan=0.5)), found)
+        case Truncated(Standard()):
+            found, lost = _truncated_quantiles(law, value, u)
+            return np.where(lost, _by_inversion(law, axes, batch.bindings, u), found) if lost.any() else found
     return _by_inversion(law, axes, batch.bindings, u)
+
+
+def _truncated_quantiles(law: Truncated, value: _Value, u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """SciPy's quantiles, each from the nearer tail; and which of them lie so far out that both tails are lost."""
+    assert isinstance(law.base, Standard)
+    family, arguments, shift = _in_scipy(law.base, value)
+    low, high = value(just_below(law.lower, law)) - shift, value(law.upper) - shift
+    (below, up_to), (above, beyond) = (tail(np.array([low, high]), **arguments) for tail in (family.cdf, family.sf))
+    # SciPy skips a NaN.
+    from_below = family.ppf(np.where(below < 0.5, below + u * (up_to - below), np.nan), **arguments)
+    from_above = family.isf(np.where(below < 0.5, np.nan, above - u * (above - beyond)), **arguments)
+    return np.where(below < 0.5, from_below, from_above) + shift, np.minimum(above, up_to) < budgets.TINY_PROBABILITY
 
 
 def _by_inversion(law: Distribution, axes: tuple[Axis, ...], bindings: Bindings, u: np.ndarray) -> np.ndarray:

@@ -55,6 +55,10 @@ class FreeScale:
     def log_jacobian(self) -> Node:
         return self.free if self.link == "exp" else op.add(op.log(self.value), op.apply("log1p", op.neg(self.value)))
 
+    def of_values(self, x: np.ndarray) -> np.ndarray:
+        """The logs or the logits of these values."""
+        return np.log(x) - (0 if self.link == "exp" else np.log1p(-x))
+
     def law(self, law: Distribution) -> Custom:
         """The density of `free`, up to a constant, if the value has this law."""
         ends = [op.log(x) if self.link == "exp" else formula("log(x) - log1p(-x)", {"x": x}) for x in law.support()]
@@ -126,6 +130,13 @@ def draws_may_round(law: Distribution) -> bool:
         return scale is not None and scale.has_pole(law.log_density_anywhere(scale.value))
     if isinstance(law, Truncated):
         return draws_may_round(law.base)
-    if not isinstance(law, Standard) or law.family.name not in _SHAPES:
-        return False
-    return value_bounds(law.formula(_SHAPES[law.family.name]))[0] < budgets.ROUNDING_SHAPE
+    shape = rounding_shape(law)
+    return shape is not None and value_bounds(shape)[0] < budgets.ROUNDING_SHAPE
+
+
+def rounding_shape(law: Distribution) -> Node | None:
+    """For a family, or its truncation, what is small where its draws may round; None if they never do."""
+    base = law.base if isinstance(law, Truncated) else law
+    return (
+        base.formula(_SHAPES[base.family.name]) if isinstance(base, Standard) and base.family.name in _SHAPES else None
+    )

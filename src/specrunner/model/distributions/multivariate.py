@@ -98,9 +98,11 @@ def from_uniforms(law: Standard, axes: tuple[Axis, ...], value: ParameterValues,
 
 
 def _root(matrix: Node, law: Standard, axes: tuple[Axis, ...], value: ParameterValues) -> np.ndarray:
-    """The Cholesky factor of a parameter."""
-    axis = law.event[0]
-    return value(matrix_function("cholesky", matrix, axis, axis.twin), (*without(axes, law.event), axis, axis.twin))
+    """The Cholesky factor of a parameter, which broadcasts over the rows that share it."""
+    axis, rows = law.event[0], without(axes, law.event)
+    own = [each for each in rows if each in matrix.axes]
+    root = value(matrix_function("cholesky", matrix, axis, axis.twin), (*own, axis, axis.twin))
+    return np.expand_dims(root, [place - len(rows) - 2 for place, each in enumerate(rows) if each not in own])
 
 
 def _correlated(law: Standard, axes: tuple[Axis, ...], value: ParameterValues, spherical: np.ndarray) -> np.ndarray:

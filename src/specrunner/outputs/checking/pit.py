@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets_random
 from specrunner.errors import NoAnswer, SpecError, listed
 from specrunner.graph import elementwise as op
 from specrunner.graph.nodes import INFINITY, ONE, ZERO, Node
@@ -49,12 +49,15 @@ def left_out_transforms(analysis: Analysis, line: Observation) -> np.ndarray:
     """
     ends, loo = _ends(line), pointwise(analysis)
     left_out = next(part for each, part in zip(loo.lines, loo.by_line, strict=True) if each is line)
-    again, count = left_out.refitted, len(loo.log_likelihood)
+    again = left_out.refitted
     if left_out.unreliable.any():
         rows = listed(row_names(line, np.flatnonzero(left_out.unreliable)), most=6)
         raise NoAnswer(f"Leaving out {rows} changes the posterior too much for importance sampling.")
     found = np.full((2, len(again)), np.nan)
     if not again.all():
+        cost = budgets_random.PIT_COST_OF_ROW_EFFECT if left_out.integrated else 1
+        count = max(budgets_random.PIT_FEWEST_DRAWS, budgets_random.PIT_EVALUATIONS // (cost * len(again)))
+        count = min(count, len(loo.log_likelihood))
         found = (_with_effect_integrated if left_out.integrated else _weighted)(analysis, line, ends, count)
     again = again | np.isnan(found).any(axis=0)
     if again.sum() > analysis.posterior.affordable_refits:
@@ -78,8 +81,11 @@ def _ends(line: Observation) -> tuple[Node, Node]:
     at_most = None if law.event or (isinstance(law, Finite) and law.levels) else law.tail(y, above=False)
     if at_most is None:
         raise NoAnswer("It needs one number in each row, and a formula for the distribution function.")
-    has_ties = law.discrete or getattr(law, "has_atoms", False)
-    below = op.sub(at_most, probability_within(law, y, y)) if has_ties else at_most
+    below = at_most
+    if law.discrete:
+        below = op.sub(at_most, op.exp(law.log_density(y)))
+    elif getattr(law, "has_atoms", False):
+        below = op.sub(at_most, probability_within(law, y, y))
     latest = ONE if line.until is INFINITY else law.tail(line.until, above=False)
     assert latest
     return line.counted(op.where(line.left, ZERO, below)), line.counted(op.where(line.right, latest, at_most))
@@ -95,17 +101,16 @@ def _weighted(analysis: Analysis, line: Observation, ends: tuple[Node, Node], co
     log_p, step, parts = line.log_likelihood(), max(1, _BLOCK_VALUES // count), []
     for start in range(0, log_p.size, step):
         rows = np.arange(start, min(start + step, log_p.size))
-        draws = analysis.posterior.draws([_at_rows(node, rows) for node in (log_p, *dict.fromkeys(ends))], count)
+        draws = analysis.posterior.draws([_at_rows(node, rows) for node in (log_p, *ends)], count)
         own, *values = (np.ascontiguousarray(x.reshape(len(x), -1).T) for x in draws)
-        parts.append(np.sum(smoothed_weights(-own)[0] * np.array(values), axis=2))
-    return np.concatenate(parts, axis=1)[[0, -1]]
+        parts.append(np.vecdot(smoothed_weights(-own)[0], values))
+    return np.concatenate(parts, axis=1)
 
 
 @np.errstate(all="ignore")
 def _with_effect_integrated(analysis: Analysis, line: Observation, ends: tuple[Node, Node], count: int) -> np.ndarray:
     """The same, with each row's own unknown integrated out of its weights and its `ends`; NaN where that fails."""
     log_p = line.log_likelihood()
-    count = min(count, max(budgets.LOO_FEWEST_DRAWS, budgets.ROW_EFFECT_INTEGRALS // log_p.size))
     effect = row_effect_of(analysis.model, line)
     assert effect
     weights, means = smoothed_weights(-integrated_log_likelihood(analysis.posterior, effect, count))[0], {}

@@ -1,6 +1,6 @@
 """The `sensitivity` output: how far the posterior moves when the prior or the likelihood is raised to a power.
 
-The method is that of Kallioinen, Paananen, Bürkner and Vehtari, and the distance is ArviZ's.
+The method is that of Kallioinen, Paananen, Bürkner and Vehtari. A test holds it to ArviZ, which is slow to import.
 """
 
 from collections.abc import Sequence
@@ -47,8 +47,6 @@ def sensitivities(analysis: Analysis) -> dict[str, tuple[float, float]]:
 
 
 def _computed(analysis: Analysis) -> dict[str, tuple[float, float]]:
-    from arviz_stats.base import array_stats
-
     model, posterior = analysis.model, analysis.posterior
     terms = likelihood_factors(model).terms
     if not terms:
@@ -66,18 +64,30 @@ def _computed(analysis: Analysis) -> dict[str, tuple[float, float]]:
     *draws, log_prior, log_likelihood = posterior.draws([*chosen.values(), *log_parts], count)
     if not np.isfinite(log_prior + log_likelihood).all():
         raise NoAnswer("The prior or the likelihood is not finite at every draw, so it cannot be raised to a power.")
+    pairs = (power_scaling_sensitivities(values, np.array([log_prior, log_likelihood])).tolist() for values in draws)
+    return {name: (prior, likelihood) for name, (prior, likelihood) in zip(chosen, pairs, strict=True)}
 
-    def sensitivity(values: np.ndarray, log_part: np.ndarray) -> float:
-        if not np.isfinite(values).all():
-            return np.nan
-        if not np.ptp(values) or not np.ptp(log_part):
-            return 0.0
-        low, high = 1 / budgets.SENSITIVITY_POWER, budgets.SENSITIVITY_POWER
-        weaker, stronger = (np.exp((power - 1) * (log_part - log_part.mean()))[None] for power in (low, high))
-        return float(array_stats.power_scale_sense(values[None], weaker, stronger, low, high))
 
-    pairs = [(sensitivity(values, log_prior), sensitivity(values, log_likelihood)) for values in draws]
-    return dict(zip(chosen, pairs, strict=True))
+def power_scaling_sensitivities(values: np.ndarray, log_parts: np.ndarray) -> np.ndarray:
+    """For each row of log densities at the draws: how far the `values` move, for each doubling of its power."""
+    if not np.isfinite(values).all():
+        return np.full(len(log_parts), np.nan)
+    if not np.ptp(values):
+        return np.zeros(len(log_parts))
+    order, power = np.argsort(values), budgets.SENSITIVITY_POWER
+    centred = log_parts[:, order] - log_parts.mean(axis=1, keepdims=True)
+    weights = np.exp(np.multiply.outer([1 / power - 1, power - 1], centred))
+    widths, plain = np.diff(values[order]), np.arange(1, len(values)) / len(values)
+
+    def distance(step: int) -> np.ndarray:
+        """The cumulative Jensen-Shannon distance, of the distribution functions or, backwards, the survival curves."""
+        sums = np.cumsum(weights[..., ::step], axis=-1)
+        scaled = sums[..., :-1] / sums[..., -1:]
+        middle = (plain + scaled) / 2
+        divergence = (plain * np.log2(plain / middle) + scaled * np.log2(scaled / middle)) @ widths[::step]
+        return np.sqrt(np.maximum(divergence, 0) / (2 * middle @ widths[::step]))
+
+    return np.where(np.ptp(log_parts, axis=1), np.maximum(distance(1), distance(-1)).mean(axis=0) / np.log2(power), 0)
 
 
 def _reading(prior: float, likelihood: float) -> str:

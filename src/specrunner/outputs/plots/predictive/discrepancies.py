@@ -1,6 +1,6 @@
 """Test statistics of the data, against the same statistics of their replicates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from specrunner import budgets
 from specrunner.errors import listed
+from specrunner.graph.nodes import Node
 from specrunner.outputs.document.blocks import Block, Paragraph, Prose, Table
 from specrunner.outputs.plots.predictive.responses import ObservedSeries
 from specrunner.outputs.results import interval_name
@@ -28,7 +29,7 @@ class Simulation:
     """What is kept of `count` replicates of a response, of which `overflowed` held a value that is not finite."""
 
     kept: np.ndarray  # some whole replicates, evenly spaced
-    statistics: dict[str, tuple[np.ndarray, np.ndarray]]  # by name: the values in the data, and in each replicate
+    statistics: dict[str, np.ndarray]  # by name, two rows: the values in the data, and in each replicate
     count: int
     overflowed: int
 
@@ -56,22 +57,40 @@ def _statistics(response: ObservedSeries) -> dict[str, Statistic]:
 
 
 @np.errstate(all="ignore")
-def simulate(response: ObservedSeries, source: Posterior) -> Simulation:
-    """Replicates of the response from `source`, reduced to their statistics chunk by chunk."""
-    present, statistics = ~np.isnan(response.observed), _statistics(response)
-    affordable = max(budgets.FEWEST_REPLICATES, budgets.REPLICATED_VALUES // len(present))
-    count = min(source.draw_count, budgets.MOST_REPLICATES, affordable)
-    stride = max(1, min(count // 20, count * len(present) // _VALUES_KEPT))
-    nodes = [response.replicate, *([] if response.completed is None else [response.completed])]
-    kept, parts, done, overflowed = [], [], 0, 0
+def simulate(responses: list[ObservedSeries], source: Posterior) -> list[Simulation]:
+    """Replicates from `source` of the components of one line, which are drawn together and reduced chunk by chunk."""
+    rows = len(responses[0].observed)
+    count = min(source.draw_count, budgets.MOST_REPLICATES)
+    count = min(count, max(budgets.FEWEST_REPLICATES, budgets.REPLICATED_VALUES // rows))
+    stride = max(1, min(count // 20, count * rows * len(responses) // _VALUES_KEPT))
+    nodes = [node for response in responses for node in (response.replicate, response.completed) if node]
+    parts, done = [], 0
     for chunk in source.stream(nodes, count):
-        replicates, *completed = (x.reshape(len(x), -1)[:, present] for x in chunk)
-        kept.append(replicates[-done % stride :: stride].copy())
-        done, overflowed = done + len(replicates), overflowed + int((~np.isfinite(replicates)).any(axis=1).sum())
-        data = completed[0] if completed else response.observed[None, present]
-        parts.append([np.broadcast_arrays(statistic(data), statistic(replicates)) for statistic in statistics.values()])
-    values = {name: (pair[0], pair[1]) for name, pair in zip(statistics, np.concatenate(parts, axis=-1), strict=True)}
-    return Simulation(np.concatenate(kept), values, done, overflowed)
+        drawn, kept = dict(zip(nodes, chunk, strict=True)), slice(-done % stride, None, stride)
+        parts.append([_reduced(response, drawn, kept) for response in responses])
+        done += len(chunk[0])
+    return [_joined(own) for own in zip(*parts, strict=True)]
+
+
+def _reduced(response: ObservedSeries, drawn: dict[Node, np.ndarray], kept: slice) -> Simulation:
+    present = ~np.isnan(response.observed)
+
+    def values(node: Node) -> np.ndarray:
+        return np.compress(present, drawn[node].reshape(len(drawn[node]), -1), axis=1)
+
+    replicates = values(response.replicate)
+    data = values(response.completed) if response.completed else response.observed[None, present]
+    statistics = {
+        name: np.array(np.broadcast_arrays(f(data), f(replicates))) for name, f in _statistics(response).items()
+    }
+    overflowed = int((~np.isfinite(replicates)).any(axis=1).sum())
+    return Simulation(replicates[kept].copy(), statistics, len(replicates), overflowed)
+
+
+def _joined(parts: Sequence[Simulation]) -> Simulation:
+    statistics = {name: np.hstack([part.statistics[name] for part in parts]) for name in parts[0].statistics}
+    count, overflowed = sum(part.count for part in parts), sum(part.overflowed for part in parts)
+    return Simulation(np.concatenate([part.kept for part in parts]), statistics, count, overflowed)
 
 
 def _probability(events: np.ndarray) -> Estimate:

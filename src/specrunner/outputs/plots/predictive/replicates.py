@@ -16,7 +16,7 @@ from specrunner.outputs.document.blocks import Block, Note, Prose, ResultName, T
 from specrunner.outputs.document.charts import Band, Chart, ChartMark, Curve, Panel, Points, ReferenceLine
 from specrunner.outputs.plots.parameters import densities
 from specrunner.outputs.plots.predictive import own_statistics
-from specrunner.outputs.plots.predictive.discrepancies import TAIL_HEADERS, simulate, statistics_table
+from specrunner.outputs.plots.predictive.discrepancies import TAIL_HEADERS, Simulation, simulate, statistics_table
 from specrunner.outputs.plots.predictive.kaplan_meier import kaplan_meier, lifetimes
 from specrunner.outputs.plots.predictive.responses import ObservedSeries, responses_of
 from specrunner.outputs.plots.selection import lines_of, plot_or_note, plot_section
@@ -66,7 +66,8 @@ def _line_blocks(analysis: Analysis, line: Observation, output: PlotOutput) -> l
     if len(responses[0].observed) == 1:
         shown = _single_values(name, present, source)
     else:
-        shown = [block for response in present for block in _series(name, response, source, analysis.settings.level)]
+        pairs = zip(present, simulate(present, source) if present else [], strict=True)
+        shown = [block for pair in pairs for block in _series(name, *pair, analysis.settings.level)]
     if len(responses) > _MOST_COMPONENTS:
         shown.append(Note(f"Only the first {_MOST_COMPONENTS} components of {line.name} are shown."))
     return shown
@@ -97,9 +98,8 @@ def _single_values(name: str, responses: list[ObservedSeries], source: Posterior
     return [Chart(name, tuple(panels), caption), Table(header, tuple(rows), terse=True)]
 
 
-def _series(name: str, response: ObservedSeries, source: Posterior, level: float) -> list[Block]:
+def _series(name: str, response: ObservedSeries, simulation: Simulation, level: float) -> list[Block]:
     """For several observations: the panels that suit the response, and the table of test statistics."""
-    simulation = simulate(response, source)
     observed, replicates = response.observed[~np.isnan(response.observed)], simulation.kept
     parts = []
     with np.errstate(all="ignore"):
