@@ -1,7 +1,6 @@
 """Thresholds of the integral over a normal block."""
 
 # Normal blocks whose design is fixed, so that only the weights of its rows change from node to node
-FEWEST_IN_FIXED_DESIGN = 2  # one coefficient alone is cheap in any form
 ROWS_PAIRED = 16  # a group whose rows have more kinds of weight is left dense, since each pair of them makes a row
 FEWEST_ROTATED = 12  # with fewer coefficients, a dense factor costs less than the vectors that would replace it
 ROTATED_SCALE_RATIO = 1e5  # a rotation mixes columns, so it loses as many digits as their lengths differ by
@@ -19,3 +18,7 @@ LOW_RANK_SHARE = 0.3  # a kernel whose rank is at most this share of its size is
 DRAWN_RUNGS_PER_SD = 2.5  # of a length, in draws of a process: that lowers their correlation by under its error
 REMEMBERED_ELEMENTS = 40_000_000  # of all slices together: 320 MB
 FEWEST_VALUES_MOVED = 30  # rungs would be about as many
+
+# Rounding in a least squares
+ROUNDING_PROBES = 16  # nodes of the grid at which it is gauged
+NEGLIGIBLE_ROUNDING = 1e-10  # in sds: within the least error that quadrature states

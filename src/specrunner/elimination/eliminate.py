@@ -72,9 +72,9 @@ def _integrate_gaussian(reduction: Reduction, block: list[Node], for_grid: bool)
         return None
     if integral.full_rank and integral.condition <= budgets.WELL_CONDITIONED:
         return without_block(reduction, step, integral)
-    basis, plain = None, plain_coefficients(block, reduction.joint)
+    basis = None
     # Group effects are seldom at fault, and would lose their sparsity in a new basis.
-    for part in dict.fromkeys([plain, tuple(block)]):
+    for part in dict.fromkeys([plain_coefficients(block, reduction.joint), tuple(block)]):
         basis, whole = orthogonal_basis(part, block, reduction.joint), len(part) == len(block)
         if basis and (integral.full_rank or (integral.full_rank is None and basis.exact)):
             rebased, others = reduction.rebased(basis), [variable for variable in block if variable not in part]
@@ -87,9 +87,7 @@ def _integrate_gaussian(reduction: Reduction, block: list[Node], for_grid: bool)
         raise Improper(block, FAR_FROM_ZERO, certain=False)
     if not integral.full_rank:
         raise Improper(block, "the data do not determine every combination of these, and their priors do not either")
-    if len(plain) == len(block) and integral.condition > budgets.WORST_CONDITION:
-        return None
-    return without_block(replace(reduction, rounding=min(integral.condition * 1e-15, 1e-6)), step, integral)
+    return without_block(reduction, step, integral)
 
 
 def without_processes(reduction: Reduction) -> tuple[Reduction, tuple[Node, ...]]:
@@ -105,7 +103,11 @@ def without_block(reduction: Reduction, step: EliminationStep, integral: gaussia
     """The reduction after a step that takes this integral."""
     joint = reduction.joint.split(integral.definitions)[1].plus((), integral.terms)
     reduction = replace(
-        reduction, joint=joint, laws={**reduction.laws, **integral.laws}, steps=(*reduction.steps, step)
+        reduction,
+        joint=joint,
+        laws={**reduction.laws, **integral.laws},
+        steps=(*reduction.steps, step),
+        roundings=(*reduction.roundings, *filter(None, [integral.rounding])),
     )
     for variable, value in integral.definitions.items():
         reduction = reduction.define({variable: value})

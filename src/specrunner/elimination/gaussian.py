@@ -43,6 +43,7 @@ class GaussianIntegral:
     full_rank: bool | None = True  # None if floating point cannot tell
     condition: float = 1.0
     laws: dict[Node, Distribution] = field(default_factory=dict)
+    rounding: Node | None = None  # by how much that may move the log density
 
 
 def standard_noise(axes: tuple[Axis, ...] = ()) -> Node:

@@ -53,7 +53,8 @@ class Reduction:
     steps: tuple[EliminationStep, ...] = ()
     indicators: tuple[Node, ...] = ()
     bases: tuple[OrthogonalBasis, ...] = ()
-    rounding: float = 0.0  # the relative error of a least squares that was too large for such a basis
+    rounding: float = 0.0
+    roundings: tuple[Node, ...] = ()  # by how much rounding in each least squares may move the log density
 
     def rebased(self, basis: OrthogonalBasis) -> "Reduction":
         """The reduction in the new coefficients of this basis."""
@@ -65,6 +66,7 @@ class Reduction:
             joint=joint.plus((), [op.apply("named", log_jacobian, attr=op.APPROXIMATE)]),
             laws={variable: law.map(basis.rewrite) for variable, law in self.laws.items()},
             definitions={variable: basis.rewrite(value) for variable, value in definitions.items()},
+            roundings=tuple(map(basis.rewrite, self.roundings)),
             bases=(*self.bases, basis),
         )
 
@@ -80,6 +82,7 @@ class Reduction:
         return replace(
             self,
             joint=self.joint.map(change, remaining),
+            roundings=tuple(map(change, self.roundings)),
             laws={variable: law.map(change) for variable, law in self.laws.items() if variable not in definitions},
             definitions={
                 **{variable: change(x) for variable, x in self.definitions.items()},

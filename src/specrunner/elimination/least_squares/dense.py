@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -37,6 +38,8 @@ from specrunner.model.distributions.boxed import BoxedNormal
 from specrunner.model.distributions.variables import variable_of
 from specrunner.numerics.rank import condition_number, has_nearly_parallel_columns
 
+_ROUNDING = 1e-15  # a few times that of one operation, as QR has
+
 
 def least_squares(
     block: Sequence[Node], squares: list[SquaredResidual], box: Mapping[Node, tuple[Node, Node]]
@@ -54,7 +57,8 @@ def least_squares(
         plain_parts.append((matrix, rows))
     stacked = fresh_axis(sum(len(rows) if rows else 1 for _, rows in scaled_parts))
     weighted = concatenate(scaled_parts, stacked)
-    terms, values, laws = solved(matrix_function("triangular", weighted, stacked, columns), box)
+    r = matrix_function("triangular", weighted, stacked, columns)
+    terms, values, laws = solved(r, box)
     assert values
     definitions = {v: op.arranged(select(values, {values.axes[0]: place}), v.axes) for v, place in places.items()}
     free = fresh_axis(size - sum(variable.size for variable in box))
@@ -63,10 +67,17 @@ def least_squares(
         for whole in (concatenate(plain_parts, stacked), weighted)
         if len(free)
     ]
+    integral = GaussianIntegral(tuple(terms), definitions, laws=laws, rounding=rounding_of(r, values))
     if not designs or designs[0] is None or designs[1] is None:
-        return GaussianIntegral(tuple(terms), definitions, laws=laws)
-    full_rank, condition = has_full_rank(designs[0]), condition_number(designs[1])
-    return GaussianIntegral(tuple(terms), definitions, full_rank, condition, laws)
+        return integral
+    return replace(integral, full_rank=has_full_rank(designs[0]), condition=condition_number(designs[1]))
+
+
+def rounding_of(r: Node, values: Node | None) -> Node:
+    """How far rounding may move the weighted residuals, which is in proportion to the terms that cancel in them."""
+    rows, columns = r.axes[-2:]
+    sizes = concatenate([(op.apply("abs", values), values.axes[0]), (ONE, None)], columns) if values else ONE
+    return op.mul(_ROUNDING, total(op.mul(sizes, op.sqrt(total(op.square(r), [rows])))))
 
 
 def solved(r: Node, box: Mapping[Node, tuple[Node, Node]]) -> tuple[list[Node], Node | None, dict[Node, Distribution]]:

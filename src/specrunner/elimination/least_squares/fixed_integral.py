@@ -1,13 +1,14 @@
 """The integral over a block whose design is fixed: groups go once and for all, and a node factorises what is left."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
 from specrunner import budgets
 from specrunner.elimination.gaussian import GaussianIntegral, SquaredResidual
-from specrunner.elimination.least_squares.dense import as_vector, has_full_rank, solved, typical_value
+from specrunner.elimination.least_squares.dense import as_vector, has_full_rank, rounding_of, solved, typical_value
 from specrunner.elimination.least_squares.fixed_design import Design, NotFixed, joined, read_design
 from specrunner.elimination.least_squares.rotation import rotated
 from specrunner.elimination.least_squares.sparse_steps import Step, picked, without_groups
@@ -44,7 +45,8 @@ def integrate_fixed_design(
     matrix, weights = _compressed(design, columns)
     held = joined([*(as_vector(variable, variable.axes)[0] for variable in fixed.given), ONE])
     factor = reweighted(matrix, weights, fresh_axis(len(columns)))
-    terms, values, laws = solved(_at_given(factor, held) if given else factor, box)
+    factor = _at_given(factor, held) if given else factor
+    terms, values, laws = solved(factor, box)
 
     known: list[Values] = [(columns[-held.size :], held), *([(columns[: -held.size], values)] if values else [])]
     for step in reversed(steps):
@@ -58,10 +60,11 @@ def integrate_fixed_design(
     }
     terms += [step.term for step in steps] + [op.mul(-v.size, op.log(fixed.scales[v])) for v in free]
     typical, plain = typical_value(weights), matrix.rows[:, :size]
+    integral = GaussianIntegral(tuple(terms), definitions, laws=laws, rounding=rounding_of(factor, values))
     if not size or typical is None:
-        return GaussianIntegral(tuple(terms), definitions, laws=laws)
+        return integral
     condition = condition_number(np.sqrt(typical)[matrix.kinds, None] * plain)
-    return GaussianIntegral(tuple(terms), definitions, has_full_rank(plain), condition, laws)
+    return replace(integral, full_rank=has_full_rank(plain), condition=condition)
 
 
 def _steps(design: Design, columns: Mapping[Node, np.ndarray]) -> Iterator[Step]:

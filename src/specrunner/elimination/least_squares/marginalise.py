@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from specrunner import budgets, budgets_gauss
+from specrunner import budgets
 from specrunner.elimination.factors import Joint
-from specrunner.elimination.gaussian import GaussianIntegral, SquaredResidual, squares_in
+from specrunner.elimination.gaussian import GaussianIntegral, squares_in
 from specrunner.elimination.least_squares.by_group import group_effects, integrate_by_group
 from specrunner.elimination.least_squares.dense import least_squares, with_fewer_rows
 from specrunner.graph import elementwise as op
@@ -26,7 +26,11 @@ def marginalise(
     squares, terms = recognised
     definitions: dict[Node, Node] = {}
     free = [variable for variable in block if variable not in box]
-    if for_grid and _is_reweighted(block, squares):
+    others = unknowns_of(node for square in squares for node in (square.weight, square.residual)).difference(block)
+    # Unless other unknowns only scale all the squares alike, each of their values has its own least squares.
+    varies = len({s.weight.unknowns for s in squares}) > 1 or any(s.residual.unknowns & others for s in squares)
+    plain = not any(other.symbol.discrete or other.symbol.region for other in others)
+    if for_grid and varies and plain and sum(variable.size for variable in block) > 1:
         from specrunner.elimination.least_squares.fixed_integral import integrate_fixed_design
 
         if fixed := integrate_fixed_design(free, squares, box):
@@ -44,12 +48,6 @@ def marginalise(
         terms += [op.spread(op.mul(-0.5, s.weight, op.square(s.residual)), s.axes) for s in squares]
         return GaussianIntegral(tuple(terms), definitions)
     dense = least_squares(block, [with_fewer_rows(square, block) for square in squares], box)
+    if not varies and dense.condition <= budgets.WELL_CONDITIONED:
+        dense = replace(dense, rounding=None)  # its closed form is exact
     return replace(dense, terms=(*terms, *dense.terms), definitions=definitions | dense.definitions)
-
-
-def _is_reweighted(block: Sequence[Node], squares: Sequence[SquaredResidual]) -> bool:
-    """Whether continuous unknowns change the balance of the squares, so that each node has its own least squares."""
-    others = unknowns_of(node for square in squares for node in (square.weight, square.residual)) - set(block)
-    balances = {(s.weight.unknowns, s.residual.unknowns - set(block)) for s in squares}
-    large = sum(variable.size for variable in block) >= budgets_gauss.FEWEST_IN_FIXED_DESIGN
-    return large and len(balances) > 1 and not any(other.symbol.discrete or other.symbol.region for other in others)
