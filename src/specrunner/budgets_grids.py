@@ -7,14 +7,23 @@ ROUGH_LEVEL_SET_TOLERANCE = 5e-5  # for summaries and plots, and for answers tha
 # Gauss points along each axis that stand in for a grid, tried in turn while it has so many times as many nodes.
 THINNED_ORDERS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 28, 40)
 LEAST_THINNING = 4
-THINNED_GAIN = 300  # the most by which one more order is believed to cut the error
+THINNED_GAIN = 100  # the most by which one more order is believed to cut the error, for a nearly normal density:
+NEARLY_NORMAL_SPACING = 0.3  # one for which a lattice with a wider spacing than this, in sds, was enough
 THINNED_WEIGHT_DROPPED = 1e-14
 THINNED_MEAN_WORK = 5e7  # a mean that takes fewer operations on the whole grid is not worth thinning for
 THINNED_MEAN_TOLERANCE = 1e-6
-LIGHT_NODES_MASS = 1e-6  # the lightest nodes, which polynomials through a few points may not reach,
-LIGHT_NODES_SHARE = 1e-4  # may carry this share of a mean at most
+LIGHT_NODES_MASS = 1e-6  # the lightest nodes, which polynomials through a few points may not reach
 THINNED_MIXTURE_CELLS = 20_000  # nodes by elements, below which a summary's mixture takes the whole grid
 THINNED_CDF_TOLERANCE = 1e-5  # the gap from the order before, so that a summary has about six digits
 SUMMARY_MIXTURE_CELLS = 600_000  # more take over a second, and a summary is drawn
 ANSWER_SERIES_CELLS = 20_000  # an answer's series has twice the terms of a summary's, and pays from here
 ANSWER_SERIES_TOLERANCE = 1e-11  # below any lattice's error
+
+# With less of their normal law outside the box, bounded coefficients' thresholds are taken from that law.
+MASS_OUTSIDE_BOX, ROUGH_MASS_OUTSIDE_BOX = 1e-8, 1e-6
+
+# A grid fitted to a rare region has ten or more times the nodes of the first. If that took more operations than this,
+# it may have a larger error, up to so many times.
+REFITTED_IN_FULL_WORK, MOST_SLACK = 5e6, 100
+WORK_PER_NODE = 500  # to place and keep it, beside its density
+QUERY_NODES_KEPT = 1_000_000  # some hundreds of megabytes

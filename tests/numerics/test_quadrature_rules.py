@@ -6,7 +6,7 @@ from specrunner.numerics.peaks import Peak
 from specrunner.numerics.quadrature.lattice import lattice_rule
 from specrunner.numerics.quadrature.nested_panels import plane_rule
 from specrunner.numerics.quadrature.panels import adaptive_panels
-from specrunner.numerics.quadrature.rules import NotConverged, line_rule
+from specrunner.numerics.quadrature.rules import Effort, NotConverged, line_rule
 
 NO_KINKS = np.empty(0)
 
@@ -49,7 +49,7 @@ def test_a_lattice_on_a_slanted_student_t(size):
     def f(z):
         return np.atleast_1d(law.logpdf(z))
 
-    rule = lattice_rule(f, peak_at(f, np.arange(size), np.linalg.cholesky(shape)))
+    rule = lattice_rule(f, peak_at(f, np.arange(size), np.linalg.cholesky(shape)), Effort())
     assert special.logsumexp(rule.fine) == pytest.approx(0, abs=1e-6)
     assert np.exp(rule.fine) @ rule.points[:, 0] ** 2 == pytest.approx(9 / 7, rel=1e-5)
     x = np.array([-2.0, 0.3, 1])
@@ -63,8 +63,8 @@ def test_a_kink_that_defeats_the_lattice_is_integrated_by_nested_panels():
 
     peak = peak_at(f, [0, 0], [[1, 0], [1, 1]])
     with pytest.raises(NotConverged):
-        lattice_rule(f, peak)
-    rule = plane_rule(f, [peak], np.array([True, True]), [NO_KINKS, NO_KINKS])
+        lattice_rule(f, peak, Effort())
+    rule = plane_rule(f, [peak], np.array([True, True]), [NO_KINKS, NO_KINKS], Effort())
     assert special.logsumexp(rule.fine) == pytest.approx(0, abs=1e-7)
     assert np.exp(rule.fine) @ rule.points[:, 1] ** 2 == pytest.approx(3, rel=1e-6)
     draws = rule.sample(np.random.default_rng(1), 4000)

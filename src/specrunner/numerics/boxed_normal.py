@@ -13,7 +13,8 @@ from scipy.special import erfcx, log_ndtr, ndtri_exp
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(12)
 _DEPTH = 40.0  # nats below its top at which the outer variable's range ends
 _IDLE_SDS = 8.5  # a bound so far from the mean changes no digit
-_CHUNK = 2000
+_CHUNK = 700
+_PLAIN_TRIES = 60  # together they cost about as much as one draw by panels
 
 
 def _standard_ends(
@@ -35,12 +36,17 @@ def _on_interval(root: np.ndarray, offset: np.ndarray, low: np.ndarray, high: np
     span, middle, capped = high - low, (far + near) / 2, np.minimum(near, 30)
     width = np.abs(root) * span
     ratio = np.exp(width * middle)
-    hazard = np.sqrt(2 / np.pi) / (erfcx(-capped / np.sqrt(2)) - ratio * erfcx(-far / np.sqrt(2)))
+    beyond = np.zeros(ratio.shape)
+    beyond[ratio > 1e-17] = erfcx(-far[ratio > 1e-17] / np.sqrt(2))
+    hazard = np.sqrt(2 / np.pi) / (erfcx(-capped / np.sqrt(2)) - ratio * beyond)
     mean = np.expm1(width * middle) * hazard
     variance = 1 + (far * ratio - near) * hazard - mean**2
     # That difference cancels far out in a tail, where a series serves.
-    variance = np.where((near < -100) & (ratio < 1e-16), near**-2 - 6 * near**-4 + 50 * near**-6, variance)
-    curved = -(capped**2) / 2 - np.log(hazard * np.abs(root)), mean / slope - offset / root, variance / root**2
+    tail = (near < -100) & (ratio < 1e-16)
+    variance[tail] = np.polyval([50, -6, 1, 0], 1 / near[tail] ** 2)
+    curved = [-(capped**2) / 2 - np.log(hazard * np.abs(root)), mean / slope - offset / root, variance / root**2]
+    if not level.any():
+        return curved
     flat = (
         np.log(span) - middle**2 / 2 + width**2 * (middle**2 - 1) / 24,
         (low + high) / 2 - slope * middle * span**2 / 12,
@@ -78,8 +84,9 @@ class _Plane:
 
     def _depth(self, y: np.ndarray) -> np.ndarray:
         """Minus the log of the kernel at the best x, which is convex in y."""
-        near = _standard_ends(*self.line_at(y))[2]
-        return (np.minimum(near, 0) ** 2 + (self.at(1, 1) * y + self.at(1, 2)) ** 2) / 2
+        root, offset, low, high = self.line_at(y)
+        beyond = np.abs(root * (low + high) / 2 + offset) - np.abs(root) * (high - low) / 2
+        return (np.maximum(beyond, 0) ** 2 + (self.at(1, 1) * y + self.at(1, 2)) ** 2) / 2
 
     def panels(self) -> tuple[np.ndarray, np.ndarray]:
         """Edges that cover the mass and close in where a bound on x cuts it off; and the best y."""
@@ -159,8 +166,16 @@ def draws(problems: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     u = rng.random((len(problems), 1))
     if problems.shape[-1] == 2:
         return _drawn_on_interval(problems[:, 0, :1], problems[:, 0, 1:], problems[:, 1, :1], problems[:, 2, :1], u)
-    drawn = _solved(problems, rng.standard_normal((len(problems), 2)) - problems[:, :2, 2])
-    outside = np.flatnonzero(~((problems[:, 2, :2] <= drawn) & (drawn <= problems[:, 3, :2])).all(axis=1))
+    drawn, outside = np.empty((len(problems), 2)), np.arange(len(problems))
+    for _ in range(_PLAIN_TRIES):
+        # With y inside its own bounds, only those of x can reject a draw.
+        own = problems[outside]
+        y = _drawn_on_interval(own[:, 1, 1], own[:, 1, 2], own[:, 2, 1], own[:, 3, 1], rng.random(len(own)))
+        x = (rng.standard_normal(len(own)) - own[:, 0, 2] - own[:, 0, 1] * y) / own[:, 0, 0]
+        drawn[outside] = np.column_stack([x, y])
+        outside = outside[~((own[:, 2, 0] <= x) & (x <= own[:, 3, 0]))]
+        if len(outside) >= 0.95 * len(own):
+            break
     for rows in np.split(outside, range(_CHUNK, len(outside), _CHUNK)) if len(outside) else ():
         y = _drawn_y(problems[rows], rng)
         drawn[rows] = np.hstack([_drawn_on_interval(*_Plane(problems[rows]).line_at(y), u[rows]), y])

@@ -7,12 +7,18 @@ from functools import cached_property
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_grids
 from specrunner.backends.quadrature.conjugate.expectations import conditional_expectation
 from specrunner.backends.quadrature.conjugate.free_scale import FreedConditionals, on_free_scale, with_poles_freed
 from specrunner.backends.quadrature.conjugate.reintegration import Remainder
 from specrunner.backends.quadrature.conjugate.standardised import StandardisedConditionals
-from specrunner.backends.quadrature.grids.averaging import Average, average, closed_sum, stacked_averages
+from specrunner.backends.quadrature.grids.averaging import (
+    Average,
+    average,
+    closed_sum,
+    probability_on,
+    stacked_averages,
+)
 from specrunner.backends.quadrature.grids.grid import Grid, build_grid
 from specrunner.backends.quadrature.grids.partition import continuous_in
 from specrunner.backends.quadrature.grids.subdomain import TooHard, WorkBudget
@@ -67,29 +73,44 @@ class Branch:
         loops = [node for node in walk(reduction.joint.terms) if node.op == "loop" and node.unknowns]
         for_loops = budgets.LOOP_GRID_EVALUATIONS * sum(map(work_of, loops))
         operations = max(operations, for_loops)
-        self.grids = [self.grid(component, budget=WorkBudget(operations)) for component in self.remainder.components]
+        self.grids = [self._built(component, None, WorkBudget(operations)) for component in self.remainder.components]
         domains = [part.domain for grid in self.grids for part in grid.parts]
         work = max((domain.work for domain in domains), default=0)
         unsolved_bounds = any(domain.unsolved for domain in domains)
         allowance = float(np.clip(budgets.QUERY_DENSITY_EVALUATIONS * work, *budgets.QUERY_OPERATIONS))
         self._query_budget = WorkBudget(max(allowance, for_loops), unsolved_bounds)
 
-    def grid(self, joint: Joint, first: Node | None = None, budget: WorkBudget | None = None) -> Grid:
-        """The grid for a density, with `first` as its first coordinate. It is built once, and so is a refusal."""
-        continuous = continuous_in(joint)
-        key = (joint, None if continuous[:1] == [first] else first)
-        enlarged = not budget and len(continuous) > max(1, self._dimensions)
+    def grid(self, joint: Joint, first: Node | None = None, operations: float = 0, slack: float = 1) -> Grid:
+        """The grid for a query's density, with `first` as its first coordinate.
+
+        It may take so many `operations` in place of a query's usual number, and have `slack` times the usual error.
+        """
+        enlarged = not operations and len(continuous_in(joint)) > max(1, self._dimensions)
         if enlarged and finite_state_count(joint.unknowns) > budgets.STATES_REINTEGRATED:
             raise TooHard("it needs a large grid for each of many states")
+        usual = WorkBudget(operations) if operations else self._query_budget
+        return self._built(joint, first, replace(usual, slack=slack))
+
+    def _built(self, joint: Joint, first: Node | None, budget: WorkBudget) -> Grid:
+        """A grid is built once, and so is a refusal. Of large grids for queries, only the latest are kept."""
+        key = (joint, None if continuous_in(joint)[:1] == [first] else first)
         if key not in self._grids:
             try:
-                self._grids[key] = build_grid(joint, budget or replace(self._query_budget), first)
+                self._grids[key] = build_grid(joint, budget, first)
             except TooHard as obstacle:
                 self._grids[key] = obstacle
-        outcome = self._grids[key]
+        outcome = self._grids[key] = self._grids.pop(key)
+        self._forget_old_grids()
         if isinstance(outcome, TooHard):
             raise outcome
         return outcome
+
+    def _forget_old_grids(self) -> None:
+        own = {(component, None) for component in self.remainder.components}
+        counts = {key: grid.count for key, grid in self._grids.items() if isinstance(grid, Grid) and key not in own}
+        for key in list(counts)[:-2]:
+            if sum(counts.values()) > budgets_grids.QUERY_NODES_KEPT:
+                del self._grids[key], counts[key]
 
     def has_grid(self, joint: Joint) -> bool:
         """Whether the grid for this density has been built."""
@@ -97,7 +118,7 @@ class Branch:
 
     def checked_grid(self, joint: Joint, first: Node, like: Joint) -> Grid:
         """A grid for the density `like` in other coordinates. Its region may have any shape, as its mass is checked."""
-        grid = self.grid(joint, first, WorkBudget(self._query_budget.left / 2))
+        grid = self._built(joint, first, WorkBudget(self._query_budget.left / 2))
         if not abs(grid.log_totals[0] - self.grid(like).log_totals[0]) < budgets.CHANGE_OF_VARIABLES_TOLERANCE:
             raise TooHard("the change of variables loses mass, or counts it twice")
         return grid
@@ -125,6 +146,16 @@ class Branch:
         """The mean of each element of f. Raises `TooHard` where only draws will do."""
         g = op.arranged(conditional_expectation(self.standardised.resolve(f), self.standardised), f.axes)
         return self._average(g, bounded=bool(np.isfinite(value_bounds(f)).all()))
+
+    def rough_probability(self, event: Node) -> Average:
+        """The probability of each element to within an absolute error, with no new grid. Raises `TooHard`."""
+        chance = conditional_expectation(self.standardised.resolve(event), self.standardised)
+        if not chance.unknowns:
+            return Average.of_constant(op.arranged(chance, event.axes))
+        (chance,), joint = self.remainder.joint_for([chance])
+        if not self.has_grid(joint):
+            raise TooHard("it needs a grid of its own")
+        return probability_on(op.arranged(chance, event.axes), self.grid(joint))
 
     def closes(self, f: Node) -> bool:
         """Whether the mean of f has a closed form in every variable that was eliminated."""

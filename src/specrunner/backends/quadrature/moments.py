@@ -41,13 +41,22 @@ class Expectations:
     def average(self, f: Node) -> Average:
         """The mean of f, with no check that it exists beyond those of the grids."""
         if f not in self._means:
-            pairs = [(weight, branch.mean(f)) for weight, branch in zip(self.weights, self.branches, strict=True)]
-            with np.errstate(invalid="ignore"):
-                values = sum(weight.values.reshape(2, *[1] * len(f.axes)) * mean.values for weight, mean in pairs)
-            forms = [op.mul(weight.closed, mean.closed) for weight, mean in pairs if weight.closed and mean.closed]
-            closed = op.add(*forms) if len(forms) == len(pairs) else None
-            self._means[f] = Average(np.asarray(values), all(w.exact and mean.exact for w, mean in pairs), closed)
+            self._means[f] = self._mixed([branch.mean(f) for branch in self.branches])
         return self._means[f]
+
+    def rough_probability(self, event: Node) -> Average:
+        """The probability of each element to within an absolute error, with no new grid."""
+        return self._mixed([branch.rough_probability(event) for branch in self.branches])
+
+    def _mixed(self, means: list[Average]) -> Average:
+        pairs = list(zip(self.weights, means, strict=True))
+        with np.errstate(invalid="ignore"):
+            values = sum(
+                weight.values.reshape(2, *[1] * (mean.values.ndim - 1)) * mean.values for weight, mean in pairs
+            )
+        forms = [op.mul(weight.closed, mean.closed) for weight, mean in pairs if weight.closed and mean.closed]
+        closed = op.add(*forms) if len(forms) == len(pairs) else None
+        return Average(np.asarray(values), all(weight.exact and mean.exact for weight, mean in pairs), closed)
 
     def _probability_of_condition(self, given: Node) -> Average:
         whole = self.average(given)

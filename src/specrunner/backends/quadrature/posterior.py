@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_grids
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.conjugate.family import named_family
 from specrunner.backends.quadrature.grids.averaging import Average
@@ -16,6 +16,7 @@ from specrunner.backends.quadrature.log_probabilities import log_probability_giv
 from specrunner.backends.quadrature.marginals.distribution import branch_marginal, listed_values
 from specrunner.backends.quadrature.marginals.marginal import MarginalBlock, SolvedMarginal
 from specrunner.backends.quadrature.moments import Expectations
+from specrunner.backends.quadrature.unboxed import unboxed
 from specrunner.elimination.access import accessed_positions
 from specrunner.elimination.eliminate import Improper
 from specrunner.elimination.reduction import Reduction
@@ -57,14 +58,31 @@ class IntegratedPosterior(DrawnPosterior):
     def _expectations(self) -> Expectations:
         return Expectations(self.branches)
 
+    @cached_property
+    def _unboxed(self) -> tuple[Expectations, float]:
+        """The same without the bounds of boxed coefficients, and the most by which that changes a probability."""
+        branches, changes = zip(*map(unboxed, self.branches), strict=True)
+        return Expectations(branches), max(changes)
+
     def mean(self, f: Node, given: Node = ONE) -> Measured:
         try:
             mean = self._expectations.conditional(f, given)
         except _ONLY_DRAWS:
-            return super().mean(f, given)
+            rough = self._rough_probability(f) if op.is_truth(f) and given is ONE else None
+            return rough or super().mean(f, given)
         return self._measured(
             replace(mean, values=np.where(np.isfinite(mean.values), mean.values.clip(*value_bounds(f)), np.nan))
         )
+
+    def _rough_probability(self, event: Node) -> Measured | None:
+        """The probability to within a small absolute error, which is still better than draws; None if it has none."""
+        unbounded, change = self._unboxed
+        expectations, change = (unbounded, change) if change < budgets.RULES_AGREE else (self._expectations, 0)
+        try:
+            found = _measured(expectations.rough_probability(event))
+        except _ONLY_DRAWS:
+            return None
+        return Measured(found.value.clip(0, 1), found.error + change)
 
     def log_probability(self, event: Node, given: Node = ONE) -> Measured:
         try:
@@ -113,12 +131,14 @@ class IntegratedPosterior(DrawnPosterior):
 
     def _blocks(self, f: Node, given: Node, rough: bool) -> list[MarginalBlock]:
         """The distribution of f as one block, or failing that as one for each element."""
-        expectations, atoms = self._expectations, partial(self._point_masses, f)
+        most = budgets_grids.ROUGH_MASS_OUTSIDE_BOX if rough else budgets_grids.MASS_OUTSIDE_BOX
+        expectations, change = self._unboxed if given is ONE and self._unboxed[1] < most else (self._expectations, 0)
+        atoms = partial(self._point_masses, f)
         try:
             branches = expectations.branches_given(given)
             parts = [(weight, branch_marginal(branch, f, given, rough, atoms)) for weight, branch in branches]
             exact_weights = len(parts) == 1 or (expectations.weights[0].exact and expectations.average(given).exact)
-            return [MarginalBlock(parts, f.size, exact_weights, rough)]
+            return [MarginalBlock(parts, f.size, exact_weights, rough, change)]
         except _ONLY_DRAWS:
             if not f.axes or f.size > (budgets.ELEMENTS_SUMMARISED_APART if rough else budgets.ELEMENTS_QUERIED_APART):
                 raise

@@ -88,19 +88,23 @@ class Steps:
 
 @dataclass(frozen=True)
 class Cells:
-    """The cells of one lattice that have mass, with their points, log densities and log weights."""
+    """The cells of one lattice that have mass, with their points, log densities and log weights.
+
+    They reach a little further than `depth` nats below the heaviest.
+    """
 
     lattice: Lattice
     indices: np.ndarray
     points: np.ndarray
     values: np.ndarray
     weights: np.ndarray
+    depth: float
     _steps: dict[int, Steps] = field(default_factory=dict)
 
     @property
     def heavy(self) -> np.ndarray:
         """A mask of the cells whose neighbours were all evaluated too."""
-        return self.weights > self.weights.max() - budgets.LATTICE_DEPTH
+        return self.weights > self.weights.max() - self.depth
 
     def steps(self, axis: int) -> Steps:
         """The steps between neighbouring cells along one axis, one of which is heavy."""
@@ -148,7 +152,7 @@ class Cells:
         shape = self.indices.max(axis=0) + 5 - corner
         if shape.prod() > _LARGEST_BOX:
             return np.full(len(places), np.nan)
-        top, depth = self.weights.max(), budgets.LATTICE_DEPTH + 5
+        top, depth = self.weights.max(), self.depth + 5
         box = np.full(shape, -depth, dtype=np.float32)
         box[tuple((self.indices - corner).T)] = (self.weights - top).clip(min=-2 * depth)
         start = np.floor(places).astype(int) + 1 - order // 2

@@ -12,7 +12,7 @@ from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.peaks import LogDensity, Peak
 from specrunner.numerics.quadrature.cells import Cells, Lattice
 from specrunner.numerics.quadrature.level_sets import first_marginal
-from specrunner.numerics.quadrature.rules import NotConverged, Rule
+from specrunner.numerics.quadrature.rules import Effort, NotConverged, Rule
 
 
 class MassOutOfReach(NotConverged):
@@ -33,9 +33,9 @@ def _distinct(keys: np.ndarray) -> np.ndarray:
     return keys[np.diff(keys, prepend=-1) > 0]
 
 
-def _flood_fill(f: LogDensity, lattice: Lattice, seeds: np.ndarray) -> Cells:
+def _flood_fill(f: LogDensity, lattice: Lattice, seeds: np.ndarray, effort: Effort) -> Cells:
     """The cells that a flood fill reaches from the seeds, as far as there is mass. Raises `NotConverged`."""
-    size = len(lattice.centre)
+    size, depth = len(lattice.centre), effort.depth(budgets.LATTICE_DEPTH)
     radius = budgets.LATTICE_RADIUS[size]
     shape = (2 * radius + 1,) * size
     strides = np.array([int(np.prod(shape[axis + 1 :])) for axis in range(size)])
@@ -56,7 +56,7 @@ def _flood_fill(f: LogDensity, lattice: Lattice, seeds: np.ndarray) -> Cells:
         top, count = max(top, weights.max()), count + len(cells)
         if count > budgets.MOST_LATTICE_POINTS[size]:
             raise NotConverged("it is too spread out or too rough for a grid")
-        heavy = frontier[(weights > top - budgets.LATTICE_DEPTH) & ~rim]
+        heavy = frontier[(weights > top - depth) & ~rim]
         # Where a wave is small, two steps at once halve the number of calls.
         moves = np.concatenate([strides, -strides, *([2 * strides, -2 * strides] if len(heavy) < 300 else [])])
         frontier = (heavy[:, None] + moves).ravel().clip(0, len(seen) - 1)
@@ -67,12 +67,10 @@ def _flood_fill(f: LogDensity, lattice: Lattice, seeds: np.ndarray) -> Cells:
     if rim.any():
         keys = (cells + radius) @ strides
         beside = np.isin(keys, (keys[rim][:, None] + np.concatenate([strides, -strides])).ravel())
-        if logsumexp(np.append(weights[beside], -np.inf)) - logsumexp(weights) > np.log(
-            budgets.ACCEPTABLE_RULE_ERROR / 20
-        ):
+        if logsumexp(np.append(weights[beside], -np.inf)) - logsumexp(weights) > np.log(effort.acceptable / 20):
             raise MassOutOfReach("its mass reaches farther out, or nearer to a bound, than floating point can follow")
     kept = np.isfinite(weights)
-    return Cells(lattice, cells[kept], points[kept], values[kept], weights[kept])
+    return Cells(lattice, cells[kept], points[kept], values[kept], weights[kept], depth)
 
 
 def _box(steps: np.ndarray, size: int) -> np.ndarray:
@@ -88,31 +86,32 @@ def _seeds_from(level: Cells, lattice: Lattice) -> np.ndarray:
     return (corners[:, None] + _box(np.arange(2), size)).reshape(-1, size)
 
 
-def _converged_levels(f: LogDensity, peak: Peak) -> list[Cells]:
+def _converged_levels(f: LogDensity, peak: Peak, effort: Effort) -> list[Cells]:
     """Ever finer lattices, each offset from the last, until two in a row agree. Raises `NotConverged`."""
-    size, rng, acceptable = len(peak.point), np.random.default_rng(0), budgets.ACCEPTABLE_RULE_ERROR
+    size, rng, acceptable = len(peak.point), np.random.default_rng(0), effort.acceptable
     root = np.linalg.qr(peak.root.T, mode="r").T
     root = root * np.sign(np.diag(root))
     levels: list[Cells] = []
     gaps: list[float] = []
     for spacing in 0.9 * 0.7 ** np.arange(9):
-        if (
-            gaps
-            and gaps[-1] < 10 * acceptable
-            and len(levels[-1].indices) / 0.7**size > budgets.MOST_LATTICE_POINTS[size]
-        ):
+        expected = len(levels[-1].indices) / 0.7**size if levels else 0
+        if gaps and gaps[-1] < 10 * acceptable and expected > budgets.MOST_LATTICE_POINTS[size]:
             break
+        # With a gap this wide, one more lattice will not be enough.
+        effort.require(expected * (1 + 0.7**-size if gaps and gaps[-1] > 300 * acceptable else 1))
         lattice = Lattice(peak.point, root, spacing, rng.uniform(-0.5, 0.5, size))
         seeds = _seeds_from(levels[-1], lattice) if levels else _box(np.arange(-4, 5), size)
         try:
-            levels.append(_flood_fill(f, lattice, seeds))
+            levels.append(_flood_fill(f, lattice, seeds, effort))
         except NotConverged:
             if not gaps or gaps[-1] > 10 * acceptable:
                 raise
             break
         if len(levels) > 1:
             gaps.append(float(np.abs(_summary(levels[-1]) - _summary(levels[-2])).max()))
-            if gaps[-1] < budgets.LATTICE_TOLERANCE or (gaps[-1] < acceptable and len(levels[-1].indices) > 15_000):
+            if gaps[-1] < effort.slack * budgets.LATTICE_TOLERANCE or (
+                gaps[-1] < acceptable and len(levels[-1].indices) > 15_000
+            ):
                 break
             if len(gaps) > 3 and gaps[-1] > max(gaps[-3] / 12, 100 * acceptable):
                 break
@@ -122,16 +121,16 @@ def _converged_levels(f: LogDensity, peak: Peak) -> list[Cells]:
     return levels
 
 
-def lattice_rule(f: LogDensity, peak: Peak) -> Rule:
+def lattice_rule(f: LogDensity, peak: Peak, effort: Effort) -> Rule:
     """The rule for a density with one peak: the points of the last two lattices, each with weight in one rule."""
-    coarse, fine = _converged_levels(f, peak)[-2:]
+    coarse, fine = _converged_levels(f, peak, effort)[-2:]
     nothing = [np.full(len(level.weights), -np.inf) for level in (fine, coarse)]
     return Rule(
         np.concatenate([fine.points, coarse.points]),
         np.concatenate([fine.values, coarse.values]),
         np.concatenate([fine.weights, nothing[1]]),
         np.concatenate([nothing[0], coarse.weights]),
-        budgets.LATTICE_DEPTH - 3,
+        fine.depth - 3,
         lambda use_coarse: first_marginal(coarse if use_coarse else fine),
         partial(fine.sample, f),
         lattices=(fine, coarse),

@@ -15,16 +15,22 @@ from specrunner.numerics.quadrature.panels import (
     Panels,
     adaptive_panels,
 )
-from specrunner.numerics.quadrature.rules import NotConverged, Rule, line_panels
+from specrunner.numerics.quadrature.rules import Effort, NotConverged, Rule, line_panels
 
 
 def plane_rule(
-    f: LogDensity, peaks: Sequence[Peak], unbounded: np.ndarray, kinks: Sequence[np.ndarray], meshed: bool = False
+    f: LogDensity,
+    peaks: Sequence[Peak],
+    unbounded: np.ndarray,
+    kinks: Sequence[np.ndarray],
+    effort: Effort,
+    meshed: bool = False,
 ) -> Rule:
     """The rule for a density of two coordinates: panels along the first, and at each point along the other.
 
     If `meshed`, the kinks are so close that they resolve every peak, and few panels are added around peaks.
     """
+    tolerance, depth = effort.slack * budgets.PLANE_TOLERANCE, effort.depth(budgets.PLANE_DEPTH)
     covariances = [peak.root @ peak.root.T for peak in peaks]
     roots = [np.linalg.cholesky(covariance * (1 + 1e-14 * np.eye(2))) for covariance in covariances]
     steps = 2.0 * 5.0 ** np.arange(9 if unbounded[1] else 4)
@@ -55,9 +61,7 @@ def plane_rule(
         light = (
             peaks[0].log_mass - budgets.LIGHT_LINE_NATS - np.log(np.hypot(outer - peaks[0].point[0], roots[0][0, 0]))
         )
-        panels = adaptive_panels(
-            lambda line, z: f(np.stack([outer[line], z], axis=1)), edges, budgets.PLANE_TOLERANCE, 300, light
-        )
+        panels = adaptive_panels(lambda line, z: f(np.stack([outer[line], z], axis=1)), edges, tolerance, 300, light)
         starts = np.searchsorted(panels.line, np.arange(len(outer) + 1))
         across.update((place, panels[starts[i] : starts[i + 1]]) for i, place in enumerate(outer))
         return panels.log_totals(len(outer))
@@ -68,11 +72,11 @@ def plane_rule(
         projected[:1] if meshed else projected,
         bool(unbounded[0]),
         kinks[0],
-        budgets.PLANE_TOLERANCE,
-        budgets.PLANE_DEPTH - 4,
+        tolerance,
+        depth - 4,
     )
     weights = (outer.values + outer.log_volumes(FINE_WEIGHTS)).ravel()
-    kept = weights > weights.max() - budgets.PLANE_DEPTH
+    kept = weights > weights.max() - depth
     first = outer.points.ravel()[kept]
     lines = [across[place] for place in first]
     inner = Panels.joined([replace(line, line=np.full(len(line.line), i)) for i, line in enumerate(lines)])
@@ -88,7 +92,7 @@ def plane_rule(
         values,
         values + volumes[0],
         values + volumes[1] + np.repeat(beyond[kept][inner.line], len(FINE_WEIGHTS)),
-        budgets.PLANE_DEPTH - 6,
+        depth - 6,
         lambda coarse: PanelDistribution(checks if coarse else outer, coarse),
         lambda rng, count: _draws(f, first, lines, outer.quantiles_on_line(rng.random(count)), rng.random(count)),
     )

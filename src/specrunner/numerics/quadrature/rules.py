@@ -24,6 +24,25 @@ class NotConverged(Exception):
 
 
 @dataclass(frozen=True)
+class Effort:
+    """How hard to try for a rule in several dimensions.
+
+    Its error may be `slack` times the usual one. `require` raises if so many more points cannot be afforded.
+    """
+
+    slack: float = 1.0
+    require: Callable[[float], None] = lambda points: None
+
+    @property
+    def acceptable(self) -> float:
+        return self.slack * budgets.ACCEPTABLE_RULE_ERROR
+
+    def depth(self, usual: float) -> float:
+        """How many nats below its top the density is followed."""
+        return usual - float(np.log(self.slack))
+
+
+@dataclass(frozen=True)
 class Rule:
     """Points with two sets of log weights, density included: the rule itself and a coarser one to check it by.
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from weakref import WeakSet
+from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from specrunner import budgets, budgets_grids
 from specrunner.backends.quadrature.grids.beyond import carried_beyond
 from specrunner.backends.quadrature.grids.grid import Grid
 from specrunner.backends.quadrature.grids.partition import Kink, continuous_in, scalar_kink
-from specrunner.backends.quadrature.grids.subdomain import Subdomain, TooHard, WorkBudget
+from specrunner.backends.quadrature.grids.subdomain import Subdomain, TooHard
 from specrunner.backends.quadrature.grids.thinned import refinements
 from specrunner.backends.quadrature.grids.thresholds import cut_at_thresholds, has_no_steps
 from specrunner.elimination.eliminate import Improper
@@ -25,10 +25,12 @@ from specrunner.graph.logarithms import log_of_product
 from specrunner.graph.nodes import ONE, ZERO, Node, array
 from specrunner.numerics.elementary import position_among
 
-type Grids = Callable[..., Grid]  # of a joint, and perhaps a `budget`
+type Grids = Callable[..., Grid]  # of a joint, and perhaps `operations` and `slack`
 
 # Where one grid fitted to a moment has failed, others would only take as long to fail.
 _beyond_refitting: WeakSet[Subdomain] = WeakSet()
+# The latest grids that were fitted to moments, with the logarithms of the factors that they add to the density.
+_refits: WeakKeyDictionary[Grid, list[tuple[Node, Grid]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,18 @@ def average(g: Node, joint: Joint, grids: Grids, bounded: bool) -> Average:
     if grid.finite:
         return Average(_weighted(g, grid)[0], True, closed_sum(grid, g))
     return Average(_split_at_kinks(g, joint, grid, grids, bounded, budgets.GRID_CUTS), False)
+
+
+def probability_on(g: Node, grid: Grid) -> Average:
+    """The mean of a chance g on the grid as it is, whose error is absolute: a rare event has no digits."""
+    nodes = grid if has_no_steps(g) else cut_at_thresholds(g, grid)
+    if nodes is None:
+        raise TooHard("it needs a grid of its own")
+    fine, coarse, _ = nodes.mean(g)
+    error = np.abs(fine - coarse) + grid.unlisted_mass
+    if not (error < budgets.RULES_AGREE).all():
+        raise TooHard("it is too rough to integrate")
+    return Average(np.stack([fine, fine + error]), False)
 
 
 def closed_sum(grid: Grid, g: Node | None = None) -> Node | None:
@@ -95,18 +109,13 @@ def _weighted(g: Node, grid: Grid, beyond: np.ndarray | float = 0) -> tuple[np.n
 
 def _on_fewer_nodes(g: Node, grid: Grid, beyond: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     """The same for a costly g, from a few nodes that stand in for the grid; None unless they give six digits."""
-    if Evaluator([g]).program.work * grid.count < budgets_grids.THINNED_MEAN_WORK or not has_no_steps(g):
-        return None
-    for _, (fine, coarse, size), (gap, _, _) in refinements(grid, lambda nodes: nodes.mean(g)):
-        size = size.clip(min=1e-300)
-        if not np.isfinite(gap).all():
-            return None
-        if (gap < budgets_grids.THINNED_MEAN_TOLERANCE * size).all():
-            error = (np.abs(fine - coarse) + gap + beyond) / size
-            light = grid.lightest.mean(g)[2] / size
-            if (error < budgets.RULES_AGREE).all() and (light < budgets_grids.LIGHT_NODES_SHARE).all():
-                return np.stack([fine, fine + error * size]), error
-            return None
+    costly = grid.nearly_normal and Evaluator([g]).program.work * grid.count > budgets_grids.THINNED_MEAN_WORK
+    steps = refinements(grid, lambda nodes: nodes.mean(g)) if costly and has_no_steps(g) else ()
+    for _, (fine, coarse, size), (gap, _, _) in steps:
+        if not (gap > budgets_grids.THINNED_MEAN_TOLERANCE * size).any():
+            # The few nodes may miss a good part of what the lightest carry.
+            error = (np.abs(fine - coarse) + gap + beyond + grid.lightest.mean(g)[2] / 3) / size.clip(min=1e-300)
+            return (np.stack([fine, fine + error * size]), error) if (error < budgets.RULES_AGREE).all() else None
     return None
 
 
@@ -179,8 +188,16 @@ def _smooth_mean(g: Node, grid: Grid, grids: Grids, bounded: bool) -> np.ndarray
         return _with_error(means, 2 * error)
     if g.axes:
         raise TooHard("its elements need grids of their own")
-    if smooth_moment and not usable:
-        grids = partial(grids, budget=WorkBudget(budgets.RARE_REGION_OPERATIONS))
+    slack = float(
+        np.clip(
+            ((grid.work + budgets_grids.WORK_PER_NODE * grid.count) / budgets_grids.REFITTED_IN_FULL_WORK) ** 2,
+            1,
+            budgets_grids.MOST_SLACK,
+        )
+    )
+    grids = partial(
+        grids, slack=slack, operations=budgets.RARE_REGION_OPERATIONS if smooth_moment and not usable else 0
+    )
     try:
         return _refitted(g, grid, grids, abs(float(means[0])))
     except TooHard:
@@ -209,6 +226,16 @@ def diverges_on(g: Node, grid: Grid) -> np.ndarray:
 def _refitted(g: Node, grid: Grid, grids: Grids, size: float) -> np.ndarray:
     """The mean by both rules on a grid fitted to the integrand, as a far tail needs. `size` is a first estimate."""
     log_size = log_of_product(g)
+    sign = ONE if value_bounds(g)[0] >= 0 else op.where(op.compare("<", g, ZERO), -1, 1)
+
+    def ratio(emphasis: Node) -> Node:
+        return op.mul(sign, op.exp(op.sub(log_size, emphasis)))
+
+    # One rare region often carries several moments.
+    for emphasis, fitted in _refits.setdefault(grid, []) if has_no_steps(g) else ():
+        ratios, error = _weighted(ratio(emphasis), fitted, carried_beyond(ratio(emphasis), fitted))
+        if error < budgets.RULES_AGREE:
+            return _with_error(ratios, error) * np.exp(fitted.log_totals - grid.log_totals)
     # A floor keeps the emphasis smooth where g passes through zero.
     floor = 2 * np.log(3 * size) if size > 0 else -1400.0
     emphasis = op.mul(0.5, op.apply("logaddexp", op.mul(2, log_size), float(floor)))
@@ -216,11 +243,12 @@ def _refitted(g: Node, grid: Grid, grids: Grids, size: float) -> np.ndarray:
         fitted = grids(Joint(grid.joint.unknowns, (*grid.joint.terms, emphasis), grid.joint.constraints))
     except Improper:
         return np.full(2, np.inf)
-    sign = ONE if value_bounds(g)[0] >= 0 else op.where(op.compare("<", g, ZERO), -1, 1)
-    ratios = _weighted(op.mul(sign, op.exp(op.sub(log_size, emphasis))), fitted)[0]
+    ratios = _weighted(ratio(emphasis), fitted)[0]
     unseen = size == 0 and not ratios.any() and _has_steps(g, grid)
     if unseen or not abs(ratios[0] - ratios[1]) < budgets.REFITTED_RULES_AGREE:
         raise TooHard("it is too rough to integrate")
+    if value_bounds(g) != (0, 1) and len(continuous_in(grid.joint)) > 1:
+        _refits[grid] = [(emphasis, fitted), *_refits.get(grid, [])[:1]]
     return ratios * np.exp(fitted.log_totals - grid.log_totals)
 
 

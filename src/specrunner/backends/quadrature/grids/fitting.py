@@ -10,24 +10,29 @@ from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.peaks import LogDensity, Peak
 from specrunner.numerics.quadrature.lattice import MassOutOfReach, lattice_rule
 from specrunner.numerics.quadrature.nested_panels import plane_rule
-from specrunner.numerics.quadrature.rules import NotConverged, Rule, line_rule
+from specrunner.numerics.quadrature.rules import Effort, NotConverged, Rule, line_rule
 
 
 def fit_rules(
-    f: LogDensity, peaks: Sequence[Peak], unbounded: np.ndarray, smooth: bool, kinks: Sequence[np.ndarray]
+    f: LogDensity,
+    peaks: Sequence[Peak],
+    unbounded: np.ndarray,
+    smooth: bool,
+    kinks: Sequence[np.ndarray],
+    effort: Effort,
 ) -> list[Rule]:
     """Rules whose sum is the integral of f. `kinks` lists, for each coordinate, where f is known to bend or jump."""
     if len(unbounded) == 1:
-        return [_checked(line_rule(f, peaks, bool(unbounded[0]), kinks[0]))]
+        return [_checked(line_rule(f, peaks, bool(unbounded[0]), kinks[0]), Effort())]
     try:
         if (not smooth and len(unbounded) == 2) or len(peaks) > budgets.LATTICE_MODES:
             raise NotConverged("it has too many modes")
-        return [lattice_rule(_share(f, peaks, peak), peak) for peak in peaks]
+        return [lattice_rule(_share(f, peaks, peak), peak, effort) for peak in peaks]
     except NotConverged as failure:
         followed = list(ridges(f, peaks[0], unbounded))
         if len(unbounded) > 2 or isinstance(failure, MassOutOfReach):
             raise
-    rule = _checked(plane_rule(f, peaks, unbounded, kinks))
+    rule = _checked(plane_rule(f, peaks, unbounded, kinks, effort), effort)
     total = logsumexp(rule.fine)
     covered = rule.points[rule.fine > total - 30]
     for axis, places, masses in followed:
@@ -41,11 +46,11 @@ def fit_among_waves(f: LogDensity, peaks: Sequence[Peak], unbounded: np.ndarray,
     """The rule for a plane with many crests, whose panels end at these `edges` along each coordinate."""
     heavy = np.array([peak.point for peak in peaks[: budgets.LATTICE_MODES]])
     edges = [np.append(own, heavy[:, axis]) if len(own) else own for axis, own in enumerate(edges)]
-    return _checked(plane_rule(f, peaks, unbounded, edges, meshed=True))
+    return _checked(plane_rule(f, peaks, unbounded, edges, Effort(), meshed=True), Effort())
 
 
-def _checked(rule: Rule) -> Rule:
-    if not rule.disagreement < budgets.ACCEPTABLE_RULE_ERROR:
+def _checked(rule: Rule, effort: Effort) -> Rule:
+    if not rule.disagreement < effort.acceptable:
         raise NotConverged("it is too rough to reach six digits")
     return rule
 

@@ -73,10 +73,22 @@ class Grid(WeightedNodes):
         """Operations for one pass over the nodes."""
         return sum(part.domain.work / part.domain.state_count * len(part.fine) for part in self.parts)
 
+    @property
+    def nearly_normal(self) -> bool:
+        """Whether coarse lattices were enough for the density."""
+        spacings = [p.rule.lattices[0].lattice.spacing if p.rule and p.rule.lattices else 0 for p in self.parts]
+        return min(spacings, default=0) > budgets_grids.NEARLY_NORMAL_SPACING
+
+    @property
+    def unlisted_mass(self) -> float:
+        """A bound on the share of the mass that lies beyond the grid."""
+        beyond = [float(np.exp(-part.rule.depth)) for part in self.parts if part.rule]
+        return max(beyond, default=0.0 if self.finite else 1e-17)
+
     @cached_property
     def outskirts(self) -> np.ndarray:
         """A mask of the nodes so light that the rule has left out others like them."""
-        cuts = [np.full(len(p.fine), p.fine.max() - p.rule.depth + 4 if p.rule else -np.inf) for p in self.parts]
+        cuts = [np.full(len(p.fine), p.fine.max() - p.rule.depth + 1 if p.rule else -np.inf) for p in self.parts]
         return self.log_weights[0] < _joined(cuts)
 
     @cached_property

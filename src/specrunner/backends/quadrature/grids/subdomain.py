@@ -28,7 +28,7 @@ from specrunner.graph.operations import names_where
 from specrunner.graph.sliced import SlicedProgram
 from specrunner.numerics.peaks import Peak
 from specrunner.numerics.quadrature.panels import POINTS
-from specrunner.numerics.quadrature.rules import NotConverged, Rule
+from specrunner.numerics.quadrature.rules import Effort, NotConverged, Rule
 from specrunner.numerics.transforms import constrain, unconstrain
 
 ROUGH_OPERATIONS = names_where(lambda operation: operation.smoothness != "smooth")
@@ -46,6 +46,7 @@ class WorkBudget:
 
     left: float
     unsolved_edges: bool = True  # whether a region in several dimensions may have edges that are not bounds
+    slack: float = 1.0  # a rule in several dimensions may have so many times the usual error
 
     def require(self, operations: float) -> None:
         """Give up now on what would take more than is left."""
@@ -192,9 +193,10 @@ class Subdomain:
     def rules(self) -> list[Rule]:
         """Rules whose sum is the integral. Raises `NotConverged`."""
         waves = self._waves() if len(self.coordinates) == 2 and len(self.peaks) > 1 else None
+        effort = Effort(self.budget.slack, lambda points: self.budget.require(points * self.work))
         if not waves or len(self.peaks) <= budgets.LATTICE_MODES:
             try:
-                return fit_rules(self.log_density, self.peaks, self.unbounded, self.smooth, self.kinks)
+                return fit_rules(self.log_density, self.peaks, self.unbounded, self.smooth, self.kinks, effort)
             except NotConverged:
                 if not waves:
                     raise

@@ -22,6 +22,8 @@ def refinements(
     """
     if any(not part.rule or part.domain.state_count > 1 or part.domain.unsolved for part in grid.parts):
         return
+    # Where the density itself needed a fine mesh, polynomials converge slowly and by fits and starts.
+    gain = budgets_grids.THINNED_GAIN if grid.nearly_normal else 1
     known, results = _known.setdefault(grid, {}), []
     for order in budgets_grids.THINNED_ORDERS:
         if (
@@ -36,7 +38,7 @@ def refinements(
             # Two rules may agree by chance, but then hardly a third.
             with np.errstate(invalid="ignore"):
                 before, last = np.abs(np.diff(results[-3:], axis=0))
-            yield known[order], results[-1], np.maximum(last, before / budgets_grids.THINNED_GAIN)
+            yield known[order], results[-1], np.maximum(last, before / gain)
 
 
 def _thinned(grid: Grid, order: int) -> WeightedNodes:

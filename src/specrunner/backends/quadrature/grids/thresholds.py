@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from specrunner import budgets
 from specrunner.backends.quadrature.grids.grid import Grid, GridPart
 from specrunner.backends.quadrature.grids.subdomain import ROUGH_OPERATIONS, Subdomain
 from specrunner.graph import elementwise as op
@@ -67,6 +66,6 @@ def _cut(part: GridPart, f: Node, levels: np.ndarray) -> GridPart:
     at = function_on(f, part.domain)
     (points, fine), (others, coarse) = (cut_at(cells, at, levels) for cells in part.rule.lattices)
     # Only the lattice's last two nats count as outskirts, or else every small probability would seem to lie in them.
-    rule = replace(part.rule, points=np.concatenate([points, others]), depth=budgets.LATTICE_DEPTH + 2, lattices=())
+    rule = replace(part.rule, points=np.concatenate([points, others]), depth=part.rule.depth + 2, lattices=())
     fine, coarse = np.append(fine, np.full(len(others), -np.inf)), np.append(np.full(len(points), -np.inf), coarse)
     return GridPart(part.domain, rule, np.zeros(len(fine), dtype=int), np.arange(len(fine)), fine, coarse)

@@ -7,7 +7,6 @@ import numpy as np
 
 from specrunner import budgets
 from specrunner.backends.quadrature.branch import Branch
-from specrunner.backends.quadrature.grids.grid import Grid
 from specrunner.backends.quadrature.grids.subdomain import TooHard
 from specrunner.elimination.factors import Joint
 from specrunner.graph import elementwise as op
@@ -43,9 +42,3 @@ def conditional_joint(branch: Branch, nodes: Sequence[Node], given: Node) -> tup
     """The nodes in scalar unknowns, and the density of those unknowns restricted to the condition."""
     (*nodes, given), joint = branch.remainder.joint_for([*nodes, given])
     return nodes, joint.plus((), (), [given])
-
-
-def unlisted_mass(grid: Grid) -> float:
-    """A bound on the share of the mass that lies beyond the grid."""
-    beyond = [float(np.exp(-part.rule.depth)) for part in grid.parts if part.rule]
-    return max(beyond, default=0.0 if grid.finite else 1e-17)

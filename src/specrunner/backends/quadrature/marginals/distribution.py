@@ -14,7 +14,6 @@ from specrunner.backends.quadrature.marginals.branch_marginal import (
     BranchMarginal,
     conditional_joint,
     point_masses,
-    unlisted_mass,
 )
 from specrunner.backends.quadrature.marginals.mixtures import NoMixture, closed_mixture
 from specrunner.backends.quadrature.marginals.tabulated import tabulated
@@ -79,7 +78,7 @@ def _predicted_count(branch: Branch, f: Node, given: Node) -> BranchMarginal | N
         unlisted = float(1 - masses[0].sum(axis=0).min())
         if unlisted < budgets.UNLISTED_COUNT_MASS:
             values = np.arange(float(len(axis)))
-            return BranchMarginal(values=values, masses=masses, unlisted=max(unlisted, unlisted_mass(grid)))
+            return BranchMarginal(values=values, masses=masses, unlisted=max(unlisted, grid.unlisted_mass))
     return None
 
 
@@ -104,4 +103,4 @@ def listed_values(branch: Branch, f: Node, given: Node) -> tuple[np.ndarray, np.
     if f.axes and len(np.unique(values[first])) * values[first].size > 5 * budgets.QUERY_CELLS:
         raise TooHard("it has too many values")
     masses = np.stack([np.bincount(which.ravel(), weights[~relaxed]) for weights in grid.weights])
-    return values[first].reshape(-1, *f.shape), masses, grid.finite, unlisted + unlisted_mass(grid)
+    return values[first].reshape(-1, *f.shape), masses, grid.finite, unlisted + grid.unlisted_mass

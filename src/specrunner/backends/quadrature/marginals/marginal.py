@@ -26,14 +26,22 @@ def _beyond_reach(law: Univariate) -> np.ndarray:
 
 
 class MarginalBlock:
-    """The distribution of some elements of an expression: a mixture of branches, weighted by the two rules."""
+    """The distribution of some elements of an expression: a mixture of branches, weighted by the two rules.
+
+    `misplaced` bounds the mass that they put in the wrong place.
+    """
 
     def __init__(
-        self, branches: Sequence[tuple[np.ndarray, BranchMarginal]], size: int, exact_weights: bool, rough: bool
+        self,
+        branches: Sequence[tuple[np.ndarray, BranchMarginal]],
+        size: int,
+        exact_weights: bool,
+        rough: bool,
+        misplaced: float,
     ) -> None:
         self.branches, self.size, self.rough = branches, size, rough
         self.exact = exact_weights and all(part.exact for _, part in branches)
-        self.unlisted = sum(weights[0] * part.unlisted for weights, part in branches)
+        self.unlisted = misplaced + sum(weights[0] * part.unlisted for weights, part in branches)
 
     def _law(self, rule: int) -> Univariate:
         """The mixture under the fine (0) or coarse (1) rule."""

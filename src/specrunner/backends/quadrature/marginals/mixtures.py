@@ -17,7 +17,6 @@ from specrunner.backends.quadrature.marginals.branch_marginal import (
     BranchMarginal,
     conditional_joint,
     point_masses,
-    unlisted_mass,
 )
 from specrunner.backends.quadrature.marginals.series import as_series
 from specrunner.elimination.factors import always_zero
@@ -108,7 +107,7 @@ def closed_mixture(
         points,
         densities=densities,
         exact=(grid is None or grid.finite) and (points.exact or not len(points.values)),
-        unlisted=max(unlisted_mass(grid) if grid else 0.0, budgets.ROUGH_MARGINAL_TOLERANCE if rough else 0.0),
+        unlisted=max(grid.unlisted_mass if grid else 0.0, budgets.ROUGH_MARGINAL_TOLERANCE if rough else 0.0),
     )
 
 

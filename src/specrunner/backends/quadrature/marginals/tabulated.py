@@ -11,7 +11,7 @@ from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.grids.grid import Grid, GridPart
 from specrunner.backends.quadrature.grids.subdomain import TooHard
 from specrunner.backends.quadrature.grids.thresholds import function_on, is_smooth
-from specrunner.backends.quadrature.marginals.branch_marginal import BranchMarginal, conditional_joint, unlisted_mass
+from specrunner.backends.quadrature.marginals.branch_marginal import BranchMarginal, conditional_joint
 from specrunner.backends.quadrature.marginals.change_of_variables import as_grid_coordinate
 from specrunner.backends.quadrature.marginals.pushforward import pushed_forward
 from specrunner.elimination.eliminate import Improper
@@ -82,7 +82,7 @@ def _from_tables(g: Node, core: Node, grid: Grid, tolerance: float = 0) -> Branc
         densities(0)
     except NotConverged as failure:
         raise TooHard(str(failure)) from None
-    return BranchMarginal(densities, unlisted=unlisted_mass(grid))
+    return BranchMarginal(densities, unlisted=grid.unlisted_mass)
 
 
 def _table(core: Node, part: GridPart, tolerance: float) -> _Table:
