@@ -13,7 +13,7 @@ from specrunner.elimination.gaussian import SquaredResidual, intercept_of
 from specrunner.elimination.least_squares.dense import as_vector
 from specrunner.elimination.repeated_rows import kinds_of_rows
 from specrunner.graph import elementwise as op
-from specrunner.graph.arrays import concatenate, dot, select, substitute
+from specrunner.graph.arrays import concatenate, rebuild, select, substitute
 from specrunner.graph.axes import Axis, fresh_axis
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.derivatives import affine_slope
@@ -152,10 +152,12 @@ def _scale_and_constant(product: Node | None) -> tuple[Node, Node]:
             constants.append(factor)
         elif not factor.axes:
             scales.append(factor)
-        elif factor.op == "dot":
-            (first, left), (second, right) = map(_scale_and_constant, factor.args)
-            scales.append(op.mul(first, second))
-            constants.append(dot(left, right, factor.attr))
+        elif factor.op in ("dot", "sum", "cumsum", "gather", "scatter"):
+            inner, arguments = zip(
+                *(_scale_and_constant(x) if x.unknowns else (ONE, x) for x in factor.args), strict=True
+            )
+            scales += inner
+            constants.append(rebuild(factor, arguments))
         else:
             raise NotFixed
-    return op.mul(*scales), op.mul(*constants)
+    return op.mul(*scales), op.spread(op.mul(*constants), product.axes)
