@@ -209,3 +209,50 @@ class EvenGrid(Grid):
 
     def _has_mean(self, log_size):
         return True
+
+
+class PanelGrid:
+    """Gauss-Legendre panels between given `edges` on each axis, for narrow modes whose places are known.
+
+    The log density takes plain values. A rule of lower order gives the error.
+    """
+
+    def __init__(self, log_density, *edges):
+        self.rules = [self._rule(log_density, edges, order) for order in (8, 6)]
+
+    @staticmethod
+    def _rule(log_density, edges, order):
+        nodes, weights = np.polynomial.legendre.leggauss(order)
+        halves = [np.diff(own)[:, None] / 2 for own in edges]
+        axes = [(own[:-1, None] + half * (1 + nodes)).ravel() for own, half in zip(edges, halves, strict=True)]
+        volumes = np.meshgrid(*(np.log(half * weights).ravel() for half in halves), indexing="ij", sparse=True)
+        values = np.meshgrid(*axes, indexing="ij", sparse=True)
+        return values, log_density(*values) + sum(volumes)
+
+    def _twice(self, answer):
+        fine, coarse = (answer(values, logs) for values, logs in self.rules)
+        return Truth(fine, abs(fine - coarse))
+
+    def log_evidence(self):
+        return self._twice(lambda _, logs: special.logsumexp(logs))
+
+    def moments(self, axis, name):
+        """The mean and the sd of one unknown, by query."""
+
+        def mean(values, logs):
+            return np.sum(special.softmax(logs) * values[axis])
+
+        def sd(values, logs):
+            return np.sqrt(np.sum(special.softmax(logs) * (values[axis] - mean(values, logs)) ** 2))
+
+        return {f"E({name})": self._twice(mean), f"SD({name})": self._twice(sd)}
+
+
+def edges_around(centres, width, low, high):
+    """Edges from low to high that are `width` apart beside each centre, and widen away from it."""
+    steps = width * np.append([1, 2], 3 * 1.8 ** np.arange(40))
+    centres = np.unique(np.round(np.divide(centres, width))) * width
+    edges = centres[:, None] + np.concatenate([-steps, [0], steps])
+    nearest = np.abs(edges[..., None] - centres).argmin(axis=-1) == np.arange(len(centres))[:, None]
+    middles = (centres[1:] + centres[:-1]) / 2
+    return np.unique(np.concatenate([edges[nearest], middles, np.linspace(low, high, 9)]).clip(low, high))

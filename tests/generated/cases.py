@@ -1,33 +1,12 @@
 """Random specs of many kinds, each with the true answers to its questions."""
 
-import json
-from dataclasses import dataclass
-
 import mpmath
 import numpy as np
 from generated import distributions as laws
 from generated.brute_force import POSITIVE, REAL, UNIT, UNSURE, EvenGrid, Grid, Support, Truth
+from generated.case import Case, spec_of
 from generated.distributions import number, pick, rows
 from scipy import special, stats
-
-
-@dataclass(frozen=True)
-class Case:
-    """`truths` is by query. It is None if the posterior is improper, so that the spec must be refused."""
-
-    spec: dict
-    truths: dict | None
-    can_be_sampled: bool = True
-
-    @property
-    def text(self):
-        return json.dumps(self.spec)
-
-
-def _spec(data, priors, likelihood):
-    texts = {name: getattr(prior, "text", prior).replace("@", name) for name, prior in priors.items()}
-    data = {name: np.asarray(values).tolist() for name, values in data.items()}
-    return {"data": data, "priors": texts, "likelihood": likelihood}
 
 
 def _about(rng, grid, axis, name):
@@ -67,7 +46,7 @@ def one_unknown(rng):
         free, far = "logit(t)" if prior.support == UNIT else "log(t)", round(grid.free_quantile(0, 0.7), 3)
         truths[f"Median({free})"] = grid.quantile(0, 0.5, free=True)
         truths[f"P({free} > {far})"] = grid.above(0, far)
-    return Case(_spec({"y": y}, {"t": prior}, {"y": text}), truths)
+    return Case(spec_of({"y": y}, {"t": prior}, {"y": text}), truths)
 
 
 def _odds_ratio(after, before):
@@ -89,7 +68,7 @@ def _two_unknowns(rng, data, priors, likelihood, log_likelihood):
     }
     if first.proper and second.proper:
         truths["LogEvidence()"] = grid.log_evidence()
-    return Case(_spec(data, priors, likelihood), truths)
+    return Case(spec_of(data, priors, likelihood), truths)
 
 
 def location_and_scale(rng):
@@ -149,7 +128,7 @@ def growth_curve(rng):
     grid = Grid(lambda g: given(g)[0], UNIT)
     truths = _about(rng, grid, 0, "g") | {"E(a)": grid.mean(mean_of_a), "LogEvidence()": grid.log_evidence()}
     priors = {"a": f"Uniform(0, {top})", "g": "Uniform(0, 1)"}
-    return Case(_spec({"x": x, "y": y}, priors, {"y": "Normal(a * (1 - g^x), sd=0.1)"}), truths)
+    return Case(spec_of({"x": x, "y": y}, priors, {"y": "Normal(a * (1 - g^x), sd=0.1)"}), truths)
 
 
 def cycle(rng):
@@ -168,7 +147,7 @@ def cycle(rng):
     grid = EvenGrid(log_density, Support(2, high))
     wave = "sin(2 * pi * t / v)" if by_period else "sin(v * t)"
     priors = {"v": f"Uniform(2, {high})"} | ({"a": "Normal(0, sd=1)"} if free_amplitude else {})
-    spec = _spec({"t": t, "y": y}, priors, {"y": f"Normal({'a * ' if free_amplitude else ''}{wave}, sd=0.4)"})
+    spec = spec_of({"t": t, "y": y}, priors, {"y": f"Normal({'a * ' if free_amplitude else ''}{wave}, sd=0.4)"})
     spread = {"E(v)": grid.mean(lambda v: v.x), "SD(v)": grid.sd(lambda v: v.x)}
     return Case(spec, spread | {"LogEvidence()": grid.log_evidence()})
 
@@ -187,7 +166,7 @@ def two_proportions(rng):
         "Posterior(p)": Truth({"family": "Beta", "arguments": {"a": a + j, "b": a + n - j}}),
     }
     likelihood = {"j": f"Binomial({n}, p)", "k": f"Binomial({n}, q)"}
-    return Case(_spec({"j": j, "k": k}, dict.fromkeys("pq", f"Beta({a}, {a})"), likelihood), truths)
+    return Case(spec_of({"j": j, "k": k}, dict.fromkeys("pq", f"Beta({a}, {a})"), likelihood), truths)
 
 
 def vague_rates(rng):
@@ -200,7 +179,7 @@ def vague_rates(rng):
         "Prior(P(log(u) < -800))": Truth(float(mpmath.gammainc(a, 0, a * mpmath.exp(-800), regularized=True))),
     }
     priors = dict.fromkeys("uv", f"Gamma({a}, rate={a})")
-    return Case(_spec({"j": j, "k": k}, priors, {"j": "Poisson(u)", "k": "Poisson(v)"}), truths)
+    return Case(spec_of({"j": j, "k": k}, priors, {"j": "Poisson(u)", "k": "Poisson(v)"}), truths)
 
 
 def far_truncation(rng):
@@ -209,7 +188,7 @@ def far_truncation(rng):
     law = stats.truncnorm((low - y / 2) * 2**0.5, (high - y / 2) * 2**0.5, y / 2, 0.5**0.5)
     grid = Grid(lambda t: law.logpdf(t.x), Support(low, high))
     prior = f"Truncated(Normal(0, sd=1), lower={low}, upper={high})"
-    return Case(_spec({"y": y}, {"t": prior}, {"y": "Normal(t, sd=1)"}), _about(rng, grid, 0, "t"))
+    return Case(spec_of({"y": y}, {"t": prior}, {"y": "Normal(t, sd=1)"}), _about(rng, grid, 0, "t"))
 
 
 def change_point(rng):
@@ -224,7 +203,7 @@ def change_point(rng):
         "P(a > 2)": Truth(weights @ stats.gamma.sf(2, shapes[0], scale=1 / rates[0])),
     }
     priors = {"m": "DiscreteUniform(1, 11)", "a": "Gamma(2, rate=1)", "b": "Gamma(2, rate=1)"}
-    return Case(_spec({"y": y}, priors, {"y": "Poisson(where(row < m, a, b))"}), truths)
+    return Case(spec_of({"y": y}, priors, {"y": "Poisson(where(row < m, a, b))"}), truths)
 
 
 def wide_count(rng):
@@ -237,7 +216,7 @@ def wide_count(rng):
         f"HDI(new(y, n={n}), 0.9)": Truth([[inside.min(), inside.max()]], 0.25 if n > 20 else 0),
         f"P(new(y, n={n}) <= {n // 4})": Truth(masses[: n // 4 + 1].sum(), 1e-9),
     }
-    return Case(_spec({"n": 10, "y": 3}, {"t": f"Beta({a}, {b})"}, {"y": "Binomial(n, t)"}), truths)
+    return Case(spec_of({"n": 10, "y": 3}, {"t": f"Beta({a}, {b})"}, {"y": "Binomial(n, t)"}), truths)
 
 
 def given_density(rng):
@@ -263,7 +242,7 @@ def polynomial_far_from_zero(rng):
     y = 2 + 0.5 * np.arange(9) if perfect else rng.normal(0, 1, 9).round(2)
     mean = " + ".join(f"b{power} * x^{power}" for power in range(degree + 1))
     priors = {f"b{power}": "Flat()" for power in range(degree + 1)} | {"s": "Density(1 / s, lower=0)"}
-    spec = _spec({"x": x, "y": y}, priors, {"y": f"Normal({mean}, sd=s)"})
+    spec = spec_of({"x": x, "y": y}, priors, {"y": f"Normal({mean}, sd=s)"})
     if perfect:
         return Case(spec, None)
     with mpmath.workdps(80):

@@ -11,7 +11,7 @@ from specrunner.errors import SpecError
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import grand_total
 from specrunner.graph.axes import fresh_axis
-from specrunner.graph.bounds import BoxBounds
+from specrunner.graph.box_bounds import BoxBounds
 from specrunner.graph.evaluation import evaluate
 from specrunner.graph.nodes import Symbol, array, unknown
 

@@ -1,17 +1,14 @@
 """Interval arithmetic: bounds that a node is sure to stay within, whatever its unknowns are."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from specrunner.graph import elementwise as op
-from specrunner.graph.evaluation import constant_value, numpy_rule
-from specrunner.graph.interpreter import Backend, Program
+from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import Node, in_order, walk
-from specrunner.graph.operations import OPERATIONS, intervals
+from specrunner.graph.operations import OPERATIONS
 from specrunner.graph.operations.entry import REAL_LINE, UNIT_INTERVAL, Interval, for_node
 
 
@@ -46,63 +43,11 @@ def interval_of(node: Node, arguments: Sequence[Interval]) -> Interval:
         return for_node(operation.bounds, node)(*arguments)
     if not (operation.increasing and operation.kind == "elementwise"):
         return REAL_LINE
-    lows, highs = ([np.float64(end) for end in ends] for ends in zip(*arguments, strict=True))
+    lows, highs = ([np.asarray(end, dtype=float) for end in ends] for ends in zip(*arguments, strict=True))
     if operation.domain != REAL_LINE:
         lows[-1], highs[-1] = np.maximum(lows[-1], operation.domain[0]), np.minimum(highs[-1], operation.domain[1])
     function = for_node(operation.numpy, node)
     return function(*lows), function(*highs)
-
-
-@dataclass(frozen=True)
-class _Ends:
-    """The least and the greatest value of each element, which the interpreter aligns as it would one array."""
-
-    low: np.ndarray
-    high: np.ndarray
-
-    @property
-    def ndim(self) -> int:
-        return self.low.ndim
-
-    def _moved(self, move: Callable[[np.ndarray], np.ndarray]) -> "_Ends":
-        low = move(self.low)
-        return _Ends(low, low if self.high is self.low else move(self.high))
-
-    def __getitem__(self, index: Any) -> "_Ends":
-        return self._moved(lambda end: end[index])
-
-    def transpose(self, *order: int) -> "_Ends":
-        return self._moved(lambda end: end.transpose(*order))
-
-
-def _box_rule(node: Node) -> Callable[..., _Ends]:
-    operation = OPERATIONS[node.op]
-
-    def rule(*args: _Ends) -> _Ends:
-        ends = [(arg.low, arg.high) for arg in args]
-        if operation.kind == "elementwise":
-            low, high = interval_of(node, ends)
-        elif operation.kind == "contraction":
-            low, high = (end.sum(axis=-1) for end in intervals.product(*ends))
-        elif operation.increasing:
-            low, high = (numpy_rule(node)(*side) for side in zip(*ends, strict=True))
-        else:
-            low, high = REAL_LINE
-        shape = np.broadcast_shapes(np.shape(low), np.shape(high), node.shape)
-        return _Ends(np.broadcast_to(np.fmax(low, -np.inf), shape), np.broadcast_to(np.fmin(high, np.inf), shape))
-
-    return rule
-
-
-class BoxBounds:
-    """Bounds on each element of some nodes, for a batch of boxes that each give every unknown an interval."""
-
-    def __init__(self, roots: Sequence[Node]) -> None:
-        self.program = Program(roots, Backend(_box_rule, lambda node: _Ends(*[constant_value(node)] * 2)))
-
-    @np.errstate(all="ignore")
-    def __call__(self, boxes: Mapping[Node, Interval]) -> list[Interval]:
-        return [(ends.low, ends.high) for ends in self.program({node: _Ends(*box) for node, box in boxes.items()})]
 
 
 def random_point(unknowns: Iterable[Node], seed: int = 0) -> dict[Node, np.ndarray]:

@@ -1,51 +1,22 @@
 """Points on a line between which no peak can hide, by interval arithmetic on the density and on its slope."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_edges
 from specrunner.elimination.factors import Joint
-from specrunner.graph.bounds import BoxBounds, value_bounds
+from specrunner.geometry.modes.suspects import has_factorisation
+from specrunner.graph.box_bounds import BoxBounds
 from specrunner.graph.derivatives import STEPS, NoDerivative, derivative
 from specrunner.graph.nodes import Node, walk
-from specrunner.graph.operations import OPERATIONS
 from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.peaks import LogDensity
 from specrunner.numerics.transforms import constrain
 
 _PARTS = np.linspace(0, 1, 5)
 _CHUNK_ELEMENTS = 50_000
-
-
-def may_hide_peaks(joint: Joint, t: Node) -> bool:
-    """Whether the density has a mixture or a wave in t, or bends one function of it that is not monotone by another.
-
-    Without these, its terms are convex, concave or vary only with the magnitude of t, which a scan resolves.
-    """
-    turned: set[Node] = set()
-    for node in walk(joint.terms, lambda node: t in node.unknowns):
-        moving, operation = [arg for arg in node.args if t in arg.unknowns], OPERATIONS.get(node.op)
-        if not moving or not operation:
-            continue
-        bends = not (operation.linearity == "linear" or (operation.linearity and len(moving) == 1))
-        if node.op in ("logaddexp", "logsumexp", "sin", "cos") or (bends and not turned.isdisjoint(moving)):
-            return True
-        if not turned.isdisjoint(moving) or (bends and any(map(_changes_sign, moving))):
-            turned.add(node)
-    return False
-
-
-def has_bounds(terms: Sequence[Node], t: Node) -> bool:
-    """Whether every operation on t has a rule for its bounds. A matrix factorisation has none."""
-    operations = (OPERATIONS[node.op] for node in walk(terms) if node.args and t in node.unknowns)
-    return all(operation.bounds or operation.increasing for operation in operations)
-
-
-def _changes_sign(node: Node) -> bool:
-    low, high = value_bounds(node)
-    return low < 0 < high
 
 
 class Enclosure:
@@ -59,6 +30,7 @@ class Enclosure:
         if not any(node.op in STEPS and t in node.unknowns for node in walk(roots)):
             with suppress(NoDerivative):
                 roots.append(derivative(roots[0], t))
+        self.rise = budgets_edges.UNSEEN_RISE_WITHOUT_SLOPE if has_factorisation(roots, [t]) else budgets.UNSEEN_RISE
         self.over_boxes = BoxBounds(roots)
 
     @np.errstate(all="ignore")
@@ -69,7 +41,8 @@ class Enclosure:
         density on it is monotone, cannot rise much above its ends, or has no mass to speak of.
         """
         rows, points, heights = z[None], [], []
-        affordable = budgets.BOUNDING_WORK / (self.count * self.over_boxes.program.work + 100)
+        work = self.count * self.over_boxes.program.work + 100
+        affordable = max(budgets.BOUNDING_WORK / work, budgets_edges.FEWEST_BOXES)
         while len(rows):
             x, log_jacobian = constrain(rows, *self.bounds)
             values = f(rows.reshape(-1, 1)).reshape(rows.shape)
@@ -81,7 +54,7 @@ class Enclosure:
             least, most, monotone = self._range(left, right, np.fmax(before, after))
             log_width = np.log(right - left)
             log_mass = max(log_mass, np.fmax.reduce(least + log_width))
-            doubtful = ~monotone & (most > np.fmax(before, after) + budgets.UNSEEN_RISE)
+            doubtful = ~monotone & (most > np.fmax(before, after) + self.rise)
             doubtful &= (most + log_width > log_mass - budgets.NEGLIGIBLE_NATS) & (right - left > 1e-13 * np.abs(left))
             rows = start[doubtful, None] + (end - start)[doubtful, None] * _PARTS
             rows[:, -1] = end[doubtful]
@@ -89,7 +62,8 @@ class Enclosure:
             if affordable < 0 or len(rows) > budgets.MOST_STRETCHES or len(points) > 25:
                 break
         z, first = np.unique(np.concatenate(points), return_index=True)
-        return z, np.concatenate(heights)[first], not len(rows)
+        unresolved = np.logaddexp.reduce((most + log_width)[doubtful])
+        return z, np.concatenate(heights)[first], not unresolved > log_mass - budgets_edges.BOX_DEPTH
 
     def _range(self, left: np.ndarray, right: np.ndarray, at_ends: np.ndarray) -> tuple[np.ndarray, ...]:
         """Bounds on the log density between each left and right, and whether it is monotone there.
@@ -113,3 +87,10 @@ class Enclosure:
             at_ends + (right - left) / (1 / fall + 1 / rise),
         )
         return least, most, (fall <= 0) | (rise <= 0)
+
+
+def may_hide_peaks(joint: Joint, t: Node) -> bool:
+    return False
+
+
+has_bounds = may_hide_peaks

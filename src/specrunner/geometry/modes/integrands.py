@@ -8,55 +8,85 @@ import numpy as np
 from specrunner import budgets
 from specrunner.elimination.breakpoints import residual_zeros
 from specrunner.elimination.factors import Joint
+from specrunner.geometry.modes.boxes import with_peaks_in_boxes
 from specrunner.geometry.modes.enclosure import Enclosure
-from specrunner.geometry.modes.multistart import Scan, multistart, sinh_offsets, with_midpoints
-from specrunner.geometry.modes.waves import TooManyCycles, Waves
+from specrunner.geometry.modes.multistart import Scan, Unsearchable, multistart, reach_of, sinh_offsets, with_midpoints
+from specrunner.geometry.modes.suspects import has_bounds, has_factorisation, suspects_on_line
+from specrunner.geometry.modes.waves import Waves
 from specrunner.graph.bounds import value_bounds
+from specrunner.graph.box_bounds import BoxBounds
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, Node
+from specrunner.graph.operations.entry import Interval
 from specrunner.numerics.peaks import LogDensity, Peak, finite_or_lowest, newton_ascent
 from specrunner.numerics.roots import local_maxima, zoom_to_maximum
-from specrunner.numerics.transforms import unconstrain
+from specrunner.numerics.transforms import constrain, unconstrain
 from specrunner.numerics.univariate.quantiles import sorted_together
 
+type Bounds = Mapping[Node, tuple[Node, Node]]
 
-def integrand_modes(
-    f: LogDensity,
-    joint: Joint,
-    bounds: Mapping[Node, tuple[Node, Node]],
-    work: float,
-    enclosure: Enclosure | None,
-    waves: Waves | None,
+
+def integrand_modes(f, joint, bounds, work, enclosure, waves):  # type: ignore[no-untyped-def]
+    """`integrand_peaks` for a subdomain that has not yet changed over."""
+    return integrand_peaks(f, f.__self__._within_bounds, bounds, f.__self__.states, work, waves)
+
+
+def integrand_peaks(
+    f: LogDensity, joint: Joint, bounds: Bounds, states: Mapping[Node, np.ndarray], work: float, waves: Waves | None
 ) -> list[Peak]:
-    """The peaks of f, the heaviest first; none if no point with any density was found. Raises `TooManyCycles`.
+    """The peaks of f, the heaviest first; none if no point with any density was found. Raises `Unsearchable`.
 
-    f is the density of `joint` over the unknowns that key `bounds`, in that order, each mapped to the whole line.
-    `work` is the cost of one point. `enclosure` and `waves` describe f further where it may hide narrow peaks.
+    f is the density of `joint`, summed over `states`, in the unknowns that key `bounds`, each mapped to the whole line.
+    `work` is the cost of one point, and `waves` are those of f, if it has any.
     """
     unbounded = np.array([ends == (MINUS_INFINITY, INFINITY) for ends in bounds.values()])
     landmarks = [_landmarks(joint, variable, *ends) for variable, ends in bounds.items()]
+    # Where bounds on the density are loose, a scan of its waves is as fine and costs less.
+    bounded = has_bounds(joint.terms, bounds) and not (waves and has_factorisation(joint.terms, bounds))
     if len(bounds) == 1:
         peaks = peaks_on_line(f, bool(unbounded[0]), landmarks[0])
+        ((t, (lower, upper)),) = bounds.items()
+        enclosure = None
+        if bounded and not (lower.unknowns or upper.unknowns) and suspects_on_line(joint.terms, t):
+            enclosure = Enclosure(joint, t, (value_bounds(lower)[0], value_bounds(upper)[1]), states)
         return _with_hidden_peaks(f, bool(unbounded[0]), peaks, enclosure, waves) if enclosure or waves else peaks
     starts = int(np.clip(budgets.INTEGRAND_SEARCH_WORK / work, *budgets.INTEGRAND_STARTS))
     peaks = peaks_in_space(f, unbounded, landmarks, starts)
+    if not peaks:
+        return peaks
 
     def climb(crests: list[Peak], known: list[Peak]) -> list[Peak]:
         points, roots = np.array([crest.point for crest in crests]), np.array([crest.root for crest in crests])
         return _distinct(known + newton_ascent(f, points, roots))
 
-    return waves.search(peaks, climb) if waves and peaks else peaks
+    peaks = waves.search(peaks, climb) if waves else peaks
+    if waves and (waves.parts.phases or not bounded):
+        return peaks
+    moving = dict(zip(bounds, unbounded, strict=True))
+    return with_peaks_in_boxes(f, joint, moving, partial(_ranges, bounds, states), peaks, climb)
+
+
+def _ranges(bounds: Bounds, states: Mapping[Node, np.ndarray], *corners: np.ndarray) -> dict[Node, Interval]:
+    """The range of each unknown between the corners of boxes. It rises with its coordinate and with its bounds."""
+    found: dict[Node, Interval] = {variable: (values[:, None],) * 2 for variable, values in states.items()}
+    for axis, (variable, ends) in enumerate(bounds.items()):
+        lower, upper = BoxBounds(ends)(found)
+        least, most = (constrain(z[None, :, axis], lower[i], upper[i])[0] for i, z in enumerate(corners))
+        found[variable] = least, most
+    return found
 
 
 def _with_hidden_peaks(
     f: LogDensity, unbounded: bool, known: list[Peak], enclosure: Enclosure | None, waves: Waves | None
 ) -> list[Peak]:
     """Every peak on a line: by bounds on the density and, where those leave any doubt, by a scan of its waves."""
-    z = sinh_offsets(0.1 if unbounded else 1.0, _reach(unbounded), 0.5)
+    z = sinh_offsets(0.1 if unbounded else 1.0, reach_of(unbounded), 0.5)
     z = np.union1d(z, [peak.point[0] + peak.root[0, 0] * sds for peak in known for sds in (-9, -3, -1, 0, 1, 3, 9)])
     if enclosure:
         z, heights, certain = enclosure.resolving_points(f, z, known[0].log_mass if known else -np.inf)
     else:
         heights, certain = f(z[:, None]), False
+    if not (certain or waves):
+        raise Unsearchable(0)
     if waves and not certain:
         for _, more, their_heights in waves.scans(known[0].point if known else np.zeros(1)):
             z, heights = sorted_together(np.append(z, more), np.append(heights, their_heights))
@@ -79,12 +109,12 @@ def _with_hidden_peaks(
     places, tops_heights = np.where(lost, [z[tops][promising], heights[tops][promising]], [places, tops_heights])
     kept = tops_heights > tops_heights.max() - 2 * budgets.NEGLIGIBLE_NATS
     if kept.sum() > 10 * budgets.MOST_LINE_PEAKS:
-        raise TooManyCycles(0)
+        raise Unsearchable(0)
     peaks = _with_mass(
         [_peak_at(line, *each) for each in zip(places[kept], tops_heights[kept], widths[kept], strict=True)]
     )
     if len(peaks) > budgets.MOST_LINE_PEAKS:
-        raise TooManyCycles(0)
+        raise Unsearchable(0)
     return peaks
 
 
@@ -98,11 +128,6 @@ def _landmarks(joint: Joint, variable: Node, lower: Node, upper: Node) -> np.nda
         return np.empty(0)
     places = unconstrain(residual_zeros(joint.terms, variable), value_bounds(lower)[0], value_bounds(upper)[1])
     return places[np.isfinite(places)] if len(places) <= budgets.MOST_LANDMARKS else np.empty(0)
-
-
-def _reach(unbounded: bool) -> float:
-    """How far out a coordinate is scanned. That of a bounded unknown is a logarithm."""
-    return 1e15 if unbounded else 340.0
 
 
 def _distinct(peaks: list[Peak]) -> list[Peak]:
@@ -119,7 +144,7 @@ def _is_repeat(peak: Peak, higher: Peak) -> bool:
     if abs(peak.point[0] - higher.point[0]) > np.abs(peak.root[0]).sum() + np.abs(higher.root[0]).sum():
         return False
     nearer, farther = sorted([float(higher.distance(peak.point)), float(peak.distance(higher.point))])
-    return nearer <= 1 and (farther < 30 or len(peak.point) > 1)
+    return nearer <= 1 and farther < 30
 
 
 def _with_mass(peaks: list[Peak]) -> list[Peak]:
@@ -132,10 +157,10 @@ def peaks_on_line(f: LogDensity, unbounded: bool, landmarks: np.ndarray) -> list
     """The peaks seen by a scan over all magnitudes, then by a finer one around the best peak and at the landmarks."""
     line = partial(_on_line, f)
     unit, step = (1e-3, 0.25) if unbounded else (1.0, 0.125)
-    peaks = _new_peaks(line, sinh_offsets(unit, _reach(unbounded), step), landmarks, [])
+    peaks = _new_peaks(line, sinh_offsets(unit, reach_of(unbounded), step), landmarks, [])
     if peaks:
         best = max(peaks, key=lambda peak: peak.log_mass)
-        near = best.point[0] + sinh_offsets(best.root[0, 0], min(_reach(unbounded), 1e5 * best.root[0, 0]), 0.15)
+        near = best.point[0] + sinh_offsets(best.root[0, 0], min(reach_of(unbounded), 1e5 * best.root[0, 0]), 0.15)
         peaks += _new_peaks(line, np.union1d(near, with_midpoints(landmarks)), landmarks, peaks)
     return _distinct(peaks)
 
@@ -188,7 +213,7 @@ def _starts(f: LogDensity, unbounded: np.ndarray, count: int) -> np.ndarray:
         return ranked
     swept = ranked[0]
     for axis in np.argsort(~unbounded, kind="stable"):
-        line = swept + np.outer(sinh_offsets(0.1, _reach(unbounded[axis]), 0.4), np.eye(size)[axis])
+        line = swept + np.outer(sinh_offsets(0.1, reach_of(unbounded[axis]), 0.4), np.eye(size)[axis])
         swept = line[finite_or_lowest(f(line)).argmax()]
     ranks = np.unique(np.geomspace(1, len(ranked) / 3 + 1, count).astype(int) - 1)
     return np.concatenate([[swept], ranked[ranks]])

@@ -10,10 +10,16 @@ from specrunner.numerics.peaks import LogDensity, Peak, finite_or_lowest
 from specrunner.numerics.roots import local_maxima
 
 # From rows of starts and the peaks known so far, all the peaks, the best first.
-type Climber = Callable[[np.ndarray, list[Peak]], list[Peak]]
+type RowClimber = Callable[[np.ndarray, list[Peak]], list[Peak]]
+# The same from starts that come with a guess at their scale.
+type Climber = Callable[[list[Peak], list[Peak]], list[Peak]]
 
 _FARTHEST_SDS = 1e4
 _FEW_DIMENSIONS = 3
+
+
+class Unsearchable(Exception):
+    """The search cannot cover every place that may hold mass. The argument is the coordinate along which it fails."""
 
 
 @dataclass(frozen=True)
@@ -30,13 +36,18 @@ class Scan:
     landmarks: Sequence[np.ndarray] = ()
 
 
-def multistart(f: LogDensity, climber: Climber, starts: np.ndarray, scan: Scan | None) -> list[Peak]:
+def multistart(f: LogDensity, climber: RowClimber, starts: np.ndarray, scan: Scan | None) -> list[Peak]:
     """The peaks found, the best first. A row for `f` or `climber` is a point followed by any discrete states."""
     peaks = climber(starts, [])
     if not peaks or scan is None:
         return peaks
     restarts = _restarts(f, peaks[0], scan)
     return climber(restarts, peaks) if len(restarts) else peaks
+
+
+def reach_of(unbounded: bool) -> float:
+    """How far out a coordinate is searched. That of a bounded unknown is a logarithm."""
+    return 1e15 if unbounded else 340.0
 
 
 def sinh_offsets(unit: float, reach: float, step: float) -> np.ndarray:

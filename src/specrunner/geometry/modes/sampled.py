@@ -1,6 +1,6 @@
 """The modes of a sampler's target, so that chains can start at each and be held to visiting all that matter."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import compress
@@ -8,8 +8,13 @@ from itertools import compress
 import numpy as np
 
 from specrunner import budgets
+from specrunner.elimination.factors import Joint
+from specrunner.geometry.modes.boxes import with_peaks_in_boxes
 from specrunner.geometry.modes.multistart import Scan, multistart
-from specrunner.geometry.modes.waves import Waves
+from specrunner.geometry.modes.waves import WaveParts, Waves
+from specrunner.graph.evaluation import Bindings
+from specrunner.graph.nodes import Node
+from specrunner.graph.operations.entry import Interval
 from specrunner.numerics.curvature import WithGradient, laplace_root
 from specrunner.numerics.peaks import Peak, bfgs_ascent
 
@@ -20,11 +25,29 @@ def target_modes(
 ) -> list[Peak]:
     """The smooth peaks that hold a noticeable share of the mass, the heaviest first."""
     modes = multistart(lambda points: f(points)[0], partial(_climb, f), starts, scan)
+    return waves.search(modes, partial(_climb_from, f)) if waves and modes else modes
 
-    def climb(crests: list[Peak], known: list[Peak]) -> list[Peak]:
-        return _climb(f, np.array([crest.point for crest in crests]), known, [crest.root for crest in crests])
 
-    return waves.search(modes, climb) if waves and modes else modes
+@np.errstate(all="ignore")
+def with_hidden_modes(
+    f: WithGradient,
+    joint: Joint,
+    transformed: Collection[Node],
+    bindings: Callable[[np.ndarray], Bindings],
+    modes: list[Peak],
+) -> list[Peak]:
+    """The modes of a target in up to three dimensions, with any that its formula hides. Raises `Unsearchable`."""
+    if sum(x.size for x in joint.unknowns) > budgets.GRID_DIMENSIONS or any(x.symbol.discrete for x in joint.unknowns):
+        return modes
+    if WaveParts(joint.terms, joint.unknowns).phases:
+        return modes
+
+    def ranges(low: np.ndarray, high: np.ndarray) -> dict[Node, Interval]:
+        least, most = bindings(low[None]), bindings(high[None])
+        return {x: (least[x], most[x]) for x in joint.unknowns}
+
+    moving = {x: x not in transformed for x in joint.unknowns}
+    return with_peaks_in_boxes(lambda points: f(points)[0], joint, moving, ranges, modes, partial(_climb_from, f))
 
 
 def noticeable(modes: list[Peak], log_mass: float) -> list[Peak]:
@@ -47,6 +70,10 @@ def unvisited(modes: list[Peak], positions: np.ndarray) -> int:
         return 0
     log_densities = [mode.height - mode.distance(positions) ** 2 / 2 for mode in modes]
     return len(modes) - len(np.unique(np.argmax(log_densities, axis=0)))
+
+
+def _climb_from(f: WithGradient, guesses: list[Peak], known: list[Peak]) -> list[Peak]:
+    return _climb(f, np.array([guess.point for guess in guesses]), known, [guess.root for guess in guesses])
 
 
 def _climb(f: WithGradient, starts: np.ndarray, known: list[Peak], roots: Sequence[np.ndarray] = ()) -> list[Peak]:

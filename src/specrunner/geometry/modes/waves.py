@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from specrunner import budgets
-from specrunner.geometry.modes.multistart import sinh_offsets
+from specrunner.geometry.modes.multistart import Climber, Unsearchable, sinh_offsets
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import grand_total, substitute
 from specrunner.graph.evaluation import Evaluator
@@ -19,8 +19,7 @@ from specrunner.numerics.roots import local_maxima
 _MOST_ROUNDS = 4
 
 
-class TooManyCycles(Exception):
-    """The scan cannot cover every cycle that may hold mass. The argument is the coordinate that moves them."""
+TooManyCycles = Unsearchable
 
 
 class WaveParts:
@@ -85,7 +84,7 @@ class Waves:
     work: float
     tolerance: float
 
-    def search(self, peaks: list[Peak], climb: Callable[[list[Peak], list[Peak]], list[Peak]]) -> list[Peak]:
+    def search(self, peaks: list[Peak], climb: Climber) -> list[Peak]:
         """The peaks, with those that `climb(crests, known)` reaches from scans through the best, until it stays."""
         for _ in range(_MOST_ROUNDS):
             best = peaks[0]
@@ -135,7 +134,7 @@ class Waves:
         counts = counts[np.cumsum(counts) <= affordable].astype(int)
         taken, unseen = needed[: len(counts)], logsumexp(np.append(prior[needed[len(counts) :]], -np.inf))
         if unseen > np.log(budgets.UNSCANNED_PRIOR_SHARE):
-            raise TooManyCycles(axis)
+            raise Unsearchable(axis)
         stretch, spacing = np.repeat(taken, counts), np.repeat(np.diff(edges)[taken] / counts, counts)
         z = edges[stretch] + spacing * np.concatenate([np.arange(count) + 0.5 for count in counts])
         heights = finite_or_lowest(self.f(_along(point, axis, z)))
@@ -143,7 +142,7 @@ class Waves:
         masses, last = heights + np.log(spacing), stretch[len(z) // 2 :]
         unseen += logsumexp(masses[len(z) // 2 :]) - logsumexp(prior[np.unique(last)])
         if unseen > logsumexp(masses) + np.log(self.tolerance):
-            raise TooManyCycles(axis)
+            raise Unsearchable(axis)
         order = np.argsort(z)
         return z[order], heights[order]
 
