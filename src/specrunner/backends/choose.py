@@ -190,10 +190,8 @@ def _count_jitter(model: Model, posterior: Posterior) -> None:
             message = f"The noise is too small beside {variable.symbol.name}: rounding would outweigh it."
             hint = "Keep the noise's sd above about 1e-4 of the process's."
             raise SpecError(model.prior_of(variable).span, message, hint)
-        for branch in posterior.branches if isinstance(posterior, IntegratedPosterior) else ():
-            counted = replace(branch.reduction, rounding=branch.reduction.rounding + share)
-            branch.written = counted if branch.written is branch.reduction else branch.written
-            branch.reduction = counted
+        if isinstance(posterior, IntegratedPosterior):
+            posterior.jitter += share
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,9 +1,9 @@
 """A posterior found by elimination and quadrature. Only here does a query fall back to independent draws."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from specrunner.backends.quadrature.log_probabilities import log_probability_giv
 from specrunner.backends.quadrature.marginals.distribution import branch_marginal, listed_values
 from specrunner.backends.quadrature.marginals.marginal import MarginalBlock, SolvedMarginal
 from specrunner.backends.quadrature.moments import Expectations
+from specrunner.backends.quadrature.rounding import RoundedMarginal, rounding_loss, widened
 from specrunner.backends.quadrature.unboxed import unboxed
 from specrunner.elimination.access import accessed_positions
 from specrunner.elimination.eliminate import Improper
@@ -48,6 +49,7 @@ class IntegratedPosterior(DrawnPosterior):
     seed: int
     draw_count: int
     improper_prior: str | None = None
+    jitter: float = 0.0  # how far that of Gaussian processes may have moved the log density
     _marginals: dict[tuple[Node, Node, bool], Marginal] = field(default_factory=dict)
 
     @property
@@ -70,9 +72,12 @@ class IntegratedPosterior(DrawnPosterior):
         except _ONLY_DRAWS:
             rough = self._rough_probability(f) if op.is_truth(f) and given is ONE else None
             return rough or super().mean(f, given)
-        return self._measured(
+        found = _measured(
             replace(mean, values=np.where(np.isfinite(mean.values), mean.values.clip(*value_bounds(f)), np.nan))
         )
+        if op.is_truth(f):
+            return widened(found, self._loss, lambda: found.value * (1 - 2 * np.log(found.value)))
+        return widened(found, self._loss, lambda: self._sd(f, given))
 
     def _rough_probability(self, event: Node) -> Measured | None:
         """The probability to within a small absolute error, which is still better than draws; None if it has none."""
@@ -89,20 +94,37 @@ class IntegratedPosterior(DrawnPosterior):
             found = log_probability_given(self.branches, event, given)
         except _ONLY_DRAWS:
             return super().log_probability(event, given)
-        return Measured(found.values[0], np.zeros(())) if np.isneginf(found.values[0]) else _measured(found)
+        if np.isneginf(found.values[0]):
+            return Measured(found.values[0], np.zeros(()))
+        return widened(_measured(found), self._loss, lambda: -found.values[0] * 2 + min(1, -20 * found.values[0]))
 
     def covariance(self, f: Node, g: Node, given: Node = ONE) -> Measured:
         try:
-            return self._measured(self._expectations.covariance(f, g, given))
+            found = _measured(self._covariance(f, g, given))
         except _ONLY_DRAWS:
             return super().covariance(f, g, given)
+        if f.axes != g.axes:
+            return widened(found, self._loss, lambda: 2 * np.abs(found.value).max())
+        return widened(found, self._loss, lambda: 2 * self._sd(f, given) * self._sd(g, given))
 
-    def _measured(self, moment: Average) -> Measured:
-        """The moment, with an error that counts the digits which an ill-conditioned design has cost."""
-        found, rounding = _measured(moment), max(branch.reduction.rounding for branch in self.branches)
-        if not rounding:
-            return found
-        return replace(found, error=found.error + np.nan_to_num(rounding * np.abs(found.value)), closed=None)
+    @property
+    def _loss(self) -> float:
+        """How far the log density may be from the model's, which the difference of two rules does not show."""
+        return self.jitter + self._rounding
+
+    @cached_property
+    def _covariance(self) -> Callable[[Node, Node, Node], Average]:
+        return cache(self._expectations.covariance)
+
+    @cached_property
+    def _rounding(self) -> float:
+        return max(map(rounding_loss, self.branches))
+
+    def _sd(self, f: Node, given: Node) -> np.ndarray | float:
+        """The sd of each element; not finite where it has none, or where only draws could tell."""
+        with suppress(*_ONLY_DRAWS):
+            return np.sqrt(self._covariance(f, f, given).values[0])
+        return np.inf
 
     def lacks_moment(self, f: Node, given: Node, order: float) -> np.ndarray:
         return self._expectations.lacks_moment(f, given, order)
@@ -119,7 +141,9 @@ class IntegratedPosterior(DrawnPosterior):
 
     def _new_marginal(self, f: Node, given: Node, rough: bool) -> Marginal:
         with suppress(*_ONLY_DRAWS):
-            return SolvedMarginal(self._blocks(f, given, rough), f.shape)
+            solved = SolvedMarginal(self._blocks(f, given, rough), f.shape)
+            rounded = self._loss and all(block.fine.parts for block in solved.blocks)
+            return RoundedMarginal(solved, self._loss) if rounded else solved
         return super().marginal(f, given)
 
     def _of_element(self, f: Node, given: Node) -> Marginal | None:
@@ -184,7 +208,7 @@ class IntegratedPosterior(DrawnPosterior):
         closed = forms[0] if len(masses) == 1 and forms else None
         if len(forms) == len(masses) > 1 and abs(values[0]) < 500:
             closed = op.log(op.add(*map(op.exp, forms)))
-        return _measured(Average(values, all(mass.exact for mass in masses), closed))
+        return widened(_measured(Average(values, all(mass.exact for mass in masses), closed)), self._loss, lambda: 1)
 
     def stream(self, nodes: Sequence[Node], count: int | None = None) -> Iterator[list[np.ndarray]]:
         count, rng = count or self.draw_count, np.random.default_rng(self.seed)

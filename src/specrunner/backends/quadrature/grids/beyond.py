@@ -12,6 +12,7 @@ from specrunner.graph.nodes import Node
 type _Probes = tuple[dict[Node, np.ndarray], np.ndarray]
 
 _STEPS = np.arange(1.0, 41)
+_FEW_STEPS = np.array([1.0, 3, 8, 20, 40])
 _known: WeakKeyDictionary[Subdomain, dict[int, _Probes]] = WeakKeyDictionary()
 
 
@@ -38,11 +39,13 @@ def _probes(part: GridPart) -> _Probes:
     nodes, scales = rule.points[part.point[heavy]], np.linalg.norm(peak.root, axis=1)
     points, states, log_shares = [], [], []
     for axis, unit in enumerate(np.eye(len(scales))):
-        distances = scales[axis] * 1.5**_STEPS if domain.unbounded[axis] else _STEPS
+        # Each new value of a kernel's unknown costs a factorisation.
+        steps = _FEW_STEPS if domain.sliced and domain.sliced.variable is domain.coordinates[axis] else _STEPS
+        distances = scales[axis] * 1.5**steps if domain.unbounded[axis] else steps
         for sign in (-1, 1):
             tip = (sign * nodes[:, axis]).argmax()
             points.append(nodes[tip] + sign * np.outer(distances, unit))
-            states.append(np.full(len(_STEPS), part.state[heavy[tip]]))
+            states.append(np.full(len(steps), part.state[heavy[tip]]))
             log_shares.append(np.log(np.diff(distances, prepend=0) / (scales[axis] * np.sqrt(2 * np.pi))))
     z, state = np.concatenate(points), np.concatenate(states)
     # The ridge is taken to be as wide as the peak. What rises again is another peak, or rounding.

@@ -26,7 +26,8 @@ from specrunner.graph.interpreter import work_of
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ZERO, Node, walk
 from specrunner.graph.operations import names_where
 from specrunner.graph.sliced import SlicedProgram
-from specrunner.numerics.peaks import Peak
+from specrunner.numerics.ladder import peaks_by_rungs
+from specrunner.numerics.peaks import LogDensity, Peak
 from specrunner.numerics.quadrature.panels import POINTS
 from specrunner.numerics.quadrature.rules import Effort, NotConverged, Rule
 from specrunner.numerics.transforms import constrain, unconstrain
@@ -184,8 +185,13 @@ class Subdomain:
     @cached_property
     def peaks(self) -> list[Peak]:
         try:
-            work = self.work + (self.sliced.slice_work if self.sliced else 0)
-            return integrand_modes(self.log_density, self.joint, self.bounds, work, self._enclosure(), self._waves())
+            work, waves = self.work + (self.sliced.slice_work if self.sliced else 0), self._waves()
+
+            def search(f: LogDensity) -> list[Peak]:
+                return integrand_modes(f, self.joint, self.bounds, work, self._enclosure(), waves)
+
+            by_rungs = self.sliced and self.sliced.variable is self.coordinates[0] and self.smooth and not waves
+            return peaks_by_rungs(self.log_density, search) if by_rungs else search(self.log_density)
         except TooManyCycles as cycles:
             name = self.coordinates[cycles.args[0]].symbol.name
             raise TooHard(f"the density rises and falls too often along {name}") from None
