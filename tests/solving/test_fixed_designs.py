@@ -9,11 +9,12 @@ from support import analysis_of, node
 
 from specrunner.backends.quadrature.conjugate.expectations import conditional_expectation
 from specrunner.backends.quadrature.conjugate.standardised import StandardisedConditionals
-from specrunner.elimination.eliminate import eliminate
+from specrunner.elimination.eliminate import Improper, eliminate
 from specrunner.elimination.reduction import factorise
 from specrunner.graph import elementwise as op
 from specrunner.graph.evaluation import evaluate
 from specrunner.graph.nodes import walk
+from specrunner.graph.sliced import in_few_values
 from specrunner.numerics import matrices
 from specrunner.numerics.weighted_rows import WeightedRows
 
@@ -95,6 +96,15 @@ CASES = {
         mean,
         independent((ONES, 10), (WIDE, "s")),
     ),
+    "second differences": (
+        spec({"b[W]": "Chain(Normal(0, sd=10), Normal(2 * lag(b) - lag(b, 2), sd=s))"}, mean := "W @ b"),
+        mean,
+        lambda s, t, sigma: (
+            np.vstack([WIDE, np.eye(14)[:2], np.diff(np.eye(14), 2, axis=0)]),
+            [*Y, *[0] * 14],
+            [*[sigma] * N, 10, 10, *[s] * 12],
+        ),
+    ),
     "more predictors than rows": (
         spec(MU | {"b[W]": "Normal(0, sd=1)"}, mean := "mu + W @ (s * b)", rows=9),
         mean,
@@ -156,6 +166,18 @@ def test_a_node_matches_the_normal_equations(case):
         assert evaluate(variance, at, len(batch))[0, 5] == pytest.approx(expected[2], rel=1e-7), place
 
 
+@pytest.mark.parametrize("mean", ["mu + a[g] + b[h]", "a[g] + c[g] * year + mu * (year / 7 + 3) + b[h]"])
+def test_flat_effects_that_absorb_a_coefficient_are_improper(mean):
+    flat = {name: "Flat()" for name in ("mu", "a[g]", "c[g]") if name in mean}
+    with pytest.raises(Improper):
+        eliminate(factorise(analysis_of(spec(flat | B, mean)).model))
+
+
+def test_vague_priors_on_collinear_predictors_are_proper():
+    vague = dict.fromkeys("cd", "Normal(0, sd=1e9)")
+    assert eliminate(factorise(analysis_of(spec(vague | A, "a[g] + c * year^2 + d * year^2")).model)).steps
+
+
 def test_factors_of_near_and_far_weights_have_the_right_cross_products():
     rows, kinds = rng.normal(size=(30, 5)), np.sort(np.r_[np.arange(7), rng.integers(7, size=23)])
     weights = np.exp(np.vstack([rng.normal(size=(50, 7)), 20 * rng.normal(size=(10, 7))]))
@@ -171,3 +193,23 @@ def test_factors_of_near_and_far_weights_have_the_right_cross_products():
 def test_inverse(shape, part):
     matrix = part(rng.normal(size=shape) + 12 * np.eye(shape[-1]))
     np.testing.assert_allclose(matrices.inverse(matrix) @ matrix - np.eye(shape[-1]), 0, atol=1e-12)
+
+
+@pytest.mark.parametrize("roughness", [1, 2])
+def test_eigenvectors_of_a_kernel_rebuild_it(roughness):
+    x = np.sort(rng.uniform(0, 10, 150))
+    kernel = np.exp(-((np.abs(x[:, None] - x) / 2) ** roughness)) + 3e-13 * np.eye(150)
+    scaled = matrices.eigen(kernel)
+    unit = scaled / np.linalg.norm(scaled, axis=0)
+    np.testing.assert_allclose(scaled @ scaled.T, kernel, rtol=0, atol=3e-13)
+    np.testing.assert_allclose(unit.T @ unit, np.eye(150), rtol=0, atol=1e-13)
+
+
+def test_draws_moved_to_rungs_keep_their_moments_and_their_peaks():
+    draws = np.exp(rng.normal(1, 0.3, 20_000))
+    moved = in_few_values(draws)
+    assert len(np.unique(moved)) < 35
+    assert np.log(moved).mean() == pytest.approx(np.log(draws).mean(), abs=1e-3)
+    assert np.log(moved).std() == pytest.approx(np.log(draws).std(), rel=3e-3)
+    peaks = rng.choice([7.0, 14.0], 20_000) + rng.normal(0, 0.01, 20_000)
+    assert np.abs(in_few_values(peaks) - peaks).max() < 0.01

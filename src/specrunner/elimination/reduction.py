@@ -53,7 +53,6 @@ class Reduction:
     steps: tuple[EliminationStep, ...] = ()
     indicators: tuple[Node, ...] = ()
     bases: tuple[OrthogonalBasis, ...] = ()
-    rounding: float = 0.0
     roundings: tuple[Node, ...] = ()  # by how much rounding in each least squares may move the log density
 
     def rebased(self, basis: OrthogonalBasis) -> "Reduction":

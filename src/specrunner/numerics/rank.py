@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from specrunner import budgets
+
 # Why propriety is left undecided where dependent columns are also nearly parallel.
 FAR_FROM_ZERO = (
     "a predictor lies so far from zero, beside its spread, that floating point cannot tell its terms apart. "
@@ -9,12 +11,20 @@ FAR_FROM_ZERO = (
 )
 
 
-def condition_number(matrix: np.ndarray) -> float:
-    """The reciprocal of the least singular value, once each column has length 1."""
-    norms = np.linalg.norm(matrix, axis=0)
+def condition_number(matrix: np.ndarray, lengths: np.ndarray | None = None) -> float:
+    """The reciprocal of the least singular value, once each column is divided by its length, or by these lengths."""
+    norms = np.linalg.norm(matrix, axis=0) if lengths is None else lengths
     if len(matrix) < len(norms) or not norms.all():
         return np.inf
     return 1 / max(float(np.linalg.svd(matrix / norms, compute_uv=False)[-1]), 1e-300)
+
+
+def has_full_rank(matrix: np.ndarray, lengths: np.ndarray | None = None) -> bool | None:
+    """Whether the columns are independent; None if rounding hides it. `lengths` are as for `condition_number`."""
+    if condition_number(matrix, lengths) < 1 / budgets.RANK_TOLERANCE:
+        return True
+    norms = np.linalg.norm(matrix, axis=0)
+    return None if len(matrix) >= len(norms) and norms.all() and has_nearly_parallel_columns(matrix / norms) else False
 
 
 def fits_exactly(r: np.ndarray) -> bool:

@@ -36,7 +36,7 @@ from specrunner.graph.nodes import ONE, ZERO, Node, Symbol, array, positions, un
 from specrunner.model.distributions import Distribution
 from specrunner.model.distributions.boxed import BoxedNormal
 from specrunner.model.distributions.variables import variable_of
-from specrunner.numerics.rank import condition_number, has_nearly_parallel_columns
+from specrunner.numerics.rank import condition_number, has_full_rank
 
 _ROUNDING = 1e-15  # a few times that of one operation, as QR has
 
@@ -189,11 +189,3 @@ def typical_value(node: Node) -> np.ndarray | None:
         return None
     matrix = evaluate(node, random_point(node.unknowns), 1)[0]
     return matrix if np.isfinite(matrix).all() else None
-
-
-def has_full_rank(matrix: np.ndarray) -> bool | None:
-    """Whether the columns are independent; None if rounding hides it."""
-    if condition_number(matrix) < 1 / budgets.RANK_TOLERANCE:
-        return True
-    norms = np.linalg.norm(matrix, axis=0)
-    return None if len(matrix) >= len(norms) and norms.all() and has_nearly_parallel_columns(matrix / norms) else False

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from specrunner import budgets
 from specrunner.elimination.gaussian import GaussianIntegral, SquaredResidual
-from specrunner.elimination.least_squares.dense import as_vector, has_full_rank, rounding_of, solved, typical_value
+from specrunner.elimination.least_squares.dense import as_vector, rounding_of, solved, typical_value
 from specrunner.elimination.least_squares.fixed_design import Design, NotFixed, joined, read_design
 from specrunner.elimination.least_squares.rotation import rotated
 from specrunner.elimination.least_squares.sparse_steps import Step, picked, without_groups
@@ -17,7 +17,7 @@ from specrunner.graph.arrays import concatenate, dot, matrix_function, reweighte
 from specrunner.graph.axes import Axis, fresh_axis
 from specrunner.graph.nodes import ONE, Node, array, positions
 from specrunner.numerics.matrices import triangular
-from specrunner.numerics.rank import condition_number
+from specrunner.numerics.rank import condition_number, has_full_rank
 from specrunner.numerics.weighted_rows import WeightedRows
 
 # Some columns of a design, and the vector of their values.
@@ -64,7 +64,19 @@ def integrate_fixed_design(
     if not size or typical is None:
         return integral
     condition = condition_number(np.sqrt(typical)[matrix.kinds, None] * plain)
-    return replace(integral, full_rank=has_full_rank(plain), condition=condition)
+    return replace(integral, full_rank=_is_determined(plain, dense, fixed.design), condition=condition)
+
+
+def _is_determined(reduced: np.ndarray, columns: np.ndarray, whole: Design) -> bool | None:
+    """Whether these columns, as they are after the others have gone, are independent; None if rounding hides it."""
+    slopes = whole.rows[:, 1:]
+    with_priors = 1 + slopes[np.diff(slopes.indptr) == 1].indices
+    flat = ~np.isin(columns, with_priors)
+    if not flat.any():
+        return True
+    # What the steps left of a column is judged beside its length before them, or their rounding would pass for data.
+    before = np.sqrt(np.bincount(whole.rows.indices, whole.rows.data**2, columns.max() + 1))[columns]
+    return has_full_rank(reduced[:, flat], np.maximum(before, np.linalg.norm(reduced, axis=0))[flat])
 
 
 def _steps(design: Design, columns: Mapping[Node, np.ndarray]) -> Iterator[Step]:
