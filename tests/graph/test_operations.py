@@ -10,18 +10,13 @@ from typing import Any
 
 import mpmath as mp
 import numpy as np
-import pytensor
-import pytensor.tensor as pt
 import pytest
 import sympy
 from latex2mathml.converter import convert
-from pytensor.compile import Mode
 from scipy import linalg, special, stats
 
 from specrunner.backends.mcmc.samplers import gradient as compiler
 from specrunner.backends.mcmc.target.density import Parameterisation, Target
-from specrunner.backends.mcmc.target.structure import structure_of
-from specrunner.backends.pymc.tensors import tensor_backend
 from specrunner.backends.sympy.formulas import NoFormula, exact_numbers, formulas_of
 from specrunner.elimination.factors import Joint
 from specrunner.graph import arrays
@@ -32,7 +27,7 @@ from specrunner.graph.derivatives import NoDerivative, tangent
 from specrunner.graph.evaluation import evaluate
 from specrunner.graph.formulas import branches_of, formula, inverse_at
 from specrunner.graph.gradient import gradient
-from specrunner.graph.interpreter import Program, work_of
+from specrunner.graph.interpreter import work_of
 from specrunner.graph.nodes import Symbol, array, unknown, walk
 from specrunner.graph.operations import OPERATIONS
 from specrunner.graph.operations.log_tails import LOG_TAILS
@@ -186,10 +181,10 @@ CASES = {
 }
 
 # The gaps, stated so that no other can open unseen.
-NOT_IN_PYTENSOR = {"triangular"}  # only elimination makes it
+NEVER_SAMPLED = {"triangular"}  # only elimination makes it
 NO_EXACT_NUMBER = {"digamma", "trigamma"}
 NO_FORMULA = {"kernel", "median"}  # SymPy has these only at numbers
-NOT_COMPILED = {"kernel"}  # the sampler runs these through Numba
+NOT_COMPILED = {"kernel"}  # the compiled code calls NumPy for these
 NO_TANGENT = {"trigamma", "log_i0e", "kernel", "prod", "max", "min", "median", "cholesky", "inverse", "triangular"}
 NO_GRADIENT = NO_TANGENT | {"scatter", "concat"}
 NO_SLOPE_ALONG_SHAPES = {"gammainc", "gammaincc", "betainc", "betaincc", "t_cdf", *(entry.name for entry in LOG_TAILS)}
@@ -238,13 +233,6 @@ def differences(node, point, direction, step=1e-6):
 def directions(point, variables=None):
     rng = np.random.default_rng(5)
     return {v: rng.normal(size=v.shape) for v in variables or point if not v.symbol.discrete}
-
-
-def in_pytensor(node, variables):
-    """A tensor for each variable, and the node's tensor."""
-    inputs = {key: pt.constant(value) for key, value in structure_of(node, tuple(variables)).inputs.items()}
-    tensors = {variable: pt.tensor(shape=variable.shape) for variable in variables}
-    return tensors, Program([node], tensor_backend(inputs))(tensors)[0]
 
 
 def compiled(density, variables):
@@ -303,15 +291,7 @@ def test_a_missing_formula_is_reported(name):
         formulas_of([node], {v: sympy.symarray(v.symbol.name, v.shape or 1, real=True).reshape(v.shape) for v in point})
 
 
-@pytest.mark.parametrize("name", sorted(set(CASES) - NOT_IN_PYTENSOR))
-def test_pytensor(name):
-    node, point, expected = example(name)
-    tensors, output = in_pytensor(node, point)
-    function = pytensor.function(list(tensors.values()), output, mode=Mode("py", None))
-    assert function(*(values[0] for values in point.values())) == pytest.approx(expected[0], rel=1e-10, abs=1e-13)
-
-
-@pytest.mark.parametrize("name", sorted(set(CASES) - NOT_IN_PYTENSOR - NOT_COMPILED))
+@pytest.mark.parametrize("name", sorted(set(CASES) - NEVER_SAMPLED))
 def test_compiled_value_and_gradient(name):
     node, point, expected = example(name)
     (density, weights), direction = weighted_sum(node), directions(point)
@@ -321,19 +301,9 @@ def test_compiled_value_and_gradient(name):
     positions = np.hstack([*(values.reshape(DRAWS, -1) for values in point.values()), np.zeros((DRAWS, 1))])
     values, slopes = function.at_rows(positions)
     along = np.hstack([*(np.ravel(direction.get(v, np.zeros(v.shape))) for v in point), 0])
-    assert function.density.native
+    assert function.density.native == (name not in NOT_COMPILED)
     assert values == pytest.approx((expected * weights).reshape(DRAWS, -1).sum(axis=1), rel=1e-10)
     assert slopes @ along == pytest.approx(differences(density, point, direction), rel=1e-5, abs=1e-7)
-
-
-@pytest.mark.parametrize("name", sorted(NOT_COMPILED))
-def test_pytensor_differentiates_what_is_not_compiled(name):
-    node, point, _ = example(name)
-    density, direction = weighted_sum(node)[0], directions(point)
-    tensors, output = in_pytensor(density, point)
-    along = sum(pt.sum(pt.grad(output, tensors[v]) * direction[v]) for v in point)
-    found = pytensor.function(list(tensors.values()), along, mode=Mode("py", None))(*(x[0] for x in point.values()))
-    assert found == pytest.approx(differences(density, point, direction)[0], rel=1e-5)
 
 
 @every_operation
@@ -452,14 +422,6 @@ def test_decimals_tie_in_compiled_code_as_they_do_on_paper(text, expected):
 def test_compiled_code_does_not_hide_an_undefined_value(text):
     x = unknown(Symbol("x"))
     assert compiled(formula(text, {"x": x}), [x])(np.array([-1.0]))[0] == -np.inf
-
-
-@pytest.mark.parametrize(("name", "oracle"), [("cholesky", np.linalg.cholesky), ("inverse", linalg.inv)])
-def test_matrices_too_large_to_unroll(name, oracle):
-    axis = fresh_axis(12)
-    x, values = unknown(Symbol("x"), (axis, axis.twin)), linalg.toeplitz(0.5 ** np.arange(12))
-    tensors, output = in_pytensor(arrays.matrix_function(name, x, axis, axis.twin), [x])
-    assert pytensor.function([tensors[x]], output, mode=Mode("py", None))(values) == pytest.approx(oracle(values))
 
 
 def test_median_of_tied_values():
