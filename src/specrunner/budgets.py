@@ -59,7 +59,7 @@ REGION_SOLVING_STEPS = 1280  # each abs or where doubles the work of solving an 
 ELEMENTS_SPLIT_TO_ELIMINATE = 24  # a vector up to this long is tried again element by element
 ELEMENTS_WRITTEN_OUT = 64  # a longer term stays one array, though it then seems to link all its unknowns
 STATES_SUMMED = 5000  # a discrete unknown with more values is treated as unbounded
-DENSE_GAUSSIAN_BLOCK = 1500  # QR is cubic in the size of the block, and is repeated at every node
+DENSE_GAUSSIAN_BLOCK = 1500  # a factorisation is cubic in what is left of a block, and is repeated at every node
 DESIGN_MATRIX_CELLS = 60_000_000  # about half a gigabyte
 RANK_TOLERANCE = 1e-14  # the smallest singular value of a design with unit columns that is not rounding error
 FEWEST_ROWS_MERGED = 200  # below this, looking for identical rows costs more than it saves
@@ -521,7 +521,6 @@ BELIEF_DENOMINATOR = 1000  # a simpler fraction that meets both facts to 11 digi
 BOXED_COEFFICIENTS = 2  # the integral over a box takes a quadrature for each coefficient after the first
 MASS_BEYOND_BOUNDS = 1e-12  # a bound is idle if the share of a variance that lies beyond it is less than this
 WELL_CONDITIONED = 1e5  # least squares loses this many roundings, which is within any stated error
-WORST_CONDITION = 1e9  # a design that is worse, and too large for decimal arithmetic, is not integrated
 DECIMAL_DIGITS = 120  # a Gram matrix squares the condition number, which for a quintic in Unix time is 1e45
 DECIMAL_PRODUCTS = 2e7  # a few seconds
 
@@ -649,9 +648,8 @@ JITTER_PER_POINT = 2e-15
 # The jitter's greatest share of the variance that normal data leave to a process. It counts in the error of a moment.
 JITTER_TOLERANCE = 0.01
 ROWS_PER_POINT = 2  # with more rows than this for each distinct input, least squares costs less than their covariance
-SLICES_PER_SD = 8  # of a length, among draws: that moves a variance by at most 1 / (12 × 8²), a tenth of their error
+SLICES_PER_SD = 8  # of a length, in the density that draws follow: that moves a variance by at most 1 / (12 × 8²), a tenth of their error
 GATHERED_ELEMENTS = 2_000_000  # up to here, copying what a slice shares to each point costs less than a loop of slices
-REMEMBERED_ELEMENTS = 12_000_000  # of each factor: 100 MB, which holds a whole grid's slices at 300 points
 SLICES_OUT_OF_ORDER = 20_000  # what a grid needs when the unknown of a kernel is not its first coordinate
 SLICED_CHUNKS = 10  # a chunk may be so many times as long, since it is worked through slice by slice
 SMALL_PROCESS = 50  # up to so many points, a factorisation in each gradient costs less than the steps that it saves
