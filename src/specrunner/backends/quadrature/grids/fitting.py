@@ -1,6 +1,7 @@
 """Choosing and fitting the rules for a log density."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -27,7 +28,16 @@ def fit_rules(
     try:
         if (not smooth and len(unbounded) == 2) or len(peaks) > budgets.LATTICE_MODES:
             raise NotConverged("it has too many modes")
-        return [lattice_rule(_share(f, peaks, peak), peak, effort) for peak in peaks]
+        holes = [_hole_share(peaks, peak) for peak in peaks]
+        if sum(holes) > (budgets.LINE_TOLERANCE if len(unbounded) == 2 else effort.acceptable):
+            raise NotConverged("it has a narrow peak on a broad one")
+        rules = [lattice_rule(_share(f, peaks, peak), peak, effort) for peak in peaks]
+        return [
+            replace(rule, coarse=rule.coarse + hole * np.exp(peaks[0].log_mass - peak.log_mass), lattices=())
+            if hole > budgets.LINE_TOLERANCE
+            else rule
+            for rule, peak, hole in zip(rules, peaks, holes, strict=True)
+        ]
     except NotConverged as failure:
         followed = list(ridges(f, peaks[0], unbounded))
         if len(unbounded) > 2 or isinstance(failure, MassOutOfReach):
@@ -55,13 +65,30 @@ def _checked(rule: Rule, effort: Effort) -> Rule:
     return rule
 
 
+def _hole_share(peaks: Sequence[Peak], own: Peak) -> float:
+    """About how much of the whole mass lies in the holes that narrower peaks cut from one peak's part.
+
+    Its lattice steps over them. Each is some four of that peak's sds in radius.
+    """
+    masses = [
+        other.log_mass - other.height + _claim(own, other.point) + len(own.point) * np.log(4)
+        for other in peaks
+        if np.linalg.svd(np.linalg.solve(own.root, other.root), compute_uv=False).min() < 0.1
+    ]
+    return float(np.exp(np.array(masses) - peaks[0].log_mass).sum())
+
+
+def _claim(peak: Peak, points: np.ndarray) -> np.ndarray:
+    return peak.height - 20 * np.log1p(peak.distance(points) ** 2 / 40)
+
+
 def _share(f: LogDensity, peaks: Sequence[Peak], own: Peak) -> LogDensity:
     """One peak's part in a smooth partition of the density, so that each mode has a lattice at its own scale."""
     if len(peaks) == 1:
         return f
 
     def part(points: np.ndarray) -> np.ndarray:
-        claims = np.stack([peak.height - 20 * np.log1p(peak.distance(points) ** 2 / 40) for peak in peaks])
+        claims = np.stack([_claim(peak, points) for peak in peaks])
         return f(points) + claims[[peak is own for peak in peaks]][0] - logsumexp(claims, axis=0)
 
     return part

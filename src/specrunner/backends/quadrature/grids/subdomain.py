@@ -13,9 +13,9 @@ from specrunner.backends.quadrature.grids.fitting import fit_among_waves, fit_ru
 from specrunner.elimination.breakpoints import kink_positions
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.repeated_rows import merge_repeated_rows
-from specrunner.geometry.modes.enclosure import Enclosure, has_bounds, may_hide_peaks
-from specrunner.geometry.modes.integrands import integrand_modes
-from specrunner.geometry.modes.waves import TooManyCycles, WaveParts, Waves
+from specrunner.geometry.modes.integrands import integrand_peaks
+from specrunner.geometry.modes.multistart import Unsearchable
+from specrunner.geometry.modes.waves import WaveParts, Waves
 from specrunner.geometry.tails.integrand import Integrand, checked_log_density, diverges, sum_over_states, with_jacobian
 from specrunner.geometry.tails.rays import Rays, evenly_spread
 from specrunner.geometry.transforms.bounds import nested_bounds
@@ -188,11 +188,11 @@ class Subdomain:
             work, waves = self.work + (self.sliced.slice_work if self.sliced else 0), self._waves()
 
             def search(f: LogDensity) -> list[Peak]:
-                return integrand_modes(f, self.joint, self.bounds, work, self._enclosure(), waves)
+                return integrand_peaks(f, self._within_bounds, self.bounds, self.states, work, waves)
 
             by_rungs = self.sliced and self.sliced.variable is self.coordinates[0] and self.smooth and not waves
             return peaks_by_rungs(self.log_density, search) if by_rungs else search(self.log_density)
-        except TooManyCycles as cycles:
+        except Unsearchable as cycles:
             name = self.coordinates[cycles.args[0]].symbol.name
             raise TooHard(f"the density rises and falls too often along {name}") from None
 
@@ -208,17 +208,10 @@ class Subdomain:
                     raise
         try:
             edges = list(map(np.union1d, waves.panel_edges(self.peaks[0].point), self.kinks))
-        except TooManyCycles:
+        except Unsearchable:
             raise NotConverged("it has too many modes") from None
         self.budget.require(self.work * np.prod([len(POINTS) * (len(own) + 12) for own in edges]))
         return [fit_among_waves(self.log_density, self.peaks, self.unbounded, edges)]
-
-    def _enclosure(self) -> Enclosure | None:
-        """The density's bounds, where it has one coordinate, may hide a peak, and holds nothing that has no bounds."""
-        (t, *others), terms = self.coordinates, self.joint.terms
-        if others or not (bounds := self.fixed_bounds(t)) or not may_hide_peaks(self.joint, t):
-            return None
-        return Enclosure(self._within_bounds, t, bounds, self.states) if has_bounds(terms, t) else None
 
     def _waves(self) -> Waves | None:
         parts = WaveParts(self.joint.terms, self.coordinates)
