@@ -2,7 +2,7 @@
 
 import random
 
-from random_specs import hard, regressions, samples, series
+from random_specs import hard, regressions, samples, series, theory
 from random_specs.draft import Draft
 
 _DRAWN = [
@@ -10,6 +10,8 @@ _DRAWN = [
     *(samples.sweep, samples.mixture, samples.many_rates, samples.table, samples.multivariate, samples.population),
     *(regressions.line, regressions.multiple, regressions.selection, regressions.anova, regressions.multilevel),
     *(regressions.smooth, regressions.categories, regressions.survival, regressions.uncertain_predictor),
+    *(regressions.textbook, regressions.growth),
+    *(theory.network, theory.hypotheses, theory.density, theory.normal_sample),
     *(series.autoregression, series.recursion, series.chain, series.change_point),
 ]
 _HARD = [hard.crossed, hard.slopes, hard.far_forecast, hard.many_groups, hard.selected_counts, hard.inflated_counts]

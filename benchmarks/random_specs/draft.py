@@ -81,6 +81,7 @@ class Draft:
         """Add some of the checks of a model whose rows are single numbers."""
         self.show({"plot": "ppc"}, "loo", probability=0.45)
         self.show({"plot": "loo_pit"}, {"plot": "prior_predictive"}, "sensitivity", {"plot": "graph"}, probability=0.15)
+        self.show("data", "diagnostics", "conditionals", "derivation", {"code": "pymc"}, probability=0.07)
 
     def write(self, folder: Path) -> None:
         """Write spec.yaml, and data.csv if there are columns."""

@@ -70,6 +70,40 @@ def line(draft: Draft) -> None:
         draft.outputs.append("compare")
 
 
+def textbook(draft: Draft) -> None:
+    """Predictors in their own units, under the vague priors of older books."""
+    rows, width = draft.size(least=20), draft.size("predictors", 1, 4)
+    eta = 0.5 + sum(0.5 * _predictor(draft, rows, f"x{k}") for k in range(width))
+    at = {name: 50 * (1 + k) for k, name in enumerate(draft.columns)}
+    draft.columns |= {name: (middle * (1 + draft.columns[name] / 8)).round(1) for name, middle in at.items()}
+    draft.derived |= {"X": f"columns(1, {', '.join(at)})", "eta": "X @ beta"}
+    draft.priors["beta[X]"] = draft.trait("Flat()", "Normal(0, sd=1000)", "Normal(0, sd=100)")
+    respond(draft, eta, at, ("normal", "normal", "logistic", "Poisson"))
+    if "s" in draft.priors and draft.trait("reference", "precision") == "reference":
+        draft.priors["s"] = "Density(1 / s, lower=0)"
+    elif draft.priors.pop("s", None):
+        draft.priors["tau"], draft.derived["s"] = "Gamma(0.001, rate=0.001)", "1 / sqrt(tau)"
+    draft.ask_about('beta["x0"]', 0.08)
+    draft.plot("pairs", "laplace", probability=0.15)
+
+
+def growth(draft: Draft) -> None:
+    """Each subject is measured at the same times, and has a line of its own."""
+    subjects, times = draft.size("subjects", 8, 200), draft.size("times", 3, 10)
+    subject, x = np.divmod(np.arange(subjects * times), times)
+    draft.columns |= {"g": subject, "x": x}
+    lines = draft.random.multivariate_normal([1, 0.3], [[0.5, 0.05], [0.05, 0.04]], subjects)[subject]
+    draft.priors |= {"m[2]": "Normal(0, sd=5)", "tau[2]": draft.one_of(*SCALE_PRIORS)}
+    if draft.trait("independent", "correlated") == "correlated":
+        draft.priors |= {"R[2, 2]": "LKJ(2)", "u[g, 2]": "MvNormal(m, covariance=diag(tau) @ R @ diag(tau))"}
+        draft.derived["eta"] = "u[g, 0] + u[g, 1] * x"
+    else:
+        draft.priors |= {"u[g]": "Normal(m[0], sd=tau[0])", "v[g]": "Normal(m[1], sd=tau[1])"}
+        draft.derived["eta"] = "u[g] + v[g] * x"
+    respond(draft, lines[:, 0] + lines[:, 1] * x, {"g": 0, "x": times}, ("normal",))
+    draft.ask_about("m[1]", 0.3)
+
+
 def multiple(draft: Draft) -> None:
     rows = draft.size(least=30)
     names = [f"x{k}" for k in range(draft.size("predictors", 2, min(20, rows // 8)))]

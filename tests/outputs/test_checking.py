@@ -12,6 +12,7 @@ from specrunner import budgets
 from specrunner.errors import SpecError
 from specrunner.numerics.psis import smoothed_weights
 from specrunner.outputs.checking import compare, loo
+from specrunner.outputs.checking.pit import left_out_transforms
 from specrunner.outputs.checking.pointwise import pointwise
 from specrunner.outputs.checking.sensitivity import power_scaling_sensitivities, sensitivities
 from specrunner.outputs.document.blocks import Table
@@ -162,6 +163,46 @@ def test_an_unknown_that_two_lines_share_is_integrated_given_the_other():
     assert found.elpd.values[:80] == pytest.approx(
         stats.norm.logpdf(SPREAD, x * 25 / 26, np.sqrt(25 / 26 + 0.01)), abs=2e-3
     )
+
+
+@pytest.mark.parametrize(
+    ("effects", "mean"),
+    [
+        ("u[g], v[g]: Normal(m, sd=3)", "u[g] + v[g] * x"),
+        ("u[g, 2]: MvNormal([m, m], covariance=[[9, 0], [0, 9]])", "u[g, 0] + u[g, 1] * x"),
+    ],
+)
+def test_the_effects_of_small_groups_are_integrated_out(effects, mean):
+    g, x = np.divmod(np.arange(60), 3)
+    covariance = 4 * np.outer(1 + x, 1 + x) + 9 * (g[:, None] == g) * (1 + np.outer(x, x)) + np.eye(60)
+    y = np.random.default_rng(1).multivariate_normal(np.zeros(60), covariance).round(2)
+    precision = np.linalg.inv(covariance)
+    expected = stats.norm(y - precision @ y / precision.diagonal(), precision.diagonal() ** -0.5)
+    analysis = analysis_of(
+        f"data: {{g: {g.tolist()}, x: {x.tolist()}, y: {y.tolist()}}}\npriors:\n  m: Normal(0, sd=2)\n  {effects}\n"
+        f"likelihood:\n  y: Normal({mean}, sd=1)"
+    )
+    found = pointwise(analysis).left_out
+    rows, line = found.regrouped, analysis.model.observations[0]
+    assert rows.sum() > 10 and not (found.unreliable | found.refitted).any()
+    assert (np.abs(found.elpd.values - expected.logpdf(y)) < np.minimum(5 * found.elpd.errors, 0.1))[rows].all()
+    assert left_out_transforms(analysis, line)[0][rows] == pytest.approx(expected.cdf(y)[rows], abs=0.02)
+
+
+def test_the_positive_effects_of_small_groups_are_integrated_out():
+    g, y = np.arange(50) // 2, np.array([1, 30] * 5 + [4, 6] * 20)
+    analysis = analysis_of(
+        f"data: {{g: {g.tolist()}, y: {y.tolist()}}}\npriors:\n  b: Gamma(9, rate=30)\n  r[g]: Gamma(2, rate=b)\n"
+        "likelihood:\n  y: Poisson(r[g])"
+    )
+    b, totals = np.linspace(0.01, 1.5, 600)[:, None], np.bincount(g, y)
+    weights = special.softmax(
+        stats.gamma.logpdf(b[:, 0], 9, scale=1 / 30) + stats.nbinom.logpmf(totals, 2, b / (b + 2)).sum(1)
+    )
+    expected = -np.log(weights @ (1 / stats.nbinom.pmf(y, 2 + totals[g] - y, (b + 1) / (b + 2))))
+    found = pointwise(analysis).left_out
+    assert found.regrouped[:10].all()
+    assert (np.abs(found.elpd.values - expected) < 5 * found.elpd.errors)[:10].all()
 
 
 def test_several_lines_and_a_missing_row():

@@ -16,7 +16,7 @@ from specrunner.model.distributions.combinators import probability_within
 from specrunner.model.records import Observation
 from specrunner.numerics.psis import smoothed_weights
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.checking.pointwise import pointwise
+from specrunner.outputs.checking.pointwise import group_effects_of, pointwise
 from specrunner.outputs.checking.refits import posterior_without
 from specrunner.outputs.checking.row_effects import integrated_log_likelihood, row_effect_of
 from specrunner.outputs.document.blocks import Block, Paragraph
@@ -45,7 +45,7 @@ def left_out_transforms(analysis: Analysis, line: Observation) -> np.ndarray:
     """For each row, given the others: the probabilities of a smaller value and of one no greater, in shape (2, rows).
 
     They differ for a count. For a censored row they enclose all that its value may be. Each row is treated as `loo`
-    treats it: weighted, with its own effect integrated out, or fitted again.
+    treats it: weighted, with its own effect or its group's integrated out, or fitted again.
     """
     ends, loo = _ends(line), pointwise(analysis)
     left_out = next(part for each, part in zip(loo.lines, loo.by_line, strict=True) if each is line)
@@ -59,6 +59,10 @@ def left_out_transforms(analysis: Analysis, line: Observation) -> np.ndarray:
         count = max(budgets_random.PIT_FEWEST_DRAWS, budgets_random.PIT_EVALUATIONS // (cost * len(again)))
         count = min(count, len(loo.log_likelihood))
         found = (_with_effect_integrated if left_out.integrated else _weighted)(analysis, line, ends, count)
+    for row in np.flatnonzero(left_out.regrouped).tolist():
+        drawn = group_effects_of(analysis, line).integrated(row, ends)
+        assert drawn is not None
+        found[:, row] = drawn[1:] @ smoothed_weights(-drawn[:1])[0][0]
     again = again | np.isnan(found).any(axis=0)
     if again.sum() > analysis.posterior.affordable_refits:
         raise NoAnswer("Too many rows would need the model fitted again without them.")

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_random
 from specrunner.errors import NoAnswer, SpecError
 from specrunner.graph import elementwise as op
 from specrunner.graph.evaluation import Bindings, Evaluator, evaluate
@@ -19,6 +20,7 @@ from specrunner.model.records import Observation
 from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.psis import smoothed_weights
 from specrunner.outputs.analysis import Analysis
+from specrunner.outputs.checking.group_effects import GroupEffects
 from specrunner.outputs.checking.refits import can_refit_every_row, log_density_given_others
 from specrunner.outputs.checking.row_effects import integrated_log_likelihood, possible_rows, row_effect_of
 from specrunner.outputs.checking.row_sums import RowSum
@@ -37,13 +39,13 @@ class LeftOut:
     pareto_k: np.ndarray
     unreliable: np.ndarray
     refitted: np.ndarray
+    regrouped: np.ndarray  # whether the effects of the row's group were integrated out
     integrated: str = ""  # the unknown, one for each row, that was integrated out
 
     @classmethod
     def joined(cls, parts: "list[LeftOut]") -> "LeftOut":
-        flags = zip(*((part.pareto_k, part.unreliable, part.refitted) for part in parts), strict=True)
-        k, unreliable, refitted = map(np.concatenate, flags)
-        return cls(RowSum.joined([part.elpd for part in parts]), k, unreliable, refitted)
+        flags = zip(*((part.pareto_k, part.unreliable, part.refitted, part.regrouped) for part in parts), strict=True)
+        return cls(RowSum.joined([part.elpd for part in parts]), *map(np.concatenate, flags))
 
 
 @dataclass(frozen=True)
@@ -105,17 +107,20 @@ def _pointwise(analysis: Analysis) -> Pointwise:
     exact = can_refit_every_row(posterior, rows)
     by_line, fitted, variance, totals = [], [], [], np.zeros(1)
     for line in lines:
-        bounding, parts = _bounding_rows(analysis, line), []
+        bounding, parts, done = _bounding_rows(analysis, line), [], 0
         for log_p in _draws_in_blocks(posterior, line.log_likelihood(), count, held):
             if not np.isfinite(log_p).all() or log_p.shape[1] < budgets.LOO_USABLE_DRAWS:
                 raise NoAnswer(f"The likelihood of {line.name} is not finite at every draw, or the draws are too few.")
-            parts.append(_by_importance(log_p, bounding[: len(log_p)], posterior.chains))
-            bounding, totals = bounding[len(log_p) :], totals + log_p.sum(axis=0)
+            parts.append(_by_importance(log_p, bounding[done : done + len(log_p)], posterior.chains))
+            done, totals = done + len(log_p), totals + log_p.sum(axis=0)
             log_mean, squares = logsumexp(log_p, axis=1) - math.log(log_p.shape[1]), _squared_deviations(log_p)
             fitted.append(RowSum.from_draws(log_mean, np.exp(log_p - log_mean[:, None]), posterior.chains))
             variance.append(RowSum.from_draws(squares.mean(axis=1), squares, posterior.chains))
         own = LeftOut.joined(parts)
-        by_line.append(own if exact else _with_row_effect_integrated(analysis, line, own, count))
+        if not exact:
+            own = _with_row_effect_integrated(analysis, line, own, count)
+            own = _with_group_effects_integrated(analysis, line, own, np.flatnonzero(own.unreliable & ~bounding))
+        by_line.append(own)
     if exact or sum(own.unreliable.sum() for own in by_line) <= posterior.affordable_refits:
         by_line = [_with_refits(analysis, line, own, exact) for line, own in zip(lines, by_line, strict=True)]
     return Pointwise(lines, tuple(by_line), RowSum.joined(fitted), RowSum.joined(variance), totals, held, exact)
@@ -149,7 +154,7 @@ def _by_importance(log_p: np.ndarray, hopeless: np.ndarray, chains: int | None) 
     # The tail beyond the largest weight is missed in every row alike, so these errors add up.
     bias = np.where(~failed & (k > budgets.LOO_BIASED_K), (weights.max(axis=1) - 1 / count) * k / (1 - k), 0)
     elpd = replace(elpd, errors=np.hypot(elpd.errors, bias), further_error=float(bias.sum()))
-    return LeftOut(elpd, k, failed, np.zeros_like(failed))
+    return LeftOut(elpd, k, failed, np.zeros_like(failed), np.zeros_like(failed))
 
 
 def _with_row_effect_integrated(analysis: Analysis, line: Observation, plain: LeftOut, count: int) -> LeftOut:
@@ -171,6 +176,27 @@ def _with_row_effect_integrated(analysis: Analysis, line: Observation, plain: Le
     log_p = integrated_log_likelihood(posterior, own, count)
     redone = _by_importance(log_p, ~np.isfinite(log_p).all(axis=1), posterior.chains)
     return replace(redone, integrated=own.variable.symbol.name) if needed or not redone.unreliable.any() else plain
+
+
+def group_effects_of(analysis: Analysis, line: Observation) -> GroupEffects:
+    count = min(analysis.posterior.draw_count, budgets_random.GROUP_EFFECT_DRAWS)
+    return analysis.once(("groups", line.name), lambda: GroupEffects(analysis.model, analysis.posterior, line, count))
+
+
+def _with_group_effects_integrated(analysis: Analysis, line: Observation, found: LeftOut, rows: np.ndarray) -> LeftOut:
+    """The line's results, with each of these rows weighted again without the effects of its group, where that works."""
+    if not 0 < len(rows) <= budgets_random.GROUP_EFFECT_ROWS or found.integrated:
+        return found
+    found, effects = deepcopy(found), group_effects_of(analysis, line)
+    further_error = found.elpd.further_error
+    for row in rows.tolist():
+        log_p = effects.integrated(row)
+        again = None if log_p is None else _by_importance(log_p, ~np.isfinite(log_p).all(axis=1), found.elpd.chains)
+        if again and not again.unreliable.any():
+            found.elpd.values[row], found.elpd.errors[row] = again.elpd.values[0], again.elpd.errors[0]
+            found.pareto_k[row], found.unreliable[row], found.regrouped[row] = again.pareto_k[0], False, True
+            further_error += again.elpd.errors[0]
+    return replace(found, elpd=replace(found.elpd, further_error=further_error))
 
 
 def _bounding_rows(analysis: Analysis, line: Observation) -> np.ndarray:

@@ -19,7 +19,7 @@ from specrunner.graph.nodes import ZERO, Node, Symbol, in_order
 from specrunner.model.distributions import Mixture
 from specrunner.model.distributions.chain import Chain
 from specrunner.model.log_joint import joint_prior_terms
-from specrunner.model.records import Model, Observation
+from specrunner.model.records import Model, Observation, Prior
 from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.transforms import constrain, unconstrain
 from specrunner.outputs.checking.chain_effects import density_given_neighbours
@@ -52,6 +52,12 @@ def log_likelihood_anywhere(line: Observation) -> Node:
     return op.where(possible_rows(line), line.log_likelihood(), -math.inf)
 
 
+def log_prior_anywhere(prior: Prior) -> Node:
+    """The log density of each independent part of an unknown, which is minus infinity outside its support."""
+    law, variable = prior.distribution, prior.unknown
+    return op.spread(law.log_density_anywhere(variable), without(variable.axes, law.event))
+
+
 def row_effect_of(model: Model, line: Observation, own: Node | None = None) -> RowEffect | None:
     """The line's row effect, if it has one. Of several: a discrete one, or else the lowest in the hierarchy.
 
@@ -60,12 +66,7 @@ def row_effect_of(model: Model, line: Observation, own: Node | None = None) -> R
     own = own or log_likelihood_anywhere(line)
     others = [log_likelihood_anywhere(other) for other in model.observations if other is not line]
     others += joint_prior_terms(model)
-    densities = {
-        p.unknown: op.spread(
-            p.distribution.log_density_anywhere(p.unknown), without(p.unknown.axes, p.distribution.event)
-        )
-        for p in model.priors
-    }
+    densities = {prior.unknown: log_prior_anywhere(prior) for prior in model.priors}
     priors = sorted(model.priors, key=lambda p: (p.unknown.symbol.discrete, bool(p.distribution.parents())))
     for prior in reversed(priors):
         variable, law = prior.unknown, prior.distribution
@@ -107,7 +108,7 @@ def integrated_log_likelihood(posterior: Posterior, effect: RowEffect, count: in
         free = unconstrain(free, symbol.low, symbol.high).clip(-700, 700)
     widths = np.nan_to_num(np.subtract(*np.quantile(free, [0.84, 0.16], axis=0)) / 2).clip(1e-8)
 
-    def log_integrals(node: Node) -> np.ndarray:
+    def integrals_of(node: Node) -> np.ndarray:
         evaluator, step, parts = Evaluator([node]), max(1, _CHUNK // (len(_T) * variable.size)), []
         for start in range(0, len(values), step):
             part = slice(start, start + step)
@@ -121,13 +122,13 @@ def integrated_log_likelihood(posterior: Posterior, effect: RowEffect, count: in
                 states = constant_value(states_of(variable))[:, None]
                 parts.append(logsumexp(log_density(states + np.zeros_like(free[part])), axis=1))
             else:
-                parts.append(_log_integrals(log_density, variable.symbol, free[part], widths))
+                parts.append(log_integrals(log_density, variable.symbol, free[part], widths))
         return np.concatenate(parts)
 
-    return (log_integrals(both) - (0 if effect.normalised else log_integrals(effect.rest))).T[effect.elements]
+    return (integrals_of(both) - (0 if effect.normalised else integrals_of(effect.rest))).T[effect.elements]
 
 
-def _log_integrals(
+def log_integrals(
     log_density: Callable[[np.ndarray], np.ndarray], symbol: Symbol, centres: np.ndarray, widths: np.ndarray
 ) -> np.ndarray:
     """The log integral for each draw and element. The rule follows each integrand until half its points would do."""
