@@ -6,6 +6,7 @@
 """
 
 import sys
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -73,6 +74,58 @@ def items(rng, people=150, count=20):
     person, item = np.divmod(np.arange(people * count), count)
     chances = expit(rng.normal(0, 1.2, people)[person] - rng.normal(size=count)[item])
     return {"person": person, "item": item, "right": rng.binomial(1, chances)}
+
+
+def arma(rng, rows=200):
+    return {"y": lfilter([1, -0.05], [1, -0.95], rng.normal(0, 0.17, rows)).round(4)}
+
+
+def garch(rng, rows=200):
+    variance, errors = 0.25, [0.0]
+    for shock in rng.normal(size=rows):
+        variance = 1.5 + 0.5 * errors[-1] ** 2 + 0.3 * variance
+        errors.append(shock * np.sqrt(variance))
+    return {"y": np.round(np.add(5, errors[1:]), 4)}
+
+
+def _states(rng, rows, leaving):
+    """A chain of 0 and 1, with the chance of leaving each."""
+    return np.array(list(accumulate(rng.random(rows - 1), lambda z, u: z ^ int(u < leaving[z]), initial=0)))
+
+
+def regimes(rng, rows=100):
+    return {"y": rng.normal(3 + 6 * _states(rng, rows, (0.3, 0.08))).round(4)}
+
+
+def drives(rng, rows=416):
+    z = _states(rng, rows, (0.02, 0.04))
+    return {"u": rng.exponential(np.where(z, 1 / 6, 1 / 1.8)), "v": rng.exponential(np.where(z, 12, 40))}
+
+
+def latent(rng, rows=11):
+    x = np.linspace(-10, 10, rows)
+    return {"x": x, "k": rng.poisson(np.exp(2.8 + 1.5 * np.sin(x / 2.5 - 2)))}
+
+
+def basis(rng, rows=133):
+    """A crash: the mean swings once, and the noise is greatest just after. With the sines of Solin and Särkkä."""
+    x = np.sort(rng.uniform(-0.4, 0.6, rows))
+    mean = -120 * np.exp(-(((x + 0.07) / 0.08) ** 2)) + 40 * np.exp(-(((x - 0.11) / 0.08) ** 2))
+    sd = 2 + 28 * np.exp(-(((x - 0.1) / 0.25) ** 2))
+    sines = {j: np.sin(j * np.pi * (x + 1.5) / 3) / np.sqrt(1.5) for j in range(1, 41)}
+    columns = {f"{name}{j}": sines[j] for name, count in (("m", 40), ("s", 20)) for j in range(1, count + 1)}
+    return columns | {"Y": rng.normal(mean, sd).round(1)}
+
+
+def mixture(rng, rows=1000):
+    return {"y": rng.normal(np.where(rng.random(rows) < 0.6, -2.7, 2.9)).round(4)}
+
+
+def regression(rng, rows=5000, count=24):
+    """The predictors are strongly correlated, as those of real tables are."""
+    x = (rng.normal(size=(rows, 1)) + 0.2 * rng.normal(size=(rows, count))).round(3)
+    y = rng.normal(8 + x @ rng.normal(0, 0.3, count), 0.12).round(3)
+    return {f"x{j + 1}": x[:, j] for j in range(count)} | {"y": y}
 
 
 def borrowed(name, earlier):

@@ -184,15 +184,3 @@ def test_compiled_gradient_of_a_large_mixed_model_matches_differences():
 
     assert gradient.density.native
     assert gradient(at)[1] == pytest.approx((unmerged(at + steps) - unmerged(at - steps)) / 2e-6, rel=1e-5, abs=1e-5)
-
-
-def test_a_gradient_through_numba_is_right_and_leaves_no_cache(monkeypatch):
-    import pytensor
-    from pytensor.link.numba import cache
-
-    monkeypatch.setattr("specrunner.backends.mcmc.samplers.gradient._compiled", lambda target: {"code": np.zeros(0)})
-    monkeypatch.setattr(cache, "NUMBA_CACHE_PATH", None)
-    text = "data: {y: 1}\npriors:\n  v: Normal(0, sd=1)\nlikelihood:\n  y: Normal(v^2, sd=1)"
-    gradient = Gradient(target_of(analysis_of(text).model))
-    assert not gradient.density.native and pytensor.config.numba__cache
-    assert gradient(np.array([2.0]))[1] == pytest.approx(-2 - 4 * 3)

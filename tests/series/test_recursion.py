@@ -76,14 +76,6 @@ def test_values_and_the_compiled_gradient(name):
     np.testing.assert_allclose([height, *slope], [at, (above - below) / 2e-6], rtol=1e-6)
 
 
-def test_pytensor_has_the_same_gradient():
-    target = target_of(model(CASES["two back"][0]).model)
-    from specrunner.backends.mcmc.samplers.gradient import _differentiated
-
-    (_, slope), (a,), _ = _differentiated(target)
-    np.testing.assert_allclose(slope.eval({a: 0.3}, mode="FAST_COMPILE"), Gradient(target)(np.array([0.3]))[1])
-
-
 def test_native_steps_agree_with_numpy(monkeypatch):
     values = np.array([-2.5, -0.3, 0, 0.1 + 0.2, 0.3, 1, 4, np.inf, -np.inf, np.nan])
     pairs, time, held = np.array(np.meshgrid(values, values)).reshape(2, -1), fresh_axis(100), carried()

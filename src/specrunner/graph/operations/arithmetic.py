@@ -15,7 +15,6 @@ from specrunner.graph.operations.entry import (
     call,
     per_element,
     unary,
-    without_gradient,
 )
 from specrunner.numerics import elementary
 
@@ -33,18 +32,13 @@ def _power(base: np.ndarray, exponent: np.ndarray) -> np.ndarray:
     return np.power(base, exponent)
 
 
-def _tensor_power(node: Node, pt: Any, base: Tensor, exponent: Tensor) -> Tensor:
+def _tensor_power(node: Node, c: Any, base: Tensor, exponent: Tensor) -> Tensor:
     p = node.args[1].attr if node.args[1].op == "number" else None
     if p is None or abs(p) not in (Fraction(1, 2), 1, 2):
         return base**exponent
     if abs(p) != 1:
-        base = pt.sqr(base) if abs(p) == 2 else pt.sqrt(base)
+        base = c.sqr(base) if abs(p) == 2 else c.sqrt(base)
     return base if p > 0 else 1.0 / base
-
-
-def _tensor_logaddexp(pt: Any, a: Tensor, b: Tensor) -> Tensor:
-    level = without_gradient(pt.maximum(pt.maximum(a, b), -1e300))
-    return level + pt.log(pt.exp(a - level) + pt.exp(b - level))
 
 
 ARITHMETIC = (
@@ -53,7 +47,7 @@ ARITHMETIC = (
         ("a", "b"),
         numpy=np.add,
         sympy=lambda s, a, b: a + b,
-        pytensor=call("add"),
+        compiled=call("add"),
         cost=per_element(1),
         slopes=("1", "1"),
         linearity="linear",
@@ -64,7 +58,7 @@ ARITHMETIC = (
         ("a", "b"),
         numpy=np.multiply,
         sympy=lambda s, a, b: a * b,
-        pytensor=WithNode(lambda node, pt, a, b: -b if node.args[0] is MINUS_ONE else a * b),
+        compiled=WithNode(lambda node, c, a, b: -b if node.args[0] is MINUS_ONE else a * b),
         cost=per_element(1),
         slopes=("b", "a"),
         linearity="bilinear",
@@ -76,7 +70,7 @@ ARITHMETIC = (
         ("weight", "x"),
         numpy=_scaled,
         sympy=lambda s, weight, x: weight if weight == 0 else weight * x,
-        pytensor=lambda pt, weight, x: pt.switch(pt.eq(weight, 0), 0.0, weight * x),
+        compiled=lambda c, weight, x: c.switch(c.eq(weight, 0), 0.0, weight * x),
         cost=per_element(1),
         slopes=("x", "weight"),
         linearity="bilinear",
@@ -89,7 +83,7 @@ ARITHMETIC = (
         ("x", "p"),
         numpy=_power,
         sympy=call("power"),
-        pytensor=WithNode(_tensor_power),
+        compiled=WithNode(_tensor_power),
         slopes=("p * x^(p - 1)", "value * log(x)"),
         bounds=intervals.power,
     ),
@@ -119,7 +113,7 @@ ARITHMETIC = (
         "1 / x",
         numpy=lambda x: np.log(np.abs(x)),
         sympy=lambda s, x: s.log(s.Abs(x)),
-        pytensor=lambda pt, x: pt.log(pt.abs(x)),
+        compiled=lambda c, x: c.log(c.abs(x)),
         bounds=lambda x: np.log(intervals.magnitude(x)),
         pymc="pt.log(pt.abs({0}))",
         stan="log(abs({0}))",
@@ -129,7 +123,7 @@ ARITHMETIC = (
         ("a", "b"),
         numpy=np.logaddexp,
         sympy=lambda s, a, b: s.log(s.exp(a) + s.exp(b)),
-        pytensor=_tensor_logaddexp,
+        compiled=call("logaddexp"),
         slopes=("exp(a - value)", "exp(b - value)"),
         increasing=True,
         stan="log_sum_exp",
@@ -140,7 +134,7 @@ ARITHMETIC = (
         ("a", "b"),
         numpy=lambda a, b: a + np.log(-np.expm1(b - np.maximum(a, -1e300))),
         sympy=lambda s, a, b: s.log(s.exp(a) - s.exp(b)),
-        pytensor=lambda pt, a, b: a + pt.log(-pt.expm1(b - pt.maximum(a, -1e300))),
+        compiled=lambda c, a, b: a + c.log(-c.expm1(b - c.maximum(a, -1e300))),
         slopes=("exp(a - value)", "-exp(b - value)"),
         bounds=lambda a, b: tuple(x + np.log(-np.expm1(np.minimum(y - x, 0))) for x, y in zip(a, b[::-1], strict=True)),
         pymc="pm.math.logdiffexp",
@@ -160,7 +154,7 @@ ARITHMETIC = (
         "value * invlogit(-x)",
         numpy=elementary.invlogit,
         sympy=lambda s, x: s.power(1 + s.exp(-x), -1),
-        pytensor=call("sigmoid"),
+        compiled=call("sigmoid"),
         increasing=True,
         inverse="log(value) - log1p(-value)",
         summary="1 / (1 + exp(−x)).",

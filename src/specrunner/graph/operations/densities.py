@@ -43,7 +43,7 @@ DENSITIES = (
         ("shape", "x"),
         numpy=_gamma_density,
         sympy=lambda s, shape, x: s.power(x, shape - 1) * s.exp(-x) / s.gamma(shape),
-        pytensor=lambda pt, shape, x: pt.exp((shape - 1) * pt.log(x) - x - pt.gammaln(shape)),
+        compiled=lambda c, shape, x: c.exp((shape - 1) * c.log(x) - x - c.gammaln(shape)),
         slopes=("value * (log(x) - digamma(shape))", "scaled(value, scaled(shape - 1, 1 / x) - 1)"),
         bounds=within(NON_NEGATIVE),
         pymc=None,
@@ -54,8 +54,8 @@ DENSITIES = (
         ("a", "b", "x"),
         numpy=_beta_density,
         sympy=lambda s, a, b, x: s.power(x, a - 1) * s.power(1 - x, b - 1) / s.beta(a, b),
-        pytensor=lambda pt, a, b, x: (
-            x ** (a - 1) * (1 - x) ** (b - 1) * pt.exp(pt.gammaln(a + b) - pt.gammaln(a) - pt.gammaln(b))
+        compiled=lambda c, a, b, x: (
+            x ** (a - 1) * (1 - x) ** (b - 1) * c.exp(c.gammaln(a + b) - c.gammaln(a) - c.gammaln(b))
         ),
         slopes=(
             "value * (log(x) - digamma(a) + digamma(a + b))",

@@ -38,7 +38,7 @@ def for_node(rule: Rule, node: Node) -> Rule:
 
 
 def call(name: str) -> Rule:
-    """A SymPy or PyTensor rule that calls the library's function of this name."""
+    """A SymPy or compiled rule that calls the library's function of this name."""
     return lambda library, *args: getattr(library, name)(*args)
 
 
@@ -52,13 +52,6 @@ def per_element(additions: float) -> Callable[[Node], float]:
     return lambda node: additions * max(node.size, node.args[0].size)
 
 
-def without_gradient(x: Tensor) -> Tensor:
-    """The same value in PyTensor, held constant under differentiation."""
-    from pytensor.gradient import disconnected_grad
-
-    return disconnected_grad(x)
-
-
 _TRANSCENDENTAL = per_element(5)
 
 
@@ -68,7 +61,7 @@ def _on_own_axes(node: Node) -> Layout:
 
 @dataclass(frozen=True)
 class Operation:
-    """One primitive of the graph. SymPy and PyTensor are passed to the rules, so that declaring them loads neither."""
+    """One primitive of the graph. Each library is passed to its rules, so that declaring them loads none."""
 
     name: str
     arguments: tuple[str, ...]
@@ -82,7 +75,8 @@ class Operation:
     `s` is the SymPy backend's namespace: SymPy's own names, and a few more, with bounds on the size of a result.
     """
     pytensor: Rule | None = None
-    """(pytensor.tensor, *tensors). Without one, the sampler calls NumPy and takes differences."""
+    compiled: Rule | None = None
+    """(c, *tensors), where `c` is the compiler's `functions`. Without one, it calls NumPy and takes differences."""
     structural: bool = False
     """The NumPy rule only moves, adds or multiplies elements, so whole numbers stay whole and exact values exact."""
     cost: Callable[[Node], float] = _TRANSCENDENTAL
@@ -149,7 +143,7 @@ class Operation:
 
 def unary(name: str, slope: str | None, **rules: Any) -> Operation:
     """An elementwise function of x. Unless a rule is given, each library's function of the same name serves."""
-    same_name: dict[str, Any] = {"numpy": getattr(np, name, None), "sympy": call(name), "pytensor": call(name)}
+    same_name: dict[str, Any] = {"numpy": getattr(np, name, None), "sympy": call(name), "compiled": call(name)}
     return Operation(name, ("x",), slopes=(slope,), **(same_name | rules))
 
 

@@ -18,15 +18,15 @@ def _log_i0e(x: np.ndarray) -> np.ndarray:
     return np.log(i0e(x))
 
 
-def _tensor_log_i0e(pt: Any, x: Tensor) -> Tensor:
+def _tensor_log_i0e(c: Any, x: Tensor) -> Tensor:
     """By the power series up to 20 and the asymptotic one beyond (DLMF 10.25.2 and 10.40.1), which compile."""
-    small, large = pt.switch(x < 20, x, 20.0), pt.switch(x < 20, 20.0, x)
-    square, inverse, near, far = pt.sqr(small), 1.0 / large, 1.0, 1.0
+    small, large = c.switch(x < 20, x, 20.0), c.switch(x < 20, 20.0, x)
+    square, inverse, near, far = c.sqr(small), 1.0 / large, 1.0, 1.0
     for k in range(34, 0, -1):
-        near = 1.0 + near * square * np.float64(1 / (4 * k * k))
+        near = 1.0 + near * square * (1 / (4 * k * k))
     for k in range(14, 0, -1):
-        far = 1.0 + far * inverse * np.float64((2 * k - 1) ** 2 / (8 * k))
-    return pt.switch(x < 20, pt.log(near) - small, pt.log(far) - pt.log(np.float64(2 * np.pi) * large) / 2)
+        far = 1.0 + far * inverse * ((2 * k - 1) ** 2 / (8 * k))
+    return c.switch(x < 20, c.log(near) - small, c.log(far) - c.log(2 * np.pi * large) / 2)
 
 
 def _parts(node: Node, args: Sequence[np.ndarray]) -> Iterator[tuple[np.ndarray, Any]]:
@@ -45,7 +45,7 @@ FAMILY_FUNCTIONS = (
         None,
         numpy=_log_i0e,
         sympy=lambda s, x: s.log(s.besseli(0, x)) - x,
-        pytensor=_tensor_log_i0e,
+        compiled=_tensor_log_i0e,
         domain=NON_NEGATIVE,
         bounds=lambda x: (_log_i0e(np.maximum(x[1], 0)), _log_i0e(np.maximum(x[0], 0))),
         pymc="pt.log(pt.ive(0, {0}))",

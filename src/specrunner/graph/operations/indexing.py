@@ -1,4 +1,4 @@
-"""Linear operations that move elements between axes. Their PyTensor rules get positions counted in C order."""
+"""Linear operations that move elements between axes. Their compiled rules get positions counted in C order."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,7 +9,7 @@ import numpy as np
 from specrunner.graph.axes import Axis
 from specrunner.graph.nodes import Node
 from specrunner.graph.operations import intervals
-from specrunner.graph.operations.entry import Interval, Layout, Operation, Tensor, WithNode, per_element
+from specrunner.graph.operations.entry import Interval, Layout, Operation, Tensor, WithNode, call, per_element
 from specrunner.numerics.matrices import segment_sums
 
 
@@ -42,11 +42,15 @@ def source_indices(node: Node, picks: Sequence[np.ndarray]) -> tuple[np.ndarray,
 
 
 def _gather(node: Node, source: np.ndarray, *picks: np.ndarray) -> np.ndarray:
+    own, places = node.args[0].axes, dict(zip(node.attr, picks, strict=True))
     if node.args[0].op == "loop" and not any(pick.ndim for pick in picks):
-        places = dict(zip(node.attr, map(int, picks), strict=True))
-        return source[(..., *(places.get(axis, slice(None)) for axis in node.args[0].axes))]
-    indices: tuple[Any, ...] = source_indices(node, picks)
-    return source.take(indices[0], axis=-1) if len(indices) == 1 else source[(..., *indices)]
+        return source[(..., *(int(places[axis]) if axis in places else slice(None) for axis in own))]
+    if len(node.axes) < sum(places[axis].ndim if axis in places else 1 for axis in own):
+        return source[(..., *source_indices(node, picks))]
+    # No two indices run along the same axis, so each can be taken alone, which is several times as fast.
+    for place, axis in enumerate(own):
+        source = source.take(places[axis], axis=place - len(own)) if axis in places else source
+    return source
 
 
 def _scatter(node: Node, x: np.ndarray, index: np.ndarray) -> np.ndarray:
@@ -64,23 +68,11 @@ def _concat(*parts: np.ndarray) -> np.ndarray:
     return np.concatenate([np.broadcast_to(part, (*leading, part.shape[-1])) for part in parts], axis=-1)
 
 
-def _flat(x: Tensor) -> Tensor:
-    return x if x.ndim == 1 else x.reshape((math.prod(x.type.shape),))
-
-
-def _shaped(x: Tensor, node: Node) -> Tensor:
-    return x if x.type.shape == node.shape else x.reshape(node.shape)
-
-
-def _tensor_scatter(node: Node, pt: Any, x: Tensor, places: Tensor) -> Tensor:
-    return _shaped(pt.inc_subtensor(pt.zeros(node.size)[places], _flat(x)), node)
-
-
-def _tensor_concat(node: Node, pt: Any, *parts: Tensor) -> Tensor:
-    joined, start = pt.zeros(node.shape), 0
+def _tensor_concat(node: Node, c: Any, *parts: Tensor) -> Tensor:
+    joined, start = 0, 0
     for part, own in zip(parts, node.attr[0], strict=True):
         length = len(own) if own else 1
-        joined = pt.inc_subtensor(joined[..., start : start + length], part + pt.zeros((*node.shape[:-1], length)))
+        joined += c.placed(part.spread((*node.shape[:-1], length)), node.shape, start)
         start += length
     return joined
 
@@ -99,7 +91,7 @@ INDEXING = (
         "broadcast",
         ("x",),
         numpy=WithNode(lambda node, x: np.broadcast_to(x, (*x.shape[: x.ndim - len(node.axes)], *node.shape))),
-        pytensor=WithNode(lambda node, pt, x: x + pt.zeros(node.shape)),
+        compiled=lambda c, x: x,
         cost=per_element(1),
         bounds=intervals.hull,
     ),
@@ -108,7 +100,7 @@ INDEXING = (
         "gather",
         ("x", "..."),
         numpy=WithNode(_gather),
-        pytensor=WithNode(lambda node, pt, x, places: _shaped(_flat(x)[places], node)),
+        compiled=call("take"),
         cost=per_element(1),
         layout=lambda node: [node.args[0].axes],
         indexed=True,
@@ -119,7 +111,7 @@ INDEXING = (
         "scatter",
         ("x", "groups"),
         numpy=WithNode(_scatter),
-        pytensor=WithNode(_tensor_scatter),
+        compiled=WithNode(lambda node, c, x, places: c.put(x, places, node.shape)),
         layout=_scatter_layout,
         indexed=True,
         bounds=WithNode(_bounds_of_partial_sums),
@@ -129,7 +121,7 @@ INDEXING = (
         "concat",
         ("...",),
         numpy=_concat,
-        pytensor=WithNode(_tensor_concat),
+        compiled=WithNode(_tensor_concat),
         cost=per_element(1),
         layout=lambda node: [(*node.axes[:-1], own) for own in node.attr[0]],
         bounds=intervals.hull,
@@ -138,7 +130,7 @@ INDEXING = (
         "cumsum",
         ("x",),
         numpy=lambda x: np.cumsum(x, axis=-1),
-        pytensor=lambda pt, x: pt.cumsum(x, axis=-1),
+        compiled=call("cumsum"),
         bounds=WithNode(_bounds_of_partial_sums),
     ),
 )

@@ -1,7 +1,7 @@
 """The logarithms of gamma and beta tails, at a point given by its log or logit, so that nothing rounds to 0 or 1.
 
-Each rule is written once for NumPy and PyTensor: the library's own CDF while that is a normal float, and beyond it the
-density times a continued fraction (DLMF 8.9.1, 8.9.2 and 8.17.22).
+Each rule is written once for NumPy and the compiler: the library's own CDF while that is a normal float, and beyond
+it the density times a continued fraction (DLMF 8.9.1, 8.9.2 and 8.17.22).
 """
 
 import math
@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from specrunner import budgets
-from specrunner.graph.nodes import Node
-from specrunner.graph.operations.entry import Operation, Rule, Tensor, WithNode, within, without_gradient
+from specrunner.graph.operations.entry import Operation, Rule, Tensor, within
 from specrunner.numerics import elementary
 
 _LEAST_LOG = -650.0  # a tail, or its argument, is still a normal float at this logarithm
@@ -101,32 +100,28 @@ def _in_numpy(rule: Rule) -> Rule:
     return numpy
 
 
-def _in_pytensor(rule: Rule, log_density: Rule, sign: int) -> Rule:
+def _compiled(rule: Rule, log_density: Rule, sign: int) -> Rule:
     """The slope along z is given outright, and that along a shape is a difference, as for the CDFs themselves."""
 
-    def pytensor(node: Node, pt: Any, *args: Tensor) -> Tensor:
+    def compiled(c: Any, *args: Tensor) -> Tensor:
         def beta_below(a: Tensor, b: Tensor, z: Tensor) -> Tensor:
-            # PyTensor has no complement, so it serves only where the argument would round.
-            return pt.switch(z > 15, 1 - pt.betainc(b, a, pt.sigmoid(-z)), pt.betainc(a, b, pt.sigmoid(z)))
+            # The complement serves only where the argument would round.
+            return c.switch(z > 15, 1 - c.betainc(b, a, c.sigmoid(-z)), c.betainc(a, b, c.sigmoid(z)))
 
         names = ("exp", "log", "expm1", "softplus", "gammaln", "gammainc", "gammaincc")
-        m = SimpleNamespace(beta_below=beta_below, **{name: getattr(pt, name) for name in names})
-        m.rarely = lambda test, exception, usual: pt.switch(test, exception(), usual)
-        held = [without_gradient(arg) for arg in args]
-        value = at_point = without_gradient(rule(m, *held))
-        for i, argument in enumerate(node.args):
-            if not argument.unknowns:
-                continue
+        m = SimpleNamespace(beta_below=beta_below, **{name: getattr(c, name) for name in names})
+        m.rarely = lambda test, exception, usual: c.switch(test, exception(), usual)
+        value, slopes = rule(m, *args), []
+        for i, x in enumerate(args):
             if i == len(args) - 1:
-                slope = sign * pt.exp(log_density(m, *held) - at_point)
+                slope = sign * c.exp(log_density(m, *args) - value)
             else:
-                step = budgets.CDF_SHAPE_DIFFERENCE_STEP * held[i]
-                slope = (rule(m, *held[:i], held[i] + step, *held[i + 1 :]) - at_point) / step
-            finite = pt.abs(slope + held[i]) < np.inf
-            value = value + pt.switch(finite, args[i] - held[i], 0.0) * without_gradient(pt.switch(finite, slope, 0.0))
-        return value
+                step = budgets.CDF_SHAPE_DIFFERENCE_STEP * x
+                slope = (rule(m, *args[:i], x + step, *args[i + 1 :]) - value) / step
+            slopes.append((x, c.switch(c.abs(slope + x) < np.inf, slope, 0.0)))
+        return c.with_slopes(value, *slopes)
 
-    return WithNode(pytensor)
+    return compiled
 
 
 _DENSITIES: dict[tuple[str, ...], tuple[Rule, str]] = {
@@ -143,7 +138,7 @@ def _log_tail(name: str, shapes: tuple[str, ...], rule: Rule, exact: Rule, sign:
         (*shapes, "z"),
         numpy=_in_numpy(rule),
         sympy=lambda s, *args: s.log(exact(s, *args)),
-        pytensor=_in_pytensor(rule, density, sign),
+        compiled=_compiled(rule, density, sign),
         series_term_cost=4,
         iterative=True,
         slopes=(*[None] * len(shapes), f"{sign} * exp({text} - value)"),

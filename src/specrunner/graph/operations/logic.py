@@ -17,7 +17,6 @@ from specrunner.graph.operations.entry import (
     per_element,
     unary,
     within,
-    without_gradient,
 )
 from specrunner.numerics.elementary import position_among, same_decimal
 
@@ -31,9 +30,9 @@ def _can_tie(node: Node) -> bool:
     return any(part.symbol.discrete if part.op == "unknown" else part.unknowns and part.op == "floor" for part in parts)
 
 
-def _tensor_same(pt: Any, a: Tensor, b: Tensor) -> Tensor:
+def _tensor_same(c: Any, a: Tensor, b: Tensor) -> Tensor:
     """Whether a and b differ only by rounding, as in `same_decimal`, so that k / 10 == 0.3 holds at k = 3."""
-    return pt.eq(a, b) | (pt.abs(a - b) < budgets.SAME_DECIMAL_TOLERANCE * pt.minimum(pt.abs(a), pt.abs(b)))
+    return c.eq(a, b) | (c.abs(a - b) < budgets.SAME_DECIMAL_TOLERANCE * c.minimum(c.abs(a), c.abs(b)))
 
 
 def _may_be_undefined(*nodes: Node) -> bool:
@@ -49,27 +48,24 @@ def _is_whole(node: Node) -> bool:
     return node.op == "number" and node.attr % 1 == 0
 
 
-def _tensor_defined(pt: Any, x: Tensor) -> Tensor:
-    """False at NaN alone. PyTensor would rewrite x == x to true."""
-    return pt.lt(x, 0) | pt.ge(x, 0)
+def _tensor_defined(c: Any, x: Tensor) -> Tensor:
+    """False at NaN alone."""
+    return c.eq(x, x)
 
 
-def _tensor_truth(node: Node, pt: Any, holds: Tensor, a: Tensor, b: Tensor) -> Tensor:
+def _tensor_truth(node: Node, c: Any, holds: Tensor, a: Tensor, b: Tensor) -> Tensor:
     """The test as a number: NaN where a side is undefined, unless the other side decides an `and` or an `or`."""
-    value = holds.astype("float64")
-    if _may_be_undefined(*node.args):
-        known = _tensor_defined(pt, a) & _tensor_defined(pt, b)
-        if node.op in ("and", "or"):
-            known |= pt.eq(a, 0) | pt.eq(b, 0) if node.op == "and" else pt.gt(pt.abs(a), 0) | pt.gt(pt.abs(b), 0)
-        value = pt.switch(known, value, np.float64(np.nan))
-    return without_gradient(value)
+    if not _may_be_undefined(*node.args):
+        return holds
+    known = _tensor_defined(c, a) & _tensor_defined(c, b)
+    if node.op in ("and", "or"):
+        known |= c.eq(a, 0) | c.eq(b, 0) if node.op == "and" else (c.abs(a) > 0) | (c.abs(b) > 0)
+    return c.switch(known, holds, np.nan)
 
 
-def _tensor_where(node: Node, pt: Any, test: Tensor, a: Tensor, b: Tensor) -> Tensor:
-    chosen = pt.switch(pt.neq(test, 0), a, b)
-    return (
-        pt.switch(_tensor_defined(pt, test), chosen, np.float64(np.nan)) if _may_be_undefined(node.args[0]) else chosen
-    )
+def _tensor_where(node: Node, c: Any, test: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    chosen = c.switch(test, a, b)
+    return c.switch(_tensor_defined(c, test), chosen, np.nan) if _may_be_undefined(node.args[0]) else chosen
 
 
 def _test(name: str, numpy: Rule, condition: Rule, holds: Rule, **rules: Any) -> Operation:
@@ -79,7 +75,7 @@ def _test(name: str, numpy: Rule, condition: Rule, holds: Rule, **rules: Any) ->
         ("a", "b"),
         numpy=numpy,
         sympy=lambda s, a, b: s.indicator(condition(s, a, b)),
-        pytensor=WithNode(lambda node, pt, a, b: _tensor_truth(node, pt, holds(node, pt, a, b), a, b)),
+        compiled=WithNode(lambda node, c, a, b: _tensor_truth(node, c, holds(node, c, a, b), a, b)),
         smoothness="stepped",
         truth=True,
         bounds=rules.pop("bounds", within(UNIT_INTERVAL)),
@@ -93,11 +89,11 @@ def _comparison(name: str, sign: str, latex: str, holds: Rule, **rules: Any) -> 
     def numpy(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(a) | np.isnan(b), np.nan, holds(a, b, same_decimal(a, b)))
 
-    def pytensor(node: Node, pt: Any, a: Tensor, b: Tensor) -> Tensor:
-        return holds(a, b, _tensor_same(pt, a, b)) if _can_tie(node) else exactly(pt, a, b)
+    def compiled(node: Node, c: Any, a: Tensor, b: Tensor) -> Tensor:
+        return holds(a, b, _tensor_same(c, a, b)) if _can_tie(node) else exactly(c, a, b)
 
     exactly = call("neq" if name == "ne" else name)
-    return _test(name, numpy, call(name.title()), pytensor, sign=sign, latex=f"#1 {latex} #2", **rules)
+    return _test(name, numpy, call(name.title()), compiled, sign=sign, latex=f"#1 {latex} #2", **rules)
 
 
 def _where(test: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -111,19 +107,17 @@ def _floor(x: np.ndarray) -> np.ndarray:
     return np.where(same_decimal(x, nearest), nearest, np.floor(x))
 
 
-def _tensor_floor(node: Node, pt: Any, x: Tensor) -> Tensor:
+def _tensor_floor(node: Node, c: Any, x: Tensor) -> Tensor:
     if node.attr == SMOOTHED:
-        return pt.floor(x) + (x - without_gradient(x))
+        return c.with_slopes(c.floor(x), (x, 1))
     if not _can_tie(node):
-        return pt.floor(x)
-    nearest = pt.floor(x + 0.5)
-    return without_gradient(pt.switch(_tensor_same(pt, x, nearest), nearest, pt.floor(x)))
+        return c.floor(x)
+    nearest = c.floor(x + 0.5)
+    return c.switch(_tensor_same(c, x, nearest), nearest, c.floor(x))
 
 
-def _tensor_position(node: Node, pt: Any, x: Tensor) -> Tensor:
-    labels = np.array(node.attr[1], dtype=float)
-    matches = without_gradient(_tensor_same(pt, x[..., None], labels).astype("float64"))
-    return pt.sum(matches * np.arange(1.0, len(labels) + 1), axis=-1) - 1
+def _tensor_position(node: Node, c: Any, x: Tensor) -> Tensor:
+    return sum(_tensor_same(c, x, label) * place for place, label in enumerate(node.attr[1], 1)) - 1
 
 
 def _marker(name: str) -> Operation:
@@ -132,7 +126,7 @@ def _marker(name: str) -> Operation:
         ("x",),
         numpy=lambda x: x,
         sympy=lambda s, x: x,
-        pytensor=lambda pt, x: x,
+        compiled=lambda c, x: x,
         structural=True,
         slopes=("1",),
         linearity="linear",
@@ -150,7 +144,7 @@ LOGIC = (
         "and",
         lambda a, b: np.where((a == 0) | (b == 0), 0.0, np.abs(np.sign(a) * np.sign(b))),
         lambda s, a, b: s.truth(a) & s.truth(b),
-        lambda node, pt, a, b: pt.neq(a, 0) & pt.neq(b, 0),
+        lambda node, c, a, b: c.neq(a, 0) & c.neq(b, 0),
         bounds=lambda a, b: (
             1.0 * ((a[0] > 0) & (b[0] > 0)),
             np.sign(intervals.magnitude(a)[1] * intervals.magnitude(b)[1]),
@@ -160,14 +154,14 @@ LOGIC = (
         "or",
         lambda a, b: np.where((np.abs(a) > 0) | (np.abs(b) > 0), 1.0, a + b),
         lambda s, a, b: s.truth(a) | s.truth(b),
-        lambda node, pt, a, b: pt.neq(a, 0) | pt.neq(b, 0),
+        lambda node, c, a, b: c.neq(a, 0) | c.neq(b, 0),
     ),
     Operation(
         "where",
         ("test", "a", "b"),
         numpy=_where,
         sympy=call("where"),
-        pytensor=WithNode(_tensor_where),
+        compiled=WithNode(_tensor_where),
         cost=per_element(1),
         slopes=("0", "where(test, 1, 0)", "where(test, 0, 1)"),
         bounds=intervals.choice,
@@ -177,7 +171,7 @@ LOGIC = (
         ("a", "b"),
         numpy=np.minimum,
         sympy=call("Min"),
-        pytensor=call("minimum"),
+        compiled=call("minimum"),
         slopes=("a <= b", "b < a"),
         smoothness="kinked",
         branches=("a <= b", "a", "b"),
@@ -190,7 +184,7 @@ LOGIC = (
         ("a", "b"),
         numpy=np.maximum,
         sympy=call("Max"),
-        pytensor=call("maximum"),
+        compiled=call("maximum"),
         slopes=("b <= a", "a < b"),
         smoothness="kinked",
         branches=("a >= b", "a", "b"),
@@ -212,7 +206,7 @@ LOGIC = (
         "floor",
         None,
         numpy=_floor,
-        pytensor=WithNode(_tensor_floor),
+        compiled=WithNode(_tensor_floor),
         smoothness="stepped",
         increasing=True,
         latex=r"\left\lfloor #1 \right\rfloor",
@@ -224,7 +218,7 @@ LOGIC = (
         None,
         numpy=WithNode(lambda node, x: position_among(node.attr[1], x)),
         sympy=WithNode(lambda node, s, x: s.position_among(node.attr[1], x)),
-        pytensor=WithNode(_tensor_position),
+        compiled=WithNode(_tensor_position),
         smoothness="stepped",
     ),
     _marker("text"),  # codes into the labels in `attr`

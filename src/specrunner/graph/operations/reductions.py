@@ -14,28 +14,26 @@ from specrunner.graph.operations.entry import (
     WithNode,
     call,
     per_element,
-    without_gradient,
 )
 from specrunner.numerics import elementary, matrices
 
 
-def _reduction(name: str, numpy: Rule, sympy: Rule, pytensor: Rule | None = None, **rules: Any) -> Operation:
-    """`numpy` and `pytensor` take the dimensions to reduce as `axis`. By default, PyTensor's function has our name."""
-
-    def last(node: Node) -> tuple[int, ...]:
-        return tuple(range(-len(node.attr), 0))
-
-    in_pytensor = pytensor or call(name)
+def _reduction(name: str, numpy: Rule, sympy: Rule, compiled: Rule, **rules: Any) -> Operation:
+    """`numpy` takes the dimensions to reduce as `axis`, and `compiled` how many of the last they are."""
     return Operation(
         name,
         ("x",),
-        numpy=WithNode(lambda node, x: numpy(x, last(node))),
+        numpy=WithNode(lambda node, x: numpy(x, tuple(range(-len(node.attr), 0)))),
         sympy=sympy,
-        pytensor=WithNode(lambda node, pt, x: in_pytensor(pt, x, last(node))),
+        compiled=WithNode(lambda node, c, x: compiled(c, x, len(node.attr))),
         kind="reduction",
         layout=lambda node: [(*node.axes, *node.attr)],
         **rules,
     )
+
+
+def _folding(instruction: str) -> Rule:
+    return lambda c, x, count: c.reduced(instruction, x, count)
 
 
 def _sum(x: np.ndarray, axis: tuple[int, ...]) -> np.ndarray:
@@ -46,15 +44,14 @@ def _count(node: Node) -> int:
     return math.prod(map(len, node.attr))
 
 
-def _tensor_product(pt: Any, x: Tensor, axis: tuple[int, ...]) -> Tensor:
-    """With zeros set aside, the gradient is a plain quotient, which compiles. It is right almost everywhere."""
-    nonzero = without_gradient(pt.neq(x, 0).astype("float64"))
-    return pt.prod(x + (1 - nonzero), axis, no_zeros_in_input=True) * without_gradient(pt.prod(nonzero, axis))
+def _tensor_product(c: Any, x: Tensor, count: int) -> Tensor:
+    """With zeros set aside, the gradient is a plain quotient. It is right almost everywhere."""
+    return c.reduced("Mul", x + c.eq(x, 0), count) * c.reduced("Mul", c.neq(x, 0), count)
 
 
-def _tensor_logsumexp(pt: Any, x: Tensor, axis: tuple[int, ...]) -> Tensor:
-    level = without_gradient(pt.maximum(pt.max(x, axis=axis), -1e300))
-    return level + pt.log(pt.sum(pt.exp(x - pt.shape_padright(level, len(axis))), axis=axis))
+def _tensor_logsumexp(c: Any, x: Tensor, count: int) -> Tensor:
+    level = c.held(c.maximum(c.reduced("Maximum", x, count), -1e300))
+    return level + c.log(c.reduced("Add", c.exp(x - level[(..., *[None] * count)]), count))
 
 
 def _exact_median(s: Any, *elements: Any) -> Any:
@@ -65,17 +62,15 @@ def _exact_median(s: Any, *elements: Any) -> Any:
     return (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
 
 
-def _tensor_median(pt: Any, x: Tensor, axis: tuple[int, ...]) -> Tensor:
+def _tensor_median(c: Any, x: Tensor, count: int) -> Tensor:
     """By each element's rank, since the compiler has loops for comparisons and sums but cannot sort."""
-    kept, count = x.type.shape[: -len(axis)], math.prod(x.type.shape[-len(axis) :])
-    x = x.reshape((*kept, count))
+    size = math.prod(x.shape[-count:])
+    x = x.reshape((*x.shape[:-count], size))
     own, others = x[..., :, None], x[..., None, :]
-    below = without_gradient(pt.sum((others < own).astype("float64"), axis=-1))
-    up_to = without_gradient(pt.sum((others <= own).astype("float64"), axis=-1))
+    below, up_to = c.reduced("Add", others < own, 1), c.reduced("Add", others <= own, 1)
     # Tied elements share the weight of the middle ranks that they span.
-    spans = sum((below <= rank).astype("float64") * (up_to > rank) for rank in ((count - 1) // 2, count // 2))
-    weights = without_gradient(spans / (2 * (up_to - below)))
-    return pt.sum(pt.switch(pt.eq(weights, 0), 0.0, weights * x), axis=-1)
+    spans = sum((below <= rank) * (up_to > rank) for rank in ((size - 1) // 2, size // 2))
+    return c.reduced("Add", c.strongzeromul(spans / (2 * (up_to - below)), x), 1)
 
 
 REDUCTIONS = (
@@ -83,6 +78,7 @@ REDUCTIONS = (
         "sum",
         _sum,
         call("Add"),
+        _folding("Add"),
         structural=True,
         cost=per_element(1),
         slopes=("1",),
@@ -91,8 +87,12 @@ REDUCTIONS = (
         bounds=WithNode(lambda node, x: intervals.product(x, (_count(node), _count(node)))),
     ),
     _reduction("prod", np.prod, call("Mul"), _tensor_product, structural=True),
-    _reduction("max", np.max, call("Max"), smoothness="kinked", increasing=True, bounds=intervals.hull),
-    _reduction("min", np.min, call("Min"), smoothness="kinked", increasing=True, bounds=intervals.hull),
+    _reduction(
+        "max", np.max, call("Max"), _folding("Maximum"), smoothness="kinked", increasing=True, bounds=intervals.hull
+    ),
+    _reduction(
+        "min", np.min, call("Min"), _folding("Minimum"), smoothness="kinked", increasing=True, bounds=intervals.hull
+    ),
     _reduction(
         "median",
         np.median,

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from specrunner import budgets
-from specrunner.graph.nodes import Node
 from specrunner.graph.operations import intervals
 from specrunner.graph.operations.entry import (
     NON_NEGATIVE,
@@ -19,7 +18,6 @@ from specrunner.graph.operations.entry import (
     per_element,
     unary,
     within,
-    without_gradient,
 )
 from specrunner.numerics.quadrature.kernel_integral import kernel_integral
 
@@ -45,43 +43,41 @@ def _log_beta(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.where((a > 0) & (b > 0), _scipy("betaln")(a, b), np.where(np.isnan(a + b), np.nan, np.inf))
 
 
-def _tensor_log_beta(pt: Any, a: Tensor, b: Tensor) -> Tensor:
+def _tensor_log_beta(c: Any, a: Tensor, b: Tensor) -> Tensor:
     # The log gammas of two large numbers cancel, so their difference comes from Stirling's series.
-    small, large = pt.switch(a < b, a, b), pt.switch(a < b, b, a)
-    series = small - small * pt.log(large) - (a + b - 0.5) * pt.log1p(small / large) + small / (12 * large * (a + b))
-    direct = pt.gammaln(large) - pt.gammaln(a + b)
-    return pt.gammaln(small) + pt.switch(large > budgets.STIRLING_SERIES_FROM, series, direct)
+    small, large = c.switch(a < b, a, b), c.switch(a < b, b, a)
+    series = small - small * c.log(large) - (a + b - 0.5) * c.log1p(small / large) + small / (12 * large * (a + b))
+    direct = c.gammaln(large) - c.gammaln(a + b)
+    return c.gammaln(small) + c.switch(large > budgets.STIRLING_SERIES_FROM, series, direct)
 
 
-def _tensor_log_normal_cdf(pt: Any, x: Tensor) -> Tensor:
-    below, above = pt.minimum(x, 0.0), pt.switch(x > 0, x, 0.0)
-    left = pt.log(pt.erfcx(-below * _ROOT_HALF) / 2) - pt.sqr(below) / 2
-    return pt.switch(x > 0, pt.log1p(-pt.erfc(above * _ROOT_HALF) / 2), left)
+def _tensor_log_normal_cdf(c: Any, x: Tensor) -> Tensor:
+    below, above = c.minimum(x, 0.0), c.switch(x > 0, x, 0.0)
+    left = c.log(c.erfcx(-below * _ROOT_HALF) / 2) - c.sqr(below) / 2
+    return c.switch(x > 0, c.log1p(-c.erfc(above * _ROOT_HALF) / 2), left)
 
 
-def _tensor_t_cdf(pt: Any, df: Tensor, x: Tensor) -> Tensor:
-    tail = pt.betainc(df / 2, np.float64(0.5), df / (df + pt.sqr(x))) / 2
-    return pt.switch(x < 0, tail, 1 - tail)
+def _tensor_t_cdf(c: Any, df: Tensor, x: Tensor) -> Tensor:
+    tail = c.betainc(df / 2, 0.5, df / (df + c.sqr(x))) / 2
+    return c.switch(x < 0, tail, 1 - tail)
 
 
 def _cdf(name: str, shapes: tuple[str, ...], density: str, cdf: Rule, **rules: Any) -> Operation:
-    """A distribution function of x, or its complement, from its slope along x and its PyTensor rule."""
+    """A distribution function of x, or its complement, from its slope along x and its compiled rule."""
 
     # The slope along a shape has no closed form, so it comes from a difference. HMC stays exact with any force.
-    def rule(node: Node, pt: Any, *args: Tensor) -> Tensor:
-        held = [without_gradient(arg) for arg in args]
-        value = at_shapes = cdf(pt, *held[:-1], args[-1])
-        for i, shape in enumerate(node.args[:-1]):
-            if shape.unknowns:
-                step = budgets.CDF_SHAPE_DIFFERENCE_STEP * held[i]
-                slope = (cdf(pt, *held[:i], held[i] + step, *held[i + 1 :]) - at_shapes) / step
-                value = value + (args[i] - held[i]) * without_gradient(slope)
-        return value
+    def rule(c: Any, *args: Tensor) -> Tensor:
+        held = [*map(c.held, args[:-1]), args[-1]]
+        value, slopes = cdf(c, *held), []
+        for i, shape in enumerate(args[:-1]):
+            step = budgets.CDF_SHAPE_DIFFERENCE_STEP * shape
+            slopes.append((shape, (cdf(c, *held[:i], shape + step, *held[i + 1 :]) - value) / step))
+        return c.with_slopes(value, (value, 1), *slopes)
 
     return Operation(
         name,
         (*shapes, "x"),
-        pytensor=WithNode(rule),
+        compiled=rule,
         series_term_cost=4,
         slopes=(*[None] * len(shapes), density),
         bounds=within(UNIT_INTERVAL),
@@ -104,7 +100,7 @@ SPECIAL_FUNCTIONS = (
         "digamma(x)",
         numpy=_scipy("gammaln"),
         sympy=lambda s, x: s.log(s.gamma(x)),
-        pytensor=call("gammaln"),
+        compiled=call("gammaln"),
         cost=per_element(15),
         series_term_cost=0.2,
         bounds=intervals.valley(_scipy("gammaln"), _LEAST_GAMMA_AT),
@@ -116,7 +112,7 @@ SPECIAL_FUNCTIONS = (
         ("a", "b"),
         numpy=_log_beta,
         sympy=lambda s, a, b: s.log(s.beta(a, b)),
-        pytensor=_tensor_log_beta,
+        compiled=_tensor_log_beta,
         cost=per_element(15),
         series_term_cost=0.2,
         slopes=("digamma(a) - digamma(a + b)", "digamma(b) - digamma(a + b)"),
@@ -136,7 +132,6 @@ SPECIAL_FUNCTIONS = (
         None,
         numpy=_scipy("polygamma", 1),
         sympy=lambda s, x: s.polygamma(1, x),
-        pytensor=call("tri_gamma"),
         pymc="pt.tri_gamma",
         summary="The derivative of digamma.",
     ),
@@ -184,7 +179,7 @@ SPECIAL_FUNCTIONS = (
         "betaincc",
         ("a", "b"),
         f"-{_BETA_DENSITY}",
-        lambda pt, a, b, x: pt.betainc(b, a, 1 - x),
+        lambda c, a, b, x: c.betainc(b, a, 1 - x),
         numpy=_scipy("betaincc"),
         sympy=lambda s, a, b, x: 1 - s.betainc(a, b, x),
         iterative=True,
@@ -196,7 +191,7 @@ SPECIAL_FUNCTIONS = (
         "normal_cdf",
         "exp(-x^2 / 2) / sqrt(2 * pi)",
         numpy=_scipy("ndtr"),
-        pytensor=lambda pt, x: pt.erfc(-x * _ROOT_HALF) / 2,
+        compiled=lambda c, x: c.erfc(-x * _ROOT_HALF) / 2,
         increasing=True,
         inverse="normal_quantile(value)",
         latex=r"\Phi(#1)",
@@ -210,7 +205,7 @@ SPECIAL_FUNCTIONS = (
         "exp(-x^2 / 2 - value) / sqrt(2 * pi)",
         numpy=_scipy("log_ndtr"),
         sympy=lambda s, x: s.log(s.normal_cdf(x)),
-        pytensor=_tensor_log_normal_cdf,
+        compiled=_tensor_log_normal_cdf,
         increasing=True,
         pymc="pm.logcdf(pm.Normal.dist(), {0})",
         stan="std_normal_lcdf",
@@ -220,7 +215,7 @@ SPECIAL_FUNCTIONS = (
         ("p",),
         numpy=_scipy("ndtri"),
         sympy=lambda s, p: s.sqrt(2) * s.erfinv(2 * p - 1),
-        pytensor=lambda pt, p: -pt.erfcinv(2 * p) / _ROOT_HALF,
+        compiled=lambda c, p: -c.erfcinv(2 * p) / _ROOT_HALF,
         slopes=("exp(value^2 / 2) * sqrt(2 * pi)",),
         increasing=True,
         inverse="normal_cdf(value)",

@@ -1,5 +1,6 @@
 """The instructions, loops and memory of one function in LLVM's language."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import count
@@ -48,7 +49,7 @@ class Emitter:
     def loops(self, shape: Dimensions) -> Iterator[Index]:
         """Nested loops over a shape. Gives the index along each dimension."""
         with ExitStack() as nest:
-            yield [nest.enter_context(self.span(0, length)) if length > 1 else "0" for length in shape]
+            yield [nest.enter_context(self.span(0, length)) if length != 1 else "0" for length in shape]
 
     @contextmanager
     def unless_zero(self, value: str) -> Iterator[None]:
@@ -60,10 +61,16 @@ class Emitter:
 
     def flat(self, shape: Dimensions, index: Index, offset: int = 0) -> str:
         """The position of an element, counted in C order from `offset`."""
-        place = "0"
-        for length, i in zip(shape, index, strict=True):
-            place = i if place == "0" else self.emit(f"add nsw i64 {self.emit(f'mul nsw i64 {place}, {length}')}, {i}")
-        return self.emit(f"add nsw i64 {place}, {offset}") if offset else place
+        return self.at(index, offset, tuple(math.prod(shape[d + 1 :]) for d in range(len(shape))))
+
+    def at(self, index: Index, offset: int, strides: Dimensions) -> str:
+        """The position of an element, given how far apart neighbours lie along each dimension."""
+        place = str(offset)
+        for i, stride in zip(index, strides, strict=True):
+            if stride:
+                part = i if stride == 1 else self.emit(f"mul nsw i64 {i}, {stride}")
+                place = part if place == "0" else self.emit(f"add nsw i64 {place}, {part}")
+        return place
 
     def address(self, pointer: str, place: str) -> str:
         return pointer if place == "0" else self.emit(f"getelementptr inbounds double, ptr {pointer}, i64 {place}")
@@ -78,6 +85,13 @@ class Emitter:
         """Update one stored element by a scalar operation with `value`."""
         self.store(pointer, place, self.scalar(operation, self.load(pointer, place), value))
 
+    def variable(self, kind: str, value: str) -> str:
+        """A pointer to one value of this type, which is set here."""
+        name = f"%b{next(self.serial)}"
+        self.stack.append(f"{name} = alloca {kind}")
+        self.lines.append(f"store {kind} {value}, ptr {name}")
+        return name
+
     def buffer(self, size: int, filled: float | None = None) -> str:
         """A pointer to new memory for this many doubles."""
         name = f"%b{next(self.serial)}"
@@ -85,7 +99,7 @@ class Emitter:
             self.stack.append(f"{name} = alloca [{size} x double]")
         else:
             self.pointers[name] = f"{name} = getelementptr double, ptr %memory, i64 {self.heap}"
-            self.heap += size
+            self.heap += size + -size % 8
         if filled is not None:
             with self.loops((size,)) as (i,):
                 self.store(name, i, double(filled))

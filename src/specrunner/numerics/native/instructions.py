@@ -1,18 +1,18 @@
-"""Scalar operations in LLVM's language, by their PyTensor names. Everything is a double, and truth is 1 or 0."""
+"""Scalar operations in LLVM's language. Everything is a double, and truth is 1 or 0."""
 
 from specrunner.numerics.native.vectorised_math import DEFINITIONS, VECTORISED
 
 _INTRINSIC = "@llvm.{}.f64"
-# All of C's elementary functions are here, so that a new operation built on one compiles with no more work.
-_IN_C = ("Log1p", "Expm1", "Tan", "Sinh", "Cosh", "Tanh", "Erf", "Erfc")
+_IN_C = ("Log1p", "Expm1", "Tan", "Tanh", "Erfc")
 _CALLED = {
     **{name: _INTRINSIC.format(name.lower()) for name in ("Exp", "Log", "Sqrt", "Sin", "Cos", "Floor", "Pow")},
     **{name: f"@{name.lower()}" for name in _IN_C},
-    **{f"Arc{name}": f"@a{name.lower()}" for name in ("Sin", "Cos", "Tan", "Sinh", "Cosh", "Tanh")},
+    "ArcTan": "@atan",
     "Abs": _INTRINSIC.format("fabs"),
     "GammaLn": "@lgamma",
     "Gamma": "@tgamma",
 }
+_SELDOM_CALLED = ("GammaLn", "Tan")
 _COMPARED = {"LT": "olt", "LE": "ole", "GT": "ogt", "GE": "oge", "EQ": "oeq", "NEQ": "une"}
 _TRUTH = "{r} = uitofp i1 {r}t to double"
 
@@ -27,6 +27,19 @@ def _call(function: str, count: int, more: str = "") -> str:
 
 def _declaration(function: str, count: int, more: str = "") -> str:
     return f"declare double {function}({', '.join(['double'] * count)}{more}) nounwind willreturn memory(none)"
+
+
+def _unless_positive(name: str) -> str:
+    """A function that gives 0 for a positive argument, and only otherwise spends the time of a call."""
+    return f"""define internal double @unless_positive_{name}(double %x) alwaysinline {{
+%positive = fcmp ogt double %x, 0.0
+br i1 %positive, label %skip, label %call
+skip:
+ret double 0.0
+call:
+%value = call double {_CALLED[name]}(double %x)
+ret double %value
+}}"""
 
 
 def _choice(test: str, chosen: str, otherwise: str) -> str:
@@ -45,6 +58,7 @@ FORMULAS = {
     **{f"Vector{name}": _call(f"@vector_{name.lower()}", 1) for name in VECTORISED},
     **{name: f"{{r}}t = fcmp {test} double {{0}}, {{1}}\n{_TRUTH}" for name, test in _COMPARED.items()},
     **{name: _call(f"@{SPECIAL_PREFIX}{name}", count, ", i32 0") for name, count in SPECIAL.items()},
+    **{f"{name}UnlessPositive": _call(f"@unless_positive_{name}", 1) for name in _SELDOM_CALLED},
     "Add": "{r} = fadd double {0}, {1}",
     # An addition that may be reordered, so that a loop of them can be vectorised.
     "Sum": "{r} = fadd reassoc nsz double {0}, {1}",
@@ -65,14 +79,15 @@ FORMULAS = {
     # A product and a quotient in which zero wins over infinity and NaN.
     "StrongZeroMul": "{r}a = fcmp oeq double {0}, 0.0\n{r}b = fcmp oeq double {1}, 0.0\n{r}t = or i1 {r}a, {r}b\n"
     "{r}p = fmul double {0}, {1}\n{r} = select i1 {r}t, double 0.0, double {r}p",
-    "StrongZeroDiv": "{r}q = fdiv double {0}, {1}\n" + _choice("oeq double {0}, 0.0", "0.0", "{r}q"),
 }
-CALLS = frozenset(name for name, formula in FORMULAS.items() if "call" in formula and name != "Abs")
+# These keep a loop from being vectorised.
+CALLS = {*_CALLED, *SPECIAL, *(f"{name}UnlessPositive" for name in _SELDOM_CALLED)} - {"Abs", "Sqrt", "Floor"}
 
 DECLARATIONS = "\n".join(
     [
         *(_declaration(function, 1 + (name == "Pow")) for name, function in _CALLED.items()),
         *(_declaration(f"@{SPECIAL_PREFIX}{name}", count, ", i32") for name, count in SPECIAL.items()),
+        *map(_unless_positive, _SELDOM_CALLED),
         "declare noalias ptr @malloc(i64)",
         "declare void @free(ptr)",
         DEFINITIONS,

@@ -50,7 +50,7 @@ def object_code(text: str) -> bytes:
     machine = _machine()
     module = _module(text, machine)
     options = _llvm().create_pipeline_tuning_options(speed_level=2)
-    options.loop_vectorization, options.loop_unrolling, options.loop_interleaving = True, True, False
+    options.loop_vectorization, options.loop_unrolling, options.loop_interleaving = True, False, False
     builder = _llvm().create_pass_builder(machine, options)
     builder.getModulePassManager().run(module, builder)
     return machine.emit_object(module)

@@ -22,10 +22,18 @@ def _multiply_add(a: str, b: str, c: str) -> str:
 
 
 def _polynomial(x: str, coefficients: Sequence[float]) -> str:
-    """Instructions that leave a polynomial's value in %p0, by Horner's rule. The constant coefficient is first."""
-    *lower, top = map(double, coefficients)
-    inner = [*(f"%p{i}" for i in range(1, len(lower))), top]
-    return "\n".join(f"%p{i} = {_multiply_add(inner[i], x, lower[i])}" for i in reversed(range(len(lower))))
+    """Instructions that leave a polynomial's value in %p0. The constant coefficient is first.
+
+    Estrin's scheme sums neighbours in pairs, so that few of its steps wait for each other.
+    """
+    lines: list[str] = []
+    terms = list(map(double, coefficients))
+    while len(terms) > 1:
+        sums = [f"%p{len(lines) + 1 + i}" if len(terms) > 2 else "%p0" for i in range(len(terms) // 2)]
+        lines += [f"{name} = {_multiply_add(terms[2 * i + 1], x, terms[2 * i])}" for i, name in enumerate(sums)]
+        lines.append(f"%power{len(lines)} = fmul double {x}, {x}")
+        terms, x = sums + terms[2 * len(sums) :], f"%power{len(lines) - 1}"
+    return "\n".join(lines)
 
 
 # Adding this rounds to a whole number, which then stands in the low bits.

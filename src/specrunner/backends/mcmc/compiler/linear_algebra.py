@@ -1,13 +1,18 @@
-"""Matrix products, factors, solves and inverses as loops. Each routine fills its first argument, which starts as 0.
+"""Matrix products, factors, solves and inverses as loops. Each routine fills its first argument.
 
 They are not LAPACK's, whose threads would compete with the chains' and whose sums depend on how many it has.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
 from specrunner.numerics.native.emitter import Emitter
+
+# A panel is some neighbouring columns. Its part of a row is summed in registers, of which this many doubles fit.
+_WIDEST_PANEL = 48
 
 
 @dataclass(frozen=True)
@@ -25,61 +30,83 @@ class Matrix:
     def __setitem__(self, index: tuple[str, str], value: str) -> None:
         self.code.store(self.pointer, self.code.flat((self.rows, self.columns), index), value)
 
-    def add_to_row(self, i: str, times: str, other: "Matrix", k: str) -> None:
-        """Add a multiple of the other's row k. Skipping a multiple of 0 halves the work on triangular matrices."""
-        with self.code.unless_zero(times), self.code.span(0, self.columns) as j:
-            self[i, j] = self.code.scalar("Add", self[i, j], self.code.scalar("Mul", times, other[k, j]))
+    @property
+    def width(self) -> int:
+        """That of a panel: a multiple of 8, unless one panel has all the columns."""
+        return min(self.columns, 8 * math.ceil(self.columns / math.ceil(self.columns / _WIDEST_PANEL) / 8))
 
-    def divide_row(self, i: str, divisor: str) -> None:
-        factor = self.code.scalar("Reciprocal", divisor)
-        with self.code.span(0, self.columns) as j:
-            self[i, j] = self.code.scalar("Mul", self[i, j], factor)
+    @property
+    def vector(self) -> str:
+        return f"<{self.width} x double>"
+
+    @contextmanager
+    def panels(self, first_column: str = "0") -> Iterator[str]:
+        """A loop over the panels from this column on. Gives where each starts; the last may overlap the one before."""
+        code = self.code
+        with code.span(code.emit(f"udiv i64 {first_column}, {self.width}"), math.ceil(self.columns / self.width)) as p:
+            start, last = code.emit(f"mul nsw i64 {p}, {self.width}"), self.columns - self.width
+            yield code.emit(f"select i1 {code.emit(f'icmp slt i64 {start}, {last}')}, i64 {start}, i64 {last}")
+
+    def _at(self, i: str, j: str) -> str:
+        return f"ptr {self.code.address(self.pointer, self.code.flat((self.rows, self.columns), (i, j)))}, align 8"
+
+    def part(self, i: str, j: str) -> str:
+        """Row i of the panel that starts at column j."""
+        return self.code.emit(f"load {self.vector}, {self._at(i, j)}")
+
+    def set_part(self, i: str, j: str, value: str) -> None:
+        self.code.lines.append(f"store {self.vector} {value}, {self._at(i, j)}")
+
+    def times(self, factor: str, part: str) -> str:
+        code, vector = self.code, self.vector
+        first = code.emit(f"insertelement {vector} poison, double {factor}, i64 0")
+        each = code.emit(f"shufflevector {vector} {first}, {vector} poison, <{self.width} x i32> zeroinitializer")
+        return code.emit(f"fmul contract {vector} {each}, {part}")
+
+    def combination(self, j: str, start: str | int, stop: str | int, weight: Callable[[str], str]) -> str:
+        """The weighted sum of some rows of a panel. Skipping weights of 0 halves the work on triangular matrices."""
+        code, vector = self.code, self.vector
+        total = code.variable(vector, "zeroinitializer")
+        with code.span(start, stop) as k, code.unless_zero(factor := weight(k)):
+            term, before = self.times(factor, self.part(k, j)), code.emit(f"load {vector}, ptr {total}")
+            code.lines.append(f"store {vector} {code.emit(f'fadd contract {vector} {before}, {term}')}, ptr {total}")
+        return code.emit(f"load {vector}, ptr {total}")
 
 
 def _product(result: Matrix, a: Matrix, b: Matrix) -> None:
-    with result.code.loops((a.rows, a.columns)) as (i, k):
-        result.add_to_row(i, a[i, k], b, k)
+    with b.panels() as j, a.code.span(0, a.rows) as i:
+        result.set_part(i, j, b.combination(j, 0, a.columns, lambda k: a[i, k]))
 
 
-def _cholesky(root: Matrix, a: Matrix) -> None:
-    """The lower factor, from the lower triangle. It has a NaN unless the matrix is positive definite."""
+def _upper_cholesky(root: Matrix, a: Matrix) -> None:
+    """The upper factor, from the upper triangle. It has a NaN unless the matrix is positive definite."""
     code = root.code
-    total = code.buffer(1)
-
-    def remainder(i: str, j: str) -> str:
-        code.store(total, "0", "0.0")
-        with code.span(0, j) as k:
-            code.combine("Sum", total, "0", code.scalar("Mul", root[i, k], root[j, k]))
-        return code.scalar("Sub", a[i, j], code.load(total, "0"))
-
-    with code.span(0, a.rows) as j:
-        root[j, j] = pivot = code.scalar("Sqrt", remainder(j, j))
-        with code.span(code.emit(f"add nsw i64 {j}, 1"), a.rows) as i:
-            root[i, j] = code.scalar("TrueDiv", remainder(i, j), pivot)
+    with code.span(0, a.rows) as i:
+        with root.panels(i) as j:
+            known = root.combination(j, 0, i, lambda k: root[k, i])
+            root.set_part(i, j, code.emit(f"fsub {a.vector} {a.part(i, j)}, {known}"))
+        factor = code.scalar("Reciprocal", code.scalar("Sqrt", root[i, i]))
+        with code.span(0, a.rows) as j:
+            below, value = code.emit(f"icmp slt i64 {j}, {i}"), code.scalar("Mul", root[i, j], factor)
+            root[i, j] = code.emit(f"select i1 {below}, double 0.0, double {value}")
 
 
 def _substitute(x: Matrix, triangle: Matrix, b: Matrix, *, lower: bool) -> None:
     """The x with triangle x = b."""
     code = x.code
-
-    def row(step: str) -> str:
-        return step if lower else code.emit(f"sub nsw i64 {x.rows - 1}, {step}")
-
-    with code.span(0, x.rows) as step:
-        x.add_to_row(i := row(step), "1.0", b, i)
-        with code.span(0, step) as earlier:
-            k = row(earlier)
-            x.add_to_row(i, code.scalar("Neg", triangle[i, k]), x, k)
-        x.divide_row(i, triangle[i, i])
+    with x.panels() as j, code.span(0, x.rows) as count:
+        i = count if lower else code.emit(f"sub nsw i64 {x.rows - 1}, {count}")
+        solved = (0, i) if lower else (code.emit(f"add nsw i64 {i}, 1"), x.rows)
+        rest = code.emit(f"fsub {x.vector} {b.part(i, j)}, {x.combination(j, *solved, lambda k: triangle[i, k])}")
+        x.set_part(i, j, x.times(code.scalar("Reciprocal", triangle[i, i]), rest))
 
 
 def _inverse(result: Matrix, a: Matrix) -> None:
     """By Gauss-Jordan elimination with partial pivoting."""
     code, size = result.code, a.rows
-    work = Matrix(code, code.buffer(size * size, 0.0), size, size)
-    with code.span(0, size) as i:
-        work.add_to_row(i, "1.0", a, i)
-        result[i, i] = "1.0"
+    work = Matrix(code, code.buffer(size * size), size, size)
+    with code.loops((size, size)) as (i, j):
+        work[i, j], result[i, j] = a[i, j], code.emit(f"uitofp i1 {code.emit(f'icmp eq i64 {i}, {j}')} to double")
     with code.span(0, size) as c:
         with code.span(c, size) as i:
             larger = code.scalar("GT", *(code.scalar("Abs", work[row, c]) for row in (i, c)))
@@ -87,18 +114,20 @@ def _inverse(result: Matrix, a: Matrix) -> None:
                 for matrix in (work, result):
                     matrix[i, j], matrix[c, j] = matrix[c, j], matrix[i, j]
         pivot = work[c, c]
-        for matrix in (work, result):
-            matrix.divide_row(c, pivot)
+        with code.span(0, size) as j:
+            for matrix in (work, result):
+                matrix[c, j] = code.scalar("TrueDiv", matrix[c, j], pivot)
         with code.span(0, size) as i:
             is_pivot_row = code.emit(f"icmp eq i64 {i}, {c}")
             times = code.emit(f"select i1 {is_pivot_row}, double 0.0, double {code.scalar('Neg', work[i, c])}")
-            for matrix in (work, result):
-                matrix.add_to_row(i, times, matrix, c)
+            with code.unless_zero(times), code.span(0, size) as j:
+                for matrix in (work, result):
+                    matrix[i, j] = code.scalar("Add", matrix[i, j], code.scalar("Mul", times, matrix[c, j]))
 
 
 ROUTINES: dict[str, Callable[..., None]] = {
     "product": _product,
-    "cholesky": _cholesky,
+    "upper cholesky": _upper_cholesky,
     "forward substitution": partial(_substitute, lower=True),
     "back substitution": partial(_substitute, lower=False),
     "inverse": _inverse,

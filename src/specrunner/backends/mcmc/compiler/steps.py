@@ -1,292 +1,254 @@
-"""A PyTensor graph read as a few kinds of step on arrays of known shape, with equal steps merged."""
+"""A computation as a few kinds of step on arrays of known shape. Equal steps are one object."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache, reduce
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
-from pytensor.graph.basic import Constant
-from pytensor.graph.traversal import toposort
-from pytensor.tensor.subtensor import indices_from_subtensor
 
 from specrunner import budgets
+from specrunner.backends.mcmc.compiler.structure import longest_last
 from specrunner.numerics.native.emitter import Dimensions
-from specrunner.numerics.native.instructions import FORMULAS
 from specrunner.numerics.native.vectorised_math import VECTORISED
 
-_UNCHANGED = {"DisconnectedGrad", "ZeroGrad", "SpecifyShape", "Cast", "Identity", "ViewOp"}
-_REDUCTIONS = {"Sum": "Add", "Prod": "Mul", "Max": "Maximum", "Min": "Minimum"}
-_IDENTITIES = {"Add": 0, "Mul": 1, "StrongZeroMul": 1}
-# What a branch not taken sends back to the gradient is zero, whatever infinities that branch holds.
-_BACKWARD = {"Mul": "StrongZeroMul", "TrueDiv": "StrongZeroDiv"}
-_ON_SHAPES = {"MakeVector", "Subtensor", "ScalarFromTensor", "TensorFromScalar", "Join", "ARange"}
-_LONGEST_SHAPE = 8
-_BERNOULLI_NUMBERS = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730)
+type Operand = Step | float
+type Slopes = tuple[tuple[Step, Step], ...]
+
+_NEUTRAL = {"Add": 0.0, "Mul": 1.0, "StrongZeroMul": 1.0}
+_FLAT = {"Floor", "Sign", "LT", "LE", "GT", "GE", "EQ", "NEQ", "AND", "OR", "Invert"}
+_SHORTEST_VECTORISED_ROW = 24
 
 
-class Unsupported(Exception):
-    """The graph has an operation for which we write no loop."""
+class Step:
+    """One array of doubles. A window is an offset and a stride for each dimension, into elements counted in C order.
 
+    | kind     | its value                                     | `detail`                                          |
+    |----------|-----------------------------------------------|---------------------------------------------------|
+    | position | some of the sampler's coordinates             | the offset of the first, and whether it is smooth |
+    | input    | data, or the integers of a take or a put      | its slot                                          |
+    | constant | one number, fixed in the code                 | that number                                       |
+    | count    | 0, 1, 2, ...                                  |                                                   |
+    | map      | a scalar operation on each element            | its name in `FORMULAS`                            |
+    | view     | a window on the argument                      | the window                                        |
+    | fold     | the argument combined into a window           | the scalar operation, and the window              |
+    | take     | the argument at the second's positions        |                                                   |
+    | put      | the argument summed into those positions      |                                                   |
+    | cumsum   | running sums along the last dimension         | whether they start from its end                   |
+    | matrix   | a function of each of a stack of matrices     | its name in `ROUTINES`                            |
+    | loop     | the slots after each step of a loop over time | its `loops.step.Step`                             |
+    | backward | that loop's gradients, end to end             | its `Backward`                                    |
+    | callback | a Python function of the argument's rows      | the slot of its address                           |
+    | output   | the argument, written for the caller          | the pointer's name, and an offset                 |
 
-@dataclass(frozen=True, eq=False)
-class ArrayStep:
-    """One array in the computation.
-
-    | kind     | its value                                   | `detail`                                                |
-    |----------|---------------------------------------------|---------------------------------------------------------|
-    | position | some of the sampler's coordinates           | the offset of the first                                 |
-    | input    | data                                        | its slot, and whether it holds integers                 |
-    | constant | fixed in the code                           | the values                                              |
-    | map      | a scalar operation on each element          | its name in `FORMULAS`                                  |
-    | view     | the argument, transposed or repeated        | for each of its dimensions, ours along it or None       |
-    | take     | the argument at the second's flat positions |                                                         |
-    | put      | the argument summed into those positions    |                                                         |
-    | reduce   | a sum, product, maximum or minimum          | the operation, and the dimensions                       |
-    | cumsum   | running sums                                | the dimension                                           |
-    | matrix   | a function of each of a stack of matrices   | its name in `ROUTINES`                                  |
-    | loop     | the slots after each step of a loop         | its `Loop`                                              |
-    | gradient | that loop's gradients, end to end           | its `Loop`, and the shape of each                       |
-    | part     | one of those                                | the offset of its first element                         |
-    | reshape  | the same elements in the same order         |                                                         |
+    `slopes`, if not None, stand in for the derivatives: each pairs another step with the slope along it.
     """
 
-    kind: str
-    shape: Dimensions
-    args: tuple["ArrayStep", ...] = ()
-    detail: Any = None
+    __slots__ = ("__weakref__", "args", "detail", "kind", "moves", "shape", "slopes")
+    __array_ufunc__ = None  # so that NumPy's numbers leave their operators to ours
+
+    def __init__(
+        self, kind: str, shape: Dimensions, args: tuple["Step", ...], detail: Any, slopes: Slopes | None
+    ) -> None:
+        self.kind, self.shape, self.args, self.detail, self.slopes = kind, shape, args, detail, slopes
+        self.moves: bool = detail[1] if kind == "position" else any(x.moves for x in self.differentiated)
+
+    @property
+    def differentiated(self) -> Sequence["Step"]:
+        """The steps to which a gradient flows back."""
+        if self.slopes is not None:
+            return [x for x, _ in self.slopes]
+        if self.kind == "map" and self.detail in _FLAT:
+            return ()
+        return self.args[1:] if (self.kind, self.detail) == ("map", "Switch") else self.args
 
     @property
     def size(self) -> int:
         return math.prod(self.shape)
 
     @property
-    def holds_integers(self) -> bool:
-        return self.detail[1] if self.kind == "input" else self.kind == "constant" and self.detail.dtype.kind == "i"
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def number(self) -> float | None:
+        """The value, if it is one constant throughout."""
+        base = self.args[0] if self.kind == "view" else self
+        return base.detail if base.kind == "constant" else None
+
+    def viewed(self, change: Callable[[np.ndarray], np.ndarray]) -> "Step":
+        """The view that a NumPy function would give of this array."""
+        base, (offset, strides) = (self.args[0], self.detail) if self.kind == "view" else (self, whole(self.shape))
+        memory = np.empty(base.size, np.int8)
+        seen = change(np.ndarray(self.shape, np.int8, memory, offset, strides))
+        return view(base, seen.shape, seen.ctypes.data - memory.ctypes.data, seen.strides)
+
+    def __getitem__(self, index: Any) -> "Step":
+        return self.viewed(lambda x: x[index])
+
+    def transpose(self, *order: int) -> "Step":
+        return self if list(order) == sorted(order) else self.viewed(lambda x: x.transpose(order))
+
+    @property
+    def mT(self) -> "Step":
+        return self.viewed(lambda x: x.mT)
+
+    def reshape(self, shape: Dimensions) -> "Step":
+        return self if shape == self.shape else view(self, shape, *whole(shape))
+
+    def spread(self, shape: Dimensions) -> "Step":
+        """The array broadcast to a shape."""
+        own = self.detail if self.kind == "view" else whole(self.shape)
+        base = self.args[0] if self.kind == "view" else self
+        return self if shape == self.shape else view(base, shape, own[0], (0,) * (len(shape) - self.ndim) + own[1])
+
+    def __add__(self, other: Operand) -> "Step":
+        return mapped("Add", self, other)
+
+    def __sub__(self, other: Operand) -> "Step":
+        return mapped("Sub", self, other)
+
+    def __rsub__(self, other: Operand) -> "Step":
+        return mapped("Sub", other, self)
+
+    def __mul__(self, other: Operand) -> "Step":
+        return mapped("Mul", self, other)
+
+    def __truediv__(self, other: Operand) -> "Step":
+        return mapped("TrueDiv", self, other)
+
+    def __rtruediv__(self, other: Operand) -> "Step":
+        return mapped("TrueDiv", other, self)
+
+    def __pow__(self, other: Operand) -> "Step":
+        return mapped("Pow", self, other)
+
+    def __neg__(self) -> "Step":
+        return self.args[0] if (self.kind, self.detail) == ("map", "Neg") else mapped("Neg", self)
+
+    def __lt__(self, other: Operand) -> "Step":
+        return mapped("LT", self, other)
+
+    def __le__(self, other: Operand) -> "Step":
+        return mapped("LE", self, other)
+
+    def __gt__(self, other: Operand) -> "Step":
+        return mapped("GT", self, other)
+
+    def __ge__(self, other: Operand) -> "Step":
+        return mapped("GE", self, other)
+
+    def __and__(self, other: Operand) -> "Step":
+        return mapped("AND", self, other)
+
+    def __or__(self, other: Operand) -> "Step":
+        return mapped("OR", self, other)
+
+    def __invert__(self) -> "Step":
+        return mapped("Invert", self)
+
+    __radd__, __rmul__ = __add__, __mul__
 
 
-def steps_of(outputs: Sequence[Any], coordinates: Sequence[Any], inputs: Sequence[Any]) -> list[ArrayStep]:
-    """The step that computes each output. The first output is a log density, and the others are its gradient."""
-    reader = _Reader()
-    offsets = np.cumsum([0, *(math.prod(variable.type.shape) for variable in coordinates)]).tolist()
-    steps = {
-        v: ArrayStep("position", v.type.shape, (), offset) for v, offset in zip(coordinates, offsets, strict=False)
-    }
-    steps |= {v: ArrayStep("input", v.type.shape, (), (slot, v.dtype == "int64")) for slot, v in enumerate(inputs)}
-
-    def step(variable: Any) -> ArrayStep:
-        if isinstance(variable, Constant):
-            return reader.constant(np.asarray(variable.data))
-        if variable not in steps:
-            raise Unsupported(str(variable))
-        return steps[variable]
-
-    forward = set(toposort(outputs[:1]))
-    for node in toposort(outputs):
-        args = list(map(step, node.inputs))
-        if type(node.op).__name__ == "LoopGradient":
-            steps.update(zip(node.outputs, reader.loop_gradients(node.op.loop, args), strict=True))
-        else:
-            steps[node.outputs[0]] = reader.read(node, args, backward=node not in forward)
-    return list(map(step, outputs))
+_interned: WeakValueDictionary[Hashable, Step] = WeakValueDictionary()
 
 
-def _uniform_value(step: ArrayStep) -> float | None:
-    """The value of a step that is one constant throughout, else None."""
-    step = step.args[0] if step.kind == "view" else step
-    return float(step.detail.item()) if step.kind == "constant" and step.size == 1 else None
+def step(kind: str, shape: Dimensions, *args: Step, detail: Hashable = None, slopes: Slopes | None = None) -> Step:
+    """The one step with these parts."""
+    key = (kind, shape, args, detail, slopes)
+    return _interned.get(key) or _interned.setdefault(key, Step(*key))
 
 
-class _Reader:
-    """Makes steps from PyTensor's nodes. Equal steps are one object."""
-
-    def __init__(self) -> None:
-        self.make = cache(lambda kind, shape, args, detail: ArrayStep(kind, shape, args, detail))
-        self.constants: dict[tuple, ArrayStep] = {}
-
-    def constant(self, values: Any) -> ArrayStep:
-        values = np.asarray(values)
-        values = values.astype(np.int64 if values.dtype.kind in "iu" else float)
-        key = (values.shape, values.dtype, values.tobytes())
-        return self.constants.setdefault(key, ArrayStep("constant", values.shape, (), values))
-
-    def view(self, x: ArrayStep, shape: Dimensions, dimensions: Sequence[int | None]) -> ArrayStep:
-        """x with each of its dimensions running along the given one of `shape`."""
-        along = tuple(None if length == 1 else d for d, length in zip(dimensions, x.shape, strict=True))
-        if x.kind == "view":
-            return self.view(x.args[0], shape, [None if d is None else along[d] for d in x.detail])
-        same = shape == x.shape and all(d in (None, i) for i, d in enumerate(along))
-        return x if same else self.make("view", shape, (x,), along)
-
-    def spread(self, x: ArrayStep, shape: Dimensions) -> ArrayStep:
-        """x broadcast to a shape."""
-        return self.view(x, shape, range(len(shape) - len(x.shape), len(shape)))
-
-    def reshape(self, x: ArrayStep, shape: Dimensions) -> ArrayStep:
-        return x if x.shape == shape else self.make("reshape", shape, (x,), None)
-
-    def map(self, name: str, *args: ArrayStep) -> ArrayStep:
-        """A scalar operation on each element. Adding 0 and multiplying by 1 are left out."""
-        shape = np.broadcast_shapes(*(arg.shape for arg in args))
-        if name in _IDENTITIES:
-            if len(args) != 2:
-                return reduce(lambda a, b: self.map(name, a, b), args)
-            for arg, other in (args, args[::-1]):
-                if _uniform_value(arg) == _IDENTITIES[name]:
-                    return self.spread(other, shape)
-        if name in ("Softplus", "Sigmoid"):
-            return self.logistic(name, args[0])
-        if name in ("TriGamma", "PolyGamma") and (order := _uniform_value(args[0]) if args[1:] else 1) in (1, 2):
-            return self.polygamma(int(order), args[-1])
-        if name not in FORMULAS:
-            raise Unsupported(name)
-        if name in VECTORISED and math.prod(shape) >= budgets.FEWEST_VECTORISED_ELEMENTS:
-            name = f"Vector{name}"
-        return self.make("map", shape, tuple(self.spread(arg, shape) for arg in args), name)
-
-    def logistic(self, name: str, x: ArrayStep) -> ArrayStep:
-        """Softplus or Sigmoid, through exp(-|x|), which both share at x and at -x."""
-        zero, one = self.constant(0.0), self.constant(1.0)
-        unsigned = x.args[0] if (x.kind, x.detail) == ("map", "Neg") else x
-        small = self.map("Exp", self.map("Neg", self.map("Abs", unsigned)))
-        if name == "Softplus":
-            return self.map("Add", self.map("Maximum", x, zero), self.map("Log1p", small))
-        share = self.map("TrueDiv", one, self.map("Add", one, small))
-        return self.map("Mul", self.map("Switch", self.map("GT", x, zero), one, small), share)
-
-    def polygamma(self, order: int, x: ArrayStep) -> ArrayStep:
-        """The first or second derivative of digamma: ten terms of Hurwitz's zeta, then Euler and Maclaurin's series."""
-
-        def of(name: str, *args: ArrayStep | float) -> ArrayStep:
-            return self.map(name, *(arg if isinstance(arg, ArrayStep) else self.constant(float(arg)) for arg in args))
-
-        negative = of("LT", x, 0)
-        mirrored = of("Switch", negative, of("Sub", 1, x), x)
-        *near, far = (of("Reciprocal", of("Add", mirrored, k)) for k in range(11))
-        series = self.constant(0.0)
-        for k, number in reversed(list(enumerate(_BERNOULLI_NUMBERS, 1))):
-            series = of("Mul", of("Add", series, number * (2 * k + 1) ** (order - 1)), of("Sqr", far))
-        rest = of("Mul", *[far] * order, of("Add", 1, of("Mul", order / 2, far), series))
-        size = of("Add", rest, *(of("Mul", order, *[term] * (order + 1)) for term in near))
-        angle = of("Mul", math.pi, x)
-        pole = of("TrueDiv", math.pi**2, of("Sqr", of("Sin", angle)))
-        if order == 1:
-            return of("Switch", negative, of("Sub", pole, size), size)
-        return of(
-            "Sub", of("Switch", negative, of("TrueDiv", of("Mul", -2 * math.pi, pole), of("Tan", angle)), 0), size
-        )
-
-    def matrix(self, routine: str, *args: ArrayStep) -> ArrayStep:
-        """A routine of linear algebra, on stacks of matrices that are broadcast together."""
-        batch = np.broadcast_shapes(*(arg.shape[:-2] for arg in args))
-        # Adding 0 turns whole numbers into doubles.
-        args = tuple(
-            self.make("map", x.shape, (x, self.spread(self.constant(0.0), x.shape)), "Add") if x.holds_integers else x
-            for x in args
-        )
-        stacks = tuple(self.spread(arg, (*batch, *arg.shape[-2:])) for arg in args)
-        return self.make("matrix", (*batch, args[0].shape[-2], args[-1].shape[-1]), stacks, routine)
-
-    def along_loop(self, loop: Any, args: list[ArrayStep]) -> tuple[ArrayStep, ...]:
-        """A loop's arguments, with a value for each series and step."""
-        return tuple(self.spread(arg, (*loop.shape[:-2], loop.shape[-1])) for arg in args)
-
-    def loop_gradients(self, loop: Any, args: list[ArrayStep]) -> list[ArrayStep]:
-        """The gradient by each of a loop's moving arguments, all found in one pass."""
-        shapes = tuple(args[place].shape for place in loop.moving)
-        *offsets, size = np.cumsum([0, *map(math.prod, shapes)]).tolist()
-        inputs = (*self.along_loop(loop, args[:-2]), args[-2], self.spread(args[-1], loop.shape))
-        whole = self.make("gradient", (size,), inputs, (loop, shapes))
-        return [self.make("part", shape, (whole,), offset) for shape, offset in zip(shapes, offsets, strict=True)]
-
-    def read(self, node: Any, args: list[ArrayStep], backward: bool) -> ArrayStep:
-        """The step for one PyTensor node. `backward` says that only the gradient needs it."""
-        operation, x = node.op, args[0] if args else self.constant(0.0)
-        elementwise = type(operation).__name__ == "Elemwise"
-        known = [arg.detail for arg in args if arg.kind == "constant"]
-        operation = getattr(operation, "core_op", operation)
-        # Arithmetic on shapes.
-        lengths = len(known) == len(args) > 0 and all(arg.holds_integers and arg.size <= _LONGEST_SHAPE for arg in args)
-        if lengths and (elementwise or type(operation).__name__ == "DimShuffle"):
-            return self.constant(_computed_by_pytensor(node, known))
-        match type(operation.scalar_op if elementwise else operation).__name__:
-            case unchanged if unchanged in _UNCHANGED:
-                return x
-            case "Shape":
-                return self.constant(np.array(x.shape, dtype=np.int64))
-            case "Shape_i":
-                return self.constant(x.shape[operation.i])
-            case on_shapes if on_shapes in _ON_SHAPES and len(known) == len(args):
-                return self.constant(_computed_by_pytensor(node, known))
-            case "DimShuffle":
-                order = list(operation.new_order)
-                shape = tuple(1 if d == "x" else x.shape[d] for d in order)
-                return self.view(x, shape, [order.index(d) if d in order else None for d in range(len(x.shape))])
-            case "Alloc":
-                return self.spread(x, tuple(int(_constant_values(arg)) for arg in args[1:]))
-            case "Second":
-                return self.spread(args[1], np.broadcast_shapes(x.shape, args[1].shape))
-            case "Reshape":
-                return self.reshape(x, np.empty(x.size, bool).reshape(_constant_values(args[1])).shape)
-            case reduction if reduction in _REDUCTIONS:
-                over = tuple(range(len(x.shape)) if operation.axis is None else operation.axis)
-                shape = tuple(length for d, length in enumerate(x.shape) if d not in over)
-                return self.make("reduce", shape, (x,), (_REDUCTIONS[reduction], over))
-            case "CumOp" if operation.mode == "add":
-                return self.make("cumsum", x.shape, (x,), operation.axis % len(x.shape))
-            case "AdvancedSubtensor" | "AdvancedSubtensor1" if len(x.shape) == len(args[1].shape) == 1:
-                return self.make("take", args[1].shape, tuple(args), None)
-            case "AdvancedIncSubtensor" | "AdvancedIncSubtensor1" if not operation.set_instead_of_inc:
-                return self.put(x, args[1], args[2])
-            case "Subtensor":
-                places = self.sliced(operation, x, args[1:])
-                return self.make("take", places.shape, (x, places), None)
-            case "IncSubtensor" if not operation.set_instead_of_inc:
-                return self.put(x, args[1], self.sliced(operation, x, args[2:]))
-            case "Loop":
-                return self.make("loop", operation.shape, self.along_loop(operation, args), operation)
-            case "Cholesky" if operation.lower:
-                return self.matrix("cholesky", x)
-            case "MatrixInverse":
-                return self.matrix("inverse", x)
-            case "Dot" if all(len(arg.shape) > 1 for arg in args):
-                return self.matrix("product", *args)
-            case "SolveTriangular" if operation.b_ndim == 2 and not operation.unit_diagonal:
-                return self.matrix("forward substitution" if operation.lower else "back substitution", *args)
-            case "ExtractDiag":
-                flat = np.arange(x.size).reshape(x.shape)
-                places = self.constant(flat.diagonal(operation.offset, operation.axis1, operation.axis2))
-                return self.make("take", places.shape, (x, places), None)
-            case "AllocDiag" if (operation.offset, operation.axis1, operation.axis2) == (0, 0, 1):
-                shape = (*x.shape, x.shape[-1])
-                places = self.constant(np.arange(math.prod(shape)).reshape(shape).diagonal(0, -2, -1))
-                return self.make("put", shape, (x, places), None)
-            case scalar if elementwise:
-                return self.map(_BACKWARD.get(scalar, scalar) if backward else scalar, *args)
-        raise Unsupported(str(operation))
-
-    def sliced(self, operation: Any, x: ArrayStep, bounds: list[ArrayStep]) -> ArrayStep:
-        """The flat positions in x that a slice selects."""
-        values: list[Any] = [int(_constant_values(bound)) for bound in bounds]
-        index: Any = indices_from_subtensor(values, operation.idx_list)
-        return self.constant(np.arange(x.size).reshape(x.shape)[tuple(index)])
-
-    def put(self, x: ArrayStep, added: ArrayStep, places: ArrayStep) -> ArrayStep:
-        """x with `added` added at these flat positions."""
-        return self.map("Add", x, self.make("put", x.shape, (self.spread(added, places.shape), places), None))
+def as_step(x: Operand) -> Step:
+    return x if isinstance(x, Step) else step("constant", (), detail=float(x) + 0.0)
 
 
-def _constant_values(step: ArrayStep) -> np.ndarray:
-    if step.kind in ("view", "reshape") and step.size == step.args[0].size and len(step.shape) < 2:
-        return _constant_values(step.args[0]).reshape(step.shape)
-    if step.kind != "constant":
-        raise Unsupported("a shape that is computed")
-    return step.detail
+def whole(shape: Dimensions) -> tuple[int, Dimensions]:
+    """The window that shows all of an array of this shape."""
+    return 0, tuple(math.prod(shape[d + 1 :]) if length != 1 else 0 for d, length in enumerate(shape))
 
 
-def _computed_by_pytensor(node: Any, values: list[np.ndarray]) -> Any:
-    result: list[list[Any]] = [[None]]
-    typed = [np.asarray(x, dtype=variable.dtype) for x, variable in zip(values, node.inputs, strict=True)]
-    node.op.perform(node, typed, result)
-    return result[0][0]
+def stored(x: Step) -> Step:
+    """The same values, as a step whose elements can lie in memory in C order."""
+    return step("map", x.shape, x, detail="Same") if x.kind in ("view", "constant") else x
+
+
+def view(x: Step, shape: Dimensions, offset: int, strides: Dimensions) -> Step:
+    strides = tuple(stride if length != 1 else 0 for length, stride in zip(shape, strides, strict=True))
+    if x.kind == "view" and not any(x.detail[1]):
+        return view(x.args[0], shape, x.detail[0], (0,) * len(shape))
+    if x.kind == "view" and x.detail[1] == whole(x.shape)[1]:
+        return view(x.args[0], shape, x.detail[0] + offset, strides)
+    if shape == x.shape and (offset, strides) == whole(shape):
+        return x
+    return step("view", shape, x if x.kind == "constant" else stored(x), detail=(offset, strides))
+
+
+def folded(x: Step, shape: Dimensions, offset: int, strides: Dimensions, operation: str = "Add") -> Step:
+    """The array whose window at `offset` and `strides` has the elements of x combined into it."""
+    if x.size == math.prod(shape) and all(
+        stride or length == 1 for length, stride in zip(x.shape, strides, strict=True)
+    ):
+        return x.transpose(*np.argsort(np.negative(strides), kind="stable").tolist()).reshape(shape)
+    order = longest_last(x.shape)
+    return step("fold", shape, x.transpose(*order), detail=(operation, offset, tuple(strides[d] for d in order)))
+
+
+def reduced(operation: str, x: Step, count: int) -> Step:
+    """The last `count` dimensions of x combined by a scalar operation."""
+    order = longest_last(x.shape[: x.ndim - count])
+    x = x.transpose(*order, *range(len(order), x.ndim))
+    shape = x.shape[: len(order)]
+    return folded(x, shape, 0, whole(shape)[1] + (0,) * count, operation).transpose(*np.argsort(order))
+
+
+def mapped(name: str, *operands: Operand) -> Step:
+    """A scalar operation on each element. It is done once for elements that only repeat others."""
+    args = list(map(as_step, operands))
+    shape = np.broadcast_shapes(*(x.shape for x in args))
+    if name in _NEUTRAL:
+        for x, other in (args, args[::-1]):
+            if x.number == _NEUTRAL[name]:
+                return other.spread(shape)
+    args = [x.spread(shape) for x in args]
+    repeated = [all(x.kind == "view" and not x.detail[1][d] for x in args) for d in range(len(shape))]
+    distinct = () if all(repeated) else tuple(1 if same else n for n, same in zip(shape, repeated, strict=True))
+    if distinct != shape:
+        once = (view(x.args[0], distinct, x.detail[0], x.detail[1][: len(distinct)]) for x in args)
+        return mapped(name, *once).spread(shape)
+    if (order := longest_last(shape)) != sorted(order):
+        return mapped(name, *(x.transpose(*order) for x in args)).transpose(*np.argsort(order))
+    if name in VECTORISED and args[0].size >= budgets.FEWEST_VECTORISED_ELEMENTS:
+        if shape[-1] < _SHORTEST_VECTORISED_ROW:
+            return mapped(name, args[0].reshape((args[0].size,))).reshape(shape)
+        name = f"Vector{name}"
+    return step("map", shape, *args, detail=name)
+
+
+def with_slopes(value: Step, *slopes: tuple[Step, Operand]) -> Step:
+    """The value, whose derivative along each of these steps is as given, and along any other is 0."""
+    given = tuple((x.spread(value.shape), as_step(slope)) for x, slope in slopes if x.moves)
+    if not (value.moves or given):
+        return value
+    if (order := longest_last(value.shape)) != sorted(order):
+        turned = [(x.transpose(*order), slope.spread(x.shape).transpose(*order)) for x, slope in given]
+        return with_slopes(value.transpose(*order), *turned).transpose(*np.argsort(order))
+    return step("map", value.shape, value, detail="Same", slopes=given)
+
+
+def held(x: Step) -> Step:
+    """The same value, which is constant under differentiation."""
+    return with_slopes(x)
+
+
+def in_order(roots: Sequence[Step], arguments: Callable[[Step], Sequence[Step]]) -> list[Step]:
+    """Every step that the roots need, after its arguments."""
+    seen: dict[Step, None] = {}
+    pending = [(root, False) for root in roots]
+    while pending:
+        current, expanded = pending.pop()
+        if expanded:
+            seen[current] = None
+        elif current not in seen:
+            pending += [(current, True), *((x, False) for x in arguments(current))]
+    return list(seen)

@@ -1,8 +1,22 @@
 """Small functions around a compiled log density, the same for every model."""
 
+from dataclasses import dataclass
 from functools import cache
 
 from specrunner.numerics.native import machine
+
+
+@dataclass(frozen=True)
+class CompiledDensity:
+    """The addresses of a C function and of its inputs, which are good for as long as `owner` lives.
+
+    `native` code may run on several threads at once. Otherwise it calls back into Python.
+    """
+
+    address: int
+    inputs: int
+    native: bool
+    owner: object
 
 
 def _loop(name: str, length: str, body: str) -> str:

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from specrunner.backends.mcmc.cache import Arrays
-from specrunner.backends.mcmc.compiler.wrappers import wrapper
+from specrunner.backends.mcmc.compiler.wrappers import CompiledDensity, wrapper
 
 # ArviZ's name for each of nutpie's statistics.
 STATISTICS = {
@@ -33,19 +33,6 @@ STATISTICS = {
 
 class SamplerFailed(Exception):
     """A sampler could not complete its chains, or found that it does not suit the model."""
-
-
-@dataclass(frozen=True)
-class CompiledDensity:
-    """The addresses of a C function and of its inputs, which are good for as long as `owner` lives.
-
-    `native` code may run on several threads at once. Otherwise it calls back into Python.
-    """
-
-    address: int
-    inputs: int
-    native: bool
-    owner: object
 
 
 @dataclass(frozen=True)

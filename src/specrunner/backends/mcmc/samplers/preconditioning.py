@@ -11,9 +11,9 @@ import numpy as np
 
 from specrunner import budgets
 from specrunner.backends.mcmc.cache import Arrays
-from specrunner.backends.mcmc.compiler.wrappers import wrapper
+from specrunner.backends.mcmc.compiler.wrappers import CompiledDensity, wrapper
 from specrunner.backends.mcmc.samplers.gradient import Gradient
-from specrunner.backends.mcmc.samplers.nuts import CompiledDensity, SamplerSettings, run_chains
+from specrunner.backends.mcmc.samplers.nuts import SamplerSettings, run_chains
 from specrunner.backends.mcmc.samplers.stuck_chains import restart_positions, which_are_stuck
 from specrunner.backends.mcmc.target.density import Target
 from specrunner.numerics.curvature import principal_curvatures

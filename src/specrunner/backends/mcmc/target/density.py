@@ -7,11 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from specrunner import budgets
+from specrunner.backends.mcmc.compiler.savings import compressed_squares, once_for_each_group
+from specrunner.backends.mcmc.compiler.structure import Structure, structure_of
 from specrunner.backends.mcmc.target.collapsing import integrate_out_effects
 from specrunner.backends.mcmc.target.marginalisation import CountWindow, sum_out_discrete
 from specrunner.backends.mcmc.target.noncentring import NonCentred, PseudoObservation, noncentred
 from specrunner.backends.mcmc.target.processes import standardised_process
-from specrunner.backends.mcmc.target.structure import Structure, structure_of
 from specrunner.elimination.conditionals import Conditionals
 from specrunner.elimination.discrete import state_count
 from specrunner.elimination.eliminate import without_processes
@@ -103,7 +104,8 @@ class Target:
     def density(self) -> Node:
         """The log density, up to a constant."""
         varying = [term for term in merge_repeated_rows(self.joint.terms) if term.unknowns]
-        return op.where(self.joint.satisfied(), grand_total(varying), MINUS_INFINITY)
+        log_density = once_for_each_group(grand_total(compressed_squares(varying)))
+        return op.where(self.joint.satisfied(), log_density, MINUS_INFINITY)
 
     @cached_property
     def structure(self) -> Structure:

@@ -1,17 +1,17 @@
 """A target in PyMC: a flat variable for each free coordinate, and our log density as a potential."""
 
+import ctypes
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pymc as pm
-import pytensor
 import pytensor.tensor as pt
+from pytensor.graph import Apply, Op
 
+from specrunner.backends.mcmc.compiler.linking import compiled_density
 from specrunner.backends.mcmc.target.density import Target
-from specrunner.backends.pymc.tensors import tensor_backend
-from specrunner.graph.interpreter import Program
 from specrunner.graph.nodes import Node
 from specrunner.graph.operations.entry import Tensor
 
@@ -20,11 +20,10 @@ _FARTHEST_COUNT = 10**12
 
 @dataclass(frozen=True)
 class PyMCTarget:
-    """A PyMC model with its variable for each block of coordinates, and shared `inputs` as in the structure."""
+    """A PyMC model with its variable for each block of coordinates."""
 
     model: pm.Model
     variables: dict[Node, Tensor]
-    inputs: list[Tensor]
 
 
 def build(target: Target) -> PyMCTarget:
@@ -33,9 +32,9 @@ def build(target: Target) -> PyMCTarget:
         for node in target.free:
             name = f"{node.symbol.name.replace('::', ':').strip(':').replace('/', '_')}_free{len(variables)}"
             variables[node] = _variable(name, node)
-        inputs = _shared(target.structure.inputs)
-        pm.Potential("log_density", _tensor(target.density, variables, inputs))
-    return PyMCTarget(model, variables, list(inputs.values()))
+        position = pt.concatenate([pt.cast(x, "float64").ravel() for x in variables.values()])
+        pm.Potential("log_density", _Compiled(target)(position)[0])
+    return PyMCTarget(model, variables)
 
 
 def _variable(name: str, node: Node) -> Tensor:
@@ -50,10 +49,20 @@ def _variable(name: str, node: Node) -> Tensor:
     return pm.DiscreteUniform(name, math.ceil(low), math.floor(high), shape=node.shape)
 
 
-def _shared(inputs: Mapping[Node, np.ndarray]) -> dict[Node, Tensor]:
-    return {node: pytensor.shared(value, shape=value.shape, borrow=True) for node, value in inputs.items()}
+class _Compiled(Op):
+    """A compiled log density and its gradient."""
 
+    def __init__(self, target: Target) -> None:
+        self.density = compiled_density(target.structure)
+        self.call = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_uint64, *[ctypes.c_void_p] * 4)(self.density.address)
 
-def _tensor(node: Node, variables: Mapping[Node, Tensor], inputs: Mapping[Node, Tensor]) -> Tensor:
-    values = {key: pt.cast(variable, "float64") for key, variable in variables.items()}
-    return Program([node], tensor_backend(inputs))(values)[0]
+    def make_node(self, position: Tensor) -> Apply:
+        return Apply(self, [position], [pt.dscalar(), position.type()])
+
+    def perform(self, node: Apply, inputs: Any, outputs: Any) -> None:
+        position, slopes, height = np.array(inputs[0]), np.zeros(len(inputs[0])), np.zeros(())
+        failed = self.call(len(position), *(x.ctypes.data for x in (position, slopes, height)), self.density.inputs)
+        outputs[0][0], outputs[1][0] = np.array(-np.inf) if failed else height, slopes
+
+    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Tensor]:
+        return [cotangents[0] * outputs[1]]
