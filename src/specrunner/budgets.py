@@ -83,8 +83,8 @@ REFIT_WORK = 3e10  # and if sampled, as often within that range as this much wor
 # Queries of an integrated posterior
 INDEPENDENT_DRAWS = 20_000  # a probability to about ±0.003, where a query has no grid
 EXPORTED_INDEPENDENT_DRAWS = 4000  # as many as ArviZ's users expect
-QUERY_OPERATIONS = (2e9, 1e10)  # the least and most for one query's grid: seconds, past which draws are better
-QUERY_DENSITY_EVALUATIONS = 4e4  # within that range, a query may evaluate the density so many times
+QUERY_OPERATIONS = (2e9, 5e9)  # the least and most for one query's grid: seconds, past which draws are better
+QUERY_DENSITY_EVALUATIONS = 2e4  # within that range, a query may evaluate the density so many times
 STATES_REINTEGRATED = 128  # a query that needs a larger grid than the posterior's needs it for each state
 ELEMENTS_REINTEGRATED = 20  # the longest discrete or hierarchical vector that a query may make unknown again
 INDEPENDENT_ELEMENTS_REINTEGRATED = 4  # the same for any other vector, each element of which is a dimension
@@ -113,9 +113,6 @@ FINE_MARGINAL_TOLERANCE = 1e-13  # for answers
 MIXTURE_WEIGHT_DROPPED = 1e-22  # the total weight of the nodes that an answer's mixture leaves out
 TAIL_OVER_UNLISTED_MASS = 30  # a quantile's tail must hold this many times the mass that the rule leaves out
 MONOTONE_TURNS = 8  # a function that turns more often is left to draws
-SUMMARY_GRID_NODES = 20_000  # on a grid with more nodes than this,
-SUMMARY_GRID_OPERATIONS = 2.5e8  # and more work than this, each row of a summary would take most of a second
-SUMMARY_OPERATIONS_PER_NODE = 400  # the work of a row's quantiles, beside that of the density
 
 # The sampler's form of a model
 FIRST_COUNT_WINDOW = 100  # the values over which an unbounded count is summed at first
@@ -318,8 +315,8 @@ LIGHT_LINE_NATS = 7.0
 # A lattice's cells widen beyond this many standard deviations, so that heavy tails take few of them.
 LATTICE_EVEN_SDS = 6.0
 # By dimensions: how many cells a lattice may reach from its peak, and hold in all. Both bound its memory.
-LATTICE_RADIUS = {2: 1500, 3: 220}
-MOST_LATTICE_POINTS = {2: 150_000, 3: 900_000}
+LATTICE_RADIUS = {1: 100, 2: 1500, 3: 220}
+MOST_LATTICE_POINTS = {1: 200, 2: 150_000, 3: 900_000}
 # A Chebyshev series stands in for a density if its last coefficients are below this, which suits a summary.
 CHEBYSHEV_TOLERANCE = 2e-7
 # Draws by inversion need only be as accurate as many thousands of them could show.
