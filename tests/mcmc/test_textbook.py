@@ -8,14 +8,12 @@ import pytest
 from scipy import special, stats
 from support import analysis_of, node
 
-from specrunner.backends.mcmc.attempt import attempt
 from specrunner.backends.mcmc.checks.verdict import verdict_on
 from specrunner.backends.mcmc.posterior import SampledPosterior
 from specrunner.backends.mcmc.samplers.gradient import Gradient
 from specrunner.backends.mcmc.samplers.nuts import SamplerSettings
 from specrunner.backends.mcmc.samplers.stuck_chains import which_are_stuck
 from specrunner.backends.mcmc.target.density import target_of
-from specrunner.backends.progress import silent
 
 VAGUE = "Gamma(0.001, rate=0.001)"
 
@@ -171,13 +169,3 @@ def test_a_mode_that_an_earlier_attempt_sat_in_may_not_be_forgotten():
         model, target, SamplerSettings(500, 0, 3, 0.8, False, 0), {key: x[:3] for key, x in run.items()}
     )
     assert verdict_on(later).trusted and not verdict_on(later, [earlier]).trusted
-
-
-def test_step_methods_serve_where_jumps_do_not():
-    text = "data: {y: 1}\npriors:\n  z[17]: Bernoulli(0.2)\nlikelihood:\n  y: Normal(sum(z), sd=1)"
-    model, counts = analysis_of(text).model, np.arange(18)
-    target = target_of(model)
-    assert target.sampler == "step methods"
-    run = attempt(model, target, SamplerSettings(500, 50, 2, 0.8, False, 0), silent)
-    truth = special.softmax(stats.binom.logpmf(counts, 17, 0.2) + stats.norm.logpdf(1, counts)) @ counts
-    assert run["position"].sum(axis=-1).mean() == pytest.approx(truth, abs=0.15)

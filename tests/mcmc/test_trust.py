@@ -7,6 +7,7 @@ from support import analysis_of, node
 
 from specrunner.backends.mcmc import attempt
 from specrunner.backends.mcmc.sample import sample_posterior
+from specrunner.backends.mcmc.samplers import jumps
 from specrunner.backends.mcmc.samplers.nuts import SamplerFailed
 from specrunner.errors import SpecError
 from specrunner.outputs.checking import diagnostics
@@ -130,15 +131,15 @@ def raising(error):
 
 
 def test_where_jumps_fail_the_switch_is_summed_out(monkeypatch):
-    monkeypatch.setattr(attempt, "jump_chains", raising(SamplerFailed("a likely state was never visited")))
+    monkeypatch.setattr(jumps, "jump_chains", raising(SamplerFailed("a likely state was never visited")))
     analysis = analysis_of(SWITCH, method="mcmc")
     assert analysis.posterior.trusted and analysis.posterior.diagnostics.sampler == "nuts"
     found, (spike, slab) = analysis.posterior.mean(node(analysis, "b == 0")), stats.norm.pdf(1, scale=[1, 5**0.5])
     assert abs(found.value - spike / (spike + slab)) < 4.5 * found.error
 
 
-@pytest.mark.parametrize(("sampler", "text"), [("jump_chains", SWITCH), ("run_chains", COIN)])
-def test_a_bug_in_a_sampler_is_not_taken_for_its_failure(monkeypatch, sampler, text):
-    monkeypatch.setattr(attempt, sampler, raising(TypeError("a bug")))
+@pytest.mark.parametrize(("owner", "sampler", "text"), [(jumps, "jump_chains", SWITCH), (attempt, "run_chains", COIN)])
+def test_a_bug_in_a_sampler_is_not_taken_for_its_failure(monkeypatch, owner, sampler, text):
+    monkeypatch.setattr(owner, sampler, raising(TypeError("a bug")))
     with pytest.raises(TypeError, match="a bug"):
         sampled(text)

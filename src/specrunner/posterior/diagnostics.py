@@ -12,7 +12,7 @@ import numpy as np
 from specrunner import budgets
 
 # `direct` is for a model in which every unknown is summed out or drawn from its own law, so that no chain runs.
-type Sampler = Literal["nuts", "jumps", "step methods", "direct"]
+type Sampler = Literal["nuts", "jumps", "direct"]
 
 
 class Mixing(NamedTuple):

@@ -2,20 +2,17 @@
 
 from collections.abc import Callable
 from functools import partial
-from itertools import islice
 
 import numpy as np
 
 from specrunner import budgets
 from specrunner.backends.mcmc.cache import Arrays, cached_arrays, digest
 from specrunner.backends.mcmc.samplers.gradient import Gradient, source_digest, toolchain_digest
-from specrunner.backends.mcmc.samplers.jumps import jump_chains
 from specrunner.backends.mcmc.samplers.nuts import SamplerSettings, run_chains
 from specrunner.backends.mcmc.samplers.preconditioning import preconditioned_chains
 from specrunner.backends.mcmc.samplers.starts import (
+    discrete_starts,
     impossible_data_error,
-    on_crests,
-    possible_points,
     scale_hints,
     starts_and_modes,
 )
@@ -28,7 +25,7 @@ from specrunner.graph.nodes import walk
 from specrunner.model.records import Model
 
 # Cached draws are those of this code, so a change to it makes them stale.
-_SAMPLER_SOURCES = ("backends/mcmc/**/*.py", "geometry/**/*.py", "numerics/**/*.py", "graph/*.py", "budgets.py")
+_SAMPLER_SOURCES = ("backends/mcmc/**/*.py", "geometry/**/*.py", "numerics/**/*.py", "graph/*.py", "budgets*.py")
 
 
 def attempt(model: Model, target: Target, settings: SamplerSettings, progress: Progress) -> Arrays:
@@ -47,7 +44,7 @@ def attempt(model: Model, target: Target, settings: SamplerSettings, progress: P
     supports = [(node.symbol.discrete, node.symbol.low, node.symbol.high, target.role(node)) for node in target.free]
     numbers = [*target.structure.inputs.values(), *scale_hints(model)]
     code = toolchain_digest(), source_digest(*_SAMPLER_SOURCES)
-    key = digest([*code, target.structure.key, settings, target.jumps, supports, *numbers])
+    key = digest([*code, target.structure.key, settings, target.plan.jumping, supports, *numbers])
     chains = _nuts_chains if target.sampler == "nuts" else _discrete_chains
     return cached_arrays(key, partial(chains, model, target, settings, progress))
 
@@ -57,23 +54,17 @@ def _reporter(settings: SamplerSettings, progress: Progress) -> Callable[[int], 
 
 
 def _discrete_chains(model: Model, target: Target, settings: SamplerSettings, progress: Progress) -> Arrays:
-    """Chains from the jump sampler or from PyMC's step methods, started at the best of some possible points."""
+    """Chains from one of the jump samplers."""
+    from specrunner.backends.mcmc.samplers.gated_jumps import gated_chains
+    from specrunner.backends.mcmc.samplers.jumps import jump_chains
+
     progress("Compiling", 0, 0)
     rng, report = np.random.default_rng(settings.seed), _reporter(settings, progress)
-    points = possible_points(model, target, target.log_density_at, rng)
-    candidates = np.array(list(islice(points, max(12, 3 * settings.chains))))
-    starts = candidates[np.argsort(-target.log_density(candidates), kind="stable")]
-    starts[: settings.chains] = on_crests(model, target, starts[: settings.chains])
-    if target.jumps:
-        run = jump_chains(target, Gradient(target), starts, settings, report)
-        calls = 8 + sum(node.size for node in target.discrete)
-        work = calls * (budgets.WORK_PER_JUMP + target.structure.work)
-    else:
-        from specrunner.backends.mcmc.samplers.step_methods import step_chains
-
-        run = step_chains(target, starts[: settings.chains], settings, report)
-        work = budgets.WORK_PER_PYMC_DRAW + (20 + target.size) * target.structure.work
-    return run | {"cost": np.array(float(settings.iterations * work))}
+    gradient = Gradient(target)
+    starts = discrete_starts(model, target, gradient, settings.chains, rng)
+    chains_from = jump_chains if target.plan.jumping == "by state" else gated_chains
+    run = chains_from(target, gradient, starts, settings, report)
+    return run | {"cost": run.pop("gradients") * float(budgets.WORK_PER_JUMP + target.structure.work)}
 
 
 def _nuts_chains(model: Model, target: Target, settings: SamplerSettings, progress: Progress) -> Arrays:

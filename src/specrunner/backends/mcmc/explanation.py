@@ -62,7 +62,7 @@ def _describe_tuning(posterior: SampledPosterior) -> str:
 def _in_brief(posterior: SampledPosterior) -> str:
     target = posterior.target
     form = ", partly centred" if target.plan.pseudo_data else ", non-centred" if target.standardised else ""
-    jumps = ", with jumps" if target.jumps else ""
+    jumps = ", with jumps" if target.discrete else ""
     return f"{posterior.settings.draws:,} draws, {_describe_tuning(posterior)}{form}{jumps}"
 
 
@@ -70,10 +70,7 @@ def _in_full(posterior: SampledPosterior) -> str:
     target, settings = posterior.target, posterior.settings
     if target.sampler == "direct":
         return f"Nothing was left to explore, so the {posterior.draw_count:,} draws are independent"
-    sampler = {
-        "nuts": "NUTS (nutpie)",
-        "jumps": "HMC, with Metropolis jumps between the values of {},",
-        "step methods": "PyMC's step methods, needed for {},",
-    }[target.sampler].format(_names(target.discrete) if target.discrete else "")
+    jumps = f"HMC, with Metropolis jumps between the values of {_names(target.discrete)}," if target.discrete else ""
+    sampler = jumps or "NUTS (nutpie)"
     chains = f"{settings.chains} chain{'s' if settings.chains > 1 else ''} of {settings.draws:,} draws"
     return f"{sampler} ran {chains} after {settings.warmup:,} of warmup ({_describe_tuning(posterior)})"

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-from specrunner import budgets
+from specrunner import budgets, budgets_counts
 from specrunner.backends.mcmc.attempt import attempt
 from specrunner.backends.mcmc.centring_weights import better_centred, fit_pseudo_data, overcentred_unknown
 from specrunner.backends.mcmc.checks.propriety import refuse_improper
@@ -28,20 +28,36 @@ from specrunner.spec.records import Inference
 
 def sample_posterior(model: Model, inference: Inference, progress: Progress = silent) -> SampledPosterior:
     """The best attempt at sampling, which may be untrusted. Jumps come first if they suit; then summing and NUTS."""
-    target, tried = target_of(model, Parameterisation(jumping=True)), list[Tried]()
+    target, tried = target_of(model, Parameterisation(jumping="by state")), list[Tried]()
     summed = target_of(model) if target.discrete else target
     _refuse_multinomial_unknowns(model, summed)
     refuse_improper(model, summed)
-    if target.jumps:
-        with suppress(SamplerFailed):
-            tried = _attempts(model, target, inference, progress, [])
-    if not any(verdict.trusted for _, verdict in tried):
+    for jumping in _jumping_forms(target):
+        if not any(verdict.trusted for _, verdict in tried):
+            with suppress(SamplerFailed):
+                tried += _attempts(model, jumping, inference, progress, tried)
+    # Summing leaves narrow spikes, which NUTS does not cross in a large model if jumps could not.
+    if not (tried and _is_large(target)) and not any(verdict.trusted for _, verdict in tried):
         try:
             tried += _attempts(model, summed, inference, progress, tried)
         except SamplerFailed as error:
             hint = "Look for an unknown that enters only through a comparison or a rounding, or for extreme values."
             raise SpecError(model.priors[0].span, f"MCMC could not run on this model: {error}", hint) from error
     return best_attempt(tried, inference)
+
+
+def _jumping_forms(target: Target) -> list[Target]:
+    """The target for each jump sampler that may suit it, the likeliest first."""
+    switches = sum(node.size for node in target.discrete)
+    small = not _is_large(target)
+    by_gates = not small or switches > budgets_counts.SWITCHES_FITTED_APART
+    gated = replace(target, plan=replace(target.plan, jumping="by gates"))
+    return [gated] * by_gates + [target] * small if switches else []
+
+
+def _is_large(target: Target) -> bool:
+    """Whether there are too many continuous coordinates to fit a normal approximation to each state."""
+    return target.size - sum(node.size for node in target.discrete) > budgets.JUMP_COORDINATES
 
 
 def _attempts(
@@ -55,7 +71,9 @@ def _attempts(
     refuse_too_many_draws(settings.warmup + settings.draws, settings.chains, first.size, model.priors[0].span)
     # Components that can swap keep their first form, which treats them all alike.
     swapping = {variable for symmetry in label_symmetries(model) for variable in symmetry.variables}
-    hierarchies = {variable: form for variable, form in first.standardised.items() if variable not in swapping}
+    # So do coefficients that switches may govern, since the data say much of them in one state and nothing in another.
+    switches = sum(node.size for node in first.discrete) if first.plan.jumping == "by gates" else 0
+    hierarchies = {v: form for v, form in first.standardised.items() if v not in swapping and v.size > switches}
     target = _after_pilot(model, first, hierarchies, settings, progress)
     tried, spent, may_centre = list[Tried](), 0.0, True
     while True:
@@ -98,7 +116,7 @@ def _after_pilot(
     """Large hierarchies and latent processes partly centred by a short pilot run, which saves more than it costs."""
     large = any(form.location for form in hierarchies.values()) and target.size > budgets.SMALL_MODEL_COORDINATES
     latent = list(filter(worth_standardising, target.free))
-    if target.discrete or not (large or latent):
+    if target.plan.jumping == "by state" or not (large or latent):
         return target
     short = replace(settings, warmup=budgets.CENTRING_PILOT_WARMUP, draws=budgets.CENTRING_PILOT_DRAWS)
     pilot = _run(model, target, short, progress)
@@ -112,9 +130,8 @@ def _should_stop(tried: list[Tried]) -> bool:
     posterior, verdict = tried[-1]
     if verdict.flawless or len(tried) == budgets.SAMPLING_ATTEMPTS:
         return True
-    hopeless = (
-        verdict.split or bool(verdict.shelf) or (posterior.target.jumps and verdict.r_hat[0] > budgets.STUCK_R_HAT)
-    )
+    stuck_jumps = posterior.target.plan.jumping and verdict.r_hat[0] > budgets.STUCK_R_HAT
+    hopeless = bool(verdict.split or verdict.shelf or stuck_jumps)
     return len(tried) > 1 and (verdict.trusted or hopeless)
 
 

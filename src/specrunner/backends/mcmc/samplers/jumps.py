@@ -15,11 +15,21 @@ from specrunner import budgets
 from specrunner.backends.mcmc.cache import Arrays
 from specrunner.backends.mcmc.samplers.gradient import Gradient
 from specrunner.backends.mcmc.samplers.nuts import SamplerFailed, SamplerSettings
-from specrunner.backends.mcmc.samplers.starts import has_several_modes
 from specrunner.backends.mcmc.samplers.state_approximations import StateNormal, fit_state_normal
+from specrunner.backends.mcmc.samplers.within_state import coordinate_ranges, refuse_several_modes
 from specrunner.backends.mcmc.target.density import Target
 
 type State = tuple[int, ...]
+
+
+def stepped(value: int, low: int, high: int, uniform: float) -> int:
+    """A proposal from a uniform draw: steps of every size, as likely down as up, with the values in a ring."""
+    # Without a chance of staying, a switch that the data ignore would flip like a clock.
+    if uniform < 0.1:
+        return value
+    reach = (uniform - 0.55) / 0.45
+    step = int(math.copysign(((high - low + 1) / 2 + 1) ** abs(reach), reach))
+    return low + (value - low + step) % (high - low + 1)
 
 
 @dataclass
@@ -41,9 +51,8 @@ class _StateSpace:
 
     def __init__(self, target: Target, gradient: Gradient, starts: np.ndarray) -> None:
         self.gradient, self.starts, self.normals = gradient, starts, dict[State, StateNormal]()
-        symbols = [node.symbol for node in target.free for _ in range(node.size)]
-        self.discrete = np.array([symbol.discrete for symbol in symbols])
-        self.ranges = [(int(symbol.low), int(symbol.high)) for symbol in symbols if symbol.discrete]
+        self.discrete, *bounds = coordinate_ranges(target)
+        self.ranges = np.transpose(bounds)[self.discrete].astype(int).tolist()
         self.unit_axes = np.eye(target.size)[~self.discrete]
         cost = 20 * target.size * target.structure.work
         by_memory, by_work = budgets.JUMP_APPROXIMATION_VALUES / target.size**2, budgets.JUMP_APPROXIMATION_WORK / cost
@@ -94,17 +103,11 @@ class _StateSpace:
         uniforms = chain.rng.random(count + 1).tolist()
         thresholds = (-chain.rng.standard_exponential(count + 1)).tolist()
         for places, uniform, threshold in zip([*({i} for i in range(count)), pair], uniforms, thresholds, strict=True):
-            # Without a chance of staying, a switch that the data ignore would flip like a clock.
-            if uniform < 0.1:
-                continue
             state = list(chain.state)
             for place in places:
-                # Steps of every size, as likely down as up, with the values in a ring.
-                low, high = self.ranges[place]
-                reach = (uniform - 0.55) / 0.45
-                step = int(math.copysign(((high - low + 1) / 2 + 1) ** abs(reach), reach))
-                state[place] = low + (state[place] - low + step) % (high - low + 1)
-            self.jump(chain, tuple(state), threshold)
+                state[place] = stepped(state[place], *self.ranges[place], uniform)
+            if tuple(state) != chain.state:
+                self.jump(chain, tuple(state), threshold)
 
     def hmc_step(self, chain: _Chain) -> tuple[float, bool]:
         """Move the chain within its state. Returns the probability of acceptance, and whether the path diverged."""
@@ -145,7 +148,7 @@ class _IndependenceProposal:
 def jump_chains(
     target: Target, gradient: Gradient, starts: np.ndarray, settings: SamplerSettings, report: Callable[[int], None]
 ) -> Arrays:
-    """The `position` and statistics of each draw, by chain.
+    """The `position` and statistics of each draw, by chain, and about how many `gradients` they took.
 
     `starts` has possible points, the best first: one for each chain, and more from which to look for modes.
     """
@@ -158,9 +161,7 @@ def jump_chains(
             surplus = space.hmc_step(chain)[0] - settings.target_accept
             chain.step_size = min(1.0, chain.step_size * math.exp(surplus * 3 / math.sqrt(done + 10)))
         report(done * len(chains))
-    # Chains that share one approximation of a state would agree, and would all miss another of its modes.
-    if has_several_modes(gradient, space.normals[space.best()].centre, starts, ~space.discrete):
-        raise SamplerFailed("the posterior has several modes within one state")
+    refuse_several_modes(gradient, space.normals[space.best()].centre, starts, ~space.discrete)
     proposal, visited, shape = _IndependenceProposal(space.normals), set(), (settings.chains, settings.draws)
     run = {"position": np.empty((*shape, target.size)), "lp": np.empty(shape), "diverging": np.zeros(shape, bool)}
     for done in range(settings.draws):
@@ -177,4 +178,4 @@ def jump_chains(
     likely = {state for state, normal in space.normals.items() if normal.log_mass + normal.headroom > least}
     if likely - visited and math.prod(shape) * budgets.NOTICEABLE_STATE_SHARE > 20:
         raise SamplerFailed("a likely state was never visited")
-    return run
+    return run | {"gradients": np.array(settings.iterations * (8 + len(space.ranges)))}

@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count, islice
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from specrunner import budgets
 from specrunner.backends.mcmc.cache import Arrays, without_numba_cache
 from specrunner.backends.mcmc.samplers.gradient import Gradient
 from specrunner.backends.mcmc.samplers.nuts import STATISTICS, SamplerFailed, SamplerSettings
-from specrunner.backends.mcmc.samplers.starts import on_crests, possible_points, starts_and_modes
+from specrunner.backends.mcmc.samplers.starts import discrete_starts, starts_and_modes
 from specrunner.backends.mcmc.target.density import Target
 from specrunner.backends.programs.program import program_of
 from specrunner.backends.programs.pymc_script import PyMCScript
@@ -98,8 +98,7 @@ class PlainSampler:
             return np.zeros((chains, 0)), []
         if not target.discrete:
             return starts_and_modes(self.model, target, _NumPyGradient(target), chains, rng)
-        points = np.array(list(islice(possible_points(self.model, target, target.log_density_at, rng), 3 * chains)))
-        return on_crests(self.model, target, points[np.argsort(-target.log_density(points))[:chains]]), []
+        return discrete_starts(self.model, target, _NumPyGradient(target), chains, rng)[:chains], []
 
     def _values(self, positions: np.ndarray, rng: np.random.Generator) -> dict[Node, np.ndarray]:
         """The script's unknowns at positions of the posed model. Those that it has summed out are drawn."""

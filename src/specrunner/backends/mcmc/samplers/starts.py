@@ -13,9 +13,9 @@ from specrunner.backends.mcmc.samplers.gradient import Gradient
 from specrunner.backends.mcmc.target.density import Target
 from specrunner.backends.mcmc.target.labels import distinct_modes
 from specrunner.errors import SpecError
-from specrunner.geometry.modes.multistart import Scan
-from specrunner.geometry.modes.sampled import target_modes
-from specrunner.geometry.modes.waves import TooManyCycles, WaveParts, Waves
+from specrunner.geometry.modes.multistart import Scan, Unsearchable
+from specrunner.geometry.modes.sampled import target_modes, with_hidden_modes
+from specrunner.geometry.modes.waves import WaveParts, Waves
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import Node
 from specrunner.model.records import Model
@@ -101,13 +101,29 @@ def starts_and_modes(
     if target.size <= budgets.LARGEST_SAMPLER_MODE_SEARCH:
         with _waves(model, target) as waves:
             modes = target_modes(gradient.at_rows, candidates[:tries], _scan(model, target.size, work, tries), waves)
+        with _refusing_unsearchable(model, target):
+            modes = with_hidden_modes(gradient.at_rows, target.joint, target.sources, target.bindings, modes)
         if modes := distinct_modes(target, label_symmetries(model), modes):
             return np.array([_beside(modes[chain % len(modes)], gradient, rng) for chain in range(chains)]), modes
-    best = sorted(candidates, key=lambda point: -gradient.height(point))[:chains]
-    return on_crests(model, target, np.array([_within_reach(point, best[0], gradient) for point in best])), []
+    return _best_first(model, target, gradient, candidates, chains)[:chains], []
 
 
-def on_crests(model: Model, target: Target, starts: np.ndarray) -> np.ndarray:
+def discrete_starts(
+    model: Model, target: Target, gradient: Gradient, chains: int, rng: np.random.Generator
+) -> np.ndarray:
+    """A start for each chain of a target with discrete coordinates, followed by more from which to look for modes."""
+    points = possible_points(model, target, gradient.height, rng)
+    return _best_first(model, target, gradient, np.array(list(islice(points, max(3 * chains, len(_REACHES))))), chains)
+
+
+def _best_first(model: Model, target: Target, gradient: Gradient, points: np.ndarray, chains: int) -> np.ndarray:
+    """The points from the highest down, with one for each chain made fit to start from."""
+    points = points[np.argsort(-gradient.at_rows(points)[0], kind="stable")]
+    reached = [_within_reach(point, points[0], gradient, _continuous(target)) for point in points[:chains]]
+    return np.vstack([_on_crests(model, target, np.array(reached)), points[chains:]])
+
+
+def _on_crests(model: Model, target: Target, starts: np.ndarray) -> np.ndarray:
     """The starts, each moved to one of the highest crests of any waves: if several are as high, to different ones."""
     starts = starts.copy()
     with _waves(model, target) as waves:
@@ -128,20 +144,26 @@ def _waves(model: Model, target: Target) -> Iterator[Waves | None]:
         yield None
         return
     axes = np.arange(target.size)
-    owners = {int(axis): node for node in blocks if node in parts.moved for axis in axes[target.places[node]]}
+    moved = [int(axis) for node in blocks if node in parts.moved for axis in axes[target.places[node]]]
 
     def evaluate(points: np.ndarray) -> list[np.ndarray]:
         return parts.evaluator.over(target.bindings(points), len(points))
 
+    with _refusing_unsearchable(model, target):
+        yield Waves(target.log_density, parts, evaluate, moved, target.structure.work, budgets.LEAST_MODE_SHARE)
+
+
+@contextmanager
+def _refusing_unsearchable(model: Model, target: Target) -> Iterator[None]:
     try:
-        yield Waves(target.log_density, parts, evaluate, list(owners), target.structure.work, budgets.LEAST_MODE_SHARE)
-    except TooManyCycles as cycles:
-        block = owners[cycles.args[0]]
+        yield
+    except Unsearchable as failure:
+        block = next(node for node, at in target.places.items() if at.start <= failure.args[0] < at.stop)
         name = target.sources.get(block, block).symbol.name
         prior = next((prior for prior in model.priors if prior.unknown.symbol.name == name), model.priors[0])
         message = f"Along {name} the posterior rises and falls too often to search, so its main peak could be missed."
         hint = (
-            "Narrow its prior: keep a period above twice the gap between observations, and count time from their start."
+            "Narrow its prior. Keep a period above twice the gap between observations, and count time from their start."
         )
         raise SpecError(prior.span, message, hint) from None
 
@@ -156,19 +178,6 @@ def _scan(model: Model, size: int, work: int, tries: int) -> Scan | None:
     return Scan(points, math.inf, tries, [landmarks] * size)
 
 
-def has_several_modes(gradient: Gradient, centre: np.ndarray, starts: np.ndarray, smooth: np.ndarray) -> bool:
-    """Whether climbs from `centre` and the `starts` reach different modes, with all but `smooth` held at `centre`."""
-
-    def within_state(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        positions = np.tile(centre, (len(points), 1))
-        positions[:, smooth] = points
-        heights, slopes = gradient.at_rows(positions)
-        return heights, slopes[:, smooth]
-
-    points = np.vstack([centre, starts])[:, smooth]
-    return bool(smooth.any()) and len(target_modes(within_state, points[np.isfinite(within_state(points)[0])])) > 1
-
-
 def _beside(mode: Peak, gradient: Gradient, rng: np.random.Generator) -> np.ndarray:
     """A random point twice as far from the mode as a typical draw, or nearer if the density there is very low."""
     offset = 2 * mode.root @ rng.standard_normal(len(mode.point))
@@ -177,9 +186,14 @@ def _beside(mode: Peak, gradient: Gradient, rng: np.random.Generator) -> np.ndar
     return mode.point + offset
 
 
-def _within_reach(point: np.ndarray, best: np.ndarray, gradient: Gradient) -> np.ndarray:
-    """The point, moved toward the best one while the density is too steep for a first step, as under exp(b * x)."""
+def _within_reach(point: np.ndarray, best: np.ndarray, gradient: Gradient, smooth: np.ndarray) -> np.ndarray:
+    """The point, moved toward the best one while the density is too steep for a first step, as under exp(b * x).
+
+    Its discrete coordinates are kept if that is enough.
+    """
     top = gradient.height(best)
-    while gradient.height(point) < top - 10 * abs(top) - 100:
-        point = best + (point - best) / 2
-    return point
+    for share in 0.5 ** np.arange(60):
+        moved = np.where(smooth, best + share * (point - best), point)
+        if gradient.height(moved) >= top - 10 * abs(top) - 100:
+            return moved
+    return best

@@ -1,0 +1,18 @@
+"""Thresholds of the sampler for many switches."""
+
+# Up to this many switches, each state of a small model gets a normal approximation of its own, which is closer.
+SWITCHES_FITTED_APART = 5
+# The shortest vectors, up to this many coordinates in all, get a dense mass matrix. Longer ones are group effects.
+DENSE_COORDINATES = 100
+# The curvature that shapes all jumps is averaged over this many draws.
+GATE_CURVATURE_POINTS = 8
+# Conjugate gradients find how group effects follow the coefficients. They stop at this residual, or after these steps.
+EFFECTS_RESIDUAL, EFFECTS_STEPS = 1e-3, 40
+# That curvature is measured again at these shares of the warmup, once the chains are in likely states.
+GATE_REFITS = (0.15, 0.5)
+# Flips are proposed more sparingly until this share of the jumps is accepted, and then up to so many jumps are made.
+JUMP_ACCEPTANCE, MOST_JUMPS_PER_DRAW = 0.4, 6
+# So many flips in each jump go against the approximation, so that a state that it underrates is still tried.
+UNLIKELY_FLIPS = 0.1
+# Switches whose coefficients have a larger correlation than this are also flipped in pairs.
+PAIRED_CORRELATION = 0.5
