@@ -6,7 +6,7 @@ ROUGH_LEVEL_SET_TOLERANCE = 5e-5  # for summaries and plots, and for answers tha
 
 # Gauss points along each axis that stand in for a grid, tried in turn while it has so many times as many nodes.
 THINNED_ORDERS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 28, 40)
-LEAST_THINNING = 4
+LEAST_THINNING, MOST_THINNED_NODES = 4, 4000
 THINNED_GAIN = 100  # the most by which one more order is believed to cut the error, for a nearly normal density:
 NEARLY_NORMAL_SPACING = 0.3  # one for which a lattice with a wider spacing than this, in sds, was enough
 THINNED_WEIGHT_DROPPED = 1e-14
@@ -14,8 +14,10 @@ THINNED_MEAN_WORK = 5e7  # a mean that takes fewer operations on the whole grid 
 THINNED_MEAN_TOLERANCE = 1e-6
 LIGHT_NODES_MASS = 1e-6  # the lightest nodes, which polynomials through a few points may not reach
 THINNED_MIXTURE_CELLS = 20_000  # nodes by elements, below which a summary's mixture takes the whole grid
-THINNED_CDF_TOLERANCE = 1e-5  # the gap from the order before, so that a summary has about six digits
-SUMMARY_MIXTURE_CELLS = 600_000  # more take over a second, and a summary is drawn
+THINNED_CDF_TOLERANCE = 2e-7  # the gap from the order before, for an answer
+ROUGH_THINNED_CDF_TOLERANCE = 1e-5  # the same for a summary, which then has about six digits
+USABLE_CDF_GAP = 5e-4  # a tenth of the error of draws
+SUMMARY_MIXTURE_CELLS = 200_000  # with more a summary makes do with that gap, and with five times as many it is drawn
 ANSWER_SERIES_CELLS = 20_000  # an answer's series has twice the terms of a summary's, and pays from here
 ANSWER_SERIES_TOLERANCE = 1e-11  # below any lattice's error
 
@@ -27,3 +29,7 @@ MASS_OUTSIDE_BOX, ROUGH_MASS_OUTSIDE_BOX = 1e-8, 1e-6
 REFITTED_IN_FULL_WORK, MOST_SLACK = 5e6, 100
 WORK_PER_NODE = 500  # to place and keep it, beside its density
 QUERY_NODES_KEPT = 1_000_000  # some hundreds of megabytes
+
+# Where one point costs more, a line with many states is searched with a few of them, and takes a lattice.
+CROWDED_LINE_WORK = 2e5
+CROWDED_LINE_POINTS = 250  # what its search, its tails and its lattices take, and its means after them

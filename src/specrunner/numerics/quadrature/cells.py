@@ -4,7 +4,6 @@ The log weights of a lattice that has converged are nearly a polynomial, so a fe
 """
 
 from dataclasses import dataclass, field
-from functools import reduce
 
 import numpy as np
 
@@ -19,13 +18,14 @@ _LARGEST_BOX = 10_000_000
 
 def lagrange_basis(nodes: np.ndarray, x: np.ndarray) -> np.ndarray:
     """Along a new first dimension, the weight of each node's value in the polynomial through them all, at x."""
-    gaps = [x - node for node in nodes]
-    return np.array(
-        [
-            reduce(np.multiply, gaps[:k] + gaps[k + 1 :], np.ones(x.shape)) / np.prod(np.delete(node - nodes, k))
-            for k, node in enumerate(nodes)
-        ]
-    )
+    basis, before, after = np.empty((len(nodes), *x.shape)), np.ones(x.shape), np.ones(x.shape)
+    for k, node in enumerate(nodes):
+        basis[k] = before / np.prod(np.delete(node - nodes, k))
+        before *= x - node
+    for k, node in reversed(list(enumerate(nodes))):
+        basis[k] *= after
+        after *= x - node
+    return basis
 
 
 @dataclass(frozen=True)

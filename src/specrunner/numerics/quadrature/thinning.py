@@ -4,6 +4,8 @@ import numpy as np
 
 from specrunner.numerics.quadrature.cells import lagrange_basis
 
+_POINTS_AT_ONCE = 2000
+
 
 def gauss_product(points: np.ndarray, weights: np.ndarray, order: int) -> tuple[np.ndarray, np.ndarray]:
     """Every combination of `order` Gauss points along each decorrelated axis, for the first row of `weights`.
@@ -16,24 +18,27 @@ def gauss_product(points: np.ndarray, weights: np.ndarray, order: int) -> tuple[
     # A few points serve functions that are nearly straight. Where more are needed, long tails must not take them all.
     even_sds = max(1.2, 80 / order**2)
     warped = np.arcsinh(np.linalg.inv(root) @ (points - centre).T / even_sds)
-    nodes = [_gauss_points(along, shares, order) for along in warped]
-    found = []
-    for row in weights:
+    # Any points would do, so a spread of a large rule's is enough to choose them by.
+    spread = np.flatnonzero(shares)[:: 1 + np.count_nonzero(shares) // 40_000]
+    nodes = [_gauss_points(along[spread], shares[spread] / shares[spread].sum(), order) for along in warped]
+    found = np.zeros((len(weights), order ** len(nodes)))
+    for row, total in zip(weights, found, strict=True):
         used = np.flatnonzero(row)
-        *others, last = map(lagrange_basis, nodes, warped[:, used])
-        products = row[None, used]
-        for basis in others:
-            products = (products[:, None] * basis).reshape(-1, len(used))
-        found.append((products @ last.T).ravel())
+        for some in np.array_split(used, 1 + len(used) // _POINTS_AT_ONCE):
+            *others, last = map(lagrange_basis, nodes, warped[:, some])
+            products = row[None, some]
+            for basis in others:
+                products = (products[:, None] * basis).reshape(len(products) * order, len(some))
+            total += (products @ last.T).ravel()
     combined = np.stack(np.meshgrid(*nodes, indexing="ij"), axis=-1).reshape(-1, len(nodes))
-    return centre + even_sds * np.sinh(combined) @ root.T, np.array(found)
+    return centre + even_sds * np.sinh(combined) @ root.T, found
 
 
 def _gauss_points(x: np.ndarray, shares: np.ndarray, order: int) -> np.ndarray:
     """The zeros of a discrete distribution's orthogonal polynomial, by Lanczos's method."""
-    basis = np.sqrt(shares)[None]
-    for _ in range(order - 1):
-        following = x * basis[-1]
-        following -= (basis @ following) @ basis
-        basis = np.vstack([basis, following / np.linalg.norm(following).clip(min=1e-300)])
+    basis = np.tile(np.sqrt(shares), (order, 1))
+    for k in range(1, order):
+        following = x * basis[k - 1]
+        following -= (basis[:k] @ following) @ basis[:k]
+        basis[k] = following / np.linalg.norm(following).clip(min=1e-300)
     return np.linalg.eigvalsh((basis * x) @ basis.T)

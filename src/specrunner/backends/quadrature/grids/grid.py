@@ -23,6 +23,7 @@ from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import Node, walk
 from specrunner.graph.sliced import slicing_unknown
 from specrunner.numerics.elementary import logsumexp
+from specrunner.numerics.quadrature.cells import Cells, Steps
 from specrunner.numerics.quadrature.rules import NotConverged, Rule
 
 type Ranges = dict[Node, tuple[float, float]]
@@ -41,6 +42,7 @@ class GridPart:
     point: np.ndarray
     fine: np.ndarray
     coarse: np.ndarray
+    depth: float = np.inf  # nodes so many nats lighter than the heaviest were dropped
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,8 +90,12 @@ class Grid(WeightedNodes):
     @cached_property
     def outskirts(self) -> np.ndarray:
         """A mask of the nodes so light that the rule has left out others like them."""
-        cuts = [np.full(len(p.fine), p.fine.max() - p.rule.depth + 1 if p.rule else -np.inf) for p in self.parts]
-        return self.log_weights[0] < _joined(cuts)
+        masks = [np.zeros(len(part.fine), dtype=bool) for part in self.parts]
+        for part, mask in zip(self.parts, masks, strict=True):
+            if rule := part.rule:
+                mask |= rule.fine[part.point] < rule.fine.max() - rule.depth + 1
+                mask |= part.fine < part.fine.max() - part.depth + 4
+        return _joined(masks) > 0
 
     @cached_property
     def values(self) -> dict[Node, np.ndarray]:
@@ -135,6 +141,8 @@ def _sample_part(part: GridPart, rng: np.random.Generator, count: int) -> dict[N
         return domain.values_at(
             rng.choice(part.state, size=count, p=np.exp(part.fine - logsumexp(part.fine))), np.empty(0)
         )
+    if domain.crowded and part.rule.lattices:
+        return _sample_crowded(part, part.rule.lattices[0], rng, count)
     if domain.state_count > 1 and len(domain.coordinates) == 1:
         # Each node of a panel owns a cell as long as its weight, about a tenth of a standard deviation.
         chosen = rng.choice(len(part.fine), size=count, p=np.exp(part.fine - logsumexp(part.fine)))
@@ -156,6 +164,18 @@ def _sample_part(part: GridPart, rng: np.random.Generator, count: int) -> dict[N
             logs = np.nan_to_num(narrowed.by_state(points[start : start + step]), nan=-np.inf)
             state[start : start + step] = likely[(logs + rng.gumbel(size=logs.shape)).argmax(axis=0)]
     return domain.values_at(state, points)
+
+
+def _sample_crowded(part: GridPart, cells: Cells, rng: np.random.Generator, count: int) -> dict[Node, np.ndarray]:
+    """Draws from a lattice on a line, by interpolating each state's density at the middles of eighths of its cells."""
+    logs = np.nan_to_num(part.domain.by_state(cells.points), nan=-np.inf) + cells.weights - cells.values
+    states = np.flatnonzero(logs.max(axis=1) > logs.max() - cells.depth)
+    steps = Steps.along((4096 * np.arange(len(states))[:, None] + cells.indices[:, 0]).ravel())
+    logs = steps.logs_at((logs[states] - logs.max()).clip(min=-300).ravel(), (np.arange(8)[:, None] + 0.5) / 8)
+    eighth, step = np.divmod(rng.choice(logs.size, count, p=np.exp(logs - logsumexp(logs)).ravel()), logs.shape[1])
+    state, cell = np.divmod(steps.ends[0, step], len(cells.values))
+    places = cells.indices[cell] + (eighth + rng.random(count))[:, None] / 8
+    return part.domain.values_at(states[state], cells.lattice.place(places)[0])
 
 
 def build_grid(joint: Joint, budget: WorkBudget, first: Node | None = None) -> Grid:
@@ -237,7 +257,8 @@ def _tails(
 
 def _parts(domain: Subdomain) -> list[GridPart]:
     """One part for each rule that the subdomain needs; none if it has no mass."""
-    domain.budget.require(domain.work * budgets.EXPECTED_NODES[len(domain.coordinates)])
+    expected = budgets_grids.CROWDED_LINE_POINTS if domain.crowded else budgets.EXPECTED_NODES[len(domain.coordinates)]
+    domain.budget.require(domain.work * expected)
     domain.budget.require(domain.slicing_work)
     if domain.unsolved and len(domain.coordinates) > 1 and not domain.budget.unsolved_edges:
         raise TooHard("a thin part of its region could be missed")
@@ -255,7 +276,7 @@ def _parts(domain: Subdomain) -> list[GridPart]:
         if domain.unsolved or np.isnan(origin).all():
             raise TooHard("no point was found at which the density is positive")
         return []
-    if along := domain.divergent_coordinates()[0]:
+    if along := (domain.with_few_states if domain.crowded else domain).divergent_coordinates()[0]:
         raise Improper(along, "its density does not fall off fast enough toward the end of its range")
     try:
         rules = domain.rules()
@@ -277,4 +298,4 @@ def _weighted(domain: Subdomain, rule: Rule) -> GridPart:
     depth = budgets.NODE_DEPTH if shares.size < budgets.CROWDED_NODES else budgets.CROWDED_NODE_DEPTH
     state, at = np.nonzero(shares + heaviest[points] > heaviest.max() - depth)
     share, point = shares[state, at], points[at]
-    return GridPart(domain, rule, state, point, share + rule.fine[point], share + rule.coarse[point])
+    return GridPart(domain, rule, state, point, share + rule.fine[point], share + rule.coarse[point], depth)

@@ -1,20 +1,22 @@
 """One smooth part of what elimination leaves: its states listed, and its continuous unknowns on the whole line."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_grids
 from specrunner.backends.quadrature.grids.fitting import fit_among_waves, fit_rules
+from specrunner.backends.quadrature.grids.many_states import lone_peak, slowest_to_fall
 from specrunner.elimination.breakpoints import kink_positions
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.repeated_rows import merge_repeated_rows
 from specrunner.geometry.modes.integrands import integrand_peaks
 from specrunner.geometry.modes.multistart import Unsearchable
+from specrunner.geometry.modes.suspects import suspects_on_line
 from specrunner.geometry.modes.waves import WaveParts, Waves
 from specrunner.geometry.tails.integrand import Integrand, checked_log_density, diverges, sum_over_states, with_jacobian
 from specrunner.geometry.tails.rays import Rays, evenly_spread
@@ -28,6 +30,7 @@ from specrunner.graph.operations import names_where
 from specrunner.graph.sliced import SlicedProgram
 from specrunner.numerics.ladder import peaks_by_rungs
 from specrunner.numerics.peaks import LogDensity, Peak
+from specrunner.numerics.quadrature.lattice import lattice_rule
 from specrunner.numerics.quadrature.panels import POINTS
 from specrunner.numerics.quadrature.rules import Effort, NotConverged, Rule
 from specrunner.numerics.transforms import constrain, unconstrain
@@ -115,6 +118,14 @@ class Subdomain:
         return not self.unsolved and all(node.op in op.TRUTHS for node in steps) and not any(map(len, self.kinks))
 
     @cached_property
+    def crowded(self) -> bool:
+        """Whether it is a smooth line with so many costly states that every point counts."""
+        costly = self.state_count > 2 * budgets.STATES_FOLLOWED and self.work > budgets_grids.CROWDED_LINE_WORK
+        if not (costly and len(self.coordinates) == 1 and self.smooth and self.fixed_bounds(self.coordinates[0])):
+            return False
+        return not suspects_on_line(self.joint.terms, self.coordinates[0])
+
+    @cached_property
     def kinks(self) -> list[np.ndarray]:
         """For each coordinate, where it passes a constant at which the density bends or jumps, as at a change point."""
         return [self._kinks_along(variable) for variable in self.coordinates]
@@ -164,8 +175,18 @@ class Subdomain:
 
     def by_state(self, z: np.ndarray) -> np.ndarray:
         """The log density at each state and point; NaN where rounding has taken it."""
+        if self._columns is not None and len(z) and all(place in self._columns for place in z[:, 0]):
+            return np.column_stack([self._columns[place] for place in z[:, 0]])
         log_jacobian, log_density = self._evaluate(z, self._density)
-        return with_jacobian(log_density, log_jacobian)
+        logs = with_jacobian(log_density, log_jacobian)
+        if self._columns is not None:
+            self._columns.update(zip(z[:, 0], logs.T, strict=True))
+        return logs
+
+    @cached_property
+    def _columns(self) -> dict[float, np.ndarray] | None:
+        """On a crowded line, what `by_state` has given at each point: a rule asks for the sums, and a grid again."""
+        return {} if self.crowded else None
 
     def log_density(self, z: np.ndarray) -> np.ndarray:
         """The log density at each point, with the states summed out."""
@@ -190,6 +211,10 @@ class Subdomain:
             def search(f: LogDensity) -> list[Peak]:
                 return integrand_peaks(f, self._within_bounds, self.bounds, self.states, work, waves)
 
+            if self.crowded and (
+                found := lone_peak(lambda some: self._of(some).peaks, self.by_state, self.state_count)
+            ):
+                return found
             by_rungs = self.sliced and self.sliced.variable is self.coordinates[0] and self.smooth and not waves
             return peaks_by_rungs(self.log_density, search) if by_rungs else search(self.log_density)
         except Unsearchable as cycles:
@@ -200,6 +225,9 @@ class Subdomain:
         """Rules whose sum is the integral. Raises `NotConverged`."""
         waves = self._waves() if len(self.coordinates) == 2 and len(self.peaks) > 1 else None
         effort = Effort(self.budget.slack, lambda points: self.budget.require(points * self.work))
+        if self.crowded and len(self.peaks) == 1:
+            with suppress(NotConverged):
+                return [lattice_rule(self.log_density, self.peaks[0], effort)]
         if not waves or len(self.peaks) <= budgets.LATTICE_MODES:
             try:
                 return fit_rules(self.log_density, self.peaks, self.unbounded, self.smooth, self.kinks, effort)
@@ -232,9 +260,17 @@ class Subdomain:
             return self
         chosen = evenly_spread(self.state_count, budgets.STATES_FOLLOWED)
         chosen[1] = np.nan_to_num(self.by_state(self.peaks[0].point[None])[:, 0], nan=-np.inf).argmax()
-        few = Subdomain(self.joint, {v: x[chosen] for v, x in self.states.items()}, self.coordinates, self.budget)
+        few = self._of(
+            np.union1d(chosen, slowest_to_fall(self.by_state, self.peaks[0], self.unbounded[0]))
+            if self.crowded
+            else chosen
+        )
         few.peaks = self.peaks
         return few
+
+    def _of(self, chosen: np.ndarray) -> "Subdomain":
+        """The same with only these of its states."""
+        return Subdomain(self.joint, {v: x[chosen] for v, x in self.states.items()}, self.coordinates, self.budget)
 
     def divergent_coordinates(self, log_factor: Node = ZERO) -> list[list[Node]]:
         """For each element of exp(log_factor), the unknowns along which its integral against the density diverges."""

@@ -15,8 +15,8 @@ _known: WeakKeyDictionary[Grid, dict[int, WeightedNodes]] = WeakKeyDictionary()
 
 def refinements(
     grid: Grid, find: Callable[[WeightedNodes], np.ndarray]
-) -> Iterator[tuple[WeightedNodes, np.ndarray, np.ndarray]]:
-    """Ever more nodes while they are far fewer than the grid's, with what `find` gives on them, and its error.
+) -> Iterator[tuple[list[WeightedNodes], np.ndarray, np.ndarray]]:
+    """Ever more nodes while they are far fewer than the grid's: the last two sets, what `find` gives, and its error.
 
     There are none for a grid with several states, or with edges that are not bounds.
     """
@@ -28,9 +28,8 @@ def refinements(
     gain = budgets_grids.THINNED_GAIN if grid.nearly_normal else 1
     known, results = _known.setdefault(grid, {}), []
     for order in budgets_grids.THINNED_ORDERS:
-        if (
-            sum(order ** len(part.domain.coordinates) for part in grid.parts)
-            > grid.count / budgets_grids.LEAST_THINNING
+        if sum(order ** len(part.domain.coordinates) for part in grid.parts) > min(
+            grid.count / budgets_grids.LEAST_THINNING, budgets_grids.MOST_THINNED_NODES
         ):
             return
         if order not in known:
@@ -40,7 +39,7 @@ def refinements(
             # Two rules may agree by chance, but then hardly a third.
             with np.errstate(invalid="ignore"):
                 before, last = np.abs(np.diff(results[-3:], axis=0))
-            yield known[order], results[-1], np.maximum(last, before / gain)
+            yield list(known.values())[len(results) - 2 : len(results)], results[-1], np.maximum(last, before / gain)
 
 
 def _thinned(grid: Grid, order: int) -> WeightedNodes:

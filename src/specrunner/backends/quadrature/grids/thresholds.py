@@ -65,7 +65,8 @@ def _cut(part: GridPart, f: Node, levels: np.ndarray) -> GridPart:
     assert part.rule
     at = function_on(f, part.domain)
     (points, fine), (others, coarse) = (cut_at(cells, at, levels) for cells in part.rule.lattices)
-    # Only the lattice's last two nats count as outskirts, or else every small probability would seem to lie in them.
-    rule = replace(part.rule, points=np.concatenate([points, others]), depth=part.rule.depth + 2, lattices=())
     fine, coarse = np.append(fine, np.full(len(others), -np.inf)), np.append(np.full(len(points), -np.inf), coarse)
+    # Only the lattice's last two nats count as outskirts, or else every small probability would seem to lie in them.
+    points, depth = np.concatenate([points, others]), part.rule.depth + 2
+    rule = replace(part.rule, points=points, fine=fine, coarse=coarse, depth=depth, lattices=())
     return GridPart(part.domain, rule, np.zeros(len(fine), dtype=int), np.arange(len(fine)), fine, coarse)

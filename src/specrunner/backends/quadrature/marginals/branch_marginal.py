@@ -26,6 +26,7 @@ class BranchMarginal:
     masses: np.ndarray = field(default_factory=lambda: np.empty((2, 0, 1)))
     exact: bool = False
     unlisted: float = 0.0
+    six_digits: bool = True  # if not, even a summary states its errors
 
 
 def point_masses(branch: Branch, f: Node, given: Node, values: np.ndarray) -> BranchMarginal:

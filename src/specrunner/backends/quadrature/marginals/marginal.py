@@ -41,6 +41,7 @@ class MarginalBlock:
     ) -> None:
         self.branches, self.size, self.rough = branches, size, rough
         self.exact = exact_weights and all(part.exact for _, part in branches)
+        self.checked = not self.exact and not (rough and all(part.six_digits for _, part in branches))
         self.unlisted = misplaced + sum(weights[0] * part.unlisted for weights, part in branches)
 
     def _law(self, rule: int) -> Univariate:
@@ -71,7 +72,7 @@ class MarginalBlock:
     def measure(self, find: Callable[[Univariate], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """What `find` gives under the fine rule, and its error."""
         value = find(self.fine)
-        if self.exact or self.rough:
+        if not self.checked:
             return value, np.zeros_like(value)
         with np.errstate(invalid="ignore"):
             rounding = 1e-12 * np.abs(value) if self.fine.parts else 0
@@ -161,7 +162,7 @@ class SolvedMarginal:
                 if block.fine.parts and (_beyond_reach(block.fine) > 1 - level).any():
                     raise NoAnswer("The interval reaches too far out to find.")
                 fine = hdi(block.fine, level)
-                checks = fine if block.exact or block.rough else hdi(block.coarse, level)
+                checks = hdi(block.coarse, level) if block.checked else fine
                 for pieces, check in zip(fine, checks, strict=True):
                     if not np.isfinite(pieces).all():
                         raise NoAnswer("The interval reaches too far out to find.")

@@ -33,6 +33,9 @@ from specrunner.numerics.univariate.quantiles import ContinuousPart, quantile_kn
 _PIECEWISE = names_where(lambda operation: operation.smoothness != "smooth") - {"abs"} | {"where"}
 _CHUNK_ELEMENTS = 50_000
 
+# Some nodes, and the row of their weights.
+type _Rule = tuple[WeightedNodes, int]
+
 
 class NoMixture(TooHard):
     """The conditional CDF has no usable closed form, though the marginal may still be tabulated."""
@@ -84,21 +87,22 @@ def closed_mixture(
 
         return ContinuousPart(tail, density, lower, upper, np.empty((0, f.size)))
 
-    nodes, best = grid or WeightedNodes({}, np.ones((2, 1))), 0
-    # A few nodes are enough to bracket the quantiles.
-    sketch = mixed(nodes.resampled(max(300 // f.size, min(8, 1 + 4000 // f.size))), 0)
+    whole = grid or WeightedNodes({}, np.ones((2, 1)))
+    # A few nodes are enough to bracket the quantiles, unless most of them may give a point mass.
+    few = max(300 // f.size, min(300 if len(points.values) else 8, 1 + 4000 // f.size))
+    sketch = mixed(whole.resampled(few), 0)
     knots = quantile_knots(lambda x: sketch.tail(x, False), lower, upper)
+    choice = _Choice((whole, 0), (whole, 1))
     if grid and not grid.finite:
-        nodes, best = _fewest_nodes(
-            grid, lambda *mixture: mixed(*mixture).tail(knots[[6, 20, 34]], False), f.size, rough
-        )
+        choice = _fewest_nodes(grid, lambda rule: mixed(*rule).tail(knots[[6, 20, 34]], False), f.size, rough)
 
     @cache
     def densities(rule: int) -> list[tuple[float, ContinuousPart]]:
-        part, cells = replace(mixed(nodes, rule or best), knots=knots), nodes.count * f.size
-        if rough and cells > budgets.CHEBYSHEV_SERIES_CELLS and grid and not len(points.values):
+        nodes, row = choice.coarse if rule else choice.fine
+        part, cells = replace(mixed(nodes, row), knots=knots), nodes.count * f.size
+        if rough and cells > budgets.CHEBYSHEV_SERIES_CELLS and grid:
             part = as_series(part, budgets.CHEBYSHEV_TOLERANCE) or part
-        elif cells > budgets_grids.ANSWER_SERIES_CELLS and grid and not grid.finite and not len(points.values):
+        elif cells > budgets_grids.ANSWER_SERIES_CELLS and grid and not grid.finite:
             part = as_series(part, budgets_grids.ANSWER_SERIES_TOLERANCE) or part
         return [(1.0, part)]
 
@@ -106,33 +110,41 @@ def closed_mixture(
     return replace(
         points,
         densities=densities,
+        six_digits=choice.six_digits,
         exact=(grid is None or grid.finite) and (points.exact or not len(points.values)),
         unlisted=max(grid.unlisted_mass if grid else 0.0, budgets.ROUGH_MARGINAL_TOLERANCE if rough else 0.0),
     )
 
 
-def _fewest_nodes(
-    grid: Grid, cdf: Callable[[WeightedNodes, int], np.ndarray], size: int, rough: bool
-) -> tuple[WeightedNodes, int]:
-    """The nodes and the rule over which to mix. `cdf` gives some probabilities of each of `size` elements by them."""
-    cells = grid.count * size
-    if rough and cells > budgets_grids.THINNED_MIXTURE_CELLS:
-        usable = None
-        for nodes, _, gaps in refinements(grid, lambda nodes: cdf(nodes, 0)):
-            usable = nodes if gaps.max() < budgets.MIXTURE_CDF_TOLERANCE else None
-            if gaps.max() < budgets_grids.THINNED_CDF_TOLERANCE:
-                return nodes, 0
-            if 2 * nodes.count * size > budgets_grids.SUMMARY_MIXTURE_CELLS:
+@dataclass(frozen=True)
+class _Choice:
+    """The rule to mix by, one to check it by, and whether they agree to about six digits."""
+
+    fine: _Rule
+    coarse: _Rule
+    six_digits: bool = True
+
+
+def _fewest_nodes(grid: Grid, cdf: Callable[[_Rule], np.ndarray], size: int, rough: bool) -> _Choice:
+    """The rules with the fewest nodes that will do. `cdf` gives some probabilities of each of `size` elements."""
+    cells, usable = grid.count * size, None
+    if cells > budgets_grids.THINNED_MIXTURE_CELLS and (rough or grid.nearly_normal):
+        tolerance = budgets_grids.ROUGH_THINNED_CDF_TOLERANCE if rough else budgets_grids.THINNED_CDF_TOLERANCE
+        for (before, nodes), _, gaps in refinements(grid, lambda nodes: cdf((nodes, 0))):
+            if gaps.max() < tolerance:
+                return _Choice((nodes, 0), (before, 1))
+            usable = _Choice((nodes, 0), (before, 1), False) if gaps.max() < budgets_grids.USABLE_CDF_GAP else None
+            if nodes.count * size > budgets_grids.SUMMARY_MIXTURE_CELLS / (10 if usable else 2):
                 break
-        if cells > 3 * budgets_grids.SUMMARY_MIXTURE_CELLS:
-            if usable:
-                return usable, 0
+    if rough and cells > budgets_grids.SUMMARY_MIXTURE_CELLS * (1 if usable else 5):
+        if usable is None:
             raise TooHard("it has too many elements")
-    gap = np.abs(cdf(grid, 0) - cdf(grid, 1)).max()
+        return usable
+    gap = np.abs(cdf((grid, 0)) - cdf((grid, 1))).max()
     if not gap < budgets.MIXTURE_CDF_TOLERANCE:
         raise NoMixture("the grid is too coarse for its conditional distribution")
     # The coarse rule has fewer nodes, and is good enough for a summary if it agrees this well.
-    return grid, int(rough and gap < budgets.COARSE_RULE_TOLERANCE)
+    return _Choice((grid, int(rough and gap < budgets.COARSE_RULE_TOLERANCE)), (grid, 1))
 
 
 def _may_have_atoms(branch: Branch, equal: Node, c: Node) -> bool:

@@ -57,9 +57,11 @@ def as_series(given: ContinuousPart, tolerance: float) -> ContinuousPart | None:
             values = np.insert(values, between, heights((between - 0.5) * np.pi / degree), axis=0)
         first, last = place(np.array([[-1.0], [1.0]]))[0]
     series = series[: np.flatnonzero(np.abs(series).max(axis=1) > tolerance / 100).max(initial=0) + 1]
-    integral, before = chebyshev.chebint(series, lbnd=-1), given.tail(first[None], False)
+    integral = chebyshev.chebint(series, lbnd=-1)
+    before, through = given.tail(np.stack([first, last]), False)
+    whole = through + given.tail(last[None], True)[0]
     # A narrow peak may lie between the points.
-    if not np.abs(before + integral.sum(axis=0) - given.tail(last[None], False)).max() < 10 * tolerance:
+    if not np.abs(before + integral.sum(axis=0) - through).max() < 10 * tolerance:
         return None
 
     def coordinates(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -70,7 +72,7 @@ def as_series(given: ContinuousPart, tolerance: float) -> ContinuousPart | None:
     def tail(y: np.ndarray, above: bool) -> np.ndarray:
         u, outside = coordinates(y)
         values = before + _summed(integral, u)
-        values = 1 - values if above else values
+        values = whole - values if above else values
         if outside.any():
             values[outside] = given.tail(y[outside], above)
         return values
