@@ -291,18 +291,45 @@ def test_large_files_keep_every_digit_and_skip_unused_columns(load):
     assert data["y"].unreadable
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_long_files_with_gaps_comments_and_cells_of_several_lines(load, seed):
+    rng, mark = np.random.default_rng(seed), ".,"[seed % 2]
+    numbers = np.where(rng.random(6000) < 0.1, np.nan, rng.normal(size=6000).round(9))
+    notes = rng.choice(["a", "b c", "d;\n# e"], 6000, p=[0.5, 0.499, 0.001]).tolist()
+    content, lines = ["x;note"], []
+    for number, note in zip(numbers.tolist(), notes, strict=True):
+        content += [rng.choice(["", " ; ", "# aside"])] * (rng.random() < 0.002)
+        lines.append(len(content) + 1)
+        cell = rng.choice(["", "NA"]) if np.isnan(number) else repr(number).replace(".", mark)
+        content += f'{cell}; "{note}"'.split("\n")
+    data = load("t.csv", "\n".join(content))
+    np.testing.assert_array_equal(data["x"].values, numbers)
+    assert data["note"].values.tolist() == notes
+    assert [data["x"].locate((row,)).line for row in range(0, 6000, 97)] == lines[::97]
+
+
+def test_a_code_far_down_a_column_makes_labels(values):
+    assert values("t.csv", "x,k\n" + "7,1\n" * 500 + "07,1\n")["x"][-2:] == ["7", "07"]
+
+
+def test_dropped_rows_of_a_wide_table_lose_their_labels(load):
+    section = "{file: {path: t.csv, matrix: y, axes: [rat, age], drop_missing: true}, rat: [a, b, c]}"
+    data = load(section, "day8,day15\n1,2\nNA,3\n4,5\n")
+    assert (data["rat"].values.tolist(), data["y"].locate((1, 1)).line) == (["a", "c"], 4)
+
+
 def test_a_table_as_text_is_read_once_until_it_changes(tmp_path):
     path = tmp_path / "roster.csv"
     path.write_text("Class of 2026\nstudent;answer\n007;1,5\n007;NA\n")
     table = read_table(path, wanted=["student"])
     assert (table.header, table.cells(0), table.cells(1)) == (("student", "answer"), ["007", "007"], ["1,5", "NA"])
     assert (table.span(1, 1).line, table.span(1, 1).column) == (4, 5)
-    assert read_table(path, wanted=["student", "answer"]) is table
+    assert read_table(path, wanted=["student"]) is table
     path.write_text("student\nAnn Lee\n")
     assert read_table(path, wanted=["student"]).cells(0) == ["Ann Lee"]
 
 
-def test_reading_a_plain_file_imports_neither_pandas_nor_the_detectors(tmp_path):
+def test_reading_a_plain_file_imports_none_of_the_other_formats_libraries(tmp_path):
     (tmp_path / "t.csv").write_text("g;x\na;1,5\n\nb;NA\n")
     script = """
 import pathlib, sys
@@ -310,6 +337,6 @@ from specrunner.data.load import load_data
 from specrunner.spec.load import load_text
 spec = load_text("priors: {a: 1}\\ndata: t.csv", "", pathlib.Path())
 assert load_data(spec.data, spec.folder)["x"].values[0] == 1.5
-assert not {"pandas", "chardet", "rdata", "python_calamine"} & sys.modules.keys()
+assert not {"pandas", "pyarrow", "rdata", "python_calamine"} & sys.modules.keys()
 """
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 0

@@ -126,6 +126,29 @@ def test_a_table_in_every_format(values, kind):
     assert values("{file: t.csv, drop_missing: true}", used=["y"]) == {"g": ["b", "a", None], "y": [0.1, 2.5, 4]}
 
 
+@pytest.mark.parametrize("kind", ["dump", "rda", "rds", "dta", "parquet", "frame"])
+def test_a_factor_keeps_the_order_of_its_levels(tmp_path, kind):
+    content = TABLES.get(kind, TABLES["rds"])()
+    (tmp_path / "t").write_bytes(content if isinstance(content, bytes) else content.encode())
+    spec = {
+        "data": {"file": {"path": str(tmp_path / "t"), "drop_missing": True}},
+        "derived": {"X": "columns(1, g)"},
+        "priors": {"b[X]": "Flat()", "spare[g]": "Normal([1, 2], sd=1)"},
+        "likelihood": {"y": "Normal(X @ b, sd=1)"},
+        "questions": {"b": "E(b)", "first": 'E(spare["b"])'},
+    }
+    answers = specrunner.run(spec, data=frame() if kind == "frame" else None).answers
+    np.testing.assert_allclose(answers["b"].value, [0.1, 2.5 - 0.1])  # the baseline is b, which is listed first
+    assert answers["first"].value == pytest.approx(1)
+
+
+def test_an_ordered_factor_as_a_response():
+    rating = pd.Categorical(["high", "low", "low", "mid", "low"], ["low", "mid", "high"], ordered=True)
+    spec = "priors: {p: 'Dirichlet([1, 1, 1])'}\nlikelihood: {y: Categorical(p)}\nquestions: {p: E(p)}\n"
+    answer = specrunner.run(spec, data=pd.DataFrame({"y": rating})).answers["p"]
+    np.testing.assert_allclose(answer.value, np.array([4, 2, 2]) / 8)
+
+
 @pytest.mark.parametrize("kind", ["json", "bugs", "rda", "dta", "parquet", "ods", "bz2"])
 def test_rows_are_chosen_and_packed_in_every_format(values, tmp_path, monkeypatch, kind):
     values("t.csv", TABLES[kind]())
@@ -184,7 +207,7 @@ def test_special_values(values):
 
 def test_objects_of_an_r_file(values):
     assert values("{file: {path: t.csv, columns: [y]}}", r_file(np.array([1.0, 2.0]), "rds")) == {"y": [1, 2]}
-    with pytest.raises(SpecError, match="two values named g"):
+    with pytest.raises(SpecError, match="Two columns are named g"):
         values("t.csv", r_file({"one": frame(), "two": frame().dropna().reset_index(drop=True)}))
     assert values("{file: t.csv, sheet: two}")["y"] == [0.1, 2.5]
 

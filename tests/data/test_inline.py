@@ -77,3 +77,4 @@ def test_a_dict_of_arrays():
     assert (data["n"].values.shape, data["X"].values.shape) == ((), (2, 2))
     assert data["p"].dimensions == (Dimension(labels=("a", "b")),)
     assert data["ragged"].unreadable
+    assert from_frame({"side": ["inf", "sup", "inf"]})["side"].values.tolist() == ["inf", "sup", "inf"]

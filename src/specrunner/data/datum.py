@@ -1,11 +1,19 @@
-"""One named value of a spec's data."""
+"""One named value of a spec's data, and how the cells of any source become one."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import count
+from typing import Any
 
 import numpy as np
 
 from specrunner.errors import Span, SpecError
+
+type Cells = Sequence[Any] | np.ndarray
+type Locate = Callable[[tuple[int, ...]], Span]
+type Entry = tuple[str, Span, int | None, Callable[[bool], Datum]]
+"""A file's value: its name and place, its rows if it is a column, and what reads it, told whether to keep its text."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +28,9 @@ class Dimension:
     labels: tuple[str | float, ...] | None = None
 
 
+ROW = Dimension("row")
+
+
 @dataclass(frozen=True, eq=False)
 class Datum:
     """An array with its axes and its place in the spec or a file.
@@ -31,19 +42,20 @@ class Datum:
     `kept_rows` is set if `drop_missing` left rows out: each remaining row's position, from 0, among the rows that
     `where` admits. Two rows were neighbours only if their positions differ by 1.
     `fractions` is set if some value was written like `1/3`: an object array with that `Fraction`, and 0 elsewhere.
-    `header` has all the names of its file, in order.
+    `header` has all the names of its file, in order. `levels` has a factor's labels, in its own order.
     """
 
     values: np.ndarray
     dimensions: tuple[Dimension, ...]
     span: Span
-    locate: Callable[[tuple[int, ...]], Span]
+    locate: Locate
     from_file: bool = False
     unreadable: Exception | None = None
     caution: str = ""
     kept_rows: np.ndarray | None = None
     fractions: np.ndarray | None = None
     header: tuple[str, ...] = ()
+    levels: tuple[str, ...] = ()
 
     @property
     def is_text(self) -> bool:
@@ -51,18 +63,29 @@ class Datum:
 
     def with_rows(self, rows: np.ndarray, kept_rows: np.ndarray | None) -> "Datum":
         """The column with only the rows at these positions. Each still knows its place in the file."""
-        return replace(
-            self,
-            values=self.values[rows],
-            locate=lambda index: self.locate((int(rows[index[0]]), *index[1:])),
-            kept_rows=kept_rows,
-        )
+        cut = replace(self, values=self.values[rows], kept_rows=kept_rows)
+        return replace(cut, locate=lambda index: self.locate((int(rows[index[0]]), *index[1:])))
 
 
-def unread(length: int, span: Span) -> Datum:
-    """What stands for a column that would be slow to convert, and is not in use."""
-    flaw = SpecError(span, "This column of a large file was not read, since the model does not use it.")
-    return Datum(np.broadcast_to(np.nan, length), (Dimension("row"),), span, lambda _: span, True, flaw)
+def unreadable(flaw: SpecError, span: Span, rows: int | None) -> Datum:
+    """What stands for a value that cannot be read, or for a column of so many rows."""
+    values = np.broadcast_to(np.nan, () if rows is None else rows)
+    return Datum(values, (ROW,) * values.ndim, span, lambda _: span, from_file=True, unreadable=flaw)
+
+
+def distinct(cells: Iterable[Any]) -> tuple[list[Any], np.ndarray]:
+    """The different cells in order of appearance, and the position of each cell among them."""
+    codes: dict[Any, int] = defaultdict(count().__next__)
+    coded = np.fromiter(map(codes.__getitem__, cells), int)
+    return list(codes), coded
+
+
+def numbers_or_labels(readings: Cells, labels: Cells, codes: np.ndarray, as_text: bool) -> tuple[np.ndarray, ...]:
+    """The labels at `codes` if most of their readings are words, or else the numbers; and True at any stray word."""
+    numbers = np.array([None if isinstance(each, str) else each for each in readings], float)[codes]
+    is_word = np.array([isinstance(each, str) for each in readings], bool)[codes]
+    as_text = as_text or is_word.sum() > (~np.isnan(numbers)).sum()
+    return np.array(labels, object)[codes] if as_text else numbers, is_word & (not as_text)
 
 
 def is_missing(values: np.ndarray) -> np.ndarray:

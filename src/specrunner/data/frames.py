@@ -2,17 +2,16 @@
 
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date, time
-from decimal import Decimal
-from numbers import Real
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from specrunner.data.datum import Datum, Dimension
-from specrunner.data.names import axis_labels
+from specrunner.data.datum import ROW, Datum, Dimension, Locate, distinct, numbers_or_labels, unreadable
+from specrunner.data.names import as_label, axis_labels
 from specrunner.errors import Span, SpecError
 
 _NOT_FINITE = re.compile(r"[-+]?inf(inity)?|nan|(?-i:NA)", re.IGNORECASE)  # as Stan's JSON writes them
@@ -20,85 +19,72 @@ _NOT_FINITE = re.compile(r"[-+]?inf(inity)?|nan|(?-i:NA)", re.IGNORECASE)  # as 
 
 def from_frame(frame: Any) -> dict[str, Datum]:
     """The columns of a pandas DataFrame, which share the axis `row`, or the values of a dict of arrays and numbers."""
-    if isinstance(frame, Mapping):
-        return {str(name): _datum(str(name), values, None) for name, values in frame.items()}
-    if not hasattr(frame, "columns"):
+    if not (is_table := hasattr(frame, "columns")) and not isinstance(frame, Mapping):
         raise SpecError(Span("<data>"), f"Data must be a DataFrame or a dict, not {type(frame).__name__}.")
-    names = tuple(map(str, frame.columns))
-    if repeated := next((name for name in names if names.count(name) > 1), None):
-        raise SpecError(Span("<data>"), f"Two columns are named {repeated}.", "Rename or drop one of them.")
-    return {str(name): replace(_datum(str(name), frame[name], "row"), header=names) for name in frame.columns}
+    header, data = tuple(map(str, frame.columns)) if is_table else (), {}
+    for key in frame.columns if is_table else frame:
+        if header.count(name := str(key)) > 1:
+            raise SpecError(Span("<data>"), f"Two columns are named {name}.", "Rename or drop one of them.")
+        locate = partial(lambda name, index: Span(f"<data {name}{list(index) or ''}>"), name)
+        try:
+            datum = datum_of(name, frame[key], is_table, locate)
+        except SpecError as flaw:
+            datum = unreadable(flaw, locate(()), len(frame) if is_table else None)
+        data[name] = replace(datum, from_file=is_table, header=header)
+    return data
 
 
-def _datum(name: str, given: Any, axis: str | None) -> Datum:
-    datum = datum_of(name, given, axis, lambda index: Span(f"<data {name}{list(index) or ''}>"))
-    return replace(datum, from_file=axis is not None)
-
-
-def datum_of(
-    name: str, given: Any, axis: str | None, locate: Callable[[tuple[int, ...]], Span], as_text: bool = False
-) -> Datum:
-    """A number, a label, an array or a mapping of them, whose first axis is named `axis`. It may be unreadable."""
-    values, dimensions = np.full(len(given) if axis else (), np.nan), [Dimension(axis)] * bool(axis)
+def datum_of(name: str, given: Any, is_column: bool, locate: Locate, as_text: bool = False) -> Datum:
+    """A number, a label, an array or a mapping of them. Raises for anything else."""
+    hint = "Give numbers or text labels, not both, in rows of equal length. A file's option labels makes all text."
     try:
-        values, labels = _labelled(given, as_text)
-    except (ValueError, TypeError) as error:
-        hint = "Give numbers or text labels, not both, in rows of equal length. A file's option labels makes all text."
-        word, at = error.args if len(error.args) == 2 else ("", ())
-        problem = f": {word[:60]} at {list(at)} is not a number" if word else ""
-        flaw = SpecError(locate(at), f"{name} cannot be read{problem}.", hint)
-        return Datum(values, tuple(dimensions), locate(()), locate, True, flaw)
-    dimensions += [Dimension(labels=own) for own in labels[len(dimensions) :]]
-    return Datum(values, tuple(dimensions), locate(()), locate, from_file=True)
+        cells, labels = _labelled(given)
+        values, is_word = (flat.reshape(cells.shape) for flat in _values(cells.ravel(), as_text))
+    except (ValueError, TypeError):
+        raise SpecError(locate(()), f"{name} cannot be read.", hint) from None
+    for at in np.argwhere(is_word)[:1].tolist():
+        raise SpecError(locate(tuple(at)), f"{name} cannot be read: {cells[*at]!s:.60} at {at} is not a number.", hint)
+    dimensions = (ROW,) * is_column + tuple(Dimension(labels=own) for own in labels[is_column:])
+    levels = tuple(map(as_label, getattr(getattr(given, "dtype", None), "categories", ())))
+    return Datum(values, dimensions, locate(()), locate, from_file=True, levels=levels)
 
 
-def _labelled(given: Any, as_text: bool) -> tuple[np.ndarray, list[tuple[Any, ...] | None]]:
-    """The values, and the labels of each axis that has them. Raises ValueError if they make no array."""
+def _labelled(given: Any) -> tuple[np.ndarray, list[tuple[Any, ...] | None]]:
+    """The cells, and the labels of each axis that has them. Raises ValueError if they make no array."""
 
     def labels(keys: Any) -> tuple[Any, ...] | None:
         read = tuple(axis_labels([str(key + 0 if isinstance(key, bool) else key) for key in keys]).tolist())
         return read if len({*read} - {None}) == len(read) else None
 
     if isinstance(given, Mapping):
-        arrays, axes = zip(*(_labelled(value, as_text) for value in given.values()), strict=True)
-        if len({(array.dtype, *own) for array, own in zip(arrays, axes, strict=True)}) > 1:
-            raise ValueError
-        return np.stack(arrays), [labels(given), *axes[0]]
-    values = _array(given, as_text)
-    if hasattr(given, "coords"):
-        return values, [labels(given[axis].values) if axis in given.coords else None for axis in given.dims]
-    return values, [None] * values.ndim
+        arrays, axes = zip(*map(_labelled, given.values()), strict=True)
+        (inner,) = {*map(tuple, axes)}
+        return np.stack(arrays, dtype=object), [labels(given), *inner]
+    plain = given.tolist() if isinstance(given, np.ma.MaskedArray) else given
+    cells, coordinates = np.asarray(plain, None if hasattr(plain, "dtype") else object), getattr(given, "coords", ())
+    # By way of text, a single-precision 0.1 stays 0.1.
+    cells = cells.astype(str).astype(float) if cells.dtype == np.float32 else cells
+    axes = getattr(given, "dims", range(cells.ndim))
+    return cells, [labels(given[axis].values) if axis in coordinates else None for axis in axes]
 
 
-def _array(given: Any, as_text: bool) -> np.ndarray:
-    """Floats or labels, as a `Datum` holds them. For a word among numbers, the ValueError has it and its index."""
-    if isinstance(given, np.ma.MaskedArray):
-        given = given.tolist()
-    cells = np.asarray(given, dtype=None if hasattr(given, "dtype") else object)
-    if cells.dtype.kind in "iu" and (np.abs(cells) >= 10**16).any():
-        as_text = True  # two such codes could become the same float
+def _values(cells: np.ndarray, as_text: bool) -> tuple[np.ndarray, ...]:
+    """Typed cells as numbers or labels, and True at each word among numbers."""
+    # Two longer codes could become the same float.
+    as_text = as_text or (cells.dtype.kind in "iu" and bool((np.abs(cells) >= 10**16).any()))
     if cells.dtype.kind in "biuf" and not as_text:
-        # By way of text, a single-precision 0.1 stays 0.1.
-        return (cells.astype(str) if cells.dtype == np.float32 else cells).astype(float)
-    cells = cells.astype("datetime64[us]") if cells.dtype.kind == "M" else cells
-    values = [None if _is_missing(cell) else cell for cell in cells.ravel().tolist()]
-    kinds = {*map(type, values)} - {type(None)}
-    if not all(issubclass(kind, str | date | time | Real | Decimal | np.bool_) for kind in kinds):
-        raise ValueError
-    words = (
-        at for at, v in enumerate(values) if isinstance(v, str | date | time) and not _NOT_FINITE.fullmatch(str(v))
-    )
-    if (word := next(words, None)) is None and not as_text:
-        return np.array([None if v == "NA" else v for v in values], dtype=float).reshape(cells.shape)
-    if word is not None and not as_text and any(issubclass(kind, Real | Decimal) for kind in kinds):
-        raise ValueError(str(values[word]), tuple(map(int, np.unravel_index(word, cells.shape))))
-    text = {value: _as_label(value) for value in {*values} - {None}}
-    return np.array([*map(text.get, values)], dtype=object).reshape(cells.shape)
+        return cells.astype(float), np.zeros(len(cells), bool)
+    unique, codes = distinct((cells.astype("datetime64[us]") if cells.dtype.kind == "M" else cells).tolist())
+    readings = [*map(_reading, unique)]
+    labels = [None if reading is None else as_label(cell) for cell, reading in zip(unique, readings, strict=True)]
+    is_all_text = all(isinstance(cell, str) or label is None for cell, label in zip(unique, labels, strict=True))
+    return numbers_or_labels(readings, labels, codes, as_text or (is_all_text and str in map(type, readings)))
 
 
-def _as_label(value: Any) -> str:
-    return str(value) if isinstance(value, str) else str(value).removesuffix(" 00:00:00").removesuffix(".0")
-
-
-def _is_missing(cell: Any) -> bool:
-    return cell is None or cell is getattr(sys.modules.get("pandas"), "NA", None) or cell == "" or cell != cell
+def _reading(cell: Any) -> str | float | None:
+    """A label, a number, or None for a missing value. Raises TypeError for anything else."""
+    if cell is None or cell is getattr(sys.modules.get("pandas"), "NA", None) or cell == "" or cell != cell:
+        return None
+    if isinstance(cell, str) and _NOT_FINITE.fullmatch(cell):
+        return float("nan" if cell == "NA" else cell)
+    return str(cell) if isinstance(cell, str | date | time) else float(cell)

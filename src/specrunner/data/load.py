@@ -6,11 +6,8 @@ from pathlib import Path
 
 from specrunner import limits
 from specrunner.data.datum import Datum
-from specrunner.data.formats import Packed, open_file
-from specrunner.data.formats.values import value_data
 from specrunner.data.inline import inline_datum
 from specrunner.data.rows import Evaluate, chosen_rows
-from specrunner.data.spellings import with_one_spelling
 from specrunner.errors import Mistakes, SpecError, suggestion
 from specrunner.spec.sections import DataFile, DataSection
 
@@ -28,8 +25,7 @@ def load_data(
     It says which columns `drop_missing: true` looks at, and lets a header differ from the spec in case and spaces.
     A file's `where` needs `evaluate`, and may use the values of `outer` as well as the section's own.
     """
-    mistakes = Mistakes()
-    inline: dict[str, Datum] = {}
+    mistakes, inline, columns = Mistakes(), dict[str, Datum](), dict[str, Datum]()
     for name, value in section.values.items():
         with mistakes.gathering():
             if not value.node.is_null:
@@ -43,63 +39,40 @@ def load_data(
         used = (set(used) | replacing) - beside
     if section.files and len(section.files) > limits.DATA_FILES:
         raise SpecError(section.files[-1].span, f"There are too many files: the limit is {limits.DATA_FILES}.")
-    columns: dict[str, Datum] = {}
     for file in section.files or ():
+        from specrunner.data.files import file_data  # most specs hold their data inline
+
         with mistakes.gathering():
             in_condition = set(file.names_in_where) - section.values.keys()
-            read = _file_data(file, folder, None if used is None else {*used, *in_condition}, inline)
+            read = file_data(file, folder, None if used is None else {*used, *in_condition}, inline)
             if not file.matrix:
                 read = chosen_rows(read, file, used, {**(outer or {}), **inline}, evaluate)
             _merge(read, columns, inline)
     del mistakes.found[limits.MISTAKES_SHOWN :]
     mistakes.raise_if_any()
     for name in section.values:
-        with mistakes.gathering():
-            _resolve_override(name, section, inline, columns)
-    mistakes.raise_if_any()
+        _resolve_override(name, section, inline, columns)
     return columns | inline
 
 
-def _file_data(file: DataFile, folder: Path, used: set[str] | None, inline: Mapping[str, Datum]) -> dict[str, Datum]:
-    """What one file gives, with all of its rows."""
-    contents = open_file(file.location(folder), file.path.span, file.encoding, file.path.packed)
-    if contents.values is not None:
-        return with_one_spelling(value_data(file, contents, used, inline), file, used)
-    # Arrow is slow to import, and most specs hold their data inline.
-    from specrunner.data.columns.named import column_data
-    from specrunner.data.columns.wide import wide_data
-
-    if file.matrix:
-        return wide_data(file, folder, inline)
-    return with_one_spelling(column_data(file, folder, used), file, used)
-
-
-def packed_file(file: DataFile, folder: Path, wanted: Collection[str]) -> Packed:
+def packed_file(file: DataFile, folder: Path, wanted: Collection[str]) -> dict[str | None, str]:
     """The file as it goes under a spec's `files`. `wanted` holds the names in use, which choose a workbook's sheet."""
-    from specrunner.data.columns.named import open_table
+    from specrunner.data import formats, tables
 
-    contents = open_file(file.location(folder), file.path.span, file.encoding, file.path.packed)
-    names = () if file.matrix else {*wanted, *file.names_in_where}
-    sheet = open_table(file, folder, names, file.has_header).sheet if contents.sheets else None
-    return file.path.packed or contents.packed(sheet)
+    contents = formats.open_file(file.location(folder), file.path.span, file.encoding, file.path.packed)
+    return file.path.packed or contents.packed(tables.sheet_of(contents, file.sheet, {*wanted, *file.names_in_where}))
 
 
 def _merge(read: Mapping[str, Datum], columns: dict[str, Datum], inline: dict[str, Datum]) -> None:
     """Add one file's data to those so far. A name that two files give differently must not be used."""
-    header = tuple(read)
     for name, datum in read.items():
         if not datum.from_file:
             inline[name] = datum
-        elif name in columns and not _same(columns[name], datum):
-            message = f"{name} is also in {columns[name].span.file}, with other values."
+        elif not (other := columns.get(name)):
+            columns[name] = datum
+        elif datum.unreadable or (other.dimensions, other.values.tolist()) != (datum.dimensions, datum.values.tolist()):
+            message = f"{name} is also in {other.span.file}, with other values."
             columns[name] = replace(datum, unreadable=SpecError(datum.span, message, "Rename one of the two."))
-        else:
-            columns.setdefault(name, replace(datum, header=header))
-
-
-def _same(first: Datum, second: Datum) -> bool:
-    is_alike = first.dimensions == second.dimensions and not second.unreadable
-    return is_alike and first.values.tolist() == second.values.tolist()
 
 
 def _resolve_override(name: str, section: DataSection, inline: dict[str, Datum], columns: dict[str, Datum]) -> None:
@@ -118,7 +91,6 @@ def _resolve_override(name: str, section: DataSection, inline: dict[str, Datum],
         hint = "Choose the rows by another column, or give the scenario a file of its own."
         raise SpecError(value.span, f"The file's rows are chosen by its column {name}, so it cannot be replaced.", hint)
     else:
-        column = columns.pop(name)
-        written = inline.get(name)
+        column, written = columns.pop(name), inline.get(name)
         if written and written.values.shape == column.values.shape and not any(d.labels for d in written.dimensions):
             inline[name] = replace(written, dimensions=column.dimensions, kept_rows=column.kept_rows)

@@ -18,29 +18,34 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
+def holds_numbers(cells: Iterable[str]) -> bool:
+    return all(is_number(cell) or cell in ("", *MISSING_MARKS) for cell in cells)
+
+
+def as_label(cell: object) -> str:
+    """A typed cell as people would write it: 3 for 3.0, and a date without its midnight."""
+    return cell if isinstance(cell, str) else str(cell).removesuffix(" 00:00:00").removesuffix(".0")
+
+
 def folded(name: str) -> str:
     """The name in lower case and with single spaces."""
     return " ".join(name.split()).casefold()
 
 
-def positions_of(chosen: Iterable[Text], names: Sequence[str]) -> list[int]:
-    """The positions in `names` of the columns that an option lists. An exact match is preferred."""
-    positions = []
-    for text in chosen:
-        name = text.value.strip("`")
-        exact = [at for at, other in enumerate(names) if other == name]
-        matches = exact or [at for at, other in enumerate(names) if folded(other) == folded(name)]
-        if not matches:
-            hint = suggestion(name, filter(None, names), "columns")
-            raise SpecError(text.span, f"The file has no column {name}.", hint)
-        positions.extend(matches)
-    return positions
+def columns_listed(option: Sequence[Text] | bool, names: Sequence[str]) -> list[str]:
+    """The columns that an option lists, spelt as in `names`. Raises for one that is not there."""
+    texts = () if isinstance(option, bool) else option
+    found = as_spelt([text.value.strip("`") for text in texts], names)
+    for text, name in zip(texts, found, strict=True):
+        if name not in names:
+            raise SpecError(text.span, f"The file has no column {name}.", suggestion(name, names, "columns"))
+    return found
 
 
 def as_spelt(header: Iterable[str], used: Collection[str]) -> list[str]:
     """The header, in which a name takes the spec's spelling if they differ only in letter case or spaces."""
     names = list(header)
-    places, spellings = Counter(map(folded, names)), Counter(map(folded, used))
+    places, spellings = Counter(map(folded, names)), Counter(map(folded, {*used}))
     spelling = {key: name for name in used if places[key := folded(name)] == spellings[key] == 1}
     return [spelling.get(folded(name), name) for name in names]
 

@@ -13,6 +13,15 @@ from specrunner.graph.nodes import Node, array, number
 from specrunner.numerics.elementary import position_among
 
 
+class Level(str):
+    """A factor's label, which sorts by its `rank` among the factor's levels and not by its letters."""
+
+    rank: int
+
+    def __lt__(self, other: str) -> bool:
+        return self.rank < other.rank if isinstance(other, Level) else super().__lt__(other)
+
+
 def text(codes: Node, levels: Sequence[str]) -> Node:
     """A text value, each of whose elements is the level at the position that `codes` gives."""
     return op.apply("text", codes, attr=tuple(levels))
@@ -34,9 +43,12 @@ def codes_of(node: Node) -> Node:
     return op.spread(op.without_broadcast(node).args[0], node.axes) if levels_of(node) is not None else node
 
 
-def text_array(values: np.ndarray, axes: tuple[Axis, ...], name: str | None) -> Node:
-    flat = values.ravel().tolist()
-    levels = sorted(set(flat) - {None})
+def text_array(values: np.ndarray, axes: tuple[Axis, ...], name: str | None, order: Sequence[str] = ()) -> Node:
+    """Text whose levels are its distinct labels in ascending order, which for a factor is its own `order`."""
+    flat, ranked = values.ravel().tolist(), {label: Level(label) for label in order}
+    for rank, level in enumerate(ranked.values()):
+        level.rank = rank
+    levels = sorted(ranked.get(label, label) for label in set(flat) - {None})
     code = {level: float(i) for i, level in enumerate(levels)} | {None: np.nan}
     return text(array([code[value] for value in flat], axes, name), levels)
 

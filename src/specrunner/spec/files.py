@@ -28,6 +28,12 @@ def status_of(path: Path, span: Span) -> os.stat_result:
     return status
 
 
+def version_of(path: Path, span: Span) -> str:
+    """A mark that changes whenever the file does."""
+    status = status_of(path, span)
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
 def read_bytes(path: Path, span: Span, limit: int) -> bytes:
     """The content of a regular file of at most `limit` bytes."""
     size = status_of(path, span).st_size
@@ -76,9 +82,14 @@ def decode_with_guess(content: bytes, span: Span, encoding: str | None) -> tuple
         raise SpecError(
             span, f"This is not a text file in {encoding or 'any known encoding'}.", _SAVE_AS_TEXT
         ) from None
+    return normalised(text), used if used in _CODE_PAGES and not encoding else None
+
+
+def normalised(text: str) -> str:
+    """The text with composed accents, `\\n` for every line end, and none of the marks that editors do not show."""
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    return unicodedata.normalize("NFC", text.lstrip("\ufeff")), used if used in _CODE_PAGES and not encoding else None
+    return unicodedata.normalize("NFC", text.replace("\ufeff", "").replace("\u200b", "").replace("\x1a", ""))
 
 
 def code_page_caution(file: str, guess: str | None, labels: Iterable[object]) -> str:

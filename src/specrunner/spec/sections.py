@@ -127,6 +127,8 @@ def _read_file(node: YamlNode) -> DataFile:
         raise SpecError(node.span, "The keys matrix and axes go together.", example)
     if file.axes is not None and (len(file.axes) != 2 or file.axes[0].value == file.axes[1].value):
         raise SpecError((node.get("axes") or node).span, "A wide table has two axes, with different names.", example)
+    if file.matrix and file.matrix.value in (axis.value for axis in file.axes or ()):
+        raise SpecError(file.matrix.span, "The matrix needs a name that differs from those of its axes.")
     if file.matrix and (file.where or file.labels):
         hint = "Its columns are one value, so they cannot be named. Save the table with one row for each observation."
         raise SpecError((file.where or file.labels[0]).span, "A wide table takes neither where nor labels.", hint)

@@ -1,6 +1,6 @@
 """A scenario's data as leaves of the graph."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -31,8 +31,8 @@ def data_values(data: Mapping[str, Datum], observed: Collection[str], book: Axis
     return values
 
 
-def leaf(values: np.ndarray, axes: tuple[Axis, ...], name: str) -> Node:
-    return text_array(values, axes, name) if values.dtype == object else array(values, axes, name)
+def leaf(values: np.ndarray, axes: tuple[Axis, ...], name: str, order: Sequence[str] = ()) -> Node:
+    return text_array(values, axes, name, order) if values.dtype == object else array(values, axes, name)
 
 
 def datum_node(name: str, datum: Datum, book: AxisBook) -> Node:
@@ -44,7 +44,7 @@ def datum_node(name: str, datum: Datum, book: AxisBook) -> Node:
     if written.fractions is not None:
         fractions = _with_labels_in_one_order(replace(written, values=written.fractions)).values
         return with_fractions(datum.values, fractions, axes, name)
-    return leaf(datum.values, axes, name)
+    return leaf(datum.values, axes, name, datum.levels)
 
 
 def _with_labels_in_one_order(datum: Datum) -> Datum:

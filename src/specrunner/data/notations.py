@@ -2,6 +2,7 @@
 
 import json
 import re
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ def _named(pairs: list[tuple[str, Any]], source: SourceText) -> dict[str, Any]:
 
 class _RText:
     def __init__(self, source: SourceText) -> None:
-        self.source, self.elements, self.is_assigned = source, 0, False
+        self.source, self.elements, self.assigned = source, 0, ""
         self.tokens = (found for found in _TOKEN.finditer(source.text) if found[0][0] != "#")
         self.token, self.start, self.next = "", 0, next(self.tokens, None)
         self.take()
@@ -60,19 +61,15 @@ class _RText:
         is_named = self.next and self.next[0] in ("=", "<-")
         return (self.take().strip("\"'`"), self.take())[0] if is_named else ""
 
-    def values(self) -> Any:
+    def values(self) -> dict[str, Any]:
         pairs: list[tuple[str, Any]] = []
         while self.token:
-            name, at = self.name(), self.start
-            self.is_assigned = bool(name)
-            if not name and self.token.lower() in (";", "data"):
+            self.assigned = self.name()
+            if not self.assigned and self.token.lower() in (";", "data"):
                 self.take()
-            elif isinstance(value := self.value(0), dict) and not name:
-                pairs += value.items()
-            elif name or not (pairs or self.token):
-                pairs.append((name, value))
             else:
-                raise self.mistake(at, "This value has no name.", "Write y <- c(...), or list(y = c(...)).")
+                value = self.value(0)
+                pairs += value.items() if isinstance(value, dict) and not self.assigned else [(self.assigned, value)]
         return _named(pairs, self.source)
 
     def value(self, depth: int) -> Any:
@@ -95,17 +92,16 @@ class _RText:
 
     def call(self, function: str, at: int, depth: int) -> Any:
         pairs: list[tuple[str, Any]] = []
-        while self.take() != ")" and not (self.token == ")" and not pairs):
+        while self.take() != ")":
+            if self.token == ")" and not pairs:
+                continue
             pairs.append((self.name(), self.value(depth + 1)))
             if self.token not in (",", ")"):
                 raise self.mistake(self.start, f"Expected a comma, or the bracket that closes {function}(.")
-        if not pairs:
-            self.take()
         if function in ("c", "list") and any(name for name, _ in pairs):
             return _named(pairs, self.source)
         if function in ("c", "list"):
-            spread = function == "c"
-            return [item for _, value in pairs for item in (value if spread and type(value) is list else [value])]
+            return [item for _, each in pairs for item in (each if function == "c" and type(each) is list else [each])]
         if function in ("integer", "double", "numeric", "character") and pairs == [("", 0.0)]:
             return []
         if function != "structure":
@@ -116,33 +112,24 @@ class _RText:
             raise self.mistake(at, "These values do not fit their dimensions, names or levels.", "") from None
 
     def structure(self, written: dict[str, Any], at: int, depth: int) -> Any:
-        parts = {_ATTRIBUTES.get(name, name): value for name, value in written.items()}
-        values = parts[""] if isinstance(parts[""], list | dict) else [parts[""]]
+        """A factor, an array, a data frame or a named vector, as the library that reads R's own files gives it."""
+        parts: Any = {_ATTRIBUTES.get(k, k): v if isinstance(v, list | dict) else [v] for k, v in written.items()}
+        values = _named([*zip(parts["names"], parts[""], strict=True)], self.source) if "names" in parts else parts[""]
         if "levels" in parts:
-            levels = dict(enumerate(np.atleast_1d(parts["levels"]).tolist(), 1))
-            values = [None if code != code else levels[code] for code in values]
+            return import_module("pandas").Categorical.from_codes(
+                np.nan_to_num(parts[""]).astype(int) - 1, parts["levels"]
+            )
+        if rows := parts.get("row.names"):
+            return import_module("pandas").DataFrame(values, index=rows if isinstance(rows[0], str) else None)
         if "dim" not in parts:
-            names = np.atleast_1d(parts.get("names", [])).tolist()
-            values = _named([*zip(names, values, strict=True)], self.source) if names else values
-            if "row.names" not in parts:
-                return values
-            import pandas as pd
-
-            return pd.DataFrame(values, index=parts["row.names"] if isinstance(parts["row.names"][0], str) else None)
-        shape = [int(size) for size in np.atleast_1d(parts["dim"])]
-        in_bugs_words, in_bugs_place = ".Data" in written, depth > 0 and not self.is_assigned
-        if depth and "dim" not in written and in_bugs_words != in_bugs_place and sum(n > 1 for n in shape) > 1:
+            return values
+        in_bugs_words, in_bugs_place = ".Data" in written, depth > 0 and not self.assigned
+        if depth and "dim" not in written and in_bugs_words != in_bugs_place and sum(n > 1 for n in parts["dim"]) > 1:
             hint = "For rows, write structure(.Data=..., .Dim=...) in a list with no name; for columns, dim= for .Dim=."
             raise self.mistake(at, "BUGS would fill this array by rows, and R by columns.", hint)
         by_rows = in_bugs_words and in_bugs_place and "dim" not in written
-        array = np.array(values, dtype=object).reshape(shape, order="C" if by_rows else "F")
-        if not (names := parts.get("dimnames")):
-            return array
-        import xarray
-
-        labels = enumerate(names.values() if isinstance(names, dict) else names)
-        return xarray.DataArray(
-            array,
-            {f"dim_{i}": np.atleast_1d(own) for i, own in labels if own == own},
-            [f"dim_{i}" for i in range(array.ndim)],
-        )
+        array = np.array(values, dtype=object).reshape([*map(int, parts["dim"])], order="C" if by_rows else "F")
+        names = parts.get("dimnames", ())
+        axes = enumerate(names.values() if isinstance(names, dict) else names)
+        labels = {f"dim_{axis}": np.atleast_1d(own) for axis, own in axes if own == own}
+        return import_module("xarray").DataArray(array).assign_coords(labels) if labels else array
