@@ -18,3 +18,21 @@ SHEARED_CORRELATION = 0.8
 BOXES_CLIMBED = 24
 # Bounds through a QR close in only as a stretch's width, so this rise is all that they can rule out in good time.
 UNSEEN_RISE_WITHOUT_SLOPE = 1.0
+
+# The sampler's coordinates
+# Only a predictor that lies this many times its range from 0 is worth an elimination, to see if it needs a new basis.
+FAR_FROM_ZERO_RANGES = 10
+
+# Ties that only rounding makes
+# Draws that are searched for them, where a value may saturate. One tie among them withholds the answer.
+TIE_DRAWS = 4000
+# Unless it is drawn, and their share is below its Monte Carlo error.
+TIES_WITHIN_DRAWN_ERROR = 0.002
+
+# Errors of numerical results
+# The relative error of a sum of large logarithms, which SciPy's log beta function dominates.
+LARGE_LOG_ROUNDING = 8e-15
+# A table keeps its values whose probabilities are too small for a float, if it is no longer than this with them.
+LONGEST_TABLE_WITH_ZEROS = 1000
+# The relative error of the CDFs and quantiles that SciPy finds by series, quadrature or bisection.
+NUMERICAL_FUNCTION_ERROR = 1e-12

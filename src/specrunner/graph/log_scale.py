@@ -38,7 +38,7 @@ def _negated(node: Node) -> Node | None:
     return op.neg(node) if factor is not None and factor < 0 else None
 
 
-def _difference(node: Node) -> tuple[Node, Node] | None:
+def as_difference(node: Node) -> tuple[Node, Node] | None:
     """(a, b), if the node is written a − b."""
     for a, other in (node.args, node.args[::-1]) if node.op == "add" else ():
         if b := _negated(other):
@@ -48,7 +48,7 @@ def _difference(node: Node) -> tuple[Node, Node] | None:
 
 def _ratio_of_fractions(node: Node) -> tuple[Node, Node] | None:
     """(a, b), if the node is a / b for two inverse logits, as it stands once it has been rewritten."""
-    pair = _difference(node.args[0]) if node.op == "exp" else None
+    pair = as_difference(node.args[0]) if node.op == "exp" else None
     if pair is None or any(part.op != "softplus" for part in pair):
         return None
     below, above = (op.apply("invlogit", op.neg(part.args[0])) for part in pair)
@@ -78,7 +78,7 @@ class _LogScale:
                 return self.log(x)
             case "log1p":
                 return op.apply("softplus", self.log(x)) if self.unsigned(x) else self.log(self._one_minus(op.neg(x)))
-            case "add" if (pair := _difference(node)) and pair[0] is ONE:
+            case "add" if (pair := as_difference(node)) and pair[0] is ONE:
                 return self._one_minus(pair[1])
             case "mul" if all(map(self.wide, node.args)) and self.unsigned(node):
                 return self._share(*node.args) or op.exp(self.log(node))
@@ -99,7 +99,7 @@ class _LogScale:
         return op.apply("invlogit", op.sub(own, whole.args[whole.args[0] is own]))
 
     def _comparison(self, name: str, a: Node, b: Node) -> Node | None:
-        if ZERO in (a, b) and (pair := _difference(a if b is ZERO else b)):
+        if ZERO in (a, b) and (pair := as_difference(a if b is ZERO else b)):
             a, b = pair if b is ZERO else pair[::-1]
         if ONE in (a, b) and (pair := _ratio_of_fractions(a if b is ONE else b)):
             a, b = pair if b is ONE else pair[::-1]
@@ -142,7 +142,7 @@ class _LogScale:
         """Whether it is never negative. The value of a wide constant does not say, as it may have rounded to 0."""
         if not self.wide(node):
             return value_bounds(node)[0] >= 0
-        if self.ordered_differences and (pair := _difference(node)):
+        if self.ordered_differences and (pair := as_difference(node)):
             return all(map(self.unsigned, pair))
         operands = node.args[1:] if node.op == "where" else node.args[:1] if node.op == "pow" else node.args
         if node.op == "maximum":
@@ -169,7 +169,7 @@ class _LogScale:
                 return op.apply(node.op, *map(self.log, args))
             case "sum" | "max" | "min" if self.unsigned(args[0]):
                 return reduce_over("logsumexp" if node.op == "sum" else node.op, self.log(args[0]), node.attr)
-            case "add" if self.wide(node) and (pair := _difference(node)) and all(map(self.unsigned, pair)):
+            case "add" if self.wide(node) and (pair := as_difference(node)) and all(map(self.unsigned, pair)):
                 return op.apply("logsubexp", *(self.log(part, always) for part in pair))
             case "add" if self.wide(node) and all(map(self.unsigned, args)):
                 return op.apply("logaddexp", *(self.log(arg, always) for arg in args))

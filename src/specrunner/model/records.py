@@ -1,6 +1,6 @@
 """One scenario's checked model."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import product
 
@@ -134,6 +134,8 @@ class Model:
     observations: tuple[Observation, ...]
     # For each numerical normaliser of a custom density, how far a finer rule moves its log; and where it was written.
     approximations: tuple[tuple[Node, Span], ...] = ()
+    # For each empirical Bayes estimate, what builds the model with it moved by its error.
+    nearby: tuple[Callable[[], "Model"], ...] = ()
 
     @property
     def values(self) -> Mapping[str, Node]:

@@ -13,7 +13,6 @@ from specrunner.geometry.modes.joint import JointSearch
 from specrunner.graph.arrays import rewriter
 from specrunner.graph.evaluation import Bindings, evaluate
 from specrunner.graph.nodes import Node, array, unknowns_of
-from specrunner.model.distributions import Distribution, Mixture
 from specrunner.model.log_joint import ancestral_priors, law_factors, likelihood_factors, prior_factors
 from specrunner.model.records import Model
 from specrunner.numerics.curvature import curvature_from_gradients, laplace_root, principal_curvatures
@@ -25,16 +24,10 @@ from specrunner.posterior.measured import Measured
 _searches: WeakKeyDictionary[Posterior, tuple[JointSearch, Peak]] = WeakKeyDictionary()
 
 
-def _has_atoms(law: Distribution) -> bool:
-    if not isinstance(law, Mixture) or law.discrete:
-        return False
-    return any(part.discrete or _has_atoms(part) for part in law.components)
-
-
 def _declared_joint(model: Model) -> Joint:
     """The joint density of the declared unknowns, without the missing values on which nothing depends."""
     for prior in model.priors:
-        if _has_atoms(prior.distribution):
+        if prior.unknown.symbol.atoms:
             name = prior.unknown.symbol.name
             raise NoAnswer(f"There is no joint mode: {name} has a point mass, which cannot be compared with a density.")
         if (process := prior.unknown.symbol.process) and process.scale.unknowns | process.root.unknowns:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -39,27 +39,33 @@ def with_empirical_bayes(model: Model, prepare: Callable[[Model], Model]) -> Mod
     flat = prepare(replace(model, scenario=replace(scenario, priors=others)))
     variables = [model.values[name] for name in names]
     try:
-        values = _estimates(flat, variables)
+        values, *moved = _estimates(flat, variables)
     except (NoAnswer, TooHard, Improper) as obstacle:
         why = str(obstacle) if isinstance(obstacle, NoAnswer) else "The marginal likelihood cannot be integrated."
         message = f"There is no empirical Bayes estimate of {listed(names)}. {why}"
         raise SpecError(lines[0].value.span, message, "Write a proper prior, or a fixed value under data.") from None
-    estimated = {name: values[variable] for name, variable in zip(names, variables, strict=True)}
     # A model needs a prior to point to in its messages, even if none is left unknown.
-    held = replace(
-        scenario, priors=others or lines, derived=scenario.derived + (lines if others else ()), estimated=estimated
-    )
+    held = replace(scenario, priors=others or lines, derived=scenario.derived + (lines if others else ()))
+
+    def built(values: list[np.ndarray]) -> Model:
+        estimated = dict(zip(names, values, strict=True))
+        return build_model(replace(held, estimated=estimated), model.scope.data, [*model.values])
+
+    def prepared(values: list[np.ndarray]) -> Model:
+        return prepare(built(values))
+
     try:
-        return build_model(held, model.scope.data, [*model.values])
+        return replace(built(values), nearby=tuple(partial(prepared, each) for each in moved))
     except SpecError as error:
-        found = listed(f"{name} = {value:.4g}" for name, value in estimated.items() if not value.shape)
+        found = listed(f"{name} = {value:.4g}" for name, value in zip(names, values, strict=True) if not value.shape)
         message = f"The marginal likelihood is highest at {found or 'an edge'}, where {error.mistakes[0].message}"
         hint = "The groups may differ less than by chance. Pool them, or write a proper prior."
         raise SpecError(lines[0].value.span, message, hint) from None
 
 
 @np.errstate(all="ignore")
-def _estimates(model: Model, variables: list[Node]) -> dict[Node, np.ndarray]:
+def _estimates(model: Model, variables: list[Node]) -> list[list[np.ndarray]]:
+    """The variables' estimates; then the same with each number that has an error moved by it, toward its inside."""
     if sum(variable.size for variable in variables) > budgets.MOST_REAL_DECISIONS:
         raise NoAnswer(f"At most {budgets.MOST_REAL_DECISIONS} numbers can be estimated in this way.")
     evidence, edges = _evidence(model, variables), np.cumsum([variable.size for variable in variables])
@@ -89,9 +95,10 @@ def _estimates(model: Model, variables: list[Node]) -> dict[Node, np.ndarray]:
         raise NoAnswer("The marginal likelihood rises for ever, as it does where groups differ less than by chance.")
     if best.doubt and not (vanishes & (point < 1e-3 * np.abs(point).max(initial=1))).any():
         raise NoAnswer(best.doubt)
-    return values(
-        tuple(0.0 if zero else _shortest(*found) for zero, *found in zip(vanishes, point, best.error, strict=True))
-    )
+    found = np.where(vanishes, 0, [*map(_shortest, point, best.error)])
+    steps = np.where(vanishes, 0, best.error + np.abs(found - point))
+    steps = np.diag(np.where(found + steps < [each.high for each in coordinates], steps, -steps))
+    return [[*values(tuple(each)).values()] for each in (found, *(found + steps[steps.any(axis=1)]))]
 
 
 def _shortest(value: float, error: float) -> float:

@@ -145,6 +145,7 @@ class _Boxes:
                 else:
                     # A share counts on a log scale, down to where it can no longer matter.
                     each = np.subtract(*np.log(2 - np.clip(ends, -budgets_edges.BOX_DEPTH, 0))) / 1.5
+                each = np.broadcast_to(each, (states, len(most), *self.bounds.program.roots[index + 1].shape))
                 each = np.fmax(each, 0).clip(max=1e100).swapaxes(0, 1).reshape(len(most), -1)
                 spread[:] = spread + np.log1p(each).sum(axis=1) if summed else np.maximum(spread, each.max(axis=1))
         return found

@@ -87,10 +87,3 @@ class Enclosure:
             at_ends + (right - left) / (1 / fall + 1 / rise),
         )
         return least, most, (fall <= 0) | (rise <= 0)
-
-
-def may_hide_peaks(joint: Joint, t: Node) -> bool:
-    return False
-
-
-has_bounds = may_hide_peaks

@@ -25,11 +25,6 @@ from specrunner.numerics.univariate.quantiles import sorted_together
 type Bounds = Mapping[Node, tuple[Node, Node]]
 
 
-def integrand_modes(f, joint, bounds, work, enclosure, waves):  # type: ignore[no-untyped-def]
-    """`integrand_peaks` for a subdomain that has not yet changed over."""
-    return integrand_peaks(f, f.__self__._within_bounds, bounds, f.__self__.states, work, waves)
-
-
 def integrand_peaks(
     f: LogDensity, joint: Joint, bounds: Bounds, states: Mapping[Node, np.ndarray], work: float, waves: Waves | None
 ) -> list[Peak]:

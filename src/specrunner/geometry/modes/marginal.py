@@ -43,7 +43,10 @@ def mode(law: Univariate) -> tuple[np.ndarray, np.ndarray]:
     at_ends = (scanned[[0, -1]] >= height - 1e-14) | (np.abs(place - x[[0, -1]]) < 1e-14 * np.abs(place))
     at_ends = np.where(poles.any(axis=0), poles, at_ends)
     place = np.where(at_ends[0], law.ends[0], np.where(at_ends[1], law.ends[1], place))
-    return place, np.where(at_ends.any(axis=0), 0.0, error + 2e-16 * np.abs(place))
+    # So near an end, a table's noise may have turned a density that rises all the way.
+    gap = np.abs(place - law.ends).min(axis=0)
+    error = np.where(gap < 1e-6 * spread, np.maximum(error, gap), error)
+    return place, np.where(at_ends.any(axis=0), 0.0, error + 4e-15 * np.abs(place))
 
 
 def _listed(values: np.ndarray) -> str:

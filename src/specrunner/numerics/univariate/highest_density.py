@@ -53,6 +53,22 @@ def hdi(law: Univariate, level: float) -> list[np.ndarray]:
     return [_joined(law, chosen[:, i], smooth[i] if reached[i] < level - 1e-12 else smooth[i][:0]) for i in range(size)]
 
 
+@np.errstate(all="ignore")
+def hdi_errors(law: Univariate, sets: list[np.ndarray]) -> list[np.ndarray]:
+    """How far the search may have left each end of each set from its place: 0 at a point mass or a bound."""
+    if not law.parts:
+        return [np.zeros(pieces.shape) for pieces in sets]
+    most = max(pieces.size for pieces in sets)
+    x = np.stack([np.resize(pieces, most) for pieces in sets], axis=1)
+    step = 1e-4 * np.minimum(np.ptp(x, axis=0), np.abs(x - law.ends[:, None]).min(axis=0))
+    here, beside = law.log_density(np.concatenate([x, x + step])).reshape(2, *x.shape)
+    # The mass and the heights are each matched to this tolerance.
+    slack = 100 * law.tolerance * np.fmax(step / np.abs(beside - here), np.exp(-here))
+    error = np.fmin(slack, 1e7 * law.tolerance * np.ptp(x, axis=0)) + 4e-15 * np.abs(x)
+    error = np.where(np.isin(x, law.values) | ((step == 0) & (law.by_other_rule is None)), 0, error)
+    return [own[: pieces.size].reshape(pieces.shape) for own, pieces in zip(error.T, sets, strict=True)]
+
+
 def _joined(law: Univariate, chosen: np.ndarray, pieces: np.ndarray) -> np.ndarray:
     """One distribution's intervals with its chosen point masses. With no density, neighbouring values form runs."""
     if not law.parts:

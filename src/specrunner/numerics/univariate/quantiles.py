@@ -141,6 +141,17 @@ class Univariate:
         at_atom = np.isin(b, self.values) & (excess(np.nextafter(b, -np.inf)) < 0) if len(self.values) else False
         return np.where(at_atom, b, np.where(low < 0, np.minimum(b, self.ends[0]), root))
 
+    @np.errstate(all="ignore")
+    def quantile_error(self, q: float) -> np.ndarray:
+        """How far the search may have left the quantile from its root: 0 at a point mass or a round number."""
+        x = self.quantile(q)
+        if not self.parts:
+            return np.zeros(self.size)
+        slack = 10 * self.tolerance * min(q, 1 - q) / self.density(x[None])[0]
+        error = np.fmin(slack, np.ptp(self.points[1:-1], axis=0)) + 1e-15 * np.abs(x)
+        is_round = (x.astype(np.float16) == x) & (self.tail(x[None], False)[0] == q)
+        return np.where(np.isin(x, self.values) | is_round, 0, np.nan_to_num(error, posinf=0))
+
     def log_density(self, x: np.ndarray) -> np.ndarray:
         with np.errstate(divide="ignore"):
             return np.log(self.density(x))

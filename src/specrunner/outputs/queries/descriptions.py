@@ -14,6 +14,7 @@ from specrunner.graph.labels import label_at, levels_of
 from specrunner.outputs.queries.estimates import as_mapping, as_vector, element_estimates, interval_estimate
 from specrunner.outputs.queries.identification import identified_family
 from specrunner.outputs.queries.records import Query
+from specrunner.outputs.queries.ties import unless_tied
 from specrunner.posterior.estimate import Estimate
 
 
@@ -21,6 +22,13 @@ def probability_table(query: Query, exact: bool) -> Estimate:
     """A mapping from each value of a discrete subject to its probability."""
     f = query.subjects[0]
     values, masses = query.posterior.table(query.f, query.given)
+    masses = unless_tied(masses, query.posterior, query.nodes)
+    certain, tiny = masses.value == 1, masses.value < 1e-300
+    if not masses.drawn and (tiny.any() or not masses.closed):
+        # A closed form shows for itself whether a 0 has rounded.
+        masses = replace(
+            masses, error=np.maximum(masses.error, 1e-16 * certain + 1e-300 * (tiny & (not masses.closed)))
+        )
     keys = [", ".join(label_text(label_at(f, float(value) + 0.0)) for value in np.ravel(row)) for row in values]
     axis = masses.closed.axes[0] if masses.closed and masses.closed.axes else fresh_axis(len(keys))
     table = as_mapping(element_estimates(masses, (axis,), exact), keys)

@@ -63,6 +63,21 @@ def as_mapping(parts: Sequence[Estimate], keys: Sequence[str]) -> Estimate:
     return replace(whole, value=by_key(whole.value), error=by_key(whole.error), exact=by_key(whole.exact))
 
 
+def with_error_reaching(estimate: Estimate, other: Any) -> Estimate:
+    """The estimate with the distance of each of its numbers from that in another value added to its error."""
+
+    def widened(error: Any, value: Any, other: Any) -> Any:
+        if isinstance(value, dict) and isinstance(other, dict):
+            errors = error if isinstance(error, dict) else dict.fromkeys(value, error)
+            numbers = (key for key in value if not isinstance(value[key], str))
+            return {key: widened(errors.get(key, 0.0), value[key], other.get(key)) for key in numbers}
+        if isinstance(value, list) and isinstance(other, list) and len(value) == len(other):
+            return list(map(widened, error if isinstance(error, list) else [error] * len(value), value, other))
+        return error + abs(other - value) if isinstance(value, float) and isinstance(other, float) else error
+
+    return replace(estimate, error=widened(estimate.error, estimate.value, other))
+
+
 def _as_list(parts: Sequence[Estimate]) -> Estimate:
     """One estimate whose value, error and exact form are lists; no answer if no part has one."""
     reason = next((part.reason for part in parts if part.reason), None)

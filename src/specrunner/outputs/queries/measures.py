@@ -8,12 +8,16 @@ import numpy as np
 from specrunner.errors import NoAnswer
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import rewriter
+from specrunner.graph.comparisons import with_bare_comparisons
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import ONE, Node, array, unknowns_of
 from specrunner.outputs.queries.conditioning import with_values_held
 from specrunner.outputs.queries.propagation import as_constant, unmeasured
 from specrunner.outputs.queries.records import Query
+from specrunner.outputs.queries.ties import unless_tied
 from specrunner.posterior.measured import Measured
+
+_NOT_OF_THE_POSTERIOR = ("MLE", "Fisher", "Constant")
 
 
 def inner_results(query: Query, results: Mapping[Node, Measured]) -> dict[Node, Measured]:
@@ -27,7 +31,10 @@ def measure(query: Query, results: Mapping[Node, Measured]) -> Measured:
     quantity, inner = query.rules.measure, inner_results(query, results)
     assert quantity
     try:
-        measured = quantity(with_inner_results(query, inner))
+        plain = with_inner_results(query, inner)
+        measured = quantity(plain)
+        if not (plain.inner or plain.kind in _NOT_OF_THE_POSTERIOR):
+            measured = unless_tied(measured, plain.posterior, plain.nodes)
         error = measured.error
         if any(np.any(each.error) for each in inner.values()):
             perturbed = quantity(with_inner_results(query, inner, plus_error=True))
@@ -49,7 +56,11 @@ def with_inner_results(query: Query, inner: Mapping[Node, Measured], plus_error:
             constants[result] = array(measured.value + measured.error, result.axes)
         else:
             constants[result] = as_constant(measured, result.axes)
-    rewrite = rewriter(constants)
+    with_constants = rewriter(constants)
+
+    def rewrite(node: Node) -> Node:
+        return with_bare_comparisons(with_constants(node))
+
     given = rewrite(query.given)
     if not given.unknowns:
         if constant_value(given) != 1:

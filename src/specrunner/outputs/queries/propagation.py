@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_edges
 from specrunner.backends.sympy.values import rational_values
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import stack, substitute
@@ -17,6 +17,7 @@ from specrunner.graph.nodes import Node, Symbol, array, in_order, unknown, walk
 from specrunner.posterior.measured import Measured, Unrounded
 
 _ROUNDING = 4 * np.finfo(float).eps
+_NUMERICAL = ("numerical_cdf", "numerical_quantile")
 _LEAST = 1e-300  # below this, floats soon lose digits
 
 
@@ -85,7 +86,7 @@ def with_all_digits(measured: Measured) -> Measured:
         return measured
     if (value := precise_value(closed, constant_value)) is not None:
         return replace(measured, value=np.broadcast_to(value, np.shape(measured.value)))
-    return replace(measured, error=measured.error + np.nan_to_num(_ROUNDING * size * scale))
+    return replace(measured, error=measured.error + np.nan_to_num(budgets_edges.LARGE_LOG_ROUNDING * size * scale))
 
 
 def _unrounded(measured: Measured, axes: tuple[Axis, ...]) -> Unrounded | None:
@@ -103,7 +104,7 @@ def _unrounded(measured: Measured, axes: tuple[Axis, ...]) -> Unrounded | None:
 
 def reported(measured: Measured, axes: tuple[Axis, ...]) -> Measured:
     """A result as an answer. What only rounded to 0 or 1 has an error, and what overflowed is withheld."""
-    measured = with_all_digits(measured)
+    measured = _with_numerical_error(with_all_digits(measured))
     value = measured.value
     suspect = np.isinf(value) | (((np.abs(value) < _LEAST) | (value == 1)) & (measured.error == 0))
     form = _unrounded(measured, axes) if suspect.any() else None
@@ -120,6 +121,15 @@ def reported(measured: Measured, axes: tuple[Axis, ...]) -> Measured:
         power = log[huge].flat[0] / np.log(10)
         reason = f"It is about 1e{power:.0f}, which is too large for a float. Ask for its logarithm, with log(...)."
     return replace(measured, value=np.where(huge, np.nan, value), error=np.where(huge, 0, error), reason=reason)
+
+
+def _with_numerical_error(measured: Measured) -> Measured:
+    """The result with the error of any CDF or quantile in its formula that was found numerically."""
+    if not (measured.closed and any(node.op in _NUMERICAL for node in walk([measured.closed]))):
+        return measured
+    # The quantile of a count is exact.
+    more = np.where(measured.value % 1 == 0, 0, budgets_edges.NUMERICAL_FUNCTION_ERROR * np.abs(measured.value))
+    return replace(measured, error=measured.error + np.nan_to_num(more))
 
 
 def _at_floats(root: Node, inputs: Mapping[Node, Measured]) -> Measured:

@@ -6,10 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from specrunner import budgets
+from specrunner.backends.sympy.values import rational_values
 from specrunner.errors import NoAnswer
 from specrunner.graph import elementwise as op
+from specrunner.graph.labels import codes_of
 from specrunner.graph.nodes import ONE, Node, Symbol, in_order, unknown
 from specrunner.model.records import JointPrior, Model
+from specrunner.outputs.queries.probabilities import probability
 from specrunner.outputs.queries.propagation import propagated, stacked, unmeasured
 from specrunner.outputs.queries.records import ENDS, Query
 from specrunner.posterior.interface import Posterior
@@ -23,8 +26,18 @@ def mean(query: Query) -> Measured:
     return mean_or_alternatives(query.posterior, query.f, query.given)
 
 
+def variance(posterior: Posterior, f: Node, given: Node = ONE) -> Measured:
+    """The variance. That of a discrete value is 0 in floats if all but one of its probabilities are."""
+    found = posterior.covariance(f, f, given)
+    if found.value.all() or not any(variable.symbol.discrete for variable in f.unknowns):
+        return found
+    exactly = rational_values(op.arranged(found.closed, f.axes)) if found.closed else np.nan
+    rounded = (found.value == 0) & np.isnan(exactly)
+    return replace(found, error=np.maximum(found.error, 1e-300 * rounded), closed=None) if rounded.any() else found
+
+
 def standard_deviation(posterior: Posterior, f: Node, given: Node = ONE) -> Measured:
-    return _computed(op.sqrt, f, posterior.covariance(f, f, given))
+    return _computed(op.sqrt, f, variance(posterior, f, given))
 
 
 def equal_tailed(marginal: Marginal, f: Node, level: float) -> Measured:
@@ -39,6 +52,15 @@ def at_each_setting(query: Query, function: Callable[[float], Measured]) -> Meas
     assert query.setting
     values = [function(float(at)) for at in query.setting_value().flat]
     return stacked(values, query.f.axes, query.setting.axes[0]) if query.setting.axes else values[0]
+
+
+def density(query: Query) -> Measured:
+    """The density at each setting. That of a count is a probability, and keeps its digits and closed form as one."""
+    if not (query.f.unknowns and all(variable.symbol.discrete for variable in query.f.unknowns)):
+        return at_each_setting(query, query.marginal().density)
+    assert query.setting
+    event = op.arranged(op.compare("==", query.f, codes_of(query.setting)), (*query.f.axes, *query.setting.axes))
+    return probability(query.posterior, event, query.given)
 
 
 def highest_density_ends(query: Query) -> Measured:

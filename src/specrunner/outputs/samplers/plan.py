@@ -137,8 +137,7 @@ def _start(model: Model, variable: Node, written: Expression) -> np.ndarray:
 
 
 def _has_point_mass(law: Distribution) -> bool:
-    parts = law.components if isinstance(law, Mixture) and not law.discrete else ()
-    return isinstance(law, Point) or any(part.discrete or _has_point_mass(part) for part in parts)
+    return isinstance(law, Point) or (isinstance(law, Mixture) and law.has_atoms)
 
 
 def _complete(plan: Plan, prior: Prior) -> None:

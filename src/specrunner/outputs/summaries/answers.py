@@ -16,6 +16,7 @@ from specrunner.outputs.document.blocks import Block, Code, Equation, Heading, M
 from specrunner.outputs.estimate_parts import shown_parts
 from specrunner.outputs.formulas.questions import conditions_latex, formula_question
 from specrunner.outputs.queries.answer import answer
+from specrunner.outputs.queries.estimates import with_error_reaching
 from specrunner.outputs.queries.plan import plan_of
 from specrunner.outputs.queries.records import QuestionPlan
 from specrunner.outputs.queries.validity import verify_plan
@@ -53,7 +54,17 @@ def answer_to(analysis: Analysis, expression: Expression, *, exact: bool = True)
         return derived(analysis, question).estimate
     if question and (question.is_open or question.conditions):
         return Estimate(None, reason="It is a formula, and has no one value.")
-    return answer(plan, exact)
+    found = answer(plan, exact)
+    if found.value is None or found.drawn:
+        return found
+    for nearby in analysis.once("nearby", lambda: _nearby(analysis)):
+        found = with_error_reaching(found, answer_to(nearby, expression, exact=False).value)
+    return found
+
+
+def _nearby(analysis: Analysis) -> list[Analysis]:
+    """The scenario with each empirical Bayes estimate in turn moved by the error of its search."""
+    return [replace(analysis, model=build()) for build in analysis.model.nearby]
 
 
 def working_of(analysis: Analysis, expression: Expression, answer: Estimate | None = None) -> list[Block]:
