@@ -7,14 +7,25 @@ import shutil
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from statistics import geometric_mean
 
 from contenders import HERE, INSTALLED, SPECRUNNER, Bench, emptied
 from measuring import Run, environment, in_turn, require_agreement, timed
 
 TUNED_ON = ("coin", "schools", "bioassay", "robust")
 CHOSEN_AFTERWARDS = ("series", "clinics", "lifetimes", "catches", "grades", "items")
+AGAINST_STAN = {
+    "arma": "ARMA(1, 1)",
+    "garch": "GARCH(1, 1)",
+    "regimes": "hidden Markov, 100 steps",
+    "drives": "hidden Markov, 416 steps",
+    "latent": "latent process, 11 points",
+    "basis": "basis functions for mean and sd",
+    "mixture": "normal mixture, 1,000 rows",
+    "regression": "regression, 5,000 rows by 25",
+}
 _NAMES = {"jags": "JAGS", "stan": "CmdStan", "bambi": "Bambi"}
 
 
@@ -198,6 +209,41 @@ def other_peers(model, engines, work, repeats):
             yield _by_ess(f"{model}, `mcmc`, ESS/s", ours, peer, against=_NAMES[engine])
 
 
+def against_stan(work, repeats):
+    """Effective draws for each second. Both sides sample, since an integral has no draws to count.
+
+    Where `auto` integrates, it gets a row of its own by time alone, which the geometric means leave out.
+    """
+    if not INSTALLED["stan"]:
+        return
+    Bench(work, "bioassay").peer("stan")  # builds CmdStan's precompiled header, if need be
+    rows = {"first run": [], "structure seen": [], "chains alone": []}
+    for model, label in AGAINST_STAN.items():
+        bench = Bench(work, model)
+        compiling = bench.peer("stan", first=True)
+        contenders = partial(bench.ours, "mcmc"), partial(bench.ours, "mcmc", seen=True), partial(bench.peer, "stan")
+        (first, seen, compiled), auto = in_turn(min(repeats, 2), *contenders), bench.ours()
+        chains = replace(compiled, seconds=sum(compiled.found["sampling"]), megabytes=math.nan)
+        comparisons = (
+            (first, compiling, 5, "with compiling"),
+            (seen, compiled, None, "compiled"),
+            (seen, chains, None, "chains"),
+        )
+        for kind, (ours, peer, target, against) in zip(rows, comparisons, strict=True):
+            rows[kind].append(_by_ess(f"{label}, {kind}, ESS/s", ours, peer, target, f"CmdStan, {against}"))
+            yield rows[kind][-1]
+        if (method := auto.found["method"]) != "mcmc":
+            require_agreement(auto, compiled)
+            yield faster(f"{label}, `auto` ({method}), time", auto, compiling, against="CmdStan, with compiling")
+    for (kind, each), target in zip(rows.items(), (10, 2, None), strict=True):
+        seconds = (
+            geometric_mean(run.seconds for run in side) for side in zip(*((r.ours, r.other) for r in each), strict=True)
+        )
+        ours, peer = (Run(mean, math.nan, "") for mean in seconds)
+        ratio = geometric_mean(row.ratio for row in each)
+        yield faster(f"Geometric mean, {kind}, ESS/s", ours, peer, target, each[0].against, ratio)
+
+
 CASES = {
     "cheese": cheese,
     **{model: partial(small_model, model) for model in (*TUNED_ON, *CHOSEN_AFTERWARDS)},
@@ -208,6 +254,7 @@ CASES = {
     "many-rows-sampled": many_rows_sampled,
     "keys": keys,
     "homework": homework,
+    "against-stan": against_stan,
     "others-cheese": partial(other_peers, "cheese", ("jags", "stan")),
     "others-bioassay": partial(other_peers, "bioassay", tuple(_NAMES)),
     "others-groups": partial(other_peers, "groups", tuple(_NAMES)),

@@ -43,7 +43,7 @@ class Bench:
 
     def peer(self, engine: str = "pymc", *figures: str, first: bool = False) -> Run:
         """Unless this is to be a `first` run, it has run the very same model and data before."""
-        folder = emptied(self.folder / "first") if first else self.folder / engine
+        folder = emptied(self.folder / engine) if first else self.folder / engine
         folder.mkdir(exist_ok=True)
         draws = re.findall(r"draws: (\d+)", self.text)[0]
         python = BAMBI_PYTHON if engine == "bambi" else sys.executable

@@ -4,14 +4,17 @@ import json
 import os
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
 
 CHAINS, SEED = 4, 1
+MODELS = Path(__file__).resolve().with_name("models")
+SAMPLING_SECONDS = []  # those of each group of processes that has been run
 
 
-def pymc(model, data, draws):
+def pymc(name, model, data, draws):
     import nutpie
     import pymc as pm
 
@@ -21,10 +24,10 @@ def pymc(model, data, draws):
     trace = nutpie.sample(
         compiled, draws=draws, chains=CHAINS, seed=SEED, save_warmup=False, progress_bar=False, **model.NUTPIE
     )
-    return {name: values.to_numpy() for name, values in trace.posterior.data_vars.items()}
+    return {key: values.to_numpy() for key, values in trace.posterior.data_vars.items()}
 
 
-def bambi(model, data, draws):
+def bambi(name, model, data, draws):
     import bambi as bmb
     import pandas as pd
 
@@ -35,38 +38,38 @@ def bambi(model, data, draws):
     return {ours: trace.posterior[theirs].to_numpy() for ours, theirs in names.items()}
 
 
-def stan(model, data, draws):
+def stan(name, model, data, draws):
     """The program is compiled on first use, and kept in the current folder."""
-    source = Path(model.__file__).with_suffix(".stan")
-    program = Path(source.stem).resolve()
+    program = Path(name).resolve()
     if not program.exists():
-        shutil.copy(source, source.name)
-        subprocess.run(["make", "-C", os.environ["CMDSTAN"], program], check=True, stdout=subprocess.DEVNULL)
+        shutil.copy(MODELS / f"{name}.stan", ".")
+        make = ["make", "-C", os.environ["CMDSTAN"], "PRECOMPILED_HEADERS=true", "STANCFLAGS=--O1", program]
+        subprocess.run(make, check=True, stdout=subprocess.DEVNULL)
     Path("data.json").write_text(json.dumps({k: np.asarray(v).tolist() for k, v in model.inputs(data).items()}))
-    accept = model.NUTPIE.get("target_accept", 0.8)
-    options = f"sample num_warmup=500 num_samples={draws} adapt delta={accept} data file=data.json random seed={SEED}"
+    own = model.STAN if hasattr(model, "STAN") else f"adapt delta={model.NUTPIE.get('target_accept', 0.8)}"
+    options = f"sample num_warmup=500 num_samples={draws} {own} data file=data.json random seed={SEED}"
     _together([program, *options.split(), f"id={c + 1}", "output", f"file={c}.csv", "refresh=0"] for c in range(CHAINS))
     files = [[line for line in Path(f"{c}.csv").read_text().splitlines() if line[0] != "#"] for c in range(CHAINS)]
-    names = [name.partition(".")[0] for name in files[0][0].split(",")]
+    names = [column.partition(".")[0] for column in files[0][0].split(",")]
     return _by_name(names, np.stack([np.loadtxt(lines[1:], delimiter=",") for lines in files]))
 
 
-def jags(model, data, draws):
+def jags(name, model, data, draws):
     """One process for each chain, with the block updates of its glm module."""
 
     def in_r(value):
         cells = ", ".join(map(repr, np.ravel(value, order="F").tolist()))
         return f"structure(c({cells}), .Dim=c{np.shape(value)})" if np.ndim(value) > 1 else f"c({cells})"
 
-    Path("data.R").write_text("".join(f'"{name}" <- {in_r(value)}\n' for name, value in model.inputs(data).items()))
+    Path("data.R").write_text("".join(f'"{key}" <- {in_r(value)}\n' for key, value in model.inputs(data).items()))
     for c in range(CHAINS):
         Path(f"{c}.R").write_text(f'".RNG.name" <- "base::Mersenne-Twister"\n".RNG.seed" <- {SEED + c}\n')
-        steps = ["load glm", f'model in "{Path(model.__file__).with_suffix(".jags")}"', "data in data.R", "compile"]
+        steps = ["load glm", f'model in "{MODELS / name}.jags"', "data in data.R", "compile"]
         steps += [
             f'parameters in "{c}.R"',
             "initialize",
             "update 500",
-            *(f"monitor {name}" for name in model.MONITORED),
+            *(f"monitor {key}" for key in model.MONITORED),
         ]
         Path(f"{c}.cmd").write_text("\n".join([*steps, f"update {draws}", f'coda *, stem("c{c}")', "exit\n"]))
     _together(["jags", f"{c}.cmd"] for c in range(CHAINS))
@@ -76,9 +79,11 @@ def jags(model, data, draws):
 
 
 def _together(commands):
+    began = time.perf_counter()
     for process in [subprocess.Popen(command, stdout=subprocess.DEVNULL) for command in commands]:
         if process.wait():
             raise subprocess.CalledProcessError(process.returncode, process.args)
+    SAMPLING_SECONDS.append(time.perf_counter() - began)
 
 
 def _by_name(names, values):

@@ -18,17 +18,18 @@ def main(engine, name, path, draws, *figures):
     import engines
     import numpy as np
     import reporting
+    from models.hard import PEERS
 
-    model = import_module(f"models.{name}")
+    model = PEERS.get(name) or import_module(f"models.{name}")
     table = np.atleast_1d(np.genfromtxt(path, delimiter=",", names=True, dtype=None, encoding="utf-8"))
     data = {column: np.ascontiguousarray(table[column]) for column in table.dtype.names}
-    drawn = getattr(engines, engine)(model, data, int(draws))
+    drawn = getattr(engines, engine)(name, model, data, int(draws))
     shown, answers = model.finish(drawn, data, np.random.default_rng(1))
     summary = {name: reporting.summary(values) for name, values in shown.items()}
     reporting.plot_posterior(shown, summary)
     if "trace" in figures:
         reporting.plot_trace(shown)
-    print(json.dumps({"summary": summary, "answers": answers}), flush=True)
+    print(json.dumps({"summary": summary, "answers": answers, "sampling": engines.SAMPLING_SECONDS}), flush=True)
 
 
 if __name__ == "__main__":
