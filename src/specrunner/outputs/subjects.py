@@ -1,5 +1,7 @@
 """The unknowns and expressions that a summary or a plot is of, with their names."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -9,7 +11,7 @@ from specrunner import budgets
 from specrunner.errors import SpecError
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element
-from specrunner.graph.axes import element_names
+from specrunner.graph.axes import Axis, element_names
 from specrunner.graph.nodes import Node, walk
 from specrunner.language import syntax
 from specrunner.language.families.family import MATRIX_REGIONS
@@ -28,6 +30,18 @@ def name_of(expression: syntax.Expression) -> str:
     if isinstance(expression, syntax.Name):
         return expression.name
     return expression.source.replace('"', "") if isinstance(expression, syntax.Index) else expression.source
+
+
+def reading_order(axes: Sequence[Axis]) -> list[int]:
+    """The positions of the elements as they are shown: labels that were sorted as text go s1, s2, s10."""
+    positions = np.arange(np.prod([len(axis) for axis in axes], dtype=int)).reshape([len(axis) for axis in axes])
+    for at, axis in enumerate(axes):
+        texts = [str(label) for label in axis.labels if isinstance(label, str)]
+        if len(texts) == len(axis) and texts == sorted(texts):
+            parts = [re.split(r"([0-9]+(?:\.[0-9]+)?)", text) for text in texts]
+            keys = [[float(part) if i % 2 else part for i, part in enumerate(own)] for own in parts]
+            positions = positions.take(sorted(range(len(axis)), key=keys.__getitem__), axis=at)
+    return positions.ravel().tolist()
 
 
 def parameters(model: Model) -> Named:

@@ -162,7 +162,7 @@ def _initial_state(plan: Plan, posterior: Posterior) -> State:
     if not possible.any():
         span = plan.output.start[0][0].span if plan.output.start else plan.output.span
         hint = "Start inside the range that the priors and the data allow."
-        raise SpecError(span, "The chain cannot start here, where the posterior density is 0 or infinite.", hint)
+        raise SpecError(span, "The chain cannot start here, where the density is 0 or infinite.", hint)
     return {variable: values[[min(int(possible.argmax()), len(values) - 1)]] for variable, values in states.items()}
 
 

@@ -56,7 +56,7 @@ def _first_steps(run: Run, chain: Chain, shown: list[Element]) -> Table:
         for step in range(STEPS_SHOWN + 1)
     )
     unstarted = len(run.plan.start) < len(run.plan.unknowns)
-    caption = "The first steps." + (" What is given no start begins at a draw from the posterior." if unstarted else "")
+    caption = "The first steps." + f" What is given no start begins at a draw from the {run.target}." * unstarted
     header = ("step", *(name for name, _ in columns), *(ResultName(each.name) for each in shown))
     return Table(header, rows, caption, terse=True)
 
@@ -100,8 +100,8 @@ def _comparison(run: Run) -> Table:
         own = Estimate(each.mean, each.error, drawn=True), _number(each.sd, each.sd / math.sqrt(2 * each.ess))
         cells = (None,) * 4 if each.levels else (own[0], _number(mean, error), own[1], _number(sd, error))
         rows.append((ResultName(each.name), *cells, Fixed(each.ess)))
-    header = ("", "sampler's mean", "posterior mean", "sampler's sd", "posterior sd", "effective size")
-    caption = "The sampler beside the posterior. No answer in this report comes from this sampler."
+    header = ("", "sampler's mean", f"{run.target} mean", "sampler's sd", f"{run.target} sd", "effective size")
+    caption = f"The sampler beside the {run.target}. No answer in this report comes from this sampler."
     if sum(run.plan.model.values[name].size for name in run.plan.model.declared) > len(rows):
         caption += f" These are the first {len(rows)} elements."
     return Table(header, tuple(rows), caption)
@@ -121,14 +121,13 @@ def _remedy(run: Run) -> list[str]:
 
 
 def _chart(run: Run, shown: list[Element]) -> Chart:
-    caption = "The draws, over the posterior."
     if not run.plan.is_chain:
         panels = tuple(_histogram(run, each) for each in shown)
-        return Chart("sampler", panels, caption if run.acceptance else "The weighted draws, over the posterior.")
+        return Chart("sampler", panels, f"The {'' if run.acceptance else 'weighted '}draws, over the {run.target}.")
     stride = math.ceil(run.plan.steps / _TRACED_STEPS)
     caption = "The path of the chain" + (f" at one step in {stride}" if stride > 1 else "")
     panels = tuple(panel for each in shown for panel in (_trace(run, each, stride), _histogram(run, each)))
-    return Chart("sampler", panels, f"{caption}, and its draws over the posterior.", columns=2)
+    return Chart("sampler", panels, f"{caption}, and its draws over the {run.target}.", columns=2)
 
 
 def _trace(run: Run, element: Element, stride: int) -> Panel:
@@ -148,7 +147,7 @@ def _histogram(run: Run, element: Element) -> Panel:
     with suppress(NoAnswer):
         marginal = run.posterior.marginal(element.node, rough=True)
         window = densities.framed(densities.hull([densities.bulk(marginal), window]), [element.node])
-        marks = densities.shape_marks(marginal.shape(window), label="posterior")
+        marks = densities.shape_marks(marginal.shape(window), label=run.target)
     own: ChartMark
     if discrete:
         values, which = np.unique(kept, return_inverse=True)

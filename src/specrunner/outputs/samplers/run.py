@@ -14,6 +14,7 @@ from specrunner.graph.labels import codes_of, levels_of
 from specrunner.graph.nodes import Node
 from specrunner.numerics.psis import smoothed_weights
 from specrunner.outputs.analysis import Analysis
+from specrunner.outputs.plots.selection import prior_or_posterior
 from specrunner.outputs.samplers.chains import Chain, run_chain
 from specrunner.outputs.samplers.independent import Proposals, run_proposals
 from specrunner.outputs.samplers.plan import Plan, plan_of
@@ -54,9 +55,10 @@ class Element:
 
 @dataclass(frozen=True)
 class Run:
-    """What the sampler drew, and the first few elements of the unknowns."""
+    """What the sampler drew, and the first few elements of the unknowns. `target` is "posterior", or "prior"."""
 
     plan: Plan
+    target: str
     posterior: Posterior
     drawn: Chain | Proposals
     elements: list[Element]
@@ -82,7 +84,7 @@ class Run:
         """A sentence for each sign that this is a poor sampler."""
         truths = {each.name: (each, *self.truth(each)) for each in self.elements}
         varying = [each for each, _, _, sd in truths.values() if sd != 0]
-        faults = _faults_of_weights(self.drawn) if isinstance(self.drawn, Proposals) else []
+        faults = _faults_of_weights(self.drawn, self.target) if isinstance(self.drawn, Proposals) else []
         fewest = min(varying, key=lambda each: each.ess, default=None)
         if fewest and fewest.ess < budgets.POOR_EFFECTIVE_SIZE:
             draws = f"Its {self.plan.output.draws:,} draws"
@@ -93,7 +95,9 @@ class Run:
             if sd > 0 and abs(each.mean - mean) > budgets.POOR_STANDARD_ERRORS * math.hypot(each.error, error)
         ]
         if off:
-            faults.append(f"Its mean of {listed(off, most=5)} is further from the posterior's than its error admits.")
+            faults.append(
+                f"Its mean of {listed(off, most=5)} is further from the {self.target}'s than its error admits."
+            )
         drawn = self.posterior.draws([each.node for each in self.elements], budgets.EXPORTED_INDEPENDENT_DRAWS)
         if off := [each.name for each, true in zip(self.elements, drawn, strict=True) if _misses_tails(each, true)]:
             faults.append(f"It gives the wrong weight to the tails of {listed(off, most=5)}.")
@@ -120,7 +124,7 @@ def run_of(analysis: Analysis, output: SamplerOutput) -> Run:
         # Scalars come first, so that a long vector does not crowd them out.
         named = dict(sorted(named.items(), key=lambda item: item[1].size > 1))
         elements = [_element(plan, drawn, *item) for item in scalar_elements(named, _MOST_ELEMENTS).items()]
-        return Run(plan, posterior, drawn, elements)
+        return Run(plan, prior_or_posterior([analysis]), posterior, drawn, elements)
 
     return analysis.once(("sampler", id(output)), compute)
 
@@ -141,10 +145,10 @@ def _element(plan: Plan, drawn: Chain | Proposals, name: str, value: Node) -> El
     return Element(name, node, levels, values, values[weights > 0], weights[weights > 0], 1 / float(weights @ weights))
 
 
-def _faults_of_weights(drawn: Proposals) -> list[str]:
+def _faults_of_weights(drawn: Proposals, target: str) -> list[str]:
     faults = []
     if drawn.unreached:
-        faults.append(f"The proposal never reaches about {drawn.unreached:.1%} of the posterior.")
+        faults.append(f"The proposal never reaches about {drawn.unreached:.1%} of the {target}.")
     if not drawn.bounded:
         faults.append(
             "No single greatest weight was found, so M is only the greatest among these proposals. "

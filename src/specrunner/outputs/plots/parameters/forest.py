@@ -18,7 +18,7 @@ from specrunner.outputs.document.charts import Band, Chart, ChartMark, Curve, In
 from specrunner.outputs.plots.parameters.densities import hull, interval_of, summarised, width
 from specrunner.outputs.plots.selection import element_counts, plot_section, prior_or_posterior, subjects
 from specrunner.outputs.results import SummaryRow
-from specrunner.outputs.subjects import Named
+from specrunner.outputs.subjects import Named, reading_order
 from specrunner.spec.outputs import PlotOutput
 
 _ROWS_IN_A_COLUMN = 50
@@ -85,10 +85,15 @@ def _rows(name: str, summaries: dict[Analysis, dict[str, SummaryRow]], numeric: 
     return [
         _Row(figure_name(label), analysis.name if len(summaries) > 1 else "", summary[label].median.value, low, high)
         for (analysis, summary), named in zip(summaries.items(), numeric, strict=True)
-        for label in (element_names(name, named[name].axes) if name in named else ())
+        for label in (_names_as_shown(name, named[name]) if name in named else ())
         if summary[label].kind != "redundant"
         for low, high in interval_of(summary[label], analysis).value
     ]
+
+
+def _names_as_shown(name: str, node: Node) -> list[str]:
+    names = element_names(name, node.axes)
+    return [names[at] for at in reading_order(node.axes)]
 
 
 def _paired(name: str, table: Node, cells: list[_Row]) -> list[_Row]:

@@ -9,7 +9,7 @@ from specrunner.language.typeset_names import figure_name
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.document.blocks import Block
 from specrunner.outputs.document.charts import Chart, Curve, Panel
-from specrunner.outputs.plots.selection import in_scenario, plot_section, subjects
+from specrunner.outputs.plots.selection import in_scenario, plot_section, prior_or_posterior, subjects
 from specrunner.outputs.subjects import Named, scalar_elements
 from specrunner.spec.outputs import PlotOutput
 
@@ -20,7 +20,7 @@ _MOST_POINTS = 500
 def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
     pairs = zip(analyses, subjects(analyses, output), strict=True)
     charts: list[Block] = [_chart(each, analyses, named) for each, named in pairs if each.posterior.chains and named]
-    no_chains = "The posterior was integrated, not sampled, so there are no chains to trace."
+    no_chains = f"The {prior_or_posterior(analyses)} was integrated, not sampled, so there are no chains to trace."
     return plot_section(output, "Traces", charts, no_chains)
 
 
