@@ -645,7 +645,8 @@ JITTER_PER_POINT = 2e-15
 # The jitter's greatest share of the variance that normal data leave to a process. It counts in the error of a moment.
 JITTER_TOLERANCE = 0.01
 ROWS_PER_POINT = 2  # with more rows than this for each distinct input, least squares costs less than their covariance
-SLICES_PER_SD = 8  # of a length, for its draws: that moves a variance by at most 1 / (12 × 8²), a tenth of their error
+# Of a length, for its draws: that moves a variance by at most 1 / (12 × 8²), a tenth of their error.
+SLICES_PER_SD = 8
 GATHERED_ELEMENTS = 2_000_000  # up to here, copying what a slice shares to each point costs less than a loop of slices
 SLICES_OUT_OF_ORDER = 20_000  # what a grid needs when the unknown of a kernel is not its first coordinate
 SLICED_CHUNKS = 10  # a chunk may be so many times as long, since it is worked through slice by slice
