@@ -9,3 +9,5 @@ PIT_COST_OF_ROW_EFFECT = 50  # the evaluations that it takes to integrate out a 
 GROUP_EFFECT_ROWS = 200  # the most rows for which LOO integrates out their group's effects, each in some milliseconds
 GROUP_EFFECT_OPERATIONS = 5000  # in the densities that the effects enter; beyond this, fitting again is as quick
 GROUP_EFFECT_DRAWS = 1000  # without the effects, the weights hardly vary
+
+LOO_UNKNOWNS_ON_GRID = 40  # with more, testing that each row's variance exists takes seconds, so WAIC is drawn

@@ -156,3 +156,14 @@ def test_a_prior_has_its_two_facts(run, prior, facts):
 def test_facts_that_fix_no_one_prior_are_refused(run, prior, message):
     with pytest.raises(SpecError, match=message):
         run({"x": prior})
+
+
+def test_information_under_a_density_that_a_rule_normalises_has_an_error():
+    answer = specrunner.run("""
+data: {y: [0.3, 0.8]}
+priors: {t: "Gamma(2, rate=1)"}
+likelihood: {y: "Density(y * exp(-t * y^2), lower=0, upper=1)"}
+questions: {information: "Fisher(t, 2)"}
+outputs: []
+""").answers["information"]
+    assert abs(answer.value - 2 * stats.truncexpon.var(2, scale=1 / 2)) < answer.error < 1e-7

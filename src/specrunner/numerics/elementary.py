@@ -6,6 +6,8 @@ import numpy as np
 
 from specrunner import budgets
 
+_SHORT_AXIS = 16
+
 
 def same_decimal(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Whether the values are equal but for a few roundings, as 0.1 * 3 and 0.3 are."""
@@ -23,6 +25,9 @@ def invlogit(x: np.ndarray) -> np.ndarray:
 
 def logsumexp(x: np.ndarray, axis: int | tuple[int, ...] | None = None) -> np.ndarray:
     """log Σ exp(x). SciPy's costs an import, and ten times as much on the small arrays that root finding passes."""
+    if axis in (-1, (-1,)) and x.shape[-1] <= _SHORT_AXIS < x.size // 100:
+        # NumPy is slow to reduce many short rows, such as the categories of a response.
+        x, axis = np.ascontiguousarray(np.moveaxis(x, -1, 0)), 0
     top = np.max(x, axis=axis, keepdims=True)
     top = np.where(np.isfinite(top), top, 0)
     with np.errstate(divide="ignore", over="ignore"):

@@ -17,6 +17,12 @@ from specrunner.posterior.diagnostics import SamplerDiagnostics
 from specrunner.posterior.measured import Marginal, Measured
 
 
+def no_evidence_under(improper: str) -> NoAnswer:
+    """The refusal of the evidence, where the unknown of this name has an improper prior."""
+    fault = f"The prior of {improper} is improper or has no known normalising constant"
+    return NoAnswer(f"{fault}, so the evidence is not defined.")
+
+
 class Posterior(ABC):
     """What every method gives. Queries take graphs over the model's unknowns and the variables of `new` and `rep`.
 

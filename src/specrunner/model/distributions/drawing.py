@@ -14,6 +14,7 @@ from specrunner.graph.axes import Axis
 from specrunner.graph.evaluation import Bindings, Evaluator, constant_value, evaluate
 from specrunner.graph.log_scale import without_rounding
 from specrunner.graph.nodes import ZERO, Node, Symbol, unknown
+from specrunner.graph.operations.indexing import align
 from specrunner.language.families.family import Counterpart
 from specrunner.model.distributions import multivariate
 from specrunner.model.distributions.basic import Custom, Distribution, Finite, Point, Standard, is_family
@@ -56,15 +57,16 @@ class _Batch:
 
     bindings: Bindings
     count: int
-    evaluators: dict[tuple[Node, tuple[Axis, ...]], Evaluator] = field(default_factory=dict)
+    evaluators: dict[Node, Evaluator] = field(default_factory=dict)
 
     def value(self, node: Node, axes: tuple[Axis, ...]) -> np.ndarray:
-        """A parameter's values, in an array of shape (count, *axes)."""
-        if not node.unknowns:
-            return evaluate(op.arranged(node, axes), {}, self.count)
-        if (node, axes) not in self.evaluators:
-            self.evaluators[node, axes] = Evaluator([op.arranged(node, axes)])
-        return self.evaluators[node, axes].over(self.bindings, self.count)[0]
+        """A parameter's values, in an array of shape (count, *axes) that may be a read-only view."""
+        node, shape = op.without_broadcast(node), (self.count, *map(len, axes))
+        if node.unknowns and node not in self.evaluators:
+            self.evaluators[node] = Evaluator([node])
+        values = self.evaluators[node].over(self.bindings, self.count)[0] if node.unknowns else constant_value(node)
+        values = align(values, node.axes, axes)
+        return values if values.shape == shape and node.unknowns else np.broadcast_to(values, shape)
 
     def only[Law: Distribution](self, law: Law, axes: tuple[Axis, ...], chosen: np.ndarray) -> tuple[Law, "_Batch"]:
         """The law as that of one number, and a batch of its parameters where a mask of shape (count, *axes) holds."""
@@ -82,7 +84,7 @@ def draw(
 
 def drawer(law: Distribution, axes: tuple[Axis, ...]) -> Drawer:
     """`draw` for one distribution, made ready for the thousands of small calls of a chain."""
-    evaluators: dict[tuple[Node, tuple[Axis, ...]], Evaluator] = {}
+    evaluators: dict[Node, Evaluator] = {}
 
     def carefully(bindings: Bindings, count: int, rng: np.random.Generator) -> np.ndarray:
         return _draw(law, axes, _Batch(bindings, count, evaluators), rng)
@@ -273,32 +275,33 @@ def _univariate(law: Standard, value: _Value, shape: tuple[int, ...], rng: np.ra
             return value(law.parameters["mean"]) + value(law.parameters["sd"]) * rng.standard_normal(shape)
     if is_family(law, "Weibull"):
         with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
-            return value(law.formula("rate^(-1 / shape)")) * rng.standard_exponential(shape) ** value(
-                law.formula("1 / shape")
-            )
+            scale, power = value(law.formula("rate^(-1 / shape)")), value(law.formula("1 / shape"))
+            return scale * rng.standard_exponential(shape) ** power
     mean = value(law.mean() or ZERO)
     usable = ~(np.abs(mean) > budgets.LARGEST_DRAWN_COUNT) if law.discrete else np.ones(shape, dtype=bool)
     for name, domain in law.family.forms[0].arguments.items():
         x = value(law.parameters[name])
         usable &= np.isfinite(x) & (x <= domain.high) & (x > domain.low if domain.open_low else x >= domain.low)
-
     if law.family.name == "Hypergeometric":
         usable &= np.less_equal(*map(value, law.support()))
         mean = np.where(np.less_equal(*map(value, law.support())), mean, np.nan)
-
-    def where_usable(node: Node) -> np.ndarray:
-        return value(node)[usable]
-
+    if usable.all():
+        return np.asarray(_by_counterpart(law, value, rng), dtype=float).reshape(shape)
     drawn = np.array(mean if law.discrete else np.where(np.isinf(mean), np.nan, mean))
-    if counterpart := law.family.numpy:
-        drawn[usable] = getattr(rng, counterpart.name)(**_arguments(law, counterpart, where_usable))
-    elif (counterpart := law.family.scipy) and counterpart.name in _WITHOUT_SCIPY:
-        with np.errstate(all="ignore"):
-            drawn[usable] = _WITHOUT_SCIPY[counterpart.name](rng, **_arguments(law, counterpart, where_usable))
-    elif usable.any():
-        family, arguments, shift = _in_scipy(law, where_usable)
-        drawn[usable] = family.rvs(**arguments, size=int(usable.sum()), random_state=rng) + shift
+    if usable.any():
+        drawn[usable] = _by_counterpart(law, lambda node: value(node)[usable], rng)
     return drawn
+
+
+@np.errstate(all="ignore")
+def _by_counterpart(law: Standard, value: _Value, rng: np.random.Generator) -> np.ndarray:
+    """Draws from NumPy, or failing that from SciPy."""
+    if counterpart := law.family.numpy:
+        return getattr(rng, counterpart.name)(**_arguments(law, counterpart, value))
+    if (counterpart := law.family.scipy) and counterpart.name in _WITHOUT_SCIPY:
+        return _WITHOUT_SCIPY[counterpart.name](rng, **_arguments(law, counterpart, value))
+    family, arguments, shift = _in_scipy(law, value)
+    return family.rvs(**arguments, size=shift.shape, random_state=rng) + shift
 
 
 def _poisson(rng: np.random.Generator, rate: np.ndarray) -> np.ndarray:
@@ -341,7 +344,7 @@ def _quantiles(law: Distribution, axes: tuple[Axis, ...], batch: _Batch, u: np.n
     value = partial(batch.value, axes=axes)
     match law:
         case Point(point):
-            return value(point)
+            return value(point).copy()
         case Finite(values, probabilities, axis):
             return constant_value(values)[_category(batch.value(probabilities, (*axes, axis)), u)]
         case Standard() if law.event:

@@ -24,8 +24,9 @@ from specrunner.model.distributions.variables import as_value
 from specrunner.model.expressions.lowering import lower
 from specrunner.model.expressions.scope import Scope, fixed_values, whole_number
 from specrunner.model.prediction.new_groups import input_value
-from specrunner.model.prediction.new_rows import NewRows, PredictedVariables, RowRewriter, possible_inputs
+from specrunner.model.prediction.new_rows import NewRows, PredictedVariables, possible_inputs
 from specrunner.model.prediction.replicated_series import modelled_rows, refuse_foreign_past, replicated_series
+from specrunner.model.prediction.rewriting import RowRewriter
 from specrunner.model.records import Observation
 from specrunner.model.statements.subsets import Subset
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_random
 from specrunner.errors import NoAnswer
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import grand_total
 from specrunner.graph.evaluation import evaluate
-from specrunner.graph.nodes import Node, in_order
+from specrunner.graph.nodes import Node, in_order, unknowns_of
 from specrunner.model.distributions.process import with_values_apart
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.checking.pointwise import LeftOut, Pointwise, pointwise
@@ -64,6 +64,8 @@ def _on_grid(analysis: Analysis, nodes: list[Node], variance: bool = False) -> R
     posterior, parts = analysis.posterior, []
     if not posterior.reductions or len(pointwise(analysis).fitted.values) > budgets.LOO_ROWS_ON_GRID:
         return None
+    if variance and not _has_cheap_variances(unknowns_of(nodes), posterior):
+        return None
     with suppress(NoAnswer):
         for node in nodes:
             found = posterior.covariance(node, node) if variance else posterior.mean(node)
@@ -73,6 +75,12 @@ def _on_grid(analysis: Analysis, nodes: list[Node], variance: bool = False) -> R
             parts.append(RowSum(np.ravel(found.value), errors, further_error=float(errors.sum())))
         return RowSum.joined(parts)
     return None
+
+
+def _has_cheap_variances(variables: frozenset[Node], posterior: Posterior) -> bool:
+    """Whether the log likelihood is of few unknowns, and needs no new grid for each state of a discrete one."""
+    few = sum(variable.size for variable in variables) <= budgets_random.LOO_UNKNOWNS_ON_GRID
+    return few and (posterior.closed_form or len({variable.symbol.discrete for variable in variables}) < 2)
 
 
 def _fitted(analysis: Analysis) -> RowSum:
@@ -124,10 +132,8 @@ def _log_likelihood_at_means(posterior: Posterior, total: Node, loo: Pointwise) 
     if loo.draws and any(mean.drawn for mean in means.values()):
         # The means of the very draws that gave the deviance, so that much of their errors cancels.
         draws = {**loo.draws, **{v: evaluate(f, loo.draws, len(loo.log_likelihood)) for v, f in processes.items()}}
-        centre, step = {v: x.mean(axis=0, keepdims=True) for v, x in draws.items()}, budgets.DIC_SLOPE_STEP
-        nearby = {v: centre[v] + step * (x - centre[v]) for v, x in draws.items()}
-        value = evaluate(total, centre, 1)
-        slopes = (evaluate(total, nearby, len(loo.log_likelihood)) - value) / step
+        centre = {v: x.mean(axis=0, keepdims=True) for v, x in draws.items()}
+        value, slopes = evaluate(total, centre, 1), _linear_changes(total, centre, draws)
         at_means = RowSum.from_draws(value, slopes[None], posterior.chains)
     else:
         found = propagated(total, means)
@@ -137,3 +143,19 @@ def _log_likelihood_at_means(posterior: Posterior, total: Node, loo: Pointwise) 
     if not np.isfinite([*at_means.values, error_of_mean(at_means.influence, None)]).all():
         raise NoAnswer("DIC needs the likelihood at the posterior means, and it is not finite there.")
     return at_means
+
+
+def _linear_changes(total: Node, centre: dict[Node, np.ndarray], draws: dict[Node, np.ndarray]) -> np.ndarray:
+    """For each draw, how the total would differ from its value at the centre, were it linear."""
+    deviations = np.hstack([(draws[v] - x).reshape(len(draws[v]), -1) for v, x in centre.items()])
+    sds = deviations.std(axis=0).clip(1e-300)
+
+    def at(moves: np.ndarray) -> np.ndarray:
+        parts = np.split(budgets.DIC_SLOPE_STEP * moves, np.cumsum([v.size for v in centre])[:-1], axis=1)
+        nearby = {v: x + part.reshape(-1, *v.shape) for (v, x), part in zip(centre.items(), parts, strict=True)}
+        return evaluate(total, nearby, len(moves)) / budgets.DIC_SLOPE_STEP
+
+    # Differences are taken along each unknown, or along each draw if that takes fewer.
+    if 2 * len(sds) < len(deviations):
+        return deviations / sds @ (at(np.diag(sds)) - at(-np.diag(sds))) / 2
+    return at(deviations) - at(0 * deviations[:1])

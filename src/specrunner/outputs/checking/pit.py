@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from specrunner import budgets_random
+from specrunner import budgets, budgets_random
 from specrunner.errors import NoAnswer, SpecError, listed
 from specrunner.graph import elementwise as op
 from specrunner.graph.nodes import INFINITY, ONE, ZERO, Node
@@ -72,8 +72,12 @@ def left_out_transforms(analysis: Analysis, line: Observation) -> np.ndarray:
         except SpecError:
             raise NoAnswer(f"There is no posterior without {row_names(line, np.array([row]))[0]}.") from None
         parts = [_at_rows(end, np.array([row])) for end in ends]
-        means = {part: posterior.mean(part).value.item() for part in dict.fromkeys(parts)}
-        found[:, row] = [means[part] for part in parts]
+        if loo.exact:
+            means = {part: posterior.mean(part).value.item() for part in dict.fromkeys(parts)}
+            found[:, row] = [means[part] for part in parts]
+        else:
+            count = min(posterior.draw_count, budgets.MOST_REPLICATES)
+            found[:, row] = [draws.mean() for draws in posterior.draws(parts, count)]
     if np.isnan(found).any():
         raise NoAnswer("Its distribution function could not be computed for every row.")
     return found.clip(0, 1)

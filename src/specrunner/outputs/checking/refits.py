@@ -31,6 +31,10 @@ def can_refit_every_row(posterior: Posterior, rows: int) -> bool:
 
 def posterior_without(analysis: Analysis, line: Observation, row: int) -> Posterior:
     """The posterior given all other rows. Raises `SpecError` or `NoAnswer` if there is none to trust."""
+    return analysis.once(("without", line.name, row), lambda: _solved_without(analysis, line, row))
+
+
+def _solved_without(analysis: Analysis, line: Observation, row: int) -> Posterior:
     others = np.delete(line.kept_positions(), row)
     along = (fresh_axis(len(others), "observed"),)
     places = np.unravel_index(others, tuple(map(len, line.rows))) if len(others) else ()

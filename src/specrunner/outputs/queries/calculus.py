@@ -105,6 +105,9 @@ def _evaluated(node: Node, query: Query) -> Measured:
         raise NoAnswer(f"It depends on {listed(names)}: add a condition such as | {names[0]} == 1, or use Formula.")
     if query.given.unknowns:
         raise NoAnswer(f"{query.kind} can be conditioned only on the values of unknowns.")
-    value = constant_value(node)
-    is_numerical = any(part.op == "named" and part.attr == op.APPROXIMATE for part in walk([node]))
+    value, parts = constant_value(node), walk([node])
+    # So long a sum is the quadrature rule that normalises a density.
+    if any(x.op == "logsumexp" and x.args[0].size >= x.size * budgets.NORMALISER_RULE_POINTS for x in parts):
+        return Measured(value, np.abs(value) * budgets.NORMALISER_TOLERANCE)
+    is_numerical = any(part.op == "named" and part.attr == op.APPROXIMATE for part in parts)
     return Measured(value, np.abs(value) * budgets.CONSTANT_ERROR * is_numerical, node)

@@ -15,8 +15,9 @@ from specrunner.graph.nodes import Node
 from specrunner.language.syntax import Expression
 from specrunner.model.expressions.lowering import lower_number
 from specrunner.model.expressions.scope import fixed_values
-from specrunner.model.prediction.new_rows import NewRows, RowRewriter
+from specrunner.model.prediction.new_rows import NewRows
 from specrunner.model.prediction.predictor import Predictor
+from specrunner.model.prediction.rewriting import RowRewriter
 from specrunner.model.records import Model, Observation
 
 

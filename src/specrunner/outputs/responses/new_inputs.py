@@ -11,7 +11,8 @@ from specrunner.graph.evaluation import constant_value
 from specrunner.graph.labels import codes_of, levels_of, text
 from specrunner.graph.nodes import ZERO, Node, array
 from specrunner.model.build.data_nodes import leaf
-from specrunner.model.prediction.new_rows import UNSEEN, NewRows
+from specrunner.model.prediction.new_groups import UNSEEN
+from specrunner.model.prediction.new_rows import NewRows
 from specrunner.model.records import Model
 
 

@@ -15,8 +15,9 @@ from specrunner.graph.labels import levels_of
 from specrunner.graph.nodes import Node
 from specrunner.model.build.row_conditions import section_data
 from specrunner.model.build.scenario import data_needed
-from specrunner.model.prediction.new_rows import NewRows, RowRewriter
+from specrunner.model.prediction.new_rows import NewRows
 from specrunner.model.prediction.predictor import Predictor
+from specrunner.model.prediction.rewriting import RowRewriter
 from specrunner.model.records import Model, Observation
 from specrunner.outputs.analysis import Analysis, wherever_possible
 from specrunner.outputs.description.sections import by_scenario, omitted_rows

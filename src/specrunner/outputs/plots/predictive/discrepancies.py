@@ -38,11 +38,19 @@ def _share(value: float) -> Statistic:
     return lambda x: (x == value).mean(axis=1)
 
 
+def _in_order_at(q: float, ordered: np.ndarray) -> np.ndarray:
+    """The nearest value to this quantile of each sorted row; NaN for a row that has one."""
+    return np.where(np.isnan(ordered[:, -1]), np.nan, ordered[:, round(q * (ordered.shape[1] - 1))])
+
+
 def _statistics(response: ObservedSeries) -> dict[str, Statistic]:
-    """The test statistics that suit the response, by name. Each maps an array of data sets to one value for each."""
+    """The test statistics that suit the response, by name. Each maps an array of data sets to one value for each.
+
+    Those of a censored response take the data sets sorted.
+    """
     if response.completed is not None:
         quartiles = {"lower quartile": 0.25, "median": 0.5, "upper quartile": 0.75}
-        return {name: partial(np.quantile, q=q, axis=1, method="nearest") for name, q in quartiles.items()}
+        return {name: partial(_in_order_at, q) for name, q in quartiles.items()}
     if response.categories:
         categories = list(response.categories.items())
         shown = categories[1:] if len(categories) == 2 else categories[:_MOST_CATEGORIES]
@@ -76,7 +84,8 @@ def _reduced(response: ObservedSeries, drawn: dict[Node, np.ndarray], kept: slic
     present = ~np.isnan(response.observed)
 
     def values(node: Node) -> np.ndarray:
-        return np.compress(present, drawn[node].reshape(len(drawn[node]), -1), axis=1)
+        flat = np.compress(present, drawn[node].reshape(len(drawn[node]), -1), axis=1)
+        return np.sort(flat) if response.completed else flat
 
     replicates = values(response.replicate)
     data = values(response.completed) if response.completed else response.observed[None, present]

@@ -18,8 +18,10 @@ from specrunner.graph.nodes import ONE, Node, array
 from specrunner.language.typeset_names import figure_name
 from specrunner.model.distributions import Distribution, Finite, is_family
 from specrunner.model.distributions.combinators import is_on_whole_numbers
-from specrunner.model.prediction.new_rows import UNSEEN, NewRows, RowRewriter
+from specrunner.model.prediction.new_groups import UNSEEN
+from specrunner.model.prediction.new_rows import NewRows
 from specrunner.model.prediction.predictor import Predictor
+from specrunner.model.prediction.rewriting import RowRewriter
 from specrunner.model.records import Observation
 from specrunner.outputs.analysis import Analysis, wherever_possible
 from specrunner.outputs.document.blocks import Block

@@ -20,7 +20,7 @@ from specrunner.model.build.row_conditions import section_data
 from specrunner.model.build.scenario import data_needed
 from specrunner.model.distributions import Distribution
 from specrunner.model.distributions.variables import placeholder
-from specrunner.model.prediction.new_rows import UNSEEN
+from specrunner.model.prediction.new_groups import UNSEEN
 from specrunner.model.prediction.predictor import Predictor
 from specrunner.model.records import Observation
 from specrunner.outputs.analysis import Analysis
