@@ -26,7 +26,7 @@ def blocks(analyses: Sequence[Analysis], output: Output) -> list[Block]:
 def _tables(analysis: Analysis) -> list[Block]:
     posterior, run = analysis.posterior, analysis.posterior.diagnostics
     if run is None:
-        return [Note("The posterior was integrated, not sampled, so there are no chains to diagnose.")]
+        return [Note("The model was integrated, not sampled, so there are no chains to diagnose.")]
     if run.sampler == "direct":
         return [Note("Every unknown was summed out or drawn directly, so the draws are independent.")]
     if not run.mixing:

@@ -1,11 +1,9 @@
 """`plot: hazard`: the rate of events among those still at risk, beside that rate in the data."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
-from specrunner import budgets
 from specrunner.errors import NoAnswer
 from specrunner.graph import elementwise as op
 from specrunner.graph.axes import fresh_axis
@@ -17,9 +15,8 @@ from specrunner.model.records import Observation
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.document.blocks import Block
 from specrunner.outputs.document.charts import Band, Chart, ChartMark, Curve, Panel
+from specrunner.outputs.plots.predictive import survival
 from specrunner.outputs.plots.predictive.kaplan_meier import lifetimes
-from specrunner.outputs.plots.predictive.survival import groups_of, has_survival, lifetime_lines, survival_at, time_grid
-from specrunner.outputs.plots.selection import plot_or_note, plot_section
 from specrunner.outputs.results import interval_name
 from specrunner.spec.outputs import PlotOutput
 
@@ -27,11 +24,7 @@ _FEWEST_EVENTS, _MOST_STRETCHES = 5, 8
 
 
 def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
-    shown: list[Block] = []
-    for analysis, line in lifetime_lines(analyses, output):
-        plot = partial(_plot, analysis, line, output)
-        shown += plot_or_note(analysis, analyses, plot, f"There is no hazard of {line.name}.")
-    return plot_section(output, "Hazard", shown, "There are no data to plot.")
+    return survival.lifetime_section(analyses, output, _plot, "Hazard", "hazard")
 
 
 def _density_at(law: Distribution, time: Node) -> Node:
@@ -40,24 +33,22 @@ def _density_at(law: Distribution, time: Node) -> Node:
 
 def _at_risk(law: Distribution, time: Node) -> Node:
     """The probability of lasting until this time at least."""
-    return survival_at(law, op.sub(time, 1) if law.discrete else time)
+    return survival.survival_at(law, op.sub(time, 1) if law.discrete else time)
 
 
 def _plot(analysis: Analysis, line: Observation, output: PlotOutput) -> list[Block]:
-    law, posterior, level = line.distribution, analysis.posterior, analysis.spec.report.level
-    if not has_survival(analysis, line) or (law.discrete and not is_on_whole_numbers(law)):
+    law, level = line.distribution, analysis.spec.report.level
+    if not survival.has_survival(analysis, line) or (law.discrete and not is_on_whole_numbers(law)):
         raise NoAnswer("It needs times that are continuous or whole, and a formula for the chance of exceeding one.")
-    data, every = lifetimes(line), time_grid(line)
+    data, every = lifetimes(line), survival.time_grid(line)
     # At the very start a hazard may be infinite.
     grid = np.unique(np.floor(every)) if law.discrete else every[1:]
     times = array(grid, (fresh_axis(len(grid)),))
-    groups, at_risk = (groups_of(analysis, line, times, output, of_time) for of_time in (_density_at, _at_risk))
+    groups, at_risk = (survival.groups_of(analysis, line, times, output, each) for each in (_density_at, _at_risk))
     hazards = [op.div(events.curve, left.curve) for events, left in zip(groups, at_risk, strict=True)]
-    draws = posterior.draws(hazards, min(budgets.SURVIVAL_PLOT_DRAWS, posterior.draw_count))
     marks: list[ChartMark] = []
     tops = []
-    for index, (group, curves) in enumerate(zip(groups, draws, strict=True)):
-        series = index if len(groups) > 1 else None
+    for group, (series, curves) in zip(groups, survival.drawn_curves(analysis, hazards), strict=True):
         # Where no one is left, the hazard is beyond all others.
         curves = np.where(np.isnan(curves), np.inf, curves)
         low, median, high = np.quantile(curves, [(1 - level) / 2, 0.5, (1 + level) / 2], axis=0, method="nearest")

@@ -7,7 +7,7 @@ import numpy as np
 
 from specrunner.graph.arrays import REDUCTIONS
 from specrunner.graph.axes import Axis, label_text
-from specrunner.graph.labels import codes_of, label_at, levels_of, text
+from specrunner.graph.labels import Level, codes_of, label_at, levels_of, text
 from specrunner.graph.nodes import Node, array, walk
 from specrunner.model.records import Model, Observation
 from specrunner.outputs.responses.observed import filtered_like, filters_of, recorded
@@ -34,9 +34,10 @@ class Column:
         return np.unique(self.values[~np.isnan(self.values)])
 
     def places(self, values: np.ndarray) -> np.ndarray:
-        """Where each value stands in the order for showing: text as it first comes in the data, numbers ascending."""
+        """Where each value stands in the order for showing: text as it first comes, factors and numbers ascending."""
         distinct, first = np.unique(self.values[~np.isnan(self.values)], return_index=True)
-        ranks = np.argsort(np.argsort(first)) if levels_of(self.node) else np.arange(len(distinct))
+        is_unordered = any(not isinstance(level, Level) for level in levels_of(self.node) or ())
+        ranks = np.argsort(np.argsort(first)) if is_unordered else np.arange(len(distinct))
         return np.append(ranks, np.nan)[np.searchsorted(distinct, values)]
 
     @property

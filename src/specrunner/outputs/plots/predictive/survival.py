@@ -39,6 +39,7 @@ _TIMES = 60
 _MOST_CURVES = 12
 _MOST_TICKS = 200
 
+type Plot = Callable[[Analysis, Observation, PlotOutput], list[Block]]
 type OfTime = Callable[[Distribution, Node], Node]
 """A probability or a density of a distribution, at given times."""
 
@@ -85,11 +86,24 @@ def has_survival(analysis: Analysis, line: Observation) -> bool:
 
 
 def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
+    return lifetime_section(analyses, output, _plot, "Survival", "survival curve")
+
+
+def lifetime_section(
+    analyses: Sequence[Analysis], output: PlotOutput, plot: Plot, title: str, what: str
+) -> list[Block]:
+    """A heading, and the plot of each line of lifetimes or else a note that it has no `what`."""
     shown: list[Block] = []
     for analysis, line in lifetime_lines(analyses, output):
-        plot = partial(_plot, analysis, line, output)
-        shown += plot_or_note(analysis, analyses, plot, f"There is no survival curve of {line.name}.")
-    return plot_section(output, "Survival", shown, "There are no data to plot.")
+        failure = f"There is no {what} of {line.name}."
+        shown += plot_or_note(analysis, analyses, partial(plot, analysis, line, output), failure)
+    return plot_section(output, title, shown, "There are no data to plot.")
+
+
+def drawn_curves(analysis: Analysis, curves: Sequence[Node]) -> Iterator[tuple[int | None, np.ndarray]]:
+    """Each curve's series, which a lone one has not, and its draws."""
+    draws = analysis.posterior.draws(curves, min(budgets.SURVIVAL_PLOT_DRAWS, analysis.posterior.draw_count))
+    return ((index if len(curves) > 1 else None, own) for index, own in enumerate(draws))
 
 
 def survival_at(law: Distribution, time: Node) -> Node:
@@ -162,14 +176,11 @@ def _in_groups(analysis: Analysis, line: Observation, times: Node, of_time: OfTi
 def _plot(analysis: Analysis, line: Observation, output: PlotOutput) -> list[Block]:
     if not has_survival(analysis, line):
         raise NoAnswer("Its distribution has no formula for the chance of exceeding a value.")
-    data, level, posterior = lifetimes(line), analysis.spec.report.level, analysis.posterior
-    grid = time_grid(line)
+    data, level, grid = lifetimes(line), analysis.spec.report.level, time_grid(line)
     start, groups = grid[0], groups_of(analysis, line, array(grid, (fresh_axis(_TIMES),)), output, survival_at)
-    draws = posterior.draws([group.curve for group in groups], min(budgets.SURVIVAL_PLOT_DRAWS, posterior.draw_count))
     matched = all(group.rows.sum() > 1 for group in groups) or not output.at
     marks: list[ChartMark] = [] if matched else _observed(data, start, None, "Kaplan-Meier, all rows")
-    for index, (group, curves) in enumerate(zip(groups, draws, strict=True)):
-        series = index if len(groups) > 1 else None
+    for group, (series, curves) in zip(groups, drawn_curves(analysis, [each.curve for each in groups]), strict=True):
         low, high = np.quantile(curves, [(1 - level) / 2, (1 + level) / 2], axis=0)
         marks.append(Band(grid, low, high, series=series))
         marks.append(Curve(grid, curves.mean(axis=0), series=series, label=group.label or "posterior"))
