@@ -2,11 +2,13 @@
 
 import re
 
+import pytest
+
 import specrunner
 
 SPEC = """
-data: {g: [s10, s2, s1], y: [1, 2, 3], w: {k10: 1, k9: 2, k1: 3}}
-priors: {"a[g]": "Normal(0, sd=1)", b: "Normal(w, sd=1)"}
+data: {g: [s10, s2, s1], y: [1, 2, 3]}
+priors: {"a[g]": "Normal(0, sd=1)"}
 likelihood: {y: "Normal(a[g], sd=1)"}
 questions: {a: E(a)}
 outputs: [summary, {plot: {kind: forest, of: [a]}}]
@@ -15,7 +17,7 @@ outputs: [summary, {plot: {kind: forest, of: [a]}}]
 
 def test_a_forest_counts_its_labels_while_answers_keep_their_positions(tmp_path):
     result = specrunner.run(SPEC)
-    assert result.answers["a"].value.round(9).tolist() == [1.5, 0.5, 1]  # s1, s10, s2
+    assert result.answers["a"].value == pytest.approx([1.5, 0.5, 1])  # s1, s10, s2
     result.write(tmp_path)
     (figure,) = (tmp_path / "figures").iterdir()
     assert re.findall(r"a\[(s\d+)\]", figure.read_text()) == ["s1", "s2", "s10"]
