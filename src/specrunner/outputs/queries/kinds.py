@@ -38,13 +38,11 @@ QUERY_KINDS = {
     "E": QueryKind(quantities.mean, takes_observed=True),
     "P": QueryKind(lambda query: probabilities.probability(query.posterior, query.f, query.given), takes="events"),
     "SD": QueryKind(lambda query: quantities.standard_deviation(query.posterior, query.f, query.given)),
-    "Var": QueryKind(lambda query: query.posterior.covariance(query.f, query.f, query.given)),
+    "Var": QueryKind(lambda query: quantities.variance(query.posterior, query.f, query.given)),
     "Corr": QueryKind(quantities.correlation),
     "Median": QueryKind(lambda query: query.marginal().quantile(0.5)),
     "Quantile": QueryKind(lambda query: quantities.at_each_setting(query, query.marginal().quantile)),
-    "PDF": QueryKind(
-        lambda query: quantities.at_each_setting(query, query.marginal().density), takes="numbers or labels"
-    ),
+    "PDF": QueryKind(quantities.density, takes="numbers or labels"),
     "CDF": QueryKind(calculus.distribution_function),
     "Constant": QueryKind(calculus.constant, check=calculus.require_name, takes_observed=True),
     "Fisher": QueryKind(calculus.fisher_information, check=calculus.require_parameter, needs_data=True),
