@@ -75,6 +75,8 @@ def bfgs_ascent(
             root = root - np.outer(step, change / bend - whitened / np.sqrt(bend * gain))
         elif new_height <= height + rounding:
             break
+        # On a kink the gradient never falls, and each step that gains nothing takes a long bisection.
+        level_steps += 5 * (gain > 1e-6 and new_height <= height + rounding)
         point, height, slope = point + step, new_height, new_slope
     return Peak(point, float(height), root)
 
@@ -105,7 +107,9 @@ def _wolfe_step(
                 break
         else:
             long = length
-        if (long - short) * gain < least_gain / 100:
+        if (long - short) * gain < least_gain / 100 or (
+            long < np.inf and (point + (long - short) * direction == point).all()
+        ):
             break
         length = 2 * length if long == np.inf else (short + long) / 2
     return best

@@ -32,11 +32,18 @@ _CHUNK_ELEMENTS = 30_000
 
 
 def with_peaks_in_boxes(
-    f: LogDensity, joint: Joint, moving: Mapping[Node, bool], ranges: Ranges, peaks: list[Peak], climb: Climber
+    f: LogDensity,
+    joint: Joint,
+    moving: Mapping[Node, bool],
+    ranges: Ranges,
+    peaks: list[Peak],
+    climb: Climber,
+    by_height: bool = False,
 ) -> list[Peak]:
     """The peaks, the heaviest first, with any that the formula could hide. Raises `Unsearchable`.
 
     f is a log density of the free coordinates of `moving`, which says of each unknown whether it has no bounds.
+    `by_height` seeks the highest peak instead, however light it is.
     """
     suspects, along = suspects_in_space(joint.terms, moving)
     if not (peaks and suspects and has_bounds(joint.terms, moving)):
@@ -49,7 +56,7 @@ def with_peaks_in_boxes(
         while peaks[0].log_mass > known + 3:
             known, shear = peaks[0].log_mass, Shear.along(peaks[0], moving, searched)
             boxes = _Boxes(joint, suspects, moving, ranges, shear, searched)
-            centres, edges, certain = boxes.resolved(peaks[0])
+            centres, edges, certain = boxes.resolved(peaks[0], by_height)
             peaks = _climbed(f, centres, edges, peaks, climb)
             if certain and searched.all():
                 return peaks
@@ -79,7 +86,7 @@ class _Boxes:
         self.bounds = BoxBounds(shear.rewritten([joint.log_density(), *self.rows, *self.shares]))
 
     @np.errstate(all="ignore")
-    def resolved(self, best: Peak) -> tuple[np.ndarray, np.ndarray, bool]:
+    def resolved(self, best: Peak, by_height: bool) -> tuple[np.ndarray, np.ndarray, bool]:
         """The boxes that may hold mass: their centres, their edges as columns, and whether all are fine enough."""
         inverse = np.linalg.inv(self.shear.matrix)
         centre, sds = inverse @ best.point, np.linalg.norm(inverse @ best.root, axis=1)
@@ -102,6 +109,7 @@ class _Boxes:
             affordable -= len(low)
             most, log_volume, spread = self._measure(place(low), place(high), states)
             heavy = most + log_volume + held > best.log_mass - budgets_edges.BOX_DEPTH
+            heavy = (most > best.height) & (log_volume > -np.inf) if by_height else heavy
             rough = heavy & (spread > 1)
             done.append((low[heavy & ~rough], high[heavy & ~rough]))
             low, high = low[rough], high[rough]

@@ -25,7 +25,8 @@ def flattened(parts: Sequence[np.ndarray], count: int) -> np.ndarray:
     return np.concatenate([np.empty((count, 0)), *(part.reshape(count, -1) for part in parts)], axis=1)
 
 
-def _unflattened(nodes: Sequence[Node], flat: np.ndarray) -> dict[Node, np.ndarray]:
+def unflattened(nodes: Sequence[Node], flat: np.ndarray) -> dict[Node, np.ndarray]:
+    """Each node's values, from rows that have all their elements side by side."""
     edges = np.cumsum([0, *(node.size for node in nodes)])
     return {x: flat[:, a:b].reshape(len(flat), *x.shape) for x, a, b in zip(nodes, edges, edges[1:], strict=False)}
 
@@ -87,7 +88,7 @@ class FreeDensity:
         return (self.to_first_fold(u) == u).all(axis=1)
 
     def _bindings(self, u: np.ndarray, states: np.ndarray) -> Bindings:
-        return _unflattened(self._coordinates, fold(u, self.ends)) | _unflattened(self.discrete, states)
+        return unflattened(self._coordinates, fold(u, self.ends)) | unflattened(self.discrete, states)
 
     def _heights_and_slopes(
         self, u: np.ndarray, states: np.ndarray, steps: np.ndarray

@@ -11,7 +11,7 @@ from specrunner.elimination.factors import Joint
 from specrunner.errors import NoAnswer
 from specrunner.geometry.modes.free_coordinates import FreeDensity, flattened
 from specrunner.geometry.modes.multistart import Scan, multistart
-from specrunner.geometry.modes.narrow_peaks import narrow_peak_starts, refuse_poles
+from specrunner.geometry.modes.narrow_peaks import hidden_peak_starts, narrow_peak_starts, refuse_poles
 from specrunner.graph.evaluation import Bindings, constant_value
 from specrunner.graph.nodes import Node
 from specrunner.model.records import Model
@@ -28,7 +28,7 @@ class JointSearch:
     def __init__(self, joint: Joint, draws: Bindings) -> None:
         if sum(variable.size for variable in joint.unknowns) > budgets.MOST_JOINT_MODE_COORDINATES:
             raise NoAnswer(f"The joint mode is sought among at most {budgets.MOST_JOINT_MODE_COORDINATES:,} unknowns.")
-        self.joint = joint
+        self.joint, self.draws = joint, draws
         self.density = FreeDensity(joint, {variable: values[:1] for variable, values in draws.items()})
         points, states = self.density.coordinates_of(draws, len(next(iter(draws.values()))))
         heights = self.density.heights(points, states)
@@ -52,9 +52,10 @@ class JointSearch:
         size, first = len(self.scale), self._at(self.points[0], self.states[0])
         refuse_poles(self.density, first)
         starts = self._dispersed_draws()
-        if model:
-            for values in narrow_peak_starts(model, self.joint, self.values(first)):
-                starts.append(np.hstack(self.density.coordinates_of(values, 1))[0])
+        point = self.values(first)
+        narrow = [*(narrow_peak_starts(model, self.joint, point) if model else ())]
+        for values in (*narrow, *hidden_peak_starts(self.joint, point, self.draws)):
+            starts.append(np.hstack(self.density.coordinates_of(values, 1))[0])
 
         def log_density(rows: np.ndarray) -> np.ndarray:
             heights = self.density.heights(rows[:, :size], rows[:1, size:])
@@ -84,7 +85,12 @@ class JointSearch:
 
     def beside(self, peak: Peak) -> dict[Node, np.ndarray]:
         """Each unknown's values at points that the search could not tell from its highest peak, a row for each."""
-        nudges = 1e-10 * np.vstack([self.root.T[:20], self.scale]) + 4e-16 * peak.point
+        (slope,) = self.density.with_gradient(peak.states, self.scale)(peak.point[None])[1]
+        # On a kink the gradient does not vanish, so only heights have placed the peak, to half their digits.
+        kinked = np.abs(slope * self.scale)[~self.on_boundary(peak.point)].max(initial=0) > 1e-4
+        nudges = (math.sqrt(self.rounding) if kinked else 1e-10) * np.vstack(
+            [self.root.T[:20], self.scale]
+        ) + 4e-16 * peak.point
         points = np.vstack(
             [peak.point + nudges * ~self.on_boundary(peak.point), *(p.point for p in self._reached_again)]
         )

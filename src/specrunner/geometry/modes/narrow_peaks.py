@@ -11,13 +11,18 @@ import numpy as np
 from specrunner import budgets
 from specrunner.elimination.factors import Joint
 from specrunner.errors import NoAnswer, listed
-from specrunner.geometry.modes.free_coordinates import FreeDensity
+from specrunner.geometry.modes.boxes import with_peaks_in_boxes
+from specrunner.geometry.modes.free_coordinates import FreeDensity, flattened, unflattened
+from specrunner.geometry.modes.multistart import Unsearchable
+from specrunner.geometry.modes.suspects import suspects_in_space
 from specrunner.graph import elementwise as op
 from specrunner.graph.evaluation import Bindings, Evaluator, constant_value, evaluate
 from specrunner.graph.nodes import Node, in_order, unknowns_of
+from specrunner.graph.operations.entry import Interval
 from specrunner.model.distributions import Distribution, Mixture, Ordered, Standard, Truncated
 from specrunner.model.records import Model
-from specrunner.numerics.peaks import Peak
+from specrunner.numerics.peaks import Peak, newton_ascent
+from specrunner.numerics.transforms import constrain, unconstrain
 
 _DECADES = np.array([0.5, 1, 1.5, 2, 3, 4, 6, 8, 12, 20, 40, 80, 120])
 
@@ -80,6 +85,54 @@ def narrow_peak_starts(model: Model, joint: Joint, point: Bindings) -> Iterator[
             how = f"while {location.symbol.name} matches values of {line.name}"
             for moved, element in product(_on_data(location, line.value, point), np.eye(scale.size, dtype=bool)):
                 yield from _rescaled(density, moved, {scale: element.reshape(scale.shape)}, {}, how)
+
+
+def hidden_peak_starts(joint: Joint, point: Bindings, draws: Bindings) -> Iterator[Bindings]:
+    """Any peaks above the point that the formula hides, in up to three continuous dimensions."""
+    unknowns = joint.unknowns
+    if sum(x.size for x in unknowns) > budgets.GRID_DIMENSIONS or any(
+        x.symbol.discrete or x.symbol.region for x in unknowns
+    ):
+        return
+
+    if not suspects_in_space(joint.terms, unknowns)[0]:
+        return
+    density = Evaluator([joint.log_density()])
+
+    lows, highs = np.transpose([(x.symbol.low, x.symbol.high) for x in unknowns for _ in range(x.size)])
+
+    def values(z: np.ndarray) -> dict[Node, np.ndarray]:
+        return unflattened(unknowns, constrain(z, lows, highs)[0])
+
+    def coordinates(at: Bindings) -> np.ndarray:
+        columns = flattened([at[x] for x in unknowns], len(at[unknowns[0]])).T
+        return np.transpose([*map(unconstrain, columns, lows, highs)])
+
+    def f(z: np.ndarray) -> np.ndarray:
+        return density.over(values(z), len(z))[0]
+
+    def ranges(*corners: np.ndarray) -> dict[Node, Interval]:
+        least, most = map(values, corners)
+        return {x: (least[x][None], most[x][None]) for x in unknowns}
+
+    def climb(starts: list[Peak], known: list[Peak]) -> list[Peak]:
+        tops = newton_ascent(f, np.array([start.point for start in starts]), np.array([start.root for start in starts]))
+        return known + [top for top in tops if top.height > known[0].height and known[0].distance(top.point) > 1e-9]
+
+    with np.errstate(invalid="ignore"):
+        here, spread = coordinates(point), np.ptp(np.quantile(coordinates(draws), [0.3, 0.7], axis=0), axis=0)
+    if not (np.isfinite(here + spread) & (spread > 0)).all():
+        return
+    start, moving = (
+        Peak(here[0], float(f(here)[0]), np.diag(spread)),
+        {x: x.symbol.low == -x.symbol.high == -np.inf for x in unknowns},
+    )
+    try:
+        peaks = with_peaks_in_boxes(f, joint, moving, ranges, [start], climb, by_height=True)
+    except Unsearchable:
+        raise NoAnswer("The joint mode was not found: the density varies too finely to search.") from None
+    for peak in sorted(peaks[1:], key=lambda peak: -peak.height)[:3]:
+        yield values(peak.point[None])
 
 
 def _at_prior_centres(density: Evaluator, variable: Node, law: Distribution, point: Bindings) -> Iterator[Bindings]:

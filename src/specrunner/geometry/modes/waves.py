@@ -19,9 +19,6 @@ from specrunner.numerics.roots import local_maxima
 _MOST_ROUNDS = 4
 
 
-TooManyCycles = Unsearchable
-
-
 class WaveParts:
     """What makes a density vary fast along some `moving` unknowns, read off its terms.
 

@@ -171,7 +171,7 @@ class Univariate:
     def scanned(self) -> tuple[np.ndarray, np.ndarray]:
         """Sorted points that step over no peak, and the log density at them."""
         if self.tolerance < budgets.HIDDEN_PEAK_MASS:
-            x = _resolving_points(self, budgets.HIDDEN_PEAK_MASS)
+            x = _resolving_points(self, budgets.HIDDEN_PEAK_MASS if self.by_other_rule else self.tolerance)
         elif self.size <= budgets.LONGEST_VECTOR_RESOLVED:
             x = _resolving_points(self, budgets.SUMMARY_HIDDEN_PEAK_MASS)
         else:
