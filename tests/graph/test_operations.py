@@ -189,7 +189,7 @@ NO_TANGENT = {"trigamma", "log_i0e", "kernel", "prod", "max", "min", "median", "
 NO_GRADIENT = NO_TANGENT | {"scatter", "concat"}
 NO_SLOPE_ALONG_SHAPES = {"gammainc", "gammaincc", "betainc", "betaincc", "t_cdf", *(entry.name for entry in LOG_TAILS)}
 
-ONLY_IN_NUMPY = {"boxed_normal", "bspline", "eigen", "loop", "reweighted"}  # these have tests of their own
+ONLY_IN_NUMPY = {"boxed_normal", "bspline", "eigen", "forward_substitution", "loop", "reweighted"}  # tested apart
 ONLY_IN_NUMPY |= {"numerical_cdf", "numerical_quantile"}
 
 every_operation = pytest.mark.parametrize("name", CASES)

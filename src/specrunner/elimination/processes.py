@@ -139,24 +139,23 @@ def _by_eigenvectors(offset: Node, loadings: list[_Loading], axis: Axis) -> tupl
     ((coefficients, scale, rows, kernel),) = loadings
     (own,), other = coefficients.axes, fresh_axis(coefficients.size)
 
-    def spectrum(matrix: Node, along: Axis, modes: Axis) -> tuple[Node, Node]:
-        """The matrix's eigenvectors along the first axis, and the eigenvalues of I + scale² × matrix."""
+    def spectrum(matrix: Node, along: Axis, modes: Axis) -> tuple[Node, Node, Node]:
+        """The matrix's eigenvectors along the first axis, their lengths, and the eigenvalues of I + scale² × matrix."""
         # Repeated rows make it singular. A shift keeps the eigenvalues positive, and is taken off again.
         trace = total(select(matrix, {modes: positions(along)}))
         shift = op.add(op.mul(jitter(1), trace), 1e-200)
-        scaled = matrix_function("eigen", op.add(matrix, op.mul(shift, identity(along, modes))), along, modes)
-        values = total(op.square(scaled), [along])
+        vectors = matrix_function("eigen", op.add(matrix, op.mul(shift, identity(along, modes))), along, modes)
+        values = dot(vectors, vectors, along)
         unshifted = op.exp(op.apply("logabs", op.sub(values, shift)))
-        return op.div(scaled, op.sqrt(values)), op.add(1, op.mul(op.square(scale), unshifted))
+        return vectors, op.sqrt(values), op.add(1, op.mul(op.square(scale), unshifted))
 
     # What all rows share stays outside the products, so that a slice computes them once.
     shared, varying = _shared_and_own(offset)
-    vectors, variances = spectrum(kernel, axis, axis.twin)
-    terms = [
-        op.mul(-0.5, op.div(op.square(op.mul(shared, dot(vectors, varying, axis))), variances)),
-        op.mul(-0.5, op.log(variances)),
-    ]
-    rotation, precisions = spectrum(dot(rows, rename(rows, {own: other}), axis), own, other)
-    mean = op.neg(op.div(op.mul(scale, shared, dot(rotation, dot(rows, varying, axis), own)), precisions))
-    rotated = op.add(mean, op.mul(op.power(precisions, -0.5), standard_noise((other,))))
-    return terms, {coefficients: dot(rotation, rotated, other)}
+    vectors, lengths, variances = spectrum(kernel, axis, axis.twin)
+    projected = op.mul(shared, op.div(dot(vectors, varying, axis), lengths))
+    terms = [op.mul(-0.5, op.div(op.square(projected), variances)), op.mul(-0.5, op.log(variances))]
+    rotation, lengths, precisions = spectrum(dot(rows, rename(rows, {own: other}), axis), own, other)
+    pull = op.div(dot(rotation, dot(rows, varying, axis), own), op.square(lengths))
+    mean = op.div(op.mul(op.neg(op.mul(scale, shared)), pull), precisions)
+    sd = op.div(op.power(precisions, -0.5), lengths)
+    return terms, {coefficients: dot(rotation, op.add(mean, op.mul(sd, standard_noise((other,)))), other)}

@@ -4,7 +4,7 @@ The matrix is factorised once for each distinct value of that unknown, and all e
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -14,6 +14,7 @@ from specrunner import budgets, budgets_gauss
 from specrunner.graph.interpreter import Backend, Program
 from specrunner.graph.nodes import Node, walk
 
+_FACTORS = ("eigen", "cholesky")
 _known: WeakKeyDictionary[Node, dict[float, np.ndarray]] = WeakKeyDictionary()
 
 
@@ -56,7 +57,7 @@ class SlicedProgram(Program):
         self.inputs = list(dict.fromkeys([variable, *(node for node in self.inputs if node not in self.shared)]))
         widest = max(node.size for node in [*self.roots, *self.inputs, *(step.node for step in self.steps)])
         self.width = math.ceil(widest / budgets.SLICED_CHUNKS)
-        self._factors = [n for n in walk(self.shared, lambda n: n.unknowns) if n.op == "eigen" and n.unknowns]
+        self._kept = _worth_keeping(self.shared)
         self._programs: dict[tuple[tuple[Node, ...], frozenset[Node]], Program] = {}
         self.slice_work = Program(self.shared, backend).work
 
@@ -82,26 +83,42 @@ class SlicedProgram(Program):
 
     def _shared_at(self, value: float) -> list[np.ndarray]:
         """The shared arrays in one slice. They and the factors behind them are remembered while there is room."""
-        wanted = dict.fromkeys([*self.shared, *self._factors])
-        found = {node: _known[node][value] for node in wanted if value in _known.setdefault(node, {})}
-        if not all(node in found for node in self.shared):
-            key = tuple(node for node in wanted if node not in found), frozenset(found)
+
+        def is_new(node: Node) -> bool:
+            return bool(node.unknowns) and value not in _known.get(node, ())
+
+        reached = [node for node in walk(self.shared, is_new) if node.unknowns]
+        found = {node: _known[node][value] for node in reached if not is_new(node)}
+        wanted = self._kept.union(self.shared)
+        if missing := tuple(node for node in reached if node in wanted and node not in found):
+            key = missing, frozenset(found)
             if key not in self._programs:
-                self._programs[key] = Program(key[0], self.backend, key[1])
-            found.update(zip(key[0], self._programs[key](found | {self.variable: np.array(value)}), strict=True))
-            for node in key[0]:
-                _known[node][value] = found[node] = np.broadcast_to(found[node], node.shape)
-            _make_room()
-        for node in found:
-            if value in _known[node]:
-                _known[node][value] = _known[node].pop(value)  # now the most recently used
+                self._programs[key] = Program(missing, self.backend, key[1])
+            for node, x in zip(missing, self._programs[key](found | {self.variable: np.array(value)}), strict=True):
+                found[node] = np.broadcast_to(x, node.shape)
+                if node in self._kept:
+                    _known.setdefault(node, {})[value] = found[node]
+            _make_room(found)
         return [found[node] for node in self.shared]
 
 
-def _make_room() -> None:
-    """Forget the least recently used slices of whichever nodes take the most memory."""
-    held = {node: len(slices) * (node.size + 50) for node, slices in _known.items()}
-    while sum(held.values()) > budgets_gauss.REMEMBERED_ELEMENTS:
-        node = max(held, key=held.__getitem__)
-        del _known[node][next(iter(_known[node]))]
-        held[node] -= node.size + 50
+def _worth_keeping(shared: Sequence[Node]) -> set[Node]:
+    """What is remembered of a slice: these arrays, and those behind them that other questions are likely to need."""
+    kept = {node for node in walk(shared) if node.op in _FACTORS or any(x.size > 20 * node.size for x in node.args)}
+    for node in shared:
+        # The square of a matrix is soon found again.
+        squared = node.op == "mul" and len(node.axes) > 1 and node.args[0] is node.args[1]
+        kept.add(node.args[0] if squared else node)
+    return {node for node in kept if node.unknowns and node.args}
+
+
+def _make_room(used: Collection[Node]) -> None:
+    """Forget slices that exceed the memory: matrices before vectors, and first those of the nodes longest unused."""
+    for node in used:
+        if node in _known:
+            _known[node] = _known.pop(node)
+    excess = sum(len(slices) * (node.size + 50) for node, slices in _known.items()) - budgets_gauss.REMEMBERED_ELEMENTS
+    for node in sorted(_known, key=lambda node: len(node.axes) < 2):
+        while excess > 0 and _known[node]:
+            _known[node].popitem()
+            excess -= node.size + 50

@@ -80,6 +80,21 @@ def _lower_inverse(matrices: np.ndarray) -> np.ndarray:
     return found
 
 
+def forward_substitution(matrices: np.ndarray) -> np.ndarray:
+    """Each matrix with the rows B below its first square, a lower triangular L, replaced by the X with XL' = B."""
+    size, found = matrices.shape[-1], matrices.copy()
+    factor, rows = found[..., :size, :], found[..., size:, :]
+    if size >= _LARGE:
+        from scipy.linalg.blas import dtrsm
+
+        for index in np.ndindex(matrices.shape[:-2]):
+            rows[index] = dtrsm(1.0, factor[index].T, rows[index].T, trans_a=True).T
+    else:
+        for i in range(size):
+            rows[..., i] = (rows[..., i] - np.matvec(rows[..., :i], factor[..., i, :i])) / factor[..., i, i, None]
+    return found
+
+
 def cholesky(matrices: np.ndarray) -> np.ndarray:
     return _each(np.linalg.cholesky, matrices)
 

@@ -15,6 +15,8 @@ from specrunner.elimination.least_squares.sparse_steps import Step, picked, with
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import concatenate, dot, matrix_function, reweighted, select
 from specrunner.graph.axes import Axis, fresh_axis
+from specrunner.graph.bounds import random_point
+from specrunner.graph.evaluation import evaluate
 from specrunner.graph.nodes import ONE, Node, array, positions
 from specrunner.numerics.matrices import triangular
 from specrunner.numerics.rank import condition_number, has_full_rank
@@ -32,7 +34,7 @@ def integrate_fixed_design(
         fixed = read_design([*free, *box], squares)
     except NotFixed:
         return None
-    if any(fixed.scales[variable] is not ONE for variable in box):
+    if any(fixed.scales[variable] is not ONE for variable in box) or _keep_their_ratios(fixed.design.weights):
         return None
     steps = list(_steps(fixed.design, {variable: fixed.columns[variable] for variable in free}))
     design = steps[-1].design if steps else fixed.design
@@ -65,6 +67,12 @@ def integrate_fixed_design(
         return integral
     condition = condition_number(np.sqrt(typical)[matrix.kinds, None] * plain)
     return replace(integral, full_rank=_is_determined(plain, dense, fixed.design), condition=condition)
+
+
+def _keep_their_ratios(weights: Node) -> bool:
+    """Whether unknowns only scale all the weights alike. A closed form may then follow, which must not be rounded."""
+    first, second = (evaluate(weights, random_point(weights.unknowns, seed), 1)[0] for seed in range(2))
+    return bool(np.allclose(first * second[0], second * first[0], rtol=1e-12, atol=0))
 
 
 def _is_determined(reduced: np.ndarray, columns: np.ndarray, whole: Design) -> bool | None:

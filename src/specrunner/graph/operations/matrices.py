@@ -63,6 +63,13 @@ MATRICES = (
     _matrix_function("inverse", numpy=matrices.inverse, pytensor=WithNode(_tensor_inverse), degree=-1),
     # The lower triangular L with LL' = matrix.
     _matrix_function("cholesky", numpy=matrices.cholesky, pytensor=lambda pt, x: pt.linalg.cholesky(x), degree=0.5),
+    # The rows below a lower triangular L, each solved for L. Those of L stay.
+    _matrix_function("forward_substitution", numpy=matrices.forward_substitution),
+    # The eigenvectors of a positive definite matrix, as columns, each times the root of its eigenvalue.
+    replace(
+        _matrix_function("eigen", numpy=matrices.eigen, degree=0.5),
+        cost=lambda node: 1000 + node.size * (30 + node.shape[-1] / 8),
+    ),
     # The R of matrix = QR, up to the sign of each row.
     _matrix_function("triangular", numpy=matrices.triangular, degree=1),
     # The same R of the `WeightedRows` in `attr`, given the weight of each kind of row.

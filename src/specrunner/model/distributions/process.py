@@ -40,15 +40,19 @@ def jitter(points: int) -> float:
 
 
 def jittered_root(kernel: Node, axis: Axis, share: Node | float) -> Node:
-    """The Cholesky factor of a matrix along an axis and its twin, with its diagonal raised by this share."""
+    """The Cholesky factor of the `jittered` matrix."""
+    return matrix_function("cholesky", jittered(kernel, axis, share), axis, axis.twin)
+
+
+def jittered(kernel: Node, axis: Axis, share: Node | float) -> Node:
+    """A matrix along an axis and its twin, with its diagonal raised by this share."""
     variances = op.spread(diagonal(kernel, axis), [axis])
     if (evaluate(variances, random_point(variances.unknowns), 1) == 1).all():
         raises = op.spread(op.as_node(share), [axis])
     else:
         # A linear kernel has a variance of 0 at the origin.
         raises = op.add(op.mul(share, variances), 1e-200)
-    raised = op.add(kernel, op.where(identity(axis, axis.twin), raises, 0))
-    return matrix_function("cholesky", raised, axis, axis.twin)
+    return op.add(kernel, op.where(identity(axis, axis.twin), raises, 0))
 
 
 def points_used(node: Node) -> Node | None:

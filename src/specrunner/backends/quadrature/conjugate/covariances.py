@@ -2,19 +2,21 @@
 
 from collections.abc import Sequence
 from itertools import product
+from typing import NamedTuple
 
 from specrunner import budgets, budgets_gauss
 from specrunner.backends.quadrature.conjugate.loop_covariance import covariance_through_loop
 from specrunner.backends.quadrature.conjugate.standardised import law_at
 from specrunner.elimination.access import accessed_positions, accesses_of, sole_access
 from specrunner.elimination.factors import always_zero, factors_of, involving
-from specrunner.elimination.gaussian import is_affine, is_noise, standard_noise
+from specrunner.elimination.gaussian import intercept_of, is_affine, is_noise, standard_noise
 from specrunner.graph import elementwise as op
-from specrunner.graph.arrays import dot, identity, rename, rewriter, select, substitute, total, without
-from specrunner.graph.axes import fresh_axis
+from specrunner.graph.arrays import dot, identity, rename, select, substitute, total, without
+from specrunner.graph.axes import Axis, fresh_axis
 from specrunner.graph.derivatives import affine_slope
 from specrunner.graph.gradient import gradient
 from specrunner.graph.nodes import ONE, ZERO, Node, Symbol, in_order, positions, unknown, walk
+from specrunner.graph.sliced import slicing_unknown
 from specrunner.model.distributions import Distribution, Standard, is_family
 from specrunner.model.distributions.boxed import BoxedNormal
 
@@ -34,16 +36,18 @@ def affine_covariance(a: Node, b: Node, variable: Node, law: Distribution) -> No
     loops = [node for node in walk([a, b], involving([variable])) if node.op == "loop" and variable in node.unknowns]
     if loops and is_noise(variable) and (within_a_step := covariance_through_loop(a, b, variable)):
         return within_a_step
-    if is_noise(variable) and not (a.axes or b.axes or loops) and variable.size > budgets_gauss.LONGEST_SEEDED_NOISE:
+    long = variable.size > budgets_gauss.LONGEST_SEEDED_NOISE and not slicing_unknown([a, b])
+    if is_noise(variable) and long and not (a.axes or b.axes or loops):
         slopes = [gradient(x, [variable]).get(variable) for x in (a, b)]
         if slopes[0] and slopes[1]:
             return total(op.mul(slopes[0], slopes[1]))
     if max(node.size for node in (a, b, *loops)) * variable.size > budgets.COVARIANCE_SLOPE_CELLS:
         return None
+    if is_noise(variable) and (one := _as_mixing(a, variable)) and (another := _as_mixing(b, variable)):
+        mixed = dot(op.mul(one.matrix, another.matrix), op.mul(one.sd, another.sd), one.axis)
+        return op.mul(one.scale, another.scale, mixed)
     copies = {axis: fresh_axis(len(axis)) for axis in variable.axes}
     seed = op.every(*(identity(axis, copy) for axis, copy in copies.items()))
-    if is_noise(variable) and (found := _through_fixed_mixing(a, b, variable, seed)):
-        return found
     first, second = (affine_slope(x, {variable: seed}) for x in (a, b))
     if first is None or second is None:
         return None
@@ -83,25 +87,51 @@ def _by_shared_elements(a: Node, b: Node, noise: Node) -> Node | None:
     return op.add(*parts)
 
 
-def _through_fixed_mixing(a: Node, b: Node, noise: Node, seed: Node) -> Node | None:
-    """The covariance where a vector of noise is scaled and then mixed, as by eigenvectors; None in any other case.
+class _Mixing(NamedTuple):
+    """A node as `rest` + `scale` × (`matrix` @ `vector`), summed along `axis`. The vector is `mean` + `sd` × noise."""
 
-    The scales stay apart from the slopes, so that no matrix depends on them.
+    rest: Node
+    scale: Node
+    matrix: Node
+    axis: Axis
+    mean: Node
+    sd: Node
+
+
+def _as_mixing(node: Node, noise: Node) -> _Mixing | None:
+    """The node as a mix of independent normal elements, as by eigenvectors; None if it reaches the noise otherwise.
+
+    Their means and sds stay apart from the matrix, so that it does not depend on the unknowns that they do.
     """
-    nodes = walk([a, b], involving([noise]))
-    uses = [node for node in nodes if noise in node.args]
-    if len(uses) != 1 or uses[0].op != "mul" or uses[0].axes != noise.axes or len(noise.axes) != 1:
+    nodes = walk([node], involving([noise]))
+    (scaled, *others) = [inner for inner in nodes if noise in inner.args] or [noise]
+    if others or scaled.op != "mul" or scaled.axes != noise.axes or len(noise.axes) != 1:
         return None
-    if noise in (a, b):
+    uses = [inner for inner in nodes if scaled in inner.args]
+    shifted = len(uses) == 1 and uses[0].op == "add" and sum(noise in x.unknowns for x in uses[0].args) == 1
+    vector = uses[0] if shifted and uses[0].axes == noise.axes else scaled
+    stand_in, (axis,) = unknown(Symbol("mixed"), noise.axes), noise.axes
+    plain = substitute(node, {vector: stand_in})
+    if axis.twin in (own for inner in nodes for own in inner.axes):
         return None
-    scaled, (copy,) = unknown(Symbol("scaled noise"), noise.axes), set(seed.axes) - set(noise.axes)
-    slopes = [affine_slope(substitute(x, {uses[0]: scaled}), {scaled: seed}) for x in (a, b)]
-    if None in slopes:
+    slope = affine_slope(plain, {stand_in: identity(axis, axis.twin)})
+    if slope is None:
         return None
-    factors = [factor for slope in filter(None, slopes) for factor in factors_of(slope)]
-    variance = rename(op.square(substitute(uses[0], {noise: ONE})), {noise.axes[0]: copy})
-    mixed = dot(op.mul(*(factor for factor in factors if copy in factor.axes)), variance, copy)
-    return op.mul(*(factor for factor in factors if copy not in factor.axes), mixed)
+    inside, outside = ([x for x in factors_of(slope) if (axis.twin in x.axes) == along] for along in (True, False))
+    mean, sd = (rename(x, {axis: axis.twin}) for x in (intercept_of(vector, [noise]), substitute(scaled, {noise: ONE})))
+    return _Mixing(intercept_of(plain, [stand_in]), op.mul(*outside), op.mul(*inside), axis.twin, mean, sd)
+
+
+def noise_mean(node: Node, noise: Sequence[Node]) -> Node:
+    """The mean of a node that is affine in some standard normal variables.
+
+    A mix by eigenvectors is multiplied out first, since then a slice does that once for all its nodes.
+    """
+    for variable in (v for v in noise if v in node.unknowns and slicing_unknown([node])):
+        mixing = _as_mixing(node, variable) if node.size * variable.size < budgets.COVARIANCE_SLOPE_CELLS else None
+        if mixing and mixing.matrix.unknowns == {slicing_unknown([mixing.matrix])}:
+            node = op.add(mixing.rest, op.mul(mixing.scale, dot(mixing.matrix, mixing.mean, mixing.axis)))
+    return substitute(node, dict.fromkeys(noise, ZERO))
 
 
 def noise_covariance(a: Node, b: Node, noise: Sequence[Node]) -> Node | None:
@@ -140,10 +170,10 @@ def in_scalar_noise(node: Node, noise: Sequence[Node]) -> Node | None:
     if not (variance_a and covariance and variance_b):
         return None
     # The Cholesky factor of their covariance matrix.
-    at_zero, first, sd = rewriter(dict.fromkeys(used, ZERO)), standard_noise(), op.sqrt(variance_a)
-    changes = {a: op.add(at_zero(a), op.mul(sd, first))}
+    first, sd = standard_noise(), op.sqrt(variance_a)
+    changes = {a: op.add(noise_mean(a, used), op.mul(sd, first))}
     if b is not a:
         shared = op.scaled(covariance, op.div(1, sd))
         own = op.sqrt(op.apply("abs", op.sub(variance_b, op.square(shared))))
-        changes[b] = op.add(at_zero(b), op.mul(shared, first), op.mul(own, standard_noise()))
+        changes[b] = op.add(noise_mean(b, used), op.mul(shared, first), op.mul(own, standard_noise()))
     return substitute(node, changes)

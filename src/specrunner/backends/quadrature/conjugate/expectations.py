@@ -7,7 +7,12 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 from specrunner import budgets
-from specrunner.backends.quadrature.conjugate.covariances import affine_covariance, in_scalar_noise, noise_covariance
+from specrunner.backends.quadrature.conjugate.covariances import (
+    affine_covariance,
+    in_scalar_noise,
+    noise_covariance,
+    noise_mean,
+)
 from specrunner.backends.quadrature.conjugate.standardised import StandardisedConditionals, law_at
 from specrunner.elimination import kernels
 from specrunner.elimination.access import sole_access
@@ -16,7 +21,7 @@ from specrunner.elimination.factors import Joint, almost_surely, factors_of, inv
 from specrunner.elimination.gaussian import is_affine, is_noise
 from specrunner.elimination.regions import Unsolvable, solve_event
 from specrunner.graph import elementwise as op
-from specrunner.graph.arrays import matrix_function, rebuild, rewriter, substitute, total, without
+from specrunner.graph.arrays import matrix_function, rebuild, substitute, total, without
 from specrunner.graph.axes import union
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.derivatives import LINEAR, NoDerivative, derivative
@@ -95,15 +100,14 @@ def _two_factors(node: Node, variables: Sequence[Node]) -> tuple[Node, Node] | N
 
 
 def _mean_over_noise(f: Node, noise: list[Node]) -> Node:
-    at_zero = rewriter(dict.fromkeys(noise, ZERO))
-
     def rule(node: Node) -> Node | None:
         if is_affine(node, noise):
-            return at_zero(node)
+            return noise_mean(node, noise)
         pair = _two_factors(node, noise)
         covariance = noise_covariance(*pair, noise) if pair else None
-        if covariance:
-            return op.add(at_zero(node), covariance)
+        if pair and covariance:
+            means = [noise_mean(factor, noise) for factor in pair]
+            return op.add(rebuild(node, (means[0], node.args[1] if node.op == "pow" else means[1])), covariance)
         return in_scalar_noise(node, noise)
 
     return _by_linearity(f, noise, rule)
