@@ -111,7 +111,7 @@ def basis(rng, rows=133):
     """A crash: the mean swings once, and the noise is greatest just after. With the sines of Solin and Särkkä."""
     x = np.sort(rng.uniform(-0.4, 0.6, rows))
     mean = -120 * np.exp(-(((x + 0.07) / 0.08) ** 2)) + 40 * np.exp(-(((x - 0.11) / 0.08) ** 2))
-    sd = 2 + 28 * np.exp(-(((x - 0.1) / 0.25) ** 2))
+    sd = 1.5 + 30 * expit((x + 0.18) / 0.01) - 20 * expit((x - 0.3) / 0.03)
     sines = {j: np.sin(j * np.pi * (x + 1.5) / 3) / np.sqrt(1.5) for j in range(1, 41)}
     columns = {f"{name}{j}": sines[j] for name, count in (("m", 40), ("s", 20)) for j in range(1, count + 1)}
     return columns | {"Y": rng.normal(mean, sd).round(1)}

@@ -12,6 +12,7 @@ from support import analysis_of
 
 from specrunner import budgets
 from specrunner.backends.mcmc import attempt, cache
+from specrunner.backends.mcmc.compiler import linking
 
 SPEC = """
     data: {y: [%s, 2, 4, 3], "a/b": [p, q, q, r]}
@@ -77,3 +78,10 @@ def test_the_cache_is_bounded(empty_cache, monkeypatch):
     for key in range(10):
         cache.cached_arrays(cache.digest([key]), lambda: {"x": np.zeros(1000)})
     assert 0 < sum(path.stat().st_size for path in empty_cache.iterdir()) <= 30_000
+
+
+def test_the_cache_key_covers_the_rules():
+    covered = {path for pattern in linking.CODE_SOURCES for path in linking._PACKAGE.glob(pattern)}
+    modules = [module for name, module in sys.modules.items() if name.startswith("specrunner.graph.operations")]
+    assert {module.__file__ for module in modules} <= set(map(str, covered))
+    assert all(any(linking._PACKAGE.glob(pattern)) for pattern in linking.CODE_SOURCES)

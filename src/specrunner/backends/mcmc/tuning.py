@@ -17,7 +17,7 @@ def first_settings(target: Target, inference: Inference) -> SamplerSettings:
         draws, warmup, target_accept = budgets.SMALL_MODEL_DRAWS, budgets.LONG_WARMUP, budgets.SMALL_MODEL_TARGET_ACCEPT
     else:
         draws, target_accept = budgets.LARGE_MODEL_DRAWS, budgets.LARGE_MODEL_TARGET_ACCEPT
-        warmup = budgets.LONG_WARMUP if target.sampler == "step methods" else budgets.SHORT_WARMUP
+        warmup = budgets.SHORT_WARMUP
     chains = inference.chains or 4
     return SamplerSettings(
         draws=inference.draws or math.ceil(draws / min(chains, 4)),

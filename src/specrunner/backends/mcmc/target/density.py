@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from specrunner import budgets
 from specrunner.backends.mcmc.compiler.savings import compressed_squares, once_for_each_group
 from specrunner.backends.mcmc.compiler.structure import Structure, structure_of
 from specrunner.backends.mcmc.target.collapsing import integrate_out_effects
+from specrunner.backends.mcmc.target.latent import Standardised, with_standardised
 from specrunner.backends.mcmc.target.marginalisation import CountWindow, sum_out_discrete
 from specrunner.backends.mcmc.target.noncentring import NonCentred, PseudoObservation, noncentred
 from specrunner.backends.mcmc.target.processes import standardised_process
@@ -38,15 +40,16 @@ class Parameterisation:
     """The choices in posing a model for a sampler.
 
     `centred` hierarchies are left as written, those with `pseudo_data` are partly centred, and `collapsed` ones are
-    integrated out. `widths` are of count windows that have had to grow. With `jumping`, switches are not summed out.
-    Latent `processes` are standardised by their pseudo-observations.
+    integrated out. `widths` are of count windows that have had to grow. With `jumping`, switches are not summed
+    out, and it says which sampler takes them. `latent` vectors are given the coordinates of their forms.
     """
 
     centred: frozenset[Node] = frozenset()
     widths: Mapping[str, float] = field(default_factory=dict)
     pseudo_data: Mapping[Node, PseudoObservation] = field(default_factory=dict)
-    jumping: bool = False
+    jumping: Literal["by state", "by gates"] | None = None
     collapsed: tuple[Node, ...] = ()
+    latent: Mapping[Node, Standardised] = field(default_factory=dict)
     processes: Mapping[Node, PseudoObservation] = field(default_factory=dict)
 
 
@@ -80,19 +83,8 @@ class Target:
         return [node for node in self.free if node.symbol.discrete]
 
     @property
-    def jumps(self) -> bool:
-        """Whether the discrete coordinates suit the jump sampler. If not, PyMC's step methods take them."""
-        discrete = sum(node.size for node in self.discrete)
-        few_states = all(state_count(node) <= budgets.STATES_SUMMED for node in self.discrete)
-        return self.plan.jumping and discrete > 0 and few_states and self.size - discrete <= budgets.JUMP_COORDINATES
-
-    @property
     def sampler(self) -> Sampler:
-        if not self.free:
-            return "direct"
-        if not self.discrete:
-            return "nuts"
-        return "jumps" if self.jumps else "step methods"
+        return "jumps" if self.discrete else "nuts" if self.free else "direct"
 
     @cached_property
     def places(self) -> dict[Node, slice]:
@@ -135,10 +127,12 @@ class Target:
 def target_of(model: Model, plan: Parameterisation | None = None) -> Target:
     """The model non-centred, collapsed and summed as planned, with each remaining unknown on a scale without bounds."""
     plan = plan or Parameterisation()
-    reduction, standardised = noncentred(model, {*plan.centred, *plan.collapsed}, plan.pseudo_data)
+    reduction, standardised = noncentred(model, {*plan.centred, *plan.collapsed, *plan.latent}, plan.pseudo_data)
     reduction, integrated = integrate_out_effects(reduction, plan.collapsed)
     reduction, processes = without_processes(reduction)
     integrated += processes
+    for variable, form in plan.latent.items():
+        reduction = with_standardised(reduction, variable, form)
     for variable, pseudo in plan.processes.items():
         reduction = standardised_process(reduction, variable, pseudo)
     filtered = {
@@ -149,7 +143,7 @@ def target_of(model: Model, plan: Parameterisation | None = None) -> Target:
         for variable in (*filtered["forward"], *reduction.joint.unknowns)
         if variable.symbol.discrete
     ]
-    reduction, windows = sum_out_discrete(reduction, plan.widths, jumping=plan.jumping)
+    reduction, windows = sum_out_discrete(reduction, plan.widths, jumping=bool(plan.jumping))
     remaining = {variable.symbol.name for variable in reduction.joint.unknowns}
     sources: dict[Node, Node] = {}
     # Children first: their bounds may be in terms of their parents, and may in turn bound those.
