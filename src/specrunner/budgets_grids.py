@@ -32,4 +32,10 @@ QUERY_NODES_KEPT = 1_000_000  # some hundreds of megabytes
 
 # Where one point costs more, a line with many states is searched with a few of them, and takes a lattice.
 CROWDED_LINE_WORK = 2e5
-CROWDED_LINE_POINTS = 250  # what its search, its tails and its lattices take, and its means after them
+CROWDED_LINE_POINTS = 400  # what its search, its tails and its lattices take, and its means after them
+ELEMENTS_REFITTED_WORK = 3e7  # on a costlier grid, a vector's rarest probabilities have an absolute error
+
+# Sampling takes about as long as a grid of so many operations, and so many evaluations of the whole model's density.
+SAMPLER_START_WORK, SAMPLER_EVALUATIONS = 9e8, 2e4
+PLANE_POINTS_PER_PANEL = 3000  # panels within panels take about so many for each kink, and for eight panels more
+LAST_DIGIT_WORK = 5e7  # a lattice with six digits gets a seventh only for less

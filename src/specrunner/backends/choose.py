@@ -6,24 +6,26 @@ from functools import partial
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_grids
 from specrunner.backends.progress import Progress, silent
 from specrunner.backends.quadrature.bounded.plan import over_bounded_coefficients
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.explanation import explain, listed_names
 from specrunner.backends.quadrature.grids.partition import continuous_in, require_few_dimensions
-from specrunner.backends.quadrature.grids.subdomain import TooHard
+from specrunner.backends.quadrature.grids.subdomain import SlowerThanSampling, TooHard
 from specrunner.backends.quadrature.plan import dimensions, plan_elimination, unreduced
 from specrunner.backends.quadrature.posterior import IntegratedPosterior
 from specrunner.backends.sympy.closed_posterior import with_closed_integrals
 from specrunner.backends.sympy.integrals import has_integrable_form
 from specrunner.budgets import GRID_DIMENSIONS
+from specrunner.elimination.discrete import state_count
 from specrunner.elimination.eliminate import Improper
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.processes import jitter_shares
 from specrunner.elimination.reduction import Reduction, can_be_drawn, factorise
 from specrunner.errors import NoAnswer, SpecError
-from specrunner.graph.nodes import Node
+from specrunner.graph.interpreter import work_of
+from specrunner.graph.nodes import Node, walk
 from specrunner.model.distributions import Distribution
 from specrunner.model.records import Model
 from specrunner.numerics.quadrature.lattice import MassOutOfReach
@@ -53,36 +55,44 @@ def _solve(model: Model, inference: Inference, progress: Progress) -> Posterior:
     inference = asked.model_copy(update={"method": "mcmc"}) if asked.method == "pymc" else asked
     method = inference.method
     reductions: list[Reduction] = []
+    postponed = False
+
+    def integrated(worthwhile: float) -> IntegratedPosterior:
+        plainly = partial(_integrated, model, inference, worthwhile)
+        boxed = (
+            None if method == "exact" else over_bounded_coefficients(model, reductions, partial(plainly, closing=False))
+        )
+        return boxed or plainly(reductions)
+
     # Even where the answer will be sampled, integration is the way to know that there is one.
     if method != "mcmc" or model.improper_priors:
         try:
             reductions = _reductions(model, method)
-            plainly = partial(_integrated, model, inference)
-            bounded = (
-                None
-                if method == "exact"
-                else over_bounded_coefficients(model, reductions, partial(plainly, closing=False))
+            found = integrated(
+                _sampling_work(model) if method == "auto" and any(map(dimensions, reductions)) else np.inf
             )
-            integrated = bounded or plainly(reductions)
             if method != "mcmc":
-                return integrated
+                return found
         except TooHard as obstacle:
             if method in ("exact", "quadrature"):
                 hint = "With method: auto, the first method that fits is used."
                 span = inference.span if inference.span.excerpt else model.scenario.priors[0].span
                 raise SpecError(span, f"The method {method} cannot solve this model: {obstacle}.", hint) from None
             if method == "auto":
-                why = f"The model was sampled, because {obstacle}."
+                why, postponed = f"The model was sampled, because {obstacle}.", isinstance(obstacle, SlowerThanSampling)
     from specrunner.backends.mcmc.through_pymc import sample_by_any_engine
 
     sampled = sample_by_any_engine(model, asked, progress)
+    if postponed and not sampled.trusted:
+        with suppress(TooHard):
+            return integrated(np.inf)
     sampled.why = (why, *sampled.why)
     sampled.unsolved = tuple(dict.fromkeys(v for reduction in reductions for v in reduction.joint.unknowns))
     return sampled
 
 
 def _integrated(
-    model: Model, inference: Inference, reductions: list[Reduction], closing: bool = True
+    model: Model, inference: Inference, worthwhile: float, reductions: list[Reduction], closing: bool = True
 ) -> IntegratedPosterior:
     """The exact or quadrature posterior. Raises `TooHard` with what stands in the way, or `Improper`.
 
@@ -91,7 +101,7 @@ def _integrated(
     for reduction in reductions:
         for part in reduction.joint.components():
             require_few_dimensions(part)
-    branches = _branches(model, reductions, budgets.QUADRATURE_OPERATIONS[inference.method])
+    branches = _branches(model, reductions, budgets.QUADRATURE_OPERATIONS[inference.method], worthwhile)
     exact = all(branch.log_mass.exact for branch in branches)
     method = "exact" if exact else "quadrature"
     seed, count = inference.seed or 0, _draw_count(inference)
@@ -120,16 +130,24 @@ def _reductions(model: Model, method: str) -> list[Reduction]:
     return [plain] if for_sympy else reductions
 
 
+def _sampling_work(model: Model) -> float:
+    """The operations of a grid that would take about as long as sampling, which sums over a discrete unknown."""
+    joint = factorise(model).joint
+    states = max(filter(np.isfinite, map(state_count, joint.unknowns)), default=1)
+    work = sum(work_of(node) for node in walk(joint.terms, lambda node: node.unknowns) if node.unknowns and node.args)
+    return budgets_grids.SAMPLER_START_WORK + budgets_grids.SAMPLER_EVALUATIONS * work * states
+
+
 def _draw_count(inference: Inference) -> int:
     return max(budgets.INDEPENDENT_DRAWS, (inference.draws or 0) * (inference.chains or 4))
 
 
-def _branches(model: Model, reductions: list[Reduction], operations: float) -> list[Branch]:
+def _branches(model: Model, reductions: list[Reduction], operations: float, worthwhile: float = np.inf) -> list[Branch]:
     """The branches that have mass, each with its grids. Raises if their total is infinite, undefined or 0."""
     branches = []
     for reduction in reductions:
         try:
-            branches.append(Branch(reduction, operations))
+            branches.append(Branch(reduction, operations, worthwhile))
         except Improper as improper:
             # Along one ray of several dimensions a density may grow in a funnel that holds no mass.
             if dimensions(reduction) > 1 and not model.improper_priors:

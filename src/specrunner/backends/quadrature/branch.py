@@ -43,22 +43,23 @@ class Branch:
     """A reduction with a grid for each independent group of its unknowns. Raises `TooHard` or `Improper`.
 
     `written` is the reduction as it was given. In `reduction`, an unknown with a pole may stand as its log or logit.
+    A grid may take `operations`, but is given up if it is seen to need more than is `worthwhile`.
     """
 
-    def __init__(self, reduction: Reduction, operations: float) -> None:
+    def __init__(self, reduction: Reduction, operations: float, worthwhile: float = np.inf) -> None:
         self.written = reduction
         try:
-            self._integrate(reduction, operations)
+            self._integrate(reduction, operations, worthwhile)
         except TooHard as obstacle:
             if (freed := with_poles_freed(reduction)) is None:
                 raise
             try:
-                self._integrate(freed, operations)
+                self._integrate(freed, operations, worthwhile)
             except Improper:
                 # As written, the density was found proper. On the free scale its rays reach beyond floats.
                 raise obstacle from None
 
-    def _integrate(self, reduction: Reduction, operations: float) -> None:
+    def _integrate(self, reduction: Reduction, operations: float, worthwhile: float) -> None:
         self.reduction = reduction
         self.conditionals = Conditionals(reduction.definitions, reduction.laws, reduction.bases)
         kind = StandardisedConditionals if reduction is self.written else FreedConditionals
@@ -72,8 +73,8 @@ class Branch:
         self._dimensions = max((len(continuous_in(part)) for part in self.remainder.components), default=0)
         loops = [node for node in walk(reduction.joint.terms) if node.op == "loop" and node.unknowns]
         for_loops = budgets.LOOP_GRID_EVALUATIONS * sum(map(work_of, loops))
-        operations = max(operations, for_loops)
-        self.grids = [self._built(component, None, WorkBudget(operations)) for component in self.remainder.components]
+        budget = WorkBudget(max(operations, for_loops), worthwhile=max(worthwhile, for_loops))
+        self.grids = [self._built(component, None, replace(budget)) for component in self.remainder.components]
         domains = [part.domain for grid in self.grids for part in grid.parts]
         work = max((domain.work for domain in domains), default=0)
         unsolved_bounds = any(domain.unsolved for domain in domains)
@@ -118,7 +119,7 @@ class Branch:
 
     def checked_grid(self, joint: Joint, first: Node, like: Joint) -> Grid:
         """A grid for the density `like` in other coordinates. Its region may have any shape, as its mass is checked."""
-        grid = self._built(joint, first, WorkBudget(self._query_budget.left / 2))
+        grid = self._built(joint, first, WorkBudget(self._query_budget.left / 2, mass_is_known=True))
         if not abs(grid.log_totals[0] - self.grid(like).log_totals[0]) < budgets.CHANGE_OF_VARIABLES_TOLERANCE:
             raise TooHard("the change of variables loses mass, or counts it twice")
         return grid

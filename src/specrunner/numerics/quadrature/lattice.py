@@ -86,7 +86,7 @@ def _seeds_from(level: Cells, lattice: Lattice) -> np.ndarray:
     return (corners[:, None] + _box(np.arange(2), size)).reshape(-1, size)
 
 
-def _converged_levels(f: LogDensity, peak: Peak, effort: Effort) -> list[Cells]:
+def _converged_levels(f: LogDensity, peak: Peak, effort: Effort, smooth: bool) -> list[Cells]:
     """Ever finer lattices, each offset from the last, until two in a row agree. Raises `NotConverged`."""
     size, rng, acceptable = len(peak.point), np.random.default_rng(0), effort.acceptable
     root = np.linalg.qr(peak.root.T, mode="r").T
@@ -109,11 +109,13 @@ def _converged_levels(f: LogDensity, peak: Peak, effort: Effort) -> list[Cells]:
             break
         if len(levels) > 1:
             gaps.append(float(np.abs(_summary(levels[-1]) - _summary(levels[-2])).max()))
-            if gaps[-1] < effort.slack * budgets.LATTICE_TOLERANCE or (
-                gaps[-1] < acceptable and len(levels[-1].indices) > 15_000
-            ):
+            cheap = len(levels[-1].indices) / 0.7**size < effort.cheap_points
+            if gaps[-1] < (effort.slack * budgets.LATTICE_TOLERANCE if cheap else acceptable):
                 break
             if len(gaps) > 3 and gaps[-1] > max(gaps[-3] / 12, 100 * acceptable):
+                break
+            # At a kink the error only halves with each lattice.
+            if not smooth and len(gaps) > 1 and gaps[-1] > max(gaps[-2] / 8, 10 * acceptable):
                 break
     # A gap is the coarser lattice's error; while they fall fast, the finer one has a digit more.
     if gaps[-1] > acceptable * (10 if len(gaps) > 1 and gaps[-1] < gaps[-2] / 10 else 1):
@@ -121,9 +123,9 @@ def _converged_levels(f: LogDensity, peak: Peak, effort: Effort) -> list[Cells]:
     return levels
 
 
-def lattice_rule(f: LogDensity, peak: Peak, effort: Effort) -> Rule:
+def lattice_rule(f: LogDensity, peak: Peak, effort: Effort, smooth: bool = True) -> Rule:
     """The rule for a density with one peak: the points of the last two lattices, each with weight in one rule."""
-    coarse, fine = _converged_levels(f, peak, effort)[-2:]
+    coarse, fine = _converged_levels(f, peak, effort, smooth)[-2:]
     nothing = [np.full(len(level.weights), -np.inf) for level in (fine, coarse)]
     return Rule(
         np.concatenate([fine.points, coarse.points]),

@@ -28,10 +28,12 @@ class Effort:
     """How hard to try for a rule in several dimensions.
 
     Its error may be `slack` times the usual one. `require` raises if so many more points cannot be afforded.
+    A rule that is acceptable is refined further only if that takes no more than `cheap_points`.
     """
 
     slack: float = 1.0
     require: Callable[[float], None] = lambda points: None
+    cheap_points: float = np.inf
 
     @property
     def acceptable(self) -> float:

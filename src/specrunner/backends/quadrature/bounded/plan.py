@@ -6,7 +6,7 @@ from dataclasses import replace
 from specrunner import budgets
 from specrunner.backends.quadrature.bounded.idle_bounds import UnboundedPosterior
 from specrunner.backends.quadrature.explanation import listed_names
-from specrunner.backends.quadrature.grids.subdomain import TooHard
+from specrunner.backends.quadrature.grids.subdomain import SlowerThanSampling, TooHard
 from specrunner.backends.quadrature.plan import dimensions, plan_elimination
 from specrunner.backends.quadrature.posterior import IntegratedPosterior
 from specrunner.elimination.bounded import Box, bounded_coefficients, integrate_within, scale_a_curve, without_bounds
@@ -39,6 +39,8 @@ def over_bounded_coefficients(model: Model, plain: list[Reduction], integrate: I
         try:
             posterior = _within_bounds(integrate, start, {variable: box[variable] for variable in kept}, idle)
             binding = posterior.binding() if isinstance(posterior, UnboundedPosterior) else []
+        except SlowerThanSampling:
+            raise
         except (TooHard, Improper):
             binding = list(idle)
             if not binding:

@@ -181,6 +181,11 @@ def _smooth_mean(g: Node, grid: Grid, grids: Grids, bounded: bool) -> np.ndarray
     stepped, error = _has_steps(g, grid), np.where(idle, 0, error)
     if (error <= budgets.RULES_AGREE / (1000 if stepped else 1)).all():
         return means
+    if g.axes and not stepped and grid.work > budgets_grids.ELEMENTS_REFITTED_WORK:
+        # Elements that are all but 0 would each take a costly grid, for digits that a vector is not asked for.
+        rare, most = ~(error <= budgets.RULES_AGREE), grid.unlisted_mass * np.abs(value_bounds(g)).max()
+        if most < 10 * grid.unlisted_mass and (np.abs(means[:, rare]) < most).all():
+            return np.stack([means[0], np.where(rare, means[0] + most, means[1])])
     # Fewer digits, and said so, are still more than draws would give: they never meet a rare region.
     smooth_moment, domain = not stepped and value_bounds(g) != (0, 1), grid.parts[0].domain
     usable = (error < (budgets.ROUGH_MEAN_ERROR if smooth_moment else 10 * budgets.REFITTED_RULES_AGREE)).all()
@@ -188,16 +193,8 @@ def _smooth_mean(g: Node, grid: Grid, grids: Grids, bounded: bool) -> np.ndarray
         return _with_error(means, 2 * error)
     if g.axes:
         raise TooHard("its elements need grids of their own")
-    slack = float(
-        np.clip(
-            ((grid.work + budgets_grids.WORK_PER_NODE * grid.count) / budgets_grids.REFITTED_IN_FULL_WORK) ** 2,
-            1,
-            budgets_grids.MOST_SLACK,
-        )
-    )
-    grids = partial(
-        grids, slack=slack, operations=budgets.RARE_REGION_OPERATIONS if smooth_moment and not usable else 0
-    )
+    operations = budgets.RARE_REGION_OPERATIONS if smooth_moment and not usable else 0
+    grids = partial(grids, operations=operations, slack=grid.slack)
     try:
         return _refitted(g, grid, grids, abs(float(means[0])))
     except TooHard:

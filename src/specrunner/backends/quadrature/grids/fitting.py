@@ -31,7 +31,7 @@ def fit_rules(
         holes = [_hole_share(peaks, peak) for peak in peaks]
         if sum(holes) > (budgets.LINE_TOLERANCE if len(unbounded) == 2 else effort.acceptable):
             raise NotConverged("it has a narrow peak on a broad one")
-        rules = [lattice_rule(_share(f, peaks, peak), peak, effort) for peak in peaks]
+        rules = [lattice_rule(_share(f, peaks, peak), peak, effort, smooth) for peak in peaks]
         return [
             replace(rule, coarse=rule.coarse + hole * np.exp(peaks[0].log_mass - peak.log_mass), lattices=())
             if hole > budgets.LINE_TOLERANCE

@@ -76,6 +76,12 @@ class Grid(WeightedNodes):
         return sum(part.domain.work / part.domain.state_count * len(part.fine) for part in self.parts)
 
     @property
+    def slack(self) -> float:
+        """How many times the usual error another grid like this may have, so that a costly one is not taken in full."""
+        cost = (self.work + budgets_grids.WORK_PER_NODE * self.count) / budgets_grids.REFITTED_IN_FULL_WORK
+        return min(max(1, cost**2), budgets_grids.MOST_SLACK)
+
+    @property
     def nearly_normal(self) -> bool:
         """Whether coarse lattices were enough for the density."""
         spacings = [p.rule.lattices[0].lattice.spacing if p.rule and p.rule.lattices else 0 for p in self.parts]
@@ -257,8 +263,7 @@ def _tails(
 
 def _parts(domain: Subdomain) -> list[GridPart]:
     """One part for each rule that the subdomain needs; none if it has no mass."""
-    expected = budgets_grids.CROWDED_LINE_POINTS if domain.crowded else budgets.EXPECTED_NODES[len(domain.coordinates)]
-    domain.budget.require(domain.work * expected)
+    domain.foresee(domain.expected_points)
     domain.budget.require(domain.slicing_work)
     if domain.unsolved and len(domain.coordinates) > 1 and not domain.budget.unsolved_edges:
         raise TooHard("a thin part of its region could be missed")

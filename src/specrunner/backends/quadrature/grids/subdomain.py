@@ -14,7 +14,7 @@ from specrunner.backends.quadrature.grids.many_states import lone_peak, slowest_
 from specrunner.elimination.breakpoints import kink_positions
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.repeated_rows import merge_repeated_rows
-from specrunner.geometry.modes.integrands import integrand_peaks
+from specrunner.geometry.modes.integrands import integrand_peaks, peaks_in_space
 from specrunner.geometry.modes.multistart import Unsearchable
 from specrunner.geometry.modes.suspects import suspects_on_line
 from specrunner.geometry.modes.waves import WaveParts, Waves
@@ -37,11 +37,16 @@ from specrunner.numerics.transforms import constrain, unconstrain
 
 ROUGH_OPERATIONS = names_where(lambda operation: operation.smoothness != "smooth")
 _CHUNK_ELEMENTS = 150_000
+_FEW_STARTS = 6
 _PLACING = 60  # operations to place one coordinate of a point
 
 
 class TooHard(Exception):
     """Integration cannot do this. The message is a clause that says what stands in the way."""
+
+
+class SlowerThanSampling(TooHard):
+    """Integration may well succeed, but is worth trying only if sampling fails."""
 
 
 @dataclass
@@ -50,7 +55,9 @@ class WorkBudget:
 
     left: float
     unsolved_edges: bool = True  # whether a region in several dimensions may have edges that are not bounds
+    worthwhile: float = np.inf  # a step that is seen to need more is left to the sampler
     slack: float = 1.0  # a rule in several dimensions may have so many times the usual error
+    mass_is_known: bool = False  # so that a peak that is missed will show, and a short search will do
 
     def require(self, operations: float) -> None:
         """Give up now on what would take more than is left."""
@@ -124,6 +131,21 @@ class Subdomain:
         if not (costly and len(self.coordinates) == 1 and self.smooth and self.fixed_bounds(self.coordinates[0])):
             return False
         return not suspects_on_line(self.joint.terms, self.coordinates[0])
+
+    @property
+    def expected_points(self) -> float:
+        """About the fewest points at which the search, the tails and the rules will need the density."""
+        if self.crowded:
+            return budgets_grids.CROWDED_LINE_POINTS
+        if len(self.coordinates) == 2 and not self.smooth:
+            return budgets_grids.PLANE_POINTS_PER_PANEL * (8 + sum(map(len, self.kinks)))
+        return budgets.EXPECTED_NODES[len(self.coordinates)]
+
+    def foresee(self, points: float) -> None:
+        """Raise `TooHard` if so many more points cannot be afforded, or would take far longer than sampling."""
+        self.budget.require(points * self.work)
+        if self.coordinates and points * self.work > self.budget.worthwhile:
+            raise SlowerThanSampling("the integral would take much longer than sampling")
 
     @cached_property
     def kinks(self) -> list[np.ndarray]:
@@ -205,17 +227,17 @@ class Subdomain:
 
     @cached_property
     def peaks(self) -> list[Peak]:
+        if self.crowded and (found := lone_peak(lambda some: self._of(some).peaks, self.by_state, self.state_count)):
+            return found
+        work, waves = self.work + (self.sliced.slice_work if self.sliced else 0), self._waves()
+
+        def search(f: LogDensity) -> list[Peak]:
+            if self.budget.mass_is_known and len(self.coordinates) > 1 and not waves:
+                return peaks_in_space(f, self.unbounded, [np.empty(0)] * len(self.coordinates), _FEW_STARTS)
+            return integrand_peaks(f, self._within_bounds, self.bounds, self.states, work, waves)
+
+        by_rungs = self.sliced and self.sliced.variable is self.coordinates[0] and self.smooth and not waves
         try:
-            work, waves = self.work + (self.sliced.slice_work if self.sliced else 0), self._waves()
-
-            def search(f: LogDensity) -> list[Peak]:
-                return integrand_peaks(f, self._within_bounds, self.bounds, self.states, work, waves)
-
-            if self.crowded and (
-                found := lone_peak(lambda some: self._of(some).peaks, self.by_state, self.state_count)
-            ):
-                return found
-            by_rungs = self.sliced and self.sliced.variable is self.coordinates[0] and self.smooth and not waves
             return peaks_by_rungs(self.log_density, search) if by_rungs else search(self.log_density)
         except Unsearchable as cycles:
             name = self.coordinates[cycles.args[0]].symbol.name
@@ -224,7 +246,9 @@ class Subdomain:
     def rules(self) -> list[Rule]:
         """Rules whose sum is the integral. Raises `NotConverged`."""
         waves = self._waves() if len(self.coordinates) == 2 and len(self.peaks) > 1 else None
-        effort = Effort(self.budget.slack, lambda points: self.budget.require(points * self.work))
+        effort = Effort(
+            self.budget.slack, self.foresee, budgets_grids.LAST_DIGIT_WORK / (self.work + budgets_grids.WORK_PER_NODE)
+        )
         if self.crowded and len(self.peaks) == 1:
             with suppress(NotConverged):
                 return [lattice_rule(self.log_density, self.peaks[0], effort)]

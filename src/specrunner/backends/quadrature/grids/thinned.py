@@ -22,8 +22,8 @@ def refinements(
     """
     if any(not part.rule or part.domain.state_count > 1 or part.domain.unsolved for part in grid.parts):
         return
-    if any(part.domain.sliced for part in grid.parts):
-        return  # Each new value of a kernel's unknown would cost a factorisation.
+    if any(part.domain.slicing_work for part in grid.parts):
+        return  # Only the first coordinate has few values, and each of a kernel's unknown costs a factorisation.
     # Where the density itself needed a fine mesh, polynomials converge slowly and by fits and starts.
     gain = budgets_grids.THINNED_GAIN if grid.nearly_normal else 1
     known, results = _known.setdefault(grid, {}), []

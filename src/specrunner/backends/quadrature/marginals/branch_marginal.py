@@ -10,7 +10,7 @@ from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.grids.subdomain import TooHard
 from specrunner.elimination.factors import Joint
 from specrunner.graph import elementwise as op
-from specrunner.graph.nodes import Node
+from specrunner.graph.nodes import ONE, Node
 from specrunner.numerics.univariate.quantiles import ContinuousPart
 
 
@@ -29,12 +29,15 @@ class BranchMarginal:
     six_digits: bool = True  # if not, even a summary states its errors
 
 
-def point_masses(branch: Branch, f: Node, given: Node, values: np.ndarray) -> BranchMarginal:
+def point_masses(branch: Branch, f: Node, given: Node, values: np.ndarray, rough: bool = False) -> BranchMarginal:
     """The probability that f equals each of the values, given the condition."""
     if len(values) * f.size > budgets.QUERY_CELLS or len(values) > budgets.POINT_MASSES:
         raise TooHard("it has too many values")
     whole = branch.mean(given)
-    means = [branch.mean(op.every(given, op.compare("==", f, float(value)))) for value in values]
+    events = [op.every(given, op.compare("==", f, float(value))) for value in values]
+    # A summary needs no digits of a rare value's probability.
+    costly = rough and given is ONE and any(grid.slack > 1 and not grid.finite for grid in branch.grids)
+    means = [branch.rough_probability(event) if costly else branch.mean(event) for event in events]
     masses = np.stack([mean.values.reshape(2, -1) for mean in means], axis=1) / whole.values[:, None, None]
     return BranchMarginal(values=values, masses=masses, exact=all(mean.exact for mean in (whole, *means)))
 

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
+import numpy as np
+
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.grids.grid import Grid
 from specrunner.backends.quadrature.grids.subdomain import TooHard
@@ -14,6 +16,7 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import rewriter, substitute
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.derivatives import NoDerivative, affine_slope, derivative
+from specrunner.graph.evaluation import evaluate
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ONE, ZERO, Node, Symbol, in_order, unknown
 
 _NAME = "the quantity asked about"
@@ -21,21 +24,23 @@ _MOST_ATTEMPTS = 2
 
 
 def as_grid_coordinate(core: Node, joint: Joint, branch: Branch) -> tuple[Node, Grid]:
-    """A new unknown that equals `core` and takes the place of one of its unknowns, and a grid that has it first."""
-    for new, changed in islice(_changes(core, joint), _MOST_ATTEMPTS):
+    """`core` as a function of a new unknown that takes the place of one of its own, and a grid that has that first."""
+    for value, changed in islice(_changes(core, joint, branch), _MOST_ATTEMPTS):
         with suppress(TooHard, Improper):
-            return new, branch.checked_grid(changed, new, like=joint)
+            return value, branch.checked_grid(changed, changed.unknowns[0], like=joint)
     raise TooHard("it joins several unknowns in a way that cannot be inverted")
 
 
-def _changes(core: Node, joint: Joint) -> Iterator[tuple[Node, Joint]]:
-    """A new unknown that stands for `core`, and the density in it: the likeliest to be smooth first."""
+def _changes(core: Node, joint: Joint, branch: Branch) -> Iterator[tuple[Node, Joint]]:
+    """`core` in a new unknown, and the density that has that unknown first: the likeliest to be smooth first."""
     slopes = [(v, s) for v in in_order(core.unknowns) if not v.symbol.discrete and (s := affine_slope(core, {v: ONE}))]
     slopes = [(v, s) for v, s in slopes if not always_zero(s) and not any(u.symbol.discrete for u in s.unknowns)]
     new = unknown(Symbol(_NAME))
     for variable, steepness in sorted(slopes, key=lambda pair: (_changes_sign(pair[1]), len(pair[1].unknowns))):
-        old = op.div(op.sub(new, substitute(core, {variable: ZERO})), steepness)
-        yield new, _replaced(joint, variable, new, old, op.div(1, steepness))
+        value = _spread_out(core, new, branch.grid(joint)) if _changes_sign(steepness) else new
+        old = op.div(op.sub(value, substitute(core, {variable: ZERO})), steepness)
+        stretch = op.log(derivative(value, new))
+        yield value, _replaced(joint, variable, new, old, op.div(1, steepness)).plus((), [stretch])
     low, high = value_bounds(core)
     new = unknown(Symbol(_NAME, low=low, high=high))
     inside = [op.compare("<", low, new), op.compare("<", new, high)]
@@ -43,6 +48,13 @@ def _changes(core: Node, joint: Joint) -> Iterator[tuple[Node, Joint]]:
         if variable not in dict(slopes):
             with suppress(NoDerivative):
                 yield new, _replaced(joint, variable, new, old, derivative(old, new)).plus((), (), inside)
+
+
+def _spread_out(core: Node, new: Node, grid: Grid) -> Node:
+    """A hyperbolic sine of the new unknown that spans the core's values, so that a ratio's long tails become short."""
+    nodes = grid.resampled(200)
+    low, centre, high = map(float, np.nanquantile(evaluate(core, nodes.values, nodes.count), [0.25, 0.5, 0.75]))
+    return op.add(centre, op.mul((high - low) / 2, op.sub(op.exp(new), op.exp(op.neg(new))))) if high > low else new
 
 
 def _changes_sign(node: Node) -> bool:

@@ -34,7 +34,7 @@ def branch_marginal(
             raise NoAnswer("It is undefined.")
         return point_masses(branch, f, given, np.unique(constant_value(f)))
     if op.is_truth(f):
-        return point_masses(branch, f, given, np.arange(2.0))
+        return point_masses(branch, f, given, np.arange(2.0), rough)
     if all(variable.symbol.discrete for variable in f.unknowns):
         return _predicted_count(branch, f, given) or _discrete_marginal(branch, f, given)
     if any(branch.standardised.law_of(variable) for variable in f.unknowns):

@@ -25,6 +25,16 @@ def _beyond_reach(law: Univariate) -> np.ndarray:
     return (law.smooth_tail(far, above=True) + law.smooth_tail(-far, above=False))[0]
 
 
+def _without_slits(sets: list[np.ndarray]) -> list[np.ndarray]:
+    """Each set of intervals, joined across gaps that could hold no mass to speak of, as noise next to a pole makes."""
+
+    def joined(pieces: np.ndarray) -> np.ndarray:
+        apart = pieces[1:, 0] - pieces[:-1, 1] > budgets.ROUNDING_GAP * np.diff(pieces).max()
+        return np.column_stack([pieces[np.append(True, apart), 0], pieces[np.append(apart, True), 1]])
+
+    return [joined(pieces) if len(pieces) > 1 and np.isfinite(pieces).all() else pieces for pieces in sets]
+
+
 class MarginalBlock:
     """The distribution of some elements of an expression: a mixture of branches, weighted by the two rules.
 
@@ -161,8 +171,8 @@ class SolvedMarginal:
             for block in self.blocks:
                 if block.fine.parts and (_beyond_reach(block.fine) > 1 - level).any():
                     raise NoAnswer("The interval reaches too far out to find.")
-                fine = hdi(block.fine, level)
-                checks = hdi(block.coarse, level) if block.checked else fine
+                fine = _without_slits(hdi(block.fine, level))
+                checks = _without_slits(hdi(block.coarse, level)) if block.checked else fine
                 for pieces, check in zip(fine, checks, strict=True):
                     if not np.isfinite(pieces).all():
                         raise NoAnswer("The interval reaches too far out to find.")

@@ -67,7 +67,7 @@ def closed_mixture(
     has_steps |= any(variable.symbol.discrete for variable in f.unknowns) or bool(f.axes)
     points = BranchMarginal()
     if has_steps and _may_have_atoms(branch, probability("=="), c):
-        points = point_masses(branch, f, given, atoms())
+        points = point_masses(branch, f, given, atoms(), rough)
     lower, upper = (np.full(f.size, bound) for bound in _support(f, branch))
 
     evaluators = [_at_placeholder(formula, c) for formula in formulas]
@@ -128,7 +128,7 @@ class _Choice:
 def _fewest_nodes(grid: Grid, cdf: Callable[[_Rule], np.ndarray], size: int, rough: bool) -> _Choice:
     """The rules with the fewest nodes that will do. `cdf` gives some probabilities of each of `size` elements."""
     cells, usable = grid.count * size, None
-    if cells > budgets_grids.THINNED_MIXTURE_CELLS and (rough or grid.nearly_normal):
+    if cells > budgets_grids.THINNED_MIXTURE_CELLS and (grid.nearly_normal or (rough and size > 3)):
         tolerance = budgets_grids.ROUGH_THINNED_CDF_TOLERANCE if rough else budgets_grids.THINNED_CDF_TOLERANCE
         for (before, nodes), _, gaps in refinements(grid, lambda nodes: cdf((nodes, 0))):
             if gaps.max() < tolerance:

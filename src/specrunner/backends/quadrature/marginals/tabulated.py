@@ -15,6 +15,8 @@ from specrunner.backends.quadrature.marginals.branch_marginal import BranchMargi
 from specrunner.backends.quadrature.marginals.change_of_variables import as_grid_coordinate
 from specrunner.backends.quadrature.marginals.pushforward import pushed_forward
 from specrunner.elimination.eliminate import Improper
+from specrunner.elimination.factors import factors_of, summands
+from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import substitute
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.nodes import Node, Symbol, unknown
@@ -43,11 +45,12 @@ def tabulated(branch: Branch, f: Node, given: Node, rough: bool) -> BranchMargin
 
     with suppress(TooHard):
         return from_known_grid(budgets_grids.ROUGH_LEVEL_SET_TOLERANCE if rough else budgets_grids.LEVEL_SET_TOLERANCE)
+    slack = branch.grid(joint).slack if rough and branch.has_grid(joint) else 1
     try:
         if core.op == "unknown":
-            return _from_tables(g, core, branch.grid(joint, first=core))
-        new, grid = as_grid_coordinate(core, joint, branch)
-        return _from_tables(substitute(g, {core: new}), new, grid)
+            return _from_tables(g, core, branch.grid(joint, first=core, slack=slack))
+        value, grid = as_grid_coordinate(core, joint, branch)
+        return _from_tables(substitute(g, {core: value}), _core(value), grid)
     except (TooHard, Improper):
         return from_known_grid(budgets_grids.ROUGH_LEVEL_SET_TOLERANCE)
 
@@ -61,12 +64,23 @@ def _core(g: Node) -> Node:
     return g
 
 
+def _bounds(core: Node) -> tuple[float, float]:
+    """The least and greatest values of the core; 0 and 1 for a share such as a / (a + b), as intervals miss that."""
+    factors = factors_of(core)
+    for divisor in (factor for factor in factors if factor.op == "pow" and op.rational(factor.args[1]) == -1):
+        share = op.mul(*(factor for factor in factors if factor is not divisor))
+        parts = [part.whole() for part in summands(divisor.args[0], lambda node: bool(node.unknowns))]
+        if share in parts and all(value_bounds(part)[0] >= 0 for part in parts):
+            return 0.0, 1.0
+    return value_bounds(core)
+
+
 def _from_tables(g: Node, core: Node, grid: Grid, tolerance: float = 0) -> BranchMarginal:
     """The distribution of g, as a function of its core. Raises `TooHard` if the grid does not give that of the core."""
     parts = [part for part in grid.parts if logsumexp(part.fine) > grid.log_totals[0] - budgets.NEGLIGIBLE_LOG_MASS]
     if not parts:
         raise TooHard("it has no mass")
-    t = core if core.op == "unknown" else unknown(Symbol("", *value_bounds(core)))
+    t = core if core.op == "unknown" else unknown(Symbol("", *_bounds(core)))
     h = substitute(g, {core: t})
 
     @cache
@@ -93,7 +107,7 @@ def _table(core: Node, part: GridPart, tolerance: float) -> _Table:
         return rule.first, fixed
     if not (rule and rule.lattices and is_smooth(core, domain)):
         raise TooHard("it needs a grid of its own")
-    bounds = fixed or value_bounds(core)
+    bounds = fixed or _bounds(core)
 
     def on_free_scale(z: np.ndarray) -> np.ndarray:
         return z[:, domain.coordinates.index(core)] if fixed else unconstrain(function_on(core, domain)(z), *bounds)
