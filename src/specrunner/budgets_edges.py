@@ -8,10 +8,12 @@ BOX_ROW_SPREAD = 4.0
 # Operations for the bounds of one search, a second or two, and the least that one box counts for.
 BOX_SEARCH_WORK = 4e8
 BOX_OVERHEAD = 200
-# However long the data, a search that must be certain may take so many boxes: about what the integral itself costs.
+# However long the data, a search that must be certain may take so many boxes, times its dimensions squared.
 FEWEST_BOXES = 4000
 # Less where the search only proposes starts, as every peak of a heavy-tailed density has slopes that reach far.
-BOX_SEARCH_WORK_WITHOUT_MIXTURES = 5e7
+PARTIAL_BOX_SEARCH_WORK = 5e7
+# So it does for a mixture of more rows than this in three dimensions, where a full one takes longer than sampling.
+MOST_ROWS_SEARCHED_FULLY = 1000
 # Boxes along the axes need too many to cover a ridge whose coordinates are more correlated than this.
 SHEARED_CORRELATION = 0.8
 # So many boxes are climbed from at once, and again as long as that finds new peaks.

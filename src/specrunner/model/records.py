@@ -123,7 +123,7 @@ class Observation:
         return select(op.some(excused, self.distribution.allows(self.value)), self.kept)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Model:
     """`priors` come parents first. `scope.values` gives every name its graph."""
 

@@ -54,14 +54,13 @@ def with_peaks_in_boxes(
     for searched in lines if has_factorisation(suspects, moving) else [np.ones(len(owners), dtype=bool)]:
         known = -np.inf
         while peaks[0].log_mass > known + 3:
-            known, shear = peaks[0].log_mass, Shear.along(peaks[0], moving, searched)
+            known, shear = peaks[0].log_mass, Shear.along(peaks[0], moving, searched, suspects)
             boxes = _Boxes(joint, suspects, moving, ranges, shear, searched)
             centres, edges, certain = boxes.resolved(peaks[0], by_height)
             peaks = _climbed(f, centres, edges, peaks, climb)
             if certain and searched.all():
                 return peaks
-        # Only a mixture's peak may have no slope that leads to it from the coarser boxes.
-        if boxes.shares and not certain:
+        if boxes.must_finish and not certain:
             raise Unsearchable(int(searched.argmax()))
     return peaks
 
@@ -82,8 +81,11 @@ class _Boxes:
         self.reach = np.concatenate([[reach_of(unbounded)] * x.size for x, unbounded in moving.items()])
         self.rows = [without_rounding(core) if core.op == "log" else core for core in suspects]
         mixtures = [node for node in walk(self.rows) if node.op in MIXTURES and not node.unknowns.isdisjoint(moving)]
-        self.shares = [op.sub(part, mixture) for mixture in mixtures for part in mixture.args]
-        self.bounds = BoxBounds(shear.rewritten([joint.log_density(), *self.rows, *self.shares]))
+        shares = [op.sub(part, mixture) for mixture in mixtures for part in mixture.args]
+        self.bounds = BoxBounds(shear.rewritten([joint.log_density(), *self.rows, *shares]))
+        # Only a mixture's peak may have no slope that leads to it from coarser boxes.
+        rows = max(core.size for core in suspects)
+        self.must_finish = bool(shares) and (len(searched) < 3 or rows <= budgets_edges.MOST_ROWS_SEARCHED_FULLY)
 
     @np.errstate(all="ignore")
     def resolved(self, best: Peak, by_height: bool) -> tuple[np.ndarray, np.ndarray, bool]:
@@ -102,9 +104,9 @@ class _Boxes:
         ]
         low, high = (np.array([*product(*(own[side] for own in edges))]) for side in (slice(-1), slice(1, None)))
         states = max(len(low) for low, _ in self.ranges(low[:1], high[:1]).values())
-        work = budgets_edges.BOX_SEARCH_WORK if self.shares else budgets_edges.BOX_SEARCH_WORK_WITHOUT_MIXTURES
+        work = budgets_edges.BOX_SEARCH_WORK if self.must_finish else budgets_edges.PARTIAL_BOX_SEARCH_WORK
         affordable = work / (states * self.bounds.program.work + budgets_edges.BOX_OVERHEAD)
-        affordable, done = max(affordable, budgets_edges.FEWEST_BOXES if self.shares else 0), []
+        affordable, done = max(affordable, budgets_edges.FEWEST_BOXES * self.must_finish * size**2), []
         while len(low) and (affordable > len(low) or not done):
             affordable -= len(low)
             most, log_volume, spread = self._measure(place(low), place(high), states)
@@ -112,10 +114,10 @@ class _Boxes:
             heavy = (most > best.height) & (log_volume > -np.inf) if by_height else heavy
             rough = heavy & (spread > 1)
             done.append((low[heavy & ~rough], high[heavy & ~rough]))
-            low, high = low[rough], high[rough]
+            low, high, tall = low[rough], high[rough], most[rough] > best.height + 10
             axis, narrow = (high - low).argmax(axis=1), (high - low).max(axis=1) <= 1.5
             if narrow.any() and self.searched.sum() > 1:
-                axis[narrow] = self._roughest_axis(place(low[narrow]), place(high[narrow]), states)
+                axis[narrow] = self._roughest_axis(place(low[narrow]), place(high[narrow]), tall[narrow], states)
                 affordable -= size * narrow.sum()
             cuts = low + (high - low) * _PARTS[:, None, None]
             along = axis[:, None] == np.arange(size)
@@ -124,12 +126,13 @@ class _Boxes:
         widths = np.where(self.searched, highs - lows, sds)
         return (lows + highs) / 2 @ self.shear.matrix.T, self.shear.matrix * widths[:, None], not len(low)
 
-    def _roughest_axis(self, low: np.ndarray, high: np.ndarray, states: int) -> np.ndarray:
-        """For each box, the axis without whose width the least variation is left."""
+    def _roughest_axis(self, low: np.ndarray, high: np.ndarray, tall: np.ndarray, states: int) -> np.ndarray:
+        """For each box, the axis without whose width the least variation is left; if it is `tall`, the least height."""
         axes = np.flatnonzero(self.searched)
         flattened = axes[:, None, None] == np.arange(low.shape[1])
         ends = (np.where(flattened, (low + high) / 2, end).reshape(-1, low.shape[1]) for end in (low, high))
-        return axes[self._measure(*ends, states=states, summed=True)[2].reshape(len(axes), -1).argmin(axis=0)]
+        most, _, spread = self._measure(*ends, states=states, summed=True).reshape(3, len(axes), -1)
+        return axes[np.where(tall, most, spread).argmin(axis=0)]
 
     def _measure(self, low: np.ndarray, high: np.ndarray, states: int, summed: bool = False) -> np.ndarray:
         """For each box: the most that the log density can be, the log volume, and the variation as a share of what

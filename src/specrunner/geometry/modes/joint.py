@@ -85,9 +85,11 @@ class JointSearch:
 
     def beside(self, peak: Peak) -> dict[Node, np.ndarray]:
         """Each unknown's values at points that the search could not tell from its highest peak, a row for each."""
-        (slope,) = self.density.with_gradient(peak.states, self.scale)(peak.point[None])[1]
+        (slope,) = self.density.with_gradient(peak.states, self.scale)(peak.point + 1e-8 * self.root.sum(axis=1)[None])[
+            1
+        ]
         # On a kink the gradient does not vanish, so only heights have placed the peak, to half their digits.
-        kinked = np.abs(slope * self.scale)[~self.on_boundary(peak.point)].max(initial=0) > 1e-4
+        kinked = np.abs(slope * ~self.on_boundary(peak.point) @ self.root).max(initial=0) > 1e-4
         nudges = (math.sqrt(self.rounding) if kinked else 1e-10) * np.vstack(
             [self.root.T[:20], self.scale]
         ) + 4e-16 * peak.point

@@ -24,15 +24,22 @@ class Shear:
     unknowns: Mapping[Node, np.ndarray]
 
     @staticmethod
-    def along(peak: Peak, unbounded: Mapping[Node, bool], allowed: np.ndarray) -> "Shear":
-        """The shear that leaves the unbounded unknowns uncorrelated at a peak; no change if they nearly are."""
+    def along(peak: Peak, unbounded: Mapping[Node, bool], allowed: np.ndarray, terms: Sequence[Node]) -> "Shear":
+        """The shear that leaves the unbounded unknowns uncorrelated at a peak.
+
+        It changes nothing if they nearly are, or if the terms never add them together, as a regression does.
+        """
         matrix = np.eye(len(peak.point))
         places = np.split(np.arange(len(matrix)), np.cumsum([variable.size for variable in unbounded]))
         unknowns = {x: own for x, own in zip(unbounded, places, strict=False) if unbounded[x] and allowed[own].all()}
         mixed = np.concatenate([np.empty(0, dtype=int), *unknowns.values()])
         root = np.linalg.qr(peak.root[mixed].T, mode="r").T
         unexplained = np.diag(root) ** 2 / (root**2).sum(axis=1)
-        if not (unexplained < 1 - budgets_edges.SHEARED_CORRELATION**2).any():
+        sums = (node for node in walk(terms) if node.unknowns and node.unknowns <= unknowns.keys())
+        added = any(
+            node.op in ("dot", "sum") or (node.op == "add" and all(x.unknowns for x in node.args)) for node in sums
+        )
+        if not (added and (unexplained < 1 - budgets_edges.SHEARED_CORRELATION**2).any()):
             return Shear(matrix, {})
         matrix[np.ix_(mixed, mixed)] = root / np.diag(root)
         return Shear(matrix, unknowns)
