@@ -14,5 +14,9 @@ GATE_REFITS = (0.15, 0.5)
 JUMP_ACCEPTANCE, MOST_JUMPS_PER_DRAW = 0.4, 6
 # So many flips in each jump go against the approximation, so that a state that it underrates is still tried.
 UNLIKELY_FLIPS = 0.1
-# Switches whose coefficients have a larger correlation than this are also flipped in pairs.
-PAIRED_CORRELATION = 0.5
+# Two gates are also flipped together if that is this much likelier to succeed, on average over so many states.
+LEAST_PAIR_BENEFIT, PAIRING_STATES = 0.002, 24
+# Each such state needs a matrix for every gate, and all of them may have this many cells.
+PAIRING_CELLS = 5_000_000
+# A path is lengthened by up to this factor where the draws of the warmup are wider than the approximation.
+LONGEST_PATH_FACTOR = 3

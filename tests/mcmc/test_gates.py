@@ -5,7 +5,7 @@ import json
 
 import numpy as np
 import pytest
-from scipy import special, stats
+from scipy import linalg, special, stats
 from support import analysis_of, node
 
 
@@ -110,3 +110,32 @@ def test_unknowns_that_are_neither_gates_nor_summable_take_plain_steps():
         likelihood:
           y: Normal(sum(z) + sum(u), sd=1)"""
     assert_jumps_give({"sum(z)": weights @ counts, "sum(u)": weights @ (1 - counts) / 2}, text, y=1)
+
+
+@pytest.mark.parametrize("prior", ["Cauchy(location=0, scale=1)", "Normal(0, sd=t)"])
+def test_slabs_with_heavy_tails_or_an_unknown_scale(prior):
+    """The predictors are orthogonal, so that given t each coefficient has an integral of its own."""
+    design, rng = linalg.hadamard(8)[:, 1:], np.random.default_rng(0)
+    y = (design @ [3, -2, 1, 0.7, 0.3, 0, 0] + rng.normal(size=8)).round(2)
+    b, t = np.linspace(-8, 8, 1601), np.linspace(0.01, 9.99, 500)[:, None]
+    densities = stats.norm.pdf(b, 0, t) if "t)" in prior else stats.cauchy.pdf(b) + 0 * t
+    likelihoods = np.exp(np.outer(b, y @ design) - 4 * b[:, None] ** 2) / 100
+    factors = densities @ likelihoods
+    weights = special.softmax(np.log1p(factors).sum(axis=1))
+    near = densities * (np.abs(b) < 0.995)
+    means = {"z": factors, "z * b": densities * b @ likelihoods, "abs(b) < 0.995": near @ (likelihoods + 0.01)}
+    means = {name: values / (1 + factors) for name, values in means.items()}
+    assert_jumps_give(
+        {name: np.squeeze(weights @ values) for name, values in means.items()},
+        f"""
+        derived:
+          X: columns(x1, x2, x3, x4, x5, x6, x7)
+        priors:
+          {"t: Uniform(0, 10)" * ("t)" in prior)}
+          z[X]: Bernoulli(0.5)
+          b[X]: {prior}
+        likelihood:
+          y: Normal(X @ (z * b), sd=1)""",
+        y=y,
+        **{f"x{i}": column for i, column in enumerate(design.T, 1)},
+    )

@@ -7,6 +7,8 @@ import numpy as np
 from specrunner import budgets
 from specrunner.backends.mcmc.posterior import SampledPosterior
 from specrunner.backends.mcmc.target.noncentring import NonCentred, PseudoObservation
+from specrunner.backends.mcmc.target.slabs import Slab
+from specrunner.graph import elementwise as op
 from specrunner.graph.nodes import Node
 
 # Candidates for the data's precision, in units of the prior's.
@@ -60,8 +62,25 @@ def better_centred(posterior: SampledPosterior, hierarchies: Mapping[Node, NonCe
     for variable, form in hierarchies.items():
         if form.location is None:
             values, scales = posterior.draws([form.linear, form.scale], budgets.PROBE_DRAWS)
-            low, middle = np.quantile(scales, [0.005, 0.5], axis=0)
-            no_funnel = (low > middle / budgets.CENTRED_SCALE_RATIO).all()
-            if no_funnel and np.median(values.std(axis=0)) < budgets.CENTRED_SHRINKAGE * np.median(middle):
+            held = np.median(values.std(axis=0)) < budgets.CENTRED_SHRINKAGE * np.median(np.median(scales, axis=0))
+            if held and _stay_large(scales):
                 centred.append(variable)
     return frozenset(centred)
+
+
+def may_hide_funnel(posterior: SampledPosterior, slabs: Mapping[Node, Slab]) -> bool:
+    """Whether the scale of some centred slab may come near 0. It cannot if one coefficient never does."""
+    sets: dict[Node, list[Node]] = {}
+    for variable, slab in slabs.items():
+        sets.setdefault(slab.scale, []).append(op.sub(variable, slab.location))
+    for scale, nodes in sets.items():
+        scales, *offsets = posterior.draws([scale, *nodes], budgets.PROBE_DRAWS)
+        one_sided = not scale.axes and any((np.abs(np.sign(x).mean(axis=0)) == 1).any() for x in offsets)
+        if not (one_sided or _stay_large(scales)):
+            return True
+    return False
+
+
+def _stay_large(scales: np.ndarray) -> bool:
+    low, middle = np.quantile(scales, [0.005, 0.5], axis=0)
+    return bool((low > middle / budgets.CENTRED_SCALE_RATIO).all())

@@ -41,10 +41,13 @@ def _describe_form(target: Target) -> list[str]:
         if names
     ]
     partly = target.plan.pseudo_data
+    centred = (
+        "centred wherever a switch is on" if target.plan.jumping else "centred, as the data are strong enough for that"
+    )
     forms = {
         "in non-centred form": [variable for variable in target.standardised if variable not in partly],
         "partly centred, by how much the data say of each element": [v for v in target.standardised if v in partly],
-        "centred, as the data are strong enough for that": sorted(target.plan.centred, key=lambda v: v.symbol.serial),
+        centred: sorted(target.plan.centred, key=lambda v: v.symbol.serial),
     }
     return sentences + [f"The sampler took {_names(some)} {form}." for form, some in forms.items() if some]
 

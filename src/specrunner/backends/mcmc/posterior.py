@@ -26,6 +26,7 @@ from specrunner.posterior.diagnostics import Mixing, SamplerDiagnostics
 from specrunner.posterior.from_draws.moments import convergence
 from specrunner.posterior.from_draws.posterior import DrawnPosterior
 from specrunner.posterior.from_draws.unreached import carried_beyond_draws
+from specrunner.posterior.interface import no_evidence_under
 from specrunner.posterior.measured import Measured
 
 
@@ -76,8 +77,7 @@ class SampledPosterior(DrawnPosterior):
 
     def log_evidence(self) -> Measured:
         if improper := self.model.improper_priors:
-            fault = f"The prior of {improper[0].unknown.symbol.name} is improper or has no known normalising constant"
-            raise NoAnswer(f"{fault}, so the evidence is not defined.")
+            raise no_evidence_under(improper[0].unknown.symbol.name)
         laws = [p.distribution for p in self.model.priors if p.unknown in self.target.free]
         if any(isinstance(law, Point) or (isinstance(law, Mixture) and law.has_atoms) for law in laws):
             raise NoAnswer("These draws cannot give the evidence of a prior with a point mass. The method auto can.")

@@ -1,12 +1,17 @@
 """Sampling that is right or says that it is not: run, judge, and try again within a budget."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
 from specrunner import budgets, budgets_counts
 from specrunner.backends.mcmc.attempt import attempt
-from specrunner.backends.mcmc.centring_weights import better_centred, fit_pseudo_data, overcentred_unknown
+from specrunner.backends.mcmc.centring_weights import (
+    better_centred,
+    fit_pseudo_data,
+    may_hide_funnel,
+    overcentred_unknown,
+)
 from specrunner.backends.mcmc.checks.propriety import refuse_improper
 from specrunner.backends.mcmc.checks.verdict import overflowing_windows, verdict_on
 from specrunner.backends.mcmc.explanation import Tried, best_attempt
@@ -14,10 +19,12 @@ from specrunner.backends.mcmc.posterior import SampledPosterior
 from specrunner.backends.mcmc.samplers.nuts import SamplerFailed, SamplerSettings
 from specrunner.backends.mcmc.target.collapsing import conjugate_effects
 from specrunner.backends.mcmc.target.density import Parameterisation, Target, target_of
+from specrunner.backends.mcmc.target.latent import latent_vectors, standardised
 from specrunner.backends.mcmc.target.noncentring import NonCentred
-from specrunner.backends.mcmc.target.processes import pseudo_observation, worth_standardising
+from specrunner.backends.mcmc.target.slabs import awkward_slabs
 from specrunner.backends.mcmc.tuning import first_settings, retry_settings
 from specrunner.backends.progress import Progress, silent
+from specrunner.elimination.reduction import factorise
 from specrunner.errors import SpecError
 from specrunner.graph.nodes import Node
 from specrunner.model.expressions.size_limits import refuse_too_many_draws
@@ -29,15 +36,16 @@ from specrunner.spec.records import Inference
 def sample_posterior(model: Model, inference: Inference, progress: Progress = silent) -> SampledPosterior:
     """The best attempt at sampling, which may be untrusted. Jumps come first if they suit; then summing and NUTS."""
     target, tried = target_of(model, Parameterisation(jumping="by state")), list[Tried]()
-    summed = target_of(model) if target.discrete else target
+    summed = target_of(model) if target.discrete else replace(target, plan=Parameterisation())
     _refuse_multinomial_unknowns(model, summed)
     refuse_improper(model, summed)
-    for jumping in _jumping_forms(target):
-        if not any(verdict.trusted for _, verdict in tried):
-            with suppress(SamplerFailed):
-                tried += _attempts(model, jumping, inference, progress, tried)
+    for form in _jumping_forms(model, target):
+        with suppress(SamplerFailed):
+            tried += _attempts(model, form, inference, progress, tried)
+        if any(verdict.trusted for _, verdict in tried):
+            return best_attempt(tried, inference)
     # Summing leaves narrow spikes, which NUTS does not cross in a large model if jumps could not.
-    if not (tried and _is_large(target)) and not any(verdict.trusted for _, verdict in tried):
+    if not (tried and _is_large(target)):
         try:
             tried += _attempts(model, summed, inference, progress, tried)
         except SamplerFailed as error:
@@ -46,13 +54,17 @@ def sample_posterior(model: Model, inference: Inference, progress: Progress = si
     return best_attempt(tried, inference)
 
 
-def _jumping_forms(target: Target) -> list[Target]:
-    """The target for each jump sampler that may suit it, the likeliest first."""
-    switches = sum(node.size for node in target.discrete)
-    small = not _is_large(target)
-    by_gates = not small or switches > budgets_counts.SWITCHES_FITTED_APART
-    gated = replace(target, plan=replace(target.plan, jumping="by gates"))
-    return [gated] * by_gates + [target] * small if switches else []
+def _jumping_forms(model: Model, target: Target) -> Iterator[Target]:
+    """The target in each form that may suit a jump sampler, the likeliest first."""
+    if not target.discrete:
+        return
+    gated = replace(target.plan, jumping="by gates")
+    if slabs := awkward_slabs(model, factorise(model)):
+        yield target_of(model, replace(gated, centred=frozenset(slabs)))
+    if _is_large(target) or sum(node.size for node in target.discrete) > budgets_counts.SWITCHES_FITTED_APART:
+        yield replace(target, plan=gated)
+    if not _is_large(target):
+        yield target
 
 
 def _is_large(target: Target) -> bool:
@@ -88,7 +100,9 @@ def _attempts(
         pseudo_data = fit_pseudo_data(posterior, hierarchies) if plan.pseudo_data or not verdict.flawless else {}
         if verdict.trusted:
             verdict = replace(verdict, overcentred=overcentred_unknown(posterior, pseudo_data))
-        if plan.centred and not plan.centred <= better_centred(posterior, hierarchies):
+        if first.plan.centred and may_hide_funnel(posterior, awkward_slabs(model, factorise(model))):
+            raise SamplerFailed("a centred slab may hide a funnel")
+        if (chosen := plan.centred - first.plan.centred) and not chosen <= better_centred(posterior, hierarchies):
             # Centred chains can miss a funnel without any sign of it, so this run counts for nothing.
             (posterior, verdict), may_centre = tried[-1], False
         else:
@@ -96,33 +110,40 @@ def _attempts(
         if _should_stop(tried):
             return tried
         last = posterior.target
-        centred = (last.plan.centred or better_centred(posterior, hierarchies)) if may_centre else frozenset()
+        centred = first.plan.centred
+        if may_centre:
+            centred |= last.plan.centred - centred or better_centred(posterior, hierarchies)
         # Normal effects are integrated out only after partial centring, which is cheaper, has failed.
         families = ("Gamma", "Beta", "Normal") if len(tried) > 1 else ("Gamma", "Beta")
         collapsed = tuple(v for v in conjugate_effects(model, *families) if v not in swapping)
         target = target_of(model, replace(last.plan, centred=centred, pseudo_data=pseudo_data, collapsed=collapsed))
         # A new form of the model is tried at the same settings first, unless a few divergences were the only fault.
-        new_form = target.structure.key != last.structure.key or verdict.overcentred
-        if new_form and not verdict.trusted and spent + cost <= budgets.SAMPLING_WORK:
+        new_form = _choices(target.plan) != _choices(last.plan) and target.structure.key != last.structure.key
+        if (new_form or verdict.overcentred) and not verdict.trusted and spent + cost <= budgets.SAMPLING_WORK:
             continue
         settings, factor = retry_settings(tried, inference)
         if settings == posterior.settings or spent + cost * factor > budgets.SAMPLING_WORK:
             return tried
 
 
+def _choices(plan: Parameterisation) -> tuple[object, ...]:
+    """Which hierarchies take which form. Pseudo-data that are only fitted again make no new form."""
+    return plan.centred, plan.collapsed, plan.pseudo_data.keys()
+
+
 def _after_pilot(
     model: Model, target: Target, hierarchies: Mapping[Node, NonCentred], settings: SamplerSettings, progress: Progress
 ) -> Target:
-    """Large hierarchies and latent processes partly centred by a short pilot run, which saves more than it costs."""
+    """Large hierarchies and latent vectors partly centred by a short pilot run, which saves more than it costs."""
     large = any(form.location for form in hierarchies.values()) and target.size > budgets.SMALL_MODEL_COORDINATES
-    latent = list(filter(worth_standardising, target.free))
+    latent = latent_vectors(model, {*target.free, *hierarchies})
     if target.plan.jumping == "by state" or not (large or latent):
         return target
     short = replace(settings, warmup=budgets.CENTRING_PILOT_WARMUP, draws=budgets.CENTRING_PILOT_DRAWS)
     pilot = _run(model, target, short, progress)
-    processes = {variable: pseudo for variable in latent if (pseudo := pseudo_observation(model, variable, pilot))}
+    forms = {variable: form for variable in latent if (form := standardised(model, variable, latent, pilot))}
     pseudo_data = fit_pseudo_data(pilot, hierarchies) if large else {}
-    return target_of(model, replace(target.plan, pseudo_data=pseudo_data, processes=processes))
+    return target_of(model, replace(target.plan, pseudo_data=pseudo_data, latent=forms))
 
 
 def _should_stop(tried: list[Tried]) -> bool:

@@ -32,19 +32,24 @@ class _Chains:
         self.height, self.slope = gradient.at_rows(starts)
         discrete, self.low, self.high = coordinate_ranges(target)
         self.plain = np.setdiff1d(np.flatnonzero(discrete), self.gates.switches)
-        self.has_continuous = not discrete.all()
+        self.has_continuous, self.path_length = not discrete.all(), budgets.HMC_PATH_LENGTH
         self.step_size, self.boldness, self.jumps, self.gradients = 0.3, 1.0, 1, 0
-        self.use(normals)
+        self.use(normals, starts)
 
-    def use(self, normals: GatedNormals) -> None:
+    def use(self, normals: GatedNormals, draws: np.ndarray) -> None:
+        """Take up an approximation, and the pairs of gates that are worth flipping together at some of the draws."""
         self.normals, self.states = normals, normals.at(self.gates.are_open(self.position))
-        correlations = normals.switch_correlations()
-        self.pairs = np.argwhere(correlations > budgets_counts.PAIRED_CORRELATION)
+        count = min(budgets_counts.PAIRING_STATES, budgets_counts.PAIRING_CELLS // (len(self.gates.owners) ** 3 + 1))
+        some = draws[self.rng.integers(len(draws), size=count)]
+        benefits = np.nan_to_num(sum(map(normals.pair_benefits, some), np.zeros(2 * normals.odds.shape))) / max(
+            count, 1
+        )
+        self.pairs = np.argwhere(benefits > budgets_counts.LEAST_PAIR_BENEFIT)
+        self.pair_weights = np.sqrt(benefits[*self.pairs.T]).cumsum()
 
     def flip_chances(self, position: np.ndarray, log_factors: np.ndarray) -> np.ndarray:
         """For each gate, the approximate probability of its other state."""
-        odds = log_factors + self.normals.odds + position @ self.normals.odds_slopes
-        return 1 / (1 + np.exp(np.where(self.gates.are_open(position), odds, -odds)))
+        return 1 / (1 + np.exp(-self.normals.flip_gains(position, log_factors)))
 
     def informed_jump(self) -> float:
         """Propose to flip several gates at once, each by its chance. Returns the mean probability of acceptance."""
@@ -62,10 +67,23 @@ class _Chains:
 
         return self.jump(flips, log_ratio) if flips.any() else 1.0
 
+    def single_jump(self) -> None:
+        """Propose to flip one gate, chosen by its chance. That gets out of states in which gates interact."""
+
+        def shares(position: np.ndarray, log_factors: np.ndarray) -> np.ndarray:
+            chances = np.fmax(self.flip_chances(position, log_factors), 1e-6)
+            return chances / chances.sum(axis=1, keepdims=True)
+
+        there = shares(self.position, self.states.log_factors)
+        race = self.rng.standard_exponential(there.shape) / there
+        flips = race == race.min(axis=1, keepdims=True)
+        self.jump(flips, lambda position, log_factors: np.log(shares(position, log_factors)[flips] / there[flips]))
+
     def paired_jump(self) -> None:
-        """Propose to flip two gates with correlated coefficients, so that predictors can swap or enter together."""
+        """Propose to flip two gates, so that predictors can swap or enter together."""
         flips = np.zeros((len(self.position), len(self.gates.switches)), bool)
-        np.put_along_axis(flips, self.pairs[self.rng.integers(len(self.pairs), size=len(flips))], True, axis=1)
+        chosen = self.pair_weights.searchsorted(self.rng.random(len(flips)) * self.pair_weights[-1])
+        np.put_along_axis(flips, self.pairs[chosen], True, axis=1)
         self.jump(flips, lambda position, log_factors: 0.0)
 
     def jump(self, flips: np.ndarray, log_ratio: Callable[[np.ndarray, np.ndarray], np.ndarray | float]) -> float:
@@ -97,7 +115,7 @@ class _Chains:
         shared = np.concatenate([normals.followers, normals.common_axes])
         axes, effects = self.states.axes, self.states.axes @ self.states.gains.mT
         step = self.step_size * self.rng.uniform(0.7, 1.1)
-        length = budgets.HMC_PATH_LENGTH * self.rng.uniform(0.7, 1.8)
+        length = self.path_length * self.rng.uniform(0.7, 1.8)
 
         def forces(slope: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             dense = slope @ shared.T
@@ -142,6 +160,8 @@ class _Chains:
     def sweep(self) -> tuple[float, float, np.ndarray]:
         """Every kind of move in turn. Returns how often jumps and HMC are accepted, and which paths diverged."""
         jumped = [self.informed_jump() for _ in range(self.jumps)] if len(self.gates.switches) else [1.0]
+        if len(self.gates.switches) > 1:
+            self.single_jump()
         if len(self.pairs):
             self.paired_jump()
         if len(self.plain):
@@ -156,17 +176,18 @@ def gated_chains(
     """The `position` and statistics of each draw, by chain, and the count of `gradients`.
 
     `starts` is as for `jump_chains`. Unless the target is the last resort, in which all that can be summed is summed,
-    every discrete unknown must be a gate.
+    some discrete unknown must be a gate; and all of them if the model is small enough for `jump_chains`.
     """
     rng, smooth = np.random.default_rng([settings.seed, 2]), ~coordinate_ranges(target)[0]
     gates = find_gates(target, gradient, starts[0], rng)
-    if target.plan.jumping and len(gates.switches) < np.sum(~smooth):
-        raise SamplerFailed("not every discrete unknown is a gate")
+    small = smooth.sum() <= budgets.JUMP_COORDINATES
+    if target.plan.jumping and len(gates.switches) < (np.sum(~smooth) if small else 1):
+        raise SamplerFailed("too few of the discrete unknowns are gates")
     pilots = [
         pilot_draws(gradient, start, smooth, replace(settings, seed=int(rng.integers(2**32))))
-        for start in _opened_starts(gradient, gates, starts[: settings.chains], rng)
+        for start in _opened_starts(target, gradient, gates, starts[: settings.chains], rng)
     ]
-    if target.plan.jumping and smooth.sum() <= budgets.JUMP_COORDINATES:
+    if target.plan.jumping and small:
         refuse_several_modes(gradient, pilots[0][-1], starts, smooth)
     normals = fit_gated_normals(target, gradient, gates, np.concatenate(pilots))
     chains = _Chains(target, gradient, normals, np.array([draws[-1] for draws in pilots]), rng)
@@ -185,11 +206,19 @@ def gated_chains(
     return run | {"gradients": np.array(chains.gradients)}
 
 
-def _opened_starts(gradient: Gradient, gates: Gates, starts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The starts with every gate open, if that is possible."""
+def _opened_starts(
+    target: Target, gradient: Gradient, gates: Gates, starts: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """The starts with every gate open, and other switches at each of their values in turn, where that is possible."""
     opened = gates.with_all_open(starts)
     # NUTS cannot start where a slope is exactly 0.
     opened[:, gates.coefficients] += rng.normal(0, 1e-3 * np.minimum(gates.prior_sd, 1))
+    discrete, low, high = coordinate_ranges(target)
+    # Such a switch may never move, and R-hat would not show that if all chains began alike.
+    for place in np.setdiff1d(np.flatnonzero(discrete & (high - low < budgets.SWITCH_STATES)), gates.switches):
+        spread = opened.copy()
+        spread[:, place] = low[place] + rng.permutation(len(starts)) % (high[place] - low[place] + 1)
+        opened = np.where(np.isfinite(gradient.at_rows(spread)[0])[:, None], spread, opened)
     return np.where(np.isfinite(gradient.at_rows(opened)[0])[:, None], opened, starts)
 
 
@@ -211,6 +240,10 @@ def _warm_up(target: Target, chains: _Chains, settings: SamplerSettings, report:
         chains.boldness = np.clip(chains.boldness * math.exp(rate * (jumped - budgets_counts.JUMP_ACCEPTANCE)), 0.1, 1)
         if done in refits and len(recent) > budgets.PILOT_DRAWS:
             draws, recent = np.concatenate(recent[len(recent) // 3 :]), []
-            chains.use(fit_gated_normals(target, chains.gradient, chains.gates, draws))
+            chains.use(fit_gated_normals(target, chains.gradient, chains.gates, draws), draws)
         report(done * settings.chains)
+    if len(recent) > budgets.PILOT_DRAWS:
+        # A variance that the data say little of is much wider than its curvature suggests.
+        spread = chains.normals.widest_spread(np.concatenate(recent))
+        chains.path_length *= np.clip(spread, 1, budgets_counts.LONGEST_PATH_FACTOR)
     chains.jumps = int(np.clip(round(0.8 / (accepted * chains.boldness + 1e-9)), 1, budgets_counts.MOST_JUMPS_PER_DRAW))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from specrunner import budgets_counts
-from specrunner.backends.mcmc.samplers.gates import Gates, short_blocks
+from specrunner.backends.mcmc.samplers.gates import Gates, effect_places, short_blocks
 from specrunner.backends.mcmc.samplers.gradient import Gradient
 from specrunner.backends.mcmc.samplers.nuts import SamplerFailed
 from specrunner.backends.mcmc.samplers.within_state import coordinate_ranges
@@ -65,7 +65,7 @@ class GatedNormals:
         left = self.precision.diagonal() - np.square(weighted @ axes.mT).sum(axis=2)
         variance, (leaked_mean, leaked_variance) = np.square(axes).sum(axis=1), self._leaked
         is_open, share = are_open[:, gates.owners], 1 - leaked_variance * left
-        said = np.where(is_open, 1 / variance - prior_precision, left / share).clip(0)
+        said = np.where(is_open, 1 / variance - prior_precision, left / share)
         pull = np.where(
             is_open,
             mean / variance - prior_precision * gates.prior_mean,
@@ -76,11 +76,26 @@ class GatedNormals:
         log_volume = -np.log(root.diagonal(axis1=1, axis2=2)).sum(axis=1)
         return StateNormals(mean, axes, root, log_volume, gains, factors @ self._ownership)
 
-    def switch_correlations(self) -> np.ndarray:
-        """For each pair of switches, how strongly their coefficients are correlated when all gates are open."""
-        (axes,) = self.at(np.ones((1, len(self.odds)), bool)).axes
-        units = axes / np.linalg.norm(axes, axis=0)
-        return np.triu(np.sqrt(self._ownership.T @ np.square(units.T @ units) @ self._ownership), 1)
+    def widest_spread(self, draws: np.ndarray) -> float:
+        """The largest sd of the draws along any of the common axes, which is 1 if the approximation is right."""
+        common = self.common_axes.any(axis=0) & (self.effect_sds == 0)
+        effects = self.gates.with_all_open(draws)[:, self.gates.coefficients]
+        z = (draws - effects @ self.followers)[:, common] @ np.linalg.pinv(self.common_axes[:, common])
+        return float(np.linalg.svd(z - z.mean(axis=0), compute_uv=False).max(initial=0)) / len(draws) ** 0.5
+
+    def flip_gains(self, positions: np.ndarray, log_factors: np.ndarray) -> np.ndarray:
+        """For each position and gate, the approximate log odds of the gate's other state against its present one."""
+        odds = log_factors + self.odds + positions @ self.odds_slopes
+        return np.where(self.gates.are_open(positions), -odds, odds)
+
+    def pair_benefits(self, position: np.ndarray) -> np.ndarray:
+        """For each pair of gates, how much likelier it is to flip both at once than to get there by way of one."""
+        gates, positions = self.gates, np.tile(position, (len(self.odds) + 1, 1))
+        places = np.arange(len(self.odds)), gates.switches
+        positions[places] = gates.opened + gates.closed - positions[places]
+        gains = self.flip_gains(positions, self.at(gates.are_open(positions)).log_factors)
+        first, both = gains[-1], gains[-1, :, None] + gains[:-1]
+        return np.triu(np.exp(np.minimum(both, 0)) - np.exp(np.maximum.outer(first, first).clip(max=0)), 1).clip(0)
 
     @cached_property
     def _leaked(self) -> tuple[np.ndarray, np.ndarray]:
@@ -106,7 +121,8 @@ def fit_gated_normals(target: Target, gradient: Gradient, gates: Gates, draws: n
     heights, slopes = gradient.at_rows(points)
     points, slopes = points[np.isfinite(heights)], slopes[np.isfinite(heights)]
     sds = np.where(smooth, np.square(slopes).mean(axis=0) ** -0.5, 0)
-    sds[own] = np.minimum(sds[own], gates.prior_sd)
+    # A coefficient whose gate was closed in all the draws may have next to no slope.
+    sds = np.minimum(sds, np.where(np.isin(np.arange(target.size), own), 10 * draws.std(axis=0), np.inf))
     sds = np.where(np.isinf(sds), draws.std(axis=0), sds)
     if not (len(points) and np.isfinite(sds).all() and sds[smooth].all()):
         raise SamplerFailed("the chains did not reach a region where the density has a slope")
@@ -115,8 +131,7 @@ def fit_gated_normals(target: Target, gradient: Gradient, gates: Gates, draws: n
     chosen += sds * rng.normal(0, 0.01, chosen.shape)
     times = _curvature_product(gradient, chosen, sds)
     odds, odds_slopes = _prior_odds(gradient, gates, chosen)
-    short = short_blocks(target)
-    common, is_effect = np.setdiff1d(short, own), smooth & ~np.isin(np.arange(target.size), short)
+    common, is_effect = np.setdiff1d(short_blocks(target), own), effect_places(target)
 
     # From here on each coordinate is in units of its conditional sd.
     moves = 1.0 * (np.concatenate([own, common])[:, None] == np.arange(target.size))
@@ -127,12 +142,9 @@ def fit_gated_normals(target: Target, gradient: Gradient, gates: Gates, draws: n
     coupling = curvature[:count, count:] @ common_root
     moves = (moves[:count] - coupling @ common_axes) * sds / sds[own, None]
     marginal = principal_curvatures(curvature[:count, :count] - coupling @ coupling.T, 1e-12)
-    root = marginal.directions * np.sqrt(marginal.sizes) / sds[own, None]
-
-    # The prior's part is taken out, as it is the same whether a gate is open or closed.
-    sizes, directions = np.linalg.eigh(root @ root.T * np.outer(gates.prior_sd, gates.prior_sd))
-    root = directions * np.sqrt((sizes - 1).clip(0)) / gates.prior_sd[:, None]
-    precision, centre = root @ root.T, points[:, own].mean(axis=0)
+    # Without the prior's part, which is the same whether a gate is open or closed.
+    precision = marginal.directions * marginal.sizes @ marginal.directions.T / np.outer(sds[own], sds[own])
+    precision, centre = precision - np.diag(gates.prior_sd**-2), points[:, own].mean(axis=0)
     pull = moves @ slopes.mean(axis=0) + precision @ centre + (centre - gates.prior_mean) / gates.prior_sd**2
     moves[:, own] = 0
     return GatedNormals(gates, precision, pull, moves, common_axes * sds, sds * is_effect, odds, odds_slopes)

@@ -14,8 +14,10 @@ from specrunner.backends.mcmc.target.density import Target
 from specrunner.geometry.modes.multistart import sinh_offsets
 from specrunner.graph.arrays import grand_total
 from specrunner.graph.evaluation import Evaluator
+from specrunner.numerics.peaks import LogDensity, finite_or_lowest
 
 _NUDGE = 1e-6
+_WIDEST_PRIOR = 1e8
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,11 @@ def short_blocks(target: Target) -> np.ndarray:
     return np.concatenate(places)
 
 
+def effect_places(target: Target) -> np.ndarray:
+    """Which coordinates are group effects."""
+    return ~coordinate_ranges(target)[0] & ~np.isin(np.arange(target.size), short_blocks(target))
+
+
 @np.errstate(all="ignore")
 def find_gates(target: Target, gradient: Gradient, start: np.ndarray, rng: np.random.Generator) -> Gates:
     """The gates among the target's switches, which may be none. `start` gives the other discrete unknowns' values."""
@@ -68,36 +75,46 @@ def find_gates(target: Target, gradient: Gradient, start: np.ndarray, rng: np.ra
     # Where a coefficient is 0 its switch has no effect on the data, and so changes no slope but that coefficient's.
     origin = np.where(discrete, start, 0.0)
     origin[binary] = high[binary]
-    owned = _owned_coordinates(gradient, origin, binary, short_blocks(target))
+    owned = _owned_coordinates(gradient, origin, binary, short_blocks(target), effect_places(target))
     switches, coefficients = np.array([*owned], int), np.array([i for own in owned.values() for i in own], int)
     owners = np.repeat(np.arange(len(owned)), [len(own) for own in owned.values()])
-    mean, sd = _prior_moments(target, origin, coefficients)
+    prior = Evaluator([grand_total([t for t in target.joint.terms if t.unknowns.isdisjoint(target.discrete)])])
+    moments = _moments(lambda points: prior.over(target.bindings(points), len(points))[0], origin, coefficients)
     opened, leak = high[switches], np.zeros((len(owners), len(owners)))
     for number, (switch, own) in enumerate(owned.items()):
         points = origin + ~discrete * rng.normal(0, 1e-4, (len(own) + 3, target.size))
         points[:, own], block = 0, owners == number
         wide, narrow = (_responses(gradient, points, switch, value, own) for value in (high[switch], low[switch]))
-        if np.linalg.norm(wide * sd[block]) < np.linalg.norm(narrow * sd[block]):
+        if np.linalg.norm(wide * moments[1, block]) < np.linalg.norm(narrow * moments[1, block]):
             wide, narrow, opened[number] = narrow, wide, low[switch]
         leak[np.ix_(block, block)] = np.linalg.lstsq(wide, narrow, rcond=1e-8)[0]
-    return Gates(switches, opened, (low + high)[switches] - opened, coefficients, owners, leak, mean, sd)
+    origin[switches] = closed = (low + high)[switches] - opened
+    # A slab that is standardised while its gate is closed has no term without the switch, and so seemed flat.
+    flat = moments[1] > _WIDEST_PRIOR
+    moments[:, flat] = _moments(lambda points: gradient.at_rows(points)[0], origin, coefficients[flat])
+    return Gates(switches, opened, closed, coefficients, owners, leak, *moments)
 
 
 def _owned_coordinates(
-    gradient: Gradient, origin: np.ndarray, switches: np.ndarray, candidates: np.ndarray
+    gradient: Gradient, origin: np.ndarray, switches: np.ndarray, candidates: np.ndarray, effects: np.ndarray
 ) -> dict[int, np.ndarray]:
-    """For each switch that has any, the candidates whose slopes it changes and no other switch does."""
+    """For each switch that has any, the candidates whose slopes it changes and no other switch does.
+
+    A switch that governs group `effects` is no gate, since they must have the same distribution in every state.
+    """
     if not (len(switches) and len(candidates)):
         return {}
     own = np.arange(len(candidates)), candidates
     points = np.tile(origin, (len(candidates), 1))
     points[own] = _NUDGE  # at 0 itself, balanced data may have no slope
     heights, slopes = gradient.at_rows(points)
-    changed = []
+    (base,), changed, governing = gradient.at_rows(origin[None])[1], [], []
     for switch in switches:
-        its_heights, its_slopes = gradient.at_rows(points - (np.arange(len(origin)) == switch))
+        flip = np.arange(len(origin)) == switch
+        its_heights, its_slopes = gradient.at_rows(points - flip)
+        governing.append(not np.allclose(gradient(origin - flip)[1][effects], base[effects]))
         changed.append(np.isfinite(heights + its_heights) & ~np.isclose(slopes[own], its_slopes[own], 1e-9, 0))
-    alone = np.array(changed) & (np.sum(changed, axis=0) == 1)
+    alone = np.array(changed) & (np.sum(changed, axis=0) == 1) & ~np.array(governing)[:, None]
     return {int(switch): candidates[row] for switch, row in zip(switches, alone, strict=True) if row.any()}
 
 
@@ -107,18 +124,16 @@ def _responses(gradient: Gradient, points: np.ndarray, switch: int, value: float
     return np.diff(slopes[np.isfinite(heights)][:, own], axis=0)
 
 
-def _prior_moments(target: Target, origin: np.ndarray, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The median of each coefficient's prior, and the sd of a normal that has the same central 68%."""
-    prior = Evaluator([grand_total([t for t in target.joint.terms if t.unknowns.isdisjoint(target.discrete)])])
-    moments = np.zeros((2, len(coefficients)))
-    for number, place in enumerate(coefficients):
+def _moments(log_density: LogDensity, origin: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Along each of some coordinates from the origin: the median, and the sd of a normal with the same central 68%."""
+    moments = np.zeros((2, len(places)))
+    for number, place in enumerate(places):
         centre, sd = 0.0, 1.0
-        for _ in range(2):
-            values = centre + sd * sinh_offsets(1e-3, 1e6, 0.2)
-            points = np.where(np.arange(target.size) == place, values[:, None], origin)
-            logs = np.nan_to_num(prior.over(target.bindings(points), len(points))[0], nan=-np.inf)
+        for offsets in (sinh_offsets(1e-4, 1e6, 0.5), sinh_offsets(0.1, 1e4, 0.3)):
+            values = centre + sd * offsets
+            logs = finite_or_lowest(log_density(np.where(np.arange(len(origin)) == place, values[:, None], origin)))
             masses = np.exp(logs - logs.max()) * np.gradient(values)
             lower, centre, upper = np.interp([0.16, 0.5, 0.84], (masses.cumsum() - masses / 2) / masses.sum(), values)
             sd = (upper - lower) / 2
         moments[:, number] = centre, sd
-    return moments[0], moments[1]
+    return moments

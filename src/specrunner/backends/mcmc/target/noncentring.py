@@ -5,6 +5,7 @@ from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
+from specrunner.backends.mcmc.target.slabs import with_slabs_standardised
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.reduction import Reduction, factorise
 from specrunner.graph import elementwise as op
@@ -58,7 +59,10 @@ class _Defined(Point):
 def noncentred(
     model: Model, centred: Collection[Node], pseudo_data: Mapping[Node, PseudoObservation]
 ) -> tuple[Reduction, dict[Node, NonCentred]]:
-    """The model's log joint with every hierarchy but `centred` non-centred, and the form of each rewritten unknown."""
+    """The model's log joint with every hierarchy but `centred` non-centred, and the form of each rewritten unknown.
+
+    A `centred` one that has a switch is centred only while that is on.
+    """
     reduction, rewritten, priors = factorise(model), {}, []
     for prior in model.priors:
         variable, law = prior.unknown, prior.distribution
@@ -80,7 +84,7 @@ def noncentred(
         resolved = reduction.definitions.keys() & form.value.unknowns
         reduction = reduction.define({variable: form.value})
         reduction = reduction.define({parent: reduction.definitions[parent] for parent in resolved})
-    return reduction, rewritten
+    return with_slabs_standardised(model, reduction, centred), rewritten
 
 
 def _noncentred_form(variable: Node, law: Distribution, pseudo: PseudoObservation | None) -> NonCentred | None:
@@ -143,7 +147,9 @@ def _chain_in_steps(variable: Node, law: Chain) -> NonCentred | None:
         parts.append(replace(part, parameters=unit))
     if unknowns_of([*scales, *parts[1].nodes()]) & law.past.keys():
         return None
-    own = replace(law, first=parts[0], step=parts[1], past={})
+    # As a chain, normal noise would be integrated out by the Kalman filter before anything is seen to use it.
+    normal = all(part.family.name == "Normal" for part in parts)
+    own = parts[1] if normal else replace(law, first=parts[0], step=parts[1], past={})
     noise, scale = variable_of(variable.symbol.name, own, variable.axes), law.either(*scales)
     held = [carried() for _ in range(max(map(law.steps_back, law.past)) or 1)]
     location = substitute(law.either(*locations), {x: held[law.steps_back(x) - 1] for x in law.past})
