@@ -159,10 +159,9 @@ def _through_loop(loop: Step, adjoint: Step) -> Iterator[tuple[Step, Step]]:
     """The gradient by each moving argument, all found in one pass from the last step to the first."""
     moving = [place for place, x in enumerate(loop.args) if x.moves]
     # The gradient by a repeated argument is summed as it is found.
-    sources = [x.args[0] if x.kind == "view" else x for x in map(loop.args.__getitem__, moving)]
+    sources, own = zip(*(loop.args[place].window for place in moving), strict=True)
     *offsets, size = accumulate((x.size for x in sources), initial=0)
-    windows = [x.detail if x.kind == "view" else whole(x.shape) for x in map(loop.args.__getitem__, moving)]
-    windows = [(start + offset, strides) for start, (offset, strides) in zip(offsets, windows, strict=True)]
+    windows = [(start + offset, strides) for start, (offset, strides) in zip(offsets, own, strict=True)]
     backward = Backward(loop.detail, _backward_step(loop.detail, moving), tuple(windows))
     joined = step("backward", (size,), *loop.args, loop, adjoint, detail=backward)
     for x, offset in zip(sources, offsets, strict=True):

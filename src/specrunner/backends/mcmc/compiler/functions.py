@@ -142,7 +142,9 @@ def placed(x: Step, shape: Dimensions, start: int) -> Step:
 def matrix(routine: str, *args: Step) -> Step:
     """One of `ROUTINES`, on stacks of matrices that are broadcast together."""
     batch = np.broadcast_shapes(*(x.shape[:-2] for x in args))
-    stacks = [stored(x.spread((*batch, *x.shape[-2:]))) for x in args]
+    stacks = [x.spread((*batch, *x.shape[-2:])) for x in args]
+    # Only the last is read by whole rows. The others may stay views.
+    stacks[-1] = stored(stacks[-1])
     return step("matrix", (*batch, args[0].shape[-2], args[-1].shape[-1]), *stacks, detail=routine)
 
 
@@ -155,7 +157,3 @@ def diagonal_distance(size: int) -> Step:
 def cholesky(x: Step) -> Step:
     """The lower factor, from the lower triangle."""
     return matrix("upper cholesky", x.mT).mT
-
-
-def solve_lower(triangle: Step, b: Step) -> Step:
-    return matrix("forward substitution", triangle, b)

@@ -9,7 +9,7 @@ from itertools import accumulate
 
 from specrunner.backends.mcmc.compiler.linear_algebra import ROUTINES, Matrix
 from specrunner.backends.mcmc.compiler.schedule import BY_ELEMENT, groups_of, loop_shape, needs
-from specrunner.backends.mcmc.compiler.steps import Step, step, whole
+from specrunner.backends.mcmc.compiler.steps import Step, step
 from specrunner.numerics.native.emitter import Emitter, Index
 from specrunner.numerics.native.instructions import DECLARATIONS
 from specrunner.numerics.native.vectorised_math import double
@@ -136,7 +136,7 @@ class _Writer(Emitter):
         """One element of a step that no longer needs computing."""
         if x.number is not None:
             return double(x.number)
-        source, window = (x.args[0], x.detail) if x.kind == "view" else (x, whole(x.shape))
+        source, window = x.window
         return self.load(self.pointer(source), self.at(index, *window))
 
     def _cumsum(self, x: Step, result: str) -> None:
@@ -149,9 +149,12 @@ class _Writer(Emitter):
 
     def _matrix(self, x: Step, result: str) -> None:
         with self.loops(x.shape[:-2]) as batch:
-            stacks = zip((result, *map(self.pointer, x.args)), (x, *x.args), strict=True)
-            starts = [(self.address(at, self.flat(y.shape, [*batch, "0", "0"])), y) for at, y in stacks]
-            ROUTINES[x.detail](*(Matrix(self, start, *y.shape[-2:]) for start, y in starts))
+            matrices = []
+            for y in (x, *x.args):
+                source, (offset, strides) = y.window
+                start = self.address(self.pointer(source), self.at(batch, offset, strides[:-2]))
+                matrices.append(Matrix(self, start, *y.shape[-2:], strides[-2:]))
+            ROUTINES[x.detail](*matrices)
 
     def _callback(self, x: Step, result: str) -> None:
         self.lines.append(f"call void {self._input(x.detail)}(ptr {self.pointer(x.args[0])}, ptr {result})")

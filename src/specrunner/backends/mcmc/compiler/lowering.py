@@ -8,8 +8,8 @@ import numpy as np
 
 from specrunner import budgets
 from specrunner.backends.mcmc.compiler import functions as c
-from specrunner.backends.mcmc.compiler.steps import Step, step, stored
-from specrunner.backends.mcmc.compiler.structure import Structure, fixed_places, longest_last
+from specrunner.backends.mcmc.compiler.steps import Step, step, stored, view
+from specrunner.backends.mcmc.compiler.structure import Structure, even_places, longest_last
 from specrunner.graph.arrays import without
 from specrunner.graph.interpreter import Backend, Program
 from specrunner.graph.nodes import Node
@@ -32,14 +32,14 @@ def lowered(structure: Structure) -> tuple[Step, list[Step]]:
         operation = OPERATIONS[node.op]
         if node in callbacks:
             return _in_numpy(node, callbacks[node], args)
-        if index := fixed_places(node):
-            return args[0][index]
+        if places := even_places(node):
+            return _sliced(args[0], node.shape, places)
         if node.op in _OWN_RULES:
             return _OWN_RULES[node.op](node, *args).spread(node.shape)
         if operation.compiled is None:
             raise NotImplementedError(f"{node.op} has no compiled rule")
-        places = [inputs[node]] if operation.indexed else []
-        return for_node(operation.compiled, node)(c, *args, *places).spread(node.shape)
+        indices = [inputs[node]] if operation.indexed else []
+        return for_node(operation.compiled, node)(c, *args, *indices).spread(node.shape)
 
     (root,) = Program([structure.density], Backend(lambda node: partial(computed, node), inputs.__getitem__))(positions)
     return root, list(positions.values())
@@ -51,6 +51,12 @@ def _input(node: Node, slot: int) -> Step:
     shape = (*node.shape[: -len(node.attr)], *node.args[1].shape) if scatters else node.shape
     order = longest_last(shape)
     return step("input", tuple(shape[d] for d in order), detail=slot).transpose(*np.argsort(order))
+
+
+def _sliced(x: Step, shape: tuple[int, ...], places: Sequence[Sequence[int]]) -> Step:
+    source, (offset, strides) = x.window
+    first, *changes = np.dot(strides, places).tolist()
+    return view(source, shape, offset + first, tuple(changes))
 
 
 def _in_numpy(node: Node, slot: int, args: Sequence[Step]) -> Step:
@@ -74,9 +80,13 @@ def _loop(node: Node, *args: Step) -> Step:
     return step("loop", node.shape, *(x.spread(along) for x in args), detail=node.attr)
 
 
+def _identity(size: int) -> Step:
+    return stored(c.eq(c.diagonal_distance(size), 0))
+
+
 def _inverse(node: Node, x: Step) -> Step:
     if node.args[0].op == "cholesky":
-        return c.solve_lower(x, c.eq(c.diagonal_distance(node.shape[-1]), 0))
+        return c.matrix("forward substitution", x, _identity(node.shape[-1]))
     return c.matrix("inverse", x)
 
 
@@ -84,16 +94,18 @@ def _dot(node: Node, a: Step, b: Step) -> Step:
     """As a product of matrices if both sides have many rows; as a solve if one side is an inverted factor."""
     own = [without(x.axes, [*other.axes, node.attr]) for x, other in (node.args, node.args[::-1])]
     rows, columns = (math.prod(map(len, axes)) for axes in own)
-    solves = node.args[0].op == "inverse" and node.args[0].args[0].op == "cholesky" and len(node.args[0].axes) == 2
-    if node.axes != (*own[0], *own[1]) or not (solves or min(rows, columns, len(node.attr)) >= _SHORTEST_PRODUCT):
+    (source, _), inner = a.window, len(node.attr)
+    inverted = source.detail == "forward substitution" and source.args[1] is _identity(inner)
+    solves = inverted and rows == inner and source.ndim == 2
+    if node.axes != (*own[0], *own[1]) or not (solves or min(rows, columns, inner) >= _SHORTEST_PRODUCT):
         return c.reduced("Add", a * b, 1)
-    right = b.reshape((columns, len(node.attr))).mT
-    if not solves:
-        return c.matrix("product", a.reshape((rows, len(node.attr))), right).reshape(node.shape)
-    triangle = (a.args[0] if a.kind == "view" else a).args[0]
-    if node.attr is node.args[0].axes[1]:
-        return c.solve_lower(triangle, right).reshape(node.shape)
-    return c.matrix("back substitution", triangle.mT, right).reshape(node.shape)
+    left, right = a.viewed(lambda x: x.squeeze()), b.viewed(lambda x: x.squeeze())
+    left, right = left.reshape((rows, inner)), right.reshape((columns, inner)).mT
+    if solves and left is source:
+        return c.matrix("forward substitution", source.args[0], right).reshape(node.shape)
+    if solves and left is source.mT:
+        return c.matrix("back substitution", source.args[0].mT, right).reshape(node.shape)
+    return c.matrix("product", left, right).reshape(node.shape)
 
 
 # Operations that need more of the compiler than its functions.

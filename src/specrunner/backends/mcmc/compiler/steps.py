@@ -76,9 +76,14 @@ class Step:
         base = self.args[0] if self.kind == "view" else self
         return base.detail if base.kind == "constant" else None
 
+    @property
+    def window(self) -> tuple["Step", tuple[int, Dimensions]]:
+        """The step that holds the elements, and where in it they lie."""
+        return (self.args[0], self.detail) if self.kind == "view" else (self, whole(self.shape))
+
     def viewed(self, change: Callable[[np.ndarray], np.ndarray]) -> "Step":
         """The view that a NumPy function would give of this array."""
-        base, (offset, strides) = (self.args[0], self.detail) if self.kind == "view" else (self, whole(self.shape))
+        base, (offset, strides) = self.window
         memory = np.empty(base.size, np.int8)
         seen = change(np.ndarray(self.shape, np.int8, memory, offset, strides))
         return view(base, seen.shape, seen.ctypes.data - memory.ctypes.data, seen.strides)
@@ -98,9 +103,8 @@ class Step:
 
     def spread(self, shape: Dimensions) -> "Step":
         """The array broadcast to a shape."""
-        own = self.detail if self.kind == "view" else whole(self.shape)
-        base = self.args[0] if self.kind == "view" else self
-        return self if shape == self.shape else view(base, shape, own[0], (0,) * (len(shape) - self.ndim) + own[1])
+        base, (offset, strides) = self.window
+        return self if shape == self.shape else view(base, shape, offset, (0,) * (len(shape) - self.ndim) + strides)
 
     def __add__(self, other: Operand) -> "Step":
         return mapped("Add", self, other)
@@ -186,10 +190,9 @@ def view(x: Step, shape: Dimensions, offset: int, strides: Dimensions) -> Step:
 
 def folded(x: Step, shape: Dimensions, offset: int, strides: Dimensions, operation: str = "Add") -> Step:
     """The array whose window at `offset` and `strides` has the elements of x combined into it."""
-    if x.size == math.prod(shape) and all(
-        stride or length == 1 for length, stride in zip(x.shape, strides, strict=True)
-    ):
-        return x.transpose(*np.argsort(np.negative(strides), kind="stable").tolist()).reshape(shape)
+    order = np.argsort(np.negative(strides), kind="stable").tolist()
+    if x.size == math.prod(shape) and tuple(strides[d] for d in order) == whole(tuple(x.shape[d] for d in order))[1]:
+        return x.transpose(*order).reshape(shape)
     order = longest_last(x.shape)
     return step("fold", shape, x.transpose(*order), detail=(operation, offset, tuple(strides[d] for d in order)))
 

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -45,22 +44,34 @@ def structure_of(density: Node, free: tuple[Node, ...]) -> Structure:
         head = (numbered(node), numbered(node.axes), node.shape, node is MINUS_ONE)
         if not node.unknowns or node.op == "unknown":
             return head
-        written = op.rational(node.args[1]) if node.op == "pow" else fixed_places(node)
+        written = op.rational(node.args[1]) if node.op == "pow" else even_places(node)
         return head, node.op, numbered(node.args), None if node.op in op.MARKERS else numbered(node.attr), written
 
     inputs = {node: _stored(constant_value(node)) for node in program.constants}
-    inputs |= {node: _stored(_places(node)) for node in steps if OPERATIONS[node.op].indexed and not fixed_places(node)}
+    inputs |= {node: _stored(_places(node)) for node in steps if OPERATIONS[node.op].indexed and not even_places(node)}
     in_numpy = tuple(node for node in steps if node.op in op.ELEMENTWISE and not OPERATIONS[node.op].compiled)
     key = digest(map(signature, (*free, *program.constants, *steps)))
     return Structure(density, free, key, inputs, int(program.work), in_numpy)
 
 
-def fixed_places(node: Node) -> tuple[Any, ...] | None:
-    """If the node is a gather at written numbers, its index. That is part of the code."""
-    if node.op != "gather" or any(index.op != "number" for index in node.args[1:]):
+def even_places(node: Node) -> tuple[tuple[int, ...], ...] | None:
+    """If the node is a gather at evenly spaced positions, as a diagonal is, those; they are part of the code.
+
+    For each axis of the source: the first position, and then its change with a step along each of the node's axes.
+    """
+    if node.op != "gather" or not node.size:
         return None
-    places = {axis: int(whole_values(index)) for axis, index in zip(node.attr, node.args[1:], strict=True)}
-    return *(places.get(axis, slice(None)) for axis in node.args[0].axes), ...
+    counts, places = np.indices(node.shape, sparse=True), []
+    for index in gather_indices(node):
+        index = np.asarray(index).reshape(np.shape(index) or (1,) * len(counts))
+        first = int(index.flat[0])
+        changes = [int(index.take(1, d).flat[0]) - first if n > 1 else 0 for d, n in enumerate(index.shape)]
+        if (
+            index != sum((change * count for change, count in zip(changes, counts, strict=True) if change), first)
+        ).any():
+            return None
+        places.append((first, *changes))
+    return tuple(places)
 
 
 def longest_last(shape: tuple[int, ...]) -> list[int]:

@@ -43,6 +43,7 @@ class SamplerSettings:
     target_accept: float
     low_rank: bool
     seed: int
+    depth: int | None = None  # the most doublings of a path, if fewer than nutpie allows
 
     @property
     def iterations(self) -> int:
@@ -86,7 +87,8 @@ def run_chains(
                 def note(progress: list[Any], chain: int = chain) -> None:
                     done[chain] = progress[0].finished_draws
 
-                running[chain] = _start_chain(density, starts[chain], replace(settings, seed=seeds[chain]), depth, note)
+                own = replace(settings, seed=seeds[chain], depth=depth or settings.depth)
+                running[chain] = _start_chain(density, starts[chain], own, note)
             for chain in [chain for chain, sampler in running.items() if _has_finished(sampler)]:
                 finished[chain] = _chain_arrays(running.pop(chain), settings)
                 done[chain] = settings.warmup + settings.draws
@@ -97,14 +99,12 @@ def run_chains(
     return {key: np.stack([finished[chain].pop(key) for chain in sorted(finished)]) for key in list(finished[0])}
 
 
-def _start_chain(
-    density: CompiledDensity, start: np.ndarray, settings: SamplerSettings, depth: int | None, note: Callable
-) -> Any:
+def _start_chain(density: CompiledDensity, start: np.ndarray, settings: SamplerSettings, note: Callable) -> Any:
     """A running nutpie sampler of one chain, which reports its progress to `note`."""
     library, size = _library(), len(start)
     options = (library.PyNutsSettings.LowRank if settings.low_rank else library.PyNutsSettings.Diag)(settings.seed)
     options.update({"num_tune": max(settings.warmup, 1), "num_draws": settings.draws, "num_chains": 1})
-    options.update({"target_accept": settings.target_accept} | ({"maxdepth": depth} if depth else {}))
+    options.update({"target_accept": settings.target_accept} | ({"maxdepth": settings.depth} if settings.depth else {}))
     sizes: dict[str, int] = {}
     model = library.PyMcModel(
         library.LogpFunc(density.address, density.inputs, density),

@@ -45,7 +45,7 @@ def preconditioned_chains(
         brief = replace(
             settings, warmup=budgets.PILOT_WARMUP, draws=budgets.PILOT_DRAWS, seed=settings.seed + pilot + 1
         )
-        run = _chains(gradient, change, starts, brief, lambda done: report(0), budgets.PILOT_TREE_DEPTH)
+        run = _chains(gradient, change, starts, replace(brief, depth=budgets.PILOT_TREE_DEPTH), lambda done: report(0))
         stuck = which_are_stuck(gradient, run)
         starts, gradients = restart_positions(run, stuck), gradients + run["gradients"]
         change = _preconditioner_at(target, gradient, run["position"][~stuck].reshape(-1, target.size))
@@ -61,14 +61,13 @@ def _chains(
     starts: np.ndarray,
     settings: SamplerSettings,
     report: Callable[[int], None],
-    depth: int | None = None,
 ) -> Arrays:
     """One run with a diagonal mass matrix in the preconditioned coordinates; its draws are in the target's."""
     diagonal = replace(settings, low_rank=False)
     if change is None:
-        return run_chains(gradient.density, starts, diagonal, report, depth)
+        return run_chains(gradient.density, starts, diagonal, report)
     starts = starts + starts @ change.directions.T @ change.backward
-    run = run_chains(change.density(gradient.density), starts, diagonal, report, depth)
+    run = run_chains(change.density(gradient.density), starts, diagonal, report)
     for chain in run["position"]:
         chain += chain @ change.directions.T @ change.forward
     return run

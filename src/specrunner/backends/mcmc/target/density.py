@@ -23,6 +23,7 @@ from specrunner.elimination.reduction import Reduction
 from specrunner.elimination.regions import bounds_of, tighter
 from specrunner.elimination.repeated_rows import merge_repeated_rows
 from specrunner.geometry.transforms import bijections
+from specrunner.geometry.transforms.separable import in_separable_basis
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import grand_total, matrix_function, reduce_over, rewriter
 from specrunner.graph.axes import Axis
@@ -129,7 +130,7 @@ def target_of(model: Model, plan: Parameterisation | None = None) -> Target:
     plan = plan or Parameterisation()
     reduction, standardised = noncentred(model, {*plan.centred, *plan.collapsed, *plan.latent}, plan.pseudo_data)
     reduction, integrated = integrate_out_effects(reduction, plan.collapsed)
-    reduction, processes = without_processes(reduction)
+    reduction, processes = without_processes(in_separable_basis(model, reduction))
     integrated += processes
     for variable, form in plan.latent.items():
         reduction = with_standardised(reduction, variable, form)
@@ -160,7 +161,7 @@ def target_of(model: Model, plan: Parameterisation | None = None) -> Target:
         if prior.unknown.symbol.region == "simplex" and prior.unknown in sources.values()
         if draws_may_round(prior.distribution)
     }
-    conditionals = Conditionals({**reduction.definitions, **shares}, reduction.laws)
+    conditionals = Conditionals({**reduction.definitions, **shares}, reduction.laws, reduction.bases)
     return Target(
         reduction.joint,
         conditionals,
