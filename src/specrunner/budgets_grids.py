@@ -27,7 +27,6 @@ MASS_OUTSIDE_BOX, ROUGH_MASS_OUTSIDE_BOX = 1e-8, 1e-6
 # A grid fitted to a rare region has ten or more times the nodes of the first. If that took more operations than this,
 # it may have a larger error, up to so many times.
 REFITTED_IN_FULL_WORK, MOST_SLACK = 5e6, 100
-WORK_PER_NODE = 500  # to place and keep it, beside its density
 QUERY_NODES_KEPT = 1_000_000  # some hundreds of megabytes
 
 # Where one point costs more, a line with many states is searched with a few of them, and takes a lattice.

@@ -7,13 +7,13 @@ from functools import cache, cached_property, partial
 
 import numpy as np
 
-from specrunner import budgets, budgets_grids
+from specrunner import budgets, budgets_edges, budgets_grids
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.conjugate.family import named_family
 from specrunner.backends.quadrature.grids.averaging import Average
 from specrunner.backends.quadrature.grids.subdomain import TooHard
 from specrunner.backends.quadrature.log_probabilities import log_probability_given
-from specrunner.backends.quadrature.marginals.distribution import branch_marginal, listed_values
+from specrunner.backends.quadrature.marginals.distribution import branch_marginal, listed_values, predicted_count
 from specrunner.backends.quadrature.marginals.marginal import MarginalBlock, SolvedMarginal
 from specrunner.backends.quadrature.moments import Expectations
 from specrunner.backends.quadrature.rounding import RoundedMarginal, rounding_loss, widened
@@ -21,18 +21,18 @@ from specrunner.backends.quadrature.unboxed import unboxed
 from specrunner.elimination.access import accessed_positions
 from specrunner.elimination.eliminate import Improper
 from specrunner.elimination.reduction import Reduction
-from specrunner.errors import NoAnswer
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element, total
 from specrunner.graph.axes import fresh_axis
 from specrunner.graph.bounds import value_bounds
-from specrunner.graph.evaluation import constant_value
+from specrunner.graph.evaluation import Evaluator, constant_value
 from specrunner.graph.nodes import ONE, Node, array, walk
 from specrunner.model.distributions import Standard
 from specrunner.numerics.elementary import logsumexp
 from specrunner.posterior.from_draws.moments import NO_MOMENT
 from specrunner.posterior.from_draws.posterior import DrawnPosterior
 from specrunner.posterior.from_draws.unreached import carried_beyond_draws
+from specrunner.posterior.interface import no_evidence_under
 from specrunner.posterior.measured import Marginal, Measured
 
 # A query's own grid may be out of reach, or may look divergent along a ray, where the posterior's was not.
@@ -76,8 +76,11 @@ class IntegratedPosterior(DrawnPosterior):
             replace(mean, values=np.where(np.isfinite(mean.values), mean.values.clip(*value_bounds(f)), np.nan))
         )
         if op.is_truth(f):
-            return widened(found, self._loss, lambda: found.value * (1 - 2 * np.log(found.value)))
+            return self._as_probabilities(found)
         return widened(found, self._loss, lambda: self._sd(f, given))
+
+    def _as_probabilities(self, found: Measured) -> Measured:
+        return widened(found, self._loss, lambda: found.value * (1 - 2 * np.log(found.value)))
 
     def _rough_probability(self, event: Node) -> Measured | None:
         """The probability to within a small absolute error, which is still better than draws; None if it has none."""
@@ -118,7 +121,7 @@ class IntegratedPosterior(DrawnPosterior):
 
     @cached_property
     def _rounding(self) -> float:
-        return max(map(rounding_loss, self.branches))
+        return max(rounding_loss(branch) + _listing_loss(branch) for branch in self.branches)
 
     def _sd(self, f: Node, given: Node) -> np.ndarray | float:
         """The sd of each element; not finite where it has none, or where only draws could tell."""
@@ -179,10 +182,10 @@ class IntegratedPosterior(DrawnPosterior):
             branches = [branch for _, branch in self._expectations.branches_given(given)]
             values = np.unique(np.concatenate([_values_in(branch, f, given) for branch in branches]), axis=0)
             if len(values) <= budgets.TABLE_VALUES_AS_EVENTS:
-                return values, self._probabilities_of(f, given, values)
+                return values, self._as_probabilities(self._probabilities_of(f, given, values))
             if len(branches) == 1:
                 values, probabilities = _listed_in(branches[0], f, given)
-                return values, _measured(probabilities)
+                return values, self._as_probabilities(_measured(probabilities))
         return super().table(f, given)
 
     def _probabilities_of(self, f: Node, given: Node, values: np.ndarray) -> Measured:
@@ -197,8 +200,7 @@ class IntegratedPosterior(DrawnPosterior):
 
     def log_evidence(self) -> Measured:
         if self.improper_prior:
-            fault = f"The prior of {self.improper_prior} is improper or has no known normalising constant"
-            raise NoAnswer(f"{fault}, so the evidence is not defined.")
+            raise no_evidence_under(self.improper_prior)
         return self.log_normaliser()
 
     def log_normaliser(self) -> Measured:
@@ -235,6 +237,17 @@ class IntegratedPosterior(DrawnPosterior):
         return branch.conditionals.complete(resolved, values, count, rng)
 
 
+def _listing_loss(branch: Branch) -> float:
+    """How far rounding may have moved the log weights of listed states, which have no second rule to show it."""
+    size = 0.0
+    for grid in (grid for grid in branch.grids if grid.finite and grid.count > 1):
+        logs = [node for node in walk(grid.joint.terms) if node.op in ("lgamma", "lbeta") and node.unknowns]
+        likeliest = {variable: x[[grid.weights[0].argmax()]] for variable, x in grid.values.items()}
+        parts = Evaluator([*grid.joint.terms, *logs]).over(likeliest, 1)
+        size += sum(np.abs(part[np.isfinite(part)]).sum() for part in parts)
+    return budgets_edges.LARGE_LOG_ROUNDING * size if size > 10 * budgets.CANCELLING_LOG else 0.0
+
+
 def _values_in(branch: Branch, f: Node, given: Node) -> np.ndarray:
     """The values that a discrete expression takes in one branch."""
     unknowns = branch.standardised.resolve(f).unknowns
@@ -244,6 +257,9 @@ def _values_in(branch: Branch, f: Node, given: Node) -> np.ndarray:
         return np.arange(2.0)
     if not all(variable.symbol.discrete for variable in unknowns):
         raise TooHard("it depends on continuous unknowns")
+    new = None if f.axes else predicted_count(branch, branch.standardised.resolve(f), given)
+    if new and len(new.values) <= budgets.TABLE_VALUES_AS_EVENTS and new.unlisted < budgets.RULES_AGREE / 1000:
+        return new.values[new.masses[0, :, 0] > budgets.NEGLIGIBLE_PROBABILITY]
     return _listed_in(branch, f, given)[0]
 
 
@@ -252,6 +268,7 @@ def _listed_in(branch: Branch, f: Node, given: Node) -> tuple[np.ndarray, Averag
     resolve = branch.standardised.resolve
     values, masses, exact, _ = listed_values(branch, op.arranged(resolve(f), f.axes), resolve(given))
     shown = masses[0] > (0 if exact else budgets.NEGLIGIBLE_PROBABILITY)
+    shown |= exact and len(values) <= budgets_edges.LONGEST_TABLE_WITH_ZEROS
     return values[shown], Average(masses[:, shown], exact)
 
 

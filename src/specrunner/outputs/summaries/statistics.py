@@ -9,12 +9,14 @@ import numpy as np
 from specrunner.errors import NoAnswer
 from specrunner.graph import elementwise as op
 from specrunner.graph.axes import Axis
+from specrunner.graph.comparisons import with_bare_comparisons
 from specrunner.graph.labels import codes_of, levels_of
 from specrunner.graph.nodes import ONE, Node
 from specrunner.outputs.queries.estimates import as_mapping, element_estimates, interval_estimate
 from specrunner.outputs.queries.plan import is_event
 from specrunner.outputs.queries.quantities import equal_tailed, standard_deviation
 from specrunner.outputs.queries.records import ENDS
+from specrunner.outputs.queries.ties import unless_tied
 from specrunner.outputs.results import WITHHELD, ElementConvergence, SummaryRow
 from specrunner.posterior.estimate import Estimate
 from specrunner.posterior.interface import Posterior
@@ -82,9 +84,10 @@ def _columns(posterior: Posterior, f: Node, level: float) -> list[list[Estimate]
     """The means, sds, medians, ETIs and HDIs of the elements of `f`."""
     from specrunner.posterior.from_draws.no_mean import mean_or_alternatives
 
+    f = with_bare_comparisons(f)
     moments = [
-        _by_element(lambda: mean_or_alternatives(posterior, f, ONE), f),
-        _by_element(lambda: standard_deviation(posterior, f), f),
+        _by_element(lambda: unless_tied(mean_or_alternatives(posterior, f, ONE), posterior, [f]), f),
+        _by_element(lambda: unless_tied(standard_deviation(posterior, f), posterior, [f]), f),
     ]
     try:
         marginal = posterior.marginal(f, rough=True)

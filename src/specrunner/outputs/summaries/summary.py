@@ -1,6 +1,6 @@
 """The `summary` output: mean, sd, median and interval of the unknowns, or of what is named."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -18,7 +18,7 @@ from specrunner.outputs.description.sections import by_scenario, omitted_rows
 from specrunner.outputs.description.user_text import given_values
 from specrunner.outputs.document.blocks import Block, Heading, Paragraph, Table
 from specrunner.outputs.results import by_kind, states_tables, summary_table
-from specrunner.outputs.subjects import Named, group_effects, name_of, parameters, subject
+from specrunner.outputs.subjects import Named, group_effects, name_of, parameters, reading_order, subject
 from specrunner.outputs.summaries.statistics import Summary, summarise
 from specrunner.spec.outputs import SummaryOutput
 
@@ -42,7 +42,7 @@ def summary_of(analysis: Analysis, of: Sequence[Expression] | None = None) -> Su
     return _joined(analysis, _usual(analysis, parameters(analysis.model)) if of is None else _named(analysis, of))
 
 
-def _joined(analysis: Analysis, subjects: Iterator[tuple[Node, list[str]]]) -> Summary:
+def _joined(analysis: Analysis, subjects: Iterable[tuple[Node, list[str]]]) -> Summary:
     level, whole = analysis.spec.report.level, Summary()
     for f, names in subjects:
         whole += analysis.once(("summary", f, *names[:1]), partial(summarise, analysis.posterior, f, names, level))
@@ -67,8 +67,11 @@ def _summary_outputs(analysis: Analysis) -> list[SummaryOutput]:
 
 def _shown(analysis: Analysis, of: Sequence[Expression] | None) -> Summary:
     """The summary in the order for reading, without its redundant rows."""
-    summary = summary_of(analysis, of) if of else _joined(analysis, _usual(analysis, _by_interest(analysis)))
-    return replace(summary, rows=tuple(row for row in summary.rows if row.kind != "redundant"))
+    subjects = list(_named(analysis, of) if of else _usual(analysis, _by_interest(analysis)))
+    summary, names = _joined(analysis, subjects), [own[at] for f, own in subjects for at in reading_order(f.axes)]
+    rows = {row.name: row for row in summary.rows if row.kind != "redundant"}
+    states = {name: summary.states[name] for name in names if name in summary.states}
+    return Summary(tuple(rows[name] for name in names if name in rows), states)
 
 
 def _by_interest(analysis: Analysis) -> Named:

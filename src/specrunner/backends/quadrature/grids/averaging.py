@@ -132,7 +132,7 @@ def _split_at_kinks(g: Node, joint: Joint, base: Grid, grids: Grids, bounded: bo
     if kink is None:
         return _smooth_mean(g, grid, grids, bounded) * share
     cut_means, error = _cut_mean(g, grid, bounded)
-    if error < budgets_grids.LEVEL_SET_TOLERANCE:
+    if error < min(grid.slack * budgets_grids.LEVEL_SET_TOLERANCE, budgets_grids.ROUGH_LEVEL_SET_TOLERANCE):
         return _with_error(cut_means, error) * share
     try:
         return _by_sides(g, kink, joint, base, grids, bounded, cuts)
@@ -196,6 +196,8 @@ def _smooth_mean(g: Node, grid: Grid, grids: Grids, bounded: bool) -> np.ndarray
     operations = budgets.RARE_REGION_OPERATIONS if smooth_moment and not usable else 0
     grids = partial(grids, operations=operations, slack=grid.slack)
     try:
+        if len(domain.coordinates) > 2 and not has_no_steps(g) and not smooth_moment and means[0] > 1e-3:
+            raise TooHard("no lattice resolves its steps")
         return _refitted(g, grid, grids, abs(float(means[0])))
     except TooHard:
         if not usable:

@@ -78,7 +78,7 @@ class Grid(WeightedNodes):
     @property
     def slack(self) -> float:
         """How many times the usual error another grid like this may have, so that a costly one is not taken in full."""
-        cost = (self.work + budgets_grids.WORK_PER_NODE * self.count) / budgets_grids.REFITTED_IN_FULL_WORK
+        cost = self.work / budgets_grids.REFITTED_IN_FULL_WORK
         return min(max(1, cost**2), budgets_grids.MOST_SLACK)
 
     @property

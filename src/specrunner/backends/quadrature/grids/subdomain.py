@@ -38,7 +38,7 @@ from specrunner.numerics.transforms import constrain, unconstrain
 ROUGH_OPERATIONS = names_where(lambda operation: operation.smoothness != "smooth")
 _CHUNK_ELEMENTS = 150_000
 _FEW_STARTS = 6
-_PLACING = 60  # operations to place one coordinate of a point
+_PLACING = 200  # operations to choose, place and keep one coordinate of a point
 
 
 class TooHard(Exception):
@@ -166,9 +166,8 @@ class Subdomain:
         """Operations for one point in all states. What depends on the states alone is shared among many points."""
         nodes = [node for node, _, _ in evaluator.program.steps]
         moving = [node for node in nodes if not self.coordinates or not node.unknowns.isdisjoint(self.coordinates)]
-        return self.state_count * (
-            sum(map(work_of, moving)) + evaluator.program.work / 40 + _PLACING * len(self.coordinates) + 20
-        )
+        each = sum(map(work_of, moving)) + evaluator.program.work / 40 + 20
+        return self.state_count * each + _PLACING * len(self.coordinates)
 
     def _place(self, z: np.ndarray, states: slice) -> tuple[dict[Node, np.ndarray], np.ndarray]:
         """The unknowns' values with leading dimensions (states, points), and the log Jacobian."""
@@ -246,9 +245,7 @@ class Subdomain:
     def rules(self) -> list[Rule]:
         """Rules whose sum is the integral. Raises `NotConverged`."""
         waves = self._waves() if len(self.coordinates) == 2 and len(self.peaks) > 1 else None
-        effort = Effort(
-            self.budget.slack, self.foresee, budgets_grids.LAST_DIGIT_WORK / (self.work + budgets_grids.WORK_PER_NODE)
-        )
+        effort = Effort(self.budget.slack, self.foresee, budgets_grids.LAST_DIGIT_WORK / self.work)
         if self.crowded and len(self.peaks) == 1:
             with suppress(NotConverged):
                 return [lattice_rule(self.log_density, self.peaks[0], effort)]

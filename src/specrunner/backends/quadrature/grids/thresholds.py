@@ -54,10 +54,9 @@ def _thresholds(g: Node) -> dict[Node, list[float]]:
             if node.axes or not branches or branches[0].op not in ("lt", "le"):
                 return {}
             f, level = sorted(branches[0].args, key=lambda side: not side.unknowns)
-            if level.unknowns:
-                found.setdefault(op.sub(f, level), []).append(0.0)
-            else:
-                found.setdefault(f, []).append(float(constant_value(level)))
+            f, at = (op.sub(f, level), 0.0) if level.unknowns else (f, float(constant_value(level)))
+            f, levels = (f.args[0], [-at, at]) if f.op == "abs" else (f, [at])
+            found.setdefault(f, []).extend(levels)
     return found
 
 

@@ -5,11 +5,13 @@ from contextlib import suppress
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_grids
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.conjugate.expectations import conditional_expectation
+from specrunner.backends.quadrature.grids.grid import Grid
 from specrunner.backends.quadrature.grids.partition import continuous_in
 from specrunner.backends.quadrature.grids.subdomain import TooHard
+from specrunner.backends.quadrature.grids.thinned import refinements
 from specrunner.backends.quadrature.marginals.branch_marginal import (
     BranchMarginal,
     conditional_joint,
@@ -17,6 +19,7 @@ from specrunner.backends.quadrature.marginals.branch_marginal import (
 )
 from specrunner.backends.quadrature.marginals.mixtures import NoMixture, closed_mixture
 from specrunner.backends.quadrature.marginals.tabulated import tabulated
+from specrunner.elimination.discrete import states_of
 from specrunner.errors import NoAnswer
 from specrunner.graph import elementwise as op
 from specrunner.graph.axes import fresh_axis
@@ -36,7 +39,7 @@ def branch_marginal(
     if op.is_truth(f):
         return point_masses(branch, f, given, np.arange(2.0), rough)
     if all(variable.symbol.discrete for variable in f.unknowns):
-        return _predicted_count(branch, f, given) or _discrete_marginal(branch, f, given)
+        return predicted_count(branch, f, given) or _discrete_marginal(branch, f, given)
     if any(branch.standardised.law_of(variable) for variable in f.unknowns):
         with suppress(NoMixture):
             return closed_mixture(branch, f, given, rough, atoms)
@@ -53,33 +56,47 @@ def _discrete_marginal(branch: Branch, f: Node, given: Node) -> BranchMarginal:
     return BranchMarginal(values=distinct, masses=masses, exact=exact, unlisted=unlisted)
 
 
-def _predicted_count(branch: Branch, f: Node, given: Node) -> BranchMarginal | None:
-    """The distribution of a new count whose parameters lie on a grid, as a mixture over it; None for anything else."""
-    if f.op != "unknown" or given is not ONE or f.symbol.states or f.symbol.low < 0:
+def predicted_count(branch: Branch, f: Node, given: Node) -> BranchMarginal | None:
+    """The distribution of a new count or category as a mixture over its parameters' grid; None for anything else."""
+    if f.op != "unknown" or given is not ONE or not f.symbol.discrete or (f.symbol.low < 0 and not f.symbol.states):
         return None
     laws, valued = branch.standardised.ancestry([f])
     if f not in laws or not any(map(continuous_in, branch.remainder.components_with(valued))):
         return None
-    for count in budgets.COUNT_RANGES:
-        axis = fresh_axis(int(min(count, f.symbol.high + 1)))
-        chances = conditional_expectation(op.compare("==", f, positions(axis)), branch.standardised)
+    counts = (positions(fresh_axis(int(min(count, f.symbol.high + 1)))) for count in budgets.COUNT_RANGES)
+    for listed in [states_of(f)] if f.symbol.states else counts:
+        chances = conditional_expectation(op.compare("==", f, listed), branch.standardised)
         if f in chances.unknowns:
             return None
-        (chances,), joint = branch.remainder.joint_for([op.arranged(chances, (axis, *f.axes))])
+        (chances,), joint = branch.remainder.joint_for([op.arranged(chances, (*listed.axes, *f.axes))])
         grid = branch.grid(joint)
-        if grid.count * chances.size > 10 * budgets.QUERY_CELLS:
+        if grid.resampled(100).mean(chances)[0].sum(axis=0).min() < 1 - 3 * budgets.UNLISTED_COUNT_MASS:
+            continue
+        if (found := _chances_on(grid, chances)) is None:
             return None
-        evaluator, bindings = grid.evaluator([chances])
-        masses = sum(
-            grid.weights[:, part] @ np.nan_to_num(x).reshape(len(x), -1)
-            for part, (x,) in evaluator.chunks(bindings, grid.count)
-        )
-        masses = np.reshape(masses, (2, len(axis), f.size))
-        unlisted = float(1 - masses[0].sum(axis=0).min())
-        if unlisted < budgets.UNLISTED_COUNT_MASS:
-            values = np.arange(float(len(axis)))
-            return BranchMarginal(values=values, masses=masses, unlisted=max(unlisted, grid.unlisted_mass))
+        masses = found.reshape(2, listed.size, f.size)
+        if (unlisted := float(1 - masses[0].sum(axis=0).min())) < budgets.UNLISTED_COUNT_MASS:
+            values, which = np.unique(constant_value(listed), return_index=True)
+            return BranchMarginal(values=values, masses=masses[:, which], unlisted=max(unlisted, grid.unlisted_mass))
     return None
+
+
+def _chances_on(grid: Grid, chances: Node) -> np.ndarray | None:
+    """The mean of some probabilities by two rules, over fewer nodes if those will do; None if the grid is too large."""
+    cells = grid.count * chances.size
+    if cells > budgets_grids.SUMMARY_MIXTURE_CELLS:
+        # The more the whole grid would cost, the fewer digits will do.
+        tolerance = np.clip(
+            1e-6 * (cells / 1e6) ** 2, budgets_grids.THINNED_CDF_TOLERANCE, budgets_grids.USABLE_CDF_GAP
+        )
+        for (before, _), means, gaps in refinements(grid, lambda nodes: nodes.mean(chances)[0]):
+            if gaps.sum(axis=0).max() < tolerance:
+                return np.stack([means, before.mean(chances)[1]]).clip(min=0)
+    if cells > 10 * budgets.QUERY_CELLS:
+        return None
+    evaluator, bindings = grid.evaluator([chances])
+    chunks = evaluator.chunks(bindings, grid.count)
+    return np.sum([np.tensordot(grid.weights[:, part], np.nan_to_num(x), 1) for part, (x,) in chunks], axis=0)
 
 
 def listed_values(branch: Branch, f: Node, given: Node) -> tuple[np.ndarray, np.ndarray, bool, float]:

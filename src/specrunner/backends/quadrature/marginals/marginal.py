@@ -10,7 +10,7 @@ from specrunner import budgets
 from specrunner.backends.quadrature.marginals.branch_marginal import BranchMarginal
 from specrunner.errors import NoAnswer
 from specrunner.geometry.modes.marginal import mode
-from specrunner.numerics.univariate.highest_density import NotUnique, hdi
+from specrunner.numerics.univariate.highest_density import NotUnique, hdi, hdi_errors
 from specrunner.numerics.univariate.limits import density_at, error_at_end
 from specrunner.numerics.univariate.quantiles import Univariate
 from specrunner.posterior.measured import DensityCurve, Measured
@@ -131,7 +131,9 @@ class SolvedMarginal:
         ends = [block.fine.ends if block.fine.parts else np.ones((2, block.size)) for block in self.blocks]
         at_zero = (np.hstack(ends) == 0).any(axis=0)[self._own].reshape(self.dimensions)
         underflows = at_zero & (np.abs(measured.value) < 1e-299) & all(0 not in b.fine.values for b in self.blocks)
-        return replace(measured, error=measured.error + 1e-300 * underflows)
+        searches = [np.zeros(block.size) if block.rough else block.fine.quantile_error(q) for block in self.blocks]
+        search = np.concatenate(searches)[self._own].reshape(self.dimensions)
+        return replace(measured, error=measured.error + search + 1e-300 * underflows)
 
     def mode(self) -> Measured:
         places, errors = [], []
@@ -173,11 +175,12 @@ class SolvedMarginal:
                     raise NoAnswer("The interval reaches too far out to find.")
                 fine = _without_slits(hdi(block.fine, level))
                 checks = _without_slits(hdi(block.coarse, level)) if block.checked else fine
-                for pieces, check in zip(fine, checks, strict=True):
+                searches = map(np.zeros_like, fine) if block.rough else hdi_errors(block.fine, fine)
+                for pieces, check, search in zip(fine, checks, searches, strict=True):
                     if not np.isfinite(pieces).all():
                         raise NoAnswer("The interval reaches too far out to find.")
                     error = np.abs(pieces - check) if pieces.shape == check.shape else 1e-3 * np.ptp(pieces)
-                    intervals.append(Measured(pieces, np.full(pieces.shape, error)))
+                    intervals.append(Measured(pieces, error + search))
         except NotUnique as tie:
             raise NoAnswer(f"There is no single HDI: the level is reached by {tie}.") from None
         return intervals

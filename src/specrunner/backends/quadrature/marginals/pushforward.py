@@ -8,7 +8,7 @@ from specrunner.graph.derivatives import NoDerivative, derivative
 from specrunner.graph.evaluation import Evaluator
 from specrunner.graph.nodes import Node
 from specrunner.numerics.quadrature.panels import PanelDistribution
-from specrunner.numerics.roots import find_root, zoom_to_maximum
+from specrunner.numerics.roots import find_root, local_maxima, zoom_to_maximum
 from specrunner.numerics.transforms import constrain, unconstrain
 from specrunner.numerics.univariate.quantiles import ContinuousPart
 
@@ -43,6 +43,7 @@ def pushed_forward(h: Node, t: Node, table: PanelDistribution, bounds: tuple[flo
     sense = np.where(rising[turns], 1, -1)
     extrema = zoom_to_maximum(lambda y: sense * at(y)[0], z[turns], z[turns + 1], 0.0)[0] if len(turns) else z[:0]
     edges, brackets = [z[0], *extrema, z[-1]], table.panels.quantiles_on_line(_BRACKET_LEVELS)
+    crests = _around_light_peaks(z, table.log_density(z) - np.log(np.abs(slopes[usable])), brackets)
     with np.errstate(all="ignore"):
         limits = evaluator.at({t: np.array(bounds)})[0] + np.zeros(2)
 
@@ -76,6 +77,18 @@ def pushed_forward(h: Node, t: Node, table: PanelDistribution, bounds: tuple[flo
             with np.errstate(all="ignore"):
                 return np.where(before | after, 0, np.exp(table.log_density(place)) / np.abs(at(place)[1]))
 
-        return ContinuousPart(tail, density, support[:1], support[1:], at(brackets.clip(start, end))[0][:, None])
+        knots = np.sort(np.concatenate([brackets.clip(start, end), crests[(crests > start) & (crests < end)]]))
+        return ContinuousPart(tail, density, support[:1], support[1:], at(knots)[0][:, None])
 
     return [monotone_piece(i) for i in range(len(extrema) + 1)]
+
+
+def _around_light_peaks(z: np.ndarray, heights: np.ndarray, brackets: np.ndarray) -> np.ndarray:
+    """The table's points at and beside each tall peak that has too little mass for the brackets to show it."""
+    around = np.searchsorted(z, brackets).clip(max=len(z) - 1)
+    seen = np.append(heights[around], -np.inf)
+    tops = np.flatnonzero(local_maxima(heights)[1:-1]) + 1
+    after = np.searchsorted(around, tops)
+    tops = tops[heights[tops] > np.maximum(np.maximum(seen[after - 1], seen[after]) + 0.1, np.median(seen) - 7)]
+    tops = tops[np.argsort(-heights[tops])[: budgets.MOST_SCANNED_PEAKS]]
+    return z[(tops[:, None] + [-1, 0, 1]).ravel()]
