@@ -1,6 +1,7 @@
 """Thresholds of the integral over a normal block."""
 
 # Normal blocks whose design is fixed, so that only the weights of its rows change from node to node
+MOST_GROUPS_LEFT_DENSE = 5  # taking so few out costs more than it saves
 ROWS_PAIRED = 16  # a group whose rows have more kinds of weight is left dense, since each pair of them makes a row
 FEWEST_ROTATED = 12  # with fewer coefficients, a dense factor costs less than the vectors that would replace it
 ROTATED_SCALE_RATIO = 1e5  # a rotation mixes columns, so it loses as many digits as their lengths differ by

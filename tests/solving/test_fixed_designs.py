@@ -81,6 +81,11 @@ CASES = {
         mean,
         independent((ONES, 10), (dummies(G), "s"), (dummies(CROSSED), "t")),
     ),
+    "few coefficients": (
+        spec(MU | {"c": "Normal(0, sd=s)"}, mean := "mu + c * x"),
+        mean,
+        independent((ONES, 10), (X[:, None], "s")),
+    ),
     "known sds": (
         spec(MU | A, mean := "mu + a[g]", sd="se"),
         mean,

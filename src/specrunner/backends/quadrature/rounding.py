@@ -12,6 +12,7 @@ import numpy as np
 from specrunner import budgets_gauss
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.graph import elementwise as op
+from specrunner.graph.nodes import Node
 from specrunner.posterior.measured import DensityCurve, Marginal, Measured
 
 
@@ -19,7 +20,7 @@ def rounding_loss(branch: Branch) -> float:
     """How far rounding may have moved the branch's log density where it has mass; 0 if by too little to show."""
     if not branch.reduction.roundings:
         return 0.0
-    rng, count, values = np.random.default_rng(0), budgets_gauss.ROUNDING_PROBES, {}
+    rng, count, values = np.random.default_rng(0), budgets_gauss.ROUNDING_PROBES, dict[Node, np.ndarray]()
     for grid in branch.grids:
         chosen = np.searchsorted(np.cumsum(grid.weights[0]), (np.arange(count) + 0.5) / count)
         values |= {variable: x[chosen] for variable, x in grid.values.items()}

@@ -24,6 +24,7 @@ from specrunner.graph.arrays import (
     dot,
     element,
     matrix_function,
+    reweighted,
     select,
     substitute,
     total,
@@ -31,40 +32,48 @@ from specrunner.graph.arrays import (
 from specrunner.graph.axes import Axis, fresh_axis
 from specrunner.graph.bounds import random_point, value_bounds
 from specrunner.graph.derivatives import affine_slope
-from specrunner.graph.evaluation import evaluate
+from specrunner.graph.evaluation import constant_value, evaluate
 from specrunner.graph.nodes import ONE, ZERO, Node, Symbol, array, positions, unknown, walk
 from specrunner.model.distributions import Distribution
 from specrunner.model.distributions.boxed import BoxedNormal
 from specrunner.model.distributions.variables import variable_of
 from specrunner.numerics.rank import condition_number, has_full_rank
+from specrunner.numerics.weighted_rows import WeightedRows
 
 _ROUNDING = 1e-15  # a few times that of one operation, as QR has
 
 
 def least_squares(
-    block: Sequence[Node], squares: list[SquaredResidual], box: Mapping[Node, tuple[Node, Node]]
+    block: Sequence[Node], squares: list[SquaredResidual], box: Mapping[Node, tuple[Node, Node]], reweight: bool
 ) -> GaussianIntegral:
-    """The integral over the whole block at once, from the QR decomposition of its weighted design. The box is last."""
+    """The integral over the whole block at once, from the QR decomposition of its weighted design. The box is last.
+
+    With `reweight`, neighbouring nodes share a decomposition if only the weights of whole squares differ between them.
+    """
     if not squares:
         return GaussianIntegral((), {}, full_rank=False)
     size = sum(variable.size for variable in block)
     columns = fresh_axis(size + 1)
     places = side_by_side(block)
-    scaled_parts, plain_parts = [], []
-    for square in squares:
-        overall, matrix, rows = _weighted_design(square, places, columns)
-        scaled_parts.append((op.mul(op.sqrt(overall), matrix), rows))
-        plain_parts.append((matrix, rows))
-    stacked = fresh_axis(sum(len(rows) if rows else 1 for _, rows in scaled_parts))
-    weighted = concatenate(scaled_parts, stacked)
-    r = matrix_function("triangular", weighted, stacked, columns)
+    parts = [_weighted_design(square, places, columns) for square in squares]
+    counts = [len(rows) if rows else 1 for _, _, rows in parts]
+    stacked = fresh_axis(sum(counts))
+    plain = concatenate([(matrix, rows) for _, matrix, rows in parts], stacked)
+    weighted = concatenate([(op.mul(op.sqrt(weight), matrix), rows) for weight, matrix, rows in parts], stacked)
+    if reweight and not plain.unknowns:
+        constant = WeightedRows(constant_value(plain).T, np.repeat(np.arange(len(parts)), counts))
+        r = reweighted(
+            constant, concatenate([(weight, None) for weight, _, _ in parts], fresh_axis(len(parts))), columns
+        )
+    else:
+        r = matrix_function("triangular", weighted, stacked, columns)
     terms, values, laws = solved(r, box)
     assert values
     definitions = {v: op.arranged(select(values, {values.axes[0]: place}), v.axes) for v, place in places.items()}
     free = fresh_axis(size - sum(variable.size for variable in box))
     designs = [
         typical_value(op.arranged(select(whole, {columns: flat_positions((free,))}), (stacked, free)))
-        for whole in (concatenate(plain_parts, stacked), weighted)
+        for whole in (plain, weighted)
         if len(free)
     ]
     integral = GaussianIntegral(tuple(terms), definitions, laws=laws, rounding=rounding_of(r, values))

@@ -51,11 +51,7 @@ def integrate_fixed_design(
     terms, values, laws = solved(factor, box)
 
     known: list[Values] = [(columns[-held.size :], held), *([(columns[: -held.size], values)] if values else [])]
-    for step in reversed(steps):
-        for _, rows in step.mean:
-            rows.resize((len(step.axis), design.rows.shape[1]))  # a later rotation adds columns
-        mean = (op.mul(share, _combination(rows, known, step.axis)) for share, rows in step.mean)
-        known.append((step.columns, op.spread(op.add(*mean, step.noise), [step.axis])))
+    known = _back_substituted(steps, known)
     definitions = {
         variable: op.div(_values_of(fixed.columns[variable], known, variable.axes), fixed.scales[variable])
         for variable in (*free, *box)
@@ -67,6 +63,16 @@ def integrate_fixed_design(
         return integral
     condition = condition_number(np.sqrt(typical)[matrix.kinds, None] * plain)
     return replace(integral, full_rank=_is_determined(plain, dense, fixed.design), condition=condition)
+
+
+def _back_substituted(steps: Sequence[Step], known: list[Values]) -> list[Values]:
+    """The values of the columns that the steps took out, after those of the columns that were left."""
+    for step in reversed(steps):
+        for _, rows in step.mean:
+            rows.resize((len(step.axis), steps[-1].design.rows.shape[1]))  # a later rotation adds columns
+        mean = (op.mul(share, _combination(rows, known, step.axis)) for share, rows in step.mean)
+        known = [*known, (step.columns, op.spread(op.add(*mean, step.noise), [step.axis]))]
+    return known
 
 
 def _keep_their_ratios(weights: Node) -> bool:

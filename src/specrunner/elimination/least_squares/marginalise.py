@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from specrunner import budgets
+from specrunner import budgets, budgets_gauss
+from specrunner.elimination.access import accesses_of
 from specrunner.elimination.factors import Joint
-from specrunner.elimination.gaussian import GaussianIntegral, squares_in
+from specrunner.elimination.gaussian import GaussianIntegral, SquaredResidual, squares_in
 from specrunner.elimination.least_squares.by_group import group_effects, integrate_by_group
 from specrunner.elimination.least_squares.dense import least_squares, with_fewer_rows
 from specrunner.graph import elementwise as op
@@ -29,8 +30,8 @@ def marginalise(
     others = unknowns_of(node for square in squares for node in (square.weight, square.residual)).difference(block)
     # Unless other unknowns only scale all the squares alike, each of their values has its own least squares.
     varies = len({s.weight.unknowns for s in squares}) > 1 or any(s.residual.unknowns & others for s in squares)
-    plain = not any(other.symbol.discrete or other.symbol.region for other in others)
-    if for_grid and varies and plain and sum(variable.size for variable in block) > 1:
+    numerical = for_grid and varies and not any(other.symbol.discrete or other.symbol.region for other in others)
+    if numerical and any(_may_go_beforehand(variable, squares) for variable in free):
         from specrunner.elimination.least_squares.fixed_integral import integrate_fixed_design
 
         if fixed := integrate_fixed_design(free, squares, box):
@@ -47,7 +48,14 @@ def marginalise(
     if not block:
         terms += [op.spread(op.mul(-0.5, s.weight, op.square(s.residual)), s.axes) for s in squares]
         return GaussianIntegral(tuple(terms), definitions)
-    dense = least_squares(block, [with_fewer_rows(square, block) for square in squares], box)
+    dense = least_squares(block, [with_fewer_rows(square, block) for square in squares], box, numerical)
     if not varies and dense.condition <= budgets.WELL_CONDITIONED:
         dense = replace(dense, rounding=None)  # its closed form is exact
     return replace(dense, terms=(*terms, *dense.terms), definitions=definitions | dense.definitions)
+
+
+def _may_go_beforehand(variable: Node, squares: Sequence[SquaredResidual]) -> bool:
+    """Whether a vector is the effects of groups, or long enough to be rotated."""
+    users = [square.residual for square in squares if variable in square.residual.unknowns]
+    by_group = variable.size > budgets_gauss.MOST_GROUPS_LEFT_DENSE and all(accesses_of(x, variable) for x in users)
+    return by_group or variable.size >= budgets_gauss.FEWEST_ROTATED

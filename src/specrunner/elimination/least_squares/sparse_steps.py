@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from specrunner import budgets_gauss
+from specrunner import budgets, budgets_gauss
 from specrunner.elimination.gaussian import HALF_LOG_TWO_PI, standard_noise
 from specrunner.elimination.least_squares.fixed_design import Design, joined
 from specrunner.graph import elementwise as op
@@ -49,7 +49,8 @@ def without_groups(design: Design, columns: np.ndarray) -> Step | None:
         return None
     cells, cell = np.unique(own.col.astype(np.int64) * kind_count + design.kinds[own.row], return_inverse=True)
     (group, kind), length = np.divmod(cells, kind_count), np.sqrt(np.bincount(cell, own.data**2))
-    # One line for each group, with its cells side by side, and a length of 0 where it has fewer than others.
+    # A cell is the rows of one group and kind. The table has a line for each group, with its cells
+    # side by side, and a length of 0 where it has fewer than others.
     place = np.arange(len(cells)) - np.searchsorted(group, group)
     if place.max() >= budgets_gauss.ROWS_PAIRED:
         return None
@@ -66,6 +67,9 @@ def without_groups(design: Design, columns: np.ndarray) -> Step | None:
         return None
 
     basis = sparse.csr_array((own.data / length[cell], (own.row, cell)), shape=(own.shape[0], len(cells)))
+    # Within a group, each row gains the columns of all the others.
+    if np.bincount(cell) @ np.diff((abs(basis.T) @ abs(design.rows)).tocsr().indptr) > budgets.DESIGN_MATRIX_CELLS / 4:
+        return None
     heads, rest = projected(without_columns(design.rows, columns), basis)
     first, second = table[paired, earlier[pair]], table[paired, later[pair]]
     one, other = (sparse.diags_array(length[a]) @ heads[b] for a, b in ((first, second), (second, first)))
