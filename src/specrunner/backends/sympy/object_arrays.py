@@ -122,7 +122,8 @@ def exact_program(constant: Node, namespace: Any, checked: Callable[[Any], Any])
 def _cost(node: Node) -> float:
     """The number of operations on single numbers that the node takes."""
     if OPERATIONS[node.op].kind == "matrix":
-        return 2 * node.args[0].size * len(node.attr[1])
+        exact = node.op in ("triangular", "cholesky", "inverse")
+        return 2 * node.args[0].size * len(node.attr[1]) if exact else math.inf
     if node.op == "dot":
         return node.size * len(node.attr)
     if node.op == "kernel":

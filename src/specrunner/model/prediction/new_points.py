@@ -8,12 +8,12 @@ import numpy as np
 
 from specrunner.errors import Span, SpecError
 from specrunner.graph import elementwise as op
-from specrunner.graph.arrays import concatenate, dot, rebuild, rename, select
+from specrunner.graph.arrays import concatenate, dot, matrix_function, rebuild, rename, select
 from specrunner.graph.axes import Axis, fresh_axis, union
 from specrunner.graph.evaluation import constant_value, whole_values
-from specrunner.graph.nodes import Node, array, positions, walk
+from specrunner.graph.nodes import ZERO, Node, array, positions, walk
 from specrunner.model.distributions import standard
-from specrunner.model.distributions.process import Process, jitter, jittered_root, points_used
+from specrunner.model.distributions.process import Process, jitter, jittered, points_used
 from specrunner.model.distributions.variables import variable_of
 from specrunner.model.expressions.size_limits import refuse_large_matrix
 from specrunner.model.records import Model
@@ -90,21 +90,24 @@ def _is_at_own_inputs(picked: Node, coefficients: Node, model: Model) -> bool:
 
 @dataclass
 class ExtendedProcess:
-    """A process on the points so far, which lie along `axis`. `inputs` has each of the kernel's inputs there."""
+    """A process on the points so far, which lie along `axis`. `inputs` has each of the kernel's inputs there.
+
+    `root` is the Cholesky factor of the kernel among them.
+    """
 
     process: Process
     coefficients: Node
     axis: Axis
     inputs: dict[Node, Node]
-    values: Node
+    root: Node
     asked: dict[tuple[Node, ...], Node] = field(default_factory=dict)
 
     @classmethod
     def at_data(cls, process: Process, coefficients: Node) -> "ExtendedProcess":
         axis, at = fresh_axis(len(process.points)), process.points
         inputs = {x: rename(select(x, {process.rows: process.first_row}), {at: axis}) for x in kernel_inputs(process)}
-        values = rename(dot(process.root, coefficients, at.twin), {at: axis})
-        return cls(process, rename(coefficients, {at.twin: axis}), axis, inputs, values)
+        root = rename(process.root, {at: axis, at.twin: axis.twin})
+        return cls(process, rename(coefficients, {at.twin: axis}), axis, inputs, root)
 
     def at(self, visit: Callable[[Node], Node], span: Span) -> Node:
         """The process, without its mean and scale, where `visit` puts each input."""
@@ -132,11 +135,22 @@ class ExtendedProcess:
             self.inputs = dict(zip(self.inputs, inputs, strict=True))
             noise = variable_of("noise", standard("Normal", mean=0, sd=1), (added,), forward=True)
             self.coefficients = concatenate([(self.coefficients, old), (noise, added)], self.axis)
-            self.values = concatenate([(self.values, old), (self._last_values(added), added)], self.axis)
-        return select(self.values, {self.axis: array(np.searchsorted(kept, same_as), axes)})
+            last = self._last_rows(old, added)
+            above = concatenate([(self.root, old.twin), (ZERO, added.twin)], self.axis.twin)
+            self.root = concatenate([(above, old), (last, added)], self.axis)
+        places = np.searchsorted(kept, same_as)
+        if len(kept) > len(old) and places.min() >= len(old):
+            wanted = select(last, {added: array(places - len(old), axes)})
+        else:
+            wanted = select(self.root, {self.axis: array(places, axes)})
+        return dot(wanted, rename(self.coefficients, {self.axis: self.axis.twin}), self.axis.twin)
 
-    def _last_values(self, added: Axis) -> Node:
-        """The values at the last points, from their rows of the whole factor, which begins with the earlier one."""
+    def _last_rows(self, old: Axis, added: Axis) -> Node:
+        """The rows of the factor for the points just added.
+
+        They continue the earlier factor itself. One found anew would round differently, and for a smooth kernel that
+        changes the meaning of the coefficients in the fifth digit.
+        """
         axis, rows, known = self.axis, self.process.rows, len(self.process.points)
 
         @cache
@@ -150,7 +164,12 @@ class ExtendedProcess:
                     return rename(self.inputs[rename(node, {rows.twin: rows})], {axis: axis.twin})
             return node
 
-        shares = array([jitter(max(known, place + 1)) for place in range(len(axis))], (axis,))
-        root = jittered_root(moved(self.process.kernel), axis, shares)
-        last = select(root, {axis: op.add(positions(added), len(axis) - len(added))})
-        return dot(last, rename(self.coefficients, {axis: axis.twin}), axis.twin)
+        kernel, new = moved(self.process.kernel), op.add(positions(added), len(old))
+        across = select(kernel, {axis: new, axis.twin: positions(old.twin)})
+        stacked = concatenate([(self.root, old), (across, added)], axis)
+        solved = select(matrix_function("forward_substitution", stacked, axis, old.twin), {axis: new})
+        among = select(kernel, {axis: new, axis.twin: op.add(positions(added.twin), len(old))})
+        shares = array([jitter(max(known, place + 1)) for place in range(len(old), len(axis))], (added,))
+        left = op.sub(jittered(among, added, shares), dot(solved, rename(solved, {added: added.twin}), old.twin))
+        corner = matrix_function("cholesky", left, added, added.twin)
+        return concatenate([(solved, old.twin), (corner, added.twin)], axis.twin)

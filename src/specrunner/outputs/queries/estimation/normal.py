@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,9 @@ from specrunner.language.families.family import MATRIX_REGIONS
 from specrunner.model.distributions import Standard, standard
 from specrunner.model.distributions.variables import variable_of
 from specrunner.model.records import Model
+from specrunner.outputs.queries.estimates import with_error_reaching
 from specrunner.outputs.queries.records import Query
+from specrunner.posterior.estimate import Estimate
 from specrunner.posterior.interface import Posterior
 from specrunner.posterior.measured import Marginal, Measured
 
@@ -37,10 +40,21 @@ def approximated(query: Query) -> Query:
         error = found.error + 10 * budgets.CLIMB_PRECISION * np.nan_to_num(np.abs(found.value), posinf=0)
         return replace(found, error=error, closed=None, unrounded=None)
 
-    rules = replace(
-        query.rules, measure=measure and inexact, describe=describe and (lambda query, _: describe(query, False))
-    )
+    def described(query: Query, exact: bool) -> Estimate:
+        assert describe
+        found = describe(query, False)
+        return with_error_reaching(found, _scaled(found.value, 1 + 10 * budgets.CLIMB_PRECISION))
+
+    rules = replace(query.rules, measure=measure and inexact, describe=describe and described)
     return query if query.inner else replace(query, rules=rules)
+
+
+def _scaled(value: Any, factor: float) -> Any:
+    if isinstance(value, dict):
+        return {key: _scaled(part, factor) for key, part in value.items()}
+    if isinstance(value, list):
+        return [_scaled(part, factor) for part in value]
+    return value * factor if isinstance(value, float) else value
 
 
 class NormalApproximation(Posterior):
