@@ -10,9 +10,9 @@ BOX_SEARCH_WORK = 4e8
 BOX_OVERHEAD = 200
 # However long the data, a search that must be certain may take so many boxes, times its dimensions squared.
 FEWEST_BOXES = 4000
-# Less where the search only proposes starts, as every peak of a heavy-tailed density has slopes that reach far.
+# Less where the search only proposes starts, as it does where every peak has slopes that reach far.
 PARTIAL_BOX_SEARCH_WORK = 5e7
-# So it does for a mixture of more rows than this in three dimensions, where a full one takes longer than sampling.
+# So it does for any mixture of more rows than this in three dimensions, where a full one takes longer than sampling.
 MOST_ROWS_SEARCHED_FULLY = 1000
 # Boxes along the axes need too many to cover a ridge whose coordinates are more correlated than this.
 SHEARED_CORRELATION = 0.8

@@ -13,7 +13,7 @@ from specrunner import budgets_edges
 from specrunner.elimination.factors import Joint
 from specrunner.geometry.modes.multistart import Climber, Unsearchable, reach_of
 from specrunner.geometry.modes.shear import Shear
-from specrunner.geometry.modes.suspects import MIXTURES, has_bounds, has_factorisation, suspects_in_space
+from specrunner.geometry.modes.suspects import MIXTURES, has_bounds, has_factorisation, may_be_needle, suspects_in_space
 from specrunner.graph import elementwise as op
 from specrunner.graph.box_bounds import BoxBounds
 from specrunner.graph.log_scale import without_rounding
@@ -27,6 +27,9 @@ type Ranges = Callable[[np.ndarray, np.ndarray], Mapping[Node, Interval]]
 
 # Boxes are even in arcsinh(distance from the best peak), and begin with these edges.
 _FIRST_EDGES = np.array([-99, -6, -2, 0, 2, 6, 99])
+_MOST_ROUNDS = 3
+# How far a logarithm is followed from the best peak. Beyond, products overflow and leave no bounds.
+_LOG_REACH = 70
 _PARTS = np.linspace(0, 1, 4)
 _CHUNK_ELEMENTS = 30_000
 
@@ -52,14 +55,15 @@ def with_peaks_in_boxes(
     # Bounds through a QR are too loose for more than lines through the best peak.
     lines = np.eye(len(owners), dtype=bool)[[variable in along for variable in owners]]
     for searched in lines if has_factorisation(suspects, moving) else [np.ones(len(owners), dtype=bool)]:
-        known = -np.inf
-        while peaks[0].log_mass > known + 3:
+        for _ in range(_MOST_ROUNDS):
             known, shear = peaks[0].log_mass, Shear.along(peaks[0], moving, searched, suspects)
             boxes = _Boxes(joint, suspects, moving, ranges, shear, searched)
             centres, edges, certain = boxes.resolved(peaks[0], by_height)
             peaks = _climbed(f, centres, edges, peaks, climb)
             if certain and searched.all():
                 return peaks
+            if not peaks[0].log_mass > known + 3:
+                break
         if boxes.must_finish and not certain:
             raise Unsearchable(int(searched.argmax()))
     return peaks
@@ -78,29 +82,30 @@ class _Boxes:
         searched: np.ndarray,
     ) -> None:
         self.moving, self.ranges, self.shear, self.searched = moving, ranges, shear, searched
-        self.reach = np.concatenate([[reach_of(unbounded)] * x.size for x, unbounded in moving.items()])
+        self.reach = np.concatenate(
+            [[reach_of(True) if unbounded else _LOG_REACH] * x.size for x, unbounded in moving.items()]
+        )
         self.rows = [without_rounding(core) if core.op == "log" else core for core in suspects]
         mixtures = [node for node in walk(self.rows) if node.op in MIXTURES and not node.unknowns.isdisjoint(moving)]
         shares = [op.sub(part, mixture) for mixture in mixtures for part in mixture.args]
         self.bounds = BoxBounds(shear.rewritten([joint.log_density(), *self.rows, *shares]))
-        # Only a mixture's peak may have no slope that leads to it from coarser boxes.
-        rows = max(core.size for core in suspects)
-        self.must_finish = bool(shares) and (len(searched) < 3 or rows <= budgets_edges.MOST_ROWS_SEARCHED_FULLY)
+        short = len(searched) < 3 or max(core.size for core in suspects) <= budgets_edges.MOST_ROWS_SEARCHED_FULLY
+        self.must_finish = short and any(may_be_needle(mixture, moving) for mixture in mixtures)
 
     @np.errstate(all="ignore")
     def resolved(self, best: Peak, by_height: bool) -> tuple[np.ndarray, np.ndarray, bool]:
         """The boxes that may hold mass: their centres, their edges as columns, and whether all are fine enough."""
         inverse = np.linalg.inv(self.shear.matrix)
         centre, sds = inverse @ best.point, np.linalg.norm(inverse @ best.root, axis=1)
-        unit, size = np.minimum(5 * sds, self.reach / 100), len(sds)
+        unit, size = np.minimum(5 * sds, self.reach / 20), len(sds)
         held = np.log(sds[~self.searched]).sum()
 
         def place(warped: np.ndarray) -> np.ndarray:
             return centre + unit * np.sinh(warped)
 
         edges = [
-            np.unique(_FIRST_EDGES.clip(*np.arcsinh((np.array([-far, far]) - at) / own))) if is_searched else [0, 0]
-            for far, at, own, is_searched in zip(self.reach, centre, unit, self.searched, strict=True)
+            np.unique(_FIRST_EDGES.clip(*np.arcsinh([-far / own, far / own]))) if is_searched else [0, 0]
+            for far, own, is_searched in zip(self.reach, unit, self.searched, strict=True)
         ]
         low, high = (np.array([*product(*(own[side] for own in edges))]) for side in (slice(-1), slice(1, None)))
         states = max(len(low) for low, _ in self.ranges(low[:1], high[:1]).values())

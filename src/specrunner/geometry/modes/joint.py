@@ -85,17 +85,13 @@ class JointSearch:
 
     def beside(self, peak: Peak) -> dict[Node, np.ndarray]:
         """Each unknown's values at points that the search could not tell from its highest peak, a row for each."""
-        (slope,) = self.density.with_gradient(peak.states, self.scale)(peak.point + 1e-8 * self.root.sum(axis=1)[None])[
-            1
-        ]
+        free, near = ~self.on_boundary(peak.point), peak.point + 1e-8 * self.root.sum(axis=1)
+        _, (slope,) = self.density.with_gradient(peak.states, self.scale)(near[None])
         # On a kink the gradient does not vanish, so only heights have placed the peak, to half their digits.
-        kinked = np.abs(slope * ~self.on_boundary(peak.point) @ self.root).max(initial=0) > 1e-4
-        nudges = (math.sqrt(self.rounding) if kinked else 1e-10) * np.vstack(
-            [self.root.T[:20], self.scale]
-        ) + 4e-16 * peak.point
-        points = np.vstack(
-            [peak.point + nudges * ~self.on_boundary(peak.point), *(p.point for p in self._reached_again)]
-        )
+        kinked = np.abs(slope * free @ self.root).max(initial=0) > 1e-4
+        steps = np.vstack([self.root.T[:20], self.scale])
+        nudges = (math.sqrt(self.rounding) if kinked else budgets.CLIMB_PRECISION) * steps + 4e-16 * peak.point
+        points = np.vstack([peak.point + nudges * free, *(again.point for again in self._reached_again)])
         values = self.density.values(self.joint.unknowns, points, peak.states[None])
         return dict(zip(self.joint.unknowns, values, strict=True))
 

@@ -4,13 +4,14 @@ The others are convex, concave, or vary only with the magnitudes of the unknowns
 """
 
 from collections.abc import Callable, Collection, Sequence
+from itertools import filterfalse
 
 import numpy as np
 
 from specrunner.elimination.factors import summands
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import constant_value
-from specrunner.graph.nodes import Node, walk
+from specrunner.graph.nodes import HALF, Node, walk
 from specrunner.graph.operations import OPERATIONS
 
 MIXTURES = ("logaddexp", "logsumexp")
@@ -30,7 +31,11 @@ def suspects_in_space(terms: Sequence[Node], moving: Collection[Node]) -> tuple[
     no mixture with a point mass, and no heavy-tailed prior, whose centre is a landmark of the scans.
     """
     found, along = [], set[Node]()
-    for part in (part for term in terms for part in summands(term, lambda node: not node.unknowns.isdisjoint(moving))):
+    for part in (
+        part
+        for term in filterfalse(is_emphasis, terms)
+        for part in summands(term, lambda node: not node.unknowns.isdisjoint(moving))
+    ):
         core, turns = part.core, _turns_bent_again(part.core, moving, _folds_or_saturates)
         if core.op == "log1p" and sum(x.size for x in core.unknowns) == core.size:
             continue
@@ -39,6 +44,26 @@ def suspects_in_space(terms: Sequence[Node], moving: Collection[Node]) -> tuple[
             found.append(core)
             along.update(*(node.unknowns for node in turns or [core]))
     return found, along
+
+
+def may_be_needle(mixture: Node, moving: Collection[Node]) -> bool:
+    """Whether a mixture can have a peak that no slope leads to: a term of a formula, or a bump on a background.
+
+    Where every component of the data's mixture moves, or none is a bump, each row pulls on the nearest from afar.
+    """
+
+    def is_bump(part: Node) -> bool:
+        squares = (node for node in walk([part]) if node.op in ("pow", "abs") and not node.unknowns.isdisjoint(moving))
+        return any(_changes_sign(square.args[0]) for square in squares)
+
+    return not mixture.axes or len(set(map(is_bump, mixture.args))) > 1
+
+
+def is_emphasis(term: Node) -> bool:
+    """Whether the term is log sqrt(g² + c), by which a grid is fitted to the mean of g. It is no part of the model."""
+    if term.op not in ("mul", "scaled") or term.args[0] is not HALF or term.args[1].op != "logaddexp":
+        return False
+    return any(arg.op == "number" for arg in term.args[1].args)
 
 
 def has_bounds(terms: Sequence[Node], moving: Collection[Node]) -> bool:

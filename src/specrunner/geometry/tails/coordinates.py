@@ -55,6 +55,8 @@ class Coordinates:
                 scale = np.where((scale > 0) & (scale < np.inf), scale, 1)
                 x, change = constrain(z, (low - location) / scale, (high - location) / scale)
                 x, change = location + scale * x, change + np.log(scale)
+            # What does not move along these rays is then computed once.
+            x = x[:1] if (x == x[:1]).all() else x
             bindings[variable] = np.rint(x) if symbol.discrete else x
             log_jacobian += change.reshape(count, -1).sum(axis=1)
         return [values[None] for values in (log_jacobian, *evaluator.over(bindings, count))]

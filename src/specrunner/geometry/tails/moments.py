@@ -70,13 +70,15 @@ class _Moment:
         size, verdicts = self.coordinates.size, []
         for variable, places in self._followed.items():
             directions, all_followed = along_axes(size, places), len(places) == variable.size
-            by_ray = self._toward_ends(origin, directions)
-            # Elements that were not followed are like those that were, if all of these agree.
-            alike = not all_followed and by_ray.reshape(len(places), -1).any(axis=1).all()
-            verdicts.append(by_ray.any(axis=0) | alike)
+            finite = np.isfinite([variable.symbol.high, variable.symbol.low])
+            if not (variable.symbol.discrete and finite.all()):
+                by_ray = self._toward_ends(origin, directions)
+                # Elements that were not followed are like those that were, if all of these agree.
+                alike = not all_followed and by_ray.reshape(len(places), -1).any(axis=1).all()
+                verdicts.append(by_ray.any(axis=0) | alike)
             if variable.symbol.discrete:
                 # The end of a count's range has mass of its own, however little.
-                ends = directions[np.tile(np.isfinite([variable.symbol.high, variable.symbol.low]), len(places))]
+                ends = directions[np.tile(finite, len(places))]
                 verdicts.append(self._integrand.infinite_at(origin.point + 30 * ends, origin.evaluate))
             elif variable in unknowns_of(self._denominators):
                 verdicts.append(self._toward_poles(origin, directions[::2], all_followed))

@@ -80,8 +80,13 @@ def rays_to_zeros(
     line, step, element = crossings[evenly_spread(len(crossings), budgets.POLES_FOLLOWED)].T
     along, distances = directions[line], np.zeros(len(line))
     if len(line):
-        brackets = scans[line, step], scans[line, step + 1]
-        distances = find_root(lambda t: values(origin + t[:, None] * along)[np.arange(len(t)), element], *brackets, 0)
+        ends = np.array([scanned[line, step + side, element] for side in (0, 1)])
+        unit = np.nan_to_num(np.abs(ends).min(axis=0), posinf=0).clip(min=1e-300)
+
+        def relative(t: np.ndarray) -> np.ndarray:
+            return values(origin + t[:, None] * along)[np.arange(len(t)), element] / unit
+
+        distances = find_root(relative, scans[line, step], scans[line, step + 1], 1e-12, tuple(ends / unit))
     zeros = np.tile(origin + distances[:, None] * along, (2, 1))
     offsets = np.concatenate([along, -along])
     offsets = np.sign(offsets) * np.maximum(np.abs(offsets), np.abs(zeros))
