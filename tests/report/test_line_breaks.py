@@ -41,3 +41,21 @@ def test_a_short_formula_is_left_alone():
 def test_a_named_argument_stays_whole():
     factor = r"\mathrm{Normal}(\text{hours} \mid \mathrm{median}=4,\ \mathrm{quantiles}=0.9,\ \mathrm{at}=6)"
     assert broken(rf"p(a, b) = {factor} \times {factor}").count(factor) == 2
+
+
+def test_a_chain_is_broken_before_a_relation():
+    integral = r"\int P(\text{distance}^{\text{new}} \gt 80 \mid a, b, \sigma) \, p(a, b, \sigma \mid y) \, da \, db"
+    lines = broken(
+        rf"P(\text{{distance}} \gt 80 \mid y) = {integral} = 1 - F(80) \approx 1 - 0.827808 \approx 0.172192"
+    )
+    assert all(re.match(r"&\\qquad (=|\\approx)", line) for line in lines.splitlines()[2:-1])
+
+
+def test_a_broken_line_ends_in_no_space():
+    assert not re.search(r"(\\quad|\\[ ,]) *\\\\", broken(", \\quad ".join([r"x \in \lbrace 1, 2, 3, 4 \rbrace"] * 9)))
+
+
+def test_what_the_converter_sets_wrongly():
+    markup = mathml(r"m'_\mu + \ell'' = \underset{d}{\arg\min}\ a / b", True).partition(">")[2]
+    assert "\\" not in markup and "sup>" not in markup
+    assert re.sub("<.*?>", "", markup).startswith("m′μ+ℓ″=argmin")

@@ -18,6 +18,8 @@ type ImageSource = Callable[[str, bytes], str]
 """From a figure's file name and content to its `src`."""
 
 _LONGEST_FOOTER = 90
+# A line could otherwise end between a formula and its comma.
+_BEFORE_PUNCTUATION = re.compile(r"<math (?:[^<]|<(?!/math>))*+</math>[,.;:)]+")
 # The page's style sets these apart: each kind of block, by how its Markdown begins.
 _CLASSES = {
     "blockquote_open": {"warning": r"\*\*Warning\.\*\*"},
@@ -110,4 +112,5 @@ def _body(document: Document, typeset: Callable[[str, bool], str], sources: Mapp
             markup = replacement(token)
             if markup is not None:
                 token.type, token.content = "html_inline", markup
-    return RendererHTML().render(tokens, parser().options, {})
+    rendered = RendererHTML().render(tokens, parser().options, {})
+    return _BEFORE_PUNCTUATION.sub(r'<span class="whole">\g<0></span>', rendered)

@@ -15,6 +15,7 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _RELATIONS = {"=", r"\sim", r"\propto", r"\approx", r"\lt", r"\gt", r"\le", r"\ge", r"\ne", r"\in", r"\mid"}
+_STEPS = ("=", r"\approx", r"\propto")
 _OPERATORS = {"+", "-", r"\times", r"\cdot", r"\land", r"\lor"}
 _FRACTIONS, _LARGE = (r"\frac", r"\tfrac", r"\dfrac", r"\binom"), (r"\sum", r"\prod", r"\int")
 _SPELLED = {rf"\{name}" for name in ("exp", "log", "sin", "cos", "min", "max", "det", "lim", "arg")}
@@ -23,8 +24,9 @@ _WIDTHS |= dict.fromkeys("()[]", 0.45) | dict.fromkeys(_RELATIONS | _OPERATORS |
 _WIDTHS |= dict.fromkeys(_LARGE, 1.6) | dict.fromkeys(_SPELLED, 1.7)
 _UNSEEN = re.compile(r"\s+|&|\\(?:math[a-z]+|operatorname|boldsymbol|[a-z]+style|overline|bar|(?:wide)?(?:hat|tilde))")
 # How bad a break is before each, and within each pair of brackets.
-_COSTS = dict.fromkeys(_RELATIONS, 1) | dict.fromkeys(_OPERATORS, 2) | dict.fromkeys(_LARGE, 3.5)
-_COST_OF_BRACKETS, _COST_IN_PRODUCT, _COST_OF_EMPTY_LINE = 1.5, 4, 6
+_COSTS = dict.fromkeys(_RELATIONS, 0.5) | dict.fromkeys(_OPERATORS, 2.5) | dict.fromkeys(_LARGE, 3.5) | {r"\cdot": 4.5}
+_COST_OF_BRACKETS, _COST_IN_PRODUCT, _COST_OF_EMPTY_LINE = 4, 3.5, 5
+_SPACE_AT_END = re.compile(r"(?:\\[ ,;]|\\q?quad\b|\s)+$")  # which would push the formula off centre
 
 
 @dataclass(frozen=True)
@@ -127,11 +129,12 @@ def _opened(atoms: _Atoms, room: float) -> Iterator[_Atoms]:
 
 def _costs(units: list[_Atoms]) -> Iterator[float | None]:
     """For each unit, how bad a break before it would be; None where there may be none."""
-    depth, previous = 0, "("
+    depth, previous = -1, "("  # The start is like an opening bracket, but no deeper.
     for token in (unit[0].token for unit in units):
         after_opening = re.match(r"[(\[]|\\lbrace|\\[Bb]igg?l", previous) is not None
         cost = _COSTS.get(token)
-        if after_opening or previous in _RELATIONS | _OPERATORS:
+        is_differential = (previous, token) == (r"\,", "d")
+        if after_opening or is_differential or previous in _RELATIONS | _OPERATORS:
             cost = None
         elif previous in (r"\quad", r"\qquad"):
             cost = 0
@@ -147,7 +150,7 @@ def _costs(units: list[_Atoms]) -> Iterator[float | None]:
 
 
 def _lines(atoms: _Atoms, room: float) -> list[str]:
-    """The atoms as lines of at most this width, where that can be done. Each but the first is indented."""
+    """The atoms as lines of at most this width, if that can be done. Room is left to indent all but the first."""
     units = list(_opened(atoms, room - _INDENT))
     widths, costs, lines, start = [*map(_unit_width, units)], list(_costs(units)), list[str](), 0
     while sum(widths[start:]) > (space := room - _INDENT * bool(lines)):
@@ -188,7 +191,10 @@ def broken(latex: str) -> str:
         # Each row then starts at the margin, and one that goes on from the last is indented.
         rows = [[(), (*(own if _width(own) else (_Atom(r"\quad "),)), *right)] for own, right in rows]
         left = 0
-    shown = [
-        f"{_text(own).strip()} &" + " \\\\\n&\\qquad ".join(_lines(right, LINE - left - 0.5)) for own, right in rows
-    ]
+    shown = []
+    for own, right in rows:
+        first, *others = (_SPACE_AT_END.sub("", line) for line in _lines(right, LINE - left - 0.5))
+        # The next step of a chain stands under the last, and anything else is indented.
+        indents = ["" if left and _TOKEN.findall(line)[0] in _STEPS else r"\qquad " for line in others]
+        shown += [f"{_text(own).strip()} &{first}", *map("&{}{}".format, indents, others)]
     return "\\begin{aligned}\n" + " \\\\\n".join(row.lstrip() for row in shown) + "\n\\end{aligned}"

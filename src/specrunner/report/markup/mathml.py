@@ -15,14 +15,16 @@ _ATTRIBUTES = re.compile(
     r"|[lr]space|m(in|ax)size|width|height|depth|linethickness|scriptlevel|columnalign|notation"
 )
 _FUNCTIONS = ("log", "exp", "sin", "cos")
+_PRIMES = ("′", "″", "‴")
 _BEFORE_A_SIGN = set("([,=<>≤≥≈\N{NO-BREAK SPACE}")
 
 
 @lru_cache(maxsize=512)  # The papers of a class share most of their formulas.
 def mathml(latex: str, display: bool) -> str:
     """The formula as a `math` element; or as code, if its LaTeX cannot be read."""
-    # The converter knows `aligned` only as `align*`.
+    # The converter knows `aligned` only as `align*`, and `\arg` not at all.
     known = re.sub(r"\\(begin|end)\{aligned\}", r"\\\1{align*}", latex)
+    known = re.sub(r"\\arg(?![a-zA-Z])", r"\\operatorname{arg}", known)
     try:
         root = convert_to_element(known, display="block" if display else "inline")
     except Exception:  # Its errors have no common class.
@@ -51,6 +53,14 @@ def _tidy(element: Element) -> None:
             following.set("form", "prefix")
         if element.tag in ("mrow", "mtd") and child.text in _FUNCTIONS and following.tag in ("mi", "mn", "msub"):
             element.insert(place + 1, Element("mspace", width="0.17em"))
+    if element.tag == "mo" and (element.text == "/" or element.text.isalpha()):
+        # A browser would set these apart on both sides, as it does a relation.
+        element.attrib |= {"lspace": "0", "rspace": "0" if element.text == "/" else "0.17em"}
+    if element.tag in ("msup", "msubsup") and html.unescape(element[-1].text or "") in _PRIMES:
+        # The glyph is small and raised already, and browsers do not swap it for the font's script form.
+        primed = Element("mrow")
+        primed.extend([element[0], element[-1]])
+        element.tag, element[:] = "mrow" if element.tag == "msup" else "msub", [primed, *element[1:-1]]
     if element.tag == "mi" and element.text == "~":
         element.tag, element.text = "mo", "∼"
     if element.tag == "mi" and len(element.text) == 1 and "Α" <= element.text <= "Ω":
