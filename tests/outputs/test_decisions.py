@@ -64,6 +64,13 @@ def test_estimates_lie_within_their_errors(method):
         ("ArgMax(E(5 * min(new(y), d) - 2 * d))", DEMAND.ppf(0.6), False),
         ("ArgMin(E(abs(d - t) | t > 4))", RATE.isf(RATE.sf(4) / 2), False),
         ("ArgMin(E(abs(capped - t)))", 2, False),
+        (
+            "ArgMax(E(where(abs(2 * d - 2 * t) <= 1, 7, 2)))",
+            optimize.brentq(lambda d: RATE.pdf(d + 0.5) - RATE.pdf(d - 0.5), 2, 5),
+            False,
+        ),
+        ("ArgMin(P(abs(d - t) > 0.25 | t > 5))", 5.25, False),
+        ("ArgMin(P(abs(capped - t) > 0.25))", 2, True),
         # These only look like such losses: they have a jump, two corners, or a slope that varies.
         ("ArgMin(E(abs(d - t) + (d > t)))", optimize.brentq(lambda d: 2 * RATE.cdf(d) - 1 + RATE.pdf(d), 2, 5), True),
         (
@@ -81,6 +88,14 @@ def test_a_standard_loss_needs_no_search(query, truth, searched, monkeypatch):
     assert bool(searches) == searched
 
 
+def test_the_likeliest_window_need_not_hold_the_mode():
+    spec = (
+        "priors:\n  t: Mixture([0.2, 0.8], [Normal(0, sd=0.05), Normal(6, sd=1)])\ndecisions:\n  d: {between: [-9, 9]}"
+    )
+    analysis = analysis_of(f"{spec}\nquestions:\n  q: E(t + d | d == 0)")
+    assert ask(analysis, "ArgMin(P(abs(d - t) > 1))").value == pytest.approx(6)
+
+
 def test_a_squared_loss_has_exact_answers():
     analysis = analysis_of(COUNTS)
     assert [ask(analysis, f"{kind}(E((d - t / 7)^2))").exact for kind in ("ArgMin", "Min")] == ["15/28", "15/784"]
@@ -91,6 +106,8 @@ def test_a_squared_loss_has_exact_answers():
     [
         ("Choice([1, 3])", "abs(d - t)"),
         ("Mixture([0.5, 0.5], [Uniform(0, 1), Uniform(2, 3)])", "abs(d - t)"),
+        ("Mixture([0.5, 0.5], [Normal(-3, sd=1), Normal(3, sd=1)])", "abs(d - t) > 0.5"),
+        ("Beta(3, 3)", "abs(d - t) > 2"),
         ("Cauchy(location=0, scale=1)", "abs(d - t)"),
         ("StudentT(df=2, location=0, scale=1)", "(d - t)^2"),
     ],

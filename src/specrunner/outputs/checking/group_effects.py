@@ -74,10 +74,10 @@ class GroupEffects:
 
         def along_line(node: Node) -> np.ndarray:
             evaluator = Evaluator([node])
-            held = {variable: self.draws[variable][:, None] for variable in node.unknowns - {group.effects}}
 
-            def log_density(steps: np.ndarray) -> np.ndarray:
-                effects, log_jacobians = constrain(free[:, None] + steps * direction, *group.bounds)
+            def log_density(steps: np.ndarray, which: np.ndarray) -> np.ndarray:
+                held = {variable: self.draws[variable][which, None] for variable in node.unknowns - {group.effects}}
+                effects, log_jacobians = constrain(free[which, None] + steps * direction, *group.bounds)
                 return (evaluator.at(held | {group.effects: effects})[0] + log_jacobians.sum(axis=-1))[..., None]
 
             return log_integrals(log_density, Symbol("step"), np.zeros((len(free), 1, 1)), np.ones(1))[:, 0]
@@ -114,7 +114,7 @@ class GroupEffects:
         """For each term, the places at which it is undefined if these elements are."""
         probes = {variable: draws[:: 1 + len(draws) // _PROBES].copy() for variable, draws in self.draws.items()}
         for variable, places in used.items():
-            probes[variable][:, *np.unravel_index(places, variable.shape)] = np.nan
+            probes[variable].reshape(-1, variable.size)[:, places] = np.nan
         values = Evaluator(self.terms).over(probes, len(probes[self.variables[0]]))
         return [np.flatnonzero(~np.isfinite(each).all(axis=0)) for each in values]
 

@@ -66,9 +66,9 @@ def left_out_transforms(analysis: Analysis, line: Observation) -> np.ndarray:
     again = again | np.isnan(found).any(axis=0)
     if again.sum() > analysis.posterior.affordable_refits:
         raise NoAnswer("Too many rows would need the model fitted again without them.")
-    for row in np.flatnonzero(again):
+    for row in np.flatnonzero(again).tolist():
         try:
-            posterior = posterior_without(analysis, line, int(row))
+            posterior = posterior_without(analysis, line, row)
         except SpecError:
             raise NoAnswer(f"There is no posterior without {row_names(line, np.array([row]))[0]}.") from None
         parts = [_at_rows(end, np.array([row])) for end in ends]

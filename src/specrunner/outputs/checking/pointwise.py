@@ -45,7 +45,8 @@ class LeftOut:
     @classmethod
     def joined(cls, parts: "list[LeftOut]") -> "LeftOut":
         flags = zip(*((part.pareto_k, part.unreliable, part.refitted, part.regrouped) for part in parts), strict=True)
-        return cls(RowSum.joined([part.elpd for part in parts]), *map(np.concatenate, flags))
+        k, unreliable, refitted, regrouped = map(np.concatenate, flags)
+        return cls(RowSum.joined([part.elpd for part in parts]), k, unreliable, refitted, regrouped)
 
 
 @dataclass(frozen=True)

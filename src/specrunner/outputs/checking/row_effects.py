@@ -113,14 +113,16 @@ def integrated_log_likelihood(posterior: Posterior, effect: RowEffect, count: in
         for start in range(0, len(values), step):
             part = slice(start, start + step)
 
-            def log_density(x: np.ndarray, part: slice = part) -> np.ndarray:
-                bindings = {other: each[part, None] for other, each in zip(others, given, strict=True)}
+            def log_density(x: np.ndarray, which: np.ndarray, start: int = start) -> np.ndarray:
+                bindings = {other: each[start + which, None] for other, each in zip(others, given, strict=True)}
                 (heights,) = evaluator.at(bindings | {variable: x.reshape(*x.shape[:2], *variable.shape)})
                 return np.fmax(np.broadcast_to(heights, x.shape[:2] + variable.shape), -np.inf).reshape(x.shape)
 
             if variable.symbol.discrete:
                 states = constant_value(states_of(variable))[:, None]
-                parts.append(logsumexp(log_density(states + np.zeros_like(free[part])), axis=1))
+                parts.append(
+                    logsumexp(log_density(states + np.zeros_like(free[part]), np.arange(len(free[part]))), axis=1)
+                )
             else:
                 parts.append(log_integrals(log_density, variable.symbol, free[part], widths))
         return np.concatenate(parts)
@@ -129,22 +131,28 @@ def integrated_log_likelihood(posterior: Posterior, effect: RowEffect, count: in
 
 
 def log_integrals(
-    log_density: Callable[[np.ndarray], np.ndarray], symbol: Symbol, centres: np.ndarray, widths: np.ndarray
+    log_density: Callable[[np.ndarray, np.ndarray], np.ndarray], symbol: Symbol, centres: np.ndarray, widths: np.ndarray
 ) -> np.ndarray:
-    """The log integral for each draw and element. The rule follows each integrand until half its points would do."""
-    integrals = np.full(centres[:, 0].shape, np.nan)
+    """The log integral for each draw and element. The rule follows each integrand until half its points would do.
+
+    `log_density` takes points by draw, place in the rule and element, and the numbers of those draws.
+    """
+    integrals, draws = np.full(centres[:, 0].shape, np.nan), np.arange(len(centres))
+    widths = np.broadcast_to(widths, centres.shape)
     for _ in range(budgets.ROW_EFFECT_ROUNDS):
         x, log_jacobian = constrain(centres + widths * _OFFSETS, np.array(symbol.low), np.array(symbol.high))
-        terms = np.fmax(log_density(x) + log_jacobian, -np.inf) + _LOG_WEIGHTS
+        terms = np.fmax(log_density(x, draws) + log_jacobian, -np.inf) + _LOG_WEIGHTS
         top = terms.max(axis=1, keepdims=True)
         shares = np.exp(terms - top)
         totals = shares.sum(axis=1, keepdims=True)
         shares /= totals
-        converged = (np.abs(2 * shares[:, ::2].sum(axis=1) - 1) < budgets.ROW_EFFECT_RULE_GAP) & np.isnan(integrals)
-        converged &= shares[:, 0] + shares[:, -1] < budgets.ROW_EFFECT_END_SHARE
-        integrals[converged] = (top + np.log(totals * widths))[:, 0][converged]
-        if not np.isnan(integrals).any():
+        converged = np.abs(2 * shares[:, ::2].sum(axis=1) - 1) < budgets.ROW_EFFECT_RULE_GAP
+        converged &= (shares[:, 0] + shares[:, -1] < budgets.ROW_EFFECT_END_SHARE) & np.isnan(integrals[draws])
+        integrals[draws] = np.where(converged, (top + np.log(totals * widths))[:, 0], integrals[draws])
+        unsettled = np.isnan(integrals[draws]).any(axis=1)
+        if not unsettled.any():
             break
+        draws, centres, widths, shares = (each[unsettled] for each in (draws, centres, widths, shares))
         shift = (shares * _OFFSETS).sum(axis=1, keepdims=True)
         spread = np.sqrt((shares * (_OFFSETS - shift) ** 2).sum(axis=1, keepdims=True))
         centres, widths = centres + widths * shift, widths * np.maximum(spread, 0.15 * np.hypot(1, shift / 2))

@@ -126,7 +126,7 @@ def _bayes_estimate(problem: Problem, best: float) -> list[Block]:
     if mean is None or len(decisions) != 1 or decisions[0].symbol.discrete or mean.query.given is not ONE:
         return []
     loss = criterion_of(problem.query).standard_loss(sign_of(problem.query), (math.nan,))
-    if loss is None or loss.target.op != "unknown" or (written := _written_as(loss.target, mean)) is None:
+    if loss is None or loss.reach or loss.target.op != "unknown" or (written := _written_as(loss.target, mean)) is None:
         return []
     query, name = replace(mean.query, subjects=(loss.target,)), Math(written_latex(written))
     q = loss.level if loss.costs else 0.5

@@ -1,28 +1,39 @@
-"""The losses whose best decision needs no search: a squared error gives a mean, and two straight lines a quantile."""
+"""The losses whose best decision needs no search.
+
+A squared error gives a mean, two straight lines a quantile, and a fixed loss for a miss the middle of an HDI.
+"""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from specrunner import budgets
+from specrunner.errors import NoAnswer
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import substitute
 from specrunner.graph.bounds import random_point
 from specrunner.graph.derivatives import STEPS, NoDerivative, affine_slope, derivative
 from specrunner.graph.evaluation import Evaluator, constant_value
 from specrunner.graph.formulas import branches_of
-from specrunner.graph.nodes import ONE, ZERO, Node, walk
+from specrunner.graph.nodes import ONE, ZERO, Node, number, walk
+from specrunner.numerics.roots import find_root
 from specrunner.outputs.queries import quantities
 from specrunner.outputs.queries.measures import measure
 from specrunner.outputs.queries.records import Query, QueryKind
+from specrunner.posterior.from_draws.rounding import has_no_atoms
 from specrunner.posterior.measured import Measured
 
 
 @dataclass(frozen=True)
 class StandardLoss:
-    """A loss in the error of estimating `target`. It is squared, or has `costs` for each unit too low and too high."""
+    """A loss in the error of estimating `target`.
+
+    It has `costs` for each unit too low and too high; or is the same for every miss beyond a `reach`; or is squared.
+    """
 
     target: Node
     costs: tuple[float, float] | None = None
+    reach: float | None = None
 
     @property
     def level(self) -> float:
@@ -32,13 +43,15 @@ class StandardLoss:
 
 
 def standard_loss(loss: Node, decision: Node) -> StandardLoss | None:
-    """The form of a scalar loss, apart from terms without the decision; None if it has neither of the two."""
-    if not _breaks(loss, decision.unknowns):
+    """The form of a scalar loss, apart from terms without the decision; None if it has none of these."""
+    if not (breaks := _breaks(loss, decision.unknowns)):
         try:
             line = _as_line(derivative(loss, decision), decision)
         except NoDerivative:
             return None
         return StandardLoss(line[1]) if line and line[0] > 0 else None
+    if [each.op for each in breaks] in (["abs", "lt"], ["abs", "le"]):
+        return _hit_or_miss(loss, decision, *breaks)
     low, high = (_on_one_side(loss, decision, side) for side in (-1, 1))
     if not (low and high and len(corners := low[1] | high[1]) == 1):
         return None
@@ -49,10 +62,47 @@ def standard_loss(loss: Node, decision: Node) -> StandardLoss | None:
     return StandardLoss(target, (-falling, rising)) if meet else None
 
 
+def _hit_or_miss(loss: Node, decision: Node, distance: Node, test: Node) -> StandardLoss | None:
+    """The form of a loss that depends only on whether a distance exceeds a fixed limit."""
+    misses = distance is test.args[1]
+    limit, line = test.args[not misses], _as_line(distance.args[0], decision)
+    penalty = op.sub(*(substitute(loss, {test: number(int(side))}) for side in (misses, not misses)))
+    if test.axes or distance not in test.args or not line or limit.unknowns or penalty.unknowns:
+        return None
+    reach = float(constant_value(limit)) / abs(line[0])
+    return StandardLoss(line[1], reach=reach) if min(reach, float(constant_value(penalty))) > 0 else None
+
+
 def bayes_estimate(loss: StandardLoss, mean: Query) -> Measured:
-    """Where the `mean` of the loss is least over all real numbers; NaN if a range may be as good."""
-    rule = QueryKind(lambda query: _sole_quantile(query, loss.level)) if loss.costs else QueryKind(quantities.mean)
-    return measure(replace(mean, rules=rule, subjects=(loss.target,)), {})
+    """Where the `mean` of the loss is least over all real numbers; NaN if that is not shown to be one place."""
+
+    def best(query: Query) -> Measured:
+        if loss.reach:
+            return _likeliest_window(query, loss.reach)
+        return _sole_quantile(query, loss.level) if loss.costs else quantities.mean(query)
+
+    return measure(replace(mean, rules=QueryKind(best), subjects=(loss.target,)), {})
+
+
+def _likeliest_window(query: Query, reach: float) -> Measured:
+    """The middle of the window around the mode with the same density at both ends: the likeliest, if it is an HDI."""
+    marginal = query.marginal()
+    mode = marginal.mode()
+    if mode.drawn or not np.isfinite(mode.value) or not has_no_atoms(query.f):
+        raise NoAnswer("The density does not show the likeliest window.")
+
+    def imbalance(middle: np.ndarray) -> np.ndarray:
+        low, high = (marginal.density(float(middle) + step).value for step in (-reach, reach))
+        return (high - low) / (high + low)
+
+    middle = find_root(imbalance, mode.value - reach, mode.value + reach, 1e-10)
+    ends = middle + np.array([-reach, reach])
+    inside = op.every(op.compare("<", float(ends[0]), query.f), op.compare("<", query.f, float(ends[1])))
+    mass = float(query.posterior.mean(inside, query.given).value)
+    found = marginal.hdi(mass)[0] if 0 < mass < 1 - budgets.NEARLY_CERTAIN else None
+    if found is None or found.value.shape != (1, 2) or not np.abs(found.value - ends).max() < 1e-4 * reach:
+        raise NoAnswer("The window is no HDI.")
+    return Measured(middle, np.abs(found.value - ends).max() + np.max(found.error) + 1e-9 * reach)
 
 
 def _sole_quantile(query: Query, level: float) -> Measured:
@@ -109,4 +159,5 @@ def _are_equal(a: Node, b: Node) -> bool:
     unknowns, evaluator = a.unknowns | b.unknowns, Evaluator([a, b])
     if _breaks(a, unknowns) or _breaks(b, unknowns):
         return a is b
-    return all(np.allclose(*evaluator.at(random_point(unknowns, seed)), 1e-13, 1e-13) for seed in range(8))
+    trials = (evaluator.at(random_point(unknowns, seed)) for seed in range(8))
+    return all(np.allclose(first, second, 1e-13, 1e-13) for first, second in trials)

@@ -194,20 +194,24 @@ def _best(criterion: Criterion, sign: int, query: Query) -> Best:
 
 
 def _without_search(criterion: Criterion, sign: int, choice: Point, place: int) -> Optimum | None:
-    """The choice with its one real decision at a mean or a quantile, if the loss is of a form that makes that best."""
+    """The choice with its one real decision at its Bayes estimate, if the loss has a standard form."""
     loss, symbol = criterion.standard_loss(sign, choice), criterion.decisions[place].symbol
     if loss is None:
         return None
     found = bayes_estimate(loss, criterion.plan.queries[0])
     x = float(np.clip(found.value, symbol.low, symbol.high))
+    if np.isnan(x) or (loss.reach and x != found.value):
+        return None
     if found.closed and x == found.value:
         criterion.closed_forms[x] = found.closed
     point = (*choice[:place], x, *choice[place + 1 :])
-    if not (np.isfinite(x) and np.isfinite((value := criterion.at(point)).value)) or found.drawn > value.drawn:
+    if (value := criterion.at(point)).reason:
+        raise NoAnswer(value.reason)  # Such a loss has a mean at every decision, or at none.
+    if found.drawn and not value.drawn:
         return None
     error = float(found.error) or (0 if found.closed else _ROUNDING * abs(x))
     if abs(x - found.value) > budgets.DECISION_STANDARD_ERRORS * error:
-        error = 0  # The mean loss is convex, so the nearer end of the range is best.
+        error = 0  # This mean loss is convex, so the nearer end of the range is best.
     return Optimum(point, tuple(error * (i == place) for i in range(len(choice))))
 
 
