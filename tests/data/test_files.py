@@ -160,7 +160,7 @@ def test_flaws_name_their_cell(values, content, place, words):
 @pytest.mark.parametrize(
     ("code_page", "labels"),
     [
-        ("cp1252", "Zürich Genève Besançon Málaga"),
+        ("cp1252", "Zürich München Düsseldorf Gießen"),
         ("cp1250", "Łódź Kraków Gdańsk Wrocław"),
         ("cp1251", "Москва Казань Омск Самара"),
         ("cp932", "東京都 大阪府 名古屋市 さいたま市"),
@@ -174,6 +174,13 @@ def test_a_code_page_is_detected_and_the_guess_is_said(load, code_page, labels):
     assert labels.split()[0] in site.caution
     assert not load(f"{{file: t.csv, encoding: {code_page}}}")["site"].caution
     assert not load("t.csv", content)["site"].caution
+
+
+@pytest.mark.parametrize("label", ["é", "µg", "°C", "муж", "Βόλος", "新竹", '<meta charset="windows-1252">é', "+ADw-"])
+@pytest.mark.parametrize("rows_above", [0, 60_000])
+def test_valid_utf_8_is_never_misread(load, label, rows_above):
+    datum = load("t.csv", "g,y\n" + "a,1\n" * rows_above + f"{label},2\n")["g"]
+    assert (datum.values[-1], datum.caution) == (label, "")
 
 
 def test_a_file_that_is_not_text(load):

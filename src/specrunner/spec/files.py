@@ -5,7 +5,7 @@ import os
 import stat
 import unicodedata
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from specrunner.errors import Span, SpecError, suggestion
@@ -13,13 +13,11 @@ from specrunner.errors import Span, SpecError, suggestion
 # Left to choose among every encoding ever used, the detector mistakes short files for DOS or mainframe ones.
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _CODE_PAGES = (*(f"cp{page}" for page in range(1250, 1258)), "cp932", "cp949", "gb18030", "big5hkscs")
-# A few labels say little about a language, and most such files are Western European.
-_PRIOR_ODDS = {"cp1252": 1.5}
 _SAVE_AS_TEXT = "Save it as plain text in UTF-8, or name a data file's encoding, as in encoding: cp1250."
 _NOT_FOR_FILES = {"idna", "punycode", "unicode-escape", "raw-unicode-escape"}
 
 
-def status_of(path: Path, span: Span) -> os.stat_result:
+def _status_of(path: Path, span: Span) -> os.stat_result:
     """The status of a regular file. Mistakes are reported at `span`."""
     with _explained(path, span):
         status = path.stat()
@@ -30,13 +28,13 @@ def status_of(path: Path, span: Span) -> os.stat_result:
 
 def version_of(path: Path, span: Span) -> str:
     """A mark that changes whenever the file does."""
-    status = status_of(path, span)
+    status = _status_of(path, span)
     return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def read_bytes(path: Path, span: Span, limit: int) -> bytes:
     """The content of a regular file of at most `limit` bytes."""
-    size = status_of(path, span).st_size
+    size = _status_of(path, span).st_size
     if size > limit:
         raise SpecError(span, f"{path} is too large: the limit is {limit // 1_000_000} MB.")
     with _explained(path, span), path.open("rb") as file:
@@ -73,15 +71,14 @@ def decode_with_guess(content: bytes, span: Span, encoding: str | None) -> tuple
     try:
         if encoding and codecs.lookup(encoding).name in _NOT_FOR_FILES:
             raise LookupError(encoding)
-        text = content.decode(used := encoding or _encoding_of(content, span))
+        text = content.decode(used := encoding or _encoding_of(content))
         if encoding:
             text.encode()  # some codecs give lone surrogates
         if "\0" in text:
             raise ValueError(encoding)
     except (LookupError, ValueError):
-        raise SpecError(
-            span, f"This is not a text file in {encoding or 'any known encoding'}.", _SAVE_AS_TEXT
-        ) from None
+        message = f"This is not a text file in {encoding or 'any known encoding'}."
+        raise SpecError(span, message, _SAVE_AS_TEXT) from None
     return normalised(text), used if used in _CODE_PAGES and not encoding else None
 
 
@@ -103,22 +100,11 @@ def code_page_caution(file: str, guess: str | None, labels: Iterable[object]) ->
     )
 
 
-def _encoding_of(content: bytes, span: Span) -> str:
-    """The encoding of the bytes: UTF-8 if they are valid as that, and otherwise the best guess of chardet."""
-    # Loading the detector takes 0.1 s, which every command would pay for its spec.
-    with suppress(UnicodeDecodeError):
-        if "\0" not in content.decode():
-            return "utf-8"
+def _encoding_of(content: bytes) -> str:
+    """The encoding of the bytes. Raises LookupError if they are not text."""
     import chardet
 
-    guesses = chardet.detect_all(
-        content,
-        ignore_threshold=True,
-        max_bytes=len(content),
-        include_encodings=_UNICODE + _CODE_PAGES,
-        compat_names=False,
+    found = chardet.detect(
+        content, max_bytes=len(content) + 1, include_encodings=_UNICODE + _CODE_PAGES, compat_names=False
     )
-    best = max(guesses, key=lambda guess: guess["confidence"] * _PRIOR_ODDS.get(guess["encoding"] or "", 1))
-    if best["encoding"] is None:
-        raise SpecError(span, "This is not a text file.", _SAVE_AS_TEXT)
-    return best["encoding"]
+    return codecs.lookup(found["encoding"] or "none").name

@@ -75,7 +75,7 @@ class DataFile(Record):
     )
     encoding: Annotated[str | None, WORD] = Field(
         default=None,
-        description="The encoding, such as cp1250. UTF-8, UTF-16 and Western European Windows are detected.",
+        description="The encoding, such as cp1250. Unicode is detected, and a Windows code page is guessed.",
     )
     drop_missing: Annotated[
         bool | tuple[Text, ...], ValueForm(_read_drop_missing, lambda: {"type": ["boolean", "string", "array"]})
