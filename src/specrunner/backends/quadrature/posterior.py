@@ -10,6 +10,7 @@ import numpy as np
 from specrunner import budgets, budgets_edges, budgets_grids
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.conjugate.family import named_family
+from specrunner.backends.quadrature.few_elements import in_used_elements
 from specrunner.backends.quadrature.grids.averaging import Average
 from specrunner.backends.quadrature.grids.subdomain import TooHard
 from specrunner.backends.quadrature.log_probabilities import log_probability_given
@@ -233,8 +234,8 @@ class IntegratedPosterior(DrawnPosterior):
         self, branch: Branch, nodes: Sequence[Node], count: int, rng: np.random.Generator
     ) -> Iterator[list[np.ndarray]]:
         resolved = [op.arranged(branch.conditionals.resolve(node), node.axes) for node in nodes]
-        values = branch.values(branch.conditionals.ancestry(resolved)[1], rng, count)
-        return branch.conditionals.complete(resolved, values, count, rng)
+        conditionals, used = in_used_elements(branch.conditionals, resolved)
+        return conditionals.complete(used, branch.values(conditionals.ancestry(used)[1], rng, count), count, rng)
 
 
 def _listing_loss(branch: Branch) -> float:

@@ -105,7 +105,6 @@ class Grid(WeightedNodes):
 
     @cached_property
     def values(self) -> dict[Node, np.ndarray]:
-        """Each unknown's value at every node."""
         found = [p.domain.values_at(p.state, p.rule.points[p.point] if p.rule else np.empty(0)) for p in self.parts]
         return {variable: _joined([each[variable] for each in found]) for variable in self.joint.unknowns}
 

@@ -14,10 +14,20 @@ _KEPT_ELEMENTS = 40_000_000
 
 
 class WeightedNodes:
-    """`values` has each unknown at every node. `weights` has a row for the fine rule and one for the coarse."""
+    """Some values of unknowns, with their weights by a fine rule and a coarse one."""
 
     def __init__(self, values: dict[Node, np.ndarray], weights: np.ndarray) -> None:
-        self.values, self.weights = values, weights
+        self._values, self._weights = values, weights
+
+    @property
+    def values(self) -> dict[Node, np.ndarray]:
+        """Each unknown's value at every node."""
+        return self._values
+
+    @property
+    def weights(self) -> np.ndarray:
+        """In shape (2, nodes)."""
+        return self._weights
 
     @property
     def count(self) -> int:

@@ -80,7 +80,8 @@ def _from_tables(g: Node, core: Node, grid: Grid, tolerance: float = 0) -> Branc
     parts = [part for part in grid.parts if logsumexp(part.fine) > grid.log_totals[0] - budgets.NEGLIGIBLE_LOG_MASS]
     if not parts:
         raise TooHard("it has no mass")
-    t = core if core.op == "unknown" else unknown(Symbol("", *_bounds(core)))
+    low, high = _bounds(core)
+    t = core if core.op == "unknown" else unknown(Symbol("", low=low, high=high))
     h = substitute(g, {core: t})
 
     @cache
