@@ -42,7 +42,10 @@ def fit_rules(
         followed = list(ridges(f, peaks[0], unbounded))
         if len(unbounded) > 2 or isinstance(failure, MassOutOfReach):
             raise
-    rule = _checked(plane_rule(f, peaks, unbounded, kinks, effort), effort)
+    # With many peaks, one mesh around them all costs less than dividing each line around each.
+    meshed = len(peaks) > budgets.LATTICE_MODES
+    edges = [np.union1d(own, _around(peaks, axis)) for axis, own in enumerate(kinks)] if meshed else kinks
+    rule = _checked(plane_rule(f, peaks, unbounded, edges, effort, meshed=meshed), effort)
     total = logsumexp(rule.fine)
     covered = rule.points[rule.fine > total - 30]
     for axis, places, masses in followed:
@@ -57,6 +60,16 @@ def fit_among_waves(f: LogDensity, peaks: Sequence[Peak], unbounded: np.ndarray,
     heavy = np.array([peak.point for peak in peaks[: budgets.LATTICE_MODES]])
     edges = [np.append(own, heavy[:, axis]) if len(own) else own for axis, own in enumerate(edges)]
     return _checked(plane_rule(f, peaks, unbounded, edges, Effort(), meshed=True), Effort())
+
+
+def _around(peaks: Sequence[Peak], axis: int) -> np.ndarray:
+    """Edges along one axis whose panels resolve every peak, without those that a narrower peak's edges make idle."""
+    edges = np.empty(0)
+    for sd, centre in sorted((float(np.linalg.norm(peak.root[axis])), peak.point[axis]) for peak in peaks):
+        steps = sd * np.array([-40, -9, -2.5, 2.5, 9, 40])
+        gaps = np.abs((centre + steps)[:, None] - edges).min(axis=1, initial=np.inf)
+        edges = np.append(edges, (centre + steps)[gaps > np.abs(steps) / 2])
+    return edges
 
 
 def _checked(rule: Rule, effort: Effort) -> Rule:
