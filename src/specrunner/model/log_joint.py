@@ -6,6 +6,7 @@ from typing import NamedTuple
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import without
 from specrunner.graph.nodes import ZERO, Node
+from specrunner.graph.reachability import reachable
 from specrunner.model.distributions import Distribution
 from specrunner.model.records import Model, Prior
 
@@ -44,9 +45,5 @@ def likelihood_factors(model: Model) -> Factors:
 def ancestral_priors(model: Model, unknowns: Iterable[Node]) -> list[Prior]:
     """The priors of these unknowns and of all on which those priors depend, parents first."""
     laws = {prior.unknown: prior.distribution for prior in model.priors}
-    needed: set[Node] = set()
-    added = set(unknowns)
-    while added:
-        needed |= added
-        added = {parent for variable in added for parent in laws[variable].parents()} - needed
+    needed = reachable(unknowns, lambda variable: laws[variable].parents())
     return [prior for prior in model.priors if prior.unknown in needed]

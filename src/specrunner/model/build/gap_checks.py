@@ -7,6 +7,7 @@ import numpy as np
 from specrunner.errors import SpecError
 from specrunner.graph.gaps import arrays_with_gaps, first_gap, missing_elements
 from specrunner.graph.nodes import Node, walk
+from specrunner.graph.reachability import reachable
 from specrunner.language import syntax
 from specrunner.model.expressions.scope import Scope
 from specrunner.model.records import Observation, Prior
@@ -30,7 +31,7 @@ def refuse_circular_imputation(priors: Sequence[Prior], lines: Sequence[Observat
         if imputed is None:
             continue
         nodes = walk(line.distribution.nodes())
-        ancestors = _ancestors(line.distribution.parents(), parents)
+        ancestors = reachable(line.distribution.parents(), lambda variable: parents.get(variable, ()))
         spans = [p.span for p in priors if not p.imputed and p.unknown in ancestors and imputed in parents[p.unknown]]
         if any(imputed in node.unknowns and _totals_rows(node, line) for node in nodes):
             spans.append(line.statement.value.span)
@@ -39,16 +40,6 @@ def refuse_circular_imputation(priors: Sequence[Prior], lines: Sequence[Observat
             message = gap.mistakes[0].message if gap else f"{line.name} has missing values."
             hint = f"It cannot be imputed, since this shapes {line.name} itself. For the values present, use mean."
             raise SpecError(spans[0], message, hint)
-
-
-def _ancestors(unknowns: frozenset[Node], parents: dict[Node, frozenset[Node]]) -> set[Node]:
-    """These unknowns, and all on which their priors rest."""
-    found, pending = set(unknowns), list(unknowns)
-    while pending:
-        for parent in parents.get(pending.pop(), frozenset()) - found:
-            found.add(parent)
-            pending.append(parent)
-    return found
 
 
 def _totals_rows(node: Node, line: Observation) -> bool:

@@ -1,9 +1,10 @@
 """Which names a scenario defines, which it needs, and the order in which to build them."""
 
 import graphlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 from specrunner.errors import Mistakes, SpecError
+from specrunner.graph.reachability import reachable
 from specrunner.language import syntax
 from specrunner.model.series.lags import lagged_names, names_in_same_row
 from specrunner.spec.scenarios import Scenario
@@ -28,10 +29,7 @@ def names_of(statement: syntax.Statement) -> list[str]:
 def names_behind(names: Iterable[str], derived: Iterable[syntax.Statement]) -> set[str]:
     """The names, and all those from which they are derived."""
     lines = {name: line for line in derived for name in names_of(line)}
-    found = list(dict.fromkeys(names))
-    for name in found:
-        found += [each for each in needs(lines[name]) if each not in found] if name in lines else []
-    return set(found)
+    return reachable(names, lambda name: needs(lines[name]) if name in lines else ())
 
 
 def names_in(statements: Iterable[syntax.Statement]) -> list[str]:
@@ -97,13 +95,5 @@ def definitions_in_order(scenario: Scenario, data_names: Iterable[str]) -> list[
 
 def _cycle_through(start: int, graph: Mapping[int, list[int]]) -> set[int]:
     """The members of the graph that both use `start` and are used by it, at any remove."""
-
-    def reached(neighbours: Callable[[int], Iterable[int]]) -> set[int]:
-        found: set[int] = set()
-        added = {start}
-        while added := {j for i in added for j in neighbours(i) if j in graph} - found:
-            found |= added
-        return found
-
-    used = reached(graph.__getitem__)
-    return reached(lambda j: (i for i in used if j in graph[i])) if start in used else set()
+    used = reachable(graph[start], lambda i: graph.get(i, ())) & graph.keys()
+    return reachable([start], lambda j: (i for i in used if j in graph[i])) if start in used else set()

@@ -19,6 +19,7 @@ from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import constant_value, whole_values
 from specrunner.graph.labels import codes_of
 from specrunner.graph.nodes import ZERO, Node, Symbol, array, number, unknown, walk
+from specrunner.graph.reachability import reachable
 from specrunner.model.distributions import Point
 from specrunner.model.distributions.combinators import is_on_whole_numbers
 from specrunner.model.distributions.series import Series, Transition
@@ -112,9 +113,7 @@ class _State:
     def recursive_lines(self) -> set[str]:
         """The names of the lines that are series, and of those that pass values from one series to another."""
         uses = {name: self.past[name] | self.present[name] for name in self.past}
-        names = {name for name in uses if self.past[name]}
-        while more := {other for name in names for other in uses[name]} - names:
-            names |= more
+        names = reachable((name for name in uses if self.past[name]), uses.__getitem__)
         while exogenous := {name for name in names if names.isdisjoint(uses[name])}:
             names -= exogenous
         return names

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import Literal
 
 from specrunner.errors import SpecError, listed
+from specrunner.graph.reachability import reachable
 from specrunner.language import syntax
 from specrunner.language.typeset_names import figure_name
 from specrunner.model.build.ordering import mentions, names_of
@@ -93,13 +94,7 @@ def _of_observed(model: Model) -> Diagram:
 
 def _descends(name: str, ancestor: str, parents: dict[str, list[str]]) -> bool:
     """Whether `name` is `ancestor`, or depends on it through `parents`."""
-    seen, pending = set(), [name]
-    while pending and ancestor not in seen:
-        here = pending.pop()
-        if here not in seen:
-            seen.add(here)
-            pending += parents.get(here, ())
-    return ancestor in seen
+    return ancestor in reachable([name], lambda child: parents.get(child, ()))
 
 
 def _label(target: syntax.Target, statement: syntax.Statement, kind: _Kind) -> str:

@@ -11,6 +11,7 @@ from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import evaluate
 from specrunner.graph.gaps import first_gap, lag_stopgap, stopgaps
 from specrunner.graph.nodes import Node, in_order, unknowns_of
+from specrunner.graph.reachability import reachable
 from specrunner.model.build.decisions import decisions_in, trial_priors
 from specrunner.model.build.requirements import trial_points, verify
 from specrunner.model.expressions.scope import Requirement
@@ -87,15 +88,8 @@ def _verify(
 
 def _predicted_variables(nodes: Sequence[Node], span: Span) -> list[Prior]:
     """The variables of `new` and `rep` that the nodes rest on, parents first."""
-    priors: dict[Node, Prior] = {}
-    pending = list(unknowns_of(nodes))
-    while pending:
-        variable = pending.pop()
-        law = variable.symbol.law
-        if law and variable not in priors:
-            priors[variable] = Prior(variable, law, span)
-            pending += law.parents()
-    return [priors[variable] for variable in in_order(priors)]
+    behind = reachable(unknowns_of(nodes), lambda each: each.symbol.law.parents() if each.symbol.law else ())
+    return [Prior(variable, variable.symbol.law, span) for variable in in_order(behind) if variable.symbol.law]
 
 
 def _refuse_gap(node: Node, model: Model, span: Span) -> None:
