@@ -62,7 +62,7 @@ def without_groups(design: Design, columns: np.ndarray) -> Step | None:
     earlier, later = np.triu_indices(table.shape[1], 1)
     paired, pair = np.nonzero(lengths[:, later])
     new_kinds, new_kind = np.unique(sort[paired] * len(later) + pair, return_inverse=True)
-    width = np.count_nonzero(np.bincount(design.rows.indices)) + 1
+    width = int(np.count_nonzero(np.bincount(design.rows.indices))) + 1
     if reweighting_cost(kind_count + len(new_kinds), width - len(columns)) > reweighting_cost(kind_count, width):
         return None
 
