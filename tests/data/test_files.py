@@ -9,6 +9,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
+import specrunner
 from specrunner import limits
 from specrunner.data.datum import Dimension
 from specrunner.data.tables import read_table
@@ -181,6 +182,13 @@ def test_a_code_page_is_detected_and_the_guess_is_said(load, code_page, labels):
 def test_valid_utf_8_is_never_misread(load, label, rows_above):
     datum = load("t.csv", "g,y\n" + "a,1\n" * rows_above + f"{label},2\n")["g"]
     assert (datum.values[-1], datum.caution) == (label, "")
+
+
+def test_a_mistake_names_a_guessed_code_page(tmp_path):
+    (tmp_path / "t.csv").write_bytes("g,y\nМосква,1\nКазань,2\n".encode("cp1251"))
+    spec = {"data": str(tmp_path / "t.csv"), "priors": {"m": "Flat()"}, "likelihood": {"y": "Normal(m * g, sd=1)"}}
+    with pytest.raises(SpecError, match=r"(?s)g is text.*name its encoding"):
+        specrunner.check(spec)
 
 
 def test_a_file_that_is_not_text(load):

@@ -55,7 +55,13 @@ def build_model(scenario: Scenario, data: Mapping[str, Datum], asked: Collection
     scope = Scope(data_values(data, lines, book), data, book, calls=DISTRIBUTION_FUNCTIONS)
     if "row" in defined:
         scope.values.pop("row", None)
-    model = _Builder(scenario, scope, lines).build()
+    try:
+        model = _Builder(scenario, scope, lines).build()
+    except SpecError as error:
+        # A wrongly guessed code page shows as a label that is not found, or as text among numbers.
+        first, *others = error.mistakes
+        caution = next((datum.caution for datum in data.values() if datum.caution), "")
+        raise SpecError(first.span, first.message, f"{first.hint}\n{caution}".strip("\n"), *others) from None
     model = verified(with_jeffreys_supports(model))
     refuse_unused(model, asked)
     wanted = scenario.inference
