@@ -11,7 +11,7 @@ BOX_OVERHEAD = 200
 # However long the data, a search that must be certain may take so many boxes, times its dimensions squared.
 FEWEST_BOXES = 4000
 # Less where the search only proposes starts, as it does where every peak has slopes that reach far.
-PARTIAL_BOX_SEARCH_WORK = 5e7
+PARTIAL_BOX_SEARCH_WORK = 3e7
 # So it does for any mixture of more rows than this in three dimensions, where a full one takes longer than sampling.
 MOST_ROWS_SEARCHED_FULLY = 1000
 # Boxes along the axes need too many to cover a ridge whose coordinates are more correlated than this.

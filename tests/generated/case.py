@@ -8,11 +8,15 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Case:
-    """`truths` is by query. It is None if the posterior is improper, so that the spec must be refused."""
+    """`truths` is by query. It is None if the posterior is improper, so that the spec must be refused.
+
+    `rounding` is the relative miss that is allowed beyond the stated error.
+    """
 
     spec: dict
     truths: dict | None
     can_be_sampled: bool = True
+    rounding: float = 1e-8
 
     @property
     def text(self):

@@ -3,6 +3,7 @@
 import mpmath
 import numpy as np
 from generated import distributions as laws
+from generated import narrow_modes, rounding
 from generated.brute_force import POSITIVE, REAL, UNIT, UNSURE, EvenGrid, Grid, Support, Truth
 from generated.case import Case, spec_of
 from generated.distributions import number, pick, rows
@@ -257,7 +258,7 @@ def polynomial_far_from_zero(rng):
 
 
 # One unknown takes the most forms, so it comes round most often.
-KINDS = [
+_QUICK_KINDS = [
     *[one_unknown] * 9,
     location_and_scale,
     logistic_regression,
@@ -272,8 +273,13 @@ KINDS = [
     given_density,
     polynomial_far_from_zero,
 ]
+KINDS = [*_QUICK_KINDS * 2, *rounding.KINDS, *narrow_modes.KINDS]
 
 
-def case_of(seed):
+def kind_of(seed):
+    return KINDS[seed % len(KINDS)]
+
+
+def case_of(seed, kind=None):
     with np.errstate(all="ignore"):
-        return KINDS[seed % len(KINDS)](np.random.default_rng(seed))
+        return (kind or kind_of(seed))(np.random.default_rng(seed))

@@ -8,14 +8,13 @@ import warnings
 from collections import Counter
 
 import numpy as np
-from generated.cases import KINDS, case_of
+from generated.cases import case_of, kind_of
 from support import analysis_of, ask
 
 from specrunner.errors import SpecError
 
 # A Monte Carlo error is itself estimated, and many thousands of them are compared.
 ERRORS_ALLOWED = 6
-ROUNDING = 1e-8
 SAMPLED_EVERY = 5
 
 
@@ -23,9 +22,9 @@ def methods_for(seed, case):
     return ("auto", "mcmc") if case.can_be_sampled and seed % SAMPLED_EVERY == 0 else ("auto",)
 
 
-def faults_of(seed, tally):
+def faults_of(seed, tally, kind=None):
     """What is wrong in the answers to one generated spec. `tally` counts what was compared."""
-    case = case_of(seed)
+    case = case_of(seed, kind)
     tally["specs"] += 1
     for method in methods_for(seed, case):
         try:
@@ -43,11 +42,11 @@ def faults_of(seed, tally):
             yield f"{method}: an improper posterior was answered"
         else:
             for query, truth in case.truths.items():
-                if fault := _fault(query, ask(analysis, query), truth, tally):
+                if fault := _fault(query, ask(analysis, query), truth, tally, case.rounding):
                     yield f"{method}: {query} {fault}"
 
 
-def _fault(query, answer, truth, tally):
+def _fault(query, answer, truth, tally, rounding):
     if truth.value is None:
         tally["rightly unanswered"] += answer.value is None
         return None if answer.value is None else f"is {answer.value}, but does not exist"
@@ -68,7 +67,7 @@ def _fault(query, answer, truth, tally):
     miss, stated = np.max(np.abs(np.subtract(found, wanted))), np.max(errors)
     # A location that is 0 by symmetry has no relative error.
     floor = 1e-14 if query.startswith(("E(t)", "E(log", "Quantile", "Median", "Mode")) else 1e-300
-    slack = 4 * truth.error + ROUNDING * np.max(np.abs(wanted)) + floor
+    slack = 4 * truth.error + rounding * np.max(np.abs(wanted)) + floor
     kind = "drawn" if answer.drawn else "integrated"
     tally[f"{kind} answers"] += 1
     for multiple in (1, 2, 3):
@@ -88,7 +87,7 @@ def main(first, last):
             faults = [f"crashed: {error!r}"]
         tally["specs with a fault"] += bool(faults)
         for fault in faults:
-            print(f"{seed} {KINDS[seed % len(KINDS)].__name__} {fault}", flush=True)
+            print(f"{seed} {kind_of(seed).__name__} {fault}", flush=True)
         if faults:
             print(f"    {case_of(seed).text}", flush=True)
     for name, count in sorted(tally.items()):

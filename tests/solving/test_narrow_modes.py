@@ -9,7 +9,7 @@ from support import analysis_of, ask, assert_answers
 
 from specrunner.errors import SpecError
 from specrunner.graph import elementwise as op
-from specrunner.graph.arrays import grand_total
+from specrunner.graph.arrays import grand_total, matrix_function
 from specrunner.graph.axes import fresh_axis
 from specrunner.graph.box_bounds import BoxBounds
 from specrunner.graph.evaluation import evaluate
@@ -91,6 +91,55 @@ def test_a_spike_that_no_residual_marks(centre, width):
     assert_answers(
         analysis, {f"P(abs(x - ({centre})) < 0.1)": (1 + np.diff(stats.norm.cdf([-0.1, 0.1], centre))[0]) / 2}
     )
+
+
+def test_a_line_of_any_shape_with_unknown_coefficients():
+    v = midpoints(76, 79, 6000)
+    y, shape = 4 * np.exp(-(((T - 77.4) / 0.8) ** 4)) + NOISE, np.exp(-(((T - v[:, None]) / 0.8) ** 4))
+    analysis = fitted({"v": "Uniform(0, 900)", "a, b": "Normal(0, sd=1)"}, "a * exp(-((t - v) / 0.8)^4) + b", y)
+    assert_answers(analysis, moments(v, with_normal_coefficients([shape, 1 + 0 * shape], y)), 1e-5)
+
+
+@pytest.mark.parametrize(
+    "prior",
+    [
+        'x: "Density(exp(-x^2 / 2) + 3 * exp(-((x - 2.5) / 1e-10)^2))"',
+        'x: "Mixture([1 - 1e-11, 1e-11], [Normal(0, sd=1), Normal(2.5, sd=1e-12)])"',
+    ],
+)
+def test_a_tall_peak_with_next_to_no_mass(prior):
+    analysis = analysis_of(f"priors: {{{prior}}}")
+    assert_answers(analysis, {"Mode(x)": 2.5, "MAP(x)": 2.5}, 1e-10)
+    np.testing.assert_allclose(ask(analysis, "HDI(x)").value, [stats.norm.interval(0.95), [2.5, 2.5]], 1e-8)
+
+
+def test_chains_that_cannot_weigh_a_spike_are_withheld():
+    spike = "1e6 * exp(-((x - 3.3)^2 + (y + 2.1)^2) / 2e-6)"
+    spec = f'priors: {{"(x, y)": "Density(exp(-(x^2 + y^2) / 2) + {spike})"}}'
+    assert not analysis_of(spec, method="mcmc", draws=300, seed=1).posterior.trusted
+
+
+@pytest.mark.parametrize(
+    "components", ["Poisson(a), Poisson(b)", "Normal(a, sd=30), Normal(b, sd=30)"], ids=["counts", "normals"]
+)
+def test_an_ordinary_mixture_is_not_refused(components):
+    y = np.repeat([200, 900], 20) + np.round(20 * NOISE[:40])
+    priors = {"a, b": "Gamma(1, rate=0.001)", "w": "Beta(1, 1)"}
+    spec = {"data": {"y": y.tolist()}, "priors": priors, "likelihood": {"y": f"Mixture([w, 1 - w], [{components}])"}}
+    assert_answers(analysis_of(yaml.safe_dump(spec)), {"E(w * (1 - w))": 21 * 21 / (42 * 43)})
+
+
+def test_boxes_hold_every_factor_of_a_design():
+    rng, x, rows, columns = np.random.default_rng(0), unknown(Symbol("x")), fresh_axis(9), fresh_axis(3)
+    design = op.apply("tanh", op.add(*(op.mul(k, array(rng.normal(size=(9, 3)), (rows, columns))) for k in (1, x))))
+    factor = matrix_function("triangular", design, rows, columns)
+    low, width = rng.normal(size=300), 10 ** rng.uniform(-4, 1, 300)
+    ((least, most),) = BoxBounds([factor])({x: (low, low + width)})
+    assert np.median((most - least)[width < 1e-3]) < 0.02
+    for share in np.linspace(0, 1, 9):
+        values = evaluate(factor, {x: low + share * width}, 300)
+        values = values * np.sign(np.diagonal(values, axis1=1, axis2=2))[..., None]
+        assert ((least - 1e-9 <= values) & (values <= most + 1e-9)).all()
 
 
 def test_cycles_beyond_counting_are_refused():

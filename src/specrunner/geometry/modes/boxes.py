@@ -119,10 +119,10 @@ class _Boxes:
             heavy = (most > best.height) & (log_volume > -np.inf) if by_height else heavy
             rough = heavy & (spread > 1)
             done.append((low[heavy & ~rough], high[heavy & ~rough]))
-            low, high, tall = low[rough], high[rough], most[rough] > best.height + 10
+            low, high, tops = low[rough], high[rough], np.where(most > best.height + 10, most, -np.inf)[rough]
             axis, narrow = (high - low).argmax(axis=1), (high - low).max(axis=1) <= 1.5
             if narrow.any() and self.searched.sum() > 1:
-                axis[narrow] = self._roughest_axis(place(low[narrow]), place(high[narrow]), tall[narrow], states)
+                axis[narrow] = self._roughest_axis(place(low[narrow]), place(high[narrow]), tops[narrow], states)
                 affordable -= size * narrow.sum()
             cuts = low + (high - low) * _PARTS[:, None, None]
             along = axis[:, None] == np.arange(size)
@@ -131,13 +131,16 @@ class _Boxes:
         widths = np.where(self.searched, highs - lows, sds)
         return (lows + highs) / 2 @ self.shear.matrix.T, self.shear.matrix * widths[:, None], not len(low)
 
-    def _roughest_axis(self, low: np.ndarray, high: np.ndarray, tall: np.ndarray, states: int) -> np.ndarray:
-        """For each box, the axis without whose width the least variation is left; if it is `tall`, the least height."""
+    def _roughest_axis(self, low: np.ndarray, high: np.ndarray, tops: np.ndarray, states: int) -> np.ndarray:
+        """For each box, the axis without whose width the least variation is left.
+
+        If it is so tall as to have a bound in `tops`, an axis that brings that well down comes first.
+        """
         axes = np.flatnonzero(self.searched)
         flattened = axes[:, None, None] == np.arange(low.shape[1])
         ends = (np.where(flattened, (low + high) / 2, end).reshape(-1, low.shape[1]) for end in (low, high))
         most, _, spread = self._measure(*ends, states=states, summed=True).reshape(3, len(axes), -1)
-        return axes[np.where(tall, most, spread).argmin(axis=0)]
+        return axes[np.where(most.min(axis=0) < tops - 5, most, spread).argmin(axis=0)]
 
     def _measure(self, low: np.ndarray, high: np.ndarray, states: int, summed: bool = False) -> np.ndarray:
         """For each box: the most that the log density can be, the log volume, and the variation as a share of what
