@@ -35,6 +35,6 @@ CROWDED_LINE_POINTS = 400  # what its search, its tails and its lattices take, a
 ELEMENTS_REFITTED_WORK = 3e7  # on a costlier grid, a vector's rarest probabilities have an absolute error
 
 # Sampling takes about as long as a grid of so many operations, and so many evaluations of the whole model's density.
-SAMPLER_START_WORK, SAMPLER_EVALUATIONS = 9e8, 2e4
+SAMPLER_START_WORK, SAMPLER_EVALUATIONS = 9e8, 4e3
 PLANE_POINTS_PER_PANEL = 3000  # panels within panels take about so many for each kink, and for eight panels more
 LAST_DIGIT_WORK = 5e7  # a lattice with six digits gets a seventh only for less

@@ -218,3 +218,19 @@ def test_a_costly_grid_is_taken_only_if_sampling_fails(monkeypatch):
     sampled.trusted = False
     monkeypatch.setattr("specrunner.backends.mcmc.through_pymc.sample_by_any_engine", lambda *given: sampled)
     assert analysis_of(POISSON).posterior.method == "quadrature"
+
+
+def test_both_marginals_of_a_plane_with_kinks_come_from_its_panels(built):
+    y = [-1.2, -0.3, 0.1, 0.4, 0.9, 2.5]
+    analysis = analysis_of(f"""
+data: {{y: {y}}}
+priors: {{m: "Normal(0, sd=2)", s: "LogNormal(meanlog=0, sdlog=0.5)"}}
+likelihood: {{y: "Laplace(location=m, scale=s)"}}""")
+    m, s = (ask(analysis, f"Quantile({name}, 0.8)").value for name in "ms")
+
+    def log_density(m, s):
+        return -sum(np.abs(value - m) for value in y) / s - 7 * np.log(s) - 2 * np.log(s) ** 2 - m**2 / 8
+
+    box = Box(log_density, np.union1d([-14, -5, m, 6, 14], y), np.union1d([0.05, 0.4, 0.8, 2.5, 6, 20], s))
+    assert [box.mean(lambda x, _: x < m), box.mean(lambda _, x: x < s)] == pytest.approx([0.8, 0.8], abs=1e-7)
+    assert len(built) == 1

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from specrunner import budgets
+from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.peaks import LogDensity, Peak
 from specrunner.numerics.quadrature.inverse_cdf import invert_density
 from specrunner.numerics.quadrature.panels import (
@@ -87,6 +89,11 @@ def plane_rule(
     values = inner.values.ravel()
     with np.errstate(invalid="ignore"):
         beyond = (checks.values - outer.values).ravel()
+
+    def second(coarse: bool) -> PanelDistribution:
+        weights = outer.log_volumes(COARSE_WEIGHTS if coarse else FINE_WEIGHTS).ravel()[kept][inner.line]
+        return PanelDistribution(_across_lines(inner, weights, values + volumes[0], kinks[1]), coarse)
+
     return Rule(
         np.stack([np.repeat(first[inner.line], len(FINE_WEIGHTS)), inner.points.ravel()], axis=1),
         values,
@@ -95,7 +102,18 @@ def plane_rule(
         depth - 6,
         lambda coarse: PanelDistribution(checks if coarse else outer, coarse),
         lambda rng, count: _draws(f, first, lines, outer.quantiles_on_line(rng.random(count)), rng.random(count)),
+        second=cache(second),
     )
+
+
+def _across_lines(inner: Panels, weights: np.ndarray, masses: np.ndarray, kinks: np.ndarray) -> Panels:
+    """The second coordinate's density, from the log `weights` of the panels' lines and their points' `masses`."""
+    order = np.argsort(inner.points.ravel())
+    below = np.cumsum(np.exp(masses[order] - logsumexp(masses)))
+    tails = 10.0 ** -np.array([13, 10, 7, 5, 3, 1.5])
+    breaks = inner.points.ravel()[order[np.searchsorted(below / below[-1], [*tails, 0.5, *(1 - tails)])]]
+    breaks = np.union1d(breaks, kinks.clip(breaks[0], breaks[-1]))
+    return adaptive_panels(lambda _, z: inner.summed_at(z, weights), breaks[None], budgets.PLANE_TOLERANCE, 20)
 
 
 def _draws(f: LogDensity, first: np.ndarray, lines: Sequence[Panels], z: np.ndarray, u: np.ndarray) -> np.ndarray:

@@ -70,6 +70,19 @@ class Panels:
         with np.errstate(divide="ignore"):
             return np.log(np.bincount(self.line, fine, lines)) + top
 
+    def summed_at(self, z: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
+        """The log of the lines' integrands at each z, summed with these weights for the panels."""
+        order, top = np.argsort(z), (self.values.max(axis=1) + log_weights).max()
+        first, last = np.searchsorted(z[order], [self.start, self.end])
+        panel = np.repeat(np.arange(len(first)), last - first)
+        at = order[np.arange(len(panel)) + np.repeat(last - np.cumsum(last - first), last - first)]
+        series = _SERIES[False] @ np.exp(self.values + log_weights[:, None] - top).T
+        u = 2 * (z[at] - self.start[panel]) / (self.end - self.start)[panel] - 1
+        with np.errstate(divide="ignore"):
+            return top + np.log(
+                np.bincount(at, chebyshev.chebval(u, series[:, panel], tensor=False), len(z)).clip(min=0)
+            )
+
     def quantiles(self, u: np.ndarray) -> np.ndarray:
         """Quantiles at `u` of shape (lines, draws), good enough for draws. NaN on a line whose mass is in doubt."""
         fine, coarse, top = self.sums(len(u))

@@ -60,6 +60,7 @@ class Rule:
     first: Callable[[bool], PanelDistribution]
     sample: Callable[[np.random.Generator, int], np.ndarray]
     lengths: np.ndarray = field(default_factory=lambda: np.empty(0))  # on a line, each point's share of it
+    second: Callable[[bool], PanelDistribution] | None = None  # as `first`, from panels within panels
     lattices: tuple[Cells, ...] = ()  # the fine and the coarse one, if the points are theirs
 
     @property

@@ -48,9 +48,26 @@ def _thinned(grid: Grid, order: int) -> WeightedNodes:
     for part, own in zip(grid.parts, np.split(grid.weights, edges, axis=1), strict=True):
         assert part.rule
         if own[0].sum() > budgets_grids.THINNED_WEIGHT_DROPPED:
-            points, shares = gauss_product(part.rule.points[part.point], own, order)
+            thin = _slice_by_slice if part.domain.sliced else gauss_product
+            points, shares = thin(part.rule.points[part.point], own, order)
             kept = np.abs(shares).max(axis=0) > budgets_grids.THINNED_WEIGHT_DROPPED
             found.append(part.domain.values_at(np.zeros(kept.sum(), dtype=int), points[kept]))
             weights.append(shares[:, kept])
     values = {variable: np.concatenate([each[variable] for each in found]) for variable in grid.joint.unknowns}
     return WeightedNodes(values, np.hstack(weights))
+
+
+def _slice_by_slice(points: np.ndarray, weights: np.ndarray, order: int) -> tuple[np.ndarray, np.ndarray]:
+    """Like `gauss_product`, but with the values of the first coordinate kept. A light slice gets a lower order."""
+    found, shares = [], []
+    for value in np.unique(points[:, 0]):
+        rest, own = points[points[:, 0] == value, 1:], weights[:, points[:, 0] == value]
+        digits = np.log10(own.sum().clip(min=1e-300) / weights.sum())
+        lower = max(1, int(np.ceil(order * (1 + digits / 11))))
+        if rest.size and min(len(np.unique(along)) for along in rest.T) > lower and len(rest) > 2 * lower**2:
+            rules = own.any(axis=1)  # a slice of a lattice belongs to only one of the two
+            rest, thinned = gauss_product(rest, own[rules], lower)
+            own = np.where(rules[:, None], thinned, 0)
+        found.append(np.column_stack([np.full(len(rest), value), rest]))
+        shares.append(own)
+    return np.vstack(found), np.hstack(shares)

@@ -101,19 +101,22 @@ def _from_tables(g: Node, core: Node, grid: Grid, tolerance: float = 0) -> Branc
 
 
 def _table(core: Node, part: GridPart, tolerance: float) -> _Table:
-    """The core's distribution in one part: that of the first coordinate, or else from the lattices' level sets."""
+    """The core's distribution in one part: that of the first coordinate, or else what the rule's points give of it."""
     domain, rule = part.domain, part.rule
     fixed = domain.fixed_bounds(core) if core in domain.coordinates else None
     if rule and fixed and core is domain.coordinates[0]:
         return rule.first, fixed
-    if not (rule and rule.lattices and is_smooth(core, domain)):
-        raise TooHard("it needs a grid of its own")
     bounds = fixed or _bounds(core)
 
     def on_free_scale(z: np.ndarray) -> np.ndarray:
         return z[:, domain.coordinates.index(core)] if fixed else unconstrain(function_on(core, domain)(z), *bounds)
 
-    fine, coarse = (marginal_of(cells, on_free_scale(cells.points)) for cells in rule.lattices)
-    if not np.abs(fine.tail(fine.start, False) - coarse.tail(fine.start, False)).max() < tolerance:
+    if rule and rule.second and fixed:
+        fine, coarse = rule.second(False), rule.second(True)
+    elif rule and rule.lattices and is_smooth(core, domain):
+        fine, coarse = (marginal_of(cells, on_free_scale(cells.points)) for cells in rule.lattices)
+    else:
+        raise TooHard("it needs a grid of its own")
+    if not np.abs(fine.tail(fine.points, False) - coarse.tail(fine.points, False)).max() < tolerance:
         raise TooHard("it needs a grid of its own")
     return lambda by_coarse: coarse if by_coarse else fine, bounds
