@@ -72,11 +72,13 @@ def left_out_transforms(analysis: Analysis, line: Observation) -> np.ndarray:
         except SpecError:
             raise NoAnswer(f"There is no posterior without {row_names(line, np.array([row]))[0]}.") from None
         parts = [_at_rows(end, np.array([row])) for end in ends]
-        if loo.exact:
+        if posterior.closed_form:
             means = {part: posterior.mean(part).value.item() for part in dict.fromkeys(parts)}
             found[:, row] = [means[part] for part in parts]
         else:
-            count = min(posterior.draw_count, budgets.MOST_REPLICATES)
+            count = min(
+                posterior.draw_count, max(budgets.LOO_FEWEST_DRAWS, budgets_random.PIT_EVALUATIONS // len(again))
+            )
             found[:, row] = [draws.mean() for draws in posterior.draws(parts, count)]
     if np.isnan(found).any():
         raise NoAnswer("Its distribution function could not be computed for every row.")
