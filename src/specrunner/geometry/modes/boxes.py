@@ -111,7 +111,10 @@ class _Boxes:
         states = max(len(low) for low, _ in self.ranges(low[:1], high[:1]).values())
         work = budgets_edges.BOX_SEARCH_WORK if self.must_finish else budgets_edges.PARTIAL_BOX_SEARCH_WORK
         affordable = work / (states * self.bounds.program.work + budgets_edges.BOX_OVERHEAD)
-        affordable, done = max(affordable, budgets_edges.FEWEST_BOXES * self.must_finish * size**2), []
+        affordable, done = (
+            max(affordable, budgets_edges.FEWEST_BOXES * self.must_finish * size**2),
+            list[tuple[np.ndarray, np.ndarray]](),
+        )
         while len(low) and (affordable > len(low) or not done):
             affordable -= len(low)
             most, log_volume, spread = self._measure(place(low), place(high), states)
@@ -138,8 +141,8 @@ class _Boxes:
         """
         axes = np.flatnonzero(self.searched)
         flattened = axes[:, None, None] == np.arange(low.shape[1])
-        ends = (np.where(flattened, (low + high) / 2, end).reshape(-1, low.shape[1]) for end in (low, high))
-        most, _, spread = self._measure(*ends, states=states, summed=True).reshape(3, len(axes), -1)
+        low, high = (np.where(flattened, (low + high) / 2, end).reshape(-1, low.shape[1]) for end in [low, high])
+        most, _, spread = self._measure(low, high, states, summed=True).reshape(3, len(axes), -1)
         return axes[np.where(most.min(axis=0) < tops - 5, most, spread).argmin(axis=0)]
 
     def _measure(self, low: np.ndarray, high: np.ndarray, states: int, summed: bool = False) -> np.ndarray:

@@ -56,6 +56,26 @@ class FreeDensity:
         divergent = np.flatnonzero(diverges(self._exponents(replace(rays, reach=_FARTHEST_STEP), origins)).all(axis=0))
         return (int(divergent[0] // 2), bool(divergent[0] % 2 == 0)) if len(divergent) else None
 
+    def scales_freely(self, origins: np.ndarray, blocks: Sequence[tuple[np.ndarray, bool]]) -> bool:
+        """Whether the mass is infinite as two blocks are rescaled together or inversely, as in a product or a ratio.
+
+        Each block has its coordinates, and whether they are logarithms.
+        """
+        evaluator, steps = Evaluator([self.joint.log_density()]), np.array([0.0, 4, 8, 12])
+        for signs in ((1, -1), (1, 1)):
+            points, log_volume = np.repeat(origins[:, None], len(steps), axis=1), 0 * steps
+            for (places, logarithmic), sign in zip(blocks, signs, strict=True):
+                own, change = points[..., places], sign * steps[:, None]
+                points[..., places] = own + change if logarithmic else own * np.exp(change)
+                log_volume += 0 if logarithmic else sign * steps * len(places)
+            rows = points.reshape(-1, origins.shape[1])
+            masses = evaluator.over(self.bindings(rows), len(rows))[0].reshape(len(origins), -1) + log_volume
+            # Mass that goes as one power of the factor is infinite toward one end or the other.
+            with np.errstate(invalid="ignore"):
+                if (np.abs(np.diff(masses, 2)) < 1e-7 + 1e-12 * np.abs(masses[:, :1])).all():
+                    return True
+        return False
+
     def level_combination(self, flat: Sequence[Node], places: np.ndarray, size: int) -> tuple[np.ndarray, Cause] | None:
         """Which elements of `flat` can grow together while the density stays level, and why.
 
