@@ -166,6 +166,12 @@ likelihood: {{y: "Normal(X @ (keep * size), sd=s)"}}""")
     weights = special.softmax(-((y @ axes)[..., None] ** 2 / variances + np.log(variances)).sum(axis=1) / 2 - s**2 / 18)
     assert analysis.posterior.branches[0].grids[0].parts[0].domain.crowded
     assert_answers(analysis, {"E(keep)": weights.sum(axis=1) @ states, "E(s)": weights.sum(axis=0) @ s})
+    median = analysis.posterior.marginal(node(analysis, "keep * size"), rough=True).quantile(0.5)
+    loadings = design[:, 0] @ axes * states[:, :1]
+    means = 4 * ((loadings * (y @ axes))[..., None] / variances).sum(axis=1)
+    sds = np.sqrt(4 - 16 * (loadings[..., None] ** 2 / variances).sum(axis=1))
+    below = np.where(states[:, :1], stats.norm.cdf(median.value[0], means, sds), 1)
+    assert not median.drawn and (weights * below).sum() == pytest.approx(0.5, abs=2e-6)
     (draws,) = analysis.posterior.draws([node(analysis, "s * keep")])
     assert (np.abs(draws.mean(axis=0) - weights @ s @ states) < 4 * stats.sem(draws)).all()
 

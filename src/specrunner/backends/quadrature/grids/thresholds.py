@@ -16,8 +16,12 @@ from specrunner.numerics.quadrature.rules import NotConverged
 
 
 def has_no_steps(f: Node) -> bool:
-    """Whether f is smooth in its unknowns."""
-    return not any(node.op in ROUGH_OPERATIONS and node.unknowns for node in walk([f], lambda node: node.unknowns))
+    """Whether f is smooth in its continuous unknowns."""
+
+    def moves(node: Node) -> bool:
+        return any(not variable.symbol.discrete for variable in node.unknowns)
+
+    return not any(node.op in ROUGH_OPERATIONS and moves(node) for node in walk([f], moves))
 
 
 def is_smooth(f: Node, domain: Subdomain) -> bool:

@@ -1,6 +1,7 @@
 """The distribution of an expression within one branch, and helpers for the ways of finding it."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -35,9 +36,12 @@ def point_masses(branch: Branch, f: Node, given: Node, values: np.ndarray, rough
         raise TooHard("it has too many values")
     whole = branch.mean(given)
     events = [op.every(given, op.compare("==", f, float(value))) for value in values]
+    means = []
     # A summary needs no digits of a rare value's probability.
-    costly = rough and given is ONE and any(grid.slack > 1 and not grid.finite for grid in branch.grids)
-    means = [branch.rough_probability(event) if costly else branch.mean(event) for event in events]
+    if rough and given is ONE and any(grid.slack > 1 and not grid.finite for grid in branch.grids):
+        with suppress(TooHard):
+            means = list(map(branch.rough_probability, events))
+    means = means or list(map(branch.mean, events))
     masses = np.stack([mean.values.reshape(2, -1) for mean in means], axis=1) / whole.values[:, None, None]
     return BranchMarginal(values=values, masses=masses, exact=all(mean.exact for mean in (whole, *means)))
 
