@@ -168,7 +168,7 @@ def test_an_unknown_that_two_lines_share_is_integrated_given_the_other():
 @pytest.mark.parametrize(
     ("effects", "mean"),
     [
-        ("u[g], v[g]: Normal(m, sd=3)", "u[g] + v[g] * x"),
+        ("u[g], v[g]: Normal(0, sd=1)", "m + 3 * u[g] + (m + 3 * v[g]) * x"),
         ("u[g, 2]: MvNormal([m, m], covariance=[[9, 0], [0, 9]])", "u[g, 0] + u[g, 1] * x"),
     ],
 )

@@ -19,13 +19,14 @@ from specrunner.graph.nodes import Node, Symbol, array, in_order, unknown, unkno
 from specrunner.model.distributions import Mixture
 from specrunner.model.log_joint import joint_prior_terms
 from specrunner.model.records import Model, Observation
+from specrunner.numerics.curvature import derivatives_from_values, stencil
 from specrunner.numerics.transforms import constrain, unconstrain
 from specrunner.outputs.checking.row_effects import log_integrals, log_likelihood_anywhere, log_prior_anywhere
 from specrunner.posterior.from_draws.sample import elements_at
 from specrunner.posterior.interface import Posterior
 
 _PROBES = 16  # draws at which to see what an effect enters
-_SLOPE_STEP = 1e-4  # in standard deviations
+_SLOPE_STEP = 1e-2  # in standard deviations
 
 
 @dataclass(frozen=True)
@@ -41,18 +42,19 @@ class _Group:
 
 
 class GroupEffects:
-    """The effects in a likelihood line whose priors have unknowns, at `count` draws of all that they meet."""
+    """The unknowns from which the rows of a likelihood line each pick, at `count` draws of all that they meet."""
 
     def __init__(self, model: Model, posterior: Posterior, line: Observation, count: int) -> None:
         self.own = log_likelihood_anywhere(line)
+        by_row = (node for node in walk([self.own]) if not set(node.axes).isdisjoint(self.own.axes))
+        picked = {node.args[0] for node in by_row if node.op == "gather"}
         self.variables = [
             prior.unknown
             for prior in model.priors
-            if prior.unknown in self.own.unknowns and prior.unknown.axes and prior.distribution.parents()
-            if not (prior.unknown.symbol.region or isinstance(prior.distribution, Mixture))
+            if prior.unknown in picked and not (prior.unknown.symbol.region or isinstance(prior.distribution, Mixture))
         ]
         # A discrete state that the row rules out is in no draw, and no line leads there.
-        if any(variable.symbol.discrete for variable in self.own.unknowns) or not self.own.axes:
+        if any(variable.symbol.discrete for variable in self.own.unknowns):
             self.variables = []
         terms = [log_likelihood_anywhere(other) for other in model.observations if other is not line]
         terms += [*map(log_prior_anywhere, model.priors), *joint_prior_terms(model)]
@@ -119,14 +121,18 @@ class GroupEffects:
         return [np.flatnonzero(~np.isfinite(each).all(axis=0)) for each in values]
 
     def _direction(self, group: _Group, free: np.ndarray) -> np.ndarray:
-        """How the effects move on their free scale, on average, as the row's fit moves by one standard deviation."""
-        steps = _SLOPE_STEP * free.std(axis=0)
-        points = constrain(free[0] + np.vstack([0 * steps, np.diag(steps)]), *group.bounds)[0]
+        """How the effects' peak moves on their free scale as the row pulls at it, by one sd in the first draw."""
+        sds, size = free.std(axis=0), free.shape[1]
+        points = free[0] + _SLOPE_STEP * sds * np.vstack([np.zeros(size), stencil(size)])
+        effects, log_jacobians = constrain(points, *group.bounds)
         first = {variable: draws[:1] for variable, draws in self.draws.items()}
-        heights = Evaluator([group.own]).over(first | {group.effects: points}, len(points))[0]
-        slopes = (heights[1:] - heights[0]) / steps
-        moves = np.atleast_2d(np.cov(free.T)) @ slopes
-        return moves / np.sqrt(slopes @ moves)
+        own, rest = Evaluator([group.own, group.rest]).over(first | {group.effects: effects}, len(points))
+        heights = np.array([own, own + rest + log_jacobians.sum(axis=1)])
+        (pull, _), (_, curvature) = derivatives_from_values(heights[:, 1:] - heights[:, :1], size, _SLOPE_STEP)
+        # Any direction is valid, so a curvature that shows no peak is simply raised.
+        bends, axes = np.linalg.eigh(np.nan_to_num(curvature, posinf=0, neginf=0))
+        moves = axes @ (pull @ axes / np.maximum(bends, 0.1))
+        return sds * moves / np.sqrt(pull @ moves)
 
 
 def _elements_used(node: Node, variable: Node) -> np.ndarray:

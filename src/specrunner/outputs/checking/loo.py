@@ -117,7 +117,7 @@ def _reliability(loo: Pointwise) -> list[Block]:
         text = f"Each row has its own {names}, which LOO integrates out; WAIC and the deviance are given its value."
         shown.append(Paragraph(text))
     if rows := _named(loo, loo.left_out.regrouped):
-        shown.append(Paragraph(f"For {rows}, LOO integrates out the effects of the row's group, which lean on it."))
+        shown.append(Paragraph(f"For {rows}, which sway the effects of their groups, LOO integrates those out."))
     if loo.exact:
         shown.append(Paragraph("The model was integrated again without each row, so LOO needs no importance sampling."))
     elif loo.left_out.refitted.any():
