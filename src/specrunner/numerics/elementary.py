@@ -11,7 +11,8 @@ _SHORT_AXIS = 16
 
 def same_decimal(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Whether the values are equal but for a few roundings, as 0.1 * 3 and 0.3 are."""
-    return (a == b) | (np.abs(a - b) < budgets.SAME_DECIMAL_TOLERANCE * np.minimum(np.abs(a), np.abs(b)))
+    # Within the tolerance either operand gives the scale, and one is often a single number.
+    return (a == b) | (np.abs(a - b) < budgets.SAME_DECIMAL_TOLERANCE * np.abs(min(a, b, key=np.size)))
 
 
 def softplus(x: np.ndarray) -> np.ndarray:

@@ -102,7 +102,7 @@ def _root(matrix: Node, law: Standard, axes: tuple[Axis, ...], value: ParameterV
     axis, rows = law.event[0], without(axes, law.event)
     own = [each for each in rows if each in matrix.axes]
     root = value(matrix_function("cholesky", matrix, axis, axis.twin), (*own, axis, axis.twin))
-    return np.expand_dims(root, [place - len(rows) - 2 for place, each in enumerate(rows) if each not in own])
+    return np.expand_dims(root, tuple(place - len(rows) - 2 for place, each in enumerate(rows) if each not in own))
 
 
 def _correlated(law: Standard, axes: tuple[Axis, ...], value: ParameterValues, spherical: np.ndarray) -> np.ndarray:
