@@ -351,3 +351,16 @@ def test_a_bug_in_a_derivation_is_not_shown_as_a_note(monkeypatch):
     monkeypatch.setattr("specrunner.backends.sympy.working.steps.update_of", None)
     with pytest.raises(TypeError):
         derived(spec("Beta(1, 1)", "Bernoulli(theta)", FLIPS))
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "independent"),
+    [
+        ("{y: 'Normal(a * x, sd=1)'}", True),
+        ("{y: 'Normal(a * x * lag(y, first=0), sd=1)'}", False),
+        ("{y: 'Normal(a * x, sd=1)', x: 'Normal(a, sd=1)'}", False),
+    ],
+)
+def test_observations_are_called_independent_only_if_they_are(likelihood, independent):
+    text = markdown(f"data: {{y: [1, 2, 4], x: [2, 1, 1]}}\npriors: {{a: 'Normal(0, sd=1)'}}\nlikelihood: {likelihood}")
+    assert ("are independent" in text) == independent and "densities multiply" in text

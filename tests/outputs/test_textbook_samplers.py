@@ -9,9 +9,11 @@ from support import analysis_of
 
 import specrunner
 from specrunner.graph.evaluation import evaluate
+from specrunner.outputs.samplers.algorithm import algorithm_blocks
 from specrunner.outputs.samplers.plan import plan_of
 from specrunner.outputs.samplers.ratio import ratio_of
 from specrunner.outputs.samplers.run import run_of
+from specrunner.report.markdown import blocks_document
 
 T = [0.8, 2.1, 0.3, 1.6, 0.7]
 WAITS = {"data": {"t": T}, "priors": {"a": "Gamma(shape=2, rate=1)"}, "likelihood": {"t": "Exponential(rate=a)"}}
@@ -155,3 +157,8 @@ def test_a_missing_predictor_is_drawn_by_gibbs_and_refused_by_metropolis():
     assert_means(run(spec, kind="gibbs", draws=2000), {"m": (1 + 2 / 2) / 2.5})
     with pytest.raises(specrunner.SpecError, match="missing part"):
         plan_of(*sampler_of(spec, kind="metropolis", proposal={"m": "Normal(m, sd=1)"}))
+
+
+def test_the_weight_has_a_prior_given_the_parents_that_are_not_proposed():
+    plan = plan_of(*sampler_of(NORMAL, kind="importance", proposal={"m": "Normal(5, sd=2)"}))
+    assert r"\frac{p(m \mid v) \, p(y \mid v, m)}{q(m)}" in blocks_document(algorithm_blocks(plan)).markdown

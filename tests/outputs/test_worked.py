@@ -82,6 +82,7 @@ CASES = [
     ("coin", "P(new(k) == 5)", stats.betabinom.pmf(5, 20, 9, 16), r"\binom{20}{5}"),
     ("coin", "P(new(k) <= 2)", stats.betabinom.cdf(2, 20, 9, 16), "p(0) + p(1) + p(2)"),
     ("coin", "P(new(k) > 12)", stats.betabinom.sf(12, 20, 9, 16), r"\sum_{j=13}^{20}"),
+    ("coin", "P(9 < new(k) < 12)", stats.betabinom.pmf([10, 11], 20, 9, 16).sum(), "p(10) + p(11)"),
     ("coin", "BF(t > 0.5)", COIN.sf(0.5) / COIN.cdf(0.5) / (5 / 11), "prior odds"),
     ("coin", "Fisher(t, 0.3)", 20 / 0.21, r"\frac{20}{0.3"),
     ("coin", "LogEvidence()", stats.betabinom.logpmf(7, 20, 2, 3), r"\log \int"),
@@ -220,3 +221,36 @@ def test_a_drawn_answer_says_how_to_draw_it():
     question = "Median(sd(rep(y)) + sum(rep(y)) * new(y))"
     text = blocks_document(answers.working_of(solved("waits"), parse(question))).markdown
     assert "sort the values" in text and "simulate the new data" in text
+
+
+EDGE = "data: {k: %d}\npriors: {t: 'Beta(1, 1)'}\nlikelihood: {k: 'Binomial(20, t)'}"
+RARE = "data: {y: [0, 0]}\npriors: {t: 'Gamma(shape=1, rate=20)'}\nlikelihood: {y: Poisson(t)}"
+STANDARD = "priors: {x: 'Normal(0, sd=1)'}"
+
+
+@pytest.mark.parametrize(
+    ("spec", "question", "true", "false"),
+    [
+        (EDGE % 0, "Mode(t)", "falls from its lower end", "slope 0"),
+        (EDGE % 20, "Mode(t)", "rises to its upper end", "slope 0"),
+        (RARE, "Mode(t)", "falls from its lower end", "slope 0"),
+        (RARE, "P(new(y) <= 20)", r"\sum_{k=0}^{20}", "p(6)"),
+        (EDGE % 0, "P(new(k) > 25)", "= 0", r"\sum"),
+        (EDGE % 0, "ETI(new(k))", "leaves at most", "equals its"),
+        (EDGE % 0, "Table(t > 0.1)", r"(t \gt 0.1) = j", r"0.1 = j"),
+        (SPECS["null"], "Median(t)", "reaches its", "equals its"),
+        (SPECS["null"], "PDF(t, 0.5)", "continuous part", r"\frac{d}"),
+        (SPECS["null"], "PDF(t, 0.4)", r"\frac{d}", "continuous part"),
+        (STANDARD, "PDF(floor(x), 0)", r"P(\lfloor x \rfloor = 0)", r"\frac{d}"),
+        (STANDARD, "HDI(floor(x))", "at least", "shortest"),
+        ("priors: {x: 'Mass(x, lower=1, upper=4)'}", "Constant(x)", r"\frac{1}{\sum g} = \frac{1}{10}", "integrate"),
+        # 1 / B(501, 501) and 1 / 150!, whose squares floats do not hold.
+        ("priors: {x: 'Density(x^500 * (1 - x)^500, lower=0, upper=1)'}", "Constant(x)", "2.7055", "infty"),
+        ("priors: {x: 'Density(x^150 * exp(-x), lower=0)'}", "Constant(x)", "1.75028", "infty"),
+        ("priors: {x: 'Normal(1e160, sd=1e150)'}", "SD(abs(x))", "10^{150}", "infty"),
+    ],
+)
+def test_what_is_said_holds_at_edges_and_point_masses(spec, question, true, false):
+    text = blocks_document(answers.working_of(analysis_of(spec), parse(question))).markdown
+    text = re.sub(r"\\left|\\right", "", text)
+    assert true in text and false not in text, text

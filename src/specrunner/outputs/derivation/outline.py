@@ -49,7 +49,9 @@ def eliminations(analysis: Analysis, reduction: Reduction) -> w.Worked:
             subject = w.raised_latex(w.listed_latex(step.unknowns), step.integral.power)
             for_data.append(Equation(rf"{subject} \mid {w.data_latex(model)} \sim {law}"))
     if further := reduction.steps[_MOST_STEPS:]:
-        general.append(Paragraph(f"Another {len(further)} unknowns are eliminated in the same way."))
+        count = sum(len(step.unknowns) for step in further)
+        subject = f"Another {count} unknowns are" if count > 1 else "One more unknown is"
+        general.append(Paragraph(f"{subject} eliminated in the same way."))
     return w.Worked(general, for_data)
 
 

@@ -7,6 +7,7 @@ from specrunner.language import syntax
 from specrunner.model.build.ordering import names_of
 from specrunner.model.distributions import Truncated
 from specrunner.model.records import Model, Prior
+from specrunner.outputs.derivation.wording import use_observations
 from specrunner.outputs.document.blocks import Math, Piece, ResultName
 from specrunner.outputs.equations import joined
 
@@ -48,7 +49,7 @@ def prior_remarks(model: Model, priors: Iterable[Prior]) -> list[Piece]:
 
 
 def likelihood_remarks(model: Model, *, usual: bool = True) -> list[Piece]:
-    """A sentence on each censored, weighted, truncated or incomplete line; or else, if `usual`, on independence."""
+    """A sentence on each censored, weighted, truncated or incomplete line; or, if `usual`, one on the product."""
     found: list[Piece] = []
     for line in model.observations:
         name = ResultName(line.name)
@@ -66,6 +67,8 @@ def likelihood_remarks(model: Model, *, usual: bool = True) -> list[Piece]:
         if (left_out := line.value.size - line.counted(line.value).size) and not is_needed:
             rows = f"{left_out:,} values" if left_out > 1 else "one value"
             found += [f"The product leaves out {rows} of ", name, ", missing or conditioned on. "]
-    if usual and not found and any(line.rows for line in model.observations):
-        return ["The observations are independent given the unknowns, so their densities multiply:"]
-    return found
+    if found or not usual or not any(line.rows for line in model.observations):
+        return found
+    if use_observations((line.distribution for line in model.observations), model):
+        return ["Each observation's density is conditional on the values that it uses, so the densities multiply:"]
+    return ["The observations are independent given the unknowns, so their densities multiply:"]

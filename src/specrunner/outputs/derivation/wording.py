@@ -8,7 +8,7 @@ from itertools import batched
 from specrunner.backends.sympy.notation.numerals import exponential_latex, exponentials, numerals
 from specrunner.errors import NoAnswer
 from specrunner.graph import elementwise as op
-from specrunner.graph.nodes import ZERO, Node, unknowns_of
+from specrunner.graph.nodes import ZERO, Node, unknowns_of, walk
 from specrunner.language.typeset import bracketed
 from specrunner.language.typeset_names import element_latex, name_latex
 from specrunner.model.distributions import Distribution, Standard
@@ -70,6 +70,12 @@ def listed_latex(unknowns: Iterable[Node]) -> str:
 def is_observed(line: Observation) -> bool:
     """Whether any of its values counts in the likelihood."""
     return bool(line.counted(ZERO).size)
+
+
+def use_observations(laws: Iterable[Distribution], model: Model) -> bool:
+    """Whether any of these distributions has a lag, or an observed value, among its parameters."""
+    observed = {line.value for line in model.observations}
+    return any(node.op == "lag" or node in observed for law in laws for node in walk(law.nodes()))
 
 
 def data_latex(model: Model) -> str:

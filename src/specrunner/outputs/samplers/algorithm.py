@@ -13,7 +13,7 @@ from specrunner.backends.sympy.working.gibbs import Gibbs
 from specrunner.graph import elementwise as op
 from specrunner.graph.bounds import random_point
 from specrunner.graph.evaluation import evaluate
-from specrunner.graph.nodes import Node
+from specrunner.graph.nodes import Node, in_order
 from specrunner.language.typeset import expression_latex
 from specrunner.model.distributions import Distribution
 from specrunner.outputs.derivation import wording as w
@@ -81,6 +81,15 @@ def _has_even_reach(proposals: dict[Node, Distribution]) -> bool:
     return all(np.allclose(evaluate(gap, random_point(gap.unknowns), 1), 0) for gap in gaps)
 
 
+def _prior_of_proposed(plan: Plan) -> str:
+    """The LaTeX of the prior of the unknowns that have proposals, given any others on which it depends."""
+    parents = {x: plan.model.prior_of(x).distribution.parents() for x in plan.proposals}
+    if all(own <= parents.keys() for own in parents.values()):
+        return w.probability(w.listed_latex(parents))
+    factors = (w.probability(w.listed_latex([x]), given=[w.listed_latex(in_order(own))]) for x, own in parents.items())
+    return r" \, ".join(factors)
+
+
 def _weighing(plan: Plan) -> list[Block]:
     every, own, data = w.listed_latex(plan.unknowns), w.listed_latex(plan.proposals), w.data_latex(plan.model)
     blocks: list[Block] = []
@@ -91,7 +100,7 @@ def _weighing(plan: Plan) -> list[Block]:
         blocks.append(Paragraph(("Draw ", Math(w.listed_latex(rest)), f" from the prior{times}.")))
     weight = w.probability(data, given=[every]) if data else ""
     if plan.proposals:
-        weight = rf"\frac{{{w.probability(own)} \, {weight}}}{{q({own})}}"
+        weight = rf"\frac{{{_prior_of_proposed(plan)} \, {weight}}}{{q({own})}}"
     rows = [f"w({every}) &= {weight or 1}"]
     translator = Translator(Notation(plan.model))
     with suppress(Unprintable):

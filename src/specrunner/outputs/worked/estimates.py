@@ -1,5 +1,6 @@
 """The working of modes, maximum likelihood and Fisher information."""
 
+import math
 from fractions import Fraction
 
 from specrunner.elimination.factors import Joint
@@ -21,7 +22,7 @@ _CLIMB = "To compute it, climb the logarithm with an optimiser from several star
 
 
 def value_steps(problem: Problem) -> list[str]:
-    """How a chain ends in a value of the subject, which may be a label."""
+    """The last steps of a chain whose result is a value of the subject, which may be a label."""
     value, subject = problem.answer.value, problem.query.subjects[0]
     if not levels_of(subject):
         return problem.result.steps
@@ -29,19 +30,19 @@ def value_steps(problem: Problem) -> list[str]:
 
 
 def argmax(over: str, of_what: str, sign: int = 1) -> str:
+    """The step `= arg max`, or with a negative sign `= arg min`."""
     return rf"= \underset{{{over}}}{{\arg\{'max' if sign > 0 else 'min'}}}\ {of_what}"
 
 
 def mode(problem: Problem) -> list[Block]:
     name = problem.name if problem.is_named else problem.fresh("t", "u", "z")
-    rule = argmax(name, problem.density(name if problem.is_named else f"{problem.name} = {name}"))
+    rule = argmax(name, problem.density(name if problem.is_named else f"{problem.side} = {name}"))
     law = None if problem.is_discrete else law_of(problem)
     if law and (steps := law.steps("mode", problem.result)):
-        why = (
-            " Its density falls from its lower end:"
-            if law.family == "Pareto"
-            else " Its density has slope 0 at the mode:"
-        )
+        at_lower, at_upper = (math.isclose(end, problem.result.value) for end in law.ends)
+        why = " Its density has slope 0 at the mode:"
+        if at_lower or at_upper:
+            why = " Its density falls from its lower end:" if at_lower else " Its density rises to its upper end:"
         return [introduced(law, why), equation(chain(r"\text{mode}", rule, *steps, *problem.result.steps))]
     from_draws = "take the commonest value" if problem.is_discrete else "find the peak of their smoothed histogram"
     how = [] if law else problem.how("find the value with the most weight near it", from_draws)

@@ -6,15 +6,20 @@ from contextlib import suppress
 from specrunner.errors import NoAnswer
 from specrunner.graph import elementwise as op
 from specrunner.graph.axes import label_text
-from specrunner.graph.evaluation import constant_value
 from specrunner.graph.labels import levels_of
-from specrunner.graph.nodes import number
 from specrunner.language.typeset import bracketed
 from specrunner.language.typeset_names import number_latex, number_text
 from specrunner.outputs.derivation import wording as w
-from specrunner.outputs.document.blocks import Block, Math, Paragraph
+from specrunner.outputs.document.blocks import Block, Math, Paragraph, Piece
 from specrunner.outputs.worked.arithmetic import ABOUT, Amount, chain, equation, in_letters, put_in
-from specrunner.outputs.worked.laws import Law, introduced, law_of, mixing_integral, with_distribution_function
+from specrunner.outputs.worked.laws import (
+    NAMING_F,
+    Law,
+    introduced,
+    law_of,
+    mixing_integral,
+    with_distribution_function,
+)
 from specrunner.outputs.worked.problem import Problem
 
 _SYMMETRIC = {"Normal": ("mean", "sd"), "StudentT": ("location", "scale")}
@@ -33,7 +38,8 @@ def quantile(problem: Problem) -> list[Block]:
 def equal_tailed(problem: Problem) -> list[Block]:
     tail = float(f"{(1 - float(problem.query.setting_value())) / 2:.12g}")
     ((low, high),) = problem.pieces
-    opening = ("The interval ", Math("[L, U]"), " leaves ", Math(number_latex(tail)), " in each tail. ")
+    leaves = " leaves at most " if problem.may_have_atoms else " leaves "
+    opening = ("The interval ", Math("[L, U]"), leaves, Math(number_latex(tail)), " in each tail. ")
     first, *rest = _quantiles(problem, {"L": (tail, low), "U": (1 - tail, high)})
     assert isinstance(first, Paragraph) and isinstance(first.text, tuple)
     return [Paragraph((*opening, *first.text)), *rest]
@@ -52,12 +58,12 @@ def _quantiles(problem: Problem, ends: dict[str, tuple[float, Amount]]) -> list[
         call = f"ppf({probabilities})" if len(ends) == 1 else f"ppf([{probabilities}])"
         return [with_distribution_function(law), equation(*inverse), *law.scipy(call)]
     t = problem.fresh("t", "u", "z")
-    event = rf"{problem.name} \le {t}"
+    event = rf"{problem.side} \le {t}"
     integral = mixing_integral(problem, "P", event)
     rows = [chain(f"F({t})", f"= {problem.of('P', event)}", integral), *inverse]
     if problem.is_discrete and not problem.answer.drawn:
         rows[1:] = [row for name, (q, value) in ends.items() for row in _steps_around(problem, name, q, value)]
-    reached = "reaches its probability" if problem.is_discrete else "equals its probability"
+    reached = "reaches its probability" if problem.may_have_atoms else "equals its probability"
     text = ("A quantile is the least value at which the distribution function ", Math("F"), f" {reached}:")
     how = problem.how("add the weights in order of value until they reach it", "sort the values and count that far")
     return [Paragraph(text), equation(*rows), *how]
@@ -68,7 +74,7 @@ def _steps_around(problem: Problem, name: str, q: float, value: Amount) -> list[
     query, level = problem.query, Amount(q).latex
     below, at = (query.posterior.mean(op.compare(sign, query.f, value.value), query.given) for sign in ("<", "<="))
     sides = [Amount(float(each.value), float(each.error)).steps[-1] for each in (below, at)]
-    strictly = problem.of("P", rf"{problem.name} \lt {value.latex}")
+    strictly = problem.of("P", rf"{problem.side} \lt {value.latex}")
     return [
         [rf"{strictly} &{sides[0]} \lt {level}"],
         [rf"F{bracketed(value.latex)} &{sides[1]} \ge {level}"],
@@ -118,51 +124,42 @@ def highest_density(problem: Problem) -> list[Block]:
         ]
     if law and (found := _one_sided(problem, law)):
         return found
-    opening = with_distribution_function(law).text if law else ()
-    assert isinstance(opening, tuple)
-    how = (
-        []
-        if law
-        else problem.how(
-            "keep the points of highest density until their weights reach the level",
-            "sort the values, and take the shortest range that holds that share of them",
-        )
-    )
-    heights = _heights(problem) if len(pieces) == 1 and not problem.answer.drawn else None
-    if heights is None and not (problem.answer.drawn and len(pieces) == 1):
-        rule = rf"\lbrace {problem.name}: {problem.density()} \ge h \rbrace"
-        text = ("The HDI is the set where the density is above a height ", Math("h"), ", lowered until the set has ")
-        rows = chain(rule, f"{ABOUT} {_union_latex(problem)}")
-        return [Paragraph((*text, "probability ", Math(level), ":")), equation(rows), *how]
-    (low, high), mass = pieces[0], problem.of("P", rf"L \le {problem.name} \le U")
-    interval = chain("[L, U]", f"{ABOUT} {_union_latex(problem)}")
-    if heights is None:
+    on_grid = "keep the points of highest density until their weights reach the level"
+    from_draws = "sort the values, and take the shortest range that holds that share of them"
+    how = [] if law else problem.how(on_grid, from_draws)
+    is_drawn_interval = problem.answer.drawn and len(pieces) == 1
+    if len(pieces) == 1 and not is_drawn_interval and (height := _height_of_ends(problem)) is not None:
+        return _two_conditions(problem, law, height, how)
+    union = f"{ABOUT} {_union_latex(problem)}"
+    if is_drawn_interval:
+        mass, relation = problem.of("P", rf"L \le {problem.name} \le U"), r"\ge" if problem.may_have_atoms else "="
         text = ("The HDI is the shortest interval ", Math("[L, U]"), " with the level's probability:")
-        return [Paragraph(text), equation([f"{mass} &= {level}"], interval), *how]
-    tails = [law.standard.tail(number(end.value), False) for end in (high, low)] if law and law.standard else []
-    values = [float(constant_value(tail)) for tail in tails if tail]
-    numbers = (
-        put_in("a - b", dict(zip("ab", values, strict=True)), float(problem.query.setting_value())) if values else None
-    )
-    text = (
-        " The HDI " if law else "The HDI ",
-        Math("[L, U]"),
-        " solves two conditions: its ends have the same density, ",
-    )
-    conditions = [
-        chain(problem.density("L"), f"= {problem.density('U')}", f"{ABOUT} {number_latex(float(f'{heights:.4g}'))}"),
-        chain("F(U) - F(L)" if law else mass, numbers, f"= {level}"),
-        interval,
-    ]
-    search = "To solve them, choose the probability below L that makes the interval shortest."
-    return [
-        Paragraph((*opening, *text, "and it has the level's probability.")),
-        equation(*conditions),
-        *([Paragraph(search)] if law else how),
-    ]
+        return [Paragraph(text), equation([f"{mass} &{relation} {level}"], chain("[L, U]", union)), *how]
+    rule = rf"\lbrace {problem.name}: {problem.density()} \ge h \rbrace"
+    text = ("The HDI is the set where the density is above a height ", Math("h"), ", lowered until the set has ")
+    return [Paragraph((*text, "probability ", Math(level), ":")), equation(chain(rule, union)), *how]
 
 
-def _heights(problem: Problem) -> float | None:
+def _two_conditions(problem: Problem, law: Law | None, height: float, how: list[Block]) -> list[Block]:
+    """The working of an HDI whose two ends have this density. `how` computes it, where there is no law."""
+    level, mass = float(problem.query.setting_value()), problem.of("P", rf"L \le {problem.name} \le U")
+    opening: list[Piece] = ["The HDI "]
+    numbers = None
+    if law:
+        opening, mass = [*law.statement, *NAMING_F, " The HDI "], "F(U) - F(L)"
+        how = [Paragraph("To solve them, choose the probability below L that makes the interval shortest.")]
+        if below := law.probabilities_below([end.value for end in problem.pieces[0]]):
+            numbers = put_in("b - a", dict(zip("ab", below, strict=True)), level)
+    text = " solves two conditions: its ends have the same density, and it has the level's probability."
+    rows = [
+        chain(problem.density("L"), f"= {problem.density('U')}", f"{ABOUT} {number_latex(float(f'{height:.4g}'))}"),
+        chain(mass, numbers, f"= {Amount(level).latex}"),
+        chain("[L, U]", f"{ABOUT} {_union_latex(problem)}"),
+    ]
+    return [Paragraph((*opening, Math("[L, U]"), text)), equation(*rows), *how]
+
+
+def _height_of_ends(problem: Problem) -> float | None:
     """The density at the two ends of the interval, if it is the same."""
     with suppress(NoAnswer):
         low, high = (float(problem.query.marginal().density(end.value).value) for end in problem.pieces[0])
@@ -175,7 +172,7 @@ def _one_sided(problem: Problem, law: Law) -> list[Block]:
     if law.standard is None or len(problem.pieces) != 1:
         return []
     ((low, high),), level = problem.pieces, float(problem.query.setting_value())
-    least, greatest = (float(constant_value(end)) for end in law.standard.support())
+    least, greatest = law.ends
     falls = low.value <= least + low.error
     if not (falls or high.value >= greatest - high.error):
         return []

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from specrunner.graph.evaluation import constant_value
-from specrunner.graph.nodes import ONE, Node, walk
+from specrunner.graph.nodes import ONE, Node, number
 from specrunner.language.syntax import Call, Expression, Name
 from specrunner.language.typeset_names import name_latex, number_text
 from specrunner.model.distributions import Standard
@@ -16,6 +16,7 @@ from specrunner.outputs.equations.statements import family_latex
 from specrunner.outputs.worked.arithmetic import Amount, amount, in_letters, parsed, put_in, value_of
 from specrunner.outputs.worked.problem import Problem, names_latex, of, written_latex
 
+NAMING_F = (" Let ", Math("F"), " be its distribution function.")
 _LETTERS = {"shape": "a", "rate": "b", "scale": "b", "mean": "m", "sd": "s", "minimum": "m", "lower": "l", "upper": "u"}
 _LOCATION_AND_SCALE = {"df": r"\nu", "location": "m", "scale": "s"}
 
@@ -126,6 +127,12 @@ class Law:
     def family(self) -> str | None:
         return self.standard.family.name if self.standard else None
 
+    @property
+    def ends(self) -> list[float]:
+        """The two ends of a standard family's support."""
+        assert self.standard
+        return [float(constant_value(end)) for end in self.standard.support()]
+
     def steps(self, key: str, result: Amount | float, **at: float) -> list[str]:
         """One of its formulas in letters and then in numbers; nothing if it has none that gives the result."""
         text = self.formulas.get(f"{key} at {at.get('x', math.nan):g}") or self.formulas.get(key)
@@ -134,7 +141,14 @@ class Law:
         return [f"= {in_letters(text, letters)}", numbers] if text and numbers else []
 
     def at(self, key: str, **at: float) -> float:
+        """The value of one of its formulas."""
         return value_of(self.formulas[key], {**self.values, **at})
+
+    def probabilities_below(self, places: list[float]) -> list[float]:
+        """Its distribution function at each place; nothing if that has no formula."""
+        tails = [self.standard.tail(number(x), False) for x in places] if self.standard else []
+        values = [float(constant_value(tail)) for tail in tails if tail]
+        return values or [self.at("cdf", x=x) for x in places if "cdf" in self.formulas]
 
     def scipy(self, call: str) -> list[Block]:
         """The sentence that gives a call of this distribution in SciPy, for a function that needs a computer."""
@@ -213,7 +227,7 @@ def introduced(law: Law, *more: Piece) -> Paragraph:
 
 
 def with_distribution_function(law: Law) -> Paragraph:
-    return introduced(law, " Let ", Math("F"), " be its distribution function.")
+    return introduced(law, *NAMING_F)
 
 
 def mixing_integral(problem: Problem, function: str, subject: str) -> str | None:
@@ -223,12 +237,9 @@ def mixing_integral(problem: Problem, function: str, subject: str) -> str | None
     names = names_latex(problem.unknowns)
     given = ", ".join([names, *map(written_latex, problem.conditions)])
     # A series is forecast from its own past, which the unknowns alone do not give.
-    looks_back = any(
-        node.op == "lag" for line in problem.model.observations for node in walk(line.distribution.nodes())
-    )
-    laws = (variable.symbol.law for variable in problem.query.f.unknowns)
-    used = set(walk([node for law in laws if law for node in law.nodes()]))
-    looks_back |= any(line.value in used for line in problem.model.observations)
+    laws = [line.distribution for line in problem.model.observations]
+    laws += filter(None, (variable.symbol.law for variable in problem.query.f.unknowns))
+    looks_back = w.use_observations(laws, problem.model)
     conditional = problem.of(function, subject, names) if looks_back else of(function, subject, given)
     integrand = rf"{conditional} \, {problem.density(names)}"
     return f"= {w.integral_latex(problem.unknowns, integrand)}"

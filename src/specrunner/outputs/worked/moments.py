@@ -1,6 +1,7 @@
 """The working of means, variances and correlations."""
 
 import math
+import sys
 
 import numpy as np
 
@@ -44,7 +45,8 @@ def mean(problem: Problem) -> list[Block]:
             equation(chain(left, integral, *steps, *result.steps)),
             *_weighted_average(problem, law),
         ]
-    if (cases := cases_of(problem)) and (summed := average_steps(problem, cases, query.f, "E", _factor(problem))):
+    factor = problem.name if problem.predicts else problem.operand
+    if (cases := cases_of(problem)) and (summed := average_steps(problem, cases, query.f, "E", factor)):
         text = "The mean is the average over the cases, each weighted by its probability:"
         return [Paragraph((*cases.legend, text)), equation(chain(left, *summed, *result.steps))]
     if found := _by_linearity(problem) or _of_a_power(problem):
@@ -55,10 +57,6 @@ def mean(problem: Problem) -> list[Block]:
         left, integral or _integral(problem, integrand), *ratio_of_integrals(problem, integrand), drawn, *result.steps
     )
     return [equation(rows), *problem.how("take the weighted average", "take the average")]
-
-
-def _factor(problem: Problem) -> str:
-    return problem.operand if problem.query.f.unknowns and not problem.predicts else problem.name
 
 
 def _integral(problem: Problem, integrand: str) -> str | None:
@@ -73,7 +71,7 @@ def _integral(problem: Problem, integrand: str) -> str | None:
 def _by_linearity(problem: Problem) -> list[Block]:
     """The mean of a sum or a difference of two terms that have named laws."""
     written = definition_of(problem.written, problem.model)
-    if not isinstance(written, Operation) or written.operator not in "+-" or len(written.operands) != 2:
+    if not isinstance(written, Operation) or written.operator not in ("+", "-") or len(written.operands) != 2:
         return []
     if asks(written) or problem.query.subjects[0].axes:
         return []
@@ -206,7 +204,8 @@ def _spread(problem: Problem, function: str, key: str) -> list[Block]:
         return rf"{relation} \sqrt{{{body}}}" if step and key == "sd" else step
 
     name = problem.name if problem.is_named and "^" not in problem.name else bracketed(problem.name)
-    letters = {"square": problem.of("E", f"{name}^{{2}}"), "m": problem.of("E")}
+    squared = f"{name}^{{2}}"
+    letters = {"square": problem.of("E", squared), "m": problem.of("E")}
     text = "sqrt(square - m^2)" if key == "sd" else "square - m^2"
     if problem.answer.drawn:
         deviation = rf"\left({drawn_latex(problem.written)} - m\right)^{{2}}"
@@ -216,12 +215,13 @@ def _spread(problem: Problem, function: str, key: str) -> list[Block]:
         return [equation(rows), *problem.how("", f"take their sample {key}, about their average m")]
     query = problem.query
     centre = float(query.posterior.mean(query.f, query.given).value)
-    square = centre**2 + (result.value**2 if key == "sd" else result.value)
-    integral = None if problem.predicts else _integral(problem, f"{name}^{{2}}")
+    square = centre * centre + (result.value * result.value if key == "sd" else result.value)
+    if not sys.float_info.min < square < math.inf:  # Floats do not hold the mean square.
+        return [equation(chain(left, f"= {in_letters(text, letters)}", *result.steps))]
     rows = chain(
         left, f"= {in_letters(text, letters)}", put_in(text, {"square": square, "m": centre}, result), *result.steps
     )
-    integral = integral or mixing_integral(problem, "E", f"{name}^{{2}}")
+    integral = mixing_integral(problem, "E", squared) if problem.predicts else _integral(problem, squared)
     second = chain(letters["square"], integral, *Amount(square).steps)
     return [equation(second, rows), *problem.how("take the weighted averages of the value and of its square", "")]
 

@@ -1,6 +1,7 @@
 """The working of probabilities, densities, tables, named posteriors, Bayes factors and the evidence."""
 
 import math
+import sys
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,6 +19,7 @@ from specrunner.language.typeset_names import index_latex, number_text
 from specrunner.outputs.derivation import wording as w
 from specrunner.outputs.document.blocks import Block, Math, Paragraph
 from specrunner.outputs.estimate_parts import parts_of
+from specrunner.outputs.queries.calculus import subject_name
 from specrunner.outputs.queries.probabilities import sides_of
 from specrunner.outputs.worked.arithmetic import Amount, chain, equation, in_letters, put_in
 from specrunner.outputs.worked.cases import average_steps, bayes_rule, cases_of
@@ -147,10 +149,7 @@ def _by_distribution_function(problem: Problem, event: _Range, law: Law) -> list
     key = "cdf" if event.low == -math.inf else "sf"
     if len(ends) == 1 and (steps := law.steps(key, result, x=ends[0])):
         return [introduced(law), equation(chain(left, integral, *steps, *result.steps))]
-    tails = [law.standard.tail(number(end), False) for end in ends] if law.standard else []
-    values = [float(constant_value(tail)) for tail in tails if tail] or [
-        law.at("cdf", x=end) for end in ends if "cdf" in law.formulas
-    ]
+    values = law.probabilities_below(ends)
     if not values or event.low >= event.high:
         return []
     text = "a - b" if len(ends) == 2 else "a" if key == "cdf" else "1 - a"
@@ -167,27 +166,22 @@ def _by_distribution_function(problem: Problem, event: _Range, law: Law) -> list
 def _sum_of_masses(problem: Problem, event: _Range, law: Law) -> list[Block]:
     """The probability that a count lies in a range, from its few values inside that, or those below it."""
     left, result, name = problem.of("P"), problem.result, written_latex(event.written)
-    counts = np.arange(min(law.values.get("n", math.inf), value_bounds(event.f)[1], budgets.WORKING_TERMS) + 1)
-    holds = (counts >= event.low if event.closed[0] else counts > event.low) & (
-        counts <= event.high if event.closed[1] else counts < event.high
-    )
-    if "density" not in law.formulas or math.inf in (event.low, -event.high):
+    first = max(np.ceil(event.low) if event.closed[0] else np.floor(event.low) + 1, 0)
+    last = np.floor(event.high) if event.closed[1] else np.ceil(event.high) - 1
+    last = min(last, law.values.get("n", math.inf), value_bounds(event.f)[1])
+    if "density" not in law.formulas or first > last or first == math.inf:
         return []
-    integral = mixing_integral(problem, "P", problem.name)
-    if event.low == event.high or (holds.sum() == 1 and event.high <= counts[-1]):
-        steps = law.steps("density", result, x=event.low if event.low == event.high else float(counts[holds][0]))
+    if first == last:
+        steps, integral = law.steps("density", result, x=first), mixing_integral(problem, "P", problem.name)
         return [introduced(law), equation(chain(left, integral, *steps, *result.steps))] if steps else []
-    is_complement = event.high == math.inf
-    listed = counts[holds != is_complement].tolist()
-    masses = [law.at("density", x=k) for k in listed]
-    terms = " + ".join(f"x{k}" for k in range(len(listed))) or "0"
-    text = f"1 - ({terms})" if is_complement else terms
-    numbers = put_in(text, {f"x{k}": mass for k, mass in enumerate(masses)}, result)
-    rule = f"= {in_letters(text, {f'x{k}': f'{w.DENSITY}({x:g})' for k, x in enumerate(listed)})}"
-    first = max(math.ceil(event.low) if event.closed[0] else math.floor(event.low) + 1, 0) if event.low >= 0 else 0
-    last = min(np.floor(event.high) if event.closed[1] else np.ceil(event.high) - 1, law.values.get("n", math.inf))
-    k = problem.fresh("k", "j", "r")
-    summed = (rule, numbers) if numbers else (rf"= \sum_{{{k}={first}}}^{{{Amount(last).latex}}} {w.DENSITY}({k})",)
+    k, is_complement = problem.fresh("k", "j", "r"), event.high == math.inf
+    summed = [rf"= \sum_{{{k}={Amount(first).latex}}}^{{{Amount(last).latex}}} {w.DENSITY}({k})"]
+    if (first if is_complement else last - first + 1) <= budgets.WORKING_TERMS + 1:
+        counts = range(int(first)) if is_complement else range(int(first), int(last) + 1)
+        terms = " + ".join(f"x{x}" for x in counts) or "0"
+        text = f"1 - ({terms})" if is_complement else terms
+        if numbers := put_in(text, {f"x{x}": law.at("density", x=x) for x in counts}, result):
+            summed = [f"= {in_letters(text, {f'x{x}': f'{w.DENSITY}({x})' for x in counts})}", numbers]
     formula = f"= {in_letters(law.formulas['density'], {**law.letters, 'x': k})}"
     mass = chain(f"{w.DENSITY}({k})", mixing_integral(problem, "P", f"{name} = {k}"), formula)
     return [introduced(law), equation(mass, chain(left, *summed, *result.steps))]
@@ -206,6 +200,14 @@ def distribution_function(problem: Problem) -> list[Block]:
     return probability(_as_event(problem, "<="))
 
 
+def _is_at_point_mass(problem: Problem) -> bool:
+    """Whether the density's place has positive probability."""
+    if problem.answer.drawn or not problem.may_have_atoms:
+        return False
+    query = _as_event(problem, "==").query
+    return bool(query.posterior.mean(query.f, query.given).value > 0)
+
+
 def density(problem: Problem) -> list[Block]:
     if problem.is_discrete:
         return probability(_as_event(problem, "=="))
@@ -216,6 +218,9 @@ def density(problem: Problem) -> list[Block]:
         return [introduced(law), equation(chain(left, integral, *steps, *result.steps))]
     if law:
         return [introduced(law), equation(chain(left, integral, *result.steps)), *law.scipy(f"pdf({number_text(at)})")]
+    if _is_at_point_mass(problem):
+        text = "There is a point mass at this value. The density is that of the continuous part, without it:"
+        return [Paragraph(text), equation(chain(left, *result.steps))]
     t = problem.fresh("t", "u", "z")
     below = problem.of("P", rf"{problem.name} \le {t}")
     slope = rf"= \left.\frac{{d}}{{d{t}}} {below}\right\vert_{{{t} = {Amount(at).latex}}}"
@@ -230,7 +235,7 @@ def table(problem: Problem) -> list[Block]:
     levels = levels_of(query.subjects[0])
     if query.f.axes or not (cases := cases_of(problem)):
         k = problem.fresh("k", "j", "r")
-        event = f"{problem.name} = {k}"
+        event = f"{problem.side} = {k}"
         indicator = rf"\mathbf{{1}}[{event}]"
         integral = mixing_integral(problem, "P", event) or averaged_over_unknowns(problem, indicator)
         law = law_of(problem)
@@ -240,7 +245,7 @@ def table(problem: Problem) -> list[Block]:
         opening = introduced(law) if law else Paragraph(("For each value ", Math(k), ":"))
         return [opening, equation(rows), *([] if law else problem.how("add them by value", "count each value's share"))]
     test = op.compare("==", query.f, levels.index(label) if levels else float(label))
-    one, name = replace(problem, answer=entries[label]), f"{problem.name} = {index_latex(label)}"
+    one, name = replace(problem, answer=entries[label]), f"{problem.side} = {index_latex(label)}"
     steps = average_steps(one, cases, test, "P", name)
     worked = bayes_rule(one, cases, test, name) or [equation(chain(one.of("P", name), *steps, *one.result.steps))]
     return [*worked, Paragraph("That is the likeliest value. The others are found in the same way.")]
@@ -295,6 +300,7 @@ def log_evidence(problem: Problem) -> list[Block]:
     names, marginal = names_latex(unknowns), of(w.DENSITY, problem.data)
     integrand = rf"{of(w.DENSITY, names)} \, {of(w.DENSITY, problem.data, names)}"
     integral = w.integral_latex(unknowns[: w.MOST_ELEMENTS], integrand)
+    integral += r" \cdots" if len(unknowns) > w.MOST_ELEMENTS else ""
     size = None if problem.answer.drawn else rf"\approx \log{bracketed(exponential_latex(problem.result.value))}"
     found: list[Block] = [
         Paragraph("The evidence is the likelihood averaged over the prior, with every constant kept:"),
@@ -308,8 +314,12 @@ def log_evidence(problem: Problem) -> list[Block]:
 
 
 def constant(problem: Problem) -> list[Block]:
-    result = problem.result
-    rule = r"= \frac{1}{\int g}"
-    numbers = put_in("1 / mass", {"mass": Amount(1 / result.value, result.error / result.value**2)}, result)
-    text = ("The written density ", Math("g"), " times ", Math("c"), " must integrate to 1 over its range:")
-    return [Paragraph(text), equation(chain("c", rule, numbers, *result.steps))]
+    result, line = problem.result, problem.model.observation(subject_name(problem.query))
+    is_discrete = line.distribution.discrete if line else problem.is_discrete
+    verb, sign = ("sum", r"\sum") if is_discrete else ("integrate", r"\int")
+    numbers = None
+    if result.value > sys.float_info.min:
+        mass = 1 / result.value
+        numbers = put_in("1 / mass", {"mass": Amount(mass, mass * result.error * mass)}, result)
+    text = ("The written density ", Math("g"), " times ", Math("c"), f" must {verb} to 1 over its range:")
+    return [Paragraph(text), equation(chain("c", rf"= \frac{{1}}{{{sign} g}}", numbers, *result.steps))]

@@ -21,6 +21,8 @@ from specrunner.outputs.document.blocks import Block, Math, Paragraph, Piece
 from specrunner.outputs.queries.records import Query
 from specrunner.outputs.worked.arithmetic import Amount, put_in, rewritten, symbol
 from specrunner.posterior.estimate import Estimate
+from specrunner.posterior.from_draws.marginal import is_discrete
+from specrunner.posterior.from_draws.rounding import has_no_atoms
 
 
 def written_latex(expression: Expression) -> str:
@@ -39,7 +41,7 @@ def written_latex(expression: Expression) -> str:
 
 
 def factor_latex(expression: Expression) -> str:
-    """The same, in brackets if a product would need them."""
+    """The LaTeX of an expression, in brackets if a product would need them."""
     is_loose = isinstance(expression, Operation) and expression.operator not in ("/", "*", "^")
     return bracketed(written_latex(expression)) if is_loose else written_latex(expression)
 
@@ -84,6 +86,11 @@ class Problem:
         return factor_latex(self.written)
 
     @property
+    def side(self) -> str:
+        """The subject's LaTeX as one side of a comparison: in brackets, if it is a comparison itself."""
+        return self.operand if op.is_truth(self.query.f) else self.name
+
+    @property
     def is_named(self) -> bool:
         """Whether the subject is a name, an element or a prediction, and so reads as a variable."""
         return is_variable(self.written)
@@ -91,10 +98,16 @@ class Problem:
     @property
     def is_discrete(self) -> bool:
         f = self.query.subjects[0]
-        return bool(levels_of(f)) or op.is_truth(f) or all(variable.symbol.discrete for variable in f.unknowns)
+        return bool(levels_of(f)) or op.is_truth(f) or is_discrete(f)
+
+    @property
+    def may_have_atoms(self) -> bool:
+        """Whether a single value of the subject may have positive probability."""
+        return not has_no_atoms(self.query.f)
 
     @property
     def data(self) -> str:
+        """The LaTeX of the observed names; empty for a question about the prior."""
         return "" if self.query.before_data else w.data_latex(self.model)
 
     @property
@@ -142,7 +155,7 @@ class Problem:
         return parameters_of(self.query.subjects, self.query.model)
 
     def how(self, on_grid: str, from_draws: str) -> list[Block]:
-        """How a student would compute an answer that has no formula: what to do with a grid, or with draws."""
+        """A paragraph on computing the answer, which ends in one of these instructions; none for an exact answer."""
         if self.answer.drawn:
             return [Paragraph((*self._drawing(), f"{from_draws}."))]
         left = in_order({variable for each in self.query.posterior.reductions for variable in each.joint.unknowns})
