@@ -325,6 +325,7 @@ def test_long_files_with_gaps_comments_and_cells_of_several_lines(load, seed):
 
 def test_a_code_far_down_a_column_makes_labels(values):
     assert values("t.csv", "x,k\n" + "7,1\n" * 500 + "07,1\n")["x"][-2:] == ["7", "07"]
+    assert values("t.csv", "x,k\n" + "7,1\n" * 500 + f"{10**16 + 1},1\n")["x"][-1] == str(10**16 + 1)
 
 
 def test_dropped_rows_of_a_wide_table_lose_their_labels(load):

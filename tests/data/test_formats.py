@@ -256,6 +256,7 @@ def test_a_workbook_packed_as_comma_separated_text(values):
         ('y <- c(1, 2)\nz <- system("ls")', r":2:6: system\(...\) would have to be run"),
         ("y <- c(1, 2", ":1:12: Expected a comma"),
         ("y <- c(1, x)", ":1:11: Expected a value"),
+        ("y <- 3 + 4", ":1:8: This value has no name"),
         ("y <- 1:999999999", "too long"),
         ("y <- " + "c(" * 500, "Expected a"),
         ("y <- 1\ny <- 2", ":2:1: y appears twice"),
@@ -275,7 +276,7 @@ def test_a_workbook_packed_as_comma_separated_text(values):
         (saved(frame().to_parquet)[:-20], "cannot be read as Parquet"),
         (xlsx(ROWS)[:-30], "cannot be read as an xlsx"),
     ],
-    ids=range(21),
+    ids=range(22),
 )
 def test_what_is_refused(values, content, words):
     with pytest.raises(SpecError, match=words):

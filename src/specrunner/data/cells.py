@@ -32,8 +32,8 @@ _RESPELLING = {mark: str.maketrans(_RESPELT | {mark: "."}) for mark in NUMBER}
 @lru_cache(maxsize=256)  # scenarios share their files
 def read_column(table: Table, at: int, decimal: str | None, as_labels: bool = False) -> Datum:
     """One column as numbers or labels. Raises for a flaw."""
-    plain = None if as_labels else _plain_numbers(table, at, decimal)
-    values = _spelt_values(table, at, decimal, as_labels) if plain is None else plain
+    if as_labels or (values := _plain_numbers(table, at, decimal)) is None:
+        values = _spelt_values(table, at, decimal, as_labels)
     values.flags.writeable = False
     return Datum(values, (ROW,), table.header_span(at), lambda index: table.span(index[0], at), from_file=True)
 
@@ -41,11 +41,12 @@ def read_column(table: Table, at: int, decimal: str | None, as_labels: bool = Fa
 def _plain_numbers(table: Table, at: int, decimal: str | None) -> np.ndarray | None:
     """The numbers of a long column, read at once, if each cell is missing or written as a program would write it."""
     text, mark = table.columns[at], decimal or _decimal_marks(table)[1]
-    if len(table) < 100 or mark not in NUMBER or (mark == "," and "." in text) or _CODE.search(text):
+    if len(table) < 100 or mark not in NUMBER or (mark == "," and "." in text) or re.search(r"\x000\d", text):
         return None
     text = f"{text}\0".replace(mark, ".").replace("NA", "nan").replace("\0\0", "\0nan\0").replace("\0\0", "\0nan\0")
     with suppress(ValueError):
-        return np.hstack([np.loadtxt(piece.groups(), delimiter="\0", comments=None) for piece in _PIECE.finditer(text)])
+        values = np.hstack([np.loadtxt([piece], delimiter="\0", comments=None) for piece in _PIECE.findall(text)])
+        return None if (np.abs(values) >= 1e16).any() and _CODE.search(text) else values
     return None
 
 
@@ -58,7 +59,7 @@ def _reading(cell: str | float, mark: str) -> str | float | None:
 
 def _spelt_values(table: Table, at: int, decimal: str | None, as_labels: bool) -> np.ndarray:
     """A column's values, however they are spelt. Each distinct cell is read once."""
-    pieces = (piece[1].split("\0") for piece in _PIECE.finditer(f"{table.columns[at]}\0"))
+    pieces = (piece.split("\0") for piece in _PIECE.findall(f"{table.columns[at]}\0"))
     typed = (table.grid.lines[line][at] for line in table.lines)  # a workbook's own numbers are never ambiguous
     cells, codes = distinct(chain.from_iterable(pieces) if table.grid.separator else typed)
     cells = [cell.strip() if isinstance(cell, str) else cell for cell in cells]

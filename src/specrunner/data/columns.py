@@ -120,11 +120,11 @@ def _refuse_summary_row(table: Table, columns: Collection[Datum]) -> None:
             is_summary = any(_summarises(values, rounding=5e-3) for values in filled)
         elif row > 2 and (is_first_below_gap or is_first_unlabelled):
             is_summary = all(map(_summarises, filled))
-        else:
+        elif is_summary := all(_summarises(values, or_mean=False) for values in filled):
             terms = sum(int((values[:-1] > 0).sum()) for values in filled)
             digits = sum(len(f"{values[-1]:.12g}".replace(".", "").strip("-0")) for values in filled)
             is_summary = terms >= _TERMS_BEYOND_CHANCE and (len(filled) > 1 or digits >= _DIGITS_BEYOND_CHANCE)
-            is_summary &= all(_summarises(v, or_mean=False) and not _summarises(v[:-1], or_mean=False) for v in filled)
+            is_summary &= not any(_summarises(values[:-1], or_mean=False) for values in filled)  # as in 1, 1, 2, 4, 8
         if filled and is_summary:
             span = table.span(row, titles[0] if titles else 0)
             raise SpecError(span, "This row summarises the others, as a total or a mean.", f"Delete it. {_OR_KEEP}")

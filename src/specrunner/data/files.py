@@ -44,8 +44,8 @@ def file_data(file: DataFile, folder: Path, used: set[str] | None, inline: Mappi
 def _named(entries: list[Entry], file: DataFile, contents: Contents, used: set[str] | None) -> dict[str, Datum]:
     """The entries under the spec's spelling of their names, read as the file's options say."""
     header, data = tuple(as_spelt([name for name, *_ in entries], used or ())), dict[str, Datum]()
-    as_typed, merged = columns_listed(file.labels, header), columns_listed(file.merge_labels, header)
-    dropped_by = columns_listed(file.drop_missing, header)
+    options = file.labels, file.merge_labels, file.drop_missing
+    as_typed, merged, dropped_by = (columns_listed(option, header) for option in options)
     wanted, is_small = columns_in_use(used, header), sum(rows or 0 for _, _, rows, _ in entries) <= _CELLS_ALWAYS_READ
     for name, (_, span, rows, read) in zip(header, entries, strict=True):
         try:

@@ -1,7 +1,5 @@
 """Arrays, mappings and DataFrames, as Python or a library hands them over."""
 
-import re
-import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date, time
@@ -13,8 +11,6 @@ import numpy as np
 from specrunner.data.datum import ROW, Datum, Dimension, Locate, distinct, numbers_or_labels, unreadable
 from specrunner.data.names import as_label, axis_labels
 from specrunner.errors import Span, SpecError
-
-_NOT_FINITE = re.compile(r"[-+]?inf(inity)?|nan|(?-i:NA)", re.IGNORECASE)  # as Stan's JSON writes them
 
 
 def from_frame(frame: Any) -> dict[str, Datum]:
@@ -83,8 +79,8 @@ def _values(cells: np.ndarray, as_text: bool) -> tuple[np.ndarray, ...]:
 
 def _reading(cell: Any) -> str | float | None:
     """A label, a number, or None for a missing value. Raises TypeError for anything else."""
-    if cell is None or cell is getattr(sys.modules.get("pandas"), "NA", None) or cell == "" or cell != cell:
+    if cell is None or type(cell).__name__ == "NAType" or cell == "" or cell != cell:
         return None
-    if isinstance(cell, str) and _NOT_FINITE.fullmatch(cell):
+    if cell == "NA" or str(cell).lower().lstrip("+-") in ("inf", "infinity", "nan"):  # as Stan's JSON writes them
         return float("nan" if cell == "NA" else cell)
     return str(cell) if isinstance(cell, str | date | time) else float(cell)

@@ -42,9 +42,8 @@ def columns_listed(option: Sequence[Text] | bool, names: Sequence[str]) -> list[
     return found
 
 
-def as_spelt(header: Iterable[str], used: Collection[str]) -> list[str]:
+def as_spelt(names: Sequence[str], used: Collection[str]) -> list[str]:
     """The header, in which a name takes the spec's spelling if they differ only in letter case or spaces."""
-    names = list(header)
     places, spellings = Counter(map(folded, names)), Counter(map(folded, {*used}))
     spelling = {key: name for name in used if places[key := folded(name)] == spellings[key] == 1}
     return [spelling.get(folded(name), name) for name in names]

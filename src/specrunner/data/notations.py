@@ -64,12 +64,15 @@ class _RText:
     def values(self) -> dict[str, Any]:
         pairs: list[tuple[str, Any]] = []
         while self.token:
-            self.assigned = self.name()
+            self.assigned, at = self.name(), self.start
             if not self.assigned and self.token.lower() in (";", "data"):
                 self.take()
+            elif isinstance(value := self.value(0), dict) and not self.assigned:
+                pairs += value.items()
+            elif self.assigned or not (pairs or self.token):
+                pairs.append((self.assigned, value))
             else:
-                value = self.value(0)
-                pairs += value.items() if isinstance(value, dict) and not self.assigned else [(self.assigned, value)]
+                raise self.mistake(at, "This value has no name.", "Write y <- c(...), or list(y = c(...)).")
         return _named(pairs, self.source)
 
     def value(self, depth: int) -> Any:

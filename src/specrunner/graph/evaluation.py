@@ -61,11 +61,15 @@ def _decimal_rule(node: Node) -> Rule:
 def _decimal_sum(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """a + b, rounded to a short decimal where only the operands' rounding keeps it from one: 105.3 - 105.1 is 0.2."""
     summed = a + b
-    larger = np.maximum(np.abs(a), np.abs(b))
-    top = np.fmax.reduce(larger, axis=None, initial=0)
+    if not np.logical_and(a, b).any():  # as when a design is put together, column by column
+        return summed
+    top = max(abs(end.reduce(x, axis=None, initial=0)) for x in (a, b) for end in (np.fmin, np.fmax))
     if not 1e-9 < top < 1e12:
         return summed
     short = np.round(summed, budgets.SHORT_DECIMAL_DIGITS - math.ceil(math.log10(top)))
+    if np.array_equal(short, summed):
+        return summed
+    larger = np.maximum(np.abs(a), np.abs(b))
     return np.where(np.abs(summed - short) <= budgets.SUM_ROUNDING_TOLERANCE * larger, short, summed)
 
 

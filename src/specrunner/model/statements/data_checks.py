@@ -91,7 +91,7 @@ def refuse_impossible_data(line: Observation, recorded: Node, site: Variate) -> 
     if site.name not in site.scope.data and infinite.any() and (cell := first_infinity([recorded], site.scope.data)):
         raise cell
     refuse(infinite, "data must be finite")
-    if _is_a_count(law):
+    if _is_a_count(law) and not np.array_equal(values, np.rint(values)):
         refuse(~np.isclose(values, np.rint(values), rtol=0, atol=1e-9), f"{family} gives only whole numbers")
     if line.censored.unknowns or recorded.size == 0:
         return
