@@ -5,16 +5,39 @@ import numpy as np
 from specrunner.numerics.quadrature.cells import lagrange_basis
 
 _POINTS_AT_ONCE = 2000
+_LONG_TAIL_SKEW = 0.5
 
 
-def gauss_product(points: np.ndarray, weights: np.ndarray, order: int) -> tuple[np.ndarray, np.ndarray]:
+def gauss_product(
+    points: np.ndarray, weights: np.ndarray, order: int, logarithmic: np.ndarray | bool = False
+) -> tuple[np.ndarray, np.ndarray]:
     """Every combination of `order` Gauss points along each decorrelated axis, for the first row of `weights`.
 
     Each row gets new weights, some of which may be negative, that keep its mean of any polynomial through the points.
+    A `logarithmic` coordinate with one long tail, as an sd that may be 0 has, is taken on its plain scale there.
     """
+    shares = weights[0] / weights[0].sum()
+    middle = shares @ points
+    deviations = points - middle
+    skew = shares @ (deviations * deviations * deviations) / (shares @ deviations**2).clip(min=1e-300) ** 1.5
+    long = logarithmic & (np.abs(skew) > _LONG_TAIL_SKEW)
+    toward = -np.sign(skew[long])
+    deviations[:, long] = np.arcsinh(np.exp((toward * deviations[:, long]).clip(max=300)))
+    # Those axes come first and are not sheared, so that every point stays on the plain scale's positive side.
+    axes = np.argsort(~long, kind="stable")
+    found, new_weights = _decorrelated_product(deviations[:, axes], weights, order, int(long.sum()))
+    found = found[:, np.argsort(axes)]
+    found[:, long] = toward * np.log(np.sinh(found[:, long].clip(min=1e-300)))
+    return middle + found, new_weights
+
+
+def _decorrelated_product(
+    points: np.ndarray, weights: np.ndarray, order: int, unsheared: int
+) -> tuple[np.ndarray, np.ndarray]:
     shares = weights[0] / weights[0].sum()
     centre = shares @ points
     root = np.linalg.qr((points - centre) * np.sqrt(shares)[:, None], mode="r").T
+    root[:unsheared] = np.diag(np.linalg.norm(root, axis=1))[:unsheared]
     # A few points serve functions that are nearly straight. Where more are needed, long tails must not take them all.
     even_sds = max(1.2, 80 / order**2)
     warped = np.arcsinh(np.linalg.inv(root) @ (points - centre).T / even_sds)

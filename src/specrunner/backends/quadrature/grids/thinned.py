@@ -1,6 +1,7 @@
 """Fewer nodes in place of a grid's, for expressions that are costly and vary more slowly than the density."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -48,7 +49,7 @@ def _thinned(grid: Grid, order: int) -> WeightedNodes:
     for part, own in zip(grid.parts, np.split(grid.weights, edges, axis=1), strict=True):
         assert part.rule
         if own[0].sum() > budgets_grids.THINNED_WEIGHT_DROPPED:
-            thin = _slice_by_slice if part.domain.sliced else gauss_product
+            thin = _slice_by_slice if part.domain.sliced else partial(gauss_product, logarithmic=~part.domain.unbounded)
             points, shares = thin(part.rule.points[part.point], own, order)
             kept = np.abs(shares).max(axis=0) > budgets_grids.THINNED_WEIGHT_DROPPED
             found.append(part.domain.values_at(np.zeros(kept.sum(), dtype=int), points[kept]))
