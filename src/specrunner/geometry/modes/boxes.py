@@ -89,6 +89,7 @@ class _Boxes:
         mixtures = [node for node in walk(self.rows) if node.op in MIXTURES and not node.unknowns.isdisjoint(moving)]
         shares = [op.sub(part, mixture) for mixture in mixtures for part in mixture.args]
         self.bounds = BoxBounds(shear.rewritten([joint.log_density(), *self.rows, *shares]))
+        # Elsewhere the search only proposes starts, and may stop at its budget.
         short = len(searched) < 3 or max(core.size for core in suspects) <= budgets_edges.MOST_ROWS_SEARCHED_FULLY
         self.must_finish = short and any(may_be_needle(mixture, moving) for mixture in mixtures)
 
@@ -111,15 +112,13 @@ class _Boxes:
         states = max(len(low) for low, _ in self.ranges(low[:1], high[:1]).values())
         work = budgets_edges.BOX_SEARCH_WORK if self.must_finish else budgets_edges.PARTIAL_BOX_SEARCH_WORK
         affordable = work / (states * self.bounds.program.work + budgets_edges.BOX_OVERHEAD)
-        affordable, done = (
-            max(affordable, budgets_edges.FEWEST_BOXES * self.must_finish * size**2),
-            list[tuple[np.ndarray, np.ndarray]](),
-        )
+        affordable = max(affordable, budgets_edges.FEWEST_BOXES * self.must_finish * size**2)
+        done: list[tuple[np.ndarray, np.ndarray]] = []
         while len(low) and (affordable > len(low) or not done):
             affordable -= len(low)
             most, log_volume, spread = self._measure(place(low), place(high), states)
-            heavy = most + log_volume + held > best.log_mass - budgets_edges.BOX_DEPTH
-            heavy = (most > best.height) & (log_volume > -np.inf) if by_height else heavy
+            floor = best.height if by_height else best.log_mass - budgets_edges.BOX_DEPTH - log_volume - held
+            heavy = (most > floor) & (log_volume > -np.inf)
             rough = heavy & (spread > 1)
             done.append((low[heavy & ~rough], high[heavy & ~rough]))
             low, high, tops = low[rough], high[rough], np.where(most > best.height + 10, most, -np.inf)[rough]
@@ -146,8 +145,9 @@ class _Boxes:
         return axes[np.where(most.min(axis=0) < tops - 5, most, spread).argmin(axis=0)]
 
     def _measure(self, low: np.ndarray, high: np.ndarray, states: int, summed: bool = False) -> np.ndarray:
-        """For each box: the most that the log density can be, the log volume, and the variation as a share of what
-        is allowed, which is that of the roughest element unless `summed`.
+        """For each box, the most that the log density can be, the log volume, and the variation.
+
+        That is of the roughest element, as a share of what is allowed; or if `summed`, a score over all elements.
         """
         found = np.zeros((3, len(low)))
         step = max(1, _CHUNK_ELEMENTS // (states * self.bounds.program.width))

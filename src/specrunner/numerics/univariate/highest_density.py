@@ -134,6 +134,8 @@ def _level_set(law: Univariate, level: np.ndarray) -> list[np.ndarray]:
     missed = np.abs(excess(height)) > 1e-6
     height = np.where(missed, height + law.noise * np.where(-fewer < more, 1, -1), height)
     if (flat | (missed & (np.minimum(np.abs(fewer), np.abs(more)) > 1e-6))).any():
+        if (law.smooth_tail(x[:1], above=False) + law.smooth_tail(x[-1:], above=True)).max() > 1e-6:
+            raise NotUnique("sets that floats cannot tell apart, since mass lies within rounding of a bound")
         raise NotUnique("many sets, since the density is flat at the threshold")
     points, real = crossings(height)
     return [points[real[:, i], i].reshape(-1, 2) for i in range(x.shape[1])]
