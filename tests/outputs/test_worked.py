@@ -242,6 +242,8 @@ STANDARD = "priors: {x: 'Normal(0, sd=1)'}"
         (SPECS["null"], "PDF(t, 0.5)", "continuous part", r"\frac{d}"),
         (SPECS["null"], "PDF(t, 0.4)", r"\frac{d}", "continuous part"),
         (STANDARD, "PDF(floor(x), 0)", r"P(\lfloor x \rfloor = 0)", r"\frac{d}"),
+        (STANDARD, "HDI(exp(x))", "heaviest bins", "points of highest density"),
+        (EDGE.replace("20", "2000") % 0, "BF(t > 0.5)", r"\frac{0.5}{0.5}", r"\frac{0}{1}"),
         (STANDARD, "HDI(floor(x))", "at least", "shortest"),
         ("priors: {x: 'Mass(x, lower=1, upper=4)'}", "Constant(x)", r"\frac{1}{\sum g} = \frac{1}{10}", "integrate"),
         # 1 / B(501, 501) and 1 / 150!, whose squares floats do not hold.

@@ -14,7 +14,6 @@ from specrunner.api.loading import SpecSource, load
 from specrunner.backends.progress import Progress, silent
 from specrunner.errors import Mistakes, Span, SpecError
 from specrunner.exercises.answer_forms import form_of, leaves_of, numbers_of
-from specrunner.exercises.choices import right_choice
 from specrunner.exercises.exercise import ANYONE, Exercise
 from specrunner.exercises.id_columns import letters_and_digits
 from specrunner.exercises.students import Student, student_of
@@ -26,6 +25,7 @@ from specrunner.outputs.estimate_parts import is_number
 from specrunner.outputs.formulas.questions import formula_question
 from specrunner.outputs.queries.plan import plan_of
 from specrunner.outputs.summaries.answers import answer_to
+from specrunner.outputs.summaries.choices import right_choice
 from specrunner.posterior.estimate import Estimate
 from specrunner.recursion import deep_recursion
 from specrunner.spec.access import Folders

@@ -280,8 +280,9 @@ class PyMCExpressions(Writer):
             else:
                 aligned = op.arranged(index, tuple(a for a in node.axes if a in index.axes))
                 text = self.container(aligned, "index", index_name(axis, source)).text
-                lacking = not sliced and index.axes != node.axes
-                slots.append(text + f"[{', '.join(':' if a in index.axes else 'None' for a in node.axes)}]" * lacking)
+                if not sliced and index.axes != node.axes:
+                    text += f"[{', '.join(':' if a in index.axes else 'None' for a in node.axes)}]"
+                slots.append(text)
         while slots[-1] == ":":
             slots.pop()
         return Code(f"{self.code(source).at(ATOM)}[{', '.join(slots)}]")

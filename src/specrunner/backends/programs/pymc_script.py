@@ -167,7 +167,8 @@ class PyMCScript(PyMCExpressions):
             return self.declare(name, f"pm.{call[0]}", call[1], axes)
         match law:
             case ZeroSum(sd):
-                arguments = [f"sigma={self._parameter(sd, ())}", *[f"n_zerosum_axes={len(axes)}"] * (len(axes) > 1)]
+                arguments = [f"sigma={self._parameter(sd, ())}"]
+                arguments += [f"n_zerosum_axes={len(axes)}"] if len(axes) > 1 else []
                 return self.declare(name, "pm.ZeroSumNormal", arguments, axes)
             case Standard() if is_family(law, "LKJ"):
                 arguments = [f"n={len(axes[-1])}", f"eta={self._parameter(law.parameters['eta'], batch)}"]
@@ -265,7 +266,7 @@ class PyMCScript(PyMCExpressions):
         ends = zip(("lower", "upper"), law.support(), strict=True)
         bounds = [f"{end}={self._parameter(at, x.axes)}" for end, at in ends if at not in (MINUS_INFINITY, INFINITY)]
         on_grid = law.proper and not (isinstance(law, Mixture) and law.has_atoms)
-        flags = ["whole=True"] * law.discrete + ["draws=False"] * (not on_grid)
+        flags = [flag for flag, wanted in (("whole=True", law.discrete), ("draws=False", not on_grid)) if wanted]
         function = f"lambda {', '.join([self.known[x], *needed])}: {formula}"
         return self.declare(name, "Density", [function, *needed, *bounds, *flags, *options], x.axes)
 
@@ -339,19 +340,19 @@ def plain_labels(labels: Sequence[Label]) -> list[Label]:
 
 
 def _labels(labels: Sequence[Label]) -> list[str]:
+    """The code of a list of coordinates, in pieces for `_mapping`."""
     plain = plain_labels(labels)
     if plain == list(range(len(plain))):
         return [f"np.arange({len(plain)})"]
+    *others, last = map(_label, plain)
+    return ["[", *(f"{item}, " for item in others), f"{last}]"]
+
+
+def _label(label: Label) -> str:
+    if not isinstance(label, str):
+        return "".join(_array(np.array(label)))
     # JSON would write a character beyond 16 bits as two, which Python does not join.
-    items = [
-        json.dumps(x)
-        if isinstance(x, str) and x.isascii()
-        else ascii(x)
-        if isinstance(x, str)
-        else "".join(_array(np.array(x)))
-        for x in plain
-    ]
-    return ["[", *(f"{item}, " for item in items[:-1]), f"{items[-1]}]"]
+    return json.dumps(label) if label.isascii() else ascii(label)
 
 
 def _array(values: np.ndarray) -> list[str]:

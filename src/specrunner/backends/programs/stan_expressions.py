@@ -72,7 +72,7 @@ class StanExpressions(Writer):
         sizes = [self.size(axis) for axis in axes]
         outer, inner = ", ".join(sizes[: len(sizes) - rank]), sizes[len(sizes) - rank :]
         inner = inner[:1] if core in ("corr_matrix", "cov_matrix") else inner
-        text = (core or ("real", "vector", "matrix")[rank]) + bounds + f"[{', '.join(inner)}]" * bool(inner)
+        text = (core or ("real", "vector", "matrix")[rank]) + bounds + (f"[{', '.join(inner)}]" if inner else "")
         return f"array[{outer}] {text}" if outer else text
 
     def loop(self, axes: Sequence[Axis], statement: Callable[[Place], str]) -> list[str]:

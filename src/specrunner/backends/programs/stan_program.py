@@ -88,7 +88,7 @@ class StanProgram(StanExpressions):
             if kind == "real":
                 lines.append(f"{self.type_of(axes)} {name};")
             else:
-                bounds = "<lower=1>" if kind == "index" else "<lower=0>" * bool((values >= 0).all())
+                bounds = "<lower=1>" if kind == "index" else "<lower=0>" if (values >= 0).all() else ""
                 lines.append(f"{self.type_of(axes, bounds, 'int', rank=0)} {name};")
         return lines
 
@@ -116,13 +116,15 @@ class StanProgram(StanExpressions):
         elif isinstance(law, Ordered):
             if law.support() not in ((MINUS_INFINITY, INFINITY), (ZERO, INFINITY)):
                 raise Unstated("an ordered vector with bounds, other than a positive one")
-            kind = self.type_of(variable.axes, core="positive_" * (law.support()[0] is ZERO) + "ordered", rank=1)
+            kind = self.type_of(
+                variable.axes, core="positive_ordered" if law.support()[0] is ZERO else "ordered", rank=1
+            )
         elif variable.symbol.region in _SHAPES:
             kind = self.type_of(variable.axes, core=_SHAPES[variable.symbol.region], rank=len(law.event))
         else:
             ends = zip(("lower", "upper"), map(op.without_broadcast, law.support()), strict=True)
             bounds = [f"{end}={self._bound(x, variable)}" for end, x in ends if x not in (MINUS_INFINITY, INFINITY)]
-            kind = self.type_of(variable.axes, f"<{', '.join(bounds)}>" * bool(bounds))
+            kind = self.type_of(variable.axes, f"<{', '.join(bounds)}>" if bounds else "")
         self.known[variable] = self.names.new(f"{name}_missing") if prior.imputed else self.own[name]
         return f"{kind} {self.known[variable]};"
 
@@ -163,15 +165,14 @@ class StanProgram(StanExpressions):
 
         def value(end: Node) -> str:
             is_open = law.discrete and not end.unknowns and np.isinf(constant_value(end)).any()
-            return self._value(
-                at, op.where(op.compare("<", op.apply("abs", end), INFINITY), end, 0) if is_open else end, law, own
-            )
+            finite = op.where(op.compare("<", op.apply("abs", end), INFINITY), end, 0) if is_open else end
+            return self._value(at, finite, law, own.shift)
 
         def call(kind: str, end: Node, step: str = "") -> str:
             return f"{own.name}_{kind}({value(end)}{step} | {arguments})"
 
         # Stan's tails part just above a count, so the lower end needs a step back.
-        branches, back = [], " - 1" * law.discrete
+        branches, back = [], " - 1" if law.discrete else ""
         for flags, lower, upper in line.intervals():
             if lower is MINUS_INFINITY:
                 side, term = ("nowhere", "0") if upper is INFINITY else ("left", call("lcdf", upper))
@@ -195,7 +196,8 @@ class StanProgram(StanExpressions):
 
             def statement(at: Place) -> str:
                 cut = self._truncation(at, law) if base is not law else ""
-                return f"{self._value(at, value, law, own)} ~ {own.name}({', '.join(self._arguments(at, own))}){cut};"
+                left = self._value(at, value, law, own.shift)
+                return f"{left} ~ {own.name}({', '.join(self._arguments(at, own))}){cut};"
 
             lines = self.loop(rows, statement)
             takes_vectors = not law.event and base is law and own.name != "hypergeometric"
@@ -209,6 +211,7 @@ class StanProgram(StanExpressions):
         return True
 
     def _is_cut_at_counts(self, law: Distribution, own: Spelling) -> bool:
+        """Whether Stan's `T[a, b]` can state this truncation of a count."""
         ends = law.support()
         return own.shift is ZERO and has_whole_bounds(*ends) and not any(end.axes for end in ends)
 
@@ -225,30 +228,24 @@ class StanProgram(StanExpressions):
         write = self.integer if law.discrete else lambda at, end: self.element(at, end).text
         return f" T[{', '.join('' if end in (MINUS_INFINITY, INFINITY) else write(at, end) for end in law.support())}]"
 
-    def _value(self, at: Place, value: Node, law: Distribution, own: Spelling) -> str:
-        value, rows = op.sub(value, own.shift), without(value.axes, law.event)
+    def _value(self, at: Place, value: Node, law: Distribution, shift: Node = ZERO) -> str:
+        """One row's value, less the shift by which Stan's distribution differs from ours."""
+        value, rows = op.sub(value, shift), without(value.axes, law.event)
         if law.discrete or not value.unknowns:
             value = op.arranged(value, (*rows, *law.event))
-            text = indexed(
-                self.stored(
-                    value, "whole" if law.discrete else "real", self.subject + "_shifted" * (own.shift is not ZERO)
-                ),
-                rows,
-                at,
-            )
+            name = self.subject if shift is ZERO else f"{self.subject}_shifted"
+            text = indexed(self.stored(value, "whole" if law.discrete else "real", name), rows, at)
             return f"to_vector({text})" if rows and len(law.event) == 1 and not law.discrete else text
         return self.part(at, value, law.event) if law.event else self.element(at, value).text
 
     def _arguments(self, at: Place, own: Spelling) -> list[str]:
         texts = []
-        for self.role, value, whole, axes in own.arguments:
-            texts.append(
-                self.part(at, value, axes)
-                if axes
-                else self.integer(at, value)
-                if whole
-                else self.element(at, value).text
-            )
+        for name, value, whole, axes in own.arguments:
+            self.role = name
+            if axes:
+                texts.append(self.part(at, value, axes))
+            else:
+                texts.append(self.integer(at, value) if whole else self.element(at, value).text)
         self.role = "constant"
         return texts
 
@@ -263,19 +260,17 @@ class StanProgram(StanExpressions):
         for weight, part in law.weighted():
             term, own = self.element(at, op.log(weight)).text, spelling(part, "stan")
             if own:
-                call = f"{self._value(at, value, part, own)} | {', '.join(self._arguments(at, own))}"
-                term += f" + {'log(2) + ' * own.folded}{own.name}_{'lpmf' if part.discrete else 'lpdf'}({call})"
+                call = f"{self._value(at, value, part, own.shift)} | {', '.join(self._arguments(at, own))}"
+                term += " + log(2)" if own.folded else ""
+                term += f" + {own.name}_{'lpmf' if part.discrete else 'lpdf'}({call})"
             # Outside its support a component adds nothing, where Stan would reject the point.
             if isinstance(part, Point):
-                test = f"{self._value(at, value, law, Spelling('', ()))} == {self.element(at, part.value).at(SUM)}"
+                test = f"{self._value(at, value, law)} == {self.element(at, part.value).at(SUM)}"
                 term = f"{test} ? {term} : negative_infinity()"
             elif not always_true(allowed := reduce_over("min", part.allows(value), part.event)):
-                named = (
-                    allowed
-                    if allowed.unknowns
-                    else op.apply("named", allowed, attr=f"{self.subject}_fits_{len(terms) + 1}")
-                )
-                term = f"{self.condition(at, named).text} ? {term} : negative_infinity()"
+                if not allowed.unknowns:
+                    allowed = op.apply("named", allowed, attr=f"{self.subject}_fits_{len(terms) + 1}")
+                term = f"{self.condition(at, allowed).text} ? {term} : negative_infinity()"
             terms.append(term)
         return f"target += {reduce(lambda a, b: f'log_sum_exp({a},\n{" " * 22}{b})', terms)};"
 
@@ -294,4 +289,4 @@ def _legend(axis: Axis) -> str:
     if isinstance(labels, range):
         return ""
     shown = ", ".join(json.dumps(label_text(label)[:40]) for label in axis.labels[:_LABELS_SHOWN])
-    return f"  // {shown}{', ...' * (len(axis) > _LABELS_SHOWN)}"
+    return f"  // {shown}{', ...' if len(axis) > _LABELS_SHOWN else ''}"

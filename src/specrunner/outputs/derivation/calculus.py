@@ -117,6 +117,7 @@ def _jointly_normal(variables: list[Node], joint: Joint) -> list[Block]:
 
 
 def _first_name(call: syntax.Call) -> tuple[str, ...]:
+    """The first name among the arguments, alone in a tuple; or none."""
     return tuple(part.name for part in call.walk() if isinstance(part, syntax.Name))[:1]
 
 
@@ -163,5 +164,6 @@ def _latex(text: str) -> str:
 
 
 def _equals(value: float) -> str:
+    """`= value`, or `≈ value` if six digits round it."""
     rounded = float(f"{value:.6g}")
     return rf"{'=' if rounded == value else r'\approx'} {number_latex(rounded)}"

@@ -13,7 +13,7 @@ from specrunner.outputs.equations import joined
 
 
 def prior_remarks(model: Model, priors: Iterable[Prior]) -> list[Piece]:
-    """A sentence on each of these priors that is Jeffreys's, truncated or improper."""
+    """A sentence on each of these priors that is Jeffreys', truncated or improper."""
     written = {
         name: s.value.function.name
         for s in model.scenario.priors
@@ -27,7 +27,7 @@ def prior_remarks(model: Model, priors: Iterable[Prior]) -> list[Piece]:
         name = ResultName(prior.unknown.symbol.name)
         if written.get(name.name) == "Jeffreys":
             found += [
-                "Jeffreys's prior for ",
+                "Jeffreys' prior for ",
                 name,
                 " is ",
                 Math(r"\sqrt{I}"),

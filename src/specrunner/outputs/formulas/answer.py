@@ -61,6 +61,7 @@ def _most_exact(analysis: Analysis) -> Analysis:
 
 
 def _checked(analysis: Analysis, question: FormulaQuestion) -> Derived:
+    """The formula, once it agrees with the solver at these data and at others. Raises `NoFormula` or `NoAnswer`."""
     question = replace(question, conditions=(*question.conditions, *_parameters_left(analysis, question)))
     telling = trials.with_telling_length(analysis) if trials.counts_rows(analysis.model, question.asked) else None
     signed = analysis.once("signed", lambda: trials.signed_names(analysis.model))
@@ -82,12 +83,13 @@ def _checked(analysis: Analysis, question: FormulaQuestion) -> Derived:
         raise NoAnswer("No formula was found that agrees with the computed answer, both for these data and for others.")
     if analysis.model.scope.data and not elsewhere:
         raise NoAnswer("No other data were found at which its formula could be checked.")
-    variables = [*([place] if place else []), *question.conditions]
-    named = f", the value of {whole.written.source}" if whole and place and place != whole.written.source else ""
-    value = Estimate(
-        None, reason=f"It is a function of {listed([each + named * (each == place) for each in variables])}."
-    )
-    value = value if variables else answer(plan_of(question.asked, analysis))
+    variables = list(question.conditions)
+    if whole and place:
+        variables.insert(0, place if place == whole.written.source else f"{place}, the value of {whole.written.source}")
+    if variables:
+        value = Estimate(None, reason=f"It is a function of {listed(variables)}.")
+    else:
+        value = answer(plan_of(question.asked, analysis))
     needed = essential(Bound(*each) for each in letters.conditions.values())
     conditions = [text for text, each in letters.conditions.items() if Bound(*each) in needed]
     holds = " and ".join([*_support_text(whole.support if whole else [], letters), *conditions]) or None

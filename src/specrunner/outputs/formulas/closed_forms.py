@@ -228,7 +228,9 @@ def _constant(q: SymbolicQuery) -> Expr:
 
 
 def _information(q: SymbolicQuery) -> Expr:
-    q.place, parts, _ = q.variable, [], q.kept
+    q.place, parts = q.variable, []
+    for x in (*q.held, *q.free):  # The other unknowns need their symbols too.
+        q.joint.symbol(x)
     for line, each in calculus.information_of_rows(q.query):
         if line.kept:
             raise NoFormula

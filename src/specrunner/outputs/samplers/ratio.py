@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import sympy
 from sympy import Add, Expr, S
 
-from specrunner.backends.sympy.notation.expressions import Unprintable, name_of, terms_of
+from specrunner.backends.sympy.notation.expressions import Unprintable, name_of
 from specrunner.backends.sympy.notation.powers import as_powers
 from specrunner.backends.sympy.notation.printing import Printer
 from specrunner.backends.sympy.notation.symbols import Notation
 from specrunner.backends.sympy.notation.translation import Translator
+from specrunner.backends.sympy.working import gibbs
 from specrunner.elimination.factors import Joint
 from specrunner.graph.nodes import Node, Symbol, unknown
 from specrunner.language.typeset_names import name_latex
@@ -69,14 +70,8 @@ def starred(variables: Iterable[Node]) -> str:
 
 
 def log_kernel(translator: Translator, joint: Joint, of: Collection[Node]) -> Expr:
-    """The sum of the density's terms that involve these unknowns. Raises `Unprintable`."""
-
-    def has_log(factor: Expr) -> bool:
-        return any(name_of(term) == "log" for term in factor.atoms(sympy.Function))
-
-    totals = (translator.total(translator.stand_ins.general(term)) for term in joint.split(of)[0].terms)
-    terms = (term for total in totals for term in terms_of(total, has_log))
-    return Add(*(term for term in terms if not translator.notation.unknowns_in(term).isdisjoint(of)))
+    """The sum of the density's terms that involve these unknowns, with letters for the data. Raises `Unprintable`."""
+    return gibbs.log_kernel(translator, map(translator.stand_ins.general, joint.split(of)[0].terms), of)
 
 
 def ratio_of(plan: Plan, proposals: dict[Node, Distribution]) -> Ratio:

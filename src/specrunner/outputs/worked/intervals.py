@@ -125,6 +125,8 @@ def highest_density(problem: Problem) -> list[Block]:
     if law and (found := _one_sided(problem, law)):
         return found
     on_grid = "keep the points of highest density until their weights reach the level"
+    if problem.query.f.op not in ("unknown", "gather"):  # The weights are not the density of a function of the grid.
+        on_grid = "bin the values, and keep the heaviest bins until their weights reach the level"
     from_draws = "sort the values, and take the shortest range that holds that share of them"
     how = [] if law else problem.how(on_grid, from_draws)
     is_drawn_interval = problem.answer.drawn and len(pieces) == 1

@@ -279,13 +279,16 @@ def bayes_factor(problem: Problem) -> list[Block]:
     sides = [Amount(float(np.ravel(x.value)[0]), float(np.ravel(x.error)[0])) for x in sides_of(query)]
     conditions, rows, odds = ", ".join(map(written_latex, problem.conditions)), [], {}
     for when, given, (holds, fails) in (("posterior", problem.evidence, sides[:2]), ("prior", conditions, sides[2:])):
-        value = holds.value / fails.value if fails.value else math.inf
-        odds[when] = Amount(value, (holds.error + value * fails.error) / fails.value if fails.value else 0)
-        rule = rf"= \frac{{{of('P', problem.name, given)}}}{{{of('P', denied, given)}}}"
-        numbers = put_in("a / b", {"a": holds, "b": fails}, odds[when])
-        rows.append(chain(rf"\text{{{when} odds}}", rule, *([numbers, *odds[when].steps] if numbers else [])))
+        rule, steps = rf"= \frac{{{of('P', problem.name, given)}}}{{{of('P', denied, given)}}}", []
+        if min(holds.value, fails.value) > sys.float_info.min:  # A side of 0 may only have rounded to it.
+            value = holds.value / fails.value
+            odds[when] = Amount(value, (holds.error + value * fails.error) / fails.value)
+            numbers = put_in("a / b", {"a": holds, "b": fails}, odds[when])
+            steps = [numbers, *odds[when].steps] if numbers else []
+        rows.append(chain(rf"\text{{{when} odds}}", rule, *steps))
     rule = r"= \frac{\text{posterior odds}}{\text{prior odds}}"
-    rows.append(chain(r"\mathrm{BF}", rule, put_in("posterior / prior", odds, result), *result.steps))
+    numbers = put_in("posterior / prior", odds, result) if len(odds) == 2 else None
+    rows.append(chain(r"\mathrm{BF}", rule, numbers, *result.steps))
     after, cases = replace(problem, answer=Estimate(sides[0].value, sides[0].error)), cases_of(problem)
     return [
         *(bayes_rule(after, cases, query.f, problem.name) if cases else []),

@@ -149,6 +149,7 @@ class JointDensity:
                 yield op.mul(chance, weight), left, fixed | values_after
 
     def _integrated(self, f: Node, laws: _Laws, values: dict[Node, Node], kept: Collection[Expr] | None) -> list[Piece]:
+        """The `integral` in one state of the finite unknowns, which have these `values`."""
         letters, fix, laws = self.letters, rewriter(values), dict(laws)
         logs, tests = [], []
         for line in self.lines:
@@ -172,21 +173,16 @@ class JointDensity:
                 continue
             if law.discrete and (kept is None or is_free):
                 raise NoFormula
-            ends = (
-                [op.compare("<=", ZERO, x) for x in _elements(variable)] if law.event else self._allows(law, variable)
-            )
-            term = (
-                ZERO if self.flat else op.spread(self._log_density(law, variable), () if law.event else variable.axes)
-            )
+            batch = () if law.event else variable.axes
+            if law.event:  # a simplex
+                ends = [op.compare("<=", ZERO, x) for x in _elements(variable)]
+            else:
+                ends = _elements(op.spread(law.allows(variable), variable.axes))
+            term = ZERO if self.flat else op.spread(self._log_density(law, variable), batch)
             own = self.pieces(ONE, [term], ends)
             pieces = _at_most(Piece(a.weight * b.weight, (*a.bounds, *b.bounds)) for a in pieces for b in own)
             continuous += [x for x in reversed(symbols) if kept is not None and x not in kept]
         return self.integrate(pieces, continuous[::-1])
-
-    @staticmethod
-    def _allows(law: Distribution, variable: Node) -> list[Node]:
-        test = op.spread(law.allows(variable), variable.axes)
-        return _elements(test)
 
     def _log_density(self, law: Distribution, x: Node) -> Node:
         """The log density, with a constant that was found for these data found again in symbols."""
@@ -247,10 +243,10 @@ class JointDensity:
         def at(value: Expr, sign: int, bounds: Sequence[Bound]) -> list[Piece]:
             x = unknown(Symbol("count", discrete=True))
             letters.known[x] = value
+            fixed = [bound.at(t, value) for bound in bounds]
             return [
                 Piece(sign * piece.weight.subs(t, value) * each.weight, (*piece.bounds, *each.bounds, *fixed))
                 for each in self.pieces(ONE, [self._log_density(law, x)], [law.allows(x)])
-                for fixed in [[bound.at(t, value) for bound in bounds]]
             ]
 
         def without(bound: Bound) -> list[Piece]:

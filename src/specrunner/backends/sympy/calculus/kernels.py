@@ -9,9 +9,10 @@ from sympy import Add, Expr, Mul, S
 from specrunner import budgets
 from specrunner.backends.sympy import functions
 from specrunner.backends.sympy.antiderivatives import iterated_integral
-from specrunner.backends.sympy.calculus.letters import Letters, inert, multiplied_out, raised
+from specrunner.backends.sympy.calculus.letters import Letters, multiplied_out, raised
 from specrunner.backends.sympy.calculus.tidying import factored
 from specrunner.backends.sympy.formulas import NoFormula
+from specrunner.backends.sympy.notation.expressions import applied
 
 
 @dataclass
@@ -190,7 +191,7 @@ def _gamma(shape: Expr, rate: Expr, order: Expr, lower: Expr, upper: Expr, lette
         z = rate * end**order
         if _is_natural(shape):
             return sympy.exp(-z) * Add(*(z**j / sympy.factorial(j) for j in range(shape)))
-        return inert("gammaincc", shape, z) if is_tail else 1 - inert("gammainc", shape, z)
+        return applied("gammaincc", shape, z) if is_tail else 1 - applied("gammainc", shape, z)
 
     return _gamma_function(shape, letters) * rate**-shape / order * (beyond(lower) - beyond(upper))
 
@@ -198,16 +199,16 @@ def _gamma(shape: Expr, rate: Expr, order: Expr, lower: Expr, upper: Expr, lette
 def _beta(a: Expr, b: Expr, ends: list[Expr], letters: Letters) -> Expr:
     """The integral of z^(a − 1) (1 − z)^(b − 1)."""
     a, b = sympy.expand(a), sympy.expand(b)
-    below, above = (end if end in (0, 1) else inert("betainc", a, b, end) for end in ends)
+    below, above = (end if end in (0, 1) else applied("betainc", a, b, end) for end in ends)
     if above == 1 and below != 0:
-        below, above = S.Zero, inert("betainc", b, a, 1 - ends[0])
+        below, above = S.Zero, applied("betainc", b, a, 1 - ends[0])
     return _gamma_function(a, letters) * _gamma_function(b, letters) / functions.gamma(a + b) * (above - below)
 
 
 def _normal(k: Expr, lower: Expr, upper: Expr) -> Expr:
     """The integral of z^k times the standard normal density."""
     if k == 0:
-        return _between(lower, upper, lambda z: inert("normal_cdf", z))
+        return _between(lower, upper, lambda z: applied("normal_cdf", z))
     below, above = (0 if z.is_infinite else z ** (k - 1) * sympy.exp(-(z**2) / 2) for z in (lower, upper))
     return (below - above) / sympy.sqrt(2 * S.Pi) + ((k - 1) * _normal(k - 2, lower, upper) if k > 1 else 0)
 
@@ -220,7 +221,7 @@ def _student(k: Expr, q: Expr, lower: Expr, upper: Expr, letters: Letters) -> Ex
         return S.Zero if k % 2 else whole
     if k:
         raise NoFormula
-    return whole * _between(lower, upper, lambda z: inert("t_cdf", df, z * sympy.sqrt(df)))
+    return whole * _between(lower, upper, lambda z: applied("t_cdf", df, z * sympy.sqrt(df)))
 
 
 def _between(lower: Expr, upper: Expr, cdf: Callable[[Expr], Expr]) -> Expr:

@@ -7,10 +7,11 @@ import sympy
 from sympy import Add, Expr, S
 
 from specrunner.backends.sympy.calculus.joint import JointDensity
-from specrunner.backends.sympy.calculus.letters import Letters, exponential, inert, logarithm
+from specrunner.backends.sympy.calculus.letters import Letters, exponential, logarithm
 from specrunner.backends.sympy.calculus.regions import Bound, Piece, essential, is_empty, settled, solved
 from specrunner.backends.sympy.calculus.tidying import factored
 from specrunner.backends.sympy.formulas import NoFormula
+from specrunner.backends.sympy.notation.expressions import applied
 from specrunner.graph.nodes import Node
 
 
@@ -31,17 +32,15 @@ def as_one(pieces: Sequence[Piece], letters: Letters, *, discrete: bool = False)
         weight = Add(*(part.weight for part in parts))
         tests = [bound for bound in parts[0].bounds if not is_implied(bound, common)]
         cases.append((tests, weight))
-    if len(cases) == 2 and all(len(tests) == 1 for tests, _ in cases) and cases[0][0][0] == cases[1][0][0].negated():
-        return Piece(
-            inert("where", sympy.Symbol(cases[0][0][0].text(letters)), cases[0][1], cases[1][1]), tuple(common)
-        )
-    terms = (
-        inert("where", sympy.Symbol(" and ".join(test.text(letters) for test in tests)), weight, S.Zero)
-        if tests
-        else weight
-        for tests, weight in cases
-    )
-    return Piece(Add(*terms), tuple(common))
+
+    def where(tests: list[Bound], inside: Expr, outside: Expr) -> Expr:
+        condition = " and ".join(test.text(letters) for test in tests)
+        return applied("where", sympy.Symbol(condition), inside, outside) if tests else inside
+
+    match cases:
+        case [([test], inside), ([other], outside)] if test == other.negated():
+            return Piece(where([test], inside, outside), tuple(common))
+    return Piece(Add(*(where(tests, weight, S.Zero) for tests, weight in cases)), tuple(common))
 
 
 def divided(x: Expr, by: Expr) -> Expr:
@@ -121,7 +120,7 @@ def inverses(x: Expr, t: Expr, level: Expr, needs: tuple[Bound, ...] = ()) -> It
     elif name in ("normal_cdf", "t_cdf") and level == S.Half:
         yield from inverses(inner, t, S.Zero, needs)
     elif name == "normal_cdf":
-        yield from inverses(inner, t, inert("normal_quantile", level), needs)
+        yield from inverses(inner, t, applied("normal_quantile", level), needs)
     else:
         raise NoFormula
 

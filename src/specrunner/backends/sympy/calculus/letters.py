@@ -1,8 +1,7 @@
 """The graph as SymPy formulas in the spec's own names. A list enters through its length, sums and extremes."""
 
 import math
-from collections.abc import Collection, Iterator
-from fractions import Fraction
+from collections.abc import Callable, Collection, Iterator
 from itertools import product
 from typing import Any
 
@@ -14,6 +13,7 @@ from specrunner import budgets
 from specrunner.backends.sympy import functions
 from specrunner.backends.sympy.calculus.text import name_text, spec_text
 from specrunner.backends.sympy.formulas import NoFormula, exact_numbers
+from specrunner.backends.sympy.notation.expressions import applied
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element, substitute
 from specrunner.graph.axes import Axis, Label, label_text
@@ -26,11 +26,6 @@ from specrunner.model.records import Model
 
 SIGNS = {"lt": "<", "le": "<=", "eq": "==", "ne": "!="}
 _INERT = ("normal_cdf", "normal_quantile", "betainc", "gammainc", "t_cdf")
-
-
-def inert(name: str, *args: Expr) -> Expr:
-    """A call of one of the spec's functions, which SymPy leaves alone."""
-    return sympy.Function(name)(*args)
 
 
 def logarithm(x: Expr) -> Expr:
@@ -70,7 +65,7 @@ def raised(base: Expr, exponent: Expr) -> Expr:
     return power
 
 
-def multiplied_out(x: Expr, opens: Any) -> list[Expr]:
+def multiplied_out(x: Expr, opens: Callable[[Expr], bool]) -> list[Expr]:
     """The terms of x, with the sums that `opens` accepts multiplied out, and their small powers too."""
     if x.is_Add:
         return [term for arg in x.args for term in multiplied_out(arg, opens)]
@@ -273,9 +268,10 @@ class Letters:
         operation = OPERATIONS.get(node.op)
         if operation is None or operation.kind != "elementwise" or node.op in SIGNS:
             raise NoFormula
-        return self._applied(node, [self.formula(arg) for arg in args])
+        return self._operation(node, [self.formula(arg) for arg in args])
 
-    def _applied(self, node: Node, x: list[Expr]) -> Expr:
+    def _operation(self, node: Node, x: list[Expr]) -> Expr:
+        """The formula of an elementwise operation, from those of its arguments."""
         match node.op:
             case "log" | "logabs" | "log1p":
                 return logarithm(x[0] + int(node.op == "log1p"))
@@ -297,15 +293,16 @@ class Letters:
             case "maximum" | "minimum" if not node.unknowns and not node.axes:
                 return self.extreme(node.op[:3], x)
             case "betaincc" | "gammaincc":
-                return 1 - inert(node.op[:-1], *x)
+                return 1 - applied(node.op[:-1], *x)
         rule = OPERATIONS[node.op].sympy
         if node.op in _INERT:
-            return inert(node.op, *x)
+            return applied(node.op, *x)
         if rule is None or isinstance(rule, WithNode):
             raise NoFormula
         return rule(functions, *x)
 
     def _number(self, node: Node) -> Expr:
+        """A literal's exact value, with n and (n − 1)/2 for the primes `folded_length` and `folded_length // 2`."""
         x = exact_numbers(node).item()
         if x is S.NaN:
             return sympy.Float(float(constant_value(node)))
@@ -313,9 +310,8 @@ class Letters:
         if self.folded_length and lists and x.is_Rational and x:
             n, length = self.folded_length, self._length(lists[0])
             for prime, meaning in ((n, length), (n // 2, (length - 1) / 2)):
-                fraction = Fraction(*map(int, x.as_coeff_Mul()[0].as_numer_denom()))
-                power = sympy.multiplicity(prime, fraction.numerator) - sympy.multiplicity(prime, fraction.denominator)
-                x *= (meaning / prime) ** power
+                top, bottom = x.as_coeff_Mul()[0].as_numer_denom()
+                x *= (meaning / prime) ** (sympy.multiplicity(prime, top) - sympy.multiplicity(prime, bottom))
         return x
 
     def _either(self, test: Node, a: Node, b: Node) -> Expr:

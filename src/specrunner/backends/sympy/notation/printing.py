@@ -149,7 +149,7 @@ class Printer:
             base, p = factor.args if factor.is_Pow else (factor, S.One)
             if base.is_Add and p.is_Integer and all(term.could_extract_minus_sign() for term in base.args):
                 base, coefficient = -base, coefficient * (-1) ** p
-            (below if p.is_negative else above)[base] = abs(p) if p.is_number else p
+            (below if p.is_negative else above)[base] = abs(p)
         if not coefficient.is_Rational:
             raise Unprintable
         sign, coefficient = "-" if coefficient < 0 else "", abs(coefficient)

@@ -1,6 +1,7 @@
 """Full conditionals in symbols."""
 
 from collections import Counter
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from sympy import Add, Expr, Function, Mul, factor_terms
@@ -19,6 +20,13 @@ from specrunner.graph.axes import Axis
 from specrunner.graph.nodes import Node
 from specrunner.model.distributions import Standard, is_family
 from specrunner.model.records import Model
+
+
+def log_kernel(translator: Translator, terms: Iterable[Node], of: Collection[Node]) -> Expr:
+    """The parts of a log density that involve these unknowns. Its `terms` have stand-ins. Raises `Unprintable`."""
+    whole = Add(*(translator.total(term) for term in terms if not term.unknowns.isdisjoint(of)))
+    parts = terms_of(whole, lambda factor: factor.has(Function("log")))
+    return Add(*(part for part in parts if not translator.notation.unknowns_in(part).isdisjoint(of)))
 
 
 class Gibbs:
@@ -44,10 +52,7 @@ class Gibbs:
 
     def log_kernel(self, variable: Node) -> Expr:
         """The terms of the log joint density that involve the variable. Raises `Unprintable`."""
-        notation = self.translator.notation
-        whole = Add(*(self.translator.total(term) for term in self.joint.terms if variable in term.unknowns))
-        terms = terms_of(whole, lambda factor: factor.has(Function("log")))
-        return Add(*(term for term in terms if variable in notation.unknowns_in(term)))
+        return log_kernel(self.translator, self.joint.terms, [variable])
 
     def shifted_count(self, variable: Node) -> tuple[Expr, str, dict[str, Expr]] | None:
         """For a number of trials n: the successes x, and the family of n − x with its arguments, if it has one."""

@@ -10,7 +10,6 @@ from pathlib import Path
 from specrunner import limits
 from specrunner.child_process import LOST, Child, serve
 from specrunner.errors import Mistake, NoAnswer, Span, SpecError
-from specrunner.exercises.choices import right_choice
 from specrunner.exercises.exercise import Exercise
 from specrunner.exercises.grading.models.combining import with_model_of
 from specrunner.exercises.grading.models.lines import first_difference
@@ -19,6 +18,7 @@ from specrunner.exercises.students import Student
 from specrunner.language.syntax import Label
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.summaries.answers import answer_to, check_question
+from specrunner.outputs.summaries.choices import right_choice
 from specrunner.posterior.estimate import Estimate
 from specrunner.recursion import deep_recursion
 from specrunner.spec import files

@@ -31,6 +31,7 @@ from specrunner.outputs.formulas.questions import FormulaQuestion, conditions_la
 from specrunner.outputs.formulas.trials import counts_rows, signed_names
 
 _MOST_INTEGRALS = 6
+_TITLES = {"E": "The mean", "Var": "The variance", "P": "The probability"}
 
 
 def information_blocks(model: Model, names: Sequence[str], *, is_prior: bool) -> list[Block]:
@@ -137,12 +138,10 @@ def _subject(q: SymbolicQuery, question: FormulaQuestion) -> tuple[str, str]:
     given = rf" \mid {', '.join(map(name_latex, question.conditions))}" if question.conditions else ""
     if kind == "Constant":
         return "The constant", r"\text{constant}"
-    if not is_plain or (kind in ("PDF", "CDF") and not question.is_open) or kind not in ("PDF", "CDF", "E", "Var", "P"):
+    if not is_plain or not (question.is_open if kind in ("PDF", "CDF") else kind in _TITLES):
         return "A formula", expression_latex(question.asked)
-    if kind not in ("PDF", "CDF"):
-        return {"E": "The mean", "Var": "The variance", "P": "The probability"}[
-            kind
-        ], rf"\operatorname{{{kind}}}({f}{given})"
+    if kind in _TITLES:
+        return _TITLES[kind], rf"\operatorname{{{kind}}}({f}{given})"
     place = _latex(q.variable)
     left = rf"{w.DENSITY if kind == 'PDF' else 'F'}{'' if place == f else f'_{{{f}}}'}({place}{given})"
     title = (

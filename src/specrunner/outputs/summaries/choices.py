@@ -1,4 +1,4 @@
-"""Which choice of a multiple-choice question is right for a student's data."""
+"""Which choice of a multiple-choice question states its answer."""
 
 import re
 from decimal import Decimal
@@ -18,7 +18,7 @@ _NUMBER = re.compile(r"(?P<ratio>-?\d{1,15}/[1-9]\d{0,14})|(?P<decimal>-?\d*\.?\
 
 def right_choice(question: Question, answer: Estimate) -> str:
     """The one choice that states the answer: its label, yes or no for a condition, or its number as rounded there."""
-    is_condition = isinstance(question.answer, syntax.Operation) and question.answer.operator in _CONDITIONS
+    is_condition = _is_condition(question)
     fitting = [each.value for each in question.choices if _states(each.value.casefold(), answer, is_condition)]
     if len(fitting) != 1:
         shown = f"{answer.value:.6g}" if is_number(answer.value) else answer.value
@@ -26,6 +26,16 @@ def right_choice(question: Question, answer: Estimate) -> str:
         hint = 'Where the answer varies, let it pick a choice: where(E(theta) > 0.5, "larger", "smaller").'
         raise SpecError(question.answer.span, message, hint)
     return fitting[0]
+
+
+def as_chosen(question: Question, answer: Estimate) -> Estimate:
+    """The answer for showing: the choice "yes" or "no" in place of a condition's 1 or 0, and any other as it is."""
+    fitting = [each.value for each in question.choices if _states(each.value.casefold(), answer, is_condition=True)]
+    return Estimate(fitting[0]) if fitting and _is_condition(question) else answer
+
+
+def _is_condition(question: Question) -> bool:
+    return isinstance(question.answer, syntax.Operation) and question.answer.operator in _CONDITIONS
 
 
 def _states(choice: str, answer: Estimate, is_condition: bool) -> bool:
