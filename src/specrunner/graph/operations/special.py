@@ -115,6 +115,7 @@ SPECIAL_FUNCTIONS = (
         compiled=_tensor_log_beta,
         cost=per_element(15),
         series_term_cost=0.2,
+        bounds=lambda a, b: tuple(_log_beta(np.maximum(a[end], 0.0), np.maximum(b[end], 0.0)) for end in (1, 0)),
         slopes=("digamma(a) - digamma(a + b)", "digamma(b) - digamma(a + b)"),
         domain=NON_NEGATIVE,
         pymc="pt.special.betaln",

@@ -16,6 +16,19 @@ from specrunner.graph.nodes import ONE, Node, array, intern, walk
 type _Columns = list[tuple[Node, Node]]
 
 
+def without_idle_choices(root: Node) -> Node:
+    """The node without the branches that no element takes."""
+    done: dict[Node, Node] = {}
+    for node in walk([root], lambda node: node.unknowns):
+        args = tuple(done[arg] for arg in node.args) if node.unknowns else node.args
+        test = constant_value(args[0]) if node.op == "where" and node.unknowns and not args[0].unknowns else None
+        if test is not None and test.size and test.min() == test.max():
+            done[node] = op.arranged(args[1 if test.min() else 2], node.axes)
+        else:
+            done[node] = op.spread(rebuild(node, args), node.axes)
+    return done[root]
+
+
 def once_for_each_group(root: Node) -> Node:
     """The node, with whatever differs only between groups computed for each group, and then gathered for each row."""
     done: dict[Node, Node] = {}

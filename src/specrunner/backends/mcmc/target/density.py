@@ -8,13 +8,12 @@ from typing import Literal
 import numpy as np
 
 from specrunner import budgets
-from specrunner.backends.mcmc.compiler.savings import compressed_squares, once_for_each_group
+from specrunner.backends.mcmc.compiler.savings import compressed_squares, once_for_each_group, without_idle_choices
 from specrunner.backends.mcmc.compiler.structure import Structure, structure_of
 from specrunner.backends.mcmc.target.collapsing import integrate_out_effects
 from specrunner.backends.mcmc.target.latent import Standardised, with_standardised
 from specrunner.backends.mcmc.target.marginalisation import CountWindow, sum_out_discrete
 from specrunner.backends.mcmc.target.noncentring import NonCentred, PseudoObservation, noncentred
-from specrunner.backends.mcmc.target.processes import standardised_process
 from specrunner.elimination.conditionals import Conditionals
 from specrunner.elimination.discrete import state_count
 from specrunner.elimination.eliminate import without_processes
@@ -51,7 +50,6 @@ class Parameterisation:
     jumping: Literal["by state", "by gates"] | None = None
     collapsed: tuple[Node, ...] = ()
     latent: Mapping[Node, Standardised] = field(default_factory=dict)
-    processes: Mapping[Node, PseudoObservation] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +95,7 @@ class Target:
     def density(self) -> Node:
         """The log density, up to a constant."""
         varying = [term for term in merge_repeated_rows(self.joint.terms) if term.unknowns]
-        log_density = once_for_each_group(grand_total(compressed_squares(varying)))
+        log_density = once_for_each_group(without_idle_choices(grand_total(compressed_squares(varying))))
         return op.where(self.joint.satisfied(), log_density, MINUS_INFINITY)
 
     @cached_property
@@ -134,8 +132,6 @@ def target_of(model: Model, plan: Parameterisation | None = None) -> Target:
     integrated += processes
     for variable, form in plan.latent.items():
         reduction = with_standardised(reduction, variable, form)
-    for variable, pseudo in plan.processes.items():
-        reduction = standardised_process(reduction, variable, pseudo)
     filtered = {
         how: [v for step in reduction.steps if step.how == how for v in step.unknowns] for how in ("forward", "kalman")
     }

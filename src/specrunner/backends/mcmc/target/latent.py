@@ -78,7 +78,7 @@ def standardised(model: Model, variable: Node, latent: Collection[Node], pilot: 
     if found is None:
         return None
     if isinstance(law, Chain):
-        return _chain(variable, law, *found)
+        return _chain(variable, law, *found, pilot)
     if process:
         return _coefficients(variable, process.scale, process.root, *found, pilot)
     design, scaled = sorted(meaning.args, key=lambda x: bool(x.unknowns))
@@ -195,9 +195,14 @@ def _coefficients(
     return Standardised(noise, value, op.neg(op.log(diagonal(root, axis))))
 
 
-def _chain(variable: Node, law: Chain, weights: Node, weighted_mean: Node) -> Standardised | None:
+def _chain(variable: Node, law: Chain, weights: Node, weighted_mean: Node, pilot: Posterior) -> Standardised | None:
     """The form of a chain, given normal data on its elements: filtered backwards, and then drawn forwards."""
     (intercept, slope, scale), time, order = _autoregression(law) or (), law.links.time, law.links.order
+    # A step moves the elements after it for as long as the chain remembers.
+    memory = op.div(1, op.apply("maximum", op.sub(1, op.apply("abs", slope)), 1 / len(time)))
+    (strengths,) = pilot.draws([op.mul(weights, op.square(op.mul(scale, memory)))], budgets.STRENGTH_DRAWS)
+    if not np.median(strengths.mean(axis=1)) > budgets.STRONG_DATA:
+        return None
     later_precision, later_pull, before = carried(), carried(), carried()
 
     def kept(precision: Node) -> Node:
