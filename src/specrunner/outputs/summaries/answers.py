@@ -21,6 +21,7 @@ from specrunner.outputs.queries.plan import plan_of
 from specrunner.outputs.queries.records import QuestionPlan
 from specrunner.outputs.queries.validity import verify_plan
 from specrunner.outputs.results import interval_name
+from specrunner.outputs.summaries.choices import as_chosen
 from specrunner.posterior.estimate import Estimate
 from specrunner.spec.records import Question
 
@@ -93,7 +94,7 @@ def blocks(analyses: Sequence[Analysis]) -> list[Block]:
     if len(analyses) == 1 and not any(
         each.text or answers[each.id].formula or _elements(answers[each.id]) for each in questions
     ):
-        rows = tuple((each.id, _query(each, analyses), answers[each.id]) for each in questions)
+        rows = tuple((each.id, _query(each, analyses), as_chosen(each, answers[each.id])) for each in questions)
         shown.append(Table(("Question", "Query", "Answer"), rows))
         for question, working in zip(questions, workings, strict=True):
             shown += [Heading(question.id, 3), *working] if working else []
@@ -113,7 +114,7 @@ def _plan(analysis: Analysis, expression: Expression) -> QuestionPlan:
 
 def _question_blocks(question: Question, analyses: Sequence[Analysis]) -> list[Block]:
     query = _query(question, analyses)
-    answers = [(analysis.name, answers_of(analysis)[question.id]) for analysis in analyses]
+    answers = [(analysis.name, as_chosen(question, answers_of(analysis)[question.id])) for analysis in analyses]
     shown: list[Block] = [Heading(question.id, 3)]
     if question.text:
         shown.append(user_text(question.text, analyses))
