@@ -13,7 +13,7 @@ from specrunner import budgets_edges
 from specrunner.elimination.factors import Joint
 from specrunner.geometry.modes.multistart import Climber, Unsearchable, reach_of
 from specrunner.geometry.modes.shear import Shear
-from specrunner.geometry.modes.suspects import MIXTURES, has_bounds, has_factorisation, may_be_needle, suspects_in_space
+from specrunner.geometry.modes.suspects import MIXTURES, has_bounds, has_factorisation, has_needle, suspects_in_space
 from specrunner.graph import elementwise as op
 from specrunner.graph.box_bounds import BoxBounds
 from specrunner.graph.log_scale import without_rounding
@@ -91,7 +91,7 @@ class _Boxes:
         self.bounds = BoxBounds(shear.rewritten([joint.log_density(), *self.rows, *shares]))
         # Elsewhere the search only proposes starts, and may stop at its budget.
         short = len(searched) < 3 or max(core.size for core in suspects) <= budgets_edges.MOST_ROWS_SEARCHED_FULLY
-        self.must_finish = short and any(may_be_needle(mixture, moving) for mixture in mixtures)
+        self.must_finish = short and has_needle(suspects, moving)
 
     @np.errstate(all="ignore")
     def resolved(self, best: Peak, by_height: bool) -> tuple[np.ndarray, np.ndarray, bool]:

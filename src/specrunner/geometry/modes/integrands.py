@@ -11,7 +11,7 @@ from specrunner.elimination.factors import Joint
 from specrunner.geometry.modes.boxes import with_peaks_in_boxes
 from specrunner.geometry.modes.enclosure import Enclosure
 from specrunner.geometry.modes.multistart import Scan, Unsearchable, multistart, reach_of, sinh_offsets, with_midpoints
-from specrunner.geometry.modes.suspects import has_bounds, has_factorisation, is_emphasis, suspects_on_line
+from specrunner.geometry.modes.suspects import has_bounds, has_factorisation, has_needle, is_emphasis, suspects_on_line
 from specrunner.geometry.modes.waves import Waves
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.box_bounds import BoxBounds
@@ -45,8 +45,10 @@ def integrand_peaks(
             enclosure = Enclosure(joint, t, (value_bounds(lower)[0], value_bounds(upper)[1]), states)
         if not (enclosure or waves):
             return peaks
-        # No bound can settle a pole of the function whose mean is sought.
-        return _with_hidden_peaks(f, bool(unbounded[0]), peaks, enclosure, waves, any(map(is_emphasis, joint.terms)))
+        # Elsewhere doubt comes from loose bounds, or from a pole of the function whose mean is sought.
+        must_finish = has_factorisation(joint.terms, bounds) or has_needle(joint.terms, bounds)
+        must_finish &= not any(map(is_emphasis, joint.terms))
+        return _with_hidden_peaks(f, bool(unbounded[0]), peaks, enclosure, waves, must_finish)
     starts = int(np.clip(budgets.INTEGRAND_SEARCH_WORK / work, *budgets.INTEGRAND_STARTS))
     peaks = peaks_in_space(f, unbounded, landmarks, starts)
     if not peaks:
@@ -74,7 +76,12 @@ def _ranges(bounds: Bounds, states: Mapping[Node, np.ndarray], *corners: np.ndar
 
 
 def _with_hidden_peaks(
-    f: LogDensity, unbounded: bool, known: list[Peak], enclosure: Enclosure | None, waves: Waves | None, lenient: bool
+    f: LogDensity,
+    unbounded: bool,
+    known: list[Peak],
+    enclosure: Enclosure | None,
+    waves: Waves | None,
+    must_finish: bool,
 ) -> list[Peak]:
     """Every peak on a line: by bounds on the density and, where those leave any doubt, by a scan of its waves."""
     z = sinh_offsets(0.1 if unbounded else 1.0, reach_of(unbounded), 0.5)
@@ -83,7 +90,7 @@ def _with_hidden_peaks(
         z, heights, certain = enclosure.resolving_points(f, z, known[0].log_mass if known else -np.inf)
     else:
         heights, certain = f(z[:, None]), False
-    if not (certain or waves or lenient):
+    if must_finish and not (certain or waves):
         raise Unsearchable(0)
     if waves and not certain:
         for _, more, their_heights in waves.scans(known[0].point if known else np.zeros(1)):

@@ -11,6 +11,7 @@ import numpy as np
 from specrunner.elimination.factors import summands
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import constant_value
+from specrunner.graph.log_scale import without_rounding
 from specrunner.graph.nodes import HALF, Node, walk
 from specrunner.graph.operations import OPERATIONS
 
@@ -46,8 +47,8 @@ def suspects_in_space(terms: Sequence[Node], moving: Collection[Node]) -> tuple[
     return found, along
 
 
-def may_be_needle(mixture: Node, moving: Collection[Node]) -> bool:
-    """Whether a mixture can have a peak that no slope leads to: a term of a formula, or a bump on a background.
+def has_needle(terms: Sequence[Node], moving: Collection[Node]) -> bool:
+    """Whether a mixture may have a peak that no slope leads to: a bump in a formula, or on a background.
 
     Where every component of the data's mixture moves, or none is a bump, each row pulls on the nearest from afar.
     """
@@ -56,7 +57,10 @@ def may_be_needle(mixture: Node, moving: Collection[Node]) -> bool:
         squares = (node for node in walk([part]) if node.op in ("pow", "abs") and not node.unknowns.isdisjoint(moving))
         return any(_changes_sign(square.args[0]) for square in squares)
 
-    return not mixture.axes or len(set(map(is_bump, mixture.args))) > 1
+    nodes = walk(without_rounding(term) if term.op == "log" else term for term in terms)
+    mixtures = (node for node in nodes if node.op in MIXTURES and not node.unknowns.isdisjoint(moving))
+    bumps = ((mixture, [*map(is_bump, mixture.args)]) for mixture in mixtures)
+    return any(any(parts) and not (mixture.axes and all(parts)) for mixture, parts in bumps)
 
 
 def is_emphasis(term: Node) -> bool:
