@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -331,8 +332,8 @@ def _in_scipy(law: Standard, value: _Value) -> tuple[Any, dict[str, np.ndarray],
 
 def _category(probabilities: np.ndarray, u: np.ndarray) -> np.ndarray:
     """The position along the last axis at which the cumulative probability passes u."""
-    cumulative = np.cumsum(probabilities, axis=-1)
-    return (cumulative[..., :-1] <= u[..., None] * cumulative[..., -1:]).sum(axis=-1)
+    cumulative = np.array(list(accumulate(np.moveaxis(probabilities, -1, 0))))  # NumPy is slow along a short axis
+    return (cumulative[:-1] <= u * cumulative[-1]).sum(axis=0)
 
 
 def quantiles(law: Distribution, axes: tuple[Axis, ...], bindings: Bindings, u: np.ndarray) -> np.ndarray:

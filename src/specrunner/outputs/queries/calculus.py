@@ -1,28 +1,37 @@
 """The queries of a course's calculus: a distribution function, a density's constant, and the Fisher information."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from specrunner import budgets
 from specrunner.backends.preparation.information import information_by_line
 from specrunner.errors import NoAnswer, SpecError, listed
 from specrunner.graph import elementwise as op
-from specrunner.graph.arrays import substitute, total
+from specrunner.graph.arrays import element, substitute, total
 from specrunner.graph.evaluation import constant_value
-from specrunner.graph.nodes import Node, in_order, number, walk
+from specrunner.graph.nodes import Node, in_order, walk
 from specrunner.language import syntax
 from specrunner.model.build.ordering import names_of
 from specrunner.model.distributions import Custom
 from specrunner.model.records import Observation
 from specrunner.model.statements.binding import FORMULA_DISTRIBUTIONS
 from specrunner.outputs.queries.probabilities import probability
-from specrunner.outputs.queries.quantities import at_each_setting
+from specrunner.outputs.queries.propagation import stacked
 from specrunner.outputs.queries.records import Query
 from specrunner.posterior.measured import Measured
 
 
 def distribution_function(query: Query) -> Measured:
     """P(f ≤ at)."""
-    return at_each_setting(query, lambda at: probability(query.posterior, op.compare("<=", query.f, at), query.given))
+    return _at_each_place(query, lambda at: probability(query.posterior, op.compare("<=", query.f, at), query.given))
+
+
+def _at_each_place(query: Query, function: Callable[[Node], Measured]) -> Measured:
+    """A function of each element of the query's `at`, taken as written: as a float, 1/3 would fall short of 1/3."""
+    assert query.setting
+    values = [function(element(query.setting, index)) for index in np.ndindex(query.setting.shape)]
+    return stacked(values, query.f.axes, query.setting.axes[0]) if query.setting.axes else values[0]
 
 
 def require_name(written: syntax.Expression, subject: Node) -> None:
@@ -89,14 +98,16 @@ def fisher_information(query: Query) -> Measured:
     """The Fisher information of the whole likelihood, at each value of the query's setting."""
     whole = op.add(*(total(line.counted(each)) for line, each in information_of_rows(query)))
 
-    def at(value: float) -> Measured:
-        node = _evaluated(substitute(whole, {query.f: number(value)}), query)
+    def at(value: Node) -> Measured:
+        node = _evaluated(substitute(whole, {query.f: value}), query)
         requirements = [r.holds for r in query.analysis.model.scope.requirements if r.holds.unknowns == {query.f}]
-        if not all(constant_value(substitute(test, {query.f: number(value)})).all() for test in requirements):
-            raise NoAnswer(f"The likelihood is not defined at {query.f.symbol.name} = {value:g}.")
+        if not all(constant_value(substitute(test, {query.f: value})).all() for test in requirements):
+            raise NoAnswer(
+                f"The likelihood is not defined at {query.f.symbol.name} = {float(constant_value(value)):g}."
+            )
         return node
 
-    return at_each_setting(query, at)
+    return _at_each_place(query, at)
 
 
 def _evaluated(node: Node, query: Query) -> Measured:
