@@ -70,3 +70,9 @@ def test_a_hierarchical_regression_has_the_textbook_conditionals():
 )
 def test_families_are_named(prior, likelihood, expected):
     assert expected in markdown(f"data: {{y: [1, 2]}}\npriors:\n  {prior}\nlikelihood:\n  y: {likelihood}")
+
+
+def test_no_metropolis_step_is_advised_for_a_point_mass():
+    prior = "Mixture([0.5, 0.5], [Point(0), Normal(0, sd=1)])"
+    text = markdown(f"data: {{y: [1, 2]}}\npriors: {{t: '{prior}'}}\nlikelihood: {{y: 'Normal(t, sd=1)'}}")
+    assert "draw a component" in text and "Metropolis" not in text

@@ -364,3 +364,44 @@ def test_a_bug_in_a_derivation_is_not_shown_as_a_note(monkeypatch):
 def test_observations_are_called_independent_only_if_they_are(likelihood, independent):
     text = markdown(f"data: {{y: [1, 2, 4], x: [2, 1, 1]}}\npriors: {{a: 'Normal(0, sd=1)'}}\nlikelihood: {likelihood}")
     assert ("are independent" in text) == independent and "densities multiply" in text
+
+
+WEIGHED = (
+    "data: {y: [1, 2, 4], w: {a: 1, b: 3}}\npriors: {t: 'Gamma(shape=2, rate=1)'}\nlikelihood: {y: 'Poisson(t * %s)'}"
+)
+
+
+@pytest.mark.parametrize(("factor", "kept"), [("sum(w)", r"\sum_{j} w_{j}"), ("max(w)", r"\max_{j} w_{j}")])
+def test_only_sums_over_the_observations_are_written_out(factor, kept):
+    by_size = markdown(WEIGHED % factor, 1, 2).partition("One observation")[2].partition("For the data")[0]
+    assert "y_{1} + y_{2}" in by_size and kept in by_size and "w_{j}" not in by_size.replace(kept, "")
+
+
+def test_a_spread_of_these_data_is_not_written_out_for_another_size():
+    text = markdown(spec("Normal(0, sd=1)", "Normal(theta, sd=sd(x))", [1, 2, 4]), 2)
+    assert "Two observations" not in text and "not written out by sample size" in text
+
+
+def test_the_facts_of_a_truncated_belief_are_not_claimed_of_the_prior():
+    text = markdown("priors: {t: 'Truncated(Normal(between=[-1, 3], mass=0.9), lower=0)'}")
+    assert r"P(X \le -1)" in text and "P(t " not in text
+
+
+@pytest.mark.parametrize(
+    ("prior", "mean", "recoded"),
+    [
+        ("'u[g]': 'ZeroSumNormal(sd=1)'", "u[g]", True),
+        ("'u[row]': 'GP(mean=0, covariance=squared_exponential(x, length=1))'", "u", True),
+        ("'u[2]': 'Normal(0, sd=1)'", "u[0] + u[1] * x", False),
+    ],
+)
+def test_free_coordinates_are_not_given_as_the_values_of_a_name(prior, mean, recoded):
+    data = "data: {y: [1, 2, 4], g: [a, b, c], x: [0, 1, 2]}"
+    text = markdown(f"{data}\npriors: {{{prior}}}\nlikelihood: {{y: 'Normal({mean}, sd=1)'}}")
+    assert ("in coordinates that" in text) == recoded == ("z = (u_{0}" not in text)
+
+
+def test_a_missing_value_is_not_given_the_index_of_another_row():
+    lines = "likelihood: {y: 'Normal(a + x, sd=1)', x: 'Normal(0, sd=1)'}"
+    text = markdown(f"data: {{y: [1, 2, 4], x: [1, null, 2]}}\npriors: {{a: 'Normal(0, sd=1)'}}\n{lines}")
+    assert "Normal block" in text and "x_{0}" not in text

@@ -64,7 +64,7 @@ def test_a_2_is_a_square_unless_there_is_a_first():
 
 def test_a_conditional_without_a_family_has_its_kernel():
     priors = "a: 'Exponential(rate=1)', 'l[row]': 'Gamma(shape=a, rate=3)'"
-    kernel = written("y: [0, 1, 4]", priors, "y: Poisson(l)").partition("Its kernel is")[2]
+    kernel = written("y: [0, 1, 4]", priors, "y: Poisson(l)").partition("Where that is positive, its kernel is")[2]
     assert r"\Gamma(a)^{n}" in kernel and r"3^{n \, a}" in kernel and "e^{-a}" in kernel
 
 

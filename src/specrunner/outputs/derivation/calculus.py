@@ -25,7 +25,7 @@ from specrunner.model.statements.beliefs import facts_of
 from specrunner.model.statements.facts import PROPERTIES, Fact, property_formula
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.derivation import wording as w
-from specrunner.outputs.document.blocks import Block, Equation, Math, Paragraph
+from specrunner.outputs.document.blocks import Block, Equation, Math, Paragraph, Piece
 from specrunner.outputs.equations.statements import aligned, family_latex
 from specrunner.outputs.formulas.questions import formula_question
 
@@ -130,9 +130,13 @@ def _two_facts(statement: syntax.Statement, model: Model) -> Iterator[Block]:
     for call in statement.value.walk():
         if isinstance(call, syntax.Call) and (law := model.scope.solved.get(call.span)):
             name = name_latex(names_of(statement)[0])
+            subject: tuple[Piece, ...] = (" prior of ", Math(name))
+            if call is not statement.value:  # Truncated or mixed, the prior itself does not have these facts.
+                inner = name_latex(Indices(model).fresh("XUV"))
+                name, subject = inner, (" variable ", Math(inner), " inside the prior of ", Math(name))
             equations = [_equation(fact, law.family, name) for fact in facts_of(call, law.family, model.scope)]
             values = (rf"{name_latex(key)} {_equals(float(constant_value(x)))}" for key, x in law.parameters.items())
-            yield w.lead("Two facts", f"The arguments of the {law.family.name} prior of ", Math(name), " solve")
+            yield w.lead("Two facts", f"The arguments of the {law.family.name}", *subject, " solve")
             yield Equation(aligned(equations))
             yield Paragraph(("whose only solution is ", Math(r",\ \ ".join(values)), "."))
 

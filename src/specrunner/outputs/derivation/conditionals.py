@@ -76,11 +76,14 @@ def _product(board: EquationWriter, variable: Node, family: str | None, kernel: 
         kind = "Bernoulli" if is_truth(variable) else "categorical"
         how = ": evaluate its own factors at each state, and divide by their sum."
         text = ("Each element of " if variable.axes else "", subject, f" is {kind}{how}")
+    elif variable.symbol.atoms:
+        text = ("For ", subject, ", draw a component by its updated weight, and then a value from it. The factors are:")
     elif family:
         text = ("", subject, f" has {w.family_words(family)} distribution, proportional to its own factors:")
     else:
         text = ("For ", subject, ", a Metropolis or slice step can draw from the product of its own factors:")
     density = w.probability(name_latex(name), given=[w.REST])
-    left = rf"{density} &\propto"
-    dropped: list[Block] = [Paragraph("Its kernel is"), Equation(aligned([f"{density} {kernel}"]))] if kernel else []
-    return [Paragraph(text), Equation(product_latex(left, factors)), *dropped]
+    found: list[Block] = [Paragraph(text), Equation(product_latex(rf"{density} &\propto", factors))]
+    if kernel:
+        found += [Paragraph("Where that is positive, its kernel is"), Equation(aligned([f"{density} {kernel}"]))]
+    return found

@@ -89,6 +89,8 @@ class NormalBlock:
         z, design, r, weights, precision, mean, _ = self._letters
         rest, data = w.listed_latex(self.others), w.data_latex(self.model)
         text: list[Piece] = ["Collect ", Math(w.listed_latex(self.unknowns)), " in one vector ", Math(z), ". "]
+        if recoded := w.in_other_coordinates(self.unknowns, self.model):
+            text += ["It holds ", Math(w.listed_latex(recoded)), " in coordinates that are independent a priori. "]
         text += ["Given ", Math(rest), ", the"] if rest else ["The"]
         text += [" residuals are linear in it, ", Math(f"{r} - {design}{z}"), ", with a row of the design matrix "]
         text += [Math(design), " for each observation, and their precisions are in the matrix ", Math(weights), ". "]
@@ -143,6 +145,10 @@ class NormalBlock:
         """The matrices in numbers, if other unknowns only scale the precisions, as a common variance does."""
         prior, likelihood = self._squares
         if self._size > _LARGEST_SHOWN or prior is None or not likelihood:
+            return []
+        # The elements of such a vector are not those that its name and index would suggest.
+        has_missing = any(each.imputed and each.unknown in self.unknowns for each in self.model.priors)
+        if has_missing or w.in_other_coordinates(self.unknowns, self.model):
             return []
         groups = by_scale([*prior, *likelihood])
         if not unknowns_of(square.residual for square in (*prior, *likelihood)) <= set(self.unknowns) or not all(

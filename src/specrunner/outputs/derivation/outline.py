@@ -45,6 +45,8 @@ def eliminations(analysis: Analysis, reduction: Reduction) -> w.Worked:
             for_data += block.for_data()
             continue
         general.append(_step(step))
+        if w.in_other_coordinates(step.unknowns, model):
+            continue
         if step.integral and (law := w.law_latex(step.integral.law, fractions_only=fractions_only)):
             subject = w.raised_latex(w.listed_latex(step.unknowns), step.integral.power)
             for_data.append(Equation(rf"{subject} \mid {w.data_latex(model)} \sim {law}"))

@@ -8,6 +8,7 @@ from itertools import batched
 from specrunner.backends.sympy.notation.numerals import exponential_latex, exponentials, numerals
 from specrunner.errors import NoAnswer
 from specrunner.graph import elementwise as op
+from specrunner.graph.labels import codes_of
 from specrunner.graph.nodes import ZERO, Node, unknowns_of, walk
 from specrunner.language.typeset import bracketed
 from specrunner.language.typeset_names import element_latex, name_latex
@@ -65,6 +66,12 @@ def lead(title: str, *text: Piece) -> Paragraph:
 
 def listed_latex(unknowns: Iterable[Node]) -> str:
     return ", ".join(dict.fromkeys(element_latex(variable.symbol.name) for variable in unknowns))
+
+
+def in_other_coordinates(unknowns: Iterable[Node], model: Model) -> list[Node]:
+    """The unknowns that are not the values of their names: the contrasts of zero-sum effects, or a GP's factors."""
+    declared = (variable for variable in unknowns if variable.symbol.name in model.declared)
+    return [variable for variable in declared if codes_of(model.values[variable.symbol.name]) is not variable]
 
 
 def is_observed(line: Observation) -> bool:

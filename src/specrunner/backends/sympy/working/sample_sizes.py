@@ -7,7 +7,7 @@ from sympy import Add, Expr, S
 
 from specrunner.backends.sympy.notation import expressions as ex
 from specrunner.backends.sympy.notation.expressions import Unprintable
-from specrunner.backends.sympy.notation.symbols import Notation
+from specrunner.backends.sympy.notation.symbols import OVER_ROWS, Notation, SumRange
 
 _REBUILT: dict[str, Callable[..., Expr]] = {"log": ex.log, "exp": ex.exp, "gamma": ex.gamma, "pow": ex.power}
 
@@ -28,7 +28,10 @@ def written_out(x: Expr, notation: Notation, size: int) -> Expr:
     def visit(part: Expr) -> Expr:
         if part in definitions or part == count:
             return visit(definitions[part]) if part in definitions else S(size)
-        if (name := ex.name_of(part)) in ("sum", "max", "min"):
+        name = ex.name_of(part)
+        if name in OVER_ROWS and axis in (rows := notation.rows[part.args[1]]).axes:
+            if name == "prod" or rows != SumRange((axis,)):
+                raise Unprintable
             each = [in_row(visit(part.args[0]), k) for k in range(size)]
             return Add(*each) if name == "sum" else reduce(partial(ex.applied, f"{name}imum"), each)
         return _REBUILT.get(name or "", part.func)(*map(visit, part.args)) if part.args else part

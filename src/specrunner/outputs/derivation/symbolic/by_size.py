@@ -14,6 +14,7 @@ from specrunner.outputs.derivation.symbolic.general import DerivationWriter
 from specrunner.outputs.derivation.symbolic.laws import named_law, with_conditions
 from specrunner.outputs.document.blocks import Block, Equation, Heading, Math, Note, Paragraph
 from specrunner.outputs.equations.statements import aligned, interval_latex
+from specrunner.outputs.formulas.trials import counts_rows
 
 _WORDS = dict(enumerate(["One observation", *(f"{k} observations" for k in ("Two", "Three", "Four", "Five"))], start=1))
 
@@ -24,6 +25,8 @@ def blocks(writer: DerivationWriter, sizes: Sequence[int]) -> list[Block]:
     counts = map(len, (working.priors, working.updates, writer.model.observations, working.notation.counts))
     if sizes and set(counts) != {1}:
         return [Note(w.NOT_BY_SIZE)]
+    if sizes and counts_rows(writer.model):  # The graph holds this sample's size as a plain number.
+        return [Note("It is not written out by sample size, since the model uses a list's length, mean or spread.")]
     try:
         return [block for size in sizes for block in _for_size(writer, size)]
     except Unprintable:
