@@ -109,15 +109,16 @@ def latent(rng, rows=11):
 
 def basis(rng, rows=133):
     """The mean and the log sd are drawn from the model, whose sines are Solin and Särkkä's."""
-    x, counts = np.sort(rng.uniform(-0.4, 0.6, rows)), np.arange(1, 41)
+    curves = np.random.default_rng(0)  # only the noise differs from one set of data to another
+    x, counts = np.sort(curves.uniform(-0.4, 0.6, rows)), np.arange(1, 41)
     sines = np.sin(np.outer(x + 1.5, counts) * np.pi / 3) / np.sqrt(1.5)
 
     def process(height, length, count):
         weights = height * np.sqrt(np.sqrt(2 * np.pi) * length) * np.exp(-((length * counts * np.pi / 6) ** 2))
-        return sines[:, :count] @ rng.normal(0, weights[:count])
+        return sines[:, :count] @ curves.normal(0, weights[:count])
 
     columns = {f"{name}{j + 1}": sines[:, j] for name, count in (("m", 40), ("s", 20)) for j in range(count)}
-    return columns | {"Y": rng.normal(-13 + process(45, 0.09, 40), np.exp(2.3 + process(1.2, 0.09, 20))).round(1)}
+    return columns | {"Y": rng.normal(-13 + process(45, 0.09, 40), np.exp(2.3 + process(1.2, 0.04, 20))).round(1)}
 
 
 def mixture(rng, rows=1000):

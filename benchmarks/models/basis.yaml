@@ -13,7 +13,7 @@ derived:
   sd_weights: sd_height * sqrt(sqrt(2 * pi) * sd_length) * exp(-(sd_length * range(1, 20) * pi / 3)^2 / 4)
 likelihood:
   Y: Normal(a + M @ (mean_weights * u), sd=exp(b + S @ (sd_weights * v)))
-inference: {chains: 4, draws: 1000}
+inference: {chains: 4, draws: 1000, target_accept: 0.98}
 outputs:
   - summary: [a, b, height, sd_height, length, sd_length, u, v]
   - plot: posterior

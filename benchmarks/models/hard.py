@@ -46,7 +46,7 @@ PEERS = {
         StanPeer("regimes", "T mu"),
         StanPeer("drives", "T phi lam"),
         StanPeer("latent", "rho alpha f", "adapt delta=0.9"),
-        StanPeer("basis", "a b height sd_height length sd_length u v", "adapt delta=0.95", _bases),
+        StanPeer("basis", "a b height sd_height length sd_length u v", "adapt delta=0.98", _bases),
         StanPeer("mixture", "mu sigma w"),
         StanPeer("regression", "beta sigma", "", _design),
     )

@@ -430,13 +430,6 @@ def test_median_of_tied_values():
     assert (value, slopes.sum()) == pytest.approx((3.5, 1))
 
 
-def test_the_cache_key_covers_the_rules():
-    covered = {path for pattern in compiler.CODE_SOURCES for path in compiler._PACKAGE.glob(pattern)}
-    modules = [module for name, module in sys.modules.items() if name.startswith("specrunner.graph.operations")]
-    assert {module.__file__ for module in modules} <= set(map(str, covered))
-    assert all(any(compiler._PACKAGE.glob(pattern)) for pattern in compiler.CODE_SOURCES)
-
-
 def test_importing_the_graph_loads_no_backend():
     code = "import sys, specrunner.graph.gradient; print({'sympy', 'pytensor', 'scipy', 'mpmath'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

@@ -74,7 +74,6 @@ class Operation:
 
     `s` is the SymPy backend's namespace: SymPy's own names, and a few more, with bounds on the size of a result.
     """
-    pytensor: Rule | None = None
     compiled: Rule | None = None
     """(c, *tensors), where `c` is the compiler's `functions`. Without one, it calls NumPy and takes differences."""
     structural: bool = False

@@ -7,20 +7,12 @@ import numpy as np
 
 from specrunner.graph.nodes import Node
 from specrunner.graph.operations import intervals
-from specrunner.graph.operations.entry import Interval, Operation, Tensor, WithNode
+from specrunner.graph.operations.entry import Interval, Operation, WithNode
 from specrunner.numerics import matrices
 
 
 def _bounds_of_dot(node: Node, a: Interval, b: Interval) -> Interval:
     return intervals.product(intervals.product(a, b), (len(node.attr), len(node.attr)))
-
-
-def _tensor_inverse(node: Node, pt: Any, matrix: Tensor) -> Tensor:
-    if node.args[0].op == "cholesky":
-        return pt.specify_shape(
-            pt.linalg.solve_triangular(matrix, np.eye(node.shape[-1]), lower=True, b_ndim=2), node.shape
-        )
-    return pt.specify_shape(pt.linalg.inv(matrix), node.shape)
 
 
 def _boxed_normal(problems: np.ndarray) -> np.ndarray:
@@ -52,7 +44,6 @@ MATRICES = (
         "dot",
         ("a", "b"),
         numpy=matrices.dot,
-        pytensor=lambda pt, a, b: pt.sum(a * b, axis=-1),
         structural=True,
         cost=lambda node: node.size * (1 + len(node.attr) / 4),
         kind="contraction",
@@ -60,9 +51,9 @@ MATRICES = (
         linearity="bilinear",
         bounds=WithNode(_bounds_of_dot),
     ),
-    _matrix_function("inverse", numpy=matrices.inverse, pytensor=WithNode(_tensor_inverse), degree=-1),
+    _matrix_function("inverse", numpy=matrices.inverse, degree=-1),
     # The lower triangular L with LL' = matrix.
-    _matrix_function("cholesky", numpy=matrices.cholesky, pytensor=lambda pt, x: pt.linalg.cholesky(x), degree=0.5),
+    _matrix_function("cholesky", numpy=matrices.cholesky, degree=0.5),
     # The rows below a lower triangular L, each solved for L. Those of L stay.
     _matrix_function("forward_substitution", numpy=matrices.forward_substitution),
     # The eigenvectors of a positive definite matrix, as columns, each times the root of its eigenvalue.

@@ -1,6 +1,6 @@
 """The functions on steps with which the operations' `compiled` rules are written."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from math import pi
 
@@ -31,7 +31,7 @@ _SHIFT = 10  # from here, those terms of Stirling's series give every digit
 _INSTRUCTIONS = {name.lower(): name for name in FORMULAS}
 
 
-def __getattr__(name: str) -> partial[Step]:
+def __getattr__(name: str) -> Callable[..., Step]:
     """Each scalar instruction is a function too, under its name in lower case."""
     if name not in _INSTRUCTIONS:
         raise AttributeError(name)

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from specrunner.backends.mcmc.compiler.linking import _PACKAGE, CODE_SOURCES, compiled_density  # noqa: F401
+from specrunner.backends.mcmc.compiler.linking import compiled_density
 from specrunner.backends.mcmc.compiler.linking import source_digest as source_digest
 from specrunner.backends.mcmc.compiler.linking import toolchain_digest as toolchain_digest
 from specrunner.backends.mcmc.compiler.wrappers import wrapper
