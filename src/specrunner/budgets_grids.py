@@ -13,12 +13,12 @@ THINNED_WEIGHT_DROPPED = 1e-14
 THINNED_MEAN_WORK = 5e7  # a mean that takes fewer operations on the whole grid is not worth thinning for
 THINNED_MEAN_TOLERANCE = 1e-6
 LIGHT_NODES_MASS = 1e-6  # the lightest nodes, which polynomials through a few points may not reach
-THINNED_MIXTURE_CELLS = 20_000  # nodes by elements, below which a summary's mixture takes the whole grid
+THINNED_MIXTURE_CELLS = 20_000  # nodes by elements, below which a mixture takes the whole grid
 THINNED_CDF_TOLERANCE = 2e-7  # the gap from the order before, for an answer
 ROUGH_THINNED_CDF_TOLERANCE = 1e-5  # the same for a summary, which then has about six digits
 USABLE_CDF_GAP = 5e-4  # a tenth of the error of draws
 SUMMARY_MIXTURE_CELLS = 200_000  # with more a summary makes do with that gap, and with five times as many it is drawn
-ANSWER_SERIES_CELLS = 20_000  # an answer's series has twice the terms of a summary's, and pays from here
+ANSWER_SERIES_CELLS = 20_000  # nodes by elements from which a series pays for an answer, which needs more terms
 ANSWER_SERIES_TOLERANCE = 1e-11  # below any lattice's error
 
 # With less of their normal law outside the box, bounded coefficients' thresholds are taken from that law.

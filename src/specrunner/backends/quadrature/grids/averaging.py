@@ -112,9 +112,11 @@ def _on_fewer_nodes(g: Node, grid: Grid, beyond: np.ndarray) -> tuple[np.ndarray
     costly = grid.nearly_normal and Evaluator([g]).program.work * grid.count > budgets_grids.THINNED_MEAN_WORK
     steps = refinements(grid, lambda nodes: nodes.mean(g)) if costly and has_no_steps(g) else ()
     for _, (fine, coarse, size), (gap, _, _) in steps:
-        if not (gap > budgets_grids.THINNED_MEAN_TOLERANCE * size).any():
+        if not (size > 0).all():
+            break  # What is 0 at every node may not be so in a rare region.
+        if (gap < budgets_grids.THINNED_MEAN_TOLERANCE * size).all():
             # The few nodes may miss a good part of what the lightest carry.
-            error = (np.abs(fine - coarse) + gap + beyond + grid.lightest.mean(g)[2] / 3) / size.clip(min=1e-300)
+            error = (np.abs(fine - coarse) + gap + beyond + grid.lightest.mean(g)[2] / 3) / size
             return (np.stack([fine, fine + error * size]), error) if (error < budgets.RULES_AGREE).all() else None
     return None
 
@@ -193,11 +195,11 @@ def _smooth_mean(g: Node, grid: Grid, grids: Grids, bounded: bool) -> np.ndarray
         return _with_error(means, 2 * error)
     if g.axes:
         raise TooHard("its elements need grids of their own")
+    if len(domain.coordinates) > 2 and not (usable or has_no_steps(g) or smooth_moment) and means[0] > 1e-3:
+        raise TooHard("no lattice resolves its steps")
     operations = budgets.RARE_REGION_OPERATIONS if smooth_moment and not usable else 0
     grids = partial(grids, operations=operations, slack=grid.slack)
     try:
-        if len(domain.coordinates) > 2 and not has_no_steps(g) and not smooth_moment and means[0] > 1e-3:
-            raise TooHard("no lattice resolves its steps")
         return _refitted(g, grid, grids, abs(float(means[0])))
     except TooHard:
         if not usable:
