@@ -179,3 +179,9 @@ def test_graph():
 def test_mistakes_are_found_without_solving(spec, plot, words):
     with pytest.raises(SpecError, match=words):
         specrunner.check(f"{spec}outputs:\n  - plot: {plot}\n")
+
+
+def test_the_value_of_a_formula_is_plotted_over_a_sweep():
+    [chart] = shown(f"{COIN}sweep: {{y: [1, 2, 3]}}\nquestions: {{q: Formula(E(p))}}\n", "{kind: answer, of: q}")
+    [curve] = marks(chart.panels[0], Curve)
+    np.testing.assert_allclose(curve.y, (2 + np.arange(1, 4)) / 15)

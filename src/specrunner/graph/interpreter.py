@@ -1,4 +1,4 @@
-"""The one fold that evaluates the graph, over NumPy, SymPy or PyTensor operations.
+"""The one fold that evaluates the graph, over the arithmetic of any backend, such as NumPy or SymPy.
 
 A value's last dimensions are its node's axes. Any before them (draws, quadrature nodes) broadcast through untouched.
 """

@@ -101,7 +101,7 @@ FURTHER = (
         support=_POSITIVE_LINE,
         log_density="df1 / 2 * log(df1 / df2) + xlogy(df1 / 2 - 1, x) - (df1 + df2) / 2 * log1p(df1 * x / df2)"
         " - lbeta(df1 / 2, df2 / 2)",
-        cdf="betainc(df1 / 2, df2 / 2, df1 * x / (df1 * x + df2))",
+        cdf="betainc(df1 / 2, df2 / 2, df1 / (df1 + df2 / x))",
         sf="betainc(df2 / 2, df1 / 2, df2 / (df1 * x + df2))",
         mean="where(df2 > 2, df2 / (df2 - 2), inf)",
         variance="where(df2 > 4, 2 * df2^2 * (df1 + df2 - 2) / (df1 * (df2 - 2)^2 * (df2 - 4)), inf)",

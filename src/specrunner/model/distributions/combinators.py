@@ -79,6 +79,8 @@ def truncate(law: Distribution, lower: Node, upper: Node) -> Distribution:
         inside = op.every(op.compare("<=", lower, law.values), op.compare("<=", law.values, upper))
         probabilities = op.div(law.probabilities, probability_within(law, lower, upper))
         return replace(law, probabilities=op.where(inside, probabilities, ZERO))
+    if isinstance(law, Truncated):
+        return Truncated(law.base, op.apply("maximum", law.lower, lower), op.apply("minimum", law.upper, upper))
     if not (isinstance(law, Mixture) and law.has_atoms):
         return Truncated(law, lower, upper)
     whole, parts = probability_within(law, lower, upper), []

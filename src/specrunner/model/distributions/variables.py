@@ -6,8 +6,8 @@ from specrunner.graph.axes import Axis
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.labels import text
 from specrunner.graph.nodes import Node, Symbol, unknown
-from specrunner.model.distributions.basic import Distribution, Finite, Standard, Unnormalised
-from specrunner.model.distributions.chain import Chain
+from specrunner.model.distributions.basic import Distribution, Finite, Point, Standard
+from specrunner.model.distributions.chain import Chain, HiddenStates
 from specrunner.model.distributions.combinators import Mixture, Ordered
 
 
@@ -15,16 +15,20 @@ def record_support(symbol: Symbol, distribution: Distribution) -> None:
     """Record on an unknown what its distribution says of its support."""
     lower, upper = distribution.support()
     symbol.discrete, symbol.low, symbol.high = distribution.discrete, value_bounds(lower)[0], value_bounds(upper)[1]
-    if symbol.discrete and isinstance(distribution, Standard | Unnormalised | Chain):
-        symbol.low, symbol.high = float(np.ceil(symbol.low)), float(np.floor(symbol.high))
     symbol.atoms = isinstance(distribution, Mixture) and distribution.has_atoms
     symbol.states = distribution.values if isinstance(distribution, Finite) else None
     if isinstance(distribution, Chain):
         symbol.states = distribution.states
-    if isinstance(distribution, Standard):
-        symbol.region = distribution.family.region
-    else:
-        symbol.region = "ordered" if isinstance(distribution, Ordered) else None
+    if symbol.discrete and not (symbol.states or isinstance(distribution, Point | HiddenStates)):
+        symbol.low, symbol.high = float(np.ceil(symbol.low)), float(np.floor(symbol.high))
+    symbol.region = "ordered" if isinstance(distribution, Ordered) else region_of(distribution)
+
+
+def region_of(law: Distribution) -> str | None:
+    """The region, such as the simplex, of a family or of a mixture's components; None if bounds say it all."""
+    if isinstance(law, Mixture):
+        return region_of(law.components[0])
+    return law.family.region if isinstance(law, Standard) else None
 
 
 def variable_of(name: str, distribution: Distribution, axes: tuple[Axis, ...] = (), *, forward: bool = False) -> Node:

@@ -13,7 +13,7 @@ from specrunner.graph.axes import Axis, fresh_axis, label_text
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.gaps import first_gap, lag_stopgap
 from specrunner.graph.labels import codes_of, label_at, levels_of, lookup, with_levels
-from specrunner.graph.nodes import Node, number, positions
+from specrunner.graph.nodes import Node, array, number, positions
 from specrunner.language import syntax
 from specrunner.model.expressions.broadcasting import with_twins_in_order
 from specrunner.model.expressions.filtering import kept_by_filter
@@ -87,6 +87,21 @@ def _pick_unknown(x: Node, axis: Axis, index: Node) -> Node:
     if 1 < len(axis) <= budgets.LONGEST_WHERE_CHAIN:
         return choose(index, [element(x, [i], [axis]) for i in range(len(axis))])
     return total(op.scaled(op.compare("==", index, positions(axis)), x), [axis])
+
+
+def by_listed_labels(amounts: Node, values: Node, owner: str, span: Span) -> Node:
+    """Labelled weights or counts, in the order of a list of values that are their labels; otherwise as they are."""
+    if not amounts.axes or values.unknowns or [axis.kind for axis in values.axes] != ["plain"]:
+        return amounts
+    axis = amounts.axes[-1]
+    if axis.kind == "plain" or axis.holds_rows or len(axis) != values.size:
+        return amounts
+    is_label = constant_value(lookup(values, axis)) >= 0
+    if not (is_label.all() or (levels_of(values) and is_label.any())):
+        return amounts
+    listed_axis = values.axes[0].twin if values.axes[0] in amounts.axes else values.axes[0]
+    places = array(constant_value(checked_lookup(values, axis, owner, span)), (listed_axis,))
+    return op.arranged(select(amounts, {axis: places}), (*amounts.axes[:-1], listed_axis))
 
 
 def checked_lookup(index: Node, axis: Axis, owner: str, span: Span) -> Node:

@@ -10,7 +10,7 @@ from specrunner.graph.arrays import dot, rename, stack, total
 from specrunner.graph.axes import Label, fresh_axis
 from specrunner.graph.formulas import ARITHMETIC, CONSTANTS
 from specrunner.graph.labels import levels_of, text, with_levels
-from specrunner.graph.nodes import ZERO, Node, array, number
+from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ZERO, Node, array, number
 from specrunner.language import syntax
 from specrunner.language.families.table import DISTRIBUTION_NAMES
 from specrunner.language.functions import PREDICTIONS, QUERIES, SUMMARISED
@@ -118,6 +118,11 @@ def _operation(expression: syntax.Operation, scope: Scope) -> Node:
         operands = [numeric(value, operand) for value, operand in zip(operands, written, strict=True)]
     if operator == "@":
         return _matrix_product(operands[0], operands[1], expression, scope)
+    if operator in ("<", ">"):
+        # The graph takes whatever is uncertain to be finite, but where(cured, inf, t) and 1 / k need not be.
+        less, more = operands if operator == "<" else operands[::-1]
+        if (more is INFINITY and less.args) or (less is MINUS_INFINITY and more.args):
+            operator = "!="
     return ARITHMETIC[operator](*scope.book.meet(operands, expression.span))
 
 

@@ -93,6 +93,9 @@ def facts_of(call: syntax.Call, family: Family, scope: Scope) -> tuple[Fact, Fac
             raise SpecError(written[name].span, f"A {family.name} cannot be found from its {name}.", usage)
         if value <= (arguments[name].low if name in arguments else 0 if name in ("sd", "variance") else -np.inf):
             raise SpecError(written[name].span, f"{name} must be positive.")
+        if name == "mode" and f"{value:g}" in family.support:
+            message = f"A mode at the end of its range does not single out one {family.name}."
+            raise SpecError(written[name].span, message, usage)
         facts.append(Fact(name, float(value)))
     return facts[0], facts[1]
 

@@ -22,54 +22,56 @@ from specrunner.model.statements.data_checks import place_of
 from specrunner.model.statements.variate import Variate
 
 
-def bind_line(expression: syntax.Expression, statement: syntax.Statement, site: Variate) -> Observation:
+def bind_line(expression: syntax.Expression, statement: syntax.Statement, variate: Variate) -> Observation:
     """The line that a distribution describes, with its weights and censoring, before any row is left out."""
     call = distribution_call(expression)
     if call.function.name != "Weighted":
-        return _unweighted(call, statement, site)
+        return _unweighted(call, statement, variate)
     written = bind_construction(call, CONSTRUCTIONS["Weighted"])
-    line, at = _unweighted(distribution_call(written["distribution"]), statement, site), written["weights"]
-    weights = site.fit(lower_number(at, site.scope), at, line.rows)
+    line, at = _unweighted(distribution_call(written["distribution"]), statement, variate), written["weights"]
+    weights = variate.fit(lower_number(at, variate.scope), at, line.rows)
     fixed_values(weights, at)
-    if line.distribution.event and site.variable.unknowns:
-        raise SpecError(call.span, f"{site.name} has missing elements, which cannot be imputed in a weighted row.")
-    site.require_domain(weights, NON_NEGATIVE, at, "Each weight", None)
+    if line.distribution.event and variate.variable.unknowns:
+        raise SpecError(call.span, f"{variate.name} has missing elements, which cannot be imputed in a weighted row.")
+    variate.require_domain(weights, NON_NEGATIVE, at, "Each weight", None)
     return replace(line, weights=weights)
 
 
-def _unweighted(call: syntax.Call, statement: syntax.Statement, site: Variate) -> Observation:
+def _unweighted(call: syntax.Call, statement: syntax.Statement, variate: Variate) -> Observation:
     if call.function.name != "Censored":
-        return Observation(site.name, codes_of(site.variable), bind_distribution(call, site), statement, {})
+        return Observation(variate.name, codes_of(variate.variable), bind_distribution(call, variate), statement, {})
     written = bind_construction(call, CONSTRUCTIONS["Censored"])
-    law = with_tails(bind_distribution(written.pop("distribution"), site), call)
+    law = with_tails(bind_distribution(written.pop("distribution"), variate), call)
     refuse_labels(law, call, "Censored")
     if law.event or not written:
         raise SpecError(call.span, "Censored needs a distribution of one variable, and right=, left= or until=.")
-    line = Observation(site.name, codes_of(site.variable), law, statement, {})
+    line = Observation(variate.name, codes_of(variate.variable), law, statement, {})
     if "until" in written:
         if len(written) > 1:
             hint = "An interval that is open on one side ends at inf, or starts at -inf."
             raise SpecError(call.span, "Censored takes either until= or flags, not both.", hint)
-        return _in_intervals(line, written["until"], site)
-    right, left = (_flags(written[side], site) if side in written else ZERO for side in ("right", "left"))
+        return _in_intervals(line, written["until"], variate)
+    right, left = (_flags(written[side], variate) if side in written else ZERO for side in ("right", "left"))
     both = op.every(right, left)
-    site.require(both, op.negate(both), call, "Censored on both sides at once", "false")
+    variate.require(both, op.negate(both), call, "Censored on both sides at once", "false")
     return replace(line, right=right, left=left)
 
 
-def _flags(at: syntax.Expression, site: Variate) -> Node:
+def _flags(at: syntax.Expression, variate: Variate) -> Node:
     """Whether each row is censored, from flags that must be 0 or 1."""
-    flags = site.fit(lower_number(at, site.scope), at)
+    flags = variate.fit(lower_number(at, variate.scope), at)
     fixed_values(flags, at)
     either = op.some(op.compare("==", flags, 0), op.compare("==", flags, 1))
-    site.require(flags, either, at, at.source, "1 for a censored row and 0 otherwise", "Write a test, such as t >= 60.")
+    variate.require(
+        flags, either, at, at.source, "1 for a censored row and 0 otherwise", "Write a test, such as t >= 60."
+    )
     return op.truth(flags)
 
 
-def _in_intervals(line: Observation, at: syntax.Expression, site: Variate) -> Observation:
+def _in_intervals(line: Observation, at: syntax.Expression, variate: Variate) -> Observation:
     """The line whose values are lower ends. A row with neither end is missing."""
-    low, law = codes_of(site.responses), line.distribution
-    high = op.arranged(site.fit(site.scope.as_recorded(lower_number(at, site.scope)), at), low.axes)
+    low, law = codes_of(variate.responses), line.distribution
+    high = op.arranged(variate.fit(variate.scope.as_recorded(lower_number(at, variate.scope)), at), low.axes)
     lows, highs = constant_value(low), fixed_values(high, at)
 
     def refuse(wrong: np.ndarray, problem: str, hint: str = "") -> None:

@@ -25,18 +25,18 @@ from specrunner.model.statements.binding import bind_distribution
 from specrunner.model.statements.variate import Variate
 
 
-def bind_chain(call: syntax.Call, statement: syntax.Statement, site: Variate) -> Chain:
+def bind_chain(call: syntax.Call, statement: syntax.Statement, variate: Variate) -> Chain:
     """The chain's distribution. Its name comes to stand for the variable, as text if the states have labels."""
-    written, variable = bind_construction(call, CONSTRUCTIONS["Chain"]), site.variable
-    if len(site.axes) != 1:
-        hint = f"Declare it as {site.name}[row]. For a chain within each group, write lag({site.name}, by=g)."
+    written, variable = bind_construction(call, CONSTRUCTIONS["Chain"]), variate.variable
+    if len(variate.axes) != 1:
+        hint = f"Declare it as {variate.name}[row]. For a chain within each group, write lag({variate.name}, by=g)."
         raise SpecError(call.span, "Chain describes a vector, with one element for each time.", hint)
-    first = _part(written["first"], site)
+    first = _part(written["first"], variate)
     if variable in first.parents():
-        raise SpecError(written["first"].span, f"The first element of {site.name} has no past to depend on.")
+        raise SpecError(written["first"].span, f"The first element of {variate.name} has no past to depend on.")
     variable.symbol.discrete = first.discrete
-    site.scope.values[site.name] = as_value(variable, first)
-    step = _in_codes_of(first, _part(written["step"], site), written["step"])
+    variate.scope.values[variate.name] = as_value(variable, first)
+    step = _in_codes_of(first, _part(written["step"], variate), written["step"])
     if first.discrete != step.discrete or isinstance(step, Point):
         hint = "For a walk from a known value, let the first element be one step from it, as in Normal(0, sd=s)."
         message = "The two distributions of a Chain must both be continuous, or both discrete."
@@ -45,10 +45,11 @@ def bind_chain(call: syntax.Call, statement: syntax.Statement, site: Variate) ->
         raise SpecError(call.span, message, hint)
     lags = [node for node in walk(step.nodes()) if node.op == "lag" and variable in node.unknowns]
     past: dict[Node, Node] = {}
-    on_placeholders = step.map(_PastAsPlaceholders(site, written["step"], past).visit)
+    on_placeholders = step.map(_PastAsPlaceholders(variate, written["step"], past).visit)
     if not lags:
-        hint = f"Use lag({site.name}) in it, as in {CONSTRUCTIONS['Chain'].example.replace('(x)', f'({site.name})')}."
-        raise SpecError(written["step"].span, f"This step does not depend on the past of {site.name}.", hint)
+        example = CONSTRUCTIONS["Chain"].example.replace("(x)", f"({variate.name})")
+        hint = f"Use lag({variate.name}) in it, as in {example}."
+        raise SpecError(written["step"].span, f"This step does not depend on the past of {variate.name}.", hint)
     time, order = order_of_rows(lags, statement)
     starts = _undefined_rows(step, time) | _first_of_groups(order, lags[0].attr[2:])
     ends = np.array(
@@ -59,9 +60,9 @@ def bind_chain(call: syntax.Call, statement: syntax.Statement, site: Variate) ->
     return Chain(first, on_placeholders, array(starts, (time,)), past, links, bounds, _listed_states(first, step, call))
 
 
-def _part(expression: syntax.Expression, site: Variate) -> Distribution:
+def _part(expression: syntax.Expression, variate: Variate) -> Distribution:
     """One of the two distributions, which must be proper, named, and of a single value."""
-    law = bind_distribution(expression, site)
+    law = bind_distribution(expression, variate)
     has_atoms = isinstance(law, Mixture) and law.has_atoms
     if law.event or has_atoms or not law.proper:
         hint = "Use a named distribution of one value. For a vague start, write a wide one, such as Normal(0, sd=1000)."
@@ -99,13 +100,13 @@ def _listed_states(first: Distribution, step: Distribution, call: syntax.Call) -
 class _PastAsPlaceholders:
     """Rewrites a step so that a placeholder stands for each lag of the variable. `past` gets what each reads."""
 
-    def __init__(self, site: Variate, at: syntax.Expression, past: dict[Node, Node]) -> None:
-        self.site, self.at, self.past, self.time = site, at, past, site.axes[0]
+    def __init__(self, variate: Variate, at: syntax.Expression, past: dict[Node, Node]) -> None:
+        self.variate, self.at, self.past, self.time = variate, at, past, variate.axes[0]
         self.by_rows: dict[bytes, Node] = {}
         self.visit = cache(self._visit)
 
     def _visit(self, node: Node, lagged: bool = False) -> Node:
-        variable = self.site.variable
+        variable = self.variate.variable
         if variable not in node.unknowns:
             return node
         if (
@@ -119,8 +120,8 @@ class _PastAsPlaceholders:
             self.past[placeholder] = index
             return placeholder
         if node is variable or self.time not in node.axes or node.op in ("cumsum", "scatter", "loop"):
-            message = f"An element of {self.site.name} can depend on {self.site.name} only through lag."
-            raise SpecError(self.at.span, message, f"Write lag({self.site.name}) for the element before.")
+            message = f"An element of {self.variate.name} can depend on {self.variate.name} only through lag."
+            raise SpecError(self.at.span, message, f"Write lag({self.variate.name}) for the element before.")
         if node.op == "lag":
             is_first, first, shifted = node.args[0].args
             earlier = self.visit(shifted, True)

@@ -11,7 +11,16 @@ from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ONE, ZERO, Node, po
 from specrunner.language import syntax
 from specrunner.language.families.table import CONSTRUCTIONS, DISTRIBUTION_NAMES, FAMILIES
 from specrunner.language.functions import OF_DISTRIBUTIONS
-from specrunner.model.distributions import Distribution, Finite, Mixture, Point, Standard, Truncated, just_below
+from specrunner.model.distributions import (
+    Distribution,
+    Finite,
+    Mixture,
+    Point,
+    Standard,
+    Truncated,
+    is_family,
+    just_below,
+)
 from specrunner.model.expressions.lowering import lower, lower_number
 from specrunner.model.expressions.scope import Scope, bind_arguments, numeric
 from specrunner.model.statements.arguments import bind_construction, choose_form, distribution_call
@@ -21,10 +30,12 @@ from specrunner.model.statements.variate import Variate
 
 _QUERIES = {"pdf": "PDF", "cdf": "CDF", "quantile": "Quantile"}
 _WITH_FORMULAS = ("Categorical", "OrderedLogistic", "Choice", "Point", "Truncated", "Mixture")
+# The log densities of these are inf − inf at an end of the support, where the density tends to 0.
+_ZERO_AT_THE_ENDS = ("LogNormal", "LogitNormal", "InverseGamma", "ScaledInverseChiSquared")
 
 
 def _by_element(expression: syntax.Expression, scope: Scope, function: str) -> Iterator[Node]:
-    """Values with the axes along which the distribution varies, at any depth."""
+    """A zero on the axes along which each argument varies, including those of the distributions inside this one."""
     call = distribution_call(expression)
     name = call.function.name
     if name in FAMILIES and is_belief(call, FAMILIES[name]):
@@ -36,7 +47,7 @@ def _by_element(expression: syntax.Expression, scope: Scope, function: str) -> I
         hint = f"Give it a name under priors, and ask for {_QUERIES[function]}(name, ...) in a question."
         raise SpecError(call.function.span, f"{function} cannot take {name}.", hint)
     else:
-        written = (name == "Categorical" and call.named) or bind_construction(call, CONSTRUCTIONS[name])
+        written = call.named if name == "Categorical" and call.named else bind_construction(call, CONSTRUCTIONS[name])
         ranks = dict.fromkeys(("p", "logit", "cutpoints", "values", "weights"), 1)
     for key, at in written.items():
         if key in ("distribution", "distributions"):
@@ -45,6 +56,16 @@ def _by_element(expression: syntax.Expression, scope: Scope, function: str) -> I
         else:
             axes = lower(at, scope).axes
             yield op.spread(ZERO, axes[: max(0, len(axes) - ranks.get(key, 0))])
+
+
+def _rank(law: syntax.Expression) -> int:
+    """How many axes one draw of a family, or of a mixture's components, spans."""
+    match law:
+        case syntax.Call(syntax.Name("Mixture")) | syntax.ListOf():
+            return max(map(_rank, law.parts), default=0)
+        case syntax.Call(syntax.Name(name)) if name in FAMILIES:
+            return FAMILIES[name].rank
+    return 0
 
 
 def _bound(call: syntax.Call, scope: Scope) -> tuple[Distribution, Variate, syntax.Expression]:
@@ -59,7 +80,7 @@ def _bound(call: syntax.Call, scope: Scope) -> tuple[Distribution, Variate, synt
         )
         raise SpecError(law.span, f"{function.name} takes a distribution first.", hint)
     x = lower(at, scope)
-    rank = FAMILIES[law.function.name].rank if law.function.name in FAMILIES else 0
+    rank = _rank(law)
     if rank and function.name != "pdf":
         raise SpecError(law.span, f"{function.name} needs a distribution of one variable.")
     event = x.axes[len(x.axes) - rank :] if rank else ()
@@ -67,24 +88,26 @@ def _bound(call: syntax.Call, scope: Scope) -> tuple[Distribution, Variate, synt
     met = scope.book.meet([rows, *_by_element(law, scope, function.name)], call.span)
     axes = (*union(value.axes for value in met), *event)
     x = op.arranged(scope.book.conform(x, axes, at.span, law.source), axes)
-    site = Variate(at.source, x, scope, in_place=True)
-    return bind_distribution(law, site), site, at
+    variate = Variate(at.source, x, scope, in_place=True)
+    return bind_distribution(law, variate), variate, at
 
 
 def _pdf(call: syntax.Call, scope: Scope) -> Node:
-    law, site, at = _bound(call, scope)
-    x = site.variable
+    law, variate, at = _bound(call, scope)
+    x = variate.variable
     if isinstance(law, Finite) and law.levels and levels_of(x):
         x = lookup(x, Axis("", law.levels))
-        site.require(x, op.compare(">=", x, 0), at, at.source, "one of the categories")
+        variate.require(x, op.compare(">=", x, 0), at, at.source, "one of the categories")
     else:
         refuse_labels(law, at, "With a number, pdf")
         numeric(x, at)
-    return op.spread(_density(law, x), without(site.axes, law.event))
+    return op.spread(_density(law, x), without(variate.axes, law.event))
 
 
 def _density(law: Distribution, x: Node) -> Node:
     density = op.exp(law.log_density_anywhere(x))
+    if is_family(law, *_ZERO_AT_THE_ENDS) and not x.unknowns:
+        return op.where(op.every(*(op.compare("!=", x, end) for end in law.support())), density, ZERO)
     if not law.discrete or isinstance(law, Finite | Point):
         return density
     whole = op.compare("==", x, op.apply("floor", x))
@@ -92,9 +115,9 @@ def _density(law: Distribution, x: Node) -> Node:
 
 
 def _cdf(call: syntax.Call, scope: Scope) -> Node:
-    law, site, at = _bound(call, scope)
+    law, variate, at = _bound(call, scope)
     refuse_labels(law, call, "cdf")
-    return op.spread(_below(law, numeric(site.variable, at)), site.axes)
+    return op.spread(_below(law, numeric(variate.variable, at)), variate.axes)
 
 
 def _below(law: Distribution, x: Node) -> Node:
@@ -105,19 +128,19 @@ def _below(law: Distribution, x: Node) -> Node:
 
 
 def _quantile(call: syntax.Call, scope: Scope) -> Node:
-    law, site, at = _bound(call, scope)
+    law, variate, at = _bound(call, scope)
     refuse_labels(law, call, "quantile")
-    p, given = site.variable, lower_number(at, scope)
+    p, given = variate.variable, lower_number(at, scope)
     sign = "<=" if p.unknowns else "<"
-    site.require(given, op.every(op.compare(sign, 0, given), op.compare(sign, given, 1)), at, "p", "between 0 and 1")
+    variate.require(given, op.every(op.compare(sign, 0, given), op.compare(sign, given, 1)), at, "p", "between 0 and 1")
     if isinstance(law, Standard) and law.family.quantile:
-        return op.spread(law.formula(law.family.quantile, u=p), site.axes)
+        return op.spread(law.formula(law.family.quantile, u=p), variate.axes)
     if isinstance(law, Finite):
         others = positions(fresh_axis(len(law.axis)))
         values, chances = (select(node, {law.axis: others}) for node in (law.values, law.probabilities))
         below = total(op.scaled(op.compare("<=", values, law.values), chances), others.axes)
         reached = op.where(op.compare(">=", below, op.mul(p, 1 - 1e-14)), law.values, law.support()[1])
-        return op.spread(reduce_over("min", reached, [law.axis]), site.axes)
+        return op.spread(reduce_over("min", reached, [law.axis]), variate.axes)
     ends = [MINUS_INFINITY, INFINITY]
     if isinstance(law, Truncated):
         ends = [just_below(law.lower, law.base), law.upper]
@@ -125,7 +148,7 @@ def _quantile(call: syntax.Call, scope: Scope) -> Node:
     parts = law.flattened().weighted() if isinstance(law, Mixture) else [(ONE, law)]
     if not all(isinstance(part, Standard | Point) for _, part in parts):
         raise SpecError(call.span, "For quantile, the components of a mixture must be named families or points.")
-    return op.spread(_in_scipy("numerical_quantile", [p, *ends], parts), site.axes)
+    return op.spread(_in_scipy("numerical_quantile", [p, *ends], parts), variate.axes)
 
 
 def _in_scipy(operation: str, leading: Sequence[Node], parts: Sequence[tuple[Node, Distribution]]) -> Node:

@@ -82,21 +82,21 @@ def observe(statement: syntax.Statement, response: ResponseData, scope: Scope) -
     target = statement.targets[0]
     apart = event_set_apart(response.recorded.axes, statement.value)
     recorded = rename(response.recorded, apart)
-    site = Variate(target.name.name, rename(scope.values[target.name.name], apart), scope, recorded)
+    variate = Variate(target.name.name, rename(scope.values[target.name.name], apart), scope, recorded)
     call = distribution_call(statement.value)
-    line = bind_line(call, statement, site)
+    line = bind_line(call, statement, variate)
     law = line.distribution
     scope.budget.spend(law.nodes(), call.span)
     if not (isinstance(law, Finite) and law.levels):
-        numeric(site.variable, target.name)
-    refuse_own_mean(law, site, call)
-    refuse_impossible_data(line, codes_of(recorded), site)
+        numeric(variate.variable, target.name)
+    refuse_own_mean(law, variate, call)
+    refuse_impossible_data(line, codes_of(recorded), variate)
     if response.imputed is None or response.gaps is None:
         return line, None
     if law.event:
         if not is_family(law, "MvNormal"):
             raise SpecError(
-                statement.span, f"{site.name} has missing values, which {call.function.name} cannot impute."
+                statement.span, f"{variate.name} has missing values, which {call.function.name} cannot impute."
             )
         return line, Prior(response.imputed, Unnormalised(*law.support()), statement.span, imputed=True)
     imputed_law = law.map(response.gaps.pick)
@@ -108,13 +108,13 @@ def observe(statement: syntax.Statement, response: ResponseData, scope: Scope) -
     return line, Prior(response.imputed, imputed_law, statement.span, imputed=True)
 
 
-def without_undefined_rows(line: Observation, probe: Bindings) -> Observation:
-    """The line without the rows that a lag leaves undefined. `probe` has one ordinary value of each unknown."""
+def without_undefined_rows(line: Observation, ordinary: Bindings) -> Observation:
+    """The line without the rows that a lag leaves undefined. `ordinary` has one moderate value of each unknown."""
     undefined = np.zeros(tuple(map(len, line.rows)), dtype=bool)
     for node in (*line.distribution.nodes(), line.value):
         if UNDEFINED in walk([node]):
             others = without(node.axes, line.rows)
-            values = {**probe, **{u: np.ones((1, *u.shape)) for u in node.unknowns if u not in probe}}
+            values = {**ordinary, **{u: np.ones((1, *u.shape)) for u in node.unknowns if u not in ordinary}}
             with_lag, patched = (evaluate(x, values, 1)[0] for x in (node, rewriter({UNDEFINED: ONE})(node)))
             lost = align(np.isnan(with_lag) & ~np.isnan(patched), node.axes, (*line.rows, *others))
             undefined |= lost.any(axis=tuple(range(len(line.rows), lost.ndim)))

@@ -43,9 +43,8 @@ def declare(statement: syntax.Statement, scope: Scope) -> Declared:
     call = distribution_call(statement.value)
     variables = []
     for target in statement.targets:
-        axes = distinct_axes([_axis(each, scope) for each in target.axes], target.name.span) or _implied_axes(
-            call, scope
-        )
+        written_axes = [_axis(each, scope) for each in target.axes]
+        axes = distinct_axes(written_axes, target.name.span) or _implied_axes(call, scope)
         _refuse_too_many(math.prod(map(len, axes)), target.name.span)
         apart = event_set_apart(axes, call)
         variables.append(unknown(Symbol(target.name.name), tuple(apart.get(axis, axis) for axis in axes)))
@@ -53,31 +52,30 @@ def declare(statement: syntax.Statement, scope: Scope) -> Declared:
         # The prior's own formula may index the variable, so this must be known before it is read.
         if not any(lower(each, scope).axes for each in target.axes):
             scope.book.declared_by_length.add(variables[-1])
-    site = Variate(statement.targets[0].name.name, variables[0], scope)
+    variate = Variate(statement.targets[0].name.name, variables[0], scope)
     if len(variables) > 1:
-        return _joint(call, variables, site)
+        return _joint(call, variables, variate)
     if call.function.name == "ZeroSumNormal":
-        return _zero_sum(call, site)
+        return _zero_sum(call, variate)
     if call.function.name == "GP":
-        return Declared((gaussian_process(call, site),))
+        return Declared((gaussian_process(call, variate),))
     try:
         distribution = (
-            bind_chain(call, statement, site) if call.function.name == "Chain" else bind_distribution(call, site)
+            bind_chain(call, statement, variate) if call.function.name == "Chain" else bind_distribution(call, variate)
         )
     except NotElementwise:
-        return _joint(call, variables, site)
+        return _joint(call, variables, variate)
+    hint = f"For a random walk, write Chain(Normal(0, sd=10), Normal(lag({variate.name}), sd=s))."
+    variate.refuse_own_use(distribution.parents(), statement.span, hint if variate.axes else "")
     if isinstance(distribution, Point):
-        scope.values[site.name] = op.spread(distribution.value, site.axes)
+        scope.values[variate.name] = op.spread(distribution.value, variate.axes)
         return Declared(())
-    if site.variable in distribution.parents():
-        hint = f"For a random walk, write Chain(Normal(0, sd=10), Normal(lag({site.name}), sd=s))."
-        raise SpecError(
-            statement.span, f"The prior of {site.name} depends on {site.name} itself.", hint if site.axes else ""
-        )
     scope.budget.spend(distribution.nodes(), call.span)
-    record_support(site.variable.symbol, distribution)
-    scope.values[site.name] = as_value(rename(site.variable, {new: old for old, new in apart.items()}), distribution)
-    return Declared((Prior(site.variable, distribution, statement.span),))
+    record_support(variate.variable.symbol, distribution)
+    scope.values[variate.name] = as_value(
+        rename(variate.variable, {new: old for old, new in apart.items()}), distribution
+    )
+    return Declared((Prior(variate.variable, distribution, statement.span),))
 
 
 def _refuse_too_many(size: int, span: Span) -> None:
@@ -110,35 +108,48 @@ def _implied_axes(call: syntax.Call, scope: Scope) -> tuple[Axis, ...]:
     return next(((x.axes[-1].base, x.axes[-1].base.twin)[: family.rank] for x in vectors if x.axes), ())
 
 
-def _zero_sum(call: syntax.Call, site: Variate) -> Declared:
+def _zero_sum(call: syntax.Call, variate: Variate) -> Declared:
     """Normal effects that sum to zero, as Helmert contrasts of one normal variable fewer along each axis."""
     written = bind_construction(call, CONSTRUCTIONS["ZeroSumNormal"])
-    if min(site.variable.shape, default=0) < 2:
+    if min(variate.variable.shape, default=0) < 2:
         raise SpecError(call.span, "ZeroSumNormal describes a vector or table with 2 or more elements along each axis.")
-    refuse_large_matrix(max(site.variable.shape), call.span)
-    sd = site.parameter("sd", written["sd"], POSITIVE, site.axes)
+    refuse_large_matrix(max(variate.variable.shape), call.span)
+    sd = variate.parameter("sd", written["sd"], POSITIVE, variate.axes)
+    variate.refuse_own_use([sd], call.span)
     law = standard("Normal", mean=ZERO, sd=sd)
-    value = free = variable_of(site.name, law, tuple(fresh_axis(len(axis) - 1) for axis in site.axes))
-    for axis, fewer in zip(site.axes, free.axes, strict=True):
+    value = free = variable_of(variate.name, law, tuple(fresh_axis(len(axis) - 1) for axis in variate.axes))
+    for axis, fewer in zip(variate.axes, free.axes, strict=True):
         rows, columns = np.indices((len(axis), len(fewer)))
         contrasts = array(np.where(rows <= columns, 1, np.where(rows == columns + 1, -rows, 0)), (axis, fewer))
         value = dot(op.div(contrasts, op.sqrt(total(op.square(contrasts), [axis]))), value, fewer)
-    site.scope.values[site.name] = op.arranged(value, site.axes)
+    variate.scope.values[variate.name] = op.arranged(value, variate.axes)
     return Declared((Prior(free, law, call.span),))
 
 
-def _joint(call: syntax.Call, variables: list[Node], site: Variate) -> Declared:
+def _bound_of_each(name: str, at: syntax.Expression, variables: list[Node], scope: Scope) -> list[Node]:
+    """The `lower` or `upper` of each unknown of a joint density: from one number, a list, or a mapping by name."""
+    bound, names = lower_number(at, scope), [variable.symbol.name for variable in variables]
+    if bound.shape not in ((), (len(names),)) or (not bound.unknowns and np.isnan(constant_value(bound)).any()):
+        raise SpecError(at.span, f"{name} must be one number, or a list with one for each unknown.")
+    labels = bound.axes[0].labels if bound.axes and set(bound.axes[0].labels) == set(names) else names
+    ends = [element(bound, [labels.index(own)] if bound.axes else []) for own in names]
+    for place, end in enumerate(ends):
+        if later := [variable.symbol.name for variable in variables[place:] if variable in end.unknowns]:
+            hint = "A bound can use only the unknowns before it. Or multiply the density by a condition: * (x < y)."
+            raise SpecError(at.span, f"The {name} bound of {names[place]} cannot use {later[0]}.", hint)
+    return ends
+
+
+def _joint(call: syntax.Call, variables: list[Node], variate: Variate) -> Declared:
     """One density over several unknowns, or over a whole vector."""
     if call.function.name not in (*FORMULA_DISTRIBUTIONS, "Jeffreys"):
         hint = "For the same prior on each, leave out the brackets: a, b: Normal(0, sd=1)."
         raise SpecError(call.span, "A joint density is written with Density, LogDensity or Mass, on its own.", hint)
     written = bind_construction(call, CONSTRUCTIONS[call.function.name])
-    bounds = []
-    for name, default in (("lower", MINUS_INFINITY), ("upper", INFINITY)):
-        bound = lower_number(written[name], site.scope) if name in written else default
-        if bound.shape not in ((), (len(variables),)) or (not bound.unknowns and np.isnan(constant_value(bound)).any()):
-            raise SpecError(written[name].span, f"{name} must be one number, or a list with one for each unknown.")
-        bounds.append([element(bound, [i] * len(bound.axes)) for i in range(len(variables))])
+    bounds = [
+        _bound_of_each(name, written[name], variables, variate.scope) if name in written else [far] * len(variables)
+        for name, far in (("lower", MINUS_INFINITY), ("upper", INFINITY))
+    ]
     priors = []
     for variable, low, high in zip(variables, *bounds, strict=True):
         law = Unnormalised(low, high, whole=call.function.name == "Mass", jeffreys=call.function.name == "Jeffreys")
@@ -146,4 +157,4 @@ def _joint(call: syntax.Call, variables: list[Node], site: Variate) -> Declared:
         priors.append(Prior(variable, law, call.span))
     if call.function.name == "Jeffreys":  # Its formula waits for the likelihood.
         return Declared(tuple(priors))
-    return Declared(tuple(priors), JointPrior(tuple(variables), total(log_formula(call, written, site)), call.span))
+    return Declared(tuple(priors), JointPrior(tuple(variables), total(log_formula(call, written, variate)), call.span))

@@ -22,38 +22,37 @@ from specrunner.model.statements.arguments import bind_construction
 from specrunner.model.statements.variate import Variate
 
 
-def gaussian_process(call: syntax.Call, site: Variate) -> Prior:
+def gaussian_process(call: syntax.Call, variate: Variate) -> Prior:
     """The prior of the process's coefficients. The process itself is added to the scope."""
     written = bind_construction(call, CONSTRUCTIONS["GP"])
-    if len(site.axes) != 1:
-        raise SpecError(call.span, "GP describes one vector.", f"Declare it as in {site.name}[row].")
-    at, mean = written["covariance"], site.parameter("mean", written["mean"], REAL)
-    scale, kernel = _without_scale(_covariance(at, site))
-    if site.variable in mean.unknowns | scale.unknowns | kernel.unknowns:
-        raise SpecError(call.span, f"The prior of {site.name} depends on {site.name} itself.")
+    if len(variate.axes) != 1:
+        raise SpecError(call.span, "GP describes one vector.", f"Declare it as in {variate.name}[row].")
+    at, mean = written["covariance"], variate.parameter("mean", written["mean"], REAL)
+    scale, kernel = _without_scale(_covariance(at, variate))
+    variate.refuse_own_use([mean, scale, kernel], call.span)
     process = _at_distinct_inputs(scale, kernel)
-    _require_covariance(process, at, site)
+    _require_covariance(process, at, variate)
     law = standard("Normal", mean=0, sd=1)
-    coefficients = variable_of(site.name, law, (process.points.twin,))
+    coefficients = variable_of(variate.name, law, (process.points.twin,))
     coefficients.symbol.process = process
     at_points = dot(process.root, coefficients, process.points.twin)
-    value = op.mul(scale, select(at_points, {process.points: _point_of_element(process, at, site)}))
-    site.scope.values[site.name] = op.add(mean, value)
-    site.scope.budget.spend([site.scope.values[site.name]], call.span)
+    value = op.mul(scale, select(at_points, {process.points: _point_of_element(process, at, variate)}))
+    variate.scope.values[variate.name] = op.add(mean, value)
+    variate.scope.budget.spend([variate.scope.values[variate.name]], call.span)
     return Prior(coefficients, law, call.span)
 
 
-def _covariance(at: syntax.Expression, site: Variate) -> Node:
+def _covariance(at: syntax.Expression, variate: Variate) -> Node:
     """The matrix along the variable's axis and its twin; or along the rows, if the variable is by their groups."""
-    value, (axis,) = lower_number(at, site.scope), site.axes
+    value, (axis,) = lower_number(at, variate.scope), variate.axes
     if len(value.axes) != 2:
         raise SpecError(at.span, "covariance must be a matrix.", f"Write it as in {CONSTRUCTIONS['GP'].example}.")
-    grouping = site.scope.book.groupings.get(axis)
+    grouping = variate.scope.book.groupings.get(axis)
     # A written matrix with as many rows as the data has their axis too, but no column lies behind it.
     if grouping and grouping.rows in value.axes and any(node.axes == (grouping.rows,) for node in walk([value])):
         axis = grouping.rows
     if set(value.axes) != {axis, axis.twin}:
-        value = _on_its_inputs(site.fit_vector(value, at, (axis, axis.twin), ()))
+        value = _on_its_inputs(variate.fit_vector(value, at, (axis, axis.twin), ()))
     return op.arranged(value, (axis, axis.twin))
 
 
@@ -68,15 +67,15 @@ def _on_its_inputs(kernel: Node) -> Node:
     return rebuild(kernel, tuple(map(_on_its_inputs, kernel.args))) if elementwise else kernel
 
 
-def _require_covariance(process: Process, at: syntax.Expression, site: Variate) -> None:
+def _require_covariance(process: Process, at: syntax.Expression, variate: Variate) -> None:
     """Require a symmetric matrix with no negative variance, and a semidefinite one if it is constant."""
     refuse_large_matrix(len(process.points), at.span)
     kernel, rows = process.kernel, process.rows
     mirrored = rename(kernel, {rows: rows.twin, rows.twin: rows})
     gap, size = (op.apply("abs", combine(kernel, mirrored)) for combine in (op.sub, op.add))
-    site.require(kernel, op.compare("<=", gap, op.mul(1e-9, size)), at, "covariance", "symmetric")
+    variate.require(kernel, op.compare("<=", gap, op.mul(1e-9, size)), at, "covariance", "symmetric")
     variances = diagonal(kernel, rows)
-    site.require(variances, op.compare("<=", 0, variances), at, "The variance of a process", "positive")
+    variate.require(variances, op.compare("<=", 0, variances), at, "The variance of a process", "positive")
     is_fixed = not kernel.unknowns and np.isfinite(constant_value(kernel)).all()
     if is_fixed and np.isnan(constant_value(process.root)).any():
         hint = "Not all distances give one with every kernel. Give coordinates, or add a multiple of the identity."
@@ -117,12 +116,12 @@ def _at_distinct_inputs(scale: Node, kernel: Node) -> Process:
     return Process(scale, kernel, first_row, array(which, (rows,)), jittered_root(among, points, jitter(len(points))))
 
 
-def _point_of_element(process: Process, at: syntax.Expression, site: Variate) -> Node:
+def _point_of_element(process: Process, at: syntax.Expression, variate: Variate) -> Node:
     """For each element of the variable, its place among the distinct inputs."""
-    (axis,) = site.axes
+    (axis,) = variate.axes
     if axis is process.rows:
         return process.point_of_row
-    grouping = site.scope.book.groupings[axis]
+    grouping = variate.scope.book.groupings[axis]
     of_group = select(process.point_of_row, {process.rows: grouping.first_row})
     same = op.compare("==", process.point_of_row, select(of_group, {axis: grouping.group_of_row}))
     wanted = f"the same in all rows of one {axis.name}"

@@ -1,18 +1,19 @@
 """The variable that a distribution describes, and the fitting of parameters to its axes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from specrunner.errors import SpecError
+from specrunner.errors import Span, SpecError
 from specrunner.graph import elementwise as op
-from specrunner.graph.arrays import matrix_function, rename, select, total, without
+from specrunner.graph.arrays import diagonal, matrix_function, rename, select, total, without
 from specrunner.graph.axes import Axis, fresh_axis
 from specrunner.graph.bounds import random_point
 from specrunner.graph.evaluation import constant_value, evaluate
-from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ONE, Node, positions, walk
+from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ONE, Node, positions, unknowns_of, walk
 from specrunner.language import syntax
-from specrunner.language.families.family import VECTOR, Domain
+from specrunner.language.families.family import DEFINITE, SIMPLEX, VECTOR, Domain
 from specrunner.model.expressions.lowering import lower_number
 from specrunner.model.expressions.scope import Requirement, Scope
 from specrunner.model.expressions.size_limits import refuse_large_matrix
@@ -49,6 +50,11 @@ class Variate:
         """Note that `holds` must be true, for the check that follows the building of the model."""
         self.scope.budget.spend([value], at.span)
         self.scope.requirements.append(Requirement(value, holds, at.span, subject, wanted, hint))
+
+    def refuse_own_use(self, parameters: Iterable[Node], span: Span, hint: str = "") -> None:
+        """Raise if the parameters of the variable's prior depend on the variable."""
+        if self.variable in unknowns_of(parameters):
+            raise SpecError(span, f"The prior of {self.name} depends on {self.name} itself.", hint)
 
     def fit(self, value: Node, at: syntax.Expression, axes: tuple[Axis, ...] | None = None) -> Node:
         """The value on the variable's axes. In the prior of a[county], a column has one value for each county."""
@@ -153,6 +159,15 @@ class Variate:
             self.require(summed, near, at, f"The sum of {name}", "1", "Write thirds as 1/3, or divide by the sum.")
         if axis and domain.rank == 2:
             self._require_definite(value, axis, at, name, domain.description)
+
+    def require_region(self, region: str | None, at: syntax.Expression, axis: Axis) -> None:
+        """Require that given values lie in a family's region, outside which its formula is no density."""
+        if region in ("simplex", "definite", "correlation"):
+            self.require_domain(self.variable, SIMPLEX if region == "simplex" else DEFINITE, at, self.name, axis)
+        if region == "correlation":
+            ones = diagonal(self.variable, axis)
+            near = op.compare("<", op.apply("abs", op.sub(ones, 1)), 1e-9)
+            self.require(ones, near, at, f"The diagonal of {self.name}", "1")
 
     def _require_definite(self, matrix: Node, axis: Axis, at: syntax.Expression, name: str, wanted: str) -> None:
         """Require a symmetric matrix, and a positive definite one if it is constant."""

@@ -18,10 +18,11 @@ from specrunner.outputs.analysis import Analysis, wherever_possible
 from specrunner.outputs.document.blocks import Block, Note
 from specrunner.outputs.document.charts import Band, Chart, ChartMark, Curve, Panel, Points
 from specrunner.outputs.estimate_parts import is_number, parts_of
+from specrunner.outputs.formulas.questions import formula_question
 from specrunner.outputs.plots.selection import plot_section
 from specrunner.outputs.queries.estimation.optima import best_of, criterion_of, landmarks_near
 from specrunner.outputs.queries.plan import plan_of
-from specrunner.outputs.queries.records import Query
+from specrunner.outputs.queries.records import Query, QuestionPlan
 from specrunner.outputs.summaries.answers import answers_of
 from specrunner.posterior.estimate import Estimate
 from specrunner.spec.outputs import PlotOutput
@@ -59,9 +60,15 @@ def _questions(analyses: Sequence[Analysis], output: PlotOutput) -> list[Questio
     return [by_id[written.source] for written in output.of]
 
 
+def _plan(expression: Expression, analysis: Analysis) -> QuestionPlan:
+    """The question's plan; for a `Formula`, that of the question inside it, whose value is plotted."""
+    formula = formula_question(expression, analysis.model)
+    return plan_of(formula.at() if formula else expression, analysis)
+
+
 def _deciding(expression: Expression, analysis: Analysis) -> Query | None:
     """The query of a question that chooses one decision for one number, or leaves one open."""
-    deciding = [query for query in plan_of(expression, analysis).queries if query.rules.decides]
+    deciding = [query for query in _plan(expression, analysis).queries if query.rules.decides]
     inner = deciding[-1].inner if deciding else None
     return deciding[-1] if inner and len(inner.decisions) == 1 and not inner.root.axes else None
 
@@ -83,7 +90,7 @@ def _abscissa(
         raise SpecError(output.x.span, message, suggestion(output.x.source, names, "choices"))
     name = output.x.source if output.x else names[0]
     if name not in decided:
-        for plan in wherever_possible(analyses, partial(plan_of, question.answer)).values():
+        for plan in wherever_possible(analyses, partial(_plan, question.answer)).values():
             if levels_of(plan.root) or not all(query.rules.measure for query in plan.queries):
                 raise SpecError(output.span, f"The answer to {question.id} is not a number, so it cannot be plotted.")
     return name, queries if name in decided else {}
@@ -94,7 +101,8 @@ def _marks(
 ) -> list[ChartMark]:
     """A line, points or both; and a band of two standard errors where there are any."""
     marks: list[ChartMark] = [Band(x, y - 2 * error, y + 2 * error)] if joined and error.any() else []
-    marks += [Curve(x, y)] * joined + [Points(x, y)] * marked
+    marks += [Curve(x, y)] if joined else []
+    marks += [Points(x, y)] if marked else []
     return [replace(mark, **(look if mark is marks[-1] else look | {"label": ""})) for mark in marks]  # type: ignore[arg-type]
 
 
@@ -108,18 +116,13 @@ def _over_decision(question: Question, name: str, queries: dict[Analysis, Query]
     for series, (analysis, query) in enumerate(shown.items()):
         criterion, own = criterion_of(query), levels_of(analysis.model.values[name])
         (decision,), best = criterion.decisions, bests[analysis]
-        x = (
-            np.sort(options_of(decision))
-            if decision.symbol.discrete
-            else _real_points(query, decision, [*bests.values()])
-        )
+        is_listed = decision.symbol.discrete
+        x = np.sort(options_of(decision)) if is_listed else _real_points(query, decision, [*bests.values()])
         found = [criterion.at((value,)) for value in x.tolist()]
         y, error = np.array([(float(each.value), float(each.error) * each.drawn) for each in found]).T
         at = np.array([labels.index(own[int(code)]) for code in x]) if own else x
         look = {"series": series, "label": analysis.name} if len(queries) > 1 else {}
-        marks += _marks(
-            at, y, error, marked=decision.symbol.discrete and len(x) <= _MOST_MARKED, joined=not own, **look
-        )
+        marks += _marks(at, y, error, marked=is_listed and len(x) <= _MOST_MARKED, joined=not own, **look)
         if best is not None:
             marks.append(Points(at[x == best], y[x == best], role="observed", label="best"))
         drawn |= bool(error.any())
@@ -151,8 +154,9 @@ def _real_points(query: Query, decision: Node, bests: list[float | None]) -> np.
 
 
 def _remarks(drawn: bool, curves: int) -> str:
-    band = " The band is two Monte Carlo errors to each side." * drawn
-    return band + f" These are the first {_MOST_CURVES} of {curves:,} curves." * (curves > _MOST_CURVES)
+    """What a caption adds about a band of errors, and about curves that are left out."""
+    band = " The band is two Monte Carlo errors to each side." if drawn else ""
+    return f"{band} These are the first {_MOST_CURVES} of {curves:,} curves." if curves > _MOST_CURVES else band
 
 
 def _numbers(answer: Estimate) -> dict[str, Estimate]:
@@ -189,8 +193,7 @@ def _over_sweep(analyses: Sequence[Analysis], question: Question, name: str) -> 
         drawn |= bool(error.any())
     steps = np.diff(every)
     log = is_numeric and every[0] > 0 and len(every) > 2 and every[-1] >= 100 * every[0] and steps[-1] > 10 * steps[0]
-    caption = f"{question.answer.source} for each value of {figure_name(name)}." + _remarks(
-        drawn and is_numeric, len(curves)
-    )
+    caption = f"{question.answer.source} for each value of {figure_name(name)}."
+    caption += _remarks(drawn and is_numeric, len(curves))
     panel = Panel(tuple(marks), "", figure_name(name), question.id, categories=tuple(categories), log_x=bool(log))
     return Chart(f"answer-{question.id}", (panel,), caption)

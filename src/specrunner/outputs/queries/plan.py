@@ -52,6 +52,8 @@ def _plan(expression: syntax.Expression, analysis: Analysis, outer: Scope, view:
         part = _uncertain_part(expression, scope) or expression
         hint = f"Write E({part.source}) for its mean." if plan.queries else _suggested_query(expression, root, scope)
         raise SpecError(part.span, f"{part.source} is uncertain, so it has no one value.", hint)
+    if not root.size:
+        raise SpecError(expression.span, f"{expression.source} has no elements, so there is no answer to give.")
     for query in plan.queries:
         kind = query.rules
         is_set_of_labels = kind.gives == "intervals" and levels_of(query.subjects[0])

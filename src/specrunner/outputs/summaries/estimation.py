@@ -34,7 +34,7 @@ def blocks(analyses: Sequence[Analysis]) -> list[Block]:
         scenario = f" Scenario: {analysis.name}." if len(analyses) > 1 else ""
         queries = list(_queries(analysis))
         for query in {query.view: query for query in queries if query.view.approximation}.values():
-            normals += _normal_table(query, " This is of the prior." * query.before_data + scenario)
+            normals += _normal_table(query, f" This is of the prior.{scenario}" if query.before_data else scenario)
         deciding = (query for query in queries if query.rules.decides and query.kind != "ByOption" and query.inner)
         for query in {criterion_of(query): query for query in deciding}.values():
             options += _option_table(query, scenario)
@@ -62,6 +62,7 @@ def _queries(analysis: Analysis) -> Iterator[Query]:
 
 
 def _normal_table(query: Query, remark: str) -> list[Block]:
+    """A table of each unknown's mode, sd and curvature; nothing if there is no approximation."""
     try:
         normal = query.posterior
     except NoAnswer:
@@ -79,7 +80,8 @@ def _normal_table(query: Query, remark: str) -> list[Block]:
     caption = "The joint mode; the sd, from the inverse of J; and " + (
         "the curvature J." if len(names) <= _MOST_COLUMNS else "the diagonal of the curvature J."
     )
-    caption += f" These are {len(rows)} of {len(names):,} unknowns." * (len(rows) < len(names))
+    if len(rows) < len(names):
+        caption += f" These are {len(rows)} of {len(names):,} unknowns."
     return [Table(("", "mode", "sd", *columns), rows, caption + remark, terse=True)]
 
 
@@ -99,10 +101,10 @@ def _option_table(query: Query, remark: str) -> list[Block]:
         )
         for choice in kept
     )
-    caption = f"The best {len(kept)} of {len(choices):,} options." * (len(kept) < len(choices))
-    caption += (" Before the data." if query.before_data else " Given the data." * bool(model.observations)) + remark
+    caption = f"The best {len(kept)} of {len(choices):,} options." if len(kept) < len(choices) else ""
+    caption += " Before the data." if query.before_data else " Given the data." if model.observations else ""
     header: tuple[Prose, ...] = (
         *(ResultName(each.symbol.name) for each in decisions),
         Code(criterion.plan.expression.source),
     )
-    return [Table(header, rows, caption.strip() or None)]
+    return [Table(header, rows, (caption + remark).strip() or None)]

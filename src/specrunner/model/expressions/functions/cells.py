@@ -107,10 +107,13 @@ class RaggedCells:
         return int(self.counts[smallest]), f" for {element_labels(self.axes)[smallest]}"
 
     def of_each_value(self, by_cell: Node) -> Node:
-        """A table of the cells, with each element's own cell picked."""
+        """For each element, what a table of the cells holds for its cell."""
+        return arrays.select(by_cell, self._own_cells())
+
+    def _own_cells(self) -> dict[Axis, Node]:
+        """For each axis of the table, the position on it of every element's cell."""
         indices = np.unravel_index(self.cell, tuple(map(len, self.axes)))
-        picks = {axis: array(index, self.values.axes) for axis, index in zip(self.axes, indices, strict=True)}
-        return arrays.select(by_cell, picks)
+        return {axis: array(index, self.values.axes) for axis, index in zip(self.axes, indices, strict=True)}
 
     def reduce(self, operation: str, values: Node) -> Node:
         if operation == "sum":
@@ -128,9 +131,7 @@ class RaggedCells:
         """For each element, the sum of those of its cell up to itself."""
         table, slot = self._padded(self.values)
         ranks = array(ranks_within(self.cell), self.values.axes)
-        indices = np.unravel_index(self.cell, tuple(map(len, self.axes)))
-        picks = {axis: array(index, self.values.axes) for axis, index in zip(self.axes, indices, strict=True)}
-        return arrays.select(arrays.cumulative_sum(table, slot), picks | {slot: ranks})
+        return arrays.select(arrays.cumulative_sum(table, slot), self._own_cells() | {slot: ranks})
 
     def _padded(self, values: Node, copies: int = 1) -> tuple[Node, Axis]:
         """A table with each cell's values along a further axis, where short cells repeat their last; and that axis."""

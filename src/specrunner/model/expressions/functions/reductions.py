@@ -93,6 +93,8 @@ def _label_of_extreme(operation: str) -> Lowering:
         if len(x.axes) > 1 and "over" not in call.written:
             raise call.mistake("of a table needs over=", "For the label of a column in each row, write over=1.")
         axis = call.axis_along(x, -1)
+        if not len(axis):
+            raise call.mistake("needs at least 1 value")
         extreme, place = arrays.reduce_over(operation, x, [axis]), positions(axis)
         first = arrays.reduce_over("min", op.where(op.compare("==", x, extreme), place, len(axis) - 1), [axis])
         first = op.apply("floor", op.where(op.compare("==", extreme, extreme), first, extreme))
@@ -108,7 +110,7 @@ def _label_of_extreme(operation: str) -> Lowering:
 def _logits(call: Invocation) -> tuple[Node, Axis]:
     """The argument of `softmax`, and the axis of its categories."""
     named = call.call.named
-    if len(named) > 1 and not call.call.unnamed:
+    if len(named) > 1 and not call.call.unnamed and "over" not in named:
         axis = call.scope.book.keyed(tuple(named))
         return arrays.stack(call.meet(*(numeric(call.lower(at, call.scope), at) for at in named.values())), axis), axis
     try:

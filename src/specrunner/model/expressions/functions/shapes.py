@@ -10,6 +10,7 @@ from specrunner.graph.axes import label_text, union
 from specrunner.graph.labels import by_label, codes_of, levels_of, with_levels
 from specrunner.graph.nodes import ZERO, Node, array, positions
 from specrunner.model.expressions.functions.invocation import Invocation
+from specrunner.model.expressions.indexing import by_listed_labels
 from specrunner.model.expressions.scope import fixed_values, numeric, of_one_kind
 
 
@@ -56,7 +57,8 @@ def _with_columns(call: Invocation, parts: list[Node]) -> Node:
 
 def repeat(call: Invocation) -> Node:
     written_counts = call.written["counts"]
-    values, counts = call.meet(call.vector(call.written["values"]), call.vector(written_counts))
+    values, counts = call.vector(call.written["values"]), call.vector(written_counts)
+    values, counts = call.meet(values, by_listed_labels(counts, values, written_counts.source, written_counts.span))
     times = fixed_values(numeric(counts, written_counts), written_counts)
     if not (np.isfinite(times).all() and ((times >= 0) & (np.abs(times - np.rint(times)) < 1e-9)).all()):
         raise SpecError(written_counts.span, "The counts must be whole numbers, zero or more.")

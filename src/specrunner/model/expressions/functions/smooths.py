@@ -101,7 +101,8 @@ def _positive(call: Invocation, name: str, inputs: int) -> list[Node]:
     """A positive argument for each input, from one number or a list."""
     value, span = _required(call, name, f"{name}=..., by name"), call.written[name].span
     if value.shape not in ((), (inputs,)):
-        raise SpecError(span, f"{name} must be one number{f', or one for each of the {inputs} inputs' * (inputs > 1)}.")
+        or_several = f", or one for each of the {inputs} inputs" if inputs > 1 else ""
+        raise SpecError(span, f"{name} must be one number{or_several}.")
     holds = op.compare("<=" if value.unknowns else "<", 0, value)
     call.scope.requirements.append(Requirement(value, holds, span, name, "positive"))
     return [element(value, [i] * len(value.axes)) for i in range(inputs)]

@@ -9,7 +9,7 @@ from specrunner.elimination.factors import Joint
 from specrunner.errors import NoAnswer, SpecError
 from specrunner.graph.evaluation import constant_value, evaluate
 from specrunner.graph.labels import codes_of
-from specrunner.graph.nodes import Node, unknowns_of
+from specrunner.graph.nodes import Node
 from specrunner.model.distributions import standard
 from specrunner.model.log_joint import likelihood_factors
 from specrunner.outputs.analysis import Analysis
@@ -26,21 +26,19 @@ def scaled_likelihood(analysis: Analysis, node: Node, window: Window) -> tuple[D
     Other unknowns are integrated out over their priors: it is the posterior under a flat prior for this one.
     """
     model, variable = analysis.model, codes_of(node)
+    if not analysis.has_data:
+        raise NoAnswer("There are no data.")
     if variable.op != "unknown" or variable.symbol.law:
         raise NoAnswer("Only an unknown with a line of its own under priors has one.")
     symbol, log_likelihood = variable.symbol, Joint().plus(*likelihood_factors(model)).log_density()
-    low, high = (
-        max(symbol.low, window[0] - _REACH * width(window)),
-        min(symbol.high, window[1] + _REACH * width(window)),
-    )
+    reach = _REACH * width(window)
+    low, high = max(symbol.low, window[0] - reach), min(symbol.high, window[1] + reach)
     if log_likelihood.unknowns == {variable}:
         x = np.linspace(low, high, _POINTS)
         if symbol.discrete:
             x = np.sort(constant_value(symbol.states)) if symbol.states else np.unique(np.round(x))
-        with np.errstate(all="ignore"):
-            heights = np.nan_to_num(
-                evaluate(log_likelihood, {variable: x}, len(x)), nan=-np.inf, posinf=-np.inf, neginf=-np.inf
-            )
+        heights = evaluate(log_likelihood, {variable: x}, len(x))
+        heights = np.where(np.isfinite(heights), heights, -np.inf)
         y = np.exp(heights - heights.max())
         if symbol.discrete:
             return DensityCurve(values=x, masses=y), window
@@ -55,18 +53,16 @@ def scaled_likelihood(analysis: Analysis, node: Node, window: Window) -> tuple[D
 
 
 def _under_flat_prior(analysis: Analysis, variable: Node, window: Window) -> DensityCurve:
+    """The posterior density of the variable when its prior is uniform over the window. Raises `NoAnswer`."""
     model = analysis.model
     prior = model.prior_of(variable)
-    is_shared = prior.distribution.parents() or variable in unknowns_of(
-        joint.log_formula for joint in model.joint_priors
-    )
-    if is_shared or variable.symbol.discrete or not model.observations:
+    is_joint = any(variable in joint.log_formula.unknowns for joint in model.joint_priors)
+    if is_joint or prior.distribution.parents() or variable.symbol.discrete:
         raise NoAnswer("With other unknowns, it needs a continuous prior of its own.")
     flat = replace(prior, distribution=standard("Uniform", lower=window[0], upper=window[1]))
+    priors = tuple(flat if each is prior else each for each in model.priors)
     try:
-        posterior = solve(
-            replace(model, priors=tuple(flat if p is prior else p for p in model.priors)), analysis.inference
-        )
+        posterior = solve(replace(model, priors=priors), analysis.inference)
     except SpecError as error:
         raise NoAnswer(error.mistakes[0].message) from None
     if not posterior.trusted:

@@ -78,9 +78,8 @@ def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
     members: dict[str, list[_Scalar]] = defaultdict(list)
     for series, (analysis, named) in enumerate(zip(analyses, by_scenario, strict=True)):
         rows = densities.summarised(analysis, output)
-        for label, node in scalar_elements(
-            {name: x for name, x in named.items() if name in with_panels}, _MOST_PANELS
-        ).items():
+        in_panels = {name: x for name, x in named.items() if name in with_panels}
+        for label, node in scalar_elements(in_panels, _MOST_PANELS).items():
             group = None if output.of else _group_of(node, analysis)
             member = _Scalar(analysis, node, series if len(analyses) > 1 else None, rows.get(label), group)
             members[figure_name(label)].append(member)
@@ -94,7 +93,8 @@ def blocks(analyses: Sequence[Analysis], output: PlotOutput) -> list[Block]:
     kind, word = analyses[0].settings.interval_name, prior_or_posterior(analyses)
     beside = [other for other in ("prior", "likelihood") if any(label.startswith(other) for label in labels)]
     lead = f"{listed(dict.fromkeys([*beside, word])).capitalize()}."
-    lead += " The likelihood is scaled to a total of 1 over the range shown." * ("likelihood" in beside)
+    if "likelihood" in beside:
+        lead += " The likelihood is scaled to a total of 1 over the range shown."
     sentences = [text.replace("{interval}", kind) for text in remarks.sentences(members.keys())]
     shown: list[Block] = [*map(Note, sentences)]
     if panels:
@@ -133,24 +133,22 @@ def _panel(name: str, members: list[_Scalar], remarks: _Remarks, panels: int, li
     window = window if log else densities.framed(window, (codes_of(member.node) for member in members))
     levels = shared_levels([member.node for member in members])
 
-    def shape_of(member: _Scalar, marginal: Marginal) -> DensityCurve:
-        return in_place(member, marginal.shape(window))
-
-    def in_place(member: _Scalar, shape: DensityCurve) -> DensityCurve:
+    def on_axis(member: _Scalar, shape: DensityCurve) -> DensityCurve:
+        """The shape at the panel's x positions: among all scenarios' labels, or back from the logarithm."""
         if own := levels_of(member.node):
             return replace(shape, values=np.array([levels.index(own[int(code)]) for code in shape.values]))
         return replace(shape, x=np.exp(shape.x), values=np.exp(shape.values)) if log else shape
 
-    shapes = list(map(shape_of, members, marginals))
-    prior_shapes = {member: shape_of(member, prior) for member, prior, _ in priors}
+    shapes = [on_axis(member, marginal.shape(window)) for member, marginal in zip(members, marginals, strict=True)]
+    prior_shapes = {member: on_axis(member, prior.shape(window)) for member, prior, _ in priors}
     if prior_shapes and all(_is_faint(shape, shapes) for shape in prior_shapes.values()):
         remarks.add(_TOO_DIFFUSE, name)
         prior_shapes = {}
-    scaled = {member: in_place(member, to_unit_area(shape, window)) for member, (shape, _) in likelihoods.items()}
+    scaled = {member: on_axis(member, to_unit_area(shape, window)) for member, (shape, _) in likelihoods.items()}
     marks, title = _marks_beside(list(prior_shapes.items()), len(members), "prior"), ""
     marks += _marks_beside(list(scaled.items()), len(members), "likelihood")
     for member, shape in zip(members, shapes, strict=True):
-        label = "posterior" * member.analysis.has_data if member.series is None else member.analysis.name
+        label = member.analysis.name if member.series is not None else "posterior" if member.analysis.has_data else ""
         marks += densities.shape_marks(shape, series=member.series, label=label)
         if member.row and len(shape.x) and len(members) == 1:
             interval = densities.interval_of(member.row, member.analysis)

@@ -1,0 +1,2 @@
+priors:
+  x: Truncated(Density(x, lower=0, upper=1), lower=2)
