@@ -1,7 +1,7 @@
 """The tree that the grammar gives. Nodes compare by content, whatever their place in the file."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 
 from specrunner.errors import Span
 
@@ -14,6 +14,20 @@ class Expression:
     @property
     def parts(self) -> tuple["Expression", ...]:
         return ()
+
+    def with_parts(self, new: Iterable["Expression"]) -> "Expression":
+        """The same expression with these in place of its `parts`."""
+        parts = tuple(new)
+        match self:
+            case Call(_, arguments):
+                return replace(self, arguments=tuple(map(Argument, parts, (each.name for each in arguments))))
+            case Operation():
+                return replace(self, operands=parts)
+            case ListOf():
+                return replace(self, items=parts)
+            case Index():
+                return replace(self, base=parts[0], indices=parts[1:])
+        return self
 
     def walk(self) -> Iterator["Expression"]:
         pending: list[Expression] = [self]

@@ -12,7 +12,9 @@ _NORMAL_CDF = sympy.Function("normal_cdf")
 _SPEC_FUNCTIONS = (sympy.exp, sympy.log, sympy.sin, sympy.cos, sympy.atan, sympy.gamma, sympy.erfc)
 
 
-class _SpecPrinter(StrPrinter):
+class SpecPrinter(StrPrinter):
+    """SymPy's text with the spec's names for e and the arctangent, and with positive terms first."""
+
     def _print_Exp1(self, _: Expr) -> str:
         return "exp(1)"
 
@@ -20,11 +22,14 @@ class _SpecPrinter(StrPrinter):
         return f"arctan({self._print(x.args[0])})"
 
     def _print_Add(self, x: Expr) -> str:
-        """Positive terms come first, and a plain number first among them: 1 - exp(-3)."""
         texts = [(self.parenthesize(term, precedence(x), strict=True), term) for term in x.args]
-        terms = sorted((text.startswith("-"), not term.is_Rational, text.removeprefix("-")) for text, term in texts)
+        terms = sorted((text[0] == "-", self.rank(term, text), text.removeprefix("-")) for text, term in texts)
         joined = "".join((" - " if negative else " + ") + text for negative, _, text in terms)
-        return joined.removeprefix(" + ") if not terms[0][0] else "-" + joined.removeprefix(" - ")
+        return "-" + joined[3:] if terms[0][0] else joined[3:]
+
+    def rank(self, term: Expr, text: str) -> tuple[bool, ...]:
+        """The key that orders terms of one sign. A plain number comes first: 1 + exp(-3)."""
+        return (not term.is_Rational,)
 
 
 def shortest_text(x: Expr) -> str | None:
@@ -33,7 +38,7 @@ def shortest_text(x: Expr) -> str | None:
     if undefined or not all(isinstance(call, _SPEC_FUNCTIONS) for call in x.atoms(sympy.Function)):
         return None
     forms = [form for version in _in_normal_cdf(_with_logs_joined(x)) for form in _rearranged(version)]
-    return min((_SpecPrinter().doprint(form).replace("**", "^") for form in forms), key=len)
+    return min((SpecPrinter().doprint(form).replace("**", "^") for form in forms), key=len)
 
 
 def _with_logs_joined(x: Expr) -> Expr:

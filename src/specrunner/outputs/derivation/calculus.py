@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -160,9 +159,7 @@ def _latex(text: str) -> str:
     def usual(x: syntax.Expression) -> syntax.Expression:
         if not isinstance(x, syntax.Call):
             return x
-        if x.function.name == "where":
-            return usual(x.parts[1])
-        return replace(x, arguments=tuple(syntax.Argument(usual(part)) for part in x.parts))
+        return usual(x.parts[1]) if x.function.name == "where" else x.with_parts(map(usual, x.parts))
 
     return expression_latex(usual(parse(text)))
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
 
@@ -15,7 +15,7 @@ from specrunner.graph.evaluation import constant_value
 from specrunner.graph.formulas import formula
 from specrunner.graph.nodes import Node
 from specrunner.language.grammar import parse
-from specrunner.language.syntax import Call, Expression, Index, ListOf, Name, Operation
+from specrunner.language.syntax import Expression, Name
 from specrunner.language.typeset import Shown, expression_latex
 from specrunner.language.typeset_names import number_latex
 from specrunner.outputs.document.blocks import Equation
@@ -91,19 +91,7 @@ def amount(x: Amount | float) -> Amount:
 
 def rewritten(expression: Expression, change: Callable[[Expression], Expression | None]) -> Expression:
     """The expression with what `change` gives in place of each outermost part for which it gives anything."""
-    if (changed := change(expression)) is not None:
-        return changed
-    parts = tuple(rewritten(part, change) for part in expression.parts)
-    match expression:
-        case Operation():
-            return replace(expression, operands=parts)
-        case ListOf():
-            return replace(expression, items=parts)
-        case Index():
-            return replace(expression, base=parts[0], indices=parts[1:])
-        case Call(_, arguments):
-            return replace(expression, arguments=tuple(map(lambda a, x: replace(a, value=x), arguments, parts)))
-    return expression
+    return change(expression) or expression.with_parts(rewritten(part, change) for part in expression.parts)
 
 
 def symbol(latex: str) -> Shown:

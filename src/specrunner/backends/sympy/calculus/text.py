@@ -4,19 +4,15 @@ from itertools import combinations
 
 import sympy
 from sympy import Add, Expr, Mul, S
-from sympy.printing.precedence import precedence
-from sympy.printing.str import StrPrinter
 
 from specrunner.backends.sympy.formulas import NoFormula
+from specrunner.backends.sympy.spec_text import SpecPrinter
 from specrunner.model.expressions.functions.table import FUNCTIONS
 
-_RENAMED = {"loggamma": "lgamma", "Abs": "abs", "atan": "arctan"}
+_RENAMED = {"loggamma": "lgamma", "Abs": "abs"}
 
 
-class _Printer(StrPrinter):
-    def _print_Exp1(self, _: Expr) -> str:
-        return "exp(1)"
-
+class _Printer(SpecPrinter):
     def _print_Infinity(self, _: Expr) -> str:
         return "inf"
 
@@ -39,12 +35,9 @@ class _Printer(StrPrinter):
             x = x * sympy.sqrt(2 * S.Pi) / sympy.Symbol("sqrt(2*pi)")
         return super()._print_Mul(x)
 
-    def _print_Add(self, x: Expr) -> str:
-        """Positive terms come first, and a plain number last among those of its sign: a + k - 1, but 1 - p."""
-        texts = [(self.parenthesize(term, precedence(x), strict=True), term) for term in x.args]
-        terms = sorted((text[0] == "-", term.is_Rational, "(" in text, text.lstrip("-")) for text, term in texts)
-        joined = "".join((" - " if negative else " + ") + text for negative, _, _, text in terms)
-        return "-" + joined[3:] if terms[0][0] else joined[3:]
+    def rank(self, term: Expr, text: str) -> tuple[bool, ...]:
+        """A plain number comes last among the terms of its sign: a + k - 1, but 1 - p."""
+        return term.is_Rational, "(" in text
 
 
 def spec_text(x: Expr) -> str:
