@@ -70,6 +70,11 @@ def test_estimates_lie_within_their_errors(method):
             False,
         ),
         ("ArgMin(P(abs(d - t) > 0.25 | t > 5))", 5.25, False),
+        (
+            "ArgMin(P(abs(g - log(t)) > 1.5))",
+            optimize.brentq(lambda g: 15 * 3 - 4 * np.exp(g) * 2 * np.sinh(1.5), 0, 2),
+            False,
+        ),
         ("ArgMin(P(abs(capped - t) > 0.25))", 2, True),
         # These only look like such losses: they have a jump, two corners, or a slope that varies.
         ("ArgMin(E(abs(d - t) + (d > t)))", optimize.brentq(lambda d: 2 * RATE.cdf(d) - 1 + RATE.pdf(d), 2, 5), True),

@@ -74,6 +74,16 @@ def test_weights_and_a_flat_mean():
     assert_answers(analysis_of(spec), {"E(mu)": mean, "E(S)": (PSI + squares).ravel() / (7 + 7.5 - 1 - 4)})
 
 
+def test_weighted_rows_and_a_mean_with_a_prior_of_its_own():
+    spec = f"data:\n  Y: {Y[:, :2].tolist()}\n  w: [2, 1, 0.5, 1, 3]\npriors:\n  mu[2]: Normal(0, sd=1)\n"
+    spec += "  S: InverseWishart(df=7, scale=diag([1, 2]))\nlikelihood:\n  Y: Weighted(MvNormal(mu, covariance=S), w)"
+    mu = np.stack(np.meshgrid(*[np.linspace(-7, 8, 301)] * 2), axis=-1).reshape(-1, 1, 2)
+    scales = np.diag([1, 2]) + ((Y[:, :2] - mu).mT * [2, 1, 0.5, 1, 3]) @ (Y[:, :2] - mu)
+    weights = stats.norm.pdf(mu[:, 0]).prod(axis=1) * np.linalg.det(scales) ** (-14.5 / 2)
+    expected = {"E(mu)": mu[:, 0], "E(S)": scales.reshape(-1, 4) / (14.5 - 3)}
+    assert_answers(analysis_of(spec), {query: np.average(x, 0, weights) for query, x in expected.items()})
+
+
 def test_an_observed_scatter_matrix():
     spec = f"{DATA}priors:\n  S[3, 3]: InverseWishart(df=7, scale=diag([1, 1, 1]))\n"
     spec += "likelihood:\n  Psi: Wishart(df=4, scale=S)"

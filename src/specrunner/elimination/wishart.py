@@ -85,6 +85,23 @@ def _square(part: Summand, matrix: Node) -> _Square | None:
     return _Square(weight, -covariance.power, vector, product.attr, without(part.axes, covariance.axes))
 
 
+def _about_the_average(square: _Square) -> list[_Square]:
+    """Squares with the same sum. Where all rows share one unknown mean, their scatter is then a constant."""
+    vector, weight = op.without_broadcast(square.vector), op.spread(square.weight, square.rows)
+    if vector.op != "add" or weight.unknowns or set(weight.axes) != set(square.rows):
+        return [square]
+    data, shift = sorted(map(op.without_broadcast, vector.args), key=lambda part: bool(part.unknowns))
+    count = total(weight)
+    if data.unknowns or not shift.unknowns or not set(shift.axes).isdisjoint(square.rows) or constant_value(count) <= 0:
+        return [square]
+    data = op.spread(data, square.vector.axes)
+    average = op.div(total(op.scaled(weight, data), square.rows), count)
+    return [
+        square._replace(vector=op.sub(data, average)),
+        square._replace(weight=count, vector=op.add(average, shift), rows=()),
+    ]
+
+
 def _parts(joint: Joint, variable: Node, matrix: Node) -> list[Summand] | None:
     """The summands of the terms in a variable; None if it is constrained."""
     own = joint.split([variable])[0]
@@ -150,8 +167,9 @@ def _without_matrix(reduction: Reduction, matrix: Node) -> Reduction | None:
             exponent = op.add(exponent, op.div(total(half), size * found.power))
             rest.append(op.scaled(half, op.log(found.factor)))
         elif square := _square(part, matrix):
-            first, second = (rename(square.vector, {square.axis: axis}) for axis in pair)
-            squares = op.add(squares, total(op.scaled(square.weight, op.mul(first, second)), square.rows))
+            for each in _about_the_average(square):
+                first, second = (rename(each.vector, {each.axis: axis}) for axis in pair)
+                squares = op.add(squares, total(op.scaled(each.weight, op.mul(first, second)), each.rows))
             powers.add(square.power)
         elif found := multiple_of(core, matrix):
             weights = total(op.mul(-2, part.coefficient, found.factor), without(part.axes, found.axes))

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from specrunner import budgets
 from specrunner.errors import NoAnswer
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import substitute
@@ -22,6 +21,8 @@ from specrunner.outputs.queries.measures import measure
 from specrunner.outputs.queries.records import Query, QueryKind
 from specrunner.posterior.from_draws.rounding import has_no_atoms
 from specrunner.posterior.measured import Measured
+
+_WIDEST_HDI = 0.999  # the ends of a wider one are too uncertain to confirm a window
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,7 @@ def bayes_estimate(loss: StandardLoss, mean: Query) -> Measured:
     return measure(replace(mean, rules=QueryKind(best), subjects=(loss.target,)), {})
 
 
+@np.errstate(all="ignore")
 def _likeliest_window(query: Query, reach: float) -> Measured:
     """The middle of the window around the mode with the same density at both ends: the likeliest, if it is an HDI."""
     marginal = query.marginal()
@@ -91,18 +93,29 @@ def _likeliest_window(query: Query, reach: float) -> Measured:
     if mode.drawn or not np.isfinite(mode.value) or not has_no_atoms(query.f):
         raise NoAnswer("The density does not show the likeliest window.")
 
-    def imbalance(middle: np.ndarray) -> np.ndarray:
-        low, high = (marginal.density(float(middle) + step).value for step in (-reach, reach))
-        return (high - low) / (high + low)
+    def imbalance(middle: float | np.ndarray) -> tuple[float, float]:
+        """By what share the density at the upper end exceeds that at the lower, and the error of that."""
+        low, high = (marginal.density(float(middle) + step) for step in (-reach, reach))
+        whole = high.value + low.value
+        return (high.value - low.value) / whole, (high.error + low.error) / whole
 
-    middle = find_root(imbalance, mode.value - reach, mode.value + reach, 1e-10)
-    ends = middle + np.array([-reach, reach])
-    inside = op.every(op.compare("<", float(ends[0]), query.f), op.compare("<", query.f, float(ends[1])))
+    def leads_to(middle: float, step: float) -> bool:
+        """Whether a window that is moved by this step clearly gains by moving back."""
+        excess, error = imbalance(middle + step)
+        return -np.sign(step) * excess > error
+
+    middle = float(find_root(lambda x: np.array(imbalance(x)[0]), mode.value - reach, mode.value + reach, 1e-10))
+    inside = op.every(op.compare("<", middle - reach, query.f), op.compare("<", query.f, middle + reach))
     mass = float(query.posterior.mean(inside, query.given).value)
-    found = marginal.hdi(mass)[0] if 0 < mass < 1 - budgets.NEARLY_CERTAIN else None
-    if found is None or found.value.shape != (1, 2) or not np.abs(found.value - ends).max() < 1e-4 * reach:
+    ends = marginal.hdi(min(mass, _WIDEST_HDI))[0].value - middle if mass > 0 else np.empty(0)
+    if ends.shape != (1, 2) or not np.abs(ends).max() < 1.001 * reach:
         raise NoAnswer("The window is no HDI.")
-    return Measured(middle, np.abs(found.value - ends).max() + np.max(found.error) + 1e-9 * reach)
+    # One that holds more than that HDI could be beaten only by another that holds it too.
+    shifts = np.linspace(ends[0, 1] - reach, ends[0, 0] + reach, 16) if mass > _WIDEST_HDI else []
+    errors = (step for step in reach * np.logspace(-9, -3, 7) if leads_to(middle, step) and leads_to(middle, -step))
+    if not (error := next(errors, 0)) or not all(leads_to(middle, shift) for shift in shifts if abs(shift) > error):
+        raise NoAnswer("The density does not show the likeliest window.")
+    return Measured(np.array(middle), np.array(error))
 
 
 def _sole_quantile(query: Query, level: float) -> Measured:
