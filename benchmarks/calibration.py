@@ -150,6 +150,29 @@ def variable_selection(rng):
     return {"a": a, "w": w, "b": b[0], "s": s}, {"y": y} | {f"x{i}": x for i, x in enumerate(columns, 1)}
 
 
+def selection_among_counts(rng):
+    """
+    derived:
+      X: columns(x1, x2, x3)
+    priors:
+      a: Normal(1, sd=0.5)
+      w: Beta(2, 2)
+      z[X]: Bernoulli(w)
+      b[X]: Normal(0, sd=0.3)
+      s: HalfNormal(scale=0.6)
+      u[g]: Normal(0, sd=s)
+      present[row]: Bernoulli(0.8)
+    likelihood:
+      y: Poisson(present * exp(a + X @ (z * b) + u[g]))
+    """
+    a, w, b, s = rng.normal(1, 0.5), rng.beta(2, 2), rng.normal(0, 0.3, 3), abs(rng.normal(0, 0.6))
+    g, u = np.arange(220) % 110, rng.normal(0, s, 110)
+    columns = rng.normal(size=110)[g] + np.outer([0, 0.5, 1], rng.normal(size=220))
+    y = rng.poisson(rng.binomial(1, 0.8, 220) * np.exp(a + (b * rng.binomial(1, w, 3)) @ columns + u[g]))
+    data = {"y": y, "g": g} | {f"x{i}": x for i, x in enumerate(columns, 1)}
+    return {"a": a, "w": w, "b": b[0], "s": s, "u": u[0]}, data
+
+
 def latent_process(rng):
     """
     priors:
@@ -207,6 +230,7 @@ FAMILIES = (
     latent_process,
     hidden_markov,
     state_space,
+    selection_among_counts,
 )
 
 

@@ -20,3 +20,5 @@ LEAST_PAIR_BENEFIT, PAIRING_STATES = 0.002, 24
 PAIRING_CELLS = 5_000_000
 # A path is lengthened by up to this factor where the draws of the warmup are wider than the approximation.
 LONGEST_PATH_FACTOR = 3
+# Where a gradient is costly, a count's window grows by less than usual: a second try costs less than idle width.
+COSTLY_WINDOW_GROWTH = 3

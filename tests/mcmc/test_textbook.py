@@ -87,6 +87,28 @@ def test_two_change_points():
     assert_means(analysis, dict(zip("jk", special.softmax(log_weights) @ pairs, strict=True)))
 
 
+def test_change_points_whose_sum_has_separate_modes_are_jumped_between():
+    y, levels = np.random.default_rng(0).poisson(np.repeat([9, 1, 9, 1], 4)), np.linspace(-15, 6, 300)
+    pairs = np.array([(j, k) for j in range(1, 15) for k in range(j + 1, 16)])
+    log_weights = [
+        sum(special.logsumexp(p.sum() * levels - len(p) * np.exp(levels) - levels**2 / 18) for p in np.split(y, pair))
+        - np.log(15 - pair[0])
+        for pair in pairs
+    ]
+    analysis = sampled(
+        """
+        priors:
+          j: DiscreteUniform(1, 14)
+          k: DiscreteUniform(j + 1, 15)
+          a, b, c: Normal(0, sd=3)
+        likelihood:
+          y: Poisson(exp(where(row < j, a, where(row < k, b, c))))""",
+        "jumps",
+        y=y,
+    )
+    assert_means(analysis, dict(zip("jk", special.softmax(log_weights) @ pairs, strict=True)))
+
+
 @pytest.mark.parametrize("error", [0.1, 5])
 def test_a_hierarchy_that_the_data_pin_wholly_or_in_part(error):
     """Half the groups are measured closely, so neither the centred nor the non-centred form suits all."""

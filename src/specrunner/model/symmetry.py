@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations, islice, pairwise
 from typing import Literal
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -105,6 +106,9 @@ class Symmetry:
         )
 
 
+_FOUND = WeakKeyDictionary[Model, list[Symmetry]]()
+
+
 def priors_behind_data(model: Model) -> list[Prior]:
     """The priors of the unknowns on which the data depend."""
     _, terms, constraints = likelihood_factors(model)
@@ -112,7 +116,13 @@ def priors_behind_data(model: Model) -> list[Prior]:
 
 
 def label_symmetries(model: Model) -> list[Symmetry]:
-    """For each mixture whose labels can swap, how. It is found by trying sets of moves at random points."""
+    """For each mixture whose labels can swap, how. It is found once, by trying sets of moves at random points."""
+    if model not in _FOUND:
+        _FOUND[model] = _search(model)
+    return _FOUND[model]
+
+
+def _search(model: Model) -> list[Symmetry]:
     laws = [line.distribution for line in model.observations]
     laws += [prior.distribution for prior in model.priors if prior.unknown.axes]
     mixtures = [mixture for law in laws if isinstance(mixture := getattr(law, "base", law), Mixture)]

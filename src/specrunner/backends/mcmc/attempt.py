@@ -7,7 +7,8 @@ import numpy as np
 
 from specrunner import budgets
 from specrunner.backends.mcmc.cache import Arrays, cached_arrays, digest
-from specrunner.backends.mcmc.samplers.gradient import Gradient, source_digest, toolchain_digest
+from specrunner.backends.mcmc.compiler.linking import source_digest, toolchain_digest
+from specrunner.backends.mcmc.samplers.gradient import Gradient
 from specrunner.backends.mcmc.samplers.nuts import SamplerSettings, run_chains
 from specrunner.backends.mcmc.samplers.preconditioning import preconditioned_chains
 from specrunner.backends.mcmc.samplers.starts import (

@@ -1,7 +1,7 @@
 """Sampling that is right or says that it is not: run, judge, and try again within a budget."""
 
+import math
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import replace
 
 from specrunner import budgets, budgets_counts
@@ -24,6 +24,7 @@ from specrunner.backends.mcmc.target.noncentring import NonCentred
 from specrunner.backends.mcmc.target.slabs import awkward_slabs
 from specrunner.backends.mcmc.tuning import first_settings, retry_settings
 from specrunner.backends.progress import Progress, silent
+from specrunner.elimination.discrete import state_count
 from specrunner.elimination.reduction import factorise
 from specrunner.errors import SpecError
 from specrunner.graph.nodes import Node
@@ -39,37 +40,52 @@ def sample_posterior(model: Model, inference: Inference, progress: Progress = si
     summed = target_of(model) if target.discrete else replace(target, plan=Parameterisation())
     _refuse_multinomial_unknowns(model, summed)
     refuse_improper(model, summed)
-    for form in _jumping_forms(model, target):
-        with suppress(SamplerFailed):
-            tried += _attempts(model, form, inference, progress, tried)
-        if any(verdict.trusted for _, verdict in tried):
-            return best_attempt(tried, inference)
-    # Summing leaves narrow spikes, which NUTS does not cross in a large model if jumps could not.
-    if not (tried and _is_large(target)):
+    failure = None
+    for form in _forms(model, target, summed):
+        # Summing leaves narrow spikes, which NUTS does not cross in a large model if jumps could not.
+        if form is summed and tried and _is_large(target):
+            break
         try:
-            tried += _attempts(model, summed, inference, progress, tried)
+            tried += _attempts(model, form, inference, progress, tried)
         except SamplerFailed as error:
-            hint = "Look for an unknown that enters only through a comparison or a rounding, or for extreme values."
-            raise SpecError(model.priors[0].span, f"MCMC could not run on this model: {error}", hint) from error
+            failure = error if form is summed else failure
+        if any(verdict.trusted for _, verdict in tried):
+            break
+    if not tried:
+        hint = "Look for an unknown that enters only through a comparison or a rounding, or for extreme values."
+        raise SpecError(model.priors[0].span, f"MCMC could not run on this model: {failure}", hint) from failure
     return best_attempt(tried, inference)
 
 
-def _jumping_forms(model: Model, target: Target) -> Iterator[Target]:
-    """The target in each form that may suit a jump sampler, the likeliest first."""
-    if not target.discrete:
-        return
-    gated = replace(target.plan, jumping="by gates")
-    if slabs := awkward_slabs(model, factorise(model)):
+def _forms(model: Model, target: Target, summed: Target) -> Iterator[Target]:
+    """The forms in which to sample the model, the likeliest to succeed first. `target` has its switches unsummed."""
+    gated, large = replace(target.plan, jumping="by gates"), _is_large(target)
+    switches = sum(node.size for node in target.discrete)
+    if switches and (slabs := awkward_slabs(model, factorise(model))):
         yield target_of(model, replace(gated, centred=frozenset(slabs)))
-    if _is_large(target) or sum(node.size for node in target.discrete) > budgets_counts.SWITCHES_FITTED_APART:
+    if switches > (0 if large else budgets_counts.SWITCHES_FITTED_APART):
         yield replace(target, plan=gated)
-    if not _is_large(target):
+    if not switches:
+        yield summed
+    elif not large:
         yield target
+    # A change point that is summed out can leave separate modes, which jumps between its values cross.
+    scalars = [prior.unknown for prior in model.priors if not prior.unknown.axes]
+    widths = {v.symbol.name: math.inf for v in scalars if budgets.SWITCH_STATES < state_count(v) < math.inf}
+    if widths.keys() & target.summed and not large:
+        yield target_of(model, replace(target.plan, widths=widths))
+    if switches:
+        yield summed
 
 
 def _is_large(target: Target) -> bool:
     """Whether there are too many continuous coordinates to fit a normal approximation to each state."""
     return target.size - sum(node.size for node in target.discrete) > budgets.JUMP_COORDINATES
+
+
+def _is_cheap(target: Target) -> bool:
+    """Whether a run that fails costs too little to take precautions against."""
+    return target.size <= budgets.SMALL_MODEL_COORDINATES and target.structure.work < budgets.SMALL_MODEL_WORK
 
 
 def _attempts(
@@ -92,7 +108,8 @@ def _attempts(
         posterior, plan = _run(model, target, settings, progress), target.plan
         cost = float(posterior.run.get("cost", 0))
         spent += cost
-        widths = {window.name: window.width * budgets.COUNT_WINDOW_GROWTH for window in overflowing_windows(posterior)}
+        growth = budgets.COUNT_WINDOW_GROWTH if _is_cheap(target) else budgets_counts.COSTLY_WINDOW_GROWTH
+        widths = {window.name: window.width * growth for window in overflowing_windows(posterior)}
         if widths:
             target = target_of(model, replace(plan, widths={**plan.widths, **widths}))
             continue
@@ -135,11 +152,14 @@ def _after_pilot(
     model: Model, target: Target, hierarchies: Mapping[Node, NonCentred], settings: SamplerSettings, progress: Progress
 ) -> Target:
     """Large hierarchies and latent vectors partly centred by a short pilot run, which saves more than it costs."""
-    large = any(form.location for form in hierarchies.values()) and target.size > budgets.SMALL_MODEL_COORDINATES
+    large = any(form.location for form in hierarchies.values()) and not _is_cheap(target)
     latent = latent_vectors(model, {*target.free, *hierarchies})
     if target.plan.jumping == "by state" or not (large or latent):
         return target
     short = replace(settings, warmup=budgets.CENTRING_PILOT_WARMUP, draws=budgets.CENTRING_PILOT_DRAWS)
+    if not large:
+        # A latent vector's form needs only its rough place, which short paths find in a fraction of the time.
+        short = replace(short, low_rank=False, depth=budgets.PILOT_TREE_DEPTH)
     pilot = _run(model, target, short, progress)
     forms = {variable: form for variable in latent if (form := standardised(model, variable, latent, pilot))}
     pseudo_data = fit_pseudo_data(pilot, hierarchies) if large else {}

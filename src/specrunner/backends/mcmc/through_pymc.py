@@ -7,11 +7,11 @@ from specrunner import budgets
 from specrunner.backends.mcmc.cache import Arrays, cached_arrays, digest
 from specrunner.backends.mcmc.checks.propriety import refuse_improper
 from specrunner.backends.mcmc.checks.verdict import advice_on, verdict_on
+from specrunner.backends.mcmc.compiler.linking import source_digest
 from specrunner.backends.mcmc.explanation import Tried
 from specrunner.backends.mcmc.posterior import SampledPosterior
 from specrunner.backends.mcmc.sample import sample_posterior
 from specrunner.backends.mcmc.samplers import nuts
-from specrunner.backends.mcmc.samplers.gradient import source_digest
 from specrunner.backends.mcmc.target.density import Parameterisation, Target, target_of
 from specrunner.backends.mcmc.tuning import retry_settings
 from specrunner.backends.progress import Progress

@@ -1,7 +1,7 @@
 """The refusal of an improper posterior before it is sampled, since its chains can look perfect."""
 
 import math
-from itertools import islice
+from itertools import combinations, islice
 
 import numpy as np
 
@@ -53,6 +53,21 @@ def _check_each_unknown(model: Model, target: Target, improper: dict[Node, Prior
             way = f"nears {end:g}" if math.isfinite(end) else "grows" if upward else "falls"
             reason = f"as {name} {way}, the data do not thin out its improper prior enough to leave a finite mass"
             raise _error(prior, reason)
+    # Only an unknown whose range ends at 0 or nowhere can be rescaled without end.
+    blocks = {
+        prior: (np.arange(target.size)[target.places[node]], node in target.sources)
+        for node in target.free
+        if (prior := improper.get(target.sources.get(node, node)))
+        and not (prior.unknown.symbol.discrete or prior.unknown.symbol.region)
+        if prior.unknown.symbol.low in (0, -math.inf) and prior.unknown.symbol.high == math.inf
+    }
+    for pair in islice(combinations(blocks.items(), 2), budgets.IMPROPER_COORDINATES):
+        priors, places = zip(*pair, strict=True)
+        if FreeDensity(target.joint, target.bindings).scales_freely(origins, places):
+            names = listed([prior.unknown.symbol.name for prior in priors])
+            raise _error(
+                priors[0], f"the data tell only the product or the ratio of {names}, and their priors are improper"
+            )
 
 
 def _check_combinations(target: Target, flat: list[Node], prior: Prior) -> None:

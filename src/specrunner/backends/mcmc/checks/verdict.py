@@ -95,7 +95,8 @@ def verdict_on(posterior: SampledPosterior, earlier: Sequence[SampledPosterior] 
 def _has_chain_apart(other: SampledPosterior, posterior: SampledPosterior) -> bool:
     """Whether some chain of the other attempt had settled where this one has no draw at all."""
     short = [p.unknown for p in posterior.model.priors if p.unknown.size <= budgets.ELEMENTS_COMPARED_ACROSS_ATTEMPTS]
-    for variable in short:
+    # What that attempt summed out only follows its other unknowns, and is costly to draw.
+    for variable in (variable for variable in short if variable.symbol.name not in other.target.summed):
         (ours,), (theirs,) = posterior.draws([variable]), other.draws([variable])
         for chain in np.split(theirs, other.settings.chains):
             outside = ((chain < ours.min(axis=0)) | (chain > ours.max(axis=0))).mean(axis=0) > 0.9

@@ -105,7 +105,8 @@ class _StateSpace:
         for places, uniform, threshold in zip([*({i} for i in range(count)), pair], uniforms, thresholds, strict=True):
             state = list(chain.state)
             for place in places:
-                state[place] = stepped(state[place], *self.ranges[place], uniform)
+                low, high = self.ranges[place]
+                state[place] = stepped(state[place], low, high, uniform)
             if tuple(state) != chain.state:
                 self.jump(chain, tuple(state), threshold)
 

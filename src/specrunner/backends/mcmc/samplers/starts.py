@@ -12,6 +12,7 @@ from specrunner import budgets
 from specrunner.backends.mcmc.samplers.gradient import Gradient
 from specrunner.backends.mcmc.target.density import Target
 from specrunner.backends.mcmc.target.labels import distinct_modes
+from specrunner.elimination.discrete import state_count
 from specrunner.errors import SpecError
 from specrunner.geometry.modes.multistart import Scan, Unsearchable
 from specrunner.geometry.modes.sampled import target_modes, with_hidden_modes
@@ -101,8 +102,11 @@ def starts_and_modes(
     if target.size <= budgets.LARGEST_SAMPLER_MODE_SEARCH:
         with _waves(model, target) as waves:
             modes = target_modes(gradient.at_rows, candidates[:tries], _scan(model, target.size, work, tries), waves)
-        with _refusing_unsearchable(model, target):
-            modes = with_hidden_modes(gradient.at_rows, target.joint, target.sources, target.bindings, modes)
+        # Bounds on a sum over the places of a change point are too loose to be worth their cost.
+        summed = [v for v in target.conditionals.laws if v.symbol.name in target.summed and not v.axes]
+        if all(state_count(variable) <= budgets.SWITCH_STATES for variable in summed):
+            with _refusing_unsearchable(model, target):
+                modes = with_hidden_modes(gradient.at_rows, target.joint, target.sources, target.bindings, modes)
         if modes := distinct_modes(target, label_symmetries(model), modes):
             return np.array([_beside(modes[chain % len(modes)], gradient, rng) for chain in range(chains)]), modes
     return _best_first(model, target, gradient, candidates, chains)[:chains], []

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from specrunner import budgets
+from specrunner.backends.mcmc.compiler.wrappers import CompiledDensity
 from specrunner.backends.mcmc.samplers.gradient import Gradient
-from specrunner.backends.mcmc.samplers.nuts import CompiledDensity, SamplerFailed, SamplerSettings, run_chains
+from specrunner.backends.mcmc.samplers.nuts import SamplerFailed, SamplerSettings, run_chains
 from specrunner.backends.mcmc.target.density import Target
 from specrunner.geometry.modes.sampled import target_modes
 
@@ -38,7 +39,9 @@ def pilot_draws(gradient: Gradient, start: np.ndarray, smooth: np.ndarray, setti
         callback = _DENSITY(call)
         density = CompiledDensity(ctypes.cast(callback, ctypes.c_void_p).value or 0, 0, False, callback)
         brief = replace(settings, warmup=budgets.PILOT_WARMUP, draws=len(draws), chains=1, low_rank=False)
-        run = run_chains(density, start[None, places], brief, lambda done: None, budgets.PILOT_TREE_DEPTH)
+        run = run_chains(
+            density, start[None, places], replace(brief, depth=budgets.PILOT_TREE_DEPTH), lambda done: None
+        )
         draws[:, places] = run["position"][0]
     return draws
 

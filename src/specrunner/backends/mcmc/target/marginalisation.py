@@ -30,11 +30,12 @@ def sum_out_discrete(
 ) -> tuple[Reduction, list[CountWindow]]:
     """The reduction without the discrete unknowns that can be summed, and the windows used for unbounded counts.
 
-    `widths` has, by name, the windows that have had to grow. With `jumping`, unknowns that suit jumps better remain.
+    `widths` has, by name, the windows that have had to grow; an infinite one is not summed. With `jumping`, unknowns
+    that suit jumps better remain too.
     """
     windows = []
     for variable in [variable for variable in reversed(reduction.joint.unknowns) if variable.symbol.discrete]:
-        if jumping and _is_switch(reduction, variable):
+        if jumping and (widths.get(variable.symbol.name) == math.inf or _is_switch(reduction, variable)):
             continue
         if state_count(variable) <= budgets.STATES_SUMMED:
             smaller = _sum_if_affordable(reduction, variable) or reduction
