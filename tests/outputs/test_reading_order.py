@@ -19,6 +19,8 @@ def test_a_forest_counts_its_labels_while_answers_keep_their_positions(tmp_path)
     result = specrunner.run(SPEC)
     assert result.answers["a"].value == pytest.approx([1.5, 0.5, 1])  # s1, s10, s2
     result.write(tmp_path)
+    model, summary = (tmp_path / "report.md").read_text().split("## Summary")
+    assert re.findall(r"\bs\d+", model)[:3] == re.findall(r"\bs\d+", summary)[:3] == ["s1", "s2", "s10"]
     (figure,) = (tmp_path / "figures").iterdir()
     assert re.findall(r"a\[(s\d+)\]", figure.read_text()) == ["s1", "s2", "s10"]
 

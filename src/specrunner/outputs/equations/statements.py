@@ -17,6 +17,7 @@ from specrunner.language.typeset_names import index_latex, name_latex, number_la
 from specrunner.model.build.ordering import is_call_of, mentions, names_of
 from specrunner.model.records import Model
 from specrunner.model.statements.arguments import bind_construction
+from specrunner.outputs.subjects import reading_order
 
 _ELEMENTWISE = {
     *(name for name, operation in OPERATIONS.items() if operation.summary),
@@ -130,10 +131,11 @@ class EquationWriter:
         letter = self.indices.letter(axis)
         if self.indices.is_rows(axis):
             return rf"{letter} = {self.indices.first}, \ldots, {self.indices.last(axis)}"
+        order = reading_order([axis])
         if len(axis) <= _MOST_LABELS:
-            shown = [index_latex(label_text(label)) for label in axis.labels]
+            shown = [index_latex(label_text(axis.labels[at])) for at in order]
         else:
-            first, second, last = (index_latex(label_text(axis.labels[i])) for i in (0, 1, -1))
+            first, second, last = (index_latex(label_text(axis.labels[order[i]])) for i in (0, 1, -1))
             shown = [first, second, r"\ldots", last]
         return rf"{letter} \in \lbrace {', '.join(shown)} \rbrace"
 
