@@ -49,6 +49,7 @@ def test_labelled_weights_and_counts_go_with_the_values_that_they_name():
 def test_edges_of_distribution_functions():
     analysis = with_priors('{k: "DiscreteUniform(0, 9)"}')
     expected = {
+        "CDF(k / 3, [1 / 3, 2 / 3])": [0.2, 0.3],
         "P(1 / k < inf)": 0.9,
         "P(where(k < 3, -inf, k) > -inf)": 0.7,
         "pdf(LogNormal(meanlog=0, sdlog=1), [0, 1])": stats.lognorm.pdf([0, 1], 1),
