@@ -3,6 +3,7 @@
 A squared error gives a mean, two straight lines a quantile, and a fixed loss for a miss the middle of an HDI.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -93,9 +94,15 @@ def _likeliest_window(query: Query, reach: float) -> Measured:
     if mode.drawn or not np.isfinite(mode.value) or not has_no_atoms(query.f):
         raise NoAnswer("The density does not show the likeliest window.")
 
+    def density(at: float) -> Measured:
+        """The density; or 0 beyond the quadrature's reach, which serves to steer away from there."""
+        with suppress(NoAnswer):
+            return marginal.density(at)
+        return Measured(np.zeros(()), np.zeros(()))
+
     def imbalance(middle: float | np.ndarray) -> tuple[float, float]:
         """By what share the density at the upper end exceeds that at the lower, and the error of that."""
-        low, high = (marginal.density(float(middle) + step) for step in (-reach, reach))
+        low, high = (density(float(middle) + step) for step in (-reach, reach))
         whole = high.value + low.value
         return (high.value - low.value) / whole, (high.error + low.error) / whole
 
@@ -115,6 +122,8 @@ def _likeliest_window(query: Query, reach: float) -> Measured:
     errors = (step for step in reach * np.logspace(-9, -3, 7) if leads_to(middle, step) and leads_to(middle, -step))
     if not (error := next(errors, 0)) or not all(leads_to(middle, shift) for shift in shifts if abs(shift) > error):
         raise NoAnswer("The density does not show the likeliest window.")
+    for end in (middle - reach - error, middle + reach + error):
+        marginal.density(end)  # Raises if it was only the end of the quadrature's reach that stopped the window.
     return Measured(np.array(middle), np.array(error))
 
 
