@@ -131,7 +131,23 @@ def _custom(call: syntax.Call, written: Written, variate: Variate) -> Distributi
     lower, upper = variate.bounds(written)
     if variable.symbol.discrete:
         lower, upper = _whole_bounds(lower, upper)
-    return Custom(variable, variate.fit(body, written["formula"]), lower, upper, call.span)
+    law = Custom(variable, variate.fit(body, written["formula"]), lower, upper, call.span)
+    if call.function.name != "LogDensity":
+        _require_nonzero_divisors(law, written["formula"], variate)
+    return law
+
+
+def _require_nonzero_divisors(law: Custom, at: syntax.Expression, variate: Variate) -> None:
+    """Require that no polynomial in discrete parents, by which the density is divided, is 0 within its bounds."""
+    factors = walk([lower_number(at, variate.scope)], lambda node: node.op == "mul")
+    for divisor in (x.args[0] for x in factors if x.op == "pow" and (op.rational(x.args[1]) or 0) < 0):
+        parts = walk([divisor])
+        is_polynomial = variate.variable not in parts and all(x.op in ("add", "mul", "named") for x in parts if x.args)
+        if is_polynomial and divisor.unknowns and all(parent.symbol.discrete for parent in divisor.unknowns):
+            fitted = variate.fit(divisor, at)
+            is_defined = op.where(law.allows(variate.variable), op.compare("!=", fitted, 0), 1)
+            hint = "The density is undefined there. Give a prior that leaves that value out."
+            variate.require(op.spread(fitted, is_defined.axes), is_defined, at, "A divisor", "nonzero", hint)
 
 
 def _whole_bounds(lower: Node, upper: Node) -> tuple[Node, Node]:
