@@ -160,10 +160,15 @@ def _after_pilot(
     if not large:
         # A latent vector's form needs only its rough place, which short paths find in a fraction of the time.
         short = replace(short, low_rank=False, depth=budgets.PILOT_TREE_DEPTH)
-    pilot = _run(model, target, short, progress)
-    forms = {variable: form for variable in latent if (form := standardised(model, variable, latent, pilot))}
-    pseudo_data = fit_pseudo_data(pilot, hierarchies) if large else {}
-    return target_of(model, replace(target.plan, pseudo_data=pseudo_data, latent=forms))
+    # The first pilot crawls where a latent vector needs standardising, so a second, in that form, fits it again.
+    for _ in range(2):
+        pilot = _run(model, target, short, progress)
+        forms = {variable: form for variable in latent if (form := standardised(model, variable, latent, pilot))}
+        pseudo_data = fit_pseudo_data(pilot, hierarchies) if large else {}
+        target = target_of(model, replace(target.plan, pseudo_data=pseudo_data, latent=forms))
+        if not forms:
+            break
+    return target
 
 
 def _should_stop(tried: list[Tried]) -> bool:
