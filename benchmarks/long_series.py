@@ -2,6 +2,8 @@
 
 Each model runs through the command with its default outputs and an empty cache. Times are of the processor.
 
+Stochastic volatility, which samples every step's state, runs only if named.
+
     python benchmarks/long_series.py [NAME ...] [--longest 100000]
 """
 
@@ -14,6 +16,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from scipy.signal import lfilter
 
 MOST_GROWTH, MOST_MEGABYTES = 12, 1000
 
@@ -28,6 +31,10 @@ def two_states(rng: np.random.Generator, n: int) -> np.ndarray:
 
 def moving_average(rng: np.random.Generator, n: int) -> np.ndarray:
     return 1 + np.convolve(rng.normal(0, 1, n + 1), [1, 0.6], "valid")
+
+
+def volatility(rng: np.random.Generator, n: int) -> np.ndarray:
+    return rng.normal(0, np.exp(lfilter([0.25], [1, -0.95], rng.normal(size=n)) / 2))
 
 
 MODELS: dict[str, tuple[Callable[[np.random.Generator, int], np.ndarray], str]] = {
@@ -55,6 +62,18 @@ likelihood:
   y: Poisson(rate[z])
 questions:
   smoothed: P(z[30] == 1)
+""",
+    ),
+    "volatility": (
+        volatility,
+        """
+priors:
+  mu: Normal(0, sd=5)
+  phi: Uniform(-1, 1)
+  s: HalfNormal(scale=1)
+  h[row]: Chain(Normal(mu, sd=s / sqrt(1 - phi^2)), Normal(mu + phi * (lag(h) - mu), sd=s))
+likelihood:
+  y: Normal(0, sd=exp(h / 2))
 """,
     ),
     "moving-average": (
@@ -92,7 +111,7 @@ def cost(name: str, n: int) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=list(MODELS))
+    parser.add_argument("names", nargs="*", default=[name for name in MODELS if name != "volatility"])
     parser.add_argument("--longest", type=int, default=100_000)
     options, missed = parser.parse_args(), False
     print("| Model | Steps | Seconds | Growth | Peak MB |\n|---|--:|--:|--:|--:|")

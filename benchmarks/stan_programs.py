@@ -41,7 +41,7 @@ def run(*command: object, folder: Path) -> None:
 
 def largest_gap(model: Model, stan: StanProgram, folder: Path, cmdstan: Path) -> float:
     """How far Stan's log density strays from ours plus a constant, over some of its own draws."""
-    run("make", "O=0", folder / "model", folder=cmdstan)
+    run("make", "PRECOMPILED_HEADERS=true", folder / "model", folder=cmdstan)
     common = ("data", "file=model.json", "random", "seed=1", "output", "sig_figs=18")
     run("./model", "sample", "num_warmup=40", "num_samples=12", *common, "file=draws.csv", folder=folder)
     run("./model", "log_prob", "constrained_params=draws.csv", "jacobian=0", *common, "file=lp.csv", folder=folder)
