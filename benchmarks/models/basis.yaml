@@ -7,6 +7,8 @@ priors:
   u[M]: Normal(0, sd=1)
   v[S]: Normal(0, sd=1)
 derived:
+  log_length: log(length)  # the lengths themselves have no sd
+  log_sd_length: log(sd_length)
   M: columns(m1:m40)
   S: columns(s1:s20)
   mean_weights: height * sqrt(sqrt(2 * pi) * length) * exp(-(length * range(1, 40) * pi / 3)^2 / 4)
@@ -15,5 +17,5 @@ likelihood:
   Y: Normal(a + M @ (mean_weights * u), sd=exp(b + S @ (sd_weights * v)))
 inference: {chains: 4, draws: 1000, target_accept: 0.98}
 outputs:
-  - summary: [a, b, height, sd_height, length, sd_length, u, v]
+  - summary: [a, b, height, sd_height, log_length, log_sd_length, u, v]
   - plot: posterior

@@ -1,6 +1,6 @@
 """The peers of `against-stan`, which have only a Stan program: what each is given, and how an expert would run it.
 
-A dense metric serves wherever it gives more effective draws for each second than CmdStan's default.
+Models of a few unknowns get a dense metric, and the regression a QR decomposition.
 """
 
 from collections.abc import Callable
@@ -22,6 +22,7 @@ class StanPeer:
     def finish(self, draws, data, rng):
         if "T" in draws:  # which Stan writes by columns
             draws["T"] = draws["T"][..., [0, 2, 1, 3]]
+        draws |= {f"log_{name}": np.log(draws[name]) for name in ("length", "sd_length") if name in draws}
         return {name: draws[name] for name in self.shown.split()}, {}
 
 
@@ -46,7 +47,7 @@ PEERS = {
         StanPeer("regimes", "T mu"),
         StanPeer("drives", "T phi lam"),
         StanPeer("latent", "rho alpha f", "adapt delta=0.9"),
-        StanPeer("basis", "a b height sd_height length sd_length u v", "adapt delta=0.98", _bases),
+        StanPeer("basis", "a b height sd_height log_length log_sd_length u v", "adapt delta=0.98", _bases),
         StanPeer("mixture", "mu sigma w"),
         StanPeer("regression", "beta sigma", "", _design),
     )

@@ -1,1 +1,1 @@
-"""The model in PyMC and PyTensor."""
+"""The model in PyMC."""

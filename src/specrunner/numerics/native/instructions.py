@@ -76,7 +76,7 @@ FORMULAS = {
     "OR": _choice("une double {0}, 0.0", "{0}", "{1}"),
     "Invert": "{r} = fsub double 1.0, {0}",
     "Switch": _choice("une double {0}, 0.0", "{1}", "{2}"),
-    # A product and a quotient in which zero wins over infinity and NaN.
+    # A product in which zero wins over infinity and NaN.
     "StrongZeroMul": "{r}a = fcmp oeq double {0}, 0.0\n{r}b = fcmp oeq double {1}, 0.0\n{r}t = or i1 {r}a, {r}b\n"
     "{r}p = fmul double {0}, {1}\n{r} = select i1 {r}t, double 0.0, double {r}p",
 }

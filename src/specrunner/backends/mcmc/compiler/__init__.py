@@ -1,1 +1,1 @@
-"""A PyTensor graph as machine code, in a fraction of the time that Numba takes and with nothing to import later."""
+"""A log density and its gradient, from the graph to machine code."""

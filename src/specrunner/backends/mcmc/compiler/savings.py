@@ -1,4 +1,4 @@
-"""The same log density with less arithmetic for each row."""
+"""The same log density with less arithmetic in each gradient."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""A target's log density and gradient, as a C function. Code is compiled once for each structure of model."""
+"""A target's log density and gradient, called from Python at one position or many."""
 
 import ctypes
 import math
@@ -6,8 +6,6 @@ import math
 import numpy as np
 
 from specrunner.backends.mcmc.compiler.linking import compiled_density
-from specrunner.backends.mcmc.compiler.linking import source_digest as source_digest
-from specrunner.backends.mcmc.compiler.linking import toolchain_digest as toolchain_digest
 from specrunner.backends.mcmc.compiler.wrappers import wrapper
 from specrunner.backends.mcmc.target.density import Target
 

@@ -68,11 +68,10 @@ def run_chains(
     starts: np.ndarray,
     settings: SamplerSettings,
     report: Callable[[int], None],
-    depth: int | None = None,
 ) -> Arrays:
     """The `position` and statistics of each kept draw, by chain.
 
-    `report` is told how many steps are done. `depth` limits a path to that many doublings.
+    `report` is told how many steps are done.
     """
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     seeds = np.random.SeedSequence(settings.seed).generate_state(settings.chains).tolist()
@@ -87,8 +86,7 @@ def run_chains(
                 def note(progress: list[Any], chain: int = chain) -> None:
                     done[chain] = progress[0].finished_draws
 
-                own = replace(settings, seed=seeds[chain], depth=depth or settings.depth)
-                running[chain] = _start_chain(density, starts[chain], own, note)
+                running[chain] = _start_chain(density, starts[chain], replace(settings, seed=seeds[chain]), note)
             for chain in [chain for chain, sampler in running.items() if _has_finished(sampler)]:
                 finished[chain] = _chain_arrays(running.pop(chain), settings)
                 done[chain] = settings.warmup + settings.draws
