@@ -22,3 +22,5 @@ PAIRING_CELLS = 5_000_000
 LONGEST_PATH_FACTOR = 3
 # Where a gradient is costly, a count's window grows by less than usual: a second try costs less than idle width.
 COSTLY_WINDOW_GROWTH = 3
+# Draws of summed unknowns are kept for all questions up to this many values, which is 100 MB.
+KEPT_SUMMED_VALUES = 12_500_000

@@ -1,12 +1,12 @@
 """The posterior that sampling gives."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from specrunner import budgets
+from specrunner import budgets, budgets_counts
 from specrunner.backends.mcmc.cache import Arrays
 from specrunner.backends.mcmc.evidence import log_evidence
 from specrunner.backends.mcmc.samplers.nuts import STATISTICS, SamplerSettings
@@ -55,16 +55,38 @@ class SampledPosterior(DrawnPosterior):
 
     def stream(self, nodes: Sequence[Node], count: int | None = None) -> Iterator[list[np.ndarray]]:
         flat, conditionals = self._positions(count), self.target.conditionals
-        resolved, rng = [conditionals.resolve(node) for node in nodes], np.random.default_rng([self.seed, 1])
-        return conditionals.complete(resolved, self.target.bindings(flat), len(flat), rng)
+        resolved, values = [conditionals.resolve(node) for node in nodes], self.target.bindings(flat)
+        if not set(self._kept).isdisjoint(conditionals.ancestry(resolved)[0]):
+            values |= {variable: self._thinned(x, count) for variable, x in self._kept_draws.items()}
+            conditionals = replace(conditionals, laws={v: x for v, x in conditionals.laws.items() if v not in values})
+        return conditionals.complete(resolved, values, len(flat), np.random.default_rng([self.seed, 1]))
+
+    @cached_property
+    def _kept(self) -> list[Node]:
+        """The summed unknowns that are drawn only once, since their laws cost as much as the whole density."""
+        conditionals = self.target.conditionals
+        summed = [v for v in conditionals.laws if v.symbol.discrete and v.symbol.name in self.target.summed]
+        kept = [variable for variable in summed if conditionals.ancestry([variable])[0].keys() <= set(summed)]
+        return kept if sum(v.size for v in kept) * self.draw_count <= budgets_counts.KEPT_SUMMED_VALUES else []
+
+    @cached_property
+    def _kept_draws(self) -> dict[Node, np.ndarray]:
+        """Their values, by chain and draw."""
+        values, rng = self.target.bindings(self._positions(None)), np.random.default_rng([self.seed, 3])
+        chunks = self.target.conditionals.complete(self._kept, values, self.draw_count, rng)
+        columns = zip(self._kept, zip(*chunks, strict=True), strict=True)
+        return {v: np.concatenate(parts).reshape(self.chains, -1, *v.shape) for v, parts in columns}
 
     def _positions(self, count: int | None) -> np.ndarray:
         """The sampler's coordinates by draw, thinned to `count`."""
-        positions, settings = self.run["position"], self.settings
+        return self._thinned(self.run["position"], count)
+
+    def _thinned(self, by_chain: np.ndarray, count: int | None) -> np.ndarray:
+        chains, draws = by_chain.shape[:2]
         if count is not None and count < self.draw_count:
-            each = max(1, count // settings.chains)
-            positions = positions[:, np.arange(each) * settings.draws // each]
-        return positions.reshape(positions.shape[0] * positions.shape[1], -1)[: count or None]
+            each = max(1, count // chains)
+            by_chain = by_chain[:, np.arange(each) * draws // each]
+        return by_chain.reshape(chains * by_chain.shape[1], *by_chain.shape[2:])[: count or None]
 
     def missed_by_draws(self, factors: list[Node], given: Node) -> np.ndarray:
         conditionals, values = self.target.conditionals, self.target.bindings(self._positions(budgets.PROBE_DRAWS))
