@@ -164,7 +164,12 @@ class _Precise:
 
         def up_to(x: Any, first: Any, second: Any) -> Any:
             """The integral from 0, by a series that has no cancellation, and converges quickly below the mean."""
-            series = self.mp.hyp2f1(first + second, 1, first + 1, x, maxterms=10**6)
+            terms = [first + second, self.mp.mpf(1), first + 1]
+            # Above 0.8, hyp2f1 changes to a series in 1 − x, which with large shapes cancels for minutes.
+            if second > 50 and x * terms[0] < 0.999 * terms[2]:
+                series = self.mp.mp.hypsum(2, 1, ("R",) * 3, terms, x, maxterms=10**6)
+            else:
+                series = self.mp.hyp2f1(*terms, x, maxterms=10**6)
             return x**first * (1 - x) ** second / first * series
 
         middle = min(max(a / (a + b), lower), upper)

@@ -148,9 +148,10 @@ class SolvedMarginal:
 
     def density(self, at: float) -> Measured:
         def find(law: Univariate) -> np.ndarray:
-            if law.parts:
-                return density_at(law, at)
-            return law.masses[np.abs(law.values - at) <= 1e-13 * abs(at)].sum(axis=0)
+            mass = law.masses[np.abs(law.values - at) <= 1e-13 * abs(at)].sum(axis=0)
+            if law.parts and mass.any():
+                raise NoAnswer("There is a point mass here, not a density.")
+            return density_at(law, at) if law.parts else mass
 
         for block in self.blocks:
             law, x = block.fine, np.full((1, block.size), at)
