@@ -79,6 +79,14 @@ class MarginalBlock:
     def coarse(self) -> Univariate:
         return self._law(1)
 
+    def shared_error(self, q: float) -> np.ndarray:
+        """Each quantile's error if its rules were as far apart as the worst element's: two may agree by chance."""
+        if not (self.checked and self.fine.parts):
+            return np.zeros(self.size)
+        x = self.fine.quantile(q)[None]
+        gap = np.abs(self.fine.tail(x, False) - self.coarse.tail(x, False)).max()
+        return np.fmin(gap / self.fine.density(x)[0].clip(min=1e-300), np.ptp(self.fine.points[1:-1], axis=0))
+
     def measure(self, find: Callable[[Univariate], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """What `find` gives under the fine rule, and its error."""
         value = find(self.fine)
@@ -131,7 +139,7 @@ class SolvedMarginal:
         ends = [block.fine.ends if block.fine.parts else np.ones((2, block.size)) for block in self.blocks]
         at_zero = (np.hstack(ends) == 0).any(axis=0)[self._own].reshape(self.dimensions)
         underflows = at_zero & (np.abs(measured.value) < 1e-299) & all(0 not in b.fine.values for b in self.blocks)
-        searches = [np.zeros(block.size) if block.rough else block.fine.quantile_error(q) for block in self.blocks]
+        searches = [block.shared_error(q) if block.rough else block.fine.quantile_error(q) for block in self.blocks]
         search = np.concatenate(searches)[self._own].reshape(self.dimensions)
         return replace(measured, error=measured.error + search + 1e-300 * underflows)
 
