@@ -8,6 +8,8 @@ BOX_ROW_SPREAD = 4.0
 # Operations for the bounds of one search, a second or two, and the least that one box counts for.
 BOX_SEARCH_WORK = 4e8
 BOX_OVERHEAD = 200
+# What one operation costs for each chunk of boxes, which counts where the arrays are so wide that chunks are small.
+BOX_CALL_WORK = 10_000
 # However long the data, a search that must be certain may take so many boxes, times its dimensions squared.
 FEWEST_BOXES = 4000
 # Less where the search only proposes starts, as it does where every peak has slopes that reach far.

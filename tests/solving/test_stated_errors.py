@@ -6,6 +6,8 @@ import pytest
 from scipy import optimize, stats
 from support import analysis_of, ask, assert_answers
 
+from specrunner.errors import SpecError
+
 PILED_UP = 'priors: {"s, t": "Beta(0.001, 0.001)"}'
 SATURATED = '{priors: {"a, b": "Normal(0, sd=1000)"}, derived: {s: invlogit(a), t: invlogit(b)}}'
 
@@ -111,3 +113,13 @@ def test_a_sum_of_shares(spec):
     for query, truth in {"Mode(u + v)": 1, "HDI(u + v)": [[0.05**0.2, 1]], "Median(u + v)": 0.5**0.2}.items():
         found = ask(analysis, query)
         assert np.all(np.abs(np.subtract(found.value, truth)) <= 4 * np.array(found.error)), query
+
+
+def test_a_product_of_flat_unknowns_is_improper():
+    spec = """
+        data: {x: [1, 2, 3, 4, 5, 6], y: [1.1, 2.5, 2.9, 4.4, 4.6, 6.3]}
+        priors: {"a, b, c": Flat(), s: HalfNormal(scale=1), v: "Gamma(9, rate=1)"}
+        likelihood: {y: "StudentT(df=v, location=c + a * b * x, scale=s)"}
+    """
+    with pytest.raises(SpecError, match="only the product or the ratio of a and b"):
+        ask(analysis_of(spec), "Median(a)")

@@ -9,7 +9,7 @@ from itertools import product
 
 import numpy as np
 
-from specrunner import budgets_edges
+from specrunner import budgets, budgets_edges
 from specrunner.elimination.factors import Joint
 from specrunner.geometry.modes.multistart import Climber, Unsearchable, reach_of
 from specrunner.geometry.modes.shear import Shear
@@ -111,13 +111,18 @@ class _Boxes:
         low, high = (np.array([*product(*(own[side] for own in edges))]) for side in (slice(-1), slice(1, None)))
         states = max(len(low) for low, _ in self.ranges(low[:1], high[:1]).values())
         work = budgets_edges.BOX_SEARCH_WORK if self.must_finish else budgets_edges.PARTIAL_BOX_SEARCH_WORK
-        affordable = work / (states * self.bounds.program.work + budgets_edges.BOX_OVERHEAD)
+        program = self.bounds.program
+        calls = len(program.steps) * min(1, states * program.width / _CHUNK_ELEMENTS)
+        affordable = work / (states * program.work + calls * budgets_edges.BOX_CALL_WORK + budgets_edges.BOX_OVERHEAD)
         affordable = max(affordable, budgets_edges.FEWEST_BOXES * self.must_finish * size**2)
         done: list[tuple[np.ndarray, np.ndarray]] = []
         while len(low) and (affordable > len(low) or not done):
             affordable -= len(low)
             most, log_volume, spread = self._measure(place(low), place(high), states)
-            floor = best.height if by_height else best.log_mass - budgets_edges.BOX_DEPTH - log_volume - held
+            # A light box far away may still carry a part of a variance.
+            distance = np.abs(np.sinh([low, high]) * unit / sds).max(axis=(0, 2))
+            depth = np.minimum(budgets_edges.BOX_DEPTH + 2 * np.log1p(distance / 10), budgets.NEGLIGIBLE_NATS)
+            floor = best.height if by_height else best.log_mass - depth - log_volume - held
             heavy = (most > floor) & (log_volume > -np.inf)
             rough = heavy & (spread > 1)
             done.append((low[heavy & ~rough], high[heavy & ~rough]))

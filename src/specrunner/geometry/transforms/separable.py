@@ -22,7 +22,7 @@ def in_separable_basis(model: Model, reduction: Reduction) -> Reduction:
 
 
 def _lies_far_from_zero(columns: np.ndarray) -> bool:
-    if len(columns) < 2:
+    if not columns.ndim or len(columns) < 2:
         return False
     spread = np.ptp(columns, axis=0)
     return bool(((spread > 0) & (np.abs(columns[0]) > budgets_edges.FAR_FROM_ZERO_RANGES * spread)).any())
