@@ -129,3 +129,9 @@ def test_a_truncation_is_drawn_in_logs_only_where_its_shape_is_small():
     logs = draw_on_free_scale(prior.distribution, "exp", (), {parent.unknown: k}, COUNT, np.random.default_rng(0))
     below = np.where(logs < -50, np.exp(k * logs) / special.gamma(k + 1), special.gammainc(k, np.exp(logs)))
     assert_follows(below / special.gammainc(k, 2), stats.uniform.cdf)
+
+
+def test_more_trials_than_an_integer_holds():
+    parent, prior = model_of("priors:\n  n: Poisson(3)\n  x: Binomial(n, 2e-30)").priors
+    draws = draw(prior.distribution, (), {parent.unknown: np.full(COUNT, 1e30)}, COUNT, np.random.default_rng(0))
+    assert_follows(draws, stats.poisson(2).cdf)

@@ -283,6 +283,10 @@ def _univariate(law: Standard, value: _Value, shape: tuple[int, ...], rng: np.ra
     for name, domain in law.family.forms[0].arguments.items():
         x = value(law.parameters[name])
         usable &= np.isfinite(x) & (x <= domain.high) & (x > domain.low if domain.open_low else x >= domain.low)
+    if is_family(law, "Binomial", "BetaBinomial"):
+        # The trials that a vague prior gives may not fit an integer. The successes are then taken as Poisson.
+        usable &= value(law.parameters["n"]) <= budgets.LARGEST_DRAWN_COUNT
+        mean = mean if usable.all() else _poisson(rng, np.abs(mean))
     if law.family.name == "Hypergeometric":
         usable &= np.less_equal(*map(value, law.support()))
         mean = np.where(np.less_equal(*map(value, law.support())), mean, np.nan)
