@@ -58,7 +58,10 @@ class GatedNormals:
         gates, gains = self.gates, self.gates.gains(are_open)
         prior_precision = gates.prior_sd**-2
         weighted = self.precision @ gains
-        root = np.linalg.cholesky(gains.mT @ weighted + np.diag(prior_precision))
+        try:
+            root = np.linalg.cholesky(gains.mT @ weighted + np.diag(prior_precision))
+        except np.linalg.LinAlgError:
+            raise SamplerFailed("a state has no normal approximation") from None
         axes = np.linalg.inv(root)
         mean = np.vecmat(np.matvec(axes, self.pull @ gains + prior_precision * gates.prior_mean), axes)
         # What the data say of each coefficient, with the others integrated out: its precision and its pull.
@@ -137,6 +140,8 @@ def fit_gated_normals(target: Target, gradient: Gradient, gates: Gates, draws: n
     moves = 1.0 * (np.concatenate([own, common])[:, None] == np.arange(target.size))
     moves -= _solved(lambda rows: times(rows) * is_effect, times(moves) * is_effect)
     curvature, count = moves @ times(moves).T, len(own)
+    if not np.isfinite(curvature).all():
+        raise SamplerFailed("the curvature of the density could not be measured")
     common_root = principal_curvatures(curvature[count:, count:], 1e-12).whiten(np.eye(len(common)))
     common_axes = common_root.T @ moves[count:]
     coupling = curvature[:count, count:] @ common_root
