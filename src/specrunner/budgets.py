@@ -135,7 +135,6 @@ WORK_PER_GRADIENT = 500  # the overhead of one leapfrog step in compiled code
 WORK_PER_COORDINATE = 10  # and for each coordinate; five times that with a low-rank mass matrix
 WORK_PER_JUMP = 10_000  # one density call from the jump sampler, which is in Python
 WORK_PER_PYTHON_GRADIENT = 40_000  # a gradient through Numba's wrapper
-WORK_PER_PYMC_DRAW = 1_000_000  # one sweep of PyMC's step methods
 SMALL_MODEL_COORDINATES = 40  # up to here nutpie's own low-rank adaptation is quick
 SMALL_MODEL_WORK = 10_000  # with a gradient this cheap, more draws cost less than starting the process
 SMALL_MODEL_DRAWS, LARGE_MODEL_DRAWS = 10_000, 4000  # over all chains
