@@ -22,20 +22,22 @@ from specrunner.backends.mcmc.compiler.steps import (
 )
 from specrunner.backends.mcmc.compiler.structure import longest_last
 from specrunner.numerics.native.emitter import Dimensions
-from specrunner.numerics.native.instructions import FORMULAS
 
 __all__ = ["held", "reduced", "with_slopes"]
 
 _BERNOULLI_NUMBERS = list(enumerate((1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6), 1))
 _SHIFT = 10  # from here, those terms of Stirling's series give every digit
-_INSTRUCTIONS = {name.lower(): name for name in FORMULAS}
 
 
-def __getattr__(name: str) -> Callable[..., Step]:
-    """Each scalar instruction is a function too, under its name in lower case."""
-    if name not in _INSTRUCTIONS:
-        raise AttributeError(name)
-    return partial(mapped, _INSTRUCTIONS[name])
+def _instructions(names: str) -> list[Callable[..., Step]]:
+    return [partial(mapped, name) for name in names.split()]
+
+
+add, abs, sign, floor, sqr, sqrt, strongzeromul = _instructions("Add Abs Sign Floor Sqr Sqrt StrongZeroMul")
+eq, neq, lt, le, maximum, minimum = _instructions("EQ NEQ LT LE Maximum Minimum")
+exp, expm1, log, log1p, sin, cos, arctan, tanh = _instructions("Exp Expm1 Log Log1p Sin Cos ArcTan Tanh")
+erfc, erfcx, erfcinv, gamma = _instructions("Erfc Erfcx Erfcinv Gamma")
+gammainc, gammaincc, betainc = _instructions("GammaInc GammaIncC BetaInc")
 
 
 def switch(test: Step, a: Operand, b: Operand) -> Step:
@@ -45,7 +47,7 @@ def switch(test: Step, a: Operand, b: Operand) -> Step:
 
 def _below_one(x: Step) -> Step:
     """exp(−|x|), which softplus and sigmoid share at x and at −x."""
-    return mapped("Exp", -mapped("Abs", x.args[0] if (x.kind, x.detail) == ("map", "Neg") else x))
+    return exp(-abs(x.args[0] if (x.kind, x.detail) == ("map", "Neg") else x))
 
 
 def _shares(x: Step) -> tuple[Step, Step]:
@@ -56,7 +58,7 @@ def _shares(x: Step) -> tuple[Step, Step]:
 
 
 def softplus(x: Step) -> Step:
-    return with_slopes(mapped("Maximum", x, 0) + mapped("Log1p", _below_one(x)), (x, _shares(x)[0]))
+    return with_slopes(maximum(x, 0) + log1p(_below_one(x)), (x, _shares(x)[0]))
 
 
 def sigmoid(x: Step) -> Step:
@@ -65,9 +67,9 @@ def sigmoid(x: Step) -> Step:
 
 
 def logaddexp(a: Step, b: Step) -> Step:
-    gap = switch(mapped("EQ", a, b), 0, a - b)
+    gap = switch(eq(a, b), 0, a - b)
     share, rest = _shares(gap)
-    return with_slopes(mapped("Maximum", a, b) + mapped("Log1p", _below_one(gap)), (a, share), (b, rest))
+    return with_slopes(maximum(a, b) + log1p(_below_one(gap)), (a, share), (b, rest))
 
 
 def _polynomial(x: Step, coefficients: Sequence[float]) -> Step:
@@ -89,7 +91,7 @@ def gammaln(x: Step) -> Step:
         return mapped("GammaLn", x)
     z, product, _ = _shifted(x)
     series = _polynomial((1 / z) * (1 / z), [b / (2 * k * (2 * k - 1)) for k, b in _BERNOULLI_NUMBERS]) * (1 / z)
-    value = (z - 0.5) * (mapped("Log", z) - 1) + (np.log(2 * pi) - 1) / 2 + series - mapped("Log", product)
+    value = (z - 0.5) * (log(z) - 1) + (np.log(2 * pi) - 1) / 2 + series - log(product)
     return with_slopes(switch(x > 0, value, mapped("GammaLnUnlessPositive", x)), (x, digamma(x)))
 
 
@@ -106,7 +108,7 @@ def digamma(x: Step) -> Step:
     z, product, slope = _shifted(_mirrored(x))
     square = (1 / z) * (1 / z)
     series = _polynomial(square, [b / (2 * k) for k, b in _BERNOULLI_NUMBERS]) * square
-    value = mapped("Log", z) - 0.5 * (1 / z) - series - slope / product
+    value = log(z) - 0.5 * (1 / z) - series - slope / product
     return with_slopes(switch(x > 0, value, value - _cotangent(x)), (x, trigamma(x)))
 
 
@@ -114,7 +116,7 @@ def trigamma(x: Step) -> Step:
     *near, far = (1 / (_mirrored(x) + k) for k in range(_SHIFT + 1))
     series = _polynomial(far * far, [b for _, b in _BERNOULLI_NUMBERS]) * far * far
     size = sum((term * term for term in near), far * (1 + far / 2 + series))
-    return switch(x > 0, size, pi**2 / mapped("Sqr", mapped("Sin", pi * x)) - size)
+    return switch(x > 0, size, pi**2 / sqr(sin(pi * x)) - size)
 
 
 def take(x: Step, places: Step) -> Step:

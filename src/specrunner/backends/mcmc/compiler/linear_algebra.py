@@ -113,8 +113,8 @@ def _substitute(x: Matrix, triangle: Matrix, b: Matrix, *, lower: bool) -> None:
     code = x.code
     with x.panels() as j, code.span(0, x.rows) as count:
         i = count if lower else code.emit(f"sub nsw i64 {x.rows - 1}, {count}")
-        solved = (0, i) if lower else (code.emit(f"add nsw i64 {i}, 1"), x.rows)
-        rest = x.each("fsub", b.part(i, j), x.combination(j, *solved, lambda k: triangle[i, k]))
+        start, stop = ("0", i) if lower else (code.emit(f"add nsw i64 {i}, 1"), str(x.rows))
+        rest = x.each("fsub", b.part(i, j), x.combination(j, start, stop, lambda k: triangle[i, k]))
         x.set_part(i, j, x.times(code.scalar("Reciprocal", triangle[i, i]), rest))
 
 
