@@ -23,15 +23,18 @@ def carried_beyond(g: Node, grid: Grid) -> np.ndarray:
         if part.rule and len(part.domain.coordinates) > 1:
             known = _known.setdefault(part.domain, {})
             if index not in known:
-                known[index] = _probes(part)
+                known[index] = _probes(part, alone=sum(other.domain is part.domain for other in grid.parts) == 1)
             values, log_masses = known[index]
             sizes = np.nan_to_num(np.abs(evaluate(g, values, len(log_masses))), posinf=0)
             carried += np.tensordot(np.exp(log_masses - grid.log_totals[0]), sizes, 1)
     return carried
 
 
-def _probes(part: GridPart) -> _Probes:
-    """The unknowns' values on a line onward from each tip of the lattice, and the log mass that each stands for."""
+def _probes(part: GridPart, alone: bool) -> _Probes:
+    """The unknowns' values on a line onward from each tip of the lattice, and the log mass that each stands for.
+
+    A rule that is `alone` in its subdomain also leaves out the peaks below its depth, so these are added.
+    """
     domain, rule = part.domain, part.rule
     assert rule
     floor = part.fine.max() - rule.depth + 4
@@ -50,4 +53,10 @@ def _probes(part: GridPart) -> _Probes:
     z, state = np.concatenate(points), np.concatenate(states)
     # The ridge is taken to be as wide as the peak. What rises again is another peak, or rounding.
     drop = np.nan_to_num(domain.log_density(z) - peak.height, nan=-np.inf, posinf=-np.inf, neginf=-np.inf)
-    return domain.values_at(state, z), peak.log_mass + np.minimum(drop + np.concatenate(log_shares), 4 - rule.depth)
+    log_masses = peak.log_mass + np.minimum(drop + np.concatenate(log_shares), 4 - rule.depth)
+    for light in domain.peaks if alone else ():
+        if light.log_mass < peak.log_mass - rule.depth + 4:
+            around = light.point + np.vstack([light.root.T, -light.root.T])
+            z, state = np.vstack([z, around]), np.append(state, np.full(len(around), state[0]))
+            log_masses = np.append(log_masses, np.full(len(around), light.log_mass + 1))
+    return domain.values_at(state, z), log_masses
