@@ -161,6 +161,7 @@ def test_flaws_name_their_cell(values, content, place, words):
 @pytest.mark.parametrize(
     ("code_page", "labels"),
     [
+        ("cp1252", "Zürich Genève Besançon Málaga"),
         ("cp1252", "Zürich München Düsseldorf Gießen"),
         ("cp1250", "Łódź Kraków Gdańsk Wrocław"),
         ("cp1251", "Москва Казань Омск Самара"),

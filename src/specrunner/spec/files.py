@@ -13,6 +13,8 @@ from specrunner.errors import Span, SpecError, suggestion
 # Left to choose among every encoding ever used, the detector mistakes short files for DOS or mainframe ones.
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _CODE_PAGES = (*(f"cp{page}" for page in range(1250, 1258)), "cp932", "cp949", "gb18030", "big5hkscs")
+# A few labels say little about a language, and most such files are Western European.
+_PRIOR_ODDS = {"cp1252": 1.5}
 _SAVE_AS_TEXT = "Save it as plain text in UTF-8, or name a data file's encoding, as in encoding: cp1250."
 _NOT_FOR_FILES = {"idna", "punycode", "unicode-escape", "raw-unicode-escape"}
 
@@ -104,7 +106,12 @@ def _encoding_of(content: bytes) -> str:
     """The encoding of the bytes. Raises LookupError if they are not text."""
     import chardet
 
-    found = chardet.detect(
-        content, max_bytes=len(content) + 1, include_encodings=_UNICODE + _CODE_PAGES, compat_names=False
+    guesses = chardet.detect_all(
+        content,
+        ignore_threshold=True,
+        max_bytes=len(content) + 1,
+        include_encodings=_UNICODE + _CODE_PAGES,
+        compat_names=False,
     )
-    return codecs.lookup(found["encoding"] or "none").name
+    best = max(guesses, key=lambda guess: guess["confidence"] * _PRIOR_ODDS.get(guess["encoding"] or "", 1))
+    return codecs.lookup(best["encoding"] or "none").name
