@@ -131,9 +131,13 @@ def groups(work, repeats):
 
 
 def _by_ess(work, ours, peer, target=None, against="PyMC"):
+    """By the least ESS among the unknowns that the peer has, which leaves out a hidden chain's states."""
     require_agreement(ours, peer)
-    ratio = (ours.smallest_ess / ours.seconds) / (peer.smallest_ess / peer.seconds)
-    return faster(f"{work}: {ours.smallest_ess:,.0f} and {peer.smallest_ess:,.0f}", ours, peer, target, against, ratio)
+    names, kinds = peer.found["summary"], ("ess_bulk", "ess_tail")
+    summaries = (run.found["summary"] for run in (ours, peer))
+    own, other = (min(min(summary[name][kind]) for name in names for kind in kinds) for summary in summaries)
+    ratio = (own / ours.seconds) / (other / peer.seconds)
+    return faster(f"{work}: {own:,.0f} and {other:,.0f}", ours, peer, target, against, ratio)
 
 
 def million_rows(work, repeats):
