@@ -66,6 +66,10 @@ class NoAnswer(Exception):
     """The query has no answer, or none that can be trusted. The message says why, as a sentence."""
 
 
+class ImproperPrior(NoAnswer):
+    """The query is of a prior that is no distribution."""
+
+
 class Mistakes:
     """Gathers independent mistakes so that they are reported together."""
 

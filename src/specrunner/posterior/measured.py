@@ -10,6 +10,11 @@ from specrunner.graph.nodes import Node
 
 type Unrounded = tuple[Node, Mapping[Node, Measured]]
 
+AT_POINT_MASS = (
+    "There is a point mass here, not a density. Ask for its probability, as in P(t == 0), "
+    "or for the density of the rest, as in PDF(t | t != 0, 0)."
+)
+
 
 @dataclass(frozen=True)
 class Measured:
@@ -54,7 +59,7 @@ class Marginal(Protocol):
     def mode(self) -> Measured: ...
 
     def density(self, at: float) -> Measured:
-        """The density at a value; or its probability, for a discrete expression."""
+        """The density at a value, unless a point mass is there; or its probability, for a discrete expression."""
 
     def shape(self, window: tuple[float, float] | None = None) -> DensityCurve:
         """The curve of a scalar, over `window` or else over nearly all its mass."""

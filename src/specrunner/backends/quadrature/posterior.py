@@ -73,9 +73,9 @@ class IntegratedPosterior(DrawnPosterior):
         except _ONLY_DRAWS:
             rough = self._rough_probability(f) if op.is_truth(f) and given is ONE else None
             return rough or super().mean(f, given)
-        found = _measured(
-            replace(mean, values=np.where(np.isfinite(mean.values), mean.values.clip(*value_bounds(f)), np.nan))
-        )
+        # The error comes first, since the coarse rule's value may lie beyond a bound on purpose.
+        found = _measured(replace(mean, values=np.where(np.isfinite(mean.values), mean.values, np.nan)))
+        found = replace(found, value=np.asarray(found.value.clip(*value_bounds(f))))
         if op.is_truth(f):
             return self._as_probabilities(found)
         return widened(found, self._loss, lambda: self._sd(f, given))

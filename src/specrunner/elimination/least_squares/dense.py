@@ -89,6 +89,17 @@ def rounding_of(r: Node, values: Node | None) -> Node:
     return op.mul(_ROUNDING, total(op.mul(sizes, op.sqrt(total(op.square(r), [rows])))))
 
 
+def rounding_in_rows(variables: Sequence[Node], squares: Sequence[SquaredResidual]) -> Node:
+    """The same for the terms of variables that are in no final factor, such as slopes by group on Unix time."""
+    sizes = []
+    for square in squares:
+        for variable in (variable for variable in variables if variable in square.residual.unknowns):
+            term = affine_slope(square.residual, {variable: variable})
+            assert term
+            sizes.append(op.sqrt(total(op.spread(op.scaled(square.weight, op.square(term)), square.axes))))
+    return op.mul(_ROUNDING, op.add(*sizes))
+
+
 def solved(r: Node, box: Mapping[Node, tuple[Node, Node]]) -> tuple[list[Node], Node | None, dict[Node, Distribution]]:
     """From the triangular factor of a design: the terms of the log integral, the vector of unknowns, and the box's law.
 

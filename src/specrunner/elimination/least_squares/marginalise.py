@@ -8,7 +8,7 @@ from specrunner.elimination.access import accesses_of
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.gaussian import GaussianIntegral, SquaredResidual, squares_in
 from specrunner.elimination.least_squares.by_group import group_effects, integrate_by_group
-from specrunner.elimination.least_squares.dense import least_squares, with_fewer_rows
+from specrunner.elimination.least_squares.dense import least_squares, rounding_in_rows, with_fewer_rows
 from specrunner.graph import elementwise as op
 from specrunner.graph.nodes import Node, unknowns_of
 
@@ -35,8 +35,11 @@ def marginalise(
         from specrunner.elimination.least_squares.fixed_integral import integrate_fixed_design
 
         if fixed := integrate_fixed_design(free, squares, box):
-            return replace(fixed, terms=(*terms, *fixed.terms))
+            assert fixed.rounding
+            rounding = op.add(fixed.rounding, rounding_in_rows([v for v in free if v.axes], squares))
+            return replace(fixed, terms=(*terms, *fixed.terms), rounding=rounding)
     effects = group_effects(free, squares) if free else []
+    within_groups = rounding_in_rows(effects, squares) if effects and varies else None
     for i, variable in enumerate(effects):
         squares, term, definitions[variable] = integrate_by_group(variable, effects[i + 1 :], squares)
         terms.append(term)
@@ -47,10 +50,12 @@ def marginalise(
         return None
     if not block:
         terms += [op.spread(op.mul(-0.5, s.weight, op.square(s.residual)), s.axes) for s in squares]
-        return GaussianIntegral(tuple(terms), definitions)
+        return GaussianIntegral(tuple(terms), definitions, rounding=within_groups)
     dense = least_squares(block, [with_fewer_rows(square, block) for square in squares], box, numerical)
     if not varies and dense.condition <= budgets.WELL_CONDITIONED:
         dense = replace(dense, rounding=None)  # its closed form is exact
+    if within_groups and dense.rounding:
+        dense = replace(dense, rounding=op.add(dense.rounding, within_groups))
     return replace(dense, terms=(*terms, *dense.terms), definitions=definitions | dense.definitions)
 
 

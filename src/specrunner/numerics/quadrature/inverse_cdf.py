@@ -13,7 +13,7 @@ _AROUND = np.array([-16, -6, 0, 6, 16])
 
 
 def invert_density(f: LineDensity, lower: np.ndarray, upper: np.ndarray, u: np.ndarray, discrete: bool) -> np.ndarray:
-    """The quantiles at `u`, of shape (lines, draws); NaN for a line whose mass was not quantiles."""
+    """The quantiles at `u`, of shape (lines, draws); NaN for a line whose mass was not found."""
     quantiles = np.empty(u.shape)
     for start in range(0, len(u), _LINES_AT_ONCE):
         line = np.arange(start, min(start + _LINES_AT_ONCE, len(u)))

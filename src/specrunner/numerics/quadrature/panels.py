@@ -22,7 +22,7 @@ def to_series(points: np.ndarray) -> np.ndarray:
     return np.linalg.inv(chebyshev.chebvander(points, len(points) - 1))
 
 
-# By whether the rule is the coarse one. FINE and COARSE are the two rules' weights on (−1, 1).
+# By whether the rule is the coarse one. The two rules' weights are on (−1, 1).
 _SERIES = {False: to_series(POINTS), True: to_series(POINTS[::2])}
 FINE_WEIGHTS, COARSE_WEIGHTS = chebyshev.chebint(_SERIES[False], lbnd=-1).sum(axis=0), np.zeros(len(POINTS))
 COARSE_WEIGHTS[::2] = chebyshev.chebint(_SERIES[True], lbnd=-1).sum(axis=0)
@@ -52,7 +52,7 @@ class Panels:
         return Panels(*(np.concatenate([getattr(part, key) for part in parts]) for key in Panels.__annotations__))
 
     def log_volumes(self, weights: np.ndarray) -> np.ndarray:
-        """The log length that each point stands for, under FINE or COARSE."""
+        """The log length that each point stands for, under `FINE_WEIGHTS` or `COARSE_WEIGHTS`."""
         with np.errstate(divide="ignore"):
             return np.log((self.end - self.start)[:, None] / 2 * weights)
 

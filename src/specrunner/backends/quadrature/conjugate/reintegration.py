@@ -10,7 +10,7 @@ from specrunner.elimination.access import accessed_positions
 from specrunner.elimination.eliminate import eliminate
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.reduction import Reduction
-from specrunner.errors import NoAnswer
+from specrunner.errors import ImproperPrior
 from specrunner.graph.arrays import rewriter, substitute
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import Node, unknowns_of, walk
@@ -58,13 +58,13 @@ class Remainder:
         return nodes, reduction.joint
 
     def components_with(self, valued: Sequence[Node]) -> list[Joint]:
-        """The components that contain these unknowns. Raises `NoAnswer` if one is in none, being improper."""
+        """The components that contain these unknowns. Raises `ImproperPrior` if one is in none."""
         wanted = {variable for variable in valued if variable.symbol.region != "placeholder"}
         components = [component for component in self.components if wanted.intersection(component.unknowns)]
         undefined = wanted.difference(*(component.unknowns for component in components))
         if undefined:
             name = min(variable.symbol.name for variable in undefined)
-            raise NoAnswer(f"The prior of {name} is improper, so it has no probabilities or moments.")
+            raise ImproperPrior(f"The prior of {name} is improper, so it has no probabilities or moments.")
         return components
 
     def _used_elements(

@@ -17,16 +17,18 @@ from specrunner.backends.quadrature.grids.thresholds import cut_at_thresholds, h
 from specrunner.elimination.eliminate import Improper
 from specrunner.elimination.factors import Joint, always_zero
 from specrunner.graph import elementwise as op
-from specrunner.graph.arrays import rewriter, select, total
+from specrunner.graph.arrays import MATRIX_FUNCTIONS, rewriter, select, total
 from specrunner.graph.axes import fresh_axis
 from specrunner.graph.bounds import value_bounds
+from specrunner.graph.derivatives import LINEAR
 from specrunner.graph.evaluation import Evaluator, constant_value
 from specrunner.graph.logarithms import log_of_product
-from specrunner.graph.nodes import ONE, ZERO, Node, array
+from specrunner.graph.nodes import ONE, ZERO, Node, array, walk
 from specrunner.numerics.elementary import position_among
 
 type Grids = Callable[..., Grid]  # of a joint, and perhaps `operations` and `slack`
 
+_ALGEBRAIC = LINEAR | MATRIX_FUNCTIONS | {"unknown", "mul", "scaled", "pow", "dot", "gather", "scatter", "named"}
 # Where one grid fitted to a moment has failed, others would only take as long to fail.
 _beyond_refitting: WeakSet[Subdomain] = WeakSet()
 # The latest grids that were fitted to moments, with the logarithms of the factors that they add to the density.
@@ -110,8 +112,10 @@ def _weighted(g: Node, grid: Grid, beyond: np.ndarray | float = 0) -> tuple[np.n
 def _on_fewer_nodes(g: Node, grid: Grid, beyond: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     """The same for a costly g, from a few nodes that stand in for the grid; None unless they give six digits."""
     costly = grid.nearly_normal and Evaluator([g]).program.work * grid.count > budgets_grids.THINNED_MEAN_WORK
-    steps = refinements(grid, lambda nodes: nodes.mean(g)) if costly and has_no_steps(g) else ()
-    for _, (fine, coarse, size), (gap, _, _) in steps:
+    if not (costly and has_no_steps(g)):
+        return None
+    least_order = 0 if _is_algebraic(g) else budgets_grids.STEEP_THINNED_ORDER
+    for _, (fine, coarse, size), (gap, _, _) in refinements(grid, lambda nodes: nodes.mean(g), least_order):
         if not (size > 0).all():
             break  # What is 0 at every node may not be so in a rare region.
         if (gap < budgets_grids.THINNED_MEAN_TOLERANCE * size).all():
@@ -119,6 +123,13 @@ def _on_fewer_nodes(g: Node, grid: Grid, beyond: np.ndarray) -> tuple[np.ndarray
             error = (np.abs(fine - coarse) + gap + beyond + grid.lightest.mean(g)[2] / 3) / size
             return (np.stack([fine, fine + error * size]), error) if (error < budgets.RULES_AGREE).all() else None
     return None
+
+
+def _is_algebraic(g: Node) -> bool:
+    """Whether g is like a coefficient's mean or variance, which cannot be flat near the peak and steep farther out."""
+    nodes = walk([g], lambda node: node.unknowns and node.op not in MATRIX_FUNCTIONS)
+    powers = [value_bounds(node.args[1]) for node in nodes if node.op == "pow" and node.unknowns]
+    return all(node.op in _ALGEBRAIC for node in nodes if node.unknowns) and bool((np.abs(powers) <= 4).all())
 
 
 def _split_at_kinks(g: Node, joint: Joint, base: Grid, grids: Grids, bounded: bool, cuts: int) -> np.ndarray:
@@ -182,7 +193,8 @@ def _smooth_mean(g: Node, grid: Grid, grids: Grids, bounded: bool) -> np.ndarray
     idle = bool(g.axes) & (means == 0).all(axis=0) & (value_bounds(g) != (0, 1))
     stepped, error = _has_steps(g, grid), np.where(idle, 0, error)
     if (error <= budgets.RULES_AGREE / (1000 if stepped else 1)).all():
-        return means
+        with np.errstate(all="ignore"):
+            return _with_error(means, beyond / np.abs(means[0]))
     if g.axes and not stepped and grid.work > budgets_grids.ELEMENTS_REFITTED_WORK:
         # Elements that are all but 0 would each take a costly grid, for digits that a vector is not asked for.
         rare, most = ~(error <= budgets.RULES_AGREE), grid.unlisted_mass * np.abs(value_bounds(g)).max()

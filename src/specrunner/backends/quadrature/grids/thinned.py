@@ -1,5 +1,6 @@
 """Fewer nodes in place of a grid's, for expressions that are costly and vary more slowly than the density."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from functools import partial
 from weakref import WeakKeyDictionary
@@ -15,11 +16,12 @@ _known: WeakKeyDictionary[Grid, dict[int, WeightedNodes]] = WeakKeyDictionary()
 
 
 def refinements(
-    grid: Grid, find: Callable[[WeightedNodes], np.ndarray]
+    grid: Grid, find: Callable[[WeightedNodes], np.ndarray], least_order: int = 0
 ) -> Iterator[tuple[list[WeightedNodes], np.ndarray, np.ndarray]]:
     """Ever more nodes while they are far fewer than the grid's: the last two sets, what `find` gives, and its error.
 
-    There are none for a grid with several states, or with edges that are not bounds.
+    The first has at least `least_order` points along each axis. There are none for a grid with several states, or with
+    edges that are not bounds.
     """
     if any(not part.rule or part.domain.state_count > 1 or part.domain.unsolved for part in grid.parts):
         return
@@ -27,8 +29,9 @@ def refinements(
         return  # Only the first coordinate has few values, and each of a kernel's unknown costs a factorisation.
     # Where the density itself needed a fine mesh, polynomials converge slowly and by fits and starts.
     gain = budgets_grids.THINNED_GAIN if grid.nearly_normal else 1
-    known, results = _known.setdefault(grid, {}), []
-    for order in budgets_grids.THINNED_ORDERS:
+    known, results, orders = _known.setdefault(grid, {}), [], budgets_grids.THINNED_ORDERS
+    orders = orders[max(0, bisect_left(orders, least_order) - 2) :]
+    for order in orders:
         if sum(order ** len(part.domain.coordinates) for part in grid.parts) > min(
             grid.count / budgets_grids.LEAST_THINNING, budgets_grids.MOST_THINNED_NODES
         ):
@@ -40,7 +43,7 @@ def refinements(
             # Two rules may agree by chance, but then hardly a third.
             with np.errstate(invalid="ignore"):
                 before, last = np.abs(np.diff(results[-3:], axis=0))
-            yield list(known.values())[len(results) - 2 : len(results)], results[-1], np.maximum(last, before / gain)
+            yield [known[orders[len(results) - 2]], known[order]], results[-1], np.maximum(last, before / gain)
 
 
 def _thinned(grid: Grid, order: int) -> WeightedNodes:

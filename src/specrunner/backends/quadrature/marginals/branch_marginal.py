@@ -14,6 +14,9 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.nodes import ONE, Node
 from specrunner.numerics.univariate.quantiles import ContinuousPart
 
+_ROUNDING = 4e-15
+_SLIVER = 1e-10  # what a density may put within rounding of a value
+
 
 @dataclass(frozen=True)
 class BranchMarginal:
@@ -35,7 +38,8 @@ def point_masses(branch: Branch, f: Node, given: Node, values: np.ndarray, rough
     if len(values) * f.size > budgets.QUERY_CELLS or len(values) > budgets.POINT_MASSES:
         raise TooHard("it has too many values")
     whole = branch.mean(given)
-    events = [op.every(given, op.compare("==", f, float(value))) for value in values]
+    values = values[np.append(True, np.diff(values) > 2 * _ROUNDING * np.abs(values[1:]).clip(max=1e300))]
+    events = [op.every(given, _takes(f, float(value))) for value in values]
     means = []
     # A summary needs no digits of a rare value's probability.
     if rough and given is ONE and any(grid.slack > 1 and not grid.finite for grid in branch.grids):
@@ -43,7 +47,21 @@ def point_masses(branch: Branch, f: Node, given: Node, values: np.ndarray, rough
             means = list(map(branch.rough_probability, events))
     means = means or list(map(branch.mean, events))
     masses = np.stack([mean.values.reshape(2, -1) for mean in means], axis=1) / whole.values[:, None, None]
+    rounded = np.array([_is_rounded(value) for value in values])
+    masses[:, rounded] *= masses[0, rounded] > _SLIVER
     return BranchMarginal(values=values, masses=masses, exact=all(mean.exact for mean in (whole, *means)))
+
+
+def _is_rounded(value: float) -> bool:
+    return float(f"{value:.12g}") != value
+
+
+def _takes(f: Node, value: float) -> Node:
+    """The event that f has this value. Constants are compared exactly, so a float such as 1 / 3 needs some room."""
+    if not (f.unknowns and _is_rounded(value)):
+        return op.compare("==", f, value)
+    room = _ROUNDING * abs(value)
+    return op.every(op.compare("<", value - room, f), op.compare("<", f, value + room))
 
 
 def conditional_joint(branch: Branch, nodes: Sequence[Node], given: Node) -> tuple[list[Node], Joint]:

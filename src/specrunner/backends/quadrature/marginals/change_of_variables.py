@@ -6,6 +6,7 @@ from itertools import islice
 
 import numpy as np
 
+from specrunner import budgets_grids
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.grids.grid import Grid
 from specrunner.backends.quadrature.grids.subdomain import TooHard
@@ -45,9 +46,20 @@ def _changes(core: Node, joint: Joint, branch: Branch) -> Iterator[tuple[Node, J
     new = unknown(Symbol(_NAME, low=low, high=high))
     inside = [op.compare("<", low, new), op.compare("<", new, high)]
     for variable, old in _inverses(core, new):
-        if variable not in dict(slopes):
+        if variable not in dict(slopes) and _recovers(substitute(old, {new: core}), variable, branch.grid(joint)):
             with suppress(NoDerivative):
                 yield new, _replaced(joint, variable, new, old, derivative(old, new)).plus((), (), inside)
+
+
+def _recovers(inverse: Node, variable: Node, grid: Grid) -> bool:
+    """Whether `inverse` equals the variable wherever there is mass.
+
+    That of `mu[k]` does so for only one value of k. The check of the new grid's mass would not show it.
+    """
+    values, found = grid.values[variable], evaluate(inverse, grid.values, grid.count)
+    spread = np.ptp(grid.resampled(10).values[variable])
+    missed = ~np.isclose(found, values, rtol=1e-12, atol=1e-6 * spread)
+    return bool(grid.weights[0, missed].sum() < budgets_grids.UNINVERTED_MASS)
 
 
 def _spread_out(core: Node, new: Node, grid: Grid) -> Node:
@@ -63,7 +75,7 @@ def _changes_sign(node: Node) -> bool:
 
 
 def _inverses(core: Node, new: Node) -> Iterator[tuple[Node, Node]]:
-    """Unknowns in which `core` is monotone, and each one's value where `core` is `new`. The unbounded come first."""
+    """Unknowns in which `core` may be monotone, the unbounded first, and each one's value where it is `new`."""
     continuous = [variable for variable in in_order(core.unknowns) if not variable.symbol.discrete]
     for variable in sorted(continuous, key=lambda variable: variable.symbol.low):
         with suppress(Unsolvable):

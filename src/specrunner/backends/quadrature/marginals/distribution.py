@@ -89,7 +89,9 @@ def _chances_on(grid: Grid, chances: Node) -> np.ndarray | None:
         tolerance = np.clip(
             1e-6 * (cells / 1e6) ** 2, budgets_grids.THINNED_CDF_TOLERANCE, budgets_grids.USABLE_CDF_GAP
         )
-        for (before, _), means, gaps in refinements(grid, lambda nodes: nodes.mean(chances)[0]):
+        rough = tolerance == budgets_grids.USABLE_CDF_GAP
+        least_order = budgets_grids.ROUGH_STEEP_THINNED_ORDER if rough else budgets_grids.STEEP_THINNED_ORDER
+        for (before, _), means, gaps in refinements(grid, lambda nodes: nodes.mean(chances)[0], least_order):
             if gaps.sum(axis=0).max() < tolerance:
                 return np.stack([means, before.mean(chances)[1]]).clip(min=0)
     if cells > 10 * budgets.QUERY_CELLS:

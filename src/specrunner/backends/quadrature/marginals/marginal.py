@@ -13,7 +13,7 @@ from specrunner.geometry.modes.marginal import mode
 from specrunner.numerics.univariate.highest_density import NotUnique, hdi, hdi_errors
 from specrunner.numerics.univariate.limits import density_at, error_at_end
 from specrunner.numerics.univariate.quantiles import Univariate
-from specrunner.posterior.measured import DensityCurve, Measured
+from specrunner.posterior.measured import AT_POINT_MASS, DensityCurve, Measured
 
 _PLOTTED_TAIL = 5e-4
 _FARTHEST = 1e299  # a search that ends beyond this has met its own limit
@@ -158,7 +158,7 @@ class SolvedMarginal:
         def find(law: Univariate) -> np.ndarray:
             mass = law.masses[np.abs(law.values - at) <= 1e-13 * abs(at)].sum(axis=0)
             if law.parts and mass.any():
-                raise NoAnswer("There is a point mass here, not a density.")
+                raise NoAnswer(AT_POINT_MASS)
             return density_at(law, at) if law.parts else mass
 
         for block in self.blocks:

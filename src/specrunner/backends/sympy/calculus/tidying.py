@@ -93,7 +93,9 @@ class _Tidier:
             self.offsets.setdefault(core, []).append(offset)
 
     def tidy(self, x: Expr) -> Expr:
-        return x if x.is_Atom else Add(*(self._joined(powers, ratio) for powers, ratio in self._terms(x).items()))
+        if x.is_Atom or not isinstance(x, Expr):  # such as the limits of an integral
+            return x
+        return Add(*(self._joined(powers, ratio) for powers, ratio in self._terms(x).items()))
 
     @staticmethod
     def _split(x: Expr) -> tuple[Expr, Expr]:

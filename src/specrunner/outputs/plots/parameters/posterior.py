@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from specrunner.errors import NoAnswer, listed
+from specrunner.errors import ImproperPrior, NoAnswer, listed
 from specrunner.graph import elementwise as op
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.labels import codes_of, levels_of, shared_levels
@@ -209,9 +209,10 @@ def _priors(
             else:
                 near = _NARROWEST * width(window) <= spread <= _WIDEST_SHOWN * width(window)
                 priors.append((member, marginal, bulk(marginal) if near else (-np.inf, np.inf)))
+        except ImproperPrior:
+            remarks.add(_IMPROPER, name)
         except NoAnswer as reason:
-            improper = "improper" in str(reason)
-            remarks.add(_IMPROPER if improper else f"No prior is shown for {{}}. {reason}", name)
+            remarks.add(f"No prior is shown for {{}}. {reason}", name)
     return priors
 
 
