@@ -75,7 +75,7 @@ class SampledPosterior(DrawnPosterior):
         values, rng = self.target.bindings(self._positions(None)), np.random.default_rng([self.seed, 3])
         chunks = self.target.conditionals.complete(self._kept, values, self.draw_count, rng)
         columns = zip(self._kept, zip(*chunks, strict=True), strict=True)
-        return {v: np.concatenate(parts).reshape(self.chains, -1, *v.shape) for v, parts in columns}
+        return {v: np.concatenate(parts).reshape(self.settings.chains, -1, *v.shape) for v, parts in columns}
 
     def _positions(self, count: int | None) -> np.ndarray:
         """The sampler's coordinates by draw, thinned to `count`."""

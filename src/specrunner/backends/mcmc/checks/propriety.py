@@ -61,13 +61,11 @@ def _check_each_unknown(model: Model, target: Target, improper: dict[Node, Prior
         and not (prior.unknown.symbol.discrete or prior.unknown.symbol.region)
         if prior.unknown.symbol.low in (0, -math.inf) and prior.unknown.symbol.high == math.inf
     }
-    for pair in islice(combinations(blocks.items(), 2), budgets.IMPROPER_COORDINATES):
-        priors, places = zip(*pair, strict=True)
-        if FreeDensity(target.joint, target.bindings).scales_freely(origins, places):
-            names = listed([prior.unknown.symbol.name for prior in priors])
-            raise _error(
-                priors[0], f"the data tell only the product or the ratio of {names}, and their priors are improper"
-            )
+    for first, second in islice(combinations(blocks, 2), budgets.IMPROPER_COORDINATES):
+        if FreeDensity(target.joint, target.bindings).scales_freely(origins, [blocks[first], blocks[second]]):
+            names = listed([first.unknown.symbol.name, second.unknown.symbol.name])
+            reason = f"the data tell only the product or the ratio of {names}, and their priors are improper"
+            raise _error(first, reason)
 
 
 def _check_combinations(target: Target, flat: list[Node], prior: Prior) -> None:
