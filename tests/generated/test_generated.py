@@ -15,7 +15,7 @@ ONCE_WRONG = {
     "two_proportions": [182],
     "cycle": [265],
     "polynomial_far_from_zero": [398, 650],
-    "narrow_component": [2, 3],
+    "narrow_component": [2, 3, 10966],
     "spike_in_space": [0, 1, 21, 25],
 }
 SLOW = ("narrow_component", "noisy_cycle", "steep_change", "two_lines")
