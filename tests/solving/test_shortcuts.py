@@ -47,6 +47,14 @@ def test_a_point_mass_has_no_density_wherever_it_lies(written, at):
         assert_answers(analysis, expected | {f"Quantile({name}, 0.97)": slab.ppf(0.9), f"Median({name})": at})
 
 
+def test_a_sum_with_an_absolute_value_may_be_0_over_a_range():
+    analysis = analysis_of("""
+        priors: {a: "Normal(0, sd=1)", b: "Normal(0, sd=1)"}
+        derived: {t: b * (a + abs(a))}
+    """)
+    assert_answers(analysis, {"P(t >= 0)": 0.75, "P(t == 0)": 0.5, "P(t > 0)": 0.25})
+
+
 def test_the_formula_of_a_density_beside_a_point_mass_does_not_crash():
     analysis = analysis_of("""
         data: {y: [0.5, 1]}

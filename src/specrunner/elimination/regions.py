@@ -12,11 +12,10 @@ from specrunner.graph.arrays import substitute
 from specrunner.graph.bounds import random_point, value_bounds
 from specrunner.graph.derivatives import affine_slope
 from specrunner.graph.evaluation import constant_value, evaluate
-from specrunner.graph.formulas import inverse_at
+from specrunner.graph.formulas import inverse_at, may_be_flat
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ONE, ZERO, Node, walk
-from specrunner.graph.operations import OPERATIONS, names_where
+from specrunner.graph.operations import OPERATIONS
 
-_FLAT_IN_PLACES = names_where(lambda operation: operation.smoothness != "smooth") - {"abs"}
 _MIRROR = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 
 
@@ -195,7 +194,7 @@ def _log_as_power(part: Summand) -> Node:
 
 def _never_zero(factor: Node) -> bool:
     """Whether the factor is almost surely not 0: a smooth function is zero everywhere or almost nowhere."""
-    if any(node.op in _FLAT_IN_PLACES and node.unknowns for node in walk([factor])):
+    if may_be_flat(factor):
         return False
     if any(unknown.symbol.discrete or unknown.symbol.region for unknown in factor.unknowns):
         return False

@@ -8,7 +8,7 @@ import numpy as np
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import diagonal, dot, matrix_function, rename, select, total
 from specrunner.graph.axes import Axis
-from specrunner.graph.nodes import INFINITY, ONE, PI, ZERO, Node, number, positions
+from specrunner.graph.nodes import INFINITY, ONE, PI, ZERO, Node, number, positions, walk
 from specrunner.graph.operations import OPERATIONS
 from specrunner.language import syntax
 from specrunner.language.grammar import parse
@@ -96,6 +96,17 @@ def formula(text: str | syntax.Expression, values: Mapping[str, Node], axis: Axi
 def rule_formula(text: str, node: Node) -> Node:
     """A formula from the entry of the node's operation, in which the arguments have their names."""
     return formula(text, {"value": node, **dict(zip(OPERATIONS[node.op].arguments, node.args, strict=True))})
+
+
+def may_be_flat(f: Node) -> bool:
+    """Whether f may be constant over a range of its unknowns. An absolute value can be so only as in x + abs(x)."""
+    nodes = [node for node in walk([f]) if node.args and node.unknowns]
+    rough = {node.op for node in nodes if node.op == "where" or OPERATIONS[node.op].smoothness != "smooth"}
+    if rough != {"abs"}:
+        return bool(rough)
+    sums = [node for node in nodes if node.op == "add" and node.args[0].unknowns & node.args[1].unknowns]
+    sums += [node for node in nodes if node.op in ("sum", "dot", "cumsum")]
+    return any(node.op == "abs" and node.unknowns for node in walk(sums))
 
 
 def branches_of(node: Node) -> tuple[Node, Node, Node] | None:

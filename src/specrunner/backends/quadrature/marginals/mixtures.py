@@ -25,12 +25,10 @@ from specrunner.graph.arrays import substitute
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.derivatives import NoDerivative, derivative
 from specrunner.graph.evaluation import Evaluator
+from specrunner.graph.formulas import may_be_flat
 from specrunner.graph.nodes import ONE, ZERO, Node, Symbol, unknown, walk
-from specrunner.graph.operations import names_where
 from specrunner.numerics.univariate.quantiles import ContinuousPart, quantile_knots
 
-# Operations that can be constant over a range of their arguments.
-_PIECEWISE = names_where(lambda operation: operation.smoothness != "smooth") - {"abs"} | {"where"}
 _CHUNK_ELEMENTS = 50_000
 
 # Some nodes, and the row of their weights.
@@ -63,7 +61,7 @@ def closed_mixture(
     grid = branch.grid(joint) if joint.unknowns else None
     # A spread that may vanish, or a choice, shows as a step with no density.
     has_steps = any(n.op in op.COMPARISONS and c in n.unknowns and len(n.unknowns) > 1 for n in walk([below]))
-    has_steps |= any(n.op in _PIECEWISE and n.unknowns for n in walk([f]))
+    has_steps |= may_be_flat(f)
     has_steps |= any(variable.symbol.discrete for variable in f.unknowns) or bool(f.axes)
     points = BranchMarginal()
     if has_steps and _may_have_atoms(branch, probability("=="), c):
