@@ -85,6 +85,7 @@ def _sample_plainly(model: Model, inference: Inference, progress: Progress, numb
     while True:
         run = cached_arrays(digest([*code, *data, sizes, settings]), chains)
         posterior = SampledPosterior(model, plain, settings, run, symmetries)
+        posterior.libraries = ("pymc", "pytensor", *["numba"] * numba)
         verdict = verdict_on(posterior, [earlier for earlier, _ in tried])
         if run["stuck"].any():
             verdict = replace(verdict, ess=(0.0, sampler.script.switches[int(run["stuck"].argmax())]))

@@ -43,6 +43,12 @@ def _floor(of: _Rule, x: str) -> str:
     return of("Switch", _same(of, x, nearest), nearest, of("Floor", x))
 
 
+def _trigamma(of: _Rule, x: str) -> str:
+    """To about nine digits, by a difference, since SciPy has no such function to link to."""
+    step = of("Mul", 1e-5, x)
+    return of("TrueDiv", of("Sub", of("Psi", of("Add", x, step)), of("Psi", of("Sub", x, step))), of("Add", step, step))
+
+
 _RULES: dict[str, _Rule] = {
     "scaled": lambda of, weight, x: of("Switch", weight, of("Mul", weight, x), 0.0),
     "where": lambda of, test, a, b: _defined(of, of("Switch", test, a, b), test),
@@ -86,4 +92,6 @@ def instruction(code: Emitter, node: Node, arguments: Sequence[str]) -> str:
     if node.op == "pow" and node.args[1].op == "number" and abs(p := node.args[1].attr) in (Fraction(1, 2), 1, 2):
         value = arguments[0] if abs(p) == 1 else of("Sqr" if abs(p) == 2 else "Sqrt", arguments[0])
         return value if p > 0 else of("Reciprocal", value)
+    if node.op == "trigamma":  # only as the slope of digamma
+        return _trigamma(of, *arguments)
     return _RULES[node.op](of, *arguments) if node.op in _RULES else of(_formula_name(node.op), *arguments)

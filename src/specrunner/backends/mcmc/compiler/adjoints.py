@@ -118,9 +118,7 @@ def _pulled_back(current: Step, adjoint: Step) -> Iterator[tuple[Step, Step]]:
         case "view":
             yield x, folded(adjoint, x.shape, *current.detail)
         case "fold":
-            operation, *window = current.detail
-            share, value = (view(y, x.shape, *window) for y in (adjoint, current))
-            yield x, share if operation == "Add" else _times(share, value / x if operation == "Mul" else c.eq(value, x))
+            yield x, _through_fold(current, adjoint)
         case "take":
             yield x, c.put(adjoint, args[1], x.shape)
         case "put":
@@ -131,6 +129,18 @@ def _pulled_back(current: Step, adjoint: Step) -> Iterator[tuple[Step, Step]]:
             yield from zip(args, _through_matrix(current, adjoint), strict=True)
         case "loop":
             yield from _through_loop(current, adjoint)
+
+
+def _through_fold(result: Step, adjoint: Step) -> Step:
+    (x,), (operation, *window) = result.args, result.detail
+    share, value = (view(y, x.shape, *window) for y in (adjoint, result))
+    if operation == "Add":
+        return share
+    if operation == "Mul":
+        return _times(share, value / x)
+    # Rows that repeat tie for the largest or the smallest at every point, so they share its slope.
+    is_extreme = c.eq(value, x)
+    return _times(view(adjoint / folded(is_extreme, result.shape, *window), x.shape, *window), is_extreme)
 
 
 def _through_matrix(result: Step, adjoint: Step) -> tuple[Step, ...]:

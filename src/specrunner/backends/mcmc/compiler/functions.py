@@ -145,8 +145,8 @@ def matrix(routine: str, *args: Step) -> Step:
     """One of `ROUTINES`, on stacks of matrices that are broadcast together."""
     batch = np.broadcast_shapes(*(x.shape[:-2] for x in args))
     stacks = [x.spread((*batch, *x.shape[-2:])) for x in args]
-    # Only the last is read by whole rows. The others may stay views.
-    stacks[-1] = stored(stacks[-1])
+    # Only the last is read by whole rows. The others may stay views, unless of a constant, which is not in memory.
+    stacks = [x if x.number is None else stored(x) for x in stacks[:-1]] + [stored(stacks[-1])]
     return step("matrix", (*batch, args[0].shape[-2], args[-1].shape[-1]), *stacks, detail=routine)
 
 

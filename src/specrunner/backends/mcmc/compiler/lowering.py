@@ -85,7 +85,7 @@ def _identity(size: int) -> Step:
 
 
 def _inverse(node: Node, x: Step) -> Step:
-    if node.args[0].op == "cholesky":
+    if node.args[0].op == "cholesky" and node.args[0].attr == node.attr:
         return c.matrix("forward substitution", x, _identity(node.shape[-1]))
     return c.matrix("inverse", x)
 

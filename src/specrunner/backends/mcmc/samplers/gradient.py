@@ -35,9 +35,10 @@ class Gradient:
         return -math.inf if self._call(self.size, *self._addresses, self.density.inputs) else self._scratch.item(-1)
 
     def at_rows(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The log densities and the gradients at one or more positions."""
+        """The log densities and the gradients at rows of positions."""
         positions = np.ascontiguousarray(positions, dtype=float)
         gradients, log_densities = np.zeros_like(positions), np.zeros(len(positions))
         arrays = (array.ctypes.data for array in (positions, gradients, log_densities))
-        _AT_ROWS(wrapper("at_rows").address)(self.density.address, self.density.inputs, *positions.shape, *arrays)
+        if len(positions):  # the compiled loop runs at least once
+            _AT_ROWS(wrapper("at_rows").address)(self.density.address, self.density.inputs, *positions.shape, *arrays)
         return log_densities, gradients

@@ -86,9 +86,10 @@ def standardised(model: Model, variable: Node, latent: Collection[Node], pilot: 
 
 
 def with_standardised(reduction: Reduction, variable: Node, form: Standardised) -> Reduction:
-    """The reduction in the form's coordinates, unless something that those need has been integrated out."""
+    """The reduction in the form's coordinates, unless those need what is integrated out or follows the variable."""
     current = rewriter(reduction.definitions)
-    if not {variable, *current(form.value).unknowns} <= {form.noise, *reduction.joint.unknowns}:
+    needed = current(form.value).unknowns
+    if variable in needed or not {variable, *needed} <= {form.noise, *reduction.joint.unknowns}:
         return reduction
     joint = reduction.joint.plus(terms=[current(form.log_jacobian)])
     return replace(reduction, joint=joint).define({variable: current(form.value)}, [form.noise])
