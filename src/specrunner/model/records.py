@@ -141,6 +141,13 @@ class Model:
     def values(self) -> Mapping[str, Node]:
         return self.scope.values
 
+    def is_by_row(self, name: str) -> bool:
+        """Whether the value of this name has an element for each row of the data."""
+        rows = {axis for line in self.observations for axis in line.rows}
+        laws = [line.distribution for line in self.observations]
+        categories = {axis for law in laws if law.discrete for axis in law.event}
+        return any(axis.holds_rows or axis in rows for axis in self.values[name].axes if axis not in categories)
+
     @property
     def declared(self) -> list[str]:
         """The names under `priors`, as written."""

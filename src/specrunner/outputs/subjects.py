@@ -46,13 +46,7 @@ def reading_order(axes: Sequence[Axis]) -> list[int]:
 
 def parameters(model: Model) -> Named:
     """The declared unknowns other than long chains, and the derived values that are not one for each row."""
-    rows = {axis for line in model.observations for axis in line.rows}
-    categories = {axis for line in model.observations if line.distribution.discrete for axis in line.distribution.event}
-
-    def by_row(name: str) -> bool:
-        return any(axis.holds_rows or axis in rows for axis in model.values[name].axes if axis not in categories)
-
-    derived = [name for name in model.derived if not by_row(name)]
+    derived = [name for name in model.derived if not model.is_by_row(name)]
     values = with_unseen_values(model, model.scope).values
     chains = [prior.unknown for prior in model.priors if isinstance(prior.distribution, Chain)]
     long = {chain.symbol.name for chain in chains if chain.size > budgets.CHAIN_SUMMARISED}

@@ -13,7 +13,8 @@ class Estimate:
     `labels` names the elements when the value is a list with one entry per element of a vector.
     `formula` is the answer in the spec's names, as text that a spec accepts, and `holds` the condition under which it
     does. `textbook` is the same as it is printed, where that form would overflow.
-    `captions` says in words what each key of a table of selections stands for. It is not stored.
+    `captions` says in words what each key of a table of selections stands for. `new_letter` is set if the formula has
+    a letter of its own, which `reason` explains. Neither is stored.
     """
 
     value: Any
@@ -26,6 +27,7 @@ class Estimate:
     textbook: str | None = None
     holds: str | None = None
     captions: tuple[str, ...] | None = field(default=None, compare=False, repr=False)
+    new_letter: bool = field(default=False, compare=False, repr=False)
 
     def __float__(self) -> float:
         if self.value is None:

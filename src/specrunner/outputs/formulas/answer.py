@@ -83,11 +83,12 @@ def _checked(analysis: Analysis, question: FormulaQuestion) -> Derived:
         raise NoAnswer("No formula was found that agrees with the computed answer, both for these data and for others.")
     if analysis.model.scope.data and not elsewhere:
         raise NoAnswer("No other data were found at which its formula could be checked.")
-    variables = list(question.conditions)
+    variables, new_letter = list(question.conditions), False
     if whole and place:
-        variables.insert(0, place if place == whole.written.source else f"{place}, the value of {whole.written.source}")
+        new_letter = place != whole.written.source
+        variables.insert(0, f"{place}, the value of {whole.written.source}" if new_letter else place)
     if variables:
-        value = Estimate(None, reason=f"It is a function of {listed(variables)}.")
+        value = Estimate(None, reason=f"It is a function of {listed(variables)}.", new_letter=new_letter)
     else:
         value = answer(plan_of(question.asked, analysis))
     needed = essential(Bound(*each) for each in letters.conditions.values())

@@ -10,7 +10,9 @@ from specrunner.language.syntax import Argument, Call, Expression, Name, Number,
 from specrunner.language.typeset import expression_latex
 from specrunner.model.expressions.scope import bind_arguments
 from specrunner.model.records import Model
-from specrunner.outputs.queries.plan import is_event
+from specrunner.outputs.analysis import Analysis
+from specrunner.outputs.queries.plan import is_event, plan_of
+from specrunner.outputs.queries.records import QuestionPlan
 
 _FUNCTIONS_OF_A_VALUE = ("PDF", "CDF", "Fisher")
 
@@ -37,6 +39,12 @@ class FormulaQuestion:
         arguments = [replace(call.arguments[0], value=first), *call.arguments[1:]]
         arguments += [Argument(Number(place, span=span))] if self.is_open else []
         return _with_core(self.asked, replace(call, arguments=tuple(arguments)))
+
+
+def question_plan(expression: Expression, analysis: Analysis) -> QuestionPlan:
+    """The question's plan; for a `Formula`, that of the question inside it."""
+    question = formula_question(expression, analysis.model)
+    return analysis.once(("plan", expression), lambda: plan_of(question.at() if question else expression, analysis))
 
 
 def formula_question(expression: Expression, model: Model) -> FormulaQuestion | None:

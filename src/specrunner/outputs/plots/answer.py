@@ -18,11 +18,10 @@ from specrunner.outputs.analysis import Analysis, wherever_possible
 from specrunner.outputs.document.blocks import Block, Note
 from specrunner.outputs.document.charts import Band, Chart, ChartMark, Curve, Panel, Points
 from specrunner.outputs.estimate_parts import is_number, parts_of
-from specrunner.outputs.formulas.questions import formula_question
+from specrunner.outputs.formulas.questions import question_plan
 from specrunner.outputs.plots.selection import plot_section
 from specrunner.outputs.queries.estimation.optima import best_of, criterion_of, landmarks_near
-from specrunner.outputs.queries.plan import plan_of
-from specrunner.outputs.queries.records import Query, QuestionPlan
+from specrunner.outputs.queries.records import Query
 from specrunner.outputs.summaries.answers import answers_of
 from specrunner.posterior.estimate import Estimate
 from specrunner.spec.outputs import PlotOutput
@@ -60,15 +59,9 @@ def _questions(analyses: Sequence[Analysis], output: PlotOutput) -> list[Questio
     return [by_id[written.source] for written in output.of]
 
 
-def _plan(expression: Expression, analysis: Analysis) -> QuestionPlan:
-    """The question's plan; for a `Formula`, that of the question inside it, whose value is plotted."""
-    formula = formula_question(expression, analysis.model)
-    return plan_of(formula.at() if formula else expression, analysis)
-
-
 def _deciding(expression: Expression, analysis: Analysis) -> Query | None:
     """The query of a question that chooses one decision for one number, or leaves one open."""
-    deciding = [query for query in _plan(expression, analysis).queries if query.rules.decides]
+    deciding = [query for query in question_plan(expression, analysis).queries if query.rules.decides]
     inner = deciding[-1].inner if deciding else None
     return deciding[-1] if inner and len(inner.decisions) == 1 and not inner.root.axes else None
 
@@ -90,7 +83,7 @@ def _abscissa(
         raise SpecError(output.x.span, message, suggestion(output.x.source, names, "choices"))
     name = output.x.source if output.x else names[0]
     if name not in decided:
-        for plan in wherever_possible(analyses, partial(_plan, question.answer)).values():
+        for plan in wherever_possible(analyses, partial(question_plan, question.answer)).values():
             if levels_of(plan.root) or not all(query.rules.measure for query in plan.queries):
                 raise SpecError(output.span, f"The answer to {question.id} is not a number, so it cannot be plotted.")
     return name, queries if name in decided else {}

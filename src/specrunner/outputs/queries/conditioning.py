@@ -16,10 +16,8 @@ from specrunner.model.distributions import Mixture
 from specrunner.model.distributions.variables import variable_of
 from specrunner.model.records import Model, Observation
 from specrunner.outputs.analysis import Analysis
-from specrunner.outputs.queries.records import Query
+from specrunner.outputs.queries.records import NOT_OF_THE_POSTERIOR, Query
 from specrunner.posterior.interface import Posterior
-
-_OF_THE_LIKELIHOOD = ("MLE", "Fisher", "Constant")
 
 
 class _Held(Analysis):
@@ -66,7 +64,7 @@ def with_values_held(query: Query) -> Query:
     held, given = held_values(query)
     if not held:
         return query
-    analysis, is_weighed = query.analysis, query.kind not in _OF_THE_LIKELIHOOD
+    analysis, is_weighed = query.analysis, query.kind not in NOT_OF_THE_POSTERIOR
 
     def analysis_and_values() -> tuple[Analysis, dict[Node, Node]]:
         model, values = _holding(analysis.model, held, is_weighed)

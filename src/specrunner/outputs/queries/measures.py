@@ -13,11 +13,9 @@ from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import ONE, Node, array, unknowns_of
 from specrunner.outputs.queries.conditioning import with_values_held
 from specrunner.outputs.queries.propagation import as_constant, unmeasured
-from specrunner.outputs.queries.records import Query
+from specrunner.outputs.queries.records import NOT_OF_THE_POSTERIOR, Query
 from specrunner.outputs.queries.ties import unless_tied
 from specrunner.posterior.measured import Measured
-
-_NOT_OF_THE_POSTERIOR = ("MLE", "Fisher", "Constant")
 
 
 def inner_results(query: Query, results: Mapping[Node, Measured]) -> dict[Node, Measured]:
@@ -33,7 +31,7 @@ def measure(query: Query, results: Mapping[Node, Measured]) -> Measured:
     try:
         plain = with_inner_results(query, inner)
         measured = quantity(plain)
-        if not (plain.inner or plain.kind in _NOT_OF_THE_POSTERIOR):
+        if not (plain.inner or plain.kind in NOT_OF_THE_POSTERIOR):
             measured = unless_tied(measured, plain.posterior, plain.nodes)
         error = measured.error
         if any(np.any(each.error) for each in inner.values()):

@@ -21,6 +21,7 @@ from specrunner.posterior.interface import Posterior
 from specrunner.posterior.measured import Marginal, Measured
 
 ENDS = Axis("end", range(2))
+NOT_OF_THE_POSTERIOR = ("MLE", "Fisher", "Constant")  # these kinds of query
 
 type Approximation = Callable[[Model, Posterior], Posterior]
 

@@ -13,12 +13,10 @@ from specrunner.outputs.analysis import Analysis, wherever_possible
 from specrunner.outputs.description.sections import omitted_rows
 from specrunner.outputs.description.user_text import user_text
 from specrunner.outputs.document.blocks import Block, Code, Equation, Heading, Math, Paragraph, Piece, Strong, Table
-from specrunner.outputs.estimate_parts import shown_parts
-from specrunner.outputs.formulas.questions import conditions_latex, formula_question
+from specrunner.outputs.estimate_parts import is_table, shown_parts
+from specrunner.outputs.formulas.questions import conditions_latex, formula_question, question_plan
 from specrunner.outputs.queries.answer import answer
 from specrunner.outputs.queries.estimates import with_error_reaching
-from specrunner.outputs.queries.plan import plan_of
-from specrunner.outputs.queries.records import QuestionPlan
 from specrunner.outputs.queries.validity import verify_plan
 from specrunner.outputs.results import interval_name
 from specrunner.outputs.summaries.choices import as_chosen
@@ -30,7 +28,7 @@ _MOST_IN_A_LINE, _MOST_ROWS = 3, 100
 
 def check_question(analyses: Sequence[Analysis], expression: Expression) -> None:
     """Raise for the mistakes of a question that show without solving. It need suit only one scenario."""
-    for analysis, plan in wherever_possible(analyses, lambda analysis: _plan(analysis, expression)).items():
+    for analysis, plan in wherever_possible(analyses, lambda analysis: question_plan(expression, analysis)).items():
         verify_plan(plan, analysis.model)
 
 
@@ -45,7 +43,7 @@ def check_questions(analyses: Sequence[Analysis]) -> None:
 def answer_to(analysis: Analysis, expression: Expression, *, exact: bool = True) -> Estimate:
     """The answer to a question that has passed its check; or no answer, if this scenario lacks one of its names."""
     try:
-        plan = _plan(analysis, expression)
+        plan = question_plan(expression, analysis)
     except SpecError as error:
         return Estimate(None, reason=f"Not in this scenario: {error.mistakes[0].message}")
     question = formula_question(expression, analysis.model)
@@ -73,7 +71,7 @@ def working_of(analysis: Analysis, expression: Expression, answer: Estimate | No
     from specrunner.outputs.worked.question import worked
 
     answer = answer or answer_to(analysis, expression, exact=False)
-    return [] if answer.value is None else worked(analysis, _plan(analysis, expression), answer)
+    return [] if answer.value is None else worked(analysis, question_plan(expression, analysis), answer)
 
 
 def answers_of(analysis: Analysis, *, exact: bool = True) -> Mapping[str, Estimate]:
@@ -104,12 +102,6 @@ def blocks(analyses: Sequence[Analysis]) -> list[Block]:
     if any(each.drawn and each.value is not None for analysis in analyses for each in answers_of(analysis).values()):
         shown.append(Paragraph("Answers found from draws are shown to the precision of their Monte Carlo error (±)."))
     return shown
-
-
-def _plan(analysis: Analysis, expression: Expression) -> QuestionPlan:
-    """The question's plan; for a `Formula`, that of the question inside it."""
-    question = formula_question(expression, analysis.model)
-    return analysis.once(("plan", expression), lambda: plan_of(question.at() if question else expression, analysis))
 
 
 def _question_blocks(question: Question, analyses: Sequence[Analysis]) -> list[Block]:
@@ -165,7 +157,7 @@ def _formula_blocks(answers: Sequence[tuple[str, Estimate]], question: Question,
         if holds:
             shown.append(Paragraph(("It holds where ", Math(conditions_latex(holds)), ".")))
         for name, value in values.items():
-            if text and value.reason and "the value of" in value.reason:
+            if text and value.reason and value.new_letter:
                 shown.append(Paragraph(value.reason))
                 break
             if value.value is not None or not text:
@@ -175,8 +167,8 @@ def _formula_blocks(answers: Sequence[tuple[str, Estimate]], question: Question,
 
 def _elements(answer: Estimate) -> dict[str, Estimate]:
     """The parts of a vector's answer or of a `Table`, if they are too many for a line."""
-    is_table = isinstance(answer.value, dict) and not isinstance(answer.value.get("family"), str)
-    return shown_parts(answer) if (answer.labels or is_table) and len(answer.value) > _MOST_IN_A_LINE else {}
+    has_parts = answer.labels or is_table(answer.value)
+    return shown_parts(answer) if has_parts and len(answer.value) > _MOST_IN_A_LINE else {}
 
 
 def _query(question: Question, analyses: Sequence[Analysis]) -> tuple[Piece, ...]:
