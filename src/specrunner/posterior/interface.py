@@ -34,6 +34,7 @@ class Posterior(ABC):
     why: tuple[str, ...]
     seed: int
     chains: int | None = None  # draws come chain after chain; None if they are independent
+    libraries: tuple[str, ...] = ()  # the packages that made the draws, beside NumPy and SciPy
     draw_count: int  # the length of `stream`, and for chains its greatest length
     trusted: bool = True  # if not, the answers are withheld
     advice: tuple[str, ...] = ()  # what the user can do about withheld answers

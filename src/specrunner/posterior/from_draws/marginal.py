@@ -18,7 +18,7 @@ from specrunner.posterior.from_draws.rounding import has_no_atoms, joined, refus
 from specrunner.posterior.from_draws.sample import Sample, blocks_of, sample_of, too_large_to_hold
 from specrunner.posterior.from_draws.smoothing import KernelSmoother, smoother_for
 from specrunner.posterior.interface import Posterior
-from specrunner.posterior.measured import DensityCurve, Measured
+from specrunner.posterior.measured import AT_POINT_MASS, DensityCurve, Measured
 
 _CURVE_POINTS = 257
 _NO_SINGLE_MODE = "There is no single mode: as far as the draws show, several places are as high."
@@ -311,7 +311,7 @@ class _Element:
             return float(hits.mean()), float(self.sample.error_of_probability(hits)[0])
         if at in self.atoms[0]:
             refuse_piled_draws(self.piled)
-            raise NoAnswer("There is a point mass here, not a density.")
+            raise NoAnswer(AT_POINT_MASS)
         if not self.bounds[0] <= at <= self.bounds[1]:
             return 0.0, 0.0
         smooth = ~np.isin(self.values, self.atoms[0])
