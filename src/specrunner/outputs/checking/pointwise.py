@@ -13,7 +13,7 @@ from specrunner import budgets, budgets_random
 from specrunner.errors import NoAnswer, SpecError
 from specrunner.graph import elementwise as op
 from specrunner.graph.evaluation import Bindings, Evaluator, evaluate
-from specrunner.graph.nodes import ZERO, Node, in_order, unknowns_of
+from specrunner.graph.nodes import ZERO, Node, in_order, unknowns_of, walk
 from specrunner.model.distributions import Mixture
 from specrunner.model.distributions.chain import Chain
 from specrunner.model.records import Observation
@@ -134,11 +134,14 @@ def _squared_deviations(log_p: np.ndarray) -> np.ndarray:
 
 def _draws_in_blocks(posterior: Posterior, node: Node, count: int, held: Bindings | None) -> Iterator[np.ndarray]:
     """Consecutive elements at all draws, in arrays of shape (elements, draws)."""
-    step = max(1, (_BLOCK_VALUES if held else budgets.LOO_VALUES_HELD // 4) // count)
+    block, most = max(1, _BLOCK_VALUES // count), max(1, budgets.LOO_VALUES_HELD // 4 // count)
+    # Drawing again, or running a recursion, costs as much for a few rows as for many.
+    step = block if held and not any(each.op == "loop" for each in walk([node])) else most
     for start in range(0, node.size, step):
         part = elements_at(node, np.arange(start, min(start + step, node.size)), node) if node.axes else node
         draws = evaluate(part, held, len(next(iter(held.values())))) if held else posterior.draws([part], count)[0]
-        yield np.ascontiguousarray(draws.reshape(len(draws), -1).T)
+        by_row = draws.reshape(len(draws), -1).T
+        yield from (np.ascontiguousarray(by_row[first : first + block]) for first in range(0, len(by_row), block))
 
 
 def _by_importance(log_p: np.ndarray, hopeless: np.ndarray, chains: int | None) -> LeftOut:
