@@ -46,6 +46,7 @@ class SampledPosterior(DrawnPosterior):
     def __post_init__(self) -> None:
         self.method, self.why, self.seed = "mcmc", (), self.settings.seed
         self.chains, self.draw_count = self.settings.chains, self.settings.chains * self.settings.draws
+        self.libraries: tuple[str, ...] = ("llvmlite", "nutpie") if self.target.free else ()
         if self.symmetries:
             positions = sorted_positions(self.target, self.symmetries, self.run["position"])
             if positions is None:

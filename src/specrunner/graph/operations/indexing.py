@@ -46,7 +46,8 @@ def _gather(node: Node, source: np.ndarray, *picks: np.ndarray) -> np.ndarray:
     if node.args[0].op == "loop" and not any(pick.ndim for pick in picks):
         return source[(..., *(int(places[axis]) if axis in places else slice(None) for axis in own))]
     if len(node.axes) < sum(places[axis].ndim if axis in places else 1 for axis in own):
-        return source[(..., *source_indices(node, picks))]
+        indices: tuple[Any, ...] = source_indices(node, picks)
+        return source[(..., *indices)]
     # No two indices run along the same axis, so each can be taken alone, which is several times as fast.
     for place, axis in enumerate(own):
         source = source.take(places[axis], axis=place - len(own)) if axis in places else source

@@ -153,7 +153,7 @@ class _Writer(Emitter):
             for y in (x, *x.args):
                 source, (offset, strides) = y.window
                 start = self.address(self.pointer(source), self.at(batch, offset, strides[:-2]))
-                matrices.append(Matrix(self, start, *y.shape[-2:], strides[-2:]))
+                matrices.append(Matrix(self, start, y.shape[-2], y.shape[-1], strides[-2:]))
             ROUTINES[x.detail](*matrices)
 
     def _callback(self, x: Step, result: str) -> None:

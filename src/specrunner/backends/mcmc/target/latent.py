@@ -198,7 +198,9 @@ def _coefficients(
 
 def _chain(variable: Node, law: Chain, weights: Node, weighted_mean: Node, pilot: Posterior) -> Standardised | None:
     """The form of a chain, given normal data on its elements: filtered backwards, and then drawn forwards."""
-    (intercept, slope, scale), time, order = _autoregression(law) or (), law.links.time, law.links.order
+    parts, time, order = _autoregression(law), law.links.time, law.links.order
+    assert parts
+    intercept, slope, scale = parts
     # A step moves the elements after it for as long as the chain remembers.
     memory = op.div(1, op.apply("maximum", op.sub(1, op.apply("abs", slope)), 1 / len(time)))
     (strengths,) = pilot.draws([op.mul(weights, op.square(op.mul(scale, memory)))], budgets.STRENGTH_DRAWS)
