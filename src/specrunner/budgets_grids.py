@@ -10,8 +10,8 @@ THINNED_ORDERS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 28, 40)
 LEAST_THINNING, MOST_THINNED_NODES = 4, 4000
 THINNED_GAIN = 100  # the most by which one more order is believed to cut the error, for a nearly normal density:
 NEARLY_NORMAL_SPACING = 0.3  # one for which a lattice with a wider spacing than this, in sds, was enough
-# A probability may be flat at a few nodes and fall beyond them. From these orders on, they reach 5 sds, or 3.3.
-STEEP_THINNED_ORDER, ROUGH_STEEP_THINNED_ORDER = 11, 6
+# A probability may be flat at a few nodes and fall beyond them. Order 11 missed a fall at 4.3 sds.
+STEEP_THINNED_ORDER, ROUGH_STEEP_THINNED_ORDER = 15, 6
 THINNED_WEIGHT_DROPPED = 1e-14
 THINNED_MEAN_WORK = 5e7  # a mean that takes fewer operations on the whole grid is not worth thinning for
 THINNED_MEAN_TOLERANCE = 1e-6
