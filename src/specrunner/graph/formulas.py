@@ -101,7 +101,7 @@ def rule_formula(text: str, node: Node) -> Node:
 def may_be_flat(f: Node) -> bool:
     """Whether f may be constant over a range of its unknowns. An absolute value can be so only as in x + abs(x)."""
     nodes = [node for node in walk([f]) if node.args and node.unknowns]
-    rough = {node.op for node in nodes if node.op == "where" or OPERATIONS[node.op].smoothness != "smooth"}
+    rough = {node.op for node in nodes if OPERATIONS[node.op].smoothness != "smooth"}
     if rough != {"abs"}:
         return bool(rough)
     sums = [node for node in nodes if node.op == "add" and node.args[0].unknowns & node.args[1].unknowns]

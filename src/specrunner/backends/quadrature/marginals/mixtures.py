@@ -61,7 +61,7 @@ def closed_mixture(
     grid = branch.grid(joint) if joint.unknowns else None
     # A spread that may vanish, or a choice, shows as a step with no density.
     has_steps = any(n.op in op.COMPARISONS and c in n.unknowns and len(n.unknowns) > 1 for n in walk([below]))
-    has_steps |= may_be_flat(f)
+    has_steps |= may_be_flat(f) or any(n.op == "where" and n.unknowns for n in walk([f]))
     has_steps |= any(variable.symbol.discrete for variable in f.unknowns) or bool(f.axes)
     points = BranchMarginal()
     if has_steps and _may_have_atoms(branch, probability("=="), c):
