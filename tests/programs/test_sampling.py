@@ -11,6 +11,7 @@ from scipy import stats
 from support import analysis_of, ask
 
 from specrunner.backends.pymc.model import pymc_model
+from specrunner.outputs.provenance import provenance_of
 
 COIN = "data: {k: 7}\npriors:\n  p: Beta(2, 3)\nlikelihood:\n  k: Binomial(20, p)\nquestions:\n  mean: E(p)\n"
 
@@ -27,6 +28,14 @@ def test_the_method_pymc_finds_a_conjugate_posterior():
     posterior = analysis.posterior
     assert posterior.method == "mcmc" and posterior.trusted and "pm.sample" in " ".join(posterior.why)
     assert ask(analysis, "E(p)").value == pytest.approx(stats.beta(9, 16).mean(), abs=0.015)
+
+
+@pytest.mark.parametrize(
+    ("method", "named"), [("auto", set()), ("mcmc", {"llvmlite", "nutpie"}), ("pymc", {"pymc", "pytensor", "numba"})]
+)
+def test_the_provenance_names_what_made_the_draws(method, named):
+    analysis = analysis_of(COIN, method=method, draws=20, warmup=20, chains=1, target_accept=0.8)
+    assert provenance_of([analysis]).versions.keys() == {"specrunner", "numpy", "scipy", *named}
 
 
 def test_chains_that_cannot_cross_between_modes_are_not_trusted():

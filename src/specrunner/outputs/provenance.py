@@ -12,9 +12,7 @@ _version = cache(version)
 
 
 def provenance_of(analyses: Sequence[Analysis]) -> Provenance:
-    packages = ["specrunner", "numpy", "scipy"]
-    if any(analysis.posterior.chains for analysis in analyses):
-        packages += ["pymc", "nutpie"]
+    packages = ["specrunner", "numpy", "scipy", *(name for each in analyses for name in each.posterior.libraries)]
     return Provenance({name: _version(name) for name in packages}, analyses[0].posterior.seed, _data_hash(analyses))
 
 

@@ -9,8 +9,8 @@ from specrunner.graph.nodes import MINUS_ONE, Node
 from specrunner.graph.operations import intervals
 from specrunner.graph.operations.entry import (
     NON_NEGATIVE,
+    Compiled,
     Operation,
-    Tensor,
     WithNode,
     call,
     per_element,
@@ -32,7 +32,7 @@ def _power(base: np.ndarray, exponent: np.ndarray) -> np.ndarray:
     return np.power(base, exponent)
 
 
-def _tensor_power(node: Node, c: Any, base: Tensor, exponent: Tensor) -> Tensor:
+def _compiled_power(node: Node, c: Any, base: Compiled, exponent: Compiled) -> Compiled:
     p = node.args[1].attr if node.args[1].op == "number" else None
     if p is None or abs(p) not in (Fraction(1, 2), 1, 2):
         return base**exponent
@@ -83,7 +83,7 @@ ARITHMETIC = (
         ("x", "p"),
         numpy=_power,
         sympy=call("power"),
-        compiled=WithNode(_tensor_power),
+        compiled=WithNode(_compiled_power),
         slopes=("p * x^(p - 1)", "value * log(x)"),
         bounds=intervals.power,
     ),

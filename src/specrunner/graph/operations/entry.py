@@ -13,7 +13,7 @@ from specrunner.graph.axes import Axis
 from specrunner.graph.nodes import Node
 
 type Rule = Callable[..., Any]
-type Tensor = Any
+type Compiled = Any  # an array in compiled code: a `Step` of the sampler's compiler
 type Interval = tuple[Any, Any]  # the least and the greatest value: two floats, or two arrays
 type Layout = list[tuple[Axis | None, ...]]
 
@@ -75,7 +75,7 @@ class Operation:
     `s` is the SymPy backend's namespace: SymPy's own names, and a few more, with bounds on the size of a result.
     """
     compiled: Rule | None = None
-    """(c, *tensors), where `c` is the compiler's `functions`. Without one, it calls NumPy and takes differences."""
+    """(c, *steps), where `c` is the compiler's `functions`. Without one, it calls NumPy and takes differences."""
     structural: bool = False
     """The NumPy rule only moves, adds or multiplies elements, so whole numbers stay whole and exact values exact."""
     cost: Callable[[Node], float] = _TRANSCENDENTAL

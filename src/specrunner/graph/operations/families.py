@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from specrunner.graph.nodes import Node
-from specrunner.graph.operations.entry import NON_NEGATIVE, UNIT_INTERVAL, Operation, Tensor, WithNode, unary, within
+from specrunner.graph.operations.entry import NON_NEGATIVE, UNIT_INTERVAL, Compiled, Operation, WithNode, unary, within
 from specrunner.numerics.univariate.scipy_families import mixture_quantile, scipy_family
 
 
@@ -18,7 +18,7 @@ def _log_i0e(x: np.ndarray) -> np.ndarray:
     return np.log(i0e(x))
 
 
-def _tensor_log_i0e(c: Any, x: Tensor) -> Tensor:
+def _compiled_log_i0e(c: Any, x: Compiled) -> Compiled:
     """By the power series up to 20 and the asymptotic one beyond (DLMF 10.25.2 and 10.40.1), which compile."""
     small, large = c.switch(x < 20, x, 20.0), c.switch(x < 20, 20.0, x)
     square, inverse, near, far = c.sqr(small), 1.0 / large, 1.0, 1.0
@@ -45,7 +45,7 @@ FAMILY_FUNCTIONS = (
         None,
         numpy=_log_i0e,
         sympy=lambda s, x: s.log(s.besseli(0, x)) - x,
-        compiled=_tensor_log_i0e,
+        compiled=_compiled_log_i0e,
         domain=NON_NEGATIVE,
         bounds=lambda x: (_log_i0e(np.maximum(x[1], 0)), _log_i0e(np.maximum(x[0], 0))),
         pymc="pt.log(pt.ive(0, {0}))",

@@ -9,7 +9,7 @@ import numpy as np
 from specrunner.graph.axes import Axis
 from specrunner.graph.nodes import Node
 from specrunner.graph.operations import intervals
-from specrunner.graph.operations.entry import Interval, Layout, Operation, Tensor, WithNode, call, per_element
+from specrunner.graph.operations.entry import Compiled, Interval, Layout, Operation, WithNode, call, per_element
 from specrunner.numerics.matrices import segment_sums
 
 
@@ -69,7 +69,7 @@ def _concat(*parts: np.ndarray) -> np.ndarray:
     return np.concatenate([np.broadcast_to(part, (*leading, part.shape[-1])) for part in parts], axis=-1)
 
 
-def _tensor_concat(node: Node, c: Any, *parts: Tensor) -> Tensor:
+def _compiled_concat(node: Node, c: Any, *parts: Compiled) -> Compiled:
     joined, start = 0, 0
     for part, own in zip(parts, node.attr[0], strict=True):
         length = len(own) if own else 1
@@ -122,7 +122,7 @@ INDEXING = (
         "concat",
         ("...",),
         numpy=_concat,
-        compiled=WithNode(_tensor_concat),
+        compiled=WithNode(_compiled_concat),
         cost=per_element(1),
         layout=lambda node: [(*node.axes[:-1], own) for own in node.attr[0]],
         bounds=intervals.hull,

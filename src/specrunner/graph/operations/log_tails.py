@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from specrunner import budgets
-from specrunner.graph.operations.entry import Operation, Rule, Tensor, within
+from specrunner.graph.operations.entry import Compiled, Operation, Rule, within
 from specrunner.numerics import elementary
 
 _LEAST_LOG = -650.0  # a tail, or its argument, is still a normal float at this logarithm
 
 
-def _fraction(first: Tensor, step: Callable[[int], tuple[Tensor, Tensor]]) -> Tensor:
+def _fraction(first: Compiled, step: Callable[[int], tuple[Compiled, Compiled]]) -> Compiled:
     """first + a₁ / (b₁ + a₂ / (b₂ + ...)), where `step(k)` gives aₖ and bₖ."""
     rest = 0.0
     for k in range(budgets.TAIL_FRACTION_TERMS, 0, -1):
@@ -27,50 +27,50 @@ def _fraction(first: Tensor, step: Callable[[int], tuple[Tensor, Tensor]]) -> Te
     return first + rest
 
 
-def _gamma_density(m: Any, shape: Tensor, z: Tensor) -> Tensor:
+def _gamma_density(m: Any, shape: Compiled, z: Compiled) -> Compiled:
     """The log density of the logarithm of a gamma variable."""
     return shape * z - m.exp(z) - m.gammaln(shape)
 
 
-def _beta_density(m: Any, a: Tensor, b: Tensor, z: Tensor) -> Tensor:
+def _beta_density(m: Any, a: Compiled, b: Compiled, z: Compiled) -> Compiled:
     """The log density of the logit of a beta variable."""
     return -a * m.softplus(-z) - b * m.softplus(z) - m.gammaln(a) - m.gammaln(b) + m.gammaln(a + b)
 
 
-def _far_gamma_below(m: Any, shape: Tensor, z: Tensor) -> Tensor:
+def _far_gamma_below(m: Any, shape: Compiled, z: Compiled) -> Compiled:
     x = m.exp(z)
     fraction = _fraction(shape, lambda k: (-(shape + k // 2) * x if k % 2 else k // 2 * x, shape + k))
     return _gamma_density(m, shape, z) - m.log(fraction)
 
 
-def _far_gamma_above(m: Any, shape: Tensor, z: Tensor) -> Tensor:
+def _far_gamma_above(m: Any, shape: Compiled, z: Compiled) -> Compiled:
     start = m.exp(z) + 1 - shape
     return _gamma_density(m, shape, z) - m.log(_fraction(start, lambda k: (k * (shape - k), start + 2 * k)))
 
 
-def _far_beta_below(m: Any, a: Tensor, b: Tensor, z: Tensor) -> Tensor:
+def _far_beta_below(m: Any, a: Compiled, b: Compiled, z: Compiled) -> Compiled:
     x = m.exp(-m.softplus(-z))
 
-    def step(k: int) -> tuple[Tensor, Tensor]:
+    def step(k: int) -> tuple[Compiled, Compiled]:
         j = k // 2
         return (-(a + j) * (a + b + j) if k % 2 else j * (b - j)) * x / ((a + k - 1) * (a + k)), 1.0
 
     return _beta_density(m, a, b, z) - m.log(a * _fraction(1.0, step))
 
 
-def _gamma_below(m: Any, shape: Tensor, z: Tensor) -> Tensor:
+def _gamma_below(m: Any, shape: Compiled, z: Compiled) -> Compiled:
     near = m.log(m.gammainc(shape, m.exp(z)))
     return m.rarely((near < _LEAST_LOG) | (z < _LEAST_LOG), lambda: _far_gamma_below(m, shape, z), near)
 
 
-def _gamma_above(m: Any, shape: Tensor, z: Tensor) -> Tensor:
+def _gamma_above(m: Any, shape: Compiled, z: Compiled) -> Compiled:
     near = m.log(m.gammaincc(shape, m.exp(z)))
     value = m.rarely(near < _LEAST_LOG, lambda: _far_gamma_above(m, shape, z), near)
     value = m.rarely(z > -_LEAST_LOG, lambda: -m.exp(z), value)
     return m.rarely(z < _LEAST_LOG, lambda: m.log(-m.expm1(shape * z - m.gammaln(shape + 1))), value)
 
 
-def _beta_below(m: Any, a: Tensor, b: Tensor, z: Tensor) -> Tensor:
+def _beta_below(m: Any, a: Compiled, b: Compiled, z: Compiled) -> Compiled:
     near = m.log(m.beta_below(a, b, z))
     value = m.rarely((near < _LEAST_LOG) | (z < _LEAST_LOG), lambda: _far_beta_below(m, a, b, z), near)
     return m.rarely(z > -_LEAST_LOG, lambda: m.log(-m.expm1(_beta_density(m, a, b, z) - m.log(b))), value)
@@ -103,8 +103,8 @@ def _in_numpy(rule: Rule) -> Rule:
 def _compiled(rule: Rule, log_density: Rule, sign: int) -> Rule:
     """The slope along z is given outright, and that along a shape is a difference, as for the CDFs themselves."""
 
-    def compiled(c: Any, *args: Tensor) -> Tensor:
-        def beta_below(a: Tensor, b: Tensor, z: Tensor) -> Tensor:
+    def compiled(c: Any, *args: Compiled) -> Compiled:
+        def beta_below(a: Compiled, b: Compiled, z: Compiled) -> Compiled:
             # The complement serves only where the argument would round.
             return c.switch(z > 15, 1 - c.betainc(b, a, c.sigmoid(-z)), c.betainc(a, b, c.sigmoid(z)))
 

@@ -9,9 +9,9 @@ from specrunner.graph.nodes import Node, walk
 from specrunner.graph.operations import intervals
 from specrunner.graph.operations.entry import (
     UNIT_INTERVAL,
+    Compiled,
     Operation,
     Rule,
-    Tensor,
     WithNode,
     call,
     per_element,
@@ -30,7 +30,7 @@ def _can_tie(node: Node) -> bool:
     return any(part.symbol.discrete if part.op == "unknown" else part.unknowns and part.op == "floor" for part in parts)
 
 
-def _tensor_same(c: Any, a: Tensor, b: Tensor) -> Tensor:
+def _compiled_same(c: Any, a: Compiled, b: Compiled) -> Compiled:
     """Whether a and b differ only by rounding, as in `same_decimal`, so that k / 10 == 0.3 holds at k = 3."""
     return c.eq(a, b) | (c.abs(a - b) < budgets.SAME_DECIMAL_TOLERANCE * c.minimum(c.abs(a), c.abs(b)))
 
@@ -48,34 +48,34 @@ def _is_whole(node: Node) -> bool:
     return node.op == "number" and node.attr % 1 == 0
 
 
-def _tensor_defined(c: Any, x: Tensor) -> Tensor:
+def _compiled_defined(c: Any, x: Compiled) -> Compiled:
     """False at NaN alone."""
     return c.eq(x, x)
 
 
-def _tensor_truth(node: Node, c: Any, holds: Tensor, a: Tensor, b: Tensor) -> Tensor:
+def _compiled_truth(node: Node, c: Any, holds: Compiled, a: Compiled, b: Compiled) -> Compiled:
     """The test as a number: NaN where a side is undefined, unless the other side decides an `and` or an `or`."""
     if not _may_be_undefined(*node.args):
         return holds
-    known = _tensor_defined(c, a) & _tensor_defined(c, b)
+    known = _compiled_defined(c, a) & _compiled_defined(c, b)
     if node.op in ("and", "or"):
         known |= c.eq(a, 0) | c.eq(b, 0) if node.op == "and" else (c.abs(a) > 0) | (c.abs(b) > 0)
     return c.switch(known, holds, np.nan)
 
 
-def _tensor_where(node: Node, c: Any, test: Tensor, a: Tensor, b: Tensor) -> Tensor:
+def _compiled_where(node: Node, c: Any, test: Compiled, a: Compiled, b: Compiled) -> Compiled:
     chosen = c.switch(test, a, b)
-    return c.switch(_tensor_defined(c, test), chosen, np.nan) if _may_be_undefined(node.args[0]) else chosen
+    return c.switch(_compiled_defined(c, test), chosen, np.nan) if _may_be_undefined(node.args[0]) else chosen
 
 
 def _test(name: str, numpy: Rule, condition: Rule, holds: Rule, **rules: Any) -> Operation:
-    """An operation with the value 1 or 0, from its SymPy condition and its boolean tensor."""
+    """An operation with the value 1 or 0, from its SymPy condition and its compiled one."""
     return Operation(
         name,
         ("a", "b"),
         numpy=numpy,
         sympy=lambda s, a, b: s.indicator(condition(s, a, b)),
-        compiled=WithNode(lambda node, c, a, b: _tensor_truth(node, c, holds(node, c, a, b), a, b)),
+        compiled=WithNode(lambda node, c, a, b: _compiled_truth(node, c, holds(node, c, a, b), a, b)),
         smoothness="stepped",
         truth=True,
         bounds=rules.pop("bounds", within(UNIT_INTERVAL)),
@@ -84,13 +84,13 @@ def _test(name: str, numpy: Rule, condition: Rule, holds: Rule, **rules: Any) ->
 
 
 def _comparison(name: str, sign: str, latex: str, holds: Rule, **rules: Any) -> Operation:
-    """`holds` takes a, b and whether they are the same, as arrays or as tensors."""
+    """`holds` takes a, b and whether they are the same, as arrays or compiled."""
 
     def numpy(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(a) | np.isnan(b), np.nan, holds(a, b, same_decimal(a, b)))
 
-    def compiled(node: Node, c: Any, a: Tensor, b: Tensor) -> Tensor:
-        return holds(a, b, _tensor_same(c, a, b)) if _can_tie(node) else exactly(c, a, b)
+    def compiled(node: Node, c: Any, a: Compiled, b: Compiled) -> Compiled:
+        return holds(a, b, _compiled_same(c, a, b)) if _can_tie(node) else exactly(c, a, b)
 
     exactly = call("neq" if name == "ne" else name)
     return _test(name, numpy, call(name.title()), compiled, sign=sign, latex=f"#1 {latex} #2", **rules)
@@ -107,17 +107,17 @@ def _floor(x: np.ndarray) -> np.ndarray:
     return np.where(same_decimal(x, nearest), nearest, np.floor(x))
 
 
-def _tensor_floor(node: Node, c: Any, x: Tensor) -> Tensor:
+def _compiled_floor(node: Node, c: Any, x: Compiled) -> Compiled:
     if node.attr == SMOOTHED:
         return c.with_slopes(c.floor(x), (x, 1))
     if not _can_tie(node):
         return c.floor(x)
     nearest = c.floor(x + 0.5)
-    return c.switch(_tensor_same(c, x, nearest), nearest, c.floor(x))
+    return c.switch(_compiled_same(c, x, nearest), nearest, c.floor(x))
 
 
-def _tensor_position(node: Node, c: Any, x: Tensor) -> Tensor:
-    return sum(_tensor_same(c, x, label) * place for place, label in enumerate(node.attr[1], 1)) - 1
+def _compiled_position(node: Node, c: Any, x: Compiled) -> Compiled:
+    return sum(_compiled_same(c, x, label) * place for place, label in enumerate(node.attr[1], 1)) - 1
 
 
 def _marker(name: str) -> Operation:
@@ -161,7 +161,7 @@ LOGIC = (
         ("test", "a", "b"),
         numpy=_where,
         sympy=call("where"),
-        compiled=WithNode(_tensor_where),
+        compiled=WithNode(_compiled_where),
         cost=per_element(1),
         slopes=("0", "where(test, 1, 0)", "where(test, 0, 1)"),
         bounds=intervals.choice,
@@ -206,7 +206,7 @@ LOGIC = (
         "floor",
         None,
         numpy=_floor,
-        compiled=WithNode(_tensor_floor),
+        compiled=WithNode(_compiled_floor),
         smoothness="stepped",
         increasing=True,
         latex=r"\left\lfloor #1 \right\rfloor",
@@ -218,7 +218,7 @@ LOGIC = (
         None,
         numpy=WithNode(lambda node, x: position_among(node.attr[1], x)),
         sympy=WithNode(lambda node, s, x: s.position_among(node.attr[1], x)),
-        compiled=WithNode(_tensor_position),
+        compiled=WithNode(_compiled_position),
         smoothness="stepped",
     ),
     _marker("text"),  # codes into the labels in `attr`

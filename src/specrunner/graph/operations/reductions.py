@@ -8,9 +8,9 @@ import numpy as np
 from specrunner.graph.nodes import Node
 from specrunner.graph.operations import intervals
 from specrunner.graph.operations.entry import (
+    Compiled,
     Operation,
     Rule,
-    Tensor,
     WithNode,
     call,
     per_element,
@@ -44,12 +44,12 @@ def _count(node: Node) -> int:
     return math.prod(map(len, node.attr))
 
 
-def _tensor_product(c: Any, x: Tensor, count: int) -> Tensor:
+def _compiled_product(c: Any, x: Compiled, count: int) -> Compiled:
     """With zeros set aside, the gradient is a plain quotient. It is right almost everywhere."""
     return c.reduced("Mul", x + c.eq(x, 0), count) * c.reduced("Mul", c.neq(x, 0), count)
 
 
-def _tensor_logsumexp(c: Any, x: Tensor, count: int) -> Tensor:
+def _compiled_logsumexp(c: Any, x: Compiled, count: int) -> Compiled:
     level = c.held(c.maximum(c.reduced("Maximum", x, count), -1e300))
     return level + c.log(c.reduced("Add", c.exp(x - level[(..., *[None] * count)]), count))
 
@@ -62,7 +62,7 @@ def _exact_median(s: Any, *elements: Any) -> Any:
     return (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
 
 
-def _tensor_median(c: Any, x: Tensor, count: int) -> Tensor:
+def _compiled_median(c: Any, x: Compiled, count: int) -> Compiled:
     """By each element's rank, since the compiler has loops for comparisons and sums but cannot sort."""
     size = math.prod(x.shape[-count:])
     x = x.reshape((*x.shape[:-count], size))
@@ -86,7 +86,7 @@ REDUCTIONS = (
         increasing=True,
         bounds=WithNode(lambda node, x: intervals.product(x, (_count(node), _count(node)))),
     ),
-    _reduction("prod", np.prod, call("Mul"), _tensor_product, structural=True),
+    _reduction("prod", np.prod, call("Mul"), _compiled_product, structural=True),
     _reduction(
         "max", np.max, call("Max"), _folding("Maximum"), smoothness="kinked", increasing=True, bounds=intervals.hull
     ),
@@ -97,7 +97,7 @@ REDUCTIONS = (
         "median",
         np.median,
         _exact_median,
-        _tensor_median,
+        _compiled_median,
         cost=per_element(15),
         smoothness="kinked",
         increasing=True,
@@ -108,7 +108,7 @@ REDUCTIONS = (
         "logsumexp",
         elementary.logsumexp,
         lambda s, *elements: s.log(s.Add(*map(s.exp, elements))),
-        _tensor_logsumexp,
+        _compiled_logsumexp,
         slopes=("exp(x - value)",),
         increasing=True,
         bounds=WithNode(lambda node, x: np.add(x, np.log(_count(node)))),

@@ -10,9 +10,9 @@ from specrunner.graph.operations import intervals
 from specrunner.graph.operations.entry import (
     NON_NEGATIVE,
     UNIT_INTERVAL,
+    Compiled,
     Operation,
     Rule,
-    Tensor,
     WithNode,
     call,
     per_element,
@@ -43,7 +43,7 @@ def _log_beta(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.where((a > 0) & (b > 0), _scipy("betaln")(a, b), np.where(np.isnan(a + b), np.nan, np.inf))
 
 
-def _tensor_log_beta(c: Any, a: Tensor, b: Tensor) -> Tensor:
+def _compiled_log_beta(c: Any, a: Compiled, b: Compiled) -> Compiled:
     # The log gammas of two large numbers cancel, so their difference comes from Stirling's series.
     small, large = c.switch(a < b, a, b), c.switch(a < b, b, a)
     series = small - small * c.log(large) - (a + b - 0.5) * c.log1p(small / large) + small / (12 * large * (a + b))
@@ -51,13 +51,13 @@ def _tensor_log_beta(c: Any, a: Tensor, b: Tensor) -> Tensor:
     return c.gammaln(small) + c.switch(large > budgets.STIRLING_SERIES_FROM, series, direct)
 
 
-def _tensor_log_normal_cdf(c: Any, x: Tensor) -> Tensor:
+def _compiled_log_normal_cdf(c: Any, x: Compiled) -> Compiled:
     below, above = c.minimum(x, 0.0), c.switch(x > 0, x, 0.0)
     left = c.log(c.erfcx(-below * _ROOT_HALF) / 2) - c.sqr(below) / 2
     return c.switch(x > 0, c.log1p(-c.erfc(above * _ROOT_HALF) / 2), left)
 
 
-def _tensor_t_cdf(c: Any, df: Tensor, x: Tensor) -> Tensor:
+def _compiled_t_cdf(c: Any, df: Compiled, x: Compiled) -> Compiled:
     tail = c.betainc(df / 2, 0.5, df / (df + c.sqr(x))) / 2
     return c.switch(x < 0, tail, 1 - tail)
 
@@ -66,7 +66,7 @@ def _cdf(name: str, shapes: tuple[str, ...], density: str, cdf: Rule, **rules: A
     """A distribution function of x, or its complement, from its slope along x and its compiled rule."""
 
     # The slope along a shape has no closed form, so it comes from a difference. HMC stays exact with any force.
-    def rule(c: Any, *args: Tensor) -> Tensor:
+    def rule(c: Any, *args: Compiled) -> Compiled:
         held = [*map(c.held, args[:-1]), args[-1]]
         value, slopes = cdf(c, *held), []
         for i, shape in enumerate(args[:-1]):
@@ -112,7 +112,7 @@ SPECIAL_FUNCTIONS = (
         ("a", "b"),
         numpy=_log_beta,
         sympy=lambda s, a, b: s.log(s.beta(a, b)),
-        compiled=_tensor_log_beta,
+        compiled=_compiled_log_beta,
         cost=per_element(15),
         series_term_cost=0.2,
         bounds=lambda a, b: tuple(_log_beta(np.maximum(a[end], 0.0), np.maximum(b[end], 0.0)) for end in (1, 0)),
@@ -206,7 +206,7 @@ SPECIAL_FUNCTIONS = (
         "exp(-x^2 / 2 - value) / sqrt(2 * pi)",
         numpy=_scipy("log_ndtr"),
         sympy=lambda s, x: s.log(s.normal_cdf(x)),
-        compiled=_tensor_log_normal_cdf,
+        compiled=_compiled_log_normal_cdf,
         increasing=True,
         pymc="pm.logcdf(pm.Normal.dist(), {0})",
         stan="std_normal_lcdf",
@@ -230,7 +230,7 @@ SPECIAL_FUNCTIONS = (
         "t_cdf",
         ("df",),
         "exp(-(df + 1) / 2 * log1p(x^2 / df) - lbeta(df / 2, 1 / 2)) / sqrt(df)",
-        _tensor_t_cdf,
+        _compiled_t_cdf,
         numpy=_scipy("stdtr"),
         sympy=call("t_cdf"),
         latex="F_{t}(#2; #1)",

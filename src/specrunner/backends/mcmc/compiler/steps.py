@@ -84,7 +84,7 @@ class Step:
     def viewed(self, change: Callable[[np.ndarray], np.ndarray]) -> "Step":
         """The view that a NumPy function would give of this array."""
         base, (offset, strides) = self.window
-        memory = np.empty(base.size, np.int8)
+        memory = np.empty(max(base.size, offset + 1), np.int8)  # NumPy checks even an empty window's offset
         seen = change(np.ndarray(self.shape, np.int8, memory, offset, strides))
         return view(base, seen.shape, seen.ctypes.data - memory.ctypes.data, seen.strides)
 
