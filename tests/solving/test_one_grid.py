@@ -8,7 +8,7 @@ from oracle import Box
 from scipy import optimize, special, stats
 from support import analysis_of, ask, assert_answers, node
 
-from specrunner import budgets_grids
+from specrunner import budgets
 from specrunner.backends.quadrature import branch
 from specrunner.numerics.quadrature.thinning import gauss_product
 
@@ -216,8 +216,8 @@ likelihood: {y: "OrderedLogistic(location=b * x, cutpoints=[0, 1])"}""")
 
 
 def test_a_costly_grid_is_taken_only_if_sampling_fails(monkeypatch):
-    monkeypatch.setattr(budgets_grids, "SAMPLER_START_WORK", 0)
-    monkeypatch.setattr(budgets_grids, "SAMPLER_EVALUATIONS", 1)
+    monkeypatch.setattr(budgets, "SAMPLER_START_WORK", 0)
+    monkeypatch.setattr(budgets, "SAMPLER_EVALUATIONS", 1)
     sampled = analysis_of(POISSON).posterior
     assert sampled.method == "mcmc" and "much longer than sampling" in sampled.why[0]
     assert analysis_of(POISSON, method="quadrature").posterior.method == "quadrature"

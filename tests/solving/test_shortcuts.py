@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize, stats
 from support import analysis_of, ask, assert_answers
 
-from specrunner import budgets_grids
+from specrunner import budgets
 
 
 def test_an_element_that_an_unknown_picks_has_the_quantiles_of_a_mixture():
@@ -22,7 +22,7 @@ def test_an_element_that_an_unknown_picks_has_the_quantiles_of_a_mixture():
 
 @pytest.mark.parametrize("sds", [3.3, 3.8])
 def test_a_probability_that_is_flat_at_the_peak_is_not_thinned_to_1(monkeypatch, sds):
-    monkeypatch.setattr(budgets_grids, "THINNED_MEAN_WORK", 0)
+    monkeypatch.setattr(budgets, "THINNED_MEAN_WORK", 0)
     analysis = analysis_of("""
         priors:
           (a, b): Density(exp(-(a^2 + b^2) / 2) / (1 + 1e-12 * (a^4 + b^4)))

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from specrunner import budgets, budgets_grids
+from specrunner import budgets
 from specrunner.backends.progress import Progress, silent
 from specrunner.backends.quadrature.bounded.plan import over_bounded_coefficients
 from specrunner.backends.quadrature.branch import Branch
@@ -135,7 +135,7 @@ def _sampling_work(model: Model) -> float:
     joint = factorise(model).joint
     states = max(filter(np.isfinite, map(state_count, joint.unknowns)), default=1)
     work = sum(work_of(node) for node in walk(joint.terms, lambda node: node.unknowns) if node.unknowns and node.args)
-    return budgets_grids.SAMPLER_START_WORK + budgets_grids.SAMPLER_EVALUATIONS * work * states
+    return budgets.SAMPLER_START_WORK + budgets.SAMPLER_EVALUATIONS * work * states
 
 
 def _draw_count(inference: Inference) -> int:

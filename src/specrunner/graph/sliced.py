@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from specrunner import budgets, budgets_gauss
+from specrunner import budgets
 from specrunner.graph.interpreter import Backend, Program
 from specrunner.graph.nodes import Node, walk
 
@@ -37,10 +37,10 @@ def in_few_values(draws: np.ndarray) -> np.ndarray:
     ordered, quarter, sd = np.sort(scaled), len(scaled) // 4 + 1, scaled.std()
     # Where there are several peaks, the densest quarter of the draws tells the width of one. A normal's spans 0.64 sd.
     width = min(sd, 2 * (ordered[quarter:] - ordered[:-quarter]).min(initial=np.inf))
-    if not width > 0 or len(np.unique(draws)) <= budgets_gauss.FEWEST_VALUES_MOVED:
+    if not width > 0 or len(np.unique(draws)) <= budgets.FEWEST_VALUES_MOVED:
         return draws
     # Other draws of the same unknown get the same rungs.
-    step = 2 ** (np.floor(2 * np.log2(width / budgets_gauss.DRAWN_RUNGS_PER_SD)) / 2)
+    step = 2 ** (np.floor(2 * np.log2(width / budgets.DRAWN_RUNGS_PER_SD)) / 2)
     # Rounding adds step² / 12 to a variance.
     narrowed = scaled.mean() + (scaled - scaled.mean()) * np.sqrt(1 - (step / sd) ** 2 / 12)
     rungs = (np.rint(narrowed / step) * step).clip(scaled.min(), scaled.max())
@@ -117,7 +117,7 @@ def _make_room(used: Collection[Node]) -> None:
     for node in used:
         if node in _known:
             _known[node] = _known.pop(node)
-    excess = sum(len(slices) * (node.size + 50) for node, slices in _known.items()) - budgets_gauss.REMEMBERED_ELEMENTS
+    excess = sum(len(slices) * (node.size + 50) for node, slices in _known.items()) - budgets.REMEMBERED_ELEMENTS
     for node in sorted(_known, key=lambda node: len(node.axes) < 2):
         while excess > 0 and _known[node]:
             _known[node].popitem()

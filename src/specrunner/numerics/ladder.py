@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from specrunner import budgets, budgets_gauss
+from specrunner import budgets
 from specrunner.numerics.peaks import LogDensity, Peak, finite_or_lowest, newton_ascent
 
 _EVEN_REACH, _REACH = 6.0, 20.0
@@ -12,11 +12,11 @@ _EVEN_REACH, _REACH = 6.0, 20.0
 
 def peaks_by_rungs(f: LogDensity, search: Callable[[LogDensity], list[Peak]]) -> list[Peak]:
     """The peaks that `search` finds when f is known on a ladder of values, each climbed again on a finer ladder."""
-    rough = search(_between_rungs(f, budgets_gauss.RUNG_SPACING, 0))
+    rough = search(_between_rungs(f, budgets.RUNG_SPACING, 0))
     if not rough:
         return []
     points, roots = np.array([peak.point for peak in rough]), np.array([peak.root for peak in rough])
-    spacing = min(1.5 * float(np.linalg.norm(roots[0, 0])), budgets_gauss.RUNG_SPACING / 3)
+    spacing = min(1.5 * float(np.linalg.norm(roots[0, 0])), budgets.RUNG_SPACING / 3)
     peaks: list[Peak] = []
     for peak in newton_ascent(_between_rungs(f, spacing, points[0, 0]), points, roots):
         if all(known.distance(peak.point) > 1 for known in peaks):

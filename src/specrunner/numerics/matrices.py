@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from specrunner import budgets, budgets_gauss
+from specrunner import budgets
 from specrunner.numerics.rank import fits_exactly
 
 _LARGE = 64  # from here on LAPACK, one matrix at a time, repays the import of `scipy.linalg`
@@ -121,7 +121,7 @@ def _low_rank_eigenpairs(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray] | 
 
     size, trace = len(matrix), np.trace(matrix)
     factor, pivots, rank, _ = dpstrf(matrix.T, tol=4 * budgets.JITTER_PER_POINT * trace)
-    if not 0 < rank < budgets_gauss.LOW_RANK_SHARE * size or not np.isfinite(matrix).all():
+    if not 0 < rank < budgets.LOW_RANK_SHARE * size or not np.isfinite(matrix).all():
         return None
     columns = np.hstack([np.triu(factor[:rank])[:, np.argsort(pivots)].T, matrix[:, pivots[rank:][:: size // 8] - 1]])
     inner = np.linalg.qr(columns)[0]

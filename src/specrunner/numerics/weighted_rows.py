@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from specrunner import budgets_gauss
+from specrunner import budgets
 from specrunner.numerics.matrices import cholesky, inverse, triangular
 
 _MISSES = 3
@@ -22,11 +22,11 @@ class WeightedRows:
         size, flat = self.rows.shape[1], weights.reshape(-1, weights.shape[-1])
         found, left = np.empty((len(flat), size, size)), np.arange(len(flat))
         misses = 0
-        while len(left) >= budgets_gauss.FEWEST_NEAR and misses < _MISSES:
+        while len(left) >= budgets.FEWEST_NEAR and misses < _MISSES:
             reference = flat[left[len(left) * (misses + 1) // (_MISSES + 1)]]
             ratios = np.ascontiguousarray((flat[left] / reference).T)
-            near = ratios.max(axis=0) < budgets_gauss.NEAR_WEIGHTS * ratios.min(axis=0)
-            shared = self._near(reference, flat[left[near]]) if near.sum() >= budgets_gauss.FEWEST_NEAR else None
+            near = ratios.max(axis=0) < budgets.NEAR_WEIGHTS * ratios.min(axis=0)
+            shared = self._near(reference, flat[left[near]]) if near.sum() >= budgets.FEWEST_NEAR else None
             if shared is None:
                 misses += 1
             else:
@@ -45,7 +45,7 @@ class WeightedRows:
         """
         (root,), size = self._by_qr(reference[None]), self.rows.shape[1]
         white = self.rows @ inverse(root)
-        if not np.abs((white.T * reference[self.kinds]) @ white - np.eye(size)).max() < budgets_gauss.WHITENING_ERROR:
+        if not np.abs((white.T * reference[self.kinds]) @ white - np.eye(size)).max() < budgets.WHITENING_ERROR:
             return None
         if len(weights) < size:
             products = (white.T * weights[:, None, self.kinds]) @ white

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from specrunner import budgets, budgets_counts
+from specrunner import budgets
 from specrunner.backends.mcmc.cache import Arrays
 from specrunner.backends.mcmc.evidence import log_evidence
 from specrunner.backends.mcmc.samplers.nuts import STATISTICS, SamplerSettings
@@ -68,7 +68,7 @@ class SampledPosterior(DrawnPosterior):
         conditionals = self.target.conditionals
         summed = [v for v in conditionals.laws if v.symbol.discrete and v.symbol.name in self.target.summed]
         kept = [variable for variable in summed if conditionals.ancestry([variable])[0].keys() <= set(summed)]
-        return kept if sum(v.size for v in kept) * self.draw_count <= budgets_counts.KEPT_SUMMED_VALUES else []
+        return kept if sum(v.size for v in kept) * self.draw_count <= budgets.KEPT_SUMMED_VALUES else []
 
     @cached_property
     def _kept_draws(self) -> dict[Node, np.ndarray]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from specrunner import budgets, budgets_counts
+from specrunner import budgets
 from specrunner.backends.mcmc.attempt import attempt
 from specrunner.backends.mcmc.centring_weights import (
     better_centred,
@@ -63,7 +63,7 @@ def _forms(model: Model, target: Target, summed: Target) -> Iterator[Target]:
     switches = sum(node.size for node in target.discrete)
     if switches and (slabs := awkward_slabs(model, factorise(model))):
         yield target_of(model, replace(gated, centred=frozenset(slabs)))
-    if switches > (0 if large else budgets_counts.SWITCHES_FITTED_APART):
+    if switches > (0 if large else budgets.SWITCHES_FITTED_APART):
         yield replace(target, plan=gated)
     if not switches:
         yield summed
@@ -108,7 +108,7 @@ def _attempts(
         posterior, plan = _run(model, target, settings, progress), target.plan
         cost = float(posterior.run.get("cost", 0))
         spent += cost
-        growth = budgets.COUNT_WINDOW_GROWTH if _is_cheap(target) else budgets_counts.COSTLY_WINDOW_GROWTH
+        growth = budgets.COUNT_WINDOW_GROWTH if _is_cheap(target) else budgets.COSTLY_WINDOW_GROWTH
         widths = {window.name: window.width * growth for window in overflowing_windows(posterior)}
         if widths:
             target = target_of(model, replace(plan, widths={**plan.widths, **widths}))

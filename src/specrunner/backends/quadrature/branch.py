@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from specrunner import budgets, budgets_grids
+from specrunner import budgets
 from specrunner.backends.quadrature.conjugate.expectations import conditional_expectation
 from specrunner.backends.quadrature.conjugate.free_scale import FreedConditionals, on_free_scale, with_poles_freed
 from specrunner.backends.quadrature.conjugate.reintegration import Remainder
@@ -110,7 +110,7 @@ class Branch:
         own = {(component, None) for component in self.remainder.components}
         counts = {key: grid.count for key, grid in self._grids.items() if isinstance(grid, Grid) and key not in own}
         for key in list(counts)[:-2]:
-            if sum(counts.values()) > budgets_grids.QUERY_NODES_KEPT:
+            if sum(counts.values()) > budgets.QUERY_NODES_KEPT:
                 del self._grids[key], counts[key]
 
     def has_grid(self, joint: Joint) -> bool:

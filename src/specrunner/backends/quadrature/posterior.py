@@ -7,7 +7,7 @@ from functools import cache, cached_property, partial
 
 import numpy as np
 
-from specrunner import budgets, budgets_edges, budgets_grids
+from specrunner import budgets
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.conjugate.family import named_family
 from specrunner.backends.quadrature.few_elements import in_used_elements
@@ -159,7 +159,7 @@ class IntegratedPosterior(DrawnPosterior):
 
     def _blocks(self, f: Node, given: Node, rough: bool) -> list[MarginalBlock]:
         """The distribution of f as one block, or failing that as one for each element."""
-        most = budgets_grids.ROUGH_MASS_OUTSIDE_BOX if rough else budgets_grids.MASS_OUTSIDE_BOX
+        most = budgets.ROUGH_MASS_OUTSIDE_BOX if rough else budgets.MASS_OUTSIDE_BOX
         expectations, change = self._unboxed if given is ONE and self._unboxed[1] < most else (self._expectations, 0)
         atoms = partial(self._point_masses, f)
         try:
@@ -246,7 +246,7 @@ def _listing_loss(branch: Branch) -> float:
         likeliest = {variable: x[[grid.weights[0].argmax()]] for variable, x in grid.values.items()}
         parts = Evaluator([*grid.joint.terms, *logs]).over(likeliest, 1)
         size += sum(np.abs(part[np.isfinite(part)]).sum() for part in parts)
-    return budgets_edges.LARGE_LOG_ROUNDING * size if size > 10 * budgets.CANCELLING_LOG else 0.0
+    return budgets.LARGE_LOG_ROUNDING * size if size > 10 * budgets.CANCELLING_LOG else 0.0
 
 
 def _values_in(branch: Branch, f: Node, given: Node) -> np.ndarray:
@@ -269,7 +269,7 @@ def _listed_in(branch: Branch, f: Node, given: Node) -> tuple[np.ndarray, Averag
     resolve = branch.standardised.resolve
     values, masses, exact, _ = listed_values(branch, op.arranged(resolve(f), f.axes), resolve(given))
     shown = masses[0] > (0 if exact else budgets.NEGLIGIBLE_PROBABILITY)
-    shown |= exact and len(values) <= budgets_edges.LONGEST_TABLE_WITH_ZEROS
+    shown |= exact and len(values) <= budgets.LONGEST_TABLE_WITH_ZEROS
     return values[shown], Average(masses[:, shown], exact)
 
 

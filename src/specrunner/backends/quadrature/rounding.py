@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from specrunner import budgets_gauss
+from specrunner import budgets
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.graph import elementwise as op
 from specrunner.graph.nodes import Node
@@ -20,14 +20,14 @@ def rounding_loss(branch: Branch) -> float:
     """How far rounding may have moved the branch's log density where it has mass; 0 if by too little to show."""
     if not branch.reduction.roundings:
         return 0.0
-    rng, count, values = np.random.default_rng(0), budgets_gauss.ROUNDING_PROBES, dict[Node, np.ndarray]()
+    rng, count, values = np.random.default_rng(0), budgets.ROUNDING_PROBES, dict[Node, np.ndarray]()
     for grid in branch.grids:
         chosen = np.searchsorted(np.cumsum(grid.weights[0]), (np.arange(count) + 0.5) / count)
         values |= {variable: x[chosen] for variable, x in grid.values.items()}
     node = branch.conditionals.resolve(op.add(*branch.reduction.roundings))
     losses = np.concatenate([chunk for (chunk,) in branch.conditionals.complete([node], values, count, rng)])
     loss = float(np.quantile(np.nan_to_num(losses), 0.9))
-    return loss if loss > budgets_gauss.NEGLIGIBLE_ROUNDING else 0.0
+    return loss if loss > budgets.NEGLIGIBLE_ROUNDING else 0.0
 
 
 def widened(found: Measured, loss: float, scale: Callable[[], np.ndarray | float]) -> Measured:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from specrunner import budgets, budgets_gauss
+from specrunner import budgets
 from specrunner.elimination.access import accesses_of
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.gaussian import GaussianIntegral, SquaredResidual, squares_in
@@ -62,5 +62,5 @@ def marginalise(
 def _may_go_beforehand(variable: Node, squares: Sequence[SquaredResidual]) -> bool:
     """Whether a vector is the effects of groups, or long enough to be rotated."""
     users = [square.residual for square in squares if variable in square.residual.unknowns]
-    by_group = variable.size > budgets_gauss.MOST_GROUPS_LEFT_DENSE and all(accesses_of(x, variable) for x in users)
-    return by_group or variable.size >= budgets_gauss.FEWEST_ROTATED
+    by_group = variable.size > budgets.MOST_GROUPS_LEFT_DENSE and all(accesses_of(x, variable) for x in users)
+    return by_group or variable.size >= budgets.FEWEST_ROTATED

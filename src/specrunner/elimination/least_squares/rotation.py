@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from specrunner import budgets, budgets_gauss
+from specrunner import budgets
 from specrunner.elimination.least_squares.fixed_design import Design
 from specrunner.elimination.least_squares.sparse_steps import (
     ROUNDING,
@@ -28,18 +28,18 @@ def rotated(design: Design, columns: np.ndarray) -> tuple[Step, np.ndarray] | No
     columns = np.delete(columns, own.col[~np.isin(design.kinds[own.row], two)])
     old = design.rows[:, columns]
     involved = np.diff(old.indptr) > 0
-    if len(columns) < budgets_gauss.FEWEST_ROTATED or len(columns) * involved.sum() > budgets.DESIGN_MATRIX_CELLS / 4:
+    if len(columns) < budgets.FEWEST_ROTATED or len(columns) * involved.sum() > budgets.DESIGN_MATRIX_CELLS / 4:
         return None
     rows = [np.flatnonzero(involved & (design.kinds == kind)) for kind in two]
     if len(rows) < 2 or not all(map(len, rows)) or len(columns) > budgets.DENSE_GAUSSIAN_BLOCK:
         return None
     penalty, predictors = (old[each].toarray() for each in rows)
     norms = np.linalg.norm(predictors, axis=0)
-    if norms.max() > budgets_gauss.ROTATED_SCALE_RATIO * norms[norms > 0].min():
+    if norms.max() > budgets.ROTATED_SCALE_RATIO * norms[norms > 0].min():
         return None
     # The penalty becomes a plain sum of squares, which stays one under the rotation that makes the data's diagonal.
     penalty_basis, sizes, directions = np.linalg.svd(penalty, full_matrices=len(penalty) < len(columns))
-    rank = int((sizes > sizes[0] / budgets_gauss.ROTATED_SCALE_RATIO).sum())
+    rank = int((sizes > sizes[0] / budgets.ROTATED_SCALE_RATIO).sum())
     whitening, unpenalised = directions[:rank].T / sizes[:rank], directions[rank:].T
     data_basis, gains, rotation = np.linalg.svd(predictors @ whitening, full_matrices=len(predictors) < rank)
     gains = gains[gains > ROUNDING * rank * gains[0]]

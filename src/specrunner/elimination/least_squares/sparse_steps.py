@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from specrunner import budgets, budgets_gauss
+from specrunner import budgets
 from specrunner.elimination.gaussian import HALF_LOG_TWO_PI, standard_noise
 from specrunner.elimination.least_squares.fixed_design import Design, joined
 from specrunner.graph import elementwise as op
@@ -52,7 +52,7 @@ def without_groups(design: Design, columns: np.ndarray) -> Step | None:
     # A cell is the rows of one group and kind. The table has a line for each group, with its cells
     # side by side, and a length of 0 where it has fewer than others.
     place = np.arange(len(cells)) - np.searchsorted(group, group)
-    if place.max() >= budgets_gauss.ROWS_PAIRED:
+    if place.max() >= budgets.ROWS_PAIRED:
         return None
     table = np.repeat(np.flatnonzero(place == 0)[:, None], place.max() + 1, axis=1)
     lengths = np.zeros(table.shape)

@@ -9,7 +9,7 @@ from itertools import product
 
 import numpy as np
 
-from specrunner import budgets, budgets_edges
+from specrunner import budgets
 from specrunner.elimination.factors import Joint
 from specrunner.geometry.modes.multistart import Climber, Unsearchable, reach_of
 from specrunner.geometry.modes.shear import Shear
@@ -90,7 +90,7 @@ class _Boxes:
         shares = [op.sub(part, mixture) for mixture in mixtures for part in mixture.args]
         self.bounds = BoxBounds(shear.rewritten([joint.log_density(), *self.rows, *shares]))
         # Elsewhere the search only proposes starts, and may stop at its budget.
-        short = len(searched) < 3 or max(core.size for core in suspects) <= budgets_edges.MOST_ROWS_SEARCHED_FULLY
+        short = len(searched) < 3 or max(core.size for core in suspects) <= budgets.MOST_ROWS_SEARCHED_FULLY
         self.must_finish = short and has_needle(suspects, moving)
 
     @np.errstate(all="ignore")
@@ -110,18 +110,18 @@ class _Boxes:
         ]
         low, high = (np.array([*product(*(own[side] for own in edges))]) for side in (slice(-1), slice(1, None)))
         states = max(len(low) for low, _ in self.ranges(low[:1], high[:1]).values())
-        work = budgets_edges.BOX_SEARCH_WORK if self.must_finish else budgets_edges.PARTIAL_BOX_SEARCH_WORK
+        work = budgets.BOX_SEARCH_WORK if self.must_finish else budgets.PARTIAL_BOX_SEARCH_WORK
         program = self.bounds.program
         calls = len(program.steps) * min(1, states * program.width / _CHUNK_ELEMENTS)
-        affordable = work / (states * program.work + calls * budgets_edges.BOX_CALL_WORK + budgets_edges.BOX_OVERHEAD)
-        affordable = max(affordable, budgets_edges.FEWEST_BOXES * self.must_finish * size**2)
+        affordable = work / (states * program.work + calls * budgets.BOX_CALL_WORK + budgets.BOX_OVERHEAD)
+        affordable = max(affordable, budgets.FEWEST_BOXES * self.must_finish * size**2)
         done: list[tuple[np.ndarray, np.ndarray]] = []
         while len(low) and (affordable > len(low) or not done):
             affordable -= len(low)
             most, log_volume, spread = self._measure(place(low), place(high), states)
             # A light box far away may still carry a part of a variance.
             distance = np.abs(np.sinh([low, high]) * unit / sds).max(axis=(0, 2))
-            depth = np.minimum(budgets_edges.BOX_DEPTH + 2 * np.log1p(distance / 10), budgets.NEGLIGIBLE_NATS)
+            depth = np.minimum(budgets.BOX_DEPTH + 2 * np.log1p(distance / 10), budgets.NEGLIGIBLE_NATS)
             floor = best.height if by_height else best.log_mass - depth - log_volume - held
             heavy = (most > floor) & (log_volume > -np.inf)
             rough = heavy & (spread > 1)
@@ -168,10 +168,10 @@ class _Boxes:
             log_volume[:] = np.log(widths[:, self.searched]).sum(axis=1)
             for index, ends in enumerate(watched):
                 if index < len(self.rows):
-                    each = (ends[1] - ends[0]) / budgets_edges.BOX_ROW_SPREAD
+                    each = (ends[1] - ends[0]) / budgets.BOX_ROW_SPREAD
                 else:
                     # A share counts on a log scale, down to where it can no longer matter.
-                    each = np.subtract(*np.log(2 - np.clip(ends, -budgets_edges.BOX_DEPTH, 0))) / 1.5
+                    each = np.subtract(*np.log(2 - np.clip(ends, -budgets.BOX_DEPTH, 0))) / 1.5
                 each = np.broadcast_to(each, (states, len(most), *self.bounds.program.roots[index + 1].shape))
                 each = np.fmax(each, 0).clip(max=1e100).swapaxes(0, 1).reshape(len(most), -1)
                 spread[:] = spread + np.log1p(each).sum(axis=1) if summed else np.maximum(spread, each.max(axis=1))
@@ -202,7 +202,7 @@ def _climbed(f: LogDensity, centres: np.ndarray, edges: np.ndarray, peaks: list[
             break
         steps = edges[left].transpose(2, 0, 1)
         is_top = (heights_at(centres[left] + np.concatenate([steps, -steps])) < heights[left]).all(axis=0)
-        first, rest = np.split(np.lexsort((-heights[left], ~is_top)), [budgets_edges.BOXES_CLIMBED])
+        first, rest = np.split(np.lexsort((-heights[left], ~is_top)), [budgets.BOXES_CLIMBED])
         known, peaks = peaks, climb([Peak(centres[i], heights[i], edges[i] / 3) for i in left[first]], peaks)
         if len(peaks) == len(known) and peaks[0].log_mass < known[0].log_mass + 1:
             break

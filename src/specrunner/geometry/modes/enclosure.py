@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from specrunner import budgets, budgets_edges
+from specrunner import budgets
 from specrunner.elimination.factors import Joint
 from specrunner.geometry.modes.suspects import has_factorisation
 from specrunner.graph.box_bounds import BoxBounds
@@ -30,7 +30,7 @@ class Enclosure:
         if not any(node.op in STEPS and t in node.unknowns for node in walk(roots)):
             with suppress(NoDerivative):
                 roots.append(derivative(roots[0], t))
-        self.rise = budgets_edges.UNSEEN_RISE_WITHOUT_SLOPE if has_factorisation(roots, [t]) else budgets.UNSEEN_RISE
+        self.rise = budgets.UNSEEN_RISE_WITHOUT_SLOPE if has_factorisation(roots, [t]) else budgets.UNSEEN_RISE
         self.over_boxes = BoxBounds(roots)
 
     @np.errstate(all="ignore")
@@ -42,7 +42,7 @@ class Enclosure:
         """
         rows, points, heights = z[None], [], []
         work = self.count * self.over_boxes.program.work + 100
-        affordable = max(budgets.BOUNDING_WORK / work, budgets_edges.FEWEST_BOXES)
+        affordable = max(budgets.BOUNDING_WORK / work, budgets.FEWEST_BOXES)
         while len(rows):
             x, log_jacobian = constrain(rows, *self.bounds)
             values = f(rows.reshape(-1, 1)).reshape(rows.shape)
@@ -63,7 +63,7 @@ class Enclosure:
                 break
         z, first = np.unique(np.concatenate(points), return_index=True)
         unresolved = np.logaddexp.reduce((most + log_width)[doubtful])
-        return z, np.concatenate(heights)[first], not unresolved > log_mass - budgets_edges.BOX_DEPTH
+        return z, np.concatenate(heights)[first], not unresolved > log_mass - budgets.BOX_DEPTH
 
     def _range(self, left: np.ndarray, right: np.ndarray, at_ends: np.ndarray) -> tuple[np.ndarray, ...]:
         """Bounds on the log density between each left and right, and whether it is monotone there.

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from specrunner import budgets_edges
+from specrunner import budgets
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element, rewriter, substitute
 from specrunner.graph.derivatives import affine_slope
@@ -39,7 +39,7 @@ class Shear:
         added = any(
             node.op in ("dot", "sum") or (node.op == "add" and all(x.unknowns for x in node.args)) for node in sums
         )
-        if not (added and (unexplained < 1 - budgets_edges.SHEARED_CORRELATION**2).any()):
+        if not (added and (unexplained < 1 - budgets.SHEARED_CORRELATION**2).any()):
             return Shear(matrix, {})
         matrix[np.ix_(mixed, mixed)] = root / np.diag(root)
         return Shear(matrix, unknowns)

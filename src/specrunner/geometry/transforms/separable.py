@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from specrunner import budgets_edges
+from specrunner import budgets
 from specrunner.elimination.eliminate import eliminate
 from specrunner.elimination.reduction import Reduction
 from specrunner.graph.nodes import walk
@@ -25,4 +25,4 @@ def _lies_far_from_zero(columns: np.ndarray) -> bool:
     if not columns.ndim or len(columns) < 2:
         return False
     spread = np.ptp(columns, axis=0)
-    return bool(((spread > 0) & (np.abs(columns[0]) > budgets_edges.FAR_FROM_ZERO_RANGES * spread)).any())
+    return bool(((spread > 0) & (np.abs(columns[0]) > budgets.FAR_FROM_ZERO_RANGES * spread)).any())

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from specrunner import budgets, budgets_random
+from specrunner import budgets
 from specrunner.errors import NoAnswer
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import grand_total
@@ -79,7 +79,7 @@ def _on_grid(analysis: Analysis, nodes: list[Node], variance: bool = False) -> R
 
 def _has_cheap_variances(variables: frozenset[Node], posterior: Posterior) -> bool:
     """Whether the log likelihood is of few unknowns, and needs no new grid for each state of a discrete one."""
-    few = sum(variable.size for variable in variables) <= budgets_random.LOO_UNKNOWNS_ON_GRID
+    few = sum(variable.size for variable in variables) <= budgets.LOO_UNKNOWNS_ON_GRID
     return few and (posterior.closed_form or len({variable.symbol.discrete for variable in variables}) < 2)
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from specrunner import budgets_random
+from specrunner import budgets
 from specrunner.elimination.access import flat_positions
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import grand_total, rewriter, select, substitute, total
@@ -69,7 +69,7 @@ class GroupEffects:
         None if the row has no effects that few other rows share.
         """
         group = self._group_of(row, events)
-        if group is None or Evaluator([group.rest]).program.work > budgets_random.GROUP_EFFECT_OPERATIONS:
+        if group is None or Evaluator([group.rest]).program.work > budgets.GROUP_EFFECT_OPERATIONS:
             return None
         free = np.column_stack([*map(unconstrain, group.draws.T, *group.bounds)]).clip(-700, 700)
         direction = self._direction(group, free)

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from specrunner import budgets, budgets_random
+from specrunner import budgets
 from specrunner.errors import NoAnswer, SpecError, listed
 from specrunner.graph import elementwise as op
 from specrunner.graph.nodes import INFINITY, ONE, ZERO, Node
@@ -55,8 +55,8 @@ def left_out_transforms(analysis: Analysis, line: Observation) -> np.ndarray:
         raise NoAnswer(f"Leaving out {rows} changes the posterior too much for importance sampling.")
     found = np.full((2, len(again)), np.nan)
     if not again.all():
-        cost = budgets_random.PIT_COST_OF_ROW_EFFECT if left_out.integrated else 1
-        count = max(budgets_random.PIT_FEWEST_DRAWS, budgets_random.PIT_EVALUATIONS // (cost * len(again)))
+        cost = budgets.PIT_COST_OF_ROW_EFFECT if left_out.integrated else 1
+        count = max(budgets.PIT_FEWEST_DRAWS, budgets.PIT_EVALUATIONS // (cost * len(again)))
         count = min(count, len(loo.log_likelihood))
         found = (_with_effect_integrated if left_out.integrated else _weighted)(analysis, line, ends, count)
     for row in np.flatnonzero(left_out.regrouped).tolist():
@@ -76,9 +76,7 @@ def left_out_transforms(analysis: Analysis, line: Observation) -> np.ndarray:
             means = {part: posterior.mean(part).value.item() for part in dict.fromkeys(parts)}
             found[:, row] = [means[part] for part in parts]
         else:
-            count = min(
-                posterior.draw_count, max(budgets.LOO_FEWEST_DRAWS, budgets_random.PIT_EVALUATIONS // len(again))
-            )
+            count = min(posterior.draw_count, max(budgets.LOO_FEWEST_DRAWS, budgets.PIT_EVALUATIONS // len(again)))
             found[:, row] = [draws.mean() for draws in posterior.draws(parts, count)]
     if np.isnan(found).any():
         raise NoAnswer("Its distribution function could not be computed for every row.")

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from specrunner import budgets, budgets_random
+from specrunner import budgets
 from specrunner.errors import NoAnswer, SpecError
 from specrunner.graph import elementwise as op
 from specrunner.graph.evaluation import Bindings, Evaluator, evaluate
@@ -183,13 +183,13 @@ def _with_row_effect_integrated(analysis: Analysis, line: Observation, plain: Le
 
 
 def group_effects_of(analysis: Analysis, line: Observation) -> GroupEffects:
-    count = min(analysis.posterior.draw_count, budgets_random.GROUP_EFFECT_DRAWS)
+    count = min(analysis.posterior.draw_count, budgets.GROUP_EFFECT_DRAWS)
     return analysis.once(("groups", line.name), lambda: GroupEffects(analysis.model, analysis.posterior, line, count))
 
 
 def _with_group_effects_integrated(analysis: Analysis, line: Observation, found: LeftOut, rows: np.ndarray) -> LeftOut:
     """The line's results, with each of these rows weighted again without the effects of its group, where that works."""
-    if not 0 < len(rows) <= budgets_random.GROUP_EFFECT_ROWS or found.integrated:
+    if not 0 < len(rows) <= budgets.GROUP_EFFECT_ROWS or found.integrated:
         return found
     found, effects = deepcopy(found), group_effects_of(analysis, line)
     further_error = found.elpd.further_error

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from specrunner import budgets, budgets_edges
+from specrunner import budgets
 from specrunner.backends.sympy.values import rational_values
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import stack, substitute
@@ -86,7 +86,7 @@ def with_all_digits(measured: Measured) -> Measured:
         return measured
     if (value := precise_value(closed, constant_value)) is not None:
         return replace(measured, value=np.broadcast_to(value, np.shape(measured.value)))
-    return replace(measured, error=measured.error + np.nan_to_num(budgets_edges.LARGE_LOG_ROUNDING * size * scale))
+    return replace(measured, error=measured.error + np.nan_to_num(budgets.LARGE_LOG_ROUNDING * size * scale))
 
 
 def _unrounded(measured: Measured, axes: tuple[Axis, ...]) -> Unrounded | None:
@@ -128,7 +128,7 @@ def _with_numerical_error(measured: Measured) -> Measured:
     if not (measured.closed and any(node.op in _NUMERICAL for node in walk([measured.closed]))):
         return measured
     # The quantile of a count is exact.
-    more = np.where(measured.value % 1 == 0, 0, budgets_edges.NUMERICAL_FUNCTION_ERROR * np.abs(measured.value))
+    more = np.where(measured.value % 1 == 0, 0, budgets.NUMERICAL_FUNCTION_ERROR * np.abs(measured.value))
     return replace(measured, error=measured.error + np.nan_to_num(more))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from specrunner import budgets, budgets_edges
+from specrunner import budgets
 from specrunner.errors import NoAnswer
 from specrunner.graph import elementwise as op
 from specrunner.graph.bounds import value_bounds
@@ -22,10 +22,10 @@ def unless_tied(measured: Measured, posterior: Posterior, nodes: Iterable[Node])
         return measured
     for a, b in (sides for sides in _sides(nodes) if _may_tie(*sides, measured.drawn)):
         tie = op.every(op.compare("<=", a, b), op.compare("<=", b, a))
-        count = min(budgets_edges.TIE_DRAWS, posterior.draw_count, max(100, budgets.HELD_DRAW_VALUES // tie.size))
+        count = min(budgets.TIE_DRAWS, posterior.draw_count, max(100, budgets.HELD_DRAW_VALUES // tie.size))
         shares = (posterior.draws([tie], count)[0] == 1).mean(axis=0)
         # Sides that always tie are the same thing.
-        if ((shares > measured.drawn * budgets_edges.TIES_WITHIN_DRAWN_ERROR) & (shares < 1)).any():
+        if ((shares > measured.drawn * budgets.TIES_WITHIN_DRAWN_ERROR) & (shares < 1)).any():
             raise NoAnswer(
                 "It compares values so near a bound that floating point rounds them to the same number. "
                 "Compare their logarithms or logits, or the unknowns that they are made from."

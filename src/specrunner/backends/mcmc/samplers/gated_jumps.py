@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from specrunner import budgets, budgets_counts
+from specrunner import budgets
 from specrunner.backends.mcmc.cache import Arrays
 from specrunner.backends.mcmc.samplers.gated_normals import GatedNormals, fit_gated_normals
 from specrunner.backends.mcmc.samplers.gates import Gates, find_gates
@@ -39,12 +39,12 @@ class _Chains:
     def use(self, normals: GatedNormals, draws: np.ndarray) -> None:
         """Take up an approximation, and the pairs of gates that are worth flipping together at some of the draws."""
         self.normals, self.states = normals, normals.at(self.gates.are_open(self.position))
-        count = min(budgets_counts.PAIRING_STATES, budgets_counts.PAIRING_CELLS // (len(self.gates.owners) ** 3 + 1))
+        count = min(budgets.PAIRING_STATES, budgets.PAIRING_CELLS // (len(self.gates.owners) ** 3 + 1))
         some = draws[self.rng.integers(len(draws), size=count)]
         benefits = np.nan_to_num(sum(map(normals.pair_benefits, some), np.zeros(2 * normals.odds.shape))) / max(
             count, 1
         )
-        self.pairs = np.argwhere(benefits > budgets_counts.LEAST_PAIR_BENEFIT)
+        self.pairs = np.argwhere(benefits > budgets.LEAST_PAIR_BENEFIT)
         self.pair_weights = np.sqrt(benefits[*self.pairs.T]).cumsum()
 
     def flip_chances(self, position: np.ndarray, log_factors: np.ndarray) -> np.ndarray:
@@ -55,7 +55,7 @@ class _Chains:
         """Propose to flip several gates at once, each by its chance. Returns the mean probability of acceptance."""
 
         def chances(position: np.ndarray, log_factors: np.ndarray) -> np.ndarray:
-            least = budgets_counts.UNLIKELY_FLIPS / len(self.gates.switches)
+            least = budgets.UNLIKELY_FLIPS / len(self.gates.switches)
             return self.boldness * np.fmin(np.fmax(self.flip_chances(position, log_factors), least), 0.95)
 
         there = chances(self.position, self.states.log_factors)
@@ -230,14 +230,14 @@ def _warm_up(target: Target, chains: _Chains, settings: SamplerSettings, report:
         chains.jump(flips, lambda position, log_factors: math.inf)
         for _ in range(10):
             chains.informed_jump()
-    refits = {round(share * settings.warmup) for share in budgets_counts.GATE_REFITS}
+    refits = {round(share * settings.warmup) for share in budgets.GATE_REFITS}
     recent, accepted = [], 1.0
     for done in range(1, settings.warmup + 1):
         jumped, moved, _ = chains.sweep()
         recent.append(chains.position.copy())
         rate, accepted = 3 / math.sqrt(done + 10), 0.98 * accepted + 0.02 * jumped
         chains.step_size = min(1.0, chains.step_size * math.exp(rate * (moved - settings.target_accept)))
-        chains.boldness = np.clip(chains.boldness * math.exp(rate * (jumped - budgets_counts.JUMP_ACCEPTANCE)), 0.1, 1)
+        chains.boldness = np.clip(chains.boldness * math.exp(rate * (jumped - budgets.JUMP_ACCEPTANCE)), 0.1, 1)
         if done in refits and len(recent) > budgets.PILOT_DRAWS:
             draws, recent = np.concatenate(recent[len(recent) // 3 :]), []
             chains.use(fit_gated_normals(target, chains.gradient, chains.gates, draws), draws)
@@ -245,5 +245,5 @@ def _warm_up(target: Target, chains: _Chains, settings: SamplerSettings, report:
     if len(recent) > budgets.PILOT_DRAWS:
         # A variance that the data say little of is much wider than its curvature suggests.
         spread = chains.normals.widest_spread(np.concatenate(recent))
-        chains.path_length *= np.clip(spread, 1, budgets_counts.LONGEST_PATH_FACTOR)
-    chains.jumps = int(np.clip(round(0.8 / (accepted * chains.boldness + 1e-9)), 1, budgets_counts.MOST_JUMPS_PER_DRAW))
+        chains.path_length *= np.clip(spread, 1, budgets.LONGEST_PATH_FACTOR)
+    chains.jumps = int(np.clip(round(0.8 / (accepted * chains.boldness + 1e-9)), 1, budgets.MOST_JUMPS_PER_DRAW))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from specrunner import budgets_counts
+from specrunner import budgets
 from specrunner.backends.mcmc.samplers.gates import Gates, effect_places, short_blocks
 from specrunner.backends.mcmc.samplers.gradient import Gradient
 from specrunner.backends.mcmc.samplers.nuts import SamplerFailed
@@ -130,7 +130,7 @@ def fit_gated_normals(target: Target, gradient: Gradient, gates: Gates, draws: n
     if not (len(points) and np.isfinite(sds).all() and sds[smooth].all()):
         raise SamplerFailed("the chains did not reach a region where the density has a slope")
     # Off the very 0 of a closed gate, where a Laplace prior has its kink.
-    chosen = points[np.linspace(0, len(points) - 1, budgets_counts.GATE_CURVATURE_POINTS).astype(int)]
+    chosen = points[np.linspace(0, len(points) - 1, budgets.GATE_CURVATURE_POINTS).astype(int)]
     chosen += sds * rng.normal(0, 0.01, chosen.shape)
     times = _curvature_product(gradient, chosen, sds)
     odds, odds_slopes = _prior_odds(gradient, gates, chosen)
@@ -174,8 +174,8 @@ def _solved(times: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.n
     """Each row times the inverse of a matrix that is known by its products: conjugate gradients, for all at once."""
     solution, residual, direction = np.zeros_like(rows), rows.copy(), rows.copy()
     size = np.vecdot(rows, rows)
-    enough = size * budgets_counts.EFFECTS_RESIDUAL**2
-    for _ in range(budgets_counts.EFFECTS_STEPS):
+    enough = size * budgets.EFFECTS_RESIDUAL**2
+    for _ in range(budgets.EFFECTS_STEPS):
         product = times(direction)
         bend = np.vecdot(direction, product)
         length = np.where(bend > 0, size / bend, 0)[:, None]

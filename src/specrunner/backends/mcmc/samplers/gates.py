@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from specrunner import budgets_counts
+from specrunner import budgets
 from specrunner.backends.mcmc.samplers.gradient import Gradient
 from specrunner.backends.mcmc.samplers.within_state import coordinate_ranges
 from specrunner.backends.mcmc.target.density import Target
@@ -57,7 +57,7 @@ def short_blocks(target: Target) -> np.ndarray:
     switches, places, total = sum(node.size for node in target.discrete), [np.zeros(0, int)], 0
     for node in sorted((node for node in target.free if not node.symbol.discrete), key=lambda node: node.size):
         total += node.size
-        if node.size <= switches or total <= budgets_counts.DENSE_COORDINATES:
+        if node.size <= switches or total <= budgets.DENSE_COORDINATES:
             places.append(np.arange(target.size)[target.places[node]])
     return np.concatenate(places)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
-from specrunner import budgets, budgets_gauss
+from specrunner import budgets
 from specrunner.backends.quadrature.conjugate.loop_covariance import covariance_through_loop
 from specrunner.backends.quadrature.conjugate.standardised import law_at
 from specrunner.elimination.access import accessed_positions, accesses_of, sole_access
@@ -36,7 +36,7 @@ def affine_covariance(a: Node, b: Node, variable: Node, law: Distribution) -> No
     loops = [node for node in walk([a, b], involving([variable])) if node.op == "loop" and variable in node.unknowns]
     if loops and is_noise(variable) and (within_a_step := covariance_through_loop(a, b, variable)):
         return within_a_step
-    long = variable.size > budgets_gauss.LONGEST_SEEDED_NOISE and not slicing_unknown([a, b])
+    long = variable.size > budgets.LONGEST_SEEDED_NOISE and not slicing_unknown([a, b])
     if is_noise(variable) and long and not (a.axes or b.axes or loops):
         slopes = [gradient(x, [variable]).get(variable) for x in (a, b)]
         if slopes[0] and slopes[1]:
@@ -74,7 +74,7 @@ def _by_shared_elements(a: Node, b: Node, noise: Node) -> Node | None:
     slopes = []
     for x in (a, b):
         stand_ins = {access: unknown(Symbol("element"), access.axes) for access in accesses_of(x, noise)}
-        if not 0 < len(stand_ins) <= budgets_gauss.NOISE_ELEMENTS_PAIRED:
+        if not 0 < len(stand_ins) <= budgets.NOISE_ELEMENTS_PAIRED:
             return None
         plain = substitute(x, stand_ins)
         slopes.append([(accessed_positions(at, noise), affine_slope(plain, {u: ONE})) for at, u in stand_ins.items()])

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 
-from specrunner import budgets, budgets_grids
+from specrunner import budgets
 from specrunner.backends.quadrature.grids.beyond import carried_beyond
 from specrunner.backends.quadrature.grids.grid import Grid
 from specrunner.backends.quadrature.grids.partition import Kink, continuous_in, scalar_kink
@@ -111,14 +111,14 @@ def _weighted(g: Node, grid: Grid, beyond: np.ndarray | float = 0) -> tuple[np.n
 
 def _on_fewer_nodes(g: Node, grid: Grid, beyond: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     """The same for a costly g, from a few nodes that stand in for the grid; None unless they give six digits."""
-    costly = grid.nearly_normal and Evaluator([g]).program.work * grid.count > budgets_grids.THINNED_MEAN_WORK
+    costly = grid.nearly_normal and Evaluator([g]).program.work * grid.count > budgets.THINNED_MEAN_WORK
     if not (costly and has_no_steps(g)):
         return None
-    least_order = 0 if _is_algebraic(g) else budgets_grids.STEEP_THINNED_ORDER
+    least_order = 0 if _is_algebraic(g) else budgets.STEEP_THINNED_ORDER
     for _, (fine, coarse, size), (gap, _, _) in refinements(grid, lambda nodes: nodes.mean(g), least_order):
         if not (size > 0).all():
             break  # What is 0 at every node may not be so in a rare region.
-        if (gap < budgets_grids.THINNED_MEAN_TOLERANCE * size).all():
+        if (gap < budgets.THINNED_MEAN_TOLERANCE * size).all():
             # The few nodes may miss a good part of what the lightest carry.
             error = (np.abs(fine - coarse) + gap + beyond + grid.lightest.mean(g)[2] / 3) / size
             return (np.stack([fine, fine + error * size]), error) if (error < budgets.RULES_AGREE).all() else None
@@ -145,7 +145,7 @@ def _split_at_kinks(g: Node, joint: Joint, base: Grid, grids: Grids, bounded: bo
     if kink is None:
         return _smooth_mean(g, grid, grids, bounded) * share
     cut_means, error = _cut_mean(g, grid, bounded)
-    if error < min(grid.slack * budgets_grids.LEVEL_SET_TOLERANCE, budgets_grids.ROUGH_LEVEL_SET_TOLERANCE):
+    if error < min(grid.slack * budgets.LEVEL_SET_TOLERANCE, budgets.ROUGH_LEVEL_SET_TOLERANCE):
         return _with_error(cut_means, error) * share
     try:
         return _by_sides(g, kink, joint, base, grids, bounded, cuts)
@@ -195,7 +195,7 @@ def _smooth_mean(g: Node, grid: Grid, grids: Grids, bounded: bool) -> np.ndarray
     if (error <= budgets.RULES_AGREE / (1000 if stepped else 1)).all():
         with np.errstate(all="ignore"):
             return _with_error(means, beyond / np.abs(means[0]))
-    if g.axes and not stepped and grid.work > budgets_grids.ELEMENTS_REFITTED_WORK:
+    if g.axes and not stepped and grid.work > budgets.ELEMENTS_REFITTED_WORK:
         # Elements that are all but 0 would each take a costly grid, for digits that a vector is not asked for.
         rare, most = ~(error <= budgets.RULES_AGREE), grid.unlisted_mass * np.abs(value_bounds(g)).max()
         if most < 10 * grid.unlisted_mass and (np.abs(means[:, rare]) < most).all():

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from specrunner import budgets, budgets_grids
+from specrunner import budgets
 from specrunner.backends.quadrature.grids.nodes import WeightedNodes
 from specrunner.backends.quadrature.grids.partition import (
     continuous_in,
@@ -78,14 +78,14 @@ class Grid(WeightedNodes):
     @property
     def slack(self) -> float:
         """How many times the usual error another grid like this may have, so that a costly one is not taken in full."""
-        cost = self.work / budgets_grids.REFITTED_IN_FULL_WORK
-        return min(max(1, cost**2), budgets_grids.MOST_SLACK)
+        cost = self.work / budgets.REFITTED_IN_FULL_WORK
+        return min(max(1, cost**2), budgets.MOST_SLACK)
 
     @property
     def nearly_normal(self) -> bool:
         """Whether coarse lattices were enough for the density."""
         spacings = [p.rule.lattices[0].lattice.spacing if p.rule and p.rule.lattices else 0 for p in self.parts]
-        return min(spacings, default=0) > budgets_grids.NEARLY_NORMAL_SPACING
+        return min(spacings, default=0) > budgets.NEARLY_NORMAL_SPACING
 
     @property
     def unlisted_mass(self) -> float:
@@ -112,9 +112,7 @@ class Grid(WeightedNodes):
     def lightest(self) -> WeightedNodes:
         """A spread of the lightest nodes, each with the weight of those that it stands for."""
         order = np.argsort(self.weights[0])
-        light = order[
-            (self.weights[0, order] > 0) & (np.cumsum(self.weights[0, order]) < budgets_grids.LIGHT_NODES_MASS)
-        ]
+        light = order[(self.weights[0, order] > 0) & (np.cumsum(self.weights[0, order]) < budgets.LIGHT_NODES_MASS)]
         step = 1 + len(light) // 60
         chosen = light[::step]
         return WeightedNodes({v: x[chosen] for v, x in self.values.items()}, step * self.weights[:, chosen])

@@ -8,7 +8,7 @@ from itertools import compress
 
 import numpy as np
 
-from specrunner import budgets, budgets_grids
+from specrunner import budgets
 from specrunner.backends.quadrature.grids.fitting import fit_among_waves, fit_rules
 from specrunner.backends.quadrature.grids.many_states import lone_peak, slowest_to_fall
 from specrunner.elimination.breakpoints import kink_positions
@@ -127,7 +127,7 @@ class Subdomain:
     @cached_property
     def crowded(self) -> bool:
         """Whether it is a smooth line with so many costly states that every point counts."""
-        costly = self.state_count > 2 * budgets.STATES_FOLLOWED and self.work > budgets_grids.CROWDED_LINE_WORK
+        costly = self.state_count > 2 * budgets.STATES_FOLLOWED and self.work > budgets.CROWDED_LINE_WORK
         if not (costly and len(self.coordinates) == 1 and self.smooth and self.fixed_bounds(self.coordinates[0])):
             return False
         return not suspects_on_line(self.joint.terms, self.coordinates[0])
@@ -136,9 +136,9 @@ class Subdomain:
     def expected_points(self) -> float:
         """About the fewest points at which the search, the tails and the rules will need the density."""
         if self.crowded:
-            return budgets_grids.CROWDED_LINE_POINTS
+            return budgets.CROWDED_LINE_POINTS
         if len(self.coordinates) == 2 and not self.smooth:
-            return budgets_grids.PLANE_POINTS_PER_PANEL * (8 + sum(map(len, self.kinks)))
+            return budgets.PLANE_POINTS_PER_PANEL * (8 + sum(map(len, self.kinks)))
         return budgets.EXPECTED_NODES[len(self.coordinates)]
 
     def foresee(self, points: float) -> None:
@@ -245,7 +245,7 @@ class Subdomain:
     def rules(self) -> list[Rule]:
         """Rules whose sum is the integral. Raises `NotConverged`."""
         waves = self._waves() if len(self.coordinates) == 2 and len(self.peaks) > 1 else None
-        effort = Effort(self.budget.slack, self.foresee, budgets_grids.LAST_DIGIT_WORK / self.work)
+        effort = Effort(self.budget.slack, self.foresee, budgets.LAST_DIGIT_WORK / self.work)
         if self.crowded and len(self.peaks) == 1:
             with suppress(NotConverged):
                 return [lattice_rule(self.log_density, self.peaks[0], effort)]

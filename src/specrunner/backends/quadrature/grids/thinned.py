@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from specrunner import budgets_grids
+from specrunner import budgets
 from specrunner.backends.quadrature.grids.grid import Grid
 from specrunner.backends.quadrature.grids.nodes import WeightedNodes
 from specrunner.numerics.quadrature.thinning import gauss_product
@@ -28,12 +28,12 @@ def refinements(
     if any(part.domain.slicing_work for part in grid.parts):
         return  # Only the first coordinate has few values, and each of a kernel's unknown costs a factorisation.
     # Where the density itself needed a fine mesh, polynomials converge slowly and by fits and starts.
-    gain = budgets_grids.THINNED_GAIN if grid.nearly_normal else 1
-    known, results, orders = _known.setdefault(grid, {}), [], budgets_grids.THINNED_ORDERS
+    gain = budgets.THINNED_GAIN if grid.nearly_normal else 1
+    known, results, orders = _known.setdefault(grid, {}), [], budgets.THINNED_ORDERS
     orders = orders[max(0, bisect_left(orders, least_order) - 2) :]
     for order in orders:
         if sum(order ** len(part.domain.coordinates) for part in grid.parts) > min(
-            grid.count / budgets_grids.LEAST_THINNING, budgets_grids.MOST_THINNED_NODES
+            grid.count / budgets.LEAST_THINNING, budgets.MOST_THINNED_NODES
         ):
             return
         if order not in known:
@@ -51,10 +51,10 @@ def _thinned(grid: Grid, order: int) -> WeightedNodes:
     edges = np.cumsum([len(part.fine) for part in grid.parts])[:-1]
     for part, own in zip(grid.parts, np.split(grid.weights, edges, axis=1), strict=True):
         assert part.rule
-        if own[0].sum() > budgets_grids.THINNED_WEIGHT_DROPPED:
+        if own[0].sum() > budgets.THINNED_WEIGHT_DROPPED:
             thin = _slice_by_slice if part.domain.sliced else partial(gauss_product, logarithmic=~part.domain.unbounded)
             points, shares = thin(part.rule.points[part.point], own, order)
-            kept = np.abs(shares).max(axis=0) > budgets_grids.THINNED_WEIGHT_DROPPED
+            kept = np.abs(shares).max(axis=0) > budgets.THINNED_WEIGHT_DROPPED
             found.append(part.domain.values_at(np.zeros(kept.sum(), dtype=int), points[kept]))
             weights.append(shares[:, kept])
     values = {variable: np.concatenate([each[variable] for each in found]) for variable in grid.joint.unknowns}

@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from specrunner import budgets_grids
+from specrunner import budgets
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.grids.grid import Grid
 from specrunner.backends.quadrature.grids.subdomain import TooHard
@@ -59,7 +59,7 @@ def _recovers(inverse: Node, variable: Node, grid: Grid) -> bool:
     values, found = grid.values[variable], evaluate(inverse, grid.values, grid.count)
     spread = np.ptp(grid.resampled(10).values[variable])
     missed = ~np.isclose(found, values, rtol=1e-12, atol=1e-6 * spread)
-    return bool(grid.weights[0, missed].sum() < budgets_grids.UNINVERTED_MASS)
+    return bool(grid.weights[0, missed].sum() < budgets.UNINVERTED_MASS)
 
 
 def _spread_out(core: Node, new: Node, grid: Grid) -> Node:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from specrunner import budgets, budgets_grids
+from specrunner import budgets
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.conjugate.expectations import conditional_expectation
 from specrunner.backends.quadrature.grids.grid import Grid
@@ -84,13 +84,11 @@ def predicted_count(branch: Branch, f: Node, given: Node) -> BranchMarginal | No
 def _chances_on(grid: Grid, chances: Node) -> np.ndarray | None:
     """The mean of some probabilities by two rules, over fewer nodes if those will do; None if the grid is too large."""
     cells = grid.count * chances.size
-    if cells > budgets_grids.SUMMARY_MIXTURE_CELLS:
+    if cells > budgets.SUMMARY_MIXTURE_CELLS:
         # The more the whole grid would cost, the fewer digits will do.
-        tolerance = np.clip(
-            1e-6 * (cells / 1e6) ** 2, budgets_grids.THINNED_CDF_TOLERANCE, budgets_grids.USABLE_CDF_GAP
-        )
-        rough = tolerance == budgets_grids.USABLE_CDF_GAP
-        least_order = budgets_grids.ROUGH_STEEP_THINNED_ORDER if rough else budgets_grids.STEEP_THINNED_ORDER
+        tolerance = np.clip(1e-6 * (cells / 1e6) ** 2, budgets.THINNED_CDF_TOLERANCE, budgets.USABLE_CDF_GAP)
+        rough = tolerance == budgets.USABLE_CDF_GAP
+        least_order = budgets.ROUGH_STEEP_THINNED_ORDER if rough else budgets.STEEP_THINNED_ORDER
         for (before, _), means, gaps in refinements(grid, lambda nodes: nodes.mean(chances)[0], least_order):
             if gaps.sum(axis=0).max() < tolerance:
                 return np.stack([means, before.mean(chances)[1]]).clip(min=0)

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from specrunner import budgets, budgets_grids
+from specrunner import budgets
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.conjugate.expectations import conditional_expectation
 from specrunner.backends.quadrature.grids.grid import Grid
@@ -100,8 +100,8 @@ def closed_mixture(
         part, cells = replace(mixed(nodes, row), knots=knots), nodes.count * f.size
         if rough and cells > budgets.CHEBYSHEV_SERIES_CELLS and grid:
             part = as_series(part, budgets.CHEBYSHEV_TOLERANCE) or part
-        elif cells > budgets_grids.ANSWER_SERIES_CELLS and grid and not grid.finite:
-            part = as_series(part, budgets_grids.ANSWER_SERIES_TOLERANCE) or part
+        elif cells > budgets.ANSWER_SERIES_CELLS and grid and not grid.finite:
+            part = as_series(part, budgets.ANSWER_SERIES_TOLERANCE) or part
         return [(1.0, part)]
 
     densities(0)
@@ -126,15 +126,15 @@ class _Choice:
 def _fewest_nodes(grid: Grid, cdf: Callable[[_Rule], np.ndarray], size: int, rough: bool) -> _Choice:
     """The rules with the fewest nodes that will do. `cdf` gives some probabilities of each of `size` elements."""
     cells, usable = grid.count * size, None
-    if cells > budgets_grids.THINNED_MIXTURE_CELLS and (grid.nearly_normal or (rough and size > 3)):
-        tolerance = budgets_grids.ROUGH_THINNED_CDF_TOLERANCE if rough else budgets_grids.THINNED_CDF_TOLERANCE
+    if cells > budgets.THINNED_MIXTURE_CELLS and (grid.nearly_normal or (rough and size > 3)):
+        tolerance = budgets.ROUGH_THINNED_CDF_TOLERANCE if rough else budgets.THINNED_CDF_TOLERANCE
         for (before, nodes), _, gaps in refinements(grid, lambda nodes: cdf((nodes, 0))):
             if gaps.max() < tolerance:
                 return _Choice((nodes, 0), (before, 1))
-            usable = _Choice((nodes, 0), (before, 1), False) if gaps.max() < budgets_grids.USABLE_CDF_GAP else None
-            if nodes.count * size > budgets_grids.SUMMARY_MIXTURE_CELLS / (10 if usable else 2):
+            usable = _Choice((nodes, 0), (before, 1), False) if gaps.max() < budgets.USABLE_CDF_GAP else None
+            if nodes.count * size > budgets.SUMMARY_MIXTURE_CELLS / (10 if usable else 2):
                 break
-    if rough and cells > budgets_grids.SUMMARY_MIXTURE_CELLS * (1 if usable else 5):
+    if rough and cells > budgets.SUMMARY_MIXTURE_CELLS * (1 if usable else 5):
         if usable is None:
             raise TooHard("it has too many elements")
         return usable

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from specrunner import budgets, budgets_grids
+from specrunner import budgets
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.grids.grid import Grid, GridPart
 from specrunner.backends.quadrature.grids.subdomain import TooHard
@@ -44,7 +44,7 @@ def tabulated(branch: Branch, f: Node, given: Node, rough: bool) -> BranchMargin
         return _from_tables(g, core, branch.grid(joint), tolerance)
 
     with suppress(TooHard):
-        return from_known_grid(budgets_grids.ROUGH_LEVEL_SET_TOLERANCE if rough else budgets_grids.LEVEL_SET_TOLERANCE)
+        return from_known_grid(budgets.ROUGH_LEVEL_SET_TOLERANCE if rough else budgets.LEVEL_SET_TOLERANCE)
     slack = branch.grid(joint).slack if rough and branch.has_grid(joint) else 1
     try:
         if core.op == "unknown":
@@ -52,7 +52,7 @@ def tabulated(branch: Branch, f: Node, given: Node, rough: bool) -> BranchMargin
         value, grid = as_grid_coordinate(core, joint, branch)
         return _from_tables(substitute(g, {core: value}), _core(value), grid)
     except (TooHard, Improper):
-        return from_known_grid(budgets_grids.ROUGH_LEVEL_SET_TOLERANCE)
+        return from_known_grid(budgets.ROUGH_LEVEL_SET_TOLERANCE)
 
 
 def _core(g: Node) -> Node:
