@@ -39,10 +39,6 @@ class Run:
         answers = {name: (answer["value"], answer["error"]) for name, answer in scenario["questions"].items()}
         return {"summary": summary, "answers": answers, "method": scenario["method"]}
 
-    @property
-    def smallest_ess(self):
-        return min(min(row[kind]) for row in self.found["summary"].values() for kind in ("ess_bulk", "ess_tail"))
-
 
 def environment(cache: Path):
     """Bytecode is compiled, as in an installed package, and all that depends on a model is cached in one folder."""

@@ -461,7 +461,7 @@ LEVEL_SET_TOLERANCE = 3e-6
 ROUGH_LEVEL_SET_TOLERANCE = 5e-5  # for summaries and plots, and for answers that would otherwise be drawn
 UNINVERTED_MASS = 1e-7  # where a change of variables may fail to be one, as rounding makes it far out
 # Gauss points along each axis that stand in for a grid, tried in turn while it has so many times as many nodes.
-THINNED_ORDERS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 28, 40)
+THINNED_ORDERS: tuple[int, ...] = (1, 2, 3, 4, 6, 8, 11, 15, 20, 28, 40)
 LEAST_THINNING, MOST_THINNED_NODES = 4, 4000
 THINNED_GAIN = 100  # the most by which one more order is believed to cut the error, for a nearly normal density:
 NEARLY_NORMAL_SPACING = 0.3  # one for which a lattice with a wider spacing than this, in sds, was enough
@@ -550,7 +550,7 @@ SAMPLING_WORK = 8e10  # a minute or so on two cores
 WORK_PER_GRADIENT = 500  # the overhead of one leapfrog step in compiled code
 WORK_PER_COORDINATE = 10  # and for each coordinate; five times that with a low-rank mass matrix
 WORK_PER_JUMP = 10_000  # one density call from the jump sampler, which is in Python
-WORK_PER_PYTHON_GRADIENT = 40_000  # a gradient through Numba's wrapper
+WORK_PER_PYTHON_GRADIENT = 40_000  # a gradient that calls back into Python
 SMALL_MODEL_COORDINATES = 40  # up to here nutpie's own low-rank adaptation is quick
 SMALL_MODEL_WORK = 10_000  # with a gradient this cheap, more draws cost less than starting the process
 SMALL_MODEL_DRAWS, LARGE_MODEL_DRAWS = 10_000, 4000  # over all chains

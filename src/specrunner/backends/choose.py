@@ -1,7 +1,7 @@
 """From a prepared model to its posterior, by the first method that fits."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -24,6 +24,7 @@ from specrunner.elimination.factors import Joint
 from specrunner.elimination.processes import jitter_shares
 from specrunner.elimination.reduction import Reduction, can_be_drawn, factorise
 from specrunner.errors import NoAnswer, SpecError
+from specrunner.frozen import frozen
 from specrunner.graph.interpreter import work_of
 from specrunner.graph.nodes import Node, walk
 from specrunner.model.distributions import Distribution
@@ -212,7 +213,7 @@ def _count_jitter(model: Model, posterior: Posterior) -> None:
             posterior.jitter += share
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class _Unintegrated(Distribution):
     """Stands for a joint prior that may well be proper, so that a query of it is refused for the true reason."""
 

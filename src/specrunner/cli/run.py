@@ -1,7 +1,7 @@
 """`specrunner run`."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from json import dumps, loads
 from pathlib import Path
@@ -15,6 +15,7 @@ from specrunner.cli.exits import ANSWERED, INTERRUPTED, WITHHELD, complain, grav
 from specrunner.cli.options import AllowOption, PdfOption, SetOption, Specs
 from specrunner.cli.progress import progress_line
 from specrunner.errors import Span, SpecError
+from specrunner.frozen import frozen
 from specrunner.report.painter import Painter
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from specrunner.spec.records import Spec
 
 
-@dataclass(frozen=True)
+@frozen
 class _Options:
     method: str | None
     seed: int | None

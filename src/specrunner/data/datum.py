@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
 import numpy as np
 
 from specrunner.errors import Span, SpecError
+from specrunner.frozen import frozen
 
 type Cells = Sequence[Any] | np.ndarray
 type Locate = Callable[[tuple[int, ...]], Span]
@@ -16,7 +17,7 @@ type Entry = tuple[str, Span, int | None, Callable[[bool], Datum]]
 """A file's value: its name and place, its rows if it is a column, and what reads it, told whether to keep its text."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Dimension:
     """One axis of a value.
 
@@ -31,7 +32,7 @@ class Dimension:
 ROW = Dimension("row")
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Datum:
     """An array with its axes and its place in the spec or a file.
 

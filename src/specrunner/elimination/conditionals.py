@@ -1,11 +1,12 @@
 """Recovering the variables that were eliminated, given values of those that were not."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 
 from specrunner.elimination.orthogonal import OrthogonalBasis
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import MATRIX_FUNCTIONS, rewriter, substitute
 from specrunner.graph.evaluation import Evaluator
@@ -19,7 +20,7 @@ from specrunner.model.distributions.free_scale import FreeScale, draws_may_round
 _CHUNK_ELEMENTS = 2_000_000
 
 
-@dataclass(frozen=True)
+@frozen
 class Conditionals:
     """How the model's unknowns follow from those that have values: by a definition, or by a law given others."""
 

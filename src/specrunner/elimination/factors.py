@@ -1,12 +1,12 @@
 """A log density as a list of terms, with the constraints under which it holds."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from itertools import filterfalse, islice
 
 import numpy as np
 
 from specrunner import budgets
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import grand_total, reduce_over, rename, without
 from specrunner.graph.axes import Axis, fresh_axis
@@ -15,7 +15,7 @@ from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import MINUS_INFINITY, ONE, ZERO, Node, in_order
 
 
-@dataclass(frozen=True)
+@frozen
 class Joint:
     """A log density over `unknowns`: the sum of every element of the `terms`, wherever all `constraints` hold."""
 
@@ -109,7 +109,7 @@ def _clauses(test: Node) -> list[Node]:
     return [test]
 
 
-@dataclass(frozen=True)
+@frozen
 class Summand:
     """coefficient × core, summed over `axes`. Where the coefficient is 0 the core is ignored."""
 

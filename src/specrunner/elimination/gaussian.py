@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from specrunner.elimination.factors import Joint, factors_of, involving, summands
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import rebuild
 from specrunner.graph.axes import Axis
@@ -18,7 +19,7 @@ _STANDARD_NORMAL = standard("Normal", mean=0, sd=1)
 HALF_LOG_TWO_PI = op.div(op.log(op.mul(2, PI)), 2)
 
 
-@dataclass(frozen=True)
+@frozen
 class SquaredResidual:
     """The term −weight × residual² / 2, summed over `axes`."""
 
@@ -31,7 +32,7 @@ class SquaredResidual:
         return math.prod(map(len, self.axes))
 
 
-@dataclass(frozen=True)
+@frozen
 class GaussianIntegral:
     """The terms that replace the block's, and each unknown as an affine function of standard normal noise.
 

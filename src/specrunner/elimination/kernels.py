@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import field
 from fractions import Fraction
 
 import numpy as np
@@ -13,6 +13,7 @@ from specrunner.elimination.basis import CONSTANT, LOG, LOG_COMPLEMENT, NotInBas
 from specrunner.elimination.factors import Joint, always_zero, summands
 from specrunner.elimination.regions import bounds_of
 from specrunner.errors import Span
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element, total
 from specrunner.graph.bounds import value_bounds
@@ -27,7 +28,7 @@ from specrunner.numerics.quadrature.kernel_integral import KernelForm
 type Polynomial = tuple[Node, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Kernel:
     """For each element t: t^a (1 − t)^b exp(Σ powers[p] t^p) Π polynomial^multiplicity, on (lower, upper).
 
@@ -52,7 +53,7 @@ class Kernel:
         return op.add(*logs, *(op.mul(c, op.power(t, p)) for p, c in self.powers.items()))
 
 
-@dataclass(frozen=True)
+@frozen
 class Integral:
     """A kernel's log integral by element, valid where `finite` holds. The variable to the `power` follows `law`."""
 

@@ -1,7 +1,7 @@
 """Coefficients of an ill-conditioned design, such as a polynomial in Unix time, exchanged for well-conditioned ones."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from decimal import Decimal, localcontext
 
 import numpy as np
@@ -10,6 +10,7 @@ from specrunner import budgets
 from specrunner.elimination.access import accesses_of, side_by_side
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.gaussian import squares_in
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import dot, rebuild, substitute
 from specrunner.graph.axes import fresh_axis
@@ -20,7 +21,7 @@ from specrunner.graph.evaluation import evaluate
 from specrunner.graph.nodes import ONE, ZERO, Node, Symbol, array, positions, unknown
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class OrthogonalBasis:
     """The old coefficients, numbered by `places`, equal `matrix` times the vector `new`. The matrix holds decimals."""
 

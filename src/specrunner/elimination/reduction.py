@@ -1,7 +1,7 @@
 """A model part-way through elimination: what remains, and how to recover what has gone."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Literal
 
 import numpy as np
@@ -13,6 +13,7 @@ from specrunner.elimination.chains.kalman import integrate_chains
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.kernels import Integral, Kernel
 from specrunner.elimination.orthogonal import OrthogonalBasis
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import choose, element, rewriter, without
 from specrunner.graph.axes import element_names
@@ -25,7 +26,7 @@ from specrunner.model.log_joint import ancestral_priors, joint_prior_terms, law_
 from specrunner.model.records import Model
 
 
-@dataclass(frozen=True)
+@frozen
 class EliminationStep:
     """One elimination. A `kernel` step also has the kernel that was recognised, and its integral.
 
@@ -39,7 +40,7 @@ class EliminationStep:
     integral: Integral | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Reduction:
     """Every unknown of the model remains in `joint`, has a law given others, or is defined in terms of others.
 

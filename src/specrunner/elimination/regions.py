@@ -1,12 +1,11 @@
 """Solving an event for one variable: the intervals in which it holds."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from specrunner import budgets
 from specrunner.elimination.access import extreme_by_element, sole_access
 from specrunner.elimination.factors import Summand, always_true, always_zero, factors_of, summands
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import substitute
 from specrunner.graph.bounds import random_point, value_bounds
@@ -23,7 +22,7 @@ class Unsolvable(Exception):
     """The event cannot be written as intervals of the variable."""
 
 
-@dataclass(frozen=True)
+@frozen
 class GuardedInterval:
     """Where `guard` holds, the interval (lower, upper]. For a discrete variable both ends are whole."""
 
@@ -236,7 +235,7 @@ def tighter(pick: str, a: Node, b: Node) -> Node:
     return op.apply(pick, a, b)
 
 
-@dataclass(frozen=True)
+@frozen
 class SolvedBounds:
     """Constraints solved for a variable.
 

@@ -1,7 +1,6 @@
 """What is handed out and graded as one: a problem set, or a lone spec as a set of one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from specrunner.exercises.exercise import Exercise
 from specrunner.exercises.keys import Item, items_of, open_exercise
 from specrunner.exercises.marking.following import refuse_unfollowable
 from specrunner.exercises.students import Student
+from specrunner.frozen import frozen
 from specrunner.outputs.document.blocks import UserText
 from specrunner.report.templating.filling import check_text
 from specrunner.spec.access import Folders
@@ -18,7 +18,7 @@ from specrunner.spec.problem_sets import ProblemSet, load_spec_or_set
 from specrunner.spec.records import Spec
 
 
-@dataclass(frozen=True)
+@frozen
 class Homework:
     """The problems in order. `description` is the Markdown of a set's own; `span` is the start of the file."""
 

@@ -3,10 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Collection
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from specrunner.errors import Span, SpecError, listed, suggestion
+from specrunner.frozen import frozen
 
 if TYPE_CHECKING:
     from specrunner.data.tables import Table
@@ -28,7 +28,7 @@ _ID_KINDS = ("student", "id", "login", "email")
 _TIME = re.compile(r"\d[-/.]\d.*\d:\d\d")
 
 
-@dataclass(frozen=True)
+@frozen
 class IdColumns:
     """Positions in a table. A row's ID is its first filled cell in `main`, and `ids` are all that identify it.
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from string import ascii_lowercase, ascii_uppercase
 from typing import Any
@@ -19,6 +19,7 @@ from specrunner.exercises.id_columns import letters_and_digits
 from specrunner.exercises.students import Student, student_of
 from specrunner.exercises.tolerance import Arguments, argument_margins, default_margins
 from specrunner.exercises.workers import for_each
+from specrunner.frozen import frozen
 from specrunner.language import syntax
 from specrunner.outputs.analysis import Analysis, wherever_possible
 from specrunner.outputs.estimate_parts import is_number
@@ -36,7 +37,7 @@ _MOST_VALUES = 100
 _MAY_BE_TINY = {"P", "PDF", "BF", "Table"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Item:
     """A question as students meet it. With several scenarios it is asked once in each, as `mean [n = 5]`.
 
@@ -69,7 +70,7 @@ class Item:
         return {part.function.name for part in self.question.answer.walk() if isinstance(part, syntax.Call)}
 
 
-@dataclass(frozen=True)
+@frozen
 class Key:
     """An item's answer, with the spec's tolerance or else, in `scaled`, the default margin of each of its numbers.
 

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +20,7 @@ from specrunner.exercises.id_columns import (
     letters_and_digits,
     no_such_column,
 )
+from specrunner.frozen import frozen
 
 if TYPE_CHECKING:
     from specrunner.data.tables import Table
@@ -29,7 +30,7 @@ _SHORTENED = re.compile(r"[0-9][.,][0-9]+e\+[0-9]+")
 _LONGEST_ID, _LONGEST_STEM = 200, 32
 
 
-@dataclass(frozen=True)
+@frozen
 class Student:
     """An ID as it was `written`, and the `identity` to which its spellings reduce, which alone fixes the variant.
 

@@ -1,15 +1,17 @@
 """Axes: what the elements of an array are called."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import product
 from typing import Literal
 
+from specrunner.frozen import frozen
+
 type Label = str | float
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Axis:
     """Arrays line up by the identity of their axes.
 

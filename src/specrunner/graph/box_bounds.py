@@ -1,11 +1,11 @@
 """Interval arithmetic on each element of a node, for many boxes of its unknowns at once."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import concatenate, matrix_function, rewriter
 from specrunner.graph.axes import fresh_axis
@@ -18,7 +18,7 @@ from specrunner.graph.operations.entry import REAL_LINE, Interval
 from specrunner.numerics import matrices
 
 
-@dataclass(frozen=True)
+@frozen
 class _Ends:
     """The least and the greatest value of each element, which the interpreter aligns as it would one array."""
 

@@ -4,16 +4,16 @@ A value's last dimensions are its node's axes. Any before them (draws, quadratur
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from specrunner.frozen import frozen
 from specrunner.graph.nodes import Node, walk
 from specrunner.graph.operations import OPERATIONS
 from specrunner.graph.operations.entry import Rule
 from specrunner.graph.operations.indexing import aligner
 
 
-@dataclass(frozen=True)
+@frozen
 class Backend:
     """One library's arithmetic.
 

@@ -11,6 +11,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from specrunner.frozen import frozen
 from specrunner.graph.axes import Axis
 
 
@@ -34,7 +35,7 @@ class Symbol:
     serial: int = field(default_factory=itertools.count().__next__)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Array:
     """Constant values; `name` is set when they are the spec's data."""
 

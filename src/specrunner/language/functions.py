@@ -1,9 +1,9 @@
 """How a function is called, and the calls that belong in questions: predictions and queries."""
 
-from dataclasses import dataclass
+from specrunner.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Function:
     """`arguments` are taken in order, and those ending in `?` may be left out; `...` takes any number.
 

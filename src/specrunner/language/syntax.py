@@ -1,12 +1,13 @@
 """The tree that the grammar gives. Nodes compare by content, whatever their place in the file."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from specrunner.errors import Span
+from specrunner.frozen import frozen
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Expression:
     span: Span = field(default=Span("<built in>"), compare=False, repr=False)
     source: str = field(default="", compare=False, repr=False)
@@ -36,31 +37,31 @@ class Expression:
             pending.extend(reversed(expression.parts))
 
 
-@dataclass(frozen=True)
+@frozen
 class Number(Expression):
     """True and False are read as 1 and 0."""
 
     value: float
 
 
-@dataclass(frozen=True)
+@frozen
 class Label(Expression):
     text: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Name(Expression):
     """An identifier, without any backticks."""
 
     name: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Everything(Expression):
     """The `:` of `B[:, 0]`."""
 
 
-@dataclass(frozen=True)
+@frozen
 class ListOf(Expression):
     items: tuple[Expression, ...]
 
@@ -69,7 +70,7 @@ class ListOf(Expression):
         return self.items
 
 
-@dataclass(frozen=True)
+@frozen
 class Operation(Expression):
     """`+ - * / ^ @ < <= > >= == != and or |` of two operands, or `-` and `not` of one.
 
@@ -84,13 +85,13 @@ class Operation(Expression):
         return self.operands
 
 
-@dataclass(frozen=True)
+@frozen
 class Argument:
     value: Expression
     name: Name | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Call(Expression):
     """Named and unnamed arguments may come in any order."""
 
@@ -110,7 +111,7 @@ class Call(Expression):
         return {argument.name.name: argument.value for argument in self.arguments if argument.name}
 
 
-@dataclass(frozen=True)
+@frozen
 class Index(Expression):
     base: Expression
     indices: tuple[Expression, ...]
@@ -120,7 +121,7 @@ class Index(Expression):
         return (self.base, *self.indices)
 
 
-@dataclass(frozen=True)
+@frozen
 class Target:
     """One declared name: `mu`, `beta[3]` or `ab[diet, sex]`."""
 
@@ -128,7 +129,7 @@ class Target:
     axes: tuple[Expression, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class Statement:
     """An entry of `priors`, `derived` or `likelihood`.
 

@@ -1,10 +1,10 @@
 """Expressions of the spec language as a textbook would print them, in LaTeX."""
 
 import re
-from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
+from specrunner.frozen import frozen
 from specrunner.language.syntax import (
     Argument,
     Call,
@@ -35,7 +35,7 @@ class _Precedence(IntEnum):
     ATOM = 9
 
 
-@dataclass(frozen=True)
+@frozen
 class Shown(Number):
     """A number that is printed as this LaTeX. With NaN for its value, it is a mere symbol."""
 

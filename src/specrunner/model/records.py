@@ -1,12 +1,12 @@
 """One scenario's checked model."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
 from specrunner.errors import NoAnswer, Span
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import select, without
 from specrunner.graph.axes import Axis
@@ -19,7 +19,7 @@ from specrunner.model.expressions.scope import Scope
 from specrunner.spec.scenarios import Scenario
 
 
-@dataclass(frozen=True)
+@frozen
 class Prior:
     """An unknown and its distribution. An `imputed` one stands for the missing values of a likelihood line."""
 
@@ -29,7 +29,7 @@ class Prior:
     imputed: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class JointPrior:
     """A log density over several unknowns, whose own priors hold only their bounds. It may have no normaliser."""
 
@@ -39,7 +39,7 @@ class JointPrior:
     log_normaliser: Node | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Observation:
     """A likelihood line. `value`, `distribution` and the censoring flags span all rows.
 
@@ -123,7 +123,7 @@ class Observation:
         return select(op.some(excused, self.distribution.allows(self.value)), self.kept)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Model:
     """`priors` come parents first. `scope.values` gives every name its graph."""
 

@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from itertools import combinations, islice, pairwise
 from typing import Literal
 from weakref import WeakKeyDictionary
@@ -12,6 +11,7 @@ import numpy as np
 
 from specrunner import budgets
 from specrunner.errors import listed
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element, grand_total, reduce_over
 from specrunner.graph.axes import element_names
@@ -26,7 +26,7 @@ from specrunner.model.records import Model, Prior
 type Values = dict[Node, np.ndarray]
 
 
-@dataclass(frozen=True)
+@frozen
 class Move:
     """How some unknowns follow the labels.
 
@@ -59,7 +59,7 @@ class Move:
         return {variable: x}
 
 
-@dataclass(frozen=True)
+@frozen
 class Symmetry:
     """`count` components that can swap, if all the `moves` are made together. The first move gives their order."""
 

@@ -5,10 +5,10 @@ exp(−|Rx + o|² / 2) with R upper triangular. The last two hold the lower and 
 R is not inverted, so the kernel may be flat, or a ridge of any thinness.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import erfcx, log_ndtr, ndtri_exp
+
+from specrunner.frozen import frozen
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(12)
 _DEPTH = 40.0  # nats below its top at which the outer variable's range ends
@@ -64,7 +64,7 @@ def _drawn_on_interval(
     return np.where(flat, low + u * (high - low), z / slope - offset / root).clip(low, high)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Plane:
     """Problems in x and y. The integral over x is closed, and that over y takes Gauss-Legendre panels."""
 

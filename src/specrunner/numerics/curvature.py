@@ -5,17 +5,18 @@ difference suits any scale or slant. Measuring the curvature there gives a bette
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
 
 import numpy as np
 
+from specrunner.frozen import frozen
+
 # Log densities and their gradients, at points of shape (count, dimensions).
 type WithGradient = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
-@dataclass(frozen=True)
+@frozen
 class Curvature:
     """The absolute eigenvalues, and a column for each eigenvector, of one curvature matrix or a stack of them."""
 

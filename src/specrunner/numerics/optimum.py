@@ -5,13 +5,14 @@ then narrowed by golden section and parabolas; Newton's method only joins the li
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from itertools import cycle
 
 import numpy as np
 
 from specrunner.errors import NoAnswer
+from specrunner.frozen import frozen
 from specrunner.numerics.curvature import derivatives_from_values, stencil
 from specrunner.numerics.peaks import newton_ascent
 from specrunner.numerics.roots import local_maxima
@@ -27,7 +28,7 @@ _CLIFF = 3000
 _DIFFERENCE_REACHES = 200
 
 
-@dataclass(frozen=True)
+@frozen
 class Objective:
     """`value` is NaN where there is none. Two points are level if their values differ by less than `noise`.
 
@@ -40,7 +41,7 @@ class Objective:
     drawn: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Coordinate:
     """One argument with its range, ends included, and some values near which the maximum may lie."""
 
@@ -50,7 +51,7 @@ class Coordinate:
     landmarks: np.ndarray
 
 
-@dataclass(frozen=True)
+@frozen
 class Optimum:
     """A highest point with each coordinate's error. `doubt` says why it is not the only one, if so."""
 

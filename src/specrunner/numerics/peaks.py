@@ -6,11 +6,12 @@ Both keep a square root of the covariance, and work in its coordinates.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 
 from specrunner import budgets
+from specrunner.frozen import frozen
 from specrunner.numerics.curvature import WithGradient, derivatives_from_values, principal_curvatures, stencil
 
 # The log density at points of shape (count, dimensions); NaN where it cannot be computed.
@@ -20,7 +21,7 @@ _DIFFERENCE = 0.1
 _NEWTON_LENGTHS = np.array([64, 8, 2, 1, 0.5, 0.125, 1 / 64, 1e-3])
 
 
-@dataclass(frozen=True)
+@frozen
 class Peak:
     """A local maximum of a log density, about which points are roughly `point + root @ z` for standard normal z.
 

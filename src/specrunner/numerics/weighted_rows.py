@@ -1,16 +1,15 @@
 """The triangular factor of one matrix under many weightings of its rows, as accurate as a QR of each."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from specrunner import budgets
+from specrunner.frozen import frozen
 from specrunner.numerics.matrices import cholesky, inverse, triangular
 
 _MISSES = 3
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class WeightedRows:
     """A matrix whose `rows` are sorted by `kinds`, which run from 0 without a gap. Rows of one kind share a weight."""
 

@@ -1,12 +1,13 @@
 """What every output is given: one scenario's model, with its posterior and prior solved on first use."""
 
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import Any, Literal
 
 from specrunner.backends.progress import Progress, silent
 from specrunner.errors import SpecError
+from specrunner.frozen import frozen
 from specrunner.graph.nodes import ZERO, Node
 from specrunner.language.syntax import Expression
 from specrunner.model.expressions.lowering import lower
@@ -19,7 +20,7 @@ from specrunner.posterior.interface import Posterior
 from specrunner.spec.records import Inference, Spec
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Analysis:
     """One scenario. `model` has been prepared for solving, and `inference` includes the command's overrides."""
 

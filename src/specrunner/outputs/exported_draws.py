@@ -10,6 +10,7 @@ import numpy as np
 from specrunner import budgets
 from specrunner.elimination.conditionals import Conditionals
 from specrunner.errors import NoAnswer
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import total
 from specrunner.graph.axes import Axis, element_labels, fresh_axis
@@ -30,7 +31,7 @@ _MOST_VALUES = 50_000_000
 _FORWARD = Conditionals({}, {})
 
 
-@dataclass(frozen=True)
+@frozen
 class _Variable:
     """What one variable of a group is computed from, and how it is labelled."""
 

@@ -4,9 +4,9 @@ A kind's module is imported only when a spec asks for it, which keeps short runs
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
+from specrunner.frozen import frozen
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.description import data
 from specrunner.outputs.document.blocks import Block
@@ -26,7 +26,7 @@ from specrunner.spec.outputs import (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Handler[Options: Output]:
     """One entry of a spec's `outputs`, with the functions that take it.
 

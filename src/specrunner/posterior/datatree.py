@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from specrunner.frozen import frozen
 from specrunner.graph.axes import Axis, label_text
 from specrunner.model.records import Model
 
@@ -28,7 +29,7 @@ def exported_names(model: Model) -> list[str]:
     return [*model.declared, *filter(is_exported, model.derived)]
 
 
-@dataclass(frozen=True)
+@frozen
 class _Group:
     """One group of the tree. Each variable has its dimensions, its values and its attributes."""
 

@@ -3,13 +3,13 @@
 import math
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from specrunner import budgets
+from specrunner.frozen import frozen
 
 # `direct` is for a model in which every unknown is summed out or drawn from its own law, so that no chain runs.
 type Sampler = Literal["nuts", "jumps", "direct"]
@@ -21,7 +21,7 @@ class Mixing(NamedTuple):
     ess_tail: float
 
 
-@dataclass(frozen=True)
+@frozen
 class SamplerDiagnostics:
     """`mixing` has each sampled scalar that moved, by name. `cost` is the run's work, in operations.
 

@@ -1,11 +1,12 @@
 """Numbers found from a posterior, and the distribution of one expression under it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Protocol
 
 import numpy as np
 
+from specrunner.frozen import frozen
 from specrunner.graph.nodes import Node
 
 type Unrounded = tuple[Node, Mapping[Node, Measured]]
@@ -16,7 +17,7 @@ AT_POINT_MASS = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Measured:
     """A value in the shape of the expression asked about, with NaN at any element that has none, for `reason`.
 
@@ -34,7 +35,7 @@ class Measured:
     unrounded: Callable[[], Unrounded | None] | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class DensityCurve:
     """The curve to plot for one scalar: its density at increasing `x`, and its point masses. Either may be empty."""
 

@@ -8,6 +8,7 @@ from itertools import chain, count
 from typing import Any
 
 from specrunner.backends.sympy.notation.numerals import formula_latex
+from specrunner.frozen import frozen
 from specrunner.language.typeset_names import among, element_latex, printable
 from specrunner.outputs.document import blocks as b
 from specrunner.outputs.document.charts import Chart
@@ -30,7 +31,7 @@ _CONTEXT = ("title", "description", "blocks", "footer", "answers", "scenarios")
 _SHAPES = {"unknown": "([{}])", "observed": "([{}]):::observed", "derived": "{{{{{}}}}}", "constant": "[{}]"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Document:
     """Markdown, the charts that it links by relative path, and the diagrams by their Mermaid source."""
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -11,6 +11,7 @@ from pydantic_core import core_schema
 
 from specrunner import limits
 from specrunner.errors import Mistakes, Span, SpecError, listed, suggestion
+from specrunner.frozen import frozen
 from specrunner.language.grammar import parse
 from specrunner.language.syntax import Expression, ListOf, Number
 from specrunner.spec.unknown_keys import unknown_key
@@ -20,7 +21,7 @@ from specrunner.spec.yaml.nodes import Entries, Items, Scalar, YamlNode, describ
 type Schema = dict[str, Any]
 
 
-@dataclass(frozen=True)
+@frozen
 class ValueForm:
     """How to read one kind of value, and its JSON Schema. It annotates a record's field, which it validates."""
 
@@ -143,7 +144,7 @@ def each[T, R](read: Callable[[T], R], things: Iterable[T]) -> tuple[R, ...]:
     return tuple(results)
 
 
-@dataclass(frozen=True)
+@frozen
 class Text:
     """A piece of the spec's text, with its place."""
 

@@ -3,13 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Annotated
 
 from pydantic import Field
 
 from specrunner.errors import Mistakes, Span, SpecError
+from specrunner.frozen import frozen
 from specrunner.spec.access import Folders, refuse_forbidden_files, refuse_forbidden_paths
 from specrunner.spec.forms import FILLED, TEXT, Record, Text, each, several
 from specrunner.spec.load import load_spec, load_text, spec_text
@@ -37,7 +37,7 @@ class ProblemList(Record):
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class ProblemSet:
     """The set's own file, and the spec of each problem by its name: `coin` for `coin.yaml`."""
 

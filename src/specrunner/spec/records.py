@@ -1,7 +1,6 @@
 """A spec as loaded: frozen records in which every part knows its place in the file."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +8,7 @@ from pydantic import Field
 
 from specrunner import limits
 from specrunner.errors import SpecError
+from specrunner.frozen import frozen
 from specrunner.language.syntax import Expression
 from specrunner.spec import forms
 from specrunner.spec.decisions import DECISIONS
@@ -148,7 +148,7 @@ class ScenarioSections(DecisionSections):
     label: Annotated[str, FILLED]
 
 
-@dataclass(frozen=True)
+@frozen
 class Sweep:
     key: Scalar
     values: tuple[YamlNode, ...]

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from itertools import product
 from typing import Any
 
 from specrunner import limits
 from specrunner.errors import Mistakes, Span, SpecError, listed, suggestion
+from specrunner.frozen import frozen
 from specrunner.language.syntax import Expression, Name, Statement
 from specrunner.spec.forms import each
 from specrunner.spec.records import Inference, ScenarioSections, Spec, Sweep
@@ -19,7 +20,7 @@ _STATEMENT_SECTIONS = ("priors", "derived", "likelihood", "decisions")
 _SET_LAYER, _SCENARIO_LAYER, _SWEEP_LAYER = 1, 2, 3
 
 
-@dataclass(frozen=True)
+@frozen
 class Scenario:
     """One model to solve, with all overrides applied.
 

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
 
 from specrunner.errors import Mistakes, Span, SpecError
+from specrunner.frozen import frozen
 from specrunner.language.grammar import parse_targets
 from specrunner.language.syntax import Expression, Name, Target
 from specrunner.spec import forms
@@ -146,7 +147,7 @@ FILES = several(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class InlineValue:
     """A value written in the spec; a null one removes the name. `span` is that of its name.
 
@@ -160,7 +161,7 @@ class InlineValue:
     must_exist: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class DataSection:
     """Values and files as written. `files` is None if it names none; `file_layer` is as `InlineValue.layer`."""
 
@@ -234,7 +235,7 @@ def _data_schema() -> forms.Schema:
 DATA = ValueForm(read_data, _data_schema)
 
 
-@dataclass(frozen=True)
+@frozen
 class WrittenStatement:
     """A statement as written. In a scenario, a `value` of None removes the names."""
 

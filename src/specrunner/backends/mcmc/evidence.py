@@ -1,13 +1,13 @@
 """The evidence from draws, by bridge sampling (Meng and Wong), with Frühwirth-Schnatter's error."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from specrunner import budgets
 from specrunner.backends.mcmc.target.density import Target
 from specrunner.errors import NoAnswer
+from specrunner.frozen import frozen
 from specrunner.graph.arrays import grand_total
 from specrunner.graph.evaluation import evaluate
 from specrunner.numerics.elementary import logsumexp
@@ -21,7 +21,7 @@ _UNRELIABLE = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class _Normal:
     """A normal density. `root` is the Cholesky factor of its correlations, or None if there are none."""
 

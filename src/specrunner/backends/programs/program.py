@@ -1,12 +1,13 @@
 """A model as the statements that a modelling language needs. Every generated program is written from these."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from specrunner.errors import Span
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import dot, rewriter, select
 from specrunner.graph.axes import Axis
@@ -32,14 +33,14 @@ class Unstated(Exception):
     """What a language cannot state, as a noun phrase; and perhaps a hint."""
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class ZeroSum(Distribution):
     """`ZeroSumNormal` as one variable. The model itself has only its free contrasts."""
 
     sd: Node
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class OrderedLogistic(Finite):
     """The distribution with the arguments that were written. The model itself has only its probabilities."""
 
@@ -47,7 +48,7 @@ class OrderedLogistic(Finite):
     cutpoints: Node
 
 
-@dataclass(frozen=True)
+@frozen
 class Line:
     """A likelihood line: `counted` at the rows that count, and `whole` with the data as `recorded`, gaps and all."""
 
@@ -61,7 +62,7 @@ class Line:
         return self.whole.name
 
 
-@dataclass(frozen=True)
+@frozen
 class Program:
     """`priors` come parents first. `potentials` are further terms of the log density, by the names they concern.
 

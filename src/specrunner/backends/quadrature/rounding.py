@@ -4,13 +4,14 @@ Rounding moves the log density by some `loss`. So it moves a mean or a quantile 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from specrunner import budgets
 from specrunner.backends.quadrature.branch import Branch
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.nodes import Node
 from specrunner.posterior.measured import DensityCurve, Marginal, Measured
@@ -40,7 +41,7 @@ def widened(found: Measured, loss: float, scale: Callable[[], np.ndarray | float
     return replace(found, error=found.error + np.nan_to_num(more), closed=None)
 
 
-@dataclass(frozen=True)
+@frozen
 class RoundedMarginal:
     """A continuous `Marginal` whose errors count this loss."""
 

@@ -4,7 +4,6 @@ SymPy is imported only for a value that plain arithmetic on fractions does not g
 """
 
 import math
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import reduce
 from typing import Any
@@ -13,10 +12,11 @@ import numpy as np
 
 from specrunner import budgets
 from specrunner.backends.sympy.object_arrays import exact_program, on_elements
+from specrunner.frozen import frozen
 from specrunner.graph.nodes import Node
 
 
-@dataclass(frozen=True)
+@frozen
 class ExactValue:
     """A number as `text` in the spec's language, as a float, and as a fraction if it is one."""
 

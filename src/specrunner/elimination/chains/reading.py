@@ -1,12 +1,12 @@
 """Which steps of some chains each row of a term reads."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 
 import numpy as np
 
 from specrunner.elimination.access import accessed_positions
 from specrunner.elimination.factors import involving
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import MATRIX_FUNCTIONS, REDUCTIONS
 from specrunner.graph.axes import Axis, union
@@ -14,7 +14,7 @@ from specrunner.graph.evaluation import whole_values
 from specrunner.graph.nodes import Node, walk
 
 
-@dataclass(frozen=True)
+@frozen
 class Reading:
     """For each element of `rows`: the `latest` step that it reads, and how far `back` from that each access is.
 

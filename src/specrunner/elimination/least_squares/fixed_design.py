@@ -1,7 +1,6 @@
 """Squares whose design is fixed, read into one sparse matrix: other unknowns then only weight its rows."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +11,7 @@ from specrunner.elimination.factors import factors_of
 from specrunner.elimination.gaussian import SquaredResidual, intercept_of
 from specrunner.elimination.least_squares.dense import as_vector
 from specrunner.elimination.repeated_rows import kinds_of_rows
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import concatenate, rebuild, select, substitute
 from specrunner.graph.axes import Axis, fresh_axis
@@ -26,7 +26,7 @@ class NotFixed(Exception):
     """Other unknowns do more to the design than weight its rows and scale its variables."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Design:
     """The term −Σ weights[kinds] × (rows @ x)² / 2, where x[0] is 1. `weights` is a vector."""
 
@@ -35,7 +35,7 @@ class Design:
     weights: Node
 
 
-@dataclass(frozen=True)
+@frozen
 class FixedDesign:
     """A design, and the `columns` of each variable, which stand for that variable times its entry in `scales`.
 

@@ -1,13 +1,12 @@
 """Columns taken out of a fixed design once and for all, so that a node of a grid needs no matrix work for them."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import sparse
 
 from specrunner import budgets
 from specrunner.elimination.gaussian import HALF_LOG_TWO_PI, standard_noise
 from specrunner.elimination.least_squares.fixed_design import Design, joined
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import dot, select, total
 from specrunner.graph.axes import Axis, fresh_axis
@@ -17,7 +16,7 @@ from specrunner.graph.operations.matrices import reweighting_cost
 ROUNDING = 4 * np.finfo(float).eps
 
 
-@dataclass(frozen=True)
+@frozen
 class Step:
     """The `design` without some `columns`, and the `term` that their integral adds.
 

@@ -5,7 +5,6 @@ import math
 import re
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from xml.etree import ElementTree
 
 from specrunner.backends.progress import Progress, silent
@@ -18,6 +17,7 @@ from specrunner.exercises.keys import Item, Key, items_of, keys_of
 from specrunner.exercises.marking.slips import Slip, misread_models, misread_questions
 from specrunner.exercises.students import Student
 from specrunner.exercises.workers import for_each
+from specrunner.frozen import frozen
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.document.blocks import Block, Paragraph, UserText
 from specrunner.outputs.estimate_parts import parts_of
@@ -28,7 +28,7 @@ IMAGE_FOLDER = "@@PLUGINFILE@@/"
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-@dataclass(frozen=True)
+@frozen
 class Box:
     """The place for one number or label, with its right `value`. `slips` holds wrong values, each with a remark.
 
@@ -44,7 +44,7 @@ class Box:
     choices: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class QuizQuestion:
     id: str
     label: str
@@ -53,7 +53,7 @@ class QuizQuestion:
     boxes: tuple[Box, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class QuizVariant:
     """One variant. In `solution`, each of the `images` has its name after `IMAGE_FOLDER` for an address."""
 
@@ -64,7 +64,7 @@ class QuizVariant:
     images: dict[str, bytes]
 
 
-@dataclass(frozen=True)
+@frozen
 class Pool:
     """The variants of one problem. `title` is empty for a lone spec."""
 

@@ -1,7 +1,7 @@
 """One student's marks, and the page that explains them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from specrunner import budgets
 from specrunner.exercises.exercise import Exercise
@@ -19,6 +19,7 @@ from specrunner.exercises.keys import Item, Key, items_of, key_of, right_answers
 from specrunner.exercises.marking.following import followed_by
 from specrunner.exercises.marking.marks import Mark, is_rounded_answer, mark_of, mark_of_computed, possible, total
 from specrunner.exercises.students import Student
+from specrunner.frozen import frozen
 from specrunner.language.grammar import parse
 from specrunner.language.typeset import expression_latex
 from specrunner.language.typeset_names import number_text
@@ -42,7 +43,7 @@ _VERDICTS = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Work:
     """All that bears on one student's marks: by item id, or for `models` by problem.
 

@@ -1,7 +1,6 @@
 """From submissions to marks. What cannot be marked is reported, and earns nothing until it is settled."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from specrunner import limits
@@ -20,12 +19,13 @@ from specrunner.exercises.keys import Item
 from specrunner.exercises.marking.marks import Mark
 from specrunner.exercises.students import Student
 from specrunner.exercises.workers import for_each
+from specrunner.frozen import frozen
 from specrunner.outputs.document.blocks import Block
 
 type Record = Mapping[Student | None, HandedOut]
 
 
-@dataclass(frozen=True)
+@frozen
 class Grades:
     """Each student's mark for each item, the files of their feedback, and what the instructor should look at."""
 

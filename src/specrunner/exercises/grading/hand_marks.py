@@ -15,6 +15,7 @@ from specrunner.exercises.keys import Item
 from specrunner.exercises.marking.marks import Mark
 from specrunner.exercises.spreadsheets import Cell, csv_bytes
 from specrunner.exercises.students import Student, student_of
+from specrunner.frozen import frozen
 from specrunner.spec import files
 
 MARKS, GRADES = "marks.csv", "grades.csv"
@@ -22,7 +23,7 @@ GRADES_AS_WRITTEN = ".grades.csv"
 _HEADER: list[Cell] = ["student", "question", "points", "comment", "possible", "answer"]
 
 
-@dataclass(frozen=True)
+@frozen
 class HandMark:
     points: float | None
     comment: str = ""

@@ -11,6 +11,7 @@ from specrunner.errors import Span, SpecError, listed, suggestion
 from specrunner.exercises.id_columns import LIKELY_HEADERS, column_named, id_columns, letters_and_digits
 from specrunner.exercises.keys import Item, item_named
 from specrunner.exercises.students import Student, students_by_row
+from specrunner.frozen import frozen
 from specrunner.spec import files
 
 # What Google's and Microsoft's forms, the quizzes of Canvas and our own grades.csv add.
@@ -23,7 +24,7 @@ _OUR_HEADER = re.compile(rb"(\xef\xbb\xbf)?student,question,answer\r?\n")
 _ANSWER_WITH_COMMAS = re.compile(r'^((?:(?:"[^"\n]*"|[^,"\n]*),){2})([^,"\n]*,[^"\r\n]*)(?=\r?$)', re.MULTILINE)
 
 
-@dataclass(frozen=True)
+@frozen
 class Submission:
     """One cell of a table, with who its row says it is from, and the row's comment if the table has those."""
 
@@ -34,7 +35,7 @@ class Submission:
     comment: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Problem:
     """Something for the instructor to look at. `kind` is a word or two, such as "unreadable"."""
 

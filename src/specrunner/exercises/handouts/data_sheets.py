@@ -1,18 +1,18 @@
 """All of a student's data, as single values and tables."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from itertools import product
 
 from specrunner.data.datum import Datum, Dimension
 from specrunner.exercises.spreadsheets import Cell
+from specrunner.frozen import frozen
 from specrunner.graph.axes import label_text
 from specrunner.outputs.document.blocks import Block, Paragraph, Piece, ResultName, Strong, Table
 
 _WIDEST_ACROSS, _FEWEST_ROWS_FOLDED, _COLUMNS_ON_A_PAGE = 10, 12, 9
 
 
-@dataclass(frozen=True)
+@frozen
 class Sheet:
     """One table of data. `name` is that of the matrix, and empty for a table of columns."""
 

@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from specrunner.backends.progress import Progress, silent
@@ -18,6 +17,7 @@ from specrunner.exercises.keys import Item, Key, items_of, keys_of
 from specrunner.exercises.spreadsheets import Cell, csv_bytes
 from specrunner.exercises.students import Student
 from specrunner.exercises.workers import for_each
+from specrunner.frozen import frozen
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.document.blocks import Block, Code, Heading, Paragraph, Piece, Strong, UserText
 from specrunner.report.markdown import blocks_document, safe_file_stem
@@ -29,7 +29,7 @@ _ROWS_PRINTED, _KEY_DIGITS, _ALL_DIGITS = 60, 8, 15
 _RULE = "_" * 40
 
 
-@dataclass(frozen=True)
+@frozen
 class _Paper:
     """One variant of one problem. `data` holds its tables, by how their files' names end."""
 

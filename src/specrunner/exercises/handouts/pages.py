@@ -1,14 +1,14 @@
 """A student's page, joined from sections that are rendered once however many students share them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from specrunner.frozen import frozen
 from specrunner.report.html import html_body, page_around
 from specrunner.report.markdown import Document
 from specrunner.report.painter import Painter
 
 
-@dataclass(frozen=True)
+@frozen
 class Section:
     """Part of a page, in both formats, with the `figures` that its Markdown links to, by relative path."""
 

@@ -3,16 +3,17 @@
 import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from specrunner.errors import Span, SpecError
 from specrunner.exercises.students import Student, student_of
+from specrunner.frozen import frozen
 
 VARIANTS, DIGITS, ROSTER = "solutions/variants.json", "solutions/digits.json", "solutions/roster.json"
 
 
-@dataclass(frozen=True)
+@frozen
 class HandedOut:
     """The fingerprint of a student's data, and the significant digits that each item asked for."""
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from specrunner.exercises.keys import Item, Key
 from specrunner.exercises.marking import typed_answers as typed
 from specrunner.exercises.marking.pasted import spelt_out
 from specrunner.exercises.marking.rewriting import rewritten
+from specrunner.frozen import frozen
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.formulas import CONSTANTS
 from specrunner.graph.nodes import number
@@ -30,7 +31,7 @@ _SPELLINGS = {"Gamma": "gamma", "Γ": "gamma", "ln": "log"}
 _IMPLIED_PRODUCT = re.compile(r"(\b\d+\.?\d*(?:[eE][-+]?\d+)?+|[^\W\d]\w*+|\))\s*(?=[\w(])")
 
 
-@dataclass(frozen=True)
+@frozen
 class _Trial:
     """Data, and values of the free variables, at which the key's formula is known to hold."""
 

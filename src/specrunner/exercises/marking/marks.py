@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from statistics import fmean
 from typing import Literal
 
@@ -17,6 +17,7 @@ from specrunner.exercises.marking.agreement import in_full, right_parts
 from specrunner.exercises.marking.following import Earlier, following_key
 from specrunner.exercises.marking.slips import slips_behind
 from specrunner.exercises.marking.typed_answers import Unreadable, number, tidied, unquoted
+from specrunner.frozen import frozen
 from specrunner.graph.labels import levels_of
 from specrunner.outputs.analysis import Analysis
 from specrunner.posterior.estimate import Estimate
@@ -27,7 +28,7 @@ type Verdict = Literal[
 ]
 
 
-@dataclass(frozen=True)
+@frozen
 class Mark:
     """The outcome of one answer. `points` is None until it is marked, and `remarks` are for the student."""
 

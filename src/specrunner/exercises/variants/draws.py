@@ -6,12 +6,12 @@ Everything here is part of the promise that a variant is the same in every relea
 import hashlib
 import json
 import math
-from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Context, Decimal
 
 import numpy as np
 
 from specrunner.exercises.variants.common_quantiles import common_quantiles
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element, without
 from specrunner.graph.axes import Axis
@@ -26,7 +26,7 @@ _EXACT = Context(prec=700, rounding=ROUND_HALF_UP)
 _BREAK_PROBABILITIES = np.array([1e-6, 1e-3, 0.05, 0.25, 0.5, 0.75, 0.95, 1 - 1e-3, 1 - 1e-6])
 
 
-@dataclass(frozen=True)
+@frozen
 class Stream:
     """The uniform numbers that belong to a path, such as (seed, student, name)."""
 

@@ -2,11 +2,12 @@
 
 import graphlib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from specrunner.data.datum import Datum
 from specrunner.errors import Span, SpecError
+from specrunner.frozen import frozen
 from specrunner.language import syntax
 from specrunner.language.families.table import DISTRIBUTION_NAMES
 from specrunner.language.functions import OF_DISTRIBUTIONS, QUERIES
@@ -30,7 +31,7 @@ _INSTEAD = {
 }
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class VaryEntry:
     """One name to draw or compute for each student. A `derived` one is a line of the model that another needs.
 

@@ -1,11 +1,11 @@
 """The search for every mode: climb from dispersed starts, look around the best peak, and climb from what rises."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import combinations, product
 
 import numpy as np
 
+from specrunner.frozen import frozen
 from specrunner.numerics.peaks import LogDensity, Peak, finite_or_lowest
 from specrunner.numerics.roots import local_maxima
 
@@ -22,7 +22,7 @@ class Unsearchable(Exception):
     """The search cannot cover every place that may hold mass. The argument is the coordinate along which it fails."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Scan:
     """How thoroughly to look around the best peak.
 

@@ -1,12 +1,12 @@
 """Coordinates in which a ridge lies along an axis, as it does once a predictor is centred."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
 from specrunner import budgets
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element, rewriter, substitute
 from specrunner.graph.derivatives import affine_slope
@@ -14,7 +14,7 @@ from specrunner.graph.nodes import Node, array, walk
 from specrunner.numerics.peaks import Peak
 
 
-@dataclass(frozen=True)
+@frozen
 class Shear:
     """The old coordinates are `matrix` times the new, with no change of volume. It mixes only the `unknowns`, each
     of which is given with the places of its elements among the coordinates.

@@ -1,12 +1,12 @@
 """The search where an unknown moves a sine, a cosine or a bump: a scan as fine as the fastest of them can turn."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from specrunner import budgets
+from specrunner.frozen import frozen
 from specrunner.geometry.modes.multistart import Climber, Unsearchable, sinh_offsets
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import grand_total, substitute
@@ -66,7 +66,7 @@ def _bump_offset(node: Node, moving: Collection[Node]) -> Node | None:
     return None
 
 
-@dataclass(frozen=True)
+@frozen
 class Waves:
     """A log density f whose `axes` move waves, and which costs `work` at a point.
 

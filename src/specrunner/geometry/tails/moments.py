@@ -16,6 +16,7 @@ from specrunner.elimination.eliminate import integrate_out_effects
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.gaussian import is_noise
 from specrunner.elimination.reduction import Reduction, factorise
+from specrunner.frozen import frozen
 from specrunner.geometry.tails.coordinates import Coordinates, can_move
 from specrunner.geometry.tails.integrand import Evaluate, Integrand, diverges
 from specrunner.geometry.tails.lines import weighted_lines
@@ -38,7 +39,7 @@ from specrunner.model.records import Model
 type Draws = Callable[[Sequence[Node], int], list[np.ndarray]]
 
 
-@dataclass(frozen=True)
+@frozen
 class _Origin:
     """Where rays start, the posterior's scale in each coordinate, and how to evaluate with all else held as here."""
 

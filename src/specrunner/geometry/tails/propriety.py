@@ -5,7 +5,7 @@ from several points.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -16,6 +16,7 @@ from specrunner.elimination.eliminate import eliminate
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.gaussian import largest_block
 from specrunner.elimination.reduction import Reduction
+from specrunner.frozen import frozen
 from specrunner.geometry.tails.integrand import Integrand, diverges
 from specrunner.geometry.tails.rays import Rays, along_axes
 from specrunner.graph import elementwise as op
@@ -42,7 +43,7 @@ def without_flat_locations(reduction: Reduction, model: Model) -> Reduction:
     return eliminate(reduction, keep=set(joint.unknowns) - set(largest_block(joint, flat)))
 
 
-@dataclass(frozen=True)
+@frozen
 class FreeDensity:
     """A density over unconstrained coordinates. `bindings` gives its unknowns at points, one to a row."""
 

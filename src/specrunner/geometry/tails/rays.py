@@ -1,14 +1,15 @@
 """Rays in unconstrained coordinates."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
+from specrunner.frozen import frozen
 from specrunner.numerics.peaks import Peak
 
 
-@dataclass(frozen=True)
+@frozen
 class Rays:
     """At step s a ray is at origin + drift × s + offset × e^(rate × s). Each array has a row for each ray.
 

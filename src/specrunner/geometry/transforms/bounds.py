@@ -1,14 +1,14 @@
 """The bounds that a region sets on its unknowns, one after another."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.regions import bounds_of
+from specrunner.frozen import frozen
 from specrunner.graph.nodes import Node
 
 
-@dataclass(frozen=True)
+@frozen
 class NestedBounds:
     """`bounds` has each unknown's lower and upper bound, in terms of those before it.
 

@@ -4,10 +4,9 @@ An unknown is first written in terms of a box: a fraction between its bounds, or
 The line is then folded onto the box, by sin² u or by u².
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import cumulative_sum, identity, select, total
 from specrunner.graph.axes import fresh_axis
@@ -15,7 +14,7 @@ from specrunner.graph.evaluation import Bindings, evaluate
 from specrunner.graph.nodes import ZERO, Node, Symbol, array, number, positions, unknown
 
 
-@dataclass(frozen=True)
+@frozen
 class Box:
     """`value` is an unknown in terms of `coordinates` and earlier unknowns, and `inverse` is the reverse.
 

@@ -3,11 +3,11 @@
 import ctypes
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
+from specrunner.frozen import frozen
 from specrunner.graph.evaluation import Evaluator
 from specrunner.graph.loops.instructions import instruction
 from specrunner.graph.nodes import Node, Symbol, unknown, walk
@@ -30,7 +30,7 @@ def given(place: int) -> Node:
     return unknown(Symbol(f"given{place}", region="placeholder"))
 
 
-@dataclass(frozen=True, repr=False)
+@frozen
 class Step:
     """The new value of each slot, in terms of `earlier` and `given`. The slots start as `initial`."""
 

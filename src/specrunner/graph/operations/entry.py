@@ -3,12 +3,12 @@
 import math
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
+from specrunner.frozen import frozen
 from specrunner.graph.axes import Axis
 from specrunner.graph.nodes import Node
 
@@ -22,7 +22,7 @@ NON_NEGATIVE = (0.0, math.inf)
 UNIT_INTERVAL = (0.0, 1.0)
 
 
-@dataclass(frozen=True)
+@frozen
 class WithNode:
     """Marks a rule that takes the node itself before its other arguments, to read its axes or its `attr`."""
 
@@ -59,7 +59,7 @@ def _on_own_axes(node: Node) -> Layout:
     return [node.axes] * len(node.args)
 
 
-@dataclass(frozen=True)
+@frozen
 class Operation:
     """One primitive of the graph. Each library is passed to its rules, so that declaring them loads none."""
 

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
+
+from specrunner.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Domain:
     """The values that an argument accepts. `rank` counts the axes that one value spans."""
 
@@ -33,7 +35,7 @@ DEFINITE = Domain("a symmetric, positive definite matrix", rank=2)
 MATRIX_REGIONS = ("correlation", "definite")
 
 
-@dataclass(frozen=True)
+@frozen
 class Counterpart:
     """The same distribution in another library: its name there, and a formula for each argument, in order.
 
@@ -46,7 +48,7 @@ class Counterpart:
     folded: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Form:
     """One way to write a family's arguments.
 
@@ -68,7 +70,7 @@ class Form:
         return (*self.arguments, self.choice[0]) if self.choice else tuple(self.arguments)
 
 
-@dataclass(frozen=True)
+@frozen
 class Family:
     """A distribution, declared once. Formulas are in the spec's own language, over `x` and the canonical parameters.
 

@@ -1,7 +1,6 @@
 """The table of distributions."""
 
-from dataclasses import dataclass
-
+from specrunner.frozen import frozen
 from specrunner.language.families.continuous import CONTINUOUS
 from specrunner.language.families.discrete import DISCRETE
 from specrunner.language.families.further import FURTHER
@@ -10,7 +9,7 @@ from specrunner.language.families.multivariate import MULTIVARIATE
 FAMILIES = {family.name: family for family in (*CONTINUOUS, *FURTHER, *DISCRETE, *MULTIVARIATE)}
 
 
-@dataclass(frozen=True)
+@frozen
 class Construction:
     """A distribution that is built from lists, formulas or other distributions rather than from one density formula.
 

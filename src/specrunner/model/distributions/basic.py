@@ -1,12 +1,13 @@
 """Distributions that stand alone."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from functools import cached_property
 from typing import Any, Self
 
 from specrunner import budgets
 from specrunner.errors import Span
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import reduce_over, select, substitute, total
 from specrunner.graph.axes import Axis, fresh_axis
@@ -19,7 +20,7 @@ from specrunner.language.families.family import Family
 from specrunner.language.families.table import FAMILIES
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Distribution:
     """A distribution whose parameters are nodes. They broadcast, so scalar parameters serve a vector too."""
 
@@ -96,7 +97,7 @@ class Distribution:
         return frozenset(u for u in unknowns_of(self.nodes()) if u.symbol.region != "placeholder")
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Standard(Distribution):
     """An entry of the table of families, in its canonical parameters."""
 
@@ -167,7 +168,7 @@ def is_family(distribution: Distribution | None, *names: str) -> bool:
     return isinstance(distribution, Standard) and distribution.family.name in names
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Finite(Distribution):
     """One of `values`, which are distinct constants along `axis`. With `levels`, they are codes of text labels."""
 
@@ -200,7 +201,7 @@ class Finite(Distribution):
         return total(op.scaled(op.compare(">" if above else "<=", self.values, x), self.probabilities), [self.axis])
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Point(Distribution):
     """All the mass at one value."""
 
@@ -220,7 +221,7 @@ class Point(Distribution):
         return op.compare(">" if above else "<=", self.value, x)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Custom(Distribution):
     """A log density, up to a constant, in the placeholder `variable`.
 
@@ -263,7 +264,7 @@ class Custom(Distribution):
         return op.where(before, int(above), op.where(after, int(not above), inside))
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Unnormalised(Distribution):
     """Bounds alone. `Jeffreys()` is this until the likelihood gives its formula; so is each part of a joint prior."""
 

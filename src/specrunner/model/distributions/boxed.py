@@ -1,7 +1,6 @@
 """The law of one or two normal coefficients within the bounds of their priors."""
 
-from dataclasses import dataclass
-
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import dot, element, matrix_function, select, total
 from specrunner.graph.axes import Axis
@@ -9,7 +8,7 @@ from specrunner.graph.nodes import Node, positions
 from specrunner.model.distributions.basic import Distribution
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class BoxedNormal(Distribution):
     """A vector along `axis`. `problem` lies along `rows` and `columns`, as `numerics.boxed_normal` lays it out."""
 

@@ -1,11 +1,12 @@
 """Vectors whose elements depend on earlier ones: as a prior, and as finite states given the data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import rebuild, rewriter, select, substitute, total, without
 from specrunner.graph.axes import Axis
@@ -15,7 +16,7 @@ from specrunner.model.distributions.basic import Distribution, Finite, Standard
 from specrunner.model.distributions.series import Series, Transition
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Links:
     """How a chain runs: along `time`, whose positions it visits in `order`, group by group.
 
@@ -32,7 +33,7 @@ class Links:
         return np.argsort(self.order)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Chain(Distribution):
     """Elements have the distribution `first` where `starts` holds, and `step` elsewhere.
 
@@ -114,7 +115,7 @@ class Chain(Distribution):
         return Series(state, time, np.zeros(len(time)), transitions, inputs, self.bounds, self.discrete, lambda: state)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class HiddenStates(Distribution):
     """A finite chain given the data. `marginal` is the distribution of each element by itself.
 

@@ -1,11 +1,12 @@
 """Distributions made of others."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial, reduce
 
 import numpy as np
 
 from specrunner import budgets
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element, reduce_over, select, stack, total
 from specrunner.graph.axes import Axis, fresh_axis
@@ -91,7 +92,7 @@ def truncate(law: Distribution, lower: Node, upper: Node) -> Distribution:
     return _mixture_of(parts) if parts else law
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Truncated(Distribution):
     """`base` between two bounds, both included. `truncate` says which distributions need another form."""
 
@@ -127,7 +128,7 @@ class Truncated(Distribution):
         return _share(self.mass(after=x) if above else self.mass(up_to=x), self.mass())
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Mixture(Distribution):
     """One of `components`, with `weights` along `axis`. Where one has mass, the densities of the others count as 0."""
 
@@ -209,7 +210,7 @@ def _has_mass(weight: Node, component: Distribution, x: Node) -> Node:
     return op.every(*tests)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Ordered(Distribution):
     """Independent elements from `base`, given that they increase along `axis`."""
 

@@ -1,7 +1,7 @@
 """Random values from a distribution, for a whole batch of values of its parents."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 from itertools import accumulate
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from specrunner import budgets
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element, without
 from specrunner.graph.axes import Axis
@@ -52,7 +53,7 @@ _WITHOUT_SCIPY: dict[str, Callable[..., np.ndarray]] = {
 _WHOLE_ARGUMENTS = ("n", "low", "high", "M", "N", "ngood", "nbad", "nsample")
 
 
-@dataclass(frozen=True)
+@frozen
 class _Batch:
     """`count` values of a distribution's parents. Its evaluators are kept, since a series uses them at every step."""
 

@@ -1,11 +1,10 @@
 """A positive variable as the exponential of a free one, and a fraction as its inverse logit."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from specrunner import budgets
 from specrunner.errors import Span
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.bounds import random_point, value_bounds
 from specrunner.graph.evaluation import constant_value, evaluate
@@ -27,7 +26,7 @@ _SHAPES = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class FreeScale:
     """`link` is `exp` or `invlogit`, and takes the unknown `free` to the variable's value."""
 

@@ -1,9 +1,9 @@
 """A Gaussian process, held as independent standard normal coefficients of its covariance's Cholesky factor."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from specrunner import budgets
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import diagonal, dot, identity, matrix_function, select, substitute
 from specrunner.graph.axes import Axis
@@ -12,7 +12,7 @@ from specrunner.graph.evaluation import evaluate
 from specrunner.graph.nodes import Node, Symbol, positions, unknown, walk
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Process:
     """The covariance between rows is scale² × kernel. `root` is the kernel's Cholesky factor at distinct inputs.
 

@@ -1,16 +1,16 @@
 """The joint distribution of series whose rows depend on earlier rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
+from specrunner.frozen import frozen
 from specrunner.graph.axes import Axis
 from specrunner.graph.nodes import Node
 from specrunner.model.distributions.basic import Distribution
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Transition:
     """The distribution of one time step of one series, over `axes`, in terms of stand-in variables.
 
@@ -25,7 +25,7 @@ class Transition:
     drawn: np.ndarray
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Series(Distribution):
     """Several series laid end to end in one vector, the `state`, and drawn step by step along `time`.
 

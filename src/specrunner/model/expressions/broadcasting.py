@@ -8,6 +8,7 @@ import numpy as np
 
 from specrunner import limits
 from specrunner.errors import Span, SpecError, listed
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element, rename, without
 from specrunner.graph.axes import Axis, Label, label_text
@@ -18,7 +19,7 @@ from specrunner.graph.nodes import Node, array, in_order, walk
 _STRENGTH = {"plain": 0, "keyed": 1, "named": 2}
 
 
-@dataclass(frozen=True)
+@frozen
 class Grouping:
     """How the rows of a column fall into groups: each row's group, and each group's first row."""
 

@@ -1,12 +1,13 @@
 """What names mean while an expression is turned into a graph."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
 from specrunner.data.datum import Datum
 from specrunner.errors import Span, SpecError, listed
+from specrunner.frozen import frozen
 from specrunner.graph.arrays import substitute
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.gaps import first_gap, missing_elements
@@ -20,7 +21,7 @@ from specrunner.model.expressions.broadcasting import AxisBook
 from specrunner.model.expressions.size_limits import SizeBudget
 
 
-@dataclass(frozen=True)
+@frozen
 class Requirement:
     """Something that must hold of `value`, for the data and for every value that the priors allow.
 
@@ -40,7 +41,7 @@ class AlreadyReported(Exception):
     """An expression uses a name whose own definition was at fault."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Scope:
     """The names that are defined so far, and what building them has gathered.
 

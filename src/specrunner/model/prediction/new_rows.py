@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 
 from specrunner.errors import Span
+from specrunner.frozen import frozen
 from specrunner.graph.axes import Axis
 from specrunner.graph.nodes import Node, unknowns_of, walk
 from specrunner.language.syntax import Expression
@@ -15,7 +16,7 @@ from specrunner.model.records import Model
 from specrunner.model.series.recursion import recurrences_under
 
 
-@dataclass(frozen=True)
+@frozen
 class NewRows:
     """The rows at which to predict. Each of `inputs` is a constant that is one value or lies along `axis`.
 

@@ -1,13 +1,13 @@
 """The member of a two-parameter family that has two given facts, such as a mean and a quantile."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
 
 import numpy as np
 
 from specrunner import budgets
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.evaluation import Evaluator
 from specrunner.graph.formulas import formula
@@ -33,7 +33,7 @@ _MODES = {
 type _Misfit = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
-@dataclass(frozen=True)
+@frozen
 class Fact:
     """An argument or one of the `PROPERTIES` has this value; or the probability `tail` lies below it, or `above` it."""
 

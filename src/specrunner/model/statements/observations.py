@@ -1,11 +1,12 @@
 """Turning a statement under `likelihood` into an observation, with an unknown for its missing values."""
 
 import graphlib
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from specrunner.errors import SpecError
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import rename, rewriter, without
 from specrunner.graph.axes import fresh_axis
@@ -30,7 +31,7 @@ from specrunner.model.statements.subsets import Subset
 from specrunner.model.statements.variate import Variate, event_set_apart
 
 
-@dataclass(frozen=True)
+@frozen
 class ResponseData:
     """The data of a likelihood line as given; and if some are missing, those rows and the unknown for their values."""
 

@@ -1,12 +1,12 @@
 """Turning a statement under `priors` into unknowns with their distributions."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from specrunner import limits
 from specrunner.errors import Span, SpecError
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import dot, element, rename, total
 from specrunner.graph.axes import Axis, fresh_axis
@@ -30,7 +30,7 @@ from specrunner.model.statements.processes import gaussian_process
 from specrunner.model.statements.variate import Variate, event_set_apart
 
 
-@dataclass(frozen=True)
+@frozen
 class Declared:
     """The priors that one statement gives. If it has a `joint` density, they hold only the bounds."""
 

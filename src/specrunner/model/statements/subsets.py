@@ -1,16 +1,15 @@
 """Some of the elements of an array, laid along an axis of their own."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import select
 from specrunner.graph.axes import Axis, fresh_axis
 from specrunner.graph.nodes import Node, array
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Subset:
     """The elements where `mask`, which lies along `axes`, is true. `picks` has their positions, along `axis`."""
 

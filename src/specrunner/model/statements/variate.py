@@ -1,11 +1,11 @@
 """The variable that a distribution describes, and the fitting of parameters to its axes."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
 
 from specrunner.errors import Span, SpecError
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import diagonal, matrix_function, rename, select, total, without
 from specrunner.graph.axes import Axis, fresh_axis
@@ -19,7 +19,7 @@ from specrunner.model.expressions.scope import Requirement, Scope
 from specrunner.model.expressions.size_limits import refuse_large_matrix
 
 
-@dataclass(frozen=True)
+@frozen
 class Variate:
     """What stands to the left of a distribution.
 

@@ -1,14 +1,14 @@
 """LLVM text to object code for this processor, and object code to the address of a function."""
 
 import ctypes
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from specrunner.frozen import frozen
 from specrunner.numerics.native.instructions import SPECIAL, SPECIAL_PREFIX
 
 
-@dataclass(frozen=True)
+@frozen
 class NativeFunction:
     """Machine code in memory. The address is good for as long as `owner` lives."""
 

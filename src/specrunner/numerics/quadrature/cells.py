@@ -3,11 +3,12 @@
 The log weights of a lattice that has converged are nearly a polynomial, so a few neighbours give them anywhere.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
 from specrunner import budgets
+from specrunner.frozen import frozen
 from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.peaks import LogDensity
 
@@ -28,7 +29,7 @@ def lagrange_basis(nodes: np.ndarray, x: np.ndarray) -> np.ndarray:
     return basis
 
 
-@dataclass(frozen=True)
+@frozen
 class Lattice:
     """Where whole-number cells lie. `root` is triangular, so the first coordinate depends on the first index alone."""
 
@@ -48,7 +49,7 @@ class Lattice:
 _TO_POWERS = np.array([np.linalg.inv(np.vander(np.arange(_ORDER) - place)).T for place in range(_ORDER - 1)])
 
 
-@dataclass(frozen=True)
+@frozen
 class Steps:
     """Steps from one item of a sequence to the next. Each has the indices of the items `around` it, and its `place`."""
 
@@ -86,7 +87,7 @@ class Steps:
         return np.minimum(np.polyval(self.polynomials(logs), fractions), logs[self.ends].max(axis=0) + 0.5)
 
 
-@dataclass(frozen=True)
+@frozen
 class Cells:
     """The cells of one lattice that have mass, with their points, log densities and log weights.
 

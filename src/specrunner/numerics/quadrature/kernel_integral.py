@@ -6,7 +6,6 @@ them in mpmath, in as many digits as the sum's cancellation needs.
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any
@@ -14,9 +13,10 @@ from typing import Any
 import numpy as np
 
 from specrunner import budgets
+from specrunner.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class KernelForm:
     """`kind` is beta (no exponential), gamma (c t^p), growth (d t) or normal (c t² + d t), and `power` is p.
 

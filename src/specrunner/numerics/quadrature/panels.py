@@ -5,10 +5,12 @@ difference from the full one is the error estimate; and its values give the inte
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.polynomial import chebyshev
+
+from specrunner.frozen import frozen
 
 # The log integrand of the given lines at the given points; NaN counts as no mass.
 type LineDensity = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -31,7 +33,7 @@ _EVEN = np.linspace(-1, 1, 200)
 _UP_TO_EVEN = chebyshev.chebval(_EVEN, chebyshev.chebint(_SERIES[False], lbnd=-1))
 
 
-@dataclass(frozen=True)
+@frozen
 class Panels:
     """Intervals on several lines, sorted by line and position. `values` is the log integrand at each panel's points."""
 

@@ -1,11 +1,12 @@
 """A quadrature rule fitted to one log density, and how it is fitted on a line."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 
 from specrunner import budgets
+from specrunner.frozen import frozen
 from specrunner.numerics.elementary import logsumexp
 from specrunner.numerics.peaks import LogDensity, Peak
 from specrunner.numerics.quadrature.cells import Cells
@@ -23,7 +24,7 @@ class NotConverged(Exception):
     """The message says what kept the error from coming down."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Effort:
     """How hard to try for a rule in several dimensions.
 
@@ -44,7 +45,7 @@ class Effort:
         return usual - float(np.log(self.slack))
 
 
-@dataclass(frozen=True)
+@frozen
 class Rule:
     """Points with two sets of log weights, density included: the rule itself and a coarser one to check it by.
 

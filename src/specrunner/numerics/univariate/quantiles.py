@@ -4,19 +4,20 @@ Arrays of points have shape (points, distributions).
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 
 import numpy as np
 
 from specrunner import budgets
+from specrunner.frozen import frozen
 from specrunner.numerics.roots import find_root, midpoint
 
 _HUGE = 1e300
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(4)
 
 
-@dataclass(frozen=True)
+@frozen
 class ContinuousPart:
     """`tail(x, above)` and `density(x)` need not be normalised. `knots` has points that resolve the density's shape."""
 
@@ -55,7 +56,7 @@ def quantile_knots(cdf: Callable[[np.ndarray], np.ndarray], lower: np.ndarray, u
     return np.take_along_axis(x, np.concatenate([after[:1] - 1, after]), axis=0)
 
 
-@dataclass(frozen=True)
+@frozen
 class Univariate:
     """Weighted densities, and point masses at `values` with `masses` of shape (values, distributions).
 

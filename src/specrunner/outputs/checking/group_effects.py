@@ -5,12 +5,12 @@ given the rest of the draw is then a ratio of two integrals along that line, and
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from specrunner import budgets
 from specrunner.elimination.access import flat_positions
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import grand_total, rewriter, select, substitute, total
 from specrunner.graph.axes import fresh_axis
@@ -29,7 +29,7 @@ _PROBES = 16  # draws at which to see what an effect enters
 _SLOPE_STEP = 1e-2  # in standard deviations
 
 
-@dataclass(frozen=True)
+@frozen
 class _Group:
     """The effects that a row uses, as one vector, and the log densities that they enter."""
 

@@ -4,13 +4,14 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from specrunner import budgets
 from specrunner.errors import NoAnswer, SpecError
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.evaluation import Bindings, Evaluator, evaluate
 from specrunner.graph.nodes import ZERO, Node, in_order, unknowns_of, walk
@@ -31,7 +32,7 @@ from specrunner.posterior.interface import Posterior
 _BLOCK_VALUES = 500_000
 
 
-@dataclass(frozen=True)
+@frozen
 class LeftOut:
     """For each of some rows, its log density given the other rows, and how that was found."""
 
@@ -49,7 +50,7 @@ class LeftOut:
         return cls(RowSum.joined([part.elpd for part in parts]), k, unreliable, refitted, regrouped)
 
 
-@dataclass(frozen=True)
+@frozen
 class Pointwise:
     """Results for the rows that count, line after line. If `exact`, the model was integrated again without each."""
 

@@ -5,13 +5,13 @@ Draws of such an unknown fit their row too well to stand for the posterior witho
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from specrunner import budgets
 from specrunner.elimination.access import flat_positions, sole_access, summed_by_element
 from specrunner.elimination.discrete import state_count, states_of
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import reduce_over, substitute, without
 from specrunner.graph.evaluation import Evaluator, constant_value, whole_values
@@ -31,7 +31,7 @@ _T = np.linspace(-3.6, 3.6, 25)
 _OFFSETS, _LOG_WEIGHTS = 2 * np.sinh(_T)[:, None], np.log(2 * np.cosh(_T) * (_T[1] - _T[0]))[:, None]
 
 
-@dataclass(frozen=True)
+@frozen
 class RowEffect:
     """An unknown of which each row of a likelihood line has an element to itself."""
 

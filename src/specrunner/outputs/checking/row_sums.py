@@ -1,16 +1,17 @@
 """A quantity that has a value for each row of data, with the error of any one and of their total."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from specrunner import budgets
+from specrunner.frozen import frozen
 from specrunner.posterior.estimate import Estimate
 from specrunner.posterior.from_draws.sample import Sample
 
 
-@dataclass(frozen=True)
+@frozen
 class RowSum:
     """`values` and their `errors` are by row. The total's error has two parts, since the rows share their draws.
 

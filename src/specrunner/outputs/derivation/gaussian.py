@@ -1,7 +1,6 @@
 """Unknowns that are jointly normal: the matrix formulas, their numbers, and their Student t marginals."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 
@@ -20,6 +19,7 @@ from specrunner.backends.sympy.working.normal_equations import (
 from specrunner.elimination.factors import factors_of
 from specrunner.elimination.gaussian import SquaredResidual
 from specrunner.elimination.reduction import Reduction
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import dot, matrix_function, rename
 from specrunner.graph.axes import Axis, element_names, fresh_axis
@@ -41,7 +41,7 @@ _MOST_MARGINALS = 6
 _CANDIDATE_LETTERS = ("z u", "D A", "r t", "W P", "Lambda Q", "m c", "S T")
 
 
-@dataclass(frozen=True)
+@frozen
 class NormalBlock:
     """The step that integrates out `unknowns`, which are jointly normal given the `others` that remain."""
 

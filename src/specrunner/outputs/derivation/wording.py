@@ -1,12 +1,13 @@
 """Pieces that every kind of derivation writes the same way."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from fractions import Fraction
 from itertools import batched
 
 from specrunner.backends.sympy.notation.numerals import exponential_latex, exponentials, numerals
 from specrunner.errors import NoAnswer
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.labels import codes_of
 from specrunner.graph.nodes import ZERO, Node, unknowns_of, walk
@@ -34,7 +35,7 @@ _FAMILY_WORDS = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Worked:
     """A derivation in general, and with one scenario's numbers."""
 

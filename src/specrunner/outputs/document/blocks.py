@@ -1,39 +1,40 @@
 """What a report is made of. Outputs return these; the report layer escapes, rounds and draws them."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal
 
 from specrunner.errors import Span
+from specrunner.frozen import frozen
 from specrunner.outputs.document.charts import Chart
 from specrunner.posterior.estimate import Estimate
 
 
-@dataclass(frozen=True)
+@frozen
 class Math:
     """Inline LaTeX, without dollars. Users' names and labels go in through `language.typeset_names`."""
 
     latex: str
 
 
-@dataclass(frozen=True)
+@frozen
 class ResultName:
     """A name as results.json has it, such as `beta[Acetic]`: typeset in a report, and plain on a terminal."""
 
     name: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Code:
     text: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Strong:
     text: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Fixed:
     """A number with a set count of decimals, such as R-hat or an effective sample size."""
 
@@ -41,7 +42,7 @@ class Fixed:
     decimals: int = 0
 
 
-@dataclass(frozen=True)
+@frozen
 class UserText:
     """Markdown from the spec, with its `{{ ... }}` still to be filled from `values`.
 
@@ -77,7 +78,7 @@ type Prose = Piece | tuple[Piece, ...]
 """Pieces are joined with nothing between them."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Heading:
     """A section's heading. The report's title is level 1."""
 
@@ -85,30 +86,30 @@ class Heading:
     level: int = 2
 
 
-@dataclass(frozen=True)
+@frozen
 class Paragraph:
     text: Prose
 
 
-@dataclass(frozen=True)
+@frozen
 class Bullets:
     items: tuple[Prose, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Note:
     text: Prose
     warning: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Equation:
     """Display LaTeX, without dollars. For several lines use the `aligned` environment."""
 
     latex: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Listing:
     """Lines of code in this language."""
 
@@ -116,7 +117,7 @@ class Listing:
     language: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Table:
     """Rows of cells. With `terse`, estimates have no ± or exact form, and reasons for missing ones go beneath."""
 
@@ -126,7 +127,7 @@ class Table:
     terse: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class DiagramNode:
     """One box of a `Diagram`. `label` is plain text, and edges refer to `name`."""
 
@@ -135,7 +136,7 @@ class DiagramNode:
     kind: Literal["unknown", "observed", "derived", "constant"] = "unknown"
 
 
-@dataclass(frozen=True)
+@frozen
 class Diagram:
     """A directed acyclic graph with (parent, child) edges: Mermaid in Markdown, and a drawing in HTML."""
 

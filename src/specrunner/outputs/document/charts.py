@@ -14,8 +14,10 @@ All text is shown as it is, never read as LaTeX; `language.typeset_names.figure_
 Values that are not finite leave a gap.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, Literal
+
+from specrunner.frozen import frozen
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
 type Role = Literal["posterior", "prior", "observed", "replicate", "approximation", "reference"]
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@frozen(kw_only=True, eq=False)
 class ChartMark:
     """Something drawn. `series` tells scenarios, chains or groups apart, and each `label` is in the legend once."""
 
@@ -32,7 +34,7 @@ class ChartMark:
     label: str = ""
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Curve(ChartMark):
     """A line, or one for each row of `y`. With `steps`, each value holds until the next `x`."""
 
@@ -41,7 +43,7 @@ class Curve(ChartMark):
     steps: bool = False
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Band(ChartMark):
     """The area between `low` and `high`, either of which may be one number."""
 
@@ -51,7 +53,7 @@ class Band(ChartMark):
     steps: bool = False
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Stems(ChartMark):
     """Probability mass. Several in one panel are set side by side; beside a density they show their mass in figures."""
 
@@ -59,7 +61,7 @@ class Stems(ChartMark):
     mass: "ArrayLike"
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Histogram(ChartMark):
     """Adjoining bars, with one more edge than heights."""
 
@@ -67,7 +69,7 @@ class Histogram(ChartMark):
     heights: "ArrayLike"
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Points(ChartMark):
     """A scatter. `names` holds (position in `x`, text) for the few points worth naming."""
 
@@ -76,7 +78,7 @@ class Points(ChartMark):
     names: tuple[tuple[int, str], ...] = ()
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Intervals(ChartMark):
     """Labelled rows, from the top down. Repeat a row's label for each piece of a several-piece interval.
 
@@ -89,7 +91,7 @@ class Intervals(ChartMark):
     high: "ArrayLike"
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class ReferenceLine(ChartMark):
     """A line across the panel."""
 
@@ -98,7 +100,7 @@ class ReferenceLine(ChartMark):
     role: Role = field(default="reference", kw_only=True)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Panel:
     """One pair of axes. `categories` names the x positions 0, 1, ..., and `y_ticks=False` suits a density."""
 
@@ -113,7 +115,7 @@ class Panel:
     y_ticks: bool = True
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Chart:
     """A figure, and a block of the report. Its file is called after `name`, made safe and unique.
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from specrunner.backends.sympy.notation.indices import Indices
+from specrunner.frozen import frozen
 from specrunner.graph.axes import Axis, label_text
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import Node
@@ -37,7 +38,7 @@ class _NotByElement(Exception):
     """The statement is about a vector as a whole, and is shown as it was written."""
 
 
-@dataclass(frozen=True)
+@frozen
 class IndexedStatement:
     """`left` is the LaTeX of what is described, and `value` the right side, both indexed along `axes`."""
 

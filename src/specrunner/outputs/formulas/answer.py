@@ -1,6 +1,6 @@
 """A `Formula(...)` question, to its answer: derived in symbols, and then compared with the solver."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from sympy import Expr
@@ -12,6 +12,7 @@ from specrunner.backends.sympy.calculus.text import spec_text, with_binomials, w
 from specrunner.backends.sympy.calculus.tidying import tidied
 from specrunner.backends.sympy.formulas import NoFormula
 from specrunner.errors import NoAnswer, listed
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element
 from specrunner.graph.labels import levels_of
@@ -31,7 +32,7 @@ from specrunner.posterior.estimate import Estimate
 _NOT_FOUND = "No closed form was found in the spec's names. Without Formula, the question has its number."
 
 
-@dataclass(frozen=True)
+@frozen
 class Derived:
     """A checked formula. `whole` is its query as it was worked, if the question is one query with one value."""
 

@@ -1,9 +1,10 @@
 """What a `Formula(...)` asks, and the ordinary questions that give its value at a point. SymPy is not needed here."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from specrunner.errors import SpecError
+from specrunner.frozen import frozen
 from specrunner.language.functions import QUERIES
 from specrunner.language.grammar import parse
 from specrunner.language.syntax import Argument, Call, Expression, Name, Number, Operation
@@ -17,7 +18,7 @@ from specrunner.outputs.queries.records import QuestionPlan
 _FUNCTIONS_OF_A_VALUE = ("PDF", "CDF", "Fisher")
 
 
-@dataclass(frozen=True)
+@frozen
 class FormulaQuestion:
     """`asked` is the question without its conditions on bare names, which are the `conditions`.
 

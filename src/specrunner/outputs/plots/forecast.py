@@ -1,13 +1,13 @@
 """`plot: forecast`: a series, its fitted mean, and where it goes from there."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from specrunner import budgets
 from specrunner.errors import NoAnswer, SpecError
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import select
 from specrunner.graph.axes import fresh_axis
@@ -35,7 +35,7 @@ from specrunner.spec.outputs import PlotOutput, PredictOutput
 from specrunner.spec.sections import DataSection
 
 
-@dataclass(frozen=True)
+@frozen
 class _Series:
     """The rows of a line that its forecast continues, and the `times` of those and then of the steps ahead."""
 

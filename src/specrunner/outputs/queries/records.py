@@ -1,12 +1,13 @@
 """A planned question: its queries, and the arithmetic on their results."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
+from specrunner.frozen import frozen
 from specrunner.graph.axes import Axis
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.labels import codes_of
@@ -26,7 +27,7 @@ NOT_OF_THE_POSTERIOR = ("MLE", "Fisher", "Constant")  # these kinds of query
 type Approximation = Callable[[Model, Posterior], Posterior]
 
 
-@dataclass(frozen=True)
+@frozen
 class View:
     """Which distribution a query asks: the posterior or the prior, and perhaps an approximation to it."""
 
@@ -34,7 +35,7 @@ class View:
     approximation: Approximation | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class QueryKind:
     """The rules of one capitalised function. Its arguments are declared in `language.functions`.
 
@@ -58,7 +59,7 @@ class QueryKind:
     complete: Callable[["Query"], "Query"] | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Query:
     """One capitalised call. `result` stands for its value in the rest of the question.
 
@@ -113,7 +114,7 @@ class Query:
         return constant_value(self.setting)
 
 
-@dataclass(frozen=True)
+@frozen
 class QuestionPlan:
     """`root` is the question as arithmetic on the `queries`' results. Inner queries come before those that use them."""
 

@@ -1,12 +1,13 @@
 """A response at the steps after the last row, for `predict` and for the forecast plot."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from specrunner import limits
 from specrunner.errors import SpecError
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import concatenate, element
 from specrunner.graph.axes import fresh_axis
@@ -21,7 +22,7 @@ from specrunner.model.prediction.rewriting import RowRewriter
 from specrunner.model.records import Model, Observation
 
 
-@dataclass(frozen=True)
+@frozen
 class Forecast:
     """A new observation, with the steps along their first axis. It `used` these inputs."""
 

@@ -8,6 +8,7 @@ import numpy as np
 from specrunner import budgets
 from specrunner.elimination.conditionals import Conditionals
 from specrunner.errors import SpecError
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import rewriter, total, without
 from specrunner.graph.evaluation import Evaluator, evaluate
@@ -26,7 +27,7 @@ _CENTRES = {"Normal": "mean", "MvNormal": "mean"} | dict.fromkeys(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Trial:
     """One proposal, its acceptance ratio, and the uniform number that the ratio had to exceed."""
 
@@ -35,7 +36,7 @@ class Trial:
     u: float
 
 
-@dataclass(frozen=True)
+@frozen
 class Chain:
     """`path` has the start and then every step. `moves` are the Metropolis steps, with what they did."""
 

@@ -1,12 +1,13 @@
 """Importance and rejection sampling, which weigh independent proposals by the ratio of the posterior to them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from specrunner import budgets
 from specrunner.elimination.factors import Joint
 from specrunner.errors import NoAnswer
+from specrunner.frozen import frozen
 from specrunner.geometry.modes.joint import JointSearch
 from specrunner.graph import elementwise as op
 from specrunner.graph.evaluation import evaluate
@@ -19,7 +20,7 @@ from specrunner.posterior.interface import Posterior
 _BEYOND_FLOATS = 700
 
 
-@dataclass(frozen=True)
+@frozen
 class Proposals:
     """The draws and their log weights. `unreached` is the share of the posterior where the proposal has no density.
 

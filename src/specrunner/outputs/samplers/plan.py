@@ -1,7 +1,7 @@
 """A `sampler` output bound to one model: its target, its proposals, its conditionals and its start."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from specrunner.elimination.eliminate import Improper, eliminate, integrate_by_k
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.reduction import Reduction, can_be_drawn
 from specrunner.errors import SpecError, suggestion
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.evaluation import Evaluator, constant_value
 from specrunner.graph.labels import codes_of, levels_of, recoded
@@ -29,7 +30,7 @@ from specrunner.spec.forms import Text
 from specrunner.spec.outputs import SamplerOutput
 
 
-@dataclass(frozen=True)
+@frozen
 class Plan:
     """`priors` are those of the unknowns that are sampled, parents first, and `joint` is their posterior's kernel."""
 

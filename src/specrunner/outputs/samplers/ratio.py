@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 
 import sympy
 from sympy import Add, Expr, S
@@ -14,6 +13,7 @@ from specrunner.backends.sympy.notation.symbols import Notation
 from specrunner.backends.sympy.notation.translation import Translator
 from specrunner.backends.sympy.working import gibbs
 from specrunner.elimination.factors import Joint
+from specrunner.frozen import frozen
 from specrunner.graph.nodes import Node, Symbol, unknown
 from specrunner.language.typeset_names import name_latex
 from specrunner.model.distributions import Distribution
@@ -22,7 +22,7 @@ from specrunner.outputs.samplers.chains import is_symmetric
 from specrunner.outputs.samplers.plan import Plan
 
 
-@dataclass(frozen=True)
+@frozen
 class Ratio:
     """A ratio as factors, each with its log and its LaTeX. `proposed` has the starred variable for each that moves."""
 

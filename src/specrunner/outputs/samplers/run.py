@@ -2,13 +2,13 @@
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from specrunner import budgets
 from specrunner.errors import NoAnswer, listed
+from specrunner.frozen import frozen
 from specrunner.graph.evaluation import evaluate
 from specrunner.graph.labels import codes_of, levels_of
 from specrunner.graph.nodes import Node
@@ -26,7 +26,7 @@ from specrunner.spec.outputs import SamplerOutput
 _MOST_ELEMENTS = 30
 
 
-@dataclass(frozen=True)
+@frozen
 class Element:
     """One scalar: all its values, with a chain's start and warmup; those that count, with their weights; their ESS."""
 
@@ -53,7 +53,7 @@ class Element:
         return independent / math.sqrt(self.ess * (self.weights @ self.weights))
 
 
-@dataclass(frozen=True)
+@frozen
 class Run:
     """What the sampler drew, and the first few elements of the unknowns. `target` is "posterior", or "prior"."""
 

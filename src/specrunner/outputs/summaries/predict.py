@@ -1,7 +1,7 @@
 """The `predict` output: at given predictors, the mean response and a new observation."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from specrunner.data.datum import Datum
 from specrunner.errors import NoAnswer, SpecError, suggestion
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.axes import element_labels
 from specrunner.graph.labels import levels_of
@@ -32,7 +33,7 @@ from specrunner.spec.outputs import PredictOutput
 _MOST_ROWS = 100
 
 
-@dataclass(frozen=True)
+@frozen
 class _Prediction:
     """One response at the new rows. `places` has each element's inputs and, for a vector response, its label."""
 

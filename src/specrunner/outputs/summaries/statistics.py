@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 
 from specrunner.errors import NoAnswer
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.axes import Axis
 from specrunner.graph.comparisons import with_bare_comparisons
@@ -26,7 +27,7 @@ _ROUNDING = 1e-14
 _SYMMETRY_DRAWS = 20
 
 
-@dataclass(frozen=True)
+@frozen
 class Summary:
     """`rows` summarise numbers. `states` has, by name, the probability of each label of what takes labels."""
 

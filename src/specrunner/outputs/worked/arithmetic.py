@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from specrunner import budgets
 from specrunner.backends.sympy.notation.numerals import formula_latex, reads_as_fraction
+from specrunner.frozen import frozen
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.formulas import formula
 from specrunner.graph.nodes import Node
@@ -28,7 +28,7 @@ _LONGEST_ROW, _SHORT_STEP, _LONGEST_EXACT = 120, 32, 40  # in characters
 parsed = cache(parse)
 
 
-@dataclass(frozen=True)
+@frozen
 class Amount:
     """A number, its error, and its closed form in the spec's language if that is known."""
 

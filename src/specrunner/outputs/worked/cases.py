@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from specrunner.backends.quadrature.grids.subdomain import TooHard
 from specrunner.elimination.discrete import finite_state_count, states_of
 from specrunner.elimination.eliminate import Improper
 from specrunner.elimination.factors import Joint
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.axes import label_text
 from specrunner.graph.evaluation import constant_value, evaluate
@@ -29,7 +29,7 @@ from specrunner.outputs.worked.problem import Problem, names_latex, of, paramete
 _SMALLEST_LOG = -600  # of a likelihood that floats hold with room to multiply it
 
 
-@dataclass(frozen=True)
+@frozen
 class Cases:
     """Each array has an entry for each case, and `labels` the LaTeX of each variable's state in it.
 

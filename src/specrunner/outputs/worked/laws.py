@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
+from specrunner.frozen import frozen
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import ONE, Node, number
 from specrunner.language.syntax import Call, Expression, Name
@@ -113,7 +114,7 @@ _PREDICTIVES = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Law:
     """`statement` introduces it, and the `letters` of its `values`. `standard` is set if it is one of our families."""
 

@@ -2,12 +2,13 @@
 
 import math
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from specrunner import budgets
 from specrunner.backends.sympy.notation.numerals import exponential_latex
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.evaluation import constant_value
@@ -43,7 +44,7 @@ _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "=="}
 _OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 
 
-@dataclass(frozen=True)
+@frozen
 class _Range:
     """The event that the scalar `f` lies between two numbers. `closed` says which of the two ends count."""
 

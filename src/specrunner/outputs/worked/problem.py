@@ -1,12 +1,12 @@
 """One query to be worked, and the notation and sentences that all its kinds share."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from specrunner.backends.sympy.notation.indices import Indices
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.labels import levels_of
@@ -59,7 +59,7 @@ def without_conditions(expression: Expression) -> tuple[Expression, list[Express
     return subject, [*conditions, expression.operands[1]]
 
 
-@dataclass(frozen=True)
+@frozen
 class Problem:
     """A query about one element, with the results of any inside it put in. `arguments` are as written, by name.
 

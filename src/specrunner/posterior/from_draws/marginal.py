@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from specrunner import budgets
 from specrunner.errors import NoAnswer
+from specrunner.frozen import frozen
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.derivatives import STEPS
 from specrunner.graph.nodes import ONE, Node, walk
@@ -54,7 +55,7 @@ def _rounded(values: np.ndarray) -> np.ndarray:
     return np.array([float(f"{x:.14g}") for x in distinct.tolist()])[which].reshape(values.shape)
 
 
-@dataclass(frozen=True)
+@frozen
 class DrawnMarginal:
     """A `Marginal` whose answers come from draws, with Monte Carlo errors."""
 
@@ -151,7 +152,7 @@ def _quantile_error(ordered: np.ndarray, rank: int, effective: float, discrete: 
     return 0.0 if low == high else (high - low) / (2 if discrete else 5)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Element:
     """One scalar's draws, as they came and in order, with their effective sample size."""
 

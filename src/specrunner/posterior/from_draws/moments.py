@@ -1,11 +1,11 @@
 """Means and covariances from draws, and how well the chains have converged."""
 
-from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from specrunner import budgets
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.axes import union
 from specrunner.graph.evaluation import constant_value
@@ -32,7 +32,7 @@ NO_MOMENT = (
 TOO_HEAVY = "This moment rests on values too rare for draws to give it, and may not exist. Ask for the median."
 
 
-@dataclass(frozen=True)
+@frozen
 class Convergence:
     """Monte Carlo errors, ESS and R-hat of each element of an expression. The last three are NaN for a constant."""
 

@@ -1,13 +1,13 @@
 """The draws of an expression under a condition, held a bounded number of elements at a time."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from specrunner import budgets
 from specrunner.errors import NoAnswer
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import select
 from specrunner.graph.axes import fresh_axis
@@ -16,7 +16,7 @@ from specrunner.posterior.from_draws.convergence import effective_size
 from specrunner.posterior.interface import Posterior
 
 
-@dataclass(frozen=True)
+@frozen
 class Sample:
     """The draws of some elements, in shape (elements, draws). `kept` marks those that meet the condition."""
 

@@ -1,11 +1,11 @@
 """Kernel density estimates that stay right at a hard edge."""
 
 import math
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
+from specrunner.frozen import frozen
 from specrunner.posterior.from_draws.intervals import cuts_between_modes
 
 _normal_cdf = np.vectorize(lambda z: math.erfc(-z / math.sqrt(2)) / 2, otypes=[float])
@@ -15,7 +15,7 @@ def _normal_pdf(z: np.ndarray) -> np.ndarray:
     return np.exp(-np.square(z) / 2) / math.sqrt(2 * math.pi)
 
 
-@dataclass(frozen=True)
+@frozen
 class KernelSmoother:
     """A Gaussian kernel, and the edges beyond which there is no mass."""
 

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from specrunner.frozen import frozen
 from specrunner.language.typeset_names import number_text
 from specrunner.outputs.document.blocks import Code, Fixed, Math, Prose, ResultName, Strong, Table
 from specrunner.outputs.estimate_parts import is_table, shown_parts
@@ -15,7 +16,7 @@ from specrunner.report.markup.rounding import Rounding, interval_around
 _NOISE = 1e-7
 
 
-@dataclass(frozen=True)
+@frozen
 class ClosedForm:
     """An exact number, in the spec's language."""
 
@@ -26,7 +27,7 @@ type StyledPiece = str | Math | ResultName | Code | Strong | ClosedForm
 type PieceWriter = Callable[[StyledPiece], str]
 
 
-@dataclass(frozen=True)
+@frozen
 class TableText:
     """A table's cells as text. `numeric` says which columns go to the right, and `notes` why cells are empty."""
 

@@ -5,7 +5,6 @@ What is written back is built afresh from the parse, so HTML stays text, and not
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
 from functools import cache
 
 from markdown_it import MarkdownIt
@@ -13,6 +12,7 @@ from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
 from markdown_it.tree import SyntaxTreeNode
 
+from specrunner.frozen import frozen
 from specrunner.report.markup.escaping import (
     MATH,
     as_line,
@@ -86,7 +86,7 @@ def sanitised(markdown: str, ours: Collection[str] = ()) -> str:
         return fence(markdown)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Sanitiser:
     """Writes a parsed tree back as Markdown. `ours` holds the figure paths and diagrams that may stay as they are."""
 

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
+
+from specrunner.frozen import frozen
 
 LINE = 44.0  # ems: the text of a report is about this wide, on GitHub and in HTML
 _INDENT, _WIDEST_LEFT = 2.0, 16.0
@@ -29,7 +31,7 @@ _COST_OF_BRACKETS, _COST_IN_PRODUCT, _COST_OF_EMPTY_LINE = 4, 3.5, 5
 _SPACE_AT_END = re.compile(r"(?:\\[ ,;]|\\q?quad\b|\s)+$")  # which would push the formula off centre
 
 
-@dataclass(frozen=True)
+@frozen
 class _Atom:
     """A token; or a group in braces, `\\left` or `\\begin`, with its opening, its atoms and its closing."""
 

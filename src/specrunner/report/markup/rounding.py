@@ -3,10 +3,10 @@
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Context, Decimal
 from typing import Any
 
+from specrunner.frozen import frozen
 from specrunner.language.families.table import FAMILIES
 from specrunner.language.typeset_names import number_text
 from specrunner.outputs.estimate_parts import is_number, parts_of, shown_parts
@@ -100,7 +100,7 @@ def interval_around(number: Any, others: list[Estimate]) -> tuple[float, float]:
     return 0.0, 0.0
 
 
-@dataclass(frozen=True)
+@frozen
 class Rounding:
     """How estimates are written. `terse` leaves out the ±, the exact form and the reason for a missing answer."""
 

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from typing import Any
 from jinja2 import BaseLoader, Environment, FileSystemLoader, StrictUndefined, Template, TemplateError, meta, nodes
 
 from specrunner.errors import Span, SpecError, listed
+from specrunner.frozen import frozen
 from specrunner.outputs.document.blocks import UserText
 from specrunner.report.markup.escaping import SIGN_OF_A_LINK, escape
 from specrunner.report.templating.outline import Outline
@@ -29,7 +29,7 @@ _MAIN = "<main>"
 _TEMPLATE_NAMES = ("item", "loop", "super", "self")
 
 
-@dataclass(frozen=True)
+@frozen
 class UserTemplate:
     """The file that `report.template` names. It, and all that it includes, must lie within `folder`, the spec's."""
 

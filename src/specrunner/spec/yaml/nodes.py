@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from specrunner.errors import Span, SpecError
+from specrunner.frozen import frozen
 from specrunner.language.grammar import TRUTHS
 from specrunner.language.grammar_hints import NUMBER_RANGE
 
@@ -24,7 +25,7 @@ _WRITTEN_CHARACTER = {
 }
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class SourceText:
     """A file's text. For a spec, `packed` holds the files inside it: by path, the text of each sheet, or of None."""
 

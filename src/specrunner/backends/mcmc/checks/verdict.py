@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from specrunner.backends.mcmc.posterior import SampledPosterior
 from specrunner.backends.mcmc.samplers.nuts import SamplerSettings
 from specrunner.backends.mcmc.target.marginalisation import CountWindow
 from specrunner.budgets import SMALLEST_ESS, TOLERATED_DIVERGENCES
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import substitute, total
 from specrunner.model.distributions import Finite
@@ -19,7 +19,7 @@ from specrunner.posterior.from_draws.convergence import rank_diagnostics
 from specrunner.spec.records import Inference
 
 
-@dataclass(frozen=True)
+@frozen
 class Verdict:
     """`r_hat` is the worst, with whose it is and its limit. `ess` is the smallest, bulk or tail, with whose it is.
 

@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import reduce
 from itertools import accumulate
 
@@ -19,6 +18,7 @@ from specrunner.backends.mcmc.compiler.steps import (
     view,
     whole,
 )
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import rewriter
 from specrunner.graph.gradient import gradient
@@ -70,7 +70,7 @@ _SLOPES: dict[str, Callable[..., tuple[Operand, ...]]] = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Backward:
     """The loop that gives the gradient of the `forward` one. Each moving argument's gradient is summed into a window.
 

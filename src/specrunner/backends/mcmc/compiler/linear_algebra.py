@@ -6,9 +6,9 @@ They are not LAPACK's, whose threads would compete with the chains' and whose su
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 
+from specrunner.frozen import frozen
 from specrunner.numerics.native.emitter import Dimensions, Emitter
 
 # A panel is some neighbouring columns. Its part of a row is summed in registers, as a few vectors.
@@ -17,7 +17,7 @@ _LONGEST_VECTOR, _MOST_VECTORS = 8, 6
 type _Part = list[str]
 
 
-@dataclass(frozen=True)
+@frozen
 class Matrix:
     """A matrix in memory. Reading or setting an element writes the instructions that do so."""
 

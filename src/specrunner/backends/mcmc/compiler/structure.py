@@ -1,11 +1,11 @@
 """A log density split into its form, which decides the compiled code, and its numbers, which are that code's inputs."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from specrunner.backends.mcmc.cache import digest
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.axes import Axis
 from specrunner.graph.evaluation import NUMPY, constant_value, gather_indices, whole_values
@@ -14,7 +14,7 @@ from specrunner.graph.nodes import MINUS_ONE, Node
 from specrunner.graph.operations import OPERATIONS
 
 
-@dataclass(frozen=True)
+@frozen
 class Structure:
     """Densities with the same `key` can share compiled code. `work` counts the operations of one evaluation.
 

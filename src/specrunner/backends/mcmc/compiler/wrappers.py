@@ -1,12 +1,12 @@
 """Small functions around a compiled log density, the same for every model."""
 
-from dataclasses import dataclass
 from functools import cache
 
+from specrunner.frozen import frozen
 from specrunner.numerics.native import machine
 
 
-@dataclass(frozen=True)
+@frozen
 class CompiledDensity:
     """The addresses of a C function and of its inputs, which are good for as long as `owner` lives.
 

@@ -5,7 +5,6 @@ same in every state, so a jump costs no more with hundreds of group effects than
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,6 +16,7 @@ from specrunner.backends.mcmc.samplers.gradient import Gradient
 from specrunner.backends.mcmc.samplers.nuts import SamplerFailed
 from specrunner.backends.mcmc.samplers.within_state import coordinate_ranges
 from specrunner.backends.mcmc.target.density import Target
+from specrunner.frozen import frozen
 from specrunner.numerics.curvature import principal_curvatures
 
 _DIFFERENCE = 1e-6  # in conditional sds
@@ -36,7 +36,7 @@ class StateNormals(NamedTuple):
     log_factors: np.ndarray
 
 
-@dataclass(frozen=True)
+@frozen
 class GatedNormals:
     """With open gates, the log likelihood of coefficients b is about `pull @ b - b @ precision @ b / 2`.
 

@@ -3,14 +3,13 @@
 They are recognised by how the gradient responds to them, so it does not matter how the spec writes them.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from specrunner import budgets
 from specrunner.backends.mcmc.samplers.gradient import Gradient
 from specrunner.backends.mcmc.samplers.within_state import coordinate_ranges
 from specrunner.backends.mcmc.target.density import Target
+from specrunner.frozen import frozen
 from specrunner.geometry.modes.multistart import sinh_offsets
 from specrunner.graph.arrays import grand_total
 from specrunner.graph.evaluation import Evaluator
@@ -20,7 +19,7 @@ _NUDGE = 1e-6
 _WIDEST_PRIOR = 1e8
 
 
-@dataclass(frozen=True)
+@frozen
 class Gates:
     """The coordinates of some `switches`, their values when `opened` and `closed`, and their `coefficients`.
 

@@ -7,7 +7,7 @@ at a point of our choice, and returns partial chains after Ctrl-C.
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
@@ -17,6 +17,7 @@ import numpy as np
 
 from specrunner.backends.mcmc.cache import Arrays
 from specrunner.backends.mcmc.compiler.wrappers import CompiledDensity, wrapper
+from specrunner.frozen import frozen
 
 # ArviZ's name for each of nutpie's statistics.
 STATISTICS = {
@@ -35,7 +36,7 @@ class SamplerFailed(Exception):
     """A sampler could not complete its chains, or found that it does not suit the model."""
 
 
-@dataclass(frozen=True)
+@frozen
 class SamplerSettings:
     draws: int
     warmup: int

@@ -1,7 +1,6 @@
 """Chains from `pm.sample` on the plain PyMC model, started at every mode. None of our compiled code is needed."""
 
 import warnings
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
 from typing import Any
@@ -20,6 +19,7 @@ from specrunner.backends.programs.program import program_of
 from specrunner.backends.programs.pymc_script import PyMCScript
 from specrunner.backends.progress import Progress
 from specrunner.backends.pymc.model import built
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.evaluation import Evaluator
 from specrunner.graph.gradient import gradient
@@ -55,7 +55,7 @@ class _NumPyGradient(Gradient):
         return np.where(finite, heights, -np.inf), np.where(finite[:, None], slopes, 0)
 
 
-@dataclass(frozen=True)
+@frozen
 class PlainSampler:
     """Modes are searched for in `posed`, our own form of the model. Draws are positions of the `plain` one."""
 

@@ -5,7 +5,7 @@ from the curvature of the log density, averaged over the draws of a short pilot 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,12 +16,13 @@ from specrunner.backends.mcmc.samplers.gradient import Gradient
 from specrunner.backends.mcmc.samplers.nuts import SamplerSettings, run_chains
 from specrunner.backends.mcmc.samplers.stuck_chains import restart_positions, which_are_stuck
 from specrunner.backends.mcmc.target.density import Target
+from specrunner.frozen import frozen
 from specrunner.numerics.curvature import principal_curvatures
 
 _DIFFERENCE = 1e-4
 
 
-@dataclass(frozen=True)
+@frozen
 class Preconditioner:
     """A low-rank change of coordinates: the position is z + forwardᵀ (directions z). `backward` gives the inverse."""
 

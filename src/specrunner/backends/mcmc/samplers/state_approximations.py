@@ -1,20 +1,21 @@
 """For each state of the discrete unknowns, a normal approximation to the posterior of the continuous ones."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
 from specrunner import budgets
 from specrunner.backends.mcmc.samplers.gradient import Gradient
+from specrunner.frozen import frozen
 from specrunner.numerics.curvature import principal_curvatures
 
 _MOST_NARROWINGS = 20
 _RATES = (1.0, 0.5, *0.2 ** np.arange(1, 9))
 
 
-@dataclass(frozen=True)
+@frozen
 class StateNormal:
     """Positions are `centre + z @ axes` for z about standard normal. `centre` holds the state, which no axis moves.
 

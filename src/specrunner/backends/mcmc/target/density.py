@@ -1,7 +1,7 @@
 """What a sampler explores: a log density over coordinates that are free of constraints, and the way back from them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -21,6 +21,7 @@ from specrunner.elimination.factors import Joint
 from specrunner.elimination.reduction import Reduction
 from specrunner.elimination.regions import bounds_of, tighter
 from specrunner.elimination.repeated_rows import merge_repeated_rows
+from specrunner.frozen import frozen
 from specrunner.geometry.transforms import bijections
 from specrunner.geometry.transforms.separable import in_separable_basis
 from specrunner.graph import elementwise as op
@@ -35,7 +36,7 @@ from specrunner.model.records import Model
 from specrunner.posterior.diagnostics import Sampler
 
 
-@dataclass(frozen=True)
+@frozen
 class Parameterisation:
     """The choices in posing a model for a sampler.
 
@@ -52,7 +53,7 @@ class Parameterisation:
     latent: Mapping[Node, Standardised] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Target:
     """A model as a sampler sees it. The unknowns of `joint` are its coordinates, some of which may be discrete.
 

@@ -6,12 +6,13 @@ hyperparameters are. The model itself is unchanged.
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from specrunner import budgets
 from specrunner.elimination.reduction import Reduction
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import (
     diagonal,
@@ -39,7 +40,7 @@ from specrunner.posterior.interface import Posterior
 _SYMMETRIC = ("Normal", "StudentT")
 
 
-@dataclass(frozen=True)
+@frozen
 class Standardised:
     """A latent vector as a `value` in terms of `noise` and of the model's other unknowns."""
 

@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from specrunner import budgets
 from specrunner.elimination.discrete import state_count
 from specrunner.elimination.eliminate import sum_out_variable
 from specrunner.elimination.reduction import Reduction
 from specrunner.elimination.regions import bounds_of
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import choose, element
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.nodes import Node, Symbol, unknown, unknowns_of, walk
 
 
-@dataclass(frozen=True)
+@frozen
 class CountWindow:
     """An unbounded count replaced by the bounded `variable`. `near_edge` holds close to an artificial end."""
 

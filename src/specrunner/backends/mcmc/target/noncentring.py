@@ -1,13 +1,14 @@
 """Unknowns with an unknown location or scale, rewritten as that location plus that scale times a standard variable."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, replace
 
 import numpy as np
 
 from specrunner.backends.mcmc.target.slabs import with_slabs_standardised
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.reduction import Reduction, factorise
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import diagonal, dot, matrix_function, rename, substitute
 from specrunner.graph.loops.build import NotOneStep, carried, loop
@@ -21,7 +22,7 @@ _LOCATIONS, _SCALES = ("mean", "location", "meanlog"), ("sd", "scale", "sdlog")
 _FAMILIES = {"Normal", "StudentT", "Cauchy", "Laplace", "Logistic", "LogNormal", "HalfNormal", "HalfCauchy"}
 
 
-@dataclass(frozen=True)
+@frozen
 class PseudoObservation:
     """The data on each element, summarised as one normal observation: its precision, and that times its value.
 
@@ -32,7 +33,7 @@ class PseudoObservation:
     weighted_mean: np.ndarray
 
 
-@dataclass(frozen=True)
+@frozen
 class NonCentred:
     """An unknown written as `value`, a function of `noise`, which has `law`.
 
@@ -48,7 +49,7 @@ class NonCentred:
     location: Node | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class _Defined(Point):
     """The prior of an unknown that is about to be replaced by its definition: it adds no density and no constraint."""
 

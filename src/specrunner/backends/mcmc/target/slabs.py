@@ -4,10 +4,11 @@ While a coefficient is off it follows its prior, which is slow to explore if tha
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from specrunner.elimination.discrete import state_count
 from specrunner.elimination.reduction import Reduction
+from specrunner.frozen import frozen
 from specrunner.geometry.transforms.bijections import coordinates_for
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import substitute
@@ -18,7 +19,7 @@ from specrunner.model.records import Model
 _HEAVY_TAILED = ("Cauchy", "StudentT")
 
 
-@dataclass(frozen=True)
+@frozen
 class Slab:
     """A `coefficient` with a location-scale `law`, which meets the data only where the test `on` holds."""
 

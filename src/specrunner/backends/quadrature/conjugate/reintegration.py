@@ -1,7 +1,7 @@
 """The density on which a query is integrated: what elimination left, with the eliminated variables that it needs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from specrunner import budgets
 from specrunner.backends.quadrature.conjugate.standardised import StandardisedConditionals, law_at
@@ -11,6 +11,7 @@ from specrunner.elimination.eliminate import eliminate
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.reduction import Reduction
 from specrunner.errors import ImproperPrior
+from specrunner.frozen import frozen
 from specrunner.graph.arrays import rewriter, substitute
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import Node, unknowns_of, walk
@@ -21,7 +22,7 @@ from specrunner.model.distributions.variables import variable_of
 from specrunner.model.log_joint import law_factors
 
 
-@dataclass(frozen=True)
+@frozen
 class Remainder:
     """`components` are the independent densities that elimination left; `conditionals` give every other variable."""
 

@@ -1,11 +1,12 @@
 """Conditionals in which normal variables are affine in standard noise, and mixtures are choices among variables."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from specrunner.elimination.conditionals import Conditionals
 from specrunner.elimination.factors import always_zero
 from specrunner.elimination.gaussian import is_noise, standard_noise
 from specrunner.elimination.reduction import split_mixture
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import dot, matrix_function, rename, rewriter, select
 from specrunner.graph.axes import Axis
@@ -26,7 +27,7 @@ _ELEMENT_LAWS = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class StandardisedConditionals(Conditionals):
     """Under `resolve`, normal variables become affine in standard noise, and mixtures become choices."""
 

@@ -1,7 +1,6 @@
 """The mean of an expression in the unknowns that remain, with its error, or the finding that it has none."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from weakref import WeakKeyDictionary, WeakSet
 
@@ -16,6 +15,7 @@ from specrunner.backends.quadrature.grids.thinned import refinements
 from specrunner.backends.quadrature.grids.thresholds import cut_at_thresholds, has_no_steps
 from specrunner.elimination.eliminate import Improper
 from specrunner.elimination.factors import Joint, always_zero
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import MATRIX_FUNCTIONS, rewriter, select, total
 from specrunner.graph.axes import fresh_axis
@@ -35,7 +35,7 @@ _beyond_refitting: WeakSet[Subdomain] = WeakSet()
 _refits: WeakKeyDictionary[Grid, list[tuple[Node, Grid]]] = WeakKeyDictionary()
 
 
-@dataclass(frozen=True)
+@frozen
 class Average:
     """`values` has the fine rule's result and the coarse rule's along its first dimension; they agree if `exact`."""
 

@@ -1,7 +1,6 @@
 """Weighted values of the unknowns that remain: an enumeration, a quadrature grid, or both at once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +17,7 @@ from specrunner.backends.quadrature.grids.partition import (
 from specrunner.backends.quadrature.grids.subdomain import Subdomain, TooHard, WorkBudget
 from specrunner.elimination.eliminate import Improper
 from specrunner.elimination.factors import Joint
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import Node, walk
@@ -29,7 +29,7 @@ from specrunner.numerics.quadrature.rules import NotConverged, Rule
 type Ranges = dict[Node, tuple[float, float]]
 
 
-@dataclass(frozen=True)
+@frozen
 class GridPart:
     """The nodes of one rule on one subdomain; with no rule if that has only states.
 
@@ -45,7 +45,7 @@ class GridPart:
     depth: float = np.inf  # nodes so many nats lighter than the heaviest were dropped
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Grid(WeightedNodes):
     """`finite` says that the parts list every state and need no rule, so that sums over them are exact."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from specrunner import budgets
 from specrunner.backends.quadrature.branch import Branch
 from specrunner.backends.quadrature.grids.subdomain import TooHard
 from specrunner.elimination.factors import Joint
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.nodes import ONE, Node
 from specrunner.numerics.univariate.quantiles import ContinuousPart
@@ -18,7 +19,7 @@ _ROUNDING = 4e-15
 _SLIVER = 1e-10  # what a density may put within rounding of a value
 
 
-@dataclass(frozen=True)
+@frozen
 class BranchMarginal:
     """Weighted densities and point masses, given the condition, by the fine (0) and coarse (1) quadrature rules.
 

@@ -1,7 +1,7 @@
 """A marginal found without draws, whose errors are the differences between a fine rule and a coarse one."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from specrunner import budgets
 from specrunner.backends.quadrature.marginals.branch_marginal import BranchMarginal
 from specrunner.errors import NoAnswer
+from specrunner.frozen import frozen
 from specrunner.geometry.modes.marginal import mode
 from specrunner.numerics.univariate.highest_density import NotUnique, hdi, hdi_errors
 from specrunner.numerics.univariate.limits import density_at, error_at_end
@@ -97,7 +98,7 @@ class MarginalBlock:
             return value, np.nan_to_num(np.abs(value - find(self.coarse)) + rounding)
 
 
-@dataclass(frozen=True)
+@frozen
 class SolvedMarginal:
     """The `Marginal` of an expression whose shape is `dimensions` and whose elements, in C order, are in `blocks`."""
 

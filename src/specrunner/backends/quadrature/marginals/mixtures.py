@@ -20,6 +20,7 @@ from specrunner.backends.quadrature.marginals.branch_marginal import (
 )
 from specrunner.backends.quadrature.marginals.series import as_series
 from specrunner.elimination.factors import always_zero
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import substitute
 from specrunner.graph.bounds import value_bounds
@@ -114,7 +115,7 @@ def closed_mixture(
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class _Choice:
     """The rule to mix by, one to check it by, and whether they agree to about six digits."""
 

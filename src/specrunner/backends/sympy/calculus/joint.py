@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
@@ -15,6 +14,7 @@ from specrunner.backends.sympy.calculus.letters import SIGNS, Letters, element_t
 from specrunner.backends.sympy.calculus.regions import Bound, Piece, ranges, settled, solved
 from specrunner.backends.sympy.calculus.tidying import tidied
 from specrunner.backends.sympy.formulas import NoFormula
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element, rewriter
 from specrunner.graph.evaluation import constant_value
@@ -27,7 +27,7 @@ from specrunner.model.records import Model, Observation
 type _Laws = Mapping[Node, Distribution]
 
 
-@dataclass(frozen=True)
+@frozen
 class JointDensity:
     """The prior of `model` times the likelihood of `lines`. With `flat`, the likelihood alone."""
 

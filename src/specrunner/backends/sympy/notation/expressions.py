@@ -7,7 +7,6 @@ what a textbook would not. This module is the namespace for operations' `sympy` 
 import itertools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import lru_cache
 
 import sympy
@@ -16,13 +15,14 @@ from sympy.core.function import AppliedUndef
 
 from specrunner import budgets
 from specrunner.backends.sympy.functions import bits, term_count
+from specrunner.frozen import frozen
 
 
 class Unprintable(Exception):
     """The formula is too large to read, or cannot be written in index notation. Only this may end a derivation."""
 
 
-@dataclass(frozen=True)
+@frozen
 class TextbookFunction:
     """A function that derivations print and the graph lacks. `meaning` is a formula in its arguments a, b and c."""
 

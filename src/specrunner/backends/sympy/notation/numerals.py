@@ -2,12 +2,12 @@
 
 import math
 import re
-from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
 
 from specrunner.backends.sympy.values import ExactValue, exact_elements
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.nodes import Node
@@ -21,7 +21,7 @@ _LONGEST_FORMULA = 30
 _LARGEST_LOG = 300 * math.log(10)
 
 
-@dataclass(frozen=True)
+@frozen
 class Numeral:
     """`decimal` is rounded unless `terminates`. `closed` is a fraction or formula, where the value is not whole."""
 

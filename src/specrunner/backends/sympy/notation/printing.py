@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from fractions import Fraction
 from functools import lru_cache
 
@@ -13,6 +13,7 @@ from specrunner.backends.sympy.notation import expressions as ex
 from specrunner.backends.sympy.notation.expressions import TEXTBOOK_FUNCTIONS, Unprintable, name_of
 from specrunner.backends.sympy.notation.powers import as_powers, is_negative
 from specrunner.backends.sympy.notation.symbols import OVER_ROWS, Notation
+from specrunner.frozen import frozen
 from specrunner.graph.operations import OPERATIONS
 from specrunner.graph.operations.entry import filled_latex
 from specrunner.language.typeset import bracketed
@@ -33,7 +34,7 @@ def _side_by_side(pieces: list[str]) -> str:
     return "".join(join + piece for join, piece in zip(joins, pieces, strict=False)) or "1"
 
 
-@dataclass(frozen=True)
+@frozen
 class Printer:
     """`shown` gives other LaTeX to some symbols, such as their values."""
 

@@ -4,7 +4,7 @@ Every symbol remembers its node, so any formula can be evaluated for the data, a
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from fractions import Fraction
 from functools import cache
 
@@ -15,6 +15,7 @@ from sympy import Add, Expr, Mul, S
 from specrunner.backends.sympy.notation.expressions import TEXTBOOK_FUNCTIONS, Unprintable, applied, name_of, terms_of
 from specrunner.backends.sympy.notation.indices import Indices
 from specrunner.backends.sympy.notation.stand_ins import StandIns
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import reduce_over, scatter, total
 from specrunner.graph.axes import Axis
@@ -27,7 +28,7 @@ from specrunner.model.records import Model
 OVER_ROWS = ("sum", "prod", "max", "min")
 
 
-@dataclass(frozen=True)
+@frozen
 class SymbolMeaning:
     """What a symbol stands for. `name` is set if it is the spec's own, with one plain index at most."""
 
@@ -37,7 +38,7 @@ class SymbolMeaning:
     name: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class SumRange:
     """What a sum runs over: an axis, or with `groups` the rows whose index is that of one element of `targets`.
 
@@ -50,7 +51,7 @@ class SumRange:
     condition: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Statistic:
     symbol: sympy.Symbol
     definition: Expr

@@ -4,7 +4,7 @@ The integral of each term comes from `numerics.quadrature.kernel_integral`.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from functools import lru_cache
 from typing import Any
 
@@ -16,11 +16,12 @@ from specrunner import budgets
 from specrunner.backends.sympy.notation import expressions as ex
 from specrunner.backends.sympy.notation.expressions import Unprintable, applied, name_of
 from specrunner.backends.sympy.notation.symbols import Notation
+from specrunner.frozen import frozen
 from specrunner.graph.evaluation import constant_value
 from specrunner.numerics.quadrature.kernel_integral import integral_of_term, polynomial_product
 
 
-@dataclass(frozen=True)
+@frozen
 class KernelFormulas:
     """t^a (1 − t)^b exp(Σ powers[p] t^p) Π polynomial^multiplicity, on (lower, upper)."""
 

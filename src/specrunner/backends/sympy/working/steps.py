@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from sympy import Add, Expr
 
@@ -14,6 +14,7 @@ from specrunner.backends.sympy.working.normalisers import precise_value
 from specrunner.backends.sympy.working.updates import Update, integrated, log_normaliser, update_of
 from specrunner.elimination.factors import Joint
 from specrunner.elimination.reduction import Reduction, factorise
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import without
 from specrunner.graph.evaluation import constant_value
@@ -36,7 +37,7 @@ _STEMS = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Working:
     """Densities are logs. `priors` holds one element's density for each unknown on which the data bear.
 
@@ -164,7 +165,7 @@ def posterior_law(update: Update, letters: dict[str, Expr], working: Working) ->
     return replace(update.integral.law, parameters=values)
 
 
-@dataclass(frozen=True)
+@frozen
 class Predictive:
     """The density of one new observation, from the posterior `source`. `update` is its kernel, if that has a name."""
 

@@ -1,7 +1,7 @@
 """One unknown's kernel in symbols: its family, its parameters and its integral."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 
 import sympy
@@ -14,6 +14,7 @@ from specrunner.backends.sympy.notation.translation import Translator
 from specrunner.backends.sympy.working.normalisers import KernelFormulas, log_integral, precise_value
 from specrunner.elimination.factors import Joint, always_true
 from specrunner.elimination.kernels import Integral, Kernel, integrate_kernel, recognise_kernel
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import without
 from specrunner.graph.bounds import value_bounds
@@ -24,7 +25,7 @@ from specrunner.model.distributions import Standard
 _WHOLE_SUPPORTS = ((ZERO, ONE), (ZERO, INFINITY), (MINUS_INFINITY, INFINITY))
 
 
-@dataclass(frozen=True)
+@frozen
 class Update:
     """Given the unknowns `given`, `variable` to the `power` has this family, if any, between the bounds of `parts`.
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from specrunner.exercises.grading.models.combining import with_model_of
 from specrunner.exercises.grading.models.lines import first_difference
 from specrunner.exercises.keys import Item, items_of
 from specrunner.exercises.students import Student
+from specrunner.frozen import frozen
 from specrunner.language.syntax import Label
 from specrunner.outputs.analysis import Analysis
 from specrunner.outputs.summaries.answers import answer_to, check_question
@@ -27,7 +28,7 @@ from specrunner.spec.load import load_text
 type Request = tuple[Exercise, Student | None, Path | None]
 
 
-@dataclass(frozen=True)
+@frozen
 class ModelRun:
     """What a student's model answers, by item id, or why it cannot be asked; or the `failure` that stopped it all."""
 

@@ -1,12 +1,12 @@
 """Which elements go into each result of a reduction: all along some axes, or only those of a group that are there."""
 
 import math
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from specrunner.errors import SpecError
+from specrunner.frozen import frozen
 from specrunner.graph import arrays
 from specrunner.graph import elementwise as op
 from specrunner.graph.axes import Axis, element_labels, fresh_axis
@@ -19,7 +19,7 @@ from specrunner.model.expressions.functions.invocation import Invocation
 from specrunner.model.expressions.scope import complete_column
 
 
-@dataclass(frozen=True)
+@frozen
 class Groups:
     """What `by=` says: for each axis of groups, the position on it of every row's group."""
 
@@ -63,7 +63,7 @@ def require_groups_along(call: Invocation, groups: Groups, axes: tuple[Axis, ...
         raise SpecError(call.written["by"].span, f"These groups lie along another axis than {call.name} works along.")
 
 
-@dataclass(frozen=True)
+@frozen
 class WholeCells:
     """Each cell holds every element of `values` along the axes `over`."""
 
@@ -85,7 +85,7 @@ class WholeCells:
         return arrays.reduce_over(operation, values, self.over)
 
 
-@dataclass(frozen=True)
+@frozen
 class RaggedCells:
     """`values` is a vector, whose i-th element belongs to place `cell[i]`, in C order, of a table with `axes`."""
 

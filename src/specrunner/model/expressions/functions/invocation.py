@@ -1,12 +1,12 @@
 """One call of a function, whose arguments are lowered and checked as they are asked for."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from specrunner.errors import SpecError, suggestion
+from specrunner.frozen import frozen
 from specrunner.graph.axes import Axis
 from specrunner.graph.nodes import Node
 from specrunner.language import syntax
@@ -16,7 +16,7 @@ from specrunner.model.expressions.scope import Scope, bind_arguments, numeric, w
 type Lowering = Callable[[Invocation], Node]
 
 
-@dataclass(frozen=True)
+@frozen
 class Invocation:
     call: syntax.Call
     function: Function

@@ -1,8 +1,8 @@
 """The table of the language's functions, each with its signature, its lowering and the manual's sentence."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.formulas import formula
 from specrunner.graph.labels import with_levels
@@ -17,7 +17,7 @@ from specrunner.model.expressions.functions.invocation import Invocation, Loweri
 from specrunner.model.expressions.scope import Scope, of_one_kind
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class ValueFunction(Function):
     """A function on values within one draw, with the `lowering` that gives the graph of a call."""
 

@@ -1,12 +1,12 @@
 """The derivation in symbols: prior, likelihood, joint, each kernel, marginal, posterior and predictive."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from specrunner.backends.sympy.notation.printing import Printer
 from specrunner.backends.sympy.working.steps import Working, posterior_law, posterior_letters, predictive_of
 from specrunner.backends.sympy.working.updates import Update
+from specrunner.frozen import frozen
 from specrunner.graph.nodes import Node
 from specrunner.model.distributions import Distribution, Standard
 from specrunner.model.records import Model, Observation
@@ -34,7 +34,7 @@ _PREDICTIVES = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class DerivationWriter:
     """Writes a `Working` as the steps of a derivation. Any method may raise `Unprintable`."""
 

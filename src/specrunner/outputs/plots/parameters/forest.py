@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
 from specrunner.errors import NoAnswer
+from specrunner.frozen import frozen
 from specrunner.graph.axes import element_names, label_text
 from specrunner.graph.labels import levels_of
 from specrunner.graph.nodes import Node
@@ -28,7 +29,7 @@ _SAME_SCALE = 15
 _MOST_ALONE = 4
 
 
-@dataclass(frozen=True)
+@frozen
 class _Row:
     """One piece of one element's interval. `series` is its scenario, or its place in a pair of cells."""
 

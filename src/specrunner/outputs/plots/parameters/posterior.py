@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from specrunner.errors import ImproperPrior, NoAnswer, listed
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.bounds import value_bounds
 from specrunner.graph.labels import codes_of, levels_of, shared_levels
@@ -38,7 +39,7 @@ _HIERARCHICAL = "The prior of {} depends on other unknowns, and is not shown."
 _IMPROPER = "For {}, the prior is improper, and is not shown."
 
 
-@dataclass(frozen=True)
+@frozen
 class _Scalar:
     """One element in one scenario. `series` is None if there is no other scenario.
 

@@ -1,11 +1,11 @@
 """What goes along the x axis of a fit plot."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from specrunner.errors import SpecError
+from specrunner.frozen import frozen
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.labels import levels_of
 from specrunner.graph.nodes import ONE, Node
@@ -21,7 +21,7 @@ from specrunner.outputs.subjects import name_of
 _GRID_POINTS = 50
 
 
-@dataclass(frozen=True)
+@frozen
 class Abscissa:
     """The x axis of a fit plot."""
 

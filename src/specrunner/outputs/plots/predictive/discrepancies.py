@@ -1,13 +1,13 @@
 """Test statistics of the data, against the same statistics of their replicates."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from specrunner import budgets
 from specrunner.errors import listed
+from specrunner.frozen import frozen
 from specrunner.graph.nodes import Node
 from specrunner.outputs.document.blocks import Block, Paragraph, Prose, Table
 from specrunner.outputs.plots.predictive.responses import ObservedSeries
@@ -24,7 +24,7 @@ _MOST_CATEGORIES = 12
 _UNUSUAL = 0.025
 
 
-@dataclass(frozen=True)
+@frozen
 class Simulation:
     """What is kept of `count` replicates of a response, of which `overflowed` held a value that is not finite."""
 

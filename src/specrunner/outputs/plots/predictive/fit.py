@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from specrunner import budgets
 from specrunner.errors import NoAnswer, SpecError
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import select, total
 from specrunner.graph.axes import Axis, fresh_axis
@@ -41,7 +42,7 @@ _MOST_POINTS = 5000
 _MOST_ROWS = 300
 
 
-@dataclass(frozen=True)
+@frozen
 class _Predictions:
     """The response's distribution at each of some places on the x axis, and which rows of the data belong with it.
 

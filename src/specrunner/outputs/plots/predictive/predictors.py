@@ -1,10 +1,10 @@
 """The data on which a likelihood line's rows depend, for plots that vary or group by them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
+from specrunner.frozen import frozen
 from specrunner.graph.arrays import REDUCTIONS
 from specrunner.graph.axes import Axis, label_text
 from specrunner.graph.labels import Level, codes_of, label_at, levels_of, text
@@ -16,7 +16,7 @@ from specrunner.outputs.subjects import group_effects
 MOST_GROUPS = 6
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Column:
     """A predictor, with a value for each row that counts. `labelled` marks text, or numbers that only pick effects.
 

@@ -1,9 +1,8 @@
 """A likelihood line as one or more series of single values, each with its replicate."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element
 from specrunner.graph.axes import element_names, label_text
@@ -16,7 +15,7 @@ from specrunner.model.records import Model, Observation
 from specrunner.outputs.responses.observed import by_row, recorded
 
 
-@dataclass(frozen=True)
+@frozen
 class ObservedSeries:
     """One series of single values that a likelihood line observes."""
 

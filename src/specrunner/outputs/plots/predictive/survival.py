@@ -1,13 +1,13 @@
 """`plot: survival`: posterior survival curves, beside the Kaplan-Meier estimate."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from specrunner import budgets
 from specrunner.errors import NoAnswer, SpecError, suggestion
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import dot, element, select, substitute
 from specrunner.graph.axes import Axis, fresh_axis, label_text
@@ -44,7 +44,7 @@ type OfTime = Callable[[Distribution, Node], Node]
 """A probability or a density of a distribution, at given times."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Group:
     """One curve: `curve` lies along the times, and `rows` marks the data that belong beside it."""
 

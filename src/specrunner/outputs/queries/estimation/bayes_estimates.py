@@ -4,11 +4,12 @@ A squared error gives a mean, two straight lines a quantile, and a fixed loss fo
 """
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from specrunner.errors import NoAnswer
+from specrunner.frozen import frozen
 from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import substitute
 from specrunner.graph.bounds import random_point
@@ -26,7 +27,7 @@ from specrunner.posterior.measured import Measured
 _WIDEST_HDI = 0.999  # the ends of a wider one are too uncertain to confirm a window
 
 
-@dataclass(frozen=True)
+@frozen
 class StandardLoss:
     """A loss in the error of estimating `target`.
 
@@ -118,7 +119,7 @@ def _likeliest_window(query: Query, reach: float) -> Measured:
     if ends.shape != (1, 2) or not np.abs(ends).max() < 1.001 * reach:
         raise NoAnswer("The window is no HDI.")
     # One that holds more than that HDI could be beaten only by another that holds it too.
-    shifts = np.linspace(ends[0, 1] - reach, ends[0, 0] + reach, 16) if mass > _WIDEST_HDI else []
+    shifts = np.linspace(ends[0, 1] - reach, ends[0, 0] + reach, 16 if mass > _WIDEST_HDI else 0)
     errors = (step for step in reach * np.logspace(-9, -3, 7) if leads_to(middle, step) and leads_to(middle, -step))
     if not (error := next(errors, 0)) or not all(leads_to(middle, shift) for shift in shifts if abs(shift) > error):
         raise NoAnswer("The density does not show the likeliest window.")

@@ -1,7 +1,7 @@
 """`ArgMin`, `ArgMax`, `Min` and `Max`; and a question that leaves its decision open, as a list by option."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import product
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from specrunner import budgets
 from specrunner.errors import NoAnswer, SpecError, listed, suggestion
+from specrunner.frozen import frozen
 from specrunner.graph.axes import Axis
 from specrunner.graph.labels import levels_of, with_levels
 from specrunner.graph.nodes import ZERO, Node, Symbol, in_order, unknown, unknowns_of
@@ -26,7 +27,7 @@ from specrunner.posterior.measured import Measured
 _ROUNDING = 1e-14
 
 
-@dataclass(frozen=True)
+@frozen
 class Best:
     """A best choice, and the other options that are as good."""
 
