@@ -18,15 +18,8 @@ _RESERVED = ("chain", "draw", "sample", "column")
 
 def exported_names(model: Model) -> list[str]:
     """The declared unknowns, and the derived values that are neither very long nor one for each row."""
-    rows = {axis for line in model.observations for axis in line.rows}
-    categories = {axis for line in model.observations if line.distribution.discrete for axis in line.distribution.event}
-
-    def is_exported(name: str) -> bool:
-        node = model.values[name]
-        by_row = any(axis.holds_rows or axis in rows for axis in node.axes if axis not in categories)
-        return node.size <= _LARGEST_DERIVED and not by_row
-
-    return [*model.declared, *filter(is_exported, model.derived)]
+    short = (name for name in model.derived if model.values[name].size <= _LARGEST_DERIVED)
+    return [*model.declared, *(name for name in short if not model.is_by_row(name))]
 
 
 @frozen
