@@ -625,6 +625,8 @@ POINTS_AROUND_MODE = 500  # their range spans about three sds on either side
 
 # Answers from draws
 
+# So many neighbouring draws show a spike, if they are this much denser than the smoothed mode. Chance gives up to 3.
+DRAWS_OF_A_SPIKE, SPIKE_HEIGHT_RATIO = 20, 6
 FEWEST_DRAWS_IN_CONDITION = 100  # fewer give no usable standard error
 HELD_DRAW_VALUES = 4_000_000  # an expression with more draws times elements is streamed
 STREAMED_QUANTILE_DRAWS = 2000  # the fewest draws that the quantiles of such an expression use

@@ -149,6 +149,17 @@ def test_one_mode_gives_one_piece(law):
         assert len(posterior.marginal(x).hdi(0.5)[0].value) == 1
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_light_tall_spike_is_not_smoothed_out_of_the_mode(seed):
+    """It holds 0.4% of the mass, and is 40 times as high as the broad peak."""
+    broad = rng(seed).standard_normal(N)
+    posterior, x = of(np.where(rng(seed + 5).random(N) < 0.004, 1.5 + 1e-4 * broad, broad))
+    mode = posterior.marginal(x).mode()
+    assert np.isnan(mode.value) and "near 1.5" in mode.reason
+    posterior, x = of(broad)
+    agrees(posterior.marginal(x).mode(), 0, 0.2)
+
+
 def test_point_masses():
     posterior, x = of(rng().normal(5, 1, N) * (rng(1).random(N) < 0.5), 4, atoms=True)
     margin = posterior.marginal(x)

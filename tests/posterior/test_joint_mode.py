@@ -3,6 +3,7 @@ import pytest
 from scipy import optimize, special
 from support import analysis_of, ask
 
+import specrunner
 from specrunner.errors import NoAnswer
 from specrunner.graph.evaluation import evaluate
 from specrunner.posterior.joint_mode import joint_mode, normal_approximation
@@ -174,3 +175,16 @@ def test_the_marginal_mode_of_a_lone_unknown_is_its_joint_mode(prior, expected):
     assert [ask(analysis, query).value for query in ("Mode(t)", "MAP(t)")] == pytest.approx(
         [expected] * 2, abs=0, rel=1e-6
     )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_error_of_an_mle_on_a_kink_covers_its_miss(seed):
+    y = np.round(np.random.default_rng(seed).laplace(3, 2, 473), 4)
+    spec = {
+        "data": {"y": y.tolist()},
+        "priors": {"m": "Normal(0, sd=10)"},
+        "likelihood": {"y": "Laplace(location=m, scale=2)"},
+        "outputs": [],
+    }
+    found = specrunner.run(spec).ask("MLE(m)")
+    assert abs(found.value - np.median(y)) <= 2 * found.error < 1e-4

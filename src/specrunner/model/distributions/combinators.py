@@ -12,7 +12,7 @@ from specrunner.graph.arrays import element, reduce_over, select, stack, total
 from specrunner.graph.axes import Axis, fresh_axis
 from specrunner.graph.evaluation import constant_value
 from specrunner.graph.log_scale import log_of_probability
-from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ONE, ZERO, Node, array
+from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, ONE, ZERO, Node, array, positions
 from specrunner.model.distributions.basic import Distribution, Finite, Point
 
 
@@ -239,4 +239,5 @@ class Ordered(Distribution):
 
     def log_density(self, x: Node) -> Node:
         each = op.spread(self.base.log_density(x), self.event)
-        return op.add(total(each, self.event), op.apply("lgamma", len(self.axis) + 1))
+        log_orderings = total(op.log(op.add(positions(self.axis), 1)), self.event)
+        return op.add(total(each, self.event), log_orderings)

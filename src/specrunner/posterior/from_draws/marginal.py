@@ -283,7 +283,19 @@ class _Element:
         self._refuse_rival_peaks(broad)
         parts = [self._peak(broad, part) for part in np.array_split(self.values, 8)]
         bias = abs(peak - self._peak(self.smoother, self.values))
-        return peak, math.hypot(float(np.std(parts, ddof=1)) / math.sqrt(8), bias, broad.bandwidth / 20)
+        error = math.hypot(float(np.std(parts, ddof=1)) / math.sqrt(8), bias, broad.bandwidth / 20)
+        self._refuse_spike(peak, error)
+        return peak, error
+
+    def _refuse_spike(self, peak: float, error: float) -> None:
+        """Raise `NoAnswer` if a few draws lie far closer together elsewhere, in a peak that smoothing flattens."""
+        distinct, few = np.unique(self.ordered), budgets.DRAWS_OF_A_SPIKE
+        if len(distinct) > few:
+            widths = distinct[few:] - distinct[:-few]
+            start, height = widths.argmin(), self.smoother.density(np.array([peak]), self.values)[0]
+            is_taller = few > budgets.SPIKE_HEIGHT_RATIO * height * len(distinct) * widths[start]
+            if is_taller and abs(distinct[start] - peak) > 3 * error:
+                raise NoAnswer(f"The draws show a peak near {distinct[start]:.4g} that is too narrow to measure.")
 
     def _refuse_rival_peaks(self, smoother: KernelSmoother) -> None:
         """Raise `NoAnswer` unless one of the clear modes is clearly the highest."""

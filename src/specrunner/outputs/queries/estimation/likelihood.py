@@ -82,9 +82,7 @@ def _highest(joint: Joint, query: Query) -> tuple[Bindings, Bindings]:
     top = search.values(peak)
     _refuse_endless_rise(joint, top, draws)
     _refuse_bounds_of_priors(model, top, draws)
-    step = budgets.CLIMB_PRECISION * search.scale * ~search.on_boundary(peak.point)
-    points = peak.point + step * np.random.default_rng(0).normal(size=(8, len(step)))
-    return top, dict(zip(joint.unknowns, search.density.values(joint.unknowns, points, peak.states[None]), strict=True))
+    return top, search.beside(peak)
 
 
 def _refuse_endless_rise(joint: Joint, top: Bindings, draws: Bindings) -> None:
