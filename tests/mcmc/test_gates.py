@@ -139,3 +139,24 @@ def test_slabs_with_heavy_tails_or_an_unknown_scale(prior):
         y=y,
         **{f"x{i}": column for i, column in enumerate(design.T, 1)},
     )
+
+
+def test_switches_on_standard_normal_coefficients_are_gates_too():
+    rng = np.random.default_rng(3)
+    x = rng.normal(size=(40, 6)).round(2)
+    y = (x @ [0.5, 0.3, 0, 0, 0.2, 0] + rng.normal(size=40)).round(2)
+    states = np.array([*itertools.product((0, 1), repeat=6)])
+    log_weights = [stats.multivariate_normal(cov=np.eye(40) + (x * z) @ x.T).logpdf(y) for z in states]
+    assert_jumps_give(
+        {"z": special.softmax(log_weights) @ states},
+        """
+        derived:
+          X: columns(x0, x1, x2, x3, x4, x5)
+        priors:
+          z[X]: Bernoulli(0.5)
+          b[X]: Normal(0, sd=1)
+        likelihood:
+          y: Normal(X @ (z * b), sd=1)""",
+        y=y,
+        **{f"x{j}": column for j, column in enumerate(x.T)},
+    )

@@ -103,7 +103,10 @@ def _scale(scaled: Node, variable: Node) -> Node | None:
 
 
 def _scaled_coefficients(model: Model, variable: Node) -> Node | None:
-    """The product `X @ (scale * variable)`, if a standard normal vector is used only so, and the scale is unknown."""
+    """The product `X @ (scale * variable)`, if a standard normal vector is used only so, and the scale is unknown.
+
+    A scale with switches in it does not count, since jumps must see which coefficient each switch governs.
+    """
     law = model.prior_of(variable).distribution
     if not (isinstance(law, Standard) and law.family.name == "Normal" and len(variable.axes) == 1):
         return None
@@ -114,7 +117,8 @@ def _scaled_coefficients(model: Model, variable: Node) -> Node | None:
         if node.op == "dot" and variable in node.unknowns and len(node.axes) == 1:
             design, scaled = sorted(node.args, key=lambda x: bool(x.unknowns))
             scale = not design.unknowns and scaled.axes == variable.axes and _scale(scaled, variable)
-            if scale and scale.unknowns and variable not in substitute(grand_total(terms), {node: ZERO}).unknowns:
+            kinds = {each.symbol.discrete for each in scale.unknowns} if scale else set()
+            if kinds == {False} and variable not in substitute(grand_total(terms), {node: ZERO}).unknowns:
                 return node
     return None
 
