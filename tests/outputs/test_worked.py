@@ -239,7 +239,6 @@ STANDARD = "priors: {x: 'Normal(0, sd=1)'}"
         (EDGE % 0, "ETI(new(k))", "leaves at most", "equals its"),
         (EDGE % 0, "Table(t > 0.1)", r"(t \gt 0.1) = j", r"0.1 = j"),
         (SPECS["null"], "Median(t)", "reaches its", "equals its"),
-        (SPECS["null"], "PDF(t, 0.5)", "continuous part", r"\frac{d}"),
         (SPECS["null"], "PDF(t, 0.4)", r"\frac{d}", "continuous part"),
         (STANDARD, "PDF(floor(x), 0)", r"P(\lfloor x \rfloor = 0)", r"\frac{d}"),
         (STANDARD, "HDI(exp(x))", "heaviest bins", "points of highest density"),

@@ -116,15 +116,17 @@ def _wolfe_step(
     return best
 
 
-def newton_ascent(f: LogDensity, points: np.ndarray, root: np.ndarray | None = None) -> list[Peak]:
-    """The peaks that Newton's method reaches from all the points at once. `root` is a guess at their roots."""
+def newton_ascent(f: LogDensity, points: np.ndarray, root: np.ndarray | None = None, patience: int = 25) -> list[Peak]:
+    """The peaks that Newton's method reaches from all the points at once. `root` is a guess at their roots.
+
+    At a kink or a wall the root never settles, so after `patience` steps it is enough that the height has.
+    """
     eye = np.eye(points.shape[1])
     heights, roots = finite_or_lowest(f(points)), np.zeros((len(points), 1, 1)) + (0.1 * eye if root is None else root)
     peaks: list[Peak] = []
     for iteration in range(budgets.MOST_NEWTON_STEPS):
         points, gains, heights, roots, whitened = _newton_step(f, points, heights, roots)
-        # At a kink or a wall the root never settles.
-        settled = (gains < budgets.NEWTON_SETTLED_GAIN) & (whitened | (iteration > 25))
+        settled = (gains < budgets.NEWTON_SETTLED_GAIN) & (whitened | (iteration > patience))
         settled |= (iteration == budgets.MOST_NEWTON_STEPS - 1) | (np.abs(roots).max(axis=(1, 2)) > 1e30)
         for i in np.flatnonzero(settled):
             if np.linalg.cond(roots[i]) < 1e15:

@@ -98,11 +98,15 @@ def _profile(
 
     def across(at: float, start: np.ndarray = centre[1:]) -> Peak:
         """Laplace's approximation to the mass at one value of the variable."""
-        return newton_ascent(lambda rest: log_density(np.insert(rest, 0, at, axis=1)), start[None])[0]
+        return newton_ascent(lambda rest: log_density(np.insert(rest, 0, at, axis=1)), start[None], patience=4)[0]
 
-    crests = [across(ridge[0], z[np.abs(z[:, 0] - ridge[0]).argmin(), 1:])] if len(ridge) else []
-    for at in ridge[1:]:
-        crests.append(across(at, crests[-1].point))
+    crests: list[Peak] = []
+    for at in ridge:
+        start = crests[-1].point if crests else z[np.abs(z[:, 0] - at).argmin(), 1:]
+        if not np.isfinite(log_density(np.append(at, start)[None])[0]):
+            break  # No climb leads out of a region that a constraint excludes.
+        crests.append(across(at, start))
+    ridge = ridge[: len(crests)]
     points = np.column_stack([ridge, np.reshape([crest.point for crest in crests], (len(ridge), len(centre) - 1))])
     logs = np.array([crest.log_mass for crest in crests])
     if place is not None:

@@ -201,14 +201,6 @@ def distribution_function(problem: Problem) -> list[Block]:
     return probability(_as_event(problem, "<="))
 
 
-def _is_at_point_mass(problem: Problem) -> bool:
-    """Whether the density's place has positive probability."""
-    if problem.answer.drawn or not problem.may_have_atoms:
-        return False
-    query = _as_event(problem, "==").query
-    return bool(query.posterior.mean(query.f, query.given).value > 0)
-
-
 def density(problem: Problem) -> list[Block]:
     if problem.is_discrete:
         return probability(_as_event(problem, "=="))
@@ -219,9 +211,6 @@ def density(problem: Problem) -> list[Block]:
         return [introduced(law), equation(chain(left, integral, *steps, *result.steps))]
     if law:
         return [introduced(law), equation(chain(left, integral, *result.steps)), *law.scipy(f"pdf({number_text(at)})")]
-    if _is_at_point_mass(problem):
-        text = "There is a point mass at this value. The density is that of the continuous part, without it:"
-        return [Paragraph(text), equation(chain(left, *result.steps))]
     t = problem.fresh("t", "u", "z")
     below = problem.of("P", rf"{problem.name} \le {t}")
     slope = rf"= \left.\frac{{d}}{{d{t}}} {below}\right\vert_{{{t} = {Amount(at).latex}}}"
