@@ -183,17 +183,23 @@ class Grid:
     def mode(self):
         """Of the only unknown, where one inner peak is clearly the highest."""
         heights = np.nan_to_num(self.log_density(*self.values), nan=-np.inf, neginf=-np.inf)
-        best, x = int(heights.argmax()), self.values[0].x
-        peaks = np.flatnonzero((heights[1:-1] > heights[:-2]) & (heights[1:-1] >= heights[2:]))
-        if (heights[peaks + 1] > heights[best] - 0.01).sum() != 1 or heights[[0, -1]].max() > heights[best] - 0.01:
-            return UNSURE
+        x, z = self.values[0].x, self.z[0]
+        peaks = 1 + np.flatnonzero((heights[1:-1] > heights[:-2]) & (heights[1:-1] >= heights[2:]))
 
         def depth(z):
             return -self.log_density(self.supports[0].at(np.array([z])))[0]
 
-        low, high = self.z[0][best - 1], self.z[0][best + 1]
-        z = optimize.minimize_scalar(depth, bounds=(low, high), options={"xatol": 1e-12}).x
-        return Truth(float(self.supports[0].at(z).x), 1e-3 * (x[best + 1] - x[best - 1]))
+        # Nodes can rank two narrow peaks wrongly, so each is climbed first.
+        climbs = {
+            at: optimize.minimize_scalar(depth, bounds=(z[at - 1], z[at + 1]), options={"xatol": 1e-12})
+            for at in peaks[heights[peaks] > heights.max() - 10]
+        }
+        top = max([*(-climb.fun for climb in climbs.values()), heights.max()])
+        rivals = [at for at, climb in climbs.items() if -climb.fun > top - 0.01]
+        if len(rivals) != 1 or heights[[0, -1]].max() > top - 0.01:
+            return UNSURE
+        (best,) = rivals
+        return Truth(float(self.supports[0].at(climbs[best].x).x), 1e-3 * (x[best + 1] - x[best - 1]))
 
 
 class EvenGrid(Grid):

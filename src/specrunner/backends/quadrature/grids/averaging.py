@@ -25,6 +25,7 @@ from specrunner.graph.evaluation import Evaluator, constant_value
 from specrunner.graph.logarithms import log_of_product
 from specrunner.graph.nodes import ONE, ZERO, Node, array, walk
 from specrunner.numerics.elementary import position_among
+from specrunner.numerics.quadrature.panels import POINTS
 
 type Grids = Callable[..., Grid]  # of a joint, and perhaps `operations` and `slack`
 
@@ -194,7 +195,7 @@ def _smooth_mean(g: Node, grid: Grid, grids: Grids, bounded: bool) -> np.ndarray
     stepped, error = _has_steps(g, grid), np.where(idle, 0, error)
     if (error <= budgets.RULES_AGREE / (1000 if stepped else 1)).all():
         with np.errstate(all="ignore"):
-            return _with_error(means, beyond / np.abs(means[0]))
+            return _with_error(means, (beyond + _scatter_of_panels(g, grid, means[0])) / np.abs(means[0]))
     if g.axes and not stepped and grid.work > budgets.ELEMENTS_REFITTED_WORK:
         # Elements that are all but 0 would each take a costly grid, for digits that a vector is not asked for.
         rare, most = ~(error <= budgets.RULES_AGREE), grid.unlisted_mass * np.abs(value_bounds(g)).max()
@@ -219,6 +220,14 @@ def _smooth_mean(g: Node, grid: Grid, grids: Grids, bounded: bool) -> np.ndarray
         if smooth_moment:
             _beyond_refitting.add(domain)
         return _with_error(means, 2 * error)
+
+
+def _scatter_of_panels(g: Node, grid: Grid, mean: np.ndarray) -> np.ndarray | float:
+    """The error that a plane's many panels leave in a mean. It can cancel by chance in the gap between the rules."""
+    if not any(part.rule and part.rule.second for part in grid.parts) or not np.isfinite(mean).all():
+        return 0.0
+    deviation = _weighted(op.apply("abs", op.sub(g, array(mean, g.axes))), grid)[0][0]
+    return budgets.PLANE_TOLERANCE * np.sqrt(grid.count) / len(POINTS) * deviation
 
 
 def _with_error(means: np.ndarray, error: np.ndarray) -> np.ndarray:
