@@ -191,6 +191,8 @@ def _improper_error(model: Model, improper: Improper) -> SpecError:
 
 def _verify_normalisers(model: Model, posterior: Posterior) -> None:
     """Refuse a custom density whose numerical normaliser is inaccurate at likely values of its parents."""
+    for check in model.constant_checks:
+        check(posterior.draws)
     for gap, span in model.approximations:
         (gaps,) = posterior.draws([gap], budgets.PROBE_DRAWS)
         if np.quantile(np.abs(np.nan_to_num(gaps, nan=np.inf)).clip(max=1), 0.99) >= budgets.NORMALISER_TOLERANCE:

@@ -134,6 +134,8 @@ class Model:
     observations: tuple[Observation, ...]
     # For each numerical normaliser of a custom density, how far a finer rule moves its log; and where it was written.
     approximations: tuple[tuple[Node, Span], ...] = ()
+    # For each normaliser that seemed not to depend on its parents, a test to run on the posterior's `draws`.
+    constant_checks: tuple[Callable[..., None], ...] = ()
     # For each empirical Bayes estimate, what builds the model with it moved by its error.
     nearby: tuple[Callable[[], "Model"], ...] = ()
 

@@ -1,7 +1,9 @@
 """The normalising constant of a custom density, as a function of its parents."""
 
 import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -17,9 +19,11 @@ from specrunner.graph import elementwise as op
 from specrunner.graph.arrays import element, reduce_over, rewriter, substitute
 from specrunner.graph.axes import Axis, fresh_axis, union
 from specrunner.graph.bounds import random_point, value_bounds
+from specrunner.graph.evaluation import Bindings
 from specrunner.graph.nodes import INFINITY, MINUS_INFINITY, Node, array, in_order, number, positions
 from specrunner.model.distributions import Custom
 from specrunner.model.distributions.variables import variable_of
+from specrunner.numerics.transforms import constrain
 
 type _Rule = tuple[Node, Node, Axis]  # the points, their log weights, and the axis along which they lie
 
@@ -68,13 +72,13 @@ def _in_closed_form(law: Custom) -> Custom | None:
 
 
 def _common_constant(law: Custom) -> float | None:
-    """The log normaliser, if it is the same at several values of the parents and in several rows."""
+    """The log normaliser, if it is the same at ordinary and at extreme values of the parents, and in several rows."""
     axes = union(node.axes for node in law.nodes())
     varies = bool(axes or law.parents())
     constants = []
     for seed in range(budgets.NORMALISER_TRIAL_POINTS if varies else 1):
         try:
-            constants.append(_by_quadrature(_instance(law, axes, seed)))
+            constants.append(_by_quadrature(_instance(law, random_point(law.parents(), seed), seed)))
         except TooHard as obstacle:
             if varies:
                 return None
@@ -83,7 +87,44 @@ def _common_constant(law: Custom) -> float | None:
             return None
     # Rows may differ in ways that a few of them do not show, unless the writer has normalised them all.
     constant = constants[0]
-    return constant if not axes or abs(constant) < budgets.NORMALISER_AGREEMENT or np.isinf(constant) else None
+    if np.isinf(constant):
+        return constant
+    if axes and abs(constant) >= budgets.NORMALISER_AGREEMENT:
+        return None
+    far = _far_points(law)
+    return None if any(_differs(law, constant, at, budgets.NORMALISER_FAR_AGREEMENT) for at in far) else constant
+
+
+def _far_points(law: Custom) -> Iterator[Bindings]:
+    """Values of the parents at which one of them is far from ordinary, as it must be to pass a threshold of 30."""
+    ordinary, z = random_point(law.parents()), np.array(budgets.NORMALISER_FAR_PLACES)
+    for parent in (each for each in ordinary if not (each.symbol.states or each.symbol.region)):
+        low, high = np.array(parent.symbol.low), np.array(parent.symbol.high)
+        values = constrain(np.sinh(z) if np.isinf([low, high]).all() else z, low, high)[0]
+        for value in np.rint(values) if parent.symbol.discrete else values:
+            yield ordinary | {parent: np.full((1, *parent.shape), value)}
+
+
+def _differs(law: Custom, constant: float, parents: Bindings, tolerance: float) -> bool:
+    """Whether the log normaliser at these values of the parents can be found, and is another than the constant."""
+    try:
+        found = _by_quadrature(_instance(law, parents, 0))
+    except TooHard:
+        return False
+    return math.isfinite(found) and abs(found - constant) > tolerance
+
+
+def _verify_constant(law: Custom, constant: float, draws: Callable[[Sequence[Node], int], list[np.ndarray]]) -> None:
+    """Raise unless the normaliser is the constant also at the least, middle and greatest draws of each parent."""
+    parents = in_order(law.parents())
+    drawn = draws(parents, budgets.PROBE_DRAWS)
+    ranks = (x.reshape(len(x), -1)[:, 0].argsort() for x in drawn)
+    for which in {int(order[place]) for order in ranks for place in (0, len(order) // 2, -1)}:
+        at = {parent: x[which : which + 1] for parent, x in zip(parents, drawn, strict=True)}
+        if _differs(law, constant, at, budgets.NORMALISER_TOLERANCE):
+            names = listed(dict.fromkeys(parent.symbol.name for parent in parents))
+            message = f"This density's integral changes with {names}, but only in a range too narrow to follow."
+            raise SpecError(law.span, message, "Divide the formula by its integral, so that it is normalised.")
 
 
 def _state_count(law: Custom) -> float:
@@ -93,9 +134,13 @@ def _state_count(law: Custom) -> float:
 
 @dataclass
 class Normaliser:
-    """Normalises custom densities. For each fixed rule that it uses, `gaps` has the difference from a finer one."""
+    """Normalises custom densities, and notes what must be checked once the likely values of their parents are known.
+
+    `gaps` has each fixed rule's difference from a finer one, and `checks` a test of each integral taken as constant.
+    """
 
     gaps: list[tuple[Node, Span]] = field(default_factory=list)
+    checks: list[Callable[..., None]] = field(default_factory=list)
 
     def normalised(self, law: Custom, typical: np.ndarray | None, tails: bool) -> Custom:
         """The law with its normaliser, and its `tails` if wanted; as it is if improper. `typical` holds any data."""
@@ -121,6 +166,8 @@ class Normaliser:
         is_short_sum = law.discrete and not law.parents() and _state_count(law) <= budgets.NORMALISER_SUMMED_STATES
         if constant is None or is_short_sum:
             return replace(law, log_normaliser=self.by_rule(law, law.lower, law.upper, typical))
+        if law.parents():
+            self.checks.append(partial(_verify_constant, law, constant))
         return replace(law, log_normaliser=numerical_log_constant(constant))
 
     def by_rule(self, law: Custom, lower: Node, upper: Node, typical: np.ndarray | None) -> Node:
@@ -133,10 +180,11 @@ class Normaliser:
         return rule
 
 
-def _instance(law: Custom, axes: tuple[Axis, ...], seed: int) -> Custom:
-    """One row of the law, at ordinary values of its parents."""
+def _instance(law: Custom, parents: Bindings, seed: int) -> Custom:
+    """A random row of the law, at these values of its parents."""
+    axes = union(node.axes for node in law.nodes())
     index = np.random.default_rng(seed).integers([len(axis) for axis in axes]).tolist() if axes else []
-    fix = rewriter({parent: array(x, parent.axes) for parent, x in random_point(law.parents(), seed).items()})
+    fix = rewriter({parent: array(x, parent.axes) for parent, x in parents.items()})
     return law.map(lambda node: element(fix(node), index, axes))
 
 

@@ -51,7 +51,8 @@ def prepare(model: Model) -> Model:
     model = with_joint_jeffreys(model)
     priors = each(lambda prior: _prior(prior, model, normaliser), model.priors)
     joint_priors = each(lambda joint: _joint_prior(joint, model), model.joint_priors)
-    return replace(model, priors=priors, joint_priors=joint_priors, approximations=tuple(normaliser.gaps))
+    gaps, checks = tuple(normaliser.gaps), tuple(normaliser.checks)
+    return replace(model, priors=priors, joint_priors=joint_priors, approximations=gaps, constant_checks=checks)
 
 
 def _normalised(

@@ -84,9 +84,9 @@ def _looks_back(nodes: Sequence[Node]) -> bool:
 def _range_of(line: Observation) -> tuple[float, float]:
     """Bounds on a replicate. One that follows the series' own past may go anywhere."""
     lower, upper = line.distribution.support()
-    return -np.inf if _looks_back([lower]) else value_bounds(lower)[0], np.inf if _looks_back(
-        [upper]
-    ) else value_bounds(upper)[1]
+    low = -np.inf if _looks_back([lower]) else value_bounds(lower)[0]
+    high = np.inf if _looks_back([upper]) else value_bounds(upper)[1]
+    return low, high
 
 
 class _State:

@@ -143,6 +143,7 @@ def _holding(model: Model, held: dict[Node, Node], is_weighed: bool) -> tuple[Mo
         joint_priors=tuple(joints),
         observations=tuple(replace(line, distribution=line.distribution.map(moved)) for line in lines),
         approximations=tuple((moved(gap), span) for gap, span in model.approximations),
+        constant_checks=(),
     ), values
 
 
