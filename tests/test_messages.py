@@ -9,6 +9,7 @@ import specrunner
 
 MESSAGES = Path(__file__).parent / "messages"
 FOUND_BY_SOLVING = {
+    "model-density-integral-changes",
     "model-improper-posterior",
     "model-method-exact",
     "model-method-quadrature",

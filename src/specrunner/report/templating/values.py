@@ -12,7 +12,7 @@ from specrunner.report.markup.rounding import Rounding
 
 
 class UnansweredError(Exception):
-    """A template with_errors with an answer that does not exist."""
+    """A template computed with an answer that does not exist."""
 
 
 class RoundedNumber(float):
