@@ -16,7 +16,7 @@ ONCE_WRONG = {
     "cycle": [265],
     "polynomial_far_from_zero": [398, 650],
     "narrow_component": [2, 3, 10966],
-    "spike_in_space": [0, 1, 21, 25],
+    "spike_in_space": [0, 1, 21, 25, 23581],
     "steep_change": [21674],
 }
 SLOW = ("narrow_component", "noisy_cycle", "steep_change", "two_lines")

@@ -33,7 +33,7 @@ def fit_rules(
             raise NotConverged("it has a narrow peak on a broad one")
         rules = [lattice_rule(_share(f, peaks, peak), peak, effort, smooth) for peak in peaks]
         return [
-            replace(rule, coarse=rule.coarse + hole * np.exp(peaks[0].log_mass - peak.log_mass), lattices=())
+            replace(rule, coarse=rule.coarse + np.log1p(hole * np.exp(peaks[0].log_mass - peak.log_mass)), lattices=())
             if hole > budgets.LINE_TOLERANCE
             else rule
             for rule, peak, hole in zip(rules, peaks, holes, strict=True)
@@ -79,14 +79,14 @@ def _checked(rule: Rule, effort: Effort) -> Rule:
 
 
 def _hole_share(peaks: Sequence[Peak], own: Peak) -> float:
-    """About how much of the whole mass lies in the holes that narrower peaks cut from one peak's part.
+    """About how much of the whole mass lies in the holes that one peak cuts from the parts of much broader ones.
 
-    Its lattice steps over them. Each is some four of that peak's sds in radius.
+    Their lattices step over a hole, which is some four sds in radius, so that mass is counted twice, at this peak.
     """
     masses = [
-        other.log_mass - other.height + _claim(own, other.point) + len(own.point) * np.log(4)
-        for other in peaks
-        if np.linalg.svd(np.linalg.solve(own.root, other.root), compute_uv=False).min() < 0.1
+        own.log_mass - own.height + _claim(broad, own.point) + len(own.point) * np.log(4)
+        for broad in peaks
+        if np.linalg.svd(np.linalg.solve(broad.root, own.root), compute_uv=False).min() < 0.1
     ]
     return float(np.exp(np.array(masses) - peaks[0].log_mass).sum())
 
