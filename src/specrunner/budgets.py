@@ -399,6 +399,7 @@ MOST_INVERTED_VALUES = 4_000_000
 GRID_DIMENSIONS = 3  # a lattice in four takes longer than sampling
 GRID_STATES = 2**20  # combinations of discrete unknowns that one table may list
 GRID_CUTS = 4  # each constraint or threshold that is cut at can double the grids
+MASS_BETWEEN_PEAKS = 1e-6  # what their lattices may misplace; ridges between Cauchy peaks have shown half of it
 LATTICE_MODES = 8  # each mode takes a lattice of its own
 EXPECTED_NODES = (1, 1000, 3000, 15_000)  # by dimension, to give up before starting on a grid that is too costly
 NODE_DEPTH = 75.0  # nodes this many nats below the heaviest are dropped

@@ -17,6 +17,7 @@ ONCE_WRONG = {
     "polynomial_far_from_zero": [398, 650],
     "narrow_component": [2, 3, 10966],
     "spike_in_space": [0, 1, 21, 25, 23581],
+    "two_lines": [24268],
     "steep_change": [21674],
 }
 SLOW = ("narrow_component", "noisy_cycle", "steep_change", "two_lines")

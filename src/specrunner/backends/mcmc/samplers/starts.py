@@ -26,6 +26,15 @@ from specrunner.numerics.peaks import Peak
 # How far from 0 successive random starts may lie. None takes values from the data instead.
 _REACHES = (2.0, 0.1, None, 1.0, 10.0, None, 2.0, 0.001, None, 4.0, 100.0, None)
 
+_TOO_MANY_WAVES = (
+    "rises and falls too often to search",
+    "Narrow its prior. Keep a period above twice the gap between observations, and count time from their start.",
+)
+_HIDDEN_PEAKS = (
+    "may have narrow peaks that the search cannot rule out",
+    "Narrow the priors, above all any with a steep pole, such as Gamma(0.001, rate=0.001) on an sd.",
+)
+
 
 def possible_points(
     model: Model, target: Target, log_density: Callable[[np.ndarray], float], rng: np.random.Generator
@@ -105,7 +114,7 @@ def starts_and_modes(
         # Bounds on a sum over the places of a change point are too loose to be worth their cost.
         summed = [v for v in target.conditionals.laws if v.symbol.name in target.summed and not v.axes]
         if all(state_count(variable) <= budgets.SWITCH_STATES for variable in summed):
-            with _refusing_unsearchable(model, target):
+            with _refusing_unsearchable(model, target, *_HIDDEN_PEAKS):
                 modes = with_hidden_modes(gradient.at_rows, target.joint, target.sources, target.bindings, modes)
         if modes := distinct_modes(target, label_symmetries(model), modes):
             return np.array([_beside(modes[chain % len(modes)], gradient, rng) for chain in range(chains)]), modes
@@ -153,22 +162,19 @@ def _waves(model: Model, target: Target) -> Iterator[Waves | None]:
     def evaluate(points: np.ndarray) -> list[np.ndarray]:
         return parts.evaluator.over(target.bindings(points), len(points))
 
-    with _refusing_unsearchable(model, target):
+    with _refusing_unsearchable(model, target, *_TOO_MANY_WAVES):
         yield Waves(target.log_density, parts, evaluate, moved, target.structure.work, budgets.LEAST_MODE_SHARE)
 
 
 @contextmanager
-def _refusing_unsearchable(model: Model, target: Target) -> Iterator[None]:
+def _refusing_unsearchable(model: Model, target: Target, reason: str, hint: str) -> Iterator[None]:
     try:
         yield
     except Unsearchable as failure:
         block = next(node for node, at in target.places.items() if at.start <= failure.args[0] < at.stop)
         name = target.sources.get(block, block).symbol.name
         prior = next((prior for prior in model.priors if prior.unknown.symbol.name == name), model.priors[0])
-        message = f"Along {name} the posterior rises and falls too often to search, so its main peak could be missed."
-        hint = (
-            "Narrow its prior. Keep a period above twice the gap between observations, and count time from their start."
-        )
+        message = f"Along {name} the posterior {reason}, so its main peak could be missed."
         raise SpecError(prior.span, message, hint) from None
 
 

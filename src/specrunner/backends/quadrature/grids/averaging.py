@@ -195,7 +195,7 @@ def _smooth_mean(g: Node, grid: Grid, grids: Grids, bounded: bool) -> np.ndarray
     stepped, error = _has_steps(g, grid), np.where(idle, 0, error)
     if (error <= budgets.RULES_AGREE / (1000 if stepped else 1)).all():
         with np.errstate(all="ignore"):
-            return _with_error(means, (beyond + _scatter_of_panels(g, grid, means[0])) / np.abs(means[0]))
+            return _with_error(means, (beyond + _unseen_error(g, grid, means[0])) / np.abs(means[0]))
     if g.axes and not stepped and grid.work > budgets.ELEMENTS_REFITTED_WORK:
         # Elements that are all but 0 would each take a costly grid, for digits that a vector is not asked for.
         rare, most = ~(error <= budgets.RULES_AGREE), grid.unlisted_mass * np.abs(value_bounds(g)).max()
@@ -222,12 +222,20 @@ def _smooth_mean(g: Node, grid: Grid, grids: Grids, bounded: bool) -> np.ndarray
         return _with_error(means, 2 * error)
 
 
-def _scatter_of_panels(g: Node, grid: Grid, mean: np.ndarray) -> np.ndarray | float:
-    """The error that a plane's many panels leave in a mean. It can cancel by chance in the gap between the rules."""
-    if not any(part.rule and part.rule.second for part in grid.parts) or not np.isfinite(mean).all():
+def _unseen_error(g: Node, grid: Grid, mean: np.ndarray) -> np.ndarray | float:
+    """The error in a mean that the gap between the rules may not show.
+
+    The errors of a plane's many panels can cancel in that gap, and both lattices of one peak can step over a thin
+    ridge that leads to another.
+    """
+    parts, misplaced = [part for part in grid.parts if part.rule and len(part.domain.coordinates) > 1], 0.0
+    if any(part.rule and part.rule.second for part in parts):
+        misplaced = budgets.PLANE_TOLERANCE * np.sqrt(grid.count) / len(POINTS)
+    elif any(len(part.domain.peaks) > 1 for part in parts):
+        misplaced = budgets.MASS_BETWEEN_PEAKS
+    if not misplaced or not np.isfinite(mean).all():
         return 0.0
-    deviation = _weighted(op.apply("abs", op.sub(g, array(mean, g.axes))), grid)[0][0]
-    return budgets.PLANE_TOLERANCE * np.sqrt(grid.count) / len(POINTS) * deviation
+    return misplaced * _weighted(op.apply("abs", op.sub(g, array(mean, g.axes))), grid)[0][0]
 
 
 def _with_error(means: np.ndarray, error: np.ndarray) -> np.ndarray:
