@@ -12,7 +12,7 @@ from specrunner.errors import Mistakes, Span, SpecError
 from specrunner.frozen import frozen
 from specrunner.spec.access import Folders, refuse_forbidden_files, refuse_forbidden_paths
 from specrunner.spec.forms import FILLED, TEXT, Record, Text, each, several
-from specrunner.spec.load import load_spec, load_text, spec_text
+from specrunner.spec.load import load_text, spec_text
 from specrunner.spec.records import PACKED, Spec
 from specrunner.spec.sections import NOWHERE, Place
 from specrunner.spec.yaml.compose import compose
@@ -68,7 +68,9 @@ def load_spec_or_set(path: Path, allow: Folders = ()) -> Spec | ProblemSet:
     text = spec_text(path, Span(str(path)))
     if listing := _listing(text, str(path)):
         return _with_problems(listing, path.parent, allow)
-    return load_spec(path, allow)
+    spec = load_text(text, str(path), path.parent)
+    refuse_forbidden_files(spec, allow)
+    return spec
 
 
 def _listing(text: str, file: str) -> ProblemList | None:
